@@ -1,0 +1,125 @@
+//! The side of the roster that `mpiexec` holds.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use rustix::fs::{MemfdFlags, OFlags, SealFlags, fcntl_add_seals, fcntl_setfl, fstat, ftruncate, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use crate::error::{Error, failed_to};
+use crate::link::{Ticket, pid_namespace};
+use crate::table::{ABORT_WRITTEN, Occupancy, Table, VERSION};
+
+/// The roster of one job. Every process that is started while it exists inherits two descriptors.
+#[derive(Debug)]
+pub struct Roster {
+    table: Table,
+    ticket: Ticket,
+    bell: OwnedFd,
+    _inherited: [OwnedFd; 2],
+}
+
+/// Where a rank stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Attendance {
+    /// How many times the rank has entered MPI.
+    pub round: u32,
+    /// Whether it is inside MPI now.
+    pub inside: bool,
+    /// The process that entered last, if that is in the launcher's PID namespace.
+    pub holder: Option<u32>,
+}
+
+/// A rank's request to end the job.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Abort {
+    /// The rank that asked first.
+    pub rank: u32,
+    /// Its error code.
+    pub code: i32,
+    /// What it wants the user to read.
+    pub message: String,
+}
+
+impl Roster {
+    /// Makes the roster for a job whose programs have these numbers of ranks.
+    pub fn new(counts: &[u32]) -> Result<Self, Error> {
+        let size = counts.iter().copied().fold(0, u32::saturating_add);
+        let memory = memfd_create("keel-roster", MemfdFlags::ALLOW_SEALING).map_err(failed_to("make the roster"))?;
+        ftruncate(&memory, Table::length_for(size)).map_err(failed_to("size the roster"))?;
+        fcntl_add_seals(&memory, SealFlags::SHRINK | SealFlags::GROW).map_err(failed_to("seal the roster"))?;
+        let table = Table::map(memory.as_fd())?;
+
+        let (bell, pull) = pipe_with(PipeFlags::CLOEXEC).map_err(failed_to("make the roster's pipe"))?;
+        fcntl_setfl(&bell, OFlags::NONBLOCK)
+            .and_then(|()| fcntl_setfd(&pull, FdFlags::empty()))
+            .map_err(failed_to("set up the roster's pipe"))?;
+
+        let mut cookie = [0; 8];
+        getrandom(&mut cookie, GetRandomFlags::empty()).map_err(failed_to("draw the job's cookie"))?;
+        let inode = |file: &OwnedFd| fstat(file).map(|stat| stat.st_ino).map_err(failed_to("identify the roster"));
+        let ticket = Ticket {
+            launcher: std::process::id(),
+            descriptor: memory.as_raw_fd().cast_unsigned(),
+            inode: inode(&memory)?,
+            cookie: u64::from_ne_bytes(cookie),
+        };
+
+        let header = table.header();
+        header.cookie.store(ticket.cookie, Relaxed);
+        header.version.store(VERSION, Relaxed);
+        header.bell_descriptor.store(pull.as_raw_fd().cast_unsigned(), Relaxed);
+        header.bell_inode.store(inode(&pull)?, Relaxed);
+        header.pid_namespace.store(pid_namespace(), Relaxed);
+        let numbers = (0..).zip(counts).flat_map(|(number, &count)| std::iter::repeat_n(number, count as usize));
+        table.slots().iter().zip(numbers).for_each(|(slot, number)| slot.app_number.store(number, Relaxed));
+        Ok(Self { table, ticket, bell, _inherited: [memory, pull] })
+    }
+
+    /// The value that ranks need in [`TICKET_VARIABLE`](crate::TICKET_VARIABLE).
+    pub fn ticket(&self) -> String {
+        self.ticket.to_string()
+    }
+
+    /// Becomes readable when a rank opens a round, enters MPI under a wrapper, or aborts.
+    pub fn bell(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+
+    /// Takes some of the ranks that have rung; the bell stays readable if there are more. Never sleeps.
+    pub fn answer(&self) -> Vec<u32> {
+        let mut rings = [0; 1024];
+        let length = rustix::io::read(&self.bell, &mut rings).unwrap_or(0);
+        let ranks = rings[..length].as_chunks().0.iter().map(|&ring| u32::from_ne_bytes(ring));
+        ranks.filter(|&rank| (rank as usize) < self.table.slots().len()).collect()
+    }
+
+    /// The latest round that any rank has entered; 0 while none has.
+    pub fn round(&self) -> u32 {
+        self.table.header().round.load(SeqCst)
+    }
+
+    /// Where `rank` stands.
+    ///
+    /// # Panics
+    /// If the job has no such rank.
+    pub fn attendance(&self, rank: u32) -> Attendance {
+        let word = self.table.slots()[rank as usize].occupancy.load(SeqCst);
+        let Occupancy { round, inside, holder } = Occupancy::unpack(word);
+        Attendance { round, inside, holder: (holder != 0).then_some(holder) }
+    }
+
+    /// The first request to end the job, if there is one.
+    pub fn abort(&self) -> Option<Abort> {
+        let header = self.table.header();
+        (header.abort_stage.load(SeqCst) == ABORT_WRITTEN).then(|| Abort {
+            rank: header.abort_rank.load(Relaxed),
+            code: header.abort_code.load(Relaxed).cast_signed(),
+            message: String::from_utf8_lossy(&header.abort_message.load()).into_owned(),
+        })
+    }
+}

@@ -1,0 +1,32 @@
+//! The bootstrap between Keel's `mpiexec` and the ranks that it starts on its own host.
+//!
+//! `mpiexec` makes a [`Roster`]: a memfd with a header and one slot for each rank, and a pipe, the *bell*, that rouses
+//! it. Ranks inherit both. A rank takes its [`Seat`], publishes a *card* that says how to reach it, reads the cards of
+//! others, and leaves. There is no socket, file or daemon, so nothing can be left behind.
+//!
+//! A rank may run several MPI programs in turn. The k-th programs of all ranks make up *round* k.
+//!
+//! ```
+//! # fn main() -> Result<(), mpi_roster::Error> {
+//! if let Some(seat) = mpi_roster::Seat::take()? {
+//!     seat.publish(b"how to reach me")?;
+//!     let neighbour = seat.card((seat.rank() + 1) % seat.size())?;
+//!     assert_eq!(neighbour, b"how to reach me");
+//!     seat.leave();
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod error;
+mod launcher;
+mod lifeline;
+mod link;
+mod seat;
+mod table;
+
+pub use error::Error;
+pub use launcher::{Abort, Attendance, Roster};
+pub use link::{RANK_VARIABLE, TICKET_VARIABLE};
+pub use seat::{Seat, abort_unseated};
+pub use table::MAX_CARD;

@@ -1,0 +1,142 @@
+//! A rank's side of the roster.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+use crate::error::{Error, failed_to};
+use crate::lifeline;
+use crate::link::{Link, pid_namespace};
+use crate::table::{MAX_CARD, Occupancy, await_count, wake_all};
+
+/// This process's place in a job of `mpiexec`.
+///
+/// Dropping a seat does not leave it: a process that ends without [`leave`](Self::leave) fails the job.
+#[derive(Debug)]
+pub struct Seat {
+    link: Link,
+    occupancy: Occupancy,
+    published: AtomicBool,
+}
+
+impl Seat {
+    /// Marks this rank as inside MPI. Gives `None` in a process that Keel's `mpiexec` did not start.
+    ///
+    /// A rank's second program waits here until every rank has left its first. From now on the process does not
+    /// survive `mpiexec`; under a wrapper script that takes one sleeping thread, named `keel-lifeline`.
+    pub fn take() -> Result<Option<Self>, Error> {
+        let Some(link) = Link::from_environment()? else { return Ok(None) };
+        let header = link.table.header();
+        let wrapped = !lifeline::is_child_of(link.launcher);
+        let shares_pids = !wrapped || pid_namespace() == header.pid_namespace.load(Relaxed);
+        let holder = if shares_pids { std::process::id() } else { 0 };
+
+        let next = |before: Occupancy| Occupancy { round: before.round + 1, inside: true, holder };
+        let enter = |word| Some(Occupancy::unpack(word)).filter(|now| !now.inside).map(|now| next(now).pack());
+        let occupancy = match link.slot().occupancy.fetch_update(SeqCst, SeqCst, enter) {
+            Ok(word) => next(Occupancy::unpack(word)),
+            Err(word) => {
+                let holder = Occupancy::unpack(word).holder;
+                let pid = i32::try_from(holder).ok().and_then(Pid::from_raw);
+                let dead = shares_pids && pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH));
+                return Err(if dead { Error::Abandoned(link.rank) } else { Error::Taken { rank: link.rank, holder } });
+            }
+        };
+        let opens_round = header.round.fetch_max(occupancy.round, SeqCst) < occupancy.round;
+        if opens_round || wrapped {
+            link.ring();
+        }
+        if wrapped {
+            lifeline::attach(link.bell.as_fd()).map_err(failed_to("start the thread that watches mpiexec"))?;
+        }
+        // Until then a slow rank may still need the card that this round replaces.
+        await_count(&header.departures, (occupancy.round - 1).saturating_mul(link.table.slots().len() as u32));
+        Ok(Some(Self { link, occupancy, published: AtomicBool::new(false) }))
+    }
+
+    /// This process's rank in `MPI_COMM_WORLD`.
+    pub fn rank(&self) -> u32 {
+        self.link.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> u32 {
+        self.link.table.slots().len() as u32
+    }
+
+    /// Which of the programs on the command line this rank runs, from 0.
+    #[doc(alias = "MPI_APPNUM")]
+    pub fn app_number(&self) -> u32 {
+        self.link.slot().app_number.load(Relaxed)
+    }
+
+    /// The process id of `mpiexec`. Its affinity mask holds all the CPUs of the job.
+    pub fn launcher_pid(&self) -> u32 {
+        self.link.launcher
+    }
+
+    /// Shows `card`, of at most [`MAX_CARD`] bytes, to all ranks. A seat publishes once.
+    pub fn publish(&self, card: &[u8]) -> Result<(), Error> {
+        if card.len() > MAX_CARD {
+            return Err(Error::CardTooLong(card.len()));
+        }
+        let slot = self.link.slot();
+        if slot.occupancy.load(SeqCst) != self.occupancy.pack() {
+            return Err(Error::Left(self.rank()));
+        }
+        if self.published.swap(true, Relaxed) {
+            return Err(Error::AlreadyPublished);
+        }
+        // A reader from an earlier round that sees any of the new bytes also sees the new round.
+        slot.card_round.store(self.occupancy.round, Relaxed);
+        fence(SeqCst);
+        slot.card.store(card);
+        self.settle();
+        Ok(())
+    }
+
+    /// The card of `rank`. Sleeps until that rank has published, or has left without a card.
+    pub fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        let slot = self.link.table.slots().get(rank as usize).ok_or(Error::NoSuchRank { rank, size: self.size() })?;
+        await_count(&slot.settled_round, self.occupancy.round);
+        let card = slot.card.load();
+        fence(SeqCst);
+        if slot.card_round.load(Relaxed) == self.occupancy.round { Ok(card) } else { Err(Error::Left(rank)) }
+    }
+
+    /// Records that `MPI_Finalize` is done, so that the process may exit. Further calls do nothing.
+    pub fn leave(&self) {
+        let left = Occupancy { inside: false, ..self.occupancy };
+        if self.link.slot().occupancy.compare_exchange(self.occupancy.pack(), left.pack(), SeqCst, SeqCst).is_err() {
+            return;
+        }
+        if !self.published.swap(true, Relaxed) {
+            self.settle();
+        }
+        let departures = &self.link.table.header().departures;
+        if (departures.fetch_add(1, SeqCst) + 1).is_multiple_of(self.size()) {
+            wake_all(departures);
+        }
+    }
+
+    /// Has `mpiexec` end the job, print the first 2 KiB of `message`, and exit with `code`.
+    ///
+    /// Only the first call in a job counts. The caller then exits by itself, and has a second to flush its output.
+    pub fn abort(&self, code: i32, message: &str) {
+        self.link.abort(code, message);
+    }
+
+    fn settle(&self) {
+        let settled = &self.link.slot().settled_round;
+        settled.fetch_max(self.occupancy.round, SeqCst);
+        wake_all(settled);
+    }
+}
+
+/// [`Seat::abort`] for a process that has no seat. Gives `false` if there is no `mpiexec` to print the message.
+pub fn abort_unseated(code: i32, message: &str) -> bool {
+    Link::from_environment().ok().flatten().map(|link| link.abort(code, message)).is_some()
+}
