@@ -52,7 +52,7 @@ pub(crate) struct Slot {
 }
 
 /// Who sits in a seat. It is one word, so that one compare-and-swap takes the seat.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Occupancy {
     pub round: u32,
     pub inside: bool,
