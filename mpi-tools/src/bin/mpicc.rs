@@ -1,0 +1,171 @@
+//! `mpicc`, and `mpicxx` or `mpic++` when it is called by one of those names: the compiler, with Keel's flags added.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+const LIBRARY: &str = "mpi_abi";
+/// Set for the compiler, so that a compiler that is this wrapper again ends in an error instead of a loop.
+const NESTING_VARIABLE: &str = "_KEEL_IN_MPICC";
+/// Options that stop the compiler before it links.
+const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
+/// Options whose value is the next word, which is therefore no input file.
+const TAKE_A_VALUE: &str = "-o -x -I -L -D -U -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot \
+                            --sysroot --param -target -Xlinker -Xassembler -Xpreprocessor -Xclang";
+
+struct Language {
+    name: &'static str,
+    variable: &'static str,
+    default_compiler: &'static str,
+}
+
+const C: Language = Language { name: "C", variable: "KEEL_CC", default_compiler: "cc" };
+const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", default_compiler: "c++" };
+
+impl Language {
+    fn of(wrapper: &OsStr) -> Self {
+        let name = Path::new(wrapper).file_name().unwrap_or_default().to_string_lossy();
+        if ["cxx", "c++", "mpiCC"].iter().any(|mark| name.contains(mark)) { CXX } else { C }
+    }
+
+    /// One word or more, as in `KEEL_CC="ccache gcc"`.
+    fn compiler(&self) -> Vec<OsString> {
+        let chosen = env::var_os(self.variable).unwrap_or_default();
+        if Path::new(&chosen).is_file() {
+            return vec![chosen];
+        }
+        let words = chosen.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.map(|word| OsStr::from_bytes(word).to_owned()).collect();
+        if words.is_empty() { vec![self.default_compiler.into()] } else { words }
+    }
+}
+
+struct Installation {
+    include: PathBuf,
+    lib: PathBuf,
+}
+
+impl Installation {
+    fn locate() -> io::Result<Self> {
+        // On Linux this path has its symbolic links resolved.
+        let wrapper = env::current_exe()?;
+        let prefix = wrapper.ancestors().nth(2).unwrap_or(Path::new("/"));
+        Ok(Self { include: prefix.join("include"), lib: prefix.join("lib") })
+    }
+
+    fn compile_flags(&self) -> Vec<OsString> {
+        vec![joined("-I", &self.include)]
+    }
+
+    fn link_flags(&self) -> Vec<OsString> {
+        // `-Wl,` splits its value at commas.
+        let rpath = if self.lib.as_os_str().as_bytes().contains(&b',') {
+            vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), self.lib.clone().into()]
+        } else {
+            vec![joined("-Wl,-rpath,", &self.lib)]
+        };
+        [vec![joined("-L", &self.lib)], rpath, vec![joined("-l", LIBRARY)]].concat()
+    }
+}
+
+fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    [flag.as_ref(), value.as_ref()].into_iter().collect()
+}
+
+/// Whether there is anything to compile or link. Without that, a library would turn `mpicc -v` into a failing link.
+fn has_input(arguments: &[OsString]) -> bool {
+    let mut words = arguments.iter();
+    while let Some(word) = words.next() {
+        if TAKE_A_VALUE.split(' ').any(|option| word == option) {
+            words.next();
+        } else if word == "-" || word.as_bytes().starts_with(b"-l") || !word.as_bytes().starts_with(b"-") {
+            return true;
+        }
+    }
+    false
+}
+
+/// The name of a question to the wrapper itself, without its dashes.
+fn query(argument: &OsStr) -> Option<String> {
+    let name = argument.to_str()?.strip_prefix('-')?;
+    let name = name.strip_prefix('-').unwrap_or(name).replace('-', "_");
+    let known = ["show", "showme", "compile_info", "link_info"].contains(&&*name) || name.starts_with("showme:");
+    known.then_some(name)
+}
+
+/// Quotes a word for the shell. A flag stays outside the quotes, as in `-I"/a b"`, which is the form that CMake reads.
+fn quoted(word: &OsStr) -> Vec<u8> {
+    let word = word.as_bytes();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"+,-./:=@_%".contains(byte);
+    if !word.is_empty() && word.iter().all(is_plain) {
+        return word.to_vec();
+    }
+    let flag = ["-I", "-L", "-Wl,"].into_iter().find(|flag| word.starts_with(flag.as_bytes())).unwrap_or("");
+    let escape = |&byte: &u8| b"\"$\\`".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    let value: Vec<u8> = word[flag.len()..].iter().flat_map(escape).collect();
+    [flag.as_bytes(), b"\"", &value, b"\""].concat()
+}
+
+fn print(line: &[u8]) -> Result<(), String> {
+    io::stdout().write_all(&[line, b"\n"].concat()).map_err(|error| format!("cannot write the answer: {error}"))
+}
+
+fn run() -> Result<(), String> {
+    let mut arguments = env::args_os();
+    let language = Language::of(&arguments.next().unwrap_or_default());
+    let (queries, arguments): (Vec<_>, Vec<_>) = arguments.partition(|argument| query(argument).is_some());
+    let keel = Installation::locate().map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
+
+    let may_link = !arguments.iter().any(|argument| NO_LINK.iter().any(|option| argument == option));
+    let command = |links: bool| {
+        let link_flags = if links { keel.link_flags() } else { Vec::new() };
+        [language.compiler(), keel.compile_flags(), arguments.clone(), link_flags].concat()
+    };
+
+    let Some(query) = queries.last().and_then(|argument| query(argument)) else {
+        return Err(compile(&language, &command(may_link && has_input(&arguments))));
+    };
+    let answer = match &*query {
+        "show" | "showme" => command(may_link),
+        "compile_info" => command(false),
+        "link_info" => command(true),
+        "showme:command" => language.compiler(),
+        "showme:compile" => keel.compile_flags(),
+        "showme:link" => keel.link_flags(),
+        "showme:incdirs" => vec![keel.include.into()],
+        "showme:libdirs" => vec![keel.lib.into()],
+        "showme:libs" => vec![LIBRARY.into()],
+        "showme:version" => {
+            return print(format!("Keel MPI {} (Language: {})", env!("CARGO_PKG_VERSION"), language.name).as_bytes());
+        }
+        _ => {
+            return Err(format!(
+                "-{query} is unknown; ask for command, compile, link, incdirs, libdirs, libs or version"
+            ));
+        }
+    };
+    print(&answer.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(&b' '))
+}
+
+/// Becomes the compiler, or says why not.
+fn compile(language: &Language, command: &[OsString]) -> String {
+    let Language { name, variable, .. } = language;
+    if env::var_os(NESTING_VARIABLE).is_some() {
+        return format!("the {name} compiler is this wrapper again; set {variable} to a real compiler");
+    }
+    let error = Command::new(&command[0]).args(&command[1..]).env(NESTING_VARIABLE, "1").exec();
+    format!(
+        "cannot run the {name} compiler {}: {error}; install it, or name another in {variable}",
+        command[0].display()
+    )
+}
+
+fn main() -> ExitCode {
+    let Err(message) = run() else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "keel: {message}");
+    ExitCode::FAILURE
+}

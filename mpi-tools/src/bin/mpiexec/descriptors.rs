@@ -1,0 +1,74 @@
+//! The descriptor table of `mpiexec`, which holds two pipes for every rank.
+//!
+//! A new process copies its parent's table, so starting n ranks would cost O(n²). In a large job the pipes therefore
+//! live above a *fence*, and each rank copies only the part below it.
+
+use std::fs;
+use std::os::fd::{OwnedFd, RawFd};
+
+use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::verdict::{Context, FAILED, Verdict};
+
+/// Room for the standard streams and for what `mpiexec` opens besides the pipes.
+const SPARE: u64 = 16;
+/// With up to this many ranks, the 64 entries that every process starts with are enough.
+const SMALL_JOB: u64 = 20;
+
+pub struct Descriptors {
+    /// The limit that `mpiexec` was started with, which ranks get back.
+    pub original_limit: Rlimit,
+    /// Everything that ranks inherit lies below this.
+    pub fence: Option<RawFd>,
+}
+
+impl Descriptors {
+    /// Makes room for a job. Call it before the first thread starts: with two, each growth of the table waits for an
+    /// RCU grace period, which takes longer than starting dozens of ranks.
+    pub fn reserve(ranks: u64) -> Result<Self, Verdict> {
+        let original_limit = getrlimit(Resource::Nofile);
+        let raised = setrlimit(Resource::Nofile, Rlimit { current: original_limit.maximum, ..original_limit });
+        let limit = if raised.is_ok() { original_limit.maximum } else { original_limit.current };
+        let limit = limit.unwrap_or(u64::MAX).min(RawFd::MAX as u64);
+        let needed = 2 * ranks + SPARE;
+        if needed > limit {
+            return Err(Verdict::new(
+                FAILED,
+                format_args!(
+                    "{ranks} ranks need {needed} open files in mpiexec, and the hard limit is {limit}.\n      \
+                 Raise it (ulimit -Hn), or run fewer ranks."
+                ),
+            ));
+        }
+        if ranks <= SMALL_JOB {
+            return Ok(Self { original_limit, fence: None });
+        }
+        let fence = highest_open().map(|highest| highest + SPARE).filter(|fence| fence + needed <= limit);
+        let top = (fence.unwrap_or(0) + needed - 1) as RawFd;
+        drop(fcntl_dupfd_cloexec(rustix::stdio::stderr(), top).context("enlarge the table of open files")?);
+        Ok(Self { original_limit, fence: fence.filter(|_| has_close_range()).map(|fence| fence as RawFd) })
+    }
+
+    /// A pipe for a rank's output: the end that `mpiexec` reads without sleeping, and the rank's end.
+    pub fn pipe(&self) -> rustix::io::Result<(OwnedFd, OwnedFd)> {
+        let (mut ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
+        fcntl_setfl(&ours, OFlags::NONBLOCK)?;
+        if let Some(fence) = self.fence {
+            ours = fcntl_dupfd_cloexec(&ours, fence)?;
+        }
+        Ok((ours, theirs))
+    }
+}
+
+fn highest_open() -> Option<u64> {
+    fs::read_dir("/proc/self/fd").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).max()
+}
+
+/// Kernels before 5.9 lack the call, and some containers deny it.
+fn has_close_range() -> bool {
+    // SAFETY: No descriptor has this number, so nothing is closed.
+    unsafe { libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, 0) == 0 }
+}

@@ -1,0 +1,282 @@
+//! Watches the ranks until all have ended, and decides what `mpiexec` reports. The first cause of failure wins.
+
+mod blame;
+
+use std::collections::{HashMap, VecDeque};
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use mpi_roster::{Roster, TICKET_VARIABLE};
+use rustix::event::PollFlags;
+use rustix::io::Errno;
+use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
+
+use crate::descendants::Descendants;
+use crate::output::Relay;
+use crate::poller::{Poller, is_ready};
+use crate::signals::{Received, Signals};
+use crate::verdict::{Context, TIMED_OUT, Verdict, status_of_signal};
+use blame::Exit;
+
+/// How long a rank that is told to end, or has aborted, has to do so by itself.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long a wrapper has to pass on the status of its dead MPI process, which says more than the death alone.
+const WRAPPER_GRACE: Duration = Duration::from_millis(500);
+
+// Tokens of the poller. Any other is the rank of a `Wrapped`.
+const SIGNALS: u64 = u64::MAX;
+const BELL: u64 = u64::MAX - 1;
+const RELAY: u64 = u64::MAX - 2;
+
+/// An MPI process that is not a child of `mpiexec`.
+struct Wrapped {
+    round: u32,
+    pid: u32,
+    /// Readable once the process has ended; `None` after that.
+    pidfd: Option<OwnedFd>,
+}
+
+pub struct Job<'a> {
+    roster: &'a Roster,
+    signals: &'a Signals,
+    relay: &'a Relay,
+    poller: Poller,
+    descendants: Descendants,
+    /// The rank of each child that has not been reaped, so that its id cannot have been reused.
+    running: HashMap<Pid, u32>,
+    wrapped: HashMap<u32, Wrapped>,
+    /// When the wrapper of each of these ranks has had its grace, oldest first.
+    bereaved: VecDeque<(Instant, u32)>,
+    /// Among the ranks that have exited, one that ran the fewest MPI programs: how many, its rank and its status.
+    first_out: Option<(u32, u32, u8)>,
+    timeout: Option<(Instant, Duration)>,
+    kill_at: Option<Instant>,
+    /// When to stop waiting for a reader of the output. Only a signal or the timeout sets it.
+    abandon_output_at: Option<Instant>,
+    failure: Option<Verdict>,
+    unsuccessful: Option<Verdict>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        roster: &'a Roster,
+        signals: &'a Signals,
+        relay: &'a Relay,
+        timeout: Option<Duration>,
+    ) -> Result<Self, Verdict> {
+        let poller = Poller::new().context("watch the job")?;
+        for (source, token) in [(signals.as_fd(), SIGNALS), (roster.bell(), BELL), (relay.as_fd(), RELAY)] {
+            poller.add(source, token).context("watch the job")?;
+        }
+        Ok(Self {
+            roster,
+            signals,
+            relay,
+            poller,
+            descendants: Descendants::adopt(format!("{TICKET_VARIABLE}={}", roster.ticket())),
+            running: HashMap::new(),
+            wrapped: HashMap::new(),
+            bereaved: VecDeque::new(),
+            first_out: None,
+            timeout: timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
+            kill_at: None,
+            abandon_output_at: None,
+            failure: None,
+            unsuccessful: None,
+        })
+    }
+
+    pub fn enrol(&mut self, rank: u32, pid: Pid) {
+        self.running.insert(pid, rank);
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// Ends the job at once, unless it is ending already.
+    pub fn fail(&mut self, verdict: Verdict) {
+        if !self.is_ending() {
+            self.failure = Some(verdict);
+            self.signal_ranks(Signal::KILL, None);
+        }
+    }
+
+    /// Deals with what has happened, without sleeping.
+    pub fn glance(&mut self) {
+        self.step(Some(Instant::now()));
+    }
+
+    pub fn finish(mut self) -> Verdict {
+        while !self.running.is_empty() {
+            let timeout = self.timeout.map(|(at, _)| at);
+            self.step([timeout, self.kill_at, self.bereaved.front().map(|&(at, _)| at)].into_iter().flatten().min());
+        }
+        if self.is_ending() {
+            // An MPI process may outlast the wrapper that a signal has just ended, and is owed the same grace.
+            while self.kill_at.is_some() && self.wrapped.values().any(|wrapped| wrapped.pidfd.is_some()) {
+                self.step(self.kill_at);
+            }
+            self.descendants.kill_all();
+        }
+
+        self.relay.finish();
+        while !self.relay.is_done() && !is_past(self.abandon_output_at) {
+            self.step(self.abandon_output_at.or(self.timeout.map(|(at, _)| at)));
+        }
+        self.check_output();
+        let mut verdict = self.failure.or(self.unsuccessful).unwrap_or(Verdict::silent(0));
+        if !self.relay.is_done() && !is_ready(rustix::stdio::stderr(), PollFlags::OUT) {
+            verdict.message = None;
+        }
+        if self.relay.ends_mid_line() {
+            verdict.message = verdict.message.map(|message| format!("\n{message}"));
+        }
+        verdict
+    }
+
+    fn step(&mut self, deadline: Option<Instant>) {
+        for token in self.poller.wait(deadline) {
+            match token {
+                SIGNALS => self.take_signals(),
+                BELL => self.roster.answer().into_iter().for_each(|rank| self.watch_holder(rank)),
+                RELAY => self.check_output(),
+                rank => self.holder_ended(rank as u32),
+            }
+        }
+        self.check_roster();
+        self.check_clocks();
+    }
+
+    fn take_signals(&mut self) {
+        // The kernel hands out the lower numbers first, so a Ctrl-C comes before the deaths that it causes.
+        while let Some(Received { signal, from_terminal }) = self.signals.next() {
+            match signal {
+                Signal::CHILD => self.reap(),
+                Signal::USR1 | Signal::USR2 => self.signal_ranks(signal, None),
+                _ if self.is_ending() => {
+                    self.kill_at = Some(Instant::now());
+                    self.abandon_output_at.get_or_insert(Instant::now() + GRACE);
+                }
+                _ => self.interrupt(Verdict::interrupted(signal), (!from_terminal).then_some(signal)),
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            let Some(rank) = self.running.remove(&pid) else { continue };
+            // A Ctrl-C that came since the queue was last read is the cause, not this death.
+            if status.terminating_signal() == Some(libc::SIGINT) && !self.is_ending() {
+                self.take_signals();
+            }
+            self.check_roster();
+            let attendance = self.roster.attendance(rank);
+            match blame::judge(rank, status, attendance) {
+                Exit::Clean => {}
+                Exit::Unsuccessful(verdict) => _ = self.unsuccessful.get_or_insert(verdict),
+                Exit::Fatal(verdict) => self.fail(verdict),
+            }
+            if self.first_out.is_none_or(|(rounds, ..)| attendance.round < rounds) {
+                self.first_out = Some((attendance.round, rank, status.exit_status().unwrap_or(0) as u8));
+            }
+        }
+    }
+
+    fn check_roster(&mut self) {
+        if self.is_ending() {
+            return;
+        }
+        if let Some(abort) = self.roster.abort() {
+            self.signal_ranks(Signal::KILL, Some(abort.rank));
+            self.kill_at = Some(Instant::now() + GRACE);
+            self.failure = Some(Verdict::aborted(abort));
+        } else if let Some((rounds, rank, status)) = self.first_out.filter(|&(rounds, ..)| rounds < self.roster.round())
+        {
+            self.fail(blame::absent(rank, rounds, status));
+        }
+    }
+
+    fn check_output(&mut self) {
+        match self.relay.take_error() {
+            None => {}
+            // The reader has seen enough, as with `| head`. End quietly, like any other command in a pipeline.
+            Some(Errno::PIPE) => self.fail(Verdict::silent(status_of_signal(libc::SIGPIPE))),
+            Some(error) => Err(error).context("write the job's output").unwrap_or_else(|verdict| self.fail(verdict)),
+        }
+    }
+
+    fn check_clocks(&mut self) {
+        if let Some((_, limit)) = self.timeout.take_if(|&mut (at, _)| is_past(Some(at))) {
+            let message =
+                format!("the job ran into its timeout of {} s (--timeout, MPIEXEC_TIMEOUT).", limit.as_secs_f64());
+            self.interrupt(Verdict::new(TIMED_OUT, message), Some(Signal::TERM));
+        }
+        if self.kill_at.take_if(|&mut at| is_past(Some(at))).is_some() {
+            self.signal_ranks(Signal::KILL, None);
+        }
+        while let Some(&(at, rank)) = self.bereaved.front()
+            && is_past(Some(at))
+        {
+            self.bereaved.pop_front();
+            self.fail(blame::lost(rank, self.wrapped[&rank].pid));
+        }
+    }
+
+    /// Ends the job on a request from outside, and lets the ranks clean up first.
+    fn interrupt(&mut self, verdict: Verdict, signal: Option<Signal>) {
+        self.abandon_output_at.get_or_insert(Instant::now() + 2 * GRACE);
+        if !self.is_ending() {
+            self.failure = Some(verdict);
+            self.kill_at = Some(Instant::now() + GRACE);
+            signal.into_iter().for_each(|signal| self.signal_ranks(signal, None));
+        }
+    }
+
+    fn signal_ranks(&self, signal: Signal, spared: Option<u32>) {
+        // A failure means that the process has just ended. Wrappers go first, so that none comments on its child's end.
+        for (&pid, _) in self.running.iter().filter(|&(_, &rank)| Some(rank) != spared) {
+            let _ = process::kill_process(pid, signal);
+        }
+        for (_, wrapped) in self.wrapped.iter().filter(|&(&rank, _)| Some(rank) != spared) {
+            let _ = wrapped.pidfd.as_ref().map(|pidfd| process::pidfd_send_signal(pidfd, signal));
+        }
+    }
+
+    fn watch_holder(&mut self, rank: u32) {
+        let attendance = self.roster.attendance(rank);
+        let Some(holder) = attendance.holder else { return };
+        let Some(pid) = i32::try_from(holder).ok().and_then(Pid::from_raw) else { return };
+        let is_watched = self.wrapped.get(&rank).is_some_and(|wrapped| wrapped.round == attendance.round);
+        if !attendance.inside || is_watched || self.running.contains_key(&pid) {
+            return;
+        }
+        let opened = process::pidfd_open(pid, PidfdFlags::empty());
+        let has_ended = matches!(opened, Err(Errno::SRCH));
+        // Without a pidfd (before Linux 5.3, or at the limit on open files) the wrapper's own exit still tells.
+        let pidfd = opened.ok().filter(|pidfd| self.poller.add(pidfd.as_fd(), rank.into()).is_ok());
+        if let Some(previous) = self.wrapped.insert(rank, Wrapped { round: attendance.round, pid: holder, pidfd }) {
+            previous.pidfd.into_iter().for_each(|pidfd| self.poller.remove(pidfd.as_fd()));
+        }
+        if has_ended {
+            self.holder_ended(rank);
+        }
+    }
+
+    fn holder_ended(&mut self, rank: u32) {
+        let Some(wrapped) = self.wrapped.get_mut(&rank) else { return };
+        // The event may be about the previous round's process, whose place this one has just taken.
+        if wrapped.pidfd.as_ref().is_some_and(|pidfd| !is_ready(pidfd.as_fd(), PollFlags::IN)) {
+            return;
+        }
+        wrapped.pidfd.take().into_iter().for_each(|pidfd| self.poller.remove(pidfd.as_fd()));
+        let attendance = self.roster.attendance(rank);
+        if attendance.inside && attendance.round == wrapped.round {
+            self.bereaved.push_back((Instant::now() + WRAPPER_GRACE, rank));
+        }
+    }
+}
+
+fn is_past(moment: Option<Instant>) -> bool {
+    moment.is_some_and(|moment| moment <= Instant::now())
+}

@@ -1,0 +1,84 @@
+//! Holds back unfinished lines, and decides when one is a prompt that must be shown anyway.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use super::sink::{Sink, Source};
+
+/// An unfinished line is shown once all ranks have been silent for this long, ...
+const SILENCE: Duration = Duration::from_millis(200);
+/// ... or once it is this old, ...
+const PATIENCE: Duration = Duration::from_secs(2);
+/// ... or this long.
+const LONGEST: usize = 1 << 20;
+/// C's stdio writes to a pipe in multiples of this when its buffer fills.
+const STDIO_BLOCK: usize = 4096;
+
+#[derive(Default)]
+struct Fragment {
+    text: Vec<u8>,
+    /// Its entry in [`Lines::due`].
+    since: Option<Instant>,
+}
+
+pub struct Lines {
+    pub sink: Sink,
+    fragments: HashMap<Source, Fragment>,
+    /// The fragments that may be prompts, oldest first.
+    due: BTreeSet<(Instant, Source)>,
+    last_input: Instant,
+}
+
+impl Lines {
+    pub fn new(sink: Sink) -> Self {
+        Self { sink, fragments: HashMap::new(), due: BTreeSet::new(), last_input: Instant::now() }
+    }
+
+    pub fn feed(&mut self, source: Source, chunk: &[u8]) {
+        self.last_input = Instant::now();
+        let (whole, rest) = chunk.split_at(chunk.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+        let mut fragment = self.take(source);
+        if !whole.is_empty() {
+            self.sink.write(source, &[&fragment.text, whole].concat());
+            fragment = Fragment::default();
+        }
+        fragment.text.extend_from_slice(rest);
+        // The user watches a line whose start is on show, as with a row of dots.
+        if fragment.text.len() >= LONGEST || self.sink.is_mid_line(source) {
+            self.sink.write(source, &fragment.text);
+        } else if !fragment.text.is_empty() {
+            // A full buffer cuts a line anywhere, and the rest may come hours later. That is no prompt.
+            let is_cut_by_stdio = chunk.len().is_multiple_of(STDIO_BLOCK);
+            fragment.since = (!is_cut_by_stdio).then(|| fragment.since.unwrap_or(self.last_input));
+            self.due.extend(fragment.since.map(|since| (since, source)));
+            self.fragments.insert(source, fragment);
+        }
+    }
+
+    /// When [`release_overdue`](Self::release_overdue) next has work.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.due.first().map(|&(since, _)| (since + PATIENCE).min(self.last_input + SILENCE))
+    }
+
+    /// `now` is a moment up to which the pipes have been read, so that a slow reader does not pass for slow ranks.
+    pub fn release_overdue(&mut self, now: Instant) {
+        while self.deadline().is_some_and(|deadline| deadline <= now)
+            && let Some((_, source)) = self.due.pop_first()
+        {
+            self.release(source);
+        }
+    }
+
+    pub fn release(&mut self, source: Source) {
+        let fragment = self.take(source);
+        self.sink.write(source, &fragment.text);
+    }
+
+    fn take(&mut self, source: Source) -> Fragment {
+        let fragment = self.fragments.remove(&source).unwrap_or_default();
+        if let Some(since) = fragment.since {
+            self.due.remove(&(since, source));
+        }
+        fragment
+    }
+}

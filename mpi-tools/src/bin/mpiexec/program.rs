@@ -1,0 +1,76 @@
+//! A program of the job, checked and converted for `exec` before any rank starts.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use mpi_roster::RANK_VARIABLE;
+use rustix::fs::{Access, access};
+
+use crate::options::{App, Variable};
+use crate::verdict::{BAD_USAGE, CANNOT_RUN, NOT_FOUND, Verdict};
+
+pub struct Program {
+    pub path: CString,
+    pub arguments: Vec<CString>,
+    /// All but the rank's number.
+    pub environment: Vec<CString>,
+    pub directory: Option<CString>,
+}
+
+impl Program {
+    /// `shared` is what the user set for all programs, and `reserved` is what `mpiexec` sets itself.
+    pub fn prepare(app: &App, shared: &[Variable], reserved: &[Variable]) -> Result<Self, Verdict> {
+        let directory = app.directory.as_deref().map(enterable).transpose()?;
+        let mut environment: BTreeMap<OsString, OsString> = env::vars_os().collect();
+        environment.extend(directory.clone().map(|directory| ("PWD".into(), directory.into())));
+        environment.extend(shared.iter().chain(&app.environment).chain(reserved).cloned());
+        environment.remove(OsStr::new(RANK_VARIABLE));
+
+        let search_path = environment.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), |path| path);
+        let path = find(&app.command[0], search_path, directory.as_deref())?;
+        Ok(Self {
+            path: c_string(path),
+            arguments: app.command.iter().map(c_string).collect(),
+            environment: environment
+                .iter()
+                .map(|(name, value)| c_string([&**name, value].join("=".as_ref())))
+                .collect(),
+            directory: directory.map(c_string),
+        })
+    }
+}
+
+pub fn c_string(text: impl AsRef<OsStr>) -> CString {
+    CString::new(text.as_ref().as_bytes()).expect("arguments, variables and paths come from C strings")
+}
+
+fn enterable(directory: &Path) -> Result<PathBuf, Verdict> {
+    let real = fs::canonicalize(directory).and_then(|real| Ok(access(real.join("."), Access::EXEC_OK).map(|()| real)?));
+    real.map_err(|error| Verdict::new(BAD_USAGE, format_args!("cannot start in -wdir {directory:?}: {error}.")))
+}
+
+/// Looks on the `PATH`, then in the rank's directory, then in that of `mpiexec`.
+fn find(name: &OsStr, search_path: &OsStr, directory: Option<&Path>) -> Result<PathBuf, Verdict> {
+    let is_bare = !name.as_bytes().contains(&b'/');
+    let start = directory.unwrap_or(Path::new(""));
+    let folders = env::split_paths(search_path).filter(|_| is_bare).map(|folder| start.join(folder));
+    let folders = folders.chain([start.to_owned(), PathBuf::new()]);
+    let mut unusable = None;
+    for candidate in folders.filter_map(|folder| path::absolute(folder.join(name)).ok()) {
+        let Ok(metadata) = fs::metadata(&candidate) else { continue };
+        if metadata.is_file() && access(&candidate, Access::EXEC_OK).is_ok() {
+            return Ok(candidate);
+        }
+        unusable.get_or_insert(candidate);
+    }
+    Err(match unusable {
+        Some(path) => Verdict::new(CANNOT_RUN, format_args!("cannot run {path:?}: it is not an executable file.")),
+        None => {
+            let places = if is_bare { " on the PATH or in the working directory" } else { "" };
+            Verdict::new(NOT_FOUND, format_args!("cannot find the program {name:?}{places}."))
+        }
+    })
+}

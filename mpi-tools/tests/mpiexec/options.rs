@@ -1,0 +1,92 @@
+//! The command line, and the surroundings that ranks start in.
+
+use crate::run;
+
+#[test]
+fn mistakes_are_refused_before_anything_runs() {
+    for (arguments, status, phrase) in [
+        ("", 2, "no program"),
+        ("echo ran :", 2, "colon"),
+        ("-n 2 : echo ran", 2, "colon"),
+        ("-n", 2, "-n lacks its value"),
+        ("-n 0 echo ran", 2, "positive number of ranks"),
+        ("-np abc echo ran", 2, "abc"),
+        ("-n 4000000000 echo ran", 1, "ulimit"),
+        ("--no-such-flag echo ran", 2, "--no-such-flag"),
+        ("--tag-output=yes echo ran", 2, "takes no value"),
+        ("--bind-to moon echo ran", 2, "moon"),
+        ("--timeout -1 echo ran", 2, "seconds"),
+        ("-x =1 echo ran", 2, "name of a variable"),
+        ("-wdir nowhere echo ran", 2, "nowhere"),
+        ("-wdir /dev/null echo ran", 2, "Not a directory"),
+        ("echo ran : ./no-such-program", 127, "no-such-program"),
+        ("echo ran : /dev/null", 126, "not an executable file"),
+    ] {
+        let outcome = run(&format!("mpiexec {arguments}"));
+        outcome.fails(status, &[phrase]);
+        assert_eq!(outcome.stdout, "");
+    }
+    run("MPIEXEC_TIMEOUT=soon mpiexec true").fails(2, &["MPIEXEC_TIMEOUT", "soon"]);
+    run("echo '#!/no/such' >a; chmod +x a; mpiexec ./a").fails(126, &["interpreter"]);
+}
+
+#[test]
+fn help_and_version_answer() {
+    assert!(run("mpiexec --help").lines().iter().any(|line| line.contains("--bind-to core|none")));
+    assert_eq!(run("mpiexec --version").lines(), [concat!("mpiexec (Keel MPI) ", env!("CARGO_PKG_VERSION"))]);
+}
+
+#[test]
+fn arguments_reach_the_program_as_they_are() {
+    let outcome = run("mpiexec --oversubscribe -allow-run-as-root --np=1 -- printf '<%s>' -n '' 'a b' --help");
+    assert_eq!(outcome.lines(), ["<-n><><a b><--help>"]);
+    assert_eq!(run(r"mpiexec -n 1 printf $'\xff' | od -An -tx1").lines(), [" ff"]);
+}
+
+#[test]
+fn variables_are_set_for_the_job_or_for_one_program() {
+    let show = "sh -c 'echo $KEEL_RANK/$KEEL_SIZE $A $B $C $D'";
+    let outcome = run(&format!("A=a mpiexec -x A -x B=1 -genv C c -env D d {show} : -x B=2 -env C=own {show}"));
+    assert_eq!(outcome.lines(), ["0/2 a 1 c d", "1/2 a 2 own"]);
+}
+
+#[test]
+fn programs_are_found_in_either_directory() {
+    let outcome = run("mkdir sub; echo 'echo $1 ${PWD##*/}' | tee here >sub/there; chmod +x here sub/there
+         mpiexec -wdir sub ./there 0 : -wdir sub here 1 : -wdir / -env PATH $PWD/sub there 2");
+    assert_eq!(outcome.lines(), ["0 sub", "1 sub", "2"]);
+}
+
+#[test]
+fn ranks_inherit_the_limit_the_signals_and_the_descriptors() {
+    assert_eq!(run("ulimit -Sn 100; mpiexec -n 1 sh -c 'ulimit -Sn'").lines(), ["100"]);
+    let outcome = run("grep '^Sig[BI]' /proc/self/status; mpiexec -n 1 grep '^Sig[BI]' /proc/self/status");
+    assert!(outcome.lines().chunks(2).map(|pair| pair[0] == pair[1]).eq([true; 2]), "{outcome:?}");
+    for ranks in [2, 40] {
+        let outcome = run(&format!("mpiexec -n {ranks} bash -c 'echo hi >&200' 200>&1"));
+        assert_eq!(outcome.lines(), vec!["hi"; ranks]);
+        let outcome =
+            run(&format!("echo $(($(ls /dev/fd | wc -l) + 2)); mpiexec -n {ranks} sh -c 'ls /dev/fd | wc -l'"));
+        assert_eq!(outcome.lines(), vec![outcome.lines()[0]; ranks + 1]);
+    }
+}
+
+#[test]
+fn a_low_hard_limit_is_enough_or_is_named() {
+    assert_eq!(run("ulimit -n 64; mpiexec -n 16 rank enter meet who leave").lines().len(), 16);
+    run("ulimit -n 64; mpiexec -n 40 true").fails(1, &["open files", "ulimit"]);
+}
+
+#[test]
+fn ranks_that_fit_get_cpus_of_their_own() {
+    let cpus = rustix::thread::sched_getaffinity(None).unwrap().count() as usize;
+    let masks = |options: String| {
+        let outcome = run(&format!("mpiexec {options} grep Cpus_allowed_list /proc/self/status | sort -u"));
+        outcome.lines().len()
+    };
+    assert_eq!(masks(format!("-n {cpus}")), cpus);
+    assert_eq!(masks(format!("-n {cpus} --bind-to none")), 1);
+    assert_eq!(masks(format!("-n {}", cpus + 1)), 1);
+    let cores = run("mpiexec echo").lines().len();
+    assert_eq!(masks(format!("-n {} --bind-to core", cpus + 1)), cores);
+}
