@@ -1,0 +1,57 @@
+/* What the files of the shim share. README.md describes the whole. */
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_tagged.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum { PREFIX = 24, RAW_KEY = 16, MAX_NICS = 8, MAX_PARENTS = 16, MAX_TABLES = 5 };
+
+/* settings.c */
+extern uint64_t modes;
+extern int mr_modes;
+extern struct fi_pci_attr nics[MAX_NICS];
+extern int nic_count;
+extern atomic_int held;
+void expect(bool holds, const char *rule);
+bool is_target(const char *provider);
+int fault(const char *call, bool target);
+void journal(const char *event, const char *call, unsigned number, const char *nic);
+
+/* objects.c: an object is the provider's own, with its tables swapped for edited copies. */
+struct object {
+    struct fi_ops ops; /* First, so that fid->ops leads here. */
+    struct fi_ops *real;
+    const char *call;
+    unsigned number;
+    bool target;
+    atomic_int children;
+    struct object *parents[MAX_PARENTS];
+    const struct object *port; /* The endpoint that has the address. */
+    struct table {
+        void **slot, *real;
+    } tables[MAX_TABLES];
+};
+
+static inline struct object *object_of(const void *fid) { return (struct object *)((const struct fid *)fid)->ops; }
+struct object *track(struct fid *fid, const char *call, struct object *parent);
+void depend(struct object *child, struct object *parent);
+void *edit_table(void *fid, void *slot, size_t size);
+void *real_table(const void *fid, const void *slot);
+#define EDIT(fid, table) ((__typeof__((fid)->table))edit_table(fid, &(fid)->table, sizeof *(fid)->table))
+#define REAL(fid, table) ((__typeof__((fid)->table))real_table(fid, &(fid)->table))
+/* Evaluates to the status of `call`, unless it is this call's turn to fail. */
+#define UNLESS_FAULT(name, fid, call) (fault(name, object_of(fid)->target) ?: (call))
+void watch_fabric(struct fid_fabric *fabric, bool target);
+
+/* memory.c */
+void watch_memory(struct fid_domain *domain);
+void *check_local(const struct fid_ep *ep, const void *buf, size_t len, void *desc, uint64_t access);
+void translate_remote(uint64_t *addr, uint64_t *key);
+
+/* transfers.c */
+void watch_transfers(struct fid_ep *ep);
+void watch_completions(struct fid_cq *cq);

@@ -1,0 +1,163 @@
+//! What polling an endpoint gives.
+
+use std::fmt;
+
+use crate::{Buffer, Code, Error, Peer};
+
+/// What an operation was.
+///
+/// ```
+#[doc = loopback!()]
+/// endpoint.recv(Filter::any(), endpoint.buffer(8)?, ())?;
+/// endpoint.inject(me, b"hello")?;
+/// assert_eq!(endpoint.next_completion()?.kind, Kind::Receive);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A send.
+    Send,
+    /// A receive.
+    Receive,
+    /// A read of a peer's memory.
+    Read,
+    /// A write to a peer's memory.
+    Write,
+    /// An atomic operation.
+    Atomic,
+    /// A receive that a peer's write with data has used up, under [`crate::Mode::RX_CQ_DATA`]. Its buffer is empty.
+    RemoteWrite,
+}
+
+/// An operation that has succeeded.
+///
+/// ```
+#[doc = loopback!()]
+/// endpoint.recv(Filter::masked(0, !0), endpoint.buffer(64)?, ())?;
+/// endpoint.inject(Envelope::to(me).tag(7).data(42), b"hello")?;
+/// let done = endpoint.next_completion()?;
+/// assert_eq!((&done.buffer[..], done.tag, done.data), (&b"hello"[..], Some(7), Some(42)));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+#[doc(alias = "fi_cq_tagged_entry")]
+#[non_exhaustive]
+pub struct Completion<T = ()> {
+    /// What it was.
+    pub kind: Kind,
+    /// The value that it was posted with.
+    pub token: T,
+    /// Its buffer. After a receive, the length is that of the message.
+    pub buffer: Buffer,
+    /// The sender's tag, after a tagged receive.
+    pub tag: Option<u64>,
+    /// The sender's remote completion data, if it gave any.
+    pub data: Option<u64>,
+    /// The sender, under [`crate::Caps::SOURCE`], if it is in the address vector.
+    pub source: Option<Peer>,
+}
+
+/// An operation that was refused or has failed, with all that it owned. `?` turns it into its [`Error`].
+///
+/// ```
+#[doc = loopback!()]
+/// let mut buffer = endpoint.buffer_from(b"hello")?;
+/// loop {
+///     match endpoint.send(me, buffer, ()) {
+///         Ok(()) => break,
+///         Err(Failed { error: Error::Again, buffer: back, .. }) => buffer = back,
+///         Err(failed) => return Err(failed.error),
+///     }
+///     endpoint.progress()?;
+/// }
+/// # Ok::<(), Error>(())
+/// ```
+#[non_exhaustive]
+pub struct Failed<T = ()> {
+    /// Why.
+    pub error: Error,
+    /// The value that it was posted with.
+    pub token: T,
+    /// Its buffer.
+    pub buffer: Buffer,
+}
+
+impl<T> From<Failed<T>> for Error {
+    fn from(failed: Failed<T>) -> Self {
+        failed.error
+    }
+}
+
+impl<T> fmt::Debug for Failed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Failed").field("error", &self.error).field("buffer", &self.buffer).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Display for Failed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<T> std::error::Error for Failed<T> {}
+
+/// The provider's account of a failed operation.
+///
+/// ```
+#[doc = loopback!()]
+/// endpoint.recv(Filter::any(), endpoint.buffer(2)?, ())?;
+/// endpoint.inject(me, b"hello")?;
+/// let Err(Error::Transfer(entry)) = endpoint.next_completion() else { panic!("the message cannot fit") };
+/// assert_eq!((entry.code, entry.overflow), (Code::TRUNCATED, 3));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("an operation failed: {code} (error {}; the provider says: {provider_text})", code.0)]
+#[doc(alias = "fi_cq_err_entry")]
+#[non_exhaustive]
+pub struct ErrorEntry {
+    /// What the operation was. An injected one leaves no record.
+    pub kind: Option<Kind>,
+    /// libfabric's number for the error.
+    pub code: Code,
+    /// The provider's own number.
+    pub provider_code: i32,
+    /// The provider's own words.
+    pub provider_text: String,
+    /// How many bytes did not fit, after [`Code::TRUNCATED`].
+    pub overflow: usize,
+    /// The tag, if the operation had one.
+    pub tag: u64,
+}
+
+/// One entry of a completion queue.
+///
+/// ```
+#[doc = loopback!()]
+/// let region = endpoint.region(8, Access::REMOTE)?;
+/// endpoint.write_with_data(&endpoint.remote(me, region.key())?, 0, endpoint.buffer(8)?, 42, ())?;
+/// for _ in 0..2 {
+///     match endpoint.wait(None)? {
+///         Some(Event::Done(done)) => assert_eq!(done.kind, Kind::Write),
+///         Some(Event::RemoteWrite { data, .. }) => assert_eq!(data, 42),
+///         other => panic!("{other:?}"),
+///     }
+/// }
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<T = ()> {
+    /// An operation has succeeded.
+    Done(Completion<T>),
+    /// An operation has failed, or was cancelled. The error is an [`Error::Transfer`].
+    Failed(Failed<T>),
+    /// A peer has written to a region, with remote completion data.
+    #[non_exhaustive]
+    RemoteWrite {
+        /// The peer's data.
+        data: u64,
+    },
+}

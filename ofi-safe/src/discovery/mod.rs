@@ -1,0 +1,7 @@
+//! Finding providers, and what they say of themselves.
+
+pub(crate) mod attributes;
+pub(crate) mod hints;
+pub(crate) mod info;
+pub(crate) mod nic;
+pub(crate) mod version;

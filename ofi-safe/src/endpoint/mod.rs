@@ -1,0 +1,201 @@
+//! Endpoints: opening them, posting on them, and closing them with operations in flight.
+
+mod poll;
+pub(crate) mod port;
+pub mod role;
+pub(crate) mod scalable;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use self::port::{Port, bind};
+use crate::completion::in_flight::{InFlight, Operation};
+use crate::fid::{OwnedFid, lock, unique_id};
+use crate::memory::key::Mapping;
+use crate::memory::storage::Storage;
+use crate::{
+    Access, Address, AddressVector, Buffer, CompletionQueue, Counter, Domain, Error, Failed, Kind, Result, sys,
+};
+
+/// Posts operations, and hands each back when it has ended. `T` is a token that travels with each.
+///
+/// ```
+#[doc = loopback!()]
+/// let mut endpoint = domain.endpoint::<&str>(&peers, domain.completion_queue(16, Wait::Poll)?, &[])?;
+/// let me = peers.insert(&endpoint.address()?)?;
+/// endpoint.recv(Filter::any(), endpoint.buffer(64)?, "my receive")?;
+/// endpoint.inject(me, b"hello")?;
+///
+/// let done = endpoint.next_completion()?;
+/// assert_eq!((done.token, &done.buffer[..]), ("my receive", &b"hello"[..]));
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Dropping with operations in flight
+/// The native endpoint closes first, and the buffers and tokens drop after it. On `shm`, and on other providers that
+/// may let a peer on this host copy by itself, closing does not stop that peer. There, the memory of unfinished sends,
+/// reads and writes is never freed, and borrowed memory must stay valid until the peer has closed too.
+#[doc(alias = "fid_ep")]
+pub struct Endpoint<T = (), R: role::Role = role::Duplex> {
+    // The fields drop in this order. Whichever native object `raw` is keeps the queue, the contexts and `abandoned`.
+    context: Option<OwnedFid<sys::fid_ep>>,
+    pub(crate) port: Arc<Port>,
+    queue: CompletionQueue,
+    pub(crate) in_flight: InFlight<T>,
+    abandoned: Abandoned,
+    /// The tokens of abandoned operations. A token may own borrowed memory, so it drops after the endpoint has closed.
+    last_tokens: Vec<T>,
+    raw: *mut sys::fid_ep,
+    pub(crate) id: u64,
+    /// How many receives have been posted.
+    pub(crate) receives: u64,
+    /// Where an injected message gets its prefix.
+    pub(crate) prefixed: Vec<u8>,
+    role: PhantomData<R>,
+}
+
+/// What the operations in flight own, from the start of dropping until the native object has closed.
+type Abandoned = Arc<Mutex<Vec<(Buffer, Option<Arc<Mapping>>)>>>;
+
+// SAFETY: `raw` is the only field that is not `Send`, and it points to an object that is.
+unsafe impl<T: Send, R: role::Role> Send for Endpoint<T, R> {}
+// SAFETY: `raw` is called only through `&mut self`.
+unsafe impl<T: Sync, R: role::Role> Sync for Endpoint<T, R> {}
+
+impl Domain {
+    /// Opens an endpoint that reaches `peers` and reports to `queue`. Each counter counts the kinds of operation that
+    /// stand beside it.
+    #[doc(alias = "fi_endpoint")]
+    pub fn endpoint<T>(
+        &self,
+        peers: &AddressVector,
+        queue: CompletionQueue,
+        counters: &[(&Counter, Access)],
+    ) -> Result<Endpoint<T>> {
+        let mut port = Port::open(self, peers, None)?;
+        let parts = Endpoint::<T>::enable(self, &mut port.fid, &queue, counters)?;
+        Ok(Endpoint::assemble(None, Arc::new(port), queue, parts))
+    }
+}
+
+impl<T, R: role::Role> Endpoint<T, R> {
+    /// The name that peers insert in their address vectors. The contexts of a scalable endpoint share one.
+    #[doc(alias = "fi_getname")]
+    pub fn address(&self) -> Result<Address> {
+        Address::of(&self.port.fid)
+    }
+
+    /// The domain that the endpoint is in.
+    pub fn domain(&self) -> &Domain {
+        self.port.domain()
+    }
+
+    /// The address vector that the endpoint is bound to.
+    pub fn peers(&self) -> &AddressVector {
+        &self.port.peers
+    }
+
+    /// How many operations have been posted and not yet handed back.
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    /// The native endpoint or context, valid while this value lives. Polling drops the successful completions of
+    /// operations that are posted through it; count those with a [`Counter`], or read [`Endpoint::queue`] yourself.
+    pub fn as_raw(&self) -> *mut sys::fid_ep {
+        self.raw
+    }
+
+    /// The completion queue, for its native object.
+    pub fn queue(&self) -> &CompletionQueue {
+        &self.queue
+    }
+
+    fn enable(
+        domain: &Domain,
+        fid: &mut OwnedFid<sys::fid_ep>,
+        queue: &CompletionQueue,
+        counters: &[(&Counter, Access)],
+    ) -> Result<(InFlight<T>, Abandoned)> {
+        domain.owns(&queue.domain)?;
+        bind(fid, &queue.fid, R::DIRECTIONS.bits())?;
+        for (counter, access) in counters {
+            domain.owns(&counter.domain)?;
+            bind(fid, &counter.fid, (*access & Access::all()).bits())?;
+        }
+        let (in_flight, abandoned) = (InFlight::new(queue.capacity)?, Abandoned::default());
+        fid.keep((in_flight.contexts(), abandoned.clone()));
+        fid.enable("fi_enable")?;
+        Ok((in_flight, abandoned))
+    }
+
+    fn assemble(
+        context: Option<OwnedFid<sys::fid_ep>>,
+        port: Arc<Port>,
+        queue: CompletionQueue,
+        (in_flight, abandoned): (InFlight<T>, Abandoned),
+    ) -> Self {
+        let raw = context.as_ref().unwrap_or(&port.fid).as_ptr();
+        Self {
+            context,
+            port,
+            queue,
+            in_flight,
+            abandoned,
+            last_tokens: Vec::new(),
+            raw,
+            id: unique_id(),
+            receives: 0,
+            prefixed: Vec::new(),
+            role: PhantomData,
+        }
+    }
+
+    /// Lends a context to `start`, which runs under the transfer lock. If it succeeds, the operation is kept until its
+    /// entry arrives, and its slot is returned.
+    #[inline]
+    pub(crate) fn post(
+        &mut self,
+        mut operation: Operation<T>,
+        start: impl FnOnce(&Port, *mut sys::fid_ep, &mut Buffer, *mut c_void) -> Result<()>,
+    ) -> Result<usize, Failed<T>> {
+        let result = match self.in_flight.vacancy() {
+            Some(slot) => {
+                let _lock = self.port.domain().transfer_lock();
+                start(&self.port, self.raw, &mut operation.buffer, self.in_flight.context(slot)).map(|()| slot)
+            }
+            None => Err(Error::Again),
+        };
+        match result {
+            Ok(slot) => {
+                self.in_flight.insert(operation);
+                Ok(slot)
+            }
+            Err(error) => Err(Failed { error, token: operation.token, buffer: operation.buffer }),
+        }
+    }
+}
+
+impl<T, R: role::Role> Drop for Endpoint<T, R> {
+    fn drop(&mut self) {
+        /// Memory that a peer may yet touch.
+        static QUARANTINE: Mutex<Vec<Arc<Storage>>> = Mutex::new(Vec::new());
+        let peers_copy = self.port.domain().0.peers_copy;
+        for operation in self.in_flight.drain() {
+            if peers_copy && operation.kind != Kind::Receive {
+                lock(&QUARANTINE).extend(operation.buffer.storage().cloned());
+            }
+            lock(&self.abandoned).push((operation.buffer, operation.mapping));
+            self.last_tokens.push(operation.token);
+        }
+    }
+}
+
+impl<T, R: role::Role> fmt::Debug for Endpoint<T, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, info) = (if self.context.is_some() { "Context" } else { "Endpoint" }, self.domain().info());
+        f.debug_struct(name).field("info", info).field("in_flight", &self.in_flight()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,75 @@
+//! The native endpoint that has an address: a plain one, or a scalable one that its contexts share.
+
+use std::ptr;
+
+use crate::error::{check, ensure};
+use crate::fid::{OwnedFid, lock, unique_id};
+use crate::memory::registration::Table;
+use crate::{AddressVector, Caps, Domain, EndpointType, Error, MrMode, Result, sys};
+
+#[derive(Debug)]
+pub(crate) struct Port {
+    pub(crate) fid: OwnedFid<sys::fid_ep>,
+    pub(crate) peers: AddressVector,
+    /// Whose registrations are valid here: this port's under `FI_MR_ENDPOINT`, otherwise the domain's.
+    pub(crate) scope: u64,
+    pub(crate) regions: Table,
+}
+
+impl Port {
+    /// Opens a plain endpoint, or a scalable one with these numbers of transmit and receive contexts. It is bound to
+    /// `peers`, and not yet enabled.
+    pub(crate) fn open(domain: &Domain, peers: &AddressVector, contexts: Option<(usize, usize)>) -> Result<Self> {
+        domain.owns(&peers.domain)?;
+        let connectionless =
+            matches!(domain.info().endpoint_type(), Some(EndpointType::Reliable | EndpointType::Datagram));
+        ensure(connectionless, "only reliable and datagram endpoints are wrapped: open others through Domain::as_raw")?;
+        let copy = domain.info().private_copy()?;
+        let info = copy.as_ptr();
+        // SAFETY: the info is a private copy of the domain's own, and the endpoint keeps it.
+        let mut fid = unsafe {
+            let attr = (*info).ep_attr;
+            ((*attr).tx_ctx_cnt, (*attr).rx_ctx_cnt) = contexts.unwrap_or((1, 1));
+            match contexts {
+                None => domain.child("fi_endpoint", |domain, out| sys::fi_endpoint(domain, info, out, ptr::null_mut())),
+                Some(_) => domain
+                    .child("fi_scalable_ep", |domain, out| sys::fi_scalable_ep(domain, info, out, ptr::null_mut())),
+            }
+        }?;
+        fid.keep(copy);
+        bind(&mut fid, &peers.fid, 0)?;
+        let scope = if domain.0.mr_mode.contains(MrMode::ENDPOINT) { unique_id() } else { domain.0.id };
+        Ok(Self { fid, peers: peers.clone(), scope, regions: Table::default() })
+    }
+
+    #[inline]
+    pub(crate) fn domain(&self) -> &Domain {
+        &self.peers.domain
+    }
+
+    /// A provider need not fill in the calls of a capability that was not asked for.
+    #[inline]
+    pub(crate) fn require(&self, caps: Caps) -> Result<()> {
+        let missing = caps - self.domain().0.caps;
+        if missing.is_empty() { Ok(()) } else { Err(Error::MissingCaps(missing)) }
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        if self.domain().0.mr_mode.contains(MrMode::ENDPOINT) {
+            lock(&self.regions).clear();
+        }
+    }
+}
+
+/// Binds `other`, which is in the same domain, and keeps it open until the endpoint has closed.
+pub(crate) fn bind<T: 'static>(
+    endpoint: &mut OwnedFid<sys::fid_ep>,
+    other: &std::sync::Arc<OwnedFid<T>>,
+    flags: u64,
+) -> Result<()> {
+    endpoint.keep(other.clone());
+    // SAFETY: both objects are open, and `other` outlives the endpoint.
+    check("fi_ep_bind", endpoint.with(|ep| unsafe { sys::fi_ep_bind(ep.cast(), other.as_fid(), flags) }))
+}

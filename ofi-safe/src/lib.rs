@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+
+/// The hidden first lines of an example: an `endpoint` on loopback, and its own address as `me`.
+macro_rules! loopback {
+    () => {
+        "# use ofi_safe::*;
+# let hints = Hints::new().provider(\"sockets\").source(\"127.0.0.1\");
+# let domain = hints.caps(Caps::MSG | Caps::TAGGED | Caps::RMA | Caps::ATOMIC).first()?.open()?;
+# let peers = domain.address_vector(1)?;
+# let mut endpoint: Endpoint = domain.endpoint(&peers, domain.completion_queue(16, Wait::Fd)?, &[])?;
+# let me = peers.insert(&endpoint.address()?)?;"
+    };
+}
+
+mod address;
+mod completion;
+mod discovery;
+mod domain;
+mod endpoint;
+mod error;
+mod fid;
+mod memory;
+mod transfer;
+
+/// The raw bindings, for what this crate does not wrap. Every object gives its pointer through `as_raw`.
+pub use libfabric_sys as sys;
+
+pub use address::{Address, AddressVector, Peer};
+pub use completion::counter::Counter;
+pub use completion::event::{Completion, ErrorEntry, Event, Failed, Kind};
+pub use completion::queue::CompletionQueue;
+pub use completion::wait::Wait;
+pub use discovery::attributes::{Access, Caps, EndpointType, Mode, MrMode, Order, Progress, SendLevel, Threading};
+pub use discovery::hints::Hints;
+pub use discovery::info::{Info, Limits};
+pub use discovery::nic::{Nic, PciAddress};
+pub use discovery::version::{Version, version};
+pub use domain::{Domain, Fabric};
+pub use endpoint::scalable::{RxContext, ScalableEndpoint, TxContext};
+pub use endpoint::{Endpoint, role};
+pub use error::{Code, Error, Result};
+pub use memory::buffer::Buffer;
+pub use memory::key::{RegionKey, RemoteRegion};
+pub use memory::region::Region;
+pub use memory::registration::Registration;
+pub use transfer::atomic::{AtomicOp, CompareOp, Element};
+pub use transfer::message::{Envelope, Filter, Ticket};

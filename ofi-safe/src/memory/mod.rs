@@ -1,0 +1,7 @@
+//! Memory that the network reads and writes.
+
+pub(crate) mod buffer;
+pub(crate) mod key;
+pub(crate) mod region;
+pub(crate) mod registration;
+pub(crate) mod storage;

@@ -1,0 +1,69 @@
+//! Zeroed memory that is reached only through raw pointers, since a provider may write it at any time.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+
+use crate::{Error, Result};
+
+/// A cache line, which also suits every atomic type.
+pub(crate) const ALIGN: usize = 64;
+
+#[derive(Debug)]
+pub(crate) struct Storage {
+    start: NonNull<u8>,
+    layout: Layout,
+    mapped: bool,
+}
+
+// SAFETY: it is plain memory; those who hand out its pointer answer for the accesses.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    pub(crate) fn heap(len: usize) -> Result<Self> {
+        // SAFETY: the layout's size is not zero.
+        Self::new(len, false, |layout| unsafe { alloc::alloc_zeroed(layout) })
+    }
+
+    /// Whole pages, which [`Storage::discard`] can give back.
+    pub(crate) fn pages(len: usize) -> Result<Self> {
+        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::POPULATE);
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let map = |layout: Layout| unsafe { mm::mmap_anonymous(ptr::null_mut(), layout.size(), protection, flags) };
+        Self::new(len, true, |layout| map(layout).unwrap_or(ptr::null_mut()).cast())
+    }
+
+    fn new(len: usize, mapped: bool, take: impl FnOnce(Layout) -> *mut u8) -> Result<Self> {
+        let layout = Layout::from_size_align(len.max(1), ALIGN).map_err(|_| Error::OutOfMemory(len))?;
+        Ok(Self { start: NonNull::new(take(layout)).ok_or(Error::OutOfMemory(len))?, layout, mapped })
+    }
+
+    #[inline]
+    pub(crate) fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+
+    /// Gives the pages back and keeps the addresses, so that a late access finds zeros and harms nothing.
+    pub(crate) fn discard(&self) {
+        if self.mapped {
+            // SAFETY: the mapping is ours and no reference to it exists. A failure only keeps the pages longer.
+            let _ = unsafe { mm::madvise(self.start.as_ptr().cast(), self.layout.size(), Advice::LinuxDontNeed) };
+        }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // SAFETY: the memory was taken in this way with this layout, and its owner has made the provider let go of it.
+        unsafe {
+            if self.mapped {
+                let _ = mm::munmap(self.start.as_ptr().cast(), self.layout.size());
+            } else {
+                alloc::dealloc(self.start.as_ptr(), self.layout);
+            }
+        }
+    }
+}

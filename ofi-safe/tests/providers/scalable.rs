@@ -1,0 +1,69 @@
+//! Scalable endpoints, which only `sockets` has.
+
+use std::thread;
+
+use ofi_safe::*;
+
+use crate::rig::{PATIENCE, hints};
+
+fn domain() -> Result<Domain> {
+    hints("sockets").caps(Caps::MSG | Caps::NAMED_RX_CTX).progress(Progress::Automatic).first()?.open()
+}
+
+#[test]
+fn each_thread_has_its_own_contexts() -> Result<()> {
+    let domain = domain()?;
+    let peers = domain.scalable_address_vector(2, 3)?;
+    let (from, to) = (domain.scalable_endpoint(&peers, 3, 3)?, domain.scalable_endpoint(&peers, 3, 3)?);
+    let lanes = (0..3).map(|index| {
+        let queue = || domain.completion_queue(4, Wait::Fd);
+        // The provider has a context of each kind answer for its peer's.
+        let idle: (RxContext, TxContext) =
+            (from.rx_context(index, queue()?, &[])?, to.tx_context(index, queue()?, &[])?);
+        Ok((from.tx_context(index, queue()?, &[])?, to.rx_context(index, queue()?, &[])?, idle))
+    });
+    let mut lanes: Vec<(TxContext, RxContext, _)> = lanes.collect::<Result<_>>()?;
+    let peer = peers.insert(&to.address()?)?;
+    assert!(matches!(peers.rx_context(peer, 3), Err(Error::TooLarge { .. })));
+    drop((from, to, domain));
+
+    // The first message makes the connection, which the provider cannot do from several threads at once.
+    let exchange = |index: usize, tx: &mut TxContext, rx: &mut RxContext| {
+        rx.recv(Filter::any(), rx.buffer(1).unwrap(), ()).unwrap();
+        tx.send(peers.rx_context(peer, index).unwrap(), tx.buffer_from(&[index as u8]).unwrap(), ()).unwrap();
+        assert!(matches!(tx.wait(Some(PATIENCE)), Ok(Some(Event::Done(_)))));
+        assert!(matches!(rx.wait(Some(PATIENCE)), Ok(Some(Event::Done(done))) if *done.buffer == [index as u8]));
+    };
+    let (tx, rx, _) = &mut lanes[0];
+    exchange(0, tx, rx);
+    thread::scope(|scope| {
+        for (index, (tx, rx, _)) in lanes.iter_mut().enumerate() {
+            scope.spawn(move || exchange(index, tx, rx));
+        }
+    });
+    Ok(())
+}
+
+#[test]
+fn counts_and_indices_are_checked() -> Result<()> {
+    let domain = domain()?;
+    let peers = domain.address_vector(1)?;
+    let error = domain.scalable_endpoint(&peers, 96, 1).unwrap_err();
+    assert_eq!(error.to_string(), "provider sockets has 16 transmit contexts for an endpoint, and 96 were asked for");
+
+    let scalable = domain.scalable_endpoint(&peers, 2, 1)?;
+    let open = |index| scalable.tx_context::<()>(index, domain.completion_queue(1, Wait::Poll)?, &[]);
+    assert!(matches!(open(2), Err(Error::TooLarge { .. })));
+    let first = open(0)?;
+    assert!(matches!(open(0), Err(Error::Invalid(_))));
+    drop(first);
+    open(0).map(drop)
+}
+
+#[test]
+fn a_provider_without_them_gives_an_error() -> Result<()> {
+    let domain = hints("tcp").first()?.open()?;
+    let error = domain.scalable_endpoint(&domain.address_vector(1)?, 1, 1).unwrap_err();
+    assert!(matches!(error, Error::Native { call: "fi_scalable_ep", code: Code::NOT_IMPLEMENTED }), "{error}");
+    Ok(())
+}

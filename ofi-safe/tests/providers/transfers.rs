@@ -1,0 +1,129 @@
+//! Moving data, on each provider.
+
+use std::sync::Arc;
+
+use ofi_safe::*;
+
+use crate::rig::{self, Pair, a, b, hints, scenarios};
+
+macro_rules! on_provider {
+    ($module:ident, $provider:literal, $($scenario:ident),*) => {
+        mod $module {
+            use super::*;
+            $(
+                #[test]
+                fn $scenario() -> Result<()> {
+                    scenarios::$scenario(&mut Pair::new(&hints($provider))?)
+                }
+            )*
+            #[test]
+            fn dropping_in_flight() -> Result<()> {
+                scenarios::dropping_in_flight(Pair::new(&hints($provider))?)
+            }
+        }
+    };
+    ($($module:ident = $provider:literal),*) => {$(
+        on_provider!($module, $provider, messages, many_posted_receives, cancelling, rma, write_with_data, borrowed_memory, atomics);
+    )*};
+}
+
+on_provider!(rxm = "tcp;ofi_rxm", sockets = "sockets", shm = "shm", rxd = "udp;ofi_rxd");
+
+/// Without atomics, libfabric 2 gives `tcp` with no layer on top.
+#[test]
+fn plain_tcp_under_our_own_lock() -> Result<()> {
+    let mut pair = Pair::new(&hints("tcp").caps(rig::ALL_CAPS - Caps::ATOMIC).threading(Threading::Domain))?;
+    assert_eq!(pair.a.ep.domain().info().threading(), Threading::Domain);
+    scenarios::messages(&mut pair)?;
+    scenarios::rma(&mut pair)?;
+    scenarios::dropping_in_flight(pair)
+}
+
+#[test]
+fn datagrams() -> Result<()> {
+    let hints = Hints::new().provider("udp").source("127.0.0.1").endpoint_type(EndpointType::Datagram);
+    let mut pair = Pair::new(&hints)?;
+    pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(64)?, 0)?;
+    pair.a.ep.inject(pair.a.other, b"datagram")?;
+    assert_eq!(*pair.done(b).buffer, *b"datagram");
+    Ok(())
+}
+
+#[test]
+fn a_directed_receive_names_its_source() -> Result<()> {
+    for provider in ["tcp", "sockets"] {
+        let mut pair = Pair::new(&hints(provider).caps(Caps::MSG | Caps::SOURCE | Caps::DIRECTED_RECV))?;
+        let (myself, peer) = (pair.b.ep.peers().insert(&pair.b.ep.address()?)?, pair.a.other);
+        pair.b.ep.recv(Filter::any().from(myself), pair.b.ep.buffer(8)?, 1)?;
+        pair.b.ep.recv(Filter::any().from(pair.b.other), pair.b.ep.buffer(8)?, 2)?;
+        pair.inject(|ep| ep.inject(peer, b"from a"));
+        let got = pair.done(b);
+        assert_eq!((got.token, got.source), (2, Some(pair.b.other)), "{provider}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_truncated_receive_gives_an_error_entry_and_its_buffer() -> Result<()> {
+    let mut pair = Pair::new(&hints("sockets"))?;
+    pair.b.ep.recv(Filter::tag(3), pair.b.ep.buffer(4)?, 8)?;
+    pair.a.ep.inject(Envelope::to(pair.a.other).tag(3), b"too long")?;
+    let Event::Failed(Failed { error: Error::Transfer(entry), token: 8, buffer, .. }) = pair.event(b) else {
+        panic!("the receive did not fail");
+    };
+    assert_eq!((entry.kind, entry.code, entry.overflow, entry.tag), (Some(Kind::Receive), Code::TRUNCATED, 4, 3));
+    assert_eq!(*buffer, *b"too ");
+    assert!(entry.to_string().contains("Truncation error"), "{entry}");
+    Ok(())
+}
+
+/// Left to itself, `shm` writes to whichever address it is given.
+#[test]
+fn a_stale_key_reaches_no_memory() -> Result<()> {
+    for provider in ["shm", "sockets"] {
+        let mut pair = Pair::new(&hints(provider))?;
+        let (mut memory, peer) = ([0u8; 8], pair.a.other);
+        let start = std::ptr::NonNull::from(&mut memory).cast();
+        // SAFETY: the registration drops at once, before any access.
+        let key = *unsafe { pair.b.ep.register(start, 8, Access::REMOTE) }?.key().unwrap();
+        let remote = pair.a.ep.remote(peer, &key)?;
+        pair.post(pair.a.ep.buffer_from(b"intruder")?, |ep, buffer| ep.write(&remote, 0, buffer, 1));
+        // Providers differ in which end hears of the failure.
+        rig::until(|| {
+            let _ = pair.b.ep.poll();
+            pair.a.ep.poll().transpose()
+        })?;
+        let _ = pair.b.ep.poll();
+        // SAFETY: the array is alive; the read is volatile because the compiler knows of no write.
+        assert_eq!(unsafe { start.cast::<[u8; 8]>().read_volatile() }, [0; 8], "{provider}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_region_may_drop_while_a_peer_writes_it() -> Result<()> {
+    const LEN: usize = 16 << 20;
+    let mut pair = Pair::new(&hints("sockets"))?;
+    let (region, remote) = pair.share(LEN, Access::REMOTE)?;
+    let mut buffer = pair.a.ep.buffer(LEN)?;
+    buffer[..4].copy_from_slice(b"head");
+    pair.post(buffer, |ep, buffer| ep.write(&remote, 0, buffer, 1));
+    // The sockets hold far less than the whole, so the provider has checked the key and has more to write.
+    pair.await_bytes(&region, 0, b"head");
+    drop(region);
+    assert_eq!(pair.done(a).token, 1);
+    Ok(())
+}
+
+#[test]
+fn tokens_drop_once_with_their_endpoint() -> Result<()> {
+    let token = Arc::new(());
+    let mut ep = rig::endpoint(&hints("tcp").first()?, Wait::Poll)?;
+    for buffer in ep.buffers(3, 8)? {
+        ep.recv(Filter::any(), buffer, token.clone())?;
+    }
+    assert_eq!(Arc::strong_count(&token), 4);
+    drop(ep);
+    assert_eq!(Arc::strong_count(&token), 1);
+    Ok(())
+}
