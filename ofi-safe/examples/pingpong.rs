@@ -21,6 +21,8 @@ const TAG: u64 = 1;
 const IS_COPY: &str = "PINGPONG_IS_COPY";
 
 struct Player {
+    channel: UnixStream,
+    polls: u32,
     endpoint: Endpoint,
     peer: Peer,
     inject: bool,
@@ -30,7 +32,7 @@ struct Player {
 }
 
 impl Player {
-    fn open(provider: &str, bytes: usize, mut channel: &UnixStream) -> Result<Self> {
+    fn open(provider: &str, bytes: usize, mut channel: UnixStream) -> Result<Self> {
         let hints = Hints::new().provider(provider).caps(Caps::TAGGED).threading(Threading::Safe);
         let info = if provider == "shm" { hints } else { hints.source("127.0.0.1") }.first()?;
         let domain = info.open()?;
@@ -46,11 +48,22 @@ impl Player {
         channel.read_exact(&mut theirs)?;
         let peer = peers.insert(&theirs[..].into())?;
 
+        channel.set_nonblocking(true)?;
         let (outgoing, incoming) = (Some(endpoint.buffer(bytes)?), Some(endpoint.buffer(bytes)?));
-        Ok(Self { endpoint, peer, inject: bytes <= info.limits().inject_size, outgoing, incoming })
+        Ok(Self { channel, polls: 0, endpoint, peer, inject: bytes <= info.limits().inject_size, outgoing, incoming })
+    }
+
+    fn hung_up(&mut self) -> bool {
+        !self.channel.read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
     fn poll(&mut self) -> Result<()> {
+        // A receive from a process that has died just never ends.
+        self.polls = self.polls.wrapping_add(1);
+        if self.polls.is_multiple_of(1 << 20) && self.hung_up() {
+            return Err("the other process has gone".into());
+        }
+
         match self.endpoint.poll()? {
             Some(Event::Done(done)) if done.kind == Kind::Send => self.outgoing = Some(done.buffer),
             Some(Event::Done(done)) => self.incoming = Some(done.buffer),
@@ -113,13 +126,12 @@ fn run() -> Result<()> {
 
     if env::var_os(IS_COPY).is_some() {
         let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let mut player = Player::open(provider, bytes, &channel)?;
+        let mut player = Player::open(provider, bytes, channel)?;
         player.play(false, warm_up)?;
         player.play(false, rounds)?;
         // The last reply may need polling to leave, until the other process has it and hangs up.
-        channel.set_nonblocking(true)?;
-        while (&channel).read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-            player.poll()?;
+        while !player.hung_up() {
+            player.endpoint.progress()?;
             thread::yield_now();
         }
         return Ok(());
@@ -128,12 +140,12 @@ fn run() -> Result<()> {
     let (channel, theirs) = UnixStream::pair()?;
     let copy = Command::new(env::current_exe()?).args(&args).env(IS_COPY, "1").stdin(OwnedFd::from(theirs)).spawn()?;
     let mut copy = scopeguard::guard(copy, |mut copy| drop(copy.kill().and_then(|()| copy.wait())));
-    let mut player = Player::open(provider, bytes, &channel)?;
+    let mut player = Player::open(provider, bytes, channel)?;
     player.play(true, warm_up)?;
     let start = Instant::now();
     player.play(true, rounds)?;
     let half_trip = start.elapsed().as_secs_f64() / f64::from(rounds) / 2.0;
-    channel.shutdown(Shutdown::Both)?;
+    player.channel.shutdown(Shutdown::Both)?;
     if !copy.wait()?.success() {
         return Err("the other process failed".into());
     }

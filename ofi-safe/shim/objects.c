@@ -34,7 +34,11 @@ static int close_object(struct fid *fid) {
         *table->slot = table->real;
     }
     fid->ops = object->real;
-    expect(!fi_close(fid), "the provider agrees to close an object");
+    int status = fi_close(fid);
+    if (status) {
+        journal("stuck", object->call, object->number, NULL);
+        return status;
+    }
     journal("close", object->call, object->number, NULL);
     for (int i = 0; i < MAX_PARENTS && object->parents[i]; i++) object->parents[i]->children--;
     free(object);

@@ -1,8 +1,10 @@
 //! Addresses, and the table that turns them into peers.
 
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
+use crate::endpoint::linger::Linger;
 use crate::error::{at_most, check, ensure};
 use crate::fid::{OwnedFid, unique_id};
 use crate::{Domain, Result, sys};
@@ -42,7 +44,7 @@ impl Address {
             sys::FI_SOCKADDR_IN => v4,
             sys::FI_SOCKADDR_IN6 => v6,
             sys::FI_SOCKADDR => v4 || v6,
-            sys::FI_ADDR_STR => self.0.len() > 1 && self.0.len() <= MAX_ADDRESS && self.0.ends_with(&[0]),
+            sys::FI_ADDR_STR => (2..=MAX_ADDRESS).contains(&self.0.len()) && CStr::from_bytes_with_nul(&self.0).is_ok(),
             _ => (1..=MAX_ADDRESS).contains(&self.0.len()),
         }
     }
@@ -92,6 +94,7 @@ pub struct AddressVector {
     pub(crate) domain: Domain,
     pub(crate) id: u64,
     rx_contexts: usize,
+    pub(crate) linger: Option<Arc<Linger>>,
 }
 
 impl Domain {
@@ -119,7 +122,8 @@ impl Domain {
         let fid = unsafe {
             self.child("fi_av_open", |domain, out| sys::fi_av_open(domain, &mut attr, out, ptr::null_mut()))
         }?;
-        Ok(AddressVector { fid: Arc::new(fid), domain: self.clone(), id: unique_id(), rx_contexts })
+        let linger = self.0.is_shm.then(|| Arc::new(Linger::new()));
+        Ok(AddressVector { fid: Arc::new(fid), domain: self.clone(), id: unique_id(), rx_contexts, linger })
     }
 }
 
@@ -169,6 +173,11 @@ impl AddressVector {
     /// The native object, valid while this value lives.
     pub fn as_raw(&self) -> *mut sys::fid_av {
         self.fid.as_ptr()
+    }
+
+    /// A handle for an endpoint's own use, which does not keep endpoints open in its turn.
+    pub(crate) fn without_linger(&self) -> Self {
+        Self { linger: None, ..self.clone() }
     }
 
     /// Providers index their tables with the handle, unchecked.

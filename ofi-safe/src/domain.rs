@@ -66,7 +66,8 @@ impl Fabric {
         let same = provider == self.info.provider() && info.fabric_name() == self.info.fabric_name();
         ensure(same, "the info is for another fabric or provider: open it with Info::open")?;
         let copy = info.private_copy()?;
-        if provider == "shm" {
+        let is_shm = provider == "shm";
+        if is_shm {
             // Without an ordering to keep, this provider writes straight to any address in the peer, and checks no key.
             // SAFETY: the copy is complete, and not yet shared.
             unsafe { (*(*copy.as_ptr()).tx_attr).msg_order |= sys::FI_ORDER_SAW };
@@ -93,6 +94,7 @@ impl Fabric {
             tx_prefix: prefix(info.tx().mode),
             rx_prefix: prefix(info.rx().mode),
             peers_copy: !matches!(provider.split(';').next(), Some("tcp" | "udp" | "net" | "sockets" | "verbs")),
+            is_shm,
             retired,
             key_secret: RandomState::new(),
             fabric: self.as_raw(),
@@ -130,6 +132,7 @@ pub(crate) struct Shared {
     pub(crate) rx_prefix: usize,
     /// Whether a peer on this host may copy to and from our buffers by itself, even after our endpoint has closed.
     pub(crate) peers_copy: bool,
+    pub(crate) is_shm: bool,
     /// The address ranges of closed regions, which go when the domain has closed.
     pub(crate) retired: Arc<Mutex<Vec<Storage>>>,
     key_secret: RandomState,

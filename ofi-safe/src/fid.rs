@@ -53,6 +53,14 @@ impl<T> OwnedFid<T> {
         self.needs.push(Box::new(value));
     }
 
+    /// Leaves open an object that its provider cannot close.
+    pub(crate) fn abandon(self)
+    where
+        T: 'static,
+    {
+        keep_for_ever(self);
+    }
+
     #[inline]
     pub(crate) fn as_ptr(&self) -> *mut T {
         self.raw.as_ptr()
@@ -85,8 +93,8 @@ impl<T> Drop for OwnedFid<T> {
     fn drop(&mut self) {
         // SAFETY: the object is open, this is its only owner, and its children have kept it until now.
         if self.with(|raw| unsafe { sys::fi_close(raw.cast()) }) != 0 {
-            // The provider may still use the parents and the memory, so leaking them is the only sound course.
-            mem::forget(mem::take(&mut self.needs));
+            // The provider may still use the parents and the memory.
+            keep_for_ever(mem::take(&mut self.needs));
         }
         while self.needs.pop().is_some() {}
     }
@@ -96,6 +104,12 @@ impl<T> fmt::Debug for OwnedFid<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.raw.fmt(f)
     }
+}
+
+/// For what a provider may never let go of. Unlike `mem::forget`, it shows a leak checker that this is meant.
+pub(crate) fn keep_for_ever(value: impl Any + Send) {
+    static KEPT: Mutex<Vec<Box<dyn Any + Send>>> = Mutex::new(Vec::new());
+    lock(&KEPT).push(Box::new(value));
 }
 
 /// No user code runs under this crate's locks, so a poisoned one guards nothing broken.

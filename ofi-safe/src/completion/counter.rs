@@ -1,6 +1,5 @@
 //! Counters of completed operations.
 
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{ptr, thread};
@@ -36,6 +35,7 @@ impl Domain {
     /// Opens a counter, at zero.
     #[doc(alias = "fi_cntr_open")]
     pub fn counter(&self, wait: Wait) -> Result<Counter> {
+        let wait = wait.within(self);
         let mut attr =
             sys::fi_cntr_attr { events: sys::FI_CNTR_EVENTS_COMP, wait_obj: wait as u32, ..Default::default() };
         // SAFETY: the attributes outlive the call.
@@ -95,17 +95,6 @@ impl Counter {
             thread::yield_now();
         }
         Ok(true)
-    }
-
-    /// The descriptor of a counter with [`Wait::Fd`]. Call [`Counter::may_sleep`] before each sleep on it.
-    pub fn wait_fd(&self) -> Result<BorrowedFd<'_>> {
-        self.wait.descriptor(&self.fid)
-    }
-
-    /// Arms the descriptor. If this gives `false`, read the counter and ask again.
-    #[doc(alias = "fi_trywait")]
-    pub fn may_sleep(&self) -> Result<bool> {
-        self.fid.with(|counter| self.wait.may_sleep(&self.domain, counter.cast()))
     }
 
     /// The native object, valid while this value lives.

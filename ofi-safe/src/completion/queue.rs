@@ -54,6 +54,7 @@ impl Domain {
     pub fn completion_queue(&self, capacity: usize, wait: Wait) -> Result<CompletionQueue> {
         ensure(capacity > 0, "a completion queue needs room for at least one operation")?;
         at_most("the capacity of the completion queue", capacity, 1 << 24)?;
+        let wait = wait.within(self);
         // The spare room is for peers' writes with data and for failed injections, which take no slot.
         let (size, format) = (capacity + 256, sys::FI_CQ_FORMAT_TAGGED);
         let mut attr = sys::fi_cq_attr { size, format, wait_obj: wait as u32, ..Default::default() };

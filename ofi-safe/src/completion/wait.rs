@@ -24,11 +24,16 @@ pub enum Wait {
     Poll = sys::FI_WAIT_NONE,
     /// As the provider sees fit.
     Provider = sys::FI_WAIT_UNSPEC,
-    /// On a file descriptor, which an event loop can watch too.
+    /// On a file descriptor, which for a queue an event loop can watch too.
     Fd = sys::FI_WAIT_FD,
 }
 
 impl Wait {
+    /// The own way of `shm` is to poll and yield too, and in libfabric 1.17 it ignores the timeout.
+    pub(crate) fn within(self, domain: &Domain) -> Self {
+        if self == Self::Provider && domain.0.is_shm { Self::Poll } else { self }
+    }
+
     pub(crate) fn descriptor<T>(self, object: &OwnedFid<T>) -> Result<BorrowedFd<'_>> {
         self.needs_descriptor()?;
         let mut fd = -1;

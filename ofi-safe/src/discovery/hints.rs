@@ -180,6 +180,8 @@ impl Hints {
                 next = (*next).next;
             }
         }
+        // In libfabric 1.17, layered providers ignore this hint.
+        found.retain(|info| self.fabric.as_ref().is_none_or(|name| *name == info.fabric_name()));
         Ok(found)
     }
 

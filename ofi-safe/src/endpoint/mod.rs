@@ -1,5 +1,6 @@
 //! Endpoints: opening them, posting on them, and closing them with operations in flight.
 
+pub(crate) mod linger;
 mod poll;
 pub(crate) mod port;
 pub mod role;
@@ -12,9 +13,9 @@ use std::sync::{Arc, Mutex};
 
 use self::port::{Port, bind};
 use crate::completion::in_flight::{InFlight, Operation};
-use crate::fid::{OwnedFid, lock, unique_id};
+use crate::fid::{OwnedFid, keep_for_ever, lock, unique_id};
 use crate::memory::key::Mapping;
-use crate::memory::storage::Storage;
+
 use crate::{
     Access, Address, AddressVector, Buffer, CompletionQueue, Counter, Domain, Error, Failed, Kind, Result, sys,
 };
@@ -37,11 +38,15 @@ use crate::{
 /// The native endpoint closes first, and the buffers and tokens drop after it. On `shm`, and on other providers that
 /// may let a peer on this host copy by itself, closing does not stop that peer. There, the memory of unfinished sends,
 /// reads and writes is never freed, and borrowed memory must stay valid until the peer has closed too.
+///
+/// Two `shm` endpoints in one process point into each other. So a native `shm` endpoint closes only once the process
+/// has dropped all its `shm` endpoints and address vectors; borrowed memory that was in flight must last until then.
 #[doc(alias = "fid_ep")]
 pub struct Endpoint<T = (), R: role::Role = role::Duplex> {
     // The fields drop in this order. Whichever native object `raw` is keeps the queue, the contexts and `abandoned`.
     context: Option<OwnedFid<sys::fid_ep>>,
     pub(crate) port: Arc<Port>,
+    peers: AddressVector,
     queue: CompletionQueue,
     pub(crate) in_flight: InFlight<T>,
     abandoned: Abandoned,
@@ -74,9 +79,19 @@ impl Domain {
         queue: CompletionQueue,
         counters: &[(&Counter, Access)],
     ) -> Result<Endpoint<T>> {
+        self.owns_all(&queue, counters)?;
         let mut port = Port::open(self, peers, None)?;
-        let parts = Endpoint::<T>::enable(self, &mut port.fid, &queue, counters)?;
-        Ok(Endpoint::assemble(None, Arc::new(port), queue, parts))
+        let parts = Endpoint::<T>::enable(&mut port.fid, &queue, counters)?;
+        let port = Arc::new(port);
+        if let Some(linger) = &peers.linger {
+            linger.keep(port.clone());
+        }
+        Ok(Endpoint::assemble(None, port, peers.clone(), queue, parts))
+    }
+
+    fn owns_all(&self, queue: &CompletionQueue, counters: &[(&Counter, Access)]) -> Result<()> {
+        self.owns(&queue.domain)?;
+        counters.iter().try_for_each(|(counter, _)| self.owns(&counter.domain))
     }
 }
 
@@ -94,7 +109,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
 
     /// The address vector that the endpoint is bound to.
     pub fn peers(&self) -> &AddressVector {
-        &self.port.peers
+        &self.peers
     }
 
     /// How many operations have been posted and not yet handed back.
@@ -114,15 +129,12 @@ impl<T, R: role::Role> Endpoint<T, R> {
     }
 
     fn enable(
-        domain: &Domain,
         fid: &mut OwnedFid<sys::fid_ep>,
         queue: &CompletionQueue,
         counters: &[(&Counter, Access)],
     ) -> Result<(InFlight<T>, Abandoned)> {
-        domain.owns(&queue.domain)?;
         bind(fid, &queue.fid, R::DIRECTIONS.bits())?;
         for (counter, access) in counters {
-            domain.owns(&counter.domain)?;
             bind(fid, &counter.fid, (*access & Access::all()).bits())?;
         }
         let (in_flight, abandoned) = (InFlight::new(queue.capacity)?, Abandoned::default());
@@ -134,6 +146,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
     fn assemble(
         context: Option<OwnedFid<sys::fid_ep>>,
         port: Arc<Port>,
+        peers: AddressVector,
         queue: CompletionQueue,
         (in_flight, abandoned): (InFlight<T>, Abandoned),
     ) -> Self {
@@ -141,6 +154,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
         Self {
             context,
             port,
+            peers,
             queue,
             in_flight,
             abandoned,
@@ -180,12 +194,10 @@ impl<T, R: role::Role> Endpoint<T, R> {
 
 impl<T, R: role::Role> Drop for Endpoint<T, R> {
     fn drop(&mut self) {
-        /// Memory that a peer may yet touch.
-        static QUARANTINE: Mutex<Vec<Arc<Storage>>> = Mutex::new(Vec::new());
         let peers_copy = self.port.domain().0.peers_copy;
         for operation in self.in_flight.drain() {
             if peers_copy && operation.kind != Kind::Receive {
-                lock(&QUARANTINE).extend(operation.buffer.storage().cloned());
+                keep_for_ever(operation.buffer.storage().cloned());
             }
             lock(&self.abandoned).push((operation.buffer, operation.mapping));
             self.last_tokens.push(operation.token);

@@ -1,6 +1,7 @@
 //! The native endpoint that has an address: a plain one, or a scalable one that its contexts share.
 
 use std::ptr;
+use std::sync::Arc;
 
 use crate::error::{check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
@@ -37,9 +38,15 @@ impl Port {
             }
         }?;
         fid.keep(copy);
-        bind(&mut fid, &peers.fid, 0)?;
+        if let Err(error) = bind(&mut fid, &peers.fid, 0) {
+            // In libfabric 1.17, `ofi_rxm` crashes when it closes an endpoint that has no address vector.
+            if bind(&mut fid, &peers.fid, 0).is_err() {
+                fid.abandon();
+            }
+            return Err(error);
+        }
         let scope = if domain.0.mr_mode.contains(MrMode::ENDPOINT) { unique_id() } else { domain.0.id };
-        Ok(Self { fid, peers: peers.clone(), scope, regions: Table::default() })
+        Ok(Self { fid, peers: peers.without_linger(), scope, regions: Table::default() })
     }
 
     #[inline]
@@ -66,7 +73,7 @@ impl Drop for Port {
 /// Binds `other`, which is in the same domain, and keeps it open until the endpoint has closed.
 pub(crate) fn bind<T: 'static>(
     endpoint: &mut OwnedFid<sys::fid_ep>,
-    other: &std::sync::Arc<OwnedFid<T>>,
+    other: &Arc<OwnedFid<T>>,
     flags: u64,
 ) -> Result<()> {
     endpoint.keep(other.clone());

@@ -131,10 +131,11 @@ impl ScalableEndpoint {
         ensure(!side[index].swap(true, Ordering::Acquire), "the context is open already")?;
         let claim = scopeguard::guard(side.clone(), move |side| side[index].store(false, Ordering::Release));
         let domain = self.port.domain();
+        domain.owns_all(&queue, counters)?;
         // SAFETY: `open` makes a new context, which keeps its endpoint from the next line on.
         let mut fid = unsafe { domain.child(call, |_, out| open(out)) }?;
         fid.keep((claim, self.port.clone()));
-        let parts = Endpoint::<T, R>::enable(domain, &mut fid, &queue, counters)?;
-        Ok(Endpoint::assemble(Some(fid), self.port.clone(), queue, parts))
+        let parts = Endpoint::<T, R>::enable(&mut fid, &queue, counters)?;
+        Ok(Endpoint::assemble(Some(fid), self.port.clone(), self.port.peers.clone(), queue, parts))
     }
 }

@@ -98,7 +98,7 @@ impl Filter {
         Self { peer: None, tag: Some((tag, ignore)) }
     }
 
-    /// Only those from `peer`. It needs [`Caps::DIRECTED_RECV`].
+    /// Only those from `peer`. It needs [`Caps::DIRECTED_RECV`]. Plain `tcp` heeds it only for tagged messages.
     #[inline]
     pub fn from(self, peer: Peer) -> Self {
         Self { peer: Some(peer), ..self }

@@ -52,11 +52,11 @@ fn datagrams() -> Result<()> {
 #[test]
 fn a_directed_receive_names_its_source() -> Result<()> {
     for provider in ["tcp", "sockets"] {
-        let mut pair = Pair::new(&hints(provider).caps(Caps::MSG | Caps::SOURCE | Caps::DIRECTED_RECV))?;
+        let mut pair = Pair::new(&hints(provider).caps(Caps::TAGGED | Caps::SOURCE | Caps::DIRECTED_RECV))?;
         let (myself, peer) = (pair.b.ep.peers().insert(&pair.b.ep.address()?)?, pair.a.other);
-        pair.b.ep.recv(Filter::any().from(myself), pair.b.ep.buffer(8)?, 1)?;
-        pair.b.ep.recv(Filter::any().from(pair.b.other), pair.b.ep.buffer(8)?, 2)?;
-        pair.inject(|ep| ep.inject(peer, b"from a"));
+        pair.b.ep.recv(Filter::tag(0).from(myself), pair.b.ep.buffer(8)?, 1)?;
+        pair.b.ep.recv(Filter::tag(0).from(pair.b.other), pair.b.ep.buffer(8)?, 2)?;
+        pair.inject(|ep| ep.inject(Envelope::to(peer).tag(0), b"from a"));
         let got = pair.done(b);
         assert_eq!((got.token, got.source), (2, Some(pair.b.other)), "{provider}");
     }

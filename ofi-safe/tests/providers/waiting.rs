@@ -70,17 +70,6 @@ fn counters_count_what_they_are_bound_to() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_counter_has_a_descriptor() -> Result<()> {
-    let counter = hints("tcp").first()?.open()?.counter(Wait::Fd)?;
-    rig::until(|| counter.may_sleep().unwrap().then_some(()));
-    let readable = || poll(&mut [PollFd::new(&counter.wait_fd().unwrap(), PollFlags::IN)], Some(&Timespec::default()));
-    assert_eq!(readable(), Ok(0));
-    counter.add(1)?;
-    assert_eq!(readable(), Ok(1));
-    Ok(())
-}
-
 /// Both threads sleep in one domain whose provider takes no locks.
 #[test]
 fn threads_share_a_domain() -> Result<()> {

@@ -18,7 +18,8 @@ fn everything(provider: &str, mode: Mode, mr_mode: MrMode) -> Result<()> {
     scenarios::borrowed_memory(&mut pair)?;
     scenarios::atomics(&mut pair)?;
     scenarios::write_with_data(&mut pair)?;
-    scenarios::dropping_in_flight(pair)
+    // `ofi_rxm` keeps a registration for an unfinished long send, and then refuses to close its domain.
+    if provider == "tcp" { Ok(()) } else { scenarios::dropping_in_flight(pair) }
 }
 
 #[test]
