@@ -1,0 +1,154 @@
+//! Where pages lie.
+
+use std::ffi::c_int;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use hwloc_sys::shared::{self as sys, hwloc_membind_policy_t};
+
+use crate::bitmap::NativeBitmap;
+use crate::error::{call, call_with};
+use crate::{NodeSet, Result, TopologyView};
+
+const BY_NODES: c_int = sys::HWLOC_MEMBIND_BYNODESET as c_int;
+const THREAD: c_int = BY_NODES | sys::HWLOC_MEMBIND_THREAD as c_int;
+const MIGRATE: c_int = BY_NODES | sys::HWLOC_MEMBIND_MIGRATE as c_int;
+// Without these, hwloc hands out memory even when it could not bind it, or binds the thread instead.
+const STRICT: c_int = BY_NODES | (sys::HWLOC_MEMBIND_STRICT | sys::HWLOC_MEMBIND_NOCPUBIND) as c_int;
+
+/// How pages are placed on a set of NUMA nodes.
+///
+/// ```
+/// use hwloc_safe::{MemoryPolicy, Topology};
+///
+/// let topology = Topology::load()?;
+/// if let Err(error) = topology.bind_memory(&topology.nodeset(), MemoryPolicy::Interleave) {
+///     eprintln!("going on without interleaving: {error}");
+/// }
+/// # Ok::<(), hwloc_safe::Error>(())
+/// ```
+#[doc(alias = "hwloc_membind_policy_t")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum MemoryPolicy {
+    /// As the system does by itself. It reads back as what that is, on Linux `FirstTouch`.
+    Default = sys::HWLOC_MEMBIND_DEFAULT,
+    /// Next to the thread that first touches the page. Linux takes only the set of all nodes for this.
+    FirstTouch = sys::HWLOC_MEMBIND_FIRSTTOUCH,
+    /// On the nodes.
+    Bind = sys::HWLOC_MEMBIND_BIND,
+    /// On each of the nodes in turn.
+    Interleave = sys::HWLOC_MEMBIND_INTERLEAVE,
+}
+
+impl TopologyView {
+    /// Places the pages that the calling thread allocates from now on. Threads that it starts inherit this.
+    #[doc(alias = "hwloc_set_membind")]
+    pub fn bind_memory(&self, nodes: &NodeSet, policy: MemoryPolicy) -> Result<()> {
+        let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
+        // SAFETY: the topology and the bitmap are live, and come from this library.
+        call("hwloc_set_membind", || unsafe {
+            hwloc.hwloc_set_membind(self.as_raw(), set.as_ptr(), policy as _, THREAD)
+        })
+    }
+
+    /// The calling thread's nodes, and its policy if that is one of [`MemoryPolicy`].
+    #[doc(alias = "hwloc_get_membind")]
+    pub fn memory_binding(&self) -> Result<(NodeSet, Option<MemoryPolicy>)> {
+        let hwloc = self.binder()?;
+        let mut raw = sys::HWLOC_MEMBIND_MIXED;
+        // SAFETY: the topology and the bitmap are live and come from this library, and the policy is writable.
+        let nodes = NativeBitmap::filled_by(self.library(), "hwloc_get_membind", |set| unsafe {
+            hwloc.hwloc_get_membind(self.as_raw(), set, &mut raw, THREAD)
+        })?;
+        let known = [MemoryPolicy::Default, MemoryPolicy::FirstTouch, MemoryPolicy::Bind, MemoryPolicy::Interleave];
+        Ok((nodes, known.into_iter().find(|&policy| policy as hwloc_membind_policy_t == raw)))
+    }
+
+    /// Places the pages that `area` touches, and moves those that exist where the system can.
+    #[doc(alias = "hwloc_set_area_membind")]
+    pub fn bind_area<T>(&self, area: &[T], nodes: &NodeSet, policy: MemoryPolicy) -> Result<()> {
+        let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
+        let (start, size) = (area.as_ptr().cast(), size_of_val(area));
+        // SAFETY: the area is mapped, and moving its pages does not change what they hold.
+        call("hwloc_set_area_membind", || unsafe {
+            hwloc.hwloc_set_area_membind(self.as_raw(), start, size, set.as_ptr(), policy as _, MIGRATE)
+        })
+    }
+
+    /// The nodes on which the pages of `area` lie now. A page that was never touched lies on none.
+    #[doc(alias = "hwloc_get_area_memlocation")]
+    pub fn area_location<T>(&self, area: &[T]) -> Result<NodeSet> {
+        let hwloc = self.binder()?;
+        // SAFETY: the area is mapped and is not read, and the bitmap comes from this library.
+        NativeBitmap::filled_by(self.library(), "hwloc_get_area_memlocation", |set| unsafe {
+            hwloc.hwloc_get_area_memlocation(self.as_raw(), area.as_ptr().cast(), size_of_val(area), set, BY_NODES)
+        })
+    }
+
+    /// Allocates `size` zeroed bytes on `nodes`, starting at a page. The calling thread touches them. 0 is an error.
+    #[doc(alias = "hwloc_alloc_membind")]
+    pub fn allocate(&self, size: usize, nodes: &NodeSet, policy: MemoryPolicy) -> Result<BoundMemory<'_>> {
+        let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
+        let start = call_with("hwloc_alloc_membind", || {
+            // SAFETY: the topology and the bitmap are live, and come from this library.
+            NonNull::new(unsafe { hwloc.hwloc_alloc_membind(self.as_raw(), size, set.as_ptr(), policy as _, STRICT) })
+        })?
+        .cast::<u8>();
+        // SAFETY: the allocation has `size` bytes. hwloc does not promise that they are initialised.
+        unsafe { start.write_bytes(0, size) };
+        Ok(BoundMemory { bytes: NonNull::slice_from_raw_parts(start, size), topology: self })
+    }
+
+    fn native_nodes(&self, nodes: &NodeSet) -> Result<NativeBitmap> {
+        NativeBitmap::within(self.library(), nodes, &self.nodeset())
+    }
+}
+
+/// Bytes on chosen NUMA nodes, from [`TopologyView::allocate`]. Dropping it frees them.
+///
+/// ```
+/// use hwloc_safe::{MemoryPolicy, Topology};
+///
+/// let topology = Topology::load()?;
+/// match topology.allocate(1 << 20, &topology.nodeset(), MemoryPolicy::Bind) {
+///     Ok(mut buffer) => buffer.fill(7),
+///     Err(error) => eprintln!("this system does not bind memory: {error}"),
+/// }
+/// # Ok::<(), hwloc_safe::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct BoundMemory<'t> {
+    bytes: NonNull<[u8]>,
+    topology: &'t TopologyView,
+}
+
+// SAFETY: it owns its bytes as a `Box<[u8]>` does, and the topology is `Sync`.
+unsafe impl Send for BoundMemory<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for BoundMemory<'_> {}
+
+impl Deref for BoundMemory<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: this value owns the bytes, which are initialised.
+        unsafe { self.bytes.as_ref() }
+    }
+}
+
+impl DerefMut for BoundMemory<'_> {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above, and `self` is borrowed exclusively.
+        unsafe { self.bytes.as_mut() }
+    }
+}
+
+impl Drop for BoundMemory<'_> {
+    fn drop(&mut self) {
+        let hwloc = self.topology.library().shared();
+        // SAFETY: this topology allocated exactly these bytes, and no borrow of them is left.
+        unsafe { hwloc.hwloc_free(self.topology.as_raw(), self.bytes.as_ptr().cast(), self.bytes.len()) };
+    }
+}

@@ -1,0 +1,54 @@
+//! The loaded hwloc.
+
+use std::sync::OnceLock;
+
+use hwloc_sys::shared;
+
+use crate::Result;
+
+/// One loaded hwloc. A process may hold several, and each topology remembers its own.
+///
+/// ```
+/// let (major, minor) = hwloc_safe::Library::get()?.api_version();
+/// assert!((major, minor) >= (1, 11));
+/// # Ok::<(), hwloc_safe::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Library(&'static hwloc_sys::Library);
+
+impl Library {
+    /// The process's default hwloc, which [`hwloc_sys::Library::find`] loads on first use. A failure is not kept.
+    pub fn get() -> Result<Self> {
+        static DEFAULT: OnceLock<hwloc_sys::Library> = OnceLock::new();
+        if let Some(library) = DEFAULT.get() {
+            return Ok(Self(library));
+        }
+        let found = hwloc_sys::Library::find()?;
+        Ok(Self(DEFAULT.get_or_init(|| found)))
+    }
+
+    /// Uses tables that were loaded some other way.
+    ///
+    /// # Safety
+    /// Every entry must come from the same hwloc, or keep the contract of the function that it replaces.
+    pub unsafe fn from_raw(library: &'static hwloc_sys::Library) -> Self {
+        Self(library)
+    }
+
+    /// The function tables.
+    pub fn as_raw(self) -> &'static hwloc_sys::Library {
+        self.0
+    }
+
+    /// The major and minor version of the API, which is that of the last release to change it.
+    #[doc(alias = "hwloc_get_api_version")]
+    pub fn api_version(self) -> (u32, u32) {
+        // SAFETY: the call has no preconditions.
+        let version = unsafe { self.shared().hwloc_get_api_version() };
+        (version >> 16, (version >> 8) & 0xff)
+    }
+
+    pub(crate) fn shared(self) -> &'static shared::Functions {
+        &self.0.shared
+    }
+}

@@ -1,0 +1,9 @@
+//! Tests on the real hwloc. `HWLOC_SYS_LIBRARY` chooses which, and `check` runs them on 1.11 and 2.x.
+
+mod binding;
+mod bitmaps;
+mod devices;
+mod faults;
+mod loading;
+mod machine;
+mod objects;
