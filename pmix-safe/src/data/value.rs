@@ -1,0 +1,111 @@
+//! Values, and their conversion to and from Rust's types.
+
+use super::{Info, Persistence, Proc, Range, Status};
+
+/// A value of any type. `From` and `TryFrom` convert it, and a failed conversion gives the value back.
+///
+/// Launchers differ on the widths of numbers, so an integer converts to any integer type that can hold it.
+///
+/// ```
+/// use pmix_safe::Value;
+///
+/// assert_eq!(u32::try_from(Value::from(7u16)), Ok(7));
+/// assert_eq!(u8::try_from(Value::I32(-1)), Err(Value::I32(-1)));
+/// ```
+#[doc(alias = "pmix_value_t")]
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// `PMIX_BOOL`.
+    Bool(bool),
+    /// `PMIX_UINT8`, or a received `PMIX_BYTE`.
+    U8(u8),
+    /// `PMIX_UINT16`.
+    U16(u16),
+    /// `PMIX_UINT32`, or a received `PMIX_UINT`.
+    U32(u32),
+    /// `PMIX_UINT64`.
+    U64(u64),
+    /// `PMIX_SIZE`.
+    Size(usize),
+    /// `PMIX_INT8`.
+    I8(i8),
+    /// `PMIX_INT16`.
+    I16(i16),
+    /// `PMIX_INT`, or a received `PMIX_INT32` or `PMIX_PID`.
+    I32(i32),
+    /// `PMIX_INT64`.
+    I64(i64),
+    /// `PMIX_FLOAT`. PMIx sends it as text with six decimals.
+    F32(f32),
+    /// `PMIX_DOUBLE`. PMIx sends it as text with six decimals: use `to_bits` where every digit counts.
+    F64(f64),
+    /// `PMIX_STRING`, which cannot hold a NUL. Received bytes that are not UTF-8 are replaced.
+    String(String),
+    /// `PMIX_BYTE_OBJECT`.
+    Bytes(Vec<u8>),
+    /// `PMIX_PROC_RANK`.
+    Rank(u32),
+    /// `PMIX_PROC`.
+    Proc(Proc),
+    /// `PMIX_STATUS`.
+    Status(Status),
+    /// `PMIX_DATA_RANGE`.
+    Range(Range),
+    /// `PMIX_PERSIST`.
+    Persistence(Persistence),
+    /// A `PMIX_DATA_ARRAY` of `PMIX_INFO`.
+    Info(Info),
+    /// A `PMIX_DATA_ARRAY` of values that all have one type, which is not itself an array.
+    Array(Vec<Value>),
+    /// A received value that this crate does not read, with its `pmix_data_type_t`. It cannot be sent.
+    Unsupported(u16),
+}
+
+impl Value {
+    fn integer(&self) -> Option<i128> {
+        Some(match *self {
+            Self::U8(number) => number.into(),
+            Self::U16(number) => number.into(),
+            Self::U32(number) | Self::Rank(number) => number.into(),
+            Self::U64(number) => number.into(),
+            Self::Size(number) => number.try_into().ok()?,
+            Self::I8(number) => number.into(),
+            Self::I16(number) => number.into(),
+            Self::I32(number) => number.into(),
+            Self::I64(number) => number.into(),
+            _ => return None,
+        })
+    }
+}
+
+macro_rules! convert {
+    ($reading:ident: $($variant:ident($type:ty)),*) => {$(
+        impl From<$type> for Value {
+            fn from(inner: $type) -> Self {
+                Self::$variant(inner)
+            }
+        }
+
+        impl TryFrom<Value> for $type {
+            type Error = Value;
+
+            fn try_from(value: Value) -> Result<Self, Value> {
+                convert!(@$reading value $variant)
+            }
+        }
+    )*};
+    (@integer $value:ident $variant:ident) => {
+        $value.integer().and_then(|number| number.try_into().ok()).ok_or($value)
+    };
+    (@exact $value:ident $variant:ident) => {
+        match $value {
+            Value::$variant(inner) => Ok(inner),
+            other => Err(other),
+        }
+    };
+}
+
+convert!(integer: U8(u8), U16(u16), U32(u32), U64(u64), Size(usize), I8(i8), I16(i16), I32(i32), I64(i64));
+convert!(exact: Bool(bool), F32(f32), F64(f64), String(String), Bytes(Vec<u8>), Proc(Proc), Status(Status));
+convert!(exact: Range(Range), Persistence(Persistence), Info(Info), Array(Vec<Value>));
