@@ -1,0 +1,106 @@
+//! Counting events.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::error::{call, check, require};
+use crate::handle::{Owned, Raw};
+use crate::interface::Nic;
+use crate::{Error, sys};
+
+/// The value of a [`Counter`].
+///
+/// ```
+/// # use portals_safe::*;
+/// # let (interface, ..) = include!("../double/alone.rs");
+/// assert_eq!(interface.counter()?.get()?, Count { success: 0, failure: 0 });
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "ptl_ct_event_t")]
+pub struct Count {
+    /// Operations that have succeeded, or their bytes.
+    pub success: u64,
+    /// Operations that have failed.
+    pub failure: u64,
+}
+
+/// Counts the operations on the descriptors and entries that it is attached to, which keep it alive.
+///
+/// ```
+/// # use portals_safe::*;
+/// # let (interface, queue, portal) = include!("../double/alone.rs");
+/// let arrivals = interface.counter()?;
+/// let options = EntryOptions::new(Access::Put).count(&arrivals).quiet();
+/// let _entry = portal.append(&Region::zeroed(8), Match::any(), options)?;
+/// queue.bind(vec![1; 8])?.put(.., Target::new(0, portal.index()))?.wait()?;
+/// assert_eq!(arrivals.wait(1, None)?, Some(Count { success: 1, failure: 0 }));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[doc(alias("ptl_handle_ct_t", "PtlCTFree"))]
+pub struct Counter(pub(crate) Arc<Owned>);
+
+impl Counter {
+    pub(crate) fn new(nic: &Arc<Nic>) -> Result<Self, Error> {
+        // SAFETY: The interface is open, and the new handle has no other owner.
+        unsafe {
+            let raw = Raw::acquire(|ct| call!(nic.functions(), PtlCTAlloc(nic.raw.0, ct)))?;
+            Ok(Self(Arc::new(Owned::new(raw, sys::Functions::PtlCTFree, nic))))
+        }
+    }
+
+    /// The handle for the `ct_handle` of something on `nic`.
+    pub(crate) fn handle_for(counter: Option<&Self>, nic: &Arc<Nic>) -> Result<sys::ptl_handle_ct_t, Error> {
+        let Some(counter) = counter else { return Ok(sys::PTL_CT_NONE) };
+        require!(Arc::ptr_eq(&counter.0.nic, nic), "the counter belongs to another interface");
+        Ok(counter.as_raw())
+    }
+
+    /// The value now.
+    #[doc(alias = "PtlCTGet")]
+    pub fn get(&self) -> Result<Count, Error> {
+        let mut value = sys::ptl_ct_event_t::default();
+        // SAFETY: The counter is allocated.
+        unsafe { call!(self.0.nic.functions(), PtlCTGet(self.as_raw(), &mut value)) }?;
+        Ok(Count { success: value.success, failure: value.failure })
+    }
+
+    /// Replaces the value.
+    #[doc(alias = "PtlCTSet")]
+    pub fn set(&self, Count { success, failure }: Count) -> Result<(), Error> {
+        // SAFETY: The counter is allocated.
+        unsafe { call!(self.0.nic.functions(), PtlCTSet(self.as_raw(), sys::ptl_ct_event_t { success, failure })) }
+    }
+
+    /// Adds to the successes.
+    #[doc(alias = "PtlCTInc")]
+    pub fn add(&self, success: u64) -> Result<(), Error> {
+        // SAFETY: The counter is allocated.
+        unsafe { call!(self.0.nic.functions(), PtlCTInc(self.as_raw(), sys::ptl_ct_event_t { success, failure: 0 })) }
+    }
+
+    /// Waits until the successes reach `goal` or there is a failure. Gives `None` if the timeout comes first.
+    #[doc(alias("PtlCTWait", "PtlCTPoll"))]
+    pub fn wait(&self, goal: u64, timeout: Option<Duration>) -> Result<Option<Count>, Error> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        loop {
+            let slice = crate::queue::milliseconds_until(deadline, 1000);
+            let (handle, mut value) = (self.as_raw(), sys::ptl_ct_event_t::default());
+            // SAFETY: The counter is allocated, and each array has the one element that is announced.
+            let code = unsafe { self.0.nic.functions().PtlCTPoll(&handle, &goal, 1, slice, &mut value, &mut 0) };
+            if code != sys::PTL_CT_NONE_REACHED {
+                return check("PtlCTPoll", code)
+                    .map(|()| Some(Count { success: value.success, failure: value.failure }));
+            }
+            if slice == 0 {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// The native handle, which stays this value's.
+    pub fn as_raw(&self) -> sys::ptl_handle_ct_t {
+        self.0.raw()
+    }
+}

@@ -1,0 +1,13 @@
+//! The side that sends: descriptors, and the operations that own them while they run.
+
+mod arithmetic;
+mod descriptor;
+mod operations;
+mod target;
+mod transfer;
+
+pub use arithmetic::{Element, Reduction, Swap};
+pub(crate) use descriptor::Binding;
+pub use descriptor::MemoryDescriptor;
+pub use target::Target;
+pub use transfer::{Completed, Transfer};

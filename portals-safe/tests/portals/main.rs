@@ -1,0 +1,9 @@
+//! Runs on the library in `PORTALS4_LIBRARY`, or else on the test double. Every test has processes of its own.
+
+mod atomics;
+mod double;
+mod entries;
+mod faults;
+mod harness;
+mod spy;
+mod transfers;
