@@ -30,7 +30,7 @@ static ALLOCATOR: Counting = Counting;
 fn the_hot_path_allocates_nothing() -> Result<()> {
     let mut memory = [0u8; 8];
     let domain = Hints::new().provider("sockets").source("127.0.0.1").caps(Caps::TAGGED | Caps::RMA).first()?.open()?;
-    let mut ep = domain.endpoint(&domain.address_vector(1)?, domain.completion_queue(4, Wait::Fd)?, &[])?;
+    let mut ep = domain.endpoint(&domain.address_vector(1)?, domain.completion_queue(4, Wait::Poll)?, &[])?;
     let me = ep.peers().insert(&ep.address()?)?;
     let (region, mut buffer) = (ep.region(8, Access::REMOTE)?, ep.buffer(8)?);
 

@@ -19,7 +19,9 @@ use crate::{Domain, Result, Wait, sys};
 /// let sent = domain.counter(Wait::Provider)?;
 /// let queue = domain.completion_queue(16, Wait::Poll)?;
 /// let mut sender: Endpoint = domain.endpoint(&peers, queue, &[(&sent, Access::SEND)])?;
-/// sender.send(me, sender.buffer(8)?, ())?;
+/// let itself = peers.insert(&sender.address()?)?;
+/// sender.send(itself, sender.buffer(8)?, ())?;
+/// sender.next_completion()?;
 /// assert!(sent.wait(1, None)?);
 /// # Ok::<(), Error>(())
 /// ```

@@ -226,7 +226,8 @@ pub enum Threading {
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Progress {
-    /// The NIC, or a thread of the provider.
+    /// The NIC, or a thread of the provider. The thread of `sockets` races with closing, so under it let every
+    /// operation end, injected ones included, before its endpoint drops.
     Automatic = sys::FI_PROGRESS_AUTO,
     /// Polling, at both ends, even for RMA.
     Manual = sys::FI_PROGRESS_MANUAL,

@@ -29,7 +29,7 @@ pub struct Hints {
     order: Order,
     endpoint_type: EndpointType,
     threading: Option<Threading>,
-    progress: Option<Progress>,
+    progress: Progress,
     send_level: Option<SendLevel>,
     provider: Option<String>,
     fabric: Option<String>,
@@ -57,7 +57,7 @@ impl Hints {
             order: Order::empty(),
             endpoint_type: EndpointType::Reliable,
             threading: None,
-            progress: None,
+            progress: Progress::Manual,
             send_level: None,
             provider: None,
             fabric: None,
@@ -100,9 +100,9 @@ impl Hints {
         Self { threading: Some(threading), ..self }
     }
 
-    /// What moves data.
+    /// What moves data. The default is [`Progress::Manual`], which every provider accepts.
     pub fn progress(self, progress: Progress) -> Self {
-        Self { progress: Some(progress), ..self }
+        Self { progress, ..self }
     }
 
     /// When sends and writes complete.
@@ -205,7 +205,7 @@ impl Hints {
         domain.mr_mode = self.mr_modes.bits();
         domain.cq_data_size = self.cq_data_size;
         domain.threading = self.threading.map_or(sys::FI_THREAD_UNSPEC, |threading| threading as u32);
-        domain.data_progress = self.progress.map_or(sys::FI_PROGRESS_UNSPEC, |progress| progress as u32);
+        domain.data_progress = self.progress as u32;
         // Without this, a provider may overrun its queues instead of refusing an operation.
         if self.endpoint_type != EndpointType::Datagram {
             domain.resource_mgmt = sys::FI_RM_ENABLED;

@@ -12,6 +12,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use self::port::{Port, bind};
+use self::scalable::Contexts;
 use crate::completion::in_flight::{InFlight, Operation};
 use crate::fid::{OwnedFid, keep_for_ever, lock, unique_id};
 use crate::memory::key::Mapping;
@@ -35,22 +36,24 @@ use crate::{
 /// ```
 ///
 /// # Dropping with operations in flight
-/// The native endpoint closes first, and the buffers and tokens drop after it. On `shm`, and on other providers that
-/// may let a peer on this host copy by itself, closing does not stop that peer. There, the memory of unfinished sends,
-/// reads and writes is never freed, and borrowed memory must stay valid until the peer has closed too.
+/// Their buffers are freed only after the native endpoint has closed. That is at once, and before the tokens drop, but
+/// for these cases. Memory that was borrowed with `unsafe` must last as long as an owned buffer would.
 ///
-/// Two `shm` endpoints in one process point into each other. So a native `shm` endpoint closes only once the process
-/// has dropped all its `shm` endpoints and address vectors; borrowed memory that was in flight must last until then.
+/// | Case | The buffers last until |
+/// |---|---|
+/// | A context | Its scalable endpoint and all its other contexts have dropped. |
+/// | `shm`, whose endpoints in one process point into each other | The process has dropped all its `shm` endpoints and address vectors. |
+/// | Sends, reads and writes on a provider that may let a peer on this host copy by itself: all but `tcp`, `udp`, `net`, `sockets` and `verbs` | The process ends. For borrowed memory, it is enough that the peer has closed. |
 #[doc(alias = "fid_ep")]
 pub struct Endpoint<T = (), R: role::Role = role::Duplex> {
-    // The fields drop in this order. Whichever native object `raw` is keeps the queue, the contexts and `abandoned`.
-    context: Option<OwnedFid<sys::fid_ep>>,
+    // The fields drop in this order. Whichever native object `raw` is keeps the queue and all that it was lent.
+    contexts: Option<Contexts>,
     pub(crate) port: Arc<Port>,
     peers: AddressVector,
     queue: CompletionQueue,
     pub(crate) in_flight: InFlight<T>,
     abandoned: Abandoned,
-    /// The tokens of abandoned operations. A token may own borrowed memory, so it drops after the endpoint has closed.
+    /// The tokens of abandoned operations. A token may own borrowed memory, so it drops last.
     last_tokens: Vec<T>,
     raw: *mut sys::fid_ep,
     pub(crate) id: u64,
@@ -144,15 +147,16 @@ impl<T, R: role::Role> Endpoint<T, R> {
     }
 
     fn assemble(
-        context: Option<OwnedFid<sys::fid_ep>>,
+        context: Option<(*mut sys::fid_ep, Contexts)>,
         port: Arc<Port>,
         peers: AddressVector,
         queue: CompletionQueue,
         (in_flight, abandoned): (InFlight<T>, Abandoned),
     ) -> Self {
-        let raw = context.as_ref().unwrap_or(&port.fid).as_ptr();
+        let (raw, contexts) = context.unzip();
+        let raw = raw.unwrap_or(port.fid.as_ptr());
         Self {
-            context,
+            contexts,
             port,
             peers,
             queue,
@@ -207,7 +211,7 @@ impl<T, R: role::Role> Drop for Endpoint<T, R> {
 
 impl<T, R: role::Role> fmt::Debug for Endpoint<T, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, info) = (if self.context.is_some() { "Context" } else { "Endpoint" }, self.domain().info());
+        let (name, info) = (if self.contexts.is_some() { "Context" } else { "Endpoint" }, self.domain().info());
         f.debug_struct(name).field("info", info).field("in_flight", &self.in_flight()).finish_non_exhaustive()
     }
 }

@@ -1,12 +1,13 @@
 //! Endpoints with several transmit and receive contexts behind one address.
 
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::port::Port;
 use super::{Endpoint, role};
 use crate::error::{at_most, ensure};
+use crate::fid::{OwnedFid, lock};
 use crate::{Access, Address, AddressVector, CompletionQueue, Counter, Domain, Error, Result, sys};
 
 /// One transmit queue of a [`ScalableEndpoint`], which it keeps open.
@@ -32,10 +33,15 @@ pub type TxContext<T = ()> = Endpoint<T, role::Transmit>;
 /// ```
 pub type RxContext<T = ()> = Endpoint<T, role::Receive>;
 
+/// The native contexts of one endpoint. They share connections, so one may read the reply that is meant for another,
+/// and none can close while another is in use.
+pub(super) type Contexts = Arc<Mutex<Vec<OwnedFid<sys::fid_ep>>>>;
+
 /// One address with many queues, so that each thread can have its own.
 ///
 /// A context exists only once it is complete. If one of several cannot be opened, those before it close, and then the
-/// endpoint.
+/// endpoint. The native contexts close together, when this value and all its contexts have dropped, so each index can be
+/// opened once.
 ///
 /// ```
 #[doc = loopback!()]
@@ -47,6 +53,7 @@ pub type RxContext<T = ()> = Endpoint<T, role::Receive>;
 /// ```
 #[derive(Debug)]
 pub struct ScalableEndpoint {
+    contexts: Contexts,
     port: Arc<Port>,
     tx_open: Arc<[AtomicBool]>,
     rx_open: Arc<[AtomicBool]>,
@@ -75,7 +82,12 @@ impl Domain {
         let port = Port::open(self, peers, Some((transmit, receive)))?;
         port.fid.enable("fi_enable")?;
         let closed = |count| (0..count).map(|_| AtomicBool::new(false)).collect();
-        Ok(ScalableEndpoint { port: Arc::new(port), tx_open: closed(transmit), rx_open: closed(receive) })
+        Ok(ScalableEndpoint {
+            contexts: Contexts::default(),
+            port: Arc::new(port),
+            tx_open: closed(transmit),
+            rx_open: closed(receive),
+        })
     }
 }
 
@@ -128,7 +140,7 @@ impl ScalableEndpoint {
         open: impl FnOnce(*mut *mut sys::fid_ep) -> i32,
     ) -> Result<Endpoint<T, R>> {
         at_most("the index of the context", index, side.len() - 1)?;
-        ensure(!side[index].swap(true, Ordering::Acquire), "the context is open already")?;
+        ensure(!side[index].swap(true, Ordering::Acquire), "the context has been opened already")?;
         let claim = scopeguard::guard(side.clone(), move |side| side[index].store(false, Ordering::Release));
         let domain = self.port.domain();
         domain.owns_all(&queue, counters)?;
@@ -136,6 +148,14 @@ impl ScalableEndpoint {
         let mut fid = unsafe { domain.child(call, |_, out| open(out)) }?;
         fid.keep((claim, self.port.clone()));
         let parts = Endpoint::<T, R>::enable(&mut fid, &queue, counters)?;
-        Ok(Endpoint::assemble(Some(fid), self.port.clone(), self.port.peers.clone(), queue, parts))
+        let raw = fid.as_ptr();
+        lock(&self.contexts).push(fid);
+        Ok(Endpoint::assemble(
+            Some((raw, self.contexts.clone())),
+            self.port.clone(),
+            self.port.peers.clone(),
+            queue,
+            parts,
+        ))
     }
 }

@@ -4,7 +4,7 @@ use std::thread;
 
 use ofi_safe::*;
 
-use crate::rig::{PATIENCE, hints};
+use crate::rig::{self, PATIENCE, hints};
 
 fn domain() -> Result<Domain> {
     hints("sockets").caps(Caps::MSG | Caps::NAMED_RX_CTX).progress(Progress::Automatic).first()?.open()
@@ -54,10 +54,9 @@ fn counts_and_indices_are_checked() -> Result<()> {
     let scalable = domain.scalable_endpoint(&peers, 2, 1)?;
     let open = |index| scalable.tx_context::<()>(index, domain.completion_queue(1, Wait::Poll)?, &[]);
     assert!(matches!(open(2), Err(Error::TooLarge { .. })));
-    let first = open(0)?;
+    open(0)?;
     assert!(matches!(open(0), Err(Error::Invalid(_))));
-    drop(first);
-    open(0).map(drop)
+    open(1).map(drop)
 }
 
 #[test]
@@ -65,5 +64,30 @@ fn a_provider_without_them_gives_an_error() -> Result<()> {
     let domain = hints("tcp").first()?.open()?;
     let error = domain.scalable_endpoint(&domain.address_vector(1)?, 1, 1).unwrap_err();
     assert!(matches!(error, Error::Native { call: "fi_scalable_ep", code: Code::NOT_IMPLEMENTED }), "{error}");
+    Ok(())
+}
+
+/// The contexts share one connection, so a sibling reads the reply that is meant for the one that has dropped.
+#[test]
+fn a_context_may_drop_with_a_read_in_flight_while_its_sibling_goes_on() -> Result<()> {
+    let info = hints("sockets").first()?;
+    let (domain, mut target) = (info.open()?, rig::endpoint::<()>(&info, Wait::Poll)?);
+    let scalable = domain.scalable_endpoint(&domain.address_vector(1)?, 2, 1)?;
+    let open = |index| scalable.tx_context(index, domain.completion_queue(4, Wait::Poll)?, &[]);
+    let (mut first, mut second) = (open(0)?, open(1)?);
+    let region = target.region(4096, Access::REMOTE)?;
+    let remote = first.remote(first.peers().insert(&target.address()?)?, region.key())?;
+
+    first.read(&remote, 0, first.buffer(4096)?, ())?;
+    for _ in 0..10 {
+        assert!(first.poll()?.is_none());
+    }
+    drop(first);
+    second.read(&remote, 0, second.buffer(8)?, ())?;
+    let event = rig::until(|| {
+        target.progress().unwrap();
+        second.poll().unwrap()
+    });
+    assert!(matches!(event, Event::Done(_)), "{event:?}");
     Ok(())
 }

@@ -13,7 +13,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 pub const ALL_CAPS: Caps = Caps::MSG.union(Caps::TAGGED).union(Caps::RMA).union(Caps::ATOMIC);
 
 pub fn hints(provider: &str) -> Hints {
-    let hints = Hints::new().provider(provider).caps(ALL_CAPS).progress(Progress::Manual);
+    let hints = Hints::new().provider(provider).caps(ALL_CAPS);
     if provider == "shm" { hints } else { hints.source("127.0.0.1") }
 }
 

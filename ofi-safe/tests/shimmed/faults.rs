@@ -104,6 +104,17 @@ fn failing_at_context_k_closes_those_before_it_and_then_the_endpoint() {
 }
 
 #[test]
+fn a_context_that_failed_can_be_opened_again() -> Result<()> {
+    let shim = Shim::take();
+    let domain = hints("sockets").first()?.open()?;
+    let scalable = domain.scalable_endpoint(&domain.address_vector(1)?, 1, 1)?;
+    let open = || scalable.tx_context::<()>(0, domain.completion_queue(1, Wait::Poll)?, &[]);
+    shim.set("FAIL", "fi_enable:1:12");
+    assert_eq!(open().unwrap_err().code(), Some(Code::NO_MEMORY));
+    open().map(drop)
+}
+
+#[test]
 fn after_enosys_from_fi_domain_the_next_provider_and_then_the_same_one_work() -> Result<()> {
     let shim = Shim::take();
     shim.set("PROVIDER", "tcp");
