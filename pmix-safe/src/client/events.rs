@@ -1,16 +1,18 @@
 //! Events. PMIx's thread only copies each into a queue, so no user code can block it or unwind into it.
+//!
+//! PMIx frees a handler that is deregistered even while an event is passing through it, and then reads it. So each
+//! code is registered once, until PMIx is finalised, and handlers come and go on this side.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, ThreadId};
 
-use pmix_sys::*;
+use pmix_sys::{PMIX_SUCCESS, pmix_event_notification_cbfunc_fn_t, pmix_info_t, pmix_proc_t, pmix_status_t};
 
-use crate::native::{Arguments, Native, Pending, elements, on_done, on_registered, proc_from_c, proc_to_c, text};
+use crate::native::{Arguments, Native, Pending, on_done, on_registered, proc_from_c, proc_to_c};
 use crate::{Client, Error, Info, Proc, Range, Result, Status};
 
 /// Something that the launcher or a process reports. [`EventHandler`] shows how to get one.
@@ -32,39 +34,21 @@ pub struct Event {
     pub info: Info,
 }
 
-/// The queues, by the token that PMIx hands back with each event. A late event finds none, and nothing dangles.
-fn queues() -> MutexGuard<'static, BTreeMap<usize, (Native, Sender<Event>)>> {
-    static QUEUES: Mutex<BTreeMap<usize, (Native, Sender<Event>)>> = Mutex::new(BTreeMap::new());
+/// The codes that PMIx reports to us, where `None` is all. Its lock also keeps `notify` from racing a registration or
+/// itself, since PMIx 4 runs that on the caller's thread.
+pub(super) type Registered = Mutex<HashSet<Option<Status>>>;
+
+/// The way to one handler's thread.
+struct Queue {
+    thread: ThreadId,
+    codes: Vec<Option<Status>>,
+    native: Native,
+    sender: Sender<Event>,
+}
+
+fn queues() -> MutexGuard<'static, Vec<Queue>> {
+    static QUEUES: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
     QUEUES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A queue, and the thread that empties it into a handler.
-#[derive(Debug)]
-struct Worker {
-    token: usize,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Worker {
-    fn start(native: Native, handler: impl FnMut(Event) + Send + 'static) -> Result<Self> {
-        static NEXT_TOKEN: AtomicUsize = AtomicUsize::new(1);
-        let (sender, events) = mpsc::channel();
-        let thread = thread::Builder::new().name("pmix-events".into());
-        let thread = thread.spawn(|| events.into_iter().for_each(handler)).map_err(Error::Thread)?;
-        let token = NEXT_TOKEN.fetch_add(1, Ordering::Relaxed);
-        queues().insert(token, (native, sender));
-        Ok(Self { token, thread: Some(thread) })
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        queues().remove(&self.token);
-        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
-            // The panic hook has already reported a handler that panicked.
-            let _ = thread.join();
-        }
-    }
 }
 
 /// A registered handler, from [`Client::on_event`]. It keeps PMIx initialised.
@@ -87,16 +71,19 @@ impl Drop for Worker {
 #[derive(Debug)]
 #[must_use = "dropping it deregisters the handler"]
 pub struct EventHandler {
-    reference: usize,
-    _worker: Worker,
-    client: Client,
+    thread: Option<JoinHandle<()>>,
+    _client: Client,
 }
 
 impl Drop for EventHandler {
     fn drop(&mut self) {
-        // SAFETY: PMIx is initialised, and this is never its own thread, so the call may wait. It fails only when the
-        // server has gone, and the handler is then removed all the same.
-        unsafe { self.client.native().PMIx_Deregister_event_handler(self.reference, None, ptr::null_mut()) };
+        let Some(thread) = self.thread.take() else { return };
+        let id = thread.thread().id();
+        queues().retain(|queue| queue.thread != id);
+        if id != thread::current().id() {
+            // The panic hook has already reported a handler that panicked.
+            let _ = thread.join();
+        }
     }
 }
 
@@ -104,22 +91,44 @@ impl Client {
     /// Calls `handler` with each event that has one of `codes`, or with an empty list, any code.
     ///
     /// It runs on a thread of its own, in order of arrival, and may make any call of a client. Other handlers get the
-    /// same events. PMIx keeps recent events, so it may get some from before it was registered.
+    /// same events. PMIx keeps recent events, so the first handler of a code may get some from before its time.
     #[doc(alias = "PMIx_Register_event_handler")]
     pub fn on_event(&self, codes: &[Status], handler: impl FnMut(Event) + Send + 'static) -> Result<EventHandler> {
+        let codes = if codes.is_empty() { vec![None] } else { codes.iter().copied().map(Some).collect() };
+        let (sender, events) = mpsc::channel();
+        let thread = thread::Builder::new().name("pmix-events".into());
+        let thread = thread.spawn(|| events.into_iter().for_each(handler)).map_err(Error::Thread)?;
+        queues().push(Queue { thread: thread.thread().id(), codes: codes.clone(), native: self.native(), sender });
+        let handler = EventHandler { thread: Some(thread), _client: self.clone() };
+        codes.into_iter().try_for_each(|code| self.register(code)).map(|()| handler)
+    }
+
+    fn register(&self, code: Option<Status>) -> Result<()> {
+        let mut registered = self.0.registered.lock().unwrap_or_else(PoisonError::into_inner);
+        if registered.contains(&code) {
+            return Ok(());
+        }
         let (native, mut arguments) = (self.native(), Arguments::default());
-        let worker = Worker::start(native, handler)?;
-        let token = ptr::without_provenance_mut::<c_void>(worker.token);
-        let info = arguments.pointer_info(PMIX_EVENT_RETURN_OBJECT, PMIX_POINTER, token)?;
-        let (count, codes) = (codes.len(), arguments.array(codes.iter().map(|code| code.0).collect()));
+        let (codes, count) = (arguments.array(code.iter().map(|code| code.0).collect()), code.iter().len());
+        let deliver = if code.is_some() { deliver::<true> } else { deliver::<false> };
         // The blocking form would change PMIx's lists on this thread, while its own thread reads them.
         // SAFETY: PMIx is initialised, calls back only after a success, and `Pending` keeps the arguments until then.
         let pending = unsafe {
             Pending::start(native, "PMIx_Register_event_handler", arguments, |data| {
-                native.PMIx_Register_event_handler(codes, count, info, 1, Some(deliver), Some(on_registered), data)
+                native.PMIx_Register_event_handler(
+                    codes,
+                    count,
+                    ptr::null_mut(),
+                    0,
+                    Some(deliver),
+                    Some(on_registered),
+                    data,
+                )
             })
         };
-        Ok(EventHandler { reference: pending?.wait()?, _worker: worker, client: self.clone() })
+        pending?.wait()?;
+        registered.insert(code);
+        Ok(())
     }
 
     /// Sends an event to the processes in `range`. Its code is usually a [`Status::application`].
@@ -131,22 +140,22 @@ impl Client {
         }
         let (native, mut arguments) = (self.native(), Arguments::default());
         let (source, (info, count)) = (arguments.array(vec![proc_to_c(self.me())?]), arguments.info(details)?);
-        // PMIx 4 files the event on the caller's thread, with no lock of its own.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock();
-        // SAFETY: as in `on_event`.
+        let _turn = self.0.registered.lock();
+        // SAFETY: as in `register`.
         let pending = unsafe {
             Pending::start(native, "PMIx_Notify_event", arguments, |data| {
                 native.PMIx_Notify_event(status.0, source, range as _, info, count, Some(on_done), data)
             })
         };
-        pending?.wait().map(drop)
+        pending?.wait()
     }
 }
 
+/// `BY_CODE` tells the registration of one code from that of all.
+///
 /// # Safety
 /// The arguments must be those of a `pmix_notification_fn_t`.
-unsafe extern "C" fn deliver(
+unsafe extern "C" fn deliver<const BY_CODE: bool>(
     _reference: usize,
     status: pmix_status_t,
     source: *const pmix_proc_t,
@@ -157,19 +166,15 @@ unsafe extern "C" fn deliver(
     done: pmix_event_notification_cbfunc_fn_t,
     data: *mut c_void,
 ) {
-    let token_key = PMIX_EVENT_RETURN_OBJECT.to_string_lossy();
+    let code = BY_CODE.then_some(Status(status));
     // SAFETY: PMIx keeps the arguments valid until `done` is called, which happens once and last.
     unsafe {
-        let token = elements(info, count)
-            .iter()
-            .rfind(|entry| i32::from(entry.value.type_) == PMIX_POINTER && text(entry.key.as_ptr()) == token_key);
-        let queue = token.and_then(|entry| queues().get(&entry.value.data.ptr.addr()).cloned());
-        if let Some((native, queue)) = queue {
-            let mut info = native.read_info(info, count);
-            info.entries.retain(|entry| entry.name != token_key && !entry.name.is_empty());
+        for queue in queues().iter().filter(|queue| queue.codes.contains(&code)) {
+            let mut info = queue.native.read_info(info, count);
+            info.entries.retain(|entry| !entry.name.is_empty());
             let source = (!source.is_null()).then(|| proc_from_c(source));
             // This fails only if the handler has panicked.
-            let _ = queue.send(Event { status: Status(status), source, info });
+            let _ = queue.sender.send(Event { status: Status(status), source, info });
         }
         if let Some(done) = done {
             done(PMIX_SUCCESS, ptr::null_mut(), 0, None, ptr::null_mut(), data);

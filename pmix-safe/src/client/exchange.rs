@@ -108,7 +108,7 @@ impl Fence {
 
     /// Waits until all have entered.
     pub fn wait(self) -> Result<()> {
-        self.pending.wait().map(drop)
+        self.pending.wait()
     }
 }
 

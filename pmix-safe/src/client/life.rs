@@ -6,6 +6,7 @@ use std::{env, process, ptr};
 
 use pmix_sys::{Library, PMIX_SUCCESS, pmix_proc_t, pmix_status_t};
 
+use super::events::Registered;
 use super::topology::{self, Loan};
 use crate::native::{Arguments, Native, proc_from_c, text};
 use crate::{Error, Proc, Result};
@@ -16,6 +17,7 @@ pub(super) struct Session {
     pub(super) native: Native,
     me: Proc,
     pub(super) loan: Loan,
+    pub(super) registered: Registered,
 }
 
 /// PMIx has one client state for the whole process. The lock keeps an initialisation from racing a finalisation.
@@ -108,7 +110,8 @@ impl Client {
             return Err(native.error("PMIx_Init", status));
         }
         // SAFETY: PMIx has filled in the name.
-        let session = Arc::new(Session { native, me: unsafe { proc_from_c(&me) }, loan });
+        let me = unsafe { proc_from_c(&me) };
+        let session = Arc::new(Session { native, me, loan, registered: Registered::default() });
         *state = State::Open { session: Arc::clone(&session), clients: 1 };
         Ok(Self(session))
     }

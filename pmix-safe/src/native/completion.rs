@@ -10,7 +10,7 @@ use crate::Result;
 
 /// Shared by the caller and the callback, so that the arguments live as long as either needs them.
 struct Completion {
-    outcome: OnceLock<(pmix_status_t, usize)>,
+    outcome: OnceLock<pmix_status_t>,
     _arguments: Arguments,
 }
 
@@ -45,23 +45,21 @@ impl Pending {
         self.completion.outcome.get().is_some()
     }
 
-    /// The number is a registration's reference.
-    pub(crate) fn wait(self) -> Result<usize> {
-        let &(status, reference) = self.completion.outcome.wait();
-        self.native.check(self.call, status).map(|()| reference)
+    pub(crate) fn wait(self) -> Result<()> {
+        self.native.check(self.call, *self.completion.outcome.wait())
     }
 }
 
 /// # Safety
 /// `data` must come from [`Pending::start`], and be used once.
 pub(crate) unsafe extern "C" fn on_done(status: pmix_status_t, data: *mut c_void) {
-    // SAFETY: the contract is the same.
-    unsafe { on_registered(status, 0, data) }
+    // SAFETY: `data` carries one count of the `Arc`.
+    unsafe { Arc::from_raw(data.cast::<Completion>()) }.outcome.get_or_init(|| status);
 }
 
 /// # Safety
 /// As for [`on_done`].
-pub(crate) unsafe extern "C" fn on_registered(status: pmix_status_t, reference: usize, data: *mut c_void) {
-    // SAFETY: `data` carries one count of the `Arc`.
-    unsafe { Arc::from_raw(data.cast::<Completion>()) }.outcome.get_or_init(|| (status, reference));
+pub(crate) unsafe extern "C" fn on_registered(status: pmix_status_t, _reference: usize, data: *mut c_void) {
+    // SAFETY: the contract is the same.
+    unsafe { on_done(status, data) }
 }

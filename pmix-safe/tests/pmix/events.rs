@@ -53,6 +53,20 @@ fn each_handler_gets_its_own_codes_until_it_is_dropped() {
 }
 
 #[test]
+fn handlers_come_and_go_while_events_pass() {
+    with_client(1, |client| {
+        let (_steady, all) = listen(client, &[PONG, PING, PING]);
+        for _ in 0..50 {
+            let (_brief, pings) = listen(client, &[PING]);
+            client.notify(PING, Range::Process, &Info::new()).unwrap();
+            assert_eq!((pings.recv().unwrap().status, all.recv().unwrap().status), (PING, PING));
+        }
+        client.notify(PONG, Range::Process, &Info::new()).unwrap();
+        assert_eq!(all.recv().unwrap().status, PONG);
+    });
+}
+
+#[test]
 fn a_handler_can_drop_itself() {
     with_client(1, |client| {
         let ((give, take), (alive, ended)) = (mpsc::channel::<EventHandler>(), mpsc::channel());

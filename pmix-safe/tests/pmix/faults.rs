@@ -51,23 +51,22 @@ fn faulty() -> Library {
             done: pmix_op_cbfunc_t, data: Data);
     }
     wrap! { table, false => unreachable!(), i32:
-        PMIx_Deregister_event_handler(reference: usize, done: pmix_op_cbfunc_t, data: Data);
         PMIx_Finalize(info: *const pmix_info_t, n: usize);
     }
     wrap!(table, false => unreachable!(), (): PMIx_Value_destruct(value: *mut pmix_value_t););
     library
 }
 
-/// The calls of `chain`, each with the call that undoes it at the end.
-const STEPS: [(&str, Option<&str>); 8] = [
-    ("PMIx_Init", Some("PMIx_Finalize")),
-    ("PMIx_Load_topology", None),
-    ("PMIx_Register_event_handler", Some("PMIx_Deregister_event_handler")),
-    ("PMIx_Register_event_handler", Some("PMIx_Deregister_event_handler")),
-    ("PMIx_Put", None),
-    ("PMIx_Notify_event", None),
-    ("PMIx_Get", None),
-    ("PMIx_Fence_nb", None),
+/// The calls of `chain`. Finalising ends the registrations, and the topology is only lent.
+const STEPS: [&str; 8] = [
+    "PMIx_Init",
+    "PMIx_Load_topology",
+    "PMIx_Register_event_handler",
+    "PMIx_Register_event_handler",
+    "PMIx_Put",
+    "PMIx_Notify_event",
+    "PMIx_Get",
+    "PMIx_Fence_nb",
 ];
 
 fn chain(library: &'static Library, captured: &Arc<()>) -> Result<()> {
@@ -95,14 +94,14 @@ fn each_failure_releases_exactly_what_was_taken() {
         for k in (0..=STEPS.len()).rev() {
             *CALLS.lock().unwrap() = (k, Vec::new());
             match chain(&TABLE, &captured) {
-                Err(Error::Call { call, status, .. }) => assert_eq!((call, status.0), (STEPS[k].0, PMIX_ERR_NOMEM)),
+                Err(Error::Call { call, status, .. }) => assert_eq!((call, status.0), (STEPS[k], PMIX_ERR_NOMEM)),
                 result => assert!(result.is_ok() && k == STEPS.len(), "{k}: {result:?}"),
             }
-            let mut expected: Vec<_> = STEPS[..k].iter().map(|step| step.0).collect();
+            let mut expected = STEPS[..k].to_vec();
             if let Some(get) = expected.iter().position(|&call| call == "PMIx_Get") {
                 expected.insert(get + 1, "PMIx_Value_destruct");
             }
-            expected.extend(STEPS[..k].iter().rev().filter_map(|step| step.1));
+            expected.extend((k > 0).then_some("PMIx_Finalize"));
             assert_eq!(CALLS.lock().unwrap().1, expected);
             assert_eq!((is_initialised(), Arc::strong_count(&captured)), (false, 1));
         }

@@ -5,6 +5,7 @@ mod exchange;
 mod faults;
 mod jobs;
 mod life;
+mod start;
 
 use std::process::{Command, Output};
 use std::{env, thread};
