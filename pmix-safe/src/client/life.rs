@@ -7,7 +7,7 @@ use std::{env, process, ptr};
 use pmix_sys::{Library, PMIX_SUCCESS, pmix_proc_t, pmix_status_t};
 
 use super::events::Registered;
-use super::topology::{self, Loan};
+use super::topology::Loan;
 use crate::native::{Arguments, Native, proc_from_c, text};
 use crate::{Error, Proc, Result};
 
@@ -88,17 +88,16 @@ impl Client {
         let native = Native(library);
         let mut state = state();
         let mut arguments = Arguments::default();
-        let (info, count) = match &mut *state {
+        let ((loan, info), count) = match &mut *state {
             State::Open { session, clients } => {
                 *clients += 1;
                 return Ok(Self(Arc::clone(session)));
             }
             _ if !Self::is_launched() => return Err(Error::NoLauncher),
             State::Broken(status) => return Err(native.error("PMIx_Init", *status)),
-            State::Fresh => (ptr::null_mut(), 0),
-            State::Closed => (topology::replacement(native, &mut arguments)?, 1),
+            State::Fresh => ((Loan::first(native), ptr::null_mut()), 0),
+            State::Closed => (Loan::later(native, &mut arguments)?, 1),
         };
-        let loan = Loan::new(native);
         let mut me = pmix_proc_t::default();
         // SAFETY: the name is writable, the array has `count` entries, and the lock keeps out `PMIx_Finalize`.
         let status = unsafe { native.PMIx_Init(&mut me, info, count) };

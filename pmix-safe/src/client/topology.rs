@@ -23,24 +23,6 @@ fn hwloc(native: Native) -> Result<hwloc_safe::Library> {
     }
 }
 
-/// The directive that gives a second initialisation a topology of ours, which lives until the process ends.
-///
-/// PMIx 5.0.11 frees its topology when it finalises, and keeps the pointer. Without this it would lend that pointer
-/// again, and then free it again.
-pub(super) fn replacement(native: Native, arguments: &mut Arguments) -> Result<*mut pmix_info_t> {
-    static TOPOLOGY: OnceLock<Topology> = OnceLock::new();
-    let topology = match TOPOLOGY.get() {
-        Some(topology) => topology,
-        None => {
-            let loaded = Topology::builder().library(hwloc(native)?).load().map_err(Error::Topology)?;
-            TOPOLOGY.get_or_init(|| loaded)
-        }
-    };
-    let described = pmix_topology_t { source: arguments.string("hwloc")?, topology: topology.as_raw().cast() };
-    let described = arguments.array(vec![described]);
-    arguments.pointer_info(PMIX_TOPOLOGY2, PMIX_TOPO, described)
-}
-
 /// PMIx's answer, which is asked for once: after a failure, a second `PMIx_Load_topology` follows a null pointer.
 #[derive(Debug)]
 pub(super) struct Loan(OnceLock<Result<NonNull<hwloc_topology>, pmix_status_t>>);
@@ -51,10 +33,30 @@ unsafe impl Send for Loan {}
 unsafe impl Sync for Loan {}
 
 impl Loan {
-    pub(super) fn new(native: Native) -> Self {
+    /// For the process's first connection.
+    pub(super) fn first(native: Native) -> Self {
         // Finds hwloc before the program can load another. A failure matters only to those who ask for the topology.
         let _ = hwloc(native);
         Self(OnceLock::new())
+    }
+
+    /// For a later connection: a topology of ours that lives for ever, and the directive that gives it to PMIx.
+    ///
+    /// PMIx cannot load one twice. 5.0.11 keeps the pointer that it has freed, and would free it again but for the
+    /// directive. 6.1 follows a null pointer when it is asked, even with the directive.
+    pub(super) fn later(native: Native, arguments: &mut Arguments) -> Result<(Self, *mut pmix_info_t)> {
+        static TOPOLOGY: OnceLock<Topology> = OnceLock::new();
+        let topology = match TOPOLOGY.get() {
+            Some(topology) => topology,
+            None => {
+                let loaded = Topology::builder().library(hwloc(native)?).load().map_err(Error::Topology)?;
+                TOPOLOGY.get_or_init(|| loaded)
+            }
+        };
+        let described = pmix_topology_t { source: arguments.string("hwloc")?, topology: topology.as_raw().cast() };
+        let described = arguments.array(vec![described]);
+        let loan = Self(NonNull::new(topology.as_raw()).ok_or(PMIX_ERR_NOT_FOUND).into());
+        Ok((loan, arguments.pointer_info(PMIX_TOPOLOGY2, PMIX_TOPO, described)?))
     }
 }
 

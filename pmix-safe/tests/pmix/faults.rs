@@ -10,6 +10,7 @@ use crate::job;
 use crate::life::is_initialised;
 
 static REAL: LazyLock<Library> = LazyLock::new(|| Library::find().unwrap());
+static TABLE: LazyLock<Library> = LazyLock::new(faulty);
 
 /// How many more calls succeed, and the calls that were let through.
 static CALLS: Mutex<(usize, Vec<&str>)> = Mutex::new((0, Vec::new()));
@@ -57,10 +58,9 @@ fn faulty() -> Library {
     library
 }
 
-/// The calls of `chain`. Finalising ends the registrations, and the topology is only lent.
-const STEPS: [&str; 8] = [
+/// The calls of `chain`. Finalising ends the registrations.
+const STEPS: [&str; 7] = [
     "PMIx_Init",
-    "PMIx_Load_topology",
     "PMIx_Register_event_handler",
     "PMIx_Register_event_handler",
     "PMIx_Put",
@@ -73,7 +73,6 @@ fn chain(library: &'static Library, captured: &Arc<()>) -> Result<()> {
     const TEXT: Key<String> = Key::new("test.text");
     // SAFETY: each entry calls the one PMIx, or fails as PMIx may.
     let client = unsafe { Client::init_with(library) }?;
-    let _topology = client.topology()?;
     let handler = |code| {
         let captured = Arc::clone(captured);
         client.on_event(&[Status::application(code)], move |_| drop(Arc::clone(&captured)))
@@ -87,7 +86,6 @@ fn chain(library: &'static Library, captured: &Arc<()>) -> Result<()> {
 
 #[test]
 fn each_failure_releases_exactly_what_was_taken() {
-    static TABLE: LazyLock<Library> = LazyLock::new(faulty);
     job(1, || {
         let captured = Arc::new(());
         // The one fence that reaches the server comes first, since it may hang in a later connection.
@@ -105,5 +103,21 @@ fn each_failure_releases_exactly_what_was_taken() {
             assert_eq!(CALLS.lock().unwrap().1, expected);
             assert_eq!((is_initialised(), Arc::strong_count(&captured)), (false, 1));
         }
+    });
+}
+
+/// Only a process's first connection asks PMIx for a topology, so this step has a job of its own.
+#[test]
+fn a_topology_that_fails_to_load_is_not_asked_for_again() {
+    job(1, || {
+        CALLS.lock().unwrap().0 = 1;
+        // SAFETY: as in `chain`.
+        let client = unsafe { Client::init_with(&TABLE) }.unwrap();
+        for _ in 0..2 {
+            assert_eq!(client.topology().unwrap_err().status(), Some(Status(PMIX_ERR_NOMEM)));
+        }
+        drop(client);
+        assert_eq!(CALLS.lock().unwrap().1, ["PMIx_Init", "PMIx_Finalize"]);
+        assert!(Client::init().unwrap().topology().unwrap().is_this_system());
     });
 }
