@@ -11,6 +11,8 @@ static long initialised, interfaces, acquisitions;
 static struct object **table;
 static size_t table_size, next_handle = 1;
 static struct object retiring;
+/* As in Sandia's library, the last PtlFini is for ever. */
+static bool is_finalised;
 
 void misuse(const char *call, const char *mistake) {
     fprintf(stderr, "portals double: %s: %s\n", call, mistake);
@@ -99,7 +101,7 @@ void retire(ptl_handle_any_t handle) { table[handle] = NULL; }
 
 int PtlInit(void) {
     pthread_mutex_lock(&lock);
-    bool fails = must_fail(__func__);
+    bool fails = must_fail(__func__) || is_finalised;
     initialised += !fails;
     pthread_mutex_unlock(&lock);
     return fails ? PTL_FAIL : PTL_OK;
@@ -107,7 +109,8 @@ int PtlInit(void) {
 
 void PtlFini(void) {
     ENTER();
-    REQUIRE(--initialised > 0 || interfaces == 0, "an interface is still open");
+    is_finalised = --initialised == 0;
+    REQUIRE(!is_finalised || interfaces == 0, "an interface is still open");
 }
 
 int PtlHandleIsEqual(ptl_handle_any_t one, ptl_handle_any_t other) { return one == other; }

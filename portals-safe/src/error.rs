@@ -28,6 +28,9 @@ pub enum Error {
         /// What it returned: one of the `PTL_*` codes in [`sys`].
         code: c_int,
     },
+    /// The library lacks an optional function.
+    #[error("this Portals library has no {0}")]
+    Unsupported(&'static str),
     /// An argument breaks a rule of Portals, which has not been called.
     #[error("{0}")]
     InvalidArgument(String),

@@ -7,10 +7,13 @@ use crate::error::call;
 use crate::handle::lock;
 use crate::{Device, Error, Kind, UnmappedInterface, sys};
 
-/// Portals counts `PtlInit` and `PtlFini`, but they must not race.
-static LIFE: Mutex<()> = Mutex::new(());
+/// The tables whose library has been pinned. The lock also keeps `PtlInit` and `PtlFini` from racing.
+static LIFE: Mutex<Vec<&sys::Functions>> = Mutex::new(Vec::new());
 
 /// Keeps the library initialised. Everything that is made from it does so too.
+///
+/// Sandia's library cannot be initialised again after its last `PtlFini`. So that `open` works any number of times, the
+/// first one also makes a `PtlInit` that lasts as long as the process. Interfaces and their threads still close on drop.
 ///
 /// ```
 /// # include!("../double/select.rs");
@@ -40,9 +43,14 @@ impl Portals {
     /// # Safety
     /// The table's functions must behave as Portals 4 with the ABI of the bindings.
     pub unsafe fn from_functions(functions: &'static sys::Functions) -> Result<Self, Error> {
-        let _life = lock(&LIFE);
+        let mut pinned = lock(&LIFE);
         // SAFETY: The caller vouches for the table, and no other initialisation runs.
-        unsafe { call!(functions, PtlInit()) }?;
+        let initialise = || unsafe { call!(functions, PtlInit()) };
+        if !pinned.iter().any(|&table| std::ptr::eq(table, functions)) {
+            initialise()?;
+            pinned.push(functions);
+        }
+        initialise()?;
         Ok(Self(Arc::new(Initialised(functions))))
     }
 

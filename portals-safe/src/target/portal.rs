@@ -191,6 +191,9 @@ impl Slot {
 
     fn disable(&self) -> Result<(), Error> {
         let (nic, mut ledger) = (self.nic(), self.queue.0.lock_current()?);
+        if nic.functions().PtlPTDisable.is_err() {
+            return Err(Error::Unsupported("PtlPTDisable"));
+        }
         // Sandia's library never returns from disabling a portal that has refused a message while it was disabled.
         if !ledger.disabled.contains(&self.index) {
             // SAFETY: The portal is allocated.
@@ -227,7 +230,8 @@ impl Slot {
 
     /// Unlinks all entries, and waits for those that Portals is still using.
     fn clear(&self) -> Result<(), Error> {
-        self.disable()?;
+        // This only keeps new messages from making entries busy again, and not every library can.
+        let _ = self.disable();
         let deadline = Instant::now() + PATIENCE;
         loop {
             let ledger = self.queue.0.lock_current()?;

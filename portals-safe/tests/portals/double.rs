@@ -70,7 +70,7 @@ fn the_environment_injects_faults_and_asks_for_byte_counts() {
         Some(_) => send().unwrap(),
         None => {
             assert_passed(
-                &["4", "PtlEQAlloc"].map(|fault| rerun(0).env("PORTALS4_DOUBLE_FAIL", fault).output().unwrap()),
+                &["5", "PtlEQAlloc"].map(|fault| rerun(0).env("PORTALS4_DOUBLE_FAIL", fault).output().unwrap()),
             );
             let logged = rerun(1).env("PORTALS4_DOUBLE_LOG", "/dev/stderr").output().unwrap();
             assert_eq!(logged.stderr, b"sent 77\n");

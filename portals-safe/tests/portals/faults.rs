@@ -60,7 +60,18 @@ fn assert_balanced() {
     assert!(live.is_empty(), "{live:?} are left: {calls:?}");
 }
 
+/// The first opening makes one more `PtlInit`, which is never undone. Each of the two can fail.
+fn pin_library() -> Result<(), Error> {
+    for successes in 0..2 {
+        spy::fail_after(Some(successes));
+        assert!(matches!(spy::open(), Err(Error::Native { call: "PtlInit", .. })));
+        assert_eq!(spy::calls(), vec!["PtlInit"; successes]);
+    }
+    spy::open().map(drop)
+}
+
 fn fail_each_step<K: Kind + 'static>(append: Append<K>) -> Result<(), Error> {
+    pin_library()?;
     let mut failed = Vec::new();
     loop {
         spy::fail_after(Some(failed.len()));
@@ -93,6 +104,7 @@ fn each_step_of_a_non_matching_chain_can_fail() {
 #[test]
 fn any_drop_order_releases_children_first() {
     alone(|| {
+        pin_library()?;
         // Every 79th of the 5,040 orders, read as a number with falling bases.
         for mut order in (0..5040).step_by(79) {
             spy::fail_after(None);
@@ -171,6 +183,26 @@ fn a_missing_or_unnamed_library_is_an_error_that_says_what_to_install() {
         return assert!(matches!(error, Error::Load(_)) && error.to_string().contains("install portals4"), "{error}");
     }
     assert_passed(&["/no/libportals.so", ""].map(|name| rerun(0).env(sys::LIBRARY_VARIABLE, name).output().unwrap()));
+}
+
+#[test]
+fn a_library_that_cannot_disable_still_frees_its_portals() {
+    alone(|| {
+        // SAFETY: The tests are run with a library that fits the bindings, and the function that goes is optional.
+        let portals = unsafe {
+            let mut table = sys::load_from(&*crate::harness::LIBRARY)?;
+            table.PtlPTDisable = Err(libloading::Error::DlSymUnknown);
+            static TABLE: std::sync::OnceLock<sys::Functions> = std::sync::OnceLock::new();
+            Portals::from_functions(TABLE.get_or_init(|| table))
+        }?;
+        let interface = interface_alone::<Matching>(&portals)?;
+        let (portal, region) = (interface.portal(&interface.event_queue(8)?, PortalOptions::new())?, Region::zeroed(8));
+        portal.append(&region, Match::any(), EntryOptions::new(Access::Put))?.detach();
+        assert!(matches!(portal.disable(), Err(Error::Unsupported("PtlPTDisable"))));
+        drop(portal);
+        assert!(!region.is_shared());
+        Ok(())
+    });
 }
 
 #[test]

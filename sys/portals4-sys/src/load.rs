@@ -99,7 +99,7 @@ unsafe fn load_once(fallbacks: &[&str]) -> Result<&'static Functions, LoadError>
 
 /// Makes a new table from the library at `path`, which is never unloaded.
 ///
-/// Every function is present in it, apart from the optional `PtlTriggered*`, `PtlCTCancelTriggered` and `Ptl*Bundle`.
+/// Every function is present in it, apart from `PtlPTDisable`, `Ptl*Triggered*` and `Ptl*Bundle`, which may not be.
 ///
 /// # Safety
 /// The library's initialisers run, and its ABI must be that of the bindings.
@@ -120,7 +120,7 @@ pub unsafe fn load_from(path: impl AsRef<OsStr>) -> Result<Functions, LoadError>
     require! {
         PtlInit PtlFini PtlHandleIsEqual PtlNIInit PtlNIFini PtlNIHandle PtlNIStatus PtlGetId PtlGetPhysId PtlGetUid
         PtlSetMap PtlGetMap PtlEQAlloc PtlEQFree PtlEQGet PtlEQWait PtlEQPoll PtlCTAlloc PtlCTFree PtlCTGet PtlCTSet
-        PtlCTInc PtlCTWait PtlCTPoll PtlPTAlloc PtlPTFree PtlPTDisable PtlPTEnable PtlLEAppend PtlMEAppend PtlLESearch
+        PtlCTInc PtlCTWait PtlCTPoll PtlPTAlloc PtlPTFree PtlPTEnable PtlLEAppend PtlMEAppend PtlLESearch
         PtlMESearch PtlLEUnlink PtlMEUnlink PtlMDBind PtlMDRelease PtlPut PtlGet PtlAtomic PtlFetchAtomic PtlSwap
         PtlAtomicSync
     }
