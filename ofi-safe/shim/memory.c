@@ -132,7 +132,8 @@ static int control_domain(struct fid *fid, int command, void *arg) {
 }
 
 void watch_memory(struct fid_domain *domain) {
-    EDIT(domain, mr)->reg = open_region;
+    struct fi_ops_mr *ops = EDIT(domain, mr);
+    ops->reg = open_region;
     if (mr_modes & FI_MR_RAW) object_of(domain)->ops.control = control_domain;
 }
 

@@ -90,13 +90,13 @@ static void watch_endpoint(struct fid_ep *ep, const char *call, struct object *p
 }
 
 static int open_tx(struct fid_ep *ep, int index, struct fi_tx_attr *attr, struct fid_ep **tx, void *context) {
-    int status = UNLESS_FAULT("fi_tx_context", ep, REAL(ep, ops)->tx_ctx(ep, index, attr, tx, context));
+    int status = UNLESS_FAULT("fi_tx_context", ep, REAL_OPS(ep)->tx_ctx(ep, index, attr, tx, context));
     if (!status) watch_endpoint(*tx, "fi_tx_context", object_of(ep));
     return status;
 }
 
 static int open_rx(struct fid_ep *ep, int index, struct fi_rx_attr *attr, struct fid_ep **rx, void *context) {
-    int status = UNLESS_FAULT("fi_rx_context", ep, REAL(ep, ops)->rx_ctx(ep, index, attr, rx, context));
+    int status = UNLESS_FAULT("fi_rx_context", ep, REAL_OPS(ep)->rx_ctx(ep, index, attr, rx, context));
     if (!status) watch_endpoint(*rx, "fi_rx_context", object_of(ep));
     return status;
 }
@@ -113,14 +113,14 @@ static struct fi_info *undemand(struct fi_info *info) {
 }
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
-    int status = UNLESS_FAULT("fi_endpoint", domain, REAL(domain, ops)->endpoint(domain, undemand(info), ep, context));
+    int status = UNLESS_FAULT("fi_endpoint", domain, REAL_OPS(domain)->endpoint(domain, undemand(info), ep, context));
     if (!status) watch_endpoint(*ep, "fi_endpoint", object_of(domain));
     return status;
 }
 
 static int open_scalable(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
     int status =
-        UNLESS_FAULT("fi_scalable_ep", domain, REAL(domain, ops)->scalable_ep(domain, undemand(info), ep, context));
+        UNLESS_FAULT("fi_scalable_ep", domain, REAL_OPS(domain)->scalable_ep(domain, undemand(info), ep, context));
     if (status) return status;
     watch_endpoint(*ep, "fi_scalable_ep", object_of(domain));
     struct fi_ops_ep *ops = EDIT(*ep, ops);
@@ -130,19 +130,20 @@ static int open_scalable(struct fid_domain *domain, struct fi_info *info, struct
 }
 
 static int insert(struct fid_av *av, const void *name, size_t count, fi_addr_t *addr, uint64_t flags, void *context) {
-    return UNLESS_FAULT("fi_av_insert", av, REAL(av, ops)->insert(av, name, count, addr, flags, context));
+    return UNLESS_FAULT("fi_av_insert", av, REAL_OPS(av)->insert(av, name, count, addr, flags, context));
 }
 
 static int open_av(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av, void *context) {
-    int status = UNLESS_FAULT("fi_av_open", domain, REAL(domain, ops)->av_open(domain, attr, av, context));
+    int status = UNLESS_FAULT("fi_av_open", domain, REAL_OPS(domain)->av_open(domain, attr, av, context));
     if (status) return status;
     track(&(*av)->fid, "fi_av_open", object_of(domain));
-    EDIT(*av, ops)->insert = insert;
+    struct fi_ops_av *ops = EDIT(*av, ops);
+    ops->insert = insert;
     return 0;
 }
 
 static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context) {
-    int status = UNLESS_FAULT("fi_cq_open", domain, REAL(domain, ops)->cq_open(domain, attr, cq, context));
+    int status = UNLESS_FAULT("fi_cq_open", domain, REAL_OPS(domain)->cq_open(domain, attr, cq, context));
     if (status) return status;
     track(&(*cq)->fid, "fi_cq_open", object_of(domain));
     expect(!modes || attr->format == FI_CQ_FORMAT_TAGGED, "under the shim's modes, a queue has the tagged format");
@@ -151,13 +152,13 @@ static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fi
 }
 
 static int open_counter(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr, void *context) {
-    int status = UNLESS_FAULT("fi_cntr_open", domain, REAL(domain, ops)->cntr_open(domain, attr, cntr, context));
+    int status = UNLESS_FAULT("fi_cntr_open", domain, REAL_OPS(domain)->cntr_open(domain, attr, cntr, context));
     if (!status) track(&(*cntr)->fid, "fi_cntr_open", object_of(domain));
     return status;
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context) {
-    int status = UNLESS_FAULT("fi_domain", fabric, REAL(fabric, ops)->domain(fabric, undemand(info), domain, context));
+    int status = UNLESS_FAULT("fi_domain", fabric, REAL_OPS(fabric)->domain(fabric, undemand(info), domain, context));
     if (status) return status;
     track_on(&(*domain)->fid, "fi_domain", object_of(fabric), nic_count ? info->nic->device_attr->name : NULL);
     struct fi_ops_domain *ops = EDIT(*domain, ops);
@@ -172,5 +173,6 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 
 void watch_fabric(struct fid_fabric *fabric, bool target) {
     track(&fabric->fid, "fi_fabric", NULL)->target = target;
-    EDIT(fabric, ops)->domain = open_domain;
+    struct fi_ops_fabric *ops = EDIT(fabric, ops);
+    ops->domain = open_domain;
 }

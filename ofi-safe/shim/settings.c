@@ -38,8 +38,7 @@ static const struct {
     {"mr_collective", 0, FI_MR_COLLECTIVE},
 };
 
-void expect(bool holds, const char *rule) {
-    if (holds) return;
+void broken(const char *rule) {
     fprintf(stderr, "libfabric shim: broken rule: %s\n", rule);
     abort();
 }

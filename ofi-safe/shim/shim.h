@@ -16,7 +16,11 @@ extern int mr_modes;
 extern struct fi_pci_attr nics[MAX_NICS];
 extern int nic_count;
 extern atomic_int held;
-void expect(bool holds, const char *rule);
+__attribute__((noreturn)) void broken(const char *rule);
+#define expect(holds, rule)                                                                                            \
+    do {                                                                                                               \
+        if (!(holds)) broken(rule);                                                                                    \
+    } while (0)
 bool is_target(const char *provider);
 int fault(const char *call, bool target);
 void journal(const char *event, const char *call, unsigned number, const char *nic);
@@ -41,8 +45,10 @@ struct object *track(struct fid *fid, const char *call, struct object *parent);
 void depend(struct object *child, struct object *parent);
 void *edit_table(void *fid, void *slot, size_t size);
 void *real_table(const void *fid, const void *slot);
-#define EDIT(fid, table) ((__typeof__((fid)->table))edit_table(fid, &(fid)->table, sizeof *(fid)->table))
-#define REAL(fid, table) ((__typeof__((fid)->table))real_table(fid, &(fid)->table))
+#define EDIT(fid, table) edit_table(fid, &(fid)->table, sizeof *(fid)->table)
+#define REAL(fid, table) ((const struct fi_ops_##table *)real_table(fid, &(fid)->table))
+/* The variable is named for its kind of object. */
+#define REAL_OPS(fid) ((const struct fi_ops_##fid *)real_table(fid, &(fid)->ops))
 /* Evaluates to the status of `call`, unless it is this call's turn to fail. */
 #define UNLESS_FAULT(name, fid, call) (fault(name, object_of(fid)->target) ?: (call))
 void watch_fabric(struct fid_fabric *fabric, bool target);

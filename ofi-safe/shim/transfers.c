@@ -173,24 +173,24 @@ static _Thread_local int depth;
 #define ONCE(buf, call) (depth++, count = (call), --depth ? (ssize_t)count : completed(buf, count))
 
 static ssize_t cq_read(struct fid_cq *cq, void *buf, size_t count) {
-    return ONCE(buf, REAL(cq, ops)->read(cq, buf, count));
+    return ONCE(buf, REAL_OPS(cq)->read(cq, buf, count));
 }
 
 static ssize_t cq_readfrom(struct fid_cq *cq, void *buf, size_t count, fi_addr_t *from) {
-    return ONCE(buf, REAL(cq, ops)->readfrom(cq, buf, count, from));
+    return ONCE(buf, REAL_OPS(cq)->readfrom(cq, buf, count, from));
 }
 
 static ssize_t cq_sread(struct fid_cq *cq, void *buf, size_t count, const void *cond, int timeout) {
-    return ONCE(buf, REAL(cq, ops)->sread(cq, buf, count, cond, timeout));
+    return ONCE(buf, REAL_OPS(cq)->sread(cq, buf, count, cond, timeout));
 }
 
 static ssize_t cq_sreadfrom(struct fid_cq *cq, void *buf, size_t count, fi_addr_t *from, const void *cond,
                             int timeout) {
-    return ONCE(buf, REAL(cq, ops)->sreadfrom(cq, buf, count, from, cond, timeout));
+    return ONCE(buf, REAL_OPS(cq)->sreadfrom(cq, buf, count, from, cond, timeout));
 }
 
 static ssize_t cq_readerr(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags) {
-    ssize_t count = REAL(cq, ops)->readerr(cq, entry, flags);
+    ssize_t count = REAL_OPS(cq)->readerr(cq, entry, flags);
     /* An error entry starts as a tagged one does. */
     return completed(entry, count);
 }

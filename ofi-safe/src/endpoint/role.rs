@@ -49,7 +49,8 @@ pub trait Receives: Role {}
 macro_rules! role {
     ($name:ident, $alias:ident, $what:literal, $directions:expr, $($can:ident),+) => {
         #[doc = concat!("The role of ", $what, ".\n\n```\nuse ofi_safe::*;\n\n")]
-        #[doc = concat!("let _: Option<Endpoint<(), role::", stringify!($name), ">> = None::<", stringify!($alias), ">;\n```")]
+        #[doc = concat!("let _: Option<Endpoint<(), role::", stringify!($name), ">> =")]
+        #[doc = concat!("    None::<", stringify!($alias), ">;\n```")]
         #[derive(Debug)]
         #[non_exhaustive]
         pub enum $name {}

@@ -40,8 +40,8 @@ pub(super) type Contexts = Arc<Mutex<Vec<OwnedFid<sys::fid_ep>>>>;
 /// One address with many queues, so that each thread can have its own.
 ///
 /// A context exists only once it is complete. If one of several cannot be opened, those before it close, and then the
-/// endpoint. The native contexts close together, when this value and all its contexts have dropped, so each index can be
-/// opened once.
+/// endpoint. The native contexts close together, when this value and all its contexts have dropped, so each
+/// index can be opened once.
 ///
 /// ```
 #[doc = loopback!()]

@@ -101,7 +101,7 @@ fn addresses_of_the_wrong_shape() -> Result<()> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn any_bytes_are_refused_as_a_key_or_come_back_the_same(bytes in prop::collection::vec(any::<u8>(), 0..100)) {

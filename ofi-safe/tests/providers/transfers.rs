@@ -23,7 +23,10 @@ macro_rules! on_provider {
         }
     };
     ($($module:ident = $provider:literal),*) => {$(
-        on_provider!($module, $provider, messages, many_posted_receives, cancelling, rma, write_with_data, borrowed_memory, atomics);
+        on_provider!(
+            $module, $provider,
+            messages, many_posted_receives, cancelling, rma, write_with_data, borrowed_memory, atomics
+        );
     )*};
 }
 

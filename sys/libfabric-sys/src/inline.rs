@@ -5,8 +5,10 @@ use std::ffi::{c_char, c_int, c_void};
 use crate::bindings::*;
 
 macro_rules! through_tables {
-    ($($name:ident = $table:ident.$slot:ident($this:ident: $object:ty $(, $arg:ident: $type:ty)*) -> $result:ty;)*) => {$(
-        #[doc = concat!("Calls `", stringify!($table), "->", stringify!($slot), "`, as the C function of this name does.")]
+    ($(
+        $name:ident = $table:ident.$slot:ident($this:ident: $object:ty $(, $arg:ident: $type:ty)*) -> $result:ty;
+    )*) => {$(
+        #[doc = concat!("Calls `", stringify!($table), "->", stringify!($slot), "`, as its C namesake does.")]
         /// A provider that lacks the table or its entry gives `-FI_ENOSYS`.
         ///
         /// # Safety
@@ -43,7 +45,8 @@ through_tables! {
     fi_cntr_open = ops.cntr_open(domain: fid_domain, attr: *mut fi_cntr_attr, cntr: *mut *mut fid_cntr, context: Out)
         -> c_int;
     fi_endpoint = ops.endpoint(domain: fid_domain, info: *mut fi_info, ep: *mut *mut fid_ep, context: Out) -> c_int;
-    fi_scalable_ep = ops.scalable_ep(domain: fid_domain, info: *mut fi_info, ep: *mut *mut fid_ep, context: Out) -> c_int;
+    fi_scalable_ep = ops.scalable_ep(domain: fid_domain, info: *mut fi_info, ep: *mut *mut fid_ep, context: Out)
+        -> c_int;
     fi_mr_reg = mr.reg(domain: fid_domain, buf: In, len: usize, access: u64, offset: u64, key: u64, flags: u64,
         mr: *mut *mut fid_mr, context: Out) -> c_int;
 
