@@ -1,0 +1,33 @@
+# Builds, installs, tests and measures Keel MPI. It needs cargo, make and a C compiler.
+
+PREFIX ?= /usr/local
+CARGO ?= cargo
+BUILT := $(or $(CARGO_TARGET_DIR),target)/release
+# An installation inside the checkout, for the demo, the tests and the benchmarks.
+STAGE := $(CURDIR)/build/stage
+
+.PHONY: all install stage demo test bench lint clean
+
+all:
+	$(CARGO) build --locked --release -p mpi-capi -p mpi-tools -p mpi-table
+
+# Files are replaced, never overwritten, so that running jobs keep theirs.
+define install-into
+	install -d "$(1)/bin" "$(1)/include" "$(1)/lib"
+	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(1)/bin"
+	ln -sf mpiexec "$(1)/bin/mpirun"
+	ln -sf mpicc "$(1)/bin/mpicxx"
+	ln -sf mpicc "$(1)/bin/mpic++"
+	"$(BUILT)/mpi-table" >"$(BUILT)/mpi.h"
+	install -C -m 644 "$(BUILT)/mpi.h" "$(1)/include"
+	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
+	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi_abi.so"
+	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi.so"
+endef
+
+# Some shells leave the tilde of `PREFIX=~/keel` to us.
+install: all
+	$(call install-into,$(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX)))
+
+stage: all
+	@$(call install-into,$(STAGE))

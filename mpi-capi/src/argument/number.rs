@@ -1,0 +1,174 @@
+//! Integers, in whichever of C's three widths the form of the call has them.
+
+use std::ffi::{c_int, c_void};
+
+use mpi_core::{Result, ensure};
+
+use super::present;
+use crate::abi;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Int,
+    Address,
+    Count,
+}
+
+pub trait Integer: Copy {
+    const WIDTH: Width;
+    fn widen(self) -> i64;
+}
+
+macro_rules! integers {
+    ($($type:ty => $width:ident),*) => {$(
+        impl Integer for $type {
+            const WIDTH: Width = Width::$width;
+
+            #[inline(always)]
+            fn widen(self) -> i64 {
+                self as i64
+            }
+        }
+    )*};
+}
+integers!(c_int => Int, isize => Address, i64 => Count, usize => Address, bool => Int);
+
+/// The length of an array, from an `int` argument.
+#[inline(always)]
+pub fn length(value: c_int, name: &str) -> Result<usize> {
+    ensure!(value >= 0, Arg, "{name} is {value}, which is negative");
+    Ok(value as usize)
+}
+
+#[derive(Clone, Copy)]
+pub struct Number {
+    pub value: i64,
+    pub width: Width,
+    name: &'static str,
+}
+
+impl Number {
+    #[inline(always)]
+    pub fn new<T: Integer>(value: T, name: &'static str) -> Self {
+        Self { value: value.widen(), width: T::WIDTH, name }
+    }
+
+    /// The value as a number of elements.
+    #[inline(always)]
+    pub fn count(self) -> Result<usize> {
+        let Self { value, name, .. } = self;
+        if value < 0 {
+            return Err(negative(name, value));
+        }
+        Ok(value as usize)
+    }
+
+    /// The value as a size in bytes, or as the length of a block.
+    pub fn size(self) -> Result<usize> {
+        ensure!(self.value >= 0, Arg, "{} is {}, which is negative", self.name, self.value);
+        Ok(self.value as usize)
+    }
+}
+
+#[cold]
+fn negative(name: &str, value: i64) -> mpi_core::Error {
+    mpi_core::error!(Count, "{name} is {value}, which is negative")
+}
+
+/// An array of integers.
+#[derive(Clone, Copy)]
+pub struct Numbers {
+    first: *mut c_void,
+    pub width: Width,
+    name: &'static str,
+}
+
+impl Numbers {
+    /// # Safety
+    /// See the module above.
+    #[inline(always)]
+    pub unsafe fn new<T: Integer>(first: *mut T, name: &'static str) -> Self {
+        Self { first: first.cast(), width: T::WIDTH, name }
+    }
+
+    /// Whether it is one of the ABI's special addresses.
+    pub fn is(self, constant: usize) -> bool {
+        self.first.addr() == constant
+    }
+
+    #[inline(always)]
+    fn at(self, index: usize) -> Result<Slot> {
+        let size = if self.width == Width::Int { size_of::<c_int>() } else { size_of::<i64>() };
+        Ok(Slot { place: present(self.first, self.name)?.wrapping_byte_add(index * size), width: self.width })
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Result<Number> {
+        Ok(Number { value: self.at(index)?.get(), width: self.width, name: self.name })
+    }
+
+    #[inline(always)]
+    pub fn set(self, index: usize, value: impl Integer) -> Result<()> {
+        self.at(index)?.set(value)
+    }
+
+    pub fn read(self, len: usize) -> Result<Vec<i64>> {
+        (0..len).map(|index| Ok(self.at(index)?.get())).collect()
+    }
+
+    /// As `read`, for an array of `int`.
+    pub fn ints(self, len: usize) -> Result<Vec<c_int>> {
+        Ok(self.read(len)?.into_iter().map(|value| value as c_int).collect())
+    }
+
+    pub fn write(self, values: impl IntoIterator<Item = impl Integer>) -> Result<()> {
+        values.into_iter().enumerate().try_for_each(|(index, value)| self.set(index, value))
+    }
+}
+
+/// The place of one integer.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    place: *mut c_void,
+    width: Width,
+}
+
+impl Slot {
+    /// # Safety
+    /// See the module above.
+    #[inline(always)]
+    pub unsafe fn new<T: Integer>(place: *mut T, name: &'static str) -> Result<Self> {
+        Ok(Self { place: present(place, name)?.cast(), width: T::WIDTH })
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> i64 {
+        // SAFETY: the place holds an integer of this width.
+        unsafe {
+            if self.width == Width::Int {
+                self.place.cast::<c_int>().read().into()
+            } else {
+                self.place.cast::<i64>().read()
+            }
+        }
+    }
+
+    /// Stores a value, or `MPI_UNDEFINED` if it does not fit. It cannot fail; the result lets it end a call.
+    #[inline(always)]
+    pub fn set(self, value: impl Integer) -> Result<()> {
+        // SAFETY: the place is that of an integer of this width.
+        unsafe {
+            match self.width {
+                Width::Int => self.place.cast::<c_int>().write(value.widen().try_into().unwrap_or(abi::UNDEFINED)),
+                Width::Address | Width::Count => self.place.cast::<i64>().write(value.widen()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores a value, or `MPI_UNDEFINED` for none.
+    #[inline(always)]
+    pub fn set_optional(self, value: Option<impl Integer>) -> Result<()> {
+        self.set(value.map_or(abi::UNDEFINED.into(), Integer::widen))
+    }
+}

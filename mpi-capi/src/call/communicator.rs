@@ -1,0 +1,115 @@
+//! Communicators.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use mpi_core::binding::Communicator;
+use mpi_core::{Result, ensure};
+
+use super::{Comm, NewComm, NewRequest};
+use crate::abi;
+use crate::argument::{Handle, HandleSlot, Slot};
+use crate::object::{COMMUNICATORS, communicator_handle, group_handle, hints, info_handle};
+
+impl NewComm {
+    /// Stores the handle of a new communicator, or `MPI_COMM_NULL` where there is none, as after an error.
+    pub(super) fn hold(self, made: Result<impl Into<Option<Arc<Communicator>>>>) -> Result<()> {
+        self.set(abi::COMM_NULL)?;
+        self.set(communicator_handle(made?.into())?)
+    }
+}
+
+#[inline(always)]
+pub fn comm_rank(comm: Comm, rank: Slot) -> Result<()> {
+    rank.set(comm.get()?.rank())
+}
+
+#[inline(always)]
+pub fn comm_size(comm: Comm, size: Slot) -> Result<()> {
+    size.set(comm.get()?.size())
+}
+
+pub fn comm_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+    group.set(group_handle(comm.get()?.group().clone())?)
+}
+
+pub fn comm_compare(first: Comm, second: Comm, result: Slot) -> Result<()> {
+    result.set(abi::similarity(first.get()?.compare(second.get()?)))
+}
+
+pub fn comm_test_inter(comm: Comm, flag: Slot) -> Result<()> {
+    flag.set(comm.get()?.is_inter())
+}
+
+pub fn comm_remote_size(comm: Comm, size: Slot) -> Result<()> {
+    size.set(comm.get()?.remote_group()?.size())
+}
+
+pub fn comm_remote_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+    group.set(group_handle(comm.get()?.remote_group()?.clone())?)
+}
+
+pub fn comm_set_info(comm: Comm, info: Handle<abi::Info>) -> Result<()> {
+    comm.get()?.set_hints(&hints(info)?);
+    Ok(())
+}
+
+pub fn comm_get_info(comm: Comm, info: HandleSlot<abi::Info>) -> Result<()> {
+    info.set(info_handle(comm.get()?.hints())?)
+}
+
+pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
+    let (original, hints) = (comm.get()?, info.map(hints).transpose()?.unwrap_or_default());
+    let (copy, started) = match request {
+        Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
+        None => (original.duplicate()?, None),
+    };
+    copy.set_hints(&hints);
+    new.hold(Ok(copy.clone()))?;
+    if let Err(error) = original.attributes.copy_to(comm.raw.0 as u32, &copy.attributes) {
+        // The first error is the one to report.
+        _ = (started.map(|started| started.free()), copy.close());
+        COMMUNICATORS.release(new.handle().raw.0);
+        return new.set(abi::COMM_NULL).and(Err(error));
+    }
+    request.zip(started).map_or(Ok(()), |(request, started)| request.hold(started))
+}
+
+pub fn comm_create(comm: Comm, group: Handle<abi::Group>, new: NewComm) -> Result<()> {
+    new.hold(comm.get()?.create(group.get()?))
+}
+
+pub fn comm_create_group(comm: Comm, group: Handle<abi::Group>, tag: c_int, new: NewComm) -> Result<()> {
+    new.hold(comm.get()?.create_among(group.get()?, tag))
+}
+
+pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<()> {
+    new.hold(comm.get()?.split(abi::defined(color), key))
+}
+
+pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
+    new.hold(comm.get()?.split_by(abi::locality(split_type)?, key, &hints(info)?))
+}
+
+pub fn intercomm_create(
+    local: Comm,
+    leader: c_int,
+    bridge: Comm,
+    remote_leader: c_int,
+    tag: c_int,
+    new: NewComm,
+) -> Result<()> {
+    new.hold(local.get()?.join(leader, || Ok(bridge.get()?), remote_leader, tag))
+}
+
+pub fn intercomm_merge(comm: Comm, high: bool, new: NewComm) -> Result<()> {
+    new.hold(comm.get()?.merge(high))
+}
+
+pub fn comm_free(place: NewComm) -> Result<()> {
+    let (comm, handle) = (place.handle().get()?.clone(), place.handle().raw);
+    ensure!(handle != abi::COMM_WORLD && handle != abi::COMM_SELF, Comm, "comm is predefined, so it cannot be freed");
+    comm.close()?;
+    COMMUNICATORS.release(handle.0);
+    place.set(abi::COMM_NULL)
+}

@@ -1,0 +1,93 @@
+//! Starting and ending, versions, and timers.
+
+use std::ffi::c_int;
+
+use mpi_core::Result;
+use mpi_core::binding::{self, Info};
+
+use super::{Comm, NewComm};
+use crate::abi;
+use crate::argument::{Address, HandleSlot, Slot, Text};
+use crate::object::info_handle;
+
+fn start(required: c_int) -> Result<c_int> {
+    let world = binding::initialize(abi::thread_level(required))?;
+    world.everyone.reporter.label.set(abi::COMM_WORLD.0 as u32);
+    world.alone.reporter.label.set(abi::COMM_SELF.0 as u32);
+    Ok(abi::thread_constant(world.level))
+}
+
+pub fn init(_argc: Address, _argv: Address) -> Result<()> {
+    start(abi::THREAD_SINGLE).map(drop)
+}
+
+pub fn init_thread(_argc: Address, _argv: Address, required: c_int, provided: Slot) -> Result<()> {
+    provided.set(start(required)?)
+}
+
+pub fn initialized(flag: Slot) -> Result<()> {
+    flag.set(binding::is_initialized())
+}
+
+pub fn finalize() -> Result<()> {
+    binding::finalize()
+}
+
+pub fn finalized(flag: Slot) -> Result<()> {
+    flag.set(binding::is_finalized())
+}
+
+pub fn abort(_comm: Comm, code: c_int) -> Result<()> {
+    binding::abort(code, &format!("MPI_Abort was called on {} with error code {code}.", binding::whereabouts()))
+}
+
+pub fn query_thread(provided: Slot) -> Result<()> {
+    provided.set(abi::thread_constant(binding::world()?.level))
+}
+
+pub fn is_thread_main(flag: Slot) -> Result<()> {
+    flag.set(binding::world()?.is_main_thread())
+}
+
+pub fn get_version(version: Slot, subversion: Slot) -> Result<()> {
+    version.set(abi::VERSION).and(subversion.set(abi::SUBVERSION))
+}
+
+pub fn get_library_version(version: Text, length: Slot) -> Result<()> {
+    let text = concat!("Keel MPI ", env!("CARGO_PKG_VERSION"));
+    length.set(version.write(text, abi::MAX_LIBRARY_VERSION_STRING as usize)?)
+}
+
+pub fn get_processor_name(name: Text, length: Slot) -> Result<()> {
+    length.set(name.write(mpi_core::host_name(), abi::MAX_PROCESSOR_NAME as usize)?)
+}
+
+pub fn wtime() -> f64 {
+    mpi_core::time()
+}
+
+pub fn wtick() -> f64 {
+    binding::tick()
+}
+
+/// The standard has the library ignore it; it is there for profilers to replace.
+pub fn pcontrol(_level: c_int) -> Result<()> {
+    Ok(())
+}
+
+pub fn abi_get_version(major: Slot, minor: Slot) -> Result<()> {
+    major.set(abi::ABI_VERSION).and(minor.set(abi::ABI_SUBVERSION))
+}
+
+pub fn abi_get_info(info: HandleSlot<abi::Info>) -> Result<()> {
+    let mut sizes = Info::default();
+    sizes.set("mpi_aint_size", size_of::<isize>().to_string());
+    sizes.set("mpi_count_size", size_of::<i64>().to_string());
+    sizes.set("mpi_offset_size", size_of::<i64>().to_string());
+    info.set(info_handle(sizes)?)
+}
+
+/// No launcher that Keel talks to spawns, so no job has a parent.
+pub fn comm_get_parent(parent: NewComm) -> Result<()> {
+    binding::world().and_then(|_| parent.set(abi::COMM_NULL))
+}

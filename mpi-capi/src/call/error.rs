@@ -1,0 +1,114 @@
+//! Error codes and error handlers.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use mpi_core::binding::{ErrorHandler, ErrorRegistry, Guarded};
+use mpi_core::{Error, Result, ensure, error};
+
+use crate::abi;
+use crate::argument::{Callback, Handle, HandleSlot, Slot, Text};
+use crate::object::{HANDLERS, Reporting, predefined_handlers, shared_handle};
+
+type NewHandler = HandleSlot<abi::Errhandler>;
+
+static REGISTRY: Guarded<ErrorRegistry> = Guarded::new(ErrorRegistry::new(abi::ERR_LASTCODE));
+/// What the attribute `MPI_LASTUSEDCODE` points to.
+pub static LAST_USED_CODE: AtomicI32 = AtomicI32::new(abi::ERR_LASTCODE);
+
+fn change<T>(change: impl FnOnce(&mut ErrorRegistry) -> Result<T>) -> Result<T> {
+    let mut registry = REGISTRY.lock();
+    change(&mut registry).inspect(|_| LAST_USED_CODE.store(registry.last_used(), Relaxed))
+}
+
+pub fn add_error_class(class: Slot) -> Result<()> {
+    class.set(change(|registry| registry.add(None))?)
+}
+
+pub fn add_error_code(class: c_int, code: Slot) -> Result<()> {
+    code.set(change(|registry| registry.add(Some(class)))?)
+}
+
+pub fn add_error_string(code: c_int, string: Text) -> Result<()> {
+    let text = string.read()?;
+    ensure!(text.len() < abi::MAX_ERROR_STRING as usize, Arg, "string is longer than MPI_MAX_ERROR_STRING allows");
+    change(|registry| registry.set_text(code, text))
+}
+
+pub fn remove_error_class(class: c_int) -> Result<()> {
+    change(|registry| registry.remove_class(class))
+}
+
+pub fn remove_error_code(code: c_int) -> Result<()> {
+    change(|registry| registry.remove_code(code))
+}
+
+pub fn remove_error_string(code: c_int) -> Result<()> {
+    change(|registry| registry.remove_text(code))
+}
+
+/// The meaning of a predefined code, each of which is a class.
+fn predefined(code: c_int) -> Option<String> {
+    match (code, abi::class_of(code)) {
+        (abi::SUCCESS, _) => Some("MPI_SUCCESS: no error".into()),
+        (_, Some(class)) => Some(format!("{}: {}", class.name(), class.description())),
+        _ => {
+            let is_class = |name: &str| name.starts_with("MPI_T_ERR_") || name == "MPI_ERR_LASTCODE";
+            abi::INTEGERS.iter().find(|&&(name, value)| value == code && is_class(name)).map(|(name, _)| (*name).into())
+        }
+    }
+}
+
+fn text_of(code: c_int) -> Option<Vec<u8>> {
+    predefined(code).map(String::into_bytes).or_else(|| REGISTRY.lock().text_of(code).map(<[u8]>::to_vec))
+}
+
+fn unknown(code: c_int) -> Error {
+    error!(Arg, "errorcode is {code}, which is no error code")
+}
+
+pub fn error_class(code: c_int, class: Slot) -> Result<()> {
+    class.set(predefined(code).map(|_| code).or_else(|| REGISTRY.lock().class_of(code)).ok_or_else(|| unknown(code))?)
+}
+
+pub fn error_string(code: c_int, string: Text, length: Slot) -> Result<()> {
+    length.set(string.write(text_of(code).ok_or_else(|| unknown(code))?, abi::MAX_ERROR_STRING as usize)?)
+}
+
+fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {
+    match predefined_handlers().into_iter().find(|(_, each)| Arc::ptr_eq(each, handler)) {
+        Some((handle, _)) => Ok(handle),
+        None => shared_handle(&HANDLERS, handler, &handler.label).map(abi::Errhandler),
+    }
+}
+
+pub fn create_errhandler<H: Reporting>(function: Callback, handler: NewHandler) -> Result<()> {
+    // SAFETY: this is the standard's type for the handlers of `H`.
+    let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...)>() }?;
+    // SAFETY: both pointers are valid during the call.
+    let call = move |label: u32, mut code| unsafe { function(&mut H::from_raw(label as usize), &mut code) };
+    handler.set(handle_of(&ErrorHandler::calling(H::KIND, Box::new(call)))?)
+}
+
+pub fn get_errhandler<H: Reporting>(object: Handle<H>, handler: NewHandler) -> Result<()> {
+    handler.set(handle_of(&object.raw.reporter(object.name)?.handler())?)
+}
+
+pub fn set_errhandler<H: Reporting>(object: Handle<H>, handler: Handle<abi::Errhandler>) -> Result<()> {
+    object.raw.reporter(object.name)?.set_handler(handler.get()?.clone())
+}
+
+pub fn call_errhandler<H: Reporting>(object: Handle<H>, code: c_int) -> Result<()> {
+    let meaning = text_of(code).filter(|text| !text.is_empty());
+    let meaning = meaning.map_or(String::new(), |text| format!("\"{}\", ", String::from_utf8_lossy(&text)));
+    let error = Error::from_code(code, &format!("the program raised {meaning}error code"));
+    object.raw.reporter(object.name)?.clone().raise("a call of the error handler", &error, code);
+    Ok(())
+}
+
+pub fn errhandler_free(handler: NewHandler) -> Result<()> {
+    handler.handle().get()?;
+    HANDLERS.release(handler.handle().raw.0);
+    handler.set(abi::ERRHANDLER_NULL)
+}

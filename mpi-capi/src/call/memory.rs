@@ -1,0 +1,55 @@
+//! Memory for the user, and addresses.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+
+use mpi_core::binding::Guarded;
+use mpi_core::{Result, ensure, error};
+
+use crate::abi;
+use crate::argument::{Address, Handle, Number, Slot};
+use crate::object::hints;
+
+/// A cache line, so that copies to and from the memory are aligned.
+const ALIGNMENT: usize = 64;
+
+static ALLOCATED: Guarded<BTreeMap<usize, Layout>> = Guarded::new(BTreeMap::new());
+
+pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result<()> {
+    let (size, hints, store) = (size.size()?, hints(info)?, base.place()?);
+    let asked =
+        hints.get("mpi_minimum_memory_alignment").and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
+    let alignment = asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(0).max(ALIGNMENT);
+    let exhausted = || error!(NoMem, "cannot allocate {size} bytes");
+    let layout = Layout::from_size_align(size.max(1), alignment).map_err(|_| exhausted())?;
+    // SAFETY: the size is not zero.
+    let address = unsafe { alloc::alloc(layout) }.expose_provenance();
+    if address == 0 {
+        return Err(exhausted());
+    }
+    ALLOCATED.lock().insert(address, layout);
+    store(address);
+    Ok(())
+}
+
+pub fn free_mem(base: Address) -> Result<()> {
+    let Some(layout) = ALLOCATED.lock().remove(&base.value()) else {
+        ensure!(base.value() == 0, Base, "base did not come from MPI_Alloc_mem, or has been freed");
+        return Ok(());
+    };
+    // SAFETY: `alloc_mem` allocated it with this layout, and it has just left the map.
+    unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(base.value()), layout) };
+    Ok(())
+}
+
+pub fn get_address(location: Address, address: Slot) -> Result<()> {
+    address.set(location.value())
+}
+
+pub fn aint_add(base: Number, displacement: Number) -> isize {
+    base.value.wrapping_add(displacement.value) as isize
+}
+
+pub fn aint_diff(first: Number, second: Number) -> isize {
+    first.value.wrapping_sub(second.value) as isize
+}

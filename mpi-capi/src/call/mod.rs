@@ -1,0 +1,70 @@
+//! The bodies of the C functions, a module for each heading of the table.
+
+pub mod attribute;
+mod blocks;
+pub mod buffered;
+pub mod collective;
+pub mod communicator;
+pub mod datatype;
+pub mod environment;
+pub mod error;
+pub mod general_request;
+pub mod group;
+pub mod handle;
+pub mod info;
+pub mod memory;
+pub mod neighbor;
+pub mod one_sided;
+pub mod pack;
+pub mod point_to_point;
+pub mod reduction;
+pub mod request;
+pub mod status;
+pub mod topology;
+pub mod type_constructor;
+pub mod window;
+
+use std::sync::Arc;
+
+use mpi_core::Result;
+use mpi_core::binding::{Collective, Communicator, Request};
+
+use crate::abi;
+use crate::argument::{Handle, HandleSlot};
+use crate::object::{hints, request_handle};
+
+type Comm = Handle<abi::Comm>;
+type Type = Handle<abi::Datatype>;
+type Win = Handle<abi::Win>;
+type NewComm = HandleSlot<abi::Comm>;
+type NewType = HandleSlot<abi::Datatype>;
+type NewRequest = HandleSlot<abi::Request>;
+
+impl NewRequest {
+    #[inline(always)]
+    fn hold(self, request: Request) -> Result<()> {
+        self.set(request_handle(request))
+    }
+}
+
+/// Which form of an operation was called, with the arguments that only that form has.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Blocking,
+    Immediate(NewRequest),
+    Persistent(Option<Handle<abi::Info>>, NewRequest),
+}
+
+impl Form {
+    #[inline(always)]
+    fn perform(self, comm: &Arc<Communicator>, collective: Collective) -> Result<()> {
+        match self {
+            Self::Blocking => comm.run(collective),
+            Self::Immediate(request) => request.hold(comm.start(collective)?),
+            Self::Persistent(info, request) => {
+                info.map(hints).transpose()?;
+                request.hold(comm.plan(collective)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Completing, starting and cancelling requests.
+
+use std::ffi::c_int;
+
+use mpi_core::binding::{self, Completion, Ending, Patience, Request, Requests, Tally};
+use mpi_core::{Error, Result, error};
+
+use crate::abi;
+use crate::argument::{Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses};
+
+type One = HandleSlot<abi::Request>;
+type Many = Handles<abi::Request>;
+
+#[inline(always)]
+fn unless_null(handle: Handle<abi::Request>) -> Result<Option<Request>> {
+    if handle.raw == abi::REQUEST_NULL { Ok(None) } else { handle.get().map(Some) }
+}
+
+#[inline(always)]
+fn conclude(request: Option<One>, completion: Completion, status: Statuses) -> Result<()> {
+    if let Some(request) = request.filter(|_| completion.freed) {
+        request.set(abi::REQUEST_NULL)?;
+    }
+    if completion.inactive {
+        // The standard's empty status has no error.
+        status.update(0, |status| status.error = abi::SUCCESS);
+    }
+    status.report(completion.outcome)
+}
+
+#[inline(always)]
+pub fn wait(request: One, status: Statuses) -> Result<()> {
+    let completion = match unless_null(request.handle())? {
+        Some(live) => live.wait()?,
+        None => Completion::INACTIVE,
+    };
+    conclude(Some(request), completion, status)
+}
+
+fn test_one(handle: Handle<abi::Request>, place: Option<One>, flag: Slot, status: Statuses) -> Result<()> {
+    let ending = if place.is_some() { Ending::Finish } else { Ending::Keep };
+    let found = unless_null(handle)?.map_or(Ok(Some(Completion::INACTIVE)), |live| live.test(ending))?;
+    flag.set(found.is_some())?;
+    found.map_or(Ok(()), |completion| conclude(place, completion, status))
+}
+
+pub fn test(request: One, flag: Slot, status: Statuses) -> Result<()> {
+    test_one(request.handle(), Some(request), flag, status)
+}
+
+pub fn request_get_status(request: Handle<abi::Request>, flag: Slot, status: Statuses) -> Result<()> {
+    test_one(request, None, flag, status)
+}
+
+/// The arrays of a call on several requests, which fill up as requests end.
+struct Batch {
+    count: usize,
+    requests: Many,
+    statuses: Statuses,
+    indices: Option<Numbers>,
+    ended: usize,
+    last_index: usize,
+    first_error: Option<(usize, Error)>,
+    /// Whether there is a status for each request that ends, with its error.
+    reports_in_status: bool,
+}
+
+impl Batch {
+    #[inline(always)]
+    fn new(count: c_int, requests: Many, statuses: Statuses) -> Result<Self> {
+        let count = Number::new(count, "count").count()?;
+        if count > 0 {
+            binding::world().and_then(|_| requests.at(0))?;
+        }
+        let (indices, first_error) = (None, None);
+        Ok(Self { count, requests, statuses, indices, ended: 0, last_index: 0, first_error, reports_in_status: true })
+    }
+
+    #[cold]
+    fn note_error(&mut self, index: usize, error: Option<Error>) {
+        if self.reports_in_status {
+            // The error fields are set only once the call is sure to fail.
+            let unset = if self.first_error.is_none() { 0..self.ended } else { 0..0 };
+            unset.for_each(|earlier| self.statuses.update(earlier, |status| status.error = abi::SUCCESS));
+            self.statuses
+                .update(self.ended, |status| status.error = error.as_ref().map_or(abi::SUCCESS, abi::error_code));
+        }
+        self.first_error = self.first_error.take().or(error.map(|error| (index, error)));
+    }
+
+    #[inline(always)]
+    fn verdict(self) -> Result<()> {
+        match self.first_error {
+            None => Ok(()),
+            Some((_, error)) if !self.reports_in_status => Err(error),
+            Some((index, error)) => {
+                Err(error!(InStatus, "request {index} failed: {error}").with_origin(error.origin().cloned()))
+            }
+        }
+    }
+}
+
+impl Requests for Batch {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Result<Option<Request>> {
+        unless_null(self.requests.at(index)?.handle())
+    }
+
+    #[inline(always)]
+    fn ended(&mut self, index: usize, Completion { outcome, freed, inactive }: Completion) -> Result<()> {
+        if freed {
+            self.requests.at(index)?.set(abi::REQUEST_NULL)?;
+        }
+        self.statuses.update(self.ended, |status| {
+            status.set(outcome.status);
+            if inactive {
+                status.error = abi::SUCCESS;
+            }
+        });
+        if outcome.error.is_some() || self.first_error.is_some() {
+            self.note_error(index, outcome.error);
+        }
+        self.indices.map_or(Ok(()), |indices| indices.set(self.ended, index))?;
+        (self.ended, self.last_index) = (self.ended + 1, index);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub fn wait_all(count: c_int, requests: Many, statuses: Statuses) -> Result<()> {
+    let mut batch = Batch::new(count, requests, statuses)?;
+    Patience::Wait.end_all(&mut batch).and_then(|_| batch.verdict())
+}
+
+pub fn test_all(count: c_int, requests: Many, flag: Slot, statuses: Statuses, ending: Ending) -> Result<()> {
+    let mut batch = Batch::new(count, requests, statuses)?;
+    flag.set(Patience::Test(ending).end_all(&mut batch)?).and_then(|()| batch.verdict())
+}
+
+fn end_any(
+    patience: Patience,
+    count: c_int,
+    requests: Many,
+    index: Slot,
+    flag: Option<Slot>,
+    status: Statuses,
+) -> Result<()> {
+    let mut batch = Batch { reports_in_status: false, ..Batch::new(count, requests, status)? };
+    let Tally { any_active, ended } = patience.end_some(&mut batch, 1)?;
+    index.set_optional((ended > 0).then_some(batch.last_index))?;
+    flag.map_or(Ok(()), |flag| flag.set(ended > 0 || !any_active))?;
+    if any_active { batch.verdict() } else { conclude(None, Completion::INACTIVE, status) }
+}
+
+pub fn wait_any(count: c_int, requests: Many, index: Slot, status: Statuses) -> Result<()> {
+    end_any(Patience::Wait, count, requests, index, None, status)
+}
+
+pub fn test_any(count: c_int, requests: Many, index: Slot, flag: Slot, status: Statuses, ending: Ending) -> Result<()> {
+    end_any(Patience::Test(ending), count, requests, index, Some(flag), status)
+}
+
+fn end_some(
+    patience: Patience,
+    count: c_int,
+    requests: Many,
+    ended: Slot,
+    indices: Numbers,
+    statuses: Statuses,
+) -> Result<()> {
+    let mut batch = Batch { indices: Some(indices), ..Batch::new(count, requests, statuses)? };
+    let tally = patience.end_some(&mut batch, usize::MAX)?;
+    ended.set_optional(tally.any_active.then_some(tally.ended)).and_then(|()| batch.verdict())
+}
+
+pub fn wait_some(count: c_int, requests: Many, ended: Slot, indices: Numbers, statuses: Statuses) -> Result<()> {
+    end_some(Patience::Wait, count, requests, ended, indices, statuses)
+}
+
+pub fn test_some(
+    count: c_int,
+    requests: Many,
+    ended: Slot,
+    indices: Numbers,
+    statuses: Statuses,
+    ending: Ending,
+) -> Result<()> {
+    end_some(Patience::Test(ending), count, requests, ended, indices, statuses)
+}
+
+pub fn start(request: One) -> Result<()> {
+    request.handle().get()?.start()
+}
+
+pub fn startall(count: c_int, requests: Many) -> Result<()> {
+    (0..Number::new(count, "count").count()?).try_for_each(|index| start(requests.at(index)?))
+}
+
+pub fn cancel(request: One) -> Result<()> {
+    request.handle().get()?.cancel()
+}
+
+pub fn request_free(request: One) -> Result<()> {
+    let live = request.handle().get()?;
+    request.set(abi::REQUEST_NULL).and_then(|()| live.free())
+}

@@ -1,0 +1,120 @@
+//! Windows and their synchronisation.
+
+use std::ffi::c_int;
+
+use mpi_core::binding::{Flavor, Lock, Window};
+use mpi_core::{Result, ensure};
+
+use super::{Comm, Win};
+use crate::abi;
+use crate::argument::{Address, Handle, HandleSlot, Number, Slot};
+use crate::object::{Resolve, WINDOWS, WindowEntry, group_handle, hints, info_handle};
+
+/// Whether the assertions include `wanted`.
+fn asserts(assertions: c_int, wanted: c_int) -> Result<bool> {
+    let known = abi::MODE_NOCHECK | abi::MODE_NOPRECEDE | abi::MODE_NOPUT | abi::MODE_NOSTORE | abi::MODE_NOSUCCEED;
+    ensure!(
+        assertions & !known == 0,
+        Assert,
+        "assert is {assertions}, which is not made of a window's MPI_MODE_ constants"
+    );
+    Ok(assertions & wanted != 0)
+}
+
+pub fn win_allocate(
+    size: Number,
+    unit: Number,
+    info: Handle<abi::Info>,
+    comm: Comm,
+    base: Address,
+    win: HandleSlot<abi::Win>,
+    flavor: Flavor,
+) -> Result<()> {
+    let store = base.place()?;
+    let window = Window::allocate(comm.get()?, flavor, size.value, unit.value, &hints(info)?)?;
+    store(window.own().base.expose_provenance());
+    let flavor = if flavor == Flavor::Shared { abi::WIN_FLAVOR_SHARED } else { abi::WIN_FLAVOR_ALLOCATE };
+    let unit = unit.value.try_into().unwrap_or(abi::UNDEFINED);
+    let handle = abi::Win(WINDOWS.insert(WindowEntry { window, size: size.value as isize, unit, flavor })?);
+    handle.resolve("win")?.reporter.label.set(handle.0 as u32);
+    win.set(handle)
+}
+
+pub fn win_free(win: HandleSlot<abi::Win>) -> Result<()> {
+    win.handle().get()?.close()?;
+    WINDOWS.release(win.handle().raw.0);
+    win.set(abi::WIN_NULL)
+}
+
+pub fn win_shared_query(win: Win, rank: c_int, size: Slot, unit: Slot, base: Address) -> Result<()> {
+    let memory = win.get()?.shared(rank)?;
+    base.place()?(memory.base.expose_provenance());
+    size.set(memory.size).and(unit.set(memory.unit))
+}
+
+pub fn win_get_group(win: Win, group: HandleSlot<abi::Group>) -> Result<()> {
+    group.set(group_handle(win.get()?.group().clone())?)
+}
+
+pub fn win_get_info(win: Win, info: HandleSlot<abi::Info>) -> Result<()> {
+    info.set(info_handle(win.get()?.hints())?)
+}
+
+pub fn win_set_info(win: Win, info: Handle<abi::Info>) -> Result<()> {
+    win.get()?.set_hints(&hints(info)?);
+    Ok(())
+}
+
+pub fn win_fence(assertions: c_int, win: Win) -> Result<()> {
+    win.get()?.fence(asserts(assertions, abi::MODE_NOSUCCEED)?)
+}
+
+pub fn win_post(group: Handle<abi::Group>, assertions: c_int, win: Win) -> Result<()> {
+    win.get()?.post(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
+}
+
+pub fn win_start(group: Handle<abi::Group>, assertions: c_int, win: Win) -> Result<()> {
+    win.get()?.start(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
+}
+
+pub fn win_complete(win: Win) -> Result<()> {
+    win.get()?.complete()
+}
+
+pub fn win_wait(win: Win) -> Result<()> {
+    win.get()?.end_exposure(true).map(drop)
+}
+
+pub fn win_test(win: Win, flag: Slot) -> Result<()> {
+    flag.set(win.get()?.end_exposure(false)?)
+}
+
+pub fn win_lock(lock_type: c_int, rank: c_int, assertions: c_int, win: Win) -> Result<()> {
+    let (window, lock) = (win.get()?, abi::lock(lock_type)?);
+    window.lock(if asserts(assertions, abi::MODE_NOCHECK)? { Lock::Unchecked } else { lock }, rank)
+}
+
+pub fn win_unlock(rank: c_int, win: Win) -> Result<()> {
+    win.get()?.unlock(rank)
+}
+
+pub fn win_lock_all(assertions: c_int, win: Win) -> Result<()> {
+    win.get()?.lock_all(asserts(assertions, abi::MODE_NOCHECK)?)
+}
+
+pub fn win_unlock_all(win: Win) -> Result<()> {
+    win.get()?.unlock_all()
+}
+
+#[inline(always)]
+pub fn win_flush(rank: c_int, win: Win) -> Result<()> {
+    win.get()?.flush(Some(rank))
+}
+
+pub fn win_flush_all(win: Win) -> Result<()> {
+    win.get()?.flush(None)
+}
+
+pub fn win_sync(win: Win) -> Result<()> {
+    win.get().map(Window::synchronize)
+}

@@ -1,0 +1,25 @@
+//! The exported functions, generated from `table/functions.table`.
+//!
+//! # Safety
+//! Each is sound if its caller keeps to the MPI standard, which is what the wrappers in `argument` ask for.
+
+#![allow(non_snake_case, unused_variables, unsafe_op_in_unsafe_fn, reason = "generated")]
+
+use std::ffi::{c_int, c_void};
+
+use mpi_core::Result;
+use mpi_core::binding::{Ending, Flavor, Group, SendMode};
+
+use crate::argument::{Address, Callback, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text};
+use crate::call::Form;
+use crate::call::type_constructor::Unit;
+use crate::raise::{Culprit, raise, unbuilt};
+use crate::{abi, call};
+
+/// Gives `?` a place to return to.
+#[inline(always)]
+fn attempt(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    body()
+}
+
+include!(concat!(env!("OUT_DIR"), "/entry.rs"));

@@ -1,0 +1,213 @@
+//! From handles to the core's objects, and back.
+
+pub mod keyval;
+pub mod table;
+
+use std::ffi::c_int;
+use std::sync::{Arc, LazyLock};
+
+use mpi_core::binding::{self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label};
+use mpi_core::binding::{Message, Name, Operation, Reporter, Request, Window};
+use mpi_core::{Error, ErrorClass, Result, ensure};
+use table::{MARK, Table};
+
+use crate::abi;
+use crate::argument::Handle;
+
+/// A window, with the values that its predefined attributes point to.
+pub struct WindowEntry {
+    pub window: Window,
+    pub size: isize,
+    pub unit: c_int,
+    pub flavor: c_int,
+}
+
+pub static COMMUNICATORS: Table<Arc<Communicator>> = Table::new();
+pub static DATATYPES: Table<Arc<Datatype>> = Table::new();
+pub static GROUPS: Table<Group> = Table::new();
+pub static HANDLERS: Table<Arc<ErrorHandler>> = Table::new();
+pub static INFOS: Table<Guarded<Info>> = Table::new();
+pub static MESSAGES: Table<Message> = Table::new();
+pub static OPERATIONS: Table<Operation> = Table::new();
+pub static WINDOWS: Table<WindowEntry> = Table::new();
+
+/// A type of handle.
+pub trait Raw: Copy + Send + Sync + 'static {
+    fn from_raw(raw: usize) -> Self;
+    fn raw(self) -> usize;
+}
+
+macro_rules! raw {
+    ($($name:ident)*) => {$(
+        impl Raw for abi::$name {
+            fn from_raw(raw: usize) -> Self {
+                Self(raw)
+            }
+
+            fn raw(self) -> usize {
+                self.0
+            }
+        }
+    )*};
+}
+raw!(Comm Datatype Errhandler File Group Info Message Op Request Session Win);
+
+/// A handle that stands for an object.
+pub trait Resolve: Raw {
+    type Object;
+
+    /// The object, or an error that calls the handle by this name.
+    fn resolve(self, name: &str) -> Result<Self::Object>;
+}
+
+#[cold]
+#[inline(never)]
+pub fn invalid(class: ErrorClass, name: &str, null: Option<&str>) -> Error {
+    Error::lazily(class, || match null {
+        Some(null) => format!("{name} is {null}"),
+        None => format!("{name} is not a valid handle; it may have been freed, or never set"),
+    })
+}
+
+/// Implements `Resolve` from an expression that gives the object, if there is one.
+macro_rules! resolve {
+    ($type:ident, $class:ident, $null:ident, $object:ty, |$handle:ident| $find:expr) => {
+        impl Resolve for abi::$type {
+            type Object = $object;
+
+            #[inline(always)]
+            fn resolve(self, name: &str) -> Result<$object> {
+                let ($handle, null) = (self, concat!("MPI_", stringify!($null)));
+                $find.ok_or_else(|| invalid(ErrorClass::$class, name, (self == abi::$null).then_some(null)))
+            }
+        }
+    };
+}
+
+resolve!(Comm, Comm, COMM_NULL, &'static Arc<Communicator>, |handle| match (handle, binding::world()?) {
+    (abi::COMM_WORLD, world) => Some(&world.everyone),
+    (abi::COMM_SELF, world) => Some(&world.alone),
+    _ => COMMUNICATORS.get(handle.0),
+});
+
+resolve!(Datatype, Type, DATATYPE_NULL, &'static Arc<Datatype>, |handle| {
+    abi::basic_of(handle).map(Datatype::predefined).or_else(|| DATATYPES.get(handle.0))
+});
+
+resolve!(Group, Group, GROUP_NULL, &'static Group, |handle| {
+    static EMPTY: LazyLock<Group> = LazyLock::new(Group::default);
+    if handle == abi::GROUP_EMPTY { Some(&*EMPTY) } else { GROUPS.get(handle.0) }
+});
+
+resolve!(Info, Info, INFO_NULL, &'static Guarded<Info>, |handle| {
+    static ENVIRONMENT: LazyLock<Guarded<Info>> = LazyLock::new(|| Guarded::new(binding::environment()));
+    if handle == abi::INFO_ENV { Some(&*ENVIRONMENT) } else { INFOS.get(handle.0) }
+});
+
+resolve!(Op, Op, OP_NULL, Operation, |handle| {
+    abi::builtin_of(handle).map(Operation::Builtin).or_else(|| OPERATIONS.get(handle.0).cloned())
+});
+
+resolve!(Errhandler, Errhandler, ERRHANDLER_NULL, &'static Arc<ErrorHandler>, |handle| {
+    predefined_handlers().into_iter().find(|(each, _)| *each == handle).map(|(_, it)| it).or(HANDLERS.get(handle.0))
+});
+
+resolve!(Win, Win, WIN_NULL, &'static Window, |handle| {
+    binding::world()?;
+    WINDOWS.get(handle.0).map(|entry| &entry.window)
+});
+
+resolve!(Request, Request, REQUEST_NULL, Request, |handle| {
+    binding::world()?;
+    (handle.0 >> 30 == MARK as usize >> 30).then(|| Request::from_bits(handle.0 as u32))
+});
+
+#[inline(always)]
+pub fn request_handle(request: Request) -> abi::Request {
+    abi::Request((MARK | request.to_bits()) as usize)
+}
+
+pub fn predefined_handlers() -> [(abi::Errhandler, &'static Arc<ErrorHandler>); 3] {
+    [
+        (abi::ERRORS_ARE_FATAL, ErrorHandler::fatal()),
+        (abi::ERRORS_ABORT, ErrorHandler::abort()),
+        (abi::ERRORS_RETURN, ErrorHandler::returning()),
+    ]
+}
+
+/// A datatype that may be used to move data.
+#[inline]
+pub fn committed(handle: Handle<abi::Datatype>) -> Result<&'static Arc<Datatype>> {
+    let datatype = handle.get()?;
+    ensure!(datatype.is_committed(), Type, "{} is not committed; call MPI_Type_commit first", handle.name);
+    Ok(datatype)
+}
+
+/// The hints of an info argument, which may be `MPI_INFO_NULL`.
+pub fn hints(info: Handle<abi::Info>) -> Result<Info> {
+    if info.raw == abi::INFO_NULL { Ok(Info::default()) } else { Ok(info.get()?.lock().clone()) }
+}
+
+/// A handle of an object that may have one already, or has had one.
+pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, label: &Label) -> Result<usize> {
+    if !table.share(label.get() as usize, |held| Arc::ptr_eq(held, object)) {
+        label.set(table.insert(object.clone())? as u32);
+    }
+    Ok(label.get() as usize)
+}
+
+pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {
+    match datatype.basic() {
+        Some(basic) => Ok(abi::handle_of(basic)),
+        None => shared_handle(&DATATYPES, datatype, &datatype.label).map(abi::Datatype),
+    }
+}
+
+/// The handle of a new communicator, or `MPI_COMM_NULL`.
+pub fn communicator_handle(comm: Option<Arc<Communicator>>) -> Result<abi::Comm> {
+    comm.map_or(Ok(abi::COMM_NULL), |comm| shared_handle(&COMMUNICATORS, &comm, &comm.reporter.label).map(abi::Comm))
+}
+
+pub fn group_handle(group: Group) -> Result<abi::Group> {
+    if group.size() == 0 { Ok(abi::GROUP_EMPTY) } else { GROUPS.insert(group).map(abi::Group) }
+}
+
+pub fn info_handle(info: Info) -> Result<abi::Info> {
+    INFOS.insert(Guarded::new(info)).map(abi::Info)
+}
+
+/// A handle of an object that has a name and attributes.
+pub trait Caching: Raw {
+    const KIND: Kind;
+    fn cache(self, name: &str) -> Result<(&'static Name, &'static Attributes)>;
+}
+
+macro_rules! caching {
+    ($($type:ident => $kind:ident),*) => {$(
+        impl Caching for abi::$type {
+            const KIND: Kind = Kind::$kind;
+
+            fn cache(self, name: &str) -> Result<(&'static Name, &'static Attributes)> {
+                self.resolve(name).map(|object| (&object.name, &object.attributes))
+            }
+        }
+    )*};
+}
+caching!(Comm => Communicator, Datatype => Datatype, Win => Window);
+
+/// A handle of an object that has an error handler.
+pub trait Reporting: Caching {
+    fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>>;
+}
+
+impl Reporting for abi::Comm {
+    fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
+        self.resolve(name).map(|comm| &comm.reporter)
+    }
+}
+
+impl Reporting for abi::Win {
+    fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
+        self.resolve(name).map(|window| &window.reporter)
+    }
+}

@@ -1,0 +1,65 @@
+//! How errors and panics leave the library.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use mpi_core::binding::{self, ErrorHandler, Reporter};
+use mpi_core::{Error, error};
+
+use crate::abi;
+use crate::object::Reporting;
+
+/// The object that a call names, and that its errors are raised on.
+#[derive(Clone, Copy)]
+pub enum Culprit {
+    Comm(abi::Comm),
+    Win(abi::Win),
+    None,
+}
+
+impl Culprit {
+    fn reporter(self) -> Option<Arc<Reporter>> {
+        match self {
+            Self::Comm(comm) => comm.reporter("comm").ok().cloned(),
+            Self::Win(win) => win.reporter("win").ok().cloned(),
+            Self::None => None,
+        }
+    }
+}
+
+/// Runs the error handler that is in charge, and gives the code to return. An error of no object is that of
+/// `MPI_COMM_SELF`, and is fatal when there is no such communicator.
+#[cold]
+#[inline(never)]
+pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
+    let code = abi::error_code(&error);
+    let of_self = || Culprit::Comm(abi::COMM_SELF).reporter();
+    match culprit.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
+        Some(reporter) => reporter.raise(call, &error, code),
+        None => ErrorHandler::fatal().handle(0, call, &error, code),
+    }
+    code
+}
+
+#[cold]
+#[inline(never)]
+pub fn unbuilt() -> Error {
+    error!(
+        UnsupportedOperation,
+        "this version of Keel MPI does not have the function; docs/conformance.md lists what it has"
+    )
+}
+
+/// Makes a panic end the job before it can unwind into C. A C++ exception from a user's callback is no panic, so it
+/// still passes through.
+extern "C" fn end_job_on_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = binding::whereabouts();
+        binding::abort(abi::ERR_INTERN, &format!("a fault in Keel MPI on {place}; please report it: {panic}"))
+    }));
+}
+
+#[used]
+// SAFETY: the loader calls each entry of this section once, as a C function; this one needs nothing to be set up.
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = end_job_on_panic;

@@ -1,0 +1,64 @@
+//! The types that slices in a message may hold, and how slices become buffers.
+
+#![allow(unsafe_code)]
+
+use crate::buffer::Buffer;
+use crate::datatype::Basic;
+
+mod sealed {
+    pub trait Sealed {
+        const BASIC: crate::datatype::Basic;
+    }
+}
+
+/// A primitive number. Any bits are a value of it, so a message of the wrong type can give only wrong numbers.
+pub trait Element: sealed::Sealed + Copy + Default + Send + Sync + 'static {}
+
+macro_rules! elements {
+    ($($type:ty => $basic:ident),*) => {$(
+        impl sealed::Sealed for $type {
+            const BASIC: Basic = Basic::$basic;
+        }
+
+        impl Element for $type {}
+
+        const _: () = assert!(size_of::<$type>() == Basic::$basic.size());
+    )*};
+}
+
+elements!(i8 => Int8, i16 => Int16, i32 => Int32, i64 => Int64, isize => Int64, f32 => Float, f64 => Double);
+elements!(u8 => Uint8, u16 => Uint16, u32 => Uint32, u64 => Uint64, usize => Uint64);
+
+pub(super) fn basic<T: Element>() -> Basic {
+    T::BASIC
+}
+
+/// The buffer of a slice that an operation reads.
+///
+/// # Safety
+/// The slice stays as it is until the operation is complete, and the operation does not write to it.
+pub(super) unsafe fn source<T: Element>(slice: &[T]) -> Buffer {
+    // SAFETY: the caller's promise is the one that this asks for.
+    unsafe { Buffer::from_raw(slice.as_ptr().cast_mut().cast(), size_of_val(slice)) }
+}
+
+/// The buffer of a slice that an operation writes.
+///
+/// # Safety
+/// Nothing else uses the slice until the operation is complete.
+pub(super) unsafe fn sink<T: Element>(slice: *mut [T]) -> Buffer {
+    // SAFETY: the caller's promise is the one that this asks for, and any bytes make valid elements.
+    unsafe { Buffer::from_raw(slice.cast(), slice.len() * size_of::<T>()) }
+}
+
+/// Lends two slices to a blocking operation, which reads the first, and which keeps neither buffer.
+pub(super) fn lend<S: Element, R: Element, T>(
+    read: &[S],
+    written: &mut [R],
+    block: impl FnOnce(Buffer, Buffer) -> T,
+) -> T {
+    // A blocking operation panics only on a fault of ours, and may then leave a receive posted.
+    let _no_unwinding = scopeguard::guard_on_unwind((), |()| std::process::abort());
+    // SAFETY: both borrows last until the operation has returned, and so is complete.
+    unsafe { block(source(read), sink(written)) }
+}

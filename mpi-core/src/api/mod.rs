@@ -1,0 +1,178 @@
+//! The safe, typed API.
+
+pub(crate) mod collective;
+pub(crate) mod element;
+pub(crate) mod request;
+pub(crate) mod scope;
+
+use std::cell::Cell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use element::{Element, lend};
+
+use crate::point_to_point::SendMode;
+use crate::request::Outcome;
+use crate::runtime::{self, ThreadLevel};
+use crate::{Error, Result, communicator, ensure, error, matching};
+
+/// As the source of a receive: any rank.
+pub const ANY_SOURCE: Option<usize> = None;
+/// As the tag of a receive: any tag.
+pub const ANY_TAG: Option<i32> = None;
+
+/// Starts MPI, calls `program` with the communicator of all ranks, and ends MPI. A process can do this once.
+///
+/// If `program` fails or panics, this returns without waiting for the other ranks, which may be waiting for this one.
+/// `mpiexec` then ends them all when this process exits.
+#[doc(alias = "MPI_Init", alias = "MPI_Finalize")]
+pub fn run<T, E: From<Error>>(program: impl FnOnce(&Communicator<'_>) -> Result<T, E>) -> Result<T, E> {
+    let value = program(&Communicator::new(runtime::initialize(ThreadLevel::Multiple)?.everyone.clone()))?;
+    runtime::finalize()?;
+    Ok(value)
+}
+
+/// What a receive got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The sender's rank.
+    pub source: usize,
+    /// The message's tag.
+    pub tag: i32,
+    /// The number of elements.
+    pub count: usize,
+}
+
+impl Status {
+    fn of<T>(outcome: Outcome) -> Result<Self> {
+        let crate::request::Status { source, tag, bytes, .. } = outcome.into_result()?;
+        let size = size_of::<T>();
+        ensure!(
+            bytes.is_multiple_of(size),
+            Type,
+            "the {bytes} bytes from rank {source} are no whole elements of {size}"
+        );
+        Ok(Self { source: source as usize, tag, count: bytes / size })
+    }
+}
+
+/// A group of ranks that can exchange messages. It is freed when it is dropped.
+///
+/// One thread uses it at a time, since all ranks must call its collectives in one order. To communicate from another
+/// thread, move a [`duplicate`](Self::duplicate) there.
+///
+/// ```compile_fail,E0277
+/// mpi_core::run(|world| std::thread::scope(|threads| threads.spawn(|| world.barrier()).join().unwrap())).unwrap();
+/// ```
+#[doc(alias = "MPI_Comm")]
+pub struct Communicator<'job> {
+    inner: Arc<communicator::Communicator>,
+    job: PhantomData<(&'job (), Cell<()>)>,
+}
+
+fn rank_argument(rank: usize) -> Result<i32> {
+    i32::try_from(rank).map_err(|_| error!(Rank, "there is no rank {rank}"))
+}
+
+fn pattern(source: impl Into<Option<usize>>, tag: impl Into<Option<i32>>) -> Result<(i32, i32)> {
+    let tag = tag.into();
+    ensure!(tag.is_none_or(|tag| tag >= 0), Tag, "a tag must be at least 0, or ANY_TAG");
+    Ok((source.into().map_or(Ok(matching::ANY_SOURCE), rank_argument)?, tag.unwrap_or(matching::ANY_TAG)))
+}
+
+/// Stands for the slice that a call does not have.
+const fn nothing() -> &'static mut [u8] {
+    &mut []
+}
+
+impl Communicator<'_> {
+    fn new(inner: Arc<communicator::Communicator>) -> Self {
+        Self { inner, job: PhantomData }
+    }
+
+    /// The rank of this process, from 0.
+    #[doc(alias = "MPI_Comm_rank")]
+    pub fn rank(&self) -> usize {
+        self.inner.rank()
+    }
+
+    /// The number of ranks.
+    #[doc(alias = "MPI_Comm_size")]
+    pub fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    /// A communicator of the same ranks, whose messages never meet this one's. All ranks call it.
+    #[doc(alias = "MPI_Comm_dup")]
+    pub fn duplicate(&self) -> Result<Self> {
+        self.inner.duplicate().map(Self::new)
+    }
+
+    /// The communicator of the ranks that give the same colour, in the order of their keys. All ranks call it, and
+    /// those that give no colour get `None`.
+    #[doc(alias = "MPI_Comm_split")]
+    pub fn split(&self, color: impl Into<Option<i32>>, key: i32) -> Result<Option<Self>> {
+        Ok(self.inner.split(color.into(), key)?.map(Self::new))
+    }
+
+    /// Ends the whole job with this exit status.
+    #[doc(alias = "MPI_Abort")]
+    pub fn abort(&self, code: i32) -> ! {
+        runtime::abort(code, &format!("the job was aborted on {} with error code {code}.", runtime::whereabouts()))
+    }
+
+    /// Sends a message. A long one waits for its receive.
+    #[doc(alias = "MPI_Send")]
+    pub fn send<T: Element>(&self, data: &[T], destination: usize, tag: i32) -> Result<()> {
+        lend(data, nothing(), |data, _| self.inner.send(SendMode::Standard, &data, rank_argument(destination)?, tag))
+    }
+
+    /// Receives a message into the start of `buffer`. One that is too long is an error.
+    #[doc(alias = "MPI_Recv")]
+    pub fn receive<T: Element>(
+        &self,
+        buffer: &mut [T],
+        source: impl Into<Option<usize>>,
+        tag: impl Into<Option<i32>>,
+    ) -> Result<Status> {
+        let (source, tag) = pattern(source, tag)?;
+        Status::of::<T>(lend(nothing(), buffer, |_, buffer| self.inner.receive(&buffer, source, tag))?)
+    }
+
+    /// Receives a message of any length.
+    #[doc(alias = "MPI_Mprobe", alias = "MPI_Mrecv")]
+    pub fn receive_vec<T: Element>(
+        &self,
+        source: impl Into<Option<usize>>,
+        tag: impl Into<Option<i32>>,
+    ) -> Result<(Vec<T>, Status)> {
+        let (source, tag) = pattern(source, tag)?;
+        let message = self.inner.matched_probe(source, tag, true)?.expect("a blocking probe finds a message");
+        let mut data = vec![T::default(); message.status().bytes.div_ceil(size_of::<T>())];
+        let outcome = lend(nothing(), &mut data, |_, buffer| message.start_receive(buffer).map(|it| it.finish()))?;
+        Ok((data, Status::of::<T>(outcome)?))
+    }
+
+    /// Sends to one rank and receives from one at the same time, under one tag, which cannot deadlock in a ring.
+    #[doc(alias = "MPI_Sendrecv")]
+    pub fn send_receive<T: Element>(
+        &self,
+        data: &[T],
+        destination: usize,
+        buffer: &mut [T],
+        source: usize,
+        tag: i32,
+    ) -> Result<Status> {
+        let (destination, source) = (rank_argument(destination)?, rank_argument(source)?);
+        let both = |data, buffer| self.inner.send_receive((&data, destination, tag), (&buffer, source, tag));
+        Status::of::<T>(lend(data, buffer, both)?)
+    }
+}
+
+impl fmt::Debug for Communicator<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Communicator").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}

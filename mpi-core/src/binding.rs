@@ -1,0 +1,32 @@
+//! All of MPI, untyped, for Keel's own language bindings. It is no part of the crate's stable interface.
+
+pub use crate::buffer::Buffer;
+pub use crate::collective::{Blocks, Collective, ROOT, Role};
+pub use crate::communicator::{Communicator, Locality};
+pub use crate::datatype::array::{Distribution, Order, Section, Share};
+pub use crate::datatype::fortran::TypeClass;
+pub use crate::datatype::pack::Representation;
+pub use crate::datatype::{Basic, Datatype, Recipe, TypeMap};
+pub use crate::error::handler::{ErrorHandler, HandlerFn, Reporter};
+pub use crate::error::registry::ErrorRegistry;
+pub use crate::group::{Group, Similarity};
+pub use crate::matching::{ANY_SOURCE, ANY_TAG};
+pub use crate::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval};
+pub use crate::object::info::Info;
+pub use crate::object::{Guarded, Kind, Label, Name};
+pub use crate::point_to_point::buffered::{Attachment, BufferPool};
+pub use crate::point_to_point::probe::Message;
+pub use crate::point_to_point::{Inbound, MAX_TAG, Outbound, PROC_NULL, SendMode};
+pub use crate::reduction::user::{Operands, UserFn};
+pub use crate::reduction::{Builtin, Operation, Reducer};
+pub use crate::request::several::{Patience, Requests, Tally};
+pub use crate::request::{Completion, Ending, GeneralRequest, Outcome, Request, Status};
+pub use crate::runtime::{ThreadLevel, World};
+pub use crate::runtime::{abort, environment, finalize, initialize, is_finalized, is_initialized, whereabouts, world};
+pub use crate::system::tick;
+pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
+pub use crate::topology::graph::{Graph, Neighborhood};
+pub use crate::topology::{Neighbors, Topology};
+pub use crate::window::access::Place;
+pub use crate::window::epoch::Lock;
+pub use crate::window::{Exposure, Flavor, Window};

@@ -1,0 +1,52 @@
+//! Our own `mpiexec`.
+
+use mpi_roster::Seat;
+use rustix::process::{PTracer, Pid, set_ptracer};
+
+use super::Bootstrap;
+use crate::{Error, Result, error};
+
+fn explain(cause: mpi_roster::Error) -> Error {
+    error!(Other, "{cause}")
+}
+
+pub(super) fn connect() -> Result<Option<Seat>> {
+    let seat = Seat::take().map_err(explain)?;
+    if let Some(launcher) = seat.as_ref().and_then(|seat| Pid::from_raw(seat.launcher_pid() as i32)) {
+        // Under Yama this lets the launcher's descendants, which are the other ranks, fetch messages from this one.
+        // Without Yama the call fails and is not needed.
+        _ = set_ptracer(PTracer::ProcessID(launcher));
+    }
+    Ok(seat)
+}
+
+impl Bootstrap for Seat {
+    fn rank(&self) -> u32 {
+        self.rank()
+    }
+
+    fn size(&self) -> u32 {
+        self.size()
+    }
+
+    fn app_number(&self) -> Option<u32> {
+        Some(self.app_number())
+    }
+
+    fn publish(&self, card: &[u8]) -> Result<()> {
+        self.publish(card).map_err(explain)
+    }
+
+    fn card(&self, rank: u32) -> Result<Vec<u8>> {
+        self.card(rank).map_err(explain)
+    }
+
+    fn leave(&self) {
+        self.leave();
+    }
+
+    fn abort(&self, code: i32, message: &str) -> bool {
+        self.abort(code, message);
+        true
+    }
+}

@@ -1,0 +1,81 @@
+//! The loops that move bytes.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use crate::datatype::layout::Run;
+
+/// Copies `len` bytes, where `N <= len <= 2 * N`, as two words that may overlap.
+///
+/// # Safety
+/// `from` is valid for reading `len` bytes, and `to` for writing them.
+#[inline(always)]
+unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: both words lie within the `len` bytes. They are read first, so the ranges may overlap.
+    unsafe {
+        let head = from.cast::<MaybeUninit<[u8; N]>>().read();
+        let tail = from.add(len - N).cast::<MaybeUninit<[u8; N]>>().read();
+        to.cast::<MaybeUninit<[u8; N]>>().write(head);
+        to.add(len - N).cast::<MaybeUninit<[u8; N]>>().write(tail);
+    }
+}
+
+/// `memmove`, with no call for a few bytes.
+///
+/// # Safety
+/// `from` is valid for reading `len` bytes, and `to` for writing them.
+#[inline(always)]
+pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: each arm copies exactly `len` bytes.
+    unsafe {
+        if len.wrapping_sub(8) <= 8 {
+            copy_ends::<8>(from, to, len);
+        } else if len > 32 {
+            ptr::copy(from, to, len);
+        } else if len > 16 {
+            copy_ends::<16>(from, to, len);
+        } else if len >= 4 {
+            copy_ends::<4>(from, to, len);
+        } else if len >= 2 {
+            copy_ends::<2>(from, to, len);
+        } else if len == 1 {
+            copy_ends::<1>(from, to, len);
+        }
+    }
+}
+
+/// Copies between a run of blocks that begins at `first` and a row of bytes: `INWARD` is into the blocks.
+///
+/// # Safety
+/// The blocks and the row are valid for that.
+#[inline(always)]
+pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, row: *mut u8) {
+    // SAFETY: the caller's promise passes on; each arm has the run's own block length.
+    unsafe {
+        match run.len {
+            len if run.count == 1 && INWARD => copy_bytes(row, first, len),
+            len if run.count == 1 => copy_bytes(first, row, len),
+            1 => copy_blocks::<INWARD, 1>(first, run, row),
+            2 => copy_blocks::<INWARD, 2>(first, run, row),
+            4 => copy_blocks::<INWARD, 4>(first, run, row),
+            8 => copy_blocks::<INWARD, 8>(first, run, row),
+            16 => copy_blocks::<INWARD, 16>(first, run, row),
+            _ => copy_blocks::<INWARD, 0>(first, run, row),
+        }
+    }
+}
+
+/// As [`copy_run`], compiled for blocks of `N` bytes, or of any length if `N` is zero.
+///
+/// # Safety
+/// As for [`copy_run`].
+#[inline(never)]
+unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, run: Run, mut row: *mut u8) {
+    let len = if N == 0 { run.len } else { N };
+    for _ in 0..run.count {
+        let (from, to) = if INWARD { (row, block) } else { (block, row) };
+        // SAFETY: this is one of the run's blocks, and its place in the row.
+        unsafe { copy_bytes(from, to, len) };
+        (block, row) = (block.wrapping_offset(run.stride), row.wrapping_add(len));
+    }
+}

@@ -1,0 +1,109 @@
+//! From a collective to its algorithm. Reductions get their data in a row on the way.
+
+use super::Collective::{self, *};
+use super::algorithm::rooted::{self, Parts};
+use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
+use super::crew::Crew;
+use super::team::Team;
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::reduction::packed;
+
+/// The input and the output of a reduction, in a row. They are the same where it is in place.
+fn rows(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
+    let input = packed(send.unwrap_or(receive))?;
+    let output = match send {
+        None => input.clone(),
+        Some(_) if receive.address().is_some() => receive.clone(),
+        Some(_) => Buffer::scratch(receive.len())?,
+    };
+    Ok((input, output))
+}
+
+impl Collective {
+    pub(super) async fn drive(&self, comm: &Communicator, tag: i32) -> Result<()> {
+        let within = Crew::within(comm, tag)?;
+        if comm.is_inter() {
+            let across = Crew::across(comm, tag)?;
+            Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
+        } else {
+            self.among(&within).await?;
+        }
+        within.verdict()
+    }
+
+    fn parts(&self) -> Parts<'_> {
+        let (Gather { own, blocks, even, role } | Scatter { own, blocks, even, role }) = self else {
+            unreachable!("only a gather and a scatter have parts")
+        };
+        Parts { own: own.as_ref(), blocks: blocks.as_ref(), even: *even, root: role.root }
+    }
+
+    pub(super) async fn among(&self, team: &impl Team) -> Result<()> {
+        match self {
+            Barrier => algorithm::barrier(team).await,
+            Broadcast { data, role } => broadcast::broadcast(team, data, role.root).await,
+            Gather { .. } => rooted::gather(team, self.parts()).await?,
+            Scatter { .. } => rooted::scatter(team, self.parts()).await?,
+            Allgather { send, receive } => allgather::allgather(team, send.as_ref(), receive).await?,
+            Alltoall { send, receive } => alltoall::alltoall(team, send.as_ref(), receive).await?,
+            Transfers { sends, receives } => alltoall::transfers(team, sends, receives).await,
+            Reduce { send, receive: Some(receive), reducer, role } => {
+                let (input, output) = rows(send.as_ref(), receive)?;
+                reduce::reduce(team, reducer, &input, Some(&output), role.root).await?;
+                output.copy_to(receive);
+            }
+            Reduce { send, receive: None, reducer, role } => {
+                let input = send.as_ref().map_or(Ok(Buffer::EMPTY), packed)?;
+                reduce::reduce(team, reducer, &input, None, role.root).await?;
+            }
+            Allreduce { send, receive, reducer } => {
+                let (input, output) = rows(send.as_ref(), receive)?;
+                allreduce::allreduce(team, reducer, &input, &output).await?;
+                output.copy_to(receive);
+            }
+            ReduceScatter { send, ends, receive, in_place, reducer } => {
+                let direct = !in_place && receive.address().is_some();
+                let output = if direct { receive.clone() } else { Buffer::scratch(receive.len())? };
+                reduce::reduce_scatter(team, reducer, &packed(send)?, ends, &output).await?;
+                output.copy_to(receive);
+            }
+            Scan { send, receive, reducer, inclusive } => {
+                let (input, output) = rows(send.as_ref(), receive)?;
+                if *inclusive {
+                    scan::inclusive(team, reducer, &input, &output).await?;
+                } else {
+                    scan::exclusive(team, reducer, &input, &output).await?;
+                }
+                if *inclusive || team.rank() > 0 {
+                    output.copy_to(receive);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn between(&self, across: &impl Team, within: &impl Team) -> Result<()> {
+        match self {
+            Barrier => inter::barrier(across, within).await,
+            Broadcast { data, role } => inter::broadcast(across, within, data, *role).await,
+            Gather { .. } => inter::gather(across, self.parts()).await,
+            Scatter { .. } => inter::scatter(across, self.parts()).await,
+            Allgather { send: Some(send), receive } => inter::allgather(across, within, send, receive).await?,
+            Alltoall { send: Some(send), receive } => inter::alltoall(across, send, receive).await,
+            Reduce { send, receive, reducer, role } => {
+                let input = send.as_ref().map(packed).transpose()?;
+                inter::reduce(across, within, reducer, (input.as_ref(), receive.as_ref()), role.root).await?;
+            }
+            Allreduce { send: Some(send), receive, reducer } => {
+                inter::allreduce(across, within, reducer, &packed(send)?, receive).await?;
+            }
+            ReduceScatter { send, ends, receive, reducer, .. } => {
+                inter::reduce_scatter(across, within, reducer, (&packed(send)?, ends), receive).await?;
+            }
+            _ => unreachable!("`admit` refuses the rest on an intercommunicator"),
+        }
+        Ok(())
+    }
+}

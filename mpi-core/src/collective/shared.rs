@@ -1,0 +1,156 @@
+//! The short cut for short blocking collectives on one host: one round in a shared area, and no message.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::algorithm::allreduce::Survivors;
+use super::{Blocks, Collective};
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::engine::wait;
+use crate::reduction::kernel::Kernel;
+use crate::transport::shm::area::{Area, POLLED_BYTES, Round};
+use crate::transport::shm::host::Host;
+use crate::{Result, runtime};
+
+/// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
+const WORTH_AN_AREA: u32 = 4;
+/// The most that the last rank to arrive reduces by itself, while the other CPUs wait.
+const MOST_FOLDED: usize = 128 << 10;
+const NO_AREA: u32 = u32::MAX;
+
+/// A communicator's area, once its ranks have agreed on one or on none.
+#[derive(Default)]
+pub(crate) struct AreaCell {
+    calls: AtomicU32,
+    agreed: OnceLock<Option<Area>>,
+}
+
+impl AreaCell {
+    /// The area that is set aside for the communicator of all the ranks of the host.
+    pub fn of_host(host: &'static Host) -> Self {
+        let area = Area::suits(host, host.ranks()).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
+        Self { calls: AtomicU32::new(0), agreed: area.into() }
+    }
+}
+
+/// Combines `size` operands that lie in a row into the last one, grouped as an all-reduce by messages would.
+#[inline]
+pub(super) fn fold(kernel: Kernel, operands: &mut [u8], size: usize, len: usize) {
+    let mut combine = |left: usize, right: usize| {
+        let (before, from) = operands.split_at_mut(right * len);
+        kernel.fold_into(&before[left * len..][..len], &mut from[..len]);
+    };
+    let survivors = Survivors::of(size);
+    (0..survivors.pairs).for_each(|pair| combine(2 * pair, 2 * pair + 1));
+    let mut distance = 1;
+    while distance < survivors.count {
+        let mut place = 2 * distance - 1;
+        while place < survivors.count {
+            combine(survivors.rank(place - distance), survivors.rank(place));
+            place += 2 * distance;
+        }
+        distance *= 2;
+    }
+}
+
+impl Communicator {
+    /// The area, if there is one that holds `len` bytes from each rank.
+    #[inline(always)]
+    fn area_for(&self, len: usize) -> Result<Option<&Area>> {
+        let area = match self.area.agreed.get() {
+            Some(area) => area.as_ref(),
+            None => self.agree_on_area()?,
+        };
+        Ok(area.filter(|area| area.holds(len)))
+    }
+
+    #[cold]
+    fn agree_on_area(&self) -> Result<Option<&Area>> {
+        let host = runtime::host();
+        if self.is_inter() || !Area::suits(host, self.size()) {
+            return Ok(self.area.agreed.get_or_init(|| None).as_ref());
+        }
+        if self.area.calls.fetch_add(1, Relaxed) + 1 < WORTH_AN_AREA {
+            return Ok(None);
+        }
+        let taken = (self.rank() == 0).then(|| host.take_area()).flatten();
+        let mut number = taken.map_or(NO_AREA, |number| number as u32).to_le_bytes();
+        let data = Buffer::holding(&number)?;
+        self.run(Collective::Broadcast { data: data.clone(), role: self.role(0)? })?;
+        data.read(&mut number);
+        let area = Area::join(host, u32::from_le_bytes(number) as usize, self.rank(), self.size());
+        Ok(self.area.agreed.get_or_init(|| area).as_ref())
+    }
+
+    #[inline(always)]
+    fn meet(&self, round: Round<'_>, if_last: impl FnOnce(&mut [u8])) {
+        if round.arrive(if_last) {
+            let host = runtime::host();
+            (0..self.size()).for_each(|rank| host.bell(self.group().peer(rank) as usize).ring());
+        }
+        wait::until_shared(|| round.is_complete());
+    }
+
+    /// Runs a collective in the area. False if it does not suit, which it then does on no rank.
+    #[inline(always)]
+    pub(super) fn run_in_area(&self, collective: &Collective) -> Result<bool> {
+        Ok(match collective {
+            Collective::Barrier => self.area_for(0)?.map(|area| self.meet(area.begin(0), |_| {})).is_some(),
+            Collective::Allreduce { send, receive, reducer } if receive.len() * self.size() <= MOST_FOLDED => {
+                let Some(kernel) = reducer.kernel() else { return Ok(false) };
+                let send = send.as_ref().unwrap_or(receive);
+                self.area_for(receive.len())?.map(|area| self.allreduce_in(area, kernel, send, receive)).is_some()
+            }
+            Collective::Allgather { send, receive } => self.allgather_in_area(send.as_ref(), receive)?,
+            Collective::Alltoall { send, receive } => self.alltoall_in_area(send.as_ref(), receive)?,
+            _ => false,
+        })
+    }
+
+    #[inline(always)]
+    fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) {
+        let (size, len) = (self.size(), receive.len());
+        let round = area.begin(len);
+        send.copy_to(&round.part(self.rank()));
+        self.meet(round, |operands| fold(kernel, operands, size, len));
+        if !area.is_polled() {
+            round.part(size - 1).copy_to(receive);
+        } else if size == 2 && receive.address().is_some() {
+            kernel.apply(&round.part(0), &round.part(1), receive);
+        } else {
+            self.fold_polled(round, kernel, receive);
+        }
+    }
+
+    #[inline(never)]
+    fn fold_polled(&self, round: Round<'_>, kernel: Kernel, receive: &Buffer) {
+        let (size, len) = (self.size(), receive.len());
+        let operands = if size * len <= 256 { &mut [0; 256][..] } else { &mut [0; POLLED_BYTES][..] };
+        (0..size).for_each(|rank| round.part(rank).read(&mut operands[rank * len..][..len]));
+        fold(kernel, operands, size, len);
+        receive.write(&operands[(size - 1) * len..][..len]);
+    }
+
+    fn allgather_in_area(&self, send: Option<&Buffer>, receive: &Blocks) -> Result<bool> {
+        let Some(len) = receive.even_len() else { return Ok(false) };
+        let Some(area) = self.area_for(len)? else { return Ok(false) };
+        let round = area.begin(len);
+        let own = super::algorithm::copy_own(send.unwrap_or(&receive.block(self.rank())), &round.part(self.rank()));
+        self.meet(round, |_| {});
+        (0..self.size()).for_each(|rank| round.part(rank).copy_to(&receive.block(rank)));
+        own.map(|()| true)
+    }
+
+    fn alltoall_in_area(&self, send: Option<&Blocks>, receive: &Blocks) -> Result<bool> {
+        let Some(len) = receive.even_len() else { return Ok(false) };
+        let Some(area) = self.area_for(receive.total())? else { return Ok(false) };
+        let (round, send, mut fits) = (area.begin(receive.total()), send.unwrap_or(receive), Ok(()));
+        for to in 0..self.size() {
+            fits = fits.and(super::algorithm::copy_own(&send.block(to), &round.part(self.rank()).slice(to * len, len)));
+        }
+        self.meet(round, |_| {});
+        (0..self.size()).for_each(|from| round.part(from).slice(self.rank() * len, len).copy_to(&receive.block(from)));
+        fits.map(|()| true)
+    }
+}

@@ -1,0 +1,166 @@
+//! Making a communicator from another. Each process chooses its own context id, and one exchange tells all.
+
+use std::sync::Arc;
+
+use super::{Communicator, Route, Seed};
+use crate::buffer::Buffer;
+use crate::collective::algorithm::{allgather, inter};
+use crate::collective::crew::Crew;
+use crate::collective::{Blocks, Collective, Lifetime};
+use crate::engine::task;
+use crate::group::Group;
+use crate::object::info::Info;
+use crate::request::Request;
+use crate::topology::Topology;
+use crate::{Result, ensure};
+
+/// What the ranks that `MPI_Comm_split_type` puts together have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Locality {
+    /// They can share memory.
+    Shared,
+    /// They share the resource that a hint names.
+    Guided,
+    /// They share some part of the hardware that not all ranks do.
+    Unguided,
+}
+
+/// `N` numbers from each member of a communicator's group, and from each of its remote group, if it has one.
+pub(super) struct Census<const N: usize> {
+    pub local: Vec<[u32; N]>,
+    pub remote: Vec<[u32; N]>,
+}
+
+pub(super) fn encode(words: &[u32]) -> Result<Buffer> {
+    Buffer::holding(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+}
+
+pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[u32; N]>> {
+    let bytes = buffer.to_vec()?;
+    Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|record| record.map(u32::from_le_bytes)).collect())
+}
+
+async fn census_of<const N: usize>(crew: &Crew<'_>, size: usize, record: [u32; N]) -> Result<Vec<[u32; N]>> {
+    let all = Buffer::scratch(size_of_val(&record) * size)?;
+    allgather::allgather(crew, Some(&encode(&record)?), &Blocks::even(all.clone(), size)).await?;
+    decode(&all)
+}
+
+impl Communicator {
+    async fn census_under<const N: usize>(&self, tag: i32, record: [u32; N]) -> Result<Census<N>> {
+        let within = Crew::within(self, tag)?;
+        let (local, mut remote) = (census_of(&within, self.size(), record).await?, Vec::new());
+        if self.is_inter() {
+            let (across, all) = (Crew::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
+            inter::allgather(&across, &within, &encode(&record)?, &Blocks::even(all.clone(), self.peer_count()))
+                .await?;
+            remote = decode(&all)?;
+        }
+        Ok(Census { local, remote })
+    }
+
+    pub(super) fn census<const N: usize>(&self, record: [u32; N]) -> Result<Census<N>> {
+        if self.is_inter() {
+            return task::block_on(self.census_under(self.next_tag(Lifetime::Once), record));
+        }
+        let all = Buffer::scratch(size_of_val(&record) * self.size())?;
+        self.run(Collective::Allgather {
+            send: Some(encode(&record)?),
+            receive: Blocks::even(all.clone(), self.size()),
+        })?;
+        Ok(Census { local: decode(&all)?, remote: Vec::new() })
+    }
+
+    pub(super) fn seed(&self) -> Seed {
+        Seed::new(self.reporter.handler())
+    }
+
+    fn unrouted_copy(&self) -> Self {
+        let copy = self.seed().unrouted(self.rank, self.group.clone(), self.remote.clone());
+        Self { topology: self.topology.clone(), ..copy }
+    }
+
+    fn route_by(&self, ids: Census<1>) {
+        let route = |group: &Group, ids: Vec<[u32; 1]>| Route {
+            group: group.clone(),
+            ids: ids.into_iter().flatten().collect(),
+        };
+        self.set_routes(route(&self.group, ids.local), self.remote.as_ref().map(|group| route(group, ids.remote)));
+    }
+
+    /// A copy with no attributes and no hints.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = self.unrouted_copy();
+        copy.route_by(self.census([copy.lease.id()])?);
+        Ok(Arc::new(copy))
+    }
+
+    /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
+    pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, Request)> {
+        let (original, copy, tag) = (self.clone(), Arc::new(self.unrouted_copy()), self.next_tag(Lifetime::Once));
+        let result = copy.clone();
+        let request = task::spawn(async move {
+            original.ending(original.census_under(tag, [copy.lease.id()]).await.map(|ids| copy.route_by(ids)))
+        })?;
+        Ok((result, request))
+    }
+
+    /// The communicator of the ranks that give the same colour, in the order of their keys.
+    pub fn split(&self, color: Option<i32>, key: i32) -> Result<Option<Arc<Self>>> {
+        self.split_with(color, key, None)
+    }
+
+    pub(crate) fn split_with(
+        &self,
+        color: Option<i32>,
+        key: i32,
+        topology: Option<Topology>,
+    ) -> Result<Option<Arc<Self>>> {
+        // A rank with a bad colour takes part all the same, so that the others do not wait for it.
+        let (seed, mine) = (self.seed(), color.unwrap_or(-1));
+        let census = self.census([seed.lease.id(), mine as u32, key as u32])?;
+        ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
+        let route = |group: &Group, records: &[[u32; 3]]| {
+            let mut ranks: Vec<usize> = (0..records.len()).filter(|&rank| records[rank][1] == mine as u32).collect();
+            ranks.sort_by_key(|&rank| records[rank][2] as i32);
+            (mine >= 0 && !ranks.is_empty())
+                .then(|| Route::new(ranks.iter().map(|&rank| (group.peer(rank), records[rank][0]))))
+        };
+        let remote = self.remote.as_ref().map(|group| route(group, &census.remote));
+        Ok(route(&self.group, &census.local)
+            .filter(|_| !matches!(remote, Some(None)))
+            .map(|within| Arc::new(Self { topology: topology.map(Arc::new), ..seed.grow(within, remote.flatten()) })))
+    }
+
+    /// Splits by the hardware that ranks share. The host is the only level that Keel tells apart.
+    pub fn split_by(&self, locality: Option<Locality>, key: i32, info: &Info) -> Result<Option<Arc<Self>>> {
+        let by_host = match locality {
+            Some(Locality::Shared) => true,
+            Some(Locality::Guided) => info.get("mpi_hw_resource_type") == Some(b"mpi_shared_memory"),
+            Some(Locality::Unguided) | None => false,
+        };
+        let part = self.split(by_host.then_some(0), key)?;
+        Ok(part.inspect(|part| part.set_hints(info)))
+    }
+
+    /// The communicator of a subgroup. All ranks call it; those of an intracommunicator may give disjoint groups.
+    pub fn create(&self, group: &Group) -> Result<Option<Arc<Self>>> {
+        let ranks = group.ranks_in(&self.group);
+        let color =
+            group.rank().and(ranks.as_ref().ok()).map(|ranks| if self.is_inter() { 0 } else { ranks[0] as i32 });
+        let part = self.split(color, group.rank().unwrap_or(0) as i32)?;
+        ranks.map(|_| part)
+    }
+
+    /// The communicator of a subgroup, whose members alone call this.
+    pub fn create_among(&self, group: &Group, tag: i32) -> Result<Option<Arc<Self>>> {
+        self.require_intra()?;
+        ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
+        let ranks = group.ranks_in(&self.group)?;
+        let Some(rank) = group.rank() else { return Ok(None) };
+        let (seed, crew) = (self.seed(), Crew::among(self, &ranks, rank, tag)?);
+        let ids = task::block_on(census_of(&crew, ranks.len(), [seed.lease.id()]))?.into_iter().flatten().collect();
+        Ok(Some(Arc::new(seed.grow(Route { group: group.clone(), ids }, None))))
+    }
+}

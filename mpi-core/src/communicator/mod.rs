@@ -1,0 +1,246 @@
+//! Communicators.
+
+mod create;
+mod inter;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
+
+use crate::collective::shared::AreaCell;
+use crate::error::handler::{ErrorHandler, Reporter};
+use crate::group::{Group, Similarity};
+use crate::matching::Envelope;
+use crate::object::attribute::Attributes;
+use crate::object::info::Info;
+use crate::object::{Guarded, Kind, Name};
+use crate::point_to_point::buffered::BufferPool;
+use crate::protocol::context::{Lease, Plane};
+use crate::protocol::send::Destination;
+use crate::topology::Topology;
+use crate::transport::Peer;
+use crate::transport::shm::host::Host;
+use crate::{Result, engine, ensure, error};
+
+pub use create::Locality;
+
+/// The kinds of memory that buffers may be in. Those of GPUs are not among them.
+pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
+const HINTS: &[(&str, &str)] = &[
+    ("mpi_assert_no_any_tag", "false"),
+    ("mpi_assert_no_any_source", "false"),
+    ("mpi_assert_exact_length", "false"),
+    ("mpi_assert_allow_overtaking", "false"),
+    ("mpi_assert_strict_persistent_collective_ordering", "false"),
+];
+
+/// The context id that each member of a group has chosen.
+#[derive(Clone)]
+enum Ids {
+    Same(u32),
+    Each(Arc<[u32]>),
+}
+
+impl FromIterator<u32> for Ids {
+    fn from_iter<T: IntoIterator<Item = u32>>(ids: T) -> Self {
+        let ids: Vec<u32> = ids.into_iter().collect();
+        if ids.iter().all(|&id| id == ids[0]) { Self::Same(ids[0]) } else { Self::Each(ids.into()) }
+    }
+}
+
+/// How to reach the members of a group on one communicator.
+#[derive(Clone)]
+pub(crate) struct Route {
+    group: Group,
+    ids: Ids,
+}
+
+impl Route {
+    /// From the peer and the context id of each member, of which there is at least one.
+    fn new(members: impl Iterator<Item = (Peer, u32)> + Clone) -> Self {
+        Self { group: members.clone().map(|(peer, _)| peer).collect(), ids: members.map(|(_, id)| id).collect() }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    /// Where a message from rank `source` to rank `rank` goes.
+    #[inline(always)]
+    pub fn to(&self, rank: usize, plane: Plane, source: usize, tag: i32) -> Destination {
+        let id = match &self.ids {
+            Ids::Same(id) => *id,
+            Ids::Each(ids) => ids[rank],
+        };
+        let envelope = Envelope { context: plane.of(id), source: source as i32, tag };
+        Destination { peer: self.group.peer(rank), envelope }
+    }
+}
+
+pub(crate) struct Routes {
+    /// To the ranks that calls name: for an intercommunicator, those of the other group.
+    pub across: Route,
+    pub within: Route,
+}
+
+/// An intracommunicator or an intercommunicator.
+pub struct Communicator {
+    rank: usize,
+    lease: Lease,
+    /// Unset only while a non-blocking duplication is under way.
+    routes: OnceLock<Routes>,
+    group: Group,
+    remote: Option<Group>,
+    /// How many collective operations have been begun, and how many made persistent.
+    pub(crate) collectives: [AtomicU32; 2],
+    pub(crate) area: AreaCell,
+    pub(crate) topology: Option<Arc<Topology>>,
+    hints: Guarded<Info>,
+    /// The buffer for its buffered sends.
+    pub buffer: BufferPool,
+    /// Its handle and its error handler.
+    pub reporter: Arc<Reporter>,
+    /// Its name.
+    pub name: Name,
+    /// Its attributes.
+    pub attributes: Attributes,
+}
+
+/// A communicator that can already be sent to, and does not yet know its members.
+struct Seed {
+    lease: Lease,
+    reporter: Arc<Reporter>,
+}
+
+impl Seed {
+    fn new(handler: Arc<ErrorHandler>) -> Self {
+        let reporter = Reporter::new(Kind::Communicator, handler);
+        Self { lease: engine::with(|engine| engine.protocol.lease(reporter.clone())), reporter }
+    }
+
+    fn unrouted(self, rank: usize, group: Group, remote: Option<Group>) -> Communicator {
+        Communicator {
+            rank,
+            lease: self.lease,
+            routes: OnceLock::new(),
+            group,
+            remote,
+            collectives: Default::default(),
+            area: AreaCell::default(),
+            topology: None,
+            hints: Guarded::default(),
+            buffer: BufferPool::new(),
+            reporter: self.reporter,
+            name: Name::default(),
+            attributes: Attributes::default(),
+        }
+    }
+
+    /// The communicator of a group that this process is in, and perhaps of a remote one.
+    fn grow(self, within: Route, remote: Option<Route>) -> Communicator {
+        let rank = within.group.rank().expect("a process makes only communicators that it is in");
+        let comm = self.unrouted(rank, within.group.clone(), remote.as_ref().map(|route| route.group.clone()));
+        comm.set_routes(within, remote);
+        comm
+    }
+}
+
+impl Communicator {
+    /// The communicator of all ranks, and that of this one alone. They are the first two of every rank.
+    pub(crate) fn predefined(host: &'static Host) -> (Arc<Self>, Arc<Self>) {
+        let make = |name: &str, group| {
+            let seed = Seed::new(ErrorHandler::fatal().clone());
+            let ids = Ids::Same(seed.lease.id());
+            Self { name: Name::new(name.into()), ..seed.grow(Route { group, ids }, None) }
+        };
+        let everyone = make("MPI_COMM_WORLD", Group::consecutive(0, host.ranks() as u32));
+        let alone = make("MPI_COMM_SELF", Group::consecutive(host.index as Peer, 1));
+        (Arc::new(Self { area: AreaCell::of_host(host), ..everyone }), Arc::new(alone))
+    }
+
+    fn set_routes(&self, within: Route, remote: Option<Route>) {
+        self.routes.get_or_init(|| Routes { across: remote.unwrap_or_else(|| within.clone()), within });
+    }
+
+    #[inline(always)]
+    pub(crate) fn routes(&self) -> Result<&Routes> {
+        self.routes.get().ok_or_else(|| error!(Comm, "comm is not ready; complete the MPI_Comm_idup that makes it"))
+    }
+
+    /// The context of the messages that come to this process on a plane.
+    #[inline(always)]
+    pub(crate) fn context(&self, plane: Plane) -> u32 {
+        plane.of(self.lease.id())
+    }
+
+    /// The rank of this process in its group.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The size of this process's group.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    /// This process's group.
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// Whether it joins two groups.
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// The other group of an intercommunicator.
+    pub fn remote_group(&self) -> Result<&Group> {
+        self.remote.as_ref().ok_or_else(|| error!(Comm, "the call needs an intercommunicator"))
+    }
+
+    /// Refuses an intercommunicator.
+    pub fn require_intra(&self) -> Result<()> {
+        ensure!(!self.is_inter(), Comm, "the call is not defined on an intercommunicator");
+        Ok(())
+    }
+
+    /// How many ranks a call can name: those of the other group, if there is one.
+    #[inline]
+    pub fn peer_count(&self) -> usize {
+        self.remote.as_ref().unwrap_or(&self.group).size()
+    }
+
+    /// How it relates to another communicator.
+    pub fn compare(&self, other: &Self) -> Similarity {
+        let remotes = match (&self.remote, &other.remote) {
+            _ if std::ptr::eq(self, other) => return Similarity::Identical,
+            (Some(mine), Some(theirs)) => mine.compare(theirs),
+            (None, None) => Similarity::Identical,
+            _ => Similarity::Unequal,
+        };
+        self.group.compare(&other.group).max(remotes).max(Similarity::Congruent)
+    }
+
+    /// The hints in use.
+    pub fn hints(&self) -> Info {
+        let mut hints = self.hints.lock().over_defaults(HINTS);
+        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        hints
+    }
+
+    /// Takes on the hints that it knows among these.
+    pub fn set_hints(&self, info: &Info) {
+        self.hints.lock().adopt(info, HINTS);
+    }
+
+    /// Does what must be done before its handle goes. Operations that are under way keep the rest alive.
+    pub fn close(&self) -> Result<()> {
+        self.attributes.clear(self.reporter.label.get())?;
+        self.buffer.flush();
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Type maps: what the standard's datatype constructors compute.
+
+use super::basic::{Basic, Format};
+use super::layout::Layout;
+use super::signature::Signature;
+use crate::{Error, Result, ensure, error};
+
+/// Walking and freeing a datatype recurse once a level, so the nesting is bounded to keep within a thread's stack.
+const MAX_DEPTH: u32 = 2048;
+
+/// A range of displacements.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    low: isize,
+    high: isize,
+}
+
+fn too_large() -> Error {
+    error!(Arg, "the datatype would span more bytes than an address can count")
+}
+
+impl Span {
+    /// What `count` copies, at least one, cover together when they start at `offset` and lie `stride` apart.
+    fn spread(self, offset: isize, count: usize, stride: isize) -> Option<Self> {
+        let reach = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
+        let low = self.low.checked_add(offset)?.checked_add(reach.min(0))?;
+        Some(Self { low, high: self.high.checked_add(offset)?.checked_add(reach.max(0))? })
+    }
+
+    fn union(left: Option<Self>, right: Option<Self>) -> Option<Self> {
+        let both = left.zip(right).map(|(a, b)| Self { low: a.low.min(b.low), high: a.high.max(b.high) });
+        both.or(left).or(right)
+    }
+}
+
+/// The places, types and bounds of a datatype's data.
+#[derive(Clone, Debug)]
+pub struct TypeMap {
+    pub(crate) layout: Layout,
+    pub(crate) signature: Signature,
+    /// The bytes that the data covers, if there is any.
+    data: Option<Span>,
+    /// The bounds that a resize has set, here or in a part. They take precedence over the data's.
+    markers: Option<Span>,
+    alignment: usize,
+    extent: isize,
+    depth: u32,
+}
+
+impl TypeMap {
+    pub(crate) fn of(basic: Basic) -> Self {
+        let signature = Signature::Uniform(basic);
+        let (layout, end, alignment) = match basic.format() {
+            Format::Pair(value, index) => {
+                let at = value.size().next_multiple_of(index.size());
+                let parts = [Layout::block(value.size()), Layout::block(index.size()).shifted(at as isize)];
+                (Layout::joined(parts), at + index.size(), value.size().max(index.size()))
+            }
+            format => (Layout::block(basic.size()), basic.size(), format.part().size()),
+        };
+        let (data, extent) = (Some(Span { low: 0, high: end as isize }), end.next_multiple_of(alignment) as isize);
+        Self { layout, signature, data, markers: None, alignment, extent, depth: 0 }
+    }
+
+    /// Computes the extent, and checks that the bounds can be counted.
+    fn finished(mut self) -> Result<Self> {
+        ensure!(self.depth <= MAX_DEPTH, Type, "datatypes nest at most {MAX_DEPTH} deep; put the parts in one struct");
+        let width = |span: Span| span.high.checked_sub(span.low).ok_or_else(too_large);
+        let covered = self.data.map_or(Ok(0), width)? as usize;
+        self.extent = match self.markers {
+            Some(markers) => width(markers)?,
+            None => covered.next_multiple_of(self.alignment).try_into().map_err(|_| too_large())?,
+        };
+        Ok(self)
+    }
+
+    /// `count` copies from `offset` on, `stride` bytes apart.
+    fn spread(&self, offset: isize, count: usize, stride: isize) -> Result<Self> {
+        self.size().checked_mul(count).filter(|&size| size <= isize::MAX as usize).ok_or_else(too_large)?;
+        let spread = |span: Option<Span>| {
+            span.filter(|_| count > 0).map(|span| span.spread(offset, count, stride).ok_or_else(too_large)).transpose()
+        };
+        let data = spread(self.data)?;
+        let map = Self {
+            data,
+            markers: spread(self.markers)?,
+            layout: self.layout.repeated(count, stride).shifted(offset),
+            signature: self.signature.clone(),
+            alignment: if data.is_some() { self.alignment } else { 1 },
+            ..*self
+        };
+        map.finished()
+    }
+
+    /// `count` values in a row.
+    pub fn contiguous(&self, count: usize) -> Result<Self> {
+        self.vector(1, count, 0)
+    }
+
+    /// `count` blocks of `length` values, `stride` bytes apart.
+    pub fn vector(&self, count: usize, length: usize, stride: isize) -> Result<Self> {
+        let block = Self { depth: self.depth + 1, ..self.spread(0, length, self.extent)? };
+        block.spread(0, count, stride)
+    }
+
+    /// Blocks that each have a length, a displacement in bytes, and a type.
+    pub fn blocks<'a>(blocks: impl IntoIterator<Item = (usize, isize, &'a Self)>) -> Result<Self> {
+        let (mut data, mut markers, mut alignment, mut depth, mut size) = (None, None, 1, 0, 0isize);
+        let (mut layouts, mut signatures) = (Vec::new(), Vec::new());
+        for (length, offset, map) in blocks {
+            let part = map.spread(offset, length, map.extent)?;
+            (data, markers) = (Span::union(data, part.data), Span::union(markers, part.markers));
+            (alignment, depth) = (part.alignment.max(alignment), depth.max(map.depth + 1));
+            size = size.checked_add(part.size() as isize).ok_or_else(too_large)?;
+            signatures.push((part.size(), &map.signature));
+            layouts.push(part.layout);
+        }
+        let (layout, signature) = (Layout::joined(layouts), Signature::joined(signatures));
+        Self { layout, signature, data, markers, alignment, extent: 0, depth }.finished()
+    }
+
+    /// The same data between other bounds.
+    pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Self> {
+        let markers = Span { low: lower_bound, high: lower_bound.checked_add(extent).ok_or_else(too_large)? };
+        Self { markers: Some(markers), depth: self.depth + 1, ..self.clone() }.finished()
+    }
+
+    /// The distance in bytes of `count` values.
+    pub fn distance(&self, count: i64) -> Result<isize> {
+        isize::try_from(count).ok().and_then(|count| count.checked_mul(self.extent)).ok_or_else(too_large)
+    }
+
+    /// The bytes of data in one value.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    /// The distance from one value to the next.
+    #[inline]
+    pub fn extent(&self) -> isize {
+        self.extent
+    }
+
+    /// Where a value begins, for the purpose of laying values out.
+    pub fn lower_bound(&self) -> isize {
+        self.markers.or(self.data).map_or(0, |span| span.low)
+    }
+
+    /// The first byte of the data, and the distance from there to its end.
+    pub fn true_bounds(&self) -> (isize, isize) {
+        self.data.map_or((0, 0), |span| (span.low, span.high - span.low))
+    }
+
+    /// The first byte of the data of `count` values and the byte after its last, or `None` on overflow.
+    #[inline]
+    pub(crate) fn footprint(&self, count: usize) -> Option<(isize, isize)> {
+        match self.data.filter(|_| count > 0) {
+            Some(data) => data.spread(0, count, self.extent).map(|span| (span.low, span.high)),
+            None => Some((0, 0)),
+        }
+    }
+
+    /// The one predefined type that all the data has, if there is one.
+    #[inline]
+    pub fn uniform(&self) -> Option<Basic> {
+        match self.signature {
+            Signature::Uniform(basic) => Some(basic),
+            Signature::Mixed(_) => None,
+        }
+    }
+
+    /// How many values `bytes` of data make, if they are whole.
+    pub fn count_in(&self, bytes: usize) -> Option<usize> {
+        match self.size() {
+            0 => Some(0).filter(|_| bytes == 0),
+            size => Some(bytes / size).filter(|_| bytes.is_multiple_of(size)),
+        }
+    }
+
+    /// How many predefined elements `bytes` of data make, if they are whole.
+    pub fn elements_in(&self, bytes: usize) -> Option<usize> {
+        let (whole, elements) = self.signature.prefix(bytes, |totals| totals.bytes);
+        (whole == bytes && (self.size() > 0 || bytes == 0)).then_some(elements)
+    }
+
+    /// The bytes in the first `elements` predefined elements.
+    pub fn bytes_of(&self, elements: usize) -> usize {
+        if self.size() == 0 { 0 } else { self.signature.prefix(elements, |totals| totals.elements).0 }
+    }
+}

@@ -1,0 +1,48 @@
+//! The state of all communication in the process, behind one lock.
+//!
+//! No user code runs, and nothing sleeps, while the engine is borrowed.
+
+pub(crate) mod lock;
+pub(crate) mod task;
+pub(crate) mod wait;
+
+use lock::BiasedLock;
+use task::Tasks;
+
+use crate::protocol::Protocol;
+use crate::transport::shm::Shm;
+use crate::transport::shm::host::Host;
+
+pub(crate) struct Engine {
+    pub host: &'static Host,
+    pub transport: Shm,
+    pub protocol: Protocol,
+    pub tasks: Tasks,
+}
+
+static ENGINE: BiasedLock<Option<Engine>> = BiasedLock::new(None);
+
+/// Makes the engine, which then lives as long as the process.
+pub(crate) fn start(host: &'static Host) {
+    let protocol = Protocol::new(host);
+    *ENGINE.lock() = Some(Engine { host, transport: Shm::new(host), protocol, tasks: Tasks::default() });
+}
+
+/// Borrows the engine. Whatever leads here is made from a communicator, so the engine exists.
+#[inline(always)]
+pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
+    work(ENGINE.lock().as_mut().expect("MPI has been initialised"))
+}
+
+impl Engine {
+    /// Wakes the other threads of this process, after a change that no packet tells them of.
+    pub fn wake_threads(&self) {
+        self.host.bell(self.host.index).ring();
+    }
+
+    /// Whether a waiting thread may keep the engine while it polls: no other thread or task needs it.
+    #[inline(always)]
+    pub fn may_linger(&self) -> bool {
+        self.tasks.is_empty() && self.protocol.is_idle() && !ENGINE.is_shared()
+    }
+}

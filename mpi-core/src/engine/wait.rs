@@ -1,0 +1,142 @@
+//! Making progress, and what to do while there is none: spin, then yield, then sleep.
+
+use std::time::{Duration, Instant};
+
+use super::{ENGINE, task, with};
+use crate::transport::shm::bell::Announcement;
+use crate::transport::shm::host::Host;
+
+/// Rounds of progress before the first yield: some tens of microseconds.
+const SPINS: u32 = 2000;
+/// How long to yield before sleeping. A wake-up costs about 50 µs, which is little beside this.
+const YIELD_ROOMY: Duration = Duration::from_millis(5);
+/// The same with more ranks than CPUs, where every yield takes time from a rank that has work.
+const YIELD_CROWDED: Duration = Duration::from_micros(500);
+/// How long to poll between announcing a sleep and sleeping; see `sync::waker_fence`.
+const DROWSY: Duration = Duration::from_micros(20);
+/// How long a matched sender may keep silent before its data is fetched from it.
+const ABSENT: Duration = Duration::from_micros(30);
+
+/// One round of progress. True if anything moved.
+#[inline]
+pub(crate) fn progress() -> bool {
+    let (moved, has_tasks) = with(|engine| (engine.protocol.progress(&mut engine.transport), !engine.tasks.is_empty()));
+    (has_tasks && task::poll_all()) | moved
+}
+
+/// Makes progress until `ready` gives a value.
+#[inline(always)]
+pub(crate) fn until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
+    let mut idle = Idle::default();
+    loop {
+        if let Some(value) = ready() {
+            return value;
+        }
+        idle.step();
+    }
+}
+
+/// Makes progress once, and gives what `ready` then gives. The caller is likely to loop, so failing gives way.
+#[inline]
+pub(crate) fn once<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+    ready().or_else(|| {
+        let moved = progress();
+        let value = ready();
+        if value.is_none() && !moved {
+            give_way();
+        }
+        value
+    })
+}
+
+/// For a call that a program may repeat while it waits for another rank: lets that rank run.
+pub(crate) fn give_way() {
+    let crowded = with(|engine| {
+        engine.protocol.count_idle_call(&mut engine.transport);
+        engine.host.crowded
+    });
+    if crowded || ENGINE.is_shared() {
+        std::thread::yield_now();
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+enum Stage {
+    #[default]
+    Busy,
+    Yielding(Instant),
+    /// A sleep was announced at this time.
+    Drowsy(Announcement, Instant),
+    /// One more look, and then the sleep.
+    LastLook(Announcement),
+    /// A sleep has ended. Unless something moves, it was for nothing, or for another thread.
+    Woken,
+}
+
+#[derive(Default)]
+struct Idle {
+    /// The rounds since anything moved.
+    rounds: u32,
+    stage: Stage,
+}
+
+impl Idle {
+    /// Rests as much as the rounds so far call for, and makes progress. The caller looks for its event between steps,
+    /// so it has always looked since the last progress when a rest begins.
+    #[inline(never)]
+    fn step(&mut self) {
+        let host = crate::runtime::host();
+        if self.rounds > if host.crowded || ENGINE.is_shared() { 0 } else { SPINS } {
+            self.stage = self.rest(host);
+        }
+        if progress() {
+            *self = Self::default();
+        } else {
+            self.rounds = self.rounds.saturating_add(1);
+        }
+    }
+
+    fn rest(&self, host: &Host) -> Stage {
+        let (now, bell) = (Instant::now(), host.bell(host.index));
+        let announce = || {
+            let announcement = bell.announce();
+            with(|engine| engine.protocol.await_room(&mut engine.transport));
+            Stage::Drowsy(announcement, Instant::now())
+        };
+        let fetch = || with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
+        let stage = match self.stage {
+            Stage::Busy => Stage::Yielding(now),
+            Stage::Yielding(since) if now - since > ABSENT && fetch() => return Stage::Busy,
+            Stage::Yielding(since) if now - since > if host.crowded { YIELD_CROWDED } else { YIELD_ROOMY } => {
+                return announce();
+            }
+            Stage::Woken => return announce(),
+            Stage::Drowsy(announcement, since) if now - since > DROWSY => return Stage::LastLook(announcement),
+            Stage::LastLook(announcement) => {
+                bell.sleep(announcement);
+                return Stage::Woken;
+            }
+            stage => stage,
+        };
+        std::thread::yield_now();
+        stage
+    }
+}
+
+/// As [`until`], for a word in shared memory that another rank will set. While CPUs are free it polls that word
+/// alone for a moment, which notices the change sooner.
+#[inline(always)]
+pub(crate) fn until_shared(ready: impl Fn() -> bool) {
+    let polls = if crate::runtime::host().crowded { 0 } else { 512 };
+    if !(0..polls).any(|_| ready()) {
+        until(|| ready().then_some(()));
+    }
+}
+
+/// For a call that waits for nothing, and that a program may yet poll with: makes progress, or gives way.
+#[inline(never)]
+pub(crate) fn take_turn() {
+    if !progress() {
+        give_way();
+    }
+}

@@ -1,0 +1,96 @@
+//! Error handlers, and the objects' places for them.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::object::{Guarded, Kind, Label};
+use crate::{Error, Result, ensure, runtime};
+
+/// A user's error handler. It gets the object's label and the error code.
+pub type HandlerFn = Box<dyn Fn(u32, i32) + Send + Sync>;
+
+enum Action {
+    EndJob,
+    Return,
+    Call(Kind, HandlerFn),
+}
+
+/// What happens when an error is raised on an object.
+pub struct ErrorHandler {
+    /// The binding's handle.
+    pub label: Label,
+    action: Action,
+}
+
+impl ErrorHandler {
+    fn new(action: Action) -> Arc<Self> {
+        Arc::new(Self { label: Label::default(), action })
+    }
+
+    /// `MPI_ERRORS_ARE_FATAL`.
+    pub fn fatal() -> &'static Arc<Self> {
+        static HANDLER: LazyLock<Arc<ErrorHandler>> = LazyLock::new(|| ErrorHandler::new(Action::EndJob));
+        &HANDLER
+    }
+
+    /// `MPI_ERRORS_ABORT`. An abort ends the whole job, so it acts as [`fatal`](Self::fatal) does.
+    pub fn abort() -> &'static Arc<Self> {
+        static HANDLER: LazyLock<Arc<ErrorHandler>> = LazyLock::new(|| ErrorHandler::new(Action::EndJob));
+        &HANDLER
+    }
+
+    /// `MPI_ERRORS_RETURN`.
+    pub fn returning() -> &'static Arc<Self> {
+        static HANDLER: LazyLock<Arc<ErrorHandler>> = LazyLock::new(|| ErrorHandler::new(Action::Return));
+        &HANDLER
+    }
+
+    /// A user's handler for one kind of object.
+    pub fn calling(kind: Kind, function: HandlerFn) -> Arc<Self> {
+        Self::new(Action::Call(kind, function))
+    }
+
+    /// Acts on an error of the function `call`, which the binding knows as `code`, on the object with this label.
+    pub fn handle(&self, label: u32, call: &str, error: &Error, code: i32) {
+        match &self.action {
+            Action::Return => {}
+            Action::Call(_, function) => function(label, code),
+            Action::EndJob => {
+                let class = if error.code().is_some() { String::new() } else { format!(" ({})", error.class().name()) };
+                runtime::abort(code, &format!("{call} failed on {}: {error}{class}.", runtime::whereabouts()))
+            }
+        }
+    }
+}
+
+/// The part of an object that errors are raised on. A request may keep it after the object is freed.
+pub struct Reporter {
+    /// The binding's handle of the object.
+    pub label: Label,
+    kind: Kind,
+    handler: Guarded<Arc<ErrorHandler>>,
+}
+
+impl Reporter {
+    pub(crate) fn new(kind: Kind, handler: Arc<ErrorHandler>) -> Arc<Self> {
+        Arc::new(Self { label: Label::default(), kind, handler: Guarded::new(handler) })
+    }
+
+    /// The current handler.
+    pub fn handler(&self) -> Arc<ErrorHandler> {
+        self.handler.lock().clone()
+    }
+
+    /// Replaces the handler.
+    pub fn set_handler(&self, handler: Arc<ErrorHandler>) -> Result<()> {
+        if let Action::Call(kind, _) = handler.action {
+            ensure!(kind == self.kind, Errhandler, "the error handler was made for a {kind}, not a {}", self.kind);
+        }
+        *self.handler.lock() = handler;
+        Ok(())
+    }
+
+    /// Runs the current handler.
+    pub fn raise(&self, call: &str, error: &Error, code: i32) {
+        self.handler().handle(self.label.get(), call, error, code);
+    }
+}

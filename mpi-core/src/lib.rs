@@ -1,0 +1,58 @@
+//! The core of Keel MPI, and a small safe API over it.
+//!
+//! A program hands its parallel part to [`run`], and is started by Keel's `mpiexec`. Without that, it is a job of one
+//! rank.
+//!
+//! ```
+//! use mpi_core::Reduction;
+//!
+//! fn main() -> mpi_core::Result<()> {
+//!     mpi_core::run(|world| {
+//!         let mut total = [world.rank() as u64 + 1];
+//!         world.all_reduce_in_place(&mut total, Reduction::Sum)?;
+//!         assert_eq!(total[0] as usize, world.size() * (world.size() + 1) / 2);
+//!         Ok(())
+//!     })
+//! }
+//! ```
+//!
+//! A blocking call borrows its slices. An operation that outlives its call either owns its buffer, as a [`Request`]
+//! does, or borrows it inside a [`Scope`] that waits before it ends.
+
+#![deny(unsafe_code)]
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
+compile_error!("Keel MPI runs on 64-bit, little-endian Linux");
+
+mod api;
+#[doc(hidden)]
+pub mod binding;
+mod bootstrap;
+mod buffer;
+mod collective;
+mod communicator;
+mod datatype;
+mod engine;
+mod error;
+mod group;
+mod matching;
+mod object;
+mod point_to_point;
+mod protocol;
+mod reduction;
+mod request;
+mod runtime;
+#[cfg(test)]
+mod seeded;
+mod system;
+mod topology;
+mod transport;
+mod window;
+
+pub use api::collective::Reduction;
+pub use api::element::Element;
+pub use api::request::Request;
+pub use api::scope::{Receiving, Scope};
+pub use api::{ANY_SOURCE, ANY_TAG, Communicator, Status, run};
+pub use error::{Error, ErrorClass, Result};
+pub use system::{host_name, time};

@@ -1,0 +1,160 @@
+//! Pairs messages with receives, in the order that the standard requires.
+//!
+//! A message finds its receive in constant time, and so does a receive with no wildcard its message. A receive with a
+//! wildcard scans the unexpected messages of its own context.
+
+mod queues;
+#[cfg(test)]
+mod tests;
+
+use queues::{Index, Links, Queues};
+
+/// `MPI_ANY_SOURCE`.
+pub const ANY_SOURCE: i32 = -1;
+/// `MPI_ANY_TAG`.
+pub const ANY_TAG: i32 = -2;
+
+/// What a message is matched by. That of a receive may hold wildcards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Envelope {
+    /// A small number that the receiver chose.
+    pub context: u32,
+    pub source: i32,
+    pub tag: i32,
+}
+
+impl Envelope {
+    #[inline]
+    fn is_wild(self) -> bool {
+        self.source | self.tag < 0
+    }
+
+    #[inline]
+    pub fn accepts(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.source == message.source || self.source == ANY_SOURCE)
+            && (self.tag == message.tag || self.tag == ANY_TAG)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Context {
+    /// Its unexpected messages, in the order of their arrival.
+    arrivals: Links,
+    posted: u32,
+    posted_wild: u32,
+}
+
+/// Where a posted receive is kept, until it is matched or withdrawn.
+#[derive(Clone, Copy)]
+pub(crate) struct Posting(Index);
+
+/// The receives `R` that wait for a message, and the messages `M` that wait for a receive.
+pub(crate) struct Matcher<R, M> {
+    /// Each with its posting number.
+    posted: Queues<(u64, R)>,
+    postings: u64,
+    unexpected: Queues<M>,
+    contexts: Vec<Context>,
+}
+
+impl<R, M> Default for Matcher<R, M> {
+    fn default() -> Self {
+        Self { posted: Queues::default(), postings: 0, unexpected: Queues::default(), contexts: Vec::new() }
+    }
+}
+
+#[inline(always)]
+fn entry(contexts: &mut Vec<Context>, context: u32) -> &mut Context {
+    if contexts.len() <= context as usize {
+        contexts.resize(context as usize + 1, Context::default());
+    }
+    &mut contexts[context as usize]
+}
+
+impl<R, M> Matcher<R, M> {
+    #[inline(always)]
+    fn context(&self, context: u32) -> Context {
+        self.contexts.get(context as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn has_posted(&self, context: u32) -> bool {
+        self.context(context).posted > 0
+    }
+
+    /// Queues a receive for which there is no message.
+    #[inline(always)]
+    pub fn post(&mut self, pattern: Envelope, receive: R) -> Posting {
+        let context = entry(&mut self.contexts, pattern.context);
+        context.posted += 1;
+        context.posted_wild += u32::from(pattern.is_wild());
+        self.postings += 1;
+        Posting(self.posted.push(pattern, (self.postings, receive)))
+    }
+
+    #[inline(always)]
+    pub fn withdraw(&mut self, posting: Posting) -> R {
+        let (pattern, (_, receive)) = self.posted.remove(posting.0);
+        let context = &mut self.contexts[pattern.context as usize];
+        context.posted -= 1;
+        context.posted_wild -= u32::from(pattern.is_wild());
+        receive
+    }
+
+    /// The oldest receive that accepts a message.
+    #[inline(always)]
+    pub fn find_receive(&self, message: Envelope) -> Option<Posting> {
+        let exact = self.posted.first(message, |_| true);
+        if self.context(message.context).posted_wild == 0 { exact } else { self.oldest(exact, message) }.map(Posting)
+    }
+
+    fn oldest(&self, exact: Option<Index>, message: Envelope) -> Option<Index> {
+        [(ANY_SOURCE, message.tag), (message.source, ANY_TAG), (ANY_SOURCE, ANY_TAG)]
+            .into_iter()
+            .filter_map(|(source, tag)| self.posted.first(Envelope { source, tag, ..message }, |_| true))
+            .chain(exact)
+            .min_by_key(|&index| self.posted.get(index).1.0)
+    }
+
+    /// Queues a message for which there is no receive.
+    #[inline]
+    pub fn keep(&mut self, envelope: Envelope, message: M) {
+        let index = self.unexpected.push(envelope, message);
+        self.unexpected.enlist(&mut entry(&mut self.contexts, envelope.context).arrivals, index);
+    }
+
+    #[inline(always)]
+    fn find_message(&self, pattern: Envelope) -> Option<Index> {
+        let arrivals = self.context(pattern.context).arrivals;
+        if arrivals.is_empty() {
+            None
+        } else if pattern.is_wild() {
+            self.unexpected.first_in(arrivals, |message| pattern.accepts(message))
+        } else {
+            self.unexpected.first(pattern, |_| true)
+        }
+    }
+
+    /// The oldest message that a pattern accepts.
+    #[inline(always)]
+    pub fn peek_message(&self, pattern: Envelope) -> Option<(Envelope, &M)> {
+        self.find_message(pattern).map(|index| self.unexpected.get(index))
+    }
+
+    /// Removes the oldest message that a pattern accepts.
+    #[inline(always)]
+    pub fn take_message(&mut self, pattern: Envelope) -> Option<(Envelope, M)> {
+        self.find_message(pattern).map(|index| self.remove_message(pattern.context, index))
+    }
+
+    /// Removes one particular message.
+    pub fn recall_message(&mut self, envelope: Envelope, wanted: impl Fn(&M) -> bool) -> Option<M> {
+        self.unexpected.first(envelope, wanted).map(|index| self.remove_message(envelope.context, index).1)
+    }
+
+    fn remove_message(&mut self, context: u32, index: Index) -> (Envelope, M) {
+        self.unexpected.delist(&mut self.contexts[context as usize].arrivals, index);
+        self.unexpected.remove(index)
+    }
+}

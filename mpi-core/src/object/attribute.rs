@@ -1,0 +1,78 @@
+//! Values that users cache on objects. The callbacks run with no lock held, so they may call MPI.
+
+use std::sync::Arc;
+
+use super::{Guarded, Kind, Label};
+use crate::{Result, ensure};
+
+/// Gets the labels of the old object and the key, and the value. Gives the value for the copy, if it is to have one.
+pub type CopyFn = Box<dyn Fn(u32, u32, usize) -> Result<Option<usize>> + Send + Sync>;
+/// Gets the labels of the object and the key, and the value.
+pub type DeleteFn = Box<dyn Fn(u32, u32, usize) -> Result<()> + Send + Sync>;
+
+/// A key for attributes on one kind of object.
+pub struct Keyval {
+    /// The binding's handle.
+    pub label: Label,
+    /// What the key may be set on.
+    pub kind: Kind,
+    /// Runs when the object is duplicated.
+    pub copy: CopyFn,
+    /// Runs when the value is replaced or deleted, or the object is freed.
+    pub delete: DeleteFn,
+}
+
+impl Keyval {
+    /// Refuses a key that was made for another kind of object.
+    pub fn require(&self, kind: Kind) -> Result<()> {
+        ensure!(self.kind == kind, Keyval, "the attribute key was made for a {}, not a {kind}", self.kind);
+        Ok(())
+    }
+}
+
+/// The attributes of one object, oldest first. Methods take the label of that object.
+#[derive(Default)]
+pub struct Attributes(Guarded<Vec<(Arc<Keyval>, usize)>>);
+
+impl Attributes {
+    /// The value under a key.
+    pub fn get(&self, key: &Arc<Keyval>) -> Option<usize> {
+        self.0.lock().iter().find(|(each, _)| Arc::ptr_eq(each, key)).map(|&(_, value)| value)
+    }
+
+    /// Sets a value, after deleting the one before.
+    pub fn set(&self, owner: u32, key: &Arc<Keyval>, value: usize) -> Result<()> {
+        self.delete(owner, key)?;
+        self.0.lock().push((key.clone(), value));
+        Ok(())
+    }
+
+    /// Deletes a value, if there is one. It stays if its callback fails.
+    pub fn delete(&self, owner: u32, key: &Arc<Keyval>) -> Result<()> {
+        if let Some(value) = self.get(key) {
+            (key.delete)(owner, key.label.get(), value)?;
+            self.0.lock().retain(|(each, _)| !Arc::ptr_eq(each, key));
+        }
+        Ok(())
+    }
+
+    /// Deletes all values, newest first.
+    pub fn clear(&self, owner: u32) -> Result<()> {
+        let newest = || self.0.lock().last().map(|(key, _)| key.clone());
+        while let Some(key) = newest() {
+            self.delete(owner, &key)?;
+        }
+        Ok(())
+    }
+
+    /// Gives `copy` the values that the copy callbacks ask for.
+    pub fn copy_to(&self, owner: u32, copy: &Self) -> Result<()> {
+        let entries = self.0.lock().clone();
+        for (key, value) in entries {
+            if let Some(value) = (key.copy)(owner, key.label.get(), value)? {
+                copy.0.lock().push((key, value));
+            }
+        }
+        Ok(())
+    }
+}

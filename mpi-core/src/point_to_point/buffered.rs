@@ -1,0 +1,138 @@
+//! Buffered sends.
+//!
+//! The attached buffer is a budget: a message that cannot go at once is copied to memory of our own and counted
+//! against the buffer's size. So the buffer cannot fragment, and needs no room for overhead.
+
+use std::sync::Arc;
+
+use super::send_to;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::engine::{self, task, wait};
+use crate::object::Guarded;
+use crate::protocol::send::Destination;
+use crate::request::{Outcome, Request};
+use crate::{Result, ensure, error};
+
+/// What a user has attached.
+#[derive(Clone, Copy)]
+pub struct Attachment {
+    /// Its address, to give back.
+    pub address: usize,
+    /// Its size, or `None` for as much as it takes.
+    pub size: Option<usize>,
+}
+
+struct Pending {
+    /// Counts the messages of the pool.
+    number: u64,
+    request: Request,
+    len: usize,
+}
+
+struct Ledger {
+    attached: Option<Attachment>,
+    pending: Vec<Pending>,
+    used: usize,
+    sent: u64,
+}
+
+impl Ledger {
+    fn reap(&mut self) {
+        self.pending.retain(|pending| pending.request.try_finish().is_none());
+        self.used = self.pending.iter().map(|pending| pending.len).sum();
+    }
+
+    fn has_room(&self, len: usize) -> bool {
+        self.attached.is_some_and(|attached| attached.size.is_none_or(|size| self.used.saturating_add(len) <= size))
+    }
+}
+
+/// The buffer of the process or of one communicator.
+pub struct BufferPool(Guarded<Ledger>);
+
+impl BufferPool {
+    pub(crate) const fn new() -> Self {
+        Self(Guarded::new(Ledger { attached: None, pending: Vec::new(), used: 0, sent: 0 }))
+    }
+
+    /// The buffer for communicators that have none of their own.
+    pub fn of_process() -> &'static Self {
+        static POOL: BufferPool = BufferPool::new();
+        &POOL
+    }
+
+    pub(super) fn is_attached(&self) -> bool {
+        self.0.lock().attached.is_some()
+    }
+
+    /// Attaches a buffer.
+    pub fn attach(&self, attachment: Attachment) -> Result<()> {
+        let attached = &mut self.0.lock().attached;
+        ensure!(attached.is_none(), Buffer, "a buffer is already attached; detach it first");
+        *attached = Some(attachment);
+        Ok(())
+    }
+
+    /// Waits until its messages have gone, and gives the buffer back, if there is one.
+    pub fn detach(&self) -> Option<Attachment> {
+        self.flush();
+        self.0.lock().attached.take()
+    }
+
+    pub(super) fn send(&self, to: Destination, data: &Buffer) -> Result<()> {
+        let len = data.len();
+        if !self.0.lock().has_room(len) {
+            while wait::progress() && self.0.lock().attached.is_some() && !self.reaped().has_room(len) {}
+            drop(self.reaped());
+        }
+        let mut ledger = self.0.lock();
+        if !ledger.has_room(len) {
+            return Err(match ledger.attached.and_then(|attached| attached.size) {
+                None => error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"),
+                Some(size) => {
+                    let free = size - ledger.used;
+                    error!(Buffer, "the message has {len} bytes, but the attached buffer has {free} of {size} free")
+                }
+            });
+        }
+        if engine::with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
+            return Ok(());
+        }
+        if ledger.pending.len() == ledger.pending.capacity() {
+            ledger.reap();
+            let live = ledger.pending.len();
+            ledger.pending.reserve(live);
+        }
+        let pending = Pending { number: ledger.sent, request: send_to(to, &data.duplicate()?, false)?, len };
+        ledger.pending.push(pending);
+        (ledger.used, ledger.sent) = (ledger.used + len, ledger.sent + 1);
+        Ok(())
+    }
+
+    fn reaped(&self) -> std::sync::MutexGuard<'_, Ledger> {
+        let mut ledger = self.0.lock();
+        ledger.reap();
+        ledger
+    }
+
+    fn has_sent(&self, count: u64) -> Option<()> {
+        self.reaped().pending.first().is_none_or(|oldest| oldest.number >= count).then_some(())
+    }
+
+    /// Waits until the messages that are now in the buffer have gone.
+    pub fn flush(&self) {
+        let count = self.0.lock().sent;
+        wait::until(|| self.has_sent(count));
+    }
+
+    /// Starts a [`flush`](Self::flush) of the buffer of a communicator, or else of the process.
+    pub fn start_flush(comm: Option<Arc<Communicator>>) -> Result<Request> {
+        task::spawn(async move {
+            let pool = comm.as_ref().map_or(Self::of_process(), |comm| &comm.buffer);
+            let count = pool.0.lock().sent;
+            task::when(|| pool.has_sent(count)).await;
+            Outcome::EMPTY
+        })
+    }
+}

@@ -1,0 +1,59 @@
+//! Looking at a message before receiving it.
+
+use super::FROM_NOBODY;
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::engine::{self, wait};
+use crate::matching::Envelope;
+use crate::protocol::Protocol;
+use crate::protocol::receive::Arrival;
+use crate::request::slab::State;
+use crate::request::{Request, Status};
+
+/// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
+pub struct Message(Option<(Envelope, Arrival)>);
+
+impl Message {
+    /// The message from `PROC_NULL`.
+    pub const FROM_NOBODY: Self = Self(None);
+
+    /// Whether it is the one from `PROC_NULL`.
+    pub fn is_from_nobody(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// What receiving it whole would report.
+    pub fn status(&self) -> Status {
+        self.0.as_ref().map_or(FROM_NOBODY.status, |(envelope, arrival)| envelope.status(arrival.len()))
+    }
+
+    /// Starts to receive it.
+    pub fn start_receive(self, buffer: Buffer) -> Result<Request> {
+        let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };
+        engine::with(|engine| {
+            let request = engine.protocol.requests.insert(State::Task)?;
+            engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
+            Ok(request)
+        })
+    }
+}
+
+fn look<T>(blocking: bool, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<T> {
+    let ready = || engine::with(|engine| find(&mut engine.protocol));
+    if blocking { Some(wait::until(ready)) } else { wait::once(ready) }
+}
+
+impl Communicator {
+    /// The status of the message that a receive would get. A `blocking` probe waits for one.
+    pub fn probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Status>> {
+        let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(FROM_NOBODY.status)) };
+        Ok(look(blocking, |protocol| protocol.peek_arrival(pattern)))
+    }
+
+    /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
+    pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
+        let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };
+        Ok(look(blocking, |protocol| protocol.take_arrival(pattern)).map(|found| Message(Some(found))))
+    }
+}

@@ -1,0 +1,84 @@
+//! The numbers by which this process tells the messages of its communicators apart.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use super::Protocol;
+use crate::error::handler::Reporter;
+use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
+use crate::object::Guarded;
+
+/// The kinds of traffic on one communicator, which never match each other.
+#[derive(Clone, Copy)]
+pub(crate) enum Plane {
+    PointToPoint,
+    Collective,
+    /// The steps of an intercommunicator's collective that stay within one of its groups.
+    WithinGroup,
+    /// Making a communicator under a tag of the user's.
+    Creation,
+}
+
+const PLANES: u32 = 4;
+
+impl Plane {
+    /// The matching context of this plane of the communicator with this id.
+    #[inline(always)]
+    pub fn of(self, id: u32) -> u32 {
+        id * PLANES + self as u32
+    }
+}
+
+/// Ids whose communicators are gone. They wait here, since a communicator may be dropped inside the engine.
+static RELEASED: Guarded<Vec<u32>> = Guarded::new(Vec::new());
+
+/// The use of an id by a communicator.
+pub(crate) struct Lease(u32);
+
+impl Lease {
+    #[inline(always)]
+    pub fn id(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        RELEASED.lock().push(self.0);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Contexts {
+    /// By id: where the errors of its requests are raised.
+    reporters: Vec<Arc<Reporter>>,
+    /// The lowest goes first, so that ranks tend to choose the same.
+    free: BinaryHeap<Reverse<u32>>,
+}
+
+impl Contexts {
+    pub fn reporter(&self, context: u32) -> Option<Arc<Reporter>> {
+        self.reporters.get((context / PLANES) as usize).cloned()
+    }
+}
+
+impl Protocol {
+    /// An id for a new communicator.
+    pub fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
+        let planes = |id: u32| id * PLANES..(id + 1) * PLANES;
+        // A receive may outlive its communicator.
+        let is_quiet = |id: &mut u32| !planes(*id).any(|context| self.matcher.has_posted(context));
+        self.contexts.free.extend(RELEASED.lock().extract_if(.., is_quiet).map(Reverse));
+        let Some(Reverse(id)) = self.contexts.free.pop() else {
+            self.contexts.reporters.push(reporter);
+            return Lease(self.contexts.reporters.len() as u32 - 1);
+        };
+        self.contexts.reporters[id as usize] = reporter;
+        // Nobody knows the id yet, so any message under it was left unreceived on the last communicator.
+        for context in planes(id) {
+            while self.take_arrival(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG }).is_some() {}
+        }
+        Lease(id)
+    }
+}

@@ -1,0 +1,201 @@
+//! The point-to-point protocol: matching, rendezvous, flow control and cancelling, over any transport.
+
+mod claim;
+pub(crate) mod context;
+mod outbox;
+pub(crate) mod receive;
+pub(crate) mod send;
+pub(crate) mod target;
+mod wire;
+
+use claim::Claims;
+use context::Contexts;
+use outbox::Outbox;
+use receive::Arrival;
+use target::Target;
+use wire::{Offer, Packet};
+
+use crate::buffer::Buffer;
+use crate::matching::{Envelope, Matcher};
+use crate::request::slab::{Slab, State};
+use crate::request::{Outcome, Request, Status};
+use crate::transport::shm::bell::Bell;
+use crate::transport::shm::host::Host;
+use crate::transport::{Header, Payload, Peer, Sink, Transport};
+
+/// With more unexpected data than this, senders are told to offer their messages instead of sending them.
+const CONGESTED_ABOVE: usize = 32 << 20;
+const RELIEVED_BELOW: usize = CONGESTED_ABOVE / 2;
+/// The most packets that one round of progress receives, so that a flood cannot keep a call from returning.
+const BATCH: usize = 64;
+/// After this many tests in vain, senders that keep silent are taken to be absent.
+const IDLE_CALLS: u32 = 256;
+
+pub(crate) struct Protocol {
+    pub requests: Slab,
+    matcher: Matcher<(Request, Target), Arrival>,
+    outbox: Outbox,
+    claims: Claims,
+    contexts: Contexts,
+    me: Peer,
+    bell: &'static Bell,
+    /// Receives whose offers have yet to be answered.
+    matched: Vec<Request>,
+    /// Receives whose data could be fetched, should the sender not send it. Some may have ended.
+    unanswered: Vec<Request>,
+    unexpected_bytes: usize,
+    congested: bool,
+    /// Whether delivering has left work that needs the transport.
+    needs_tending: bool,
+    idle_calls: u32,
+}
+
+impl Sink for Protocol {
+    #[inline(always)]
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        match Packet::decode(header) {
+            Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
+            _ => self.deliver_any(header, payload),
+        }
+    }
+}
+
+impl Protocol {
+    pub fn new(host: &'static Host) -> Self {
+        Self {
+            requests: Slab::default(),
+            matcher: Matcher::default(),
+            outbox: Outbox::default(),
+            claims: Claims::new(host),
+            contexts: Contexts::default(),
+            me: host.index as Peer,
+            bell: host.bell(host.index),
+            matched: Vec::new(),
+            unanswered: Vec::new(),
+            unexpected_bytes: 0,
+            congested: false,
+            needs_tending: false,
+            idle_calls: 0,
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
+        match (Packet::decode(header), || Offer::decode(payload)) {
+            (Some(Packet::Eager(envelope)), _) => self.on_eager(envelope, payload),
+            (Some(Packet::Offer(envelope)), offer) => offer().into_iter().for_each(|it| self.on_offer(envelope, it)),
+            (Some(Packet::Withdraw(envelope)), offer) => {
+                offer().into_iter().for_each(|offer| self.on_withdraw(envelope, offer));
+            }
+            (Some(Packet::Accept { send, receive, len }), _) => self.on_accept(send, receive, len),
+            (Some(Packet::Chunk { receive }), _) => self.on_chunk(receive, payload),
+            (Some(Packet::Taken { send }), _) => self.on_settled(send, Outcome::EMPTY),
+            (Some(Packet::Withdrawn { send }), _) => self.on_settled(send, Outcome::CANCELLED),
+            (None, _) => {}
+        }
+    }
+
+    /// Whether nothing waits to be sent.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        !self.needs_tending && self.outbox.busy.is_empty()
+    }
+
+    /// Receives and sends what can be. True if anything moved.
+    #[inline]
+    pub fn progress(&mut self, transport: &mut impl Transport) -> bool {
+        let mut received = 0;
+        while received < BATCH && transport.receive(self) {
+            received += 1;
+            // The peer may be waiting for an answer, or for chunks of its own.
+            if !self.is_idle() {
+                self.tend(transport);
+            }
+        }
+        received > 0 || (!self.is_idle() && self.tend(transport))
+    }
+
+    #[inline(never)]
+    fn tend(&mut self, transport: &mut impl Transport) -> bool {
+        let tended = std::mem::take(&mut self.needs_tending);
+        if tended {
+            let limit = if self.congested { RELIEVED_BELOW - 1 } else { CONGESTED_ABOVE };
+            if (self.unexpected_bytes > limit) != self.congested {
+                self.congested = !self.congested;
+                transport.set_congested(self.congested);
+            }
+            self.answer_offers(transport);
+        }
+        self.flush(transport) | tended
+    }
+
+    /// Asks to be woken by each peer that something waits to be sent to.
+    pub fn await_room(&mut self, transport: &mut impl Transport) {
+        self.outbox.busy.iter().for_each(|&peer| transport.await_room(peer));
+    }
+
+    /// Notes a test that found nothing to do.
+    pub fn count_idle_call(&mut self, transport: &mut impl Transport) {
+        self.idle_calls = if self.unanswered.is_empty() { 0 } else { self.idle_calls + 1 };
+        if self.idle_calls > IDLE_CALLS {
+            self.fetch_from_absent(transport);
+        }
+    }
+
+    /// Cancels a receive or a send that has not been matched. Any other request is left as it is.
+    pub fn cancel(&mut self, transport: &mut impl Transport, request: Request) {
+        match self.requests.get(request) {
+            Some(&mut State::Posted(posting)) => {
+                self.matcher.withdraw(posting);
+                self.requests.complete(request, Outcome::CANCELLED);
+            }
+            _ => self.cancel_send(request),
+        }
+        self.tend(transport);
+    }
+
+    /// The short cut of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
+    /// straight into the buffer. With `None`, the receive is as if it had not begun.
+    #[inline(always)]
+    pub fn catch(
+        &mut self,
+        transport: &mut impl Transport,
+        pattern: Envelope,
+        buffer: &Buffer,
+        polls: u32,
+    ) -> Option<Status> {
+        if self.matcher.has_posted(pattern.context) || self.matcher.peek_message(pattern).is_some() {
+            return None;
+        }
+        let mut catcher = Catcher { protocol: self, pattern, buffer, caught: None };
+        for _ in 0..polls {
+            if transport.receive(&mut catcher) {
+                break;
+            }
+        }
+        catcher.caught
+    }
+}
+
+struct Catcher<'a> {
+    protocol: &'a mut Protocol,
+    pattern: Envelope,
+    buffer: &'a Buffer,
+    caught: Option<Status>,
+}
+
+impl Sink for Catcher<'_> {
+    #[inline(always)]
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        match Packet::decode(header) {
+            Some(Packet::Eager(envelope)) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
+                payload.for_each_piece(
+                    #[inline(always)]
+                    |start, piece| self.buffer.write_at(start, piece),
+                );
+                self.caught = Some(envelope.status(payload.len()));
+            }
+            _ => self.protocol.deliver_any(header, payload),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! The receiver's side.
+
+use super::Protocol;
+use super::claim::Stage;
+use super::target::Target;
+use super::wire::{Offer, Packet};
+use crate::buffer::Buffer;
+use crate::matching::Envelope;
+use crate::request::slab::State;
+use crate::request::{Outcome, Request, Status};
+use crate::transport::{Payload, Transport};
+use crate::{Result, error};
+
+const SHORT: usize = 38;
+/// What an unexpected message costs beside its payload, near enough.
+const OVERHEAD: usize = 128;
+
+/// A message that has come, or has been offered, before its receive.
+pub(crate) struct Arrival(Body);
+
+enum Body {
+    Short(u8, [u8; SHORT]),
+    Long(Box<[u8]>),
+    Offered(Offer),
+}
+
+impl Arrival {
+    #[inline]
+    fn copy_of(payload: &impl Payload) -> Self {
+        if payload.len() <= SHORT {
+            let mut bytes = [0; SHORT];
+            payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
+            return Self(Body::Short(payload.len() as u8, bytes));
+        }
+        let mut bytes = Vec::with_capacity(payload.len());
+        payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
+        Self(Body::Long(bytes.into()))
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Body::Short(len, _) => usize::from(*len),
+            Body::Long(bytes) => bytes.len(),
+            Body::Offered(offer) => offer.len,
+        }
+    }
+
+    /// What it counts for in flow control. Offers count for nothing, since refusing them could deadlock.
+    fn weight(&self) -> usize {
+        if matches!(self.0, Body::Offered(_)) { 0 } else { OVERHEAD + self.len() }
+    }
+}
+
+/// A receive that has matched an offer, and waits for the data.
+pub(crate) struct Incoming {
+    envelope: Envelope,
+    offer: Offer,
+    target: Target,
+    received: usize,
+}
+
+impl Incoming {
+    fn wanted(&self) -> usize {
+        self.offer.len.min(self.target.len())
+    }
+}
+
+impl Envelope {
+    #[inline(always)]
+    pub(crate) fn status(self, bytes: usize) -> Status {
+        Status { source: self.source, tag: self.tag, bytes, cancelled: false }
+    }
+}
+
+impl Protocol {
+    /// How the receive of a message of `len` bytes into `room` bytes ends.
+    #[inline(always)]
+    fn outcome(&self, envelope: Envelope, len: usize, room: usize) -> Outcome {
+        let Envelope { context, source, .. } = envelope;
+        let error = (len > room).then(|| {
+            error!(Truncate, "the message from rank {source} has {len} bytes, but the receive buffer holds {room}")
+                .with_origin(self.contexts.reporter(context))
+        });
+        Outcome { status: envelope.status(len.min(room)), error }
+    }
+
+    #[inline(always)]
+    pub(super) fn on_eager(&mut self, envelope: Envelope, payload: &impl Payload) {
+        let Some(posting) = self.matcher.find_receive(envelope) else { return self.keep_unexpected(envelope, payload) };
+        let (request, target) = self.matcher.withdraw(posting);
+        target.take(0, payload);
+        self.requests.complete(request, self.outcome(envelope, payload.len(), target.len()));
+    }
+
+    #[inline(never)]
+    fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
+        let arrival = Arrival::copy_of(payload);
+        self.unexpected_bytes += arrival.weight();
+        self.needs_tending |= self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested;
+        self.matcher.keep(envelope, arrival);
+    }
+
+    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer) {
+        match self.matcher.find_receive(envelope) {
+            None => self.matcher.keep(envelope, Arrival(Body::Offered(offer))),
+            Some(posting) if self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {
+                let (request, target) = self.matcher.withdraw(posting);
+                self.begin_transfer(request, Incoming { envelope, offer, target, received: 0 });
+            }
+            Some(_) => {}
+        }
+    }
+
+    pub(super) fn on_withdraw(&mut self, envelope: Envelope, offer: Offer) {
+        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each) if each == offer);
+        if self.matcher.recall_message(envelope, is_it).is_some() && offer.ticket.is_none() {
+            self.reply(offer.sender, Packet::Withdrawn { send: offer.send });
+        }
+    }
+
+    pub(super) fn on_chunk(&mut self, request: Request, payload: &impl Payload) {
+        let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
+        incoming.target.take(incoming.received, payload);
+        incoming.received += payload.len();
+        if incoming.received >= incoming.wanted() {
+            self.end_transfer(request);
+        }
+    }
+
+    fn begin_transfer(&mut self, request: Request, incoming: Incoming) {
+        self.requests.replace(request, State::Receiving(Box::new(incoming)));
+        self.matched.push(request);
+        self.needs_tending = true;
+    }
+
+    fn end_transfer(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let (envelope, len, room) = (incoming.envelope, incoming.offer.len, incoming.target.len());
+            self.requests.complete(request, self.outcome(envelope, len, room));
+        }
+    }
+
+    /// Answers the offers that have been matched.
+    pub(super) fn answer_offers(&mut self, transport: &mut impl Transport) {
+        let mut matched = std::mem::take(&mut self.matched);
+        for request in matched.drain(..) {
+            let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
+            let (offer, len) = (incoming.offer, incoming.wanted());
+            let fetches = len == 0 || (offer.address != 0 && transport.prefers_pull(offer.sender));
+            if fetches && self.fetch(transport, request) {
+                continue;
+            }
+            self.reply(offer.sender, Packet::Accept { send: offer.send, receive: request, len });
+            if !fetches && offer.address != 0 && offer.ticket.is_some() {
+                if self.unanswered.len() == self.unanswered.capacity() {
+                    self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
+                    self.unanswered.reserve(self.unanswered.len());
+                }
+                self.unanswered.push(request);
+            }
+        }
+        self.matched = matched;
+    }
+
+    /// Reads the data of a matched offer from its sender's memory, and ends the transfer if that works.
+    fn fetch(&mut self, transport: &mut impl Transport, request: Request) -> bool {
+        let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
+        let (offer, len) = (incoming.offer, incoming.wanted());
+        let pull = |start: usize, into: &Buffer| transport.pull(offer.sender, offer.address + start as u64, into);
+        let fetched = incoming.target.fill(len, pull);
+        if fetched {
+            self.reply(offer.sender, Packet::Taken { send: offer.send });
+            self.end_transfer(request);
+            self.bell.ring();
+        }
+        fetched
+    }
+
+    /// Fetches the data of the senders that have not begun to send it. True if there were any.
+    pub fn fetch_from_absent(&mut self, transport: &mut impl Transport) -> bool {
+        let mut any = false;
+        while let Some(request) = self.unanswered.pop() {
+            let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
+            let (offer @ Offer { sender, ticket, .. }, len) = (incoming.offer, incoming.wanted());
+            let may_fetch = offer.address != 0 && ticket.is_some() && transport.can_pull(sender);
+            if may_fetch && self.claims.advance(sender, ticket, Stage::Matched, Stage::Moving) {
+                any = true;
+                if !self.fetch(transport, request) {
+                    self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
+                    self.reply(sender, Packet::Accept { send: offer.send, receive: request, len });
+                }
+            }
+        }
+        self.tend(transport) | any
+    }
+
+    /// Takes the oldest message that a pattern accepts out of the queue. It can no longer be cancelled.
+    #[inline(always)]
+    pub fn take_arrival(&mut self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
+        loop {
+            let (envelope, arrival) = self.matcher.take_message(pattern)?;
+            self.unexpected_bytes -= arrival.weight();
+            self.needs_tending |= self.congested && self.unexpected_bytes < super::RELIEVED_BELOW;
+            match arrival.0 {
+                Body::Offered(offer)
+                    if !self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {}
+                _ => return Some((envelope, arrival)),
+            }
+        }
+    }
+
+    /// The status of the oldest message that a pattern accepts.
+    pub fn peek_arrival(&mut self, pattern: Envelope) -> Option<Status> {
+        loop {
+            match self.matcher.peek_message(pattern)? {
+                (_, Arrival(Body::Offered(offer))) if !self.claims.is_open(offer.sender, offer.ticket) => {
+                    self.matcher.take_message(pattern);
+                }
+                (envelope, arrival) => return Some(envelope.status(arrival.len())),
+            }
+        }
+    }
+
+    /// Starts a receive.
+    #[inline(always)]
+    pub fn receive(&mut self, transport: &mut impl Transport, pattern: Envelope, target: Target) -> Result<Request> {
+        let request = self.requests.insert(State::Task)?;
+        match self.take_arrival(pattern) {
+            Some((envelope, arrival)) => self.deliver_arrival(transport, request, envelope, arrival, target),
+            None => {
+                let posting = self.matcher.post(pattern, (request, target));
+                // The placeholder owns nothing.
+                std::mem::forget(self.requests.replace(request, State::Posted(posting)));
+            }
+        }
+        Ok(request)
+    }
+
+    /// Starts the receive, under a new `request`, of a message that has been taken out of the queue.
+    #[inline(never)]
+    pub fn deliver_arrival(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        envelope: Envelope,
+        arrival: Arrival,
+        target: Target,
+    ) {
+        match &arrival.0 {
+            Body::Short(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
+            Body::Long(bytes) => target.take(0, &&bytes[..]),
+            &Body::Offered(offer) => {
+                self.begin_transfer(request, Incoming { envelope, offer, target, received: 0 });
+                self.tend(transport);
+                return;
+            }
+        }
+        self.requests.complete(request, self.outcome(envelope, arrival.len(), target.len()));
+        if self.needs_tending {
+            self.tend(transport);
+        }
+    }
+}

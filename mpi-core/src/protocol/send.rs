@@ -1,0 +1,221 @@
+//! The sender's side.
+
+use super::Protocol;
+use super::claim::{Stage, Ticket};
+use super::outbox::Item;
+use super::wire::{Offer, Packet};
+use crate::Result;
+use crate::buffer::{Buffer, Lent};
+use crate::matching::Envelope;
+use crate::request::slab::State;
+use crate::request::{Outcome, Request};
+use crate::transport::{Peer, Transport};
+
+/// How many chunks go to one peer before it is the turn of receiving, and of the other peers.
+const CHUNKS_IN_A_ROW: usize = 2;
+
+/// Where a message goes: the process, and the envelope as that process will see it.
+#[derive(Clone, Copy)]
+pub(crate) struct Destination {
+    pub peer: Peer,
+    pub envelope: Envelope,
+}
+
+/// A send that could not complete at once.
+pub(crate) struct Outgoing {
+    to: Destination,
+    data: Buffer,
+    ticket: Option<Ticket>,
+    step: Step,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Queued {
+        synchronous: bool,
+    },
+    Offered,
+    /// An offer with no claim word, which the receiver has been asked to give back.
+    Withdrawing,
+    Streaming {
+        receive: Request,
+        sent: usize,
+        len: usize,
+    },
+}
+
+/// What came of trying an item of the outbox.
+enum Attempt {
+    Done,
+    Partly,
+    NoRoom,
+}
+
+impl Outgoing {
+    fn offer(&self, sender: Peer, send: Request) -> Offer {
+        let address = self.data.address().map_or(0, |address| address.expose_provenance() as u64);
+        Offer { sender, send, ticket: self.ticket, len: self.data.len(), address }
+    }
+}
+
+#[inline(always)]
+fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> Option<bool> {
+    transport.eager_limit(to.peer).filter(|&limit| data.len() <= limit)?;
+    Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
+}
+
+fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>) -> bool {
+    let bytes = offer.as_ref().map(Offer::encode);
+    transport.try_send(peer, packet.encode(), Lent::new(bytes.as_ref().map_or(&[], |bytes| bytes)).source())
+}
+
+impl Protocol {
+    /// Sends a message whole, if that can be done now.
+    #[inline(always)]
+    pub fn send_now(&mut self, transport: &mut impl Transport, to: Destination, data: &Buffer) -> bool {
+        self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
+    }
+
+    /// Starts a send. A `synchronous` one completes only once it is matched.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+        synchronous: bool,
+    ) -> Result<Request> {
+        if !synchronous && self.send_now(transport, to, data) {
+            return Ok(Request::COMPLETE);
+        }
+        self.queue_send(transport, to, data, synchronous)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+        synchronous: bool,
+    ) -> Result<Request> {
+        let outgoing = Outgoing { to, data: data.clone(), ticket: None, step: Step::Queued { synchronous } };
+        let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
+        self.outbox.push(to.peer, Item::Send(request));
+        self.flush(transport);
+        Ok(request)
+    }
+
+    pub(super) fn reply(&mut self, peer: Peer, packet: Packet) {
+        self.outbox.push(peer, Item::Control(packet, None));
+    }
+
+    /// Sends what there is room for. True if anything went.
+    #[inline(never)]
+    pub(super) fn flush(&mut self, transport: &mut impl Transport) -> bool {
+        let (mut moved, mut index) = (false, 0);
+        while let Some(&peer) = self.outbox.busy.get(index) {
+            let attempt = match self.outbox.front(peer) {
+                None => {
+                    self.outbox.busy.swap_remove(index);
+                    continue;
+                }
+                Some(Item::Send(request)) => self.advance(transport, request),
+                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer) => Attempt::Done,
+                Some(Item::Control(..)) => Attempt::NoRoom,
+            };
+            moved |= !matches!(attempt, Attempt::NoRoom);
+            match attempt {
+                Attempt::Done => self.outbox.pop(peer),
+                Attempt::Partly | Attempt::NoRoom => index += 1,
+            }
+        }
+        if moved {
+            // A send of another thread may have completed.
+            self.bell.ring();
+        }
+        moved
+    }
+
+    fn advance(&mut self, transport: &mut impl Transport, request: Request) -> Attempt {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return Attempt::Done };
+        match &mut send.step {
+            Step::Queued { synchronous } => match (!*synchronous).then(|| try_eager(transport, send.to, &send.data)) {
+                Some(Some(true)) => {}
+                Some(Some(false)) => return Attempt::NoRoom,
+                _ => {
+                    send.ticket = send.ticket.or_else(|| self.claims.issue());
+                    let offer = send.offer(self.me, request);
+                    if !try_control(transport, send.to.peer, Packet::Offer(send.to.envelope), Some(offer)) {
+                        return Attempt::NoRoom;
+                    }
+                    send.step = Step::Offered;
+                    return Attempt::Done;
+                }
+            },
+            Step::Streaming { receive, sent, len } => {
+                let (header, mut chunks) = (Packet::Chunk { receive: *receive }.encode(), 0);
+                while *sent < *len {
+                    let chunk = send.data.source(*sent, transport.chunk_size(send.to.peer).min(*len - *sent));
+                    if chunks == CHUNKS_IN_A_ROW || !transport.try_send(send.to.peer, header, chunk) {
+                        return if chunks > 0 { Attempt::Partly } else { Attempt::NoRoom };
+                    }
+                    (*sent, chunks) = (*sent + chunk.len, chunks + 1);
+                }
+            }
+            Step::Offered | Step::Withdrawing => return Attempt::Done,
+        }
+        self.end_send(request, Outcome::EMPTY);
+        Attempt::Done
+    }
+
+    fn offered(&mut self, request: Request) -> Option<&mut Outgoing> {
+        match self.requests.get(request)? {
+            State::Sending(send) if matches!(send.step, Step::Offered | Step::Withdrawing) => Some(send),
+            _ => None,
+        }
+    }
+
+    fn end_send(&mut self, request: Request, outcome: Outcome) {
+        if let Some(State::Sending(send)) = self.requests.get(request) {
+            self.claims.retire(send.ticket);
+            self.requests.complete(request, outcome);
+        }
+    }
+
+    /// The receiver has settled an offer with no need of chunks.
+    pub(super) fn on_settled(&mut self, request: Request, outcome: Outcome) {
+        if self.offered(request).is_some() {
+            self.end_send(request, outcome);
+        }
+    }
+
+    pub(super) fn on_accept(&mut self, request: Request, receive: Request, len: usize) {
+        let Some(&mut Outgoing { ticket, .. }) = self.offered(request) else { return };
+        // If this fails, the receiver has grown tired of waiting, and fetches the data.
+        if self.claims.advance(self.me, ticket, Stage::Matched, Stage::Moving)
+            && let Some(send) = self.offered(request)
+        {
+            send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
+            let peer = send.to.peer;
+            self.outbox.push(peer, Item::Send(request));
+        }
+    }
+
+    pub(super) fn cancel_send(&mut self, request: Request) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        let (to, offer) = (send.to, send.offer(self.me, request));
+        match send.step {
+            Step::Queued { .. } => self.outbox.remove(to.peer, request),
+            Step::Offered if self.claims.advance(self.me, offer.ticket, Stage::Offered, Stage::Void) => {
+                send.step = Step::Withdrawing;
+                self.outbox.push(to.peer, Item::Control(Packet::Withdraw(to.envelope), Some(offer)));
+                if offer.ticket.is_none() {
+                    return;
+                }
+            }
+            _ => return,
+        }
+        self.end_send(request, Outcome::CANCELLED);
+    }
+}

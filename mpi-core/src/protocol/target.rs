@@ -1,0 +1,80 @@
+//! Where the data of a receive goes.
+
+use crate::buffer::Buffer;
+use crate::reduction::kernel::Kernel;
+use crate::transport::Payload;
+
+/// Bounded, so that data that is fetched in order to be unpacked or combined is still in the cache by then.
+const BOUNCE: usize = 128 << 10;
+
+/// Combines data with local data as it comes, which saves a reduction one pass over memory.
+pub(crate) struct Merge {
+    /// Its unit is a power of two, so no value is split between two pieces.
+    pub kernel: Kernel,
+    /// As long as the target; both lie in a row.
+    pub local: Buffer,
+    pub arrived_is_left: bool,
+}
+
+pub(crate) struct Target {
+    pub buffer: Buffer,
+    pub merge: Option<Box<Merge>>,
+}
+
+impl From<Buffer> for Target {
+    #[inline(always)]
+    fn from(buffer: Buffer) -> Self {
+        Self { buffer, merge: None }
+    }
+}
+
+impl Target {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Takes in a payload from `start` on. What does not fit is dropped.
+    #[inline(always)]
+    pub fn take(&self, start: usize, payload: &impl Payload) {
+        payload.for_each_piece(
+            #[inline(always)]
+            |offset, piece| {
+                let start = (start + offset).min(self.len());
+                let piece = &piece[..piece.len().min(self.len() - start)];
+                match &self.merge {
+                    None => self.buffer.write_at(start, piece),
+                    Some(merge) => merge.kernel.merge(piece, merge.arrived_is_left, &merge.local, &self.buffer, start),
+                }
+            },
+        );
+    }
+
+    /// Takes in `len` bytes that `pull` writes, from the offset that it is given, into buffers that lie in a row.
+    ///
+    /// It can be done again if it fails: data is combined in one step, or into other memory than its source.
+    pub fn fill(&self, len: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {
+        if len == 0 || (self.merge.is_none() && self.buffer.address().is_some()) {
+            return len == 0 || pull(0, &self.buffer.slice(0, len));
+        }
+        let in_place = self.merge.as_ref().is_some_and(|merge| merge.local.is(&self.buffer));
+        let step = if in_place { len } else { BOUNCE.min(len) };
+        let Ok(bounce) = Buffer::scratch(step) else { return false };
+        (0..len).step_by(step).all(|start| {
+            let piece = bounce.slice(0, step.min(len - start));
+            if !pull(start, &piece) {
+                return false;
+            }
+            let out = self.buffer.slice(start, piece.len());
+            match self.merge.as_deref() {
+                None => piece.copy_to(&out),
+                Some(Merge { kernel, local, arrived_is_left }) => {
+                    let local = local.slice(start, piece.len());
+                    let (left, right) = if *arrived_is_left { (&piece, &local) } else { (&local, &piece) };
+                    kernel.apply(left, right, &out);
+                }
+            }
+            true
+        })
+    }
+}

@@ -1,0 +1,326 @@
+//! Requests: operations that have started, and how they end.
+
+pub(crate) mod several;
+pub(crate) mod slab;
+
+use std::sync::Arc;
+
+use slab::{Slab, State};
+
+use crate::engine::{self, wait};
+use crate::matching::{ANY_SOURCE, ANY_TAG};
+use crate::{Error, Result, error};
+
+/// What an operation tells of the message that it received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// The sender's rank.
+    pub source: i32,
+    /// The message's tag.
+    pub tag: i32,
+    /// How many bytes came.
+    pub bytes: usize,
+    /// Whether the operation was cancelled instead.
+    pub cancelled: bool,
+}
+
+impl Status {
+    /// The status of an operation that received nothing.
+    pub const EMPTY: Self = Self { source: ANY_SOURCE, tag: ANY_TAG, bytes: 0, cancelled: false };
+}
+
+/// How an operation ended. One that failed has a status too.
+#[derive(Clone)]
+pub struct Outcome {
+    /// What it received.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<Error>,
+}
+
+impl Outcome {
+    /// The outcome of an operation that received nothing.
+    pub const EMPTY: Self = Self { status: Status::EMPTY, error: None };
+    pub(crate) const CANCELLED: Self = Self { status: Status { cancelled: true, ..Status::EMPTY }, error: None };
+
+    /// The status, unless the operation failed.
+    #[inline]
+    pub fn into_result(self) -> Result<Status> {
+        self.error.map_or(Ok(self.status), Err)
+    }
+}
+
+impl From<Result<()>> for Outcome {
+    fn from(result: Result<()>) -> Self {
+        Self { status: Status::EMPTY, error: result.err() }
+    }
+}
+
+/// The user's side of a generalised request.
+pub trait GeneralRequest: Send + Sync {
+    /// Tells how the operation ended.
+    fn query(&self) -> Outcome;
+    /// Releases the user's state.
+    fn free(&self) -> Result<()>;
+    /// Tries to cancel the operation.
+    fn cancel(&self, complete: bool) -> Result<()>;
+}
+
+/// Starts one use of a persistent request.
+pub(crate) type Starter = Arc<dyn Fn() -> Result<Request> + Send + Sync>;
+
+/// A request, by a number of 30 bits. A number that names none gets an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request(u32);
+
+/// Where a request stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    /// Persistent, and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
+/// What a wait or a test does with a complete request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// It frees the request, or makes a persistent one inactive.
+    Finish,
+    /// It only looks.
+    Keep,
+}
+
+/// A request that was found complete or inactive.
+pub struct Completion {
+    /// How the operation ended.
+    pub outcome: Outcome,
+    /// Whether the request is gone.
+    pub freed: bool,
+    /// Whether there was no operation to end.
+    pub inactive: bool,
+}
+
+impl Completion {
+    /// That of a null request, or of a persistent one that is not started.
+    pub const INACTIVE: Self = Self { outcome: Outcome::EMPTY, freed: false, inactive: true };
+
+    #[inline(always)]
+    fn new(outcome: Outcome, freed: bool) -> Self {
+        Self { outcome, freed, inactive: false }
+    }
+}
+
+enum Found {
+    Known(Completion),
+    /// The user's callbacks know, and must be asked outside the engine.
+    General(Arc<dyn GeneralRequest>),
+}
+
+#[cold]
+fn unknown() -> Error {
+    error!(Request, "the request is not a live one; it may have completed or been freed")
+}
+
+impl Request {
+    const MAX_BITS: u32 = (1 << 30) - 1;
+
+    /// Stands for every operation that was complete when it started, and takes no slot.
+    pub(crate) const COMPLETE: Self = Self(Self::MAX_BITS);
+
+    /// The request with this number. The engine must be running.
+    #[inline]
+    pub fn from_bits(bits: u32) -> Self {
+        Self(bits & Self::MAX_BITS)
+    }
+
+    /// Its number.
+    #[inline]
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    pub(crate) fn finished(outcome: Outcome) -> Result<Self> {
+        engine::with(|engine| engine.protocol.requests.insert(State::Done(outcome)))
+    }
+
+    /// A persistent request, each start of which calls `starter`.
+    pub fn persistent(starter: impl Fn() -> Result<Self> + Send + Sync + 'static) -> Result<Self> {
+        let state = State::Persistent { starter: Arc::new(starter), active: None };
+        engine::with(|engine| engine.protocol.requests.insert(state))
+    }
+
+    /// A generalised request.
+    pub fn general(callbacks: impl GeneralRequest + 'static) -> Result<Self> {
+        let state = State::General { callbacks: Arc::new(callbacks), complete: false };
+        engine::with(|engine| engine.protocol.requests.insert(state))
+    }
+
+    #[inline(always)]
+    fn readiness(self, slab: &mut Slab) -> Result<Readiness> {
+        if self == Self::COMPLETE {
+            return Ok(Readiness::Complete);
+        }
+        Ok(match slab.held(self).ok_or_else(unknown)? {
+            State::Done(_) | State::General { complete: true, .. } => Readiness::Complete,
+            State::Persistent { active: None, .. } => Readiness::Inactive,
+            &mut State::Persistent { active: Some(active), .. } => match slab.get(active) {
+                Some(State::Done(_)) | None => Readiness::Complete,
+                Some(_) => Readiness::Pending,
+            },
+            _ => Readiness::Pending,
+        })
+    }
+
+    #[inline(always)]
+    fn find(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
+        match slab.held(self) {
+            Some(State::Done(outcome)) if ending == Ending::Finish => {
+                let outcome = Outcome { status: outcome.status, error: outcome.error.take() };
+                // The state owns nothing now.
+                std::mem::forget(slab.remove(self));
+                Ok(Some(Found::Known(Completion::new(outcome, true))))
+            }
+            Some(State::Posted(_)) => Ok(None),
+            _ => self.find_other(slab, ending),
+        }
+    }
+
+    fn find_other(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
+        let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
+        Ok(match slab.held(self).ok_or_else(unknown)? {
+            State::Done(outcome) => kept(outcome.clone()),
+            State::General { callbacks, complete: true } => {
+                let callbacks = callbacks.clone();
+                if ending == Ending::Finish {
+                    slab.remove(self);
+                }
+                Some(Found::General(callbacks))
+            }
+            State::Persistent { active: None, .. } => Some(Found::Known(Completion::INACTIVE)),
+            &mut State::Persistent { active: Some(active), .. } => {
+                let outcome = match active {
+                    Self::COMPLETE => Outcome::EMPTY,
+                    _ => match active.find(slab, ending)? {
+                        Some(Found::Known(completion)) => completion.outcome,
+                        _ => return Ok(None),
+                    },
+                };
+                if let (Ending::Finish, Some(State::Persistent { active, .. })) = (ending, slab.get(self)) {
+                    *active = None;
+                }
+                kept(outcome)
+            }
+            _ => None,
+        })
+    }
+
+    /// Ends the request if it is complete or inactive, and makes no progress.
+    #[inline(always)]
+    pub(crate) fn try_end(self, ending: Ending) -> Option<Result<Completion>> {
+        let freed = ending == Ending::Finish;
+        if self == Self::COMPLETE {
+            return Some(Ok(Completion::new(Outcome::EMPTY, freed)));
+        }
+        let found = engine::with(|engine| self.find(&mut engine.protocol.requests, ending)).transpose()?;
+        Some(found.map(|found| match found {
+            Found::Known(completion) => completion,
+            Found::General(callbacks) => {
+                let mut outcome = callbacks.query();
+                if freed {
+                    outcome.error = callbacks.free().err().or(outcome.error);
+                }
+                Completion::new(outcome, freed)
+            }
+        }))
+    }
+
+    /// Ends the request if it is complete, for an owner that knows it to be live.
+    #[inline]
+    pub(crate) fn try_finish(self) -> Option<Outcome> {
+        Some(self.try_end(Ending::Finish)?.map_or_else(|error| Err(error).into(), |completion| completion.outcome))
+    }
+
+    /// Waits for the request and ends it, for an owner that knows it to be live.
+    #[inline]
+    pub(crate) fn finish(self) -> Outcome {
+        wait::until(|| self.try_finish())
+    }
+
+    /// Waits for the request, and ends it.
+    #[inline(always)]
+    pub fn wait(self) -> Result<Completion> {
+        wait::until(
+            #[inline(always)]
+            || self.try_end(Ending::Finish),
+        )
+    }
+
+    /// Makes progress, and ends the request if it is complete.
+    pub fn test(self, ending: Ending) -> Result<Option<Completion>> {
+        wait::once(|| self.try_end(ending)).transpose()
+    }
+
+    /// Starts a persistent request.
+    pub fn start(self) -> Result<()> {
+        let starter = engine::with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { starter, active: None }) => Ok(starter.clone()),
+            Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
+            _ => Err(error!(Request, "the request is not a persistent one")),
+        })?;
+        let started = starter()?;
+        engine::with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { active, .. }) => *active = Some(started),
+            _ => engine.protocol.requests.detach(started),
+        });
+        Ok(())
+    }
+
+    /// Cancels the operation, if it has not yet been matched.
+    pub fn cancel(self) -> Result<()> {
+        let general = engine::with(|engine| {
+            let target = match engine.protocol.requests.held(self) {
+                Some(State::General { callbacks, complete }) => return Ok(Some((callbacks.clone(), *complete))),
+                Some(State::Persistent { active, .. }) => active.unwrap_or(Self::COMPLETE),
+                None if self != Self::COMPLETE => return Err(unknown()),
+                _ => self,
+            };
+            engine.protocol.cancel(&mut engine.transport, target);
+            engine.wake_threads();
+            Ok(None)
+        })?;
+        general.map_or(Ok(()), |(callbacks, complete)| callbacks.cancel(complete))
+    }
+
+    /// Lets go of the request. Its operation goes on.
+    pub fn free(self) -> Result<()> {
+        let removed = engine::with(|engine| {
+            let slab = &mut engine.protocol.requests;
+            match slab.held(self) {
+                None if self != Self::COMPLETE => return Err(unknown()),
+                Some(State::General { complete: true, .. }) => return Ok(Some(slab.remove(self))),
+                Some(&mut State::Persistent { active, .. }) => {
+                    active.into_iter().for_each(|active| slab.detach(active));
+                    return Ok(Some(slab.remove(self)));
+                }
+                _ => slab.detach(self),
+            }
+            Ok(None)
+        })?;
+        if let Some(State::General { callbacks, .. }) = removed { callbacks.free() } else { Ok(()) }
+    }
+
+    /// Tells that the operation of a generalised request is complete.
+    pub fn complete_general(self) -> Result<()> {
+        let removed = engine::with(|engine| {
+            let Some(State::General { complete: complete @ false, .. }) = engine.protocol.requests.get(self) else {
+                return Err(error!(Request, "the request is not a generalised one that has yet to complete"));
+            };
+            *complete = true;
+            engine.wake_threads();
+            Ok(engine.protocol.requests.is_detached(self).then(|| engine.protocol.requests.remove(self)))
+        })?;
+        if let Some(State::General { callbacks, .. }) = removed { callbacks.free() } else { Ok(()) }
+    }
+}

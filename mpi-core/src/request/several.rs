@@ -1,0 +1,111 @@
+//! Waiting for, and testing, several requests at once.
+
+use super::{Completion, Ending, Readiness, Request};
+use crate::Result;
+use crate::engine::{self, wait};
+
+/// A binding's array of requests, some of which may be null.
+pub trait Requests {
+    /// Its length.
+    fn count(&self) -> usize;
+    /// The request at an index.
+    fn get(&self, index: usize) -> Result<Option<Request>>;
+    /// Takes note that the request at an index has ended.
+    fn ended(&mut self, index: usize, completion: Completion) -> Result<()>;
+}
+
+/// Whether a call waits for its requests, or only tests them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Patience {
+    /// It waits, and then finishes them.
+    Wait,
+    /// It returns at once.
+    Test(Ending),
+}
+
+/// What became of a call that ends some of its requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Tally {
+    /// Whether any was active.
+    pub any_active: bool,
+    /// How many it ended.
+    pub ended: usize,
+}
+
+impl Patience {
+    fn ending(self) -> Ending {
+        match self {
+            Self::Wait => Ending::Finish,
+            Self::Test(ending) => ending,
+        }
+    }
+
+    /// Ends all the requests, in order, or none. True if it did.
+    #[inline(always)]
+    pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
+        if self != Self::Wait {
+            let pending = || find(requests, 0, Readiness::Pending, &mut false);
+            if wait::once(|| pending().map(|first| first.is_none().then_some(())).transpose()).transpose()?.is_none() {
+                return Ok(false);
+            }
+        }
+        for index in 0..requests.count() {
+            let completion = match requests.get(index)? {
+                Some(request) => wait::until(
+                    #[inline(always)]
+                    || request.try_end(self.ending()),
+                )?,
+                None => Completion::INACTIVE,
+            };
+            requests.ended(index, completion)?;
+        }
+        Ok(true)
+    }
+
+    /// Ends up to `most` of the requests that are complete.
+    pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
+        let mut tally = Tally { any_active: false, ended: 0 };
+        if most > 1 && requests.count() > 0 {
+            // Without this, one request that is always complete would starve those that need progress.
+            wait::progress();
+        }
+        let mut look = || {
+            tally.any_active = false;
+            let first = find(requests, 0, Readiness::Complete, &mut tally.any_active);
+            (!matches!(first, Ok(None)) || !tally.any_active).then_some(first)
+        };
+        let mut next = if self == Self::Wait { wait::until(look) } else { wait::once(&mut look).unwrap_or(Ok(None)) }?;
+        while let Some((index, request)) = next {
+            if let Some(completion) = request.try_end(self.ending()) {
+                requests.ended(index, completion?)?;
+                tally.ended += 1;
+            }
+            next = if tally.ended < most { find(requests, index + 1, Readiness::Complete, &mut false)? } else { None };
+        }
+        Ok(tally)
+    }
+}
+
+/// The first request from `start` on that stands as `wanted`. It notes whether any up to there is active.
+fn find(
+    requests: &impl Requests,
+    start: usize,
+    wanted: Readiness,
+    any_active: &mut bool,
+) -> Result<Option<(usize, Request)>> {
+    if start >= requests.count() {
+        return Ok(None);
+    }
+    engine::with(|engine| {
+        for index in start..requests.count() {
+            let Some(request) = requests.get(index)? else { continue };
+            let readiness = request.readiness(&mut engine.protocol.requests)?;
+            *any_active |= readiness != Readiness::Inactive;
+            if readiness == wanted {
+                return Ok(Some((index, request)));
+            }
+        }
+        Ok(None)
+    })
+}

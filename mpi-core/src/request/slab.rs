@@ -1,0 +1,136 @@
+//! The table of live requests.
+
+use std::sync::Arc;
+
+use super::{GeneralRequest, Outcome, Request, Starter};
+use crate::matching::Posting;
+use crate::protocol::receive::Incoming;
+use crate::protocol::send::Outgoing;
+use crate::{Result, error};
+
+const INDEX_BITS: u32 = 24;
+const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
+const NONE: u32 = u32::MAX;
+
+pub(crate) enum State {
+    /// Not a request; it holds the index of the slot that was freed next.
+    Free(u32),
+    Posted(Posting),
+    Task,
+    Done(Outcome),
+    Receiving(Box<Incoming>),
+    Sending(Box<Outgoing>),
+    General {
+        callbacks: Arc<dyn GeneralRequest>,
+        complete: bool,
+    },
+    Persistent {
+        starter: Starter,
+        active: Option<Request>,
+    },
+}
+
+struct Slot {
+    /// The request that is in the slot, or that will be next.
+    request: Request,
+    /// Whether the user has let go of the request, so that it goes as soon as it completes.
+    detached: bool,
+    state: State,
+}
+
+/// Slots are reused oldest first and count their uses, so a stale request is seldom taken for a new one.
+pub(crate) struct Slab {
+    slots: Vec<Slot>,
+    oldest_free: u32,
+    newest_free: u32,
+}
+
+impl Default for Slab {
+    fn default() -> Self {
+        Self { slots: Vec::new(), oldest_free: NONE, newest_free: NONE }
+    }
+}
+
+impl Slab {
+    #[inline(always)]
+    pub fn insert(&mut self, state: State) -> Result<Request> {
+        let Some(slot) = self.slots.get_mut(self.oldest_free as usize) else { return self.grow(state) };
+        let State::Free(next) = slot.state else { unreachable!("the free list holds free slots") };
+        slot.state = state;
+        self.oldest_free = next;
+        Ok(slot.request)
+    }
+
+    #[cold]
+    fn grow(&mut self, state: State) -> Result<Request> {
+        // The last index is that of `Request::COMPLETE`.
+        let index = self.slots.len() as u32;
+        if index == INDEX_MASK || self.slots.try_reserve(1).is_err() {
+            return Err(error!(NoMem, "there is no room for more than {index} requests; complete some first"));
+        }
+        self.slots.push(Slot { request: Request(index), detached: false, state });
+        Ok(Request(index))
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, request: Request) -> Option<&mut Slot> {
+        self.slots.get_mut((request.0 & INDEX_MASK) as usize).filter(|slot| slot.request == request)
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, request: Request) -> Option<&mut State> {
+        self.slot(request).map(|slot| &mut slot.state).filter(|state| !matches!(state, State::Free(_)))
+    }
+
+    /// The state of a request, unless the user has let go of it.
+    #[inline(always)]
+    pub fn held(&mut self, request: Request) -> Option<&mut State> {
+        let slot = self.slot(request).filter(|slot| !slot.detached && !matches!(slot.state, State::Free(_)))?;
+        Some(&mut slot.state)
+    }
+
+    /// Changes the state of a live request.
+    #[inline(always)]
+    pub fn replace(&mut self, request: Request, state: State) -> State {
+        std::mem::replace(&mut self.slots[(request.0 & INDEX_MASK) as usize].state, state)
+    }
+
+    /// Removes a live request.
+    #[inline(always)]
+    pub fn remove(&mut self, request: Request) -> State {
+        let index = request.0 & INDEX_MASK;
+        match self.slots.get_mut(self.newest_free as usize).filter(|_| self.oldest_free != NONE) {
+            Some(Slot { state: State::Free(next), .. }) => *next = index,
+            _ => self.oldest_free = index,
+        }
+        self.newest_free = index;
+        let slot = &mut self.slots[index as usize];
+        (slot.request, slot.detached) = (Request((request.0 + (1 << INDEX_BITS)) & Request::MAX_BITS), false);
+        std::mem::replace(&mut slot.state, State::Free(NONE))
+    }
+
+    /// Ends the operation of a live request.
+    #[inline(always)]
+    pub fn complete(&mut self, request: Request, outcome: Outcome) {
+        let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
+        match slot.state {
+            _ if slot.detached => drop(self.remove(request)),
+            // Naming the common case spares it the call that drops the others.
+            State::Posted(_) => slot.state = State::Done(outcome),
+            _ => slot.state = State::Done(outcome),
+        }
+    }
+
+    /// Lets a request go once it is complete.
+    pub fn detach(&mut self, request: Request) {
+        match self.slot(request) {
+            Some(Slot { state: State::Done(_), .. }) => drop(self.remove(request)),
+            Some(slot) => slot.detached = true,
+            None => {}
+        }
+    }
+
+    pub fn is_detached(&mut self, request: Request) -> bool {
+        self.slot(request).is_some_and(|slot| slot.detached)
+    }
+}

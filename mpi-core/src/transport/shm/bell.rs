@@ -1,0 +1,51 @@
+//! The handshake by which the threads of a process sleep until there is something for them.
+//!
+//! A sleeper calls `announce`, looks for work once more, and then calls `sleep`. A waker makes the work visible, and
+//! then calls `ring`, which is one load while nobody is about to sleep.
+
+use super::sync::{self, AtomicU32, Ordering::*, fence};
+
+const DROWSY: u32 = 1;
+const ASLEEP: u32 = 2;
+const FLAGS: u32 = DROWSY | ASLEEP;
+
+/// The flags, under a count of the rings that found them set.
+#[derive(Default)]
+#[repr(transparent)]
+pub(crate) struct Bell(AtomicU32);
+
+/// The state of a bell when a sleep was announced.
+#[derive(Clone, Copy)]
+pub(crate) struct Announcement(u32);
+
+impl Bell {
+    #[inline(always)]
+    pub fn ring(&self) {
+        sync::waker_fence();
+        if self.0.load(Relaxed) & DROWSY != 0 {
+            self.rouse();
+        }
+    }
+
+    #[cold]
+    fn rouse(&self) {
+        let next = |word: u32| (word & DROWSY != 0).then(|| (word | FLAGS).wrapping_add(1));
+        if self.0.fetch_update(AcqRel, Relaxed, next).is_ok_and(|before| before & ASLEEP != 0) {
+            sync::wake_all(&self.0);
+        }
+    }
+
+    pub fn announce(&self) -> Announcement {
+        let word = self.0.fetch_or(DROWSY, AcqRel);
+        fence(SeqCst);
+        Announcement(word | FLAGS)
+    }
+
+    /// Sleeps, unless the bell has rung since the announcement. It may return early.
+    pub fn sleep(&self, Announcement(asleep): Announcement) {
+        match self.0.compare_exchange(asleep & !ASLEEP, asleep, AcqRel, Acquire) {
+            Err(word) if word != asleep => {}
+            _ => sync::wait(&self.0, asleep),
+        }
+    }
+}

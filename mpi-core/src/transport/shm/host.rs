@@ -1,0 +1,199 @@
+//! The one segment that the ranks of a host share, and how they come to share it.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+
+use super::area::{AREAS, AreaMemory};
+use super::bell::Bell;
+use super::handover::{Name, Offer};
+use super::record::{LINES, Line, Ring};
+use super::segment::{Segment, Shared, shared_struct};
+use super::{cpus, sync};
+use crate::Result;
+
+/// How many senders can have a ring of their own at one receiver. The others share its inbox.
+pub(super) const RINGS: usize = 16;
+/// How many sends of one rank can be cancelled or fetched with no help from the other side.
+pub(crate) const CLAIMS: usize = 16384;
+
+const ROOMY: u32 = 1;
+const CROWDED: u32 = 2;
+
+shared_struct! {
+    struct Common {
+        /// How many ranks have mapped the segment.
+        attached: AtomicU32,
+        /// Zero until all have.
+        verdict: AtomicU32,
+        /// The CPUs that any of them may run on.
+        cpus: [AtomicU64; cpus::MASK_WORDS],
+        /// A bit for each area in use.
+        areas: [AtomicU64; AREAS / 64],
+    }
+}
+
+shared_struct! {
+    /// What senders read of a rank. It seldom changes, so it stays in their caches.
+    pub(super) struct Porch {
+        pub bell: Bell,
+        pub congested: AtomicU32,
+        pub rings_taken: AtomicU32,
+        pub pid: AtomicU32,
+        /// A word in the owner's private memory, and the value there, which no other process has.
+        pub probe_address: AtomicU64,
+        pub probe_value: AtomicU64,
+        /// Whether any bit of `blocked` is set.
+        pub has_blocked: AtomicU32,
+        /// The senders that wait for room, by their index modulo 512.
+        pub blocked: [AtomicU64; 8],
+    }
+}
+
+shared_struct! {
+    /// The producer's side of an inbox, which senders take in turns.
+    pub(super) struct Slot {
+        pub taken: AtomicU32,
+        pub tail: AtomicU32,
+        pub consumed: AtomicU32,
+    }
+}
+
+shared_struct! {
+    struct Counter {
+        value: AtomicU32,
+    }
+}
+
+/// The ranks of this host, by their index on it. The segment stays mapped for the life of the process.
+pub(crate) struct Host {
+    pub index: usize,
+    /// Whether there are more ranks than CPUs, so that a rank that spins keeps another from running.
+    pub crowded: bool,
+    common: &'static Common,
+    pub(super) porches: &'static [Porch],
+    pub(super) slots: &'static [Slot],
+    /// For each rank, that of its inbox and then those of its rings.
+    counters: &'static [Counter],
+    inboxes: &'static [[Line; LINES]],
+    rings: &'static [[Line; LINES]],
+    claims: &'static [[AtomicU32; CLAIMS]],
+    pub(super) areas: &'static [AreaMemory],
+}
+
+/// Lays arrays out one after another. With no segment it only measures them.
+struct Carver(Option<&'static Segment>, usize);
+
+impl Carver {
+    fn take<T: Shared>(&mut self, count: usize) -> &'static [T] {
+        let offset = self.1.next_multiple_of(if size_of::<T>() >= 4096 { 4096 } else { align_of::<T>() });
+        self.1 = offset + count * size_of::<T>();
+        self.0.map_or(&[], |segment| segment.slice(offset, count))
+    }
+
+    fn host(&mut self, index: usize, ranks: usize) -> Option<Host> {
+        let rings = RINGS.min(ranks);
+        let common = self.take(1);
+        let (porches, slots, counters) = (self.take(ranks), self.take(ranks), self.take(ranks * (1 + rings)));
+        let (inboxes, rings, claims) = (self.take(ranks), self.take(ranks * rings), self.take(ranks));
+        let areas = self.take(if ranks > 1 { AREAS } else { 0 });
+        let common = common.first()?;
+        Some(Host { index, crowded: false, common, porches, slots, counters, inboxes, rings, claims, areas })
+    }
+}
+
+impl Host {
+    fn size(ranks: usize) -> usize {
+        let mut carver = Carver(None, 0);
+        carver.host(0, ranks);
+        carver.1
+    }
+
+    fn enter(segment: Segment, index: usize, ranks: usize) -> Self {
+        segment.hide_from_dumps();
+        let host = Carver(Some(Box::leak(segment.into())), 0).host(index, ranks).expect("the segment is given");
+        let porch = &host.porches[index];
+        porch.pid.store(std::process::id(), Relaxed);
+        static PROBE: AtomicU64 = AtomicU64::new(0);
+        PROBE.store(RandomState::new().hash_one(index), Relaxed);
+        porch.probe_address.store(PROBE.as_ptr().expose_provenance() as u64, Relaxed);
+        porch.probe_value.store(PROBE.load(Relaxed), Relaxed);
+        for (all, mine) in host.common.cpus.iter().zip(cpus::affinity()).filter(|(_, mine)| *mine != 0) {
+            all.fetch_or(mine, Relaxed);
+        }
+        host
+    }
+
+    /// Makes the segment, has its name published, and waits until the other ranks have joined.
+    pub fn found(ranks: usize, publish: impl FnOnce(Name) -> Result<()>) -> Result<Self> {
+        let (segment, file) = Segment::create(Self::size(ranks))?;
+        let mut host = Self::enter(segment, 0, ranks);
+        if ranks == 1 {
+            return Ok(host);
+        }
+        let (offer, common) = (Offer::new(file, ranks)?, host.common);
+        // The first area is that of the communicator of all ranks.
+        common.areas[0].store(1, Relaxed);
+        publish(offer.name)?;
+        let quota = cpus::quota().unwrap_or(u32::MAX);
+        offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
+        let cpus: u32 = common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
+        host.crowded = ranks > cpus.min(quota) as usize;
+        common.verdict.store(if host.crowded { CROWDED } else { ROOMY }, Release);
+        sync::wake_all(&common.verdict);
+        Ok(host)
+    }
+
+    /// Maps the segment that the first rank has made, and waits until all have.
+    pub fn join(name: Name, index: usize, ranks: usize) -> Result<Self> {
+        let file = name.open().map_or_else(|| name.request(), Ok)?;
+        let mut host = Self::enter(Segment::map(file, Self::size(ranks))?, index, ranks);
+        if host.common.attached.fetch_add(1, AcqRel) as usize == ranks - 2 {
+            name.knock();
+        }
+        while host.common.verdict.load(Acquire) == 0 {
+            sync::wait(&host.common.verdict, 0);
+        }
+        host.crowded = host.common.verdict.load(Relaxed) == CROWDED;
+        Ok(host)
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.porches.len()
+    }
+
+    #[inline]
+    pub fn bell(&self, rank: usize) -> &'static Bell {
+        &self.porches[rank].bell
+    }
+
+    pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {
+        self.claims.get(rank)?.get(index)
+    }
+
+    #[inline]
+    pub(super) fn rings_each(&self) -> usize {
+        RINGS.min(self.ranks())
+    }
+
+    #[inline]
+    pub(super) fn inbox(&self, rank: usize) -> Ring {
+        Ring { lines: &self.inboxes[rank], consumed: &self.counters[rank * (1 + self.rings_each())].value }
+    }
+
+    pub(super) fn ring(&self, rank: usize, number: usize) -> Ring {
+        let consumed = &self.counters[rank * (1 + self.rings_each()) + 1 + number].value;
+        Ring { lines: &self.rings[rank * self.rings_each() + number], consumed }
+    }
+
+    /// Takes an area that is not in use.
+    pub fn take_area(&self) -> Option<usize> {
+        self.common.areas.iter().enumerate().find_map(|(word, bits)| {
+            let before = bits.fetch_update(Acquire, Relaxed, |bits| Some(bits | bits.checked_add(1)?)).ok()?;
+            Some(64 * word + before.trailing_ones() as usize)
+        })
+    }
+
+    pub(super) fn return_area(&self, area: usize) {
+        self.common.areas[area / 64].fetch_and(!(1 << (area % 64)), Release);
+    }
+}

@@ -1,0 +1,207 @@
+//! The transport between the ranks of one host.
+//!
+//! Each rank has an inbox, a ring that senders take turns at. A busy sender moves to one of the receiver's few
+//! private rings, and says so in the inbox, which keeps its packets in order.
+
+pub(crate) mod area;
+pub(crate) mod bell;
+mod cpus;
+pub(crate) mod handover;
+pub(crate) mod host;
+mod record;
+mod remote;
+mod ring;
+pub(crate) mod segment;
+mod sync;
+
+use std::sync::atomic::Ordering::*;
+
+use host::{Host, Porch};
+use record::{MOVE, Ring};
+use ring::{Consumer, Next, Producer};
+
+use super::{Header, Peer, Sink, Transport};
+use crate::buffer::{Buffer, Source};
+
+const EAGER_LIMIT: usize = 64 << 10;
+const CHUNK: usize = 32 << 10;
+/// A sender asks for a ring with its packet of this number.
+const BUSY_AFTER: u32 = 8;
+
+/// What a sender knows of one receiver.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    private: Option<(Ring, Producer)>,
+    /// A ring that is this sender's once the receiver has been told.
+    granted: Option<u32>,
+    sent: u32,
+    readable: Option<bool>,
+}
+
+pub(crate) struct Shm {
+    host: &'static Host,
+    porches: &'static [Porch],
+    porch: &'static Porch,
+    /// By peer; as long as the highest one that was sent to needs.
+    links: Vec<Link>,
+    /// The inbox, then the private rings in use.
+    sources: Vec<(Ring, Consumer)>,
+    /// The source that comes first in the next look, so that none starves.
+    turn: usize,
+}
+
+impl Shm {
+    pub fn new(host: &'static Host) -> Self {
+        let sources = vec![(host.inbox(host.index), Consumer::default())];
+        Self { host, porches: host.porches, porch: &host.porches[host.index], links: Vec::new(), sources, turn: 0 }
+    }
+
+    fn link(&mut self, peer: Peer) -> &mut Link {
+        if self.links.len() <= peer as usize {
+            self.links.resize(peer as usize + 1, Link::default());
+        }
+        &mut self.links[peer as usize]
+    }
+
+    /// Runs `write` as the producer of a peer's inbox.
+    fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
+        let slot = &self.host.slots[peer as usize];
+        // The holder only copies, so it is soon done unless it has lost its core.
+        let mut spins = if self.host.crowded { 100 } else { 0u32 };
+        while slot.taken.swap(1, Acquire) != 0 {
+            while slot.taken.load(Relaxed) != 0 {
+                spins = spins.saturating_add(1);
+                if spins < 120 { std::hint::spin_loop() } else { std::thread::yield_now() }
+            }
+        }
+        let mut producer = Producer { tail: slot.tail.load(Relaxed), consumed: slot.consumed.load(Relaxed) };
+        let written = write(self.host.inbox(peer as usize), &mut producer);
+        slot.tail.store(producer.tail, Relaxed);
+        slot.consumed.store(producer.consumed, Relaxed);
+        slot.taken.store(0, Release);
+        written
+    }
+
+    #[inline(never)]
+    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        let host = self.host;
+        let link = self.link(peer);
+        link.sent = link.sent.saturating_add(1);
+        // Where ranks share CPUs, each ring more is a cache miss more after every context switch.
+        if link.sent == BUSY_AFTER && !host.crowded {
+            let number = host.porches[peer as usize].rings_taken.fetch_add(1, Relaxed);
+            link.granted = Some(number).filter(|&number| (number as usize) < host.rings_each());
+        }
+        if let Some(number) = link.granted {
+            if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
+                return false;
+            }
+            self.link(peer).private = Some((host.ring(peer as usize, number as usize), Producer::default()));
+            return self.try_send(peer, header, payload);
+        }
+        self.at_inbox(peer, |inbox, producer| inbox.write(producer, header, payload, !host.crowded))
+    }
+
+    #[cold]
+    fn accept_move(&mut self, line: u32) {
+        let (inbox, consumer) = &mut self.sources[0];
+        let [number, _] = inbox.packet(line, 0).header();
+        consumer.release(*inbox, 1);
+        self.sources.push((self.host.ring(self.host.index, number as usize), Consumer::default()));
+    }
+
+    #[inline(always)]
+    fn freed_room(&self) {
+        sync::waker_fence();
+        if self.porch.has_blocked.load(Relaxed) != 0 {
+            self.wake_blocked();
+        }
+    }
+
+    #[cold]
+    fn wake_blocked(&self) {
+        self.porch.has_blocked.swap(0, AcqRel);
+        for (word, bits) in self.porch.blocked.iter().enumerate() {
+            let mut bits = bits.swap(0, AcqRel);
+            while bits != 0 {
+                let first = 64 * word + bits.trailing_zeros() as usize;
+                self.porches.iter().skip(first).step_by(512).for_each(|porch| porch.bell.ring());
+                bits &= bits - 1;
+            }
+        }
+    }
+}
+
+impl Transport for Shm {
+    #[inline(always)]
+    fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
+        (self.porches[peer as usize].congested.load(Relaxed) == 0).then_some(EAGER_LIMIT)
+    }
+
+    fn set_congested(&mut self, congested: bool) {
+        self.porch.congested.store(congested.into(), Relaxed);
+    }
+
+    fn chunk_size(&self, _: Peer) -> usize {
+        CHUNK
+    }
+
+    #[inline(always)]
+    fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        let sent = match self.links.get_mut(peer as usize) {
+            Some(Link { private: Some((ring, producer)), .. }) => ring.write(producer, header, payload, true),
+            _ => self.send_to_inbox(peer, header, payload),
+        };
+        // Even a failed send may have left a record that the receiver has to pass before there is room.
+        self.porches[peer as usize].bell.ring();
+        sent
+    }
+
+    #[inline(always)]
+    fn receive(&mut self, sink: &mut impl Sink) -> bool {
+        let mut index = self.turn;
+        for _ in 0..self.sources.len() {
+            index = if index + 1 < self.sources.len() { index + 1 } else { 0 };
+            let (ring, consumer) = &mut self.sources[index];
+            match consumer.next(*ring) {
+                Next::Nothing => continue,
+                Next::Skipped => {}
+                Next::Record { line, note: MOVE } => self.accept_move(line),
+                Next::Record { line, note } => {
+                    let packet = ring.packet(line, note);
+                    sink.deliver(packet.header(), &packet);
+                    consumer.release(*ring, packet.finish());
+                    self.turn = index;
+                }
+            }
+            self.freed_room();
+            return true;
+        }
+        false
+    }
+
+    fn await_room(&mut self, peer: Peer) {
+        let (porch, bit) = (&self.porches[peer as usize], self.host.index % 512);
+        porch.blocked[bit / 64].fetch_or(1 << (bit % 64), SeqCst);
+        porch.has_blocked.swap(1, SeqCst);
+    }
+
+    fn prefers_pull(&mut self, peer: Peer) -> bool {
+        (self.host.crowded || peer as usize == self.host.index) && self.can_pull(peer)
+    }
+
+    fn can_pull(&mut self, peer: Peer) -> bool {
+        let porch = &self.porches[peer as usize];
+        // Reading a known word shows that the call is allowed, and that the process id means the same here.
+        *self.link(peer).readable.get_or_insert_with(|| {
+            Buffer::scratch(8).is_ok_and(|word| {
+                remote::read(porch.pid.load(Relaxed), porch.probe_address.load(Relaxed), &word)
+                    && word.to_vec().is_ok_and(|found| found == porch.probe_value.load(Relaxed).to_ne_bytes())
+            })
+        })
+    }
+
+    fn pull(&mut self, peer: Peer, address: u64, into: &Buffer) -> bool {
+        remote::read(self.porches[peer as usize].pid.load(Relaxed), address, into)
+    }
+}

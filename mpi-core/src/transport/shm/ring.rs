@@ -1,0 +1,118 @@
+//! A queue of records, each a whole number of cache lines, from one producer to one consumer.
+//!
+//! The first word of a record is its stamp, which is written last and names the record's position. The consumer polls
+//! that word alone, so a short record costs one cache line. Positions count lines, and wrap.
+
+use super::sync::{AtomicU32, AtomicU64, Ordering::*};
+
+/// The memory of a ring, all zero at first.
+pub(super) trait Cells: Copy {
+    /// A power of two.
+    const LINES: u32;
+
+    /// The first word of a line.
+    fn stamp(&self, line: u32) -> &AtomicU64;
+
+    /// The position up to which the consumer is done.
+    fn consumed(&self) -> &AtomicU32;
+}
+
+/// The note of a record that stands for the rest of the lap.
+const SKIP: u32 = u32::MAX;
+
+/// The low half of the stamp at a position. It is not zero in the first lap.
+#[inline(always)]
+fn mark(position: u32) -> u32 {
+    !position
+}
+
+/// Where the producer is. All zero at first.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Producer {
+    pub tail: u32,
+    /// The consumer's position when it was last read.
+    pub consumed: u32,
+}
+
+impl Producer {
+    #[inline(always)]
+    fn has_room<C: Cells>(&mut self, cells: C, lines: u32) -> bool {
+        let fits = |this: &Self| this.tail.wrapping_sub(this.consumed) + lines <= C::LINES;
+        fits(self) || {
+            self.consumed = cells.consumed().load(Acquire);
+            fits(self)
+        }
+    }
+
+    /// The first of `lines` free lines in a row, if there are any.
+    #[inline(always)]
+    pub fn reserve<C: Cells>(&mut self, cells: C, lines: u32) -> Option<u32> {
+        if self.tail % C::LINES + lines > C::LINES {
+            self.skip(cells)?;
+        }
+        self.has_room(cells, lines).then_some(self.tail % C::LINES)
+    }
+
+    /// Goes on to the start of the next lap.
+    #[cold]
+    pub fn skip<C: Cells>(&mut self, cells: C) -> Option<()> {
+        let rest = C::LINES - self.tail % C::LINES;
+        self.has_room(cells, rest).then(|| self.publish(cells, rest, SKIP))
+    }
+
+    /// Hands the reserved lines to the consumer, with a note from which it can tell their number.
+    #[inline(always)]
+    pub fn publish<C: Cells>(&mut self, cells: C, lines: u32, note: u32) {
+        let next = self.tail.wrapping_add(lines);
+        // An old payload where the consumer looks next must not pass for a stamp. If that line is still unread it
+        // holds a stamp of the last lap, so only a free line is ever changed here.
+        let ahead = cells.stamp(next % C::LINES);
+        if ahead.load(Relaxed) as u32 == mark(next) {
+            ahead.store((!mark(next)).into(), Relaxed);
+        }
+        cells.stamp(self.tail % C::LINES).store(u64::from(note) << 32 | u64::from(mark(self.tail)), Release);
+        self.tail = next;
+    }
+}
+
+/// What the consumer finds.
+pub(super) enum Next {
+    Nothing,
+    /// Room was freed, and a record may follow.
+    Skipped,
+    Record {
+        line: u32,
+        note: u32,
+    },
+}
+
+/// Where the consumer is.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Consumer {
+    head: u32,
+}
+
+impl Consumer {
+    #[inline(always)]
+    pub fn next<C: Cells>(&mut self, cells: C) -> Next {
+        let line = self.head % C::LINES;
+        let stamp = cells.stamp(line).load(Acquire);
+        if stamp as u32 != mark(self.head) {
+            return Next::Nothing;
+        }
+        match (stamp >> 32) as u32 {
+            SKIP => {
+                self.release(cells, C::LINES - line);
+                Next::Skipped
+            }
+            note => Next::Record { line, note },
+        }
+    }
+
+    /// Gives back the lines of the record that `next` found.
+    #[inline(always)]
+    pub fn release<C: Cells>(&mut self, cells: C, lines: u32) {
+        self.head = self.head.wrapping_add(lines);
+        cells.consumed().store(self.head, Release);
+    }
+}

@@ -1,0 +1,266 @@
+//! The synchronisation of one-sided calls.
+//!
+//! Every access is complete when its call returns, so closing an epoch has only to order memory and tell the others.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
+
+use super::Window;
+use crate::buffer::Buffer;
+use crate::collective::Collective;
+use crate::engine::wait;
+use crate::group::Group;
+use crate::object::Guarded;
+use crate::point_to_point::SendMode;
+use crate::request::Request;
+use crate::{Result, ensure, error, runtime};
+
+/// In a lock word. The rest of it counts the sharers.
+const EXCLUDED: u32 = 1 << 31;
+/// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
+const POLLS_PER_TURN: u32 = 16;
+
+const POSTED: i32 = 0;
+const COMPLETED: i32 = 1;
+
+/// What this rank may do at a target.
+const CLOSED: u8 = 0;
+const STARTED: u8 = 1;
+const SHARED: u8 = 2;
+const EXCLUSIVE: u8 = 3;
+/// Locked on the user's word that no other lock conflicts.
+const UNCHECKED: u8 = 4;
+
+/// The kind of a passive-target lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lock {
+    /// Others may hold it too.
+    Shared,
+    /// Nobody else may.
+    Exclusive,
+    /// The user asserts that no other lock conflicts.
+    Unchecked,
+}
+
+pub(super) struct Epochs {
+    targets: Box<[AtomicU8]>,
+    /// How many targets are locked one by one.
+    locked: AtomicU32,
+    all_locked: AtomicBool,
+    fenced: AtomicBool,
+    /// The targets of an open `MPI_Win_start`.
+    started: Guarded<Option<Vec<usize>>>,
+    /// The completions that an open `MPI_Win_post` has yet to get.
+    posted: Guarded<Option<Vec<Request>>>,
+    polls: AtomicU32,
+}
+
+impl Epochs {
+    pub fn new(size: usize) -> Self {
+        Self {
+            targets: (0..size).map(|_| AtomicU8::new(CLOSED)).collect(),
+            locked: AtomicU32::new(0),
+            all_locked: AtomicBool::new(false),
+            fenced: AtomicBool::new(false),
+            started: Guarded::default(),
+            posted: Guarded::default(),
+            polls: AtomicU32::new(0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn require_open(&self, target: usize) -> Result<()> {
+        let open = self.targets[target].load(Relaxed) != CLOSED || self.fenced.load(Relaxed);
+        ensure!(open, RmaSync, "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start");
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn require_locked(&self, target: usize) -> Result<()> {
+        ensure!(self.targets[target].load(Relaxed) >= SHARED, RmaSync, "rank {target} is not locked");
+        Ok(())
+    }
+
+    /// Whether no other rank can be at a target.
+    #[inline]
+    pub fn excludes_others(&self, target: usize) -> bool {
+        self.targets[target].load(Relaxed) == EXCLUSIVE
+    }
+
+    fn is_passive(&self) -> bool {
+        self.all_locked.load(Relaxed) || self.locked.load(Relaxed) > 0
+    }
+
+    fn require_no_access(&self) -> Result<()> {
+        ensure!(!self.is_passive(), RmaSync, "a lock is still held; unlock it first");
+        ensure!(self.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
+        Ok(())
+    }
+
+    pub fn require_closed(&self) -> Result<()> {
+        ensure!(self.posted.lock().is_none(), RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
+        self.require_no_access()
+    }
+}
+
+impl Window {
+    /// Ends one fence epoch on all ranks and, unless it is the `last`, begins another.
+    pub fn fence(&self, last: bool) -> Result<()> {
+        self.epochs.require_closed()?;
+        self.epochs.fenced.store(!last, Relaxed);
+        self.comm.run(Collective::Barrier)
+    }
+
+    fn signal(&self, rank: usize, tag: i32) -> Result<()> {
+        self.comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank as i32, tag)?.free()
+    }
+
+    /// Exposes this rank's memory to a group. If it is `unchecked`, they know already.
+    pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
+        let (origins, mut posted) = (group.ranks_in(self.group())?, self.epochs.posted.lock());
+        ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
+        let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
+        *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
+        origins.iter().filter(|_| !unchecked).try_for_each(|&origin| self.signal(origin, POSTED))
+    }
+
+    /// Opens access to a group, once all of it has posted.
+    pub fn start(&self, group: &Group, unchecked: bool) -> Result<()> {
+        let targets = group.ranks_in(self.group())?;
+        self.epochs.require_no_access()?;
+        self.epochs.fenced.store(false, Relaxed);
+        for &target in &targets {
+            if !unchecked {
+                self.comm.receive(&Buffer::EMPTY, target as i32, POSTED)?.into_result()?;
+            }
+            self.epochs.targets[target].store(STARTED, Relaxed);
+        }
+        *self.epochs.started.lock() = Some(targets);
+        Ok(())
+    }
+
+    /// Closes what [`start`](Self::start) opened.
+    pub fn complete(&self) -> Result<()> {
+        let targets = self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
+        targets.into_iter().try_for_each(|target| {
+            self.epochs.targets[target].store(CLOSED, Relaxed);
+            self.signal(target, COMPLETED)
+        })
+    }
+
+    /// Closes what [`post`](Self::post) opened, once all of the group has completed. False if it is not `blocking`
+    /// and they have not.
+    pub fn end_exposure(&self, blocking: bool) -> Result<bool> {
+        ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
+        let ended = || {
+            let mut posted = self.epochs.posted.lock();
+            posted.iter_mut().for_each(|awaited| awaited.retain(|request| request.try_finish().is_none()));
+            posted.take_if(|awaited| awaited.is_empty());
+            posted.is_none().then_some(())
+        };
+        Ok(if blocking { Some(wait::until(ended)) } else { wait::once(ended) }.is_some())
+    }
+
+    fn acquire(&self, target: usize, lock: Lock) {
+        let control = self.memory.control(target);
+        let take = |word: u32| match lock {
+            Lock::Exclusive => (word == 0).then_some(EXCLUDED),
+            _ => (word != EXCLUDED).then_some(word + 1),
+        };
+        let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
+        if lock != Lock::Unchecked && attempt().is_none() {
+            control.waiting.fetch_add(1, SeqCst);
+            wait::until(attempt);
+            control.waiting.fetch_sub(1, Relaxed);
+        }
+        let held = [(Lock::Shared, SHARED), (Lock::Exclusive, EXCLUSIVE)].iter().find(|(kind, _)| *kind == lock);
+        self.epochs.targets[target].store(held.map_or(UNCHECKED, |(_, state)| *state), Relaxed);
+    }
+
+    /// True if a rank waits for the lock.
+    fn release(&self, target: usize) -> bool {
+        let (control, state) = (self.memory.control(target), &self.epochs.targets[target]);
+        let held = state.load(Relaxed);
+        state.store(CLOSED, Relaxed);
+        match held {
+            SHARED => _ = control.lock.fetch_sub(1, SeqCst),
+            EXCLUSIVE => control.lock.store(0, SeqCst),
+            _ => fence(SeqCst),
+        }
+        control.waiting.load(SeqCst) > 0
+    }
+
+    fn released(&self, awaited: bool) {
+        if awaited {
+            self.group().peers().for_each(|peer| runtime::host().bell(peer as usize).ring());
+            // A rank that locks again at once would keep the lock from those that share its CPU.
+            wait::give_way();
+        }
+        self.count_poll();
+    }
+
+    #[inline(always)]
+    fn count_poll(&self) {
+        let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
+        self.epochs.polls.store(polls, Relaxed);
+        if polls.is_multiple_of(POLLS_PER_TURN) {
+            wait::take_turn();
+        }
+    }
+
+    /// Opens passive access to a rank, once it has the lock.
+    pub fn lock(&self, lock: Lock, rank: i32) -> Result<()> {
+        let Some(target) = self.target(rank)? else { return Ok(()) };
+        ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
+        ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
+        self.epochs.fenced.store(false, Relaxed);
+        self.acquire(target, lock);
+        self.epochs.locked.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Closes what [`lock`](Self::lock) opened.
+    pub fn unlock(&self, rank: i32) -> Result<()> {
+        let Some(target) = self.target(rank)? else { return Ok(()) };
+        self.epochs.require_locked(target)?;
+        ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "all ranks are locked; call MPI_Win_unlock_all");
+        self.epochs.locked.fetch_sub(1, Relaxed);
+        self.released(self.release(target));
+        Ok(())
+    }
+
+    /// Opens shared passive access to all ranks.
+    pub fn lock_all(&self, unchecked: bool) -> Result<()> {
+        self.epochs.require_no_access()?;
+        self.epochs.fenced.store(false, Relaxed);
+        (0..self.comm.size())
+            .for_each(|target| self.acquire(target, if unchecked { Lock::Unchecked } else { Lock::Shared }));
+        self.epochs.all_locked.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Closes what [`lock_all`](Self::lock_all) opened.
+    pub fn unlock_all(&self) -> Result<()> {
+        ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "no MPI_Win_lock_all is open");
+        self.released((0..self.comm.size()).fold(false, |awaited, target| self.release(target) | awaited));
+        Ok(())
+    }
+
+    /// Completes the accesses so far to a rank, or else to all.
+    #[inline(always)]
+    pub fn flush(&self, rank: Option<i32>) -> Result<()> {
+        match rank {
+            Some(rank) => self.target(rank)?.map_or(Ok(()), |target| self.epochs.require_locked(target))?,
+            None => ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked"),
+        }
+        self.synchronize();
+        Ok(())
+    }
+
+    /// Orders this rank's loads and stores with those of the others.
+    #[inline(always)]
+    pub fn synchronize(&self) {
+        fence(SeqCst);
+        self.count_poll();
+    }
+}

@@ -1,0 +1,139 @@
+//! Windows for one-sided communication, whose memory all ranks map.
+
+pub(crate) mod access;
+mod atomic;
+pub(crate) mod epoch;
+mod memory;
+
+use std::sync::Arc;
+
+use epoch::Epochs;
+use memory::Memory;
+
+use crate::collective::Collective;
+use crate::communicator::{Communicator, MEMORY_KINDS};
+use crate::error::handler::{ErrorHandler, Reporter};
+use crate::group::Group;
+use crate::object::attribute::Attributes;
+use crate::object::info::Info;
+use crate::object::{Guarded, Kind, Name};
+use crate::point_to_point::PROC_NULL;
+use crate::{Result, error};
+
+const HINTS: &[(&str, &str)] = &[
+    ("no_locks", "false"),
+    ("accumulate_ordering", "rar,raw,war,waw"),
+    ("accumulate_ops", "same_op_no_op"),
+    ("mpi_accumulate_granularity", "0"),
+    ("same_size", "false"),
+    ("same_disp_unit", "false"),
+];
+const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
+
+/// How a window was made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flavor {
+    /// By `MPI_Win_allocate`.
+    Allocated,
+    /// By `MPI_Win_allocate_shared`.
+    Shared,
+}
+
+/// One rank's memory in a window.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Exposure {
+    /// Where it begins, in this process.
+    pub base: *mut u8,
+    /// Its bytes.
+    pub size: usize,
+    /// The bytes in a unit of displacement.
+    pub unit: usize,
+}
+
+/// A window.
+pub struct Window {
+    /// Its own copy, so that its messages meet no others.
+    comm: Arc<Communicator>,
+    memory: Memory,
+    epochs: Epochs,
+    hints: Guarded<Info>,
+    spaced: bool,
+    /// How it was made.
+    pub flavor: Flavor,
+    /// Its handle and its error handler.
+    pub reporter: Arc<Reporter>,
+    /// Its name.
+    pub name: Name,
+    /// Its attributes.
+    pub attributes: Attributes,
+}
+
+impl Window {
+    /// Makes a window with `size` new bytes on this rank. If that fails on one rank, it does on all.
+    pub fn allocate(comm: &Communicator, flavor: Flavor, size: i64, unit: i64, info: &Info) -> Result<Self> {
+        comm.require_intra()?;
+        let comm = comm.duplicate()?;
+        let spaced = flavor == Flavor::Allocated || info.is_true(NONCONTIGUOUS);
+        let window = Self {
+            memory: Memory::allocate(&comm, size, unit, spaced)?,
+            epochs: Epochs::new(comm.size()),
+            comm,
+            hints: Guarded::default(),
+            spaced,
+            flavor,
+            reporter: Reporter::new(Kind::Window, ErrorHandler::fatal().clone()),
+            name: Name::default(),
+            attributes: Attributes::default(),
+        };
+        window.set_hints(info);
+        Ok(window)
+    }
+
+    /// Its ranks.
+    pub fn group(&self) -> &Group {
+        self.comm.group()
+    }
+
+    /// The index of a rank that a call names; `None` for `PROC_NULL`.
+    #[inline(always)]
+    fn target(&self, rank: i32) -> Result<Option<usize>> {
+        match rank {
+            _ if (rank as usize) < self.comm.size() => Ok(Some(rank as usize)),
+            PROC_NULL => Ok(None),
+            _ => Err(error!(Rank, "the target rank is {rank}, but the window has ranks 0 to {}", self.comm.size() - 1)),
+        }
+    }
+
+    /// This rank's memory.
+    pub fn own(&self) -> Exposure {
+        self.memory.of(self.comm.rank())
+    }
+
+    /// The memory of a rank; for `PROC_NULL`, that of the first rank that has any.
+    pub fn shared(&self, rank: i32) -> Result<Exposure> {
+        let first = || (0..self.comm.size()).find(|&rank| self.memory.of(rank).size > 0).unwrap_or(0);
+        Ok(self.memory.of(self.target(rank)?.unwrap_or_else(first)))
+    }
+
+    /// The hints in use.
+    pub fn hints(&self) -> Info {
+        let mut hints = self.hints.lock().over_defaults(HINTS);
+        hints.set(NONCONTIGUOUS, self.spaced.to_string());
+        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        hints
+    }
+
+    /// Takes on the hints that it knows among these.
+    pub fn set_hints(&self, info: &Info) {
+        self.hints.lock().adopt(info, HINTS);
+    }
+
+    /// Does what must be done before its handle goes, and waits until all ranks have.
+    pub fn close(&self) -> Result<()> {
+        self.epochs.require_closed()?;
+        self.attributes.clear(self.reporter.label.get())?;
+        self.comm.run(Collective::Barrier)
+    }
+}

@@ -1,0 +1,26 @@
+//! Loom's stand-in for `src/transport/shm/sync.rs`.
+
+pub use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use loom::sync::{Condvar, Mutex};
+
+loom::lazy_static! {
+    /// The kernel's queue of the one futex that a model has.
+    static ref QUEUE: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+}
+
+/// The library lets time drain the waker's store buffer. Loom has no time, so the model drains it with a fence.
+pub fn waker_fence() {
+    fence(Ordering::SeqCst);
+}
+
+pub fn wait(word: &AtomicU32, expected: u32) {
+    let queue = QUEUE.0.lock().unwrap();
+    if word.load(Ordering::Acquire) == expected {
+        drop(QUEUE.1.wait(queue));
+    }
+}
+
+pub fn wake_all(_: &AtomicU32) {
+    let _queue = QUEUE.0.lock().unwrap();
+    QUEUE.1.notify_all();
+}
