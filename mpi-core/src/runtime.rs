@@ -146,10 +146,7 @@ pub fn environment() -> Info {
     if let Ok(folder) = std::env::current_dir() {
         info.set("wdir", folder.as_os_str().as_encoded_bytes());
     }
-    if let Some(world) = WORLD.get() {
-        info.set("maxprocs", world.everyone.size().to_string());
-        info.set("thread_level", format!("MPI_THREAD_{:?}", world.level).to_uppercase());
-    }
+    info.set("maxprocs", bootstrap::expected_size().unwrap_or(1).to_string());
     info.set(crate::communicator::MEMORY_KINDS.0, crate::communicator::MEMORY_KINDS.1);
     info
 }

@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::Communicator;
+use mpi_core::binding::{Communicator, ErrorHandler, Kind, Reporter};
 use mpi_core::{Result, ensure};
 
 use super::{Comm, NewComm, NewRequest};
 use crate::abi;
-use crate::argument::{Handle, HandleSlot, Slot};
+use crate::argument::{Handle, HandleSlot, Slot, Text};
 use crate::object::{COMMUNICATORS, communicator_handle, group_handle, hints, info_handle};
 
 impl NewComm {
@@ -100,6 +100,50 @@ pub fn intercomm_create(
     new: NewComm,
 ) -> Result<()> {
     new.hold(local.get()?.join(leader, || Ok(bridge.get()?), remote_leader, tag))
+}
+
+/// Makes a communicator that has no parent. Errors go to the handler that it was to have.
+fn parentless(
+    name: Text,
+    info: Handle<abi::Info>,
+    handler: Handle<abi::Errhandler>,
+    new: NewComm,
+    make: impl FnOnce(&[u8]) -> Result<Option<Arc<Communicator>>>,
+) -> Result<()> {
+    let reporter = Reporter::new(Kind::Communicator, ErrorHandler::fatal().clone());
+    reporter.set_handler(handler.get()?.clone())?;
+    reporter.label.set(abi::COMM_NULL.0 as u32);
+    let made = hints(info).and_then(|hints| {
+        let Some(comm) = make(name.read()?)? else { return Ok(None) };
+        comm.set_hints(&hints);
+        comm.reporter.set_handler(reporter.handler()).map(|()| Some(comm))
+    });
+    new.hold(made).map_err(|error| error.with_origin(Some(reporter)))
+}
+
+pub fn comm_create_from_group(
+    group: Handle<abi::Group>,
+    name: Text,
+    info: Handle<abi::Info>,
+    handler: Handle<abi::Errhandler>,
+    new: NewComm,
+) -> Result<()> {
+    parentless(name, info, handler, new, |name| Communicator::of_group(group.get()?, name))
+}
+
+pub fn intercomm_create_from_groups(
+    local: Handle<abi::Group>,
+    leader: c_int,
+    remote: Handle<abi::Group>,
+    remote_leader: c_int,
+    name: Text,
+    info: Handle<abi::Info>,
+    handler: Handle<abi::Errhandler>,
+    new: NewComm,
+) -> Result<()> {
+    parentless(name, info, handler, new, |name| {
+        Communicator::of_groups((local.get()?, leader), (remote.get()?, remote_leader), name)
+    })
 }
 
 pub fn intercomm_merge(comm: Comm, high: bool, new: NewComm) -> Result<()> {

@@ -40,6 +40,11 @@ pub(crate) fn expected_rank() -> Option<u32> {
     env::var(mpi_roster::RANK_VARIABLE).ok()?.parse().ok()
 }
 
+/// The same for the number of ranks.
+pub(crate) fn expected_size() -> Option<u32> {
+    env::var("KEEL_SIZE").ok()?.parse().ok()
+}
+
 /// Under a launcher that we cannot talk to, each process would silently take itself for the whole job.
 fn refuse_other_launchers() -> Result<()> {
     let above = |name, least| env::var(name).is_ok_and(|value| value.parse::<u32>().is_ok_and(|value| value > least));

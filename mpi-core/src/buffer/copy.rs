@@ -72,7 +72,12 @@ pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, row:
 #[inline(never)]
 unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, run: Run, mut row: *mut u8) {
     let len = if N == 0 { run.len } else { N };
+    // The processor's own prefetching stops at each page, which wide strides reach within a few blocks.
+    let ahead = if run.stride.unsigned_abs() >= 256 { run.stride.wrapping_mul(16) } else { 0 };
     for _ in 0..run.count {
+        if INWARD && ahead != 0 {
+            super::cache::prefetch_for_write(block.wrapping_offset(ahead));
+        }
         let (from, to) = if INWARD { (row, block) } else { (block, row) };
         // SAFETY: this is one of the run's blocks, and its place in the row.
         unsafe { copy_bytes(from, to, len) };

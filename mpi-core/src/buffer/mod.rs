@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub(crate) mod cache;
 mod copy;
 mod scratch;
 
@@ -156,6 +157,16 @@ impl Buffer {
         unsafe { self.transfer::<true>(start, bytes.len(), bytes.as_ptr().cast_mut()) }
     }
 
+    /// As [`write_at`](Self::write_at), for bytes that come from a transport.
+    #[inline(always)]
+    pub(crate) fn deliver(&self, start: usize, bytes: &[u8]) {
+        match self.address().filter(|_| bytes.len() >= 4096 && start.saturating_add(bytes.len()) <= self.len) {
+            // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
+            Some(base) => unsafe { cache::copy_from_shared(bytes.as_ptr(), base.add(start), bytes.len()) },
+            None => self.write_at(start, bytes),
+        }
+    }
+
     /// # Safety
     /// `row` is valid for `len` bytes: for reading if they go `INWARD`, else for writing.
     #[inline(always)]
@@ -274,5 +285,20 @@ impl Source<'_> {
     pub unsafe fn gather(self, start: usize, len: usize, to: *mut u8) {
         // SAFETY: the caller vouches for `to`.
         unsafe { self.buffer.gather(self.start + start, len, to) }
+    }
+
+    /// As [`gather`](Self::gather), for many bytes that another core is to read.
+    ///
+    /// # Safety
+    /// `to` is valid for writing `len` bytes.
+    pub unsafe fn gather_long(self, start: usize, len: usize, to: *mut u8) {
+        assert!(self.start + start + len <= self.buffer.len);
+        // SAFETY: the range lies within the buffer, and the caller vouches for `to`.
+        unsafe {
+            match self.buffer.address() {
+                Some(base) => cache::copy_to_shared(base.add(self.start + start), to, len),
+                None => self.gather(start, len, to),
+            }
+        }
     }
 }

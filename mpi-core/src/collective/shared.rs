@@ -116,8 +116,11 @@ impl Communicator {
         self.meet(round, |operands| fold(kernel, operands, size, len));
         if !area.is_polled() {
             round.part(size - 1).copy_to(receive);
-        } else if size == 2 && receive.address().is_some() {
-            kernel.apply(&round.part(0), &round.part(1), receive);
+        } else if size == 2 && send.address().and(receive.address()).is_some() {
+            // This rank's own part is by now in the other's cache.
+            let other = round.part(1 - self.rank());
+            let (left, right) = if self.rank() == 0 { (send, &other) } else { (&other, send) };
+            kernel.apply(left, right, receive);
         } else {
             self.fold_polled(round, kernel, receive);
         }

@@ -1,6 +1,7 @@
 //! Communicators.
 
 mod create;
+mod from_groups;
 mod inter;
 
 use std::sync::atomic::AtomicU32;

@@ -73,7 +73,7 @@ basics! {
     Short "MPI_SHORT" Signed(2), 2;
     Int "MPI_INT" Signed(4), 4;
     Long "MPI_LONG" Signed(LONG), 4;
-    LongLong "MPI_LONG_LONG" Signed(8), 8;
+    LongLong "MPI_LONG_LONG_INT" Signed(8), 8;
     UnsignedChar "MPI_UNSIGNED_CHAR" Format::Unsigned(1), 1;
     UnsignedShort "MPI_UNSIGNED_SHORT" Format::Unsigned(2), 2;
     Unsigned "MPI_UNSIGNED" Format::Unsigned(4), 4;
@@ -91,7 +91,7 @@ basics! {
     Double "MPI_DOUBLE" Format::Float(8), 8;
     LongDouble "MPI_LONG_DOUBLE" Extended, 16;
     CBool "MPI_C_BOOL" Format::Logical(1), 1;
-    CFloatComplex "MPI_C_FLOAT_COMPLEX" Format::Complex(8), 8;
+    CFloatComplex "MPI_C_COMPLEX" Format::Complex(8), 8;
     CDoubleComplex "MPI_C_DOUBLE_COMPLEX" Format::Complex(16), 16;
     CLongDoubleComplex "MPI_C_LONG_DOUBLE_COMPLEX" ExtendedComplex, 32;
     CxxBool "MPI_CXX_BOOL" Format::Logical(1), 1;

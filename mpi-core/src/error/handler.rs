@@ -71,7 +71,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub(crate) fn new(kind: Kind, handler: Arc<ErrorHandler>) -> Arc<Self> {
+    /// The place of a new object.
+    pub fn new(kind: Kind, handler: Arc<ErrorHandler>) -> Arc<Self> {
         Arc::new(Self { label: Label::default(), kind, handler: Guarded::new(handler) })
     }
 

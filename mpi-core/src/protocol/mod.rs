@@ -191,7 +191,7 @@ impl Sink for Catcher<'_> {
             Some(Packet::Eager(envelope)) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
                 payload.for_each_piece(
                     #[inline(always)]
-                    |start, piece| self.buffer.write_at(start, piece),
+                    |start, piece| self.buffer.deliver(start, piece),
                 );
                 self.caught = Some(envelope.status(payload.len()));
             }

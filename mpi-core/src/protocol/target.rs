@@ -43,7 +43,7 @@ impl Target {
                 let start = (start + offset).min(self.len());
                 let piece = &piece[..piece.len().min(self.len() - start)];
                 match &self.merge {
-                    None => self.buffer.write_at(start, piece),
+                    None => self.buffer.deliver(start, piece),
                     Some(merge) => merge.kernel.merge(piece, merge.arrived_is_left, &merge.local, &self.buffer, start),
                 }
             },

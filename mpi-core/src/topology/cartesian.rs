@@ -1,5 +1,6 @@
 //! Grids of ranks, in row-major order.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Topology;
@@ -131,7 +132,8 @@ struct Search {
     divisors: Vec<i32>,
     count: usize,
     chosen: Vec<i32>,
-    best: Option<(i32, Vec<i32>)>,
+    /// The spread and the smallest factor that rank it, and the factors.
+    best: Option<((i32, Reverse<i32>), Vec<i32>)>,
 }
 
 impl Search {
@@ -139,9 +141,10 @@ impl Search {
         let (left, last) = (self.count - self.chosen.len(), self.chosen.last().copied());
         let largest = self.chosen.first().copied();
         if rest == 1 {
-            let spread = largest.unwrap_or(1) - if left > 0 { 1 } else { last.unwrap_or(1) };
-            if self.best.as_ref().is_none_or(|(best, _)| spread < *best) {
-                self.best = Some((spread, self.chosen.clone()));
+            let smallest = if left > 0 { 1 } else { last.unwrap_or(1) };
+            let rank = (largest.unwrap_or(1) - smallest, Reverse(smallest));
+            if self.best.as_ref().is_none_or(|(best, _)| rank < *best) {
+                self.best = Some((rank, self.chosen.clone()));
             }
             return;
         }
@@ -150,7 +153,7 @@ impl Search {
             let suffices = factor.checked_pow(left as u32).is_none_or(|most| most >= rest);
             // No later factor is above this one, nor above the even share of the rest.
             let smallest = f64::from(rest).powf(1.0 / left as f64).ceil() as i32;
-            let may_win = self.best.as_ref().is_none_or(|(best, _)| largest.unwrap_or(factor) - smallest < *best);
+            let may_win = self.best.as_ref().is_none_or(|(best, _)| largest.unwrap_or(factor) - smallest <= best.0);
             if rest % factor == 0 && suffices && may_win {
                 self.chosen.push(factor);
                 self.extend(rest / factor);
@@ -169,6 +172,7 @@ mod tests {
         let balanced =
             |nodes, mut dimensions: Vec<i32>| balance_dimensions(nodes, &mut dimensions).map(|()| dimensions);
         assert_eq!(balanced(72, vec![0, 0]).unwrap(), [9, 8]);
+        assert_eq!(balanced(5040, vec![0, 0, 0]).unwrap(), [21, 16, 15]);
         assert_eq!(balanced(7, vec![0, 0, 0]).unwrap(), [7, 1, 1]);
         assert_eq!(balanced(6, vec![0, 3, 0]).unwrap(), [2, 3, 1]);
         assert_eq!(balanced(2_095_133_040, vec![0; 6]).unwrap().iter().product::<i32>(), 2_095_133_040);

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use super::ring::{Cells, Producer};
 use crate::buffer::Source;
+use crate::buffer::cache::prefetch_for_write;
 use crate::transport::{Header, Payload};
 
 pub(super) const LINE: usize = 64;
@@ -20,6 +21,8 @@ const BODY: usize = 3;
 const PIECE: usize = 4096;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
 const SHORT_LAP: u32 = 512;
+/// In lines: beyond what the consumer's own polling fetches.
+const WRITE_AHEAD: u32 = 6;
 
 /// The note of the record by which a sender moves to the ring that its header names.
 pub(super) const MOVE: u32 = u32::MAX - 1;
@@ -83,6 +86,8 @@ impl Ring {
         // SAFETY: the line is this producer's until it is published, and has `INLINE` bytes from `BODY` on.
         unsafe { payload.gather(0, payload.len, record[0].0[BODY..].as_ptr().cast_mut().cast()) };
         producer.publish(self, 1, payload.len as u32);
+        // In a stream of short records, the lines ahead are then this core's by the time that they are written.
+        prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
         true
     }
 
@@ -94,7 +99,7 @@ impl Ring {
         for start in (0..payload.len).step_by(step) {
             let len = step.min(payload.len - start);
             // SAFETY: the record has room for the payload, and the consumer reads no further than it is told to.
-            unsafe { payload.gather(start, len, body.add(start)) };
+            unsafe { payload.gather_long(start, len, body.add(start)) };
             record[0].0[BODY].store((start + len) as u64, Release);
             if start == 0 {
                 producer.publish(self, record.len() as u32, payload.len as u32);
