@@ -6,7 +6,8 @@ BUILT := $(or $(CARGO_TARGET_DIR),target)/release
 # An installation inside the checkout, for the demo, the tests and the benchmarks.
 STAGE := $(CURDIR)/build/stage
 
-.PHONY: all install stage demo test bench lint clean
+.PHONY: all install stage demo test test-mpi test-native bench lint clean
+.NOTPARALLEL:
 
 all:
 	$(CARGO) build --locked --release -p mpi-capi -p mpi-tools -p mpi-table
@@ -31,3 +32,33 @@ install: all
 
 stage: all
 	@$(call install-into,$(STAGE))
+
+demo: stage
+	"$(STAGE)/bin/mpicc" -O2 examples/heat.c -o build/heat -lm
+	"$(STAGE)/bin/mpiexec" -n 4 build/heat build/heat.png
+
+test: test-mpi test-native
+
+test-mpi: stage
+	@.ci/install --if-allowed
+	$(CARGO) test --locked -q -p mpi-core
+	mpi-tools/check
+	KEEL_TEST_PREFIX="$(STAGE)" $(CARGO) test --locked -q -p mpi-tests
+
+test-native:
+	@.ci/install --if-allowed
+	hwloc-safe/check
+	pmix-safe/check
+	ofi-safe/check
+	portals-safe/check
+
+lint:
+	@.ci/install --if-allowed
+	.ci/lint
+
+bench: stage
+	bench/compare --prefix "$(STAGE)"
+
+clean:
+	$(CARGO) clean
+	rm -rf build

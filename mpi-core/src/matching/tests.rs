@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn it_pairs_as_ordered_lists_would(events in prop::collection::vec(event(), 0..400)) {
-        let (mut matcher, mut posted, mut unexpected) = (Matcher::<usize, usize>::default(), Vec::new(), Vec::<(Envelope, usize)>::new());
+        let (mut matcher, mut posted, mut unexpected) = (Matcher::<usize, usize>::default(), Vec::<(Envelope, usize, super::Posting)>::new(), Vec::<(Envelope, usize)>::new());
         for (id, event) in events.into_iter().enumerate() {
             let oldest = |pattern| unexpected.iter().position(|&(message, _)| matches(pattern, message));
             match event {
