@@ -44,7 +44,8 @@ impl Fabric {
     /// Opens the domain that `info` names, which must be in this fabric.
     #[doc(alias = "fi_domain")]
     pub fn domain(&self, info: &Info) -> Result<Domain> {
-        self.open_domain(info, info.threading() != Threading::Safe)
+        // `sockets` claims to be thread-safe, yet reads its address table unlocked while an insertion moves it.
+        self.open_domain(info, info.threading() != Threading::Safe || info.is_sockets())
     }
 
     /// As [`Fabric::domain`], but posting and polling take no lock even under [`Threading::Domain`].
@@ -65,6 +66,7 @@ impl Fabric {
         let provider = info.provider();
         let same = provider == self.info.provider() && info.fabric_name() == self.info.fabric_name();
         ensure(same, "the info is for another fabric or provider: open it with Info::open")?;
+        ensure(!info.races_with_closing(), "the progress thread of sockets is not safe: ask for manual progress")?;
         let copy = info.private_copy()?;
         let is_shm = provider == "shm";
         if is_shm {
@@ -95,6 +97,7 @@ impl Fabric {
             rx_prefix: prefix(info.rx().mode),
             peers_copy: !matches!(provider.split(';').next(), Some("tcp" | "udp" | "net" | "sockets" | "verbs")),
             is_shm,
+            is_sockets: info.is_sockets(),
             retired,
             key_secret: RandomState::new(),
             fabric: self.as_raw(),
@@ -133,6 +136,7 @@ pub(crate) struct Shared {
     /// Whether a peer on this host may copy to and from our buffers by itself, even after our endpoint has closed.
     pub(crate) peers_copy: bool,
     pub(crate) is_shm: bool,
+    pub(crate) is_sockets: bool,
     /// The address ranges of closed regions, which go when the domain has closed.
     pub(crate) retired: Arc<Mutex<Vec<Storage>>>,
     key_secret: RandomState,

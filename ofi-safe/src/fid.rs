@@ -19,6 +19,8 @@ pub(crate) struct OwnedFid<T> {
     gate: Gate,
     /// Released once the object has closed, and never if it refuses to close.
     needs: Vec<Box<dyn Any + Send + Sync>>,
+    /// What `fi_close` said, if [`OwnedFid::close_together`] has called it ahead of the drop.
+    closed: Option<i32>,
 }
 
 // SAFETY: libfabric's objects are not tied to a thread, and every call through the pointer is made under the gate, or
@@ -45,7 +47,7 @@ impl<T> OwnedFid<T> {
         };
         check(call, status)?;
         let raw = NonNull::new(raw).ok_or(Error::Native { call, code: Code(sys::FI_EOTHER) })?;
-        Ok(Self { raw, gate: gate.clone(), needs: vec![Box::new(parent)] })
+        Ok(Self { raw, gate: gate.clone(), needs: vec![Box::new(parent)], closed: None })
     }
 
     /// Keeps `value` until this object has closed. Values are released last first, so the parent goes last.
@@ -59,6 +61,18 @@ impl<T> OwnedFid<T> {
         T: 'static,
     {
         keep_for_ever(self);
+    }
+
+    /// Closes objects of one domain with no other call in between.
+    pub(crate) fn close_together(mut objects: Vec<Self>) {
+        let Some(gate) = objects.first().map(|first| first.gate.clone()) else { return };
+        let held = lock(&gate);
+        for object in &mut objects {
+            // SAFETY: as in `drop`, which follows at once and does not close the object again.
+            object.closed = Some(unsafe { sys::fi_close(object.as_fid()) });
+        }
+        // What the objects need takes the gate to close.
+        drop(held);
     }
 
     #[inline]
@@ -92,7 +106,7 @@ impl<T> OwnedFid<T> {
 impl<T> Drop for OwnedFid<T> {
     fn drop(&mut self) {
         // SAFETY: the object is open, this is its only owner, and its children have kept it until now.
-        if self.with(|raw| unsafe { sys::fi_close(raw.cast()) }) != 0 {
+        if self.closed.unwrap_or_else(|| self.with(|raw| unsafe { sys::fi_close(raw.cast()) })) != 0 {
             // The provider may still use the parents and the memory.
             keep_for_ever(mem::take(&mut self.needs));
         }

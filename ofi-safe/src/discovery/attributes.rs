@@ -226,8 +226,7 @@ pub enum Threading {
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Progress {
-    /// The NIC, or a thread of the provider. The thread of `sockets` races with closing, so under it let every
-    /// operation end, injected ones included, before its endpoint drops.
+    /// The NIC, or a thread of the provider. `sockets` never matches this, since its thread races with closing.
     Automatic = sys::FI_PROGRESS_AUTO,
     /// Polling, at both ends, even for RMA.
     Manual = sys::FI_PROGRESS_MANUAL,

@@ -182,6 +182,7 @@ impl Hints {
         }
         // In libfabric 1.17, layered providers ignore this hint.
         found.retain(|info| self.fabric.as_ref().is_none_or(|name| *name == info.fabric_name()));
+        found.retain(|info| !info.races_with_closing());
         Ok(found)
     }
 
@@ -218,6 +219,9 @@ impl Hints {
 
     fn describe(&self) -> String {
         let mut words = format!("{:?} endpoints with {:?}", self.endpoint_type, self.caps);
+        if self.progress == Progress::Automatic {
+            words += ", automatic progress";
+        }
         let names = [&self.provider, &self.fabric, &self.domain, &self.node, &self.service];
         for (what, name) in ["provider", "fabric", "domain", "address", "service"].into_iter().zip(names) {
             if let Some(name) = name {

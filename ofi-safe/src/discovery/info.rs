@@ -223,6 +223,15 @@ impl Info {
         }
     }
 
+    pub(crate) fn is_sockets(&self) -> bool {
+        self.provider().split(';').next() == Some("sockets")
+    }
+
+    /// The thread of `sockets` goes on using an endpoint while that closes, and nothing can make it pause.
+    pub(crate) fn races_with_closing(&self) -> bool {
+        self.is_sockets() && self.domain().data_progress != sys::FI_PROGRESS_MANUAL
+    }
+
     /// Calls that open something may write to their info and keep pointers into it, so each gets a copy.
     pub(crate) fn private_copy(&self) -> Result<Arc<OwnedInfo>> {
         // SAFETY: this info is valid.

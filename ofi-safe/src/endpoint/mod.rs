@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use self::port::{Port, bind};
 use self::scalable::Contexts;
 use crate::completion::in_flight::{InFlight, Operation};
+use crate::error::ensure;
 use crate::fid::{OwnedFid, keep_for_ever, lock, unique_id};
 use crate::memory::key::Mapping;
 
@@ -74,7 +75,7 @@ unsafe impl<T: Sync, R: role::Role> Sync for Endpoint<T, R> {}
 
 impl Domain {
     /// Opens an endpoint that reaches `peers` and reports to `queue`. Each counter counts the kinds of operation that
-    /// stand beside it.
+    /// stand beside it, and no kind can have two.
     #[doc(alias = "fi_endpoint")]
     pub fn endpoint<T>(
         &self,
@@ -82,7 +83,7 @@ impl Domain {
         queue: CompletionQueue,
         counters: &[(&Counter, Access)],
     ) -> Result<Endpoint<T>> {
-        self.owns_all(&queue, counters)?;
+        self.can_bind(&queue, counters)?;
         let mut port = Port::open(self, peers, None)?;
         let parts = Endpoint::<T>::enable(&mut port.fid, &queue, counters)?;
         let port = Arc::new(port);
@@ -92,9 +93,16 @@ impl Domain {
         Ok(Endpoint::assemble(None, port, peers.clone(), queue, parts))
     }
 
-    fn owns_all(&self, queue: &CompletionQueue, counters: &[(&Counter, Access)]) -> Result<()> {
+    fn can_bind(&self, queue: &CompletionQueue, counters: &[(&Counter, Access)]) -> Result<()> {
         self.owns(&queue.domain)?;
-        counters.iter().try_for_each(|(counter, _)| self.owns(&counter.domain))
+        let mut counted = Access::empty();
+        for &(counter, access) in counters {
+            self.owns(&counter.domain)?;
+            // `sockets` forgets the first of the two, which then points to the endpoint even after that has closed.
+            ensure(!counted.intersects(access), "each kind of operation can have only one counter")?;
+            counted |= access;
+        }
+        Ok(())
     }
 }
 

@@ -72,6 +72,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
     }
 
     /// Arms the descriptor: after `true`, it becomes readable when there is work. After `false`, poll and ask again.
+    /// With `sockets` the answer is always `false`.
     #[doc(alias = "fi_trywait")]
     pub fn may_sleep(&mut self) -> Result<bool> {
         let armed = {
@@ -82,7 +83,8 @@ impl<T, R: role::Role> Endpoint<T, R> {
         if armed {
             self.queue.fetch(None)?;
         }
-        Ok(armed && self.queue.ready.is_empty())
+        // Only polling moves `sockets` along, so nothing would wake a sleeper.
+        Ok(armed && self.queue.ready.is_empty() && !self.domain().0.is_sockets)
     }
 
     #[inline]

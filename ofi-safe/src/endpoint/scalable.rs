@@ -1,8 +1,10 @@
 //! Endpoints with several transmit and receive contexts behind one address.
 
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::{mem, ptr};
+
+use scopeguard::ScopeGuard;
 
 use super::port::Port;
 use super::{Endpoint, role};
@@ -35,7 +37,17 @@ pub type RxContext<T = ()> = Endpoint<T, role::Receive>;
 
 /// The native contexts of one endpoint. They share connections, so one may read the reply that is meant for another,
 /// and none can close while another is in use.
-pub(super) type Contexts = Arc<Mutex<Vec<OwnedFid<sys::fid_ep>>>>;
+#[derive(Debug, Default)]
+pub(super) struct Siblings(Mutex<Vec<OwnedFid<sys::fid_ep>>>);
+
+pub(super) type Contexts = Arc<Siblings>;
+
+impl Drop for Siblings {
+    fn drop(&mut self) {
+        // Another thread that reads the counter of one context moves all of them along.
+        OwnedFid::close_together(mem::take(&mut *lock(&self.0)));
+    }
+}
 
 /// One address with many queues, so that each thread can have its own.
 ///
@@ -55,8 +67,8 @@ pub(super) type Contexts = Arc<Mutex<Vec<OwnedFid<sys::fid_ep>>>>;
 pub struct ScalableEndpoint {
     contexts: Contexts,
     port: Arc<Port>,
-    tx_open: Arc<[AtomicBool]>,
-    rx_open: Arc<[AtomicBool]>,
+    tx_open: Box<[AtomicBool]>,
+    rx_open: Box<[AtomicBool]>,
 }
 
 impl Domain {
@@ -133,7 +145,7 @@ impl ScalableEndpoint {
     fn context<T, R: role::Role>(
         &self,
         call: &'static str,
-        side: &Arc<[AtomicBool]>,
+        side: &[AtomicBool],
         index: usize,
         queue: CompletionQueue,
         counters: &[(&Counter, Access)],
@@ -141,15 +153,19 @@ impl ScalableEndpoint {
     ) -> Result<Endpoint<T, R>> {
         at_most("the index of the context", index, side.len() - 1)?;
         ensure(!side[index].swap(true, Ordering::Acquire), "the context has been opened already")?;
-        let claim = scopeguard::guard(side.clone(), move |side| side[index].store(false, Ordering::Release));
+        let claim = scopeguard::guard(&side[index], |open| open.store(false, Ordering::Release));
         let domain = self.port.domain();
-        domain.owns_all(&queue, counters)?;
+        domain.can_bind(&queue, counters)?;
         // SAFETY: `open` makes a new context, which keeps its endpoint from the next line on.
         let mut fid = unsafe { domain.child(call, |_, out| open(out)) }?;
-        fid.keep((claim, self.port.clone()));
-        let parts = Endpoint::<T, R>::enable(&mut fid, &queue, counters)?;
-        let raw = fid.as_ptr();
-        lock(&self.contexts).push(fid);
+        fid.keep(self.port.clone());
+        let (raw, parts) = (fid.as_ptr(), Endpoint::<T, R>::enable(&mut fid, &queue, counters));
+        // `sockets` keeps its pointer to a context that has closed, and follows it whenever a sibling is polled.
+        if parts.is_ok() || domain.0.is_sockets {
+            lock(&self.contexts.0).push(fid);
+        }
+        let parts = parts?;
+        ScopeGuard::into_inner(claim);
         Ok(Endpoint::assemble(
             Some((raw, self.contexts.clone())),
             self.port.clone(),

@@ -40,9 +40,10 @@ impl RegionKey {
         ensure((HEADER + 1..=Self::MAX_BYTES).contains(&bytes.len()), "the bytes are not a region key: wrong length")?;
         let mut key = Self { bytes: [0; Self::MAX_BYTES], len: bytes.len() };
         key.bytes[..bytes.len()].copy_from_slice(bytes);
+        // A target adds the region's own address before it checks a range, and misses a sum that wraps round.
         ensure(
-            key.word(0).checked_add(key.word(1)).is_some(),
-            "the bytes are not a region key: its range wraps round",
+            key.word(0).saturating_add(key.word(1)) <= isize::MAX as u64,
+            "the bytes are not a region key: its range lies beyond any memory",
         )?;
         Ok(key)
     }

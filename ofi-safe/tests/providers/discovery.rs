@@ -58,3 +58,20 @@ fn the_raw_pointers_are_the_native_objects() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_progress_thread_of_sockets_is_out_of_reach() -> Result<()> {
+    let error = hints("sockets").progress(Progress::Automatic).first().unwrap_err();
+    assert!(matches!(&error, Error::NoProvider { wanted } if wanted.contains("automatic progress")), "{error}");
+
+    let (manual, library) = (hints("sockets").first()?, sys::Library::load()?);
+    // SAFETY: the copy is a complete answer, and is freed once.
+    let automatic = unsafe {
+        let raw = (library.fi_dupinfo)(manual.as_raw());
+        (*(*raw).domain_attr).data_progress = sys::FI_PROGRESS_AUTO;
+        scopeguard::defer!((library.fi_freeinfo)(raw));
+        Info::from_raw(raw)
+    }?;
+    assert!(matches!(automatic.open(), Err(Error::Invalid(_))));
+    Ok(())
+}

@@ -100,6 +100,27 @@ fn addresses_of_the_wrong_shape() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn two_counters_for_one_kind_of_operation() -> Result<()> {
+    let domain = hints("sockets").first()?.open()?;
+    let (first, second) = (domain.counter(Wait::Poll)?, domain.counter(Wait::Poll)?);
+    let (peers, queue) = (domain.address_vector(1)?, || domain.completion_queue(1, Wait::Poll));
+    let counters = [(&first, Access::SEND), (&second, Access::SEND | Access::READ)];
+    refused!(domain.endpoint::<()>(&peers, queue()?, &counters), Error::Invalid(_));
+    refused!(domain.scalable_endpoint(&peers, 1, 1)?.tx_context::<()>(0, queue()?, &counters), Error::Invalid(_));
+    assert_eq!(first.read(), 0);
+    Ok(())
+}
+
+#[test]
+fn a_key_whose_range_would_wrap_round_at_the_target() -> Result<()> {
+    let region = rig::endpoint::<()>(&hints("sockets").first()?, Wait::Poll)?.region(16, Access::REMOTE)?;
+    let mut bytes = region.key().as_bytes().to_vec();
+    bytes[..8].copy_from_slice(&(region.as_ptr().addr() + 8).wrapping_neg().to_le_bytes());
+    refused!(RegionKey::from_bytes(&bytes), Error::Invalid(_));
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

@@ -7,7 +7,7 @@ use ofi_safe::*;
 use crate::rig::{self, PATIENCE, hints};
 
 fn domain() -> Result<Domain> {
-    hints("sockets").caps(Caps::MSG | Caps::NAMED_RX_CTX).progress(Progress::Automatic).first()?.open()
+    hints("sockets").caps(Caps::MSG | Caps::NAMED_RX_CTX).first()?.open()
 }
 
 #[test]
@@ -27,15 +27,17 @@ fn each_thread_has_its_own_contexts() -> Result<()> {
     assert!(matches!(peers.rx_context(peer, 3), Err(Error::TooLarge { .. })));
     drop((from, to, domain));
 
-    // The first message makes the connection, which the provider cannot do from several threads at once.
     let exchange = |index: usize, tx: &mut TxContext, rx: &mut RxContext| {
         rx.recv(Filter::any(), rx.buffer(1).unwrap(), ()).unwrap();
         tx.send(peers.rx_context(peer, index).unwrap(), tx.buffer_from(&[index as u8]).unwrap(), ()).unwrap();
-        assert!(matches!(tx.wait(Some(PATIENCE)), Ok(Some(Event::Done(_)))));
+        let sent = rig::until(|| {
+            rx.progress().unwrap();
+            tx.poll().unwrap()
+        });
+        assert!(matches!(sent, Event::Done(_)));
         assert!(matches!(rx.wait(Some(PATIENCE)), Ok(Some(Event::Done(done))) if *done.buffer == [index as u8]));
     };
-    let (tx, rx, _) = &mut lanes[0];
-    exchange(0, tx, rx);
+    // The threads also race to make the connection.
     thread::scope(|scope| {
         for (index, (tx, rx, _)) in lanes.iter_mut().enumerate() {
             scope.spawn(move || exchange(index, tx, rx));

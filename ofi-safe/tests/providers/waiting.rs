@@ -22,29 +22,29 @@ fn a_wait_with_nothing_to_wait_for_times_out() -> Result<()> {
 
 #[test]
 fn a_message_wakes_a_thread_that_sleeps_on_the_descriptor() -> Result<()> {
-    for (provider, progress) in [("tcp", Progress::Manual), ("sockets", Progress::Automatic)] {
-        let info = hints(provider).progress(progress).first()?;
-        let mut pair = Pair::join(rig::endpoint(&info, Wait::Fd)?, rig::endpoint(&info, Wait::Fd)?)?;
-        let peer = pair.a.other;
-        for buffer in pair.b.ep.buffers(2, 8)? {
-            pair.b.ep.recv(Filter::any(), buffer, 0)?;
-        }
-        pair.inject(|ep| ep.inject(peer, b"connect"));
-        pair.done(b);
-
-        rig::until(|| (pair.b.ep.poll().unwrap().is_none() && pair.b.ep.may_sleep().unwrap()).then_some(()));
-        pair.a.ep.inject(peer, b"wake")?;
-        pair.a.ep.progress()?;
-        let patience = Timespec::try_from(PATIENCE).unwrap();
-        assert_eq!(
-            poll(&mut [PollFd::new(&pair.b.ep.wait_fd()?, PollFlags::IN)], Some(&patience)),
-            Ok(1),
-            "{provider}"
-        );
-        // With the message in the queue, sleeping would be for ever.
-        rig::until(|| (!pair.b.ep.may_sleep().unwrap()).then_some(()));
-        assert_eq!(*pair.done(b).buffer, *b"wake");
+    let info = hints("tcp").first()?;
+    let mut pair = Pair::join(rig::endpoint(&info, Wait::Fd)?, rig::endpoint(&info, Wait::Fd)?)?;
+    let peer = pair.a.other;
+    for buffer in pair.b.ep.buffers(2, 8)? {
+        pair.b.ep.recv(Filter::any(), buffer, 0)?;
     }
+    pair.inject(|ep| ep.inject(peer, b"connect"));
+    pair.done(b);
+
+    rig::until(|| (pair.b.ep.poll().unwrap().is_none() && pair.b.ep.may_sleep().unwrap()).then_some(()));
+    pair.a.ep.inject(peer, b"wake")?;
+    pair.a.ep.progress()?;
+    let patience = Timespec::try_from(PATIENCE).unwrap();
+    assert_eq!(poll(&mut [PollFd::new(&pair.b.ep.wait_fd()?, PollFlags::IN)], Some(&patience)), Ok(1));
+    // With the message in the queue, sleeping would be for ever.
+    rig::until(|| (!pair.b.ep.may_sleep().unwrap()).then_some(()));
+    assert_eq!(*pair.done(b).buffer, *b"wake");
+    Ok(())
+}
+
+#[test]
+fn nobody_is_sent_to_sleep_on_a_descriptor_of_sockets() -> Result<()> {
+    assert!(!rig::endpoint::<()>(&hints("sockets").first()?, Wait::Fd)?.may_sleep()?);
     Ok(())
 }
 

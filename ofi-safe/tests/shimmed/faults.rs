@@ -114,6 +114,25 @@ fn a_context_that_failed_can_be_opened_again() -> Result<()> {
     open().map(drop)
 }
 
+/// Polling one context of `sockets` walks all that were ever opened.
+#[test]
+fn a_context_that_failed_stays_until_all_close_in_one_go() -> Result<()> {
+    let shim = Shim::take();
+    let domain = hints("sockets").first()?.open()?;
+    let scalable = domain.scalable_endpoint(&domain.address_vector(1)?, 2, 1)?;
+    let open = |index| scalable.tx_context::<()>(index, domain.completion_queue(1, Wait::Poll)?, &[]);
+    let mut first = open(0)?;
+    shim.set("FAIL", "fi_enable:1:12");
+    assert_eq!(open(1).unwrap_err().code(), Some(Code::NO_MEMORY));
+    assert!(first.poll()?.is_none());
+    drop((first, scalable));
+
+    let events = shim.events();
+    let closed: Vec<_> = events.iter().filter(|event| event[0] == "close").map(|event| &event[1]).take(4).collect();
+    assert_eq!(closed, ["fi_tx_context", "fi_tx_context", "fi_cq_open", "fi_cq_open"]);
+    Ok(())
+}
+
 #[test]
 fn after_enosys_from_fi_domain_the_next_provider_and_then_the_same_one_work() -> Result<()> {
     let shim = Shim::take();
