@@ -14,11 +14,13 @@ use hwloc_sys::{Versioned, v1, v2};
 use rustix::fs::{MemfdFlags, memfd_create};
 use scopeguard::ScopeGuard;
 
+use super::xml::check_objects;
 use super::{Topology, TopologyView};
 use crate::error::{call, call_with};
 use crate::{Error, Library, Result};
 
-/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions.
+/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions. And writing
+/// XML is no mere read: it rebuilds the distances of a topology that was copied or restricted.
 pub(super) fn exclusive() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::new(());
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
@@ -89,7 +91,7 @@ impl TopologyBuilder {
         .map_err(blame(format!("the synthetic topology {description:?}"), "write it like \"package:2 core:4 pu:2\""))
     }
 
-    /// Loads XML text. hwloc checks its form but trusts its numbers, so it must come from hwloc, not from a stranger.
+    /// Loads XML text. Its form is checked but its numbers are trusted, so it must come from hwloc, not from a stranger.
     #[doc(alias = "hwloc_topology_set_xmlbuffer")]
     pub fn load_xml(self, xml: &str) -> Result<Topology> {
         self.load_xml_bytes(xml.as_bytes(), "the XML topology".into())
@@ -106,6 +108,7 @@ impl TopologyBuilder {
     /// The text goes through a file. For a buffer, hwloc's own parser needs the size to count the NUL, and the
     /// libxml2 that older versions may use instead refuses just that.
     fn load_xml_bytes(self, xml: &[u8], what: String) -> Result<Topology> {
+        check_objects(xml)?;
         let mut file = memfd_create(c"hwloc-xml", MemfdFlags::CLOEXEC)
             .map(File::from)
             .map_err(|cause| Error::Call { call: "memfd_create", cause: cause.into() })?;

@@ -2,6 +2,7 @@
 
 mod builder;
 mod view;
+mod xml;
 
 use std::marker::PhantomData;
 use std::ops::Deref;

@@ -104,9 +104,10 @@ impl TopologyView {
     /// Makes a copy that has its own life.
     #[doc(alias = "hwloc_topology_dup", alias = "try_clone")]
     pub fn duplicate(&self) -> Result<Topology> {
+        let _exclusive = exclusive();
         let mut copy = ptr::null_mut();
         let raw = call_with("hwloc_topology_dup", || {
-            // SAFETY: the topology is loaded, and is only read.
+            // SAFETY: the topology is loaded, and the lock keeps `to_xml` from changing its distances.
             let status = unsafe { self.library.shared().hwloc_topology_dup(&mut copy, self.as_raw()) };
             NonNull::new(copy).filter(|_| status == 0)
         })?;

@@ -47,6 +47,19 @@ fn bad_xml_is_an_error_and_never_the_real_machine() {
 }
 
 #[test]
+fn an_object_without_its_type_or_a_set_is_an_error() {
+    // What this version writes, since the two formats crash it in different places.
+    let xml = machine::load().to_xml().unwrap();
+    for kind in ["Machine", "NUMANode", "Core", "PU"] {
+        let (before, object) = xml.split_at(xml.find(&format!("<object type=\"{kind}\"")).unwrap());
+        for name in ["type", "cpuset", "complete_cpuset", "nodeset", "complete_nodeset"] {
+            let damaged = before.to_owned() + &object.replacen(&format!(" {name}="), " unknown=", 1);
+            assert!(matches!(Topology::from_xml(&damaged), Err(Error::Syntax { .. })), "{kind} without {name}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_synthetic_description_is_an_error() {
     for text in ["", "teapot:2", "package:2 core", "package:0 pu:1", "pu:2 package:2", "core:2\0"] {
         let error = Topology::from_synthetic(text).unwrap_err().to_string();

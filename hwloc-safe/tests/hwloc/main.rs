@@ -7,3 +7,4 @@ mod faults;
 mod loading;
 mod machine;
 mod objects;
+mod threads;
