@@ -65,6 +65,9 @@ impl Client {
     /// Connects to the launcher, or joins the connection that exists.
     ///
     /// Without a launcher that answers, this is an error. PMIx by itself would go on as a job of one.
+    ///
+    /// PMIx cannot start without changing the environment. That is kept apart from [`std::env`] on other threads, but
+    /// not from `getenv` in C code, so connect before any thread runs such code.
     #[doc(alias = "PMIx_Init")]
     pub fn init() -> Result<Self> {
         static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -98,6 +101,7 @@ impl Client {
             State::Fresh => ((Loan::first(native), ptr::null_mut()), 0),
             State::Closed => (Loan::later(native, &mut arguments)?, 1),
         };
+        settle_environment();
         let mut me = pmix_proc_t::default();
         // SAFETY: the name is writable, the array has `count` entries, and the lock keeps out `PMIx_Finalize`.
         let status = unsafe { native.PMIx_Init(&mut me, info, count) };
@@ -190,6 +194,21 @@ impl Drop for Client {
     fn drop(&mut self) {
         // Nothing can be done about a failure here; `finalize` reports it.
         let _ = release(self.native());
+    }
+}
+
+/// Makes the changes to the environment that `PMIx_Init` would make, so that it finds none left to make.
+fn settle_environment() {
+    // SAFETY: PMIx would write the same a moment later, past the lock that keeps out Rust's readers on other threads.
+    // Its own thread is not running. Nothing can keep out a `getenv` in other C code, as `Client::init` says.
+    unsafe {
+        if let (Some(mode), None) = (env::var_os("PMIX_SECURITY_MODE"), env::var_os("PMIX_MCA_psec")) {
+            env::set_var("PMIX_MCA_psec", mode);
+        }
+        // PMIx reports this one value as an error, and removes any other.
+        if env::var_os("PMIX_MCA_ptl").is_some_and(|transport| transport != "usock") {
+            env::remove_var("PMIX_MCA_ptl");
+        }
     }
 }
 

@@ -1,3 +1,6 @@
+use std::env;
+use std::sync::LazyLock;
+
 use pmix_safe::hwloc::{ObjectType, Target, Topology};
 use pmix_safe::{Client, Key, Status, Value, sys};
 
@@ -22,6 +25,33 @@ fn the_last_guard_finalises() {
         assert!(is_initialised());
         drop(handler);
         assert!(!is_initialised());
+    });
+}
+
+/// Its own writes would race with `std::env` on other threads.
+#[test]
+fn pmix_finds_nothing_to_change_in_the_environment() {
+    static REAL: LazyLock<sys::Library> = LazyLock::new(|| sys::Library::find().unwrap());
+    unsafe extern "C" fn init(me: *mut sys::pmix_proc_t, info: *mut sys::pmix_info_t, count: usize) -> i32 {
+        let before: Vec<_> = env::vars_os().collect();
+        // SAFETY: the arguments are passed on as they came.
+        let status = unsafe { REAL.functions.PMIx_Init(me, info, count) };
+        assert_eq!(env::vars_os().filter(|variable| !before.contains(variable)).collect::<Vec<_>>(), []);
+        assert_eq!(env::vars_os().count(), before.len());
+        status
+    }
+    static WATCHED: LazyLock<sys::Library> = LazyLock::new(|| {
+        let mut library = sys::Library::find().unwrap();
+        library.functions.PMIx_Init = init;
+        library
+    });
+    job(1, || {
+        // SAFETY: this process runs only this test, and the one entry that is replaced calls PMIx.
+        let client = unsafe {
+            env::set_var("PMIX_MCA_ptl", "client");
+            Client::init_with(&WATCHED)
+        };
+        client.unwrap().finalize().unwrap();
     });
 }
 
