@@ -9,7 +9,10 @@ const WITHOUT_CPUS: [&str; 6] = ["Bridge", "PCIDev", "OSDev", "Misc", "Group", "
 pub(super) fn check_objects(xml: &[u8]) -> Result<()> {
     let xml = String::from_utf8_lossy(xml);
     let mut tags = xml.split("<object").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
-    match tags.find(|tag| !is_complete(tag)) {
+    // hwloc 1.11 may write no node sets at all, but the root has them if anything does.
+    let has_nodes = |tag: &str| tag.contains("nodeset=");
+    let bare_root = tags.clone().next().filter(|root| !has_nodes(root) && tags.clone().any(has_nodes));
+    match bare_root.or_else(|| tags.find(|tag| !is_complete(tag))) {
         Some(tag) => Err(Error::Syntax {
             text: format!("<object{tag}>"),
             expected: "an object as `lstopo --of xml` writes it, with its type and all its sets",

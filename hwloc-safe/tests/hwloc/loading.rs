@@ -57,6 +57,8 @@ fn an_object_without_its_type_or_a_set_is_an_error() {
             assert!(matches!(Topology::from_xml(&damaged), Err(Error::Syntax { .. })), "{kind} without {name}");
         }
     }
+    let root_without_nodes = machine::xml().replacen("nodeset=", "unknown=", 3);
+    assert!(matches!(Topology::from_xml(&root_without_nodes), Err(Error::Syntax { .. })));
 }
 
 #[test]
