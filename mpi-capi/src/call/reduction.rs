@@ -9,7 +9,7 @@ use mpi_core::{Result, ensure, error};
 use super::{Comm, Form, Type};
 use crate::abi;
 use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
-use crate::object::{OPERATIONS, committed};
+use crate::object::{DATATYPES, OPERATIONS, committed, datatype_handle};
 
 type Op = Handle<abi::Op>;
 
@@ -137,7 +137,10 @@ fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
         unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut abi::Datatype)>() }?;
     let most = if callback.large { isize::MAX as usize } else { c_int::MAX as usize };
     Ok(Arc::new(move |Operands { input, inout, count, datatype, .. }| {
-        let handle = datatype.basic().map_or(abi::Datatype(datatype.label.get() as usize), abi::handle_of);
+        // The user may have freed the datatype since the operation began, and the function may yet ask about it.
+        let handle = scopeguard::guard(datatype_handle(datatype).unwrap_or(abi::DATATYPE_NULL), |handle| {
+            DATATYPES.release(handle.0);
+        });
         for done in (0..count).step_by(most) {
             let (offset, Ok(mut step)) =
                 (datatype.map.extent().wrapping_mul(done as isize), N::try_from(most.min(count - done)))
@@ -146,7 +149,7 @@ fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
             };
             // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
             unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut { handle })
+                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut { *handle })
             };
         }
     }))

@@ -119,7 +119,8 @@ resolve!(Win, Win, WIN_NULL, &'static Window, |handle| {
 
 resolve!(Request, Request, REQUEST_NULL, Request, |handle| {
     binding::world()?;
-    (handle.0 >> 30 == MARK as usize >> 30).then(|| Request::from_bits(handle.0 as u32))
+    // SAFETY: this library has a copy of the core to itself, and never uses its safe API.
+    (handle.0 >> 30 == MARK as usize >> 30).then(|| unsafe { Request::from_handle(handle.0 as u32) })
 });
 
 #[inline(always)]
@@ -150,10 +151,11 @@ pub fn hints(info: Handle<abi::Info>) -> Result<Info> {
 
 /// A handle of an object that may have one already, or has had one.
 pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, label: &Label) -> Result<usize> {
-    if !table.share(label.get() as usize, |held| Arc::ptr_eq(held, object)) {
-        label.set(table.insert(object.clone())? as u32);
+    let known = label.get() as usize;
+    if table.share(known, |held| Arc::ptr_eq(held, object)) {
+        return Ok(known);
     }
-    Ok(label.get() as usize)
+    table.insert(object.clone()).inspect(|&handle| label.set(handle as u32))
 }
 
 pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {

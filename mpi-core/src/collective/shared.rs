@@ -17,6 +17,7 @@ use crate::{Result, runtime};
 const WORTH_AN_AREA: u32 = 4;
 /// The most that the last rank to arrive reduces by itself, while the other CPUs wait.
 const MOST_FOLDED: usize = 128 << 10;
+const ROUNDS_PER_PROGRESS: u32 = 8;
 const NO_AREA: u32 = u32::MAX;
 
 /// A communicator's area, once its ranks have agreed on one or on none.
@@ -88,6 +89,10 @@ impl Communicator {
         if round.arrive(if_last) {
             let host = runtime::host();
             (0..self.size()).for_each(|rank| host.bell(self.group().peer(rank) as usize).ring());
+        }
+        if round.number().is_multiple_of(ROUNDS_PER_PROGRESS) {
+            // The slowest rank never waits, and its other operations must move all the same.
+            wait::progress();
         }
         wait::until_shared(|| round.is_complete());
     }

@@ -103,6 +103,12 @@ impl Protocol {
         let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
         self.outbox.push(to.peer, Item::Send(request));
         self.flush(transport);
+        // A rank that only starts sends must hear of the earlier ones too, or they would pile up.
+        self.progress(transport);
+        if !self.outbox.is_clear(to.peer) {
+            // A thread that sleeps has not asked to be woken when this peer has room.
+            self.bell.ring();
+        }
         Ok(request)
     }
 

@@ -129,9 +129,18 @@ impl Request {
     /// Stands for every operation that was complete when it started, and takes no slot.
     pub(crate) const COMPLETE: Self = Self(Self::MAX_BITS);
 
-    /// The request with this number. The engine must be running.
+    /// The request with this number.
+    ///
+    /// # Safety
+    /// The safe API is not in use in this process: its requests guard memory, and must not be ended behind its back.
     #[inline]
-    pub fn from_bits(bits: u32) -> Self {
+    #[allow(unsafe_code)]
+    pub unsafe fn from_handle(bits: u32) -> Self {
+        Self::from_bits(bits)
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u32) -> Self {
         Self(bits & Self::MAX_BITS)
     }
 

@@ -3,6 +3,7 @@
 //! Every access is complete when its call returns, so closing an epoch has only to order memory and tell the others.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
+use std::time::{Duration, Instant};
 
 use super::Window;
 use crate::buffer::Buffer;
@@ -18,6 +19,10 @@ use crate::{Result, ensure, error, runtime};
 const EXCLUDED: u32 = 1 << 31;
 /// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
 const POLLS_PER_TURN: u32 = 16;
+
+/// How long a new sharer lets a rank that wants the lock alone go first. Sharers that overlap would otherwise starve
+/// that rank; and with no limit, a sharer that a holder is waiting for would deadlock.
+pub(super) const HOLD_BACK: Duration = Duration::from_millis(200);
 
 const POSTED: i32 = 0;
 const COMPLETED: i32 = 1;
@@ -168,9 +173,13 @@ impl Window {
             _ => (word != EXCLUDED).then_some(word + 1),
         };
         let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
-        if lock != Lock::Unchecked && attempt().is_none() {
+        let holds_back = || lock == Lock::Shared && control.waiting_alone.load(Relaxed) > 0;
+        if lock != Lock::Unchecked && (holds_back() || attempt().is_none()) {
+            let (alone, since) = (u32::from(lock == Lock::Exclusive), Instant::now());
             control.waiting.fetch_add(1, SeqCst);
-            wait::until(attempt);
+            control.waiting_alone.fetch_add(alone, Relaxed);
+            wait::until(|| (!holds_back() || since.elapsed() > HOLD_BACK).then(attempt).flatten());
+            control.waiting_alone.fetch_sub(alone, Relaxed);
             control.waiting.fetch_sub(1, Relaxed);
         }
         let held = [(Lock::Shared, SHARED), (Lock::Exclusive, EXCLUSIVE)].iter().find(|(kind, _)| *kind == lock);

@@ -18,6 +18,8 @@ shared_struct! {
         pub lock: AtomicU32,
         /// How many wait for `lock`.
         pub waiting: AtomicU32,
+        /// How many of those want it alone.
+        pub waiting_alone: AtomicU32,
         /// Held for the few instructions of an update that no atomic instruction can do.
         pub updating: AtomicU32,
     }

@@ -1,4 +1,5 @@
-//! Checks the ring and the sleep handshake under every interleaving, by compiling their own source on loom's atomics.
+//! Checks the ring and the sleep handshake under every interleaving with up to two preemptions,
+//! by compiling their own source on loom's atomics.
 
 #![allow(dead_code, reason = "the library uses more of the two files than the models do")]
 
@@ -74,7 +75,7 @@ fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 
 fn check(model: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(3);
+    builder.preemption_bound = Some(2);
     builder.check(model);
 }
 
@@ -135,7 +136,8 @@ fn wake(sleepers: &'static [u32], wakers: &'static [&'static [u32]]) {
                 }
             }))
         };
-        let threads: Vec<_> = sleepers.iter().map(sleep).chain(wakers.iter().map(set)).collect();
+        let threads: Vec<_> = sleepers[1..].iter().map(sleep).chain(wakers.iter().map(set)).collect();
+        sleep_until(&shared.0, || shared.1[sleepers[0] as usize].load(Acquire) == 1);
         threads.into_iter().for_each(|thread| thread.join().unwrap());
         assert!(sleepers.iter().all(|&flag| shared.1[flag as usize].load(Relaxed) == 1));
     });

@@ -107,6 +107,10 @@ impl Drop for Area {
 
 impl Round<'_> {
     #[inline]
+    pub fn number(self) -> u32 {
+        self.number
+    }
+    #[inline]
     fn half(self) -> &'static [Line] {
         &self.area.memory.halves[self.number as usize % 2]
     }
