@@ -23,6 +23,8 @@ pub use crate::request::several::{Patience, Requests, Tally};
 pub use crate::request::{Completion, Ending, GeneralRequest, Outcome, Request, Status};
 pub use crate::runtime::{ThreadLevel, World};
 pub use crate::runtime::{abort, environment, finalize, initialize, is_finalized, is_initialized, whereabouts, world};
+pub use crate::settings::{SETTINGS, Setting, misspelt_settings};
+pub use crate::survey::{NicSurvey, Survey, survey};
 pub use crate::system::tick;
 pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 pub use crate::topology::graph::{Graph, Neighborhood};

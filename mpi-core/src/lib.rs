@@ -35,6 +35,7 @@ mod datatype;
 mod engine;
 mod error;
 mod group;
+mod job;
 mod matching;
 mod object;
 mod point_to_point;
@@ -44,6 +45,8 @@ mod request;
 mod runtime;
 #[cfg(test)]
 mod seeded;
+mod settings;
+mod survey;
 mod system;
 mod topology;
 mod transport;

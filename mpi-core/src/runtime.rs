@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use crate::bootstrap::{self, Bootstrap};
 use crate::collective::Collective;
 use crate::communicator::Communicator;
+use crate::job::Job;
 use crate::object::Guarded;
 use crate::object::info::Info;
 use crate::point_to_point::buffered::BufferPool;
 use crate::transport::Peer;
-use crate::transport::shm::handover::Name;
-use crate::transport::shm::host::Host;
+
 use crate::{Error, Result, engine, error, system};
 
 /// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
@@ -49,7 +49,7 @@ const FINALIZED: u8 = 2;
 
 static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
-static HOST: OnceLock<Host> = OnceLock::new();
+static JOB: OnceLock<Job> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
 
 /// Starts MPI. It returns once all the ranks of the host have come this far.
@@ -60,18 +60,10 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
         return Err(error!(Other, "MPI can be initialised only once in a process; ask MPI_Initialized first"));
     }
     let launcher = bootstrap::connect()?.map(|launcher| &**LAUNCHER.get_or_init(|| launcher));
-    let host = match launcher {
-        None => Host::found(1, |_| Ok(())),
-        Some(launcher) if launcher.rank() == 0 => {
-            Host::found(launcher.size() as usize, |name| launcher.publish(&name.to_bytes()))
-        }
-        Some(launcher) => {
-            Host::join(Name::from_bytes(&launcher.card(0)?)?, launcher.rank() as usize, launcher.size() as usize)
-        }
-    }?;
-    let host = HOST.get_or_init(|| host);
-    engine::start(host);
-    let (everyone, alone) = Communicator::predefined(host);
+    let (job, network) = Job::join(launcher)?;
+    let job = JOB.get_or_init(|| job);
+    engine::start(job, network);
+    let (everyone, alone) = Communicator::predefined(job);
     let (app_number, main_thread) = (launcher.and_then(Bootstrap::app_number), rustix::thread::gettid());
     let world = WORLD.get_or_init(|| World { everyone, alone, level, app_number, main_thread });
     PHASE.store(RUNNING, Release);
@@ -86,6 +78,7 @@ pub fn finalize() -> Result<()> {
     BufferPool::of_process().flush();
     world.everyone.run(Collective::Barrier)?;
     PHASE.store(FINALIZED, Release);
+    engine::close_network()?;
     if let Some(launcher) = LAUNCHER.get() {
         launcher.leave();
     }
@@ -118,15 +111,19 @@ pub fn is_finalized() -> bool {
 }
 
 #[inline]
-pub(crate) fn host() -> &'static Host {
-    HOST.get().expect("MPI has been initialised")
+pub(crate) fn job() -> &'static Job {
+    JOB.get().expect("MPI has been initialised")
 }
 
 pub(crate) fn this_peer() -> Option<Peer> {
-    HOST.get().map(|host| host.index as Peer)
+    JOB.get().map(|job| job.rank).or_else(|| LAUNCHER.get().map(|launcher| launcher.rank()))
 }
 
 impl World {
+    /// Whether all ranks are on this host, and so read one clock.
+    pub fn is_on_one_host(&self) -> bool {
+        !job().has_several_hosts()
+    }
     /// Whether this is the thread that started MPI.
     pub fn is_main_thread(&self) -> bool {
         self.main_thread == rustix::thread::gettid()
@@ -171,11 +168,17 @@ pub fn abort(code: i32, message: &str) -> ! {
     system::flush_c_output();
     let message = format!("keel: {message}");
     let reported = match LAUNCHER.get() {
-        Some(launcher) => launcher.abort(code, &message),
+        Some(launcher) => launcher.abort_saying(code, &message),
         None => bootstrap::abort_unconnected(code, &message),
     };
     if !reported {
-        _ = writeln!(std::io::stderr(), "{message}");
+        if JOB.get().is_none_or(|job| job.host.is_first_to_abort()) {
+            _ = std::io::stderr().write_all((message + "\n").as_bytes());
+        } else {
+            // The launcher must not end the job before that rank has said why.
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        LAUNCHER.get().inspect(|launcher| launcher.abort(status));
     }
     // Exit handlers that ask before they finalise must not wait for the other ranks.
     PHASE.store(FINALIZED, Release);

@@ -2,6 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 fn seconds(time: Timespec) -> f64 {
@@ -44,4 +49,20 @@ pub(crate) fn flush_c_output() {
 pub(crate) fn exit_at_once(status: i32) -> ! {
     // SAFETY: the call has no precondition.
     unsafe { libc::_exit(status) }
+}
+
+/// A copy of a descriptor that a launcher has left open, if it is a Unix socket.
+pub(crate) fn inherited_socket(number: u32) -> Option<UnixStream> {
+    // SAFETY: the kernel checks the number, and the copy is new, so it has no other owner.
+    let copy = unsafe {
+        let copy = libc::fcntl(number.try_into().ok()?, libc::F_DUPFD_CLOEXEC, 3);
+        (copy >= 0).then(|| OwnedFd::from_raw_fd(copy))?
+    };
+    rustix::net::sockopt::socket_type(&copy).is_ok().then(|| copy.into())
+}
+
+/// Waits until one of the files is readable, and at most for this long.
+pub(crate) fn is_readable(files: &[impl AsFd], time: Duration) -> bool {
+    let mut watched: Vec<_> = files.iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
+    poll(&mut watched, time.try_into().ok().as_ref()).is_ok_and(|ready| ready > 0)
 }

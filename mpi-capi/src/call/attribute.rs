@@ -68,7 +68,9 @@ fn predefined(kind: Kind, handle: usize, key: c_int) -> Option<Option<usize>> {
         (Kind::Communicator, abi::TAG_UB) => address(&binding::MAX_TAG),
         (Kind::Communicator, abi::IO) => address(&abi::ANY_SOURCE),
         (Kind::Communicator, abi::HOST) => address(&abi::PROC_NULL),
-        (Kind::Communicator, abi::WTIME_IS_GLOBAL) => address::<c_int>(&1),
+        (Kind::Communicator, abi::WTIME_IS_GLOBAL) => {
+            address::<c_int>(if binding::world().ok()?.is_on_one_host() { &1 } else { &0 })
+        }
         (Kind::Communicator, abi::LASTUSEDCODE) => address(&LAST_USED_CODE),
         (Kind::Communicator, abi::UNIVERSE_SIZE) => None,
         (Kind::Communicator, abi::APPNUM) => {

@@ -33,9 +33,30 @@ pub fn win_allocate(
     let store = base.place()?;
     let window = Window::allocate(comm.get()?, flavor, size.value, unit.value, &hints(info)?)?;
     store(window.own().base.expose_provenance());
-    let flavor = if flavor == Flavor::Shared { abi::WIN_FLAVOR_SHARED } else { abi::WIN_FLAVOR_ALLOCATE };
-    let unit = unit.value.try_into().unwrap_or(abi::UNDEFINED);
-    let handle = abi::Win(WINDOWS.insert(WindowEntry { window, size: size.value as isize, unit, flavor })?);
+    hand_over(window, win)
+}
+
+pub fn win_create(
+    base: Address,
+    size: Number,
+    unit: Number,
+    info: Handle<abi::Info>,
+    comm: Comm,
+    win: HandleSlot<abi::Win>,
+) -> Result<()> {
+    // A negative size is refused on all ranks together.
+    let memory = base.bytes(size.value.max(0) as usize)?;
+    hand_over(Window::create(comm.get()?, &memory, size.value, unit.value, &hints(info)?)?, win)
+}
+
+fn hand_over(window: Window, win: HandleSlot<abi::Win>) -> Result<()> {
+    let flavor = match window.flavor {
+        Flavor::Created => abi::WIN_FLAVOR_CREATE,
+        Flavor::Shared => abi::WIN_FLAVOR_SHARED,
+        _ => abi::WIN_FLAVOR_ALLOCATE,
+    };
+    let (size, unit) = (window.own().size as isize, window.own().unit.try_into().unwrap_or(abi::UNDEFINED));
+    let handle = abi::Win(WINDOWS.insert(WindowEntry { window, size, unit, flavor })?);
     handle.resolve("win")?.reporter.label.set(handle.0 as u32);
     win.set(handle)
 }
@@ -107,12 +128,12 @@ pub fn win_unlock_all(win: Win) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn win_flush(rank: c_int, win: Win) -> Result<()> {
-    win.get()?.flush(Some(rank))
+pub fn win_flush(rank: c_int, win: Win, local: bool) -> Result<()> {
+    win.get()?.flush(Some(rank), local)
 }
 
-pub fn win_flush_all(win: Win) -> Result<()> {
-    win.get()?.flush(None)
+pub fn win_flush_all(win: Win, local: bool) -> Result<()> {
+    win.get()?.flush(None, local)
 }
 
 pub fn win_sync(win: Win) -> Result<()> {

@@ -1,55 +1,134 @@
 //! How a process learns its place in the job, and exchanges the first few bytes with the others.
 
+mod board;
+mod pmi;
+mod pmix;
 mod roster;
 
 use std::env;
 
-use crate::{Result, error};
+use crate::transport::Peer;
+use crate::{Result, ensure};
 
 /// Whatever started the job.
 pub(crate) trait Bootstrap: Send + Sync {
-    fn rank(&self) -> u32;
+    fn rank(&self) -> Peer;
     fn size(&self) -> u32;
     /// Which of the job's programs this is, if the launcher numbers them.
     fn app_number(&self) -> Option<u32>;
-    /// Makes a few bytes known to the other ranks.
-    fn publish(&self, card: &[u8]) -> Result<()>;
-    /// Waits for the bytes that a rank publishes.
-    fn card(&self, rank: u32) -> Result<Vec<u8>>;
+    /// A number for the host of each rank. It may be empty if there is only one.
+    fn hosts(&self) -> Result<Vec<u32>>;
+    /// All ranks call it once. The `leader` of each host gives a card, and the others of the host get it.
+    fn announce(&self, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>>;
+    /// Its store of values, if it spans hosts.
+    fn exchange(&self) -> Option<&dyn Exchange> {
+        None
+    }
+    /// Its PMIx client, which can lend the host's topology.
+    fn pmix(&self) -> Option<pmix_safe::Client> {
+        None
+    }
     /// Tells the launcher that this process may now exit.
     fn leave(&self);
-    /// Has the launcher print a message and end the job. False if the message is left to the caller.
-    fn abort(&self, code: i32, message: &str) -> bool;
+    /// Has the launcher print a message and end the job, if it prints them. False if that is left to the caller.
+    fn abort_saying(&self, _code: i32, _message: &str) -> bool {
+        false
+    }
+    /// Has the launcher end the job.
+    fn abort(&self, _code: i32) {}
 }
 
-/// The launcher of this process, or `None` if it is a job of one rank.
-pub(crate) fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
-    match roster::connect()? {
-        Some(seat) => Ok(Some(Box::new(seat))),
-        None => refuse_other_launchers().map(|()| None),
+/// What ranks tell each other while they set up a network.
+#[derive(Clone, Copy)]
+pub(crate) enum Topic {
+    Segment,
+    /// What the first rank has decided in a round.
+    Verdict(u32),
+    /// What came of a round on one rank.
+    Card(u32),
+}
+
+impl Topic {
+    fn key(self, rank: Peer) -> String {
+        match self {
+            Self::Segment => format!("keel-segment-{rank}"),
+            Self::Verdict(round) => format!("keel-verdict{round}-{rank}"),
+            Self::Card(round) => format!("keel-card{round}-{rank}"),
+        }
     }
 }
 
-/// As [`Bootstrap::abort`], for a process that has not connected.
+/// The most that a value may hold.
+pub(crate) const MOST_EXCHANGED: usize = 480;
+
+/// A store of values. One that a rank has put can be got by all after the next fence, until that topic's next round.
+pub(crate) trait Exchange: Send + Sync {
+    fn put(&self, topic: Topic, value: &[u8]) -> Result<()>;
+    fn get(&self, rank: Peer, topic: Topic) -> Result<Vec<u8>>;
+    /// Waits for all ranks, and calls `meanwhile` every so often.
+    fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()>;
+}
+
+/// How long a fence sleeps between two calls of `meanwhile`.
+const FENCE_NAP: std::time::Duration = std::time::Duration::from_micros(300);
+
+fn announce_by(exchange: &dyn Exchange, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>> {
+    card.map_or(Ok(()), |card| exchange.put(Topic::Segment, card))?;
+    exchange.fence(None)?;
+    card.map_or_else(|| exchange.get(leader, Topic::Segment), |card| Ok(card.to_vec()))
+}
+
+/// The launcher of this process, or `None` if it is a job of one rank.
+///
+/// One launcher often runs inside another, whose variables it passes on, so the most specific sign comes first.
+pub(crate) fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
+    if let Some(seat) = roster::connect()? {
+        Ok(Some(Box::new(seat)))
+    } else if let Some(pmi) = pmi::Pmi::connect()? {
+        Ok(Some(Box::new(pmi)))
+    } else if pmix_safe::Client::is_launched() {
+        Ok(Some(Box::new(pmix::Pmix::connect()?)))
+    } else {
+        refuse_other_launchers().map(|()| None)
+    }
+}
+
+/// As [`Bootstrap::abort_saying`], for a process that has not connected.
 pub(crate) fn abort_unconnected(code: i32, message: &str) -> bool {
     mpi_roster::abort_unseated(code, message)
 }
 
+fn number(name: &str) -> Option<u32> {
+    env::var(name).ok()?.parse().ok()
+}
+
 /// The rank that a process will have, as far as that can be told before it connects.
 pub(crate) fn expected_rank() -> Option<u32> {
-    env::var(mpi_roster::RANK_VARIABLE).ok()?.parse().ok()
+    [mpi_roster::RANK_VARIABLE, "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"].into_iter().find_map(number)
 }
 
 /// The same for the number of ranks.
 pub(crate) fn expected_size() -> Option<u32> {
-    env::var("KEEL_SIZE").ok()?.parse().ok()
+    ["KEEL_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number)
 }
 
 /// Under a launcher that we cannot talk to, each process would silently take itself for the whole job.
 fn refuse_other_launchers() -> Result<()> {
-    let above = |name, least| env::var(name).is_ok_and(|value| value.parse::<u32>().is_ok_and(|value| value > least));
-    let signs = [("PMI_SIZE", 1), ("OMPI_COMM_WORLD_SIZE", 1), ("SLURM_STEP_NUM_TASKS", 1), ("PMIX_RANK", 0)];
-    signs.into_iter().find(|&(name, least)| above(name, least)).map_or(Ok(()), |(name, _)| {
-        Err(error!(Other, "another launcher started this job ({name} is set); start it with Keel's mpiexec"))
-    })
+    let several = |name| number(name).is_some_and(|count| count > 1);
+    ensure!(
+        !several("SLURM_STEP_NUM_TASKS"),
+        Other,
+        "this srun step offers no PMI; run srun --mpi=pmix, or --mpi=pmi2"
+    );
+    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE"]
+        .into_iter()
+        .find(|name| several(name));
+    let sign = sign.or(["PMI_PORT", "PMIX_RANK"].into_iter().find(|name| env::var_os(name).is_some()));
+    ensure!(
+        sign.is_none(),
+        Other,
+        "a launcher has set {}, but offers neither PMIx nor PMI-1 on PMI_FD; start the job with Keel's mpiexec",
+        sign.unwrap_or_default()
+    );
+    Ok(())
 }

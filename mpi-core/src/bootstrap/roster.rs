@@ -33,19 +33,19 @@ impl Bootstrap for Seat {
         Some(self.app_number())
     }
 
-    fn publish(&self, card: &[u8]) -> Result<()> {
-        self.publish(card).map_err(explain)
+    fn hosts(&self) -> Result<Vec<u32>> {
+        Ok(Vec::new())
     }
 
-    fn card(&self, rank: u32) -> Result<Vec<u8>> {
-        self.card(rank).map_err(explain)
+    fn announce(&self, card: Option<&[u8]>, leader: u32) -> Result<Vec<u8>> {
+        card.map_or(Ok(()), |card| self.publish(card)).and_then(|()| self.card(leader)).map_err(explain)
     }
 
     fn leave(&self) {
         self.leave();
     }
 
-    fn abort(&self, code: i32, message: &str) -> bool {
+    fn abort_saying(&self, code: i32, message: &str) -> bool {
         self.abort(code, message);
         true
     }

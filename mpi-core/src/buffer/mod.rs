@@ -277,6 +277,10 @@ impl Buffer {
 }
 
 impl Source<'_> {
+    /// Fills `bytes` from the start of the range.
+    pub fn read(self, bytes: &mut [u8]) {
+        self.buffer.read_at(self.start, bytes);
+    }
     /// As [`Buffer::gather`].
     ///
     /// # Safety

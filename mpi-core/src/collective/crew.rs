@@ -17,14 +17,12 @@ pub(crate) struct Crew<'a> {
     route: &'a Route,
     plane: Plane,
     tag: i32,
-    /// Where only some take part: their ranks in the communicator, and the place of this one among them.
-    subset: Option<(&'a [usize], usize)>,
     first_error: OnceLock<Error>,
 }
 
 impl<'a> Crew<'a> {
     fn new(comm: &'a Communicator, route: &'a Route, plane: Plane, tag: i32) -> Self {
-        Self { comm, route, plane, tag, subset: None, first_error: OnceLock::new() }
+        Self { comm, route, plane, tag, first_error: OnceLock::new() }
     }
 
     /// This process's own group.
@@ -43,19 +41,9 @@ impl<'a> Crew<'a> {
         Ok(Self::new(comm, &comm.routes()?.across, Plane::Creation, tag))
     }
 
-    /// Some of the ranks, under a tag of the user's.
-    pub fn among(comm: &'a Communicator, ranks: &'a [usize], place: usize, tag: i32) -> Result<Self> {
-        Ok(Self { subset: Some((ranks, place)), ..Self::creating(comm, tag)? })
-    }
-
     /// The first error of its transfers.
     pub fn verdict(self) -> Result<()> {
         self.first_error.into_inner().map_or(Ok(()), Err)
-    }
-
-    #[inline]
-    fn member(&self, place: usize) -> usize {
-        self.subset.map_or(place, |(ranks, _)| ranks[place])
     }
 
     #[cold]
@@ -67,26 +55,28 @@ impl<'a> Crew<'a> {
 
 impl Team for Crew<'_> {
     fn rank(&self) -> usize {
-        self.subset.map_or(self.comm.rank(), |(_, place)| place)
+        self.comm.rank()
     }
 
     fn size(&self) -> usize {
-        self.subset.map_or(self.route.size(), |(ranks, _)| ranks.len())
+        self.route.size()
     }
 
     fn is_crowded(&self) -> bool {
-        runtime::host().crowded
+        // It must be the same on all ranks, and hosts may differ.
+        let job = runtime::job();
+        job.host.crowded && !job.has_several_hosts()
     }
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> Request {
-        let to = self.route.to(self.member(to), self.plane, self.comm.rank(), self.tag);
+        let to = self.route.to(to, self.plane, self.comm.rank(), self.tag);
         send_to(to, data, false).unwrap_or_else(|error| self.fail(error))
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> Request {
-        let (context, source) = (self.comm.context(self.plane), self.member(from) as i32);
+        let (context, source) = (self.comm.context(self.plane), from as i32);
         post(Envelope { context, source, tag: self.tag }, target).unwrap_or_else(|error| self.fail(error))
     }
 

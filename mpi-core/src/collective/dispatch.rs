@@ -1,6 +1,7 @@
 //! From a collective to its algorithm. Reductions get their data in a row on the way.
 
 use super::Collective::{self, *};
+use super::algorithm::levels::Levels;
 use super::algorithm::rooted::{self, Parts};
 use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
 use super::crew::Crew;
@@ -21,12 +22,22 @@ fn rows(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
     Ok((input, output))
 }
 
+/// As [`rows`], where only the root has an output.
+fn rooted_rows(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffer, Option<Buffer>)> {
+    match receive {
+        Some(receive) => rows(send, receive).map(|(input, output)| (input, Some(output))),
+        None => Ok((send.map_or(Ok(Buffer::EMPTY), packed)?, None)),
+    }
+}
+
 impl Collective {
     pub(super) async fn drive(&self, comm: &Communicator, tag: i32) -> Result<()> {
         let within = Crew::within(comm, tag)?;
         if comm.is_inter() {
             let across = Crew::across(comm, tag)?;
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
+        } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
+            Box::pin(self.by_levels(&within, levels)).await?;
         } else {
             self.among(&within).await?;
         }
@@ -49,14 +60,10 @@ impl Collective {
             Allgather { send, receive } => allgather::allgather(team, send.as_ref(), receive).await?,
             Alltoall { send, receive } => alltoall::alltoall(team, send.as_ref(), receive).await?,
             Transfers { sends, receives } => alltoall::transfers(team, sends, receives).await,
-            Reduce { send, receive: Some(receive), reducer, role } => {
-                let (input, output) = rows(send.as_ref(), receive)?;
-                reduce::reduce(team, reducer, &input, Some(&output), role.root).await?;
-                output.copy_to(receive);
-            }
-            Reduce { send, receive: None, reducer, role } => {
-                let input = send.as_ref().map_or(Ok(Buffer::EMPTY), packed)?;
-                reduce::reduce(team, reducer, &input, None, role.root).await?;
+            Reduce { send, receive, reducer, role } => {
+                let (input, output) = rooted_rows(send.as_ref(), receive.as_ref())?;
+                reduce::reduce(team, reducer, &input, output.as_ref(), role.root).await?;
+                output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
             }
             Allreduce { send, receive, reducer } => {
                 let (input, output) = rows(send.as_ref(), receive)?;
@@ -80,6 +87,38 @@ impl Collective {
                     output.copy_to(receive);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// A user's operation may not commute, so it needs the hosts in rank order.
+    fn suits(&self, levels: &Levels) -> bool {
+        match self {
+            Barrier | Broadcast { .. } => true,
+            Reduce { reducer, .. } | Allreduce { reducer, .. } => levels.is_in_order() || reducer.kernel().is_some(),
+            Allgather { .. } => levels.is_in_order(),
+            _ => false,
+        }
+    }
+
+    async fn by_levels(&self, team: &impl Team, levels: &Levels) -> Result<()> {
+        match self {
+            Broadcast { data, role } => levels.broadcast(team, data, role.root).await,
+            Reduce { send, receive, reducer, role } => {
+                let (input, output) = rooted_rows(send.as_ref(), receive.as_ref())?;
+                levels.reduce(team, reducer, &input, output.as_ref(), role.root).await?;
+                output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
+            }
+            Allreduce { send, receive, reducer } => {
+                let (input, output) = rows(send.as_ref(), receive)?;
+                levels.allreduce(team, reducer, &input, &output).await?;
+                output.copy_to(receive);
+            }
+            Allgather { send, receive } => {
+                let own = send.as_ref().map_or(Ok(()), |send| algorithm::copy_own(send, &receive.block(team.rank())));
+                levels.allgather(team, receive).await.and(own)?;
+            }
+            _ => levels.barrier(team).await?,
         }
         Ok(())
     }

@@ -8,9 +8,10 @@ use super::{Blocks, Collective};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::engine::wait;
+use crate::job::Job;
 use crate::reduction::kernel::Kernel;
 use crate::transport::shm::area::{Area, POLLED_BYTES, Round};
-use crate::transport::shm::host::Host;
+
 use crate::{Result, runtime};
 
 /// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
@@ -28,9 +29,11 @@ pub(crate) struct AreaCell {
 }
 
 impl AreaCell {
-    /// The area that is set aside for the communicator of all the ranks of the host.
-    pub fn of_host(host: &'static Host) -> Self {
-        let area = Area::suits(host, host.ranks()).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
+    /// The area that is set aside for the communicator of all ranks, if they share memory.
+    pub fn of_world(job: &Job) -> Self {
+        let (host, near) = (job.host, job.shares_memory && !job.has_several_hosts());
+        let area =
+            (near && Area::suits(host, host.ranks())).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
         Self { calls: AtomicU32::new(0), agreed: area.into() }
     }
 }
@@ -68,8 +71,8 @@ impl Communicator {
 
     #[cold]
     fn agree_on_area(&self) -> Result<Option<&Area>> {
-        let host = runtime::host();
-        if self.is_inter() || !Area::suits(host, self.size()) {
+        let host = runtime::job().host;
+        if self.is_inter() || !self.is_near() || !Area::suits(host, self.size()) {
             return Ok(self.area.agreed.get_or_init(|| None).as_ref());
         }
         if self.area.calls.fetch_add(1, Relaxed) + 1 < WORTH_AN_AREA {
@@ -87,8 +90,7 @@ impl Communicator {
     #[inline(always)]
     fn meet(&self, round: Round<'_>, if_last: impl FnOnce(&mut [u8])) {
         if round.arrive(if_last) {
-            let host = runtime::host();
-            (0..self.size()).for_each(|rank| host.bell(self.group().peer(rank) as usize).ring());
+            self.wake_all();
         }
         if round.number().is_multiple_of(ROUNDS_PER_PROGRESS) {
             // The slowest rank never waits, and its other operations must move all the same.

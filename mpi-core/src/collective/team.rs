@@ -81,3 +81,43 @@ pub(crate) trait Team: Sync + Sized {
         }
     }
 }
+
+/// Some of the ranks of a team, as a team of their own.
+pub(crate) struct Subset<'a, T> {
+    team: &'a T,
+    ranks: &'a [usize],
+    place: usize,
+}
+
+impl<'a, T: Team> Subset<'a, T> {
+    /// `None` on a rank that is not among them.
+    pub fn of(team: &'a T, ranks: &'a [usize]) -> Option<Self> {
+        ranks.iter().position(|&rank| rank == team.rank()).map(|place| Self { team, ranks, place })
+    }
+}
+
+impl<T: Team> Team for Subset<'_, T> {
+    fn rank(&self) -> usize {
+        self.place
+    }
+
+    fn size(&self) -> usize {
+        self.ranks.len()
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.team.is_crowded()
+    }
+
+    fn start_send(&self, to: usize, data: &Buffer) -> Request {
+        self.team.start_send(self.ranks[to], data)
+    }
+
+    fn start_receive(&self, from: usize, target: Target) -> Request {
+        self.team.start_receive(self.ranks[from], target)
+    }
+
+    fn try_finish(&self, request: Request) -> bool {
+        self.team.try_finish(request)
+    }
+}

@@ -6,6 +6,7 @@ use super::{Communicator, Route, Seed};
 use crate::buffer::Buffer;
 use crate::collective::algorithm::{allgather, inter};
 use crate::collective::crew::Crew;
+use crate::collective::team::{Subset, Team};
 use crate::collective::{Blocks, Collective, Lifetime};
 use crate::engine::task;
 use crate::group::Group;
@@ -41,7 +42,7 @@ pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[u32; N]>> {
     Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|record| record.map(u32::from_le_bytes)).collect())
 }
 
-async fn census_of<const N: usize>(crew: &Crew<'_>, size: usize, record: [u32; N]) -> Result<Vec<[u32; N]>> {
+async fn census_of<const N: usize>(crew: &impl Team, size: usize, record: [u32; N]) -> Result<Vec<[u32; N]>> {
     let all = Buffer::scratch(size_of_val(&record) * size)?;
     allgather::allgather(crew, Some(&encode(&record)?), &Blocks::even(all.clone(), size)).await?;
     decode(&all)
@@ -135,12 +136,14 @@ impl Communicator {
 
     /// Splits by the hardware that ranks share. The host is the only level that Keel tells apart.
     pub fn split_by(&self, locality: Option<Locality>, key: i32, info: &Info) -> Result<Option<Arc<Self>>> {
+        let job = crate::runtime::job();
         let by_host = match locality {
             Some(Locality::Shared) => true,
             Some(Locality::Guided) => info.get("mpi_hw_resource_type") == Some(b"mpi_shared_memory"),
-            Some(Locality::Unguided) | None => false,
+            Some(Locality::Unguided) => self.group.peers().any(|peer| job.host_of(peer) != job.host_of(job.rank)),
+            None => false,
         };
-        let part = self.split(by_host.then_some(0), key)?;
+        let part = self.split(by_host.then_some(job.host_of(job.rank) as i32), key)?;
         Ok(part.inspect(|part| part.set_hints(info)))
     }
 
@@ -158,9 +161,10 @@ impl Communicator {
         self.require_intra()?;
         ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
         let ranks = group.ranks_in(&self.group)?;
-        let Some(rank) = group.rank() else { return Ok(None) };
-        let (seed, crew) = (self.seed(), Crew::among(self, &ranks, rank, tag)?);
-        let ids = task::block_on(census_of(&crew, ranks.len(), [seed.lease.id()]))?.into_iter().flatten().collect();
+        let crew = Crew::creating(self, tag)?;
+        let Some(members) = Subset::of(&crew, &ranks) else { return Ok(None) };
+        let seed = self.seed();
+        let ids = task::block_on(census_of(&members, ranks.len(), [seed.lease.id()]))?.into_iter().flatten().collect();
         Ok(Some(Arc::new(seed.grow(Route { group: group.clone(), ids }, None))))
     }
 }

@@ -7,9 +7,11 @@ mod inter;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
+use crate::collective::algorithm::levels::Levels;
 use crate::collective::shared::AreaCell;
 use crate::error::handler::{ErrorHandler, Reporter};
 use crate::group::{Group, Similarity};
+use crate::job::Job;
 use crate::matching::Envelope;
 use crate::object::attribute::Attributes;
 use crate::object::info::Info;
@@ -19,7 +21,7 @@ use crate::protocol::context::{Lease, Plane};
 use crate::protocol::send::Destination;
 use crate::topology::Topology;
 use crate::transport::Peer;
-use crate::transport::shm::host::Host;
+
 use crate::{Result, engine, ensure, error};
 
 pub use create::Locality;
@@ -96,6 +98,7 @@ pub struct Communicator {
     /// How many collective operations have been begun, and how many made persistent.
     pub(crate) collectives: [AtomicU32; 2],
     pub(crate) area: AreaCell,
+    levels: OnceLock<Option<Levels>>,
     pub(crate) topology: Option<Arc<Topology>>,
     hints: Guarded<Info>,
     /// The buffer for its buffered sends.
@@ -129,6 +132,7 @@ impl Seed {
             remote,
             collectives: Default::default(),
             area: AreaCell::default(),
+            levels: OnceLock::new(),
             topology: None,
             hints: Guarded::default(),
             buffer: BufferPool::new(),
@@ -149,15 +153,15 @@ impl Seed {
 
 impl Communicator {
     /// The communicator of all ranks, and that of this one alone. They are the first two of every rank.
-    pub(crate) fn predefined(host: &'static Host) -> (Arc<Self>, Arc<Self>) {
+    pub(crate) fn predefined(job: &'static Job) -> (Arc<Self>, Arc<Self>) {
         let make = |name: &str, group| {
             let seed = Seed::new(ErrorHandler::fatal().clone());
             let ids = Ids::Same(seed.lease.id());
             Self { name: Name::new(name.into()), ..seed.grow(Route { group, ids }, None) }
         };
-        let everyone = make("MPI_COMM_WORLD", Group::consecutive(0, host.ranks() as u32));
-        let alone = make("MPI_COMM_SELF", Group::consecutive(host.index as Peer, 1));
-        (Arc::new(Self { area: AreaCell::of_host(host), ..everyone }), Arc::new(alone))
+        let everyone = make("MPI_COMM_WORLD", Group::consecutive(0, job.size));
+        let alone = make("MPI_COMM_SELF", Group::consecutive(job.rank, 1));
+        (Arc::new(Self { area: AreaCell::of_world(job), ..everyone }), Arc::new(alone))
     }
 
     fn set_routes(&self, within: Route, remote: Option<Route>) {
@@ -167,6 +171,26 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn routes(&self) -> Result<&Routes> {
         self.routes.get().ok_or_else(|| error!(Comm, "comm is not ready; complete the MPI_Comm_idup that makes it"))
+    }
+
+    /// How its group lies on hosts, if collectives gain from knowing.
+    pub(crate) fn levels(&self) -> Option<&Levels> {
+        let job = crate::runtime::job();
+        let find = || Levels::new(self.rank, self.group.peers().map(|peer| job.host_of(peer)));
+        job.has_several_hosts().then(|| self.levels.get_or_init(find).as_ref())?
+    }
+
+    /// Whether the messages between all the ranks of its group go through shared memory.
+    pub(crate) fn is_near(&self) -> bool {
+        self.group.peers().all(|peer| crate::runtime::job().near(peer).is_some())
+    }
+
+    /// Wakes the ranks of its group, which all lie on this host.
+    #[inline(always)]
+    pub(crate) fn wake_all(&self) {
+        let job = crate::runtime::job();
+        let index = |peer| if job.has_several_hosts() { job.neighbors.rank_of(peer) } else { Some(peer as usize) };
+        self.group.peers().filter_map(index).for_each(|index| job.host.wake(index));
     }
 
     /// The context of the messages that come to this process on a plane.

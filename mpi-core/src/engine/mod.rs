@@ -9,13 +9,14 @@ pub(crate) mod wait;
 use lock::BiasedLock;
 use task::Tasks;
 
+use crate::job::Job;
 use crate::protocol::Protocol;
-use crate::transport::shm::Shm;
-use crate::transport::shm::host::Host;
+use crate::transport::links::Links;
+use crate::transport::network::Network;
 
 pub(crate) struct Engine {
-    pub host: &'static Host,
-    pub transport: Shm,
+    pub job: &'static Job,
+    pub transport: Links,
     pub protocol: Protocol,
     pub tasks: Tasks,
 }
@@ -23,9 +24,14 @@ pub(crate) struct Engine {
 static ENGINE: BiasedLock<Option<Engine>> = BiasedLock::new(None);
 
 /// Makes the engine, which then lives as long as the process.
-pub(crate) fn start(host: &'static Host) {
-    let protocol = Protocol::new(host);
-    *ENGINE.lock() = Some(Engine { host, transport: Shm::new(host), protocol, tasks: Tasks::default() });
+pub(crate) fn start(job: &'static Job, network: Option<Network>) {
+    let (transport, protocol) = (Links::new(job, network), Protocol::new(job));
+    *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default() });
+}
+
+/// Closes the network, if there is one, once all ranks have come to do the same.
+pub(crate) fn close_network() -> crate::Result<()> {
+    with(|engine| engine.transport.network.take()).map_or(Ok(()), |network| network.close())
 }
 
 /// Borrows the engine. Whatever leads here is made from a communicator, so the engine exists.
@@ -37,7 +43,7 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
 impl Engine {
     /// Wakes the other threads of this process, after a change that no packet tells them of.
     pub fn wake_threads(&self) {
-        self.host.bell(self.host.index).ring();
+        self.job.host.wake_own();
     }
 
     /// Whether a waiting thread may keep the engine while it polls: no other thread or task needs it.

@@ -6,8 +6,6 @@ use super::{ENGINE, task, with};
 use crate::transport::shm::bell::Announcement;
 use crate::transport::shm::host::Host;
 
-/// Rounds of progress before the first yield: some tens of microseconds.
-const SPINS: u32 = 2000;
 /// How long to yield before sleeping. A wake-up costs about 50 µs, which is little beside this.
 const YIELD_ROOMY: Duration = Duration::from_millis(5);
 /// The same with more ranks than CPUs, where every yield takes time from a rank that has work.
@@ -53,7 +51,7 @@ pub(crate) fn once<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
 pub(crate) fn give_way() {
     let crowded = with(|engine| {
         engine.protocol.count_idle_call(&mut engine.transport);
-        engine.host.crowded
+        engine.job.host.crowded
     });
     if crowded || ENGINE.is_shared() {
         std::thread::yield_now();
@@ -85,9 +83,9 @@ impl Idle {
     /// so it has always looked since the last progress when a rest begins.
     #[inline(never)]
     fn step(&mut self) {
-        let host = crate::runtime::host();
-        if self.rounds > if host.crowded || ENGINE.is_shared() { 0 } else { SPINS } {
-            self.stage = self.rest(host);
+        let job = crate::runtime::job();
+        if self.rounds > if ENGINE.is_shared() { 0 } else { job.spins } {
+            self.stage = self.rest(job.host);
         }
         if progress() {
             *self = Self::default();
@@ -97,7 +95,7 @@ impl Idle {
     }
 
     fn rest(&self, host: &Host) -> Stage {
-        let (now, bell) = (Instant::now(), host.bell(host.index));
+        let (now, bell) = (Instant::now(), host.own_bell());
         let announce = || {
             let announcement = bell.announce();
             with(|engine| engine.protocol.await_room(&mut engine.transport));
@@ -113,7 +111,11 @@ impl Idle {
             Stage::Woken => return announce(),
             Stage::Drowsy(announcement, since) if now - since > DROWSY => return Stage::LastLook(announcement),
             Stage::LastLook(announcement) => {
-                bell.sleep(announcement);
+                match with(|engine| engine.transport.network.as_mut().map(|network| network.prepare_sleep())) {
+                    None => bell.sleep(announcement),
+                    Some(Some(rest)) => rest.take(host, announcement),
+                    Some(None) => std::thread::yield_now(),
+                }
                 return Stage::Woken;
             }
             stage => stage,
@@ -127,7 +129,7 @@ impl Idle {
 /// alone for a moment, which notices the change sooner.
 #[inline(always)]
 pub(crate) fn until_shared(ready: impl Fn() -> bool) {
-    let polls = if crate::runtime::host().crowded { 0 } else { 512 };
+    let polls = if crate::runtime::job().host.crowded { 0 } else { 512 };
     if !(0..polls).any(|_| ready()) {
         until(|| ready().then_some(()));
     }

@@ -25,8 +25,8 @@ pub const MAX_TAG: i32 = i32::MAX;
 /// The outcome of receiving from `PROC_NULL`.
 const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Status::EMPTY }, error: None };
 
-/// How often a blocking receive polls before it is posted: some tens of microseconds.
-const POLLS_BEFORE_POSTING: u32 = 8192;
+/// About how many polls of a blocking receive take as long as one round of progress.
+const POLLS_PER_SPIN: u32 = 4;
 
 /// When a send completes. A ready send is a standard one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +67,7 @@ fn receive(pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
     let caught = engine::with(
         #[inline(always)]
         |engine| {
-            let polls = if engine.host.crowded { 1 } else { POLLS_BEFORE_POSTING };
+            let polls = 1 + POLLS_PER_SPIN * engine.job.spins;
             engine.may_linger().then(|| engine.protocol.catch(&mut engine.transport, pattern, buffer, polls))?
         },
     );

@@ -51,6 +51,12 @@ impl Communicator {
         Ok(look(blocking, |protocol| protocol.peek_arrival(pattern)))
     }
 
+    /// Sets aside a message that has come, and makes no progress.
+    pub(crate) fn take_message(&self, source: i32, tag: i32) -> Result<Option<Message>> {
+        let take = |pattern| engine::with(|engine| engine.protocol.take_arrival(pattern));
+        Ok(self.pattern(source, tag)?.and_then(take).map(|found| Message(Some(found))))
+    }
+
     /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
     pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };

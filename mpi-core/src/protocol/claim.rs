@@ -4,8 +4,9 @@
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
+use crate::job::Job;
 use crate::transport::Peer;
-use crate::transport::shm::host::{CLAIMS, Host};
+use crate::transport::shm::host::CLAIMS;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
@@ -38,19 +39,19 @@ impl Ticket {
 }
 
 pub(super) struct Claims {
-    host: &'static Host,
+    job: &'static Job,
     /// The last use of each word that is free again.
     returned: Vec<Ticket>,
     used: u32,
 }
 
 impl Claims {
-    pub fn new(host: &'static Host) -> Self {
-        Self { host, returned: Vec::new(), used: 0 }
+    pub fn new(job: &'static Job) -> Self {
+        Self { job, returned: Vec::new(), used: 0 }
     }
 
     fn word(&self, sender: Peer, ticket: Ticket) -> Option<&'static AtomicU32> {
-        self.host.claim(sender as usize, ticket.index as usize)
+        self.job.host.claim(self.job.near(sender)?, ticket.index as usize)
     }
 
     /// A word for a new offer, unless all are in use.
@@ -63,7 +64,7 @@ impl Claims {
                 Ticket { index: self.used - 1, serial: NonZeroU32::MIN }
             }
         };
-        self.word(self.host.index as Peer, ticket)?.store(ticket.at(Stage::Offered), Release);
+        self.word(self.job.rank, ticket)?.store(ticket.at(Stage::Offered), Release);
         Some(ticket)
     }
 

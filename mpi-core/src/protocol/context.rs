@@ -58,6 +58,10 @@ pub(super) struct Contexts {
 }
 
 impl Contexts {
+    #[inline]
+    pub fn was_leased(&self, context: u32) -> bool {
+        ((context / PLANES) as usize) < self.reporters.len()
+    }
     pub fn reporter(&self, context: u32) -> Option<Arc<Reporter>> {
         self.reporters.get((context / PLANES) as usize).cloned()
     }

@@ -16,12 +16,12 @@ use target::Target;
 use wire::{Offer, Packet};
 
 use crate::buffer::Buffer;
+use crate::job::Job;
 use crate::matching::{Envelope, Matcher};
 use crate::request::slab::{Slab, State};
 use crate::request::{Outcome, Request, Status};
-use crate::transport::shm::bell::Bell;
-use crate::transport::shm::host::Host;
-use crate::transport::{Header, Payload, Peer, Sink, Transport};
+
+use crate::transport::{Header, Payload, Sink, Transport};
 
 /// With more unexpected data than this, senders are told to offer their messages instead of sending them.
 const CONGESTED_ABOVE: usize = 32 << 20;
@@ -37,8 +37,7 @@ pub(crate) struct Protocol {
     outbox: Outbox,
     claims: Claims,
     contexts: Contexts,
-    me: Peer,
-    bell: &'static Bell,
+    job: &'static Job,
     /// Receives whose offers have yet to be answered.
     matched: Vec<Request>,
     /// Receives whose data could be fetched, should the sender not send it. Some may have ended.
@@ -58,18 +57,21 @@ impl Sink for Protocol {
             _ => self.deliver_any(header, payload),
         }
     }
+
+    fn read_done(&mut self, token: u32) {
+        self.on_fetched(Request::from_bits(token));
+    }
 }
 
 impl Protocol {
-    pub fn new(host: &'static Host) -> Self {
+    pub fn new(job: &'static Job) -> Self {
         Self {
             requests: Slab::default(),
             matcher: Matcher::default(),
             outbox: Outbox::default(),
-            claims: Claims::new(host),
+            claims: Claims::new(job),
             contexts: Contexts::default(),
-            me: host.index as Peer,
-            bell: host.bell(host.index),
+            job,
             matched: Vec::new(),
             unanswered: Vec::new(),
             unexpected_bytes: 0,
@@ -81,17 +83,16 @@ impl Protocol {
 
     #[inline(never)]
     fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
-        match (Packet::decode(header), || Offer::decode(payload)) {
-            (Some(Packet::Eager(envelope)), _) => self.on_eager(envelope, payload),
-            (Some(Packet::Offer(envelope)), offer) => offer().into_iter().for_each(|it| self.on_offer(envelope, it)),
-            (Some(Packet::Withdraw(envelope)), offer) => {
-                offer().into_iter().for_each(|offer| self.on_withdraw(envelope, offer));
-            }
-            (Some(Packet::Accept { send, receive, len }), _) => self.on_accept(send, receive, len),
-            (Some(Packet::Chunk { receive }), _) => self.on_chunk(receive, payload),
-            (Some(Packet::Taken { send }), _) => self.on_settled(send, Outcome::EMPTY),
-            (Some(Packet::Withdrawn { send }), _) => self.on_settled(send, Outcome::CANCELLED),
-            (None, _) => {}
+        let offer = || Offer::decode(payload).filter(|(offer, _)| offer.sender < self.job.size);
+        match Packet::decode(header) {
+            Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
+            Some(Packet::Offer(envelope)) => offer().into_iter().for_each(|(it, key)| self.on_offer(envelope, it, key)),
+            Some(Packet::Withdraw(envelope)) => offer().into_iter().for_each(|(it, _)| self.on_withdraw(envelope, it)),
+            Some(Packet::Accept { send, receive, len }) => self.on_accept(send, receive, len),
+            Some(Packet::Chunk { receive }) => self.on_chunk(receive, payload),
+            Some(Packet::Taken { send }) => self.on_settled(send, Outcome::EMPTY),
+            Some(Packet::Withdrawn { send }) => self.on_settled(send, Outcome::CANCELLED),
+            None => {}
         }
     }
 
@@ -197,5 +198,9 @@ impl Sink for Catcher<'_> {
             }
             _ => self.protocol.deliver_any(header, payload),
         }
+    }
+
+    fn read_done(&mut self, token: u32) {
+        self.protocol.read_done(token);
     }
 }

@@ -21,7 +21,8 @@ pub(crate) struct Arrival(Body);
 enum Body {
     Short(u8, [u8; SHORT]),
     Long(Box<[u8]>),
-    Offered(Offer),
+    /// With the key to read it by, if there is one.
+    Offered(Offer, Box<[u8]>),
 }
 
 impl Arrival {
@@ -41,13 +42,13 @@ impl Arrival {
         match &self.0 {
             Body::Short(len, _) => usize::from(*len),
             Body::Long(bytes) => bytes.len(),
-            Body::Offered(offer) => offer.len,
+            Body::Offered(offer, _) => offer.len,
         }
     }
 
     /// What it counts for in flow control. Offers count for nothing, since refusing them could deadlock.
     fn weight(&self) -> usize {
-        if matches!(self.0, Body::Offered(_)) { 0 } else { OVERHEAD + self.len() }
+        if matches!(self.0, Body::Offered(..)) { 0 } else { OVERHEAD + self.len() }
     }
 }
 
@@ -55,6 +56,7 @@ impl Arrival {
 pub(crate) struct Incoming {
     envelope: Envelope,
     offer: Offer,
+    key: Box<[u8]>,
     target: Target,
     received: usize,
 }
@@ -94,25 +96,33 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
-        let arrival = Arrival::copy_of(payload);
+        self.keep(envelope, Arrival::copy_of(payload));
+    }
+
+    #[inline]
+    fn keep(&mut self, envelope: Envelope, arrival: Arrival) {
+        // The matcher's tables grow to the context, which comes from the wire.
+        if !self.contexts.was_leased(envelope.context) {
+            return;
+        }
         self.unexpected_bytes += arrival.weight();
         self.needs_tending |= self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested;
         self.matcher.keep(envelope, arrival);
     }
 
-    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer) {
+    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, key: Box<[u8]>) {
         match self.matcher.find_receive(envelope) {
-            None => self.matcher.keep(envelope, Arrival(Body::Offered(offer))),
+            None => self.keep(envelope, Arrival(Body::Offered(offer, key))),
             Some(posting) if self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming { envelope, offer, target, received: 0 });
+                self.begin_transfer(request, Incoming { envelope, offer, key, target, received: 0 });
             }
             Some(_) => {}
         }
     }
 
     pub(super) fn on_withdraw(&mut self, envelope: Envelope, offer: Offer) {
-        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each) if each == offer);
+        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each, _) if each == offer);
         if self.matcher.recall_message(envelope, is_it).is_some() && offer.ticket.is_none() {
             self.reply(offer.sender, Packet::Withdrawn { send: offer.send });
         }
@@ -146,6 +156,11 @@ impl Protocol {
         for request in matched.drain(..) {
             let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
             let (offer, len) = (incoming.offer, incoming.wanted());
+            let in_a_row = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
+            let into = (len > 0 && in_a_row && !incoming.key.is_empty()).then(|| incoming.target.buffer.slice(0, len));
+            if into.is_some_and(|into| transport.start_read(offer.sender, &incoming.key, &into, request.to_bits())) {
+                continue;
+            }
             let fetches = len == 0 || (offer.address != 0 && transport.prefers_pull(offer.sender));
             if fetches && self.fetch(transport, request) {
                 continue;
@@ -169,11 +184,18 @@ impl Protocol {
         let pull = |start: usize, into: &Buffer| transport.pull(offer.sender, offer.address + start as u64, into);
         let fetched = incoming.target.fill(len, pull);
         if fetched {
-            self.reply(offer.sender, Packet::Taken { send: offer.send });
-            self.end_transfer(request);
-            self.bell.ring();
+            self.on_fetched(request);
+            self.job.host.wake_own();
         }
         fetched
+    }
+
+    pub(super) fn on_fetched(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let offer = incoming.offer;
+            self.reply(offer.sender, Packet::Taken { send: offer.send });
+            self.end_transfer(request);
+        }
     }
 
     /// Fetches the data of the senders that have not begun to send it. True if there were any.
@@ -202,7 +224,7 @@ impl Protocol {
             self.unexpected_bytes -= arrival.weight();
             self.needs_tending |= self.congested && self.unexpected_bytes < super::RELIEVED_BELOW;
             match arrival.0 {
-                Body::Offered(offer)
+                Body::Offered(offer, _)
                     if !self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {}
                 _ => return Some((envelope, arrival)),
             }
@@ -213,7 +235,7 @@ impl Protocol {
     pub fn peek_arrival(&mut self, pattern: Envelope) -> Option<Status> {
         loop {
             match self.matcher.peek_message(pattern)? {
-                (_, Arrival(Body::Offered(offer))) if !self.claims.is_open(offer.sender, offer.ticket) => {
+                (_, Arrival(Body::Offered(offer, _))) if !self.claims.is_open(offer.sender, offer.ticket) => {
                     self.matcher.take_message(pattern);
                 }
                 (envelope, arrival) => return Some(envelope.status(arrival.len())),
@@ -249,8 +271,9 @@ impl Protocol {
         match &arrival.0 {
             Body::Short(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
             Body::Long(bytes) => target.take(0, &&bytes[..]),
-            &Body::Offered(offer) => {
-                self.begin_transfer(request, Incoming { envelope, offer, target, received: 0 });
+            Body::Offered(offer, key) => {
+                let (offer, key) = (*offer, key.clone());
+                self.begin_transfer(request, Incoming { envelope, offer, key, target, received: 0 });
                 self.tend(transport);
                 return;
             }

@@ -6,10 +6,11 @@ use super::outbox::Item;
 use super::wire::{Offer, Packet};
 use crate::Result;
 use crate::buffer::{Buffer, Lent};
+use crate::job::Job;
 use crate::matching::Envelope;
 use crate::request::slab::State;
 use crate::request::{Outcome, Request};
-use crate::transport::{Peer, Transport};
+use crate::transport::{Exposure, Peer, Transport};
 
 /// How many chunks go to one peer before it is the turn of receiving, and of the other peers.
 const CHUNKS_IN_A_ROW: usize = 2;
@@ -26,6 +27,7 @@ pub(crate) struct Outgoing {
     to: Destination,
     data: Buffer,
     ticket: Option<Ticket>,
+    exposure: Option<Exposure>,
     step: Step,
 }
 
@@ -52,9 +54,9 @@ enum Attempt {
 }
 
 impl Outgoing {
-    fn offer(&self, sender: Peer, send: Request) -> Offer {
-        let address = self.data.address().map_or(0, |address| address.expose_provenance() as u64);
-        Offer { sender, send, ticket: self.ticket, len: self.data.len(), address }
+    fn offer(&self, job: &Job, send: Request) -> Offer {
+        let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
+        Offer { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
     }
 }
 
@@ -64,9 +66,9 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
     Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
 }
 
-fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>) -> bool {
-    let bytes = offer.as_ref().map(Offer::encode);
-    transport.try_send(peer, packet.encode(), Lent::new(bytes.as_ref().map_or(&[], |bytes| bytes)).source())
+fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>, key: &[u8]) -> bool {
+    let bytes = offer.map_or(Vec::new(), |offer| [&offer.encode(), key].concat());
+    transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
 impl Protocol {
@@ -99,7 +101,8 @@ impl Protocol {
         data: &Buffer,
         synchronous: bool,
     ) -> Result<Request> {
-        let outgoing = Outgoing { to, data: data.clone(), ticket: None, step: Step::Queued { synchronous } };
+        let outgoing =
+            Outgoing { to, data: data.clone(), ticket: None, exposure: None, step: Step::Queued { synchronous } };
         let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
         self.outbox.push(to.peer, Item::Send(request));
         self.flush(transport);
@@ -107,7 +110,7 @@ impl Protocol {
         self.progress(transport);
         if !self.outbox.is_clear(to.peer) {
             // A thread that sleeps has not asked to be woken when this peer has room.
-            self.bell.ring();
+            self.job.host.wake_own();
         }
         Ok(request)
     }
@@ -127,7 +130,7 @@ impl Protocol {
                     continue;
                 }
                 Some(Item::Send(request)) => self.advance(transport, request),
-                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer) => Attempt::Done,
+                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer, &[]) => Attempt::Done,
                 Some(Item::Control(..)) => Attempt::NoRoom,
             };
             moved |= !matches!(attempt, Attempt::NoRoom);
@@ -138,7 +141,7 @@ impl Protocol {
         }
         if moved {
             // A send of another thread may have completed.
-            self.bell.ring();
+            self.job.host.wake_own();
         }
         moved
     }
@@ -150,9 +153,11 @@ impl Protocol {
                 Some(Some(true)) => {}
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
-                    send.ticket = send.ticket.or_else(|| self.claims.issue());
-                    let offer = send.offer(self.me, request);
-                    if !try_control(transport, send.to.peer, Packet::Offer(send.to.envelope), Some(offer)) {
+                    send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
+                    send.exposure = send.exposure.take().or_else(|| transport.expose(send.to.peer, &send.data));
+                    let key = send.exposure.as_ref().map_or(&[][..], |exposure| &exposure.key);
+                    let offer = send.offer(self.job, request);
+                    if !try_control(transport, send.to.peer, Packet::Offer(send.to.envelope), Some(offer), key) {
                         return Attempt::NoRoom;
                     }
                     send.step = Step::Offered;
@@ -199,7 +204,7 @@ impl Protocol {
     pub(super) fn on_accept(&mut self, request: Request, receive: Request, len: usize) {
         let Some(&mut Outgoing { ticket, .. }) = self.offered(request) else { return };
         // If this fails, the receiver has grown tired of waiting, and fetches the data.
-        if self.claims.advance(self.me, ticket, Stage::Matched, Stage::Moving)
+        if self.claims.advance(self.job.rank, ticket, Stage::Matched, Stage::Moving)
             && let Some(send) = self.offered(request)
         {
             send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
@@ -210,10 +215,10 @@ impl Protocol {
 
     pub(super) fn cancel_send(&mut self, request: Request) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
-        let (to, offer) = (send.to, send.offer(self.me, request));
+        let (to, offer) = (send.to, send.offer(self.job, request));
         match send.step {
             Step::Queued { .. } => self.outbox.remove(to.peer, request),
-            Step::Offered if self.claims.advance(self.me, offer.ticket, Stage::Offered, Stage::Void) => {
+            Step::Offered if self.claims.advance(self.job.rank, offer.ticket, Stage::Offered, Stage::Void) => {
                 send.step = Step::Withdrawing;
                 self.outbox.push(to.peer, Item::Control(Packet::Withdraw(to.envelope), Some(offer)));
                 if offer.ticket.is_none() {

@@ -80,7 +80,7 @@ pub(super) struct Offer {
     pub send: Request,
     pub ticket: Option<Ticket>,
     pub len: usize,
-    /// Where the data lies in the sender's memory, if it is in a row; or else zero.
+    /// Where the data lies in the sender's memory, if it is in a row and the receiver is on the same host; or else zero.
     pub address: u64,
 }
 
@@ -95,14 +95,16 @@ impl Offer {
         std::array::from_fn(|index| words[index / 8].to_le_bytes()[index % 8])
     }
 
-    pub fn decode(payload: &impl Payload) -> Option<Self> {
-        let mut words = [[0; 8]; 4];
-        if payload.len() != size_of_val(&words) {
+    /// The offer, and the key that follows it if its data is exposed to reads.
+    pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
+        let mut words = [[0; 8]; 32];
+        if !(32..=size_of_val(&words)).contains(&payload.len()) {
             return None;
         }
         payload.for_each_piece(|start, piece| words.as_flattened_mut()[start..][..piece.len()].copy_from_slice(piece));
-        let [who, ticket, len, address] = words.map(u64::from_le_bytes);
+        let [who, ticket, len, address] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
         let send = Request::from_bits((who >> 32) as u32);
-        Some(Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address })
+        let offer = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
+        Some((offer, words.as_flattened()[32..payload.len()].into()))
     }
 }

@@ -1,5 +1,7 @@
 //! Moving bytes between processes. Nothing here knows of MPI.
 
+pub(crate) mod links;
+pub(crate) mod network;
 pub(crate) mod shm;
 
 use crate::buffer::{Buffer, Source};
@@ -33,6 +35,15 @@ impl Payload for &[u8] {
 /// What packets are handed to.
 pub(crate) trait Sink {
     fn deliver(&mut self, header: Header, payload: &impl Payload);
+
+    /// A read that [`Transport::start_read`] took is done.
+    fn read_done(&mut self, token: u32);
+}
+
+/// Memory that peers can read for as long as this lives.
+pub(crate) struct Exposure {
+    pub key: Box<[u8]>,
+    _registration: Box<dyn Send>,
 }
 
 /// Reliable packets, in order between each pair of processes.
@@ -44,7 +55,7 @@ pub(crate) trait Transport {
     fn set_congested(&mut self, congested: bool);
 
     /// The payload in each packet of a long transfer.
-    fn chunk_size(&self, peer: Peer) -> usize;
+    fn chunk_size(&mut self, peer: Peer) -> usize;
 
     /// Sends a packet if there is room for it now. It never receives.
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool;
@@ -52,15 +63,31 @@ pub(crate) trait Transport {
     /// Delivers one packet, if one has come.
     fn receive(&mut self, sink: &mut impl Sink) -> bool;
 
-    /// Asks to be woken when there is room to send to the peer.
-    fn await_room(&mut self, peer: Peer);
+    /// Asks to be woken when there is room to send to the peer, unless a packet will tell.
+    fn await_room(&mut self, _peer: Peer) {}
 
     /// Whether to [`pull`](Self::pull) from the peer rather than wait for it to send.
-    fn prefers_pull(&mut self, peer: Peer) -> bool;
+    fn prefers_pull(&mut self, _peer: Peer) -> bool {
+        false
+    }
 
-    /// Whether the peer's memory can be read at all.
-    fn can_pull(&mut self, peer: Peer) -> bool;
+    /// Whether the peer's memory can be pulled from at all.
+    fn can_pull(&mut self, _peer: Peer) -> bool {
+        false
+    }
 
-    /// Fills `into`, which lies in a row, from the peer's memory with no help from the peer.
-    fn pull(&mut self, peer: Peer, address: u64, into: &Buffer) -> bool;
+    /// Fills `into`, which lies in a row, from the peer's memory, at once and with no help from the peer.
+    fn pull(&mut self, _peer: Peer, _address: u64, _into: &Buffer) -> bool {
+        false
+    }
+
+    /// Lets the peer [`start_read`](Self::start_read) on some data, if that is possible and worth while.
+    fn expose(&mut self, _peer: Peer, _data: &Buffer) -> Option<Exposure> {
+        None
+    }
+
+    /// Starts to fill `into`, which lies in a row, from what the peer has exposed. False if it cannot.
+    fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> bool {
+        false
+    }
 }

@@ -1,13 +1,13 @@
 //! Puts, gets and accumulates.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
 use super::Window;
 use super::atomic::Update;
+use super::remote::{Action, Remote};
 use crate::buffer::Buffer;
 use crate::datatype::basic::Format;
+use crate::datatype::layout::Run;
 use crate::datatype::{Basic, TypeMap};
 use crate::reduction::Builtin;
 use crate::request::Request;
@@ -31,59 +31,89 @@ fn require_room(len: usize, room: usize) -> Result<()> {
     Ok(())
 }
 
+/// The memory of an access that has been checked, and that is not empty.
+struct Located<'a> {
+    target: usize,
+    len: usize,
+    reach: Reach<'a>,
+}
+
+enum Reach<'a> {
+    Mapped(Buffer),
+    Remote(&'a Remote, Vec<Run>),
+}
+
 impl Window {
-    /// The target and its memory, unless the target is `PROC_NULL`. The buffer must not outlive the call.
+    /// Checks an access, and that its target has room for `sent` bytes. `None` if there is nothing to do.
     #[inline(always)]
-    fn locate(&self, Place { rank, displacement, count, map }: Place<'_>) -> Result<Option<(usize, Buffer)>> {
+    fn locate(&self, Place { rank, displacement, count, map }: Place<'_>, sent: usize) -> Result<Option<Located<'_>>> {
         let Some(target) = self.target(rank)? else { return Ok(None) };
         self.epochs.require_open(target)?;
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, which is negative");
-        if count == 0 || map.size() == 0 {
-            return Ok(Some((target, Buffer::EMPTY)));
+        let len =
+            count.checked_mul(map.size()).ok_or_else(|| error!(Count, "target_count is {count}, which is too many"))?;
+        require_room(sent, len)?;
+        if len == 0 {
+            return Ok(None);
         }
-        let memory = self.memory.of(target);
-        let inside = |offset: &isize| {
-            let ends =
-                map.footprint(count).and_then(|(low, high)| offset.checked_add(low).zip(offset.checked_add(high)));
-            ends.is_some_and(|(low, high)| low >= 0 && high as usize <= memory.size)
+        let super::Exposure { size, unit, .. } = self.memory.of(target);
+        let offset =
+            displacement.checked_mul(unit as isize).filter(|&offset| self.memory.holds(target, offset, count, map));
+        let offset = offset.ok_or_else(|| {
+            error!(RmaRange, "the data at target_disp {displacement} leaves the {size} bytes of rank {rank}")
+        })?;
+        let reach = match self.remote.as_deref().filter(|_| !self.memory.maps(target)) {
+            None => Reach::Mapped(self.memory.buffer(target, offset, count, map)?),
+            Some(remote) => Reach::Remote(remote, runs(map, offset, len)),
         };
-        let Some(offset) = displacement.checked_mul(memory.unit as isize).filter(inside) else {
-            let size = memory.size;
-            return Err(error!(
-                RmaRange,
-                "the data at target_disp {displacement} leaves the {size} bytes of rank {rank}"
-            ));
-        };
-        // SAFETY: the data lies within the window's mapping, and the user's epochs keep conflicting accesses apart.
-        Ok(Some((target, unsafe { Buffer::typed(memory.base.wrapping_offset(offset), count, map) }?)))
+        Ok(Some(Located { target, len, reach }))
     }
 
     /// Copies data to a target.
     #[inline]
     pub fn put(&self, origin: &Buffer, place: Place<'_>) -> Result<()> {
-        let Some((_, remote)) = self.locate(place)? else { return Ok(()) };
-        require_room(origin.len(), remote.len()).map(|()| origin.copy_to(&remote))
+        let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
+        match reach {
+            Reach::Mapped(memory) => origin.copy_to(&memory),
+            Reach::Remote(remote, runs) => {
+                remote.access(target, Action::Put { follows: false }, &runs, &[origin], None)?
+            }
+        }
+        Ok(())
     }
 
     /// Copies data from a target.
     #[inline]
     pub fn get(&self, origin: &Buffer, place: Place<'_>) -> Result<()> {
-        let Some((_, remote)) = self.locate(place)? else { return Ok(()) };
-        require_room(remote.len(), origin.len()).map(|()| remote.copy_to(origin))
+        let Some(Located { target, len, reach }) = self.locate(place, 0)? else { return Ok(()) };
+        require_room(len, origin.len())?;
+        match reach {
+            Reach::Mapped(memory) => memory.copy_to(origin),
+            Reach::Remote(remote, runs) => remote.access(target, Action::Get, &runs, &[], Some(origin))?,
+        }
+        Ok(())
     }
 
     /// Combines `origin` into a target, one atomic element at a time, and gives the old values to `result`.
     #[inline(always)]
-    pub fn accumulate(&self, origin: &Buffer, result: Option<&Buffer>, place: Place<'_>, op: Builtin) -> Result<()> {
-        let Some((target, remote)) = self.locate(place)? else { return Ok(()) };
-        require_room(origin.len(), remote.len())?;
-        result.map_or(Ok(()), |result| require_room(remote.len(), result.len()))?;
-        if remote.is_empty() {
-            return Ok(());
-        }
+    pub fn accumulate(
+        &self,
+        origin: &Buffer,
+        result: Option<&Buffer>,
+        place: Place<'_>,
+        operation: Builtin,
+    ) -> Result<()> {
+        let Some(Located { target, len, reach }) = self.locate(place, origin.len())? else { return Ok(()) };
+        result.map_or(Ok(()), |result| require_room(len, result.len()))?;
         let basic = place.map.uniform().ok_or_else(|| error!(Type, "target_datatype mixes predefined types"))?;
-        let update = Update::new(op, basic, &self.memory.control(target).updating)?;
-        update.apply(&remote, origin, result, self.epochs.excludes_others(target))
+        let update = Update::new(operation, basic, &self.memory.control(target).updating)?;
+        match reach {
+            Reach::Mapped(memory) => update.apply(&memory, origin, result, self.epochs.excludes_others(target)),
+            Reach::Remote(remote, runs) => {
+                let action = Action::Accumulate { operation, basic, fetches: result.is_some() };
+                remote.access(target, action, &runs, &[origin], result)
+            }
+        }
     }
 
     /// Replaces one element at a target by `origin` if it equals `compare`, and gives its old value to `result`.
@@ -97,20 +127,32 @@ impl Window {
         let comparable =
             matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_) | Format::Logical(_) | Format::Bits);
         ensure!(comparable, Type, "datatype is {}, but must be an integer, logical or byte type", basic.name());
-        let Some((target, remote)) = self.locate(place)? else { return Ok(()) };
-        Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?.swap_if(
-            &remote,
-            compare,
-            origin,
-            result,
-            self.epochs.excludes_others(target),
-        );
+        let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
+        let update = Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?;
+        match reach {
+            Reach::Mapped(memory) => {
+                update.swap_if(&memory, compare, origin, result, self.epochs.excludes_others(target))
+            }
+            Reach::Remote(remote, runs) => {
+                remote.access(target, Action::Swap(basic), &runs, &[compare, origin], Some(result))?
+            }
+        }
         Ok(())
     }
 
-    /// Does an access in its request-based form, which needs a passive epoch. The request is complete at once.
+    /// Does an access in its request-based form, which needs a passive epoch.
     pub fn requested(&self, rank: i32, access: impl FnOnce() -> Result<()>) -> Result<Request> {
-        self.target(rank)?.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
-        access().map(|()| Request::COMPLETE)
+        let target = self.target(rank)?;
+        target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
+        access()?;
+        self.remote.as_ref().zip(target).map_or(Ok(Request::COMPLETE), |(remote, target)| remote.request(target))
     }
+}
+
+/// Where `len` bytes of values lie that begin at `offset`.
+#[inline(never)]
+fn runs(map: &TypeMap, offset: isize, len: usize) -> Vec<Run> {
+    let mut runs = Vec::new();
+    map.layout.visit_row(offset, map.extent(), 0, len, &mut |run| runs.push(run));
+    runs
 }

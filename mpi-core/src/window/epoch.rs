@@ -1,7 +1,9 @@
 //! The synchronisation of one-sided calls.
 //!
-//! Every access is complete when its call returns, so closing an epoch has only to order memory and tell the others.
+//! An access to mapped memory is complete when its call returns, so closing an epoch has only to order memory and tell
+//! the others. Accesses that are messages are flushed first.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
 use std::time::{Duration, Instant};
 
@@ -13,7 +15,7 @@ use crate::group::Group;
 use crate::object::Guarded;
 use crate::point_to_point::SendMode;
 use crate::request::Request;
-use crate::{Result, ensure, error, runtime};
+use crate::{Result, ensure, error};
 
 /// In a lock word. The rest of it counts the sharers.
 const EXCLUDED: u32 = 1 << 31;
@@ -113,6 +115,7 @@ impl Window {
     pub fn fence(&self, last: bool) -> Result<()> {
         self.epochs.require_closed()?;
         self.epochs.fenced.store(!last, Relaxed);
+        self.complete_accesses(.., false)?;
         self.comm.run(Collective::Barrier)
     }
 
@@ -147,6 +150,7 @@ impl Window {
     /// Closes what [`start`](Self::start) opened.
     pub fn complete(&self) -> Result<()> {
         let targets = self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
+        self.complete_accesses(.., false)?;
         targets.into_iter().try_for_each(|target| {
             self.epochs.targets[target].store(CLOSED, Relaxed);
             self.signal(target, COMPLETED)
@@ -166,7 +170,22 @@ impl Window {
         Ok(if blocking { Some(wait::until(ended)) } else { wait::once(ended) }.is_some())
     }
 
-    fn acquire(&self, target: usize, lock: Lock) {
+    fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
+        let held = match (lock, &self.remote) {
+            (Lock::Unchecked, _) => UNCHECKED,
+            (_, remote) => {
+                match remote {
+                    Some(remote) => remote.lock(targets.clone(), lock == Lock::Exclusive)?,
+                    None => targets.clone().for_each(|target| self.take_word(target, lock)),
+                }
+                if lock == Lock::Exclusive { EXCLUSIVE } else { SHARED }
+            }
+        };
+        self.epochs.targets[targets].iter().for_each(|state| state.store(held, Relaxed));
+        Ok(())
+    }
+
+    fn take_word(&self, target: usize, lock: Lock) {
         let control = self.memory.control(target);
         let take = |word: u32| match lock {
             Lock::Exclusive => (word == 0).then_some(EXCLUDED),
@@ -174,7 +193,7 @@ impl Window {
         };
         let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
         let holds_back = || lock == Lock::Shared && control.waiting_alone.load(Relaxed) > 0;
-        if lock != Lock::Unchecked && (holds_back() || attempt().is_none()) {
+        if holds_back() || attempt().is_none() {
             let (alone, since) = (u32::from(lock == Lock::Exclusive), Instant::now());
             control.waiting.fetch_add(1, SeqCst);
             control.waiting_alone.fetch_add(alone, Relaxed);
@@ -182,15 +201,11 @@ impl Window {
             control.waiting_alone.fetch_sub(alone, Relaxed);
             control.waiting.fetch_sub(1, Relaxed);
         }
-        let held = [(Lock::Shared, SHARED), (Lock::Exclusive, EXCLUSIVE)].iter().find(|(kind, _)| *kind == lock);
-        self.epochs.targets[target].store(held.map_or(UNCHECKED, |(_, state)| *state), Relaxed);
     }
 
     /// True if a rank waits for the lock.
-    fn release(&self, target: usize) -> bool {
-        let (control, state) = (self.memory.control(target), &self.epochs.targets[target]);
-        let held = state.load(Relaxed);
-        state.store(CLOSED, Relaxed);
+    fn release_word(&self, target: usize, held: u8) -> bool {
+        let control = self.memory.control(target);
         match held {
             SHARED => _ = control.lock.fetch_sub(1, SeqCst),
             EXCLUSIVE => control.lock.store(0, SeqCst),
@@ -199,20 +214,29 @@ impl Window {
         control.waiting.load(SeqCst) > 0
     }
 
-    fn released(&self, awaited: bool) {
-        if awaited {
-            self.group().peers().for_each(|peer| runtime::host().bell(peer as usize).ring());
-            // A rank that locks again at once would keep the lock from those that share its CPU.
-            wait::give_way();
+    /// Releases locks that were taken together.
+    fn release(&self, targets: Range<usize>) -> Result<()> {
+        let held = self.epochs.targets[targets.start].load(Relaxed);
+        self.epochs.targets[targets.clone()].iter().for_each(|state| state.store(CLOSED, Relaxed));
+        match &self.remote {
+            Some(remote) if held == UNCHECKED => remote.flush(targets, false)?,
+            Some(remote) => remote.unlock(targets)?,
+            None if targets.fold(false, |awaited, target| self.release_word(target, held) | awaited) => {
+                self.comm.wake_all();
+                // A rank that locks again at once would keep the lock from those that share its CPU.
+                wait::give_way();
+            }
+            None => {}
         }
         self.count_poll();
+        Ok(())
     }
 
     #[inline(always)]
     fn count_poll(&self) {
         let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
         self.epochs.polls.store(polls, Relaxed);
-        if polls.is_multiple_of(POLLS_PER_TURN) {
+        if polls.is_multiple_of(POLLS_PER_TURN) || self.remote.is_some() {
             wait::take_turn();
         }
     }
@@ -223,7 +247,7 @@ impl Window {
         ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
         ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
         self.epochs.fenced.store(false, Relaxed);
-        self.acquire(target, lock);
+        self.acquire(target..target + 1, lock)?;
         self.epochs.locked.fetch_add(1, Relaxed);
         Ok(())
     }
@@ -234,16 +258,14 @@ impl Window {
         self.epochs.require_locked(target)?;
         ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "all ranks are locked; call MPI_Win_unlock_all");
         self.epochs.locked.fetch_sub(1, Relaxed);
-        self.released(self.release(target));
-        Ok(())
+        self.release(target..target + 1)
     }
 
     /// Opens shared passive access to all ranks.
     pub fn lock_all(&self, unchecked: bool) -> Result<()> {
         self.epochs.require_no_access()?;
         self.epochs.fenced.store(false, Relaxed);
-        (0..self.comm.size())
-            .for_each(|target| self.acquire(target, if unchecked { Lock::Unchecked } else { Lock::Shared }));
+        self.acquire(0..self.comm.size(), if unchecked { Lock::Unchecked } else { Lock::Shared })?;
         self.epochs.all_locked.store(true, Relaxed);
         Ok(())
     }
@@ -251,16 +273,22 @@ impl Window {
     /// Closes what [`lock_all`](Self::lock_all) opened.
     pub fn unlock_all(&self) -> Result<()> {
         ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "no MPI_Win_lock_all is open");
-        self.released((0..self.comm.size()).fold(false, |awaited, target| self.release(target) | awaited));
-        Ok(())
+        self.release(0..self.comm.size())
     }
 
-    /// Completes the accesses so far to a rank, or else to all.
+    /// Completes the accesses so far to a rank, or else to all; if it is `local`, only as far as their buffers go.
     #[inline(always)]
-    pub fn flush(&self, rank: Option<i32>) -> Result<()> {
-        match rank {
-            Some(rank) => self.target(rank)?.map_or(Ok(()), |target| self.epochs.require_locked(target))?,
-            None => ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked"),
+    pub fn flush(&self, rank: Option<i32>, local: bool) -> Result<()> {
+        match rank.map(|rank| self.target(rank)).transpose()? {
+            Some(Some(target)) => {
+                self.epochs.require_locked(target)?;
+                self.complete_accesses(target..=target, local)?;
+            }
+            Some(None) => {}
+            None => {
+                ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked");
+                self.complete_accesses(.., local)?;
+            }
         }
         self.synchronize();
         Ok(())

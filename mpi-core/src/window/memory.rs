@@ -1,4 +1,8 @@
-//! The one segment that holds a window: a control block for each rank, then each rank's memory.
+//! The memory of a window: a segment with a control block for each rank that maps it, and then the ranks' memory.
+//!
+//! Either all ranks map one segment, or each has its own and reaches the others by messages.
+
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -7,6 +11,8 @@ use super::Exposure;
 use crate::buffer::Buffer;
 use crate::collective::{Blocks, Collective};
 use crate::communicator::Communicator;
+use crate::datatype::layout::Run;
+use crate::datatype::{Basic, Datatype, TypeMap};
 use crate::request::Ending;
 use crate::transport::shm::handover::{Name, Offer};
 use crate::transport::shm::segment::{Segment, shared_struct};
@@ -26,7 +32,8 @@ shared_struct! {
 }
 
 struct Part {
-    offset: usize,
+    /// Zero for memory that this process does not map.
+    address: usize,
     size: usize,
     unit: usize,
 }
@@ -34,6 +41,19 @@ struct Part {
 pub(super) struct Memory {
     segment: Segment,
     parts: Vec<Part>,
+    rank: usize,
+    /// Whether all ranks map the segment.
+    pub is_shared: bool,
+}
+
+/// Where a window's memory comes from.
+pub(super) enum Supply {
+    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is in a row.
+    Shared { spaced: bool },
+    /// A segment for each rank.
+    Private,
+    /// The user's memory at this address.
+    Given(usize),
 }
 
 /// The numbers that each rank gives.
@@ -80,33 +100,84 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
 }
 
 impl Memory {
-    /// With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is all in a row.
-    pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, spaced: bool) -> Result<Self> {
-        let asked = gather(comm, [size, unit, spaced.into()])?;
-        let spacing = if asked.iter().all(|&[.., spaced]| spaced != 0) { align_of::<Control>() } else { 1 };
-        let mut end = (asked.len() * size_of::<Control>()).next_multiple_of(rustix::param::page_size());
+    pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, supply: Supply) -> Result<Self> {
+        let asked = gather(comm, [size, unit, matches!(supply, Supply::Shared { spaced: true }).into()])?;
         let mut parts = Vec::with_capacity(asked.len());
-        let limit = system::memory();
         for (rank, &[size, unit, _]) in asked.iter().enumerate() {
             ensure!(size >= 0, Size, "size is {size} on rank {rank}, which is negative");
             ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
-            let offset = end.next_multiple_of(spacing);
-            parts.push(Part { offset, size: size as usize, unit: unit as usize });
-            end = offset.saturating_add(size as usize);
-            // The kernel would grant it, and then kill the process that touches too much of it.
-            ensure!(end <= limit, NoMem, "the window needs more than the {limit} bytes that the host has");
+            parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
         }
-        Ok(Self { segment: share(comm, end)?, parts })
+        let (rank, is_shared) = (comm.rank(), matches!(supply, Supply::Shared { .. }));
+        let (controls, placed) = match supply {
+            Supply::Shared { .. } => (parts.len(), &mut parts[..]),
+            Supply::Private => (1, &mut parts[rank..=rank]),
+            Supply::Given(address) => {
+                parts[rank].address = address;
+                (1, &mut [][..])
+            }
+        };
+        let spacing = if asked.iter().all(|&[.., spaced]| spaced != 0) { align_of::<Control>() } else { 1 };
+        let (mut end, limit) =
+            ((controls * size_of::<Control>()).next_multiple_of(rustix::param::page_size()), system::memory());
+        for part in placed.iter_mut() {
+            part.address = end.min(limit).next_multiple_of(spacing);
+            end = part.address.saturating_add(part.size);
+        }
+        // The kernel would grant it, and then kill the process that touches too much of it.
+        let fits = (end <= limit)
+            .then_some(end)
+            .ok_or_else(|| error!(NoMem, "the window needs more than the {limit} bytes that the host has"));
+        let segment = if is_shared {
+            share(comm, fits?)
+        } else {
+            agree(comm, fits.and_then(Segment::create).map(|(segment, _)| segment))
+        }?;
+        placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
+        Ok(Self { segment, parts, rank, is_shared })
     }
 
+    /// Whether this process maps the memory of a rank.
+    #[inline(always)]
+    pub fn maps(&self, rank: usize) -> bool {
+        self.is_shared || rank == self.rank
+    }
+
+    /// The base is null for memory that this process does not map.
     #[inline(always)]
     pub fn of(&self, rank: usize) -> Exposure {
-        let Part { offset, size, unit } = self.parts[rank];
-        Exposure { base: self.segment.address(offset, size), size, unit }
+        let Part { address, size, unit } = self.parts[rank];
+        Exposure { base: std::ptr::with_exposed_provenance_mut(address), size, unit }
     }
 
+    /// That of a rank whose memory this process maps.
     #[inline(always)]
     pub fn control(&self, rank: usize) -> &Control {
-        &self.segment.slice(0, self.parts.len())[rank]
+        &self.segment.slice(if self.is_shared { rank * size_of::<Control>() } else { 0 }, 1)[0]
+    }
+
+    /// Whether `count` values from `offset` on lie within a rank's memory.
+    #[inline(always)]
+    pub fn holds(&self, rank: usize, offset: isize, count: usize, map: &TypeMap) -> bool {
+        let ends = map.footprint(count).and_then(|(low, high)| offset.checked_add(low).zip(offset.checked_add(high)));
+        ends.is_some_and(|(low, high)| low >= 0 && high as usize <= self.parts[rank].size)
+    }
+
+    /// The buffer of values that `holds` has passed, in memory that this process maps. It must not outlive the window.
+    #[inline(always)]
+    pub fn buffer(&self, rank: usize, offset: isize, count: usize, map: &Arc<TypeMap>) -> Result<Buffer> {
+        debug_assert!(self.maps(rank) && self.holds(rank, offset, count, map));
+        // SAFETY: the data lies within the window, and the user's epochs keep conflicting accesses apart.
+        unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }
+    }
+
+    /// The buffer of runs of whole elements in this rank's memory, which another rank has named.
+    pub fn own_runs(&self, runs: &[Run], element: Basic) -> Result<Buffer> {
+        let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
+        let byte = &Datatype::predefined(Basic::Byte).map;
+        let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
+        let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
+        ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an order leaves the window");
+        self.buffer(self.rank, 0, 1, &map)
     }
 }

@@ -1,15 +1,19 @@
-//! Windows for one-sided communication, whose memory all ranks map.
+//! Windows for one-sided communication. Where all ranks can map a window, accesses are loads and stores; otherwise they
+//! are messages.
 
 pub(crate) mod access;
 mod atomic;
 pub(crate) mod epoch;
 mod memory;
+mod remote;
 
 use std::sync::Arc;
 
 use epoch::Epochs;
-use memory::Memory;
+use memory::{Memory, Supply};
+use remote::Remote;
 
+use crate::buffer::Buffer;
 use crate::collective::Collective;
 use crate::communicator::{Communicator, MEMORY_KINDS};
 use crate::error::handler::{ErrorHandler, Reporter};
@@ -18,7 +22,7 @@ use crate::object::attribute::Attributes;
 use crate::object::info::Info;
 use crate::object::{Guarded, Kind, Name};
 use crate::point_to_point::PROC_NULL;
-use crate::{Result, error};
+use crate::{Result, ensure, error, runtime};
 
 const HINTS: &[(&str, &str)] = &[
     ("no_locks", "false"),
@@ -34,6 +38,8 @@ const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Flavor {
+    /// By `MPI_Win_create`.
+    Created,
     /// By `MPI_Win_allocate`.
     Allocated,
     /// By `MPI_Win_allocate_shared`.
@@ -56,7 +62,9 @@ pub struct Exposure {
 pub struct Window {
     /// Its own copy, so that its messages meet no others.
     comm: Arc<Communicator>,
-    memory: Memory,
+    memory: Arc<Memory>,
+    /// For the memory that this process does not map.
+    remote: Option<Arc<Remote>>,
     epochs: Epochs,
     hints: Guarded<Info>,
     spaced: bool,
@@ -73,11 +81,34 @@ pub struct Window {
 impl Window {
     /// Makes a window with `size` new bytes on this rank. If that fails on one rank, it does on all.
     pub fn allocate(comm: &Communicator, flavor: Flavor, size: i64, unit: i64, info: &Info) -> Result<Self> {
+        let (job, spaced) = (runtime::job(), flavor != Flavor::Shared || info.is_true(NONCONTIGUOUS));
+        let on_one_host = comm.group().peers().all(|peer| job.host_of(peer) == job.host_of(job.rank));
+        ensure!(
+            on_one_host || flavor != Flavor::Shared,
+            RmaShared,
+            "comm spans hosts; split it by MPI_COMM_TYPE_SHARED"
+        );
+        let supply =
+            if flavor == Flavor::Shared || comm.is_near() { Supply::Shared { spaced } } else { Supply::Private };
+        Self::new(comm, flavor, (size, unit), supply, info)
+    }
+
+    /// Makes a window of the user's memory, which stays the window's until it is closed.
+    pub fn create(comm: &Communicator, memory: &Buffer, size: i64, unit: i64, info: &Info) -> Result<Self> {
+        let address = memory
+            .address()
+            .filter(|_| memory.len() as i64 >= size)
+            .ok_or_else(|| error!(Base, "base is no block of that size"))?;
+        Self::new(comm, Flavor::Created, (size, unit), Supply::Given(address.expose_provenance()), info)
+    }
+
+    fn new(comm: &Communicator, flavor: Flavor, (size, unit): (i64, i64), supply: Supply, info: &Info) -> Result<Self> {
         comm.require_intra()?;
-        let comm = comm.duplicate()?;
-        let spaced = flavor == Flavor::Allocated || info.is_true(NONCONTIGUOUS);
+        let (comm, spaced) = (comm.duplicate()?, !matches!(supply, Supply::Shared { spaced: false }));
+        let memory = Arc::new(Memory::allocate(&comm, size, unit, supply)?);
         let window = Self {
-            memory: Memory::allocate(&comm, size, unit, spaced)?,
+            remote: (!memory.is_shared).then(|| Remote::start(&comm, &memory)).transpose()?,
+            memory,
             epochs: Epochs::new(comm.size()),
             comm,
             hints: Guarded::default(),
@@ -111,10 +142,12 @@ impl Window {
         self.memory.of(self.comm.rank())
     }
 
-    /// The memory of a rank; for `PROC_NULL`, that of the first rank that has any.
+    /// The memory of a rank; for `PROC_NULL`, that of the first rank that has any. It is empty if it is not mapped.
     pub fn shared(&self, rank: i32) -> Result<Exposure> {
         let first = || (0..self.comm.size()).find(|&rank| self.memory.of(rank).size > 0).unwrap_or(0);
-        Ok(self.memory.of(self.target(rank)?.unwrap_or_else(first)))
+        let rank = self.target(rank)?.unwrap_or_else(first);
+        let memory = self.memory.of(rank);
+        Ok(if self.memory.maps(rank) { memory } else { Exposure { size: 0, ..memory } })
     }
 
     /// The hints in use.
@@ -134,6 +167,14 @@ impl Window {
     pub fn close(&self) -> Result<()> {
         self.epochs.require_closed()?;
         self.attributes.clear(self.reporter.label.get())?;
-        self.comm.run(Collective::Barrier)
+        self.complete_accesses(.., false)?;
+        self.comm.run(Collective::Barrier)?;
+        self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())
+    }
+
+    /// Completes the accesses that are messages: here and, unless it is only `local`, at the targets.
+    #[inline(always)]
+    fn complete_accesses(&self, targets: impl std::ops::RangeBounds<usize>, local: bool) -> Result<()> {
+        self.remote.as_ref().map_or(Ok(()), |remote| remote.flush(targets, local))
     }
 }

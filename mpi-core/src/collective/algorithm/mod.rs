@@ -8,6 +8,7 @@ pub(crate) mod allreduce;
 pub(crate) mod alltoall;
 pub(crate) mod broadcast;
 pub(crate) mod inter;
+pub(crate) mod levels;
 pub(crate) mod reduce;
 pub(crate) mod rooted;
 pub(crate) mod scan;

@@ -19,20 +19,21 @@ pub(crate) struct Bell(AtomicU32);
 pub(crate) struct Announcement(u32);
 
 impl Bell {
+    /// True if a thread was asleep. One that is in `sleep_by` is then the caller's to wake.
     #[inline(always)]
-    pub fn ring(&self) {
+    pub fn ring(&self) -> bool {
         sync::waker_fence();
-        if self.0.load(Relaxed) & DROWSY != 0 {
-            self.rouse();
-        }
+        self.0.load(Relaxed) & DROWSY != 0 && self.rouse()
     }
 
     #[cold]
-    fn rouse(&self) {
+    fn rouse(&self) -> bool {
         let next = |word: u32| (word & DROWSY != 0).then(|| (word | FLAGS).wrapping_add(1));
-        if self.0.fetch_update(AcqRel, Relaxed, next).is_ok_and(|before| before & ASLEEP != 0) {
+        let asleep = self.0.fetch_update(AcqRel, Relaxed, next).is_ok_and(|before| before & ASLEEP != 0);
+        if asleep {
             sync::wake_all(&self.0);
         }
+        asleep
     }
 
     pub fn announce(&self) -> Announcement {
@@ -42,10 +43,15 @@ impl Bell {
     }
 
     /// Sleeps, unless the bell has rung since the announcement. It may return early.
-    pub fn sleep(&self, Announcement(asleep): Announcement) {
+    pub fn sleep(&self, announcement: Announcement) {
+        self.sleep_by(announcement, || sync::wait(&self.0, announcement.0));
+    }
+
+    /// As `sleep`, by some other means than the futex.
+    pub fn sleep_by(&self, Announcement(asleep): Announcement, wait: impl FnOnce()) {
         match self.0.compare_exchange(asleep & !ASLEEP, asleep, AcqRel, Acquire) {
             Err(word) if word != asleep => {}
-            _ => sync::wait(&self.0, asleep),
+            _ => wait(),
         }
     }
 }

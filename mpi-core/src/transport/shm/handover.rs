@@ -6,7 +6,6 @@ use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
@@ -57,10 +56,9 @@ impl Offer {
     /// Sends the file to each process of this user that calls, until `done`. A [knock](Name::knock) has it look again.
     pub fn serve_until(&self, done: impl Fn() -> bool) -> Result<()> {
         // Not every change comes with a knock: none can come from another network namespace.
-        const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
+        const PATIENCE: std::time::Duration = std::time::Duration::from_millis(5);
         while !done() {
-            let mut listener = [PollFd::new(&self.listener, PollFlags::IN)];
-            if poll(&mut listener, Some(&PATIENCE)).is_ok_and(|ready| ready > 0) {
+            if crate::system::is_readable(&[&self.listener], PATIENCE) {
                 self.serve_one().map_err(|errno| failure("hand over shared memory", errno))?;
             }
         }

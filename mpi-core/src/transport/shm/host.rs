@@ -1,10 +1,13 @@
 //! The one segment that the ranks of a host share, and how they come to share it.
 
 use std::hash::{BuildHasher, RandomState};
+use std::os::fd::BorrowedFd;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use super::area::{AREAS, AreaMemory};
 use super::bell::Bell;
+use super::door::Door;
 use super::handover::{Name, Offer};
 use super::record::{LINES, Line, Ring};
 use super::segment::{Segment, Shared, shared_struct};
@@ -27,6 +30,10 @@ shared_struct! {
         verdict: AtomicU32,
         /// The CPUs that any of them may run on.
         cpus: [AtomicU64; cpus::MASK_WORDS],
+        /// Makes the names of the ranks' sockets unique.
+        cookie: AtomicU64,
+        fence_arrivals: AtomicU32,
+        aborting: AtomicU32,
         /// A bit for each area in use.
         areas: [AtomicU64; AREAS / 64],
     }
@@ -78,6 +85,10 @@ pub(crate) struct Host {
     rings: &'static [[Line; LINES]],
     claims: &'static [[AtomicU32; CLAIMS]],
     pub(super) areas: &'static [AreaMemory],
+    /// Two values that each rank has published while the job sets up a network.
+    pub notices: &'static [[[AtomicU64; 64]; 2]],
+    /// Set on all ranks or on none: they sleep beside a network, where a futex cannot wake them.
+    door: OnceLock<Door>,
 }
 
 /// Lays arrays out one after another. With no segment it only measures them.
@@ -96,8 +107,21 @@ impl Carver {
         let (porches, slots, counters) = (self.take(ranks), self.take(ranks), self.take(ranks * (1 + rings)));
         let (inboxes, rings, claims) = (self.take(ranks), self.take(ranks * rings), self.take(ranks));
         let areas = self.take(if ranks > 1 { AREAS } else { 0 });
-        let common = common.first()?;
-        Some(Host { index, crowded: false, common, porches, slots, counters, inboxes, rings, claims, areas })
+        let (notices, common, door) = (self.take(ranks), common.first()?, OnceLock::new());
+        Some(Host {
+            index,
+            crowded: false,
+            common,
+            porches,
+            slots,
+            counters,
+            inboxes,
+            rings,
+            claims,
+            areas,
+            notices,
+            door,
+        })
     }
 }
 
@@ -124,16 +148,17 @@ impl Host {
     }
 
     /// Makes the segment, has its name published, and waits until the other ranks have joined.
-    pub fn found(ranks: usize, publish: impl FnOnce(Name) -> Result<()>) -> Result<Self> {
+    pub fn found(ranks: usize, publish: impl FnOnce(&[u8]) -> Result<()>) -> Result<Self> {
         let (segment, file) = Segment::create(Self::size(ranks))?;
         let mut host = Self::enter(segment, 0, ranks);
+        host.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
         if ranks == 1 {
-            return Ok(host);
+            return publish(&[]).map(|()| host);
         }
         let (offer, common) = (Offer::new(file, ranks)?, host.common);
         // The first area is that of the communicator of all ranks.
         common.areas[0].store(1, Relaxed);
-        publish(offer.name)?;
+        publish(&offer.name.to_bytes())?;
         let quota = cpus::quota().unwrap_or(u32::MAX);
         offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
         let cpus: u32 = common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
@@ -161,9 +186,43 @@ impl Host {
         self.porches.len()
     }
 
+    pub fn own_bell(&self) -> &Bell {
+        &self.porches[self.index].bell
+    }
+
+    /// Wakes the threads of a rank, if any sleep.
+    #[inline(always)]
+    pub fn wake(&self, rank: usize) {
+        if self.porches[rank].bell.ring() {
+            self.door.get().inspect(|door| door.knock(rank));
+        }
+    }
+
+    /// Wakes the other threads of this process, after a change that no neighbour tells them of.
     #[inline]
-    pub fn bell(&self, rank: usize) -> &'static Bell {
-        &self.porches[rank].bell
+    pub fn wake_own(&self) {
+        self.wake(self.index);
+    }
+
+    /// Has wake-ups come by a socket too. All ranks of the host call it before any sleeps.
+    pub fn listen_for_knocks(&self) -> Result<()> {
+        let door = Door::open(self.common.cookie.load(Relaxed), self.index)?;
+        self.door.get_or_init(|| door);
+        Ok(())
+    }
+
+    /// Sleeps until this rank is woken, one of the `others` is readable, or the time is up.
+    pub fn await_knock<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: std::time::Duration) {
+        self.door.get().map(|door| door.wait(others, time)).unwrap_or_default()
+    }
+
+    pub fn fence_arrivals(&self) -> &AtomicU32 {
+        &self.common.fence_arrivals
+    }
+
+    /// True for the first rank of the host that asks.
+    pub fn is_first_to_abort(&self) -> bool {
+        self.common.aborting.swap(1, Relaxed) == 0
     }
 
     pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {

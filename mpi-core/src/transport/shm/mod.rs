@@ -6,6 +6,7 @@
 pub(crate) mod area;
 pub(crate) mod bell;
 mod cpus;
+mod door;
 pub(crate) mod handover;
 pub(crate) mod host;
 mod record;
@@ -125,7 +126,7 @@ impl Shm {
             let mut bits = bits.swap(0, AcqRel);
             while bits != 0 {
                 let first = 64 * word + bits.trailing_zeros() as usize;
-                self.porches.iter().skip(first).step_by(512).for_each(|porch| porch.bell.ring());
+                (first..self.porches.len()).step_by(512).for_each(|rank| self.host.wake(rank));
                 bits &= bits - 1;
             }
         }
@@ -142,7 +143,7 @@ impl Transport for Shm {
         self.porch.congested.store(congested.into(), Relaxed);
     }
 
-    fn chunk_size(&self, _: Peer) -> usize {
+    fn chunk_size(&mut self, _: Peer) -> usize {
         CHUNK
     }
 
@@ -153,7 +154,7 @@ impl Transport for Shm {
             _ => self.send_to_inbox(peer, header, payload),
         };
         // Even a failed send may have left a record that the receiver has to pass before there is room.
-        self.porches[peer as usize].bell.ring();
+        self.host.wake(peer as usize);
         sent
     }
 

@@ -1,0 +1,101 @@
+//! Where the ranks of the job are, and how this one comes to be connected to them.
+
+use std::sync::OnceLock;
+
+use crate::bootstrap::{Bootstrap, Exchange};
+use crate::group::Group;
+use crate::settings::{self, Transports};
+use crate::transport::Peer;
+use crate::transport::network::{self, Network};
+use crate::transport::shm::handover::Name;
+use crate::transport::shm::host::Host;
+use crate::{Result, ensure};
+
+pub(crate) struct Job {
+    pub rank: Peer,
+    pub size: u32,
+    /// The host of each rank; empty if there is only one.
+    hosts: Vec<u32>,
+    /// The ranks of this host, in the order of their indices on it.
+    pub neighbors: Group,
+    pub host: &'static Host,
+    /// Whether messages between the ranks of a host go through shared memory. Those to oneself always do.
+    pub shares_memory: bool,
+    /// How many rounds of progress a waiting rank makes before it yields: some tens of microseconds' worth.
+    pub spins: u32,
+}
+
+/// Joins the host's segment. The first rank of the host decides for all whether they `want_shm`.
+fn enter_host(
+    launcher: Option<&dyn Bootstrap>,
+    neighbors: &Group,
+    index: usize,
+    want_shm: bool,
+) -> Result<(Host, bool)> {
+    let announce = |card: Option<&[u8]>| launcher.map_or(Ok(Vec::new()), |it| it.announce(card, neighbors.peer(0)));
+    if index == 0 {
+        let publish = |name: &[u8]| announce(Some(&[&[want_shm.into()], name].concat())).map(drop);
+        return Ok((Host::found(neighbors.size(), publish)?, want_shm));
+    }
+    let card = announce(None)?;
+    let name = Name::from_bytes(card.get(1..).unwrap_or_default())?;
+    Ok((Host::join(name, index, neighbors.size())?, card[0] != 0))
+}
+
+impl Job {
+    /// Finds the other ranks, and opens a network if they need one.
+    pub fn join(launcher: Option<&'static dyn Bootstrap>) -> Result<(Self, Option<Network>)> {
+        static HOST: OnceLock<Host> = OnceLock::new();
+        let (rank, size) = launcher.map_or((0, 1), |launcher| (launcher.rank(), launcher.size()));
+        if rank == 0 {
+            settings::misspelt_settings().iter().for_each(|complaint| settings::warn(complaint));
+        }
+        let mut hosts = launcher.map_or(Ok(Vec::new()), Bootstrap::hosts)?;
+        ensure!(
+            rank < size && [0, size as usize].contains(&hosts.len()),
+            Other,
+            "the launcher's list of ranks is wrong"
+        );
+        if hosts.iter().all(|&host| host == hosts[0]) {
+            hosts.clear();
+        }
+        let neighbors = match hosts.get(rank as usize) {
+            Some(own) => (0..size).filter(|&peer| hosts[peer as usize] == *own).collect(),
+            None => Group::consecutive(0, size),
+        };
+        let (allowed, index) = (Transports::allowed()?, neighbors.rank_of(rank).unwrap_or(0));
+        let (host, shares_memory) = enter_host(launcher, &neighbors, index, allowed.shm)?;
+        let host = HOST.get_or_init(|| host);
+        let spins = if host.crowded { 0 } else { 2000 };
+        let mut job = Self { rank, size, hosts, neighbors, host, shares_memory, spins };
+        if job.hosts.is_empty() && job.shares_memory {
+            return Ok((job, None));
+        }
+        let exchange: &dyn Exchange = launcher.and_then(Bootstrap::exchange).unwrap_or(host);
+        let (network, shares_memory) = network::choice::agree(&job, allowed, exchange, launcher)?;
+        // A look at the network is a system call with some providers.
+        (job.shares_memory, job.spins) = (shares_memory, job.spins / 16);
+        Ok((job, Some(network)))
+    }
+
+    pub fn has_several_hosts(&self) -> bool {
+        !self.hosts.is_empty()
+    }
+
+    /// A number that the ranks of one host, and no others, have in common.
+    pub fn host_of(&self, peer: Peer) -> u32 {
+        self.hosts.get(peer as usize).copied().unwrap_or(0)
+    }
+
+    /// The first rank of each host.
+    pub fn leaders(&self) -> Vec<Peer> {
+        let mut seen = std::collections::HashSet::new();
+        (0..self.size).filter(|&peer| seen.insert(self.host_of(peer))).collect()
+    }
+
+    /// The index on this host of a peer whose messages go through shared memory.
+    #[inline]
+    pub fn near(&self, peer: Peer) -> Option<usize> {
+        if self.shares_memory || peer == self.rank { self.neighbors.rank_of(peer) } else { None }
+    }
+}

@@ -1,0 +1,124 @@
+//! The `KEEL_*` environment variables.
+
+use std::env;
+use std::io::Write;
+use std::time::Duration;
+
+use crate::{Result, ensure, error};
+
+/// An environment variable that Keel reads or sets.
+#[non_exhaustive]
+pub struct Setting {
+    /// Its name.
+    pub name: &'static str,
+    /// What holds while it is unset; empty if nothing does.
+    pub default: &'static str,
+    /// What it is for.
+    pub meaning: &'static str,
+}
+
+const fn setting(name: &'static str, default: &'static str, meaning: &'static str) -> Setting {
+    Setting { name, default, meaning }
+}
+
+const TRANSPORT: Setting =
+    setting("KEEL_TRANSPORT", "", "shm, ofi or portals forces that transport, even within a host; ^name excludes one");
+const NETWORK: Setting =
+    setting("KEEL_NETWORK", "", "ofi or portals chooses the transport between hosts; ^name excludes one");
+const NETWORK_TIMEOUT: Setting = setting(
+    "KEEL_NETWORK_TIMEOUT",
+    "300",
+    "seconds without a sign of life from a host before the job ends; 0 is never",
+);
+
+/// Every variable.
+pub const SETTINGS: &[Setting] = &[
+    TRANSPORT,
+    NETWORK,
+    NETWORK_TIMEOUT,
+    setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to"),
+    setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
+    setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
+    setting("KEEL_RANK", "", "set by mpiexec on one host: the rank"),
+    setting("KEEL_SIZE", "", "set by mpiexec on one host: the number of ranks"),
+    setting("KEEL_ROSTER", "", "set by mpiexec on one host: how a rank finds it"),
+];
+
+impl Setting {
+    /// Its value, unless it is unset or empty.
+    pub fn value(&self) -> Option<String> {
+        env::var_os(self.name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    }
+}
+
+/// A line for each variable that looks like one of ours and is not.
+pub fn misspelt_settings() -> Vec<String> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let ours = names.filter(|name| name.starts_with("KEEL_") && !name.starts_with("KEEL_TEST_"));
+    let complaint = |name: String| {
+        let nearest = SETTINGS.iter().min_by_key(|setting| strsim::levenshtein(setting.name, &name))?.name;
+        (nearest != name).then(|| format!("{name} is not a setting, and has no effect; the nearest is {nearest}."))
+    };
+    ours.filter_map(complaint).collect()
+}
+
+/// Prints a line on standard error.
+pub(crate) fn warn(text: &str) {
+    // One write, so that launchers keep the line whole. A closed stream is no reason to end the job.
+    _ = std::io::stderr().write_all(format!("keel: {text}\n").as_bytes());
+}
+
+/// Which transports a job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Transports {
+    pub shm: bool,
+    pub ofi: bool,
+    pub portals: bool,
+}
+
+impl Transports {
+    fn parse(name: &str, value: Option<&str>) -> Result<Self> {
+        let Some(value) = value else { return Ok(Self { shm: true, ofi: true, portals: true }) };
+        let excludes = value.starts_with('^');
+        let words: Vec<_> = value.split(',').map(|word| word.trim().trim_start_matches('^').to_lowercase()).collect();
+        let known = words.iter().all(|word| ["shm", "ofi", "portals"].contains(&word.as_str()));
+        ensure!(known, Other, "{name} is \"{value}\"; set it to shm, ofi or portals, or to ^name to exclude one");
+        let allows = |transport: &str| words.iter().any(|word| word == transport) != excludes;
+        Ok(Self { shm: allows("shm"), ofi: allows("ofi"), portals: allows("portals") })
+    }
+
+    pub fn allowed() -> Result<Self> {
+        let [all, between] = [TRANSPORT, NETWORK].map(|setting| Self::parse(setting.name, setting.value().as_deref()));
+        let (all, between) = (all?, between?);
+        Ok(Self { shm: all.shm, ofi: all.ofi && between.ofi, portals: all.portals && between.portals })
+    }
+
+    /// The settings that narrow the choice, for a message.
+    pub fn reasons() -> String {
+        let set = [TRANSPORT, NETWORK].map(|setting| setting.value().map(|value| format!("{}={value}", setting.name)));
+        set.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+    }
+}
+
+pub(crate) fn network_timeout() -> Result<Option<Duration>> {
+    let text = NETWORK_TIMEOUT.value().unwrap_or_else(|| NETWORK_TIMEOUT.default.into());
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time =
+        time.ok_or_else(|| error!(Other, "KEEL_NETWORK_TIMEOUT is \"{text}\"; set it to a number of seconds"))?;
+    Ok(Some(time).filter(|time| !time.is_zero()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Transports;
+
+    #[test]
+    fn a_list_forces_and_a_caret_excludes() {
+        let parse = |value| Transports::parse("X", value).map(|it| [it.shm, it.ofi, it.portals]).ok();
+        assert_eq!(parse(None), Some([true; 3]));
+        assert_eq!(parse(Some("OFI")), Some([false, true, false]));
+        assert_eq!(parse(Some("shm, portals")), Some([true, false, true]));
+        assert_eq!(parse(Some("^ofi,portals")), Some([true, false, false]));
+        assert_eq!(parse(Some("tcp")), None);
+    }
+}

@@ -1,0 +1,226 @@
+//! How the ranks agree on one network.
+//!
+//! The first rank proposes its candidates in turn. All ranks try each, and publish an address or the cause of their
+//! failure. The first one that opens everywhere is taken, and a candidate that loses is simply dropped.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use super::directory::{Card, Directory};
+use super::watch::Watch;
+use super::wire::{Fault, Wire};
+use super::{Network, ofi, portals};
+use crate::bootstrap::{Bootstrap, Exchange, Topic};
+use crate::job::Job;
+use crate::settings::{self, Transports};
+use crate::{Error, Result, error, system};
+
+/// A way to connect the ranks.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Candidate {
+    /// A provider, and the network that the first rank would use it on.
+    Ofi { provider: String, fabric: String },
+    /// Portals; `forced` also allows a library that the user has not named.
+    Portals { forced: bool },
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ofi { provider, .. } => write!(formatter, "provider {provider}"),
+            Self::Portals { .. } => formatter.write_str("Portals 4"),
+        }
+    }
+}
+
+/// The candidates of this host, best first: network hardware before software. With none, why that is.
+pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
+    let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
+    let mut all = providers.clone().unwrap_or_default();
+    if allowed.portals && (!allowed.ofi || portals::is_configured()) {
+        let software = all
+            .iter()
+            .position(|each| matches!(each, Candidate::Ofi { provider, .. } if ofi::discovery::is_software(provider)));
+        all.insert(software.unwrap_or(all.len()), Candidate::Portals { forced: !allowed.ofi });
+    }
+    match providers {
+        _ if !all.is_empty() => Ok(all),
+        Err(cause) => Err(cause),
+        Ok(_) => Err(format!(
+            "{} leaves no transport that reaches all the ranks; allow ofi or portals",
+            Transports::reasons()
+        )),
+    }
+}
+
+/// What the first rank tells the others.
+enum Verdict {
+    Try { candidate: Candidate, key: u64, shares_memory: bool, timeout: Duration },
+    Accept,
+    GiveUp,
+}
+
+impl Verdict {
+    fn encode(&self) -> String {
+        let Self::Try { candidate, key, shares_memory, timeout } = self else {
+            return if matches!(self, Self::Accept) { "accept" } else { "give up" }.into();
+        };
+        let terms = format!("{key}\n{shares_memory}\n{}", timeout.as_millis() as u64);
+        match candidate {
+            Candidate::Ofi { provider, fabric } => format!("{terms}\nofi\n{provider}\n{fabric}"),
+            Candidate::Portals { forced } => format!("{terms}\nportals\n{forced}"),
+        }
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        let lines: Vec<_> = text.split('\n').collect();
+        let candidate = match lines[..] {
+            ["accept"] => return Some(Self::Accept),
+            [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
+            [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
+            _ => return None,
+        };
+        let timeout = Duration::from_millis(lines[2].parse().ok()?);
+        Some(Self::Try { candidate, key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout })
+    }
+}
+
+/// The first rank's side.
+struct Chair {
+    untried: std::vec::IntoIter<Candidate>,
+    current: Option<Candidate>,
+    /// Each candidate that has lost, with where and why.
+    failures: Vec<(Option<Candidate>, String)>,
+}
+
+impl Chair {
+    fn new(job: &Job, allowed: Transports) -> Self {
+        let (untried, failures) = match candidates(allowed, job.has_several_hosts()) {
+            Ok(all) => (all, Vec::new()),
+            Err(cause) => (Vec::new(), vec![(None, format!("on {}: {cause}", system::host_name()))]),
+        };
+        Self { untried: untried.into_iter(), current: None, failures }
+    }
+
+    /// Judges the last round, if there was one.
+    fn decide(&mut self, job: &Job, last: Option<Directory>) -> Result<Verdict> {
+        if let Some((directory, candidate)) = last.zip(self.current.take()) {
+            let mut cards = (0..job.size).map(|peer| directory.card(peer).map_err(unreachable_peer));
+            let Some(card) = cards.find(|card| !card.as_ref().is_ok_and(|card| card.failure.is_empty())).transpose()?
+            else {
+                // Portals that is merely there, and does not work, is not worth a line.
+                if let Some((Some(lost), why)) =
+                    self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
+                {
+                    settings::warn(&format!(
+                        "using {candidate}, since {lost} cannot be opened {}",
+                        why.lines().next().unwrap_or(why)
+                    ));
+                }
+                return Ok(Verdict::Accept);
+            };
+            self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
+        }
+        self.current = self.untried.next();
+        let (key, timeout) = (RandomState::new().hash_one(job.size), settings::network_timeout()?.unwrap_or_default());
+        let shares_memory = job.shares_memory;
+        Ok(self.current.clone().map_or(Verdict::GiveUp, |candidate| Verdict::Try {
+            candidate,
+            key,
+            shares_memory,
+            timeout,
+        }))
+    }
+
+    fn complaint(&self) -> Error {
+        let describe = |(candidate, why): &(Option<Candidate>, String)| {
+            format!("cannot open {} {why}", candidate.as_ref().map_or("the network".into(), Candidate::to_string))
+        };
+        error!(Other, "{}", self.failures.iter().map(describe).collect::<Vec<_>>().join(";\n      "))
+    }
+}
+
+fn unreachable_peer(fault: Fault) -> Error {
+    error!(
+        Other,
+        "cannot set up the network{}: {}",
+        fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}")),
+        fault.cause
+    )
+}
+
+/// A rank's wire, and that for its host's signs of life.
+type Wires = (Box<dyn Wire>, Option<Box<dyn Wire>>);
+
+fn open(
+    candidate: &Candidate,
+    job: &Job,
+    launcher: Option<&dyn Bootstrap>,
+    watches: bool,
+) -> Result<(Wires, [Vec<u8>; 2]), Fault> {
+    let wires: Wires = match candidate {
+        Candidate::Portals { forced } => (portals::open(*forced)?, None),
+        Candidate::Ofi { provider, fabric } => {
+            let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
+            let wire = ofi::open(&nic, ofi::Load::Messages { ranks: job.neighbors.size() })?;
+            // A NIC with no context to spare costs the job only its watch.
+            (wire, watches.then(|| ofi::open(&nic, ofi::Load::Watch).ok()).flatten())
+        }
+    };
+    let addresses = [wires.0.address()?, wires.1.as_ref().map_or(Ok(Vec::new()), |wire| wire.address())?];
+    Ok((wires, addresses))
+}
+
+/// Opens the network that all ranks can. Also tells whether the ranks of a host still use shared memory.
+pub(crate) fn agree(
+    job: &Job,
+    allowed: Transports,
+    exchange: &'static dyn Exchange,
+    launcher: Option<&dyn Bootstrap>,
+) -> Result<(Network, bool)> {
+    let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
+    let (mut last, mut opened) = (None, None);
+    for round in 0.. {
+        if let Some(chair) = &mut chair {
+            exchange.put(Topic::Verdict(round), chair.decide(job, last)?.encode().as_bytes())?;
+        }
+        exchange.fence(None)?;
+        let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
+        match (verdict, opened.take().zip(last)) {
+            (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
+                drop(loser);
+                let watches = job.has_several_hosts() && job.host.index == 0 && !timeout.is_zero();
+                let mut card = Card { host: system::host_name(), ..Card::default() };
+                match open(&candidate, job, launcher, watches) {
+                    Ok((wires, addresses)) => {
+                        (opened, card.addresses) = (Some((wires, key, shares_memory, timeout)), addresses)
+                    }
+                    Err(fault) => card.failure = fault.cause,
+                }
+                exchange.put(Topic::Card(round), &card.encode())?;
+                exchange.fence(None)?;
+                last = Some(Directory { exchange, round, ranks: job.size, channel: 0 });
+            }
+            (Some(Verdict::Accept), Some((((mut wire, watch), key, shares_memory, timeout), directory))) => {
+                job.host.listen_for_knocks()?;
+                if wire.connect(directory).map_err(unreachable_peer)? {
+                    exchange.fence(None)?;
+                }
+                let mut network = Network::new(wire, directory, job.rank, key);
+                let watch = watch.map(|wire| Watch::start(wire, directory, job, key, timeout));
+                network.watch = watch.transpose().map_err(unreachable_peer)?;
+                return Ok((network, shares_memory));
+            }
+            _ => break,
+        }
+    }
+    Err(chair.map_or_else(
+        || {
+            // The first rank reports, once for the job, and its abort normally ends this one.
+            std::thread::sleep(Duration::from_secs(5));
+            error!(Other, "the ranks have no network in common; rank 0 tells why")
+        },
+        |chair| chair.complaint(),
+    ))
+}

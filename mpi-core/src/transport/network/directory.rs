@@ -1,0 +1,65 @@
+//! The ranks' addresses, which stay with the launcher until one is needed.
+
+use super::wire::Fault;
+use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
+use crate::transport::Peer;
+
+/// What one rank publishes in a round of choosing the network.
+#[derive(Default)]
+pub(super) struct Card {
+    pub host: String,
+    /// Why it could not open the network; empty if it could.
+    pub failure: String,
+    /// That of its messages, and that of its host's signs of life if it sends them.
+    pub addresses: [Vec<u8>; 2],
+}
+
+impl Card {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for field in [self.host.as_bytes(), &self.addresses[0], &self.addresses[1]] {
+            bytes.extend((field.len() as u16).to_le_bytes());
+            bytes.extend(field);
+        }
+        bytes.extend(self.failure.bytes());
+        bytes.truncate(MOST_EXCHANGED);
+        bytes
+    }
+
+    fn decode(mut bytes: &[u8]) -> Option<Self> {
+        let mut field = || {
+            let (len, rest) = bytes.split_first_chunk()?;
+            let field;
+            (field, bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
+            Some(field.to_vec())
+        };
+        let (host, addresses) = (String::from_utf8_lossy(&field()?).into_owned(), [field()?, field()?]);
+        Some(Self { host, addresses, failure: String::from_utf8_lossy(bytes).into_owned() })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Directory {
+    pub exchange: &'static dyn Exchange,
+    pub round: u32,
+    pub ranks: u32,
+    /// Which of a card's addresses is meant.
+    pub channel: usize,
+}
+
+impl Directory {
+    pub fn card(&self, peer: Peer) -> Result<Card, Fault> {
+        let bytes = (peer < self.ranks).then(|| self.exchange.get(peer, Topic::Card(self.round))).transpose();
+        let card = bytes.map_err(|error| Fault::new(peer, error))?.and_then(|bytes| Card::decode(&bytes));
+        card.ok_or_else(|| Fault::new(peer, "it has published no address"))
+    }
+
+    /// The one way to a peer's address.
+    pub fn address(&self, peer: Peer) -> Result<Vec<u8>, Fault> {
+        self.card(peer).map(|mut card| std::mem::take(&mut card.addresses[self.channel]))
+    }
+
+    pub fn describe(&self, peer: Peer) -> String {
+        self.card(peer).map_or_else(|_| format!("rank {peer}"), |card| format!("rank {peer} ({})", card.host))
+    }
+}

@@ -1,0 +1,44 @@
+//! What goes before each packet on a network.
+
+use crate::transport::{Header, Peer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Prefix {
+    pub sender: Peer,
+    /// The number of the packet among those from this sender; `None` for a frame that only returns credit.
+    pub sequence: Option<u32>,
+    /// The cost of all that the sender has consumed from the receiver, wrapping.
+    pub consumed: u32,
+    /// Whether the sender has too much unexpected data.
+    pub congested: bool,
+    pub header: Header,
+}
+
+impl Prefix {
+    pub const BYTES: usize = 40;
+
+    pub fn encode(self, key: u64, frame: &mut [u8]) {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let flags = u32::from(self.sequence.is_some()) | u32::from(self.congested) << 1;
+        let words = [
+            key,
+            pair(self.sender, self.sequence.unwrap_or(0)),
+            pair(self.consumed, flags),
+            self.header[0],
+            self.header[1],
+        ];
+        frame[..Self::BYTES].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    /// The prefix and the payload of a frame, unless it is a stranger's.
+    pub fn decode(frame: &[u8], key: u64, ranks: u32) -> Option<(Self, &[u8])> {
+        let (prefix, payload) = frame.split_first_chunk::<{ Self::BYTES }>()?;
+        let [found, who, credit, first, second] =
+            std::array::from_fn(|at| u64::from_le_bytes(prefix.as_chunks().0[at]));
+        let (sender, flags) = (who as Peer, credit >> 32);
+        let sequence = (flags & 1 != 0).then_some((who >> 32) as u32);
+        let prefix =
+            Self { sender, sequence, consumed: credit as u32, congested: flags & 2 != 0, header: [first, second] };
+        (found == key && sender < ranks).then_some((prefix, payload))
+    }
+}

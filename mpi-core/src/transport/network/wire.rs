@@ -1,0 +1,68 @@
+//! What the network transport needs of libfabric or Portals.
+
+use std::os::fd::OwnedFd;
+
+use super::directory::Directory;
+use super::frame::Prefix;
+use crate::buffer::Buffer;
+use crate::transport::{Exposure, Peer};
+
+pub(super) const MOST_PAYLOAD: usize = 64 << 10;
+pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
+
+/// Why a wire has failed, and towards whom, if that is known.
+pub(super) struct Fault {
+    pub peer: Option<Peer>,
+    pub cause: String,
+}
+
+impl Fault {
+    pub fn new(peer: impl Into<Option<Peer>>, cause: impl std::fmt::Display) -> Self {
+        Self { peer: peer.into(), cause: cause.to_string() }
+    }
+}
+
+pub(super) enum Event<'a> {
+    Frame(&'a [u8]),
+    /// The read with this token is done.
+    Read(u32),
+}
+
+/// Reliable frames, in any order. No call waits for a peer.
+pub(super) trait Wire: Send {
+    /// What peers need in order to send here.
+    fn address(&self) -> Result<Vec<u8>, Fault>;
+
+    /// Called once all addresses are published. True if no rank may send until all have done this.
+    fn connect(&mut self, directory: Directory) -> Result<bool, Fault>;
+
+    /// Sends `len` bytes that `fill` writes, if there is room now.
+    fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault>;
+
+    /// Moves operations along, and hands on one event at most. True if anything ended.
+    fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault>;
+
+    /// Descriptors of which one becomes readable when there is work, once `may_sleep` has agreed; or none.
+    fn descriptors(&self) -> Vec<OwnedFd> {
+        Vec::new()
+    }
+
+    fn may_sleep(&mut self) -> bool {
+        true
+    }
+
+    /// Whether it can read so many bytes from a peer's memory.
+    fn can_read(&self, _len: usize) -> bool {
+        false
+    }
+
+    /// Opens data to the reads of peers, if it can.
+    fn expose(&mut self, _data: &Buffer) -> Option<Exposure> {
+        None
+    }
+
+    /// Starts a read that `can_read` has allowed, if there is room now. `into` stays valid until its event.
+    fn start_read(&mut self, peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> Result<bool, Fault> {
+        Err(Fault::new(peer, "this network has no remote reads"))
+    }
+}

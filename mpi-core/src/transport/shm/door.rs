@@ -1,0 +1,47 @@
+//! Wakes a rank that sleeps on a network's descriptors, by a datagram to a Unix socket that it watches beside them.
+//!
+//! The datagrams carry nothing, so a stranger's can only cause a look for work.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
+
+use super::segment::failure;
+use crate::{Result, system};
+
+pub(super) struct Door {
+    socket: OwnedFd,
+    cookie: u64,
+}
+
+fn address(cookie: u64, rank: usize) -> Result<SocketAddrUnix, Errno> {
+    SocketAddrUnix::new_abstract_name(format!("keel-{cookie:016x}-{rank}").as_bytes())
+}
+
+impl Door {
+    pub fn open(cookie: u64, rank: usize) -> Result<Self> {
+        let open = || {
+            let socket = net::socket_with(
+                AddressFamily::UNIX,
+                SocketType::DGRAM,
+                SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+                None,
+            )?;
+            net::bind(&socket, &address(cookie, rank)?).map(|()| Self { socket, cookie })
+        };
+        open().map_err(|errno| failure("open a socket for wake-ups", errno))
+    }
+
+    #[cold]
+    pub fn knock(&self, rank: usize) {
+        // A full queue has woken the rank already, and any other failure leaves it to its time limit.
+        _ = address(self.cookie, rank).and_then(|to| net::sendto(&self.socket, &[0], SendFlags::NOSIGNAL, &to));
+    }
+
+    pub fn wait<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: Duration) {
+        system::is_readable(&others.chain([self.socket.as_fd()]).collect::<Vec<_>>(), time);
+        for _ in (0..64).take_while(|_| net::recv(&self.socket, &mut [0; 1], RecvFlags::empty()).is_ok()) {}
+    }
+}

@@ -1,0 +1,111 @@
+//! What an origin asks of a target that it cannot reach directly.
+
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::datatype::Basic;
+use crate::datatype::layout::Run;
+use crate::reduction::Builtin;
+
+/// The tags of a window's own communicator, beside those of its epochs.
+pub(super) const ORDER: i32 = 2;
+pub(super) const DATA: i32 = 3;
+pub(super) const REPLY: i32 = 4;
+pub(super) const GRANT: i32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::window) enum Action {
+    /// The data is in the order, or follows in a message of its own.
+    Put {
+        follows: bool,
+    },
+    Get,
+    Accumulate {
+        operation: Builtin,
+        basic: Basic,
+        fetches: bool,
+    },
+    /// The operands are the value to compare with, and then the new one.
+    Swap(Basic),
+    Lock {
+        exclusive: bool,
+    },
+    /// Replies once all earlier orders are done.
+    Flush {
+        unlocks: bool,
+    },
+    Stop,
+}
+
+impl Action {
+    fn encode(self) -> [u8; 4] {
+        match self {
+            Self::Put { follows } => [0, follows.into(), 0, 0],
+            Self::Get => [1, 0, 0, 0],
+            Self::Accumulate { operation, basic, fetches } => [2, fetches.into(), basic as u8, operation as u8],
+            Self::Swap(basic) => [3, 0, basic as u8, 0],
+            Self::Lock { exclusive } => [4, exclusive.into(), 0, 0],
+            Self::Flush { unlocks } => [5, unlocks.into(), 0, 0],
+            Self::Stop => [6, 0, 0, 0],
+        }
+    }
+
+    fn decode([kind, flag, basic, operation]: [u8; 4]) -> Option<Self> {
+        let (flag, basic, operation) =
+            (flag != 0, *Basic::ALL.get(basic as usize)?, *Builtin::ALL.get(operation as usize)?);
+        Some(match kind {
+            0 => Self::Put { follows: flag },
+            1 => Self::Get,
+            2 => Self::Accumulate { operation, basic, fetches: flag },
+            3 => Self::Swap(basic),
+            4 => Self::Lock { exclusive: flag },
+            5 => Self::Flush { unlocks: flag },
+            6 => Self::Stop,
+            _ => return None,
+        })
+    }
+}
+
+/// An action, the number of runs, the runs of the target's memory that it acts on, and its operands.
+pub(super) struct Order {
+    pub action: Action,
+    pub runs: Vec<Run>,
+    pub operands: Buffer,
+}
+
+const HEAD: usize = 16;
+const RUN: usize = 32;
+
+impl Order {
+    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer]) -> Result<Buffer> {
+        let words =
+            runs.iter().flat_map(|run| [run.offset as u64, run.len as u64, run.count as u64, run.stride as u64]);
+        let head = [u32::from_le_bytes(action.encode()).into(), runs.len() as u64];
+        let head: Vec<u8> = head.into_iter().chain(words).flat_map(u64::to_le_bytes).collect();
+        let message = Buffer::scratch(head.len() + operands.iter().map(|operand| operand.len()).sum::<usize>())?;
+        message.write(&head);
+        operands.iter().fold(head.len(), |start, operand| {
+            operand.copy_to(&message.slice(start, operand.len()));
+            start + operand.len()
+        });
+        Ok(message)
+    }
+
+    pub fn decode(message: &Buffer) -> Option<Self> {
+        let word = |index: usize| {
+            let mut bytes = [0; 8];
+            message.read_at(8 * index, &mut bytes);
+            u64::from_le_bytes(bytes)
+        };
+        let room = message.len().checked_sub(HEAD)?;
+        let count = Some(word(1) as usize).filter(|&count| count <= room / RUN)?;
+        let run = |at| Run {
+            offset: word(at) as isize,
+            len: word(at + 1) as usize,
+            count: word(at + 2) as usize,
+            stride: word(at + 3) as isize,
+        };
+        let runs = (0..count).map(|index| run(2 + 4 * index)).collect();
+        let operands = message.slice(HEAD + count * RUN, room - count * RUN);
+        Some(Self { action: Action::decode((word(0) as u32).to_le_bytes())?, runs, operands })
+    }
+}

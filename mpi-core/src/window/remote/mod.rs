@@ -1,0 +1,163 @@
+//! One-sided calls as messages, for memory that the origin cannot map. This is the origin's side.
+
+mod message;
+mod service;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+pub(super) use message::Action;
+use message::{DATA, GRANT, ORDER, Order, REPLY};
+
+use super::memory::Memory;
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::datatype::layout::Run;
+use crate::engine::{task, wait};
+use crate::object::Guarded;
+use crate::point_to_point::SendMode;
+use crate::request::{Outcome, Request};
+
+/// Longer data is sent from the user's buffer, and received straight into the window.
+const MOST_COPIED: usize = 16 << 10;
+/// With more transfers than this under way to one target, the origin waits for the oldest.
+const MOST_PENDING: u64 = 1024;
+
+/// The transfers to and from one target.
+#[derive(Default)]
+struct Ledger {
+    pending: VecDeque<Request>,
+    finished: u64,
+    /// Whether an order may be undone at the target though its transfers are complete.
+    unconfirmed: bool,
+}
+
+/// A point in a target's ledger: how many transfers had been started.
+type Mark = (usize, u64);
+
+pub(super) struct Remote {
+    comm: Arc<Communicator>,
+    /// Replies match in order, so a receive is posted under the same hold of this lock as its order is sent.
+    ledgers: Guarded<BTreeMap<usize, Ledger>>,
+    service: Request,
+}
+
+impl Remote {
+    /// Starts to serve this rank's memory.
+    pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
+        let service = task::spawn(service::serve(comm.clone(), memory.clone()))?;
+        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), service }))
+    }
+
+    fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
+        self.comm.start_send(SendMode::Standard, data, target as i32, tag)
+    }
+
+    fn issue(
+        &self,
+        target: usize,
+        order: &Buffer,
+        data: Option<&Buffer>,
+        reply: Option<(&Buffer, i32)>,
+    ) -> Result<Mark> {
+        let mut ledgers = self.ledgers.lock();
+        let ledger = ledgers.entry(target).or_default();
+        let mut note = |request: Request| ledger.pending.extend(Some(request).filter(|&it| it != Request::COMPLETE));
+        if let Some((buffer, tag)) = reply {
+            note(self.comm.start_receive(buffer.clone(), target as i32, tag)?);
+        }
+        note(self.send(target, ORDER, order)?);
+        if let Some(data) = data {
+            note(self.send(target, DATA, data)?);
+        }
+        // A reply shows that all earlier orders are done.
+        ledger.unconfirmed = reply.is_none();
+        Ok((target, ledger.finished + ledger.pending.len() as u64))
+    }
+
+    fn has_reached(&self, (target, count): Mark) -> Option<()> {
+        let mut ledgers = self.ledgers.lock();
+        let ledger = ledgers.entry(target).or_default();
+        while ledger.pending.front().is_some_and(|oldest| oldest.try_finish().is_some()) {
+            ledger.pending.pop_front();
+            ledger.finished += 1;
+        }
+        (ledger.finished >= count).then_some(())
+    }
+
+    fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
+        // All orders are sent before the first wait.
+        let marks: Vec<_> = marks.into_iter().collect::<Result<_>>()?;
+        marks.into_iter().for_each(|mark| wait::until(|| self.has_reached(mark)));
+        Ok(())
+    }
+
+    /// Starts an access to these runs of a target's memory. Its result, if it has one, goes to `result`.
+    pub fn access(
+        &self,
+        target: usize,
+        action: Action,
+        runs: &[Run],
+        operands: &[&Buffer],
+        result: Option<&Buffer>,
+    ) -> Result<()> {
+        let (action, operands, data) = match (action, operands) {
+            (Action::Put { .. }, &[data]) if data.len() > MOST_COPIED => {
+                (Action::Put { follows: true }, &[][..], Some(data))
+            }
+            _ => (action, operands, None),
+        };
+        let (_, started) =
+            self.issue(target, &Order::encode(action, runs, operands)?, data, result.map(|it| (it, REPLY)))?;
+        self.reach([Ok((target, started.saturating_sub(MOST_PENDING)))])
+    }
+
+    fn ask(&self, target: usize, action: Action, answer: i32) -> Result<Mark> {
+        self.issue(target, &Order::encode(action, &[], &[])?, None, Some((&Buffer::EMPTY, answer)))
+    }
+
+    /// Takes the locks of some targets.
+    pub fn lock(&self, targets: std::ops::Range<usize>, exclusive: bool) -> Result<()> {
+        self.reach(targets.map(|target| self.ask(target, Action::Lock { exclusive }, GRANT)))
+    }
+
+    /// Completes the accesses to some targets, and releases their locks.
+    pub fn unlock(&self, targets: std::ops::Range<usize>) -> Result<()> {
+        self.reach(targets.map(|target| self.ask(target, Action::Flush { unlocks: true }, REPLY)))
+    }
+
+    /// Where the ledgers of some targets stand, and whether each has orders that are unconfirmed.
+    fn marks(&self, targets: impl std::ops::RangeBounds<usize>) -> Vec<(Mark, bool)> {
+        let mark = |(&target, ledger): (_, &Ledger)| {
+            ((target, ledger.finished + ledger.pending.len() as u64), ledger.unconfirmed)
+        };
+        self.ledgers.lock().range(targets).map(mark).collect()
+    }
+
+    /// Completes the accesses to some targets: here and, unless it is only `local`, there.
+    pub fn flush(&self, targets: impl std::ops::RangeBounds<usize>, local: bool) -> Result<()> {
+        self.reach(self.marks(targets).into_iter().map(|(mark, unconfirmed)| {
+            if unconfirmed && !local { self.ask(mark.0, Action::Flush { unlocks: false }, REPLY) } else { Ok(mark) }
+        }))
+    }
+
+    /// A request that is complete once the accesses so far to a target are complete here.
+    pub fn request(self: &Arc<Self>, target: usize) -> Result<Request> {
+        let Some((mark, _)) = self.marks(target..=target).pop().filter(|(mark, _)| self.has_reached(*mark).is_none())
+        else {
+            return Ok(Request::COMPLETE);
+        };
+        let remote = self.clone();
+        task::spawn(async move {
+            task::when(|| remote.has_reached(mark)).await;
+            Outcome::EMPTY
+        })
+    }
+
+    /// Stops serving, once no rank can send an order.
+    pub fn stop(&self) -> Result<()> {
+        self.send(self.comm.rank(), ORDER, &Order::encode(Action::Stop, &[], &[])?)?.free()?;
+        self.service.finish().into_result().map(drop)
+    }
+}

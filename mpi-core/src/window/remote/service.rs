@@ -1,0 +1,116 @@
+//! The target's side: a task that carries out orders in turn, whenever the process makes progress.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::message::{Action, DATA, GRANT, ORDER, Order, REPLY};
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::datatype::Basic;
+use crate::engine::task;
+use crate::matching::ANY_SOURCE;
+use crate::point_to_point::SendMode;
+use crate::reduction::Builtin;
+use crate::request::{Outcome, Request};
+use crate::window::atomic::Update;
+use crate::window::epoch::HOLD_BACK;
+use crate::window::memory::Memory;
+use crate::{Result, ensure, error, runtime};
+
+/// The passive-target lock of this rank's memory.
+#[derive(Default)]
+struct Lock {
+    holders: usize,
+    exclusive: bool,
+    /// Ranks, whether each wants it alone, and since when.
+    waiting: VecDeque<(i32, bool, Instant)>,
+}
+
+struct Service {
+    comm: Arc<Communicator>,
+    memory: Arc<Memory>,
+    lock: Lock,
+}
+
+async fn finish(request: Request) -> Result<()> {
+    task::when(|| request.try_finish()).await.into_result().map(drop)
+}
+
+pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>) -> Outcome {
+    if let Err(error) = (Service { comm, memory, lock: Lock::default() }).run().await {
+        // No call of this rank's is at fault, so there is no error handler to tell.
+        runtime::abort(1, &format!("{} cannot serve its window: {error}.", runtime::whereabouts()));
+    }
+    Outcome::EMPTY
+}
+
+impl Service {
+    async fn run(mut self) -> Result<()> {
+        loop {
+            let message =
+                task::when(|| self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, ORDER)).transpose())
+                    .await?;
+            let (origin, bytes) = (message.status().source, Buffer::scratch(message.status().bytes)?);
+            finish(message.start_receive(bytes.clone())?).await?;
+            match Order::decode(&bytes).ok_or_else(|| error!(Other, "rank {origin} has sent a garbled order"))? {
+                Order { action: Action::Stop, .. } => return Ok(()),
+                order => self.carry_out(origin, order).await?,
+            }
+        }
+    }
+
+    fn reply(&self, origin: i32, tag: i32, data: &Buffer) -> Result<()> {
+        self.comm.start_send(SendMode::Standard, data, origin, tag)?.free()
+    }
+
+    async fn carry_out(&mut self, origin: i32, Order { action, runs, operands }: Order) -> Result<()> {
+        let element =
+            if let Action::Accumulate { basic, .. } | Action::Swap(basic) = action { basic } else { Basic::Byte };
+        let place = self.memory.own_runs(&runs, element)?;
+        let update = |operation| Update::new(operation, element, &self.memory.control(self.comm.rank()).updating);
+        match action {
+            Action::Put { follows: false } => operands.copy_to(&place),
+            Action::Put { follows: true } => finish(self.comm.start_receive(place, origin, DATA)?).await?,
+            Action::Get => self.reply(origin, REPLY, &place)?,
+            Action::Accumulate { operation, fetches, .. } => {
+                let result = fetches.then(|| Buffer::scratch(place.len())).transpose()?;
+                update(operation)?.apply(&place, &operands, result.as_ref(), false)?;
+                result.map_or(Ok(()), |result| self.reply(origin, REPLY, &result))?;
+            }
+            Action::Swap(basic) => {
+                let (size, old) = (basic.size(), Buffer::scratch(basic.size())?);
+                ensure!(size <= 16 && place.len() == size && operands.len() == 2 * size, Other, "a swap is garbled");
+                update(Builtin::Replace)?.swap_if(
+                    &place,
+                    &operands.slice(0, size),
+                    &operands.slice(size, size),
+                    &old,
+                    false,
+                );
+                self.reply(origin, REPLY, &old)?;
+            }
+            Action::Lock { exclusive } => self.lock.waiting.push_back((origin, exclusive, Instant::now())),
+            Action::Flush { unlocks } => {
+                self.lock.holders = self.lock.holders.saturating_sub(unlocks.into());
+                self.reply(origin, REPLY, &Buffer::EMPTY)?;
+            }
+            Action::Stop => {}
+        }
+        Ok(())
+    }
+
+    /// Gives the lock to each waiting rank that can have it, oldest first.
+    fn grant(&mut self) -> Result<()> {
+        loop {
+            let Lock { holders, exclusive, waiting } = &mut self.lock;
+            let may_share = |index: usize, since: Instant| !*exclusive && (index == 0 || since.elapsed() > HOLD_BACK);
+            let next = (0..)
+                .zip(&*waiting)
+                .position(|(index, &(_, alone, since))| *holders == 0 || (!alone && may_share(index, since)));
+            let Some((origin, alone, _)) = next.and_then(|index| waiting.remove(index)) else { return Ok(()) };
+            (*holders, *exclusive) = (*holders + 1, alone);
+            self.reply(origin, GRANT, &Buffer::EMPTY)?;
+        }
+    }
+}
