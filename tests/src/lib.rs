@@ -1,0 +1,35 @@
+//! Compiles the programs in `programs/` with an installation of Keel MPI, and runs them through its `mpiexec`.
+//!
+//! `README.md` says how to run the tests and add one.
+
+#![forbid(unsafe_code)]
+
+mod installation;
+mod job;
+mod program;
+
+pub use installation::{checkout, installed, output_of};
+pub use job::{Job, Outcome};
+pub use program::{Compiler, program};
+
+/// Declares a test for each program of a folder and each way to run it: `on_3` is a job of three ranks, and
+/// `large_on_3` is the same with the `_c` forms.
+#[macro_export]
+macro_rules! programs {
+    ($folder:literal: $($program:ident: $($way:ident)+;)+) => {$(
+        mod $program {$(
+            #[test]
+            fn $way() {
+                let source = concat!($folder, "/", stringify!($program), ".c");
+                $crate::run_as_named(source, stringify!($way));
+            }
+        )+}
+    )+};
+}
+
+#[doc(hidden)]
+pub fn run_as_named(source: &str, way: &str) {
+    let (form, ranks) = way.split_once("on_").expect("a way to run is on_N or large_on_N");
+    let compiler = if form == "large_" { program(source).option("-DLARGE") } else { program(source) };
+    Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_")).run().passes();
+}

@@ -1,0 +1,121 @@
+//! The header and the library against the standard ABI, as MPICH 5 has it.
+
+use mpi_table::Kind;
+use mpi_tests::{Compiler, Job, checkout, installed, output_of, program};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// MPICH gives these an `MPI_Count`, and the standard gives them an `int` and `_c` forms.
+const DISPUTED: [&str; 2] = ["MPI_Psend_init", "MPI_Precv_init"];
+
+fn reference() -> PathBuf {
+    let prefix = output_of(Command::new(checkout(".ci/conda-env")).args(["mpich", "mpich=5"]));
+    Path::new(prefix.trim_end()).join("include/mpi_abi.h")
+}
+
+fn scratch(name: &str, text: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::write(&path, text).unwrap();
+    path
+}
+
+fn preprocess(header: &Path, option: &str) -> String {
+    output_of(Command::new("cc").args(["-E", "-P", option]).arg(header))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// The names of a header's macros and enumerators.
+fn constants_in(header: &Path) -> BTreeSet<String> {
+    let text = preprocess(header, "-dD");
+    let lines = text.lines().filter_map(|line| line.strip_prefix("#define ").or(line.contains('=').then_some(line)));
+    let names = lines.filter_map(|line| words(line).next()).filter(|name| name.starts_with("MPI_"));
+    let markers = ["MPI_H_ABI", "MPI_ABI_Aint", "MPI_ABI_Offset", "MPI_ABI_Count"];
+    names.filter(|name| !markers.contains(name)).map(String::from).collect()
+}
+
+/// The names of a header's functions, with their declarations.
+fn functions_in(header: &Path) -> Vec<(String, String)> {
+    let text = preprocess(header, "-w");
+    let declarations = text.split(';').map(str::trim).filter(|text| !text.starts_with("typedef"));
+    let named = declarations.filter_map(|text| Some((words(text.split_once('(')?.0).last()?, text)));
+    let standard = named.filter(|(name, _)| name.trim_start_matches('P').starts_with("MPI_"));
+    standard.map(|(name, text)| (name.into(), text.into())).collect()
+}
+
+fn function_names(header: &Path) -> BTreeSet<String> {
+    functions_in(header).into_iter().map(|(name, _)| name).collect()
+}
+
+#[track_caller]
+fn assert_same(ours: &BTreeSet<String>, wanted: &BTreeSet<String>) {
+    let (extra, missing): (Vec<_>, Vec<_>) = (ours.difference(wanted).collect(), wanted.difference(ours).collect());
+    assert!(extra.is_empty() && missing.is_empty(), "extra: {extra:#?}\nmissing: {missing:#?}");
+}
+
+#[test]
+fn constants_and_layouts_are_those_of_mpich() {
+    let names = constants_in(&reference());
+    assert!(names.len() > 300);
+    assert_same(&constants_in(&installed("include/mpi.h")), &names);
+
+    let list = scratch("constants.list", &names.iter().map(|name| format!("CONSTANT({name})\n")).collect::<String>());
+    let [ours, theirs] = [installed("include/mpi.h"), reference()].map(|header| {
+        let describe = program("abi/describe.c").including("HEADER", &header).including("CONSTANTS", &list);
+        output_of(&mut Command::new(describe.build())).lines().map(String::from).collect()
+    });
+    assert_same(&ours, &theirs);
+}
+
+/// C allows a function or a type to be declared again only with the same type.
+#[test]
+fn prototypes_are_those_of_mpich() {
+    let is_agreed = |name: &str| !DISPUTED.iter().any(|disputed| name.contains(disputed));
+    let agreed = |header: &Path| function_names(header).into_iter().filter(|name| is_agreed(name)).collect();
+    assert_same(&agreed(&installed("include/mpi.h")), &agreed(&reference()));
+
+    let text = preprocess(&reference(), "-w");
+    let callbacks =
+        text.split(';').filter(|text| text.contains("typedef") && text.contains("(MPI_") && !text.contains("MPIX_"));
+    let functions = functions_in(&reference()).into_iter().filter(|(name, _)| is_agreed(name)).map(|(_, text)| text);
+    let again: String = callbacks.map(String::from).chain(functions).map(|text| text + ";\n").collect();
+    Compiler::new(scratch("prototypes.c", &format!("#include <mpi.h>\n{again}"))).option("-c").build();
+}
+
+#[test]
+fn the_header_suits_old_and_new_languages() {
+    for (file, standard) in [("c99.c", "c99"), ("c17.c", "c17"), ("cpp11.cpp", "c++11"), ("cpp20.cpp", "c++20")] {
+        let source = scratch(file, "#include <mpi.h>\nint main(void) { return MPI_Barrier(MPI_COMM_WORLD); }\n");
+        Compiler::new(source).option(format!("-std={standard}")).option("-pedantic").build();
+    }
+}
+
+#[test]
+fn the_library_exports_every_function_twice_and_nothing_else() {
+    let library = installed("lib/libmpi_abi.so.1");
+    let symbols = output_of(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(&library));
+    let exported = symbols.lines().filter_map(|line| line.split(' ').next_back()).map(String::from).collect();
+    let both = |name: &str| [format!("MPI_{name}"), format!("PMPI_{name}")];
+    let wanted: BTreeSet<_> = mpi_table::functions().iter().flat_map(|function| both(&function.name)).collect();
+    assert_eq!(wanted.len(), 2 * 664);
+    assert_same(&exported, &wanted);
+    assert_same(&function_names(&installed("include/mpi.h")), &wanted);
+    assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
+}
+
+#[test]
+fn every_unbuilt_function_says_so() {
+    let mut calls = String::new();
+    for function in mpi_table::functions().iter().filter(|function| function.body.is_none()) {
+        let arguments = function.parameters.iter().map(|parameter| match parameter.kind {
+            Kind::Handle("Comm") if !parameter.written => "MPI_COMM_WORLD",
+            _ => "0",
+        });
+        calls += &format!("UNBUILT({}, ({}))\n", function.name, arguments.collect::<Vec<_>>().join(", "));
+    }
+    Job::new(program("abi/unbuilt.c").including("CALLS", &scratch("unbuilt.list", &calls)).build(), 1).run().passes();
+}

@@ -1,0 +1,65 @@
+//! What holds only when all ranks share this host and its memory.
+
+use mpi_tests::{Job, program};
+use std::path::Path;
+
+mpi_tests::programs! { "one_host":
+    absent_sender: on_2 on_3;
+    shared_window: on_2 on_5 large_on_3;
+}
+
+fn run_without(denied: &str) {
+    for ranks in [2, 5] {
+        Job::new(program("one_host/confined.c").build(), ranks).arg(denied).run().passes();
+    }
+}
+
+#[test]
+fn process_vm_readv_may_be_denied() {
+    run_without("process_vm_readv");
+}
+
+#[test]
+fn proc_may_be_denied() {
+    run_without("proc");
+}
+
+#[test]
+fn a_job_that_dies_leaves_no_process_and_no_file() {
+    let outcome = Job::new(program("one_host/leftovers.c").build(), 4).run();
+    outcome.fails(128 + 9, &["rank 3"]);
+    let listed = |kind| outcome.stdout.lines().filter_map(|line| line.strip_prefix(kind)).collect::<Vec<_>>();
+    let (processes, files) = (listed("process "), listed("file "));
+    assert!(processes.len() == 4 && !files.is_empty(), "{outcome}");
+    assert!(!processes.iter().any(|id| Path::new("/proc").join(id).exists()), "{outcome}");
+    assert!(!files.iter().any(|file| Path::new(file).exists()), "{outcome}");
+}
+
+#[test]
+fn a_program_without_mpiexec_is_a_job_of_one() {
+    for source in ["environment/lifetime.c", "communicator/creation.c", "window/epochs.c"] {
+        Job::singleton(program(source).build()).run().passes();
+    }
+}
+
+#[test]
+fn a_program_without_mpiexec_reports_its_own_errors() {
+    let fatal = program("errors/fatal.c").build();
+    Job::singleton(&fatal).arg("abort").run().fails(42, &["rank 0", "MPI_Abort"]);
+    Job::singleton(&fatal).arg("rank").run().fails(6, &["rank 0", "MPI_Send", "dest"]);
+}
+
+#[test]
+fn valgrind_finds_nothing() {
+    let valgrind = [
+        "valgrind",
+        "-q",
+        "--error-exitcode=1",
+        "--leak-check=full",
+        "--show-leak-kinds=definite",
+        "--errors-for-leak-kinds=definite",
+    ];
+    for source in ["datatype/records.c", "communicator/creation.c"] {
+        Job::new(program(source).build(), 2).under(&valgrind).run().passes();
+    }
+}

@@ -1,0 +1,15 @@
+//! Messages between two ranks.
+
+mpi_tests::programs! { "point_to_point":
+    modes: on_1 on_2 on_3 large_on_2;
+    matching: on_1 on_2 on_3 on_24;
+    probes: on_1 on_2 on_5 large_on_2;
+    send_receive: on_1 on_2 on_5 large_on_2;
+    completion: on_1 on_2 on_3;
+    persistent: on_1 on_2 on_5 large_on_2;
+    buffered: on_1 on_2 on_3 large_on_2;
+    cancel: on_1 on_2 on_3;
+    general_request: on_1;
+    flood: on_2 on_5;
+    huge: on_2;
+}
