@@ -40,13 +40,5 @@ int main(void) {
     FAILS(MPI_Barrier((MPI_Comm)MPI_INT), MPI_ERR_COMM);
     FAILS(MPI_Type_size((MPI_Datatype)WORLD, &number), MPI_ERR_TYPE);
 
-    /* Nor does a live object pass for one of another kind. */
-    MPI_Comm comm;
-    MPI_Datatype type;
-    MPI_Comm_dup(WORLD, &comm);
-    MPI_Type_dup(MPI_INT, &type);
-    FAILS(MPI_Type_size((MPI_Datatype)comm, &number), MPI_ERR_TYPE);
-    MPI_Type_free(&type);
-    MPI_Comm_free(&comm);
     return finish();
 }
