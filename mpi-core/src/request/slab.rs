@@ -11,6 +11,8 @@ use crate::{Result, error};
 const INDEX_BITS: u32 = 24;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 const NONE: u32 = u32::MAX;
+/// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.
+const FIRST_SLOTS: u32 = 64;
 
 pub(crate) enum State {
     /// Not a request; it holds the index of the slot that was freed next.
@@ -47,7 +49,11 @@ pub(crate) struct Slab {
 
 impl Default for Slab {
     fn default() -> Self {
-        Self { slots: Vec::new(), oldest_free: NONE, newest_free: NONE }
+        let free = |index| {
+            let next = if index + 1 < FIRST_SLOTS { index + 1 } else { NONE };
+            Slot { request: Request(index), detached: false, state: State::Free(next) }
+        };
+        Self { slots: (0..FIRST_SLOTS).map(free).collect(), oldest_free: 0, newest_free: FIRST_SLOTS - 1 }
     }
 }
 

@@ -127,13 +127,15 @@ pub fn balance_dimensions(nodes: i32, dimensions: &mut [i32]) -> Result<()> {
     Ok(())
 }
 
+/// The spread of some factors; where that is equal, the larger their smallest the better.
+type Unevenness = (i32, Reverse<i32>);
+
 /// Looks for the `count` factors whose largest and smallest are closest. Factors of 1 are left out.
 struct Search {
     divisors: Vec<i32>,
     count: usize,
     chosen: Vec<i32>,
-    /// The spread and the smallest factor that rank it, and the factors.
-    best: Option<((i32, Reverse<i32>), Vec<i32>)>,
+    best: Option<(Unevenness, Vec<i32>)>,
 }
 
 impl Search {

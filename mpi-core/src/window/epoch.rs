@@ -170,7 +170,7 @@ impl Window {
         let control = self.memory.control(target);
         let take = |word: u32| match lock {
             Lock::Exclusive => (word == 0).then_some(EXCLUDED),
-            _ => (word != EXCLUDED).then_some(word + 1),
+            _ => (word != EXCLUDED).then_some(word.wrapping_add(1)),
         };
         let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
         let holds_back = || lock == Lock::Shared && control.waiting_alone.load(Relaxed) > 0;

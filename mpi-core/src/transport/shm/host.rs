@@ -110,7 +110,8 @@ impl Host {
 
     fn enter(segment: Segment, index: usize, ranks: usize) -> Self {
         segment.hide_from_dumps();
-        let host = Carver(Some(Box::leak(segment.into())), 0).host(index, ranks).expect("the segment is given");
+        static SEGMENT: std::sync::OnceLock<Segment> = std::sync::OnceLock::new();
+        let host = Carver(Some(SEGMENT.get_or_init(|| segment)), 0).host(index, ranks).expect("the segment is given");
         let porch = &host.porches[index];
         porch.pid.store(std::process::id(), Relaxed);
         static PROBE: AtomicU64 = AtomicU64::new(0);
