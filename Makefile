@@ -10,12 +10,12 @@ STAGE := $(CURDIR)/build/stage
 .NOTPARALLEL:
 
 all:
-	$(CARGO) build --locked --release -p mpi-capi -p mpi-tools -p mpi-table
+	$(CARGO) build --locked --release -p mpi-capi -p mpi-tools -p mpi-table -p keel-info
 
 # Files are replaced, never overwritten, so that running jobs keep theirs.
 define install-into
 	install -d "$(1)/bin" "$(1)/include" "$(1)/lib"
-	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(1)/bin"
+	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
 	ln -sf mpiexec "$(1)/bin/mpirun"
 	ln -sf mpicc "$(1)/bin/mpicxx"
 	ln -sf mpicc "$(1)/bin/mpic++"
@@ -43,7 +43,7 @@ test-mpi: stage
 	@.ci/install --if-allowed
 	$(CARGO) test --locked -q -p mpi-core
 	mpi-tools/check
-	KEEL_TEST_PREFIX="$(STAGE)" $(CARGO) test --locked -q -p mpi-tests
+	KEEL_TEST_PREFIX="$(STAGE)" tests/check
 
 test-native:
 	@.ci/install --if-allowed

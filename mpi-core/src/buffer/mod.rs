@@ -277,6 +277,10 @@ impl Buffer {
 }
 
 impl Source<'_> {
+    pub fn split_at(self, len: usize) -> (Self, Self) {
+        (Self { len, ..self }, Self { start: self.start + len, len: self.len - len, ..self })
+    }
+
     /// Fills `bytes` from the start of the range.
     pub fn read(self, bytes: &mut [u8]) {
         self.buffer.read_at(self.start, bytes);

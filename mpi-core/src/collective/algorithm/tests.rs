@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use proptest::prelude::*;
 
+use super::levels::Levels;
 use super::rooted::Parts;
 use super::simulation::{one_group, two_groups};
 use super::{allgather, allreduce, alltoall, broadcast, inter, reduce, rooted, scan};
@@ -248,6 +249,42 @@ proptest! {
                 false => scan::exclusive(team, &case.reducer(), &input, &output).await,
             }.unwrap();
             assert_eq!(read(&output), if ranks == 0 { before } else { case.reduced(0..ranks, case.count) });
+        });
+    }
+
+    #[test]
+    fn collectives_in_two_levels(case in case(), mut hosts in prop::collection::vec(0..4u32, 5..14), in_order: bool) {
+        hosts[..2].copy_from_slice(&[0, 3]);
+        // Only a sum may be combined out of rank order.
+        if in_order || !case.plain {
+            hosts.sort_unstable();
+        }
+        let (case, come) = (Case { size: hosts.len(), root: case.root % hosts.len(), ..case }, AtomicUsize::new(0));
+        one_group(case.size, case.seed, async |team| {
+            let (rank, reducer, expected) = (team.rank(), case.reducer(), case.reduced(0..case.size, case.count));
+            let levels = Levels::new(rank, hosts.iter().copied()).unwrap();
+            come.fetch_add(1, Relaxed);
+            levels.barrier(team).await.unwrap();
+            assert_eq!(come.load(Relaxed), case.size);
+
+            let data = buffer(&words(rank, 0, case.count));
+            levels.broadcast(team, &data, case.root).await;
+            assert_eq!(read(&data), words(case.root, 0, case.count));
+
+            let (input, output) = case.operands(rank);
+            let output = Some(&output).filter(|_| rank == case.root);
+            levels.reduce(team, &reducer, &input, output, case.root).await.unwrap();
+            assert_eq!(read(output.unwrap_or(&input)), output.map_or(words(rank, 0, case.count), |_| expected.clone()));
+
+            let (input, output) = case.operands(rank);
+            levels.allreduce(team, &reducer, &input, &output).await.unwrap();
+            assert_eq!(read(&output), expected);
+
+            if levels.is_in_order() {
+                let blocks = case.blocks(case.size, |from| if from == rank { case.part(from, 0) } else { zeros(case.part(from, 0)) });
+                levels.allgather(team, &blocks).await.unwrap();
+                assert_blocks(&blocks, |from| case.part(from, 0));
+            }
         });
     }
 

@@ -163,7 +163,7 @@ fn open(
         Candidate::Portals { forced } => (portals::open(*forced)?, None),
         Candidate::Ofi { provider, fabric } => {
             let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
-            let wire = ofi::open(&nic, ofi::Load::Messages { ranks: job.neighbors.size() })?;
+            let wire = ofi::open(&nic, ofi::Load::Messages { ranks: job.neighbors.size(), crowded: job.host.crowded })?;
             // A NIC with no context to spare costs the job only its watch.
             (wire, watches.then(|| ofi::open(&nic, ofi::Load::Watch).ok()).flatten())
         }

@@ -5,8 +5,10 @@ use crate::transport::{Header, Peer};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prefix {
     pub sender: Peer,
-    /// The number of the packet among those from this sender; `None` for a frame that only returns credit.
+    /// The number of the frame among those from this sender; `None` for a frame that only returns credit.
     pub sequence: Option<u32>,
+    /// Whether the next frame has more of the same packet.
+    pub continued: bool,
     /// The cost of all that the sender has consumed from the receiver, wrapping.
     pub consumed: u32,
     /// Whether the sender has too much unexpected data.
@@ -19,7 +21,8 @@ impl Prefix {
 
     pub fn encode(self, key: u64, frame: &mut [u8]) {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let flags = u32::from(self.sequence.is_some()) | u32::from(self.congested) << 1;
+        let flags =
+            u32::from(self.sequence.is_some()) | u32::from(self.congested) << 1 | u32::from(self.continued) << 2;
         let words = [
             key,
             pair(self.sender, self.sequence.unwrap_or(0)),
@@ -37,8 +40,14 @@ impl Prefix {
             std::array::from_fn(|at| u64::from_le_bytes(prefix.as_chunks().0[at]));
         let (sender, flags) = (who as Peer, credit >> 32);
         let sequence = (flags & 1 != 0).then_some((who >> 32) as u32);
-        let prefix =
-            Self { sender, sequence, consumed: credit as u32, congested: flags & 2 != 0, header: [first, second] };
+        let prefix = Self {
+            sender,
+            sequence,
+            continued: flags & 4 != 0,
+            consumed: credit as u32,
+            congested: flags & 2 != 0,
+            header: [first, second],
+        };
         (found == key && sender < ranks).then_some((prefix, payload))
     }
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod choice;
 mod directory;
+mod flow;
 mod frame;
 pub(crate) mod ofi;
 pub(crate) mod portals;
@@ -14,85 +15,20 @@ mod tests;
 mod watch;
 mod wire;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use directory::Directory;
+use flow::Flows;
 use frame::Prefix;
 use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
 use super::{Exposure, Header, Peer, Sink, Transport};
-use crate::buffer::{Buffer, Source};
+use crate::buffer::{Buffer, Lent, Source};
 use crate::{Result, runtime};
 
-/// The most that may be on its way to one peer. A frame costs its payload and `FRAME_COST`.
-const WINDOW: u32 = 1 << 20;
-const FRAME_COST: u32 = 256;
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
-
-/// The state of the traffic with one peer, made on first use. Counts wrap.
-#[derive(Default)]
-struct Flow {
-    next_sent: u32,
-    cost_sent: u32,
-    cost_acknowledged: u32,
-    congested: bool,
-    next_expected: u32,
-    cost_consumed: u32,
-    cost_reported: u32,
-    /// Packets that have overtaken an earlier one, by their number.
-    early: HashMap<u32, (Header, Vec<u8>)>,
-}
-
-/// The flows, and the peers that are owed credit.
-#[derive(Default)]
-struct Flows {
-    by_peer: Vec<Option<Box<Flow>>>,
-    owed: Vec<Peer>,
-}
-
-impl Flows {
-    fn of(&mut self, peer: Peer) -> &mut Flow {
-        if self.by_peer.len() <= peer as usize {
-            self.by_peer.resize_with(peer as usize + 1, || None);
-        }
-        self.by_peer[peer as usize].get_or_insert_default()
-    }
-
-    fn take(&mut self, prefix: Prefix, payload: &[u8], sink: &mut impl Sink) {
-        let flow = self.of(prefix.sender);
-        // Credit may come out of order too, and cannot exceed what was sent.
-        if prefix.consumed.wrapping_sub(flow.cost_acknowledged) <= flow.cost_sent.wrapping_sub(flow.cost_acknowledged) {
-            (flow.cost_acknowledged, flow.congested) = (prefix.consumed, prefix.congested);
-        }
-        match prefix.sequence.map(|sequence| (sequence, sequence.wrapping_sub(flow.next_expected))) {
-            Some((_, 0)) => {
-                flow.consume(prefix.header, payload, sink);
-                while let Some((header, payload)) =
-                    (!flow.early.is_empty()).then(|| flow.early.remove(&flow.next_expected)).flatten()
-                {
-                    flow.consume(header, &payload, sink);
-                }
-            }
-            Some((sequence, ahead)) if ahead <= WINDOW / FRAME_COST => {
-                _ = flow.early.insert(sequence, (prefix.header, payload.to_vec()))
-            }
-            _ => {}
-        }
-        if flow.cost_consumed.wrapping_sub(flow.cost_reported) >= WINDOW / 4 && !self.owed.contains(&prefix.sender) {
-            self.owed.push(prefix.sender);
-        }
-    }
-}
-
-impl Flow {
-    fn consume(&mut self, header: Header, payload: &[u8], sink: &mut impl Sink) {
-        sink.deliver(header, &payload);
-        self.next_expected = self.next_expected.wrapping_add(1);
-        self.cost_consumed = self.cost_consumed.wrapping_add(payload.len() as u32 + FRAME_COST);
-    }
-}
 
 struct Read {
     peer: Peer,
@@ -108,6 +44,10 @@ pub(crate) struct Network {
     key: u64,
     flows: Flows,
     congested: bool,
+    /// The most payload in one frame: a multiple of 64 bytes.
+    piece: usize,
+    /// The end of a packet whose first pieces have gone.
+    unfinished: Option<(Peer, Header, Vec<u8>)>,
     /// Those that the wire has had no room for.
     reads: VecDeque<Read>,
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
@@ -117,8 +57,21 @@ pub(crate) struct Network {
 
 impl Network {
     fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let (flows, reads) = Default::default();
-        Self { wire, directory, rank, key, flows, congested: false, reads, refused: false, watch: None }
+        let (flows, reads, unfinished) = Default::default();
+        let piece = (wire.longest_frame() - Prefix::BYTES) / 64 * 64;
+        Self {
+            wire,
+            directory,
+            rank,
+            key,
+            flows,
+            congested: false,
+            piece,
+            unfinished,
+            reads,
+            refused: false,
+            watch: None,
+        }
     }
 
     /// A network that fails ends the job: the messages in it are lost.
@@ -128,33 +81,45 @@ impl Network {
         runtime::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", runtime::whereabouts()))
     }
 
-    fn transmit(&mut self, peer: Peer, packet: Option<(Header, Source<'_>)>) -> bool {
-        let (flow, len) = (self.flows.of(peer), packet.map_or(0, |(_, payload)| payload.len));
-        let cost = if packet.is_some() { len as u32 + FRAME_COST } else { 0 };
-        if flow.cost_sent.wrapping_sub(flow.cost_acknowledged) + cost > WINDOW {
-            return false;
-        }
-        let (sequence, header) = packet.map(|(header, _)| (flow.next_sent, header)).unzip();
-        let header = header.unwrap_or_default();
-        let prefix =
-            Prefix { sender: self.rank, sequence, consumed: flow.cost_consumed, congested: self.congested, header };
+    /// Sends one frame: a piece of a packet, and whether more follow; or else only credit.
+    fn transmit(&mut self, peer: Peer, piece: Option<(Header, Source<'_>, bool)>) -> bool {
+        let (flow, len) = (self.flows.of(peer), piece.map_or(0, |(_, payload, _)| payload.len));
+        let (header, continued) = piece.map(|(header, _, continued)| (header, continued)).unwrap_or_default();
+        let (sequence, consumed) = (piece.map(|_| flow.next_sent), flow.cost_consumed);
+        let prefix = Prefix { sender: self.rank, sequence, continued, consumed, congested: self.congested, header };
         let sent = self.wire.try_send(peer, Prefix::BYTES + len, &mut |frame| {
             prefix.encode(self.key, frame);
-            packet.inspect(|(_, payload)| payload.read(&mut frame[Prefix::BYTES..]));
+            piece.inspect(|(_, payload, _)| payload.read(&mut frame[Prefix::BYTES..]));
         });
         if let Ok(true) = sent {
-            flow.next_sent = flow.next_sent.wrapping_add(packet.is_some().into());
-            (flow.cost_sent, flow.cost_reported) = (flow.cost_sent.wrapping_add(cost), flow.cost_consumed);
+            flow.note_sent(piece.map(|_| len));
         }
         self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
         !self.refused
     }
 
-    /// Gives the wire the credit and the reads that wait for it.
+    /// Sends a packet in pieces, as far as the wire takes them. Gives the bytes that are left, if any are.
+    fn transmit_all<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
+        loop {
+            let (piece, after) = rest.split_at(self.piece.min(rest.len));
+            if !self.transmit(peer, Some((header, piece, after.len > 0))) {
+                return Some(rest);
+            }
+            rest = Some(after).filter(|after| after.len > 0)?;
+        }
+    }
+
+    /// Gives the wire the credit, the ends of packets and the reads that wait for it.
     fn catch_up(&mut self) {
         let mut owed = std::mem::take(&mut self.flows.owed);
         owed.retain(|&peer| !self.transmit(peer, None));
         self.flows.owed = owed;
+        if let Some((peer, header, mut bytes)) = self.unfinished.take()
+            && let Some(left) = self.transmit_all(peer, header, Lent::new(&bytes).source()).map(|rest| rest.len)
+        {
+            bytes.drain(..bytes.len() - left);
+            self.unfinished = Some((peer, header, bytes));
+        }
         while let Some(Read { peer, key, into, token }) = self.reads.front() {
             if !self.wire.start_read(*peer, key, into, *token).unwrap_or_else(|fault| self.fail(fault)) {
                 break;
@@ -164,7 +129,7 @@ impl Network {
     }
 
     fn has_backlog(&self) -> bool {
-        !self.flows.owed.is_empty() || !self.reads.is_empty()
+        !self.flows.owed.is_empty() || self.unfinished.is_some() || !self.reads.is_empty()
     }
 
     /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.
@@ -186,12 +151,22 @@ impl Transport for Network {
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {
-        MOST_PAYLOAD
+        self.piece
     }
 
     #[inline(never)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
-        self.transmit(peer, Some((header, payload)))
+        if self.unfinished.is_some() || !self.flows.of(peer).has_credit(payload.len, payload.len.div_ceil(self.piece)) {
+            return false;
+        }
+        let Some(rest) = self.transmit_all(peer, header, payload) else { return true };
+        let begun = rest.len < payload.len;
+        if begun {
+            let mut bytes = vec![0; rest.len];
+            rest.read(&mut bytes);
+            self.unfinished = Some((peer, header, bytes));
+        }
+        begun
     }
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {

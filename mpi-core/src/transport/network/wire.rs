@@ -36,6 +36,11 @@ pub(super) trait Wire: Send {
     /// Called once all addresses are published. True if no rank may send until all have done this.
     fn connect(&mut self, directory: Directory) -> Result<bool, Fault>;
 
+    /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
+    fn longest_frame(&self) -> usize {
+        LONGEST_FRAME
+    }
+
     /// Sends `len` bytes that `fill` writes, if there is room now.
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault>;
 

@@ -109,3 +109,21 @@ impl Order {
         Some(Self { action: Action::decode((word(0) as u32).to_le_bytes())?, runs, operands })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded::config(300))]
+
+        #[test]
+        fn no_order_reaches_past_its_message(bytes in prop::collection::vec(prop_oneof![9 => 0..2u8, 1 => any::<u8>()], 0..120)) {
+            if let Some(order) = Order::decode(&Buffer::holding(&bytes).unwrap()) {
+                prop_assert_eq!(HEAD + RUN * order.runs.len() + order.operands.len(), bytes.len());
+            }
+        }
+    }
+}

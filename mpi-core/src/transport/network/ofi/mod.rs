@@ -15,11 +15,13 @@ use super::wire::{Event, Fault, LONGEST_FRAME, Wire};
 use crate::buffer::Buffer;
 use crate::transport::{Exposure, Peer};
 
+const SHORTEST_FRAME: usize = 256;
+
 /// What a wire is opened for.
 #[derive(Clone, Copy)]
 pub(super) enum Load {
     /// The messages of one of so many ranks on this host.
-    Messages { ranks: usize },
+    Messages { ranks: usize, crowded: bool },
     /// Signs of life.
     Watch,
 }
@@ -38,30 +40,32 @@ struct Ofi {
     /// The regions that reads are using, by their tokens.
     reading: Vec<(u32, RemoteRegion)>,
     most_read: usize,
+    longest_frame: usize,
 }
 
 pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
     let (limits, failed) = (nic.limits(), |cause: Error| Fault::new(None, cause));
     let (ranks, count, len) = match load {
-        Load::Messages { ranks } => (Some(ranks), 16, LONGEST_FRAME),
-        Load::Watch => (None, 4, 64),
+        Load::Messages { ranks, .. } => (Some(ranks), 16, LONGEST_FRAME),
+        Load::Watch => (None, 4, SHORTEST_FRAME),
     };
-    if limits.max_message_size < len {
-        return Err(Fault::new(
-            None,
-            format!("its messages hold {} bytes, and Keel's need {len}", limits.max_message_size),
-        ));
+    if limits.max_message_size < SHORTEST_FRAME {
+        return Err(Fault::new(None, format!("its messages hold only {} bytes", limits.max_message_size)));
     }
+    // Beyond what it injects, rxm has a rendezvous of its own, which would hold a message up while its sender computes.
+    let is_rxm = nic.provider().ends_with("ofi_rxm") && limits.inject_size >= 8192;
+    let len = len.min(if is_rxm { limits.inject_size } else { limits.max_message_size });
     let domain = nic.open().map_err(failed)?;
     let peers = domain.address_vector(64).map_err(failed)?;
-    let port = Port::open(&domain, &peers, ranks).map_err(|cause| {
-        let (have, ranks, name) = (limits.tx_contexts, ranks.unwrap_or(1), nic.domain_name());
-        let advice = "Run fewer ranks on that host, or enable its other NICs (keel-info lists them)";
-        Fault::new(
-            None,
-            format!("{cause}; {name} has {have} contexts, and {ranks} ranks need one each.\n      {advice}"),
-        )
-    })?;
+    let port =
+        Port::open(&domain, &peers, ranks, matches!(load, Load::Messages { crowded: true, .. })).map_err(|cause| {
+            let (have, ranks, name) = (limits.tx_contexts, ranks.unwrap_or(1), nic.domain_name());
+            let advice = "Run fewer ranks on that host, or enable its other NICs (keel-info lists them)";
+            Fault::new(
+                None,
+                format!("{cause}; {name} has {have} contexts, and {ranks} ranks need one each.\n      {advice}"),
+            )
+        })?;
     let mut wire = Ofi {
         idle_sends: on!(&port, sends => sends.buffers(count, len)).map_err(failed)?,
         unposted: on!(&port, receives => receives.buffers(count, len)).map_err(failed)?,
@@ -71,6 +75,7 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
         resolved: Vec::new(),
         staging: vec![0; limits.inject_size.min(len)],
         reading: Vec::new(),
+        longest_frame: len,
         most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
@@ -120,6 +125,10 @@ impl Wire for Ofi {
     fn connect(&mut self, directory: Directory) -> Result<bool, Fault> {
         self.directory = Some(directory);
         Ok(false)
+    }
+
+    fn longest_frame(&self) -> usize {
+        self.longest_frame
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {

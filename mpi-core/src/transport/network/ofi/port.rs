@@ -38,9 +38,10 @@ pub(super) use on;
 
 impl Port {
     /// Takes a second transmit context only where each of the `ranks` of the host can, and makes do without it.
-    pub fn open(domain: &Domain, peers: &AddressVector, ranks: Option<usize>) -> Result<Self> {
+    pub fn open(domain: &Domain, peers: &AddressVector, ranks: Option<usize>, sleeps_often: bool) -> Result<Self> {
+        // A descriptor costs two system calls a message, which only ranks that share CPUs get back.
         // The descriptors of `sockets` work only with its progress thread, which races with closing.
-        let wait = if domain.info().provider() == "sockets" { Wait::Poll } else { Wait::Fd };
+        let wait = if sleeps_often && domain.info().provider() != "sockets" { Wait::Fd } else { Wait::Poll };
         let queue = || domain.completion_queue(QUEUE, wait).or_else(|_| domain.completion_queue(QUEUE, Wait::Poll));
         let scalable = || -> Result<Self> {
             let endpoint = domain.scalable_endpoint(peers, 2, 1)?;
