@@ -2,6 +2,8 @@
 
 mod bootstrap;
 mod endings;
+mod handoff;
+mod hosts;
 mod options;
 mod output;
 
@@ -22,6 +24,11 @@ fn script(text: &str) -> Command {
     let mut command = Command::new("bash");
     // The timeout turns a hang into a failure.
     command.args(["-c", text]).env("PATH", path).env("LC_ALL", "C").env("MPIEXEC_TIMEOUT", "60").stdin(Stdio::null());
+    command
+        .env_remove("SLURM_JOB_ID")
+        .env_remove("SLURM_STEP_ID")
+        .env_remove("KEEL_LAUNCHER")
+        .env_remove("FI_PROVIDER");
     command
 }
 

@@ -5,7 +5,87 @@ use std::fs;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-use crate::options::BindTo;
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum BindTo {
+    /// An equal share of the cores, if the ranks fit.
+    #[default]
+    Share,
+    Thread,
+    Core,
+    Domain(Domain),
+    None,
+}
+
+/// A kind of group of cores.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Domain {
+    Core,
+    Cache,
+    Numa,
+    Package,
+}
+
+impl Domain {
+    /// What a CPU has in common with exactly the others of its domain.
+    fn of(self, cpu: usize) -> Option<String> {
+        let folder = format!("/sys/devices/system/cpu/cpu{cpu}");
+        let file = match self {
+            Self::Core => return Some(folder),
+            Self::Cache => "cache/index3/shared_cpu_list",
+            Self::Package => "topology/core_siblings_list",
+            Self::Numa => {
+                let mut names = fs::read_dir(folder).ok()?.filter_map(|it| it.ok()?.file_name().into_string().ok());
+                return names.find(|name| name.starts_with("node"));
+            }
+        };
+        fs::read_to_string(format!("{folder}/{file}")).ok()
+    }
+}
+
+/// What the command line says about the ranks within a host.
+#[derive(Default)]
+pub struct Binding {
+    pub to: BindTo,
+    /// Ranks go round these domains, one at a time or so many at a time.
+    pub spread: Option<(Domain, Option<u32>)>,
+    /// Cores for each rank.
+    pub width: Option<u32>,
+}
+
+impl Binding {
+    /// What `ppr:COUNT:socket` comes to on a host like this one.
+    pub fn ranks_per_host(&self, cores: &Cores) -> Option<u32> {
+        let (domain, count) = self.spread?;
+        Some(count?.saturating_mul(cores.split(|cpu| domain.of(cpu)).len().max(1) as u32))
+    }
+
+    /// The CPUs of each of a host's ranks in turn; empty if they stay unbound.
+    pub fn assign(&self, cores: &Cores, ranks: usize) -> Vec<Vec<usize>> {
+        self.assign_by(cores, ranks, Domain::of)
+    }
+
+    fn assign_by(&self, cores: &Cores, ranks: usize, of: impl Fn(Domain, usize) -> Option<String>) -> Vec<Vec<usize>> {
+        let within = |cores: &Cores, ranks| match (self.to, self.width) {
+            (BindTo::Share | BindTo::Core, Some(width)) => cores.in_groups(width as usize).assign(ranks, BindTo::Core),
+            (to, _) => cores.assign(ranks, to),
+        };
+        let (domain, at_a_time) = match (self.spread, self.to) {
+            (_, BindTo::None) => return Vec::new(),
+            _ if cores.0.is_empty() => return Vec::new(),
+            (Some((domain, count)), _) => (domain, count.unwrap_or(1) as usize),
+            (None, BindTo::Domain(domain)) => (domain, 1),
+            (None, _) => return within(cores, ranks),
+        };
+        let parts = cores.split(|cpu| of(domain, cpu));
+        let homes = (0..ranks).map(|rank| rank / at_a_time % parts.len());
+        let share = |part| within(&parts[part], homes.clone().filter(|&home| home == part).count()).into_iter();
+        let mut shares: Vec<_> = (0..parts.len()).map(share).collect();
+        let cpus = homes.map(|home| shares[home].next().unwrap_or_else(|| parts[home].0.concat()));
+        let BindTo::Domain(domain) = self.to else { return cpus.collect() };
+        let domains: Vec<_> = cores.split(|cpu| of(domain, cpu)).iter().map(|part| part.0.concat()).collect();
+        cpus.map(|cpus| domains.iter().find(|domain| domain.contains(&cpus[0])).cloned().unwrap_or(cpus)).collect()
+    }
+}
 
 /// The cores that `mpiexec` may use, package by package. Each is the list of its allowed hardware threads.
 #[derive(Default)]
@@ -41,13 +121,31 @@ impl Cores {
         self.0.len().max(1) as u32
     }
 
-    /// The CPUs of each rank in turn; empty if the ranks stay unbound.
-    pub fn assign(&self, ranks: usize, bind_to: BindTo) -> Vec<Vec<usize>> {
+    /// One part for each value of `key`, which is asked about each core's first CPU.
+    fn split(&self, key: impl Fn(usize) -> Option<String>) -> Vec<Self> {
+        let mut parts: Vec<(_, Self)> = Vec::new();
+        for core in &self.0 {
+            let key = key(core[0]);
+            match parts.iter_mut().find(|(known, _)| *known == key) {
+                Some((_, part)) => part.0.push(core.clone()),
+                None => parts.push((key, Self(vec![core.clone()]))),
+            }
+        }
+        parts.into_iter().map(|(_, part)| part).collect()
+    }
+
+    /// Takes every `width` cores for one.
+    fn in_groups(&self, width: usize) -> Self {
+        Self(self.0.chunks_exact(width.min(self.0.len())).map(<[_]>::concat).collect())
+    }
+
+    fn assign(&self, ranks: usize, bind_to: BindTo) -> Vec<Vec<usize>> {
         let cores = &self.0;
         match bind_to {
             BindTo::None => Vec::new(),
-            BindTo::Core => cores.iter().cycle().take(ranks).cloned().collect(),
-            BindTo::Share if ranks == 1 || ranks > cores.iter().map(Vec::len).sum() => Vec::new(),
+            BindTo::Thread => cores.iter().flatten().cycle().take(ranks).map(|&cpu| vec![cpu]).collect(),
+            BindTo::Core | BindTo::Domain(_) => cores.iter().cycle().take(ranks).cloned().collect(),
+            BindTo::Share if ranks <= 1 || ranks > cores.iter().map(Vec::len).sum() => Vec::new(),
             BindTo::Share if ranks <= cores.len() => {
                 // Left-over cores fall between the shares, which spreads the ranks over all packages.
                 let share = |rank| cores[rank * cores.len() / ranks..][..cores.len() / ranks].concat();
@@ -110,6 +208,19 @@ mod tests {
     fn a_crowd_is_bound_only_on_request() {
         assert!(server(0..8).assign(9, BindTo::Share).is_empty());
         assert_eq!(server(0..2).assign(3, BindTo::Core), [[0], [1], [0]]);
+    }
+
+    #[test]
+    fn ranks_go_round_the_packages() {
+        let assign = |to, spread, width, ranks| {
+            Binding { to, spread, width }.assign_by(&server(0..8), ranks, |_, cpu| Some((cpu % 2).to_string()))
+        };
+        let package = Domain::Package;
+        assert_eq!(assign(BindTo::Core, Some((package, None)), None, 3), [[0, 4], [1, 5], [2, 6]]);
+        assert_eq!(assign(BindTo::Thread, Some((package, Some(2))), None, 3), [[0], [4], [1]]);
+        assert_eq!(assign(BindTo::Domain(package), None, None, 3), [[0, 4, 2, 6], [1, 5, 3, 7], [0, 4, 2, 6]]);
+        assert_eq!(assign(BindTo::Share, None, Some(2), 1), [[0, 4, 2, 6]]);
+        assert_eq!(assign(BindTo::Share, Some((package, None)), None, 1), [[0, 4, 2, 6]]);
     }
 
     #[test]

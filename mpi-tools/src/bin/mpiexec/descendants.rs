@@ -40,7 +40,7 @@ impl Descendants {
     }
 }
 
-fn has_children() -> bool {
+pub fn has_children() -> bool {
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     !matches!(process::waitid(WaitId::All, peek), Err(Errno::CHILD))
 }

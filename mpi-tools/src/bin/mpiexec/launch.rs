@@ -1,7 +1,7 @@
-//! From the command line to running ranks.
+//! Starts the ranks of a job on this host.
 
+use std::env;
 use std::fs::File;
-use std::io::ErrorKind;
 use std::os::fd::AsFd;
 
 use mpi_roster::{RANK_VARIABLE, Roster, TICKET_VARIABLE};
@@ -9,35 +9,37 @@ use mpi_roster::{RANK_VARIABLE, Roster, TICKET_VARIABLE};
 use crate::binding::{self, Cores};
 use crate::descriptors::Descriptors;
 use crate::job::Job;
-use crate::options::{BindTo, Options};
+use crate::options::Options;
 use crate::output::Relay;
+use crate::preview;
 use crate::program::{Program, c_string};
 use crate::signals::Signals;
 use crate::spawn::{Failure, Particulars, Spawner};
-use crate::verdict::{CANNOT_RUN, Context, FAILED, Verdict};
+use crate::verdict::{Context, FAILED, Verdict};
 
 /// How many ranks start between two looks for a failure or a signal.
 const BATCH: u32 = 16;
 
 /// Runs a job to its end. An error means that no rank was started.
-pub fn run(options: &Options) -> Result<Verdict, Verdict> {
-    let needs_cores = options.bind_to != BindTo::None || options.apps.iter().any(|app| app.count.is_none());
-    let cores = if needs_cores { Cores::discover() } else { Cores::default() };
-    let default_count = if options.apps.len() == 1 { cores.count() } else { 1 };
-    let counts: Vec<u32> = options.apps.iter().map(|app| app.count.unwrap_or(default_count)).collect();
+pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, Verdict> {
     let size: u64 = counts.iter().copied().map(u64::from).sum();
 
     let descriptors = Descriptors::reserve(size)?;
-    let roster = Roster::new(&counts).map_err(|error| Verdict::new(FAILED, error))?;
+    let roster = Roster::new(counts).map_err(|error| Verdict::new(FAILED, error))?;
     let reserved = [(TICKET_VARIABLE.into(), roster.ticket().into()), ("KEEL_SIZE".into(), size.to_string().into())];
-    let programs = options.apps.iter().map(|app| Program::prepare(app, &options.environment, &reserved));
+    let programs =
+        options.apps.iter().map(|app| Program::prepare(app, env::vars_os(), &options.environment, &reserved));
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let no_input = File::open("/dev/null").context("open /dev/null")?;
     let signals = Signals::intercept().context("intercept signals")?;
     let relay = Relay::start(options.tag_output).context("start relaying output")?;
-    let mut job = Job::new(&roster, &signals, &relay, options.timeout)?;
+    let mut job =
+        Job::new(&roster, &signals, &relay, options.timeout, format!("{TICKET_VARIABLE}={}", roster.ticket()))?;
 
-    let cpus = cores.assign(size as usize, options.bind_to);
+    let cpus = options.binding.assign(cores, size as usize);
+    if options.report_bindings {
+        (0..size as usize).for_each(|rank| preview::report_binding(rank, cpus.get(rank)));
+    }
     let start = |spawner: &mut Spawner<'_>, rank: u32| {
         let pipe = || descriptors.pipe().context(format_args!("make a pipe for rank {rank}"));
         let (stdout, stderr) = (pipe()?, pipe()?);
@@ -51,7 +53,7 @@ pub fn run(options: &Options) -> Result<Verdict, Verdict> {
         }))
     };
     let mut ranks = 0..;
-    'start: for (program, &count) in programs.iter().zip(&counts) {
+    'start: for (program, &count) in programs.iter().zip(counts) {
         let mut spawner = Spawner::new(program, &descriptors, &signals.original_mask);
         for rank in ranks.by_ref().take(count as usize) {
             match start(&mut spawner, rank).and_then(|spawned| spawned.or_else(|why| explain(why, program, rank))) {
@@ -72,10 +74,6 @@ pub fn run(options: &Options) -> Result<Verdict, Verdict> {
 fn explain<T>(failure: Failure, program: &Program, rank: u32) -> Result<T, Verdict> {
     match failure {
         Failure::Clone(error) => Err(error).context(format_args!("start rank {rank}")),
-        Failure::Exec(error) => {
-            // The program itself was there a moment ago.
-            let hint = if error.kind() == ErrorKind::NotFound { " Check the interpreter in its #! line." } else { "" };
-            Err(Verdict::new(CANNOT_RUN, format_args!("cannot run {:?}: {error}.{hint}", program.path)))
-        }
+        Failure::Exec(error) => Err(program.refusal(&error)),
     }
 }

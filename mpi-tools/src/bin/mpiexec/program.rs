@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use mpi_roster::RANK_VARIABLE;
 use rustix::fs::{Access, access};
@@ -22,9 +22,14 @@ pub struct Program {
 
 impl Program {
     /// `shared` is what the user set for all programs, and `reserved` is what `mpiexec` sets itself.
-    pub fn prepare(app: &App, shared: &[Variable], reserved: &[Variable]) -> Result<Self, Verdict> {
+    pub fn prepare(
+        app: &App,
+        inherited: impl Iterator<Item = Variable>,
+        shared: &[Variable],
+        reserved: &[Variable],
+    ) -> Result<Self, Verdict> {
         let directory = app.directory.as_deref().map(enterable).transpose()?;
-        let mut environment: BTreeMap<OsString, OsString> = env::vars_os().collect();
+        let mut environment: BTreeMap<OsString, OsString> = inherited.collect();
         environment.extend(directory.clone().map(|directory| ("PWD".into(), directory.into())));
         environment.extend(shared.iter().chain(&app.environment).chain(reserved).cloned());
         environment.remove(OsStr::new(RANK_VARIABLE));
@@ -41,6 +46,22 @@ impl Program {
             directory: directory.map(c_string),
         })
     }
+
+    /// Explains why `exec` has failed.
+    pub fn refusal(&self, error: &io::Error) -> Verdict {
+        // The program itself was there a moment ago.
+        let hint = if error.kind() == io::ErrorKind::NotFound { " Check the interpreter in its #! line." } else { "" };
+        Verdict::new(CANNOT_RUN, format_args!("cannot run {:?}: {error}.{hint}", self.path))
+    }
+}
+
+/// Looks on the `PATH` of `mpiexec` alone.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }
 
 pub fn c_string(text: impl AsRef<OsStr>) -> CString {
@@ -60,11 +81,10 @@ fn find(name: &OsStr, search_path: &OsStr, directory: Option<&Path>) -> Result<P
     let folders = folders.chain([start.to_owned(), PathBuf::new()]);
     let mut unusable = None;
     for candidate in folders.filter_map(|folder| path::absolute(folder.join(name)).ok()) {
-        let Ok(metadata) = fs::metadata(&candidate) else { continue };
-        if metadata.is_file() && access(&candidate, Access::EXEC_OK).is_ok() {
+        if is_executable(&candidate) {
             return Ok(candidate);
         }
-        unusable.get_or_insert(candidate);
+        unusable = unusable.or(candidate.exists().then_some(candidate));
     }
     Err(match unusable {
         Some(path) => Verdict::new(CANNOT_RUN, format_args!("cannot run {path:?}: it is not an executable file.")),

@@ -35,6 +35,11 @@ impl Verdict {
         Self::new(status, format_args!("rank {rank} on {} {deed}", host()))
     }
 
+    /// Says where a problem arose that may be one host's alone.
+    pub fn in_rank(self, rank: u32) -> Self {
+        Self::of_rank(self.status, rank, self.message.unwrap_or_default().trim_start_matches("keel: "))
+    }
+
     pub fn interrupted(signal: Signal) -> Self {
         let message = format!("mpiexec received {}, and has ended the job.", signals::describe(signal.as_raw()));
         Self { signal: Some(signal), ..Self::new(status_of_signal(signal.as_raw()), message) }
@@ -65,7 +70,7 @@ pub fn status_of_signal(number: i32) -> u8 {
     (128 + number) as u8
 }
 
-fn host() -> String {
+pub fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 

@@ -29,6 +29,18 @@ pub fn judge(rank: u32, status: WaitStatus, attendance: Attendance) -> Exit {
     }
 }
 
+/// A launcher that exits has said why itself, or a rank has.
+pub fn launcher(name: &str, status: WaitStatus) -> Exit {
+    match (status.terminating_signal(), status.exit_status().unwrap_or(0)) {
+        (Some(signal), _) => {
+            let message = format!("{name} was killed by {}.", signals::describe(signal));
+            Exit::Fatal(Verdict::new(status_of_signal(signal), message))
+        }
+        (None, 0) => Exit::Clean,
+        (None, code) => Exit::Fatal(Verdict::silent(code as u8)),
+    }
+}
+
 /// A rank has exited after `rounds` MPI programs, and others have begun one more.
 pub fn absent(rank: u32, rounds: u32, status: u8) -> Verdict {
     let again = if rounds == 0 { "" } else { " again" };

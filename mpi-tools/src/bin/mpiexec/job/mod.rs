@@ -6,12 +6,12 @@ use std::collections::{HashMap, VecDeque};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use mpi_roster::{Roster, TICKET_VARIABLE};
+use mpi_roster::Roster;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
-use crate::descendants::Descendants;
+use crate::descendants::{Descendants, has_children};
 use crate::output::Relay;
 use crate::poller::{Poller, is_ready};
 use crate::signals::{Received, Signals};
@@ -20,6 +20,8 @@ use blame::Exit;
 
 /// How long a rank that is told to end, or has aborted, has to do so by itself.
 const GRACE: Duration = Duration::from_secs(1);
+/// The same for a launcher, which has other hosts to reach.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(5);
 /// How long a wrapper has to pass on the status of its dead MPI process, which says more than the death alone.
 const WRAPPER_GRACE: Duration = Duration::from_millis(500);
 
@@ -40,6 +42,8 @@ pub struct Job<'a> {
     roster: &'a Roster,
     signals: &'a Signals,
     relay: &'a Relay,
+    /// The name of the launcher, if that is the only child and the ranks are its business.
+    launcher: Option<&'static str>,
     poller: Poller,
     descendants: Descendants,
     /// The rank of each child that has not been reaped, so that its id cannot have been reused.
@@ -58,11 +62,13 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    /// `mark` is a `NAME=VALUE` that all processes of the job have in their environment.
     pub fn new(
         roster: &'a Roster,
         signals: &'a Signals,
         relay: &'a Relay,
         timeout: Option<Duration>,
+        mark: String,
     ) -> Result<Self, Verdict> {
         let poller = Poller::new().context("watch the job")?;
         for (source, token) in [(signals.as_fd(), SIGNALS), (roster.bell(), BELL), (relay.as_fd(), RELAY)] {
@@ -72,8 +78,9 @@ impl<'a> Job<'a> {
             roster,
             signals,
             relay,
+            launcher: None,
             poller,
-            descendants: Descendants::adopt(format!("{TICKET_VARIABLE}={}", roster.ticket())),
+            descendants: Descendants::adopt(mark),
             running: HashMap::new(),
             wrapped: HashMap::new(),
             bereaved: VecDeque::new(),
@@ -84,6 +91,10 @@ impl<'a> Job<'a> {
             failure: None,
             unsuccessful: None,
         })
+    }
+
+    pub fn through(self, launcher: &'static str) -> Self {
+        Self { launcher: Some(launcher), ..self }
     }
 
     pub fn enrol(&mut self, rank: u32, pid: Pid) {
@@ -116,6 +127,11 @@ impl<'a> Job<'a> {
             // An MPI process may outlast the wrapper that a signal has just ended, and is owed the same grace.
             while self.kill_at.is_some() && self.wrapped.values().any(|wrapped| wrapped.pidfd.is_some()) {
                 self.step(self.kill_at);
+            }
+            // A launcher's helpers end the ranks on other hosts when they see it gone, so they get a moment.
+            let patience = Some(Instant::now() + GRACE);
+            while self.launcher.is_some() && has_children() && !is_past(patience) {
+                self.step(patience);
             }
             self.descendants.kill_all();
         }
@@ -172,7 +188,8 @@ impl<'a> Job<'a> {
             }
             self.check_roster();
             let attendance = self.roster.attendance(rank);
-            match blame::judge(rank, status, attendance) {
+            match self.launcher.map_or_else(|| blame::judge(rank, status, attendance), |it| blame::launcher(it, status))
+            {
                 Exit::Clean => {}
                 Exit::Unsuccessful(verdict) => _ = self.unsuccessful.get_or_insert(verdict),
                 Exit::Fatal(verdict) => self.fail(verdict),
@@ -225,10 +242,11 @@ impl<'a> Job<'a> {
 
     /// Ends the job on a request from outside, and lets the ranks clean up first.
     fn interrupt(&mut self, verdict: Verdict, signal: Option<Signal>) {
-        self.abandon_output_at.get_or_insert(Instant::now() + 2 * GRACE);
+        let grace = if self.launcher.is_some() { LAUNCHER_GRACE } else { GRACE };
+        self.abandon_output_at.get_or_insert(Instant::now() + grace + GRACE);
         if !self.is_ending() {
             self.failure = Some(verdict);
-            self.kill_at = Some(Instant::now() + GRACE);
+            self.kill_at = Some(Instant::now() + grace);
             signal.into_iter().for_each(|signal| self.signal_ranks(signal, None));
         }
     }

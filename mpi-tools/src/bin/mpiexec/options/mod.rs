@@ -3,6 +3,8 @@
 //! Its grammar is the MPI standard's and no argument parser's: long options take one dash or two, and `:` separates
 //! programs that each have options and arguments of their own.
 
+mod mapping;
+mod mca;
 mod table;
 
 use std::ffi::{OsStr, OsString};
@@ -11,13 +13,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, mem};
 
+use crate::binding::Binding;
+use crate::hosts::Host;
 use crate::verdict::{BAD_USAGE, Verdict};
 pub use table::help;
 
 pub type Variable = (OsString, OsString);
 
 pub enum Request {
-    Run(Options),
+    Run(Box<Options>),
     Help,
     Version,
 }
@@ -27,7 +31,22 @@ pub enum Request {
 pub struct Options {
     pub apps: Vec<App>,
     pub environment: Vec<Variable>,
-    pub bind_to: BindTo,
+    pub hostfile: Option<PathBuf>,
+    /// Replaces the slots of every host.
+    pub per_host: Option<u32>,
+    pub by_node: bool,
+    /// More ranks than slots are an error.
+    pub within_slots: bool,
+    pub binding: Binding,
+    /// Options, each with its values, that only one launcher knows.
+    pub for_prterun: Vec<Vec<OsString>>,
+    pub for_hydra: Vec<Vec<OsString>>,
+    /// Options that were accepted and have no effect.
+    pub idle: Vec<String>,
+    pub display_map: bool,
+    pub report_bindings: bool,
+    pub dry_run: bool,
+    pub verbose: bool,
     pub tag_output: bool,
     pub timeout: Option<Duration>,
 }
@@ -36,19 +55,11 @@ pub struct Options {
 #[derive(Default)]
 pub struct App {
     pub count: Option<u32>,
+    pub hosts: Vec<Host>,
     pub environment: Vec<Variable>,
     pub directory: Option<PathBuf>,
     /// The program and its arguments; never empty.
     pub command: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum BindTo {
-    /// An equal share of the cores, if the ranks fit.
-    #[default]
-    Share,
-    Core,
-    None,
 }
 
 struct Parser {
@@ -57,13 +68,21 @@ struct Parser {
     attached: Option<OsString>,
     options: Options,
     app: App,
+    mca: mca::Mca,
     /// Set by an option that makes the rest of the line needless.
     request: Option<Request>,
 }
 
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, Verdict> {
     let words = words.collect::<Vec<_>>().into_iter();
-    let parser = Parser { words, attached: None, options: Options::default(), app: App::default(), request: None };
+    let parser = Parser {
+        words,
+        attached: None,
+        options: Options::default(),
+        app: App::default(),
+        mca: mca::Mca::default(),
+        request: None,
+    };
     parser.run().map_err(|problem| Verdict::new(BAD_USAGE, format_args!("{problem}. See mpiexec --help.")))
 }
 
@@ -87,7 +106,7 @@ impl Parser {
             }
             self.options.apps.push(mem::take(&mut self.app));
             if is_last {
-                return self.finish().map(Request::Run);
+                return self.finish().map(Box::new).map(Request::Run);
             }
         }
     }
@@ -108,11 +127,23 @@ impl Parser {
             self.options.timeout = Some(seconds(&text).map_err(|problem| format!("MPIEXEC_TIMEOUT {problem}"))?);
         }
         self.options.timeout.take_if(|timeout| timeout.is_zero());
+        // In front, so that -x and -genv take priority.
+        self.options.environment.splice(..0, self.mca.variables());
         Ok(self.options)
     }
 
     fn value(&mut self) -> Result<OsString, String> {
         self.attached.take().or_else(|| self.words.next()).ok_or_else(|| "lacks its value".into())
+    }
+
+    fn text(&mut self) -> Result<String, String> {
+        self.value().map(|value| value.to_string_lossy().into_owned())
+    }
+
+    fn count(&mut self) -> Result<u32, String> {
+        let text = self.text()?;
+        let count = text.parse().ok().filter(|&count| count > 0);
+        count.ok_or_else(|| format!("needs a positive number of ranks, not {text:?}"))
     }
 
     /// Reads `NAME=VALUE`, or `NAME` alone.
@@ -131,7 +162,7 @@ impl Parser {
     }
 }
 
-fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
+pub fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
     (parts.next().unwrap_or_default(), parts.next())
 }

@@ -1,6 +1,7 @@
 //! Every option, once: its names, its line in `--help`, and what it does.
 
-use super::{BindTo, Parser, Request, seconds};
+use super::{Parser, Request, mapping, seconds};
+use crate::hosts::Host;
 
 pub(super) struct Entry {
     /// As `--help` shows them. Each is accepted with one dash or two.
@@ -13,13 +14,22 @@ pub(super) struct Entry {
 
 const FOR_ONE_PROGRAM: &[Entry] = &[
     Entry {
-        names: &["-n", "-np"],
+        names: &["-n", "-np", "-c"],
         values: "COUNT",
-        help: "start this many ranks (default: one per core; with several programs, one)",
+        help: "start this many ranks (default: one per slot; with several programs, one)",
+        apply: |parser| parser.count().map(|count| parser.app.count = Some(count)),
+    },
+    Entry {
+        names: &["-H", "-host", "-hosts"],
+        values: "HOST[:SLOTS],...",
+        help: "run on these hosts (default: the hostfile's, the first program's, or Slurm's)",
         apply: |parser| {
-            let text = parser.value()?;
-            let count = text.to_str().and_then(|text| text.parse().ok()).filter(|&count| count > 0);
-            parser.app.count = Some(count.ok_or_else(|| format!("needs a positive number of ranks, not {text:?}"))?);
+            for word in parser.text()?.split(',') {
+                parser
+                    .app
+                    .hosts
+                    .push(Host::parse(word.trim()).map_err(|problem| format!("needs hosts, and {problem}"))?);
+            }
             Ok(())
         },
     },
@@ -58,26 +68,96 @@ const FOR_THE_JOB: &[Entry] = &[
         apply: |parser| parser.variable().map(|variable| parser.options.environment.push(variable)),
     },
     Entry {
+        names: &["-f", "--hostfile", "--machinefile"],
+        values: "FILE",
+        help: "run on the hosts in this file",
+        apply: |parser| parser.value().map(|path| parser.options.hostfile = Some(path.into())),
+    },
+    Entry {
+        names: &["-N", "-ppn", "--npernode"],
+        values: "COUNT",
+        help: "give every host this many slots",
+        apply: |parser| parser.count().map(|count| parser.options.per_host = Some(count)),
+    },
+    Entry {
+        names: &["--map-by"],
+        values: "POLICY",
+        help: "slot, node, core, l3cache, numa, socket or ppr:COUNT:UNIT; add :PE=CORES for several cores each",
+        apply: |parser| parser.text().and_then(|text| mapping::map_by(&mut parser.options, &text)),
+    },
+    Entry {
+        names: &["--nooversubscribe"],
+        values: "",
+        help: "refuse more ranks than slots",
+        apply: |parser| turn_on(&mut parser.options.within_slots),
+    },
+    Entry {
         names: &["--bind-to"],
-        values: "core|none",
-        help: "one core for each rank, or no binding (default: equal shares of the cores)",
+        values: "core|none|...",
+        help: "also hwthread, l3cache, numa or socket (default: equal shares of the cores)",
+        apply: |parser| parser.text().and_then(|text| mapping::bind_to(&mut parser.options, &text)),
+    },
+    Entry {
+        names: &["--mca", "--gmca"],
+        values: "KEY VALUE",
+        help: "mtl and btl choose the transport between hosts; other keys have no effect",
         apply: |parser| {
-            parser.options.bind_to = match parser.value()? {
-                unit if unit == "core" => BindTo::Core,
-                unit if unit == "none" => BindTo::None,
-                unit => return Err(format!("needs core or none, not {unit:?}")),
-            };
+            let (key, value) = (parser.text()?, parser.text()?);
+            parser.options.idle.extend(parser.mca.add(&key, &value).map(|idle| format!("--mca {idle}")));
             Ok(())
         },
     },
     Entry {
-        names: &["--tag-output"],
-        values: "",
-        help: "begin each line of output with its rank",
+        names: &["--prtemca"],
+        values: "KEY VALUE",
+        help: "for prterun, if it starts the job",
         apply: |parser| {
-            parser.options.tag_output = true;
+            let option = vec!["--prtemca".into(), parser.value()?, parser.value()?];
+            parser.options.for_prterun.push(option);
             Ok(())
         },
+    },
+    Entry {
+        names: &["-launcher", "-bootstrap"],
+        values: "NAME",
+        help: "for Hydra, if it starts the job",
+        apply: |parser| for_hydra(parser, "-launcher"),
+    },
+    Entry {
+        names: &["-iface"],
+        values: "INTERFACE",
+        help: "for Hydra, if it starts the job",
+        apply: |parser| for_hydra(parser, "-iface"),
+    },
+    Entry {
+        names: &["--display-map"],
+        values: "",
+        help: "show which ranks each host gets",
+        apply: |parser| turn_on(&mut parser.options.display_map),
+    },
+    Entry {
+        names: &["--report-bindings"],
+        values: "",
+        help: "show the CPUs of each rank",
+        apply: |parser| turn_on(&mut parser.options.report_bindings),
+    },
+    Entry {
+        names: &["--dry-run"],
+        values: "",
+        help: "print what would run, and run nothing",
+        apply: |parser| turn_on(&mut parser.options.dry_run),
+    },
+    Entry {
+        names: &["-v", "--verbose"],
+        values: "",
+        help: "show the launcher's command line, and the options that have no effect",
+        apply: |parser| turn_on(&mut parser.options.verbose),
+    },
+    Entry {
+        names: &["-l", "--tag-output", "-prepend-rank"],
+        values: "",
+        help: "begin each line of output with its rank",
+        apply: |parser| turn_on(&mut parser.options.tag_output),
     },
     Entry {
         names: &["--timeout"],
@@ -86,6 +166,7 @@ const FOR_THE_JOB: &[Entry] = &[
         apply: |parser| seconds(&parser.value()?).map(|timeout| parser.options.timeout = Some(timeout)),
     },
     Entry { names: &["--oversubscribe"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
+    Entry { names: &["-genvall", "-envall"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
     Entry { names: &["--allow-run-as-root"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
     Entry {
         names: &["-h", "--help"],
@@ -101,6 +182,15 @@ const FOR_THE_JOB: &[Entry] = &[
     },
 ];
 
+fn turn_on(flag: &mut bool) -> Result<(), String> {
+    *flag = true;
+    Ok(())
+}
+
+fn for_hydra(parser: &mut Parser, name: &str) -> Result<(), String> {
+    parser.value().map(|value| parser.options.for_hydra.push(vec![name.into(), value]))
+}
+
 fn answer(parser: &mut Parser, request: Request) -> Result<(), String> {
     parser.request = Some(request);
     Ok(())
@@ -113,10 +203,10 @@ pub(super) fn find(spelling: &str) -> Option<&'static Entry> {
 
 pub fn help() -> String {
     let line =
-        |entry: &Entry| format!("  {:24}{}\n", format!("{} {}", entry.names.join(", "), entry.values), entry.help);
+        |entry: &Entry| format!("  {:36}{}\n", format!("{} {}", entry.names.join(", "), entry.values), entry.help);
     let [program, job] = [FOR_ONE_PROGRAM, FOR_THE_JOB].map(|entries| entries.iter().map(line).collect::<String>());
     format!(
-        "Runs an MPI job on this host.\n\n\
+        "Runs an MPI job: on this host by itself, and on others through srun, prterun or Hydra.\n\n\
          Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n\n\
          Options for the program that follows:\n{program}\n\
          Options for the whole job:\n{job}\n\
