@@ -1,6 +1,6 @@
 //! Launching. Every job of the tests starts here.
 
-use crate::installed;
+use crate::{checkout, installed};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
@@ -15,20 +15,59 @@ static CORES: RwLock<()> = RwLock::new(());
 
 /// A run of one program.
 pub struct Job {
-    /// `None` is a program that runs without `mpiexec`.
+    /// `None` is a program that runs without a launcher.
     ranks: Option<usize>,
+    /// What makes the network that the job runs in.
+    site: Vec<OsString>,
+    launcher: Vec<OsString>,
     command: Vec<OsString>,
+}
+
+fn words(line: &str) -> impl Iterator<Item = OsString> {
+    line.split_whitespace().map(OsString::from)
 }
 
 impl Job {
     /// A job that `mpiexec` starts.
     pub fn new(program: impl AsRef<OsStr>, ranks: usize) -> Self {
-        Self { ranks: Some(ranks), command: vec![program.as_ref().into()] }
+        Self { ranks: Some(ranks), ..Self::singleton(program) }
+            .mpiexec(&env::var("KEEL_TEST_LAUNCH").unwrap_or_default())
     }
 
     /// A program that is started directly.
     pub fn singleton(program: impl AsRef<OsStr>) -> Self {
-        Self { ranks: None, command: vec![program.as_ref().into()] }
+        Self { ranks: None, site: Vec::new(), launcher: Vec::new(), command: vec![program.as_ref().into()] }
+    }
+
+    /// A job on a cluster of its own, with so many ranks on `hostA`, on `hostB` and so on.
+    pub fn on_hosts(program: impl AsRef<OsStr>, slots: &[usize]) -> Self {
+        let hosts: Vec<_> = ('A'..).zip(slots).map(|(letter, count)| format!("host{letter}:{count}")).collect();
+        let mut job = Self::new(program, slots.iter().sum()).mpiexec(&format!("-H {}", hosts.join(",")));
+        job.site =
+            vec![checkout("tests/cluster/with-cluster").into(), "--hosts".into(), slots.len().to_string().into()];
+        job
+    }
+
+    /// Runs the job in a network namespace of its own, which has only loopback.
+    pub fn isolated(self) -> Self {
+        Self { site: vec![checkout("tests/cluster/with-loopback").into()], ..self }
+    }
+
+    /// Gives the cluster Slurm.
+    pub fn with_slurm(mut self) -> Self {
+        self.site.push("--slurm".into());
+        self
+    }
+
+    /// Replaces the options of `mpiexec`, other than `-n`.
+    pub fn mpiexec(self, options: &str) -> Self {
+        Self { launcher: [installed("bin/mpiexec").into()].into_iter().chain(words(options)).collect(), ..self }
+    }
+
+    /// Replaces `mpiexec` and its options with another launcher that takes `-n`.
+    pub fn launched_by(self, line: &str) -> Self {
+        let job = Self { launcher: words(line).collect(), ..self };
+        if line.starts_with("srun") { job.with_slurm() } else { job }
     }
 
     /// Adds an argument of the program.
@@ -43,28 +82,39 @@ impl Job {
         self
     }
 
+    /// Sets a variable for the ranks, and not for the launcher.
+    pub fn env(self, name: &str, value: &str) -> Self {
+        self.under(&["env", &format!("{name}={value}")])
+    }
+
+    /// Sets a variable for the ranks of one host.
+    pub fn env_on(self, host: &str, name: &str, value: &str) -> Self {
+        let script = format!(r#"[ "$(uname -n)" != {host} ] || export "$0"; exec "$@""#);
+        self.under(&["sh", "-c", &script, &format!("{name}={value}")])
+    }
+
     /// Runs the job to its end.
     pub fn run(self) -> Outcome {
-        let mut command = Command::new("timeout");
-        command.args(["--foreground", "--verbose", "--kill-after=10", SECONDS]);
-        if let Some(ranks) = self.ranks {
-            command.arg(installed("bin/mpiexec"));
-            command.args(env::var("KEEL_TEST_LAUNCH").unwrap_or_default().split_whitespace());
-            command.args(["-n", &ranks.to_string()]);
-        }
+        let count = self.ranks.map(|ranks| format!("-n {ranks}")).unwrap_or_default();
+        let mut line = self.site;
+        line.extend(words("timeout --foreground --verbose --kill-after=10").chain([SECONDS.into()]));
+        line.extend(self.launcher.into_iter().chain(words(&count)).chain(self.command));
+        let mut command = Command::new(&line[0]);
         // Cargo sets the library path, and programs must do without it.
-        command.args(self.command).env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
+        command.args(&line[1..]).env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
 
         let is_pair = self.ranks == Some(2);
         let turn = (is_pair.then(|| CORES.write()), (!is_pair).then(|| CORES.read()));
         let output = command.output();
         drop(turn);
-        let output = output.expect("coreutils has timeout");
+        let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let stderr = String::from_utf8_lossy(&output.stderr);
         Outcome {
             command: format!("{command:?}"),
             status: output.status.code().or(output.status.signal().map(|signal| 128 + signal)).unwrap(),
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            // prterun now and then loses a harmless race with its own child, and says so.
+            stderr: stderr.split_inclusive('\n').filter(|line| !line.contains("Warning: setpgid")).collect(),
         }
     }
 }
@@ -93,6 +143,13 @@ impl Outcome {
     #[track_caller]
     pub fn passes(&self) {
         assert!(self.succeeds() == "passed\n", "{self}");
+    }
+
+    /// Asserts that a test program reached its end, with a single line of warning that has all of `words`.
+    #[track_caller]
+    pub fn warns(&self, words: &[&str]) {
+        assert!(self.stdout == "passed\n" && self.stderr.lines().count() == 1, "{self}");
+        self.fails(0, words);
     }
 
     /// Asserts that the job ended with `status` and a single message that has all of `words`.

@@ -6,14 +6,16 @@
 
 mod installation;
 mod job;
+mod network;
 mod program;
 
 pub use installation::{checkout, installed, output_of};
 pub use job::{Job, Outcome};
+pub use network::{Event, ShimLog, portals_double};
 pub use program::{Compiler, program};
 
 /// Declares a test for each program of a folder and each way to run it: `on_3` is a job of three ranks, and
-/// `large_on_3` is the same with the `_c` forms.
+/// `large_on_3` is the same, compiled with `-DLARGE`.
 #[macro_export]
 macro_rules! programs {
     ($folder:literal: $($program:ident: $($way:ident)+;)+) => {$(
@@ -30,6 +32,7 @@ macro_rules! programs {
 #[doc(hidden)]
 pub fn run_as_named(source: &str, way: &str) {
     let (form, ranks) = way.split_once("on_").expect("a way to run is on_N or large_on_N");
-    let compiler = if form == "large_" { program(source).option("-DLARGE") } else { program(source) };
+    let macros = form.split_terminator('_').map(|name| format!("-D{}", name.to_uppercase()));
+    let compiler = macros.fold(program(source), Compiler::option);
     Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_")).run().passes();
 }

@@ -8,6 +8,13 @@ mpi_tests::programs! { "one_host":
     shared_window: on_2 on_5 large_on_3;
 }
 
+mpi_tests::programs! { "progress":
+    beside_collectives: on_2;
+    exclusive_lock: on_4;
+    only_bsend: on_2;
+    sleeping_thread: on_2;
+}
+
 fn run_without(denied: &str) {
     for ranks in [2, 5] {
         Job::new(program("one_host/confined.c").build(), ranks).arg(denied).run().passes();

@@ -1,5 +1,5 @@
 /* Ranks that update the same places at once lose no update. */
-#include "check.h"
+#include "flavor.h"
 #include <stddef.h>
 
 enum { ROUNDS = 2000, ROW = 40 };
@@ -37,7 +37,7 @@ int main(void) {
     long sums[2] = {0}, total;
     start();
     for (int i = 0; i < ROW; i++) ones[i] = 1;
-    MPI_Win_allocate(rank ? 0 : sizeof *base, 1, MPI_INFO_NULL, WORLD, &base, &win);
+    make_window(rank ? 0 : sizeof *base, 1, &base, &win);
     if (rank == 0) memset(base, 0, sizeof *base);
     MPI_Barrier(WORLD);
     for (long round = 1; round <= ROUNDS; round++) {

@@ -1,5 +1,5 @@
 /* Put, get and accumulate under every kind of synchronisation. */
-#include "check.h"
+#include "flavor.h"
 
 enum { N = 20000 };
 enum { FENCE, ACTIVE, EXCLUSIVE, ALL, KINDS };
@@ -57,11 +57,11 @@ int main(void) {
     MPI_Aint *bytes;
     int *value;
     start();
-    C(MPI_Win_allocate)(2 * N * sizeof(int) + rank, sizeof(int), MPI_INFO_NULL, WORLD, &base, &win);
+    make_window(2 * N * sizeof(int) + rank, sizeof(int), &base, &win);
     CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_BASE, &value) && value == base);
     CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_SIZE, &bytes) && *bytes == 8 * N + rank);
     CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_DISP_UNIT, &value) && *value == sizeof(int));
-    CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_CREATE_FLAVOR, &value) && *value == MPI_WIN_FLAVOR_ALLOCATE);
+    CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_CREATE_FLAVOR, &value) && *value == FLAVOR);
     CHECK(ASK(MPI_Win_get_attr, win, MPI_WIN_MODEL, &value) && *value == MPI_WIN_UNIFIED);
     MPI_Win_get_group(win, &all);
     MPI_Group_incl(all, 1, &previous, &origins);

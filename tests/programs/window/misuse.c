@@ -1,5 +1,5 @@
 /* Accesses out of range or out of an epoch fail, and write nothing. */
-#include "check.h"
+#include "flavor.h"
 
 int main(void) {
     MPI_Win win;
@@ -7,9 +7,9 @@ int main(void) {
     int *base, data[9] = {1, 1, 1};
     start();
     return_errors();
-    FAILS(MPI_Win_allocate(-1, 1, MPI_INFO_NULL, WORLD, &base, &win), MPI_ERR_SIZE);
-    FAILS(MPI_Win_allocate(8, 0, MPI_INFO_NULL, WORLD, &base, &win), MPI_ERR_DISP);
-    MPI_Win_allocate(8 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &base, &win);
+    FAILS(make_window(-1, 1, &base, &win), MPI_ERR_SIZE);
+    FAILS(make_window(8, 0, &base, &win), MPI_ERR_DISP);
+    make_window(8 * sizeof(int), sizeof(int), &base, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     memset(base, 0, 8 * sizeof(int));
     MPI_Barrier(WORLD);

@@ -1,0 +1,24 @@
+/* The ranks are one job, on the hosts that the argument spells, such as AABB, and their messages cross the link. */
+#include "link.h"
+
+int main(int argc, char **argv) {
+    char name[MPI_MAX_PROCESSOR_NAME];
+    MPI_Comm host;
+    int neighbours = 0, sum;
+    CHECK(argc == 2);
+    const char *hosts = argv[1];
+    long long before = received_by("eth0");
+    start();
+    EQUAL(size, strlen(hosts));
+    EQUAL(name[ASK(MPI_Get_processor_name, name) - 1], hosts[rank]);
+    for (int i = 0; i < size; i++) neighbours += hosts[i] == hosts[rank];
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    EQUAL(ASK(MPI_Comm_size, host), neighbours);
+    MPI_Comm_free(&host);
+    pass_round(8);
+    pass_round(MIB);
+    if (hosts[previous] != hosts[rank]) CHECK(received_by("eth0") - before > MIB);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+    EQUAL(sum, size * (size - 1) / 2);
+    return finish();
+}

@@ -1,0 +1,99 @@
+//! Jobs on several hosts. These need root.
+
+use mpi_tests::{Job, Outcome, program};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// The ranks must be on the hosts that `letters` spells.
+fn placed(letters: &str) -> Job {
+    Job::on_hosts(program("network/placed.c").build(), &[2, 2]).arg(letters)
+}
+
+/// The last rank, which is on `hostB`, runs `command`.
+fn interrupted(command: &str) -> Job {
+    Job::on_hosts(program("network/interrupted.c").build(), &[2, 2]).arg(command)
+}
+
+/// Asserts that an interrupted job failed in good time, and named `hostB`.
+#[track_caller]
+fn ended_within(seconds: u64, outcome: &Outcome) {
+    let began = outcome.stdout.lines().find_map(|line| line.parse::<u64>().ok());
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    assert!(began.is_some_and(|began| now - began <= seconds), "expected an end within {seconds} s: {outcome}");
+    assert!(outcome.status != 0 && format!("{}{}", outcome.stdout, outcome.stderr).contains("hostB"), "{outcome}");
+}
+
+/// Declares the tests of each launcher.
+macro_rules! launchers {
+    ($($name:ident: $launch:expr;)+) => {$(
+        mod $name {
+            use super::*;
+
+            const LAUNCH: fn(Job) -> Job = $launch;
+
+            #[test]
+            fn runs_one_job() {
+                LAUNCH(placed("AABB")).run().passes();
+            }
+
+            #[test]
+            fn a_killed_rank_ends_the_job() {
+                ended_within(10, &LAUNCH(interrupted("kill -KILL $PPID")).run());
+            }
+
+            #[test]
+            fn a_cut_link_ends_the_job() {
+                let outcome = LAUNCH(interrupted("ip link set eth0 down")).env("KEEL_NETWORK_TIMEOUT", "2").run();
+                ended_within(30, &outcome);
+                assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
+            }
+        }
+    )+};
+}
+
+launchers! {
+    mpiexec: |job| job;
+    prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2");
+    hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2");
+    srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2");
+    srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2 --kill-on-bad-exit");
+}
+
+#[test]
+fn an_srun_step_without_pmi_is_refused() {
+    let outcome = placed("AABB").launched_by("srun --mpi=none -N 2").run();
+    assert!(outcome.stdout.is_empty(), "{outcome}");
+    outcome.fails(16, &["--mpi=pmix"]);
+}
+
+#[test]
+fn shared_memory_cannot_be_forced_between_hosts() {
+    placed("AABB").env("KEEL_TRANSPORT", "shm").run().fails(16, &["KEEL_TRANSPORT=shm", "allow ofi or portals"]);
+}
+
+#[test]
+fn portals_joins_hosts() {
+    let job = placed("AABB").env("PORTALS4_LIBRARY", mpi_tests::portals_double()).env("PTL_IFACE_NAME", "eth0");
+    job.env("KEEL_NETWORK", "portals").run().passes();
+}
+
+fn collectives(slots: &[usize], letters: &str, place: fn(Job) -> Job) {
+    place(Job::on_hosts(program("network/placed.c").build(), slots)).arg(letters).run().passes();
+    for name in ["barrier", "movement", "reductions", "user_operation"] {
+        place(Job::on_hosts(program(&format!("collective/{name}.c")).build(), slots)).run().passes();
+    }
+}
+
+#[test]
+fn collectives_on_hosts_in_order() {
+    collectives(&[2, 2], "AABB", |job| job);
+}
+
+#[test]
+fn collectives_on_hosts_in_turn() {
+    collectives(&[3, 2], "ABABA", |job| job.mpiexec("-H hostA:3,hostB:2 --map-by node"));
+}
+
+#[test]
+fn collectives_on_uneven_hosts() {
+    collectives(&[1, 3, 2], "ABBBCC", |job| job);
+}

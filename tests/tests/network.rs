@@ -1,0 +1,88 @@
+//! Networks that are forced on the ranks of one host, and the settings that choose them.
+
+use mpi_tests::{Job, ShimLog, portals_double, program};
+
+/// The status of a job that cannot start: `MPI_ERR_OTHER`.
+const REFUSED: i32 = 16;
+
+fn ring() -> Job {
+    Job::new(program("network/ring.c").build(), 3).isolated()
+}
+
+fn traffic() -> Job {
+    Job::new(program("network/traffic.c").build(), 2).isolated()
+}
+
+#[test]
+fn a_forced_network_carries_every_kind_of_call() {
+    for network in ["tcp", "sockets", "udp;ofi_rxd", "portals"] {
+        traffic().over(network).run().passes();
+    }
+}
+
+#[test]
+fn one_host_uses_no_network_unless_it_is_forced() {
+    traffic().arg("none").run().passes();
+    for (name, value) in [("KEEL_TRANSPORT", "shm"), ("KEEL_TRANSPORT", "^portals"), ("KEEL_NETWORK", "ofi")] {
+        ring().arg("libfabric").env(name, value).run().passes();
+    }
+}
+
+#[test]
+fn forcing_what_cannot_work_is_one_message() {
+    ring().over("nonesuch").run().fails(REFUSED, &["FI_PROVIDER", "nonesuch", "keel-info"]);
+    let ofi = ring().env("KEEL_TRANSPORT", "ofi");
+    ofi.env("LIBFABRIC_SYS_LIBRARY", "/absent/libfabric.so").run().fails(REFUSED, &["/absent/libfabric.so", "libfabric1"]);
+    let portals = |library| ring().env("KEEL_TRANSPORT", "portals").env("PORTALS4_LIBRARY", library);
+    portals("/absent/libportals.so").run().fails(REFUSED, &["Portals 4", "/absent/libportals.so", "install"]);
+    portals(portals_double())
+        .env("PORTALS4_DOUBLE_FAIL", "PtlNIInit")
+        .run()
+        .fails(REFUSED, &["Portals 4", "PtlNIInit"]);
+    ring().env("KEEL_TRANSPORT", "^shm,ofi,portals").run().fails(REFUSED, &["KEEL_TRANSPORT=^shm,ofi,portals"]);
+}
+
+#[test]
+fn a_bad_setting_is_named_with_what_it_may_be() {
+    ring().env("KEEL_TRANSPORT", "tcp").run().fails(REFUSED, &["KEEL_TRANSPORT is \"tcp\"", "shm, ofi or portals"]);
+    let job = ring().over("tcp").env("KEEL_NETWORK_TIMEOUT", "-1");
+    job.run().fails(REFUSED, &["KEEL_NETWORK_TIMEOUT is \"-1\"", "seconds"]);
+}
+
+#[test]
+fn a_misspelt_setting_is_one_warning() {
+    ring().env("KEEL_TRANSPROT", "ofi").run().warns(&["KEEL_TRANSPROT", "nearest is KEEL_TRANSPORT"]);
+}
+
+#[test]
+fn frames_without_the_key_are_dropped() {
+    Job::new(program("network/stranger.c").option("-lfabric").build(), 3).over("tcp").run().passes();
+}
+
+/// Declares a test for each mode that the shim can demand.
+macro_rules! modes {
+    ($($mode:ident)+) => {$(
+        #[test]
+        fn $mode() {
+            let log = mpi_tests::ShimLog::default();
+            super::ring().over("tcp").shimmed(&log).env("OFI_SHIM_MODES", stringify!($mode)).run().passes();
+            log.is_balanced();
+        }
+    )+};
+}
+
+mod mode {
+    modes!(context context2 msg_prefix async_iov rx_cq_data notify_flags_only restricted_comp);
+    modes!(mr_local mr_raw mr_virt_addr mr_allocated mr_prov_key mr_mmu_notify mr_rma_event mr_endpoint);
+    modes!(mr_hmem mr_collective);
+}
+
+#[test]
+fn all_modes_at_once_are_met_by_plain_and_scalable_endpoints() {
+    for (provider, endpoint) in [("tcp", "open fi_endpoint"), ("sockets", "open fi_scalable_ep")] {
+        let log = ShimLog::default();
+        traffic().over(provider).shimmed(&log).env("OFI_SHIM_MODES", "all").run().passes();
+        assert_eq!(log.count(endpoint), 2);
+        log.is_balanced();
+    }
+}
