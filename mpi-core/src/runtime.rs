@@ -48,6 +48,7 @@ const RUNNING: u8 = 1;
 const FINALIZED: u8 = 2;
 
 static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+static RANK_0_REPORTS: AtomicBool = AtomicBool::new(false);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
 static JOB: OnceLock<Job> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
@@ -156,6 +157,19 @@ pub fn whereabouts() -> String {
     }
 }
 
+/// For a failure that all ranks share: gives rank 0 the time to report it, and keeps this one from repeating it.
+pub(crate) fn leave_report_to_rank_0() {
+    RANK_0_REPORTS.store(true, Relaxed);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+}
+
+/// Exits after a neighbour has aborted. The launcher would have ended this process by then, unless it is cut off.
+pub(crate) fn follow_abort() -> ! {
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    system::flush_c_output();
+    system::exit_at_once(1)
+}
+
 /// Ends the whole job with an exit status and a message, which is printed once however many ranks do the same.
 pub fn abort(code: i32, message: &str) -> ! {
     static ABORTING: AtomicBool = AtomicBool::new(false);
@@ -172,7 +186,7 @@ pub fn abort(code: i32, message: &str) -> ! {
         None => bootstrap::abort_unconnected(code, &message),
     };
     if !reported {
-        if JOB.get().is_none_or(|job| job.host.is_first_to_abort()) {
+        if !RANK_0_REPORTS.load(Relaxed) && JOB.get().is_none_or(|job| job.host.is_first_to_abort()) {
             _ = std::io::stderr().write_all((message + "\n").as_bytes());
         } else {
             // The launcher must not end the job before that rank has said why.

@@ -89,7 +89,11 @@ pub(crate) fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
     } else if pmix_safe::Client::is_launched() {
         Ok(Some(Box::new(pmix::Pmix::connect()?)))
     } else {
-        refuse_other_launchers().map(|()| None)
+        refuse_other_launchers().map(|()| None).inspect_err(|_| {
+            if expected_rank().is_some_and(|rank| rank > 0) {
+                crate::runtime::leave_report_to_rank_0();
+            }
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Making progress, and what to do while there is none: spin, then yield, then sleep.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{ENGINE, task, with};
@@ -14,6 +15,13 @@ const YIELD_CROWDED: Duration = Duration::from_micros(500);
 const DROWSY: Duration = Duration::from_micros(20);
 /// How long a matched sender may keep silent before its data is fetched from it.
 const ABSENT: Duration = Duration::from_micros(30);
+
+/// A yield that takes this long has gone to some other program, which keeps the CPU for a whole time slice. A rank
+/// that sleeps gets it back sooner, so the next waits do that at once.
+const SLOW_YIELD: Duration = Duration::from_millis(1);
+const WAITS_WITHOUT_YIELDING: u32 = 200;
+/// How many of those waits are left.
+static SLOW_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// One round of progress. True if anything moved.
 #[inline]
@@ -103,13 +111,19 @@ impl Idle {
         };
         let fetch = || with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
         let stage = match self.stage {
+            Stage::Busy if SLOW_YIELDS.load(Relaxed) > 0 => {
+                SLOW_YIELDS.store(SLOW_YIELDS.load(Relaxed).saturating_sub(1), Relaxed);
+                return if fetch() { Stage::Busy } else { announce() };
+            }
             Stage::Busy => Stage::Yielding(now),
+            Stage::Drowsy(_, since) if now - since <= DROWSY && SLOW_YIELDS.load(Relaxed) > 0 => return self.stage,
             Stage::Yielding(since) if now - since > ABSENT && fetch() => return Stage::Busy,
             Stage::Yielding(since) if now - since > if host.crowded { YIELD_CROWDED } else { YIELD_ROOMY } => {
                 return announce();
             }
             Stage::Woken => return announce(),
             Stage::Drowsy(announcement, since) if now - since > DROWSY => return Stage::LastLook(announcement),
+            Stage::LastLook(_) if host.is_aborting() => crate::runtime::follow_abort(),
             Stage::LastLook(announcement) => {
                 match with(|engine| engine.transport.network.as_mut().map(|network| network.prepare_sleep())) {
                     None => bell.sleep(announcement),
@@ -121,6 +135,9 @@ impl Idle {
             stage => stage,
         };
         std::thread::yield_now();
+        if !host.crowded && now.elapsed() > SLOW_YIELD {
+            SLOW_YIELDS.store(WAITS_WITHOUT_YIELDING, Relaxed);
+        }
         stage
     }
 }

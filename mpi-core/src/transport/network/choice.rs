@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::directory::{Card, Directory};
-use super::watch::Watch;
+use super::watch::{Terms, Watch};
 use super::wire::{Fault, Wire};
 use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
@@ -56,15 +56,25 @@ pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec
 
 /// What the first rank tells the others.
 enum Verdict {
-    Try { candidate: Candidate, key: u64, shares_memory: bool, timeout: Duration },
+    Try {
+        candidate: Candidate,
+        key: u64,
+        shares_memory: bool,
+        timeout: Duration,
+    },
+    /// Portals can yet fail once it has the addresses, so that step has a round of its own.
+    Connect,
     Accept,
     GiveUp,
 }
 
 impl Verdict {
     fn encode(&self) -> String {
-        let Self::Try { candidate, key, shares_memory, timeout } = self else {
-            return if matches!(self, Self::Accept) { "accept" } else { "give up" }.into();
+        let (candidate, key, shares_memory, timeout) = match self {
+            Self::Try { candidate, key, shares_memory, timeout } => (candidate, key, shares_memory, timeout),
+            Self::Connect => return "connect".into(),
+            Self::Accept => return "accept".into(),
+            Self::GiveUp => return "give up".into(),
         };
         let terms = format!("{key}\n{shares_memory}\n{}", timeout.as_millis() as u64);
         match candidate {
@@ -76,6 +86,7 @@ impl Verdict {
     fn decode(text: &str) -> Option<Self> {
         let lines: Vec<_> = text.split('\n').collect();
         let candidate = match lines[..] {
+            ["connect"] => return Some(Self::Connect),
             ["accept"] => return Some(Self::Accept),
             [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
             [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
@@ -90,6 +101,7 @@ impl Verdict {
 struct Chair {
     untried: std::vec::IntoIter<Candidate>,
     current: Option<Candidate>,
+    connected: bool,
     /// Each candidate that has lost, with where and why.
     failures: Vec<(Option<Candidate>, String)>,
 }
@@ -100,7 +112,7 @@ impl Chair {
             Ok(all) => (all, Vec::new()),
             Err(cause) => (Vec::new(), vec![(None, format!("on {}: {cause}", system::host_name()))]),
         };
-        Self { untried: untried.into_iter(), current: None, failures }
+        Self { untried: untried.into_iter(), current: None, connected: false, failures }
     }
 
     /// Judges the last round, if there was one.
@@ -109,6 +121,10 @@ impl Chair {
             let mut cards = (0..job.size).map(|peer| directory.card(peer).map_err(unreachable_peer));
             let Some(card) = cards.find(|card| !card.as_ref().is_ok_and(|card| card.failure.is_empty())).transpose()?
             else {
+                if matches!(candidate, Candidate::Portals { .. }) && !std::mem::replace(&mut self.connected, true) {
+                    self.current = Some(candidate);
+                    return Ok(Verdict::Connect);
+                }
                 // Portals that is merely there, and does not work, is not worth a line.
                 if let Some((Some(lost), why)) =
                     self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
@@ -172,6 +188,26 @@ fn open(
     Ok((wires, addresses))
 }
 
+/// A candidate that this rank has opened.
+struct Trial {
+    wires: Wires,
+    card: Card,
+    terms: Terms,
+    shares_memory: bool,
+}
+
+impl Trial {
+    fn into_network(self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+        let (mut wire, watch) = self.wires;
+        job.host.listen_for_knocks()?;
+        wire.connect(directory).map_err(unreachable_peer)?;
+        let mut network = Network::new(wire, directory, job.rank, self.terms.key);
+        let watch = watch.map(|wire| Watch::start(wire, directory, job, self.terms));
+        network.watch = watch.transpose().map_err(unreachable_peer)?;
+        Ok((network, self.shares_memory))
+    }
+}
+
 /// Opens the network that all ranks can. Also tells whether the ranks of a host still use shared memory.
 pub(crate) fn agree(
     job: &Job,
@@ -180,47 +216,43 @@ pub(crate) fn agree(
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<(Network, bool)> {
     let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
-    let (mut last, mut opened) = (None, None);
+    let (mut last, mut trial) = (None, None::<Trial>);
     for round in 0.. {
         if let Some(chair) = &mut chair {
             exchange.put(Topic::Verdict(round), chair.decide(job, last)?.encode().as_bytes())?;
         }
         exchange.fence(None)?;
         let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
-        match (verdict, opened.take().zip(last)) {
+        let outcome = match (verdict, trial.take().zip(last)) {
             (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
                 drop(loser);
                 let watches = job.has_several_hosts() && job.host.index == 0 && !timeout.is_zero();
-                let mut card = Card { host: system::host_name(), ..Card::default() };
-                match open(&candidate, job, launcher, watches) {
-                    Ok((wires, addresses)) => {
-                        (opened, card.addresses) = (Some((wires, key, shares_memory, timeout)), addresses)
-                    }
-                    Err(fault) => card.failure = fault.cause,
-                }
-                exchange.put(Topic::Card(round), &card.encode())?;
+                let refusal_is_death =
+                    matches!(&candidate, Candidate::Ofi { provider, .. } if provider.starts_with("tcp"));
+                open(&candidate, job, launcher, watches).map(|(wires, addresses)| {
+                    let card = Card { host: system::host_name(), addresses, ..Card::default() };
+                    Trial { wires, card, terms: Terms { key, timeout, refusal_is_death }, shares_memory }
+                })
+            }
+            (Some(Verdict::Connect), Some((mut trial, directory))) => {
+                let connected = trial.wires.0.connect(directory);
+                // No card may change while a rank still reads it.
                 exchange.fence(None)?;
-                last = Some(Directory { exchange, round, ranks: job.size, channel: 0 });
+                connected.map(|()| trial)
             }
-            (Some(Verdict::Accept), Some((((mut wire, watch), key, shares_memory, timeout), directory))) => {
-                job.host.listen_for_knocks()?;
-                if wire.connect(directory).map_err(unreachable_peer)? {
-                    exchange.fence(None)?;
-                }
-                let mut network = Network::new(wire, directory, job.rank, key);
-                let watch = watch.map(|wire| Watch::start(wire, directory, job, key, timeout));
-                network.watch = watch.transpose().map_err(unreachable_peer)?;
-                return Ok((network, shares_memory));
-            }
+            (Some(Verdict::Accept), Some((trial, directory))) => return trial.into_network(job, directory),
             _ => break,
-        }
+        };
+        let failed =
+            |fault: &Fault| Card { host: system::host_name(), failure: fault.cause.clone(), ..Card::default() };
+        let card = outcome.as_ref().map_or_else(|fault| failed(fault).encode(), |trial| trial.card.encode());
+        exchange.put(Topic::Card(round), &card)?;
+        exchange.fence(None)?;
+        (last, trial) = (Some(Directory { exchange, round, ranks: job.size, channel: 0 }), outcome.ok());
     }
-    Err(chair.map_or_else(
-        || {
-            // The first rank reports, once for the job, and its abort normally ends this one.
-            std::thread::sleep(Duration::from_secs(5));
-            error!(Other, "the ranks have no network in common; rank 0 tells why")
-        },
-        |chair| chair.complaint(),
-    ))
+    let Some(chair) = chair else {
+        crate::runtime::leave_report_to_rank_0();
+        return Err(error!(Other, "the ranks have no network in common; rank 0 tells why"));
+    };
+    Err(chair.complaint())
 }

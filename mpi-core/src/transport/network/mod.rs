@@ -134,6 +134,7 @@ impl Network {
 
     /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.
     pub fn close(mut self) -> Result<()> {
+        self.watch.iter().for_each(Watch::begin_closing);
         let wire = std::cell::RefCell::new(&mut self.wire);
         // A peer that is through the fence has closed, which is no failure.
         self.directory.exchange.fence(Some(&|| while wire.borrow_mut().poll(&mut |_| {}).unwrap_or(false) {}))

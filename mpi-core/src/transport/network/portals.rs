@@ -102,7 +102,8 @@ impl Wire for PortalsWire {
     }
 
     /// Logical addressing takes every address at once.
-    fn connect(&mut self, directory: Directory) -> Result<bool, Fault> {
+    fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
+        let Some(unmapped) = self.unmapped.take() else { return Ok(()) };
         let id = |peer| {
             directory
                 .address(peer)?
@@ -111,9 +112,8 @@ impl Wire for PortalsWire {
                 .map_err(|_| Fault::new(peer, "its address is not one of Portals"))
         };
         let map = (0..directory.ranks).map(id).collect::<Result<Vec<_>, _>>()?;
-        let interface = self.unmapped.take().map(|unmapped| unmapped.set_map(&map).and_then(Connected::new));
-        self.connected = interface.transpose().map_err(fault)?;
-        Ok(true)
+        self.connected = Some(unmapped.set_map(&map).and_then(Connected::new).map_err(fault)?);
+        Ok(())
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {

@@ -31,8 +31,8 @@ impl Wire for Shuffling {
         Ok(Vec::new())
     }
 
-    fn connect(&mut self, _: Directory) -> Result<bool, Fault> {
-        Ok(false)
+    fn connect(&mut self, _: Directory) -> Result<(), Fault> {
+        Ok(())
     }
 
     fn longest_frame(&self) -> usize {

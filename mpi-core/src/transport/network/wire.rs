@@ -33,8 +33,8 @@ pub(super) trait Wire: Send {
     /// What peers need in order to send here.
     fn address(&self) -> Result<Vec<u8>, Fault>;
 
-    /// Called once all addresses are published. True if no rank may send until all have done this.
-    fn connect(&mut self, directory: Directory) -> Result<bool, Fault>;
+    /// Called once all addresses are published, and perhaps again.
+    fn connect(&mut self, directory: Directory) -> Result<(), Fault>;
 
     /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
     fn longest_frame(&self) -> usize {

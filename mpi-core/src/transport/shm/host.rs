@@ -221,6 +221,15 @@ impl Host {
         &self.common.fence_arrivals
     }
 
+    pub fn pid(&self, rank: usize) -> Option<rustix::process::Pid> {
+        rustix::process::Pid::from_raw(self.porches[rank].pid.load(Relaxed) as i32)
+    }
+
+    /// Whether a rank of the host has asked the launcher to end the job.
+    pub fn is_aborting(&self) -> bool {
+        self.common.aborting.load(Relaxed) != 0
+    }
+
     /// True for the first rank of the host that asks.
     pub fn is_first_to_abort(&self) -> bool {
         self.common.aborting.swap(1, Relaxed) == 0

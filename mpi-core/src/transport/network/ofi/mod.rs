@@ -122,9 +122,9 @@ impl Wire for Ofi {
         Ok(address.as_bytes().to_vec())
     }
 
-    fn connect(&mut self, directory: Directory) -> Result<bool, Fault> {
+    fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         self.directory = Some(directory);
-        Ok(false)
+        Ok(())
     }
 
     fn longest_frame(&self) -> usize {
