@@ -81,3 +81,13 @@ fn a_launcher_that_hangs_is_ended_with_its_children() {
     assert_eq!(outcome.stdout.split_whitespace().inspect(|pid| assert_ends(pid)).count(), 2);
     with(ALL, "INSTEAD='sleep 600' m --timeout 0.1 -H a true").fails(124, &["timeout"]);
 }
+
+#[test]
+fn ranks_end_with_a_launcher_that_is_killed() {
+    let launcher = format!(
+        "PMIX_RANK=0 {} --as-rank >&- 2>&- & until [ -s pid ]; do sleep 0.05; done",
+        env!("CARGO_BIN_EXE_mpiexec")
+    );
+    let rank = "echo $$ >pid; exec /bin/sleep 600";
+    assert_ends(with(ALL, &format!("INSTEAD='{launcher}' m -H a sh -c '{rank}'; cat pid")).lines()[0]);
+}

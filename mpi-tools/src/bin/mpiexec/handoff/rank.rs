@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::sched_setaffinity;
 
 use super::environment::{self, ONE_HOST_ONLY};
@@ -24,6 +25,8 @@ pub fn run() -> Result<Infallible, Verdict> {
         let problem = "got no job from the launcher.\n      Install the same version of Keel on every host.";
         Verdict::new(BAD_USAGE, format_args!("mpiexec {OPTION} on {} {problem}", crate::verdict::host()))
     };
+    // prterun leaves the ranks on its own host running when it is killed. Where this is denied, they still run well.
+    _ = set_parent_process_death_signal(Some(Signal::KILL));
     let parcel = Parcel::unpack().ok_or_else(lost)?;
     let Request::Run(options) = options::parse(parcel.arguments.into_iter())? else { return Err(lost()) };
     let rank: usize = env::var(&parcel.rank_variable).ok().and_then(|rank| rank.parse().ok()).ok_or_else(lost)?;
