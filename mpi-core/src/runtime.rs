@@ -48,7 +48,7 @@ const RUNNING: u8 = 1;
 const FINALIZED: u8 = 2;
 
 static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
-static RANK_0_REPORTS: AtomicBool = AtomicBool::new(false);
+static ALREADY_REPORTED: AtomicBool = AtomicBool::new(false);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
 static JOB: OnceLock<Job> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
@@ -159,8 +159,18 @@ pub fn whereabouts() -> String {
 
 /// For a failure that all ranks share: gives rank 0 the time to report it, and keeps this one from repeating it.
 pub(crate) fn leave_report_to_rank_0() {
-    RANK_0_REPORTS.store(true, Relaxed);
+    ALREADY_REPORTED.store(true, Relaxed);
     std::thread::sleep(std::time::Duration::from_secs(2));
+}
+
+/// Ends a job that has lost a host, and whose launcher may therefore be stuck.
+pub(crate) fn abort_cut_off(message: &str) -> ! {
+    crate::settings::warn(message);
+    ALREADY_REPORTED.store(true, Relaxed);
+    // The launcher must pass the message on first.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    bootstrap::ancestors::interrupt_mpiexec();
+    abort(1, message)
 }
 
 /// Exits after a neighbour has aborted. The launcher would have ended this process by then, unless it is cut off.
@@ -186,7 +196,7 @@ pub fn abort(code: i32, message: &str) -> ! {
         None => bootstrap::abort_unconnected(code, &message),
     };
     if !reported {
-        if !RANK_0_REPORTS.load(Relaxed) && JOB.get().is_none_or(|job| job.host.is_first_to_abort()) {
+        if JOB.get().is_none_or(|job| job.host.is_first_to_abort()) && !ALREADY_REPORTED.load(Relaxed) {
             _ = std::io::stderr().write_all((message + "\n").as_bytes());
         } else {
             // The launcher must not end the job before that rank has said why.

@@ -1,5 +1,6 @@
 //! How a process learns its place in the job, and exchanges the first few bytes with the others.
 
+pub(crate) mod ancestors;
 mod board;
 mod pmi;
 mod pmix;

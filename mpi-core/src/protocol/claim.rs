@@ -12,7 +12,7 @@ use crate::transport::shm::host::CLAIMS;
 pub(super) enum Stage {
     Offered,
     Matched,
-    /// One side has started to move the data.
+    /// One side is moving data. The sender goes back to `Matched` whenever it pauses.
     Moving,
     Void,
 }

@@ -177,12 +177,12 @@ impl Protocol {
         self.matched = matched;
     }
 
-    /// Reads the data of a matched offer from its sender's memory, and ends the transfer if that works.
+    /// Reads the rest of the data of a matched offer from its sender's memory, and ends the transfer if that works.
     fn fetch(&mut self, transport: &mut impl Transport, request: Request) -> bool {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
         let (offer, len) = (incoming.offer, incoming.wanted());
         let pull = |start: usize, into: &Buffer| transport.pull(offer.sender, offer.address + start as u64, into);
-        let fetched = incoming.target.fill(len, pull);
+        let fetched = incoming.target.fill(incoming.received, len, pull);
         if fetched {
             self.on_fetched(request);
             self.job.host.wake_own();
@@ -198,21 +198,27 @@ impl Protocol {
         }
     }
 
-    /// Fetches the data of the senders that have not begun to send it. True if there were any.
+    /// Fetches the data that senders have left unsent. True if there was any.
     pub fn fetch_from_absent(&mut self, transport: &mut impl Transport) -> bool {
-        let mut any = false;
-        while let Some(request) = self.unanswered.pop() {
-            let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
-            let (offer @ Offer { sender, ticket, .. }, len) = (incoming.offer, incoming.wanted());
-            let may_fetch = offer.address != 0 && ticket.is_some() && transport.can_pull(sender);
-            if may_fetch && self.claims.advance(sender, ticket, Stage::Matched, Stage::Moving) {
-                any = true;
-                if !self.fetch(transport, request) {
-                    self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
-                    self.reply(sender, Packet::Accept { send: offer.send, receive: request, len });
-                }
+        let (mut unanswered, mut any) = (std::mem::take(&mut self.unanswered), false);
+        unanswered.retain(|&request| {
+            let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
+            let (Offer { sender, send, ticket, address, .. }, len) = (incoming.offer, incoming.wanted());
+            if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
+                return false;
             }
-        }
+            if !self.claims.advance(sender, ticket, Stage::Matched, Stage::Moving) {
+                return true;
+            }
+            any = true;
+            if !self.fetch(transport, request) {
+                // The sender may have met the claim, and gone to sleep.
+                self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
+                self.reply(sender, Packet::Accept { send, receive: request, len });
+            }
+            false
+        });
+        self.unanswered = unanswered;
         self.tend(transport) | any
     }
 

@@ -165,10 +165,16 @@ impl Protocol {
                 }
             },
             Step::Streaming { receive, sent, len } => {
+                // This fails once the receiver has grown tired of waiting, and fetches the rest.
+                if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
+                    return Attempt::NoRoom;
+                }
                 let (header, mut chunks) = (Packet::Chunk { receive: *receive }.encode(), 0);
                 while *sent < *len {
                     let chunk = send.data.source(*sent, transport.chunk_size(send.to.peer).min(*len - *sent));
                     if chunks == CHUNKS_IN_A_ROW || !transport.try_send(send.to.peer, header, chunk) {
+                        // This process may not be back for a long time.
+                        self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
                         return if chunks > 0 { Attempt::Partly } else { Attempt::NoRoom };
                     }
                     (*sent, chunks) = (*sent + chunk.len, chunks + 1);
@@ -180,13 +186,6 @@ impl Protocol {
         Attempt::Done
     }
 
-    fn offered(&mut self, request: Request) -> Option<&mut Outgoing> {
-        match self.requests.get(request)? {
-            State::Sending(send) if matches!(send.step, Step::Offered | Step::Withdrawing) => Some(send),
-            _ => None,
-        }
-    }
-
     fn end_send(&mut self, request: Request, outcome: Outcome) {
         if let Some(State::Sending(send)) = self.requests.get(request) {
             self.claims.retire(send.ticket);
@@ -194,22 +193,23 @@ impl Protocol {
         }
     }
 
-    /// The receiver has settled an offer with no need of chunks.
+    /// The receiver has settled an offer with no need of further chunks.
     pub(super) fn on_settled(&mut self, request: Request, outcome: Outcome) {
-        if self.offered(request).is_some() {
-            self.end_send(request, outcome);
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        match send.step {
+            Step::Queued { .. } => return,
+            Step::Streaming { .. } => self.outbox.remove(send.to.peer, request),
+            Step::Offered | Step::Withdrawing => {}
         }
+        self.end_send(request, outcome);
     }
 
     pub(super) fn on_accept(&mut self, request: Request, receive: Request, len: usize) {
-        let Some(&mut Outgoing { ticket, .. }) = self.offered(request) else { return };
-        // If this fails, the receiver has grown tired of waiting, and fetches the data.
-        if self.claims.advance(self.job.rank, ticket, Stage::Matched, Stage::Moving)
-            && let Some(send) = self.offered(request)
+        if let Some(State::Sending(send)) = self.requests.get(request)
+            && matches!(send.step, Step::Offered | Step::Withdrawing)
         {
             send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
-            let peer = send.to.peer;
-            self.outbox.push(peer, Item::Send(request));
+            self.outbox.push(send.to.peer, Item::Send(request));
         }
     }
 

@@ -50,18 +50,19 @@ impl Target {
         );
     }
 
-    /// Takes in `len` bytes that `pull` writes, from the offset that it is given, into buffers that lie in a row.
+    /// Takes in the bytes from `first` to `end` that `pull` writes, from the offset that it is given, into buffers that lie in a row.
     ///
     /// It can be done again if it fails: data is combined in one step, or into other memory than its source.
-    pub fn fill(&self, len: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {
+    pub fn fill(&self, first: usize, end: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {
+        let len = end.saturating_sub(first);
         if len == 0 || (self.merge.is_none() && self.buffer.address().is_some()) {
-            return len == 0 || pull(0, &self.buffer.slice(0, len));
+            return len == 0 || pull(first, &self.buffer.slice(first, len));
         }
         let in_place = self.merge.as_ref().is_some_and(|merge| merge.local.is(&self.buffer));
         let step = if in_place { len } else { BOUNCE.min(len) };
         let Ok(bounce) = Buffer::scratch(step) else { return false };
-        (0..len).step_by(step).all(|start| {
-            let piece = bounce.slice(0, step.min(len - start));
+        (first..end).step_by(step).all(|start| {
+            let piece = bounce.slice(0, step.min(end - start));
             if !pull(start, &piece) {
                 return false;
             }

@@ -71,7 +71,7 @@ impl Watch {
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
                     if let Some(news) = watcher.tick() {
-                        runtime::abort(1, &format!("{} {news}", runtime::whereabouts()));
+                        runtime::abort_cut_off(&format!("{} {news}", runtime::whereabouts()));
                     }
                 }
             }
