@@ -23,6 +23,13 @@ typedef int count_t, disp_t;
 typedef MPI_Aint bytes_t;
 #endif
 
+/* With -DBRIEF, loops that wait for a peer each time round are cut to what a software network does in a moment. */
+#ifdef BRIEF
+#define REPEATS(count) ((count) / 20)
+#else
+#define REPEATS(count) (count)
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 enum { KIB = 1 << 10, MIB = 1 << 20 };

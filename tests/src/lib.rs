@@ -33,6 +33,7 @@ macro_rules! programs {
 pub fn run_as_named(source: &str, way: &str) {
     let (form, ranks) = way.split_once("on_").expect("a way to run is on_N or large_on_N");
     let macros = form.split_terminator('_').map(|name| format!("-D{}", name.to_uppercase()));
-    let compiler = macros.fold(program(source), Compiler::option);
+    let brief = std::env::var_os("KEEL_TEST_BRIEF").map(|_| "-DBRIEF".into());
+    let compiler = macros.chain(brief).fold(program(source), Compiler::option);
     Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_")).run().passes();
 }

@@ -32,7 +32,9 @@ fn one_host_uses_no_network_unless_it_is_forced() {
 fn forcing_what_cannot_work_is_one_message() {
     ring().over("nonesuch").run().fails(REFUSED, &["FI_PROVIDER", "nonesuch", "keel-info"]);
     let ofi = ring().env("KEEL_TRANSPORT", "ofi");
-    ofi.env("LIBFABRIC_SYS_LIBRARY", "/absent/libfabric.so").run().fails(REFUSED, &["/absent/libfabric.so", "libfabric1"]);
+    ofi.env("LIBFABRIC_SYS_LIBRARY", "/absent/libfabric.so")
+        .run()
+        .fails(REFUSED, &["/absent/libfabric.so", "libfabric1"]);
     let portals = |library| ring().env("KEEL_TRANSPORT", "portals").env("PORTALS4_LIBRARY", library);
     portals("/absent/libportals.so").run().fails(REFUSED, &["Portals 4", "/absent/libportals.so", "install"]);
     portals(portals_double())

@@ -19,14 +19,14 @@ int main(void) {
     MPI_Comm comms[BUSY];
     start();
     for (int i = 0; i < BUSY; i++) MPI_Comm_split(WORLD, 0, (rank + i) % size, &comms[i]);
-    for (int round = 0; round < 12; round++)
+    for (int round = 0; round < 2 + REPEATS(10); round++)
         for (int i = 0; i < BUSY; i++) {
             work_on(comms[i], round + i);
             if ((round + i) % 7) continue;
             MPI_Comm_free(&comms[i]);
             MPI_Comm_dup(WORLD, &comms[i]);
         }
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < REPEATS(3000); round++) {
         MPI_Comm_free(&comms[round % BUSY]);
         MPI_Comm_dup(WORLD, &comms[round % BUSY]);
         if (round % 10 == 0) work_on(comms[round % BUSY], round + 1);

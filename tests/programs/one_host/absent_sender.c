@@ -1,17 +1,10 @@
 /* A receive completes while its sender is outside MPI. The sender comes back only when the receiver signals it. */
-#include "check.h"
-#include <signal.h>
+#include "signalled.h"
 
 static char data[8 * MIB];
 
 int main(void) {
-    sigset_t received;
-    sigemptyset(&received);
-    sigaddset(&received, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &received, NULL);
-    start();
-    int sender = getpid();
-    MPI_Bcast(&sender, 1, MPI_INT, 0, WORLD);
+    sigset_t received = start_with_signals();
     for (int bytes = 32; bytes <= LENGTH(data); bytes *= 8) {
         MPI_Request request;
         CONTEXT("%d bytes", bytes);
@@ -23,7 +16,7 @@ int main(void) {
         } else if (rank == 1) {
             MPI_Recv(data, bytes, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
             CHECK(is_filled(data, bytes, bytes));
-            kill(sender, SIGUSR1);
+            wake_rank_0();
         }
     }
     return finish();

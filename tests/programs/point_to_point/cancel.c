@@ -1,7 +1,7 @@
 /* A cancelled operation has no effect, and one that cannot be cancelled completes: never both, never neither. */
 #include "check.h"
 
-enum { MANY = 20000, RACES = 500 };
+enum { MANY = REPEATS(20000), RACES = REPEATS(500) };
 static char out[MIB], in[MIB];
 
 static int cancel(MPI_Request *request) {

@@ -2,7 +2,7 @@
 #include "flavor.h"
 #include <stddef.h>
 
-enum { ROUNDS = 2000, ROW = 40 };
+enum { ROUNDS = REPEATS(2000), ROW = 40 };
 struct counters {
     long tickets, swapped, locked, replaced;
     long double extended;
