@@ -16,7 +16,7 @@ int main(void) {
     for (int i = 0; i < MESSAGES; i++) {
         if (rank == 0) {
             MPI_Bsend(data, MIB, MPI_BYTE, 1, 0, WORLD);
-            sigtimedwait(&received, NULL, &(struct timespec){.tv_sec = 1});
+            sigtimedwait(&received, NULL, &(struct timespec){.tv_nsec = 100000000});
         } else {
             MPI_Recv(data, MIB, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
             wake_rank_0();
