@@ -57,6 +57,11 @@ fn a_misspelt_setting_is_one_warning() {
 }
 
 #[test]
+fn several_senders_cannot_flood_a_receiver() {
+    Job::new(program("point_to_point/flood.c").build(), 5).over("tcp").run().passes();
+}
+
+#[test]
 fn frames_without_the_key_are_dropped() {
     Job::new(program("network/stranger.c").option("-lfabric").build(), 3).over("tcp").run().passes();
 }
