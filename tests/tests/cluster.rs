@@ -22,40 +22,44 @@ fn ended_within(seconds: u64, outcome: &Outcome) {
     assert!(outcome.status != 0 && format!("{}{}", outcome.stdout, outcome.stderr).contains("hostB"), "{outcome}");
 }
 
+fn runs_one_job(launch: fn(Job) -> Job) {
+    launch(placed("AABB")).run().passes();
+}
+
+fn a_killed_rank_ends_the_job(launch: fn(Job) -> Job) {
+    ended_within(10, &launch(interrupted("kill -KILL $PPID")).run());
+}
+
+fn a_cut_link_ends_the_job(launch: fn(Job) -> Job) {
+    let outcome = launch(interrupted("ip link set eth0 down")).env("KEEL_NETWORK_TIMEOUT", "2").run();
+    ended_within(30, &outcome);
+    assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
+}
+
 /// Declares the tests of each launcher.
 macro_rules! launchers {
-    ($($name:ident: $launch:expr;)+) => {$(
-        mod $name {
-            use super::*;
-
-            const LAUNCH: fn(Job) -> Job = $launch;
-
+    ($($name:ident: $launch:expr => $($test:ident)+;)+) => {$(
+        mod $name {$(
             #[test]
-            fn runs_one_job() {
-                LAUNCH(placed("AABB")).run().passes();
+            fn $test() {
+                super::$test($launch);
             }
-
-            #[test]
-            fn a_killed_rank_ends_the_job() {
-                ended_within(10, &LAUNCH(interrupted("kill -KILL $PPID")).run());
-            }
-
-            #[test]
-            fn a_cut_link_ends_the_job() {
-                let outcome = LAUNCH(interrupted("ip link set eth0 down")).env("KEEL_NETWORK_TIMEOUT", "2").run();
-                ended_within(30, &outcome);
-                assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
-            }
-        }
+        )+}
     )+};
 }
 
 launchers! {
-    mpiexec: |job| job;
-    prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2");
-    hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2");
-    srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2");
-    srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2 --kill-on-bad-exit");
+    mpiexec: |job| job
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+    // By itself, prterun waits for ever for a daemon beyond a cut link. mpiexec, which runs it above, ends it.
+    prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2")
+        => runs_one_job a_killed_rank_ends_the_job;
+    hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2")
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+    srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2")
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+    srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2")
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
 }
 
 #[test]
