@@ -144,7 +144,10 @@ pub fn environment() -> Info {
     if let Ok(folder) = std::env::current_dir() {
         info.set("wdir", folder.as_os_str().as_encoded_bytes());
     }
-    info.set("maxprocs", bootstrap::expected_size().unwrap_or(1).to_string());
+    // A launcher that gives a rank and no size leaves it unknown.
+    if let Some(size) = bootstrap::expected_size().or(bootstrap::expected_rank().is_none().then_some(1)) {
+        info.set("maxprocs", size.to_string());
+    }
     info.set(crate::communicator::MEMORY_KINDS.0, crate::communicator::MEMORY_KINDS.1);
     info
 }

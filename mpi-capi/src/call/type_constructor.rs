@@ -206,8 +206,11 @@ pub fn type_dup(old: Type, new: NewType) -> Result<()> {
     new.set(if copied.is_ok() { handle } else { abi::DATATYPE_NULL }).and(copied)
 }
 
+/// A combiner and its arguments.
+type KindKey = (c_int, Vec<c_int>);
+
 /// The types of Fortran's kinds count as predefined: each is made once, and never freed.
-static KINDS: Guarded<BTreeMap<(c_int, Vec<c_int>), Arc<Datatype>>> = Guarded::new(BTreeMap::new());
+static KINDS: Guarded<BTreeMap<KindKey, Arc<Datatype>>> = Guarded::new(BTreeMap::new());
 
 pub fn require_freeable(datatype: &Datatype) -> Result<()> {
     let kinds = [abi::COMBINER_F90_INTEGER, abi::COMBINER_F90_REAL, abi::COMBINER_F90_COMPLEX];

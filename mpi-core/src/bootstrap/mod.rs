@@ -114,7 +114,9 @@ pub(crate) fn expected_rank() -> Option<u32> {
 
 /// The same for the number of ranks.
 pub(crate) fn expected_size() -> Option<u32> {
-    ["KEEL_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number)
+    ["KEEL_SIZE", "MPIEXEC_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"]
+        .into_iter()
+        .find_map(number)
 }
 
 /// Under a launcher that we cannot talk to, each process would silently take itself for the whole job.

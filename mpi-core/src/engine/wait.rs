@@ -55,6 +55,11 @@ pub(crate) fn once<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
     })
 }
 
+/// [`until`] for a `blocking` call, and [`once`] for any other.
+pub(crate) fn until_or_once<T>(blocking: bool, ready: impl FnMut() -> Option<T>) -> Option<T> {
+    if blocking { Some(until(ready)) } else { once(ready) }
+}
+
 /// For a call that a program may repeat while it waits for another rank: lets that rank run.
 pub(crate) fn give_way() {
     let crowded = with(|engine| {

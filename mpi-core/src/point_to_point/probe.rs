@@ -40,8 +40,7 @@ impl Message {
 }
 
 fn look<T>(blocking: bool, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<T> {
-    let ready = || engine::with(|engine| find(&mut engine.protocol));
-    if blocking { Some(wait::until(ready)) } else { wait::once(ready) }
+    wait::until_or_once(blocking, || engine::with(|engine| find(&mut engine.protocol)))
 }
 
 impl Communicator {

@@ -167,20 +167,20 @@ impl Window {
             posted.take_if(|awaited| awaited.is_empty());
             posted.is_none().then_some(())
         };
-        Ok(if blocking { Some(wait::until(ended)) } else { wait::once(ended) }.is_some())
+        Ok(wait::until_or_once(blocking, ended).is_some())
     }
 
     fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
-        let held = match (lock, &self.remote) {
-            (Lock::Unchecked, _) => UNCHECKED,
-            (_, remote) => {
-                match remote {
-                    Some(remote) => remote.lock(targets.clone(), lock == Lock::Exclusive)?,
-                    None => targets.clone().for_each(|target| self.take_word(target, lock)),
-                }
-                if lock == Lock::Exclusive { EXCLUSIVE } else { SHARED }
-            }
+        let held = match lock {
+            Lock::Unchecked => UNCHECKED,
+            Lock::Exclusive => EXCLUSIVE,
+            Lock::Shared => SHARED,
         };
+        match &self.remote {
+            _ if held == UNCHECKED => {}
+            Some(remote) => remote.lock(targets.clone(), held == EXCLUSIVE)?,
+            None => targets.clone().for_each(|target| self.take_word(target, lock)),
+        }
         self.epochs.targets[targets].iter().for_each(|state| state.store(held, Relaxed));
         Ok(())
     }

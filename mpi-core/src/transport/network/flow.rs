@@ -8,7 +8,8 @@ use crate::transport::{Peer, Sink};
 
 /// The most that may be on its way to one peer. A frame costs its payload and `FRAME_COST`.
 pub(super) const WINDOW: u32 = 1 << 20;
-const FRAME_COST: u32 = 256;
+/// A provider holds even the shortest frame in a buffer of many KiB until it is received.
+const FRAME_COST: u32 = 4096;
 
 /// The state of the traffic with one peer, made on first use. Counts wrap.
 #[derive(Default)]

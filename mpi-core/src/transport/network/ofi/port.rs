@@ -15,6 +15,7 @@ pub(super) enum Token {
     Read(Peer, u32),
 }
 
+#[allow(clippy::large_enum_variant, reason = "a process has one or two")]
 pub(super) enum Port {
     Plain(Endpoint<Token>),
     /// Reads have a context of their own, so that short messages do not queue behind them.

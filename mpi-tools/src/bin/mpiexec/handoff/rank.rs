@@ -60,6 +60,8 @@ pub fn run() -> Result<Infallible, Verdict> {
             command.env(name, value.unwrap_or_default());
         }
     }
+    // prterun tells the size only through PMIx, and MPI_Info_create_env needs it before that is started.
+    command.env("MPIEXEC_SIZE", ranks.len().to_string());
     if rank > 0 {
         // Hydra gives these ranks a pipe that never ends.
         command.stdin(Stdio::null());
