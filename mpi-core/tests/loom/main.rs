@@ -117,11 +117,13 @@ fn sleep_until(bell: &Bell, ready: impl Fn() -> bool) {
     }
 }
 
+type Work = Box<dyn Fn(&Bell, &[AtomicU32; 2])>;
+
 /// Runs threads that each wait for a flag or set one. Loom fails the test if one is left asleep.
 fn wake(sleepers: &'static [u32], wakers: &'static [&'static [u32]]) {
     check(move || {
         let shared = Arc::new((Bell::default(), [AtomicU32::new(0), AtomicU32::new(0)]));
-        let spawn = |work: Box<dyn Fn(&Bell, &[AtomicU32; 2])>| {
+        let spawn = |work: Work| {
             let shared = shared.clone();
             thread::spawn(move || work(&shared.0, &shared.1))
         };
