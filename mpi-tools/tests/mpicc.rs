@@ -21,6 +21,7 @@ fn run(prefix: &str, script: &str) -> String {
     shell
         .args(["-c", &format!("{INSTALL}{script}")])
         .current_dir(&directory)
+        .env_remove("LD_LIBRARY_PATH") // Cargo puts the real library on it.
         .env_remove("KEEL_CC")
         .env_remove("KEEL_CXX");
     let output = shell.env("P", &prefix).env("MPICC", env!("CARGO_BIN_EXE_mpicc")).output().unwrap();
