@@ -2,7 +2,9 @@
 
 PREFIX ?= /usr/local
 CARGO ?= cargo
-BUILT := $(or $(CARGO_TARGET_DIR),target)/release
+# PROFILE=dev builds quickly, for work on the library.
+PROFILE ?= release
+BUILT := $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)
 # An installation inside the checkout, for the demo, the tests and the benchmarks.
 STAGE := $(CURDIR)/build/stage
 
@@ -10,7 +12,7 @@ STAGE := $(CURDIR)/build/stage
 .NOTPARALLEL:
 
 all:
-	$(CARGO) build --locked --release -p mpi-capi -p mpi-tools -p mpi-table -p keel-info
+	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-tools -p mpi-table -p keel-info
 
 # Files are replaced, never overwritten, so that running jobs keep theirs.
 define install-into

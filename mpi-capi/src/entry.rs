@@ -1,4 +1,4 @@
-//! The exported functions, generated from `table/functions.table`.
+//! The exported functions, generated from `table/functions`.
 //!
 //! # Safety
 //! Each is sound if its caller keeps to the MPI standard, which is what the wrappers in `argument` ask for.

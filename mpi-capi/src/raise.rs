@@ -14,6 +14,8 @@ use crate::object::Reporting;
 pub enum Culprit {
     Comm(abi::Comm),
     Win(abi::Win),
+    File(abi::File),
+    Session(abi::Session),
     None,
 }
 
@@ -22,6 +24,8 @@ impl Culprit {
         match self {
             Self::Comm(comm) => comm.reporter("comm").ok().cloned(),
             Self::Win(win) => win.reporter("win").ok().cloned(),
+            Self::File(file) => file.reporter("fh").ok().cloned(),
+            Self::Session(session) => session.reporter("session").ok().cloned(),
             Self::None => None,
         }
     }

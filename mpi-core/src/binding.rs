@@ -32,3 +32,4 @@ pub use crate::topology::{Neighbors, Topology};
 pub use crate::window::access::Place;
 pub use crate::window::epoch::Lock;
 pub use crate::window::{Exposure, Flavor, Window};
+pub use crate::{file::*, tool::*};

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use mpi_core::Result;
 use mpi_core::binding::{self, Info};
 
-use super::{Comm, NewComm};
+use super::Comm;
 use crate::abi;
 use crate::argument::{Address, HandleSlot, Slot, Text};
 use crate::object::info_handle;
@@ -85,9 +85,4 @@ pub fn abi_get_info(info: HandleSlot<abi::Info>) -> Result<()> {
     sizes.set("mpi_count_size", size_of::<i64>().to_string());
     sizes.set("mpi_offset_size", size_of::<i64>().to_string());
     info.set(info_handle(sizes)?)
-}
-
-/// No launcher that Keel talks to spawns, so no job has a parent.
-pub fn comm_get_parent(parent: NewComm) -> Result<()> {
-    binding::world().and_then(|_| parent.set(abi::COMM_NULL))
 }

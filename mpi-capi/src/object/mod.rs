@@ -1,6 +1,8 @@
 //! From handles to the core's objects, and back.
 
+pub mod file;
 pub mod keyval;
+pub mod session;
 pub mod table;
 
 use std::ffi::c_int;
@@ -198,17 +200,22 @@ macro_rules! caching {
 caching!(Comm => Communicator, Datatype => Datatype, Win => Window);
 
 /// A handle of an object that has an error handler.
-pub trait Reporting: Caching {
+pub trait Reporting: Raw {
+    const KIND: Kind;
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>>;
 }
 
 impl Reporting for abi::Comm {
+    const KIND: Kind = Kind::Communicator;
+
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
         self.resolve(name).map(|comm| &comm.reporter)
     }
 }
 
 impl Reporting for abi::Win {
+    const KIND: Kind = Kind::Window;
+
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
         self.resolve(name).map(|window| &window.reporter)
     }

@@ -48,15 +48,23 @@ fn wrapped(&Parameter { name, kind, written, array }: &Parameter, large: bool) -
     format!("{wrapper}::new(r#{name}, {name:?}){}", if checked { "?" } else { "" })
 }
 
-/// The object that a function's errors are raised on: the first communicator or window that it is given.
+/// The object that a function's errors are raised on: the first of those with a handler that it is given.
 fn culprit(function: &Function) -> String {
-    let is_given = |parameter: &&Parameter| !parameter.written || function.name.ends_with("_free");
+    let is_given = |parameter: &&Parameter| {
+        !parameter.written
+            || ["_free", "_close", "_finalize", "_disconnect"].iter().any(|end| function.name.ends_with(end))
+    };
     let found = function.parameters.iter().filter(is_given).find_map(|&Parameter { name, kind, written, .. }| {
-        let Kind::Handle(handle @ ("Comm" | "Win")) = kind else { return None };
+        let Kind::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) = kind else { return None };
         let value = if written { format!("r#{name}.as_ref().copied()") } else { format!("Some(r#{name})") };
         Some(format!("{value}.map_or(Culprit::None, Culprit::{handle})"))
     });
-    found.unwrap_or_else(|| "Culprit::None".into())
+    let of_no_file = function.name.starts_with("File_open")
+        || function.name.starts_with("File_delete")
+        || function.name.starts_with("Register_datarep");
+    found
+        .filter(|_| !of_no_file)
+        .unwrap_or_else(|| if of_no_file { "Culprit::File(abi::FILE_NULL)" } else { "Culprit::None" }.into())
 }
 
 fn work(function: &Function) -> String {
@@ -75,6 +83,9 @@ fn work(function: &Function) -> String {
     let call = format!("{bindings}call::{}::{head}{arguments}{tail}", function.chapter);
     if function.returns.is_some() {
         return call;
+    }
+    if function.chapter == "tool" {
+        return format!("call::tool::code(move || {{ {call} }})");
     }
     format!(
         "match attempt(#[inline(always)] move || {{ {call} }}) {{ Ok(()) => 0, Err(error) => raise(error, {name:?}, {culprit}) }}"

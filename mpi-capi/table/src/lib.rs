@@ -1,6 +1,6 @@
 //! The tables of MPI's functions and constants, and the generators of `mpi.h` and of the C entry points.
 //!
-//! A line of `functions.table` reads `Name(parameter: [out|inout] kind[[]], ...) [-> type] [=> body]`.
+//! A line of a table in `functions` reads `Name(parameter: [out|inout] kind[[]], ...) [-> type] [=> body]`.
 //!
 //! - A kind is one of [`Kind`]'s words, or the name of an `MPI_` type without that prefix.
 //! - A function with a `count`, `disp` or `bytes` parameter, or a callback that has one, also has a `_c` form.

@@ -77,7 +77,11 @@ fn forms(table: &'static str) -> Vec<Function> {
 
 /// Every form of every function.
 pub fn functions() -> Vec<Function> {
-    forms(include_str!("../functions.table"))
+    macro_rules! tables {
+($($name:literal)*) => { [$(include_str!(concat!("../functions/", $name, ".table"))),*] };
+}
+    let tables = tables!("environment" "object" "attribute" "point_to_point" "datatype" "communicator" "collective" "window" "file" "tool" "fortran");
+    tables.into_iter().flat_map(forms).collect()
 }
 
 /// Every type of callback.

@@ -17,6 +17,10 @@ pub enum Kind {
     Datatype,
     /// A window.
     Window,
+    /// A file.
+    File,
+    /// A session.
+    Session,
 }
 
 impl fmt::Display for Kind {
@@ -25,6 +29,8 @@ impl fmt::Display for Kind {
             Self::Communicator => "communicator",
             Self::Datatype => "datatype",
             Self::Window => "window",
+            Self::File => "file",
+            Self::Session => "session",
         })
     }
 }

@@ -1,0 +1,1 @@
+//! What C is told of Fortran.

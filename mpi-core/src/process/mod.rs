@@ -1,0 +1,1 @@
+//! Spawned and connected jobs.
