@@ -7,12 +7,18 @@ PROFILE ?= release
 BUILT := $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)
 # An installation inside the checkout, for the demo, the tests and the benchmarks.
 STAGE := $(CURDIR)/build/stage
+# Make's own default is f77.
+ifeq ($(origin FC),default)
+FC := gfortran
+endif
 
 .PHONY: all install stage demo test test-mpi test-native bench lint clean
 .NOTPARALLEL:
 
 all:
 	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-tools -p mpi-table -p keel-info
+
+-include mpi-fortran/install.mk
 
 # Files are replaced, never overwritten, so that running jobs keep theirs.
 define install-into
@@ -26,6 +32,8 @@ define install-into
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
 	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi_abi.so"
 	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi.so"
+	$(if $(wildcard mpi-fortran/install.mk),+$(MAKE) --no-print-directory install-fortran INTO="$(1)" FC="$(FC)")
+	packaging/fortran-wrappers "$(1)" "$(FC)"
 endef
 
 # Some shells leave the tilde of `PREFIX=~/keel` to us.

@@ -35,7 +35,8 @@ fn constants_in(header: &Path) -> BTreeSet<String> {
     let lines = text.lines().filter_map(|line| line.strip_prefix("#define ").or(line.contains('=').then_some(line)));
     let names = lines.filter_map(|line| words(line).next()).filter(|name| name.starts_with("MPI_"));
     let markers = ["MPI_H_ABI", "MPI_ABI_Aint", "MPI_ABI_Offset", "MPI_ABI_Count"];
-    names.filter(|name| !markers.contains(name)).map(String::from).collect()
+    let is_alias = |name: &str| name.ends_with("_c2f") || name.ends_with("_f2c");
+    names.filter(|name| !markers.contains(name) && !is_alias(name)).map(String::from).collect()
 }
 
 /// The names of a header's functions, with their declarations.

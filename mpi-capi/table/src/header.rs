@@ -23,6 +23,16 @@ typedef struct {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+
+/* The ABI leaves out what C needs to meet Fortran. These add no symbol, so a program that uses them keeps to the ABI. */
+typedef int MPI_Fint;
+typedef struct {
+    MPI_Fint MPI_SOURCE;
+    MPI_Fint MPI_TAG;
+    MPI_Fint MPI_ERROR;
+    MPI_Fint MPI_internal[5];
+} MPI_F08_status;
+typedef MPI_F08_status MPI_F08_Status;
 ";
 
 const CLOSING: &str = "
@@ -75,6 +85,16 @@ fn definition(&Constant { name, c_type, value }: &Constant) -> String {
     }
 }
 
+/// `c2f` and `f2c`, as other names of `toint` and `fromint`: a handle's integer is its Fortran handle.
+fn handle_conversions(functions: &[Function]) -> String {
+    let alias = |function: &Function| {
+        let (handle, direction) = function.name.split_once('_')?;
+        let older = [("toint", "c2f"), ("fromint", "f2c")].into_iter().find(|(new, _)| *new == direction)?.1;
+        Some(["MPI", "PMPI"].map(|prefix| format!("#define {prefix}_{handle}_{older} {prefix}_{}\n", function.name)))
+    };
+    functions.iter().filter_map(alias).flatten().collect()
+}
+
 /// The text of `mpi.h`.
 pub fn c_header() -> String {
     let (constants, functions) = (constants(), functions());
@@ -86,7 +106,7 @@ pub fn c_header() -> String {
     };
     let older_name = |kind| format!("typedef MPI_{kind}_errhandler_function MPI_{kind}_errhandler_fn;\n");
     let prototypes = |prefix| functions.iter().map(|each| prototype(each, &format!("{prefix}{}", each.name))).collect();
-    let sections: [String; 8] = [
+    let sections: [String; 9] = [
         OPENING.into(),
         HANDLES.iter().map(|name| format!("typedef struct MPI_ABI_{name} *MPI_{name};\n")).collect(),
         ENUMS.iter().map(enumeration).collect(),
@@ -95,6 +115,7 @@ pub fn c_header() -> String {
         constants.iter().filter(|each| !ENUMS.iter().any(|name| is_of(each, name))).map(definition).collect(),
         prototypes("MPI_"),
         prototypes("PMPI_"),
+        handle_conversions(&functions),
     ];
     sections.join("\n") + CLOSING
 }

@@ -1,64 +1,88 @@
-//! `mpicc`, and `mpicxx` or `mpic++` when it is called by one of those names: the compiler, with Keel's flags added.
+//! `mpicc`, and `mpicxx` or `mpifort` when it is called by such a name: the compiler, with Keel's flags added.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::{env, fs};
 
-const LIBRARY: &str = "mpi_abi";
+/// What `make install` found out: the compiler that built the Fortran modules, then a line of flags for it.
+const FORTRAN_RECORD: &str = "share/keel/fortran-compiler";
 /// Set for the compiler, so that a compiler that is this wrapper again ends in an error instead of a loop.
 const NESTING_VARIABLE: &str = "_KEEL_IN_MPICC";
 /// Options that stop the compiler before it links.
 const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 /// Options whose value is the next word, which is therefore no input file.
-const TAKE_A_VALUE: &str = "-o -x -I -L -D -U -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot \
+const TAKE_A_VALUE: &str = "-o -x -I -J -L -D -U -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot \
                             --sysroot --param -target -Xlinker -Xassembler -Xpreprocessor -Xclang";
 
+#[derive(PartialEq)]
 struct Language {
     name: &'static str,
     variable: &'static str,
     default_compiler: &'static str,
+    libraries: &'static [&'static str],
 }
 
-const C: Language = Language { name: "C", variable: "KEEL_CC", default_compiler: "cc" };
-const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", default_compiler: "c++" };
+const C: Language = Language { name: "C", variable: "KEEL_CC", default_compiler: "cc", libraries: &["mpi_abi"] };
+const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", default_compiler: "c++", ..C };
+const FORTRAN: Language = Language {
+    name: "Fortran",
+    variable: "KEEL_FC",
+    default_compiler: "gfortran",
+    libraries: &["mpi_fortran", "mpi_abi"],
+};
 
 impl Language {
     fn of(wrapper: &OsStr) -> Self {
         let name = Path::new(wrapper).file_name().unwrap_or_default().to_string_lossy();
-        if ["cxx", "c++", "mpiCC"].iter().any(|mark| name.contains(mark)) { CXX } else { C }
-    }
-
-    /// One word or more, as in `KEEL_CC="ccache gcc"`.
-    fn compiler(&self) -> Vec<OsString> {
-        let chosen = env::var_os(self.variable).unwrap_or_default();
-        if Path::new(&chosen).is_file() {
-            return vec![chosen];
+        let is_any = |marks: &[&str]| marks.iter().any(|mark| name.contains(mark));
+        match (is_any(&["cxx", "c++", "mpiCC"]), is_any(&["mpif"])) {
+            (true, _) => CXX,
+            (_, true) => FORTRAN,
+            _ => C,
         }
-        let words = chosen.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let words: Vec<_> = words.map(|word| OsStr::from_bytes(word).to_owned()).collect();
-        if words.is_empty() { vec![self.default_compiler.into()] } else { words }
     }
+}
+
+/// One word or more, as in `KEEL_CC="ccache gcc"`.
+fn words(text: &OsStr) -> Vec<OsString> {
+    if Path::new(text).is_file() {
+        return vec![text.into()];
+    }
+    let words = text.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
 }
 
 struct Installation {
     include: PathBuf,
     lib: PathBuf,
+    compiler: Vec<OsString>,
+    /// What lets old Fortran programs pass buffers of several types to one call.
+    leniency: Vec<OsString>,
+    libraries: &'static [&'static str],
 }
 
 impl Installation {
-    fn locate() -> io::Result<Self> {
+    fn locate(language: &Language) -> io::Result<Self> {
         // On Linux this path has its symbolic links resolved.
         let wrapper = env::current_exe()?;
         let prefix = wrapper.ancestors().nth(2).unwrap_or(Path::new("/"));
-        Ok(Self { include: prefix.join("include"), lib: prefix.join("lib") })
+        let record = if *language == FORTRAN { fs::read_to_string(prefix.join(FORTRAN_RECORD)).ok() } else { None };
+        let mut record = record.iter().flat_map(|text| text.lines()).map(|line| words(line.as_ref()));
+        let usual = record.next().filter(|words| !words.is_empty()).unwrap_or(vec![language.default_compiler.into()]);
+        let chosen = env::var_os(language.variable).map(|text| words(&text)).filter(|words| !words.is_empty());
+        let compiler = chosen.unwrap_or(usual.clone());
+        let takes_them = compiler == usual || compiler.iter().any(|word| word.to_string_lossy().contains("gfortran"));
+        let leniency = record.next().filter(|_| takes_them).unwrap_or_default();
+        let libraries = language.libraries;
+        Ok(Self { include: prefix.join("include"), lib: prefix.join("lib"), compiler, leniency, libraries })
     }
 
     fn compile_flags(&self) -> Vec<OsString> {
-        vec![joined("-I", &self.include)]
+        [vec![joined("-I", &self.include)], self.leniency.clone()].concat()
     }
 
     fn link_flags(&self) -> Vec<OsString> {
@@ -68,7 +92,7 @@ impl Installation {
         } else {
             vec![joined("-Wl,-rpath,", &self.lib)]
         };
-        [vec![joined("-L", &self.lib)], rpath, vec![joined("-l", LIBRARY)]].concat()
+        [vec![joined("-L", &self.lib)], rpath, self.libraries.iter().map(|name| joined("-l", name)).collect()].concat()
     }
 }
 
@@ -118,12 +142,13 @@ fn run() -> Result<(), String> {
     let mut arguments = env::args_os();
     let language = Language::of(&arguments.next().unwrap_or_default());
     let (queries, arguments): (Vec<_>, Vec<_>) = arguments.partition(|argument| query(argument).is_some());
-    let keel = Installation::locate().map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
+    let keel =
+        Installation::locate(&language).map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
 
     let may_link = !arguments.iter().any(|argument| NO_LINK.iter().any(|option| argument == option));
     let command = |links: bool| {
         let link_flags = if links { keel.link_flags() } else { Vec::new() };
-        [language.compiler(), keel.compile_flags(), arguments.clone(), link_flags].concat()
+        [keel.compiler.clone(), keel.compile_flags(), arguments.clone(), link_flags].concat()
     };
 
     let Some(query) = queries.last().and_then(|argument| query(argument)) else {
@@ -133,12 +158,12 @@ fn run() -> Result<(), String> {
         "show" | "showme" => command(may_link),
         "compile_info" => command(false),
         "link_info" => command(true),
-        "showme:command" => language.compiler(),
+        "showme:command" => keel.compiler.clone(),
         "showme:compile" => keel.compile_flags(),
         "showme:link" => keel.link_flags(),
         "showme:incdirs" => vec![keel.include.into()],
         "showme:libdirs" => vec![keel.lib.into()],
-        "showme:libs" => vec![LIBRARY.into()],
+        "showme:libs" => keel.libraries.iter().map(OsString::from).collect(),
         "showme:version" => {
             return print(format!("Keel MPI {} (Language: {})", env!("CARGO_PKG_VERSION"), language.name).as_bytes());
         }
