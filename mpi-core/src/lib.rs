@@ -38,6 +38,7 @@ mod file;
 mod group;
 mod job;
 mod matching;
+mod meter;
 mod object;
 mod point_to_point;
 mod process;

@@ -4,6 +4,7 @@ use std::env;
 use std::io::Write;
 use std::time::Duration;
 
+use crate::object::Guarded;
 use crate::{Result, ensure, error};
 
 /// An environment variable that Keel reads or sets.
@@ -31,14 +32,30 @@ const NETWORK_TIMEOUT: Setting = setting(
     "seconds without a sign of life from a host before the job ends; 0 is never",
 );
 
+const DEADLOCK_DETECTION: Setting =
+    setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job on one host wait for ever");
+const REPORT_WAITS: Setting =
+    setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
+const UNIVERSE_SIZE: Setting =
+    setting("KEEL_UNIVERSE_SIZE", "", "MPI_UNIVERSE_SIZE; by default the launcher's slots, or the CPUs of the host");
+pub(crate) const PARENT: Setting = setting("KEEL_PARENT", "", "set by MPI_Comm_spawn: the port of the parents");
+
+/// What [`Setting::set`] has put in the place of variables.
+static OVERRIDES: Guarded<Vec<(&str, String)>> = Guarded::new(Vec::new());
+
 /// Every variable.
 pub const SETTINGS: &[Setting] = &[
     TRANSPORT,
     NETWORK,
     NETWORK_TIMEOUT,
+    DEADLOCK_DETECTION,
+    REPORT_WAITS,
+    UNIVERSE_SIZE,
     setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to"),
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
+    setting("KEEL_FC", "", "the compiler that mpifort runs; by default the one that built the modules"),
+    PARENT,
     setting("KEEL_RANK", "", "set by mpiexec on one host: the rank"),
     setting("KEEL_SIZE", "", "set by mpiexec on one host: the number of ranks"),
     setting("KEEL_ROSTER", "", "set by mpiexec on one host: how a rank finds it"),
@@ -47,7 +64,31 @@ pub const SETTINGS: &[Setting] = &[
 impl Setting {
     /// Its value, unless it is unset or empty.
     pub fn value(&self) -> Option<String> {
-        env::var_os(self.name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+        let overridden = OVERRIDES.lock().iter().find(|(name, _)| *name == self.name).map(|(_, value)| value.clone());
+        let value = overridden.or_else(|| Some(env::var_os(self.name)?.to_string_lossy().into_owned()))?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Whether the library reads it, which it does once, as MPI starts. The others are for Keel's programs.
+    pub fn is_read_at_start(&self) -> bool {
+        [TRANSPORT, NETWORK, NETWORK_TIMEOUT, DEADLOCK_DETECTION, REPORT_WAITS, UNIVERSE_SIZE]
+            .iter()
+            .any(|it| it.name == self.name)
+    }
+
+    /// Gives it a value for this process, and leaves the environment alone.
+    pub fn set(&self, value: &str) {
+        let mut overrides = OVERRIDES.lock();
+        overrides.retain(|(name, _)| *name != self.name);
+        overrides.push((self.name, value.into()));
+    }
+
+    /// Its value or its default as a time; `None` for zero.
+    fn seconds(&self) -> Result<Option<Duration>> {
+        let text = self.value().unwrap_or_else(|| self.default.into());
+        let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let time = time.ok_or_else(|| error!(Other, "{} is \"{text}\"; set it to a number of seconds", self.name))?;
+        Ok(Some(time).filter(|time| !time.is_zero()))
     }
 }
 
@@ -101,11 +142,27 @@ impl Transports {
 }
 
 pub(crate) fn network_timeout() -> Result<Option<Duration>> {
-    let text = NETWORK_TIMEOUT.value().unwrap_or_else(|| NETWORK_TIMEOUT.default.into());
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let time =
-        time.ok_or_else(|| error!(Other, "KEEL_NETWORK_TIMEOUT is \"{text}\"; set it to a number of seconds"))?;
-    Ok(Some(time).filter(|time| !time.is_zero()))
+    NETWORK_TIMEOUT.seconds()
+}
+
+pub(crate) fn report_waits() -> Result<Option<Duration>> {
+    REPORT_WAITS.seconds()
+}
+
+pub(crate) fn detects_deadlocks() -> Result<bool> {
+    match DEADLOCK_DETECTION.value().map(|value| value.to_lowercase()).as_deref() {
+        None | Some("1" | "on" | "yes" | "true") => Ok(true),
+        Some("0" | "off" | "no" | "false") => Ok(false),
+        Some(text) => Err(error!(Other, "KEEL_DEADLOCK_DETECTION is \"{text}\"; set it to 0 or 1")),
+    }
+}
+
+pub(crate) fn universe_size() -> Result<Option<u32>> {
+    let parse = |text: String| {
+        let size = text.parse::<i32>().ok().filter(|&size| size > 0).map(i32::cast_unsigned);
+        size.ok_or_else(|| error!(Other, "KEEL_UNIVERSE_SIZE is \"{text}\"; set it to a number of processes"))
+    };
+    UNIVERSE_SIZE.value().map(parse).transpose()
 }
 
 #[cfg(test)]

@@ -40,6 +40,11 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
     work(ENGINE.lock().as_mut().expect("MPI has been initialised"))
 }
 
+/// As [`with`], at any time.
+pub(crate) fn if_started<R>(work: impl FnOnce(&mut Engine) -> R) -> Option<R> {
+    ENGINE.lock().as_mut().map(work)
+}
+
 impl Engine {
     /// Wakes the other threads of this process, after a change that no packet tells them of.
     pub fn wake_threads(&self) {

@@ -55,12 +55,14 @@ pub(crate) struct Matcher<R, M> {
     posted: Queues<(u64, R)>,
     postings: u64,
     unexpected: Queues<M>,
+    unexpected_count: usize,
     contexts: Vec<Context>,
 }
 
 impl<R, M> Default for Matcher<R, M> {
     fn default() -> Self {
-        Self { posted: Queues::default(), postings: 0, unexpected: Queues::default(), contexts: Vec::new() }
+        let (posted, postings, unexpected, unexpected_count, contexts) = Default::default();
+        Self { posted, postings, unexpected, unexpected_count, contexts }
     }
 }
 
@@ -81,6 +83,11 @@ impl<R, M> Matcher<R, M> {
     #[inline]
     pub fn has_posted(&self, context: u32) -> bool {
         self.context(context).posted > 0
+    }
+
+    /// How many receives wait, and how many messages.
+    pub fn lengths(&self) -> (usize, usize) {
+        (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected_count)
     }
 
     /// Queues a receive for which there is no message.
@@ -121,6 +128,7 @@ impl<R, M> Matcher<R, M> {
     #[inline]
     pub fn keep(&mut self, envelope: Envelope, message: M) {
         let index = self.unexpected.push(envelope, message);
+        self.unexpected_count += 1;
         self.unexpected.enlist(&mut entry(&mut self.contexts, envelope.context).arrivals, index);
     }
 
@@ -155,6 +163,7 @@ impl<R, M> Matcher<R, M> {
 
     fn remove_message(&mut self, context: u32, index: Index) -> (Envelope, M) {
         self.unexpected.delist(&mut self.contexts[context as usize].arrivals, index);
+        self.unexpected_count -= 1;
         self.unexpected.remove(index)
     }
 }

@@ -96,6 +96,12 @@ impl Protocol {
         }
     }
 
+    /// The posted receives, the unexpected messages, and the bytes that those count for.
+    pub fn queue_lengths(&self) -> (usize, usize, usize) {
+        let (posted, unexpected) = self.matcher.lengths();
+        (posted, unexpected, self.unexpected_bytes)
+    }
+
     /// Whether nothing waits to be sent.
     #[inline(always)]
     pub fn is_idle(&self) -> bool {

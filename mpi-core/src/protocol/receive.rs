@@ -6,6 +6,7 @@ use super::target::Target;
 use super::wire::{Offer, Packet};
 use crate::buffer::Buffer;
 use crate::matching::Envelope;
+use crate::meter::{self, Happening};
 use crate::request::slab::State;
 use crate::request::{Outcome, Request, Status};
 use crate::transport::{Payload, Transport};
@@ -105,6 +106,7 @@ impl Protocol {
         if !self.contexts.was_leased(envelope.context) {
             return;
         }
+        meter::note(Happening::Unexpected, envelope, arrival.len());
         self.unexpected_bytes += arrival.weight();
         self.needs_tending |= self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested;
         self.matcher.keep(envelope, arrival);
@@ -138,6 +140,7 @@ impl Protocol {
     }
 
     fn begin_transfer(&mut self, request: Request, incoming: Incoming) {
+        meter::note(Happening::TransferBegun, incoming.envelope, incoming.wanted());
         self.requests.replace(request, State::Receiving(Box::new(incoming)));
         self.matched.push(request);
         self.needs_tending = true;
@@ -146,6 +149,7 @@ impl Protocol {
     fn end_transfer(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (envelope, len, room) = (incoming.envelope, incoming.offer.len, incoming.target.len());
+            meter::note(Happening::TransferEnded, envelope, len.min(room));
             self.requests.complete(request, self.outcome(envelope, len, room));
         }
     }

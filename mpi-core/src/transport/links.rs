@@ -2,7 +2,7 @@
 
 use super::network::Network;
 use super::shm::Shm;
-use super::{Exposure, Header, Peer, Sink, Transport};
+use super::{Exposure, Header, Peer, Sink, Traffic, Transport, Way};
 use crate::buffer::{Buffer, Source};
 use crate::job::Job;
 
@@ -33,6 +33,13 @@ impl Links {
         let polls_neighbors = job.shares_memory && job.neighbors.size() > 1 && !job.host.crowded;
         let stride = if polls_neighbors { QUIET_STRIDE } else { 1 };
         Self { job, shm: Shm::new(job.host), network: network.map(Box::new), stride, countdown: 0 }
+    }
+
+    pub fn traffic(&self, way: Way) -> Traffic {
+        match way {
+            Way::Shm => self.shm.traffic,
+            _ => self.network.as_ref().filter(|network| network.way() == way).map(|it| it.traffic).unwrap_or_default(),
+        }
     }
 
     #[inline(never)]

@@ -12,6 +12,45 @@ pub(crate) type Peer = u32;
 /// The fixed part of a packet, which the transport does not read.
 pub(crate) type Header = [u64; 2];
 
+/// A transport, as users know it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Way {
+    Shm,
+    Ofi,
+    Portals,
+    /// To the processes of other jobs.
+    Socket,
+}
+
+impl Way {
+    pub const ALL: [Self; 4] = [Self::Shm, Self::Ofi, Self::Portals, Self::Socket];
+
+    pub fn name(self) -> &'static str {
+        ["shm", "ofi", "portals", "socket"][self as usize]
+    }
+}
+
+/// Packets, and the bytes of their payloads.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Volume {
+    pub packets: u64,
+    pub bytes: u64,
+}
+
+impl Volume {
+    #[inline(always)]
+    fn count(&mut self, bytes: usize) {
+        (self.packets, self.bytes) = (self.packets + 1, self.bytes + bytes as u64);
+    }
+}
+
+/// What has gone through a transport. Data that a receiver fetches by itself counts there alone, and as no packet.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Traffic {
+    pub sent: Volume,
+    pub received: Volume,
+}
+
 /// The bytes of a packet that is being received.
 pub(crate) trait Payload {
     fn len(&self) -> usize;

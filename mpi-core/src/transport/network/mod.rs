@@ -23,7 +23,7 @@ use frame::Prefix;
 use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
-use super::{Exposure, Header, Peer, Sink, Transport};
+use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
 use crate::buffer::{Buffer, Lent, Source};
 use crate::{Result, runtime};
 
@@ -53,6 +53,21 @@ pub(crate) struct Network {
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
     refused: bool,
     watch: Option<Watch>,
+    pub traffic: Traffic,
+}
+
+/// Counts the packets that it passes on.
+struct Counting<'a, S>(&'a mut S, &'a mut Volume);
+
+impl<S: Sink> Sink for Counting<'_, S> {
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        self.1.count(payload.len());
+        self.0.deliver(header, payload);
+    }
+
+    fn read_done(&mut self, token: u32) {
+        self.0.read_done(token);
+    }
 }
 
 impl Network {
@@ -71,7 +86,12 @@ impl Network {
             reads,
             refused: false,
             watch: None,
+            traffic: Traffic::default(),
         }
+    }
+
+    pub fn way(&self) -> Way {
+        self.wire.way()
     }
 
     /// A network that fails ends the job: the messages in it are lost.
@@ -160,21 +180,23 @@ impl Transport for Network {
         if self.unfinished.is_some() || !self.flows.of(peer).has_credit(payload.len, payload.len.div_ceil(self.piece)) {
             return false;
         }
-        let Some(rest) = self.transmit_all(peer, header, payload) else { return true };
-        let begun = rest.len < payload.len;
-        if begun {
+        if let Some(rest) = self.transmit_all(peer, header, payload) {
+            if rest.len == payload.len {
+                return false;
+            }
             let mut bytes = vec![0; rest.len];
             rest.read(&mut bytes);
             self.unfinished = Some((peer, header, bytes));
         }
-        begun
+        self.traffic.sent.count(payload.len);
+        true
     }
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let moved = self.wire.poll(&mut |event| match event {
             Event::Frame(frame) => {
                 if let Some((prefix, payload)) = Prefix::decode(frame, self.key, self.directory.ranks) {
-                    self.flows.take(prefix, payload, sink);
+                    self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
             Event::Read(token) => sink.read_done(token),
@@ -192,6 +214,7 @@ impl Transport for Network {
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
         let can = self.wire.can_read(into.len());
         if can {
+            self.traffic.received.bytes += into.len() as u64;
             self.reads.push_back(Read { peer, key: key.into(), into: into.clone(), token });
             self.catch_up();
         }

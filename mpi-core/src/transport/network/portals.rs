@@ -7,7 +7,7 @@ use portals_safe::{MemoryDescriptor, PhysicalId, Portal, PortalOptions, Portals,
 
 use super::directory::Directory;
 use super::wire::{Event, Fault, LONGEST_FRAME, Wire};
-use crate::transport::Peer;
+use crate::transport::{Peer, Way};
 
 const PORTAL: u32 = 0;
 const REGIONS: usize = 8;
@@ -97,6 +97,10 @@ impl Connected {
 }
 
 impl Wire for PortalsWire {
+    fn way(&self) -> Way {
+        Way::Portals
+    }
+
     fn address(&self) -> Result<Vec<u8>, Fault> {
         Ok(self.id.to_bytes().into())
     }

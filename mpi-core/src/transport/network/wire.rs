@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use super::directory::Directory;
 use super::frame::Prefix;
 use crate::buffer::Buffer;
-use crate::transport::{Exposure, Peer};
+use crate::transport::{Exposure, Peer, Way};
 
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
 pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
@@ -30,6 +30,10 @@ pub(super) enum Event<'a> {
 
 /// Reliable frames, in any order. No call waits for a peer.
 pub(super) trait Wire: Send {
+    fn way(&self) -> Way {
+        Way::Ofi
+    }
+
     /// What peers need in order to send here.
     fn address(&self) -> Result<Vec<u8>, Fault>;
 

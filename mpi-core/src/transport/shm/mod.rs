@@ -21,7 +21,7 @@ use host::{Host, Porch};
 use record::{MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 
-use super::{Header, Peer, Sink, Transport};
+use super::{Header, Payload, Peer, Sink, Traffic, Transport};
 use crate::buffer::{Buffer, Source};
 
 const EAGER_LIMIT: usize = 64 << 10;
@@ -49,12 +49,14 @@ pub(crate) struct Shm {
     sources: Vec<(Ring, Consumer)>,
     /// The source that comes first in the next look, so that none starves.
     turn: usize,
+    pub traffic: Traffic,
 }
 
 impl Shm {
     pub fn new(host: &'static Host) -> Self {
         let sources = vec![(host.inbox(host.index), Consumer::default())];
-        Self { host, porches: host.porches, porch: &host.porches[host.index], links: Vec::new(), sources, turn: 0 }
+        let (links, turn, traffic) = Default::default();
+        Self { host, porches: host.porches, porch: &host.porches[host.index], links, sources, turn, traffic }
     }
 
     fn link(&mut self, peer: Peer) -> &mut Link {
@@ -97,8 +99,9 @@ impl Shm {
             if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
                 return false;
             }
-            self.link(peer).private = Some((host.ring(peer as usize, number as usize), Producer::default()));
-            return self.try_send(peer, header, payload);
+            let ring = host.ring(peer as usize, number as usize);
+            let (_, producer) = self.link(peer).private.insert((ring, Producer::default()));
+            return ring.write(producer, header, payload, true);
         }
         self.at_inbox(peer, |inbox, producer| inbox.write(producer, header, payload, !host.crowded))
     }
@@ -153,6 +156,9 @@ impl Transport for Shm {
             Some(Link { private: Some((ring, producer)), .. }) => ring.write(producer, header, payload, true),
             _ => self.send_to_inbox(peer, header, payload),
         };
+        if sent {
+            self.traffic.sent.count(payload.len);
+        }
         // Even a failed send may have left a record that the receiver has to pass before there is room.
         self.host.wake(peer as usize);
         sent
@@ -171,6 +177,7 @@ impl Transport for Shm {
                 Next::Record { line, note } => {
                     let packet = ring.packet(line, note);
                     sink.deliver(packet.header(), &packet);
+                    self.traffic.received.count(packet.len());
                     consumer.release(*ring, packet.finish());
                     self.turn = index;
                 }
@@ -203,6 +210,8 @@ impl Transport for Shm {
     }
 
     fn pull(&mut self, peer: Peer, address: u64, into: &Buffer) -> bool {
-        remote::read(self.porches[peer as usize].pid.load(Relaxed), address, into)
+        let pulled = remote::read(self.porches[peer as usize].pid.load(Relaxed), address, into);
+        self.traffic.received.bytes += if pulled { into.len() as u64 } else { 0 };
+        pulled
     }
 }
