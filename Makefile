@@ -7,6 +7,8 @@ PROFILE ?= release
 BUILT := $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)
 # An installation inside the checkout, for the demo, the tests and the benchmarks.
 STAGE := $(CURDIR)/build/stage
+# The libraries that stand in for those of other MPIs, out of the way of every search path.
+DROP_IN := lib/keel
 # Make's own default is f77.
 ifeq ($(origin FC),default)
 FC := gfortran
@@ -16,13 +18,14 @@ endif
 .NOTPARALLEL:
 
 all:
-	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-tools -p mpi-table -p keel-info
+	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-capi-mpich -p mpi-capi-openmpi \
+		-p mpi-tools -p mpi-table -p keel-info
 
 -include mpi-fortran/install.mk
 
 # Files are replaced, never overwritten, so that running jobs keep theirs.
 define install-into
-	install -d "$(1)/bin" "$(1)/include" "$(1)/lib"
+	install -d "$(1)/bin" "$(1)/include" "$(1)/$(DROP_IN)"
 	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
 	ln -sf mpiexec "$(1)/bin/mpirun"
 	ln -sf mpicc "$(1)/bin/mpicxx"
@@ -32,6 +35,9 @@ define install-into
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
 	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi_abi.so"
 	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi.so"
+	install "$(BUILT)/libmpi_mpich.so" "$(1)/$(DROP_IN)/libmpi.so.12"
+	install "$(BUILT)/libmpi_openmpi.so" "$(1)/$(DROP_IN)/libmpi.so.40"
+	ln -sf libmpi.so.12 "$(1)/$(DROP_IN)/libmpich.so.12"
 	$(if $(wildcard mpi-fortran/install.mk),+$(MAKE) --no-print-directory install-fortran INTO="$(1)" FC="$(FC)")
 	packaging/fortran-wrappers "$(1)" "$(FC)"
 endef

@@ -10,11 +10,12 @@ use std::ffi::{c_int, c_void};
 use mpi_core::Result;
 use mpi_core::binding::{Ending, Flavor, Group, SendMode};
 
+use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text};
+use crate::call;
 use crate::call::Form;
 use crate::call::type_constructor::Unit;
 use crate::raise::{Culprit, raise, unbuilt};
-use crate::{abi, call};
 
 /// Gives `?` a place to return to.
 #[inline(always)]

@@ -1,23 +1,43 @@
-//! The MPI-5.0 standard ABI: its constants, and how they and its status convert to the core's types.
+//! The ABI of this build: its constants, and how they, its handles and its status convert to the core's types.
+//!
+//! Inside the library a handle is its Fortran integer, and a rank or a tag has the core's value. The entry points and
+//! `argument` convert them. Code that itself hands a handle to C, or takes one, uses [`Passed`].
 
-#[allow(dead_code, non_camel_case_types, reason = "generated, with the standard's names")]
+#[allow(dead_code, non_camel_case_types, non_upper_case_globals, reason = "generated, with the standard's names")]
 mod constants {
+    #[cfg(abi = "openmpi")]
+    use super::flavor::{Object, Place, Predefined};
+
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }
+#[cfg_attr(abi = "standard", path = "standard.rs")]
+#[cfg_attr(abi = "mpich", path = "mpich.rs")]
+#[cfg_attr(abi = "openmpi", path = "openmpi/mod.rs")]
+mod flavor;
 mod named;
+mod ranks;
 mod status;
+#[cfg(not(abi = "standard"))]
+mod variables;
 
 use std::ffi::c_int;
 
 pub use constants::*;
-use mpi_core::binding::{self, Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass};
+pub use flavor::{ADDRESSES_BELOW_ZERO, Status};
+use mpi_core::binding::{Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass};
 use mpi_core::{Result, error};
 pub use named::{basic_of, builtin_of, class_of, error_code, handle_of};
-pub use status::Status;
+pub use ranks::{rank_from_c, rank_to_c, tag_from_c};
 
-// Ranks and tags pass unconverted, since the core uses this ABI's values.
-const _: () = assert!(ANY_SOURCE == binding::ANY_SOURCE && ANY_TAG == binding::ANY_TAG);
-const _: () = assert!(PROC_NULL == binding::PROC_NULL && ROOT == binding::ROOT);
+/// A type of handle, as it passes between C and the library.
+pub trait Passed: Copy {
+    type InC: Copy;
+    fn from_c(handle: Self::InC) -> Self;
+    fn to_c(self) -> Self::InC;
+}
+
+/// The type of a handle in C.
+pub type InC<H> = <H as Passed>::InC;
 
 /// `None` for `MPI_UNDEFINED`.
 pub fn defined(value: c_int) -> Option<c_int> {

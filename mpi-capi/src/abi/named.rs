@@ -5,7 +5,8 @@ use std::ffi::c_int;
 use mpi_core::binding::{Basic, Builtin};
 use mpi_core::{Error, ErrorClass};
 
-use super::constants::{DATATYPE_NULL, DATATYPES, Datatype, INTEGERS, OP_NULL, OPS, Op};
+use super::constants::{DATATYPES, Datatype, INTEGERS, OPS, Op};
+use super::flavor::{SLOTS_ARE_EXACT, datatype_slot};
 
 const fn value_of<T: Copy>(table: &[(&str, T)], name: &str) -> T {
     let mut index = 0;
@@ -28,12 +29,13 @@ macro_rules! values {
     }};
 }
 
-/// The member for each value, counted from a first one.
+/// The member for each slot that a value has.
 macro_rules! members {
-    ($type:ty, $values:expr, $first:expr, $count:expr) => {{
+    ($type:ty, $values:expr, $slot:path, $count:expr) => {{
         let (values, mut members, mut index) = ($values, [None; $count], 0);
         while index < values.len() {
-            members[values[index] - $first] = Some(<$type>::ALL[index]);
+            assert!(members[$slot(values[index])].is_none());
+            members[$slot(values[index])] = Some(<$type>::ALL[index]);
             index += 1;
         }
         members
@@ -41,13 +43,18 @@ macro_rules! members {
 }
 
 const HANDLES: [usize; Basic::ALL.len()] = values!(Basic, DATATYPES);
-static BASICS: [Option<Basic>; 256] = members!(Basic, HANDLES, DATATYPE_NULL.0, 256);
-static BUILTINS: [Option<Builtin>; 32] = members!(Builtin, values!(Builtin, OPS), OP_NULL.0, 32);
+static BASICS: [Option<Basic>; 256] = members!(Basic, HANDLES, datatype_slot, 256);
+static BUILTINS: [Option<Builtin>; 32] = members!(Builtin, values!(Builtin, OPS), op_slot, 32);
 static CODES: [c_int; ErrorClass::ALL.len()] = values!(ErrorClass, INTEGERS);
+
+/// In every ABI, the operations differ only in their low five bits.
+const fn op_slot(handle: usize) -> usize {
+    handle.wrapping_sub(const { value_of(OPS, "MPI_SUM") & !31 })
+}
 
 #[inline(always)]
 pub fn basic_of(handle: Datatype) -> Option<Basic> {
-    *BASICS.get(handle.0.wrapping_sub(DATATYPE_NULL.0))?
+    BASICS.get(datatype_slot(handle.0))?.filter(|&basic| SLOTS_ARE_EXACT || HANDLES[basic as usize] == handle.0)
 }
 
 pub fn handle_of(basic: Basic) -> Datatype {
@@ -56,7 +63,7 @@ pub fn handle_of(basic: Basic) -> Datatype {
 
 #[inline(always)]
 pub fn builtin_of(handle: Op) -> Option<Builtin> {
-    *BUILTINS.get(handle.0.wrapping_sub(OP_NULL.0))?
+    *BUILTINS.get(op_slot(handle.0))?
 }
 
 /// The code of an error. Keel's own codes are their classes.

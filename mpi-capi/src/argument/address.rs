@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use mpi_core::binding::{Buffer, Datatype};
 use mpi_core::{Result, ensure};
 
-use super::{FIRST_ADDRESS, Handle, Number, missing, present};
+use super::{Handle, Number, is_memory, missing, present};
 use crate::abi;
 use crate::object::committed;
 
@@ -16,6 +16,9 @@ pub struct Address {
 }
 
 impl Address {
+    #[cfg(not(abi = "standard"))]
+    pub const IN_PLACE: Self = Self { pointer: std::ptr::without_provenance_mut(abi::IN_PLACE), name: "sendbuf" };
+
     /// # Safety
     /// See the module above.
     #[inline(always)]
@@ -40,7 +43,7 @@ impl Address {
         let count = count.count()?;
         match abi::basic_of(datatype.raw) {
             // Most calls take this way, which needs no datatype object.
-            Some(basic) if basic.is_dense() && count <= c_int::MAX as usize && self.value() >= FIRST_ADDRESS => {
+            Some(basic) if basic.is_dense() && count <= c_int::MAX as usize && is_memory(self.value()) => {
                 // SAFETY: the caller of MPI vouches for this many values.
                 Ok(unsafe { Buffer::from_raw(self.pointer, count * basic.size()) })
             }
@@ -71,8 +74,8 @@ impl Address {
     fn require_memory(self, displacement: isize) -> Result<()> {
         let name = self.name;
         ensure!(self.unless_in_place().is_some(), Buffer, "{name} is MPI_IN_PLACE, which it cannot be here");
-        let is_memory = self.value().wrapping_add_signed(displacement) >= FIRST_ADDRESS;
-        ensure!(is_memory, Buffer, "{name} is a null pointer, but the count is not 0");
+        let start = self.value().wrapping_add_signed(displacement);
+        ensure!(is_memory(start), Buffer, "{name} is a null pointer, but the count is not 0");
         Ok(())
     }
 
@@ -114,7 +117,7 @@ impl Callback {
     /// `F` is the type of function pointer that the standard gives the argument.
     pub unsafe fn function<F: Copy>(self) -> Result<F> {
         const { assert!(size_of::<F>() == size_of::<usize>()) };
-        if self.address < FIRST_ADDRESS {
+        if !is_memory(self.address) {
             return Err(missing(self.name));
         }
         // SAFETY: it is not null, and the caller vouches for the type.

@@ -1,8 +1,11 @@
 //! Handles, places for them, and arrays of them.
 
+use std::marker::PhantomData;
+
 use mpi_core::Result;
 
 use super::present;
+use crate::abi::Passed;
 use crate::object::Resolve;
 
 #[derive(Clone, Copy)]
@@ -28,49 +31,53 @@ impl<H: Resolve> Handle<H> {
 
 #[derive(Clone, Copy)]
 pub struct HandleSlot<H> {
-    place: *mut H,
+    /// Of the handle as C has it.
+    place: *mut (),
     name: &'static str,
+    kind: PhantomData<H>,
 }
 
-impl<H: Copy> HandleSlot<H> {
+impl<H: Passed> HandleSlot<H> {
     /// # Safety
     /// See the module above.
     #[inline(always)]
-    pub unsafe fn new(place: *mut H, name: &'static str) -> Result<Self> {
-        Ok(Self { place: present(place, name)?, name })
+    pub unsafe fn new(place: *mut H::InC, name: &'static str) -> Result<Self> {
+        Ok(Self { place: present(place, name)?.cast(), name, kind: PhantomData })
     }
 
     #[inline(always)]
     pub fn handle(self) -> Handle<H> {
         // SAFETY: the place holds a handle.
-        Handle::new(unsafe { self.place.read() }, self.name)
+        Handle::new(H::from_c(unsafe { self.place.cast::<H::InC>().read() }), self.name)
     }
 
     /// It cannot fail; the result lets it end a call.
     #[inline(always)]
     pub fn set(self, handle: H) -> Result<()> {
         // SAFETY: the place is that of a handle.
-        unsafe { self.place.write(handle) };
+        unsafe { self.place.cast::<H::InC>().write(handle.to_c()) };
         Ok(())
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Handles<H> {
-    first: *mut H,
+    first: *mut (),
     name: &'static str,
+    kind: PhantomData<H>,
 }
 
-impl<H: Copy> Handles<H> {
+impl<H: Passed> Handles<H> {
     /// # Safety
     /// See the module above.
     #[inline(always)]
-    pub unsafe fn new(first: *mut H, name: &'static str) -> Self {
-        Self { first, name }
+    pub unsafe fn new(first: *mut H::InC, name: &'static str) -> Self {
+        Self { first: first.cast(), name, kind: PhantomData }
     }
 
     #[inline(always)]
     pub fn at(self, index: usize) -> Result<HandleSlot<H>> {
-        Ok(HandleSlot { place: present(self.first, self.name)?.wrapping_add(index), name: self.name })
+        let place = present(self.first, self.name)?.cast::<H::InC>().wrapping_add(index);
+        Ok(HandleSlot { place: place.cast(), name: self.name, kind: PhantomData })
     }
 }

@@ -17,8 +17,16 @@ pub use number::{Number, Numbers, Slot, Width, length};
 pub use status::Statuses;
 pub use text::Text;
 
-/// No valid pointer lies below this, and all the ABI's special addresses do.
+use crate::abi;
+
+/// No valid pointer lies below this.
 const FIRST_ADDRESS: usize = 4096;
+
+/// Whether an address is none of the ABI's special ones, which lie around zero.
+#[inline(always)]
+fn is_memory(address: usize) -> bool {
+    address.wrapping_add(abi::ADDRESSES_BELOW_ZERO) >= FIRST_ADDRESS + abi::ADDRESSES_BELOW_ZERO
+}
 
 #[cold]
 fn missing(name: &str) -> Error {
@@ -27,5 +35,5 @@ fn missing(name: &str) -> Error {
 
 #[inline(always)]
 fn present<T>(pointer: *mut T, name: &str) -> Result<*mut T> {
-    if pointer.addr() < FIRST_ADDRESS { Err(missing(name)) } else { Ok(pointer) }
+    if is_memory(pointer.addr()) { Ok(pointer) } else { Err(missing(name)) }
 }

@@ -80,6 +80,7 @@ fn negative(name: &str, value: i64) -> mpi_core::Error {
 pub struct Numbers {
     first: *mut c_void,
     pub width: Width,
+    holds_ranks: bool,
     name: &'static str,
 }
 
@@ -88,7 +89,13 @@ impl Numbers {
     /// See the module above.
     #[inline(always)]
     pub unsafe fn new<T: Integer>(first: *mut T, name: &'static str) -> Self {
-        Self { first: first.cast(), width: T::WIDTH, name }
+        Self { first: first.cast(), width: T::WIDTH, holds_ranks: false, name }
+    }
+
+    /// Makes it convert the special ranks, such as `MPI_PROC_NULL`, between the ABI's values and the core's.
+    #[inline(always)]
+    pub fn of_ranks(self) -> Self {
+        Self { holds_ranks: true, ..self }
     }
 
     /// Whether it is one of the ABI's special addresses.
@@ -99,7 +106,8 @@ impl Numbers {
     #[inline(always)]
     fn at(self, index: usize) -> Result<Slot> {
         let size = if self.width == Width::Int { size_of::<c_int>() } else { size_of::<i64>() };
-        Ok(Slot { place: present(self.first, self.name)?.wrapping_byte_add(index * size), width: self.width })
+        let place = present(self.first, self.name)?.wrapping_byte_add(index * size);
+        Ok(Slot { place, width: self.width, holds_rank: self.holds_ranks })
     }
 
     #[inline(always)]
@@ -131,6 +139,7 @@ impl Numbers {
 pub struct Slot {
     place: *mut c_void,
     width: Width,
+    holds_rank: bool,
 }
 
 impl Slot {
@@ -138,7 +147,13 @@ impl Slot {
     /// See the module above.
     #[inline(always)]
     pub unsafe fn new<T: Integer>(place: *mut T, name: &'static str) -> Result<Self> {
-        Ok(Self { place: present(place, name)?.cast(), width: T::WIDTH })
+        Ok(Self { place: present(place, name)?.cast(), width: T::WIDTH, holds_rank: false })
+    }
+
+    /// As [`Numbers::of_ranks`].
+    #[inline(always)]
+    pub fn of_ranks(self) -> Self {
+        Self { holds_rank: true, ..self }
     }
 
     #[inline(always)]
@@ -146,7 +161,8 @@ impl Slot {
         // SAFETY: the place holds an integer of this width.
         unsafe {
             if self.width == Width::Int {
-                self.place.cast::<c_int>().read().into()
+                let value = self.place.cast::<c_int>().read();
+                if self.holds_rank { abi::rank_from_c(value) } else { value }.into()
             } else {
                 self.place.cast::<i64>().read()
             }
@@ -159,7 +175,10 @@ impl Slot {
         // SAFETY: the place is that of an integer of this width.
         unsafe {
             match self.width {
-                Width::Int => self.place.cast::<c_int>().write(value.widen().try_into().unwrap_or(abi::UNDEFINED)),
+                Width::Int => {
+                    let value = value.widen().try_into().unwrap_or(abi::UNDEFINED);
+                    self.place.cast::<c_int>().write(if self.holds_rank { abi::rank_to_c(value) } else { value });
+                }
                 Width::Address | Width::Count => self.place.cast::<i64>().write(value.widen()),
             }
         }

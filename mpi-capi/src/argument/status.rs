@@ -23,7 +23,7 @@ impl Statuses {
     /// Changes a status, unless they are ignored.
     #[inline(always)]
     pub fn update(self, index: usize, change: impl FnOnce(&mut abi::Status)) {
-        if self.first.addr() != abi::STATUS_IGNORE {
+        if !self.first.is_null() && self.first.addr() != abi::STATUS_IGNORE {
             // SAFETY: the array has this element, and nothing else refers to it during the call.
             change(unsafe { &mut *self.first.add(index) });
         }

@@ -12,8 +12,8 @@ use crate::argument::{Address, Callback, Handle, Slot, Text};
 use crate::object::{Caching, WINDOWS, keyval};
 
 // Pointers that the library only passes on are declared as words.
-type CopyFunction<H> = unsafe extern "C-unwind" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
-type DeleteFunction<H> = unsafe extern "C-unwind" fn(H, c_int, usize, usize) -> c_int;
+type CopyFunction<H> = unsafe extern "C-unwind" fn(abi::InC<H>, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
+type DeleteFunction<H> = unsafe extern "C-unwind" fn(abi::InC<H>, c_int, usize, usize) -> c_int;
 
 fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
     let function = match callback.address {
@@ -25,7 +25,8 @@ fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
     Ok(Box::new(move |owner, key, value| {
         let (mut copy, mut wanted) = (0, 0);
         // SAFETY: the arguments are those that the standard promises the function.
-        let code = unsafe { function(H::from_raw(owner as usize), key as c_int, state, value, &mut copy, &mut wanted) };
+        let code =
+            unsafe { function(H::from_raw(owner as usize).to_c(), key as c_int, state, value, &mut copy, &mut wanted) };
         callback.verdict(code).map(|()| (wanted != 0).then_some(copy))
     }))
 }
@@ -38,7 +39,7 @@ fn deleter<H: Caching>(callback: Callback, state: usize) -> Result<DeleteFn> {
     let function = unsafe { callback.function::<DeleteFunction<H>>() }?;
     Ok(Box::new(move |owner, key, value| {
         // SAFETY: the arguments are those that the standard promises the function.
-        callback.verdict(unsafe { function(H::from_raw(owner as usize), key as c_int, value, state) })
+        callback.verdict(unsafe { function(H::from_raw(owner as usize).to_c(), key as c_int, value, state) })
     }))
 }
 

@@ -85,9 +85,9 @@ fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {
 
 pub fn create_errhandler<H: Reporting>(function: Callback, handler: NewHandler) -> Result<()> {
     // SAFETY: this is the standard's type for the handlers of `H`.
-    let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...)>() }?;
+    let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H::InC, *mut c_int, ...)>() }?;
     // SAFETY: both pointers are valid during the call.
-    let call = move |label: u32, mut code| unsafe { function(&mut H::from_raw(label as usize), &mut code) };
+    let call = move |label: u32, mut code| unsafe { function(&mut H::from_raw(label as usize).to_c(), &mut code) };
     handler.set(handle_of(&ErrorHandler::calling(H::KIND, Box::new(call)))?)
 }
 

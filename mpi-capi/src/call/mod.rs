@@ -5,6 +5,8 @@ mod blocks;
 pub mod buffered;
 pub mod collective;
 pub mod communicator;
+#[cfg(not(abi = "standard"))]
+pub mod compatibility;
 pub mod datatype;
 pub mod environment;
 pub mod error;

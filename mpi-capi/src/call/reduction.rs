@@ -7,7 +7,7 @@ use mpi_core::binding::{Buffer, Collective, Operands, Operation, Reducer, UserFn
 use mpi_core::{Result, ensure, error};
 
 use super::{Comm, Form, Type};
-use crate::abi;
+use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
 use crate::object::{DATATYPES, OPERATIONS, committed, datatype_handle};
 
@@ -133,8 +133,9 @@ pub fn reduce_local(input: Address, inout: Address, count: Number, datatype: Typ
 /// Wraps a user's function whose count is an `N`. More values than that can count take several calls.
 fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
     // SAFETY: this is the standard's type for an operation, in the form that `N` stands for.
-    let function =
-        unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut abi::Datatype)>() }?;
+    let function = unsafe {
+        callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut abi::InC<abi::Datatype>)>()
+    }?;
     let most = if callback.large { isize::MAX as usize } else { c_int::MAX as usize };
     Ok(Arc::new(move |Operands { input, inout, count, datatype, .. }| {
         // The user may have freed the datatype since the operation began, and the function may yet ask about it.
@@ -149,7 +150,7 @@ fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
             };
             // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
             unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut { *handle })
+                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut handle.to_c())
             };
         }
     }))

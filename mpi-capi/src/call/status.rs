@@ -21,11 +21,11 @@ pub fn status_set_elements(status: Statuses, datatype: Type, count: Number) -> R
 }
 
 pub fn test_cancelled(status: Statuses, flag: Slot) -> Result<()> {
-    flag.set(status.get()?.cancelled)
+    flag.set(status.get()?.is_cancelled())
 }
 
 pub fn status_set_cancelled(status: Statuses, flag: bool) -> Result<()> {
-    status.edit(|status| status.cancelled = flag.into())
+    status.edit(|status| status.set_cancelled(flag))
 }
 
 macro_rules! fields {

@@ -10,7 +10,7 @@ use mpi_core::{Result, ensure};
 use super::{NewType, Type};
 use crate::abi;
 use crate::argument::{Handles, Number, Numbers, Width, length};
-use crate::object::{DATATYPES, datatype_handle};
+use crate::object::{DATATYPES, datatype_handle, extra};
 
 struct Recorder(Recipe);
 
@@ -139,7 +139,8 @@ pub fn type_create_struct(
     let block =
         |index: usize| Ok((lengths[index], offsets[index] as isize, recorder.datatype(types.at(index)?.handle())?));
     let blocks = (0..count).map(block).collect::<Result<Vec<_>>>()?;
-    recorder.finish(TypeMap::blocks(blocks)?, new)
+    let map = extra::blocks_with_markers(&blocks)?;
+    recorder.finish(map, new)
 }
 
 pub fn type_create_subarray(
@@ -213,7 +214,7 @@ type KindKey = (c_int, Vec<c_int>);
 static KINDS: Guarded<BTreeMap<KindKey, Arc<Datatype>>> = Guarded::new(BTreeMap::new());
 
 pub fn require_freeable(datatype: &Datatype) -> Result<()> {
-    let kinds = [abi::COMBINER_F90_INTEGER, abi::COMBINER_F90_REAL, abi::COMBINER_F90_COMPLEX];
+    let kinds = [abi::COMBINER_NAMED, abi::COMBINER_F90_INTEGER, abi::COMBINER_F90_REAL, abi::COMBINER_F90_COMPLEX];
     let derived = datatype.recipe.as_ref().is_some_and(|recipe| !kinds.contains(&recipe.combiner));
     ensure!(derived, Type, "datatype is predefined, so it cannot be freed");
     Ok(())

@@ -1,5 +1,6 @@
 //! From handles to the core's objects, and back.
 
+pub mod extra;
 pub mod file;
 pub mod keyval;
 pub mod session;
@@ -34,7 +35,7 @@ pub static OPERATIONS: Table<Operation> = Table::new();
 pub static WINDOWS: Table<WindowEntry> = Table::new();
 
 /// A type of handle.
-pub trait Raw: Copy + Send + Sync + 'static {
+pub trait Raw: abi::Passed + Send + Sync + 'static {
     fn from_raw(raw: usize) -> Self;
     fn raw(self) -> usize;
 }
@@ -93,7 +94,7 @@ resolve!(Comm, Comm, COMM_NULL, &'static Arc<Communicator>, |handle| match (hand
 });
 
 resolve!(Datatype, Type, DATATYPE_NULL, &'static Arc<Datatype>, |handle| {
-    abi::basic_of(handle).map(Datatype::predefined).or_else(|| DATATYPES.get(handle.0))
+    abi::basic_of(handle).map(Datatype::predefined).or_else(|| DATATYPES.get(handle.0)).or_else(|| extra::find(handle))
 });
 
 resolve!(Group, Group, GROUP_NULL, &'static Group, |handle| {
@@ -163,6 +164,7 @@ pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, lab
 pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {
     match datatype.basic() {
         Some(basic) => Ok(abi::handle_of(basic)),
+        None if extra::is_one(datatype) => Ok(abi::Datatype(datatype.label.get() as usize)),
         None => shared_handle(&DATATYPES, datatype, &datatype.label).map(abi::Datatype),
     }
 }

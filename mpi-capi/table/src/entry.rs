@@ -1,6 +1,6 @@
 //! Writes the Rust side of the C interface. An entry point wraps its arguments, calls its body and raises its error.
 
-use crate::{Constant, Function, HANDLES, Kind, Parameter, constants, functions};
+use crate::{Abi, Function, Kind, Parameter};
 
 fn integer_type(c_type: &str) -> &'static str {
     match c_type {
@@ -15,8 +15,8 @@ fn value_type(kind: Kind, large: bool) -> String {
     match kind {
         Kind::Int(_) | Kind::Logical => "c_int".into(),
         Kind::Number(narrow, wide) => integer_type(if large { wide } else { narrow }).into(),
-        Kind::Handle(name) => format!("abi::{name}"),
-        Kind::Status => "abi::Status".into(),
+        Kind::Handle(name) => format!("abi::InC<abi::{name}>"),
+        Kind::Status | Kind::FortranStatus(_) => "abi::Status".into(),
         Kind::Other("double ", _) => "f64".into(),
         Kind::Other(before, _) if before.starts_with("MPI_T_") => "c_int".into(),
         _ => "*mut c_void".into(),
@@ -25,27 +25,32 @@ fn value_type(kind: Kind, large: bool) -> String {
 
 fn rust_type(parameter: &Parameter, large: bool) -> String {
     let value = value_type(parameter.kind, large);
-    let by_address = parameter.array || parameter.written || parameter.kind == Kind::Status;
+    let by_address = parameter.array || parameter.written || value == "abi::Status";
     if by_address && !value.starts_with('*') { format!("*mut {value}") } else { value }
 }
 
 /// The expression that gives a parameter to the body.
-fn wrapped(&Parameter { name, kind, written, array }: &Parameter, large: bool) -> String {
+fn wrapped(&Parameter { name, kind, written, array }: &Parameter, function: &Function) -> String {
+    let large = function.large;
+    // The fields of a status keep the ABI's values.
+    let converts = function.chapter != "status";
     let (wrapper, checked) = match kind {
-        Kind::Status => ("Statuses", false),
+        Kind::Status | Kind::FortranStatus(_) => ("Statuses", false),
         Kind::Buffer | Kind::Pointer | Kind::Other(..) => ("Address", false),
         Kind::Text => ("Text", false),
         Kind::Callback(..) => return format!("Callback::new(r#{name}, {name:?}, {large})"),
-        Kind::Handle(_) if array => ("Handles", false),
-        Kind::Handle(_) if written => ("HandleSlot", true),
-        Kind::Handle(_) => ("Handle", false),
+        Kind::Handle(handle) if array => return format!("Handles::<abi::{handle}>::new(r#{name}, {name:?})"),
+        Kind::Handle(handle) if written => return format!("HandleSlot::<abi::{handle}>::new(r#{name}, {name:?})?"),
+        Kind::Handle(handle) => return format!("Handle::new(abi::{handle}::from_c(r#{name}), {name:?})"),
         _ if array => ("Numbers", false),
         _ if written => ("Slot", true),
         Kind::Number(..) => ("Number", false),
         Kind::Logical => return format!("r#{name} != 0"),
+        Kind::Int(word @ ("rank" | "tag")) if converts => return format!("abi::{word}_from_c(r#{name})"),
         Kind::Int(_) => return format!("r#{name}"),
     };
-    format!("{wrapper}::new(r#{name}, {name:?}){}", if checked { "?" } else { "" })
+    let of_ranks = if kind == Kind::Int("rank") && converts { ".of_ranks()" } else { "" };
+    format!("{wrapper}::new(r#{name}, {name:?}){}{of_ranks}", if checked { "?" } else { "" })
 }
 
 /// The object that a function's errors are raised on: the first of those with a handler that it is given.
@@ -57,7 +62,7 @@ fn culprit(function: &Function) -> String {
     let found = function.parameters.iter().filter(is_given).find_map(|&Parameter { name, kind, written, .. }| {
         let Kind::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) = kind else { return None };
         let value = if written { format!("r#{name}.as_ref().copied()") } else { format!("Some(r#{name})") };
-        Some(format!("{value}.map_or(Culprit::None, Culprit::{handle})"))
+        Some(format!("{value}.map(abi::{handle}::from_c).map_or(Culprit::None, Culprit::{handle})"))
     });
     let of_no_file = function.name.starts_with("File_open")
         || function.name.starts_with("File_delete")
@@ -68,7 +73,7 @@ fn culprit(function: &Function) -> String {
 }
 
 fn work(function: &Function) -> String {
-    let (name, culprit) = (format!("MPI_{}", function.name), culprit(function));
+    let (name, culprit) = (function.c_name(), culprit(function));
     let Some(body) = &function.body else {
         // The tool interface has no error handlers.
         let raised = format!("raise(unbuilt(), {name:?}, {culprit})");
@@ -76,13 +81,15 @@ fn work(function: &Function) -> String {
     };
     let (head, tail) = body.split_once("..").expect("a body passes on its parameters");
     let is_named = |parameter: &&Parameter| tail.split(|c: char| !c.is_alphabetic()).any(|word| word == parameter.name);
-    let wrap = |parameter| wrapped(parameter, function.large);
+    let wrap = |parameter| wrapped(parameter, function);
     let (named, rest): (Vec<&Parameter>, Vec<_>) = function.parameters.iter().partition(is_named);
     let bindings: String = named.iter().map(|each| format!("let {} = {}; ", each.name, wrap(each))).collect();
     let arguments = rest.into_iter().map(wrap).collect::<Vec<_>>().join(", ");
     let call = format!("{bindings}call::{}::{head}{arguments}{tail}", function.chapter);
-    if function.returns.is_some() {
-        return call;
+    match function.returns {
+        Some(Kind::Handle(handle)) => return format!("abi::{handle}::to_c({call})"),
+        Some(_) => return call,
+        None => {}
     }
     if function.chapter == "tool" {
         return format!("call::tool::code(move || {{ {call} }})");
@@ -98,43 +105,19 @@ fn entry_point(function: &Function) -> String {
     let returns = function.returns.map_or("c_int".into(), |kind| value_type(kind, false));
     let signature = format!("({}) -> {returns}", list(&|each| format!("r#{}: {}", each.name, rust_type(each, *large))));
     let forward = format!("{{ keel_{name}({}) }}", list(&|each| format!("r#{}", each.name)));
+    let c_name = function.c_name();
     let export =
-        |prefix| format!("#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}{name}{signature} {forward}\n");
+        |prefix| format!("#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}{c_name}{signature} {forward}\n");
     let shared = format!(
         "#[inline(never)]\nunsafe extern \"C-unwind\" fn keel_{name}{signature} {{\n    {}\n}}\n",
         work(function)
     );
-    shared + &export("MPI_") + &export("PMPI_")
+    shared + &export("") + &export("P")
 }
 
-/// Every function under its `MPI_` and its `PMPI_` name.
-pub fn rust_entry_points() -> String {
-    functions().iter().map(entry_point).collect()
-}
-
-/// The handle types and the constants, without their `MPI_`.
-pub fn rust_constants() -> String {
-    let constant = |&Constant { name, c_type, value }: &Constant| {
-        let (name, handle) = (name.trim_start_matches("MPI_"), c_type.trim_start_matches("MPI_"));
-        match value.strip_prefix("MPI_") {
-            Some(_) => String::new(),
-            // Datatypes are found by name in `DATATYPES`, and some of their names begin with a digit.
-            None if handle == "Datatype" && name != "DATATYPE_NULL" => String::new(),
-            None if HANDLES.contains(&handle) => format!("pub const {name}: {handle} = {handle}({value});\n"),
-            None if c_type.ends_with('*') => format!("pub const {name}: usize = {value};\n"),
-            None if c_type == "MPI_Offset" => format!("pub const {name}: i64 = {value};\n"),
-            None => format!("pub const {name}: std::ffi::c_int = {value};\n"),
-        }
-    };
-    let handle =
-        |name| format!("#[derive(Clone, Copy, PartialEq, Eq)]\n#[repr(transparent)]\npub struct {name}(pub usize);\n");
-    let lookup = |c_type: &str, table: &str, rust_type: &str| {
-        let all = constants();
-        let rows = all.iter().filter(|each| each.c_type == c_type && !each.value.starts_with("MPI_"));
-        let rows: String = rows.map(|each| format!("({:?}, {}),", each.name, each.value)).collect();
-        format!("pub const {table}: &[(&str, {rust_type})] = &[{rows}];\n")
-    };
-    let tables = [("MPI_Datatype", "DATATYPES", "usize"), ("MPI_Op", "OPS", "usize"), ("int", "INTEGERS", "i32")];
-    let tables = tables.into_iter().map(|(c_type, table, rust_type)| lookup(c_type, table, rust_type));
-    HANDLES.iter().map(handle).chain(constants().iter().map(constant)).chain(tables).collect()
+impl Abi {
+    /// Every function under its `MPI_` and its `PMPI_` name.
+    pub fn rust_entry_points(self) -> String {
+        self.functions().iter().map(entry_point).collect()
+    }
 }

@@ -7,13 +7,29 @@
 //! - The body is a call into the module of `mpi-capi/src/call` that the last `[heading]` names. In it, `..` stands for
 //!   the parameters that it does not name. The default is `name(..)`, and `unbuilt` raises an error.
 
+mod abi;
+mod constants;
 mod entry;
 mod header;
 mod parse;
 
-pub use entry::{rust_constants, rust_entry_points};
-pub use header::c_header;
-pub use parse::{callbacks, constants, functions};
+pub use abi::Abi;
+pub use parse::{callbacks, constants, functions, removed_functions};
+
+/// The text of the standard ABI's `mpi.h`.
+pub fn c_header() -> String {
+    Abi::Standard.c_header()
+}
+
+/// Every function of the standard ABI under its `MPI_` and its `PMPI_` name.
+pub fn rust_entry_points() -> String {
+    Abi::Standard.rust_entry_points()
+}
+
+/// The handle types and the constants of the standard ABI, without their `MPI_`.
+pub fn rust_constants() -> String {
+    Abi::Standard.rust_constants()
+}
 
 /// The opaque handle types, without their `MPI_`.
 const HANDLES: &[&str] = &[
@@ -58,6 +74,13 @@ pub struct Function {
     pub body: Option<String>,
 }
 
+impl Function {
+    /// Its name in C. That of an extension begins with `MPIX_`, and in the table with `X_`.
+    pub fn c_name(&self) -> String {
+        format!("MPI{}{}", if self.name.starts_with("X_") { "" } else { "_" }, self.name)
+    }
+}
+
 /// A parameter of a function.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -90,6 +113,8 @@ pub enum Kind {
     Text,
     /// `Status`.
     Status,
+    /// `F_status` or `F08_status`: a Fortran status as C sees it, with its C type.
+    FortranStatus(&'static str),
     /// A handle.
     Handle(&'static str),
     /// A callback, and whether it has a `_c` form.
@@ -106,6 +131,8 @@ pub struct Constant {
     pub name: &'static str,
     /// Its C type.
     pub c_type: &'static str,
-    /// A number, or the name of another constant.
+    /// A number, or the name of another constant. A handle's number is its value in Fortran.
     pub value: &'static str,
+    /// The exported symbols, parted by spaces, whose addresses stand for it in C. The first is the usual one.
+    pub symbols: Option<&'static str>,
 }

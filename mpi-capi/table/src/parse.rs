@@ -26,6 +26,8 @@ fn kind(word: &'static str) -> Kind {
         "pointer" => Kind::Pointer,
         "string" => Kind::Text,
         "Status" => Kind::Status,
+        "F_status" => Kind::FortranStatus("MPI_Fint"),
+        "F08_status" => Kind::FortranStatus("MPI_F08_status"),
         "double" => Kind::Other("double ", ""),
         "void" => Kind::Other("void ", ""),
         "ranges" => Kind::Other("int ", "[][3]"),
@@ -50,7 +52,7 @@ fn parameter(text: &'static str) -> Parameter {
     Parameter { name, kind: kind(word.trim_end_matches("[]")), written: output.is_some(), array: word.ends_with("[]") }
 }
 
-fn forms(table: &'static str) -> Vec<Function> {
+pub(crate) fn forms(table: &'static str) -> Vec<Function> {
     let mut all = Vec::new();
     for (chapter, line) in rows(table) {
         let (signature, body) = line.split_once(" => ").map_or((line, None), |(head, body)| (head, Some(body)));
@@ -89,11 +91,22 @@ pub fn callbacks() -> Vec<Function> {
     forms(include_str!("../callbacks.table"))
 }
 
-/// Every constant.
-pub fn constants() -> Vec<Constant> {
+/// The calls that MPI-3.0 removed, which the two compatibility ABIs still have.
+pub fn removed_functions() -> Vec<Function> {
+    let narrow = |function: &Function| !function.large;
+    forms(include_str!("../abi/removed.table")).into_iter().filter(narrow).collect()
+}
+
+pub(crate) fn constants_of(table: &'static str) -> Vec<Constant> {
     let constant = |(c_type, line): (_, &'static str)| {
-        let (name, value) = line.split_once(" = ").unwrap_or_else(|| panic!("the constant `{line}` has no value"));
-        Constant { name, c_type, value }
+        let (name, rest) = line.split_once(" = ").unwrap_or_else(|| panic!("the constant `{line}` has no value"));
+        let (value, symbols) = rest.split_once(" at ").map_or((rest, None), |(value, symbols)| (value, Some(symbols)));
+        Constant { name, c_type, value, symbols }
     };
-    rows(include_str!("../constants.table")).map(constant).collect()
+    rows(table).map(constant).collect()
+}
+
+/// Every constant of the standard ABI.
+pub fn constants() -> Vec<Constant> {
+    constants_of(include_str!("../constants.table"))
 }

@@ -32,7 +32,7 @@ const FORTRAN: Language = Language {
     name: "Fortran",
     variable: "KEEL_FC",
     default_compiler: "gfortran",
-    libraries: &["mpi_fortran", "mpi_abi"],
+    libraries: &["mpifort_abi", "mpi_abi"],
 };
 
 impl Language {

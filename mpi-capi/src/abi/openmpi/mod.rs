@@ -1,0 +1,15 @@
+//! What is peculiar to Open MPI's ABI. `standard.rs` says what each item is for.
+
+mod callbacks;
+mod objects;
+
+pub use objects::{Object, Place, Predefined};
+
+pub type Status = super::status::PublicFirst<()>;
+
+pub const ADDRESSES_BELOW_ZERO: usize = 0;
+pub const SLOTS_ARE_EXACT: bool = true;
+
+pub const fn datatype_slot(handle: usize) -> usize {
+    handle
+}
