@@ -15,5 +15,7 @@ fn main() -> io::Result<()> {
     println!(r#"cargo::rustc-check-cfg=cfg(abi, values("standard", "mpich", "openmpi"))"#);
     println!(r#"cargo::rustc-cfg=abi="{}""#, abi.name());
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", abi.soname());
+    // It may leave an exit handler and threads behind, so `dlclose` must not unmap it.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     Ok(())
 }

@@ -42,7 +42,8 @@ fn constants_in(header: &Path) -> BTreeSet<String> {
 /// The names of a header's functions, with their declarations.
 fn functions_in(header: &Path) -> Vec<(String, String)> {
     let text = preprocess(header, "-w");
-    let declarations = text.split(';').map(str::trim).filter(|text| !text.starts_with("typedef"));
+    let declarations =
+        text.split(';').map(str::trim).filter(|text| !text.starts_with("typedef") && !text.contains("static "));
     let named = declarations.filter_map(|text| Some((words(text.split_once('(')?.0).last()?, text)));
     let standard = named.filter(|(name, _)| name.trim_start_matches('P').starts_with("MPI_"));
     standard.map(|(name, text)| (name.into(), text.into())).collect()
@@ -99,7 +100,8 @@ fn the_header_suits_old_and_new_languages() {
 fn the_library_exports_every_function_twice_and_nothing_else() {
     let library = installed("lib/libmpi_abi.so.1");
     let symbols = output_of(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(&library));
-    let exported = symbols.lines().filter_map(|line| line.split(' ').next_back()).map(String::from).collect();
+    let names = symbols.lines().filter_map(|line| line.split(' ').next_back());
+    let exported = names.filter(|name| !name.starts_with("keel_fortran_")).map(String::from).collect();
     let both = |name: &str| [format!("MPI_{name}"), format!("PMPI_{name}")];
     let wanted: BTreeSet<_> = mpi_table::functions().iter().flat_map(|function| both(&function.name)).collect();
     assert_eq!(wanted.len(), 2 * 664);

@@ -115,9 +115,19 @@ fn entry_point(function: &Function) -> String {
     shared + &export("") + &export("P")
 }
 
+/// A function from the address of a shared body to its name. It is code, since a table would need relocations.
+fn name_of(functions: &[Function]) -> String {
+    let test = |each: &Function| {
+        format!("if address == keel_{} as *const () as usize {{ return Some({:?}) }}\n", each.name, each.c_name())
+    };
+    let tests: String = functions.iter().map(test).collect();
+    format!("#[allow(dead_code)]\npub fn name_of(address: usize) -> Option<&'static str> {{\n{tests}None }}\n")
+}
+
 impl Abi {
     /// Every function under its `MPI_` and its `PMPI_` name.
     pub fn rust_entry_points(self) -> String {
-        self.functions().iter().map(entry_point).collect()
+        let functions = self.functions();
+        functions.iter().map(entry_point).chain([name_of(&functions)]).collect()
     }
 }
