@@ -4,6 +4,7 @@
 
 pub(crate) mod cache;
 mod copy;
+pub(crate) mod descriptor;
 mod scratch;
 
 use std::marker::PhantomData;
@@ -125,6 +126,21 @@ impl Buffer {
             _ => slice.base = self.base.wrapping_add(start),
         }
         slice
+    }
+
+    /// The bytes that runs name in a buffer of its own memory.
+    pub(crate) fn pieces(&self, runs: &[Run]) -> Self {
+        let Some(Keep::Owned { _memory: memory }) = &self.keep else {
+            panic!("only scratch memory is cut into pieces")
+        };
+        let mut map = TypeMap::of_runs(runs);
+        let (first, len) = map.true_bounds();
+        assert!(first >= 0 && (first + len) as usize <= self.len);
+        if map.layout.as_block().is_some() {
+            return self.slice(first as usize, map.size());
+        }
+        map.memory = Some(memory.clone());
+        Self { base: self.base, len: map.size(), keep: Some(Keep::Scattered { map: Arc::new(map), start: 0 }) }
     }
 
     /// Calls `visit` with each run of blocks in a range of the bytes, and the address of the run's first block.

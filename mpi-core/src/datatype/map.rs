@@ -1,7 +1,10 @@
 //! Type maps: what the standard's datatype constructors compute.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use super::basic::{Basic, Format};
-use super::layout::Layout;
+use super::layout::{Layout, Run};
 use super::signature::Signature;
 use crate::{Error, Result, ensure, error};
 
@@ -45,6 +48,8 @@ pub struct TypeMap {
     alignment: usize,
     extent: isize,
     depth: u32,
+    /// For the map of one buffer: the memory that it describes, which it keeps alive.
+    pub(crate) memory: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl TypeMap {
@@ -59,7 +64,17 @@ impl TypeMap {
             format => (Layout::block(basic.size()), basic.size(), format.part().size()),
         };
         let (data, extent) = (Some(Span { low: 0, high: end as isize }), end.next_multiple_of(alignment) as isize);
-        Self { layout, signature, data, markers: None, alignment, extent, depth: 0 }
+        Self { layout, signature, data, markers: None, alignment, extent, depth: 0, memory: None }
+    }
+
+    /// The bytes of runs that are not empty, in their order.
+    pub(crate) fn of_runs(runs: &[Run]) -> Self {
+        let span = |run: &Run| Span { low: 0, high: run.len as isize }.spread(run.offset, run.count, run.stride);
+        let data = runs.iter().map(|run| span(run).expect("the runs can be counted")).map(Some).fold(None, Span::union);
+        let layout = Layout::joined(
+            runs.iter().map(|run| Layout::block(run.len).repeated(run.count, run.stride).shifted(run.offset)),
+        );
+        Self { layout, data, extent: data.map_or(0, |span| span.high - span.low), ..Self::of(Basic::Byte) }
     }
 
     /// Computes the extent, and checks that the bounds can be counted.
@@ -87,6 +102,7 @@ impl TypeMap {
             layout: self.layout.repeated(count, stride).shifted(offset),
             signature: self.signature.clone(),
             alignment: if data.is_some() { self.alignment } else { 1 },
+            memory: None,
             ..*self
         };
         map.finished()
@@ -116,7 +132,7 @@ impl TypeMap {
             layouts.push(part.layout);
         }
         let (layout, signature) = (Layout::joined(layouts), Signature::joined(signatures));
-        Self { layout, signature, data, markers, alignment, extent: 0, depth }.finished()
+        Self { layout, signature, data, markers, alignment, extent: 0, depth, memory: None }.finished()
     }
 
     /// The same data between other bounds.

@@ -1,0 +1,76 @@
+//! How the ranks of a file learn each other's numbers, and come to one verdict.
+
+use crate::buffer::Buffer;
+use crate::collective::algorithm::{allgather::allgather, broadcast::broadcast};
+use crate::collective::crew::Crew;
+use crate::collective::team::Team;
+use crate::collective::{Blocks, Collective, Lifetime};
+use crate::communicator::Communicator;
+use crate::engine::task;
+use crate::{Error, ErrorClass, Result, ensure};
+
+pub(super) fn encode(words: impl IntoIterator<Item = i64>) -> Result<Buffer> {
+    Buffer::holding(&words.into_iter().flat_map(i64::to_le_bytes).collect::<Vec<_>>())
+}
+
+pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[i64; N]>> {
+    Ok(buffer.to_vec()?.as_chunks().0.as_chunks().0.iter().map(|record| record.map(i64::from_le_bytes)).collect())
+}
+
+/// A number that stands for a text, and is the same in every process.
+pub(super) fn digest(text: &[u8]) -> i64 {
+    text.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        as i64
+}
+
+/// The numbers that each rank gives.
+pub(super) async fn gather_in<const N: usize>(team: &impl Team, own: [i64; N]) -> Result<Vec<[i64; N]>> {
+    let all = Buffer::scratch(size_of_val(&own) * team.size())?;
+    allgather(team, Some(&encode(own)?), &Blocks::even(all.clone(), team.size())).await?;
+    decode(&all)
+}
+
+/// As [`gather_in`], for a blocking call.
+pub(super) fn gather<const N: usize>(comm: &Communicator, own: [i64; N]) -> Result<Vec<[i64; N]>> {
+    let all = Buffer::scratch(size_of_val(&own) * comm.size())?;
+    comm.run(Collective::Allgather { send: Some(encode(own)?), receive: Blocks::even(all.clone(), comm.size()) })?;
+    decode(&all)
+}
+
+/// The class of a failure, and the length of its cause; zeros for none.
+fn summary<T>(own: &Result<T>) -> [i64; 2] {
+    own.as_ref().err().map_or([0; 2], |error| [error.class() as i64 + 1, error.to_string().len() as i64])
+}
+
+/// Gives the ranks that have not failed the error of the first that has.
+async fn spread<T>(team: &impl Team, own: Result<T>, summaries: Vec<[i64; 2]>) -> Result<T> {
+    let Some(rank) = summaries.iter().position(|&[class, _]| class != 0) else { return own };
+    let [class, len] = summaries[rank];
+    let cause = match &own {
+        Err(error) if rank == team.rank() => Buffer::holding(error.to_string().as_bytes())?,
+        _ => Buffer::scratch(len as usize)?,
+    };
+    broadcast(team, &cause, rank).await;
+    let (class, cause) = (ErrorClass::ALL[class as usize - 1], cause.to_vec()?);
+    own.and(Err(Error::lazily(class, || format!("on rank {rank}, {}", String::from_utf8_lossy(&cause)))))
+}
+
+/// A result that is an error on all ranks if it is one on any. No rank gets it before all have come.
+pub(super) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
+    let summaries = gather_in(team, summary(&own)).await?;
+    spread(team, own, summaries).await
+}
+
+/// As [`agree_in`], for a blocking call.
+pub(super) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
+    let summaries = gather(comm, summary(&own))?;
+    task::block_on(spread(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
+}
+
+/// Refuses an argument that is not the same on all ranks.
+pub(super) fn require_same(mut values: impl Iterator<Item = i64>, name: &str) -> Result<()> {
+    let first = values.next();
+    let other = values.position(|value| Some(value) != first).map_or(0, |index| index + 1);
+    ensure!(other == 0, NotSame, "{name} differs between ranks 0 and {other}, but must be the same on all");
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Files.
+
+use mpi_tests::{Job, installed, program};
+
+mpi_tests::programs! { "file":
+    interleaved: on_1 on_3 large_on_2 on_6;
+    pointers: on_1 on_3 large_on_2;
+    independence: on_1 on_3;
+    representations: on_1 on_3 large_on_2;
+    failures: on_1 on_3;
+}
+
+#[test]
+fn a_disk_that_fills_up_gives_its_class() {
+    let mount = r#"mount -t tmpfs -o size=256k small /mnt && exec "$@" /mnt/data"#;
+    let words = ["--map-root-user", "--mount", "sh", "-c", mount, "sh"];
+    let job = words.into_iter().fold(Job::singleton("unshare"), Job::arg).arg(installed("bin/mpiexec"));
+    job.arg("-n").arg("3").arg(program("file/failures.c").build()).run().passes();
+}
+
+#[test]
+fn small_pieces_become_large_writes_that_close_flushes() {
+    let strace = ["strace", "-qq", "-y", "-s0", "-e", "trace=pread64,pwrite64,fdatasync", "-e", "signal=none"];
+    let outcome = Job::new(program("file/calls.c").build(), 4).under(&strace).run();
+    assert!(outcome.status == 0, "the test needs the package strace: {outcome}");
+    let count =
+        |call: &str| outcome.stderr.lines().filter(|line| line.contains(call) && line.contains("traced")).count();
+    assert!([count("pread64"), count("fdatasync")] == [0, count("pwrite64")], "{outcome}");
+    assert!((1..=4).contains(&count("pwrite64")), "{outcome}");
+}
