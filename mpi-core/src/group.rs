@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::point_to_point::PROC_NULL;
+use crate::point_to_point::buffered::BufferPool;
 use crate::transport::Peer;
 use crate::{Result, ensure, runtime};
 
@@ -28,6 +29,8 @@ pub struct Group {
     /// From one member to the next, wrapping, unless they are listed.
     step: u32,
     listed: Option<Arc<Listed>>,
+    /// The buffer of the session that it comes from.
+    pub(crate) session: Option<Arc<BufferPool>>,
 }
 
 struct Listed {
@@ -42,13 +45,27 @@ impl FromIterator<Peer> for Group {
         let (size, first) = (peers.len() as u32, peers.first().copied().unwrap_or(0));
         let step = peers.get(1).map_or(1, |second| second.wrapping_sub(first));
         let regular = peers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step);
-        Self { size, first, step, listed: (!regular).then(|| Arc::new(Listed { peers, by_peer: OnceLock::new() })) }
+        Self {
+            size,
+            first,
+            step,
+            listed: (!regular).then(|| Arc::new(Listed { peers, by_peer: OnceLock::new() })),
+            session: None,
+        }
     }
 }
 
 impl Group {
     pub(crate) fn consecutive(first: Peer, size: u32) -> Self {
-        Self { size, first, step: 1, listed: None }
+        Self { size, first, step: 1, listed: None, session: None }
+    }
+
+    pub(crate) fn in_session(self, session: Option<Arc<BufferPool>>) -> Self {
+        Self { session, ..self }
+    }
+
+    fn derive(&self, peers: impl Iterator<Item = Peer>) -> Self {
+        Self::from_iter(peers).in_session(self.session.clone())
     }
 
     /// The number of members.
@@ -120,17 +137,17 @@ impl Group {
 
     /// Its members, then the other's that it lacks.
     pub fn union(&self, other: &Self) -> Self {
-        self.peers().chain(other.difference(self).peers()).collect()
+        if self.size == 0 { other.clone() } else { self.derive(self.peers().chain(other.difference(self).peers())) }
     }
 
     /// Its members that the other has.
     pub fn intersection(&self, other: &Self) -> Self {
-        self.peers().filter(|&peer| other.rank_of(peer).is_some()).collect()
+        self.derive(self.peers().filter(|&peer| other.rank_of(peer).is_some()))
     }
 
     /// Its members that the other lacks.
     pub fn difference(&self, other: &Self) -> Self {
-        self.peers().filter(|&peer| other.rank_of(peer).is_none()).collect()
+        self.derive(self.peers().filter(|&peer| other.rank_of(peer).is_none()))
     }
 
     /// The members with these ranks, in this order.
@@ -141,7 +158,7 @@ impl Group {
             ensure!(!std::mem::replace(&mut seen[rank], true), Rank, "rank {rank} is named twice");
             Ok(self.peer(rank))
         };
-        ranks.into_iter().map(member).collect()
+        Ok(ranks.into_iter().map(member).collect::<Result<Self>>()?.in_session(self.session.clone()))
     }
 
     /// The members in these ranges of first rank, last rank and stride.

@@ -1,6 +1,8 @@
 //! Where the ranks of the job are, and how this one comes to be connected to them.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::bootstrap::{Bootstrap, Exchange};
 use crate::group::Group;
@@ -9,9 +11,12 @@ use crate::transport::Peer;
 use crate::transport::network::{self, Network};
 use crate::transport::shm::handover::Name;
 use crate::transport::shm::host::Host;
+use crate::transport::socket::foreign;
 use crate::{Result, ensure};
 
 pub(crate) struct Job {
+    /// Tells this job from all others.
+    pub id: u64,
     pub rank: Peer,
     pub size: u32,
     /// The host of each rank; empty if there is only one.
@@ -22,7 +27,7 @@ pub(crate) struct Job {
     /// Whether messages between the ranks of a host go through shared memory. Those to oneself always do.
     pub shares_memory: bool,
     /// How many rounds of progress a waiting rank makes before it yields: some tens of microseconds' worth.
-    pub spins: u32,
+    spins: AtomicU32,
 }
 
 /// Joins the host's segment. The first rank of the host decides for all whether they `want_shm`.
@@ -66,23 +71,41 @@ impl Job {
         let (allowed, index) = (Transports::allowed()?, neighbors.rank_of(rank).unwrap_or(0));
         let (host, shares_memory) = enter_host(launcher, &neighbors, index, allowed.shm)?;
         let host = HOST.get_or_init(|| host);
-        let spins = if host.crowded { 0 } else { 2000 };
-        let mut job = Self { rank, size, hosts, neighbors, host, shares_memory, spins };
+        let spins = AtomicU32::new(if host.crowded { 0 } else { 2000 });
+        let mut job = Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins };
         if job.hosts.is_empty() && job.shares_memory {
             return Ok((job, None));
         }
         let exchange: &dyn Exchange = launcher.and_then(Bootstrap::exchange).unwrap_or(host);
         let (network, shares_memory) = network::choice::agree(&job, allowed, exchange, launcher)?;
         // A look at the network is a system call with some providers.
-        (job.shares_memory, job.spins) = (shares_memory, job.spins / 16);
+        *job.spins.get_mut() /= 16;
+        // The network's key is all that the hosts share, and is a secret.
+        let mut hasher = DefaultHasher::new();
+        hasher.write_u64(network.key);
+        (job.id, job.shares_memory) = (hasher.finish(), shares_memory);
         Ok((job, Some(network)))
+    }
+
+    #[inline(always)]
+    pub fn spins(&self) -> u32 {
+        self.spins.load(Relaxed)
+    }
+
+    pub fn stop_spinning(&self) {
+        self.spins.store(0, Relaxed);
+    }
+
+    /// Whether a process, of any job, runs on this one's host.
+    pub fn shares_host(&self, peer: Peer) -> bool {
+        if peer < self.size { self.host_of(peer) == self.host_of(self.rank) } else { foreign::is_on_this_host(peer) }
     }
 
     pub fn has_several_hosts(&self) -> bool {
         !self.hosts.is_empty()
     }
 
-    /// A number that the ranks of one host, and no others, have in common.
+    /// A number that the job's ranks on one host, and no others, have in common.
     pub fn host_of(&self, peer: Peer) -> u32 {
         self.hosts.get(peer as usize).copied().unwrap_or(0)
     }

@@ -1,22 +1,27 @@
 //! The start and the end of MPI in this process.
 
+use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
+
+use rustix::thread::Pid;
 
 use crate::bootstrap::{self, Bootstrap};
 use crate::collective::Collective;
 use crate::communicator::Communicator;
+use crate::engine::{self, wait};
 use crate::job::Job;
 use crate::object::Guarded;
 use crate::object::info::Info;
 use crate::point_to_point::buffered::BufferPool;
+use crate::protocol::send::Destination;
 use crate::transport::Peer;
-
-use crate::{Error, Result, engine, error, system};
+use crate::transport::socket::foreign;
+use crate::{Error, Result, ensure, error, process, settings, system};
 
 /// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum ThreadLevel {
     /// There is one thread.
@@ -36,59 +41,166 @@ pub struct World {
     pub everyone: Arc<Communicator>,
     /// `MPI_COMM_SELF`.
     pub alone: Arc<Communicator>,
-    /// The level that was asked for.
-    pub level: ThreadLevel,
     /// Which of the job's programs this is.
     pub app_number: Option<u32>,
-    main_thread: rustix::thread::Pid,
+    /// How many processes could usefully run.
+    pub universe_size: u32,
 }
 
 const UNSTARTED: u8 = 0;
 const RUNNING: u8 = 1;
 const FINALIZED: u8 = 2;
 
+/// That of `MPI_Init` and `MPI_Finalize`.
 static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+/// Whether the phase is `RUNNING`, or a session is open.
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+static ABORTING: AtomicBool = AtomicBool::new(false);
 static ALREADY_REPORTED: AtomicBool = AtomicBool::new(false);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
 static JOB: OnceLock<Job> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
+/// The highest level that has been asked for, and the thread that has called `MPI_Init` or else opened the first session.
+static THREADING: Guarded<Option<(ThreadLevel, Pid)>> = Guarded::new(None);
+static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined });
 
-/// Starts MPI. It returns once all the ranks of the host have come this far.
-pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
-    static TRIED: Guarded<bool> = Guarded::new(false);
-    let mut tried = TRIED.lock();
-    if std::mem::replace(&mut *tried, true) {
-        return Err(error!(Other, "MPI can be initialised only once in a process; ask MPI_Initialized first"));
-    }
+struct Life {
+    /// The open sessions; `MPI_Init` opens one.
+    users: usize,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Unjoined,
+    Failed,
+    /// By the process with this id, and not by a child that it has forked.
+    Joined(u32),
+    /// The launcher has been told, and the network is closed. Shared memory still works.
+    Left {
+        had_network: bool,
+    },
+}
+
+fn join() -> Result<World> {
     let launcher = bootstrap::connect()?.map(|launcher| &**LAUNCHER.get_or_init(|| launcher));
+    let universe_size = settings::universe_size()?.or_else(|| launcher?.universe_size());
     let (job, network) = Job::join(launcher)?;
     let job = JOB.get_or_init(|| job);
     engine::start(job, network);
     let (everyone, alone) = Communicator::predefined(job);
-    let (app_number, main_thread) = (launcher.and_then(Bootstrap::app_number), rustix::thread::gettid());
-    let world = WORLD.get_or_init(|| World { everyone, alone, level, app_number, main_thread });
-    PHASE.store(RUNNING, Release);
-    Ok(world)
+    process::spawn::meet_parents(&everyone)?;
+    let universe_size = universe_size.unwrap_or_else(|| job.host.cpus().max(job.size));
+    Ok(World { everyone, alone, app_number: launcher.and_then(Bootstrap::app_number), universe_size })
+}
+
+impl Life {
+    fn enter(&mut self, level: ThreadLevel, is_main: bool) -> Result<&'static World> {
+        match self.stage {
+            Stage::Unjoined => {
+                self.stage = Stage::Failed;
+                let world = join()?;
+                WORLD.get_or_init(|| world);
+                self.stage = Stage::Joined(std::process::id());
+            }
+            Stage::Left { had_network } => ensure!(
+                !had_network,
+                Other,
+                "MPI_Finalize has closed the network; open a session before that call, to keep the network open"
+            ),
+            Stage::Failed | Stage::Joined(_) => {}
+        }
+        let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
+        let (mut threading, this) = (THREADING.lock(), rustix::thread::gettid());
+        let (highest, main) = threading.unwrap_or((level, this));
+        *threading = Some((highest.max(level), if is_main { this } else { main }));
+        self.users += 1;
+        IS_IN_USE.store(true, Release);
+        Ok(world)
+    }
+
+    /// Ends one use. After the last, no message needs this process any more.
+    fn exit(&mut self) {
+        self.users -= 1;
+        if self.users == 0 {
+            wait::until(|| engine::with(|engine| engine.is_drained().then_some(())));
+            IS_IN_USE.store(false, Release);
+        }
+    }
+
+    fn leave_job(&mut self) -> Result<()> {
+        engine::close_sockets();
+        if matches!(self.stage, Stage::Joined(_)) {
+            self.stage = Stage::Left { had_network: engine::close_network()? };
+            LAUNCHER.get().inspect(|launcher| launcher.leave());
+        }
+        Ok(())
+    }
+}
+
+/// Starts MPI. The first start in a process returns once all the ranks of the host have come this far.
+pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
+    let mut life = LIFE.lock();
+    ensure!(!is_initialized(), Other, "MPI can be initialised only once in a process; ask MPI_Initialized first");
+    life.enter(level, true).inspect(|_| PHASE.store(RUNNING, Release))
 }
 
 /// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
 pub fn finalize() -> Result<()> {
-    let world = world()?;
+    let world = world_model()?;
     let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
     let cleared = clear(&world.alone).and(clear(&world.everyone));
     BufferPool::of_process().flush();
+    // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
+    let is_abroad = |to: Destination| to.peer >= job().size && foreign::is_connected(to.peer);
+    wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(is_abroad)).then_some(())));
     world.everyone.run(Collective::Barrier)?;
+    let mut life = LIFE.lock();
     PHASE.store(FINALIZED, Release);
-    engine::close_network()?;
-    if let Some(launcher) = LAUNCHER.get() {
-        launcher.leave();
+    life.exit();
+    if life.users == 0 {
+        life.leave_job()?;
     }
     cleared
 }
 
-/// The job, between the start and the end of MPI.
+/// Starts MPI for a session, unless it runs.
+pub(crate) fn open_session(level: ThreadLevel) -> Result<()> {
+    static WATCHES_EXIT: Once = Once::new();
+    LIFE.lock().enter(level, false)?;
+    WATCHES_EXIT.call_once(|| system::on_exit(leave_at_exit));
+    Ok(())
+}
+
+/// The process stays in its job, since it may open another session.
+pub(crate) fn close_session() {
+    if LIFE.lock().users == 1 {
+        wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(|_| true)).then_some(())));
+    }
+    LIFE.lock().exit();
+}
+
+/// Leaves the job after the last session. A process that fails stays in it, so that the launcher ends the others.
+extern "C" fn leave_at_exit(status: c_int, _: *mut c_void) {
+    let Some(mut life) = LIFE.try_lock().filter(|life| life.users == 0 && !ABORTING.load(Acquire)) else { return };
+    let has_network = || engine::with(|engine| engine.transport.network.is_some());
+    if life.stage == Stage::Joined(std::process::id())
+        && (status == 0 || !has_network())
+        && let Err(error) = life.leave_job()
+    {
+        settings::warn(&format!("{} cannot leave its job: {error}.", whereabouts()));
+    }
+}
+
+/// The job, while MPI is initialised or a session is open.
 #[inline(always)]
 pub fn world() -> Result<&'static World> {
+    WORLD.get().filter(|_| IS_IN_USE.load(Acquire)).ok_or_else(not_running)
+}
+
+/// The job, between `MPI_Init` and `MPI_Finalize`.
+#[inline(always)]
+pub fn world_model() -> Result<&'static World> {
     WORLD.get().filter(|_| PHASE.load(Acquire) == RUNNING).ok_or_else(not_running)
 }
 
@@ -101,14 +213,23 @@ fn not_running() -> Error {
     }
 }
 
-/// Whether MPI has been started, even if it has since ended.
+/// Whether `MPI_Init` has been called, even if MPI has since ended.
 pub fn is_initialized() -> bool {
     PHASE.load(Acquire) != UNSTARTED
 }
 
-/// Whether MPI has ended.
+/// Whether `MPI_Finalize` has been called.
 pub fn is_finalized() -> bool {
     PHASE.load(Acquire) == FINALIZED
+}
+
+pub(crate) fn launcher() -> Option<&'static dyn Bootstrap> {
+    LAUNCHER.get().map(|launcher| &**launcher)
+}
+
+/// The highest level that has been asked for.
+pub fn thread_level() -> ThreadLevel {
+    THREADING.lock().map_or(ThreadLevel::Single, |(level, _)| level)
 }
 
 #[inline]
@@ -127,7 +248,7 @@ impl World {
     }
     /// Whether this is the thread that started MPI.
     pub fn is_main_thread(&self) -> bool {
-        self.main_thread == rustix::thread::gettid()
+        THREADING.lock().is_some_and(|(_, main)| main == rustix::thread::gettid())
     }
 }
 
@@ -185,7 +306,6 @@ pub(crate) fn follow_abort() -> ! {
 
 /// Ends the whole job with an exit status and a message, which is printed once however many ranks do the same.
 pub fn abort(code: i32, message: &str) -> ! {
-    static ABORTING: AtomicBool = AtomicBool::new(false);
     let status = if code != 0 && code & 0xff == 0 { 1 } else { code };
     if ABORTING.swap(true, AcqRel) {
         // An exit handler has called MPI, or another thread is here too. The first caller needs a moment to report.
@@ -209,5 +329,6 @@ pub fn abort(code: i32, message: &str) -> ! {
     }
     // Exit handlers that ask before they finalise must not wait for the other ranks.
     PHASE.store(FINALIZED, Release);
+    IS_IN_USE.store(false, Release);
     std::process::exit(status)
 }

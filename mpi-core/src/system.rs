@@ -2,11 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 fn seconds(time: Timespec) -> f64 {
@@ -53,16 +58,67 @@ pub(crate) fn exit_at_once(status: i32) -> ! {
 
 /// A copy of a descriptor that a launcher has left open, if it is a Unix socket.
 pub(crate) fn inherited_socket(number: u32) -> Option<UnixStream> {
+    copy_of_socket(number).map(UnixStream::from)
+}
+
+/// A copy of a descriptor, if it is a socket.
+pub(crate) fn copy_of_socket(number: u32) -> Option<OwnedFd> {
     // SAFETY: the kernel checks the number, and the copy is new, so it has no other owner.
     let copy = unsafe {
         let copy = libc::fcntl(number.try_into().ok()?, libc::F_DUPFD_CLOEXEC, 3);
         (copy >= 0).then(|| OwnedFd::from_raw_fd(copy))?
     };
-    rustix::net::sockopt::socket_type(&copy).is_ok().then(|| copy.into())
+    rustix::net::sockopt::socket_type(&copy).is_ok().then_some(copy)
 }
 
 /// Waits until one of the files is readable, and at most for this long.
 pub(crate) fn is_readable(files: &[impl AsFd], time: Duration) -> bool {
     let mut watched: Vec<_> = files.iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
     poll(&mut watched, time.try_into().ok().as_ref()).is_ok_and(|ready| ready > 0)
+}
+
+/// Random bits from the kernel.
+pub(crate) fn random() -> std::io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// Has `exit` call a function with the exit status, before the handlers and destructors that exist by now.
+pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void)) {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    // SAFETY: the library is never unloaded, so the function outlives the call. It fails only for want of memory, and
+    // the launcher then reports an exit without `MPI_Finalize`.
+    unsafe { on_exit(handler, std::ptr::null_mut()) };
+}
+
+/// The file that this code was loaded from.
+pub(crate) fn own_file() -> Option<PathBuf> {
+    // SAFETY: zeros are a valid `Dl_info`; on success its name is a C string that lives as long as the library.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_found = libc::dladdr(own_file as *const c_void, &mut found) != 0 && !found.dli_fname.is_null();
+        is_found.then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+/// Starts a thread of the library's own. It never takes a signal that is meant for the program.
+pub(crate) fn start_thread<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    // SAFETY: any bits are a valid set, and the pointers are to locals.
+    let original = unsafe {
+        let (mut all, mut original) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut original);
+        original
+    };
+    let thread = std::thread::Builder::new().name(format!("keel-{name}")).spawn(work);
+    // SAFETY: the set is the one that the call above has filled.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut()) };
+    thread
 }

@@ -5,7 +5,7 @@ use mpi_core::{Result, ensure};
 
 use super::{Comm, NewRequest};
 use crate::abi;
-use crate::argument::{Address, Number, Slot};
+use crate::argument::{Address, Handle, Number, Slot};
 
 fn of_process() -> Result<&'static BufferPool> {
     binding::world().map(|_| BufferPool::of_process())
@@ -37,7 +37,7 @@ pub fn buffer_flush() -> Result<()> {
 }
 
 pub fn buffer_iflush(request: NewRequest) -> Result<()> {
-    request.hold(of_process().and_then(|_| BufferPool::start_flush(None))?)
+    request.hold(of_process().and_then(|_| BufferPool::start_flush((), |()| BufferPool::of_process()))?)
 }
 
 pub fn comm_attach_buffer(comm: Comm, buffer: Address, size: Number) -> Result<()> {
@@ -53,5 +53,21 @@ pub fn comm_flush_buffer(comm: Comm) -> Result<()> {
 }
 
 pub fn comm_iflush_buffer(comm: Comm, request: NewRequest) -> Result<()> {
-    request.hold(BufferPool::start_flush(Some(comm.get()?.clone()))?)
+    request.hold(BufferPool::start_flush(comm.get()?.clone(), |comm| &comm.buffer)?)
+}
+
+pub fn session_attach_buffer(session: Handle<abi::Session>, buffer: Address, size: Number) -> Result<()> {
+    attach(&session.get()?.buffer, buffer, size)
+}
+
+pub fn session_detach_buffer(session: Handle<abi::Session>, buffer: Address, size: Slot) -> Result<()> {
+    detach(&session.get()?.buffer, buffer, size)
+}
+
+pub fn session_flush_buffer(session: Handle<abi::Session>) -> Result<()> {
+    session.get().map(|session| session.buffer.flush())
+}
+
+pub fn session_iflush_buffer(session: Handle<abi::Session>, request: NewRequest) -> Result<()> {
+    request.hold(BufferPool::start_flush(session.get()?.buffer.clone(), |pool| pool)?)
 }

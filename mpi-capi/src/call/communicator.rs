@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Communicator, ErrorHandler, Kind, Reporter};
+use mpi_core::binding::{Communicator, ErrorHandler, Kind, Locality, Reporter};
 use mpi_core::{Result, ensure};
 
 use super::{Comm, NewComm, NewRequest};
@@ -88,7 +88,13 @@ pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<
 }
 
 pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
-    new.hold(comm.get()?.split_by(abi::locality(split_type)?, key, &hints(info)?))
+    let (locality, mut hints) = (abi::locality(split_type)?, hints(info)?);
+    new.hold(comm.get()?.split_by(locality, key, &mut hints))?;
+    // An unguided split tells the caller which level it has chosen.
+    if locality == Some(Locality::Unguided) && ![abi::INFO_NULL, abi::INFO_ENV].contains(&info.raw) {
+        *info.get()?.lock() = hints;
+    }
+    Ok(())
 }
 
 pub fn intercomm_create(
@@ -111,7 +117,9 @@ fn parentless(
     make: impl FnOnce(&[u8]) -> Result<Option<Arc<Communicator>>>,
 ) -> Result<()> {
     let reporter = Reporter::new(Kind::Communicator, ErrorHandler::fatal().clone());
-    reporter.set_handler(handler.get()?.clone())?;
+    if handler.raw != abi::ERRHANDLER_NULL {
+        reporter.set_handler(handler.get()?.clone())?;
+    }
     reporter.label.set(abi::COMM_NULL.0 as u32);
     let made = hints(info).and_then(|hints| {
         let Some(comm) = make(name.read()?)? else { return Ok(None) };
@@ -151,9 +159,14 @@ pub fn intercomm_merge(comm: Comm, high: bool, new: NewComm) -> Result<()> {
 }
 
 pub fn comm_free(place: NewComm) -> Result<()> {
+    release(place, Communicator::close)
+}
+
+/// Takes back the handle of a communicator, once `close` has agreed.
+pub(super) fn release(place: NewComm, close: fn(&Communicator) -> Result<()>) -> Result<()> {
     let (comm, handle) = (place.handle().get()?.clone(), place.handle().raw);
     ensure!(handle != abi::COMM_WORLD && handle != abi::COMM_SELF, Comm, "comm is predefined, so it cannot be freed");
-    comm.close()?;
+    close(&comm)?;
     COMMUNICATORS.release(handle.0);
     place.set(abi::COMM_NULL)
 }

@@ -10,11 +10,17 @@ use crate::abi;
 use crate::argument::{Address, HandleSlot, Slot, Text};
 use crate::object::info_handle;
 
-fn start(required: c_int) -> Result<c_int> {
-    let world = binding::initialize(abi::thread_level(required))?;
+/// Tells the core the handles of the predefined communicators, once MPI runs.
+pub(super) fn label_predefined() -> Result<()> {
+    let world = binding::world()?;
     world.everyone.reporter.label.set(abi::COMM_WORLD.0 as u32);
     world.alone.reporter.label.set(abi::COMM_SELF.0 as u32);
-    Ok(abi::thread_constant(world.level))
+    Ok(())
+}
+
+fn start(required: c_int) -> Result<c_int> {
+    binding::initialize(abi::thread_level(required))?;
+    label_predefined().map(|()| abi::thread_constant(binding::thread_level()))
 }
 
 pub fn init(_argc: Address, _argv: Address) -> Result<()> {
@@ -42,7 +48,7 @@ pub fn abort(_comm: Comm, code: c_int) -> Result<()> {
 }
 
 pub fn query_thread(provided: Slot) -> Result<()> {
-    provided.set(abi::thread_constant(binding::world()?.level))
+    binding::world().and_then(|_| provided.set(abi::thread_constant(binding::thread_level())))
 }
 
 pub fn is_thread_main(flag: Slot) -> Result<()> {
@@ -85,4 +91,8 @@ pub fn abi_get_info(info: HandleSlot<abi::Info>) -> Result<()> {
     sizes.set("mpi_count_size", size_of::<i64>().to_string());
     sizes.set("mpi_offset_size", size_of::<i64>().to_string());
     info.set(info_handle(sizes)?)
+}
+
+pub fn get_hw_resource_info(info: HandleSlot<abi::Info>) -> Result<()> {
+    info.set(info_handle(binding::hardware_resources())?)
 }

@@ -49,10 +49,25 @@ pub fn win_create(
     hand_over(Window::create(comm.get()?, &memory, size.value, unit.value, &hints(info)?)?, win)
 }
 
+pub fn win_create_dynamic(info: Handle<abi::Info>, comm: Comm, win: HandleSlot<abi::Win>) -> Result<()> {
+    hand_over(Window::dynamic(comm.get()?, &hints(info)?)?, win)
+}
+
+pub fn win_attach(win: Win, base: Address, size: Number) -> Result<()> {
+    let regions = win.get()?.regions()?;
+    ensure!(size.value >= 0, Size, "size is {}, which is negative", size.value);
+    regions.attach(&base.bytes(size.value as usize)?)
+}
+
+pub fn win_detach(win: Win, base: Address) -> Result<()> {
+    win.get()?.regions()?.detach(base.value())
+}
+
 fn hand_over(window: Window, win: HandleSlot<abi::Win>) -> Result<()> {
     let flavor = match window.flavor {
         Flavor::Created => abi::WIN_FLAVOR_CREATE,
         Flavor::Shared => abi::WIN_FLAVOR_SHARED,
+        Flavor::Dynamic => abi::WIN_FLAVOR_DYNAMIC,
         _ => abi::WIN_FLAVOR_ALLOCATE,
     };
     let (size, unit) = (window.own().size as isize, window.own().unit.try_into().unwrap_or(abi::UNDEFINED));

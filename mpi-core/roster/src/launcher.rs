@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{MemfdFlags, OFlags, SealFlags, fcntl_add_seals, fcntl_setfl, fstat, ftruncate, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -9,7 +10,7 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::error::{Error, failed_to};
-use crate::link::{Ticket, pid_namespace};
+use crate::link::{SPAWNED, Ticket, pid_namespace};
 use crate::table::{ABORT_WRITTEN, Occupancy, Table, VERSION};
 
 /// The roster of one job. Every process that is started while it exists inherits two descriptors.
@@ -19,6 +20,7 @@ pub struct Roster {
     ticket: Ticket,
     bell: OwnedFd,
     _inherited: [OwnedFd; 2],
+    spawned: Mutex<Vec<u32>>,
 }
 
 /// Where a rank stands.
@@ -77,7 +79,7 @@ impl Roster {
         header.pid_namespace.store(pid_namespace(), Relaxed);
         let numbers = (0..).zip(counts).flat_map(|(number, &count)| std::iter::repeat_n(number, count as usize));
         table.slots().iter().zip(numbers).for_each(|(slot, number)| slot.app_number.store(number, Relaxed));
-        Ok(Self { table, ticket, bell, _inherited: [memory, pull] })
+        Ok(Self { table, ticket, bell, _inherited: [memory, pull], spawned: Mutex::default() })
     }
 
     /// The value that ranks need in [`TICKET_VARIABLE`](crate::TICKET_VARIABLE).
@@ -95,7 +97,13 @@ impl Roster {
         let mut rings = [0; 1024];
         let length = rustix::io::read(&self.bell, &mut rings).unwrap_or(0);
         let ranks = rings[..length].as_chunks().0.iter().map(|&ring| u32::from_ne_bytes(ring));
+        self.spawned().extend(ranks.clone().filter_map(|ring| ring.checked_sub(SPAWNED)));
         ranks.filter(|&rank| (rank as usize) < self.table.slots().len()).collect()
+    }
+
+    /// The processes that [`answer`](Self::answer) has heard of from [`report_spawned`](crate::report_spawned).
+    pub fn spawned(&self) -> MutexGuard<'_, Vec<u32>> {
+        self.spawned.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The latest round that any rank has entered; 0 while none has.

@@ -28,5 +28,5 @@ mod table;
 pub use error::Error;
 pub use launcher::{Abort, Attendance, Roster};
 pub use link::{RANK_VARIABLE, TICKET_VARIABLE};
-pub use seat::{Seat, abort_unseated};
+pub use seat::{Seat, abort_unseated, report_spawned};
 pub use table::MAX_CARD;

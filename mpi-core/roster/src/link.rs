@@ -16,6 +16,9 @@ pub const TICKET_VARIABLE: &str = "KEEL_ROSTER";
 /// The variable that holds a process's rank.
 pub const RANK_VARIABLE: &str = "KEEL_RANK";
 
+/// In a ring of the bell: the other bits are the process id of a spawned job's `mpiexec`, and no rank.
+pub(crate) const SPAWNED: u32 = 1 << 31;
+
 /// Where the roster is, and how to recognise it.
 #[derive(Debug)]
 pub(crate) struct Ticket {
@@ -115,8 +118,12 @@ impl Link {
 
     /// Makes `mpiexec` look at the header and at this rank's slot.
     pub fn ring(&self) {
+        self.ring_with(self.rank);
+    }
+
+    pub fn ring_with(&self, word: u32) {
         // This fails only if `mpiexec` is gone, and then this process is about to be killed.
-        let _ = retry_on_intr(|| rustix::io::write(&self.bell, &self.rank.to_ne_bytes()));
+        let _ = retry_on_intr(|| rustix::io::write(&self.bell, &word.to_ne_bytes()));
     }
 
     pub fn abort(&self, code: i32, message: &str) {

@@ -9,7 +9,7 @@ use rustix::process::{Pid, test_kill_process};
 
 use crate::error::{Error, failed_to};
 use crate::lifeline;
-use crate::link::{Link, pid_namespace};
+use crate::link::{Link, SPAWNED, pid_namespace};
 use crate::table::{MAX_CARD, Occupancy, await_count, wake_all};
 
 /// This process's place in a job of `mpiexec`.
@@ -139,4 +139,12 @@ impl Seat {
 /// [`Seat::abort`] for a process that has no seat. Gives `false` if there is no `mpiexec` to print the message.
 pub fn abort_unseated(code: i32, message: &str) -> bool {
     Link::from_environment().ok().flatten().map(|link| link.abort(code, message)).is_some()
+}
+
+/// Has `mpiexec` wait for the process that runs a job which this rank spawns, and which it is about to adopt.
+/// Gives the process id of `mpiexec`, if there is one.
+pub fn report_spawned(pid: u32) -> Option<u32> {
+    let link = Link::from_environment().ok()??;
+    link.ring_with(SPAWNED | pid);
+    Some(link.launcher)
 }

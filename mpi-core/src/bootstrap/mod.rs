@@ -8,6 +8,7 @@ mod roster;
 
 use std::env;
 
+use crate::process::spawn::Program;
 use crate::transport::Peer;
 use crate::{Result, ensure};
 
@@ -27,6 +28,28 @@ pub(crate) trait Bootstrap: Send + Sync {
     }
     /// Its PMIx client, which can lend the host's topology.
     fn pmix(&self) -> Option<pmix_safe::Client> {
+        None
+    }
+    /// How many processes it has room for, if it says.
+    fn universe_size(&self) -> Option<u32> {
+        None
+    }
+    /// Whether it may start another job on other hosts than this one.
+    fn spans_hosts(&self) -> bool {
+        false
+    }
+    /// Has it start another job. False if it cannot do such a thing.
+    fn spawn(&self, _programs: &[Program]) -> Result<bool> {
+        Ok(false)
+    }
+    /// Keeps a value for all its jobs, if it can.
+    fn publish(&self, _key: &str, _value: &[u8]) -> Result<()> {
+        Ok(())
+    }
+    fn unpublish(&self, _key: &str) -> Result<()> {
+        Ok(())
+    }
+    fn lookup(&self, _key: &str) -> Option<Vec<u8>> {
         None
     }
     /// Tells the launcher that this process may now exit.

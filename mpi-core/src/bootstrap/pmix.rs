@@ -1,11 +1,14 @@
 //! PMIx: `srun --mpi=pmix`, `prterun` and Open MPI's `mpirun`.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
-use pmix_safe::{Client, Info, Key, Scope, keys};
+use pmix_safe::{App, Client, Info, Key, Range, Scope, Status, keys};
 
 use super::{Bootstrap, Exchange, FENCE_NAP, Topic, announce_by};
 use crate::object::Guarded;
+use crate::process::spawn::Program;
 use crate::transport::Peer;
 use crate::{Error, Result, error};
 
@@ -18,6 +21,35 @@ pub(super) struct Pmix {
 
 fn explain(cause: pmix_safe::Error) -> Error {
     error!(Other, "cannot talk to the PMIx launcher: {cause}")
+}
+
+/// The launcher gives a new job its own environment, so the variables that choose libraries and transports go along.
+fn app(program: &Program) -> App {
+    let is_passed = |name: &OsStr| {
+        ["KEEL_", "FI_", "PORTALS4_", "PTL_", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH"]
+            .iter()
+            .any(|it| name.as_bytes().starts_with(it.as_bytes()))
+    };
+    let mut variables: HashMap<_, _> = std::env::vars_os().filter(|(name, _)| is_passed(name)).collect();
+    for variable in &program.environment {
+        let mut parts =
+            variable.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
+        variables.extend(parts.next().zip(parts.next()));
+    }
+    let name =
+        std::fs::canonicalize(&program.command[0]).ok().filter(|_| program.command[0].as_bytes().starts_with(b"."));
+    let app = App::new(name.map_or_else(|| program.command[0].clone(), Into::into))
+        .args(&program.command[1..])
+        .count(program.count);
+    let app = app.current_dir(program.folder.clone().unwrap_or_else(|| ".".into()));
+    let app =
+        app.directives(program.hosts.iter().fold(Info::new(), |info, hosts| info.with(keys::HOST, hosts.as_str())));
+    variables.into_iter().fold(app, |app, (name, value)| app.env(name, value))
+}
+
+/// Slurm's plugin neither spawns nor keeps names.
+fn is_unsupported(cause: &pmix_safe::Error) -> bool {
+    cause.status() == Some(Status::NOT_SUPPORTED)
 }
 
 impl Pmix {
@@ -69,6 +101,48 @@ impl Bootstrap for Pmix {
 
     fn pmix(&self) -> Option<Client> {
         self.client.lock().clone()
+    }
+
+    fn universe_size(&self) -> Option<u32> {
+        self.ask(|client| client.get_cached(&client.job(), keys::UNIV_SIZE)).ok()?
+    }
+
+    fn spans_hosts(&self) -> bool {
+        // The hosts that the launcher has beyond those of this job are not known, but its spare slots are.
+        crate::runtime::job().has_several_hosts() || self.universe_size().is_some_and(|slots| slots > self.size)
+    }
+
+    fn spawn(&self, programs: &[Program]) -> Result<bool> {
+        let apps: Vec<_> = programs.iter().filter(|program| program.count > 0).map(app).collect();
+        let placing = Info::new().with(keys::MAPBY, "slot:OVERSUBSCRIBE").with(keys::BINDTO, "none");
+        match self.ask(|client| Ok(client.spawn(&apps, &placing)))? {
+            Err(cause) if !is_unsupported(&cause) => {
+                Err(error!(Spawn, "the launcher cannot start the programs: {cause}"))
+            }
+            spawned => Ok(spawned.is_ok()),
+        }
+    }
+
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        let data = Info::new().with(Key::<Vec<u8>>::new(key), value.to_vec()).with(keys::RANGE, Range::Session);
+        match self.ask(|client| Ok(client.publish(&data)))? {
+            Err(cause) if !is_unsupported(&cause) => Err(error!(Service, "the launcher refuses the name: {cause}")),
+            _ => Ok(()),
+        }
+    }
+
+    fn unpublish(&self, key: &str) -> Result<()> {
+        let range = Info::new().with(keys::RANGE, Range::Session);
+        self.ask(|client| {
+            client
+                .unpublish(Key::<Vec<u8>>::new(key), &range)
+                .or_else(|cause| if is_unsupported(&cause) { Ok(()) } else { Err(cause) })
+        })
+    }
+
+    fn lookup(&self, key: &str) -> Option<Vec<u8>> {
+        let range = Info::new().with(keys::RANGE, Range::Session);
+        self.ask(|client| client.lookup(Key::new(key), &range)).ok()?.map(|(_, value)| value)
     }
 
     fn leave(&self) {

@@ -2,6 +2,7 @@
 
 use mpi_roster::Seat;
 use rustix::process::{PTracer, Pid, set_ptracer};
+use rustix::thread::sched_getaffinity;
 
 use super::Bootstrap;
 use crate::{Error, Result, error};
@@ -39,6 +40,12 @@ impl Bootstrap for Seat {
 
     fn announce(&self, card: Option<&[u8]>, leader: u32) -> Result<Vec<u8>> {
         card.map_or(Ok(()), |card| self.publish(card)).and_then(|()| self.card(leader)).map_err(explain)
+    }
+
+    fn universe_size(&self) -> Option<u32> {
+        // The ranks may be bound to fewer CPUs than `mpiexec` has.
+        let cpus = sched_getaffinity(Some(Pid::from_raw(self.launcher_pid() as i32)?)).ok()?;
+        Some(cpus.count().max(self.size()))
     }
 
     fn leave(&self) {

@@ -15,6 +15,7 @@ use crate::{Error, Result, runtime};
 pub(crate) struct Crew<'a> {
     comm: &'a Communicator,
     route: &'a Route,
+    rank: usize,
     plane: Plane,
     tag: i32,
     first_error: OnceLock<Error>,
@@ -22,7 +23,7 @@ pub(crate) struct Crew<'a> {
 
 impl<'a> Crew<'a> {
     fn new(comm: &'a Communicator, route: &'a Route, plane: Plane, tag: i32) -> Self {
-        Self { comm, route, plane, tag, first_error: OnceLock::new() }
+        Self { comm, route, rank: comm.rank(), plane, tag, first_error: OnceLock::new() }
     }
 
     /// This process's own group.
@@ -41,6 +42,11 @@ impl<'a> Crew<'a> {
         Ok(Self::new(comm, &comm.routes()?.across, Plane::Creation, tag))
     }
 
+    /// Processes that have no communicator yet, in the context of one that each of them has.
+    pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Self {
+        Self { rank, ..Self::new(comm, route, Plane::Creation, tag) }
+    }
+
     /// The first error of its transfers.
     pub fn verdict(self) -> Result<()> {
         self.first_error.into_inner().map_or(Ok(()), Err)
@@ -55,7 +61,7 @@ impl<'a> Crew<'a> {
 
 impl Team for Crew<'_> {
     fn rank(&self) -> usize {
-        self.comm.rank()
+        self.rank
     }
 
     fn size(&self) -> usize {
@@ -63,14 +69,15 @@ impl Team for Crew<'_> {
     }
 
     fn is_crowded(&self) -> bool {
-        // It must be the same on all ranks, and hosts may differ.
+        // It must be the same on all ranks, and hosts and jobs may differ.
         let job = runtime::job();
-        job.host.crowded && !job.has_several_hosts()
+        let is_meeting = matches!(self.plane, Plane::Creation);
+        job.host.crowded && !job.has_several_hosts() && !self.comm.spans_jobs() && !is_meeting
     }
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> Request {
-        let to = self.route.to(to, self.plane, self.comm.rank(), self.tag);
+        let to = self.route.to(to, self.plane, self.rank, self.tag);
         send_to(to, data, false).unwrap_or_else(|error| self.fail(error))
     }
 

@@ -10,22 +10,10 @@ use crate::collective::team::{Subset, Team};
 use crate::collective::{Blocks, Collective, Lifetime};
 use crate::engine::task;
 use crate::group::Group;
-use crate::object::info::Info;
 use crate::request::Request;
 use crate::topology::Topology;
+use crate::transport::Peer;
 use crate::{Result, ensure};
-
-/// What the ranks that `MPI_Comm_split_type` puts together have in common.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Locality {
-    /// They can share memory.
-    Shared,
-    /// They share the resource that a hint names.
-    Guided,
-    /// They share some part of the hardware that not all ranks do.
-    Unguided,
-}
 
 /// `N` numbers from each member of a communicator's group, and from each of its remote group, if it has one.
 pub(super) struct Census<const N: usize> {
@@ -42,7 +30,11 @@ pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[u32; N]>> {
     Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|record| record.map(u32::from_le_bytes)).collect())
 }
 
-async fn census_of<const N: usize>(crew: &impl Team, size: usize, record: [u32; N]) -> Result<Vec<[u32; N]>> {
+pub(super) async fn census_of<const N: usize>(
+    crew: &impl Team,
+    size: usize,
+    record: [u32; N],
+) -> Result<Vec<[u32; N]>> {
     let all = Buffer::scratch(size_of_val(&record) * size)?;
     allgather::allgather(crew, Some(&encode(&record)?), &Blocks::even(all.clone(), size)).await?;
     decode(&all)
@@ -74,7 +66,7 @@ impl Communicator {
     }
 
     pub(super) fn seed(&self) -> Seed {
-        Seed::new(self.reporter.handler())
+        Seed::new(self.reporter.handler(), self.group.session.clone())
     }
 
     fn unrouted_copy(&self) -> Self {
@@ -120,31 +112,29 @@ impl Communicator {
     ) -> Result<Option<Arc<Self>>> {
         // A rank with a bad colour takes part all the same, so that the others do not wait for it.
         let (seed, mine) = (self.seed(), color.unwrap_or(-1));
-        let census = self.census([seed.lease.id(), mine as u32, key as u32])?;
+        let census = self.census([seed.lease.id(), key as u32, mine as u32])?;
         ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
-        let route = |group: &Group, records: &[[u32; 3]]| {
-            let mut ranks: Vec<usize> = (0..records.len()).filter(|&rank| records[rank][1] == mine as u32).collect();
-            ranks.sort_by_key(|&rank| records[rank][2] as i32);
-            (mine >= 0 && !ranks.is_empty())
-                .then(|| Route::new(ranks.iter().map(|&rank| (group.peer(rank), records[rank][0]))))
-        };
-        let remote = self.remote.as_ref().map(|group| route(group, &census.remote));
-        Ok(route(&self.group, &census.local)
-            .filter(|_| !matches!(remote, Some(None)))
-            .map(|within| Arc::new(Self { topology: topology.map(Arc::new), ..seed.grow(within, remote.flatten()) })))
+        Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[2] == mine as u32, topology))
     }
 
-    /// Splits by the hardware that ranks share. The host is the only level that Keel tells apart.
-    pub fn split_by(&self, locality: Option<Locality>, key: i32, info: &Info) -> Result<Option<Arc<Self>>> {
-        let job = crate::runtime::job();
-        let by_host = match locality {
-            Some(Locality::Shared) => true,
-            Some(Locality::Guided) => info.get("mpi_hw_resource_type") == Some(b"mpi_shared_memory"),
-            Some(Locality::Unguided) => self.group.peers().any(|peer| job.host_of(peer) != job.host_of(job.rank)),
-            None => false,
+    /// The communicator of the members that are `chosen`, by their records, which begin with a context id and a key.
+    pub(super) fn divide<const N: usize>(
+        &self,
+        seed: Seed,
+        census: &Census<N>,
+        chosen: impl Fn(Peer, &[u32; N]) -> bool,
+        topology: Option<Topology>,
+    ) -> Option<Arc<Self>> {
+        let route = |group: &Group, records: &[[u32; N]]| {
+            let mut ranks: Vec<usize> =
+                (0..records.len()).filter(|&rank| chosen(group.peer(rank), &records[rank])).collect();
+            ranks.sort_by_key(|&rank| records[rank][1] as i32);
+            (!ranks.is_empty()).then(|| Route::new(ranks.iter().map(|&rank| (group.peer(rank), records[rank][0]))))
         };
-        let part = self.split(by_host.then_some(job.host_of(job.rank) as i32), key)?;
-        Ok(part.inspect(|part| part.set_hints(info)))
+        let remote = self.remote.as_ref().map(|group| route(group, &census.remote));
+        route(&self.group, &census.local)
+            .filter(|_| !matches!(remote, Some(None)))
+            .map(|within| Arc::new(Self { topology: topology.map(Arc::new), ..seed.grow(within, remote.flatten()) }))
     }
 
     /// The communicator of a subgroup. All ranks call it; those of an intracommunicator may give disjoint groups.

@@ -1,35 +1,59 @@
-//! Making a communicator from groups alone. Their members meet on the communicator of all ranks.
+//! Making a communicator from groups alone. Their members meet in the context that every process has leased first.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::Communicator;
+use super::create::census_of;
+use super::inter::swap_with;
+use super::{Communicator, Ids, Route, Seed};
+use crate::collective::crew::Crew;
+use crate::engine::task;
+use crate::error::handler::ErrorHandler;
 use crate::group::Group;
-use crate::{Result, ensure, error, runtime};
+use crate::transport::socket::foreign::Identity;
+use crate::{Result, error, runtime};
 
-/// The tag that stands for a name. It is far from the small tags that programs give to the other creating calls.
-fn tag_of(name: &[u8]) -> i32 {
+/// The members of a group as a team, under a tag that stands for them and for a name. The tag is far from the small
+/// ones that programs give to the other creating calls.
+fn with_crew<T>(group: &Group, name: &[u8], work: impl FnOnce(Crew<'_>) -> Result<T>) -> Result<T> {
+    let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
     let mut hasher = DefaultHasher::new();
-    hasher.write(name);
-    (hasher.finish() >> 34) as i32 | 1 << 30
+    name.hash(&mut hasher);
+    group.peers().for_each(|peer| Identity::of(peer).hash(&mut hasher));
+    let everyone = &runtime::world()?.everyone;
+    let route = Route { group: group.clone(), ids: Ids::Same(everyone.lease.id()) };
+    work(Crew::meeting(everyone, &route, rank, (hasher.finish() >> 34) as i32 | 1 << 30))
 }
 
 impl Communicator {
     /// The communicator of a group, whose members all call this with the same name.
     pub fn of_group(group: &Group, name: &[u8]) -> Result<Option<Arc<Self>>> {
-        ensure!(group.size() == 0 || group.rank().is_some(), Group, "this process is not in the group");
-        runtime::world()?.everyone.create_among(group, tag_of(name))
+        if group.size() == 0 {
+            return Ok(None);
+        }
+        with_crew(group, name, |crew| {
+            let seed = Seed::new(ErrorHandler::fatal().clone(), group.session.clone());
+            let ids =
+                task::block_on(census_of(&crew, group.size(), [seed.lease.id()]))?.into_iter().flatten().collect();
+            Ok(Some(Arc::new(seed.grow(Route { group: group.clone(), ids }, None))))
+        })
     }
 
     /// The intercommunicator of two groups, each given with the rank of its leader.
     pub fn of_groups(local: (&Group, i32), remote: (&Group, i32), name: &[u8]) -> Result<Option<Arc<Self>>> {
-        let everyone = &runtime::world()?.everyone;
         if local.0.size() == 0 || remote.0.size() == 0 {
             return Ok(None);
         }
-        let remote_leader = remote.0.translate(remote.1, everyone.group())?;
-        let remote_leader = remote_leader.ok_or_else(|| error!(Group, "the remote leader is not in this job"))?;
-        let join = |own: Arc<Self>| own.join(local.1, || Ok(everyone), remote_leader, tag_of(name));
-        Self::of_group(local.0, name)?.map(join).transpose()
+        let other = remote.0.include([remote.1.into()])?.peer(0);
+        let mut leaders = [runtime::world().map(|_| runtime::job().rank)?, other];
+        crate::ensure!(
+            leaders[0] != other,
+            Group,
+            "the two groups of an intercommunicator must have no process in common"
+        );
+        leaders.sort_by_key(|&peer| Identity::of(peer));
+        let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
+        let mut swap = |bytes: &[u8]| with_crew(&leaders, name, |crew| swap_with(crew, index, bytes));
+        Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
     }
 }

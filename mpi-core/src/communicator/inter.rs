@@ -5,59 +5,126 @@ use std::sync::Arc;
 use super::create::{decode, encode};
 use super::{Communicator, Route};
 use crate::buffer::Buffer;
-use crate::collective::Collective;
 use crate::collective::crew::Crew;
 use crate::collective::team::Team;
-use crate::engine::task;
-use crate::{Result, ensure, error};
+use crate::collective::{Collective, Role};
+use crate::engine::{self, task};
+use crate::transport::socket::address::{Address, this_host};
+use crate::transport::socket::foreign::Identity;
+use crate::{Error, ErrorClass, Result, ensure, error, runtime};
 
-/// Swaps lists of members with the other leader.
-fn meet(bridge: &Communicator, leader: i32, tag: i32, members: &[u32]) -> Result<Buffer> {
-    let count = bridge.peer_count();
-    ensure!((leader as usize) < count, Rank, "remote_leader is {leader}, but peer_comm has ranks 0 to {}", count - 1);
-    ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
-    let (crew, leader) = (Crew::creating(bridge, tag)?, leader as usize);
-    let swap = |words: &[u32], count: u32| -> Result<Buffer> {
-        let theirs = Buffer::scratch(4 * count as usize)?;
-        task::block_on(crew.exchange(leader, &encode(words)?, leader, &theirs));
+/// Gives some bytes to the leader of the other group, and gets its bytes.
+pub(crate) type Swap<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
+
+pub(super) fn swap_with(crew: Crew<'_>, leader: usize, bytes: &[u8]) -> Result<Vec<u8>> {
+    let swap = |own: &Buffer, len: usize| -> Result<Buffer> {
+        let theirs = Buffer::scratch(len)?;
+        task::block_on(crew.exchange(leader, own, leader, &theirs));
         Ok(theirs)
     };
-    let count = decode::<1>(&swap(&[members.len() as u32], 1)?)?[0][0];
-    let theirs = swap(members, count)?;
-    crew.verdict().map(|()| theirs)
+    let len = decode::<1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)?[0][0];
+    let theirs = swap(&Buffer::holding(bytes)?, len as usize)?;
+    crew.verdict().and_then(|()| theirs.to_vec())
+}
+
+fn halves(number: u64) -> [u32; 2] {
+    [number as u32, (number >> 32) as u32]
+}
+
+/// The text of an address, padded with spaces.
+type Contact = [u32; Address::LONGEST / 4];
+
+fn contact(address: &Address) -> Contact {
+    let mut text = address.to_string().into_bytes();
+    text.resize(Address::LONGEST, b' ');
+    std::array::from_fn(|word| u32::from_le_bytes(text.as_chunks().0[word]))
 }
 
 impl Communicator {
+    /// Gives all ranks what the root has found, or its error.
+    pub(crate) fn tell(&self, role: Role, find: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let (bytes, class) = match role.is_root.then(find) {
+            Some(Ok(bytes)) => (bytes, u32::MAX),
+            Some(Err(error)) => (error.to_string().into_bytes(), error.class() as u32),
+            None => (Vec::new(), 0),
+        };
+        let head = encode(&[bytes.len() as u32, class])?;
+        self.run(Collective::Broadcast { data: head.clone(), role })?;
+        let [len, class] = decode(&head)?[0];
+        let body = if role.is_root { Buffer::holding(&bytes) } else { Buffer::scratch(len as usize) }?;
+        self.run(Collective::Broadcast { data: body.clone(), role })?;
+        let bytes = body.to_vec()?;
+        match ErrorClass::ALL.get(class as usize) {
+            Some(&class) => Err(Error::lazily(class, || String::from_utf8_lossy(&bytes).into_owned())),
+            None => Ok(bytes),
+        }
+    }
+
+    /// The records of the members of this group, and then those of the other.
+    fn census_by<const N: usize>(&self, role: Role, swap: Swap<'_>, record: [u32; N]) -> Result<[Vec<[u32; N]>; 2]> {
+        let local = self.census(record)?.local;
+        let remote = decode(&Buffer::holding(&self.tell(role, || swap(&encode(local.as_flattened())?.to_vec()?))?)?)?;
+        ensure!(!remote.is_empty(), Other, "the other leader has named no group");
+        Ok([local, remote])
+    }
+
+    /// Joins this group to another, which may be of other jobs. The leader alone calls `swap`.
+    pub(crate) fn unite(&self, leader: i32, swap: Swap<'_>) -> Result<Arc<Self>> {
+        self.require_intra()?;
+        let size = self.size();
+        ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
+        let (job, seed, role) = (runtime::job(), self.seed(), self.role(leader)?);
+        let [low, high] = halves(job.id);
+        let sides = self.census_by(role, swap, [low, high, job.rank, seed.lease.id()])?;
+        let addresses = if sides.iter().flatten().all(|member| member[..2] == [low, high]) {
+            Default::default()
+        } else {
+            self.introduce(role, swap)?
+        };
+        let [local, remote] = [0, 1].map(|side| {
+            let member = |(index, &[low, high, rank, id]): (usize, &[u32; 4])| {
+                let identity = Identity { job: u64::from(low) | u64::from(high) << 32, rank };
+                (identity.peer(addresses[side].get(index).cloned()), id)
+            };
+            Route::new(sides[side].iter().enumerate().map(member).collect::<Vec<_>>().into_iter())
+        });
+        let apart = self.group.intersection(&remote.group).size() == 0;
+        ensure!(apart, Comm, "the two groups of an intercommunicator must have no process in common");
+        let comm = Arc::new(seed.grow(local, Some(remote)));
+        if comm.spans_jobs() {
+            // This links the leaders, so that each job learns of the other's death.
+            comm.run(Collective::Barrier)?;
+        }
+        Ok(comm)
+    }
+
+    /// Has every member of both groups listen for the others, and gives their addresses.
+    fn introduce(&self, role: Role, swap: Swap<'_>) -> Result<[Vec<Address>; 2]> {
+        let host = halves(this_host());
+        let far = self.census_by(role, swap, host)?.iter().flatten().any(|other| *other != host);
+        let own = engine::with(|engine| engine.transport.open_sockets()?.address(far));
+        let contacts = self.census_by(role, swap, own.as_ref().map_or([0; _], contact))?;
+        own.map_err(|cause| error!(Other, "cannot listen for another job: {cause}"))?;
+        let address = |contact: &Contact| Address::parse(contact.map(u32::to_le_bytes).as_flattened());
+        let [local, remote] = contacts.map(|side| side.iter().map(address).collect::<Option<Vec<_>>>());
+        local.zip(remote).map(Into::into).ok_or_else(|| error!(Other, "another process cannot listen for the others"))
+    }
+
     /// Joins this group to another. The leaders reach each other on `bridge`, which is asked for on the leader alone.
     pub fn join<'a>(
         &self,
         leader: i32,
-        bridge: impl FnOnce() -> Result<&'a Self>,
-        remote_leader: i32,
+        bridge: impl Fn() -> Result<&'a Self>,
+        other: i32,
         tag: i32,
     ) -> Result<Arc<Self>> {
-        self.require_intra()?;
-        let size = self.size();
-        ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
-        let (seed, role) = (self.seed(), self.role(leader)?);
-        let local = self.census([self.group.peer(self.rank), seed.lease.id()])?.local;
-        let met = role.is_root.then(|| meet(bridge()?, remote_leader, tag, local.as_flattened()));
-
-        // A leader that has failed says that there is nobody, so that its group does not wait.
-        let heard = met.clone().and_then(Result::ok);
-        let len = encode(&[heard.as_ref().map_or(0, Buffer::len) as u32])?;
-        self.run(Collective::Broadcast { data: len.clone(), role })?;
-        let remote = heard.map_or_else(|| Buffer::scratch(decode::<1>(&len)?[0][0] as usize), Ok)?;
-        if remote.is_empty() {
-            return Err(met.and_then(Result::err).unwrap_or_else(|| error!(Other, "the call failed on the leader")));
-        }
-        self.run(Collective::Broadcast { data: remote.clone(), role })?;
-
-        let route = |members: &[[u32; 2]]| Route::new(members.iter().map(|&[peer, id]| (peer, id)));
-        let remote = route(&decode(&remote)?);
-        let apart = self.group.intersection(&remote.group).size() == 0;
-        ensure!(apart, Comm, "the two groups of an intercommunicator must have no process in common");
-        Ok(Arc::new(seed.grow(route(&local), Some(remote))))
+        self.unite(leader, &mut |bytes| {
+            let bridge = bridge()?;
+            let last = bridge.peer_count() - 1;
+            ensure!(other as usize <= last, Rank, "remote_leader is {other}, but peer_comm has ranks 0 to {last}");
+            ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
+            swap_with(Crew::creating(bridge, tag)?, other as usize, bytes)
+        })
     }
 
     /// One communicator of both groups, in which the `high` one comes last.
@@ -67,7 +134,7 @@ impl Communicator {
         let mut sides = [(&self.group, census.local), (remote, census.remote)];
         let agreed = sides.iter().all(|(_, records)| records.iter().all(|record| record[1] == records[0][1]));
         ensure!(agreed, NotSame, "high must be the same on all the ranks of a group");
-        sides.sort_by_key(|(group, records)| (records[0][1], group.peer(0)));
+        sides.sort_by_key(|(group, records)| (records[0][1], Identity::of(group.peer(0))));
         let members: Vec<_> =
             sides.iter().flat_map(|(group, ids)| group.peers().zip(ids.iter().map(|id| id[0]))).collect();
         Ok(Arc::new(seed.grow(Route::new(members.into_iter()), None)))

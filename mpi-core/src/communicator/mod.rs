@@ -2,6 +2,7 @@
 
 mod create;
 mod from_groups;
+mod hardware;
 mod inter;
 
 use std::sync::atomic::AtomicU32;
@@ -21,10 +22,13 @@ use crate::protocol::context::{Lease, Plane};
 use crate::protocol::send::Destination;
 use crate::topology::Topology;
 use crate::transport::Peer;
+use crate::transport::socket::foreign::Tie;
 
+use crate::collective::Collective;
+use crate::engine::wait;
 use crate::{Result, engine, ensure, error};
 
-pub use create::Locality;
+pub use hardware::{Locality, hardware_resources};
 
 /// The kinds of memory that buffers may be in. Those of GPUs are not among them.
 pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
@@ -95,6 +99,8 @@ pub struct Communicator {
     routes: OnceLock<Routes>,
     group: Group,
     remote: Option<Group>,
+    /// Set if it has members of other jobs.
+    tie: Option<Tie>,
     /// How many collective operations have been begun, and how many made persistent.
     pub(crate) collectives: [AtomicU32; 2],
     pub(crate) area: AreaCell,
@@ -115,12 +121,13 @@ pub struct Communicator {
 struct Seed {
     lease: Lease,
     reporter: Arc<Reporter>,
+    session: Option<Arc<BufferPool>>,
 }
 
 impl Seed {
-    fn new(handler: Arc<ErrorHandler>) -> Self {
+    fn new(handler: Arc<ErrorHandler>, session: Option<Arc<BufferPool>>) -> Self {
         let reporter = Reporter::new(Kind::Communicator, handler);
-        Self { lease: engine::with(|engine| engine.protocol.lease(reporter.clone())), reporter }
+        Self { lease: engine::with(|engine| engine.protocol.lease(reporter.clone())), reporter, session }
     }
 
     fn unrouted(self, rank: usize, group: Group, remote: Option<Group>) -> Communicator {
@@ -128,8 +135,9 @@ impl Seed {
             rank,
             lease: self.lease,
             routes: OnceLock::new(),
-            group,
-            remote,
+            tie: Tie::of(group.peers().chain(remote.iter().flat_map(Group::peers))),
+            group: group.in_session(self.session.clone()),
+            remote: remote.map(|remote| remote.in_session(self.session)),
             collectives: Default::default(),
             area: AreaCell::default(),
             levels: OnceLock::new(),
@@ -155,7 +163,7 @@ impl Communicator {
     /// The communicator of all ranks, and that of this one alone. They are the first two of every rank.
     pub(crate) fn predefined(job: &'static Job) -> (Arc<Self>, Arc<Self>) {
         let make = |name: &str, group| {
-            let seed = Seed::new(ErrorHandler::fatal().clone());
+            let seed = Seed::new(ErrorHandler::fatal().clone(), None);
             let ids = Ids::Same(seed.lease.id());
             Self { name: Name::new(name.into()), ..seed.grow(Route { group, ids }, None) }
         };
@@ -177,7 +185,12 @@ impl Communicator {
     pub(crate) fn levels(&self) -> Option<&Levels> {
         let job = crate::runtime::job();
         let find = || Levels::new(self.rank, self.group.peers().map(|peer| job.host_of(peer)));
-        job.has_several_hosts().then(|| self.levels.get_or_init(find).as_ref())?
+        (job.has_several_hosts() && !self.spans_jobs()).then(|| self.levels.get_or_init(find).as_ref())?
+    }
+
+    #[inline]
+    pub(crate) fn spans_jobs(&self) -> bool {
+        self.tie.is_some()
     }
 
     /// Whether the messages between all the ranks of its group go through shared memory.
@@ -185,11 +198,12 @@ impl Communicator {
         self.group.peers().all(|peer| crate::runtime::job().near(peer).is_some())
     }
 
-    /// Wakes the ranks of its group, which all lie on this host.
+    /// Wakes the ranks of its group, which all lie on this host. Those of other jobs are left to their time limits.
     #[inline(always)]
     pub(crate) fn wake_all(&self) {
         let job = crate::runtime::job();
-        let index = |peer| if job.has_several_hosts() { job.neighbors.rank_of(peer) } else { Some(peer as usize) };
+        let is_plain = !job.has_several_hosts() && !self.spans_jobs();
+        let index = |peer| if is_plain { Some(peer as usize) } else { job.neighbors.rank_of(peer) };
         self.group.peers().filter_map(index).for_each(|index| job.host.wake(index));
     }
 
@@ -252,7 +266,9 @@ impl Communicator {
 
     /// The hints in use.
     pub fn hints(&self) -> Info {
-        let mut hints = self.hints.lock().over_defaults(HINTS);
+        let set = self.hints.lock();
+        let mut hints = set.over_defaults(HINTS);
+        set.get(hardware::RESOURCE_TYPE).inspect(|level| hints.set(hardware::RESOURCE_TYPE, level));
         hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
         hints
     }
@@ -266,6 +282,23 @@ impl Communicator {
     pub fn close(&self) -> Result<()> {
         self.attributes.clear(self.reporter.label.get())?;
         self.buffer.flush();
+        Ok(())
+    }
+
+    /// As [`close`](Self::close), and waits until the messages of all its members have arrived.
+    pub fn disconnect(&self) -> Result<()> {
+        self.close()?;
+        let route = &self.routes()?.across;
+        let is_ours = |to: Destination| {
+            let tag = to.envelope.tag;
+            route.group.rank_of(to.peer).is_some_and(|rank| route.to(rank, Plane::PointToPoint, self.rank, tag) == to)
+        };
+        wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(is_ours)).then_some(())));
+        self.run(Collective::Barrier)?;
+        let context = self.context(Plane::PointToPoint);
+        wait::until(|| {
+            engine::with(|engine| (!engine.protocol.is_receiving(context) && engine.is_drained()).then_some(()))
+        });
         Ok(())
     }
 }

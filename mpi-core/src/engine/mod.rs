@@ -29,9 +29,19 @@ pub(crate) fn start(job: &'static Job, network: Option<Network>) {
     *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default() });
 }
 
-/// Closes the network, if there is one, once all ranks have come to do the same.
-pub(crate) fn close_network() -> crate::Result<()> {
-    with(|engine| engine.transport.network.take()).map_or(Ok(()), |network| network.close())
+/// Closes the network, if there is one, once all ranks have come to do the same. False if there is none.
+pub(crate) fn close_network() -> crate::Result<bool> {
+    with(|engine| engine.transport.network.take()).map_or(Ok(false), |network| network.close().map(|()| true))
+}
+
+/// Takes leave of the processes of other jobs.
+pub(crate) fn close_sockets() {
+    if with(|engine| engine.transport.sockets.as_mut().map(|sockets| sockets.countdown = 0).is_some()) {
+        // A caller that has not been taken yet is owed a goodbye too.
+        while wait::progress() {}
+        with(|engine| engine.transport.sockets.iter_mut().for_each(|sockets| sockets.say_goodbye()));
+        wait::until(|| with(|engine| engine.is_drained().then(|| engine.transport.sockets = None)));
+    }
 }
 
 /// Borrows the engine. Whatever leads here is made from a communicator, so the engine exists.
@@ -49,6 +59,11 @@ impl Engine {
     /// Wakes the other threads of this process, after a change that no packet tells them of.
     pub fn wake_threads(&self) {
         self.job.host.wake_own();
+    }
+
+    /// Whether all that has been sent has left this process.
+    pub fn is_drained(&self) -> bool {
+        self.protocol.is_idle() && self.transport.sockets.as_ref().is_none_or(|sockets| !sockets.has_backlog())
     }
 
     /// Whether a waiting thread may keep the engine while it polls: no other thread or task needs it.

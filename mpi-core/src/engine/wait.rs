@@ -1,5 +1,8 @@
 //! Making progress, and what to do while there is none: spin, then yield, then sleep.
 
+use std::ops::ControlFlow;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -45,14 +48,30 @@ pub(crate) fn until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
 /// Makes progress once, and gives what `ready` then gives. The caller is likely to loop, so failing gives way.
 #[inline]
 pub(crate) fn once<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
-    ready().or_else(|| {
-        let moved = progress();
-        let value = ready();
-        if value.is_none() && !moved {
-            give_way();
+    if let Some(value) = ready() {
+        // Other ranks may be waiting for a window's service, while the program polls for what is there already.
+        if with(|engine| !engine.tasks.is_empty()) {
+            progress();
         }
-        value
-    })
+        return Some(value);
+    }
+    let moved = progress();
+    let value = ready();
+    if value.is_none() && !moved {
+        give_way();
+    }
+    value
+}
+
+/// As [`until`], for an event outside MPI. It naps between looks, and the nap ends once one of the files is readable.
+pub(crate) fn beside<T>(mut ready: impl FnMut() -> ControlFlow<T, Vec<Arc<OwnedFd>>>) -> T {
+    const NAP: Duration = Duration::from_millis(2);
+    loop {
+        match ready() {
+            ControlFlow::Break(value) => return value,
+            ControlFlow::Continue(files) => _ = progress() || crate::system::is_readable(&files, NAP),
+        }
+    }
 }
 
 /// [`until`] for a `blocking` call, and [`once`] for any other.
@@ -97,7 +116,7 @@ impl Idle {
     #[inline(never)]
     fn step(&mut self) {
         let job = crate::runtime::job();
-        if self.rounds > if ENGINE.is_shared() { 0 } else { job.spins } {
+        if self.rounds > if ENGINE.is_shared() { 0 } else { job.spins() } {
             self.stage = self.rest(job.host);
         }
         if progress() {
@@ -130,10 +149,9 @@ impl Idle {
             Stage::Drowsy(announcement, since) if now - since > DROWSY => return Stage::LastLook(announcement),
             Stage::LastLook(_) if host.is_aborting() => crate::runtime::follow_abort(),
             Stage::LastLook(announcement) => {
-                match with(|engine| engine.transport.network.as_mut().map(|network| network.prepare_sleep())) {
-                    None => bell.sleep(announcement),
-                    Some(Some(rest)) => rest.take(host, announcement),
-                    Some(None) => std::thread::yield_now(),
+                match with(|engine| engine.transport.prepare_sleep()) {
+                    Some(rest) => rest.take(host, announcement),
+                    None => std::thread::yield_now(),
                 }
                 return Stage::Woken;
             }

@@ -61,6 +61,11 @@ impl<T> Guarded<T> {
         Self(Mutex::new(value))
     }
 
+    /// Takes the lock, unless it is held.
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+
     /// Takes the lock.
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

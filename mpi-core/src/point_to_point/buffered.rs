@@ -3,11 +3,8 @@
 //! The attached buffer is a budget: a message that cannot go at once is copied to memory of our own and counted
 //! against the buffer's size. So the buffer cannot fragment, and needs no room for overhead.
 
-use std::sync::Arc;
-
 use super::send_to;
 use crate::buffer::Buffer;
-use crate::communicator::Communicator;
 use crate::engine::{self, task, wait};
 use crate::object::Guarded;
 use crate::protocol::send::Destination;
@@ -48,7 +45,7 @@ impl Ledger {
     }
 }
 
-/// The buffer of the process or of one communicator.
+/// The buffer of the process, of a session or of a communicator.
 pub struct BufferPool(Guarded<Ledger>);
 
 impl BufferPool {
@@ -126,12 +123,11 @@ impl BufferPool {
         wait::until(|| self.has_sent(count));
     }
 
-    /// Starts a [`flush`](Self::flush) of the buffer of a communicator, or else of the process.
-    pub fn start_flush(comm: Option<Arc<Communicator>>) -> Result<Request> {
+    /// Starts a [`flush`](Self::flush) of the buffer that belongs to `owner`.
+    pub fn start_flush<T: Send + Sync + 'static>(owner: T, pool: fn(&T) -> &Self) -> Result<Request> {
         task::spawn(async move {
-            let pool = comm.as_ref().map_or(Self::of_process(), |comm| &comm.buffer);
-            let count = pool.0.lock().sent;
-            task::when(|| pool.has_sent(count)).await;
+            let count = pool(&owner).0.lock().sent;
+            task::when(|| pool(&owner).has_sent(count)).await;
             Outcome::EMPTY
         })
     }

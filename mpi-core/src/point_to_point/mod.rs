@@ -1,6 +1,7 @@
 //! Sends, receives and probes on a communicator.
 
 pub(crate) mod buffered;
+pub(crate) mod partitioned;
 pub(crate) mod probe;
 
 use std::sync::Arc;
@@ -67,7 +68,7 @@ fn receive(pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
     let caught = engine::with(
         #[inline(always)]
         |engine| {
-            let polls = 1 + POLLS_PER_SPIN * engine.job.spins;
+            let polls = 1 + POLLS_PER_SPIN * engine.job.spins();
             engine.may_linger().then(|| engine.protocol.catch(&mut engine.transport, pattern, buffer, polls))?
         },
     );
@@ -92,6 +93,12 @@ impl Communicator {
     fn no_such_rank(&self, name: &str, rank: i32) -> Error {
         let whose = if self.is_inter() { "the remote group" } else { "the communicator" };
         error!(Rank, "{name} is {rank}, but {whose} has ranks 0 to {}", self.peer_count() - 1)
+    }
+
+    /// The buffer of its buffered sends.
+    fn pool(&self) -> &BufferPool {
+        let mut nearer = [&self.buffer].into_iter().chain(self.group().session.as_deref());
+        nearer.find(|pool| pool.is_attached()).unwrap_or(BufferPool::of_process())
     }
 
     /// Where a send goes; nowhere for `PROC_NULL`.
@@ -120,10 +127,7 @@ impl Communicator {
     pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<Request> {
         match self.destination(rank, tag)? {
             None => Ok(Request::COMPLETE),
-            Some(to) if mode == SendMode::Buffered => {
-                let pool = if self.buffer.is_attached() { &self.buffer } else { BufferPool::of_process() };
-                pool.send(to, data).map(|()| Request::COMPLETE)
-            }
+            Some(to) if mode == SendMode::Buffered => self.pool().send(to, data).map(|()| Request::COMPLETE),
             Some(to) => send_to(to, data, mode == SendMode::Synchronous),
         }
     }

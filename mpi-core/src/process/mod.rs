@@ -1,1 +1,6 @@
-//! Spawned and connected jobs.
+//! Meeting other jobs, and starting them.
+
+mod call;
+pub(crate) mod names;
+pub(crate) mod port;
+pub(crate) mod spawn;

@@ -18,9 +18,13 @@ pub(crate) enum Plane {
     WithinGroup,
     /// Making a communicator under a tag of the user's.
     Creation,
+    /// Pairing a partitioned send with its receive, under a tag of the user's.
+    Pairing,
+    /// The partitions of such a pair, under a tag that the sender has chosen.
+    Partitions,
 }
 
-const PLANES: u32 = 4;
+const PLANES: u32 = 6;
 
 impl Plane {
     /// The matching context of this plane of the communicator with this id.

@@ -21,7 +21,7 @@ use crate::matching::{Envelope, Matcher};
 use crate::request::slab::{Slab, State};
 use crate::request::{Outcome, Request, Status};
 
-use crate::transport::{Header, Payload, Sink, Transport};
+use crate::transport::{Header, Payload, Peer, Sink, Transport};
 
 /// With more unexpected data than this, senders are told to offer their messages instead of sending them.
 const CONGESTED_ABOVE: usize = 32 << 20;
@@ -58,6 +58,10 @@ impl Sink for Protocol {
         }
     }
 
+    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
+        self.deliver_from(header, &payload, |offer| Some(Offer { sender, ticket: None, address: 0, ..offer }));
+    }
+
     fn read_done(&mut self, token: u32) {
         self.on_fetched(Request::from_bits(token));
     }
@@ -83,7 +87,13 @@ impl Protocol {
 
     #[inline(never)]
     fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
-        let offer = || Offer::decode(payload).filter(|(offer, _)| offer.sender < self.job.size);
+        let size = self.job.size;
+        self.deliver_from(header, payload, |offer| (offer.sender < size).then_some(offer));
+    }
+
+    #[inline(always)]
+    fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Offer) -> Option<Offer>) {
+        let offer = || Offer::decode(payload).and_then(|(offer, key)| Some((vet(offer)?, key)));
         match Packet::decode(header) {
             Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
             Some(Packet::Offer(envelope)) => offer().into_iter().for_each(|(it, key)| self.on_offer(envelope, it, key)),
@@ -106,6 +116,17 @@ impl Protocol {
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
         !self.needs_tending && self.outbox.busy.is_empty()
+    }
+
+    /// Whether a send to a destination that is `wanted` is under way.
+    pub fn is_sending(&self, wanted: impl Fn(send::Destination) -> bool) -> bool {
+        self.requests.states().any(|state| matches!(state, State::Sending(send) if wanted(send.to)))
+    }
+
+    /// Whether a receive in a context is under way.
+    pub fn is_receiving(&self, context: u32) -> bool {
+        let is_it = |state: &State| matches!(state, State::Receiving(it) if it.envelope.context == context);
+        self.matcher.has_posted(context) || self.requests.states().any(is_it)
     }
 
     /// Receives and sends what can be. True if anything moved.
@@ -204,6 +225,10 @@ impl Sink for Catcher<'_> {
             }
             _ => self.protocol.deliver_any(header, payload),
         }
+    }
+
+    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
+        self.protocol.deliver_foreign(sender, header, payload);
     }
 
     fn read_done(&mut self, token: u32) {

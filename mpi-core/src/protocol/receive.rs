@@ -55,7 +55,7 @@ impl Arrival {
 
 /// A receive that has matched an offer, and waits for the data.
 pub(crate) struct Incoming {
-    envelope: Envelope,
+    pub(super) envelope: Envelope,
     offer: Offer,
     key: Box<[u8]>,
     target: Target,

@@ -16,7 +16,7 @@ use crate::transport::{Exposure, Peer, Transport};
 const CHUNKS_IN_A_ROW: usize = 2;
 
 /// Where a message goes: the process, and the envelope as that process will see it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Destination {
     pub peer: Peer,
     pub envelope: Envelope,
@@ -24,7 +24,7 @@ pub(crate) struct Destination {
 
 /// A send that could not complete at once.
 pub(crate) struct Outgoing {
-    to: Destination,
+    pub(super) to: Destination,
     data: Buffer,
     ticket: Option<Ticket>,
     exposure: Option<Exposure>,

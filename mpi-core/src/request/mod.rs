@@ -9,6 +9,7 @@ use slab::{Slab, State};
 
 use crate::engine::{self, wait};
 use crate::matching::{ANY_SOURCE, ANY_TAG};
+use crate::point_to_point::partitioned::Partitions;
 use crate::{Error, Result, error};
 
 /// What an operation tells of the message that it received.
@@ -156,8 +157,26 @@ impl Request {
 
     /// A persistent request, each start of which calls `starter`.
     pub fn persistent(starter: impl Fn() -> Result<Self> + Send + Sync + 'static) -> Result<Self> {
-        let state = State::Persistent { starter: Arc::new(starter), active: None };
+        let state = State::Persistent { starter: Arc::new(starter), active: None, partitions: None };
         engine::with(|engine| engine.protocol.requests.insert(state))
+    }
+
+    pub(crate) fn partitioned(
+        partitions: Arc<Partitions>,
+        starter: impl Fn() -> Result<Self> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let state =
+            State::Persistent { starter: Arc::new(starter), active: None, partitions: Some(partitions.clone()) };
+        // Should this fail, the last hold on the partitions is dropped outside the engine.
+        engine::with(|engine| engine.protocol.requests.insert(state))
+    }
+
+    /// The partitions of a partitioned request.
+    pub fn partitions(self) -> Result<Arc<Partitions>> {
+        engine::with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { partitions: Some(partitions), .. }) => Ok(partitions.clone()),
+            _ => Err(error!(Request, "the request is not a partitioned one")),
+        })
     }
 
     /// A generalised request.
@@ -274,7 +293,7 @@ impl Request {
     /// Starts a persistent request.
     pub fn start(self) -> Result<()> {
         let starter = engine::with(|engine| match engine.protocol.requests.held(self) {
-            Some(State::Persistent { starter, active: None }) => Ok(starter.clone()),
+            Some(State::Persistent { starter, active: None, .. }) => Ok(starter.clone()),
             Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
             _ => Err(error!(Request, "the request is not a persistent one")),
         })?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{GeneralRequest, Outcome, Request, Starter};
 use crate::matching::Posting;
+use crate::point_to_point::partitioned::Partitions;
 use crate::protocol::receive::Incoming;
 use crate::protocol::send::Outgoing;
 use crate::{Result, error};
@@ -29,6 +30,7 @@ pub(crate) enum State {
     Persistent {
         starter: Starter,
         active: Option<Request>,
+        partitions: Option<Arc<Partitions>>,
     },
 }
 
@@ -134,6 +136,10 @@ impl Slab {
             Some(slot) => slot.detached = true,
             None => {}
         }
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.slots.iter().map(|slot| &slot.state)
     }
 
     pub fn is_detached(&mut self, request: Request) -> bool {

@@ -1,7 +1,9 @@
-//! Sends each peer's packets the way that reaches it: through shared memory, or over the network.
+//! Sends each peer's packets the way that reaches it: through shared memory, over the network, or to another job.
 
 use super::network::Network;
 use super::shm::Shm;
+use super::sleep::Rest;
+use super::socket::Sockets;
 use super::{Exposure, Header, Peer, Sink, Traffic, Transport, Way};
 use crate::buffer::{Buffer, Source};
 use crate::job::Job;
@@ -13,6 +15,9 @@ pub(crate) struct Links {
     job: &'static Job,
     shm: Shm,
     pub network: Option<Box<Network>>,
+    pub sockets: Option<Box<Sockets>>,
+    /// Whether either of those has been opened.
+    reaches_far: bool,
     stride: u32,
     /// The looks until the network's next.
     countdown: u32,
@@ -21,36 +26,81 @@ pub(crate) struct Links {
 /// Calls a method on the transport of a peer. Shared memory knows peers by their index on the host.
 macro_rules! routed {
     ($self:ident.$method:ident($peer:ident $(, $argument:expr)*)) => {
-        match $self.network.as_deref_mut().map(|network| (network, $self.job.near($peer))) {
-            Some((network, None)) => network.$method($peer $(, $argument)*),
-            route => $self.shm.$method(route.and_then(|(_, index)| index).map_or($peer, |index| index as Peer) $(, $argument)*),
+        if !$self.reaches_far {
+            $self.shm.$method($peer $(, $argument)*)
+        } else {
+            match ($self.job.near($peer), &mut $self.network, &mut $self.sockets) {
+                (Some(index), ..) => $self.shm.$method(index as Peer $(, $argument)*),
+                (None, Some(network), _) if $peer < $self.job.size => network.$method($peer $(, $argument)*),
+                (None, _, Some(sockets)) if $peer >= $self.job.size => sockets.$method($peer $(, $argument)*),
+                _ => out_of_reach(),
+            }
         }
     };
+}
+
+#[cold]
+fn out_of_reach() -> ! {
+    let deed = "has used a communicator that was made before MPI_Finalize";
+    crate::runtime::abort(1, &format!("{} {deed}.", crate::runtime::whereabouts()))
 }
 
 impl Links {
     pub fn new(job: &'static Job, network: Option<Network>) -> Self {
         let polls_neighbors = job.shares_memory && job.neighbors.size() > 1 && !job.host.crowded;
         let stride = if polls_neighbors { QUIET_STRIDE } else { 1 };
-        Self { job, shm: Shm::new(job.host), network: network.map(Box::new), stride, countdown: 0 }
+        let (reaches_far, network) = (network.is_some(), network.map(Box::new));
+        Self { job, shm: Shm::new(job.host), network, sockets: None, reaches_far, stride, countdown: 0 }
+    }
+
+    /// The transport to other jobs, which is opened on first use.
+    pub fn open_sockets(&mut self) -> std::io::Result<&mut Sockets> {
+        let sockets = match self.sockets.take() {
+            Some(sockets) => sockets,
+            None => {
+                self.job.host.listen_for_knocks().map_err(std::io::Error::other)?;
+                // A thread that sleeps does not watch them yet.
+                self.job.host.wake_own();
+                Box::new(Sockets::open(self.job)?)
+            }
+        };
+        self.reaches_far = true;
+        Ok(self.sockets.insert(sockets))
+    }
+
+    /// Arms the transports. `None` if one has work.
+    pub fn prepare_sleep(&mut self) -> Option<Rest> {
+        let on_the_bell = Rest { descriptors: None, time: self.job.host.longest_sleep() };
+        let mut rest = self.network.as_mut().map_or(Some(on_the_bell), |network| network.prepare_sleep())?;
+        if let Some(sockets) = &mut self.sockets {
+            sockets.countdown = 0;
+            rest.descriptors.get_or_insert_default().push(sockets.poller.clone());
+        }
+        Some(rest)
     }
 
     pub fn traffic(&self, way: Way) -> Traffic {
         match way {
             Way::Shm => self.shm.traffic,
+            Way::Socket => self.sockets.as_ref().map(|sockets| sockets.traffic).unwrap_or_default(),
             _ => self.network.as_ref().filter(|network| network.way() == way).map(|it| it.traffic).unwrap_or_default(),
         }
     }
 
     #[inline(never)]
     fn receive_from_afar(&mut self, sink: &mut impl Sink) -> bool {
+        let received = self.receive_from_network(sink) || self.sockets.as_mut().is_some_and(|it| it.receive(sink));
+        if received {
+            // It may have been for a thread that sleeps, and that a descriptor can no longer wake.
+            self.job.host.wake_own();
+        }
+        received
+    }
+
+    fn receive_from_network(&mut self, sink: &mut impl Sink) -> bool {
         self.countdown = self.countdown.saturating_sub(1);
         let Some(network) = self.network.as_mut().filter(|_| self.countdown == 0) else { return false };
         let received = network.receive(sink);
-        if received {
-            // It may have been for a thread that sleeps, and that the network can no longer wake.
-            self.job.host.wake_own();
-        }
         // After a packet, shared memory gets one look, so that neither starves the other.
         self.countdown = if received { self.stride.min(2) } else { self.stride };
         received
@@ -66,6 +116,7 @@ impl Transport for Links {
     fn set_congested(&mut self, congested: bool) {
         self.shm.set_congested(congested);
         self.network.iter_mut().for_each(|network| network.set_congested(congested));
+        self.sockets.iter_mut().for_each(|sockets| sockets.set_congested(congested));
     }
 
     fn chunk_size(&mut self, peer: Peer) -> usize {
@@ -79,7 +130,7 @@ impl Transport for Links {
 
     #[inline(always)]
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        (self.network.is_some() && self.receive_from_afar(sink)) || self.shm.receive(sink)
+        (self.reaches_far && self.receive_from_afar(sink)) || self.shm.receive(sink)
     }
 
     fn await_room(&mut self, peer: Peer) {

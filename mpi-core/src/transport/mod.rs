@@ -3,6 +3,8 @@
 pub(crate) mod links;
 pub(crate) mod network;
 pub(crate) mod shm;
+pub(crate) mod sleep;
+pub(crate) mod socket;
 
 use crate::buffer::{Buffer, Source};
 
@@ -74,6 +76,11 @@ impl Payload for &[u8] {
 /// What packets are handed to.
 pub(crate) trait Sink {
     fn deliver(&mut self, header: Header, payload: &impl Payload);
+
+    /// As [`deliver`](Self::deliver), from a process of another job, which does not know its number here.
+    fn deliver_foreign(&mut self, _sender: Peer, header: Header, payload: &[u8]) {
+        self.deliver(header, &payload);
+    }
 
     /// A read that [`Transport::start_read`] took is done.
     fn read_done(&mut self, token: u32);

@@ -116,7 +116,8 @@ impl Window {
         self.epochs.require_closed()?;
         self.epochs.fenced.store(!last, Relaxed);
         self.complete_accesses(.., false)?;
-        self.comm.run(Collective::Barrier)
+        self.comm.run(Collective::Barrier)?;
+        self.report_misses()
     }
 
     fn signal(&self, rank: usize, tag: i32) -> Result<()> {
@@ -154,7 +155,8 @@ impl Window {
         targets.into_iter().try_for_each(|target| {
             self.epochs.targets[target].store(CLOSED, Relaxed);
             self.signal(target, COMPLETED)
-        })
+        })?;
+        self.report_misses()
     }
 
     /// Closes what [`post`](Self::post) opened, once all of the group has completed. False if it is not `blocking`
@@ -229,7 +231,7 @@ impl Window {
             None => {}
         }
         self.count_poll();
-        Ok(())
+        self.report_misses()
     }
 
     #[inline(always)]
@@ -291,7 +293,7 @@ impl Window {
             }
         }
         self.synchronize();
-        Ok(())
+        self.report_misses()
     }
 
     /// Orders this rank's loads and stores with those of the others.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use super::Exposure;
+use super::regions::Regions;
 use crate::buffer::Buffer;
 use crate::collective::{Blocks, Collective};
 use crate::communicator::Communicator;
@@ -44,6 +45,8 @@ pub(super) struct Memory {
     rank: usize,
     /// Whether all ranks map the segment.
     pub is_shared: bool,
+    /// Those of a dynamic window, whose parts begin at address zero.
+    pub regions: Option<Regions>,
 }
 
 /// Where a window's memory comes from.
@@ -54,6 +57,8 @@ pub(super) enum Supply {
     Private,
     /// The user's memory at this address.
     Given(usize),
+    /// What the user attaches later.
+    Attached,
 }
 
 /// The numbers that each rank gives.
@@ -116,6 +121,7 @@ impl Memory {
                 parts[rank].address = address;
                 (1, &mut [][..])
             }
+            Supply::Attached => (1, &mut [][..]),
         };
         let spacing = if asked.iter().all(|&[.., spaced]| spaced != 0) { align_of::<Control>() } else { 1 };
         let (mut end, limit) =
@@ -134,13 +140,13 @@ impl Memory {
             agree(comm, fits.and_then(Segment::create).map(|(segment, _)| segment))
         }?;
         placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
-        Ok(Self { segment, parts, rank, is_shared })
+        Ok(Self { segment, parts, rank, is_shared, regions: matches!(supply, Supply::Attached).then(Regions::default) })
     }
 
-    /// Whether this process maps the memory of a rank.
+    /// Whether this process can reach the memory of a rank with no order.
     #[inline(always)]
     pub fn maps(&self, rank: usize) -> bool {
-        self.is_shared || rank == self.rank
+        self.is_shared || (rank == self.rank && self.regions.is_none())
     }
 
     /// The base is null for memory that this process does not map.
@@ -156,28 +162,32 @@ impl Memory {
         &self.segment.slice(if self.is_shared { rank * size_of::<Control>() } else { 0 }, 1)[0]
     }
 
-    /// Whether `count` values from `offset` on lie within a rank's memory.
+    /// Whether `count` values from `offset` on lie within a rank's memory, as far as an origin can tell.
     #[inline(always)]
     pub fn holds(&self, rank: usize, offset: isize, count: usize, map: &TypeMap) -> bool {
         let ends = map.footprint(count).and_then(|(low, high)| offset.checked_add(low).zip(offset.checked_add(high)));
-        ends.is_some_and(|(low, high)| low >= 0 && high as usize <= self.parts[rank].size)
+        ends.is_some_and(|(low, high)| low >= 0 && (high as usize <= self.parts[rank].size || self.regions.is_some()))
     }
 
     /// The buffer of values that `holds` has passed, in memory that this process maps. It must not outlive the window.
     #[inline(always)]
     pub fn buffer(&self, rank: usize, offset: isize, count: usize, map: &Arc<TypeMap>) -> Result<Buffer> {
-        debug_assert!(self.maps(rank) && self.holds(rank, offset, count, map));
+        debug_assert!((self.is_shared || rank == self.rank) && self.holds(rank, offset, count, map));
         // SAFETY: the data lies within the window, and the user's epochs keep conflicting accesses apart.
         unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }
     }
 
     /// The buffer of runs of whole elements in this rank's memory, which another rank has named.
-    pub fn own_runs(&self, runs: &[Run], element: Basic) -> Result<Buffer> {
+    /// `None` if they miss what is attached.
+    pub fn own_runs(&self, runs: &[Run], element: Basic) -> Result<Option<Buffer>> {
+        if self.regions.as_ref().is_some_and(|regions| !regions.hold(runs)) {
+            return Ok(None);
+        }
         let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
         let byte = &Datatype::predefined(Basic::Byte).map;
         let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
         let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
         ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an order leaves the window");
-        self.buffer(self.rank, 0, 1, &map)
+        self.buffer(self.rank, 0, 1, &map).map(Some)
     }
 }

@@ -5,12 +5,14 @@ pub(crate) mod access;
 mod atomic;
 pub(crate) mod epoch;
 mod memory;
+pub(crate) mod regions;
 mod remote;
 
 use std::sync::Arc;
 
 use epoch::Epochs;
 use memory::{Memory, Supply};
+use regions::Regions;
 use remote::Remote;
 
 use crate::buffer::Buffer;
@@ -44,6 +46,8 @@ pub enum Flavor {
     Allocated,
     /// By `MPI_Win_allocate_shared`.
     Shared,
+    /// By `MPI_Win_create_dynamic`.
+    Dynamic,
 }
 
 /// One rank's memory in a window.
@@ -82,14 +86,14 @@ impl Window {
     /// Makes a window with `size` new bytes on this rank. If that fails on one rank, it does on all.
     pub fn allocate(comm: &Communicator, flavor: Flavor, size: i64, unit: i64, info: &Info) -> Result<Self> {
         let (job, spaced) = (runtime::job(), flavor != Flavor::Shared || info.is_true(NONCONTIGUOUS));
-        let on_one_host = comm.group().peers().all(|peer| job.host_of(peer) == job.host_of(job.rank));
+        let on_one_host = comm.group().peers().all(|peer| job.shares_host(peer));
         ensure!(
             on_one_host || flavor != Flavor::Shared,
             RmaShared,
             "comm spans hosts; split it by MPI_COMM_TYPE_SHARED"
         );
-        let supply =
-            if flavor == Flavor::Shared || comm.is_near() { Supply::Shared { spaced } } else { Supply::Private };
+        let is_near = comm.is_near() || (on_one_host && comm.spans_jobs());
+        let supply = if flavor == Flavor::Shared || is_near { Supply::Shared { spaced } } else { Supply::Private };
         Self::new(comm, flavor, (size, unit), supply, info)
     }
 
@@ -100,6 +104,19 @@ impl Window {
             .filter(|_| memory.len() as i64 >= size)
             .ok_or_else(|| error!(Base, "base is no block of that size"))?;
         Self::new(comm, Flavor::Created, (size, unit), Supply::Given(address.expose_provenance()), info)
+    }
+
+    /// Makes a window that has no memory until some is attached. Its displacements are addresses.
+    pub fn dynamic(comm: &Communicator, info: &Info) -> Result<Self> {
+        Self::new(comm, Flavor::Dynamic, (0, 1), Supply::Attached, info)
+    }
+
+    /// The memory that is attached to a dynamic window.
+    pub fn regions(&self) -> Result<&Regions> {
+        self.memory
+            .regions
+            .as_ref()
+            .ok_or_else(|| error!(RmaFlavor, "the window was not made by MPI_Win_create_dynamic"))
     }
 
     fn new(comm: &Communicator, flavor: Flavor, (size, unit): (i64, i64), supply: Supply, info: &Info) -> Result<Self> {
@@ -170,6 +187,12 @@ impl Window {
         self.complete_accesses(.., false)?;
         self.comm.run(Collective::Barrier)?;
         self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())
+    }
+
+    /// Reports an access that has missed the memory of a dynamic window, which only its target can tell.
+    #[inline(always)]
+    fn report_misses(&self) -> Result<()> {
+        self.remote.as_ref().filter(|_| self.flavor == Flavor::Dynamic).map_or(Ok(()), |remote| remote.take_misses())
     }
 
     /// Completes the accesses that are messages: here and, unless it is only `local`, at the targets.

@@ -112,7 +112,7 @@ fn sleep_until(bell: &Bell, ready: impl Fn() -> bool) {
     while !ready() {
         let announcement = bell.announce();
         if !ready() {
-            bell.sleep(announcement);
+            bell.sleep(announcement, Default::default());
         }
     }
 }

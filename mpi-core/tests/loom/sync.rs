@@ -13,7 +13,7 @@ pub fn waker_fence() {
     fence(Ordering::SeqCst);
 }
 
-pub fn wait(word: &AtomicU32, expected: u32) {
+pub fn wait(word: &AtomicU32, expected: u32, _: std::time::Duration) {
     let queue = QUEUE.0.lock().unwrap();
     if word.load(Ordering::Acquire) == expected {
         drop(QUEUE.1.wait(queue));

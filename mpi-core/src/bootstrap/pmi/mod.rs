@@ -104,6 +104,19 @@ impl Bootstrap for Pmi {
         Some(self)
     }
 
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        let asked = self.ask(&format!("publish_name service={key} port={}", wire::encode(value)), "cmd", None);
+        asked.map(drop).map_err(|cause| error!(Service, "{cause}"))
+    }
+
+    fn unpublish(&self, key: &str) -> Result<()> {
+        self.ask(&format!("unpublish_name service={key}"), "cmd", None).map(drop)
+    }
+
+    fn lookup(&self, key: &str) -> Option<Vec<u8>> {
+        wire::decode(&self.ask(&format!("lookup_name service={key}"), "port", None).ok()?)
+    }
+
     fn leave(&self) {
         // The job is over, so a launcher that has gone is no failure.
         _ = self.ask("finalize", "cmd", None);

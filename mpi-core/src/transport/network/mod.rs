@@ -9,13 +9,15 @@ mod flow;
 mod frame;
 pub(crate) mod ofi;
 pub(crate) mod portals;
-pub(crate) mod sleep;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod wire;
 
 use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
 
 use directory::Directory;
 use flow::Flows;
@@ -23,12 +25,18 @@ use frame::Prefix;
 use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
+use super::sleep::Rest;
 use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
 use crate::buffer::{Buffer, Lent, Source};
 use crate::{Result, runtime};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
+
+/// The sleep beside a wire that cannot tell when it has work or room.
+const NAP: Duration = Duration::from_micros(500);
+/// That beside one that can. Some providers need a call now and then for their timers.
+const REST: Duration = Duration::from_millis(20);
 
 struct Read {
     peer: Peer,
@@ -41,7 +49,7 @@ pub(crate) struct Network {
     wire: Box<dyn Wire>,
     directory: Directory,
     rank: Peer,
-    key: u64,
+    pub key: u64,
     flows: Flows,
     congested: bool,
     /// The most payload in one frame: a multiple of 64 bytes.
@@ -53,6 +61,8 @@ pub(crate) struct Network {
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
     refused: bool,
     watch: Option<Watch>,
+    /// Those of the wire, from the first sleep on.
+    descriptors: Option<Vec<Arc<OwnedFd>>>,
     pub traffic: Traffic,
 }
 
@@ -86,6 +96,7 @@ impl Network {
             reads,
             refused: false,
             watch: None,
+            descriptors: None,
             traffic: Traffic::default(),
         }
     }
@@ -150,6 +161,14 @@ impl Network {
 
     fn has_backlog(&self) -> bool {
         !self.flows.owed.is_empty() || self.unfinished.is_some() || !self.reads.is_empty()
+    }
+
+    /// Arms the wire. `None` if it has work.
+    pub fn prepare_sleep(&mut self) -> Option<Rest> {
+        let descriptors =
+            self.descriptors.get_or_insert_with(|| self.wire.descriptors().into_iter().map(Arc::new).collect()).clone();
+        let time = if descriptors.is_empty() || self.refused || self.has_backlog() { NAP } else { REST };
+        (descriptors.is_empty() || self.wire.may_sleep()).then_some(Rest { descriptors: Some(descriptors), time })
     }
 
     /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.

@@ -76,7 +76,7 @@ impl Watch {
                 }
             }
         };
-        let thread = std::thread::Builder::new().name("keel-watch".into()).spawn(watch);
+        let thread = crate::system::start_thread("watch", watch);
         Ok(Self(Some((close, thread.map_err(|cause| Fault::new(None, format!("cannot start a thread: {cause}")))?))))
     }
 

@@ -43,8 +43,8 @@ impl Bell {
     }
 
     /// Sleeps, unless the bell has rung since the announcement. It may return early.
-    pub fn sleep(&self, announcement: Announcement) {
-        self.sleep_by(announcement, || sync::wait(&self.0, announcement.0));
+    pub fn sleep(&self, announcement: Announcement, time: std::time::Duration) {
+        self.sleep_by(announcement, || sync::wait(&self.0, announcement.0, time));
     }
 
     /// As `sleep`, by some other means than the futex.

@@ -13,31 +13,27 @@ use crate::{Result, system};
 
 pub(super) struct Door {
     socket: OwnedFd,
-    cookie: u64,
 }
 
 fn address(cookie: u64, rank: usize) -> Result<SocketAddrUnix, Errno> {
     SocketAddrUnix::new_abstract_name(format!("keel-{cookie:016x}-{rank}").as_bytes())
 }
 
+fn socket() -> Result<OwnedFd, Errno> {
+    net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
+}
+
+/// Wakes a rank, from this one's own door if it has one.
+pub(super) fn knock(own: Option<&Door>, cookie: u64, rank: usize) {
+    let send = |from: &OwnedFd| net::sendto(from, &[0], SendFlags::NOSIGNAL, &address(cookie, rank)?);
+    // A full queue has woken the rank already, and any other failure leaves it to its time limit.
+    _ = own.map_or_else(|| send(&socket()?), |door| send(&door.socket));
+}
+
 impl Door {
     pub fn open(cookie: u64, rank: usize) -> Result<Self> {
-        let open = || {
-            let socket = net::socket_with(
-                AddressFamily::UNIX,
-                SocketType::DGRAM,
-                SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
-                None,
-            )?;
-            net::bind(&socket, &address(cookie, rank)?).map(|()| Self { socket, cookie })
-        };
-        open().map_err(|errno| failure("open a socket for wake-ups", errno))
-    }
-
-    #[cold]
-    pub fn knock(&self, rank: usize) {
-        // A full queue has woken the rank already, and any other failure leaves it to its time limit.
-        _ = address(self.cookie, rank).and_then(|to| net::sendto(&self.socket, &[0], SendFlags::NOSIGNAL, &to));
+        let open = socket().and_then(|socket| net::bind(&socket, &address(cookie, rank)?).map(|()| Self { socket }));
+        open.map_err(|errno| failure("open a socket for wake-ups", errno))
     }
 
     pub fn wait<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: Duration) {

@@ -4,10 +4,11 @@ use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use std::time::Duration;
 
 use super::area::{AREAS, AreaMemory};
 use super::bell::Bell;
-use super::door::Door;
+use super::door::{self, Door};
 use super::handover::{Name, Offer};
 use super::record::{LINES, Line, Ring};
 use super::segment::{Segment, Shared, shared_struct};
@@ -46,6 +47,8 @@ shared_struct! {
         pub congested: AtomicU32,
         pub rings_taken: AtomicU32,
         pub pid: AtomicU32,
+        /// Whether it may sleep on descriptors, where a futex cannot wake it.
+        pub has_door: AtomicU32,
         /// A word in the owner's private memory, and the value there, which no other process has.
         pub probe_address: AtomicU64,
         pub probe_value: AtomicU64,
@@ -87,7 +90,6 @@ pub(crate) struct Host {
     pub(super) areas: &'static [AreaMemory],
     /// Two values that each rank has published while the job sets up a network.
     pub notices: &'static [[[AtomicU64; 64]; 2]],
-    /// Set on all ranks or on none: they sleep beside a network, where a futex cannot wake them.
     door: OnceLock<Door>,
 }
 
@@ -162,8 +164,7 @@ impl Host {
         publish(&offer.name.to_bytes())?;
         let quota = cpus::quota().unwrap_or(u32::MAX);
         offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
-        let cpus: u32 = common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
-        host.crowded = ranks > cpus.min(quota) as usize;
+        host.crowded = ranks > host.cpus().min(quota) as usize;
         common.verdict.store(if host.crowded { CROWDED } else { ROOMY }, Release);
         sync::wake_all(&common.verdict);
         Ok(host)
@@ -177,7 +178,7 @@ impl Host {
             name.knock();
         }
         while host.common.verdict.load(Acquire) == 0 {
-            sync::wait(&host.common.verdict, 0);
+            sync::wait(&host.common.verdict, 0, host.longest_sleep());
         }
         host.crowded = host.common.verdict.load(Relaxed) == CROWDED;
         Ok(host)
@@ -185,6 +186,11 @@ impl Host {
 
     pub fn ranks(&self) -> usize {
         self.porches.len()
+    }
+
+    /// How many CPUs the ranks may run on.
+    pub fn cpus(&self) -> u32 {
+        self.common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum()
     }
 
     pub fn own_bell(&self) -> &Bell {
@@ -195,8 +201,25 @@ impl Host {
     #[inline(always)]
     pub fn wake(&self, rank: usize) {
         if self.porches[rank].bell.ring() {
-            self.door.get().inspect(|door| door.knock(rank));
+            self.knock(rank);
         }
+    }
+
+    #[cold]
+    fn knock(&self, rank: usize) {
+        if self.porches[rank].has_door.load(Acquire) != 0 {
+            door::knock(self.door.get(), self.cookie(), rank);
+        }
+    }
+
+    /// A random number that the ranks of the host share. It is no secret.
+    pub fn cookie(&self) -> u64 {
+        self.common.cookie.load(Relaxed)
+    }
+
+    /// The time limit of a sleep. It grows with the ranks, so that those of a host wake a thousand times a second at most.
+    pub fn longest_sleep(&self) -> Duration {
+        Duration::from_millis(self.ranks().max(100) as u64)
     }
 
     /// Wakes the other threads of this process, after a change that no neighbour tells them of.
@@ -205,15 +228,18 @@ impl Host {
         self.wake(self.index);
     }
 
-    /// Has wake-ups come by a socket too. All ranks of the host call it before any sleeps.
+    /// Has wake-ups come by a socket too. One thread calls it at a time.
     pub fn listen_for_knocks(&self) -> Result<()> {
-        let door = Door::open(self.common.cookie.load(Relaxed), self.index)?;
-        self.door.get_or_init(|| door);
+        if self.door.get().is_none() {
+            let door = Door::open(self.cookie(), self.index)?;
+            self.door.get_or_init(|| door);
+            self.porches[self.index].has_door.store(1, SeqCst);
+        }
         Ok(())
     }
 
     /// Sleeps until this rank is woken, one of the `others` is readable, or the time is up.
-    pub fn await_knock<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: std::time::Duration) {
+    pub fn await_knock<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: Duration) {
         self.door.get().map(|door| door.wait(others, time)).unwrap_or_default()
     }
 

@@ -14,9 +14,9 @@ pub(super) fn waker_fence() {
 }
 
 /// Sleeps while the word holds `expected`. It may return early.
-pub(super) fn wait(word: &AtomicU32, expected: u32) {
+pub(super) fn wait(word: &AtomicU32, expected: u32, time: std::time::Duration) {
     // Each way that the call fails, from a changed word to a signal, is an early return.
-    _ = futex::wait(word, Flags::empty(), expected, Some(&Timespec { tv_sec: 1, tv_nsec: 0 }));
+    _ = futex::wait(word, Flags::empty(), expected, Timespec::try_from(time).ok().as_ref());
 }
 
 pub(super) fn wake_all(word: &AtomicU32) {

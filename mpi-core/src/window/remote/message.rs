@@ -11,6 +11,7 @@ pub(super) const ORDER: i32 = 2;
 pub(super) const DATA: i32 = 3;
 pub(super) const REPLY: i32 = 4;
 pub(super) const GRANT: i32 = 5;
+pub(super) const MISSED: i32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::window) enum Action {

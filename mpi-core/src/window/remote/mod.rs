@@ -7,17 +7,18 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub(super) use message::Action;
-use message::{DATA, GRANT, ORDER, Order, REPLY};
+use message::{DATA, GRANT, MISSED, ORDER, Order, REPLY};
 
 use super::memory::Memory;
-use crate::Result;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::layout::Run;
 use crate::engine::{task, wait};
+use crate::matching::ANY_SOURCE;
 use crate::object::Guarded;
 use crate::point_to_point::SendMode;
 use crate::request::{Outcome, Request};
+use crate::{Result, error};
 
 /// Longer data is sent from the user's buffer, and received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
@@ -153,6 +154,17 @@ impl Remote {
             task::when(|| remote.has_reached(mark)).await;
             Outcome::EMPTY
         })
+    }
+
+    /// Fails if a target has refused an access. Its notice comes before any later reply.
+    pub fn take_misses(&self) -> Result<()> {
+        let mut result = Ok(());
+        while let Some(notice) = self.comm.take_message(ANY_SOURCE, MISSED)? {
+            let target = notice.status().source;
+            notice.start_receive(Buffer::EMPTY)?.free()?;
+            result = Err(error!(RmaRange, "an access has missed the memory that rank {target} has attached"));
+        }
+        result
     }
 
     /// Stops serving, once no rank can send an order.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::message::{Action, DATA, GRANT, ORDER, Order, REPLY};
+use super::message::{Action, DATA, GRANT, MISSED, ORDER, Order, REPLY};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
@@ -67,7 +67,7 @@ impl Service {
     async fn carry_out(&mut self, origin: i32, Order { action, runs, operands }: Order) -> Result<()> {
         let element =
             if let Action::Accumulate { basic, .. } | Action::Swap(basic) = action { basic } else { Basic::Byte };
-        let place = self.memory.own_runs(&runs, element)?;
+        let Some(place) = self.memory.own_runs(&runs, element)? else { return self.refuse(origin, action).await };
         let update = |operation| Update::new(operation, element, &self.memory.control(self.comm.rank()).updating);
         match action {
             Action::Put { follows: false } => operands.copy_to(&place),
@@ -96,6 +96,20 @@ impl Service {
                 self.reply(origin, REPLY, &Buffer::EMPTY)?;
             }
             Action::Stop => {}
+        }
+        Ok(())
+    }
+
+    /// Tells the origin of an access that misses the attached memory, and ends its transfers with no data.
+    async fn refuse(&self, origin: i32, action: Action) -> Result<()> {
+        self.reply(origin, MISSED, &Buffer::EMPTY)?;
+        match action {
+            // The data does not fit, which is the point.
+            Action::Put { follows: true } => _ = finish(self.comm.start_receive(Buffer::EMPTY, origin, DATA)?).await,
+            Action::Get | Action::Swap(_) | Action::Accumulate { fetches: true, .. } => {
+                self.reply(origin, REPLY, &Buffer::EMPTY)?
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -41,8 +41,16 @@ impl Descendants {
 }
 
 pub fn has_children() -> bool {
+    exists(WaitId::All)
+}
+
+pub fn is_child(pid: Pid) -> bool {
+    exists(WaitId::Pid(pid))
+}
+
+fn exists(children: WaitId<'_>) -> bool {
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    !matches!(process::waitid(WaitId::All, peek), Err(Errno::CHILD))
+    !matches!(process::waitid(children, peek), Err(Errno::CHILD))
 }
 
 /// Not every kernel has `/proc/PID/task/TID/children`, so this asks each process for its parent.

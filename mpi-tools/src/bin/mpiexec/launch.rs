@@ -27,8 +27,9 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
     let descriptors = Descriptors::reserve(size)?;
     let roster = Roster::new(counts).map_err(|error| Verdict::new(FAILED, error))?;
     let reserved = [(TICKET_VARIABLE.into(), roster.ticket().into()), ("KEEL_SIZE".into(), size.to_string().into())];
-    let programs =
-        options.apps.iter().map(|app| Program::prepare(app, env::vars_os(), &options.environment, &reserved));
+    // A job that a spawned rank starts is no child of that rank's parents.
+    let inherited = || env::vars_os().filter(|(name, _)| name != "KEEL_PARENT");
+    let programs = options.apps.iter().map(|app| Program::prepare(app, inherited(), &options.environment, &reserved));
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let no_input = File::open("/dev/null").context("open /dev/null")?;
     let signals = Signals::intercept().context("intercept signals")?;

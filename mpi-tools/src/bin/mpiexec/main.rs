@@ -15,6 +15,7 @@ mod preview;
 mod program;
 mod signals;
 mod spawn;
+mod spawned;
 mod verdict;
 
 use std::env;
@@ -29,6 +30,9 @@ use verdict::{BAD_USAGE, Context, Verdict};
 fn run() -> Result<Verdict, Verdict> {
     if env::args_os().skip(1).eq([handoff::rank::OPTION]) {
         match handoff::rank::run()? {}
+    }
+    if env::args_os().nth(1).is_some_and(|word| word == spawned::OPTION) {
+        return spawned::run(env::args_os().skip(2));
     }
     match options::parse(env::args_os().skip(1))? {
         Request::Run(options) => run_job(&options),

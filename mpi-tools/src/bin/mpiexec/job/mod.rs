@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use mpi_roster::Roster;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
-use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
+use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
 
-use crate::descendants::{Descendants, has_children};
+use crate::descendants::{Descendants, has_children, is_child};
 use crate::output::Relay;
 use crate::poller::{Poller, is_ready};
 use crate::signals::{Received, Signals};
@@ -59,6 +59,8 @@ pub struct Job<'a> {
     abandon_output_at: Option<Instant>,
     failure: Option<Verdict>,
     unsuccessful: Option<Verdict>,
+    /// That of the first spawned job that has failed. Its own `mpiexec` has said why.
+    spawned_status: Option<u8>,
 }
 
 impl<'a> Job<'a> {
@@ -90,6 +92,7 @@ impl<'a> Job<'a> {
             abandon_output_at: None,
             failure: None,
             unsuccessful: None,
+            spawned_status: None,
         })
     }
 
@@ -119,7 +122,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn finish(mut self) -> Verdict {
-        while !self.running.is_empty() {
+        while !self.running.is_empty() || (!self.is_ending() && self.has_spawned_jobs()) {
             let timeout = self.timeout.map(|(at, _)| at);
             self.step([timeout, self.kill_at, self.bereaved.front().map(|&(at, _)| at)].into_iter().flatten().min());
         }
@@ -142,6 +145,7 @@ impl<'a> Job<'a> {
         }
         self.check_output();
         let mut verdict = self.failure.or(self.unsuccessful).unwrap_or(Verdict::silent(0));
+        verdict.status = self.spawned_status.unwrap_or(verdict.status);
         if !self.relay.is_done() && !is_ready(rustix::stdio::stderr(), PollFlags::OUT) {
             verdict.message = None;
         }
@@ -155,13 +159,38 @@ impl<'a> Job<'a> {
         for token in self.poller.wait(deadline) {
             match token {
                 SIGNALS => self.take_signals(),
-                BELL => self.roster.answer().into_iter().for_each(|rank| self.watch_holder(rank)),
+                BELL => self.answer_bell(),
                 RELAY => self.check_output(),
                 rank => self.holder_ended(rank as u32),
             }
         }
         self.check_roster();
         self.check_clocks();
+    }
+
+    fn answer_bell(&mut self) {
+        while is_ready(self.roster.bell(), PollFlags::IN) {
+            self.roster.answer().into_iter().for_each(|rank| self.watch_holder(rank));
+        }
+    }
+
+    /// One that some other process has adopted cannot be waited for.
+    fn has_spawned_jobs(&mut self) -> bool {
+        self.answer_bell();
+        self.roster.spawned().iter().filter_map(|&pid| Pid::from_raw(pid.cast_signed())).any(is_child)
+    }
+
+    fn reap_spawned(&mut self, pid: Pid, status: WaitStatus) {
+        self.answer_bell();
+        let was_spawned =
+            self.roster.spawned().extract_if(.., |each| each.cast_signed() == pid.as_raw_pid()).count() > 0;
+        if was_spawned
+            && !self.is_ending()
+            && let Exit::Fatal(verdict) = blame::launcher("the mpiexec of a spawned job", status)
+        {
+            self.spawned_status.get_or_insert(verdict.status);
+            self.unsuccessful.get_or_insert(verdict);
+        }
     }
 
     fn take_signals(&mut self) {
@@ -181,7 +210,10 @@ impl<'a> Job<'a> {
 
     fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let Some(rank) = self.running.remove(&pid) else { continue };
+            let Some(rank) = self.running.remove(&pid) else {
+                self.reap_spawned(pid, status);
+                continue;
+            };
             // A Ctrl-C that came since the queue was last read is the cause, not this death.
             if status.terminating_signal() == Some(libc::SIGINT) && !self.is_ending() {
                 self.take_signals();

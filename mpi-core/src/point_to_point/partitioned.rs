@@ -1,0 +1,240 @@
+//! Partitioned communication.
+//!
+//! A send tells its receive, once, under which tag the data will come. Each run of partitions that becomes ready then
+//! goes as two messages: where it lies, and its bytes. The two sides may cut the data differently.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use super::{FROM_NOBODY, post, send_to};
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::engine::{self, task, wait};
+use crate::matching::Envelope;
+use crate::object::Guarded;
+use crate::protocol::context::Plane;
+use crate::protocol::send::Destination;
+use crate::request::{Outcome, Request, Status};
+use crate::{Result, ensure, error};
+
+/// Three numbers: a tag, the bytes and the partitions of a whole send; or the offset, bytes and partitions of a run.
+const NOTE: usize = 24;
+
+fn note(numbers: [usize; 3]) -> Result<Buffer> {
+    Buffer::holding(numbers.map(usize::to_le_bytes).as_flattened())
+}
+
+async fn read_note(request: Request, note: &Buffer) -> Result<[usize; 3]> {
+    task::when(|| request.try_finish()).await.into_result()?;
+    let mut bytes = [[0; 8]; 3];
+    note.read(bytes.as_flattened_mut());
+    Ok(bytes.map(usize::from_le_bytes))
+}
+
+/// One use of a request.
+#[derive(Default)]
+struct Round {
+    is_active: bool,
+    /// For each partition: of a send, whether it has yet to be ready; of a receive, the bytes that have yet to come.
+    missing: Vec<usize>,
+    /// Of a send, how many partitions have yet to be ready.
+    unready: usize,
+    /// The messages under way, each with the bytes of the buffer that it fills.
+    pending: Vec<(Request, Range<usize>)>,
+}
+
+enum Side {
+    Send(Option<Destination>),
+    Receive(Option<Pairing>),
+}
+
+struct Pairing {
+    pattern: Envelope,
+    /// Until its note has been read.
+    receive: Guarded<Option<Request>>,
+    note: Buffer,
+    terms: OnceLock<[usize; 3]>,
+}
+
+impl Drop for Pairing {
+    fn drop(&mut self) {
+        // It stays posted, or the next receive would pair with this one's send.
+        self.receive.lock().take().map(Request::free);
+    }
+}
+
+/// What a partitioned request knows beyond any other persistent one.
+pub struct Partitions {
+    comm: Arc<Communicator>,
+    data: Buffer,
+    count: usize,
+    side: Side,
+    round: Guarded<Round>,
+}
+
+impl Communicator {
+    /// Makes a partitioned send of data that is cut into `count` equal parts.
+    pub fn plan_partitioned_send(self: &Arc<Self>, data: Buffer, count: usize, rank: i32, tag: i32) -> Result<Request> {
+        static CHANNELS: AtomicU32 = AtomicU32::new(0);
+        let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
+        let to = |plane, tag| self.routes().map(|routes| routes.across.to(rank as usize, plane, self.rank(), tag));
+        let pair = |_| {
+            send_to(to(Plane::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?.free()?;
+            to(Plane::Partitions, channel as i32)
+        };
+        let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
+        Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }.into_request()
+    }
+
+    /// Makes a partitioned receive into a buffer that is cut into `count` equal parts.
+    pub fn plan_partitioned_receive(
+        self: &Arc<Self>,
+        data: Buffer,
+        count: usize,
+        source: i32,
+        tag: i32,
+    ) -> Result<Request> {
+        ensure!(
+            source != crate::matching::ANY_SOURCE,
+            Rank,
+            "source is MPI_ANY_SOURCE, which a partitioned receive cannot take"
+        );
+        ensure!(tag >= 0, Tag, "tag is {tag}, but that of a partitioned receive must be at least 0");
+        let pair = |pattern: Envelope| -> Result<Pairing> {
+            let (pattern, note) =
+                (Envelope { context: self.context(Plane::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
+            let receive = Guarded::new(Some(post(pattern, note.clone().into())?));
+            Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
+        };
+        let side = Side::Receive(self.pattern(source, tag)?.map(pair).transpose()?);
+        Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }.into_request()
+    }
+}
+
+impl Partitions {
+    fn into_request(self) -> Result<Request> {
+        let partitions = Arc::new(self);
+        let own = partitions.clone();
+        Request::partitioned(partitions, move || own.clone().start())
+    }
+
+    /// The bytes of one partition.
+    fn each(&self) -> usize {
+        self.data.len().checked_div(self.count).unwrap_or(0)
+    }
+
+    fn start(self: Arc<Self>) -> Result<Request> {
+        let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each() }; self.count];
+        *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending: Vec::new() };
+        task::spawn(async move {
+            let outcome = match &self.side {
+                Side::Send(_) => task::when(|| self.has_sent_all().then_some(Outcome::EMPTY)).await,
+                Side::Receive(None) => FROM_NOBODY,
+                Side::Receive(Some(pairing)) => {
+                    self.receive(pairing).await.unwrap_or_else(|error| self.comm.ending(Err(error)))
+                }
+            };
+            self.round.lock().is_active = false;
+            outcome
+        })
+    }
+
+    /// Ends the messages that are complete. True if that was all.
+    fn reap(&self) -> bool {
+        let Round { missing, pending, .. } = &mut *self.round.lock();
+        for (_, bytes) in pending.extract_if(.., |(request, _)| request.try_finish().is_some()) {
+            let mut start = bytes.start;
+            while start < bytes.end {
+                let partition = start / self.each();
+                let end = bytes.end.min((partition + 1) * self.each());
+                missing[partition] = missing[partition].saturating_sub(end - start);
+                start = end;
+            }
+        }
+        pending.is_empty()
+    }
+
+    fn has_sent_all(&self) -> bool {
+        let is_all_ready = self.round.lock().unready == 0;
+        self.reap() && is_all_ready
+    }
+
+    async fn receive(&self, pairing: &Pairing) -> Result<Outcome> {
+        let unread = pairing.receive.lock().take();
+        if let Some(request) = unread {
+            let terms = read_note(request, &pairing.note).await?;
+            pairing.terms.get_or_init(|| terms);
+        }
+        let &[channel, len, mut left] =
+            pairing.terms.get().ok_or_else(|| error!(Other, "the send was never paired"))?;
+        let pattern =
+            Envelope { context: self.comm.context(Plane::Partitions), tag: channel as i32, ..pairing.pattern };
+        let room = self.data.len();
+        while left > 0 {
+            let [start, bytes, partitions] =
+                read_note(post(pattern, pairing.note.clone().into())?, &pairing.note).await?;
+            let place = start.min(room)..start.saturating_add(bytes).min(room);
+            let request = post(pattern, self.data.slice(place.start, place.len()).into())?;
+            self.round.lock().pending.push((request, place));
+            left = left.saturating_sub(partitions);
+        }
+        task::when(|| self.reap().then_some(())).await;
+        let Envelope { source, tag, .. } = pairing.pattern;
+        ensure!(
+            len <= room,
+            Truncate,
+            "the partitions from rank {source} have {len} bytes, but the receive buffer holds {room}"
+        );
+        Ok(Outcome { status: Status { source, tag, bytes: len, cancelled: false }, error: None })
+    }
+
+    fn index(&self, partition: i32) -> Result<usize> {
+        let count = self.count;
+        ensure!((partition as usize) < count, Arg, "there is no partition {partition} in a request with {count}");
+        Ok(partition as usize)
+    }
+
+    /// Sends the partitions from `first` to `last`.
+    pub fn ready(&self, first: i32, last: i32) -> Result<()> {
+        let send = || {
+            let Side::Send(to) = self.side else { return Err(error!(Request, "the request is not that of a send")) };
+            ensure!(first <= last, Arg, "partition_low is {first}, which is above partition_high, {last}");
+            let (run, mut round) = (self.index(first)?..self.index(last)? + 1, self.round.lock());
+            ensure!(round.is_active, Request, "the request is not active; call MPI_Start first");
+            ensure!(
+                !round.missing[run.clone()].contains(&0),
+                Arg,
+                "a partition from {first} to {last} is ready already"
+            );
+            if let Some(to) = to {
+                let data = self.data.slice(run.start * self.each(), run.len() * self.each());
+                for message in [note([run.start * self.each(), data.len(), run.len()])?, data] {
+                    let request = send_to(to, &message, false)?;
+                    round.pending.extend((request != Request::COMPLETE).then_some((request, 0..0)));
+                }
+            }
+            round.unready -= run.len();
+            round.missing[run].fill(0);
+            Ok(())
+        };
+        send().map_err(|error| self.comm.blame(error))?;
+        engine::with(|engine| engine.wake_threads());
+        Ok(())
+    }
+
+    /// Makes progress, and tells whether a partition has come.
+    pub fn has_arrived(&self, partition: i32) -> Result<bool> {
+        let index = match self.side {
+            Side::Receive(_) => self.index(partition),
+            Side::Send(_) => Err(error!(Request, "the request is not that of a receive")),
+        };
+        let index = index.map_err(|error| self.comm.blame(error))?;
+        let has_come = || {
+            self.reap();
+            let round = self.round.lock();
+            (!round.is_active || round.missing[index] == 0).then_some(())
+        };
+        Ok(wait::once(has_come).is_some())
+    }
+}

@@ -1,0 +1,146 @@
+//! Starting another job.
+//!
+//! The root opens a port, and has a launcher start the programs with its name in their environment. They connect to it
+//! as MPI starts. The launcher is the job's own if that can spawn, and otherwise one more `mpiexec` on the root's host.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::port::Port;
+use crate::communicator::Communicator;
+use crate::object::Guarded;
+use crate::object::info::Info;
+use crate::settings::PARENT;
+use crate::{ErrorClass, Result, ensure, error, runtime, system};
+
+/// One of the programs of a new job.
+pub struct Program {
+    /// The name of its file, and then its arguments.
+    pub(crate) command: Vec<OsString>,
+    pub(crate) count: u32,
+    pub(crate) folder: Option<PathBuf>,
+    /// Each `NAME=VALUE`.
+    pub(crate) environment: Vec<OsString>,
+    /// Separated by commas.
+    pub(crate) hosts: Option<String>,
+}
+
+impl Program {
+    /// `count` processes of a program, by the hints `wdir`, `path`, `host` and `env`.
+    pub fn new(name: &[u8], arguments: &[Vec<u8>], count: i32, info: &Info) -> Result<Self> {
+        ensure!(count >= 0, Arg, "maxprocs is {count}, which is negative");
+        ensure!(!name.trim_ascii().is_empty(), Arg, "command is empty");
+        let hint = |key| info.get(key).map(OsStr::from_bytes);
+        let name = Path::new(OsStr::from_bytes(name));
+        let on_path =
+            hint("path").and_then(|path| std::env::split_paths(path).map(|it| it.join(name)).find(|it| it.is_file()));
+        let name = on_path.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| name.into());
+        let arguments = arguments.iter().map(|argument| OsStr::from_bytes(argument).into());
+        let variables =
+            info.get("env").unwrap_or_default().split(|&byte| byte == b'\n').filter(|it| it.contains(&b'='));
+        Ok(Self {
+            command: [name.into()].into_iter().chain(arguments).collect(),
+            count: count as u32,
+            folder: hint("wdir").map(PathBuf::from),
+            environment: variables.map(|variable| OsStr::from_bytes(variable).into()).collect(),
+            hosts: hint("host").map(|hosts| hosts.to_string_lossy().into_owned()),
+        })
+    }
+
+    /// The words that `mpiexec --spawned` takes for it.
+    fn words(&self) -> impl Iterator<Item = OsString> {
+        let counted = |list: &[OsString]| [list.len().to_string().into()].into_iter().chain(list.to_vec());
+        let (folder, hosts) = (self.folder.clone().unwrap_or_default(), self.hosts.clone().unwrap_or_default());
+        let head = [self.count.to_string().into(), folder.into(), hosts.into()];
+        head.into_iter().chain(counted(&self.environment)).chain(counted(&self.command))
+    }
+}
+
+/// The one that was installed with this library.
+fn mpiexec() -> Result<PathBuf> {
+    let library = system::own_file().unwrap_or_default();
+    let found = library.ancestors().skip(2).take(4).map(|prefix| prefix.join("bin/mpiexec")).find(|it| it.is_file());
+    found.ok_or_else(|| error!(Spawn, "there is no bin/mpiexec beside {}; install all of Keel", library.display()))
+}
+
+/// Starts the programs on this host. The pipe ends with their job, after the reason if that never reached MPI.
+fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
+    let mpiexec = mpiexec()?;
+    let start = || {
+        let (news, writer) = io::pipe()?;
+        // It leaves a child of its own to do the work, so that this process has none to wait for. The wait fails if
+        // the program ignores SIGCHLD.
+        _ = Command::new(&mpiexec)
+            .arg("--spawned")
+            .args(programs.iter().flat_map(Program::words))
+            .stdin(writer)
+            .spawn()?
+            .wait();
+        Ok(news)
+    };
+    start().map_err(|cause: io::Error| error!(Spawn, "cannot run {}: {cause}", mpiexec.display()))
+}
+
+fn start(mut programs: Vec<Program>) -> Result<super::call::Call> {
+    ensure!(programs.iter().any(|program| program.count > 0), Arg, "maxprocs is 0, so there is nothing to start");
+    let launcher = runtime::launcher().filter(|launcher| launcher.spans_hosts());
+    let port = Port::open(launcher.map(|_| 0))?;
+    programs.iter_mut().for_each(|program| program.environment.push(format!("{}={}", PARENT.name, port.name()).into()));
+    if launcher.map_or(Ok(false), |launcher| launcher.spawn(&programs))? {
+        return port.answer(ErrorClass::Spawn, || Ok(()));
+    }
+    let mut news = start_here(&programs)?;
+    port.answer(ErrorClass::Spawn, || {
+        if !system::is_readable(&[&news], Duration::ZERO) {
+            return Ok(());
+        }
+        let mut reason = String::new();
+        Err(match news.read_to_string(&mut reason) {
+            Ok(1..) => error!(Spawn, "{}", reason.trim_start_matches("keel: ").trim_end().trim_end_matches('.')),
+            _ => error!(Spawn, "the new processes have ended before they were through MPI_Init"),
+        })
+    })
+}
+
+impl Communicator {
+    /// Starts the programs that the root names. Gives how many processes were asked for, and the way to them.
+    pub fn spawn_job(&self, root: i32, programs: impl FnOnce() -> Result<Vec<Program>>) -> (usize, Result<Arc<Self>>) {
+        let mut asked = Vec::new();
+        let count = self.require_intra().and_then(|()| self.role(root)).and_then(|role| {
+            self.tell(role, || {
+                asked = programs()?;
+                Ok(asked.iter().map(|program| program.count as usize).sum::<usize>().to_le_bytes().into())
+            })
+        });
+        match count {
+            Ok(count) => (
+                usize::from_le_bytes(count.try_into().unwrap_or_default()),
+                self.meet_on(root, || start(std::mem::take(&mut asked))),
+            ),
+            Err(error) => (0, Err(error)),
+        }
+    }
+}
+
+static PARENTS: Guarded<Option<Arc<Communicator>>> = Guarded::new(None);
+
+pub(crate) fn meet_parents(everyone: &Communicator) -> Result<()> {
+    if let Some(port) = PARENT.value() {
+        let parents = everyone.connect(0, || Ok((port.clone().into(), Info::default())));
+        let parents =
+            parents.map_err(|cause| error!(Spawn, "cannot meet the job that has spawned this one: {cause}"))?;
+        *parents.name.lock() = "MPI_COMM_PARENT".into();
+        *PARENTS.lock() = Some(parents);
+    }
+    Ok(())
+}
+
+/// The way to the processes that have spawned this one. Only the first call gets it.
+pub fn take_parents() -> Option<Arc<Communicator>> {
+    PARENTS.lock().take()
+}
