@@ -14,7 +14,7 @@ ifeq ($(origin FC),default)
 FC := gfortran
 endif
 
-.PHONY: all install stage demo test test-mpi test-native bench lint clean
+.PHONY: all install stage dist demo test test-mpi test-native bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -27,19 +27,13 @@ all:
 define install-into
 	install -d "$(1)/bin" "$(1)/include" "$(1)/$(DROP_IN)"
 	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
-	ln -sf mpiexec "$(1)/bin/mpirun"
-	ln -sf mpicc "$(1)/bin/mpicxx"
-	ln -sf mpicc "$(1)/bin/mpic++"
 	"$(BUILT)/mpi-table" >"$(BUILT)/mpi.h"
 	install -C -m 644 "$(BUILT)/mpi.h" "$(1)/include"
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
-	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi_abi.so"
-	ln -sf libmpi_abi.so.1 "$(1)/lib/libmpi.so"
 	install "$(BUILT)/libmpi_mpich.so" "$(1)/$(DROP_IN)/libmpi.so.12"
 	install "$(BUILT)/libmpi_openmpi.so" "$(1)/$(DROP_IN)/libmpi.so.40"
-	ln -sf libmpi.so.12 "$(1)/$(DROP_IN)/libmpich.so.12"
 	$(if $(wildcard mpi-fortran/install.mk),+$(MAKE) --no-print-directory install-fortran INTO="$(1)" FC="$(FC)")
-	packaging/fortran-wrappers "$(1)" "$(FC)"
+	packaging/complete "$(1)" "$(FC)"
 endef
 
 # Some shells leave the tilde of `PREFIX=~/keel` to us.
@@ -48,6 +42,12 @@ install: all
 
 stage: all
 	@$(call install-into,$(STAGE))
+
+# A tarball and a wheel, in dist/. This also needs Python 3.
+dist: all
+	rm -rf build/dist
+	@$(call install-into,$(CURDIR)/build/dist)
+	packaging/keel_dist.py build/dist dist
 
 demo: stage
 	"$(STAGE)/bin/mpicc" -O2 examples/heat.c -o build/heat -lm
@@ -77,4 +77,4 @@ bench: stage
 
 clean:
 	$(CARGO) clean
-	rm -rf build
+	rm -rf build dist

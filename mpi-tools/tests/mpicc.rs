@@ -8,7 +8,7 @@ fn run(prefix: &str, script: &str) -> String {
     const INSTALL: &str = r#"set -e
         mkdir -p "$P/bin" "$P/include" "$P/lib" links
         cp "$MPICC" "$P/bin/mpicc"
-        for name in mpicc mpicxx mpic++; do ln -s "$P/bin/mpicc" links/$name; done
+        for name in mpicc mpicxx mpic++ mpif90; do ln -s "$P/bin/mpicc" links/$name; done
         PATH=$PWD/links:$PATH
         echo 'int answer(void) __asm__("answer");' >"$P/include/mpi.h"
         echo 'int answer(void) { return 42; }' | cc -shared -fPIC -xc - -o "$P/lib/libmpi_abi.so"
@@ -21,9 +21,8 @@ fn run(prefix: &str, script: &str) -> String {
     shell
         .args(["-c", &format!("{INSTALL}{script}")])
         .current_dir(&directory)
-        .env_remove("LD_LIBRARY_PATH") // Cargo puts the real library on it.
-        .env_remove("KEEL_CC")
-        .env_remove("KEEL_CXX");
+        .env_clear() // Cargo puts the real library on the library path, and the user may have chosen a compiler.
+        .env("PATH", std::env::var_os("PATH").unwrap());
     let output = shell.env("P", &prefix).env("MPICC", env!("CARGO_BIN_EXE_mpicc")).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().replace(prefix.to_str().unwrap(), "P")
@@ -44,12 +43,21 @@ fn programs_build_and_find_the_library_in_any_prefix() {
 #[test]
 fn questions_are_answered() {
     let link = "-LP/lib -Wl,-rpath,P/lib -lmpi_abi";
-    let version = concat!("Keel MPI ", env!("CARGO_PKG_VERSION"), " (Language: C++)");
+    let version = concat!("MPI 5.0.0: Keel MPI ", env!("CARGO_PKG_VERSION"), " (Language: C++)");
     let cases = [
         ("mpicc -show", &*format!("cc -IP/include {link}")),
         ("mpic++ --showme a.cc -lm", &format!("c++ -IP/include a.cc -lm {link}")),
         ("KEEL_CC='ccache gcc' mpicc -c -show a.c", "ccache gcc -IP/include -c a.c"),
         ("KEEL_CXX=clang++ mpicxx -compile_info", "clang++ -IP/include"),
+        ("OMPI_CC=icx mpicc -showme:command", "icx"),
+        ("KEEL_CXX=a MPICH_CXX=b mpicxx -showme:command", "a"),
+        ("KEEL_CC=a mpicc -cc=clang -compile_info", "clang -IP/include"),
+        ("mpif90 -showme:libs", "mpifort_abi mpi_abi"),
+        (
+            "mkdir -p $P/share/keel; printf 'f95\\n-lax\\n' >$P/share/keel/fortran-compiler; mpif90 -show -c",
+            "f95 -IP/include -lax -c",
+        ),
+        ("I_MPI_F90=flang mpif90 -show -c", "flang -IP/include -c"),
         ("mpicc -link-info", &format!("cc -IP/include {link}")),
         ("mpicc -showme:compile", "-IP/include"),
         ("mpicc --showme:link", link),
@@ -64,12 +72,20 @@ fn questions_are_answered() {
 
 #[test]
 fn without_a_link_it_acts_as_the_compiler_does() {
-    let script = r#"for options in '' --version -dumpversion '-o out' '-E -P -I. -xc /dev/null' '-S main.c'; do
+    let script = r#"for options in '' -dumpversion '-o out' '-E -P -I. -xc /dev/null' '-S main.c'; do
             [ "$(mpicc $options 2>&1; echo $?)" = "$(cc -I"$P/include" $options 2>&1; echo $?)" ]
         done
         mpicc -v 2>/dev/null
         KEEL_CC=echo mpicc -E -; KEEL_CC=echo mpicc -MD -xc -"#;
     assert_eq!(run("prefix", script), "-IP/include -E -\n-IP/include -MD -xc - -LP/lib -Wl,-rpath,P/lib -lmpi_abi\n");
+}
+
+#[test]
+fn help_and_version_describe_the_wrapper_and_the_compiler() {
+    let version = run("prefix", "KEEL_CC=echo mpicc --version");
+    assert_eq!(version, concat!("-IP/include --version\nKeel MPI ", env!("CARGO_PKG_VERSION"), " (Language: C)\n"));
+    let help = run("prefix", "KEEL_CXX=echo mpicxx --help");
+    assert!(help.contains("-cxx=COMPILER") && help.ends_with("-IP/include --help\n"), "{help}");
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub fn report(host: &str, survey: &Survey, warnings: &[String]) -> Value {
         "nics": Value::from_iter(survey.nics.iter().map(nic)),
         "one_host": choice(&survey.one_host),
         "several_hosts": choice(&survey.several_hosts),
+        "export": crate::export_line(),
         "settings": Value::from_iter(SETTINGS.iter().map(setting)),
         "warnings": warnings,
     })

@@ -24,6 +24,10 @@ pub fn report(host: &str, survey: &Survey) -> String {
         section("Native libraries", libraries.collect()),
         section("Providers and NICs", nics.collect()),
         section("Transport", choices.into()),
+        format!(
+            "Programs built for MPICH, Intel MPI or Open MPI\n  mpiexec needs nothing. Before srun, run:\n  {}\n",
+            crate::export_line()
+        ),
         section("Settings", settings.collect()),
     ]
     .join("\n")

@@ -18,19 +18,25 @@ const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 const TAKE_A_VALUE: &str = "-o -x -I -J -L -D -U -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot \
                             --sysroot --param -target -Xlinker -Xassembler -Xpreprocessor -Xclang";
 
+const PARTS: &str = "command, compile, link, incdirs, libdirs, libs or version";
+
 #[derive(PartialEq)]
 struct Language {
     name: &'static str,
     variable: &'static str,
+    /// How MPICH, Open MPI and Intel MPI name the compiler, in `-cc=gcc` and `OMPI_CC=gcc`.
+    keys: &'static [&'static str],
     default_compiler: &'static str,
     libraries: &'static [&'static str],
 }
 
-const C: Language = Language { name: "C", variable: "KEEL_CC", default_compiler: "cc", libraries: &["mpi_abi"] };
-const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", default_compiler: "c++", ..C };
+const C: Language =
+    Language { name: "C", variable: "KEEL_CC", keys: &["cc"], default_compiler: "cc", libraries: &["mpi_abi"] };
+const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", keys: &["cxx"], default_compiler: "c++", ..C };
 const FORTRAN: Language = Language {
     name: "Fortran",
     variable: "KEEL_FC",
+    keys: &["fc", "f90", "f77"],
     default_compiler: "gfortran",
     libraries: &["mpifort_abi", "mpi_abi"],
 };
@@ -44,6 +50,43 @@ impl Language {
             (_, true) => FORTRAN,
             _ => C,
         }
+    }
+
+    /// The compiler in an option such as `-cc=clang`.
+    fn named_by<'a>(&self, option: &'a OsStr) -> Option<&'a OsStr> {
+        let value = |key: &&str| option.as_bytes().strip_prefix(format!("-{key}=").as_bytes());
+        self.keys.iter().find_map(value).map(OsStr::from_bytes)
+    }
+
+    /// The compiler that the user asks for: by the last such option, or else by the first such variable.
+    fn chosen(&self, arguments: &[OsString]) -> Option<Vec<OsString>> {
+        let options = arguments.iter().rev().filter_map(|option| self.named_by(option).map(OsStr::to_owned));
+        let of_peer = |peer| self.keys.iter().map(move |key| format!("{peer}_{}", key.to_uppercase()));
+        let variables =
+            [self.variable.into()].into_iter().chain(["MPICH", "OMPI", "I_MPI"].into_iter().flat_map(of_peer));
+        options.chain(variables.filter_map(env::var_os)).map(|text| words(&text)).find(|words| !words.is_empty())
+    }
+
+    fn refusal(&self, compiler: &OsStr, error: &io::Error) -> String {
+        let Self { name, variable, .. } = self;
+        format!(
+            "cannot run the {name} compiler {}: {error}; install it, or name another in {variable}",
+            compiler.display()
+        )
+    }
+
+    fn help(&self) -> String {
+        let Self { name, variable, keys, .. } = self;
+        format!(
+            "Compiles and links MPI programs in {name}. Any option but these goes to the compiler.\n\n  \
+             -{:18}use this compiler; {variable} sets it too\n  \
+             -show              print the command instead of running it\n  \
+             -compile_info      print the command for compiling\n  \
+             -link_info         print the command for linking\n  \
+             -showme:PART       print a part: {PARTS}\n  \
+             --help, --version  describe this wrapper and the compiler\n",
+            format!("{}=COMPILER", keys[0])
+        )
     }
 }
 
@@ -66,14 +109,13 @@ struct Installation {
 }
 
 impl Installation {
-    fn locate(language: &Language) -> io::Result<Self> {
+    fn locate(language: &Language, chosen: Option<Vec<OsString>>) -> io::Result<Self> {
         // On Linux this path has its symbolic links resolved.
         let wrapper = env::current_exe()?;
         let prefix = wrapper.ancestors().nth(2).unwrap_or(Path::new("/"));
         let record = if *language == FORTRAN { fs::read_to_string(prefix.join(FORTRAN_RECORD)).ok() } else { None };
         let mut record = record.iter().flat_map(|text| text.lines()).map(|line| words(line.as_ref()));
         let usual = record.next().filter(|words| !words.is_empty()).unwrap_or(vec![language.default_compiler.into()]);
-        let chosen = env::var_os(language.variable).map(|text| words(&text)).filter(|words| !words.is_empty());
         let compiler = chosen.unwrap_or(usual.clone());
         let takes_them = compiler == usual || compiler.iter().any(|word| word.to_string_lossy().contains("gfortran"));
         let leniency = record.next().filter(|_| takes_them).unwrap_or_default();
@@ -141,9 +183,11 @@ fn print(line: &[u8]) -> Result<(), String> {
 fn run() -> Result<(), String> {
     let mut arguments = env::args_os();
     let language = Language::of(&arguments.next().unwrap_or_default());
-    let (queries, arguments): (Vec<_>, Vec<_>) = arguments.partition(|argument| query(argument).is_some());
-    let keel =
-        Installation::locate(&language).map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
+    let (queries, mut arguments): (Vec<_>, Vec<_>) = arguments.partition(|argument| query(argument).is_some());
+    let chosen = language.chosen(&arguments);
+    arguments.retain(|argument| language.named_by(argument).is_none());
+    let keel = Installation::locate(&language, chosen)
+        .map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
 
     let may_link = !arguments.iter().any(|argument| NO_LINK.iter().any(|option| argument == option));
     let command = |links: bool| {
@@ -151,8 +195,23 @@ fn run() -> Result<(), String> {
         [keel.compiler.clone(), keel.compile_flags(), arguments.clone(), link_flags].concat()
     };
 
+    let version = format!("Keel MPI {} (Language: {})", env!("CARGO_PKG_VERSION"), language.name);
+    if queries.is_empty() && arguments == ["--help"] {
+        print(language.help().as_bytes())?;
+    } else if queries.is_empty() && arguments == ["--version"] {
+        // The compiler speaks first, since build systems know it by the first line.
+        let status =
+            compiler(&language, &command(false))?.status().map_err(|error| language.refusal(&keel.compiler[0], &error));
+        print(version.as_bytes())?;
+        return status?
+            .success()
+            .then_some(())
+            .ok_or(format!("the {} compiler does not know --version", language.name));
+    }
+
     let Some(query) = queries.last().and_then(|argument| query(argument)) else {
-        return Err(compile(&language, &command(may_link && has_input(&arguments))));
+        let error = compiler(&language, &command(may_link && has_input(&arguments)))?.exec();
+        return Err(language.refusal(&keel.compiler[0], &error));
     };
     let answer = match &*query {
         "show" | "showme" => command(may_link),
@@ -164,29 +223,20 @@ fn run() -> Result<(), String> {
         "showme:incdirs" => vec![keel.include.into()],
         "showme:libdirs" => vec![keel.lib.into()],
         "showme:libs" => keel.libraries.iter().map(OsString::from).collect(),
-        "showme:version" => {
-            return print(format!("Keel MPI {} (Language: {})", env!("CARGO_PKG_VERSION"), language.name).as_bytes());
-        }
-        _ => {
-            return Err(format!(
-                "-{query} is unknown; ask for command, compile, link, incdirs, libdirs, libs or version"
-            ));
-        }
+        // Of several wrappers, Meson takes the one whose first number is highest, so the standard's comes first.
+        "showme:version" => return print(format!("MPI 5.0.0: {version}").as_bytes()),
+        _ => return Err(format!("-{query} is unknown; ask for {PARTS}")),
     };
     print(&answer.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(&b' '))
 }
 
-/// Becomes the compiler, or says why not.
-fn compile(language: &Language, command: &[OsString]) -> String {
-    let Language { name, variable, .. } = language;
+fn compiler(Language { name, variable, .. }: &Language, words: &[OsString]) -> Result<Command, String> {
     if env::var_os(NESTING_VARIABLE).is_some() {
-        return format!("the {name} compiler is this wrapper again; set {variable} to a real compiler");
+        return Err(format!("the {name} compiler is this wrapper again; set {variable} to a real compiler"));
     }
-    let error = Command::new(&command[0]).args(&command[1..]).env(NESTING_VARIABLE, "1").exec();
-    format!(
-        "cannot run the {name} compiler {}: {error}; install it, or name another in {variable}",
-        command[0].display()
-    )
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env(NESTING_VARIABLE, "1");
+    Ok(command)
 }
 
 fn main() -> ExitCode {

@@ -1,5 +1,8 @@
 //! A program of the job, checked and converted for `exec` before any rank starts.
 
+mod drop_in;
+mod linkage;
+
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -11,6 +14,9 @@ use rustix::fs::{Access, access};
 
 use crate::options::{App, Variable};
 use crate::verdict::{BAD_USAGE, CANNOT_RUN, NOT_FOUND, Verdict};
+
+/// Among this many arguments, one may be the program that a wrapper runs.
+const MOST_WRAPPED: usize = 16;
 
 pub struct Program {
     pub path: CString,
@@ -36,6 +42,13 @@ impl Program {
 
         let search_path = environment.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), |path| path);
         let path = find(&app.command[0], search_path, directory.as_deref())?;
+        if !app.keeps_its_mpi {
+            let others = app.command[1..].iter().filter(|word| !word.as_bytes().starts_with(b"-"));
+            let others =
+                others.take(MOST_WRAPPED).filter_map(|word| find(word, search_path, directory.as_deref()).ok());
+            let executables: Vec<_> = [path.clone()].into_iter().chain(others).collect();
+            drop_in::arrange(&mut environment, &executables);
+        }
         Ok(Self {
             path: c_string(path),
             arguments: app.command.iter().map(c_string).collect(),

@@ -31,6 +31,7 @@ fn app(words: &mut impl Iterator<Item = OsString>) -> Option<App> {
     let (count, directory, hosts) = (number(words), words.next()?, words.next()?.into_string().ok()?);
     let variables = list(words)?.into_iter().map(|variable| split_at_equals(&variable));
     Some(App {
+        keeps_its_mpi: false,
         count: Some(count?),
         hosts: hosts
             .split(',')

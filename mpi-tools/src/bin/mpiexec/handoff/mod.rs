@@ -63,7 +63,8 @@ impl Handoff {
             parcel: &parcel,
             rank_command: [env::current_exe().context("find the path of mpiexec")?.into(), rank::OPTION.into()],
         };
-        let app = App { command: request.command_line(&launcher), environment: parcel, ..App::default() };
+        let command = request.command_line(&launcher);
+        let app = App { command, environment: parcel, keeps_its_mpi: true, ..App::default() };
         Ok(Self { launcher, app, _host_list: host_list })
     }
 

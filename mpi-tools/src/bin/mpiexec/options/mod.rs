@@ -58,6 +58,8 @@ pub struct App {
     pub hosts: Vec<Host>,
     pub environment: Vec<Variable>,
     pub directory: Option<PathBuf>,
+    /// Whether it loads the MPI library that it was built against, and not Keel's for that ABI.
+    pub keeps_its_mpi: bool,
     /// The program and its arguments; never empty.
     pub command: Vec<OsString>,
 }
@@ -69,6 +71,7 @@ struct Parser {
     options: Options,
     app: App,
     mca: mca::Mca,
+    no_drop_in: bool,
     /// Set by an option that makes the rest of the line needless.
     request: Option<Request>,
 }
@@ -81,6 +84,7 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, Verdict> 
         options: Options::default(),
         app: App::default(),
         mca: mca::Mca::default(),
+        no_drop_in: false,
         request: None,
     };
     parser.run().map_err(|problem| Verdict::new(BAD_USAGE, format_args!("{problem}. See mpiexec --help.")))
@@ -127,6 +131,7 @@ impl Parser {
             self.options.timeout = Some(seconds(&text).map_err(|problem| format!("MPIEXEC_TIMEOUT {problem}"))?);
         }
         self.options.timeout.take_if(|timeout| timeout.is_zero());
+        self.options.apps.iter_mut().for_each(|app| app.keeps_its_mpi = self.no_drop_in);
         // In front, so that -x and -genv take priority.
         self.options.environment.splice(..0, self.mca.variables());
         Ok(self.options)

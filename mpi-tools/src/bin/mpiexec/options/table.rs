@@ -130,6 +130,12 @@ const FOR_THE_JOB: &[Entry] = &[
         apply: |parser| for_hydra(parser, "-iface"),
     },
     Entry {
+        names: &["--no-drop-in"],
+        values: "",
+        help: "leave the library path alone, so that a program built for another MPI loads that one",
+        apply: |parser| turn_on(&mut parser.no_drop_in),
+    },
+    Entry {
         names: &["--display-map"],
         values: "",
         help: "show which ranks each host gets",
@@ -203,7 +209,7 @@ pub(super) fn find(spelling: &str) -> Option<&'static Entry> {
 
 pub fn help() -> String {
     let line =
-        |entry: &Entry| format!("  {:36}{}\n", format!("{} {}", entry.names.join(", "), entry.values), entry.help);
+        |entry: &Entry| format!("  {:34}  {}\n", format!("{} {}", entry.names.join(", "), entry.values), entry.help);
     let [program, job] = [FOR_ONE_PROGRAM, FOR_THE_JOB].map(|entries| entries.iter().map(line).collect::<String>());
     format!(
         "Runs an MPI job: on this host by itself, and on others through srun, prterun or Hydra.\n\n\

@@ -1,0 +1,61 @@
+//! Makes a program that was built against another MPI load Keel's library for that ABI.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::linkage::Linkage;
+
+/// Under the prefix. It holds a library for each name that the programs of other MPIs load.
+const FOLDER: &str = "lib/keel";
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// Another MPI that gets loaded all the same would find no launcher, and run each rank as a job of its own. It cannot
+/// make sense of one of these variables, so it fails instead, and most quote the value. Keel reads none of them.
+const TRIPWIRES: [&str; 5] =
+    ["OMPI_MCA_ess", "OMPI_MCA_pml", "MPIR_CVAR_BCAST_INTRA_ALGORITHM", "I_MPI_OFI_PROVIDER", "I_MPI_PMI_LIBRARY"];
+/// It has no comma or colon, at which they would split it.
+const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See RPATH in man mpiexec)";
+
+type Environment = BTreeMap<OsString, OsString>;
+
+/// `executables` are the program and those of its arguments that it may go on to run, as `valgrind` or `env` does.
+pub fn arrange(environment: &mut Environment, executables: &[PathBuf]) {
+    let prefix = env::current_exe().ok().and_then(|mpiexec| Some(mpiexec.parent()?.parent()?.to_owned()));
+    let Some(folder) = prefix.map(|prefix| prefix.join(FOLDER)).filter(|folder| folder.is_dir()) else { return };
+
+    let given = environment.get(OsStr::new(LIBRARY_PATH)).cloned().unwrap_or_default();
+    let others: Vec<_> = env::split_paths(&given).filter(|each| !given.is_empty() && *each != folder).collect();
+    let shadowed = shadowed(&folder, executables, &others);
+    if let Ok(path) = env::join_paths([&folder].into_iter().chain(&others)) {
+        environment.insert(LIBRARY_PATH.into(), path);
+    }
+    // The loader would split such a path.
+    for library in shadowed.iter().filter(|it| !it.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte))) {
+        // After the user's, which may be a profiler.
+        let list = environment.entry(PRELOAD.into()).or_default();
+        list.push(if list.is_empty() { "" } else { ":" });
+        list.push(library);
+    }
+    environment.extend(TRIPWIRES.map(|name| (name.into(), COMPLAINT.into())));
+}
+
+/// Our libraries that the loader would pass over, since it searches an RPATH before the library path.
+fn shadowed(folder: &Path, executables: &[PathBuf], library_path: &[PathBuf]) -> Vec<PathBuf> {
+    let is_ours = |name: &OsStr| name.as_bytes().starts_with(b"libmpi") && folder.join(name).exists();
+    let Linkage { rpath, mut needed } = Linkage::of(executables, library_path, is_ours);
+    needed.retain(|name| is_ours(name));
+    let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"python"));
+    if needed.is_empty() && executables.iter().any(is_python) {
+        // It loads MPI later, with a module.
+        needed = ["libmpi.so.12", "libmpi.so.40"].map(OsString::from).into();
+    }
+    let is_shadowed = |name: &&OsString| {
+        let found = rpath.iter().find_map(|each| each.join(name).canonicalize().ok());
+        found.is_some_and(|found| folder.join(name).canonicalize().is_ok_and(|ours| ours != found))
+    };
+    needed.iter().filter(is_shadowed).map(|name| folder.join(name)).collect()
+}
