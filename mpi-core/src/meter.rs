@@ -1,7 +1,7 @@
 //! What the engine counts and tells of, for the tool interface.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use crate::matching::Envelope;
 use crate::object::Guarded;
@@ -37,6 +37,13 @@ pub(crate) enum Happening {
     TransferEnded,
 }
 
+impl Happening {
+    #[inline(always)]
+    pub fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
 pub(crate) struct Event {
     pub happening: Happening,
     pub envelope: Envelope,
@@ -47,22 +54,34 @@ pub(crate) struct Event {
 
 const MOST_KEPT: usize = 4096;
 
-static IS_WANTED: AtomicBool = AtomicBool::new(false);
-/// No callback may run inside the engine, so events wait here; with the number that found no room.
-static EVENTS: Guarded<(VecDeque<Event>, u64)> = Guarded::new((VecDeque::new(), 0));
+/// Events, and how many of each happening found no room.
+type Backlog = (VecDeque<Event>, [u64; Happening::TransferEnded as usize + 1]);
 
-pub(crate) fn want_events(wanted: bool) {
-    IS_WANTED.store(wanted, Relaxed);
+static WANTED: AtomicU8 = AtomicU8::new(0);
+/// No callback may run inside the engine, so events wait here.
+static EVENTS: Guarded<Backlog> = Guarded::new((VecDeque::new(), [0; _]));
+static HAS_EVENTS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, keeps the happenings whose bits are set.
+pub(crate) fn want_events(bits: u8) {
+    WANTED.store(bits, Relaxed);
 }
 
-/// The events since the last call, and how many more were dropped.
-pub(crate) fn take_events() -> (VecDeque<Event>, u64) {
-    std::mem::take(&mut *EVENTS.lock())
+#[inline(always)]
+pub(crate) fn has_events() -> bool {
+    HAS_EVENTS.load(Relaxed)
+}
+
+/// What has happened since the last call.
+pub(crate) fn take_events() -> Backlog {
+    let mut backlog = EVENTS.lock();
+    HAS_EVENTS.store(false, Relaxed);
+    std::mem::take(&mut *backlog)
 }
 
 #[inline(always)]
 pub(crate) fn note(happening: Happening, envelope: Envelope, bytes: usize) {
-    if IS_WANTED.load(Relaxed) {
+    if WANTED.load(Relaxed) & happening.bit() != 0 {
         keep(Event { happening, envelope, bytes, time: system::time() });
     }
 }
@@ -70,5 +89,6 @@ pub(crate) fn note(happening: Happening, envelope: Envelope, bytes: usize) {
 #[cold]
 fn keep(event: Event) {
     let (events, dropped) = &mut *EVENTS.lock();
-    if events.len() < MOST_KEPT { events.push_back(event) } else { *dropped += 1 }
+    HAS_EVENTS.store(true, Relaxed);
+    if events.len() < MOST_KEPT { events.push_back(event) } else { dropped[event.happening as usize] += 1 }
 }

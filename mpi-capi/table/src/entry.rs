@@ -34,13 +34,20 @@ fn wrapped(&Parameter { name, kind, written, array }: &Parameter, function: &Fun
     let large = function.large;
     // The fields of a status keep the ABI's values.
     let converts = function.chapter != "status";
+    // The tool interface lets a caller leave most results out.
+    let check = if function.chapter == "tool" { ".ok()" } else { "?" };
     let (wrapper, checked) = match kind {
+        Kind::Other(before, _) if before.starts_with("MPI_T_") => {
+            return wrapped(&Parameter { kind: Kind::Int("int"), name, written, array }, function);
+        }
         Kind::Status | Kind::FortranStatus(_) => ("Statuses", false),
         Kind::Buffer | Kind::Pointer | Kind::Other(..) => ("Address", false),
         Kind::Text => ("Text", false),
         Kind::Callback(..) => return format!("Callback::new(r#{name}, {name:?}, {large})"),
         Kind::Handle(handle) if array => return format!("Handles::<abi::{handle}>::new(r#{name}, {name:?})"),
-        Kind::Handle(handle) if written => return format!("HandleSlot::<abi::{handle}>::new(r#{name}, {name:?})?"),
+        Kind::Handle(handle) if written => {
+            return format!("HandleSlot::<abi::{handle}>::new(r#{name}, {name:?}){check}");
+        }
         Kind::Handle(handle) => return format!("Handle::new(abi::{handle}::from_c(r#{name}), {name:?})"),
         _ if array => ("Numbers", false),
         _ if written => ("Slot", true),
@@ -50,7 +57,7 @@ fn wrapped(&Parameter { name, kind, written, array }: &Parameter, function: &Fun
         Kind::Int(_) => return format!("r#{name}"),
     };
     let of_ranks = if kind == Kind::Int("rank") && converts { ".of_ranks()" } else { "" };
-    format!("{wrapper}::new(r#{name}, {name:?}){}{of_ranks}", if checked { "?" } else { "" })
+    format!("{wrapper}::new(r#{name}, {name:?}){}{of_ranks}", if checked { check } else { "" })
 }
 
 /// The object that a function's errors are raised on: the first of those with a handler that it is given.

@@ -1,1 +1,0 @@
-//! The tool interface.
