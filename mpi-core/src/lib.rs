@@ -17,7 +17,8 @@
 //! ```
 //!
 //! A blocking call borrows its slices. An operation that outlives its call either owns its buffer, as a [`Request`]
-//! does, or borrows it inside a [`Scope`] that waits before it ends.
+//! does, or borrows it inside a [`Scope`] that waits before it ends. A [`Communicator`] also makes a [`Window`], a
+//! [`File`] or a [`Cartesian`] grid.
 
 #![deny(unsafe_code)]
 
@@ -57,10 +58,13 @@ mod topology;
 mod transport;
 mod window;
 
+pub use api::cartesian::Cartesian;
 pub use api::collective::Reduction;
 pub use api::element::Element;
+pub use api::file::{File, OpenMode, Part};
 pub use api::request::Request;
 pub use api::scope::{Receiving, Scope};
+pub use api::window::{Epoch, Window};
 pub use api::{ANY_SOURCE, ANY_TAG, Communicator, Status, run};
 pub use error::{Error, ErrorClass, Result};
 pub use system::{host_name, time};

@@ -28,8 +28,8 @@ pub enum Reduction {
 }
 
 impl Reduction {
-    fn on<T: Element>(self) -> Result<Reducer> {
-        let builtin = match self {
+    pub(super) fn builtin(self) -> Builtin {
+        match self {
             Self::Sum => Builtin::Sum,
             Self::Product => Builtin::Product,
             Self::Min => Builtin::Min,
@@ -37,12 +37,15 @@ impl Reduction {
             Self::BitAnd => Builtin::BitAnd,
             Self::BitOr => Builtin::BitOr,
             Self::BitXor => Builtin::BitXor,
-        };
-        Reducer::builtin(builtin, basic::<T>())
+        }
+    }
+
+    fn on<T: Element>(self) -> Result<Reducer> {
+        Reducer::builtin(self.builtin(), basic::<T>())
     }
 }
 
-fn require_len(name: &str, len: usize, needed: usize) -> Result<()> {
+pub(super) fn require_len(name: &str, len: usize, needed: usize) -> Result<()> {
     ensure!(len == needed, Count, "{name} has {len} elements, but must have {needed}");
     Ok(())
 }

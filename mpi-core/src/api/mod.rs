@@ -1,9 +1,12 @@
 //! The safe, typed API.
 
+pub(crate) mod cartesian;
 pub(crate) mod collective;
 pub(crate) mod element;
+pub(crate) mod file;
 pub(crate) mod request;
 pub(crate) mod scope;
+pub(crate) mod window;
 
 use std::cell::Cell;
 use std::fmt;

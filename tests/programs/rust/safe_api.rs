@@ -1,0 +1,101 @@
+//! Windows, files and grids through the safe API. The argument is the path of a new file.
+
+use mpi_core::{Communicator, ErrorClass, OpenMode, Part, Reduction, Result};
+
+fn class<T>(result: Result<T>) -> Option<ErrorClass> {
+    result.err().map(|error| error.class())
+}
+
+fn windows(world: &Communicator<'_>) -> Result<()> {
+    let (rank, size) = (world.rank(), world.size());
+    let mut window = world.allocate_window::<usize>(size + 3)?;
+    window.fence(|epoch| (0..size).try_for_each(|target| epoch.put(&[rank + 1], target, rank)))?;
+    let mut own = vec![9; size + 1];
+    window.lock(rank, |epoch| epoch.get(&mut own, rank, 0))?;
+    assert!(own.into_iter().eq((1..=size).chain([0])));
+
+    world.barrier()?;
+    for _ in 0..20 {
+        window.lock(0, |epoch| {
+            let mut count = [0];
+            epoch.get(&mut count, 0, size)?;
+            epoch.put(&[count[0] + 1], 0, size)
+        })?;
+    }
+    let mut totals = window.fence(|epoch| {
+        let wins = epoch.compare_and_swap(0, 1, 0, size + 2)? == 0;
+        Ok([epoch.fetch_and_op(1, Reduction::Sum, 0, size + 1)?, wins.into()])
+    })?;
+    world.all_reduce_in_place(&mut totals, Reduction::Sum)?;
+    assert_eq!(totals, [size * (size - 1) / 2, 1]);
+    window.fence(|epoch| epoch.accumulate(&[1, 1], Reduction::Sum, 0, size))?;
+    window.lock_all(|epoch| epoch.get(&mut totals, 0, size))?;
+    assert_eq!(totals, [21 * size, 2 * size]);
+
+    // An error ends its epoch, and the window goes on.
+    assert_eq!(class(window.fence(|epoch| epoch.put(&[1, 2], 0, size + 2))), Some(ErrorClass::RmaRange));
+    assert_eq!(class(window.lock(size, |_| Ok(()))), Some(ErrorClass::Rank));
+    window.close()?;
+    if size > 1 {
+        let unlike =
+            if rank == 0 { class(world.allocate_window::<u8>(8)) } else { class(world.allocate_window::<f64>(1)) };
+        assert_eq!(unlike, Some(ErrorClass::Type));
+    }
+    assert_eq!(class(world.allocate_window::<u64>(usize::MAX)), Some(ErrorClass::NoMem));
+
+    // Rank 0 lets go of a window that the others still use.
+    let mut window = Some(world.allocate_window::<f32>(1)?).filter(|_| rank > 0);
+    window.iter_mut().try_for_each(|window| window.lock(0, |epoch| epoch.put(&[1.0], 0, 0)))?;
+    world.barrier()
+}
+
+fn files(world: &Communicator<'_>, path: &str) -> Result<()> {
+    let (rank, size) = (world.rank(), world.size());
+    assert_eq!(class(world.open_file::<u8>(path, OpenMode::Read)), Some(ErrorClass::NoSuchFile));
+    let mut file = world.open_file::<usize>(path, OpenMode::CreateNew)?;
+    file.write_ordered(&[rank])?;
+    file.set_view(8 * size as u64, Part::Cyclic { shape: &[200 * size], block: &[2], grid: &[size] })?;
+    let own: Vec<usize> = (0..200).map(|index| size + (index / 2 * size + rank) * 2 + index % 2).collect();
+    file.write_at_all(0, &own)?;
+    let mut back = vec![0; 300];
+    assert_eq!(file.read_at_all(0, &mut back)?, 200);
+    assert_eq!(back[..200], own);
+    assert_eq!(class(file.set_view(0, Part::Box { shape: &[4], start: &[3], size: &[2] })), Some(ErrorClass::Arg));
+    assert_eq!(class(file.write_at(u64::MAX, &own)), Some(ErrorClass::Arg));
+    file.close()?;
+
+    let file = world.open_file::<usize>(path, OpenMode::Read)?;
+    let mut all = vec![0; file.size()? as usize / 8];
+    file.read_at(0, &mut all)?;
+    assert!(all.into_iter().eq(0..201 * size));
+    assert_eq!(class(file.write_at(0, &own)), Some(ErrorClass::ReadOnly));
+    file.close()
+}
+
+fn grids(world: &Communicator<'_>) -> Result<()> {
+    let grid = world.cartesian([0, 0], [true, false])?.expect("the grid has all ranks");
+    let ([rows, columns], [row, column]) = (grid.shape(), grid.coordinates(grid.rank())?);
+    assert_eq!((rows * columns, grid.rank_at([row + rows, column])?), (world.size(), grid.rank()));
+    let sides = [grid.neighbor(0, -1)?, grid.neighbor(0, 1)?, grid.neighbor(1, -1)?, grid.neighbor(1, 1)?];
+    assert_eq!(sides[2], (column > 0).then(|| grid.rank() - 1));
+    let mut got = [usize::MAX; 4];
+    grid.neighbor_all_to_all(&[0, 1, 2, 3].map(|side| 4 * grid.rank() + side), &mut got)?;
+    assert_eq!(got, [0, 1, 2, 3].map(|side| sides[side].map_or(usize::MAX, |rank| 4 * rank + (side ^ 1))));
+    assert_eq!(grid.slice::<1>([false, true])?.rank(), column);
+    assert_eq!(class(grid.slice::<1>([true, true])), Some(ErrorClass::Dims));
+    assert_eq!(world.cartesian([1], [false])?.is_some(), world.rank() == 0);
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let path = std::env::args().nth(1).expect("a path is given");
+    mpi_core::run(|world| {
+        windows(world)?;
+        files(world, &path)?;
+        grids(world)?;
+        if world.rank() == 0 {
+            println!("passed");
+        }
+        Ok(())
+    })
+}
