@@ -20,6 +20,11 @@ endif
 all:
 	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-capi-mpich -p mpi-capi-openmpi \
 		-p mpi-tools -p mpi-table -p keel-info
+	@mkdir -p "$(BUILT)/openmpi"
+	"$(BUILT)/mpi-table" openmpi >"$(BUILT)/openmpi/mpi.h"
+	$(CC) -O1 -fexceptions -fPIC -shared $(CFLAGS) -I"$(BUILT)/openmpi" mpi-capi/openmpi/cxx/*.c $(LDFLAGS) \
+		"$(BUILT)/libmpi_openmpi.so" -Wl,-soname,libmpi_cxx.so.40,-z,nodelete,--enable-new-dtags,-rpath,'$$ORIGIN' \
+		-o "$(BUILT)/openmpi/libmpi_cxx.so.40"
 
 -include mpi-fortran/install.mk
 
@@ -32,6 +37,7 @@ define install-into
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
 	install "$(BUILT)/libmpi_mpich.so" "$(1)/$(DROP_IN)/libmpi.so.12"
 	install "$(BUILT)/libmpi_openmpi.so" "$(1)/$(DROP_IN)/libmpi.so.40"
+	install "$(BUILT)/openmpi/libmpi_cxx.so.40" "$(1)/$(DROP_IN)"
 	$(if $(wildcard mpi-fortran/install.mk),+$(MAKE) --no-print-directory install-fortran INTO="$(1)" FC="$(FC)")
 	packaging/complete "$(1)" "$(FC)"
 endef

@@ -2,7 +2,10 @@
 
 use std::ffi::c_int;
 
+use mpi_core::error;
+
 use super::variables::{Out, duplicate_attribute, export_as};
+use crate::raise::{Culprit, raise};
 
 /// `MPI_IN_PLACE` and `MPI_BUFFER_AUTOMATIC`.
 pub const ADDRESSES_BELOW_ZERO: usize = 2;
@@ -52,3 +55,15 @@ static MPI_T_PVAR_ALL_HANDLES: usize = super::T_PVAR_ALL_HANDLES.0;
 export_as!([MPIR_Dup_fn] (_: u32, _: c_int, _: usize, value: usize, copy: Out<usize>, flag: Out<c_int>) -> c_int {
     duplicate_attribute(value, copy, flag)
 });
+
+/// MPICH's own C++ library cannot be loaded without these, but calls them only to register a C++ callback.
+macro_rules! cxx_hooks {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C-unwind" fn $name() {
+            let error = error!(UnsupportedOperation, "MPICH's C++ bindings cannot register callbacks with Keel MPI; use the C call");
+            raise(error, stringify!($name), Culprit::None);
+        }
+    )*};
+}
+cxx_hooks!(MPII_Errhandler_set_cxx MPII_Keyval_set_proxy MPII_Op_set_cxx);

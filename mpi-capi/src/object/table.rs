@@ -98,6 +98,18 @@ impl<T: Send + Sync> Table<T> {
         slot.map(|slot| slot.holders.fetch_add(1, Relaxed)).is_some()
     }
 
+    /// Puts another object behind a handle.
+    ///
+    /// # Safety
+    /// No reference from `get` to the present one is alive.
+    #[cfg(abi = "openmpi")]
+    pub unsafe fn replace(&self, handle: usize, object: T) {
+        // SAFETY: a slot that is in use holds a live box, which the caller has to itself.
+        if let Some(place) = self.slot(handle).and_then(|slot| unsafe { slot.object.load(Relaxed).as_mut() }) {
+            *place = object;
+        }
+    }
+
     /// Whether `release` would remove the object.
     pub fn is_last_holder(&self, handle: usize) -> bool {
         self.slot(handle).is_some_and(|slot| slot.holders.load(Relaxed) == 1)

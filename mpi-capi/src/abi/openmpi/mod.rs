@@ -1,6 +1,7 @@
 //! What is peculiar to Open MPI's ABI. `standard.rs` says what each item is for.
 
 mod callbacks;
+mod cxx;
 mod objects;
 
 pub use objects::{Object, Place, Predefined};
