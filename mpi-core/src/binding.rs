@@ -7,6 +7,7 @@ pub use crate::datatype::array::{Distribution, Order, Section, Share};
 pub use crate::datatype::fortran::TypeClass;
 pub use crate::datatype::pack::Representation;
 pub use crate::datatype::{Basic, Datatype, Recipe, TypeMap};
+pub use crate::deadlock::statement::Witness;
 pub use crate::error::handler::{ErrorHandler, HandlerFn, Reporter};
 pub use crate::error::registry::ErrorRegistry;
 pub use crate::group::{Group, Similarity};

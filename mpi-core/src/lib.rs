@@ -33,6 +33,7 @@ mod buffer;
 mod collective;
 mod communicator;
 mod datatype;
+mod deadlock;
 mod engine;
 mod error;
 mod file;

@@ -18,7 +18,7 @@ use crate::point_to_point::buffered::BufferPool;
 use crate::protocol::send::Destination;
 use crate::transport::Peer;
 use crate::transport::socket::foreign;
-use crate::{Error, Result, ensure, error, process, settings, system};
+use crate::{Error, Result, deadlock, ensure, error, process, settings, system};
 
 /// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,8 +60,9 @@ static ALREADY_REPORTED: AtomicBool = AtomicBool::new(false);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
 static JOB: OnceLock<Job> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
-/// The highest level that has been asked for, and the thread that has called `MPI_Init` or else opened the first session.
-static THREADING: Guarded<Option<(ThreadLevel, Pid)>> = Guarded::new(None);
+/// The level and the thread of `MPI_Init`, or else of the first session.
+static MAIN: Guarded<Option<(ThreadLevel, Pid)>> = Guarded::new(None);
+static HIGHEST_LEVEL: Guarded<ThreadLevel> = Guarded::new(ThreadLevel::Single);
 static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined });
 
 struct Life {
@@ -99,21 +100,21 @@ impl Life {
         match self.stage {
             Stage::Unjoined => {
                 self.stage = Stage::Failed;
-                let world = join()?;
+                deadlock::read_settings()?;
+                let world = deadlock::threads::noting_native(join)?;
                 WORLD.get_or_init(|| world);
                 self.stage = Stage::Joined(std::process::id());
             }
-            Stage::Left { had_network } => ensure!(
-                !had_network,
-                Other,
-                "MPI_Finalize has closed the network; open a session before that call, to keep the network open"
-            ),
+            Stage::Left { had_network: true } => {
+                return Err(error!(Other, "MPI_Finalize has closed the network; open the session before that call"));
+            }
+            Stage::Left { .. } => job().host.beds.set_left(false),
             Stage::Failed | Stage::Joined(_) => {}
         }
         let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
-        let (mut threading, this) = (THREADING.lock(), rustix::thread::gettid());
-        let (highest, main) = threading.unwrap_or((level, this));
-        *threading = Some((highest.max(level), if is_main { this } else { main }));
+        let (mut main, mut highest) = (MAIN.lock(), HIGHEST_LEVEL.lock());
+        *main = main.filter(|_| !is_main).or(Some((level, rustix::thread::gettid())));
+        *highest = level.max(*highest);
         self.users += 1;
         IS_IN_USE.store(true, Release);
         Ok(world)
@@ -132,6 +133,7 @@ impl Life {
         engine::close_sockets();
         if matches!(self.stage, Stage::Joined(_)) {
             self.stage = Stage::Left { had_network: engine::close_network()? };
+            job().host.beds.set_left(true);
             LAUNCHER.get().inspect(|launcher| launcher.leave());
         }
         Ok(())
@@ -155,6 +157,8 @@ pub fn finalize() -> Result<()> {
     let is_abroad = |to: Destination| to.peer >= job().size && foreign::is_connected(to.peer);
     wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(is_abroad)).then_some(())));
     world.everyone.run(Collective::Barrier)?;
+    wait::progress();
+    deadlock::statement::warn_of_unjoined_collective();
     let mut life = LIFE.lock();
     PHASE.store(FINALIZED, Release);
     life.exit();
@@ -227,9 +231,14 @@ pub(crate) fn launcher() -> Option<&'static dyn Bootstrap> {
     LAUNCHER.get().map(|launcher| &**launcher)
 }
 
-/// The highest level that has been asked for.
+/// The highest level that `MPI_Init` or any session has asked for.
+pub(crate) fn highest_thread_level() -> ThreadLevel {
+    *HIGHEST_LEVEL.lock()
+}
+
+/// The level that `MPI_Init`, or else the first session, has asked for.
 pub fn thread_level() -> ThreadLevel {
-    THREADING.lock().map_or(ThreadLevel::Single, |(level, _)| level)
+    MAIN.lock().map_or(ThreadLevel::Single, |(level, _)| level)
 }
 
 #[inline]
@@ -248,7 +257,7 @@ impl World {
     }
     /// Whether this is the thread that started MPI.
     pub fn is_main_thread(&self) -> bool {
-        THREADING.lock().is_some_and(|(_, main)| main == rustix::thread::gettid())
+        MAIN.lock().is_some_and(|(_, main)| main == rustix::thread::gettid())
     }
 }
 

@@ -122,3 +122,24 @@ pub(crate) fn start_thread<T: Send + 'static>(
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut()) };
     thread
 }
+
+/// What `name_of` makes of the innermost function on this thread's stack that it knows by its address.
+pub(crate) fn find_caller(name_of: fn(usize) -> Option<&'static str>) -> Option<&'static str> {
+    type Search = (fn(usize) -> Option<&'static str>, Option<&'static str>);
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, search: *mut c_void) -> c_int;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+    }
+    extern "C" fn visit(frame: *mut c_void, search: *mut c_void) -> c_int {
+        const GO_ON: c_int = 0;
+        const STOP: c_int = 5;
+        // SAFETY: the unwinder passes a live frame, and the pointer that it was given below.
+        let (start, (name_of, found)) = unsafe { (_Unwind_GetRegionStart(frame), &mut *search.cast::<Search>()) };
+        *found = name_of(start);
+        if found.is_some() { STOP } else { GO_ON }
+    }
+    let mut search: Search = (name_of, None);
+    // SAFETY: the walk only reads the stack, and `search` outlives it.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
+    search.1
+}

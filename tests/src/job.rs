@@ -21,6 +21,7 @@ pub struct Job {
     site: Vec<OsString>,
     launcher: Vec<OsString>,
     command: Vec<OsString>,
+    is_sleepy: bool,
 }
 
 fn words(line: &str) -> impl Iterator<Item = OsString> {
@@ -36,7 +37,13 @@ impl Job {
 
     /// A program that is started directly.
     pub fn singleton(program: impl AsRef<OsStr>) -> Self {
-        Self { ranks: None, site: Vec::new(), launcher: Vec::new(), command: vec![program.as_ref().into()] }
+        Self {
+            ranks: None,
+            site: Vec::new(),
+            launcher: Vec::new(),
+            command: vec![program.as_ref().into()],
+            is_sleepy: false,
+        }
     }
 
     /// A job on a cluster of its own, with so many ranks on `hostA`, on `hostB` and so on.
@@ -68,6 +75,11 @@ impl Job {
     pub fn launched_by(self, line: &str) -> Self {
         let job = Self { launcher: words(line).collect(), ..self };
         if line.starts_with("srun") { job.with_slurm() } else { job }
+    }
+
+    /// Lets a pair that mostly sleeps run beside other jobs.
+    pub fn sleepy(self) -> Self {
+        Self { is_sleepy: true, ..self }
     }
 
     /// Adds an argument of the program.
@@ -103,7 +115,7 @@ impl Job {
         // Cargo sets the library path, and programs must do without it.
         command.args(&line[1..]).env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
 
-        let is_pair = self.ranks == Some(2);
+        let is_pair = self.ranks == Some(2) && !self.is_sleepy;
         let turn = (is_pair.then(|| CORES.write()), (!is_pair).then(|| CORES.read()));
         let output = command.output();
         drop(turn);

@@ -101,3 +101,17 @@ fn collectives_on_hosts_in_turn() {
 fn collectives_on_uneven_hosts() {
     collectives(&[1, 3, 2], "ABBBCC", |job| job);
 }
+
+#[test]
+fn prterun_spawns_on_another_host() {
+    let job = || Job::on_hosts(program("process/spawn.c").build(), &[1, 1]).arg("hostB");
+    job().run().passes();
+    job().launched_by("prterun -H hostA:2,hostB:2").run().passes();
+}
+
+#[test]
+fn names_and_ports_reach_across_hosts() {
+    for launcher in ["prterun -H hostA:1,hostB:1", "mpiexec.hydra -hosts hostA,hostB -ppn 1"] {
+        Job::on_hosts(program("process/ports.c").build(), &[1, 1]).launched_by(launcher).run().passes();
+    }
+}

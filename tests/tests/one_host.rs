@@ -70,3 +70,8 @@ fn valgrind_finds_nothing() {
         Job::new(program(source).build(), 2).under(&valgrind).run().passes();
     }
 }
+
+#[test]
+fn communicators_split_by_the_hardware_that_ranks_are_bound_to() {
+    Job::new(program("one_host/hardware.c").build(), 2).mpiexec("--bind-to none").run().passes();
+}

@@ -6,6 +6,7 @@ mpi_tests::programs! { "point_to_point":
     probes: on_1 on_2 on_5 large_on_2;
     send_receive: on_1 on_2 on_5 large_on_2;
     completion: on_1 on_2 on_3;
+    partitioned: on_1 on_3 large_on_2;
     persistent: on_1 on_2 on_5 large_on_2;
     buffered: on_1 on_2 on_3 large_on_2;
     cancel: on_1 on_2 on_3;

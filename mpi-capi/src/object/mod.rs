@@ -87,10 +87,10 @@ macro_rules! resolve {
     };
 }
 
-resolve!(Comm, Comm, COMM_NULL, &'static Arc<Communicator>, |handle| match (handle, binding::world()?) {
-    (abi::COMM_WORLD, world) => Some(&world.everyone),
-    (abi::COMM_SELF, world) => Some(&world.alone),
-    _ => COMMUNICATORS.get(handle.0),
+resolve!(Comm, Comm, COMM_NULL, &'static Arc<Communicator>, |handle| match handle {
+    abi::COMM_WORLD => Some(&binding::world_model()?.everyone),
+    abi::COMM_SELF => Some(&binding::world_model()?.alone),
+    _ => binding::world().map(|_| COMMUNICATORS.get(handle.0))?,
 });
 
 resolve!(Datatype, Type, DATATYPE_NULL, &'static Arc<Datatype>, |handle| {

@@ -9,9 +9,10 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::rand::{GetRandomFlags, getrandom};
 
+use crate::Statement;
 use crate::error::{Error, failed_to};
 use crate::link::{SPAWNED, Ticket, pid_namespace};
-use crate::table::{ABORT_WRITTEN, Occupancy, Table, VERSION};
+use crate::table::{ABORT_WRITTEN, Occupancy, Slot, Table, VERSION};
 
 /// The roster of one job. Every process that is started while it exists inherits two descriptors.
 #[derive(Debug)]
@@ -119,6 +120,19 @@ impl Roster {
         let word = self.table.slots()[rank as usize].occupancy.load(SeqCst);
         let Occupancy { round, inside, holder } = Occupancy::unpack(word);
         Attendance { round, inside, holder: (holder != 0).then_some(holder) }
+    }
+
+    /// Asks the ranks what they wait for. Those that wait in MPI answer within a sleep.
+    pub fn inquire(&self) {
+        self.table.header().inquiry.fetch_add(1, SeqCst);
+    }
+
+    /// Each rank's answer to the last [`inquire`](Self::inquire), if it has given one.
+    pub fn statements(&self) -> Vec<Option<Statement>> {
+        let inquiry = self.table.header().inquiry.load(SeqCst);
+        let answer =
+            |slot: &Slot| (slot.answered.load(SeqCst) == inquiry).then(|| Statement::decode(&slot.statement.load()));
+        self.table.slots().iter().map(answer).collect()
     }
 
     /// The first request to end the job, if there is one.

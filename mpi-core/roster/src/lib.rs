@@ -22,11 +22,13 @@ mod error;
 mod launcher;
 mod lifeline;
 mod link;
+mod report;
 mod seat;
 mod table;
 
 pub use error::Error;
 pub use launcher::{Abort, Attendance, Roster};
 pub use link::{RANK_VARIABLE, TICKET_VARIABLE};
+pub use report::{MAX_STATEMENT, Statement, report};
 pub use seat::{Seat, abort_unseated, report_spawned};
 pub use table::MAX_CARD;

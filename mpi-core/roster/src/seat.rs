@@ -8,9 +8,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::error::{Error, failed_to};
-use crate::lifeline;
 use crate::link::{Link, SPAWNED, pid_namespace};
 use crate::table::{MAX_CARD, Occupancy, await_count, wake_all};
+use crate::{Statement, lifeline};
 
 /// This process's place in a job of `mpiexec`.
 ///
@@ -122,11 +122,22 @@ impl Seat {
         }
     }
 
-    /// Has `mpiexec` end the job, print the first 2 KiB of `message`, and exit with `code`.
+    /// Has `mpiexec` end the job, print the first 16 KiB of `message`, and exit with `code`.
     ///
     /// Only the first call in a job counts. The caller then exits by itself, and has a second to flush its output.
     pub fn abort(&self, code: i32, message: &str) {
         self.link.abort(code, message);
+    }
+
+    /// How many times `mpiexec` has asked what the ranks wait for.
+    pub fn inquiry(&self) -> u32 {
+        self.link.table.header().inquiry.load(SeqCst)
+    }
+
+    /// Answers an [`inquiry`](Self::inquiry).
+    pub fn testify(&self, inquiry: u32, statement: &Statement) {
+        self.link.slot().statement.store(&statement.encode());
+        self.link.slot().answered.store(inquiry, SeqCst);
     }
 
     fn settle(&self) {

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::thread::futex;
 
+use crate::MAX_STATEMENT;
 use crate::error::{Error, failed_to};
 
 /// The most bytes that a card holds.
 pub const MAX_CARD: usize = 128;
 
 /// Changes whenever the layout or its meaning does.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The values of [`Header::abort_stage`] after the initial 0.
 pub(crate) const ABORT_CLAIMED: u32 = 1;
@@ -36,7 +37,9 @@ pub(crate) struct Header {
     pub abort_stage: AtomicU32,
     pub abort_rank: AtomicU32,
     pub abort_code: AtomicU32,
-    pub abort_message: Bytes<2048>,
+    /// How many times `mpiexec` has asked what the ranks wait for.
+    pub inquiry: AtomicU32,
+    pub abort_message: Bytes<16384>,
 }
 
 #[repr(C, align(64))]
@@ -49,6 +52,9 @@ pub(crate) struct Slot {
     /// The round that `card` belongs to.
     pub card_round: AtomicU32,
     pub card: Bytes<MAX_CARD>,
+    /// The inquiry that `statement` answers.
+    pub answered: AtomicU32,
+    pub statement: Bytes<MAX_STATEMENT>,
 }
 
 /// Who sits in a seat. It is one word, so that one compare-and-swap takes the seat.

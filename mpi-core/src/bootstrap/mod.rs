@@ -52,6 +52,11 @@ pub(crate) trait Bootstrap: Send + Sync {
     fn lookup(&self, _key: &str) -> Option<Vec<u8>> {
         None
     }
+    /// How many times it has asked what the ranks wait for.
+    fn inquiry(&self) -> u32 {
+        0
+    }
+    fn testify(&self, _inquiry: u32, _statement: &mpi_roster::Statement) {}
     /// Tells the launcher that this process may now exit.
     fn leave(&self);
     /// Has the launcher print a message and end the job, if it prints them. False if that is left to the caller.

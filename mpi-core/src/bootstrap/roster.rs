@@ -48,6 +48,14 @@ impl Bootstrap for Seat {
         Some(cpus.count().max(self.size()))
     }
 
+    fn inquiry(&self) -> u32 {
+        self.inquiry()
+    }
+
+    fn testify(&self, inquiry: u32, statement: &mpi_roster::Statement) {
+        self.testify(inquiry, statement);
+    }
+
     fn leave(&self) {
         self.leave();
     }

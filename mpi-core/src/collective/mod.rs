@@ -5,12 +5,14 @@ mod blocks;
 pub(crate) mod crew;
 mod dispatch;
 pub(crate) mod shared;
+mod signature;
 pub(crate) mod team;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use blocks::Blocks;
+pub(crate) use signature::Signature;
 
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
@@ -123,7 +125,12 @@ impl Communicator {
         let counter = &self.collectives[lifetime as usize];
         let count = counter.load(Relaxed);
         counter.store(count.wrapping_add(1), Relaxed);
-        ((count << 1 | lifetime as u32) & i32::MAX as u32) as i32
+        let bits = if matches!(lifetime, Lifetime::Once) { signature::COUNT_BITS } else { 30 };
+        ((count % (1 << bits)) << 1 | lifetime as u32) as i32
+    }
+
+    fn tag_for(&self, collective: &Collective) -> i32 {
+        self.next_tag(Lifetime::Once) | collective.signature(self.is_inter())
     }
 
     /// Whether the data to send begins where it would be in place. That is the one overlap that is cheap to see.
@@ -177,7 +184,7 @@ impl Communicator {
 
     #[inline(never)]
     fn run_by_messages(&self, collective: &Collective) -> Result<()> {
-        task::block_on(collective.drive(self, self.next_tag(Lifetime::Once)))
+        task::block_on(collective.drive(self, self.tag_for(collective)))
     }
 
     fn spawn(self: &Arc<Self>, collective: Arc<Collective>, tag: i32) -> Result<Request> {
@@ -188,7 +195,8 @@ impl Communicator {
     /// Starts a collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
-        self.spawn(collective.into(), self.next_tag(Lifetime::Once))
+        let tag = self.tag_for(&collective);
+        self.spawn(collective.into(), tag)
     }
 
     /// Makes a persistent collective.

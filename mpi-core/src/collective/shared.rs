@@ -12,7 +12,9 @@ use crate::job::Job;
 use crate::reduction::kernel::Kernel;
 use crate::transport::shm::area::{Area, POLLED_BYTES, Round};
 
-use crate::{Result, runtime};
+use crate::protocol::context::Plane;
+use crate::request::slab::Awaited;
+use crate::{Result, ensure, runtime};
 
 /// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
 const WORTH_AN_AREA: u32 = 4;
@@ -88,7 +90,7 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn meet(&self, round: Round<'_>, if_last: impl FnOnce(&mut [u8])) {
+    fn meet(&self, round: Round<'_>, if_last: impl FnOnce(&mut [u8])) -> Result<()> {
         if round.arrive(if_last) {
             self.wake_all();
         }
@@ -96,18 +98,32 @@ impl Communicator {
             // The slowest rank never waits, and its other operations must move all the same.
             wait::progress();
         }
-        wait::until_shared(|| round.is_complete());
+        let agree = wait::glance(|| round.outcome()).unwrap_or_else(|| self.await_round(round));
+        ensure!(agree, NotSame, "mismatched collectives: another rank is in a different call, or has a different size");
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn await_round(&self, round: Round<'_>) -> bool {
+        let context = self.context(Plane::Collective);
+        let note = || Awaited::Round { context, absent: round.absent().map(|rank| rank as i32) };
+        wait::until_noting(|| round.outcome(), note)
     }
 
     /// Runs a collective in the area. False if it does not suit, which it then does on no rank.
     #[inline(always)]
     pub(super) fn run_in_area(&self, collective: &Collective) -> Result<bool> {
         Ok(match collective {
-            Collective::Barrier => self.area_for(0)?.map(|area| self.meet(area.begin(0), |_| {})).is_some(),
+            Collective::Barrier => {
+                self.area_for(0)?.map(|area| self.meet(area.begin(0, 0), |_| {})).transpose()?.is_some()
+            }
             Collective::Allreduce { send, receive, reducer } if receive.len() * self.size() <= MOST_FOLDED => {
                 let Some(kernel) = reducer.kernel() else { return Ok(false) };
                 let send = send.as_ref().unwrap_or(receive);
-                self.area_for(receive.len())?.map(|area| self.allreduce_in(area, kernel, send, receive)).is_some()
+                self.area_for(receive.len())?
+                    .map(|area| self.allreduce_in(area, kernel, send, receive))
+                    .transpose()?
+                    .is_some()
             }
             Collective::Allgather { send, receive } => self.allgather_in_area(send.as_ref(), receive)?,
             Collective::Alltoall { send, receive } => self.alltoall_in_area(send.as_ref(), receive)?,
@@ -116,11 +132,11 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) {
+    fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) -> Result<()> {
         let (size, len) = (self.size(), receive.len());
-        let round = area.begin(len);
+        let round = area.begin(1, len);
         send.copy_to(&round.part(self.rank()));
-        self.meet(round, |operands| fold(kernel, operands, size, len));
+        self.meet(round, |operands| fold(kernel, operands, size, len))?;
         if !area.is_polled() {
             round.part(size - 1).copy_to(receive);
         } else if size == 2 && send.address().and(receive.address()).is_some() {
@@ -131,6 +147,7 @@ impl Communicator {
         } else {
             self.fold_polled(round, kernel, receive);
         }
+        Ok(())
     }
 
     #[inline(never)]
@@ -145,9 +162,9 @@ impl Communicator {
     fn allgather_in_area(&self, send: Option<&Buffer>, receive: &Blocks) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(len)? else { return Ok(false) };
-        let round = area.begin(len);
+        let round = area.begin(2, len);
         let own = super::algorithm::copy_own(send.unwrap_or(&receive.block(self.rank())), &round.part(self.rank()));
-        self.meet(round, |_| {});
+        self.meet(round, |_| {})?;
         (0..self.size()).for_each(|rank| round.part(rank).copy_to(&receive.block(rank)));
         own.map(|()| true)
     }
@@ -155,11 +172,11 @@ impl Communicator {
     fn alltoall_in_area(&self, send: Option<&Blocks>, receive: &Blocks) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(receive.total())? else { return Ok(false) };
-        let (round, send, mut fits) = (area.begin(receive.total()), send.unwrap_or(receive), Ok(()));
+        let (round, send, mut fits) = (area.begin(3, receive.total()), send.unwrap_or(receive), Ok(()));
         for to in 0..self.size() {
             fits = fits.and(super::algorithm::copy_own(&send.block(to), &round.part(self.rank()).slice(to * len, len)));
         }
-        self.meet(round, |_| {});
+        self.meet(round, |_| {})?;
         (0..self.size()).for_each(|from| round.part(from).slice(self.rank() * len, len).copy_to(&receive.block(from)));
         fits.map(|()| true)
     }

@@ -73,6 +73,14 @@ impl Route {
         self.group.size()
     }
 
+    pub fn peer(&self, rank: i32) -> Option<Peer> {
+        ((rank as usize) < self.size()).then(|| self.group.peer(rank as usize))
+    }
+
+    pub fn rank_of(&self, peer: Peer) -> Option<usize> {
+        self.group.rank_of(peer)
+    }
+
     /// Where a message from rank `source` to rank `rank` goes.
     #[inline(always)]
     pub fn to(&self, rank: usize, plane: Plane, source: usize, tag: i32) -> Destination {
@@ -173,7 +181,8 @@ impl Communicator {
     }
 
     fn set_routes(&self, within: Route, remote: Option<Route>) {
-        self.routes.get_or_init(|| Routes { across: remote.unwrap_or_else(|| within.clone()), within });
+        let routes = self.routes.get_or_init(|| Routes { across: remote.unwrap_or_else(|| within.clone()), within });
+        engine::with(|engine| engine.protocol.note_route(&self.lease, routes.across.clone()));
     }
 
     #[inline(always)]

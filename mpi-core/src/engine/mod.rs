@@ -19,6 +19,8 @@ pub(crate) struct Engine {
     pub transport: Links,
     pub protocol: Protocol,
     pub tasks: Tasks,
+    /// How many tests have failed, wrapping.
+    polls: u32,
 }
 
 static ENGINE: BiasedLock<Option<Engine>> = BiasedLock::new(None);
@@ -26,7 +28,7 @@ static ENGINE: BiasedLock<Option<Engine>> = BiasedLock::new(None);
 /// Makes the engine, which then lives as long as the process.
 pub(crate) fn start(job: &'static Job, network: Option<Network>) {
     let (transport, protocol) = (Links::new(job, network), Protocol::new(job));
-    *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default() });
+    *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default(), polls: 0 });
 }
 
 /// Closes the network, if there is one, once all ranks have come to do the same. False if there is none.
@@ -48,6 +50,11 @@ pub(crate) fn close_sockets() {
 #[inline(always)]
 pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
     work(ENGINE.lock().as_mut().expect("MPI has been initialised"))
+}
+
+/// Whether more than one thread has called MPI.
+pub(crate) fn is_shared() -> bool {
+    ENGINE.is_shared()
 }
 
 /// As [`with`], at any time.

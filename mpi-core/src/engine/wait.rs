@@ -3,10 +3,12 @@
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{ENGINE, task, with};
+use crate::deadlock::{self, Vigil};
+use crate::request::slab::Awaited;
 use crate::transport::shm::bell::Announcement;
 use crate::transport::shm::host::Host;
 
@@ -25,6 +27,21 @@ const SLOW_YIELD: Duration = Duration::from_millis(1);
 const WAITS_WITHOUT_YIELDING: u32 = 200;
 /// How many of those waits are left.
 static SLOW_YIELDS: AtomicU32 = AtomicU32::new(0);
+
+/// Of this many tests that fail, one looks whether `mpiexec` asks what for.
+const POLLS_PER_ANSWER: u32 = 1024;
+
+static WAITS_OUTSIDE: AtomicBool = AtomicBool::new(false);
+
+/// Tells that something waits for a timer, or for a process that is no rank; so the job is not deadlocked.
+pub(crate) fn note_outside_wait() {
+    WAITS_OUTSIDE.store(true, Relaxed);
+}
+
+/// Whether that has been told since the last call.
+pub(crate) fn take_outside_wait() -> bool {
+    WAITS_OUTSIDE.swap(false, Relaxed)
+}
 
 /// One round of progress. True if anything moved.
 #[inline]
@@ -81,10 +98,14 @@ pub(crate) fn until_or_once<T>(blocking: bool, ready: impl FnMut() -> Option<T>)
 
 /// For a call that a program may repeat while it waits for another rank: lets that rank run.
 pub(crate) fn give_way() {
-    let crowded = with(|engine| {
+    let (crowded, polls) = with(|engine| {
         engine.protocol.count_idle_call(&mut engine.transport);
-        engine.job.host.crowded
+        engine.polls = engine.polls.wrapping_add(1);
+        (engine.job.host.crowded, engine.polls)
     });
+    if polls.is_multiple_of(POLLS_PER_ANSWER) {
+        deadlock::while_polling();
+    }
     if crowded || ENGINE.is_shared() {
         std::thread::yield_now();
     }
@@ -108,6 +129,8 @@ struct Idle {
     /// The rounds since anything moved.
     rounds: u32,
     stage: Stage,
+    /// From the first sleep on.
+    vigil: Option<Vigil>,
 }
 
 impl Idle {
@@ -120,13 +143,17 @@ impl Idle {
             self.stage = self.rest(job.host);
         }
         if progress() {
-            *self = Self::default();
+            (self.rounds, self.stage, self.vigil) = Default::default();
         } else {
             self.rounds = self.rounds.saturating_add(1);
+            if matches!(self.stage, Stage::Woken) {
+                // What tasks have just looked for is not what the caller is about to.
+                with(|engine| engine.protocol.requests.awaited = Awaited::Nothing);
+            }
         }
     }
 
-    fn rest(&self, host: &Host) -> Stage {
+    fn rest(&mut self, host: &Host) -> Stage {
         let (now, bell) = (Instant::now(), host.own_bell());
         let announce = || {
             let announcement = bell.announce();
@@ -145,7 +172,10 @@ impl Idle {
             Stage::Yielding(since) if now - since > if host.crowded { YIELD_CROWDED } else { YIELD_ROOMY } => {
                 return announce();
             }
-            Stage::Woken => return announce(),
+            Stage::Woken => {
+                self.vigil.get_or_insert(Vigil::begin(now)).keep(now);
+                return announce();
+            }
             Stage::Drowsy(announcement, since) if now - since > DROWSY => return Stage::LastLook(announcement),
             Stage::LastLook(_) if host.is_aborting() => crate::runtime::follow_abort(),
             Stage::LastLook(announcement) => {
@@ -165,13 +195,26 @@ impl Idle {
     }
 }
 
-/// As [`until`], for a word in shared memory that another rank will set. While CPUs are free it polls that word
-/// alone for a moment, which notices the change sooner.
+/// Polls a word in shared memory that another rank will set, for a moment and while CPUs are free. That notices the
+/// change sooner than [`until`] would.
 #[inline(always)]
-pub(crate) fn until_shared(ready: impl Fn() -> bool) {
-    let polls = if crate::runtime::job().host.crowded { 0 } else { 512 };
-    if !(0..polls).any(|_| ready()) {
-        until(|| ready().then_some(()));
+pub(crate) fn glance<T>(ready: impl Fn() -> Option<T>) -> Option<T> {
+    let polls = if crate::runtime::job().host.crowded { 1 } else { 512 };
+    (0..polls).find_map(|_| ready())
+}
+
+/// As [`until`], for an event that is no request. `note` tells a report what it is.
+#[inline(always)]
+pub(crate) fn until_noting<T>(ready: impl Fn() -> Option<T>, note: impl Fn() -> Awaited) -> T {
+    let mut idle = Idle::default();
+    loop {
+        if let Some(value) = ready() {
+            return value;
+        }
+        if matches!(idle.stage, Stage::Woken) {
+            with(|engine| engine.protocol.requests.awaited = note());
+        }
+        idle.step();
     }
 }
 

@@ -81,6 +81,11 @@ impl Reporter {
         self.handler.lock().clone()
     }
 
+    /// Whether an error would end the job.
+    pub(crate) fn ends_job(&self) -> bool {
+        matches!(self.handler.lock().action, Action::EndJob)
+    }
+
     /// Replaces the handler.
     pub fn set_handler(&self, handler: Arc<ErrorHandler>) -> Result<()> {
         if let Action::Call(kind, _) = handler.action {

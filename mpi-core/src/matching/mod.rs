@@ -90,6 +90,15 @@ impl<R, M> Matcher<R, M> {
         (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected_count)
     }
 
+    pub fn pattern(&self, posting: Posting) -> Envelope {
+        self.posted.get(posting.0).0
+    }
+
+    /// The messages that wait, in no order.
+    pub fn messages(&self) -> impl Iterator<Item = Envelope> {
+        self.unexpected.keys()
+    }
+
     /// Queues a receive for which there is no message.
     #[inline(always)]
     pub fn post(&mut self, pattern: Envelope, receive: R) -> Posting {

@@ -146,6 +146,10 @@ impl<T> Queues<T> {
         (key, node.value.take().expect("the index is that of an entry"))
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = Envelope> {
+        self.nodes.0.iter().filter(|node| node.value.is_some()).map(|node| node.key)
+    }
+
     /// Puts an entry at the end of a list of the caller's. It must leave that list before it is removed.
     #[inline]
     pub fn enlist(&mut self, list: &mut Links, index: Index) {

@@ -8,7 +8,7 @@ use crate::engine::{self, wait};
 use crate::matching::Envelope;
 use crate::protocol::Protocol;
 use crate::protocol::receive::Arrival;
-use crate::request::slab::State;
+use crate::request::slab::{Awaited, State};
 use crate::request::{Request, Status};
 
 /// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
@@ -39,15 +39,20 @@ impl Message {
     }
 }
 
-fn look<T>(blocking: bool, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<T> {
-    wait::until_or_once(blocking, || engine::with(|engine| find(&mut engine.protocol)))
+fn look<T>(blocking: bool, pattern: Envelope, find: impl Fn(&mut Protocol, Envelope) -> Option<T>) -> Option<T> {
+    wait::until_or_once(blocking, || {
+        engine::with(|engine| {
+            engine.protocol.requests.awaited = Awaited::Message(pattern);
+            find(&mut engine.protocol, pattern)
+        })
+    })
 }
 
 impl Communicator {
     /// The status of the message that a receive would get. A `blocking` probe waits for one.
     pub fn probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(FROM_NOBODY.status)) };
-        Ok(look(blocking, |protocol| protocol.peek_arrival(pattern)))
+        Ok(look(blocking, pattern, Protocol::peek_arrival))
     }
 
     /// Sets aside a message that has come, and makes no progress.
@@ -59,6 +64,6 @@ impl Communicator {
     /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
     pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };
-        Ok(look(blocking, |protocol| protocol.take_arrival(pattern)).map(|found| Message(Some(found))))
+        Ok(look(blocking, pattern, Protocol::take_arrival).map(|found| Message(Some(found))))
     }
 }

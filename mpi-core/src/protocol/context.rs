@@ -5,12 +5,13 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::Protocol;
+use crate::communicator::Route;
 use crate::error::handler::Reporter;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
 use crate::object::Guarded;
 
 /// The kinds of traffic on one communicator, which never match each other.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Plane {
     PointToPoint,
     Collective,
@@ -31,6 +32,14 @@ impl Plane {
     #[inline(always)]
     pub fn of(self, id: u32) -> u32 {
         id * PLANES + self as u32
+    }
+}
+
+impl From<u32> for Plane {
+    /// The plane of a context.
+    fn from(context: u32) -> Self {
+        use Plane::*;
+        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions][(context % PLANES) as usize]
     }
 }
 
@@ -57,6 +66,8 @@ impl Drop for Lease {
 pub(super) struct Contexts {
     /// By id: where the errors of its requests are raised.
     reporters: Vec<Arc<Reporter>>,
+    /// By id, once it is known: the ranks that its calls name.
+    routes: Vec<Option<Route>>,
     /// The lowest goes first, so that ranks tend to choose the same.
     free: BinaryHeap<Reverse<u32>>,
 }
@@ -66,12 +77,24 @@ impl Contexts {
     pub fn was_leased(&self, context: u32) -> bool {
         ((context / PLANES) as usize) < self.reporters.len()
     }
+    pub fn route(&self, context: u32) -> Option<&Route> {
+        self.routes.get((context / PLANES) as usize)?.as_ref()
+    }
+
+    pub fn routes(&self) -> impl Iterator<Item = (u32, &Route)> {
+        (0..).zip(&self.routes).filter_map(|(id, route)| Some((id, route.as_ref()?)))
+    }
+
     pub fn reporter(&self, context: u32) -> Option<Arc<Reporter>> {
         self.reporters.get((context / PLANES) as usize).cloned()
     }
 }
 
 impl Protocol {
+    pub fn note_route(&mut self, lease: &Lease, route: Route) {
+        self.contexts.routes[lease.0 as usize] = Some(route);
+    }
+
     /// An id for a new communicator.
     pub fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
         let planes = |id: u32| id * PLANES..(id + 1) * PLANES;
@@ -80,9 +103,10 @@ impl Protocol {
         self.contexts.free.extend(RELEASED.lock().extract_if(.., is_quiet).map(Reverse));
         let Some(Reverse(id)) = self.contexts.free.pop() else {
             self.contexts.reporters.push(reporter);
+            self.contexts.routes.push(None);
             return Lease(self.contexts.reporters.len() as u32 - 1);
         };
-        self.contexts.reporters[id as usize] = reporter;
+        (self.contexts.reporters[id as usize], self.contexts.routes[id as usize]) = (reporter, None);
         // Nobody knows the id yet, so any message under it was left unreceived on the last communicator.
         for context in planes(id) {
             while self.take_arrival(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG }).is_some() {}

@@ -3,6 +3,7 @@
 mod claim;
 pub(crate) mod context;
 mod outbox;
+pub(crate) mod pending;
 pub(crate) mod receive;
 pub(crate) mod send;
 pub(crate) mod target;
@@ -116,17 +117,6 @@ impl Protocol {
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
         !self.needs_tending && self.outbox.busy.is_empty()
-    }
-
-    /// Whether a send to a destination that is `wanted` is under way.
-    pub fn is_sending(&self, wanted: impl Fn(send::Destination) -> bool) -> bool {
-        self.requests.states().any(|state| matches!(state, State::Sending(send) if wanted(send.to)))
-    }
-
-    /// Whether a receive in a context is under way.
-    pub fn is_receiving(&self, context: u32) -> bool {
-        let is_it = |state: &State| matches!(state, State::Receiving(it) if it.envelope.context == context);
-        self.matcher.has_posted(context) || self.requests.states().any(is_it)
     }
 
     /// Receives and sends what can be. True if anything moved.

@@ -2,6 +2,7 @@
 
 use super::Protocol;
 use super::claim::Stage;
+use super::context::Plane;
 use super::target::Target;
 use super::wire::{Offer, Packet};
 use crate::buffer::Buffer;
@@ -81,8 +82,13 @@ impl Protocol {
     fn outcome(&self, envelope: Envelope, len: usize, room: usize) -> Outcome {
         let Envelope { context, source, .. } = envelope;
         let error = (len > room).then(|| {
-            error!(Truncate, "the message from rank {source} has {len} bytes, but the receive buffer holds {room}")
-                .with_origin(self.contexts.reporter(context))
+            let is_collective = matches!(Plane::from(context), Plane::Collective | Plane::WithinGroup);
+            let cause = if is_collective { "mismatched collectives: " } else { "" };
+            error!(
+                Truncate,
+                "{cause}the message from rank {source} has {len} bytes, but the receive buffer holds {room}"
+            )
+            .with_origin(self.contexts.reporter(context))
         });
         Outcome { status: envelope.status(len.min(room)), error }
     }

@@ -5,7 +5,7 @@ pub(crate) mod slab;
 
 use std::sync::Arc;
 
-use slab::{Slab, State};
+use slab::{Awaited, Slab, State};
 
 use crate::engine::{self, wait};
 use crate::matching::{ANY_SOURCE, ANY_TAG};
@@ -210,12 +210,16 @@ impl Request {
                 std::mem::forget(slab.remove(self));
                 Ok(Some(Found::Known(Completion::new(outcome, true))))
             }
-            Some(State::Posted(_)) => Ok(None),
+            Some(State::Posted(_)) => {
+                slab.awaited = Awaited::Request(self);
+                Ok(None)
+            }
             _ => self.find_other(slab, ending),
         }
     }
 
     fn find_other(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
+        slab.awaited = Awaited::Request(self);
         let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
         Ok(match slab.held(self).ok_or_else(unknown)? {
             State::Done(outcome) => kept(outcome.clone()),

@@ -1,5 +1,6 @@
 //! Waiting for, and testing, several requests at once.
 
+use super::slab::Awaited;
 use super::{Completion, Ending, Readiness, Request};
 use crate::Result;
 use crate::engine::{self, wait};
@@ -101,6 +102,9 @@ fn find(
         for index in start..requests.count() {
             let Some(request) = requests.get(index)? else { continue };
             let readiness = request.readiness(&mut engine.protocol.requests)?;
+            if readiness == Readiness::Pending && !*any_active {
+                engine.protocol.requests.awaited = Awaited::Request(request);
+            }
             *any_active |= readiness != Readiness::Inactive;
             if readiness == wanted {
                 return Ok(Some((index, request)));

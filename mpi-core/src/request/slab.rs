@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{GeneralRequest, Outcome, Request, Starter};
-use crate::matching::Posting;
+use crate::matching::{Envelope, Posting};
 use crate::point_to_point::partitioned::Partitions;
 use crate::protocol::receive::Incoming;
 use crate::protocol::send::Outgoing;
@@ -34,6 +34,19 @@ pub(crate) enum State {
     },
 }
 
+/// What a wait has last found unfinished.
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    Nothing,
+    Request(Request),
+    Message(Envelope),
+    /// A round in the area of a communicator, and a rank that has not come to it, if one is known.
+    Round {
+        context: u32,
+        absent: Option<i32>,
+    },
+}
+
 struct Slot {
     /// The request that is in the slot, or that will be next.
     request: Request,
@@ -47,6 +60,7 @@ pub(crate) struct Slab {
     slots: Vec<Slot>,
     oldest_free: u32,
     newest_free: u32,
+    pub awaited: Awaited,
 }
 
 impl Default for Slab {
@@ -55,7 +69,12 @@ impl Default for Slab {
             let next = if index + 1 < FIRST_SLOTS { index + 1 } else { NONE };
             Slot { request: Request(index), detached: false, state: State::Free(next) }
         };
-        Self { slots: (0..FIRST_SLOTS).map(free).collect(), oldest_free: 0, newest_free: FIRST_SLOTS - 1 }
+        Self {
+            slots: (0..FIRST_SLOTS).map(free).collect(),
+            oldest_free: 0,
+            newest_free: FIRST_SLOTS - 1,
+            awaited: Awaited::Nothing,
+        }
     }
 }
 
@@ -136,6 +155,10 @@ impl Slab {
             Some(slot) => slot.detached = true,
             None => {}
         }
+    }
+
+    pub fn peek(&self, request: Request) -> Option<&State> {
+        self.slots.get((request.0 & INDEX_MASK) as usize).filter(|slot| slot.request == request).map(|slot| &slot.state)
     }
 
     pub fn states(&self) -> impl Iterator<Item = &State> {

@@ -79,6 +79,15 @@ impl Links {
         Some(rest)
     }
 
+    /// How many packets have come and gone.
+    pub fn packets(&self) -> u64 {
+        Way::ALL
+            .iter()
+            .map(|&way| self.traffic(way))
+            .map(|traffic| traffic.sent.packets + traffic.received.packets)
+            .sum()
+    }
+
     pub fn traffic(&self, way: Way) -> Traffic {
         match way {
             Way::Shm => self.shm.traffic,

@@ -199,7 +199,13 @@ impl Window {
             let (alone, since) = (u32::from(lock == Lock::Exclusive), Instant::now());
             control.waiting.fetch_add(1, SeqCst);
             control.waiting_alone.fetch_add(alone, Relaxed);
-            wait::until(|| (!holds_back() || since.elapsed() > HOLD_BACK).then(attempt).flatten());
+            wait::until(|| {
+                if holds_back() && since.elapsed() <= HOLD_BACK {
+                    wait::note_outside_wait();
+                    return None;
+                }
+                attempt()
+            });
             control.waiting_alone.fetch_sub(alone, Relaxed);
             control.waiting.fetch_sub(1, Relaxed);
         }

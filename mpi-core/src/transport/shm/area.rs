@@ -4,7 +4,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use super::host::Host;
 use super::record::{LINE, Line};
@@ -26,15 +26,16 @@ const STAMP: usize = 8;
 shared_struct! {
     struct Control {
         departed: AtomicU32,
-        arrived: AtomicU32,
+        /// A count, under the sum of the signatures.
+        arrived: AtomicU64,
     }
 }
 
 shared_struct! {
     pub(super) struct AreaMemory {
         control: Control,
-        /// The last round for which all have arrived.
-        released: AtomicU32,
+        /// The last round for which all have arrived, under the sum of their signatures.
+        released: AtomicU64,
         halves: [[Line; HALF / LINE]; 2],
     }
 }
@@ -55,6 +56,8 @@ pub(crate) struct Round<'a> {
     area: &'a Area,
     number: u32,
     len: usize,
+    /// What the members must agree on.
+    signature: u32,
 }
 
 impl Area {
@@ -80,13 +83,15 @@ impl Area {
         len.saturating_mul(self.members) <= if self.is_polled() { POLLED_BYTES } else { HALF }
     }
 
-    /// Starts a round with parts of `len` bytes.
+    /// Starts a round with parts of `len` bytes, for one of four kinds of call.
     #[inline]
-    pub fn begin(&self, len: usize) -> Round<'_> {
+    pub fn begin(&self, kind: u32, len: usize) -> Round<'_> {
         assert!(self.holds(len));
         let number = self.round.load(Relaxed).wrapping_add(1);
         self.round.store(number, Relaxed);
-        Round { area: self, number, len }
+        // Squaring keeps the sum of unlike signatures from being that of like ones.
+        let plain = (len as u32) << 2 | kind;
+        Round { area: self, number, len, signature: plain.wrapping_mul(plain << 1 | 1) }
     }
 }
 
@@ -94,9 +99,8 @@ impl Drop for Area {
     fn drop(&mut self) {
         let AreaMemory { control, released, halves } = self.memory;
         if control.departed.fetch_add(1, AcqRel) as usize == self.members - 1 {
-            for word in [&control.departed, &control.arrived, released] {
-                word.store(0, Relaxed);
-            }
+            control.departed.store(0, Relaxed);
+            [&control.arrived, released].iter().for_each(|word| word.store(0, Relaxed));
             for half in halves.iter().filter(|_| self.is_polled()) {
                 (0..self.members).for_each(|member| half[member * POLLED_LINES].0[0].store(0, Relaxed));
             }
@@ -136,26 +140,50 @@ impl Round<'_> {
     pub fn arrive(self, if_last: impl FnOnce(&mut [u8])) -> bool {
         let Area { memory, member, members, .. } = *self.area;
         if self.area.is_polled() {
-            self.half()[member * POLLED_LINES].0[0].store(self.number.into(), Release);
+            self.half()[member * POLLED_LINES].0[0].store(pair(self.number, self.signature), Release);
             return true;
         }
-        if memory.control.arrived.fetch_add(1, AcqRel) as usize != members - 1 {
+        let arrived =
+            memory.control.arrived.fetch_add(pair(1, self.signature), AcqRel).wrapping_add(pair(1, self.signature));
+        if arrived as u32 as usize != members {
             return false;
         }
         memory.control.arrived.store(0, Relaxed);
         // SAFETY: the parts lie in a row within the half, and all the other members are waiting for the release.
         if_last(unsafe { std::slice::from_raw_parts_mut(self.address(0), members * self.len) });
-        memory.released.store(self.number, Release);
+        memory.released.store(pair(self.number, (arrived >> 32) as u32), Release);
         true
     }
 
     #[inline]
-    pub fn is_complete(self) -> bool {
-        let Area { memory, member, members, .. } = *self.area;
-        if !self.area.is_polled() {
-            return memory.released.load(Acquire) == self.number;
-        }
-        let stamp = |other: usize| self.half()[other * POLLED_LINES].0[0].load(Acquire);
-        (0..members).all(|other| other == member || stamp(other) == u64::from(self.number))
+    fn others(self) -> impl Iterator<Item = (usize, u64)> {
+        let others = (0..self.area.members).filter(move |&other| other != self.area.member);
+        others.map(move |other| (other, self.half()[other * POLLED_LINES].0[0].load(Acquire)))
     }
+
+    /// Once all have arrived: whether they have come for the same kind of call, with parts of the same length.
+    #[inline]
+    pub fn outcome(self) -> Option<bool> {
+        if !self.area.is_polled() {
+            let (released, sum) =
+                (self.area.memory.released.load(Acquire), self.signature.wrapping_mul(self.area.members as u32));
+            return (released as u32 == self.number).then_some(released == pair(self.number, sum));
+        }
+        self.others().try_fold(true, |agree, (_, stamp)| {
+            (stamp as u32 == self.number).then_some(agree && stamp == pair(self.number, self.signature))
+        })
+    }
+
+    /// A member that has not arrived, where that is known.
+    pub fn absent(self) -> Option<usize> {
+        self.area
+            .is_polled()
+            .then(|| self.others().find(|&(_, stamp)| stamp as u32 != self.number))?
+            .map(|(other, _)| other)
+    }
+}
+
+#[inline(always)]
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::time::Duration;
 
 use super::area::{AREAS, AreaMemory};
+use super::beds::Beds;
 use super::bell::Bell;
 use super::door::{self, Door};
 use super::handover::{Name, Offer};
@@ -35,6 +36,7 @@ shared_struct! {
         cookie: AtomicU64,
         fence_arrivals: AtomicU32,
         aborting: AtomicU32,
+        deadlocked: AtomicU32,
         /// A bit for each area in use.
         areas: [AtomicU64; AREAS / 64],
     }
@@ -90,6 +92,7 @@ pub(crate) struct Host {
     pub(super) areas: &'static [AreaMemory],
     /// Two values that each rank has published while the job sets up a network.
     pub notices: &'static [[[AtomicU64; 64]; 2]],
+    pub beds: Beds,
     door: OnceLock<Door>,
 }
 
@@ -105,11 +108,11 @@ impl Carver {
 
     fn host(&mut self, index: usize, ranks: usize) -> Option<Host> {
         let rings = RINGS.min(ranks);
-        let common = self.take(1);
+        let common: &[Common] = self.take(1);
         let (porches, slots, counters) = (self.take(ranks), self.take(ranks), self.take(ranks * (1 + rings)));
         let (inboxes, rings, claims) = (self.take(ranks), self.take(ranks * rings), self.take(ranks));
         let areas = self.take(if ranks > 1 { AREAS } else { 0 });
-        let (notices, common, door) = (self.take(ranks), common.first()?, OnceLock::new());
+        let (notices, beds, common, door) = (self.take(ranks), self.take(ranks), common.first()?, OnceLock::new());
         Some(Host {
             index,
             crowded: false,
@@ -122,6 +125,7 @@ impl Carver {
             claims,
             areas,
             notices,
+            beds: Beds { all: beds, index, deadlocked: &common.deadlocked },
             door,
         })
     }

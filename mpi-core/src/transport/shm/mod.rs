@@ -4,6 +4,7 @@
 //! private rings, and says so in the inbox, which keeps its packets in order.
 
 pub(crate) mod area;
+pub(crate) mod beds;
 pub(crate) mod bell;
 mod cpus;
 mod door;

@@ -8,7 +8,7 @@ use super::message::{Action, DATA, GRANT, MISSED, ORDER, Order, REPLY};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
-use crate::engine::task;
+use crate::engine::{task, wait};
 use crate::matching::ANY_SOURCE;
 use crate::point_to_point::SendMode;
 use crate::reduction::Builtin;
@@ -118,6 +118,9 @@ impl Service {
     fn grant(&mut self) -> Result<()> {
         loop {
             let Lock { holders, exclusive, waiting } = &mut self.lock;
+            if waiting.back().is_some_and(|(.., since)| since.elapsed() <= HOLD_BACK) {
+                wait::note_outside_wait();
+            }
             let may_share = |index: usize, since: Instant| !*exclusive && (index == 0 || since.elapsed() > HOLD_BACK);
             let next = (0..)
                 .zip(&*waiting)

@@ -38,7 +38,7 @@ impl Signals {
     pub fn intercept() -> io::Result<Self> {
         // If this is ignored, the kernel throws the ranks' exit statuses away.
         use_default_action(Signal::CHILD);
-        let wanted = [Signal::CHILD, Signal::INT, Signal::TERM, Signal::USR1, Signal::USR2];
+        let wanted = [Signal::CHILD, Signal::INT, Signal::TERM, Signal::USR1, Signal::USR2, Signal::URG];
         let unless_nohup = (!is_ignored(Signal::HUP)).then_some(Signal::HUP);
         // SAFETY: Any bits are a valid set, all pointers are to locals, and the new descriptor has no other owner.
         unsafe {

@@ -1,8 +1,10 @@
 //! Watches the ranks until all have ended, and decides what `mpiexec` reports. The first cause of failure wins.
 
 mod blame;
+mod inquiry;
 
 use std::collections::{HashMap, VecDeque};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -198,6 +200,11 @@ impl<'a> Job<'a> {
         while let Some(Received { signal, from_terminal }) = self.signals.next() {
             match signal {
                 Signal::CHILD => self.reap(),
+                Signal::URG => {
+                    // There is nowhere to report a failure to.
+                    _ = io::stderr()
+                        .write_all(format!("keel: what the ranks wait for:{}\n", self.inquire()).as_bytes());
+                }
                 Signal::USR1 | Signal::USR2 => self.signal_ranks(signal, None),
                 _ if self.is_ending() => {
                     self.kill_at = Some(Instant::now());
@@ -259,7 +266,9 @@ impl<'a> Job<'a> {
         if let Some((_, limit)) = self.timeout.take_if(|&mut (at, _)| is_past(Some(at))) {
             let message =
                 format!("the job ran into its timeout of {} s (--timeout, MPIEXEC_TIMEOUT).", limit.as_secs_f64());
-            self.interrupt(Verdict::new(TIMED_OUT, message), Some(Signal::TERM));
+            let has_ranks = self.launcher.is_none() && self.roster.round() > 0 && !self.is_ending();
+            let report = if has_ranks { self.inquire() } else { String::new() };
+            self.interrupt(Verdict::new(TIMED_OUT, message + &report), Some(Signal::TERM));
         }
         if self.kill_at.take_if(|&mut at| is_past(Some(at))).is_some() {
             self.signal_ranks(Signal::KILL, None);
@@ -269,6 +278,15 @@ impl<'a> Job<'a> {
         {
             self.bereaved.pop_front();
             self.fail(blame::lost(rank, self.wrapped[&rank].pid));
+        }
+    }
+
+    fn inquire(&self) -> String {
+        match self.launcher {
+            None => inquiry::hold(self.roster),
+            Some(name) => format!(
+                "\n      {name} runs them, so mpiexec cannot ask. Start the job with KEEL_REPORT_WAITS=SECONDS."
+            ),
         }
     }
 

@@ -1,0 +1,163 @@
+//! Looks at a wait that goes on: proves a deadlock, and says what the wait is for when that is asked.
+//!
+//! Nothing here runs before a wait has slept for as long as one sleep may last.
+
+mod proof;
+pub(crate) mod statement;
+pub(crate) mod threads;
+
+use std::time::{Duration, Instant};
+
+use mpi_roster::Statement;
+use proof::Prover;
+use threads::Sleepers;
+
+use crate::object::Guarded;
+use crate::transport::socket::foreign;
+use crate::{Result, engine, process, runtime, settings};
+
+/// How long the ranks of a deadlocked job have to say what they wait for.
+const HEARING: Duration = Duration::from_secs(5);
+
+struct State {
+    detects: bool,
+    report_after: Option<Duration>,
+    sleepers: Sleepers,
+    prover: Prover,
+    /// The packets that had come and gone at the last look.
+    packets: u64,
+    /// What the threads have said so far, and in answer to what.
+    testimony: Option<(Question, Statement, Vec<threads::Tid>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Question {
+    Deadlock,
+    Launcher(u32),
+}
+
+static STATE: Guarded<State> = Guarded::new(State {
+    detects: false,
+    report_after: None,
+    sleepers: Sleepers::new(),
+    prover: Prover::new(),
+    packets: 0,
+    testimony: None,
+});
+
+pub(crate) fn read_settings() -> Result<()> {
+    let mut state = STATE.lock();
+    (state.detects, state.report_after) = (settings::detects_deadlocks()?, settings::report_waits()?);
+    Ok(())
+}
+
+impl State {
+    /// What all threads have said in answer to a question, unless this one had spoken before.
+    fn testify(&mut self, question: Question, verb: &str) -> Option<&Statement> {
+        let this = threads::this();
+        let earlier = self.testimony.take_if(|(asked, _, threads)| *asked != question || !threads.contains(&this));
+        if self.testimony.is_some() {
+            return None;
+        }
+        let mut own = statement::of_this_thread(verb);
+        let mut threads = vec![this];
+        if let Some((_, others, before)) = earlier.filter(|(asked, ..)| *asked == question) {
+            own.text = format!("{}; and another thread {}", others.text, own.text);
+            own.remark = if own.remark.is_empty() { others.remark } else { own.remark };
+            (own.awaited, own.collective) = (others.awaited.or(own.awaited), None);
+            threads.extend(before);
+        }
+        Some(&self.testimony.insert((question, own, threads)).1)
+    }
+
+    fn answer_launcher(&mut self, verb: &str) {
+        let asked =
+            runtime::launcher().map(|launcher| (launcher, launcher.inquiry())).filter(|&(_, inquiry)| inquiry > 0);
+        if let Some((launcher, inquiry)) = asked
+            && let Some(statement) = self.testify(Question::Launcher(inquiry), verb)
+        {
+            launcher.testify(inquiry, statement);
+        }
+    }
+
+    /// Publishes that this thread has looked for work in vain. True if that completes the proof.
+    fn note_look(&mut self, is_first: bool) -> bool {
+        let host = runtime::job().host;
+        let (packets, network, is_moving) = engine::with(|engine| {
+            let network = engine.transport.network.as_ref().map(|network| network.traffic).unwrap_or_default();
+            (engine.transport.packets(), network, engine.protocol.is_moving())
+        });
+        // After `MPI_Finalize`, a rank that has left may come back with a session.
+        let has_callers = process::port::is_any_open() || foreign::is_any_connected() || runtime::is_finalized();
+        let has_changed = std::mem::replace(&mut self.packets, packets) != packets;
+        let look = self.sleepers.note_look();
+        let has_woken = is_first || has_changed || is_moving || has_callers || engine::wait::take_outside_wait();
+        proof::publish(host, look.filter(|_| !has_woken), network.sent.packets.wrapping_sub(network.received.packets));
+        self.prover.has_proof(host)
+    }
+}
+
+/// One thread's stay in a wait in which nothing moves.
+#[derive(Clone, Copy)]
+pub(crate) struct Vigil {
+    since: Instant,
+    last_look: Option<Instant>,
+    has_reported: bool,
+}
+
+impl Vigil {
+    pub fn begin(now: Instant) -> Self {
+        Self { since: now, last_look: None, has_reported: false }
+    }
+
+    /// Called when a sleep has ended, and the thread has then made progress and looked for its event in vain.
+    #[cold]
+    #[inline(never)]
+    pub fn keep(&mut self, now: Instant) {
+        let job = runtime::job();
+        if job.host.beds.is_deadlocked() {
+            STATE.lock().testify(Question::Deadlock, "in").inspect(|statement| job.host.beds.write(statement));
+            return;
+        }
+        if now - self.last_look.unwrap_or(self.since) < job.host.longest_sleep() / 2 {
+            return;
+        }
+        let (is_first, mut state) = (self.last_look.replace(now).is_none(), STATE.lock());
+        state.answer_launcher("in");
+        if let Some(limit) = state.report_after.filter(|&limit| !self.has_reported && now - self.since >= limit) {
+            let Statement { text, remark, .. } = statement::of_this_thread("in");
+            let remark = if remark.is_empty() { remark } else { format!("\n      It {remark}.") };
+            settings::warn(&format!("{} has waited for {limit:?} {text}.{remark}", runtime::whereabouts()));
+            self.has_reported = true;
+        }
+        if state.detects && !job.has_several_hosts() && state.note_look(is_first) {
+            state.testify(Question::Deadlock, "in").inspect(|statement| job.host.beds.write(statement));
+            drop(state);
+            end_job()
+        }
+    }
+}
+
+/// Called now and then from a program's loop of tests that fail.
+#[cold]
+pub(crate) fn while_polling() {
+    STATE.lock().answer_launcher("polling with");
+}
+
+fn end_job() -> ! {
+    let (host, began) = (runtime::job().host, Instant::now());
+    host.beds.declare_deadlock();
+    (0..host.ranks()).for_each(|rank| host.wake(rank));
+    let statements = || (0..host.ranks()).map(|rank| host.beds.statement(rank));
+    // The first pause lets further threads speak.
+    while {
+        std::thread::sleep(Duration::from_millis(50));
+        began.elapsed() < HEARING && statements().any(|statement| statement.is_none())
+    } {}
+    let statements: Vec<_> = statements().map(|it| it.unwrap_or_else(|| Statement::new("in an MPI call"))).collect();
+    let report = mpi_roster::report(&statements, true);
+    runtime::abort(
+        1,
+        &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
+    )
+}

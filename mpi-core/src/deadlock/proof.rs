@@ -1,0 +1,54 @@
+//! The proof that the ranks of a host can never go on.
+//!
+//! A rank counts its *epochs*: a new one begins whenever it has done anything, or may yet. It also counts its *rounds*:
+//! in each, all its threads have looked for work and found none. If no rank begins an epoch while every rank does a
+//! whole round, each has looked at a state that nobody is left to change. Time plays no part, so a rank that computes
+//! or is stopped, and so does no rounds, holds the proof off for ever.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use crate::transport::shm::beds::Bed;
+use crate::transport::shm::host::Host;
+
+/// The first round may have begun before the snapshot, and the second may count a look from before it.
+const ROUNDS: u32 = 3;
+
+/// With `None` a new epoch begins; otherwise it tells whether a round has ended.
+pub(super) fn publish(host: &Host, look: Option<bool>, in_flight: u64) {
+    let bed = &host.beds.all[host.index];
+    bed.in_flight.store(in_flight, SeqCst);
+    match look {
+        None => _ = bed.epoch.fetch_add(1, SeqCst),
+        Some(has_ended) => _ = bed.rounds.fetch_add(has_ended.into(), SeqCst),
+    }
+}
+
+pub(super) struct Prover {
+    epochs: Vec<u32>,
+    rounds: Vec<u32>,
+}
+
+impl Prover {
+    pub const fn new() -> Self {
+        Self { epochs: Vec::new(), rounds: Vec::new() }
+    }
+
+    /// Only the first rank that has not left keeps snapshots.
+    pub fn has_proof(&mut self, host: &Host) -> bool {
+        let beds = host.beds.all;
+        if !beds[..host.index].iter().all(Bed::has_left) {
+            return false;
+        }
+        let has_looked =
+            |(bed, before): (&Bed, &u32)| bed.has_left() || bed.rounds.load(SeqCst).wrapping_sub(*before) >= ROUNDS;
+        // The epochs are read before the rounds of a snapshot, and after those that are compared with it.
+        let all_have_looked = beds.iter().zip(&self.rounds).all(has_looked);
+        let in_flight = beds.iter().fold(0, |sum, bed| bed.in_flight.load(SeqCst).wrapping_add(sum));
+        let epochs: Vec<_> = beds.iter().map(|bed| bed.epoch.load(SeqCst)).collect();
+        if epochs == self.epochs && in_flight == 0 {
+            return all_have_looked;
+        }
+        *self = Self { epochs, rounds: beds.iter().map(|bed| bed.rounds.load(SeqCst)).collect() };
+        false
+    }
+}

@@ -1,0 +1,88 @@
+//! What the protocol has yet to do, and what a thread waits for, for those who ask why nothing moves.
+
+use std::sync::Arc;
+
+use super::Protocol;
+use super::context::Plane;
+use super::send::Destination;
+use crate::communicator::Route;
+use crate::error::handler::Reporter;
+use crate::matching::{ANY_SOURCE, Envelope};
+use crate::request::Request;
+use crate::request::slab::{Awaited, State};
+
+/// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
+pub(crate) enum Pending {
+    Receive(Envelope),
+    Send(Envelope),
+}
+
+impl Protocol {
+    /// Whether a send to a destination that is `wanted` is under way.
+    pub fn is_sending(&self, wanted: impl Fn(Destination) -> bool) -> bool {
+        self.requests.states().any(|state| matches!(state, State::Sending(send) if wanted(send.to)))
+    }
+
+    /// Whether a receive in a context is under way.
+    pub fn is_receiving(&self, context: u32) -> bool {
+        let is_it = |state: &State| matches!(state, State::Receiving(it) if it.envelope.context == context);
+        self.matcher.has_posted(context) || self.requests.states().any(is_it)
+    }
+
+    /// Whether it has work that needs no further call of any program.
+    pub fn is_moving(&self) -> bool {
+        !self.is_idle() || self.requests.states().any(|state| matches!(state, State::Receiving(_)))
+    }
+
+    /// The communicator that has a context, or has had it last.
+    pub fn communicator(&self, context: u32) -> Option<(Arc<Reporter>, &Route)> {
+        self.contexts.reporter(context).zip(self.contexts.route(context))
+    }
+
+    /// The messages that no receive has matched.
+    pub fn unexpected(&self) -> impl Iterator<Item = Envelope> {
+        self.matcher.messages()
+    }
+
+    /// A send knows only the receiver's context, so this looks for the communicator that leads there.
+    fn as_sender_sees(&self, to: Destination) -> Option<Envelope> {
+        let Envelope { context, source, tag } = to.envelope;
+        let plane = Plane::from(context);
+        self.contexts.routes().find_map(|(id, route)| {
+            let rank = route.rank_of(to.peer).filter(|&rank| route.to(rank, plane, source as usize, tag) == to)?;
+            Some(Envelope { context: plane.of(id), source: rank as i32, tag })
+        })
+    }
+
+    fn pending_in(&self, state: &State) -> Option<Pending> {
+        match state {
+            State::Posted(posting) => Some(Pending::Receive(self.matcher.pattern(*posting))),
+            State::Sending(send) => self.as_sender_sees(send.to).map(Pending::Send),
+            _ => None,
+        }
+    }
+
+    fn pending_under(&self, request: Request) -> Option<Pending> {
+        match self.requests.peek(request)? {
+            State::Persistent { active, .. } => self.pending_under((*active)?),
+            // Which of the messages are a task's is not known, but those of the user's own are not.
+            State::Task => self.requests.states().filter_map(|state| self.pending_in(state)).find(|pending| {
+                let (Pending::Receive(envelope) | Pending::Send(envelope)) = pending;
+                Plane::from(envelope.context) != Plane::PointToPoint
+            }),
+            state => self.pending_in(state),
+        }
+    }
+
+    /// What the last look for an event has found unfinished.
+    pub fn pending(&self) -> Option<Pending> {
+        match self.requests.awaited {
+            Awaited::Nothing => None,
+            Awaited::Request(request) => self.pending_under(request),
+            Awaited::Message(pattern) => Some(Pending::Receive(pattern)),
+            Awaited::Round { context, absent } => {
+                Some(Pending::Receive(Envelope { context, source: absent.unwrap_or(ANY_SOURCE), tag: 0 }))
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the ranks of a host tell each other of their long waits.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+
+use mpi_roster::{MAX_STATEMENT, Statement};
+
+use super::segment::shared_struct;
+
+shared_struct! {
+    pub(crate) struct Bed {
+        pub epoch: AtomicU32,
+        pub rounds: AtomicU32,
+        /// The packets that the rank has given the network, less those that it has got; wrapping.
+        pub in_flight: AtomicU64,
+        left: AtomicU32,
+        /// Zero until there is a statement.
+        len: AtomicU32,
+        statement: [AtomicU64; MAX_STATEMENT / 8],
+    }
+}
+
+impl Bed {
+    pub fn has_left(&self) -> bool {
+        self.left.load(SeqCst) != 0
+    }
+}
+
+pub(crate) struct Beds {
+    pub all: &'static [Bed],
+    pub(super) index: usize,
+    pub(super) deadlocked: &'static AtomicU32,
+}
+
+impl Beds {
+    /// Tells whether this rank has left MPI.
+    pub fn set_left(&self, left: bool) {
+        self.all[self.index].epoch.fetch_add(1, SeqCst);
+        self.all[self.index].left.store(left.into(), SeqCst);
+    }
+
+    pub fn declare_deadlock(&self) {
+        self.deadlocked.store(1, SeqCst);
+    }
+
+    pub fn is_deadlocked(&self) -> bool {
+        self.deadlocked.load(SeqCst) != 0
+    }
+
+    pub fn write(&self, statement: &Statement) {
+        let (bed, mut bytes) = (&self.all[self.index], statement.encode());
+        let len = bytes.len().min(MAX_STATEMENT);
+        bytes.resize(MAX_STATEMENT, 0);
+        bed.statement
+            .iter()
+            .zip(bytes.as_chunks().0)
+            .for_each(|(word, &bytes)| word.store(u64::from_ne_bytes(bytes), Relaxed));
+        bed.len.store(len as u32, Release);
+    }
+
+    pub fn statement(&self, rank: usize) -> Option<Statement> {
+        let bed = &self.all[rank];
+        if bed.has_left() {
+            return Some(Statement::new("has called MPI_Finalize"));
+        }
+        let len = Some(bed.len.load(Acquire) as usize).filter(|&len| len > 0)?;
+        let bytes: Vec<_> = bed.statement.iter().flat_map(|word| word.load(Relaxed).to_ne_bytes()).take(len).collect();
+        Some(Statement::decode(&bytes))
+    }
+}

@@ -1,0 +1,88 @@
+/* Jobs that can never go on. */
+#include "case.h"
+
+static char long_message[MIB];
+
+static void ring(void) { receive(previous, 0); }
+static void long_sends(void) { MPI_Send(long_message, MIB, MPI_BYTE, next, 3, WORLD); }
+static void wrong_tag(void) { rank ? send_to(0, 8) : receive(1, 7); }
+static void probe(void) { MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE); }
+static void absent_from_barrier(void) { rank ? (void)MPI_Barrier(WORLD) : receive(1, 0); }
+static void other_root(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - rank, WORLD); }
+static void both_roots(void) { MPI_Bcast(&value, 1, MPI_INT, rank, WORLD); }
+static void other_size(void) { MPI_Allreduce(MPI_IN_PLACE, long_message, 1 + rank, MPI_INT, MPI_SUM, WORLD); }
+
+static void other_call(void) {
+    if (rank == 0) MPI_Reduce(&rank, &value, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    if (rank == 1) MPI_Gather(&rank, 1, MPI_INT, NULL, 1, MPI_INT, 0, WORLD);
+}
+
+static void extra_barrier(void) {
+    if (rank == 0) MPI_Barrier(WORLD);
+}
+
+static void wrong_communicator(void) {
+    MPI_Comm comm;
+    MPI_Comm_split(WORLD, 0, -rank, &comm);
+    MPI_Comm_set_name(comm, "backwards");
+    if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+    if (rank == 1) send_to(0, 0);
+}
+
+static void requests(void) {
+    MPI_Request idle, awaited[2] = {MPI_REQUEST_NULL};
+    MPI_Irecv(long_message, 1, MPI_INT, next, 1, WORLD, &idle);
+    MPI_Issend(&value, 1, MPI_INT, next, 2, WORLD, &awaited[1]);
+    rank ? MPI_Waitall(2, awaited, MPI_STATUSES_IGNORE) : MPI_Waitany(2, awaited, &value, MPI_STATUS_IGNORE);
+}
+
+static void locks(void) {
+    MPI_Win win = small_window();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
+    MPI_Barrier(WORLD);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, win);
+}
+
+static void no_post(void) {
+    MPI_Group all;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Win_start(all, 0, small_window());
+}
+
+static void *receive_later(void *unused) { return receive(next, 5), unused; }
+static void *idle(void *unused) { return pause(), unused; }
+static void threads(void) { in_thread(receive_later), receive(next, 6); }
+static void joined_thread(void) { pthread_join(in_thread(receive_later), NULL); }
+static void funneled(void) { in_thread(idle), ring(); }
+
+/* These two could go on, and wait to be asked. */
+static void one_computes(void) { rank ? ring() : (void)pause(); }
+
+static void polling(void) {
+    while (!value) MPI_Iprobe(next, 9, WORLD, &value, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv) {
+    const struct named_case cases[] = {
+        CASE(ring),
+        CASE(long_sends),
+        CASE(wrong_tag),
+        CASE(probe),
+        CASE(absent_from_barrier),
+        CASE(other_root),
+        CASE(both_roots),
+        CASE(other_size),
+        CASE(other_call),
+        CASE(extra_barrier),
+        CASE(wrong_communicator),
+        CASE(requests),
+        CASE(locks),
+        CASE(no_post),
+        THREADED(threads, MULTIPLE),
+        THREADED(joined_thread, MULTIPLE),
+        THREADED(funneled, FUNNELED),
+        CASE(one_computes),
+        CASE(polling),
+    };
+    return run_case(cases, argv[argc - 1]);
+}
