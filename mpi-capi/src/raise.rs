@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use mpi_core::Error;
 use mpi_core::binding::{self, ErrorHandler, Reporter};
-use mpi_core::{Error, error};
 
 use crate::abi;
 use crate::object::Reporting;
@@ -43,15 +43,6 @@ pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }
     code
-}
-
-#[cold]
-#[inline(never)]
-pub fn unbuilt() -> Error {
-    error!(
-        UnsupportedOperation,
-        "this version of Keel MPI does not have the function; docs/conformance.md lists what it has"
-    )
 }
 
 /// Makes a panic end the job before it can unwind into C. A C++ exception from a user's callback is no panic, so it

@@ -12,7 +12,7 @@ pub use crate::error::handler::{ErrorHandler, HandlerFn, Reporter};
 pub use crate::error::registry::ErrorRegistry;
 pub use crate::group::{Group, Similarity};
 pub use crate::matching::{ANY_SOURCE, ANY_TAG};
-pub use crate::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval};
+pub use crate::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value};
 pub use crate::object::info::Info;
 pub use crate::object::{Guarded, Kind, Label, Name};
 pub use crate::point_to_point::buffered::{Attachment, BufferPool};

@@ -1,7 +1,6 @@
 //! The header and the library against the standard ABI, as MPICH 5 has it.
 
-use mpi_table::Kind;
-use mpi_tests::{Compiler, Job, checkout, installed, output_of, program};
+use mpi_tests::{Compiler, checkout, installed, output_of, program};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -108,17 +107,4 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
     assert_same(&exported, &wanted);
     assert_same(&function_names(&installed("include/mpi.h")), &wanted);
     assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
-}
-
-#[test]
-fn every_unbuilt_function_says_so() {
-    let mut calls = String::new();
-    for function in mpi_table::functions().iter().filter(|function| function.body.is_none()) {
-        let arguments = function.parameters.iter().map(|parameter| match parameter.kind {
-            Kind::Handle("Comm") if !parameter.written => "MPI_COMM_WORLD",
-            _ => "0",
-        });
-        calls += &format!("UNBUILT({}, ({}))\n", function.name, arguments.collect::<Vec<_>>().join(", "));
-    }
-    Job::new(program("abi/unbuilt.c").including("CALLS", &scratch("unbuilt.list", &calls)).build(), 1).run().passes();
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Buffer, Datatype};
+use mpi_core::binding::{Basic, Buffer, Datatype};
 use mpi_core::{Result, ensure};
 
-use super::{Handle, Number, is_memory, missing, present};
+use super::{FIRST_ADDRESS, Handle, Number, is_memory, missing, present, section};
 use crate::abi;
 use crate::object::committed;
 
@@ -37,13 +37,19 @@ impl Address {
         (self.pointer.addr() != abi::IN_PLACE).then_some(self)
     }
 
+    /// Whether it is neither one of the ABI's special addresses nor an array section, whose highest bit is set.
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        self.value() as isize >= FIRST_ADDRESS as isize
+    }
+
     /// The buffer of a count and a datatype.
     #[inline(always)]
     pub fn buffer(self, count: Number, datatype: Handle<abi::Datatype>) -> Result<Buffer> {
         let count = count.count()?;
         match abi::basic_of(datatype.raw) {
             // Most calls take this way, which needs no datatype object.
-            Some(basic) if basic.is_dense() && count <= c_int::MAX as usize && is_memory(self.value()) => {
+            Some(basic) if basic.is_dense() && count <= c_int::MAX as usize && self.is_plain() => {
                 // SAFETY: the caller of MPI vouches for this many values.
                 Ok(unsafe { Buffer::from_raw(self.pointer, count * basic.size()) })
             }
@@ -55,6 +61,10 @@ impl Address {
     #[inline(never)]
     pub fn values(self, offset: isize, count: usize, datatype: &Datatype) -> Result<Buffer> {
         if count > 0 && datatype.map.size() > 0 {
+            if section::is_section(self.value()) {
+                // SAFETY: it is a buffer argument that stands for a section.
+                return unsafe { section::select(self.pointer, offset, count, &datatype.map) };
+            }
             self.require_memory(offset.wrapping_add(datatype.map.true_bounds().0))?;
         }
         // SAFETY: the caller of MPI vouches for these values.
@@ -63,8 +73,8 @@ impl Address {
 
     /// The buffer of `len` bytes.
     pub fn bytes(self, len: usize) -> Result<Buffer> {
-        if len > 0 {
-            self.require_memory(0)?;
+        if !self.is_plain() {
+            return self.values(0, len, Datatype::predefined(Basic::Byte));
         }
         // SAFETY: the caller of MPI vouches for these bytes.
         Ok(unsafe { Buffer::from_raw(self.pointer, len) })

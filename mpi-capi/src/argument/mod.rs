@@ -7,6 +7,7 @@
 mod address;
 mod handle;
 mod number;
+mod section;
 mod status;
 mod text;
 
@@ -14,6 +15,7 @@ pub use address::{Address, Callback};
 pub use handle::{Handle, HandleSlot, Handles};
 use mpi_core::{Error, Result, error};
 pub use number::{Number, Numbers, Slot, Width, length};
+pub use section::is_section;
 pub use status::Statuses;
 pub use text::Text;
 

@@ -130,12 +130,14 @@ pub fn reduce_local(input: Address, inout: Address, count: Number, datatype: Typ
     reducer(op, datatype)?.reduce_local(&input.buffer(count, datatype)?, &inout.buffer(count, datatype)?)
 }
 
-/// Wraps a user's function whose count is an `N`. More values than that can count take several calls.
-fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
+/// Wraps a user's function whose count is an `N`, and whose datatype is a `T`.
+/// More values than that can count take several calls.
+pub fn wrap<N: TryFrom<usize> + 'static, T: 'static>(
+    callback: Callback,
+    pass: fn(abi::Datatype) -> T,
+) -> Result<UserFn> {
     // SAFETY: this is the standard's type for an operation, in the form that `N` stands for.
-    let function = unsafe {
-        callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut abi::InC<abi::Datatype>)>()
-    }?;
+    let function = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut T)>() }?;
     let most = if callback.large { isize::MAX as usize } else { c_int::MAX as usize };
     Ok(Arc::new(move |Operands { input, inout, count, datatype, .. }| {
         // The user may have freed the datatype since the operation began, and the function may yet ask about it.
@@ -150,14 +152,15 @@ fn wrap<N: TryFrom<usize> + 'static>(callback: Callback) -> Result<UserFn> {
             };
             // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
             unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut handle.to_c())
+                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut pass(*handle))
             };
         }
     }))
 }
 
 pub fn op_create(function: Callback, commutes: bool, op: HandleSlot<abi::Op>) -> Result<()> {
-    let function = if function.large { wrap::<i64>(function) } else { wrap::<c_int>(function) }?;
+    let pass = abi::Datatype::to_c;
+    let function = if function.large { wrap::<i64, _>(function, pass) } else { wrap::<c_int, _>(function, pass) }?;
     op.set(abi::Op(OPERATIONS.insert(Operation::User(function, commutes))?))
 }
 

@@ -7,6 +7,7 @@ use mpi_core::binding::{CopyFn, DeleteFn, Guarded, Keyval, Kind, Label};
 use mpi_core::{Error, Result, error};
 
 use super::table::Table;
+use crate::abi;
 
 /// Clearing this bit of a table's handle gives a positive `int`, as programs expect of a key.
 const SIGN: u32 = 1 << 31;
@@ -29,9 +30,29 @@ impl Drop for Registration {
     }
 }
 
+impl Registration {
+    fn keyval(&self) -> c_int {
+        (self.0 as u32 ^ SIGN) as c_int
+    }
+}
+
+/// MPICH's predefined keys lie among the numbers of ours. Each is odd in C, and one more in Fortran.
+fn is_among_predefined(keyval: c_int) -> bool {
+    let ranges = [abi::TAG_UB..=abi::APPNUM + 1, abi::WIN_BASE..=abi::WIN_MODEL + 1];
+    cfg!(abi = "mpich") && ranges.iter().any(|range| range.contains(&keyval))
+}
+
+/// The key as C has it.
+pub fn in_c(keyval: c_int) -> c_int {
+    if is_among_predefined(keyval) { (keyval - 1) | 1 } else { keyval }
+}
+
 pub fn create(kind: Kind, copy: CopyFn, delete: DeleteFn) -> Result<c_int> {
-    let registration = Registration(KEYS.insert(Guarded::default())?);
-    let keyval = (registration.0 as u32 ^ SIGN) as c_int;
+    let mut registration = Registration(KEYS.insert(Guarded::default())?);
+    while is_among_predefined(registration.keyval()) {
+        registration = Registration(KEYS.insert(Guarded::default())?);
+    }
+    let keyval = registration.keyval();
     let delete: DeleteFn = Box::new(move |owner, key, value| {
         let _lives_with_the_key = &registration;
         delete(owner, key, value)

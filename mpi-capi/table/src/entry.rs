@@ -81,11 +81,7 @@ fn culprit(function: &Function) -> String {
 
 fn work(function: &Function) -> String {
     let (name, culprit) = (function.c_name(), culprit(function));
-    let Some(body) = &function.body else {
-        // The tool interface has no error handlers.
-        let raised = format!("raise(unbuilt(), {name:?}, {culprit})");
-        return if function.chapter == "tool" { "abi::ERR_UNSUPPORTED_OPERATION".into() } else { raised };
-    };
+    let body = function.body.as_ref().expect("every function has a body");
     let (head, tail) = body.split_once("..").expect("a body passes on its parameters");
     let is_named = |parameter: &&Parameter| tail.split(|c: char| !c.is_alphabetic()).any(|word| word == parameter.name);
     let wrap = |parameter| wrapped(parameter, function);

@@ -5,7 +5,7 @@
 //! - A kind is one of [`Kind`]'s words, or the name of an `MPI_` type without that prefix.
 //! - A function with a `count`, `disp` or `bytes` parameter, or a callback that has one, also has a `_c` form.
 //! - The body is a call into the module of `mpi-capi/src/call` that the last `[heading]` names. In it, `..` stands for
-//!   the parameters that it does not name. The default is `name(..)`, and `unbuilt` raises an error.
+//!   the parameters that it does not name. The default is `name(..)`.
 
 mod abi;
 mod constants;
@@ -70,7 +70,7 @@ pub struct Function {
     pub large: bool,
     /// What it returns, unless that is an error code.
     pub returns: Option<Kind>,
-    /// The call that does its work, unless it is not built.
+    /// The call that does its work. Every function has one.
     pub body: Option<String>,
 }
 

@@ -65,7 +65,7 @@ pub(crate) fn forms(table: &'static str) -> Vec<Function> {
             variadic: list.ends_with("..."),
             large: name.ends_with("_c"),
             returns: returns.strip_prefix(" -> ").map(kind),
-            body: (body != Some("unbuilt")).then(|| body.map_or(name.to_lowercase() + "(..)", str::to_owned)),
+            body: Some(body.map_or(name.to_lowercase() + "(..)", str::to_owned)),
         };
         let grows = function.parameters.iter().any(|parameter| match parameter.kind {
             Kind::Number(plain, large) => plain != large,

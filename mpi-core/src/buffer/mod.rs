@@ -6,6 +6,7 @@ pub(crate) mod cache;
 mod copy;
 pub(crate) mod descriptor;
 mod scratch;
+mod select;
 
 use std::marker::PhantomData;
 use std::sync::Arc;

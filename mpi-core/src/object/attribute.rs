@@ -5,10 +5,41 @@ use std::sync::Arc;
 use super::{Guarded, Kind, Label};
 use crate::{Result, ensure};
 
+/// What an attribute holds. The standard has each language see the values of the other in its own way.
+#[derive(Clone)]
+pub enum Value {
+    /// A pointer that C has set.
+    Pointer(usize),
+    /// An integer of the size of an address that Fortran has set.
+    Wide(Arc<isize>),
+    /// A default integer that Fortran has set.
+    Narrow(Arc<i32>),
+}
+
+impl Value {
+    /// As C sees it: a pointer to Fortran's integer, which lasts as long as the attribute.
+    pub fn pointer(&self) -> usize {
+        match self {
+            Self::Pointer(pointer) => *pointer,
+            Self::Wide(integer) => Arc::as_ptr(integer).expose_provenance(),
+            Self::Narrow(integer) => Arc::as_ptr(integer).expose_provenance(),
+        }
+    }
+
+    /// As Fortran sees it.
+    pub fn integer(&self) -> isize {
+        match self {
+            Self::Pointer(pointer) => *pointer as isize,
+            Self::Wide(integer) => **integer,
+            Self::Narrow(integer) => **integer as isize,
+        }
+    }
+}
+
 /// Gets the labels of the old object and the key, and the value. Gives the value for the copy, if it is to have one.
-pub type CopyFn = Box<dyn Fn(u32, u32, usize) -> Result<Option<usize>> + Send + Sync>;
+pub type CopyFn = Box<dyn Fn(u32, u32, &Value) -> Result<Option<Value>> + Send + Sync>;
 /// Gets the labels of the object and the key, and the value.
-pub type DeleteFn = Box<dyn Fn(u32, u32, usize) -> Result<()> + Send + Sync>;
+pub type DeleteFn = Box<dyn Fn(u32, u32, &Value) -> Result<()> + Send + Sync>;
 
 /// A key for attributes on one kind of object.
 pub struct Keyval {
@@ -32,16 +63,16 @@ impl Keyval {
 
 /// The attributes of one object, oldest first. Methods take the label of that object.
 #[derive(Default)]
-pub struct Attributes(Guarded<Vec<(Arc<Keyval>, usize)>>);
+pub struct Attributes(Guarded<Vec<(Arc<Keyval>, Value)>>);
 
 impl Attributes {
     /// The value under a key.
-    pub fn get(&self, key: &Arc<Keyval>) -> Option<usize> {
-        self.0.lock().iter().find(|(each, _)| Arc::ptr_eq(each, key)).map(|&(_, value)| value)
+    pub fn get(&self, key: &Arc<Keyval>) -> Option<Value> {
+        self.0.lock().iter().find(|(each, _)| Arc::ptr_eq(each, key)).map(|(_, value)| value.clone())
     }
 
     /// Sets a value, after deleting the one before.
-    pub fn set(&self, owner: u32, key: &Arc<Keyval>, value: usize) -> Result<()> {
+    pub fn set(&self, owner: u32, key: &Arc<Keyval>, value: Value) -> Result<()> {
         self.delete(owner, key)?;
         self.0.lock().push((key.clone(), value));
         Ok(())
@@ -50,7 +81,7 @@ impl Attributes {
     /// Deletes a value, if there is one. It stays if its callback fails.
     pub fn delete(&self, owner: u32, key: &Arc<Keyval>) -> Result<()> {
         if let Some(value) = self.get(key) {
-            (key.delete)(owner, key.label.get(), value)?;
+            (key.delete)(owner, key.label.get(), &value)?;
             self.0.lock().retain(|(each, _)| !Arc::ptr_eq(each, key));
         }
         Ok(())
@@ -69,7 +100,7 @@ impl Attributes {
     pub fn copy_to(&self, owner: u32, copy: &Self) -> Result<()> {
         let entries = self.0.lock().clone();
         for (key, value) in entries {
-            if let Some(value) = (key.copy)(owner, key.label.get(), value)? {
+            if let Some(value) = (key.copy)(owner, key.label.get(), &value)? {
                 copy.0.lock().push((key, value));
             }
         }

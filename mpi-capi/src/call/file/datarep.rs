@@ -7,7 +7,7 @@ use mpi_core::binding::{Basic, ConversionFn, Datatype, ExtentFn, UserDatarep};
 use mpi_core::{Result, ensure};
 
 use crate::abi::{self, Passed};
-use crate::argument::{Address, Callback, Text};
+use crate::argument::{Address, Callback, Text, is_section};
 use crate::object::{DATATYPES, Raw, datatype_handle};
 
 type Conversion<Count> =
@@ -30,6 +30,7 @@ fn conversion<Count: TryFrom<usize> + 'static>(function: Callback, state: usize)
     // SAFETY: this is the standard's type, and the caller has chosen the count of the call's form.
     let function = unsafe { function.function::<Conversion<Count>>() }?;
     Ok(Some(Box::new(move |values, elements, stored| {
+        ensure!(!is_section(values.origin), Buffer, "a conversion function cannot reach an array section with gaps");
         let count = Count::try_from(elements.len()).ok().expect("the core converts no more than an int counts");
         // The user may have freed the type since the access began.
         let datatype = scopeguard::guard(datatype_handle(&values.datatype)?, |handle| {

@@ -1,0 +1,31 @@
+# The Fortran libraries. The main Makefile includes this, and makes install-fortran once the C parts are in INTO.
+
+FORTRAN := $(BUILT)/fortran
+
+# Generates and compiles for one ABI, in a folder of its own. The objects do not depend on each other.
+define build-fortran
+	@"$(BUILT)/mpi-fortran" $(1) "$(FORTRAN)/$(1)"
+	@+$(MAKE) -s $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc)) -C "$(FORTRAN)/$(1)" \
+		-f "$(CURDIR)/mpi-fortran/build.mk" ABI=$(1) FC="$(FC)"
+endef
+
+.PHONY: install-fortran install-modules omit-modules install-drop-in-fortran fortran-generator
+install-fortran: $(if $(shell command -v $(firstword $(FC) -)),install-modules,omit-modules) install-drop-in-fortran
+
+fortran-generator:
+	$(CARGO) build --locked --profile $(PROFILE) -p mpi-fortran
+
+# These are all C, so they need no Fortran compiler.
+install-drop-in-fortran: fortran-generator
+	$(call build-fortran,mpich)
+	$(call build-fortran,openmpi)
+	install "$(FORTRAN)/mpich/"*.so.12 "$(FORTRAN)/openmpi/"*.so.40 "$(INTO)/$(DROP_IN)"
+
+omit-modules:
+	@echo "keel: mpifort and the Fortran modules are left out, since there is no compiler '$(FC)'; set FC to one"
+
+install-modules: fortran-generator
+	$(call build-fortran,standard)
+	install -C -m 644 "$(FORTRAN)/standard/mpif.h" "$(FORTRAN)/standard/"*.mod "$(INTO)/include"
+	install "$(FORTRAN)/standard/libmpifort_abi.so.1" "$(INTO)/lib"
+	ln -sf libmpifort_abi.so.1 "$(INTO)/lib/libmpifort_abi.so"

@@ -1,0 +1,27 @@
+// Reads the array descriptors of gfortran, as they have been since its version 8.
+#include "binding.h"
+
+struct descriptor {
+    char *first;
+    ptrdiff_t offset;
+    size_t element_size;
+    int version;
+    signed char rank, type;
+    short attribute;
+    ptrdiff_t span; // The bytes that a stride of 1 moves on.
+    struct {
+        ptrdiff_t stride, lower_bound, upper_bound;
+    } dimensions[];
+};
+
+void describe(const void *descriptor, struct section *section) {
+    const struct descriptor *array = descriptor;
+    section->first = array->first;
+    section->element_size = array->element_size;
+    section->rank = array->rank;
+    for (int i = 0; i < array->rank; i++) {
+        ptrdiff_t extent = array->dimensions[i].upper_bound - array->dimensions[i].lower_bound + 1;
+        section->dimensions[i].extent = extent > 0 ? extent : 0;
+        section->dimensions[i].stride = array->dimensions[i].stride * array->span;
+    }
+}

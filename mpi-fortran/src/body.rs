@@ -1,0 +1,177 @@
+//! Writes the C function behind a procedure: it converts the arguments, calls C's MPI, and converts the results.
+
+use crate::procedure::{Intent, Parameter, Procedure, Purpose, Type};
+
+/// The C for one parameter.
+#[derive(Default)]
+struct Passing {
+    before: String,
+    argument: String,
+    after: String,
+}
+
+fn given(argument: String) -> Passing {
+    Passing { argument, ..Passing::default() }
+}
+
+/// Passes a local variable, of a type and with a first value, which may be stored afterwards.
+fn local(name: &str, c_type: &str, first: String, after: String) -> Passing {
+    Passing { before: format!("{c_type} c_{name} = {first};"), argument: format!("c_{name}"), after }
+}
+
+fn by_address(passing: Passing) -> Passing {
+    Passing { argument: format!("&{}", passing.argument), ..passing }
+}
+
+/// How the conversion functions name a type of handle.
+fn converter(handle: &str) -> String {
+    format!("PMPI_{}", if handle == "Datatype" { "Type" } else { handle })
+}
+
+fn handle_passing(parameter: &Parameter, handle: &str) -> Passing {
+    let &Parameter { name, intent, .. } = parameter;
+    let (c_type, convert) = (format!("MPI_{handle}"), converter(handle));
+    let (load, store) = (format!("{convert}_fromint(*{name})"), format!("*{name} = {convert}_toint(c_{name});"));
+    match intent {
+        Intent::In if parameter.by_address => by_address(local(name, &c_type, load, String::new())),
+        Intent::In => given(load),
+        Intent::InOut => by_address(local(name, &c_type, load, store)),
+        Intent::Out => by_address(local(name, &c_type, format!("MPI_{}_NULL", handle.to_uppercase()), store)),
+    }
+}
+
+fn passing(parameter: &Parameter, f08: bool) -> Passing {
+    let &Parameter { name, of, intent, array, .. } = parameter;
+    let length = || parameter.length.unwrap_or_else(|| panic!("procedures.table gives no length for {name}"));
+    let made = |c_type: &str, first: String| local(name, c_type, first, String::new());
+    match of {
+        Type::Omitted => given("0".into()),
+        Type::Integer(_) | Type::Logical if intent == Intent::In && !array && !parameter.by_address => {
+            given(format!("*{name}"))
+        }
+        Type::Integer(_) | Type::Logical | Type::Double | Type::Base | Type::Callback(_) => given(name.into()),
+        Type::Ranges => given(format!("(int (*)[3]){name}")),
+        Type::Weights => given(format!("c_weights({name})")),
+        Type::ErrorCodes => given(format!("c_error_codes({name})")),
+        Type::Status | Type::TypedStatus | Type::StatusArray => given(format!("c_status({name})")),
+        Type::Choice(Purpose::Memory) => made("void *", format!("c_memory(&call, {name})")),
+        Type::Choice(_) => given(format!("c_buffer({name})")),
+        Type::Detached => {
+            let store =
+                if f08 { format!("*(void **){name} = fortran_buffer(c_{name});") } else { format!("(void){name};") };
+            by_address(local(name, "void *", "NULL".into(), store))
+        }
+        Type::Handle(handle) if array => {
+            let source = if intent == Intent::Out { "NULL" } else { name };
+            let first = format!("c_{handle}_array(&call, {source}, {})", length());
+            let store = format!("store_{handle}_array({name}, c_{name}, {});", length());
+            local(name, &format!("MPI_{handle} *"), first, if intent == Intent::In { String::new() } else { store })
+        }
+        Type::Handle(handle) => handle_passing(parameter, handle),
+        Type::Text { exact } if intent == Intent::In => {
+            made("char *", format!("c_text(&call, {name}, {name}_length, {exact})"))
+        }
+        Type::Text { .. } => {
+            local(name, "char *", "text_room(&call)".into(), format!("store_text({name}, {name}_length, c_{name});"))
+        }
+        Type::Room => {
+            let store = format!("store_room({name}, c_{name});");
+            by_address(local(name, "int", format!("c_room(*{name})"), store))
+        }
+        Type::Commands => made("char **", format!("c_commands(&call, {name}, {name}_length, {})", length())),
+        Type::Arguments => made("char **", format!("c_arguments(&call, {name}, {name}_length, {})", length())),
+        Type::ArgumentLists => {
+            made("char ***", format!("c_argument_lists(&call, {name}, {name}_length, {})", length()))
+        }
+        Type::NarrowAddresses => made("MPI_Aint *", format!("c_addresses(&call, {name}, {})", length())),
+        // A call that fails may leave its results as they are.
+        Type::Position => Passing {
+            before: format!("{} = MPI_UNDEFINED;", if array { length().into() } else { format!("*{name}") }),
+            argument: name.into(),
+            after: format!("count_from_one({name}, {});", if array { length() } else { "1" }),
+        },
+    }
+}
+
+fn is_text(parameter: &&Parameter) -> bool {
+    matches!(parameter.of, Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists)
+}
+
+fn c_type(of: Type) -> &'static str {
+    match of {
+        Type::Integer(c_type) => c_type,
+        Type::Double => "double",
+        Type::Choice(_) | Type::Base | Type::Detached => "void",
+        Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists => "char",
+        Type::Callback(_) => "procedure",
+        _ => "int",
+    }
+}
+
+/// The type and name of each argument that a Fortran compiler passes. The lengths of strings come last.
+fn arguments(procedure: &Procedure) -> Vec<(String, String)> {
+    let declared = procedure.dummies().map(|each| (format!("{} *", c_type(each.of)), each.name.into()));
+    let ierror = procedure.has_ierror().then(|| ("int *".into(), "ierror".into()));
+    let lengths = procedure.dummies().filter(is_text).map(|each| ("size_t ".into(), format!("{}_length", each.name)));
+    declared.chain(ierror).chain(lengths).collect()
+}
+
+fn definition(procedure: &Procedure, name: &str, statements: impl IntoIterator<Item = String>) -> String {
+    let list: Vec<_> = arguments(procedure).into_iter().map(|(c_type, name)| c_type + &name).collect();
+    let list = if list.is_empty() { "void".into() } else { list.join(", ") };
+    let lines: String = statements.into_iter().filter(|it| !it.is_empty()).map(|it| format!("    {it}\n")).collect();
+    format!("BODY {} {name}({list}) {{\n{lines}}}\n", procedure.returns.map_or("void", c_type))
+}
+
+/// The arguments of `refuse` that name the object on which an error is raised.
+fn culprit(procedure: &Procedure) -> String {
+    let object = procedure.dummies().filter(|each| each.intent == Intent::In).find_map(|each| match each.of {
+        Type::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) => {
+            Some(format!("ON_{}, *{}", handle.to_uppercase(), each.name))
+        }
+        _ => None,
+    });
+    object.unwrap_or("ON_NOTHING, 0".into())
+}
+
+/// The function `name`, which takes the addresses of buffers and calls the C function that begins with `prefix`.
+pub fn body(procedure: &Procedure, name: &str, prefix: &str, f08: bool) -> String {
+    let pass = |each: &Parameter| match each.of {
+        Type::Handle(_) if procedure.keeps_integer_handles() => {
+            passing(&Parameter { of: Type::Integer("int"), ..each.clone() }, f08)
+        }
+        _ => passing(each, f08),
+    };
+    let passings: Vec<_> = procedure.parameters.iter().map(pass).collect();
+    let list: Vec<_> = passings.iter().map(|each| each.argument.as_str()).collect();
+    // The count of a partitioned call is large in Fortran's only form of it.
+    let is_widened = !procedure.large && procedure.name.ends_with("_init") && procedure.has(Type::Integer("MPI_Count"));
+    let prefix = if procedure.own { "keel_fortran_" } else { prefix };
+    let callee = format!("{prefix}{}{}", procedure.c_name(), if is_widened { "_c" } else { "" });
+    let call = format!("{callee}({})", list.join(", "));
+    if !procedure.has_ierror() {
+        return definition(procedure, name, [format!("{}{call};", procedure.returns.map_or("", |_| "return "))]);
+    }
+
+    let may_fail = passings.iter().any(|each| each.before.contains("&call"));
+    let only_then = |text: String| if may_fail { text } else { String::new() };
+    let refusal = format!("call.error ? refuse(&call, \"MPI_{}\", {}) : ", procedure.name, culprit(procedure));
+    let mut statements = vec![only_then("CALL(call);".into())];
+    statements.extend(passings.iter().map(|each| each.before.clone()));
+    statements.push(format!("int c_error = {}{call};", only_then(refusal)));
+    statements.extend(passings.iter().map(|each| each.after.clone()));
+    statements.extend([only_then("release(&call);".into()), "if (ierror) *ierror = c_error;".into()]);
+    definition(procedure, name, statements)
+}
+
+/// The function `name`, which takes the descriptors of buffers and calls the body `inner`.
+pub fn descriptor_body(procedure: &Procedure, name: &str, inner: &str) -> String {
+    let address = |each: &Parameter| match each.of {
+        Type::Choice(Purpose::Location) => Some(format!("{0} = first_element({0});", each.name)),
+        Type::Choice(_) => Some(format!("struct section c_{0};\n    {0} = locate({0}, &c_{0});", each.name)),
+        _ => None,
+    };
+    let list: Vec<_> = arguments(procedure).into_iter().map(|(_, name)| name).collect();
+    let call = format!("{inner}({});", list.join(", "));
+    definition(procedure, name, procedure.dummies().filter_map(address).chain([call]))
+}

@@ -1,0 +1,102 @@
+//! Writes the named constants and the types of handles, for `mpif.h` and the modules.
+
+use mpi_table::{Abi, Constant};
+
+use crate::rules::predefined_callbacks;
+
+/// The types of handles that Fortran has, without their `MPI_`.
+pub const HANDLES: [&str; 11] =
+    ["Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win"];
+
+fn number(constant: &Constant, all: &[Constant]) -> i64 {
+    match (constant.value.strip_prefix("0x"), all.iter().find(|other| other.name == constant.value)) {
+        (_, Some(other)) => number(other, all),
+        (Some(digits), _) => i64::from_str_radix(digits, 16).expect("a constant is a number"),
+        _ => constant.value.parse().expect("a constant is a number"),
+    }
+}
+
+/// The constants that are default integers in every binding.
+fn integers() -> Vec<(String, i64)> {
+    let all = mpi_table::constants();
+    let integer = |constant: &Constant| {
+        let (name, value) = (constant.name, number(constant, &all));
+        match name.strip_prefix("MPI_F_") {
+            Some("STATUS_SIZE") => Some(("MPI_STATUS_SIZE".into(), value)),
+            Some(field) => Some((format!("MPI_{field}"), value + 1)),
+            None if name.starts_with("MPI_T_") => None,
+            // C counts the null at the end of a string.
+            None => Some((name.into(), value - i64::from(name.starts_with("MPI_MAX_")))),
+        }
+    };
+    all.iter().filter(|each| each.c_type == "int").filter_map(integer).collect()
+}
+
+/// The type, name and value of each predefined handle.
+pub fn handles(abi: Abi) -> Vec<(&'static str, &'static str, i32)> {
+    let all = abi.constants();
+    let is_handle = |each: &&Constant| HANDLES.contains(&each.c_type.trim_start_matches("MPI_"));
+    all.iter().filter(is_handle).map(|each| (each.c_type, each.name, number(each, &all) as i32)).collect()
+}
+
+/// Statements that both source forms take.
+fn parameter(type_name: &str, name: &str, value: impl std::fmt::Display) -> String {
+    format!("      {type_name} {name}\n      PARAMETER ({name}={value})\n")
+}
+
+/// The constants that are the same in every binding.
+pub fn shared() -> String {
+    let all = mpi_table::constants();
+    let offsets = all.iter().filter(|each| each.c_type == "MPI_Offset");
+    let offsets = offsets.map(|each| parameter("INTEGER(MPI_OFFSET_KIND)", each.name, each.value));
+    integers().iter().map(|(name, value)| parameter("INTEGER", name, value)).chain(offsets).collect()
+}
+
+pub fn integer_handles() -> String {
+    handles(Abi::Standard).iter().map(|(_, name, value)| parameter("INTEGER", name, value)).collect()
+}
+
+pub fn typed_handles() -> String {
+    handles(Abi::Standard)
+        .iter()
+        .map(|(of, name, value)| format!("type({of}), parameter :: {name} = {of}({value})\n"))
+        .collect()
+}
+
+const COMPARISONS: [(&str, &str); 2] = [("==", "equal"), ("/=", "unequal")];
+
+/// The types of handles, and the interfaces of their operators.
+pub fn handle_types() -> String {
+    let declaration = |handle| {
+        let operator = |(sign, word)| {
+            let name = format!("{handle}_{word}");
+            format!("private :: {name}\ninterface operator({sign})\n  module procedure {name}\nend interface\n")
+        };
+        format!("type, bind(C) :: MPI_{handle}\n  integer(c_int) :: MPI_VAL\nend type\n")
+            + &COMPARISONS.map(operator).concat()
+    };
+    HANDLES.map(declaration).concat()
+}
+
+pub fn handle_operators() -> String {
+    let function = |handle: &str, (sign, word)| {
+        format!(
+            "elemental logical function {handle}_{word}(left, right)\n  type(MPI_{handle}), intent(in) :: left, right\n  \
+             {handle}_{word} = left%MPI_VAL {sign} right%MPI_VAL\nend function\n"
+        )
+    };
+    HANDLES.iter().flat_map(|handle| COMPARISONS.map(|comparison| function(handle, comparison))).collect()
+}
+
+/// The text of `mpif.h`.
+pub fn header() -> String {
+    let opening =
+        "! Keel MPI: the constants of MPI-5.0 for Fortran, in either source form.\n! This file is generated.\n";
+    let callbacks = predefined_callbacks().filter(|each| !each.name.ends_with("_C"));
+    let callbacks: String = callbacks.map(|each| format!("      EXTERNAL MPI_{}\n", each.name)).collect();
+    let kinds = [("INTEGER", 9), ("ADDRESS", 18), ("COUNT", 18), ("OFFSET", 18)];
+    let kind =
+        |(name, digits)| parameter("INTEGER", &format!("MPI_{name}_KIND"), format!("SELECTED_INT_KIND({digits})"));
+    [opening, &kinds.map(kind).concat(), &shared(), &integer_handles(), &callbacks, include_str!("../modules/mpif.inc")]
+        .concat()
+}

@@ -1,0 +1,112 @@
+//! The names under which each ABI's library exports the procedures, and the C files that define them.
+
+use mpi_table::Abi;
+
+use crate::body::{body, descriptor_body};
+use crate::interface::f08_suffix;
+use crate::procedure::{Procedure, Type};
+use crate::rules::{Predefined, predefined_callbacks, section};
+
+/// One C file of procedures.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    pub abi: Abi,
+    /// What its names begin with.
+    pub prefixes: &'static [&'static str],
+    /// What the names of the C functions that it calls begin with.
+    pub callee: &'static str,
+}
+
+impl Unit {
+    /// The names that compilers and their options give an external procedure. Our own modules and `mpif.h` name their
+    /// constants for one of these only, so with any other a program must fail to link.
+    fn spellings(self, name: &str) -> Vec<String> {
+        let lower = name.to_lowercase();
+        match self.abi {
+            Abi::Standard => vec![format!("{lower}_")],
+            _ => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase(), lower],
+        }
+    }
+
+    /// The names in `mpif.h` and the module `mpi`.
+    fn older_names(self, procedure: &Procedure) -> Vec<String> {
+        let endings = [Some(""), procedure.has(Type::Base).then_some("_cptr")].into_iter().flatten();
+        let endings = endings.filter(|_| !procedure.large);
+        let names = endings.flat_map(|end| self.stems(procedure).map(move |stem| format!("{stem}{end}")));
+        let of_c = |name: &str| match self.abi {
+            Abi::OpenMpi => vec![format!("{name}_f"), format!("{name}_f08")],
+            _ => Vec::new(),
+        };
+        names.flat_map(|name| [self.spellings(&name), of_c(&name)].concat()).collect()
+    }
+
+    /// Each prefix with the procedure's name. Open MPI 4 has the persistent collectives as extensions.
+    fn stems(self, procedure: &Procedure) -> impl Iterator<Item = String> {
+        let is_collective = procedure.has(Type::Handle("Info")) && procedure.has(Type::Handle("Request"));
+        let is_extension = self.abi == Abi::OpenMpi && is_collective && procedure.name.ends_with("_init");
+        let marks = [Some(""), is_extension.then_some("X")].into_iter().flatten();
+        marks.flat_map(move |mark| self.prefixes.iter().map(move |it| format!("{it}{mark}_{}", procedure.name)))
+    }
+
+    /// The names in `mpi_f08`.
+    fn f08_names(self, procedure: &Procedure) -> Vec<String> {
+        let suffix = f08_suffix(procedure);
+        let names = |stem: String| match (self.abi, procedure.large) {
+            (Abi::OpenMpi, _) => vec![format!("{stem}_f08")],
+            (Abi::Standard, large) => vec![format!("{stem}{}{suffix}", if large { "_c" } else { "" })],
+            (_, false) => vec![stem.replace("PMPI", "PMPIR") + suffix],
+            // MPICH 4.0 has the second, and later versions the first.
+            (_, true) => [format!("_c{suffix}"), format!("{suffix}_large")]
+                .map(|end| stem.replace("PMPI", "PMPIR") + &end)
+                .into(),
+        };
+        let aliases = section(&format!("also in {}", self.abi.name())).filter_map(|line| line.split_once(' '));
+        let aliases = aliases.filter(|(name, _)| *name == procedure.name);
+        let aliases = aliases.flat_map(|(_, alias)| self.prefixes.iter().map(move |it| format!("{it}_{alias}")));
+        let stems = self.stems(procedure).chain(aliases).filter(|_| procedure.is_in_f08());
+        stems.flat_map(names).map(|name| name.to_lowercase() + "_").collect()
+    }
+
+    fn callback_names(self, callback: &Predefined) -> Vec<String> {
+        let external = self.prefixes.iter().flat_map(|it| self.spellings(&format!("{it}_{}", callback.name)));
+        let in_module = format!("__mpi_f08_callbacks_MOD_mpi_{}", callback.name.to_lowercase());
+        external.chain((self.abi != Abi::Standard && callback.interface.is_some()).then_some(in_module)).collect()
+    }
+
+    fn procedure(self, procedure: &Procedure) -> String {
+        let (plain, f08_names) = (format!("call_{}", procedure.c_name()), self.f08_names(procedure));
+        let mut text = String::new();
+        if !(procedure.large && procedure.has(Type::Detached)) {
+            text += &(body(procedure, &plain, self.callee, false) + &exports(&self.older_names(procedure), &plain));
+        }
+        let mut f08 = format!("{plain}_f08");
+        if procedure.has(Type::Detached) {
+            text += &body(procedure, &f08, self.callee, true);
+        } else if procedure.has_buffer() && procedure.is_in_f08() && self.abi != Abi::OpenMpi {
+            text += &descriptor_body(procedure, &f08, &plain);
+        } else {
+            f08 = plain;
+        }
+        text + &exports(&f08_names, &f08) + "\n"
+    }
+
+    pub fn source(self, procedures: &[Procedure]) -> String {
+        let forms = procedures.iter().filter(|each| !each.large || self.abi != Abi::OpenMpi);
+        let callbacks = predefined_callbacks().map(|each| exports(&self.callback_names(&each), each.function));
+        let opening = "#include \"own.h\"\n#include \"predefined.h\"\n\n".to_owned();
+        [opening].into_iter().chain(forms.map(|each| self.procedure(each))).chain(callbacks).collect()
+    }
+}
+
+pub fn exports(names: &[String], function: &str) -> String {
+    names.iter().map(|name| format!("EXPORT({name}, {function})\n")).collect()
+}
+
+/// The text of `conversions.c`. It is a file of its own, so that it takes each address from the dynamic linker.
+pub fn conversions(units: &[Unit]) -> String {
+    let nulls: Vec<_> = predefined_callbacks().filter(|each| each.function == "null_conversion").collect();
+    let names: Vec<_> = units.iter().flat_map(|unit| nulls.iter().flat_map(|it| unit.callback_names(it))).collect();
+    let declarations: String = names.iter().map(|name| format!("IMPORT({name})\n")).collect();
+    let test = names.iter().map(|name| format!("it == symbol_{name}")).collect::<Vec<_>>().join(" || ");
+    format!("#include \"binding.h\"\n\n{declarations}\nbool is_no_conversion(procedure *it) {{ return {test}; }}\n")
+}
