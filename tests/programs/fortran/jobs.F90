@@ -10,8 +10,10 @@ program jobs
   call MPI_Comm_get_parent(parent, e)
   if (parent == MPI_COMM_NULL) then
     call spawn()
-#ifndef BEFORE_MPI_4
+#ifndef PEER
     call session()
+#endif
+#ifndef BEFORE_MPI_4
     call partitions()
 #endif
     call finish()
@@ -68,7 +70,7 @@ contains
     call expect(children, [" "])
   end subroutine spawn
 
-#ifndef BEFORE_MPI_4
+#ifndef PEER
   subroutine session()
     HANDLE(MPI_Session) :: own
     HANDLE(MPI_Group) :: group
@@ -87,7 +89,9 @@ contains
     call MPI_Session_finalize(own, e)
     CHECK(own == MPI_SESSION_NULL)
   end subroutine session
+#endif
 
+#ifndef BEFORE_MPI_4
   subroutine partitions()
     integer(MPI_COUNT_KIND), parameter :: each = 2
     integer, asynchronous :: sent(4), got(4)

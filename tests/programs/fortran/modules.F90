@@ -3,7 +3,7 @@
 
 program modules
   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_ptr
-  use, intrinsic :: iso_fortran_env, only: int16, int64, real64
+  use, intrinsic :: iso_fortran_env, only: int16, int64, real32, real64
   use check
   implicit none
 
@@ -24,7 +24,7 @@ contains
     integer(int16) :: short(3)
     integer(selected_int_kind(15)) :: long
     real(selected_real_kind(12, 100)) :: wide
-    complex(real64) :: pair(2)
+    complex(real32) :: pair(2)
     HANDLE(MPI_Datatype) :: datatype
     integer :: bytes
 
@@ -56,7 +56,7 @@ contains
     call MPI_Get_address(values, address, e)
     call MPI_Win_get_attr(window, MPI_WIN_BASE, value, found, e)
     CHECK(found .and. value == address)
-    call MPI_Win_get_attr(win=window, win_keyval=MPI_WIN_SIZE, flag=found, attribute_val=value, ierror=e)
+    call MPI_Win_get_attr(window, MPI_WIN_SIZE, value, found, e)
     CHECK(found .and. value == 40)
     call MPI_Win_free(window, e)
 
