@@ -24,7 +24,7 @@ fn explain(cause: pmix_safe::Error) -> Error {
 }
 
 /// The launcher gives a new job its own environment, so the variables that choose libraries and transports go along.
-fn app(program: &Program) -> App {
+fn app(program: &Program, default_host: Option<&String>) -> App {
     let is_passed = |name: &OsStr| {
         ["KEEL_", "FI_", "PORTALS4_", "PTL_", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH"]
             .iter()
@@ -42,8 +42,14 @@ fn app(program: &Program) -> App {
         .args(&program.command[1..])
         .count(program.count);
     let app = app.current_dir(program.folder.clone().unwrap_or_else(|| ".".into()));
-    let app =
-        app.directives(program.hosts.iter().fold(Info::new(), |info, hosts| info.with(keys::HOST, hosts.as_str())));
+    let app = app.directives(
+        program
+            .hosts
+            .iter()
+            .chain(default_host)
+            .take(1)
+            .fold(Info::new(), |info, hosts| info.with(keys::HOST, hosts.as_str())),
+    );
     variables.into_iter().fold(app, |app, (name, value)| app.env(name, value))
 }
 
@@ -113,7 +119,10 @@ impl Bootstrap for Pmix {
     }
 
     fn spawn(&self, programs: &[Program]) -> Result<bool> {
-        let apps: Vec<_> = programs.iter().filter(|program| program.count > 0).map(app).collect();
+        // PRRTE 3 can garble the map of a job in which only some programs have hosts.
+        let default_host = programs.iter().find_map(|program| program.hosts.as_ref());
+        let apps: Vec<_> =
+            programs.iter().filter(|program| program.count > 0).map(|it| app(it, default_host)).collect();
         let placing = Info::new().with(keys::MAPBY, "slot:OVERSUBSCRIBE").with(keys::BINDTO, "none");
         match self.ask(|client| Ok(client.spawn(&apps, &placing)))? {
             Err(cause) if !is_unsupported(&cause) => {

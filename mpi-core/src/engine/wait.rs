@@ -46,6 +46,7 @@ pub(crate) fn take_outside_wait() -> bool {
 /// One round of progress. True if anything moved.
 #[inline]
 pub(crate) fn progress() -> bool {
+    crate::tool::deliver_events();
     let (moved, has_tasks) = with(|engine| (engine.protocol.progress(&mut engine.transport), !engine.tasks.is_empty()));
     (has_tasks && task::poll_all()) | moved
 }
