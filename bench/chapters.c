@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SIDE = 2048, WRITES = 7, TILE = 256, BATCHES = 9 };
+enum { WRITES = 5, TILE = 256, BATCHES = 9 };
 
 static int rank, size, grid[2];
 
@@ -25,18 +25,18 @@ static void require(int holds, const char *what) {
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-/* Writes a new file of SIDE x SIDE doubles, which are dealt to the ranks in square blocks. */
-static void write_array(const char *path, int block) {
+/* Writes a new file of `side` x `side` doubles, which are dealt to the ranks in square blocks. */
+static void write_array(const char *path, int side, int block) {
     int cyclic[2] = {MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_CYCLIC}, bytes, used = 0;
-    double seconds[WRITES], *whole = malloc(sizeof(double) * SIDE * SIDE);
+    double seconds[WRITES], *whole = malloc(sizeof(double) * side * side);
     MPI_Datatype part;
-    MPI_Type_create_darray(size, rank, 2, (int[]){SIDE, SIDE}, cyclic, (int[]){block, block}, grid, MPI_ORDER_FORTRAN,
+    MPI_Type_create_darray(size, rank, 2, (int[]){side, side}, cyclic, (int[]){block, block}, grid, MPI_ORDER_FORTRAN,
                            MPI_DOUBLE, &part);
     MPI_Type_commit(&part);
     MPI_Type_size(part, &bytes);
     double *own = malloc(bytes);
     if (!whole || !own) abort();
-    for (int i = 0; i < SIDE * SIDE; i++) whole[i] = i;
+    for (int i = 0; i < side * side; i++) whole[i] = i;
     MPI_Pack(whole, 1, part, own, bytes, &used, MPI_COMM_SELF);
     for (int i = 0; i < WRITES; i++) {
         MPI_File file;
@@ -53,8 +53,9 @@ static void write_array(const char *path, int block) {
     }
     if (rank == 0) {
         FILE *written = fopen(path, "r");
-        require(written && fread(whole, sizeof(double), SIDE * SIDE, written) == SIDE * SIDE, "the file's size");
-        for (int i = 0; i < SIDE * SIDE; i++) require(whole[i] == i, "the file");
+        require(written && fread(whole, sizeof(double), side * side, written) == (size_t)side * side,
+                "the file's size");
+        for (int i = 0; i < side * side; i++) require(whole[i] == i, "the file");
         if (written) fclose(written);
         unlink(path);
     }
@@ -114,8 +115,8 @@ int main(int argc, char **argv) {
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     snprintf(path, sizeof path, "%s/keel-bench-%d", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", getpid());
     MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
-    write_array(path, 4);
-    write_array(path, 64);
+    write_array(path, 1024, 4);
+    write_array(path, 2048, 64);
     halo(1);
     halo(0);
     return MPI_Finalize();

@@ -116,7 +116,7 @@ impl File {
                 let mut state = self.state.lock();
                 let position = state.position;
                 view.region(position, stored.len())?;
-                state.position += etypes;
+                state.position = position.saturating_add(etypes);
                 position
             }
         };

@@ -72,15 +72,16 @@ impl SharedPointer {
         _ = rustix::rand::getrandom(&mut cookie, rustix::rand::GetRandomFlags::NONBLOCK);
         let cookie = i64::from_le_bytes(cookie) ^ i64::from(std::process::id());
         let ranks = gather(comm, [cookie, (!comm.is_near() && has_room()).into()])?;
-        if ranks.iter().all(|&[_, wants_file]| wants_file != 0) {
-            let path = folder.join(format!(".keel-pointer-{:016x}", ranks[0][0]));
-            return Ok(Self::Beside(Box::new(Sidecar { path, storage: OnceLock::new(), moved: false.into() })));
-        }
+        let wants_window = ranks.iter().any(|&[_, wants_file]| wants_file == 0);
         let size = if comm.rank() == 0 { WORD as i64 } else { 0 };
-        // The memory of a new window is zero.
-        let window = Window::allocate(comm, Flavor::Allocated, size, 1, &Info::default())?;
-        window.lock_all(true)?;
-        Ok(Self::Window(Box::new(window)))
+        // The memory of a new window is zero. A limit that denies it, which it does to all ranks, leaves the file.
+        if let Some(Ok(window)) =
+            wants_window.then(|| Window::allocate(comm, Flavor::Allocated, size, 1, &Info::default()))
+        {
+            return window.lock_all(true).map(|()| Self::Window(Box::new(window)));
+        }
+        let path = folder.join(format!(".keel-pointer-{:016x}", ranks[0][0]));
+        Ok(Self::Beside(Box::new(Sidecar { path, storage: OnceLock::new(), moved: false.into() })))
     }
 
     /// Adds to the pointer, or replaces it. Gives its old value.

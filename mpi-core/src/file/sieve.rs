@@ -32,6 +32,7 @@ impl Region<'_> {
 impl Storage {
     /// Reads or writes a region. Gives how many bytes have moved.
     pub fn move_region(&self, region: Region<'_>, data: &Buffer, writes: bool, atomic: bool) -> Result<usize> {
+        let atomic = atomic || self.always_locks;
         match region.len {
             0 => Ok(0),
             len if writes => self.write_region(region, data, atomic).map(|()| len),

@@ -27,7 +27,9 @@ pub(super) struct Storage {
     name: PathBuf,
     /// A pipe or a terminal, which takes no offsets.
     is_stream: bool,
-    is_nfs: bool,
+    is_regular: bool,
+    /// Whether every access takes a lock. That is what makes an NFS client write out its cache, and drop it.
+    pub always_locks: bool,
     pub is_local: bool,
     /// Whether a write may read and write back the gaps between its pieces. Then every write takes a lock.
     pub sieves_writes: bool,
@@ -114,16 +116,18 @@ impl Storage {
             is_stream: fs::tell(&descriptor) == Err(Errno::SPIPE),
             descriptor,
             name: path.into(),
-            is_nfs: system == NFS,
+            is_regular: kind == FileType::RegularFile,
+            always_locks: false,
             is_local,
             sieves_writes: false,
             dirty: AtomicBool::new(false),
             folder: Guarded::new(folder.filter(|_| mode.create && first)),
             threads: Guarded::default(),
         };
+        let has_locks = storage.is_regular && storage.require_locks().is_ok();
+        storage.always_locks = has_locks && system == NFS;
         let wanted = hints::switch(info, SIEVING).flatten().unwrap_or(is_local);
-        storage.sieves_writes =
-            wanted && is_readable && kind == FileType::RegularFile && storage.require_locks().is_ok();
+        storage.sieves_writes = wanted && is_readable && has_locks;
         Ok(storage)
     }
 
@@ -200,7 +204,7 @@ impl Storage {
 
     /// Writes the whole of a row of bytes.
     pub fn write(&self, offset: i64, row: &Buffer) -> Result<()> {
-        let (mut done, limit) = (0, if self.is_stream { u64::MAX } else { size_limit() });
+        let (mut done, limit) = (0, if self.is_regular { size_limit() } else { u64::MAX });
         while done < row.len() {
             let (at, rest) = (offset + done as i64, row.slice(done, row.len() - done));
             let write = || rest.write_to(self.descriptor.as_fd(), (!self.is_stream).then_some(at));
@@ -235,9 +239,9 @@ impl Storage {
         }
     }
 
-    /// Makes an NFS client drop what it has cached of other hosts' bytes, which it does when it takes a lock.
+    /// Makes an NFS client ask for the size of the file again.
     pub fn revalidate(&self) {
-        if self.is_nfs {
+        if self.always_locks {
             _ = self.lock(0..i64::MAX, false);
         }
     }

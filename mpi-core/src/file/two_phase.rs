@@ -10,7 +10,6 @@ use super::concord::{agree_in, decode, encode, gather_in};
 use super::coverage;
 use super::region::Region;
 use super::storage::Storage;
-use crate::Result;
 use crate::buffer::Buffer;
 use crate::collective::Blocks;
 use crate::collective::algorithm::alltoall::{alltoall, transfers};
@@ -18,6 +17,7 @@ use crate::collective::team::Team;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 use crate::request::Request;
+use crate::{Result, ensure};
 
 /// Pieces this long on average gain less from being merged than the extra copy costs, on a local disk.
 const LONG_LOCAL: usize = 64 << 10;
@@ -82,12 +82,13 @@ impl<T: Team> Exchange<'_, T> {
         ];
         let ranks = gather_in(self.team, own.map(|number| number as i64)).await?;
         let column = |index: usize| ranks.iter().map(move |record| record[index]);
-        let [.., long, stripe, aggregators] = ranks[0];
+        let [.., size, long, stripe, aggregators] = ranks[0];
         (self.stripe, self.aggregators) = (stripe as usize, aggregators as usize);
         let [bytes, pieces] = [0, 1].map(|index| column(index).fold(0, i64::saturating_add));
         let is_shared = column(0).filter(|&len| len > 0).count() > 1;
         let merges = is_shared && column(2).all(|is_able| is_able != 0) && bytes / pieces < long;
-        Ok(column(3).max().filter(|_| merges))
+        // Ranks that see different sizes may see different files.
+        Ok((merges && column(3).all(|each| each == size)).then_some(size))
     }
 
     fn stripe_of(&self, offset: i64) -> i64 {
@@ -179,16 +180,16 @@ impl<T: Team> Exchange<'_, T> {
     fn access(&self, stripe: i64, shares: &[Share], stage: &Buffer) -> Result<()> {
         let runs = shares.iter().flat_map(|share| &share.runs);
         let first = shares.iter().map(|share| share.runs[0].offset as usize).min().unwrap_or(0);
-        let span = stage.slice(first, stage.len() - first);
-        if !self.writes && runs.clone().map(|run| run.len * run.count).sum::<usize>() >= span.len() / 4 {
-            return self.storage.read_padded(stripe + first as i64, &span);
-        }
-        let covered = coverage::union(runs, stage.len());
-        if !self.writes {
-            // The file may have been cut since its size was taken.
-            span.zero();
-        }
+        let len = stage.len() - first;
+        let is_dense = runs.clone().map(|run| run.len * run.count).sum::<usize>() >= len / 4;
+        let covered = if is_dense && !self.writes {
+            vec![Run { offset: first as isize, len, count: 1, stride: 0 }]
+        } else {
+            coverage::union(runs, stage.len())
+        };
         let (tile, data) = (TypeMap::of_runs(&covered), stage.pieces(&covered));
-        self.storage.move_region(Region::of(&tile, stripe), &data, self.writes, false).map(drop)
+        let moved = self.storage.move_region(Region::of(&tile, stripe), &data, self.writes, false)?;
+        ensure!(moved == data.len(), Io, "the file was cut off while it was being read");
+        Ok(())
     }
 }

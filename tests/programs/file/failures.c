@@ -84,13 +84,13 @@ int main(int count, char **words) {
 
     // The limit cuts a write short, and the kernel would answer the next with SIGXFSZ.
     struct rlimit limit;
-    file = open_file("data", NEW);
     getrlimit(RLIMIT_FSIZE, &limit);
-    EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100001, limit.rlim_max}), 0);
+    EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1001, limit.rlim_max}), 0);
+    file = open_file("data", NEW);
     overflow(file, MPI_ERR_IO);
     FAILS(MPI_File_set_size(file, MIB), MPI_ERR_IO);
-    EQUAL(OFFSET(MPI_File_get_size, file), 100001);
-    OK(MPI_File_write_at_all(file, 0, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+    EQUAL(OFFSET(MPI_File_get_size, file), 1001);
+    OK(MPI_File_write_ordered(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
     OK(MPI_File_close(&file));
     setrlimit(RLIMIT_FSIZE, &limit);
     return leave_folder();

@@ -72,7 +72,7 @@ static void hints(void) {
     MPI_File file = open_with("data", NEW, "file_perm", "0600");
     MPI_Info info;
     struct stat status;
-    char value[MPI_MAX_INFO_VAL];
+    char value[MPI_MAX_INFO_VAL] = "";
     CHECK(!stat("data", &status) && (status.st_mode & 0777) == 0600);
     MPI_Info_create(&info);
     MPI_Info_set(info, "cb_buffer_size", "65536");
