@@ -28,3 +28,9 @@ fn small_pieces_become_large_writes_that_close_flushes() {
     assert!([count("pread64"), count("fdatasync")] == [0, count("pwrite64")], "{outcome}");
     assert!((1..=4).contains(&count("pwrite64")), "{outcome}");
 }
+
+#[test]
+fn files_and_conversions_are_clean_under_valgrind() {
+    let valgrind = ["valgrind", "-q", "--leak-check=full", "--show-leak-kinds=definite"];
+    Job::new(program("file/representations.c").build(), 2).under(&valgrind).run().passes();
+}
