@@ -8,7 +8,7 @@
 .DELETE_ON_ERROR:
 
 # Make cannot name a file whose path has a blank, as the checkout's may.
-$(shell ln -sfn "$$(dirname '$(MAKEFILE_LIST:%=%)')" source)
+$(shell ln -sfn "$$(dirname '$(strip $(MAKEFILE_LIST))')" source)
 RUNTIME := source/runtime
 SENTINELS := $(RUNTIME)/$(ABI:openmpi=standard)
 vpath %.c $(RUNTIME) $(SENTINELS) $(RUNTIME)/descriptor
@@ -29,7 +29,7 @@ mpi_f08_types.o: constants.inc handle_types.inc handle_operators.inc
 mpi.o: mpi_f08_types.o integer_handles.inc mpi.inc
 mpi_f08.o: mpi_f08_types.o typed_handles.inc mpi_f08.inc
 
-FC_HOME = $(dir $(realpath $(shell command -v $(firstword $(FC)))))..
+FC_HOME = $(dir $(realpath $(shell command -v $(firstword $(FC)) 2>/dev/null)))..
 FC_HEADERS = $(addprefix $(FC_HOME)/,include/flang include opt/compiler/include lib/clang/*/include)
 FC_INCLUDE ?= $(dir $(firstword $(wildcard $(FC_HEADERS:%=%/ISO_Fortran_binding.h))))
 portable.o: C_FLAGS += $(FC_INCLUDE:%=-isystem %)

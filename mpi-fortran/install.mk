@@ -10,7 +10,7 @@ define build-fortran
 endef
 
 .PHONY: install-fortran install-modules omit-modules install-drop-in-fortran fortran-generator
-install-fortran: $(if $(shell command -v $(firstword $(FC) -)),install-modules,omit-modules) install-drop-in-fortran
+install-fortran: $(if $(shell command -v $(firstword $(FC) -) 2>/dev/null),install-modules,omit-modules) install-drop-in-fortran
 
 fortran-generator:
 	$(CARGO) build --locked --profile $(PROFILE) -p mpi-fortran

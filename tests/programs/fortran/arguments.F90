@@ -31,7 +31,8 @@ contains
     call MPI_Get_address(sent, address(1), e)
     call MPI_Type_create_hindexed(1, [1], address, MPI_INTEGER, absolute, e)
     call MPI_Type_commit(absolute, e)
-    call MPI_Sendrecv(MPI_BOTTOM, 1, absolute, next, 7, received, 1, MPI_INTEGER, previous, 7, WORLD, MPI_STATUS_IGNORE, e)
+    call MPI_Sendrecv(MPI_BOTTOM, 1, absolute, next, 7, received, 1, MPI_INTEGER, previous, 7, WORLD, &
+                      MPI_STATUS_IGNORE, e)
     CHECK(received == 10*previous)
     CHECK(FIELD(MPI_STATUS_IGNORE, MPI_TAG) /= 7)
 #ifndef PEER
@@ -111,8 +112,8 @@ contains
     CHECK(all(periodic .eqv. [.false., .true.]) .and. all(place == [rank, 0]))
     call MPI_Comm_free(grid, e)
 
-    call MPI_Dist_graph_create_adjacent(WORLD, 1, [previous], MPI_UNWEIGHTED, 1, [next], MPI_UNWEIGHTED, MPI_INFO_NULL, &
-                                        .false., graph, e)
+    call MPI_Dist_graph_create_adjacent(WORLD, 1, [previous], MPI_UNWEIGHTED, 1, [next], MPI_UNWEIGHTED, &
+                                        MPI_INFO_NULL, .false., graph, e)
     call MPI_Dist_graph_neighbors_count(graph, inward, outward, weighted, e)
     CHECK(inward == 1 .and. .not. weighted)
     types = MPI_INTEGER

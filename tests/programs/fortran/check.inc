@@ -17,6 +17,7 @@
 #define WORLD MPI_COMM_WORLD
 
 module check
+  use, intrinsic :: iso_fortran_env, only: error_unit
 #if defined(F08)
   use mpi_f08
 #elif defined(MODULE)
@@ -36,7 +37,7 @@ contains
     logical, intent(in) :: condition
     integer, intent(in) :: line
     if (condition) return
-    write (0, "(a, i0, a, i0)") "the check fails on line ", line, " on rank ", rank
+    write (error_unit, "(a, i0, a, i0)") "the check fails on line ", line, " on rank ", rank
     error stop 99
   end subroutine require
 

@@ -9,6 +9,7 @@ program mixed
   interface
     subroutine set_in_c(comm, key, address) bind(C)
       import
+      implicit none
       type(MPI_Comm), intent(in) :: comm
       integer(c_int), intent(out) :: key
       integer(MPI_ADDRESS_KIND), intent(out) :: address
@@ -16,18 +17,21 @@ program mixed
 
     integer(MPI_ADDRESS_KIND) function read_in_c(comm, key) bind(C)
       import
+      implicit none
       type(MPI_Comm), intent(in) :: comm
       integer(c_int), value :: key
     end function read_in_c
 
     subroutine wait_in_c(request, status) bind(C)
       import
+      implicit none
       type(MPI_Request), intent(inout) :: request
       type(MPI_Status), intent(inout) :: status
     end subroutine wait_in_c
 
     integer(c_int) function barriers_seen_in_c() bind(C)
       import
+      implicit none
     end function barriers_seen_in_c
   end interface
 

@@ -12,6 +12,7 @@ program sections
   mine = values_of(rank)
   theirs = values_of(previous)
   call messages()
+  call other_arrays(mine(2, :, 1), mine)
   call derived_type()
   call collectives()
   call window_and_file()
@@ -47,7 +48,8 @@ contains
 
     ! The count ends within a column, and the message is shorter still.
     call clear()
-    call MPI_Sendrecv(mine(1, :, :), 7, MPI_INTEGER, next, 0, got(2:5, 1:3, 1), 10, MPI_INTEGER, previous, 0, WORLD, status)
+    call MPI_Sendrecv(mine(1, :, :), 7, MPI_INTEGER, next, 0, &
+                      got(2:5, 1:3, 1), 10, MPI_INTEGER, previous, 0, WORLD, status)
     call MPI_Get_count(status, MPI_INTEGER, count)
     row = reshape(theirs(1, :, :), [12])
     row(8:) = 0
@@ -72,6 +74,27 @@ contains
     call MPI_Bcast(got(3:2, ::2, 1), 0, MPI_INTEGER, 0, WORLD)
   end subroutine messages
 
+  ! Descriptors that come from elsewhere than a subscript.
+  subroutine other_arrays(shaped, sized)
+    integer, intent(in) :: shaped(-2:), sized(6, *)
+    type :: cell
+      real :: mass
+      integer :: label
+    end type cell
+    type(cell), target :: cells(5)
+    integer, pointer :: labels(:)
+    integer, allocatable :: grown(:)
+
+    allocate (grown(0))
+    cells = cell(1.5, 0)
+    labels => cells%label
+    call MPI_Sendrecv(shaped, 5, MPI_INTEGER, next, 0, labels, 5, MPI_INTEGER, previous, 0, WORLD, MPI_STATUS_IGNORE)
+    CHECK(all(cells%label == theirs(2, :, 1)) .and. all(cells%mass == 1.5))
+    grown = [grown, spread(0, 1, 12)]
+    call MPI_Sendrecv(sized, 12, MPI_INTEGER, next, 0, grown, 12, MPI_INTEGER, previous, 0, WORLD, MPI_STATUS_IGNORE)
+    CHECK(all(grown == reshape(theirs, [12])))
+  end subroutine other_arrays
+
   subroutine derived_type()
     type(MPI_Datatype) :: pairs
     integer :: row(20), packed(40), position
@@ -80,9 +103,11 @@ contains
     call MPI_Type_commit(pairs)
     call clear()
     row = 0
-    call MPI_Sendrecv(reshape(mine(3, :, :), [20]), 2, pairs, next, 0, row, 2, pairs, previous, 0, WORLD, MPI_STATUS_IGNORE)
+    call MPI_Sendrecv(reshape(mine(3, :, :), [20]), 2, pairs, next, 0, &
+                      row, 2, pairs, previous, 0, WORLD, MPI_STATUS_IGNORE)
     wanted(6:3:-1, :, 2) = reshape(row, [4, 5])
-    call MPI_Sendrecv(mine(3, :, :), 2, pairs, next, 0, got(6:3:-1, :, 2), 2, pairs, previous, 0, WORLD, MPI_STATUS_IGNORE)
+    call MPI_Sendrecv(mine(3, :, :), 2, pairs, next, 0, &
+                      got(6:3:-1, :, 2), 2, pairs, previous, 0, WORLD, MPI_STATUS_IGNORE)
     CHECK(count(got /= 0) == 12 .and. all(got == wanted))
 
     packed = 0
