@@ -27,6 +27,15 @@ contains
     right = left*10**(int(log10(real(right))) + 1) + right
   end subroutine append
 
+#if defined(F08) && !defined(PEER)
+  subroutine append_many(left, right, count, datatype)
+    type(c_ptr), value :: left, right
+    integer(MPI_COUNT_KIND) :: count
+    type(MPI_Datatype) :: datatype
+    call append(left, right, int(count), datatype)
+  end subroutine append_many
+#endif
+
   subroutine note_error(comm, code)
     HANDLE(MPI_Comm) :: comm
     integer :: code
@@ -118,6 +127,7 @@ program callbacks
   call operation()
   call error_handler()
   call attributes()
+  call many_keys()
   call general_request()
   call representation()
   call finish()
@@ -133,6 +143,12 @@ contains
     call MPI_Allreduce(rank + 1, digits, 1, MPI_INTEGER, op, WORLD, e)
     CHECK(.not. commutes .and. digits == 123456789/10**(9 - ranks))
     call MPI_Op_free(op, e)
+#if defined(F08) && !defined(PEER)
+    call MPI_Op_create_c(append_many, .false., op)
+    call MPI_Scan(rank + 1, digits, 1_MPI_COUNT_KIND, MPI_INTEGER, op, WORLD)
+    CHECK(digits == 123456789/10**(8 - rank))
+    call MPI_Op_free(op)
+#endif
   end subroutine operation
 
   subroutine error_handler()
@@ -175,6 +191,19 @@ contains
     call MPI_Comm_free_keyval(own, e)
     CHECK(calls == 2 .and. own == MPI_KEYVAL_INVALID)
   end subroutine attributes
+
+  ! Keys that are made and freed go through many numbers, and MPICH's predefined keys lie among them.
+  subroutine many_keys()
+    integer(aint) :: round, value
+    integer :: key
+    logical :: found
+    do round = 1, 6000
+      call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, key, round, e)
+      call MPI_Comm_get_attr(WORLD, key, value, found, e)
+      CHECK(.not. found)
+      call MPI_Comm_free_keyval(key, e)
+    end do
+  end subroutine many_keys
 
   subroutine general_request()
     HANDLE(MPI_Request) :: request
