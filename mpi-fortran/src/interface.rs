@@ -71,7 +71,7 @@ fn declaration(parameter: &Parameter, style: Style, large: bool) -> String {
     let bounds = if bounds.is_empty() { String::new() } else { format!("({})", bounds.join(", ")) };
     let asynchronous = if parameter.asynchronous && style == Style::F08 { ", asynchronous" } else { "" };
     let line = format!("    {type_name}{}{asynchronous} :: {name}{bounds}\n", intent(parameter, style));
-    if type_name != "type(*)" || style == Style::F08 {
+    if (type_name != "type(*)" && !parameter.unchecked) || style == Style::F08 {
         return line;
     }
     // Each compiler knows one of these, and takes the others for comments.

@@ -78,6 +78,8 @@ pub struct Parameter {
     pub asynchronous: bool,
     /// Whether C takes its address although it is only read.
     pub by_address: bool,
+    /// Whether the module `mpi` takes any argument for it.
+    pub unchecked: bool,
     /// The C expression for the number of its elements, if they are converted.
     pub length: Option<&'static str>,
 }
@@ -143,7 +145,16 @@ fn type_of(kind: Kind, large: bool) -> Type {
 
 impl Parameter {
     fn new(name: &'static str, of: Type) -> Self {
-        Self { name, of, intent: Intent::In, array: false, asynchronous: false, by_address: false, length: None }
+        Self {
+            name,
+            of,
+            intent: Intent::In,
+            array: false,
+            asynchronous: false,
+            by_address: false,
+            unchecked: false,
+            length: None,
+        }
     }
 
     fn apply(&mut self, words: &'static str) {
@@ -154,6 +165,7 @@ impl Parameter {
                 ("inout", _) => self.intent = Intent::InOut,
                 ("asynchronous", _) => self.asynchronous = true,
                 ("by_address", _) => self.by_address = true,
+                ("unchecked", _) => self.unchecked = true,
                 ("length", length) => self.length = Some(length),
                 ("name", name) if !name.is_empty() => self.name = name,
                 _ => {

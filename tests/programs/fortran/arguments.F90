@@ -95,6 +95,11 @@ contains
     call MPI_Wait(request, MPI_STATUS_IGNORE, e)
     CHECK(all(blocks == [(100*i + rank, i=0, ranks - 1)]))
 
+#if defined(MODULE) && !defined(PEER)
+    call MPI_Alltoallw(MPI_IN_PLACE, 0, 0, MPI_DATATYPE_NULL, blocks, ones, offsets, types, WORLD, e)
+    CHECK(all(blocks == [(100*rank + i, i=0, ranks - 1)]))
+#endif
+
     call MPI_Type_create_struct(2, [1, 3], [0_aint, 8_aint], [MPI_INTEGER, MPI_REAL], record, e)
     call MPI_Type_get_contents(record, 3, 2, 2, integers, addresses, parts, e)
     CHECK(all(integers == [2, 1, 3]) .and. addresses(2) == 8 .and. parts(1) == MPI_INTEGER .and. parts(2) == MPI_REAL)
