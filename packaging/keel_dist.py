@@ -45,9 +45,11 @@ def write_tarball(prefix: Path, folder: Path) -> Path:
 def alias(place: Path, library: Path) -> bytes:
     """An empty library for `place` that needs the real one. A copy would give a process two MPIs."""
     with tempfile.TemporaryDirectory() as scratch:
-        way = os.path.relpath(library.parent, place.parent)
-        subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-shared", "-nostdlib", "-Wl,--no-as-needed", library,
-                        f"-Wl,--disable-new-dtags,-rpath,$ORIGIN/{way}", "-o", f"{scratch}/alias"], check=True)
+        link = [*shlex.split(os.environ.get("CC", "cc")), "-shared", "-nostdlib", "-xc", os.devnull, "-xnone"]
+        # It names the real one by a path, since the two may have one name. The linker takes that from a soname.
+        way = os.path.relpath(library, place.parent)
+        subprocess.run([*link, f"-Wl,-soname,$ORIGIN/{way}", "-o", f"{scratch}/model"], check=True)
+        subprocess.run([*link, "-Wl,--no-as-needed", f"{scratch}/model", "-o", f"{scratch}/alias"], check=True)
         return Path(scratch, "alias").read_bytes()
 
 

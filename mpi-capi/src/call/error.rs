@@ -54,7 +54,7 @@ fn predefined(code: c_int) -> Option<String> {
         (abi::SUCCESS, _) => Some("MPI_SUCCESS: no error".into()),
         (_, Some(class)) => Some(format!("{}: {}", class.name(), class.description())),
         _ => {
-            let is_class = |name: &str| name.starts_with("MPI_T_ERR_") || name == "MPI_ERR_LASTCODE";
+            let is_class = |name: &str| name.contains("_ERR_");
             abi::INTEGERS.iter().find(|&&(name, value)| value == code && is_class(name)).map(|(name, _)| (*name).into())
         }
     }

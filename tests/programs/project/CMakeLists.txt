@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(where C CXX)
+find_package(MPI 5.0 REQUIRED)
+add_executable(where where.c)
+target_link_libraries(where MPI::MPI_C ${CMAKE_DL_LIBS})
