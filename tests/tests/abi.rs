@@ -108,3 +108,13 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
     assert_same(&function_names(&installed("include/mpi.h")), &wanted);
     assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
 }
+
+#[test]
+fn every_function_of_the_table_is_built() {
+    let returns_a_code = |it: &mpi_table::Function| it.returns.is_none() && !["Abort", "Finalize"].contains(&&*it.name);
+    let call =
+        |it: mpi_table::Function| format!("CALL({}, ({}))\n", it.name, vec!["0"; it.parameters.len()].join(", "));
+    let calls: String = mpi_table::functions().into_iter().filter(returns_a_code).map(call).collect();
+    let program = program("abi/every_function.c").option("-w").including("CALLS", &scratch("calls.list", &calls));
+    mpi_tests::Job::new(program.build(), 1).run().passes();
+}

@@ -115,3 +115,9 @@ fn names_and_ports_reach_across_hosts() {
         Job::on_hosts(program("process/ports.c").build(), &[1, 1]).launched_by(launcher).run().passes();
     }
 }
+
+#[test]
+fn every_host_gets_the_libraries_for_other_abis() {
+    let outcome = Job::on_hosts("printenv", &[1, 1]).arg("LD_LIBRARY_PATH").run();
+    assert_eq!(outcome.succeeds().lines().filter(|path| path.ends_with("/lib/keel")).count(), 2, "{outcome}");
+}

@@ -176,11 +176,12 @@ fn every_export_that_a_program_can_name_is_there() {
 }
 
 fn runs_the_portable_programs(peer: &Peer) {
-    let programs = "abi/foreign point_to_point/modes point_to_point/probes point_to_point/cancel \
-        point_to_point/general_request collective/user_operation collective/operations communicator/attributes \
+    let programs = "abi/foreign point_to_point/partitioned point_to_point/probes point_to_point/cancel \
+        point_to_point/persistent collective/user_operation collective/movement communicator/attributes \
         communicator/inter datatype/constructors topology/shapes window/epochs file/representations";
     for name in programs.split(' ') {
-        Job::new(peer.build(&format!("{name}.c"), RUNPATH), 6).run().passes();
+        let ranks = if name == "topology/shapes" { 7 } else { 3 };
+        Job::new(peer.build(&format!("{name}.c"), RUNPATH), ranks).run().passes();
     }
 }
 

@@ -53,6 +53,8 @@ impl Address {
                 // SAFETY: the caller of MPI vouches for this many values.
                 Ok(unsafe { Buffer::from_raw(self.pointer, count * basic.size()) })
             }
+            // The other libraries accept this, and programs rely on it.
+            _ if count == 0 && datatype.raw == abi::DATATYPE_NULL => self.bytes(0),
             _ => self.values(0, count, committed(datatype)?),
         }
     }
