@@ -68,8 +68,12 @@ fn culprit(function: &Function) -> String {
     };
     let found = function.parameters.iter().filter(is_given).find_map(|&Parameter { name, kind, written, .. }| {
         let Kind::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) = kind else { return None };
-        let value = if written { format!("r#{name}.as_ref().copied()") } else { format!("Some(r#{name})") };
-        Some(format!("{value}.map(abi::{handle}::from_c).map_or(Culprit::None, Culprit::{handle})"))
+        Some(match written {
+            true => {
+                format!("r#{name}.as_ref().map_or(Culprit::None, |&it| Culprit::{handle}(abi::{handle}::from_c(it)))")
+            }
+            false => format!("Culprit::{handle}(abi::{handle}::from_c(r#{name}))"),
+        })
     });
     let of_no_file = function.name.starts_with("File_open")
         || function.name.starts_with("File_delete")
