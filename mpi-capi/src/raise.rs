@@ -32,17 +32,20 @@ impl Culprit {
 }
 
 /// Runs the error handler that is in charge, and gives the code to return. An error of no object is that of
-/// `MPI_COMM_SELF`, and is fatal when there is no such communicator.
+/// `MPI_COMM_SELF`, and is fatal when there is no such communicator. Before MPI-4 it was that of `MPI_COMM_WORLD`,
+/// which therefore stands in until the program gives `MPI_COMM_SELF` a handler.
 #[cold]
 #[inline(never)]
 pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
     let code = abi::error_code(&error);
-    let of_self = || Culprit::Comm(abi::COMM_SELF).reporter();
+    let of_self = || {
+        let own = Culprit::Comm(abi::COMM_SELF).reporter().filter(|reporter| reporter.was_set());
+        own.or_else(|| Culprit::Comm(abi::COMM_WORLD).reporter())
+    };
     match culprit.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
         Some(reporter) => reporter.raise(call, &error, code),
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }
-    code
 }
 
 /// Makes a panic end the job before it can unwind into C. A C++ exception from a user's callback is no panic, so it

@@ -85,13 +85,15 @@ enum Stage {
 
 fn join() -> Result<World> {
     let launcher = bootstrap::connect()?.map(|launcher| &**LAUNCHER.get_or_init(|| launcher));
-    let universe_size = settings::universe_size()?.or_else(|| launcher?.universe_size());
+    let universe_size = settings::universe_size()?;
     let (job, network) = Job::join(launcher)?;
     let job = JOB.get_or_init(|| job);
     engine::start(job, network);
     let (everyone, alone) = Communicator::predefined(job);
     process::spawn::meet_parents(&everyone)?;
-    let universe_size = universe_size.unwrap_or_else(|| job.host.cpus().max(job.size));
+    // Ranks may share CPUs, so there is always room to spawn.
+    let slots = || launcher.and_then(Bootstrap::universe_size).unwrap_or_else(|| job.host.cpus()).max(job.size + 1);
+    let universe_size = universe_size.unwrap_or_else(slots);
     Ok(World { everyone, alone, app_number: launcher.and_then(Bootstrap::app_number), universe_size })
 }
 

@@ -87,7 +87,10 @@ pub fn create_errhandler<H: Reporting>(function: Callback, handler: NewHandler) 
     // SAFETY: this is the standard's type for the handlers of `H`.
     let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H::InC, *mut c_int, ...)>() }?;
     // SAFETY: both pointers are valid during the call.
-    let call = move |label: u32, mut code| unsafe { function(&mut H::from_raw(label as usize).to_c(), &mut code) };
+    let call = move |label: u32, mut code| unsafe {
+        function(&mut H::from_raw(label as usize).to_c(), &mut code);
+        code
+    };
     handler.set(handle_of(&ErrorHandler::calling(H::KIND, Box::new(call)))?)
 }
 

@@ -45,7 +45,7 @@ impl Bootstrap for Seat {
     fn universe_size(&self) -> Option<u32> {
         // The ranks may be bound to fewer CPUs than `mpiexec` has.
         let cpus = sched_getaffinity(Some(Pid::from_raw(self.launcher_pid() as i32)?)).ok()?;
-        Some(cpus.count().max(self.size()))
+        Some(cpus.count())
     }
 
     fn inquiry(&self) -> u32 {

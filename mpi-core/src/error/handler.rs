@@ -1,12 +1,13 @@
 //! Error handlers, and the objects' places for them.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use crate::object::{Guarded, Kind, Label};
 use crate::{Error, Result, ensure, runtime};
 
-/// A user's error handler. It gets the object's label and the error code.
-pub type HandlerFn = Box<dyn Fn(u32, i32) + Send + Sync>;
+/// A user's error handler. It gets the object's label and the error code, and gives the code that the call returns.
+pub type HandlerFn = Box<dyn Fn(u32, i32) -> i32 + Send + Sync>;
 
 enum Action {
     EndJob,
@@ -50,9 +51,9 @@ impl ErrorHandler {
     }
 
     /// Acts on an error of the function `call`, which the binding knows as `code`, on the object with this label.
-    pub fn handle(&self, label: u32, call: &str, error: &Error, code: i32) {
+    pub fn handle(&self, label: u32, call: &str, error: &Error, code: i32) -> i32 {
         match &self.action {
-            Action::Return => {}
+            Action::Return => code,
             Action::Call(_, function) => function(label, code),
             Action::EndJob => {
                 let class = if error.code().is_some() { String::new() } else { format!(" ({})", error.class().name()) };
@@ -68,12 +69,18 @@ pub struct Reporter {
     pub label: Label,
     kind: Kind,
     handler: Guarded<Arc<ErrorHandler>>,
+    was_set: AtomicBool,
 }
 
 impl Reporter {
     /// The place of a new object.
     pub fn new(kind: Kind, handler: Arc<ErrorHandler>) -> Arc<Self> {
-        Arc::new(Self { label: Label::default(), kind, handler: Guarded::new(handler) })
+        Arc::new(Self {
+            label: Label::default(),
+            kind,
+            handler: Guarded::new(handler),
+            was_set: AtomicBool::new(false),
+        })
     }
 
     /// The current handler.
@@ -92,11 +99,17 @@ impl Reporter {
             ensure!(kind == self.kind, Errhandler, "the error handler was made for a {kind}, not a {}", self.kind);
         }
         *self.handler.lock() = handler;
+        self.was_set.store(true, Relaxed);
         Ok(())
     }
 
+    /// Whether its first handler has been replaced, if only by itself.
+    pub fn was_set(&self) -> bool {
+        self.was_set.load(Relaxed)
+    }
+
     /// Runs the current handler.
-    pub fn raise(&self, call: &str, error: &Error, code: i32) {
-        self.handler().handle(self.label.get(), call, error, code);
+    pub fn raise(&self, call: &str, error: &Error, code: i32) -> i32 {
+        self.handler().handle(self.label.get(), call, error, code)
     }
 }

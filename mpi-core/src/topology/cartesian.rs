@@ -127,8 +127,8 @@ pub fn balance_dimensions(nodes: i32, dimensions: &mut [i32]) -> Result<()> {
     Ok(())
 }
 
-/// The spread of some factors; where that is equal, the larger their smallest the better.
-type Unevenness = (i32, Reverse<i32>);
+/// The spread of some factors; where that is equal, the larger the smallest ones the better.
+type Unevenness = (i32, Reverse<Vec<i32>>);
 
 /// Looks for the `count` factors whose largest and smallest are closest. Factors of 1 are left out.
 struct Search {
@@ -143,8 +143,8 @@ impl Search {
         let (left, last) = (self.count - self.chosen.len(), self.chosen.last().copied());
         let largest = self.chosen.first().copied();
         if rest == 1 {
-            let smallest = if left > 0 { 1 } else { last.unwrap_or(1) };
-            let rank = (largest.unwrap_or(1) - smallest, Reverse(smallest));
+            let rising: Vec<_> = std::iter::repeat_n(1, left).chain(self.chosen.iter().rev().copied()).collect();
+            let rank = (largest.unwrap_or(1) - rising.first().unwrap_or(&1), Reverse(rising));
             if self.best.as_ref().is_none_or(|(best, _)| rank < *best) {
                 self.best = Some((rank, self.chosen.clone()));
             }
@@ -175,6 +175,7 @@ mod tests {
             |nodes, mut dimensions: Vec<i32>| balance_dimensions(nodes, &mut dimensions).map(|()| dimensions);
         assert_eq!(balanced(72, vec![0, 0]).unwrap(), [9, 8]);
         assert_eq!(balanced(5040, vec![0, 0, 0]).unwrap(), [21, 16, 15]);
+        assert_eq!(balanced(98784, vec![0; 5]).unwrap(), [14, 14, 9, 8, 7]);
         assert_eq!(balanced(7, vec![0, 0, 0]).unwrap(), [7, 1, 1]);
         assert_eq!(balanced(6, vec![0, 3, 0]).unwrap(), [2, 3, 1]);
         assert_eq!(balanced(2_095_133_040, vec![0; 6]).unwrap().iter().product::<i32>(), 2_095_133_040);

@@ -69,6 +69,12 @@ impl Window {
         Ok(Some(Located { target, len, reach }))
     }
 
+    /// Whether no other process can update a target's memory, so that a lock does for the atomic instructions.
+    #[inline(always)]
+    fn is_alone_at(&self, target: usize) -> bool {
+        !self.memory.is_shared || self.epochs.excludes_others(target)
+    }
+
     /// Copies data to a target.
     #[inline]
     pub fn put(&self, origin: &Buffer, place: Place<'_>) -> Result<()> {
@@ -108,7 +114,7 @@ impl Window {
         let basic = place.map.uniform().ok_or_else(|| error!(Type, "target_datatype mixes predefined types"))?;
         let update = Update::new(operation, basic, &self.memory.control(target).updating)?;
         match reach {
-            Reach::Mapped(memory) => update.apply(&memory, origin, result, self.epochs.excludes_others(target)),
+            Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_alone_at(target)),
             Reach::Remote(remote, runs) => {
                 let action = Action::Accumulate { operation, basic, fetches: result.is_some() };
                 remote.access(target, action, &runs, &[origin], result)
@@ -130,9 +136,7 @@ impl Window {
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
         let update = Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?;
         match reach {
-            Reach::Mapped(memory) => {
-                update.swap_if(&memory, compare, origin, result, self.epochs.excludes_others(target))
-            }
+            Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_alone_at(target)),
             Reach::Remote(remote, runs) => {
                 remote.access(target, Action::Swap(basic), &runs, &[compare, origin], Some(result))?
             }

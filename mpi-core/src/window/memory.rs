@@ -185,6 +185,16 @@ impl Memory {
         }
         let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
         let byte = &Datatype::predefined(Basic::Byte).map;
+        // Most orders name one block or none, and need no map of their own.
+        if let [run @ Run { count: 1, offset, len, .. }] = runs
+            && whole(run)
+            && self.holds(self.rank, *offset, *len, byte)
+        {
+            return self.buffer(self.rank, *offset, *len, byte).map(Some);
+        }
+        if runs.is_empty() {
+            return Ok(Some(Buffer::EMPTY));
+        }
         let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
         let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
         ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an order leaves the window");

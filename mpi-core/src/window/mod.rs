@@ -164,7 +164,9 @@ impl Window {
         let first = || (0..self.comm.size()).find(|&rank| self.memory.of(rank).size > 0).unwrap_or(0);
         let rank = self.target(rank)?.unwrap_or_else(first);
         let memory = self.memory.of(rank);
-        Ok(if self.memory.maps(rank) { memory } else { Exposure { size: 0, ..memory } })
+        // Where the ranks' memory is not in a row, one that has none has no place in it either.
+        let has_place = self.memory.maps(rank) && (memory.size > 0 || !self.spaced);
+        Ok(if has_place { memory } else { Exposure { base: std::ptr::null_mut(), size: 0, ..memory } })
     }
 
     /// The hints in use.

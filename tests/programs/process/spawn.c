@@ -39,6 +39,7 @@ static int be_child(int argc, char **argv) {
     ASK(MPI_Comm_get_name, inter, name);
     CHECK(!strcmp(name, "MPI_COMM_PARENT") && size == 3 && ASK(MPI_Comm_get_attr, WORLD, MPI_APPNUM, &number));
     EQUAL(*number, rank > 0);
+    CHECK(ASK(MPI_Comm_get_attr, WORLD, MPI_UNIVERSE_SIZE, &number) && *number > size);
     if (rank == 0) CHECK(argc == 4 && !strcmp(argv[1], ":") && !strcmp(argv[2], "two words") && !strcmp(argv[3], "-n"));
     if (rank > 0) CHECK(argc == 1 && !strcmp(getcwd(folder, sizeof folder), "/") && !strcmp(getenv("GIFT"), "a=b"));
     work_together(inter);

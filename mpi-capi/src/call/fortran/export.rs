@@ -95,8 +95,10 @@ fn errhandler<H: Reporting>(callback: Callback) -> Result<abi::Errhandler> {
     // SAFETY: this is the standard's interface for error handlers, as Fortran calls it.
     let procedure = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut c_int, *mut c_int)>() }?;
     // SAFETY: both pointers are valid during the call.
-    let call =
-        move |label: u32, mut code| unsafe { procedure(&mut integer_of(H::from_raw(label as usize)), &mut code) };
+    let call = move |label: u32, mut code| unsafe {
+        procedure(&mut integer_of(H::from_raw(label as usize)), &mut code);
+        code
+    };
     let handler = ErrorHandler::calling(H::KIND, Box::new(call));
     shared_handle(&HANDLERS, &handler, &handler.label).map(abi::Errhandler)
 }

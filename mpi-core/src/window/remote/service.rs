@@ -75,7 +75,7 @@ impl Service {
             Action::Get => self.reply(origin, REPLY, &place)?,
             Action::Accumulate { operation, fetches, .. } => {
                 let result = fetches.then(|| Buffer::scratch(place.len())).transpose()?;
-                update(operation)?.apply(&place, &operands, result.as_ref(), false)?;
+                update(operation)?.apply(&place, &operands, result.as_ref(), true)?;
                 result.map_or(Ok(()), |result| self.reply(origin, REPLY, &result))?;
             }
             Action::Swap(basic) => {
@@ -86,7 +86,7 @@ impl Service {
                     &operands.slice(0, size),
                     &operands.slice(size, size),
                     &old,
-                    false,
+                    true,
                 );
                 self.reply(origin, REPLY, &old)?;
             }
