@@ -129,6 +129,13 @@ fn order() -> impl Strategy<Value = Order> {
     prop::sample::select(vec![Order::C, Order::Fortran])
 }
 
+/// Small, or near a power of two, where products and sums begin to overflow.
+fn extreme() -> impl Strategy<Value = i64> {
+    let near_power = (0..64u32, -1..2i64, any::<bool>())
+        .prop_map(|(bits, off, negative)| (1i64 << bits).wrapping_add(off).wrapping_mul(if negative { -1 } else { 1 }));
+    prop_oneof![-1..4i64, near_power]
+}
+
 proptest! {
     #![proptest_config(crate::seeded::config(1500))]
 
@@ -204,6 +211,28 @@ proptest! {
             at / if block == 0 { (length + processes - 1) / processes } else { block } % processes == coordinate
         };
         prop_assert_eq!(selected(&map), cells(&sizes, order, owns));
+    }
+
+    #[test]
+    fn extreme_types_nest_and_answer_queries(levels in vec((0..6u8, [extreme(), extreme(), extreme()]), 1..8)) {
+        let mut map = TypeMap::of(Basic::DoubleInt);
+        for (constructor, [a, b, c]) in levels {
+            let [count, length] = [a, b].map(|number| (number & i64::MAX) as usize);
+            let distribution = [Distribution::Block(Some(b)), Distribution::Cyclic(Some(b))][(c & 1) as usize];
+            let made = match constructor {
+                0 => map.contiguous(count),
+                1 => map.vector(count, length, c as isize),
+                2 => map.resized(a as isize, b as isize),
+                3 => TypeMap::blocks([(count, b as isize, &map), (1, c as isize, &TypeMap::of(Basic::Int))]),
+                4 => map.subarray(vec![Section { size: a, length: b, start: c }; 2], Order::C),
+                _ => map.distributed(c, c / 2, vec![Share { size: a, distribution, processes: c }], Order::Fortran),
+            };
+            map = made.unwrap_or(map);
+            let (low, span) = map.true_bounds();
+            prop_assert!(map.size() <= isize::MAX as usize && span >= 0 && low.checked_add(span).is_some());
+            prop_assert!(map.lower_bound().checked_add(map.extent()).is_some());
+            prop_assert_eq!(map.elements_in(map.size()).map(|elements| map.bytes_of(elements)), Some(map.size()));
+        }
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 mod claim;
 pub(crate) mod context;
+#[cfg(test)]
+mod fuzz;
 mod outbox;
 pub(crate) mod pending;
 pub(crate) mod receive;

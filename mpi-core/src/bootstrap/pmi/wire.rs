@@ -52,6 +52,18 @@ mod tests {
         }
 
         #[test]
+        fn a_field_is_one_whole_word_of_its_line(line in "(rc|value|=|é| |\t|\n|\0){0,12}") {
+            let words: Vec<_> = line.split([' ', '\t', '\n']).collect();
+            let first = words.iter().find(|word| word.starts_with("rc=")).map(|word| &word[3..]);
+            prop_assert_eq!(field(&line, "rc"), first);
+        }
+
+        #[test]
+        fn extreme_mappings_place_every_rank_or_none(mapping in r"\(vector(,\((0|1|4294967295)(,(0|2|4294967295)){2}\)){0,3}\)", size in 1..50u32) {
+            prop_assert!(hosts(&mapping, size).is_none_or(|hosts| hosts.len() == size as usize));
+        }
+
+        #[test]
         fn no_text_gives_a_wrong_length(text in "[x0-9a-f(),é]{0,24}") {
             prop_assert!(decode(&text).is_none_or(|bytes| 2 * bytes.len() + 1 == text.len()));
             let mapping = format!("(vector,{text}");

@@ -121,6 +121,24 @@ proptest! {
     }
 
     #[test]
+    fn garbled_frames_give_no_packet_twice_and_none_too_long(
+        frames in prop::collection::vec(
+            (prop::option::of(prop_oneof![9 => 0..8u32, 1 => any::<u32>()]), any::<(bool, u32, bool)>(), prop_oneof![0..100usize, Just(MOST_PAYLOAD)]),
+            0..20,
+        ),
+    ) {
+        let (([_, mut receiver], air), mut received) = (pair(1), Received::default());
+        for (sequence, (continued, consumed, congested), len) in frames {
+            let (mut frame, header) = (vec![0; Prefix::BYTES + len], [0, sequence.map_or(u64::MAX, u64::from)]);
+            Prefix { sender: 0, sequence, continued, consumed, congested, header }.encode(KEY, &mut frame);
+            air[1].lock().push(frame);
+        }
+        while receiver.receive(&mut received) {}
+        prop_assert!(received.0.is_sorted_by(|earlier, later| earlier.0 < later.0));
+        prop_assert!(received.0.iter().all(|&(header, len)| header[1] < 8 && len <= MOST_PAYLOAD));
+    }
+
+    #[test]
     fn a_strangers_frames_are_dropped(noise in prop::collection::vec(any::<u8>(), 0..90), wrong: u64, far in 2..Peer::MAX) {
         let (([mut sender, mut receiver], air), mut received) = (pair(1), Received::default());
         let forged = |key, sender| {

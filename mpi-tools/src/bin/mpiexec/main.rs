@@ -3,6 +3,8 @@
 mod binding;
 mod descendants;
 mod descriptors;
+#[cfg(test)]
+mod fuzz;
 mod handoff;
 mod hosts;
 mod job;
@@ -13,6 +15,9 @@ mod placement;
 mod poller;
 mod preview;
 mod program;
+#[cfg(test)]
+#[path = "../../../../mpi-core/src/seeded.rs"]
+mod seeded;
 mod signals;
 mod spawn;
 mod spawned;

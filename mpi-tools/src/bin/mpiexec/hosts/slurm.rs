@@ -6,6 +6,8 @@ use super::Host;
 
 /// More nodes than Slurm supports.
 const MOST_NODES: usize = 1 << 20;
+/// Of a host. It bounds the padding of a number.
+const LONGEST_NAME: usize = 255;
 
 /// Its nodes, each with a slot for each of its tasks. Empty outside an allocation.
 pub fn allocation() -> Result<Vec<Host>, String> {
@@ -48,7 +50,7 @@ fn numbers(ranges: &str) -> Option<Vec<String>> {
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let values = first.parse::<u32>().ok()?..=last.parse().ok()?;
-        if values.is_empty() || numbers.len() + values.size_hint().0 > MOST_NODES {
+        if values.is_empty() || first.len() > LONGEST_NAME || numbers.len() + values.size_hint().0 > MOST_NODES {
             return None;
         }
         numbers.extend(values.map(|value| format!("{value:00$}", first.len())));
@@ -76,6 +78,21 @@ mod tests {
         assert_eq!(expand("a,n[08-10,7],r[1-2]c[3-4]x").unwrap().join(" "), "a n08 n09 n10 n7 r1c3x r1c4x r2c3x r2c4x");
         for bad in ["", "a,", "n[1", "n[2-1]", "n[x]", "n[0-4000000000]"] {
             assert_eq!(expand(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_number_longer_than_any_name_is_refused() {
+        assert_eq!(expand(&format!("n[{}]", "0".repeat(70_000))), None);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded::config(500))]
+
+        #[test]
+        fn any_text_gives_nodes_and_slots_or_nothing(list in r"(n|é|,|\[|\]|\[[0-9]{1,2}(-[0-9])?(,3)?\]){0,6}", tasks in "[0-2(x),é]{0,7}") {
+            assert!(expand(&list).is_none_or(|names| names.iter().all(|name| name.chars().all(char::is_alphanumeric))));
+            assert!(counts(&tasks).is_none_or(|counts| !counts.contains(&0)));
         }
     }
 

@@ -1,0 +1,127 @@
+//! The protocol, with sends and receives under way, is fed packets that no correct peer would send.
+
+use std::sync::LazyLock;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use super::Protocol;
+use super::send::Destination;
+use super::wire::{Offer, Packet};
+use crate::buffer::{Buffer, Source};
+use crate::error::handler::{ErrorHandler, Reporter};
+use crate::job::Job;
+use crate::matching::{ANY_SOURCE, Envelope};
+use crate::object::Kind;
+use crate::transport::{Header, Peer, Sink, Transport};
+
+const GUARD: u8 = 0xa5;
+const SECRET: u8 = 0x5a;
+
+/// Takes all that is sent, and checks that no chunk holds a byte from beside its message.
+struct Drain;
+
+impl Transport for Drain {
+    fn eager_limit(&mut self, _: Peer) -> Option<usize> {
+        None
+    }
+
+    fn set_congested(&mut self, _: bool) {}
+
+    fn chunk_size(&mut self, _: Peer) -> usize {
+        64
+    }
+
+    fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        assert_eq!(peer, 0, "the job has one rank");
+        let mut bytes = vec![0; payload.len];
+        payload.read(&mut bytes);
+        assert!(!matches!(Packet::decode(header), Some(Packet::Chunk { .. })) || !bytes.contains(&SECRET));
+        true
+    }
+
+    fn receive(&mut self, _: &mut impl Sink) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Send(usize),
+    Receive(usize),
+    Cancel(prop::sample::Index),
+    Packet(Header, Vec<u8>),
+}
+
+/// Mostly a number that names a live request, tag or rank.
+fn half() -> impl Strategy<Value = u64> {
+    prop_oneof![6 => Just(0), 6 => 0..5u64, 1 => any::<u32>().prop_map(u64::from)]
+}
+
+fn word() -> impl Strategy<Value = u64> {
+    (half(), half()).prop_map(|(low, high)| low | high << 32)
+}
+
+fn length() -> impl Strategy<Value = u64> {
+    prop_oneof![3 => Just(0), 3 => 0..300u64, 1 => any::<u64>(), 1 => Just(u64::MAX)]
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let header = (0..8u64, length(), word()).prop_map(|(kind, rest, second)| [kind | rest << 3, second]);
+    let offer = (word(), word(), length(), length())
+        .prop_map(|words| <[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened().to_vec());
+    prop_oneof![
+        1 => (0..200usize).prop_map(Step::Send),
+        2 => (0..200usize).prop_map(Step::Receive),
+        1 => any::<prop::sample::Index>().prop_map(Step::Cancel),
+        12 => (header, prop_oneof![offer, vec(0..2u8, 0..300)]).prop_map(|(header, bytes)| Step::Packet(header, bytes)),
+    ]
+}
+
+/// A buffer of zeros, and the memory that holds it between two bytes of `border`.
+fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
+    let whole = Buffer::holding(&[&[border], &vec![0; len][..], &[border]].concat()).unwrap();
+    (whole.slice(1, len), whole)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded::config(200))]
+
+    #[test]
+    fn no_packet_reaches_past_a_buffer(steps in vec(step(), 0..40)) {
+        static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(None).unwrap().0);
+        let (mut protocol, mut requests, mut targets) = (Protocol::new(&JOB), Vec::new(), Vec::new());
+        // Dropping the lease would hand its id to the protocol of another test.
+        std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
+        let envelope = Envelope { context: 0, source: 0, tag: 0 };
+        for step in steps {
+            match step {
+                Step::Send(len) => {
+                    let to = Destination { peer: 0, envelope };
+                    requests.push(protocol.send(&mut Drain, to, &bordered(len, SECRET).0, false).unwrap());
+                }
+                Step::Receive(len) => {
+                    let ((buffer, whole), pattern) = (bordered(len, GUARD), Envelope { source: ANY_SOURCE, ..envelope });
+                    requests.push(protocol.receive(&mut Drain, pattern, buffer.into()).unwrap());
+                    targets.push(whole);
+                }
+                Step::Cancel(_) if requests.is_empty() => {}
+                Step::Cancel(index) => protocol.cancel(&mut Drain, *index.get(&requests)),
+                Step::Packet(header, bytes) => protocol.deliver(header, &&bytes[..]),
+            }
+            protocol.progress(&mut Drain);
+        }
+        for bytes in targets.iter().map(|whole| whole.to_vec().unwrap()) {
+            prop_assert_eq!([bytes[0], bytes[bytes.len() - 1]], [GUARD; 2]);
+        }
+    }
+
+    #[test]
+    fn an_offer_is_refused_or_keeps_its_length_and_key(bytes in vec(any::<u8>(), 0..300)) {
+        let decoded = Offer::decode(&&bytes[..]);
+        prop_assert_eq!(decoded.is_some(), (32..=256).contains(&bytes.len()));
+        if let Some((offer, key)) = decoded {
+            prop_assert_eq!((&offer.encode()[16..], &*key), (&bytes[16..32], &bytes[32..]));
+        }
+    }
+}
