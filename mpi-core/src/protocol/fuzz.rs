@@ -17,6 +17,8 @@ use crate::transport::{Header, Peer, Sink, Transport};
 
 const GUARD: u8 = 0xa5;
 const SECRET: u8 = 0x5a;
+/// A process on no shared memory. Sends to it have no claim word, so a packet alone sets their data moving.
+const FAR: Peer = 1;
 
 /// Takes all that is sent, and checks that no chunk holds a byte from beside its message.
 struct Drain;
@@ -33,7 +35,7 @@ impl Transport for Drain {
     }
 
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
-        assert_eq!(peer, 0, "the job has one rank");
+        assert!(peer <= FAR, "a packet has made up a peer");
         let mut bytes = vec![0; payload.len];
         payload.read(&mut bytes);
         assert!(!matches!(Packet::decode(header), Some(Packet::Chunk { .. })) || !bytes.contains(&SECRET));
@@ -97,7 +99,7 @@ proptest! {
         for step in steps {
             match step {
                 Step::Send(len) => {
-                    let to = Destination { peer: 0, envelope };
+                    let to = Destination { peer: FAR, envelope };
                     requests.push(protocol.send(&mut Drain, to, &bordered(len, SECRET).0, false).unwrap());
                 }
                 Step::Receive(len) => {
