@@ -1,4 +1,5 @@
-//! All of MPI, untyped, for Keel's own language bindings. It is no part of the crate's stable interface.
+//! All of MPI, untyped, for Keel's own language bindings. It is no part of the crate's stable interface, and is not to be
+//! used beside the safe API: its requests are bare numbers, and could end those that guard memory there.
 
 pub use crate::buffer::Buffer;
 pub use crate::collective::{Blocks, Collective, ROOT, Role};

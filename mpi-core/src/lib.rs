@@ -16,6 +16,23 @@
 //! }
 //! ```
 //!
+//! ```
+//! # mpi_core::run(|world| {
+//! // A call is as good in a destructor, while a panic unwinds.
+//! struct Goodbye<'a>(&'a mpi_core::Communicator);
+//! impl Drop for Goodbye<'_> {
+//!     fn drop(&mut self) {
+//!         self.0.all_reduce_in_place(&mut [1], mpi_core::Reduction::Sum).unwrap();
+//!     }
+//! }
+//! let failing = std::panic::AssertUnwindSafe(|| {
+//!     let _goodbye = Goodbye(world);
+//!     std::panic::resume_unwind(Box::new(()))
+//! });
+//! assert!(std::panic::catch_unwind(failing).is_err());
+//! # Ok(()) }).unwrap();
+//! ```
+//!
 //! A blocking call borrows its slices. An operation that outlives its call either owns its buffer, as a [`Request`]
 //! does, or borrows it inside a [`Scope`] that waits before it ends. A [`Communicator`] also makes a [`Window`], a
 //! [`File`] or a [`Cartesian`] grid.

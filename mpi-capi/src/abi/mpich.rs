@@ -2,10 +2,10 @@
 
 use std::ffi::c_int;
 
+use mpi_core::binding::ErrorHandler;
 use mpi_core::error;
 
 use super::variables::{Out, duplicate_attribute, export_as};
-use crate::raise::{Culprit, raise};
 
 /// `MPI_IN_PLACE` and `MPI_BUFFER_AUTOMATIC`.
 pub const ADDRESSES_BELOW_ZERO: usize = 2;
@@ -62,7 +62,8 @@ macro_rules! cxx_hooks {
         #[unsafe(no_mangle)]
         extern "C-unwind" fn $name() {
             let error = error!(UnsupportedOperation, "MPICH's C++ bindings cannot register callbacks with Keel MPI; use the C call");
-            raise(error, stringify!($name), Culprit::None);
+            // They cannot return an error, and the callback would then be called with the wrong arguments.
+            ErrorHandler::fatal().handle(0, stringify!($name), &error, super::error_code(&error));
         }
     )*};
 }

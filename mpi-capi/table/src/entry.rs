@@ -70,7 +70,9 @@ fn culprit(function: &Function) -> String {
         let Kind::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) = kind else { return None };
         Some(match written {
             true => {
-                format!("r#{name}.as_ref().map_or(Culprit::None, |&it| Culprit::{handle}(abi::{handle}::from_c(it)))")
+                format!(
+                    "HandleSlot::new(r#{name}, \"\").map_or(Culprit::None, |it| Culprit::{handle}(it.handle().raw))"
+                )
             }
             false => format!("Culprit::{handle}(abi::{handle}::from_c(r#{name}))"),
         })

@@ -57,8 +57,15 @@ pub(super) fn lend<S: Element, R: Element, T>(
     written: &mut [R],
     block: impl FnOnce(Buffer, Buffer) -> T,
 ) -> T {
-    // A blocking operation panics only on a fault of ours, and may then leave a receive posted.
-    let _no_unwinding = scopeguard::guard_on_unwind((), |()| std::process::abort());
     // SAFETY: both borrows last until the operation has returned, and so is complete.
-    unsafe { block(source(read), sink(written)) }
+    without_unwinding(|| unsafe { block(source(read), sink(written)) })
+}
+
+/// A wait that panics may leave a receive posted, into memory that unwinding would free.
+#[inline(always)]
+pub(super) fn without_unwinding<T>(wait: impl FnOnce() -> T) -> T {
+    let guard = scopeguard::guard((), |()| std::process::abort());
+    let result = wait();
+    scopeguard::ScopeGuard::into_inner(guard);
+    result
 }

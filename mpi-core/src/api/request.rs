@@ -23,7 +23,7 @@ impl InFlight {
     }
 
     pub fn finish(&mut self) -> Outcome {
-        self.request.take().map_or(Outcome::EMPTY, request::Request::finish)
+        super::element::without_unwinding(|| self.request.take().map_or(Outcome::EMPTY, request::Request::finish))
     }
 }
 

@@ -72,9 +72,9 @@ impl<T: Element> Window<'_, T> {
         accesses: impl FnOnce(&Epoch<'_, T>) -> Result<R>,
         close: impl Fn() -> Result<()>,
     ) -> Result<R> {
-        let unwinding = scopeguard::guard_on_unwind((), |()| _ = close());
+        let unwinding = scopeguard::guard((), |()| _ = close());
         let result = accesses(&Epoch { window: &self.inner, element: PhantomData });
-        drop(unwinding);
+        scopeguard::ScopeGuard::into_inner(unwinding);
         let closed = close();
         result.and_then(|value| closed.map(|()| value))
     }

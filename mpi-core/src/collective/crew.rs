@@ -75,6 +75,11 @@ impl Team for Crew<'_> {
         job.host.crowded && !job.has_several_hosts() && !self.comm.spans_jobs() && !is_meeting
     }
 
+    fn is_far(&self) -> bool {
+        let job = runtime::job();
+        self.comm.spans_jobs() || job.has_several_hosts() || !job.shares_memory
+    }
+
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> Request {
         let to = self.route.to(to, self.plane, self.rank, self.tag);

@@ -19,6 +19,10 @@ pub(crate) trait Team: Sync + Sized {
     fn size(&self) -> usize;
     /// Whether ranks share CPUs, so that each step that waits for another rank costs a context switch.
     fn is_crowded(&self) -> bool;
+    /// Whether messages may cross a network, where a step costs as much as copying tens of KiB.
+    fn is_far(&self) -> bool {
+        false
+    }
     fn start_send(&self, to: usize, data: &Buffer) -> Request;
     fn start_receive(&self, from: usize, target: Target) -> Request;
     /// Ends a request, if it is complete.
@@ -107,6 +111,10 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn is_crowded(&self) -> bool {
         self.team.is_crowded()
+    }
+
+    fn is_far(&self) -> bool {
+        self.team.is_far()
     }
 
     fn start_send(&self, to: usize, data: &Buffer) -> Request {

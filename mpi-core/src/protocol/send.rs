@@ -25,9 +25,10 @@ pub(crate) struct Destination {
 /// A send that could not complete at once.
 pub(crate) struct Outgoing {
     pub(super) to: Destination,
+    /// Declared before the data, so that it ends first.
+    exposure: Option<Exposure>,
     data: Buffer,
     ticket: Option<Ticket>,
-    exposure: Option<Exposure>,
     step: Step,
 }
 

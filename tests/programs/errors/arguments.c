@@ -75,6 +75,7 @@ static void communicators(void) {
     FAILS(MPI_Comm_rank(WORLD, NULL), MPI_ERR_ARG);
     FAILS(MPI_Comm_split(WORLD, -5, 0, &comm), MPI_ERR_ARG);
     FAILS(MPI_Comm_free((MPI_Comm[]){WORLD}), MPI_ERR_COMM);
+    FAILS(MPI_Comm_free((MPI_Comm *)WORLD), MPI_ERR_ARG);
     FAILS(MPI_Comm_remote_size(WORLD, &number), MPI_ERR_COMM);
     FAILS(MPI_Intercomm_merge(WORLD, 0, &comm), MPI_ERR_COMM);
     FAILS(MPI_Comm_set_attr(WORLD, MPI_TAG_UB, data), MPI_ERR_KEYVAL);

@@ -14,6 +14,13 @@ use crate::reduction::Reducer;
 /// From this length on, it pays to have each rank reduce only a share.
 pub(super) const LONG: usize = 16 << 10;
 
+/// Over a network, that pays only once each rank would send more than this in all.
+const FAR_VOLUME: usize = 64 << 10;
+
+fn is_short(team: &impl Team, len: usize) -> bool {
+    len < LONG || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
+}
+
 /// The ranks that are left after the first have paired up, by their places among themselves.
 #[derive(Clone, Copy)]
 pub(crate) struct Survivors {
@@ -81,7 +88,7 @@ impl Survivors {
 }
 
 pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> Result<()> {
-    allreduce_by(team, reducer, input, output, output.len() >= LONG).await
+    allreduce_by(team, reducer, input, output, !is_short(team, output.len())).await
 }
 
 /// By recursive doubling, or `in_shares`: by halving, and then gathering the shares.

@@ -23,6 +23,12 @@ fn is_loopback(info: &Info) -> bool {
 
 /// Every way to send reliable messages, those with remote reads first.
 pub(crate) fn usable() -> Result<Vec<Info>, String> {
+    // Over tcp, rxm then hands messages straight on, with no protocol or pools of its own. It has no other switch than
+    // this variable, which it reads at the first query.
+    crate::system::with_default_variable(c"FI_OFI_RXM_ENABLE_PASSTHRU=1", query_usable)
+}
+
+fn query_usable() -> Result<Vec<Info>, String> {
     let query = |caps| Hints::new().caps(caps).threading(Threading::Domain).query().map_err(|error| error.to_string());
     let mut found = query(Caps::MSG | Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::SEND | Caps::RECV)?;
     if found.iter().all(|info| is_software(&info.provider())) {
