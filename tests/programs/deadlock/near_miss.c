@@ -39,7 +39,10 @@ static void late_thread(void) {
 static void late_thread_unannounced(void) { late_thread(); }
 
 static sem_t alarmed;
-static void on_alarm(int number) { sem_post(&alarmed), (void)number; }
+static void on_alarm(int number) {
+    (void)number;
+    sem_post(&alarmed);
+}
 
 static void *send_on_alarm(void *unused) {
     while (sem_wait(&alarmed)) continue;
