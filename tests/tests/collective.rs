@@ -8,6 +8,7 @@ mpi_tests::programs! { "collective":
     user_operation: on_1 on_2 on_5 on_8 large_on_3;
     overlap: on_1 on_2 on_3 on_8;
     unlike_types: on_2 on_5;
+    crossed: on_3;
     freed_type: on_2 on_3;
     lifetimes: on_2 on_5;
 }

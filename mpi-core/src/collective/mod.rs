@@ -103,6 +103,8 @@ pub enum Collective {
 pub(crate) enum Lifetime {
     Once,
     Persistent,
+    /// As `Once`, for a blocking call.
+    Call,
 }
 
 impl Communicator {
@@ -120,17 +122,21 @@ impl Communicator {
     }
 
     /// All ranks begin their collectives in one order, so counting them gives a tag. Persistent ones count apart,
-    /// since they may outlive a wrap of the others' count.
+    /// since they may outlive a wrap of the others' count. So do blocking ones, since some programs order them
+    /// differently among non-blocking ones on different ranks, which other libraries let pass.
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
         let counter = &self.collectives[lifetime as usize];
         let count = counter.load(Relaxed);
         counter.store(count.wrapping_add(1), Relaxed);
-        let bits = if matches!(lifetime, Lifetime::Once) { signature::COUNT_BITS } else { 30 };
-        ((count % (1 << bits)) << 1 | lifetime as u32) as i32
+        let bits = match lifetime {
+            Lifetime::Persistent => count << 1 | 1,
+            Lifetime::Once | Lifetime::Call => (count << 2 | lifetime as u32) % (2 << signature::COUNT_BITS),
+        };
+        bits as i32 & i32::MAX
     }
 
-    fn tag_for(&self, collective: &Collective) -> i32 {
-        self.next_tag(Lifetime::Once) | collective.signature(self.is_inter())
+    fn tag_for(&self, collective: &Collective, lifetime: Lifetime) -> i32 {
+        self.next_tag(lifetime) | collective.signature(self.is_inter())
     }
 
     /// Whether the data to send begins where it would be in place. That is the one overlap that is cheap to see.
@@ -184,7 +190,7 @@ impl Communicator {
 
     #[inline(never)]
     fn run_by_messages(&self, collective: &Collective) -> Result<()> {
-        task::block_on(collective.drive(self, self.tag_for(collective)))
+        task::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call)))
     }
 
     fn spawn(self: &Arc<Self>, collective: Arc<Collective>, tag: i32) -> Result<Request> {
@@ -195,7 +201,7 @@ impl Communicator {
     /// Starts a collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
-        let tag = self.tag_for(&collective);
+        let tag = self.tag_for(&collective, Lifetime::Once);
         self.spawn(collective.into(), tag)
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::Collective::{self, *};
 
-/// A tag has a bit for persistence, a count, the kind and the root.
+/// A tag has a bit for persistence, a count with a bit for blocking, the kind and the root.
 pub(super) const COUNT_BITS: u32 = 20;
 const KIND_SHIFT: u32 = 1 + COUNT_BITS;
 const ROOT_SHIFT: u32 = KIND_SHIFT + 4;

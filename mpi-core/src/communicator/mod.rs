@@ -109,8 +109,8 @@ pub struct Communicator {
     remote: Option<Group>,
     /// Set if it has members of other jobs.
     tie: Option<Tie>,
-    /// How many collective operations have been begun, and how many made persistent.
-    pub(crate) collectives: [AtomicU32; 2],
+    /// How many collective operations of each lifetime have been begun.
+    pub(crate) collectives: [AtomicU32; 3],
     pub(crate) area: AreaCell,
     levels: OnceLock<Option<Levels>>,
     pub(crate) topology: Option<Arc<Topology>>,

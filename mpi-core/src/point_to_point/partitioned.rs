@@ -125,7 +125,8 @@ impl Partitions {
     }
 
     fn start(self: Arc<Self>) -> Result<Request> {
-        let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each() }; self.count];
+        // An empty partition has arrived only once all have.
+        let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
         *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending: Vec::new() };
         task::spawn(async move {
             let outcome = match &self.side {

@@ -23,8 +23,8 @@ static void pass(int unit) {
         fill(out, bytes, rank + round);
         MPI_Startall(2, (MPI_Request[]){sending, receiving});
         MPI_Pready_range(0, 1, sending);
-        while (!ASK(MPI_Parrived, receiving, 0)) continue;
-        CHECK(is_filled(in, bytes / RECEIVED, previous + round) && (!bytes || !ASK(MPI_Parrived, receiving, 1)));
+        while (bytes && !ASK(MPI_Parrived, receiving, 0)) continue;
+        CHECK(is_filled(in, bytes / RECEIVED, previous + round) && !ASK(MPI_Parrived, receiving, 1));
         FAILS(MPI_Pready(1, sending), MPI_ERR_ARG);
         FAILS(MPI_Pready(SENT, sending), MPI_ERR_ARG);
         FAILS(MPI_Pready(0, receiving), MPI_ERR_REQUEST);
