@@ -19,7 +19,7 @@
 //! ```
 //! # mpi_core::run(|world| {
 //! // A call is as good in a destructor, while a panic unwinds.
-//! struct Goodbye<'a>(&'a mpi_core::Communicator);
+//! struct Goodbye<'a>(&'a mpi_core::Communicator<'a>);
 //! impl Drop for Goodbye<'_> {
 //!     fn drop(&mut self) {
 //!         self.0.all_reduce_in_place(&mut [1], mpi_core::Reduction::Sum).unwrap();
