@@ -53,7 +53,7 @@ fn abort_codes_become_statuses() {
 #[test]
 fn abort_needs_neither_a_seat_nor_an_exit() {
     run("mpiexec -n 2 rank 1@abort-unseated=9 hang").fails(9, &["keel: too early"]);
-    assert_eq!(run("mpiexec -n 1 rank enter abort-at-length=5000").stderr, "x".repeat(2048) + "\n");
+    assert_eq!(run("mpiexec -n 1 rank enter abort-at-length=20000").stderr, "x".repeat(16384) + "\n");
 }
 
 #[test]
