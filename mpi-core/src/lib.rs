@@ -30,7 +30,7 @@
 //!     std::panic::resume_unwind(Box::new(()))
 //! });
 //! assert!(std::panic::catch_unwind(failing).is_err());
-//! # mpi_core::Result::Ok(()) }).unwrap();
+//! # Ok::<(), mpi_core::Error>(()) }).unwrap();
 //! ```
 //!
 //! A blocking call borrows its slices. An operation that outlives its call either owns its buffer, as a [`Request`]
