@@ -14,6 +14,7 @@ use hwloc_sys::{Versioned, v1, v2};
 use rustix::fs::{MemfdFlags, memfd_create};
 use scopeguard::ScopeGuard;
 
+use super::synthetic::check_limits;
 use super::xml::check_objects;
 use super::{Topology, TopologyView};
 use crate::error::{call, call_with};
@@ -77,11 +78,12 @@ impl TopologyBuilder {
         self.build(|_, _| Ok(()))
     }
 
-    /// Makes up a machine from a description such as `package:2 core:4 pu:2`.
+    /// Makes up a machine from a description such as `package:2 core:4 pu:2`, of at most 100 levels and 2^24 PUs.
     #[doc(alias = "hwloc_topology_set_synthetic")]
     pub fn load_synthetic(self, description: &str) -> Result<Topology> {
         let text = CString::new(description)
             .map_err(|_| Error::Syntax { text: description.into(), expected: "a description without a NUL" })?;
+        check_limits(description)?;
         self.build(|library, raw| {
             // SAFETY: the topology is not yet loaded, and the text outlives the load.
             call("hwloc_topology_set_synthetic", || unsafe {

@@ -1,6 +1,7 @@
 //! Who owns a topology.
 
 mod builder;
+mod synthetic;
 mod view;
 mod xml;
 

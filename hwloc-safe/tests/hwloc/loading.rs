@@ -70,6 +70,25 @@ fn a_bad_synthetic_description_is_an_error() {
 }
 
 #[test]
+fn a_synthetic_description_that_would_crash_hwloc_is_an_error() {
+    // With 126 levels, hwloc 2.x writes past the end of its table.
+    let deep = ["group:1 ", "group:1", "group(:+0x1", "group:01(memory=1) "].map(|level| level.repeat(125) + "pu:1");
+    let others = [
+        "1 ".repeat(126),
+        "(memory=1) [numa] package:65536 l3:65536 core:65536 pu:65536(indexes=1*2)".into(),
+        "core:-2 pu:1".into(),
+        "pu:1(indexes=2147483648)".into(),
+        "core:1 [numa(indexes=99999999999999999999)] pu:1".into(),
+        "memcache:2 pu:2".into(),
+    ];
+    for text in deep.iter().chain(&others) {
+        assert!(matches!(Topology::from_synthetic(text), Err(Error::Syntax { .. })), "{text}");
+    }
+    let within_limits = Topology::from_synthetic("package:0x2 core:010pu:1(indexes=2*8:1*2)").unwrap();
+    assert_eq!(within_limits.cpuset().to_string(), "0-15");
+}
+
+#[test]
 fn two_versions_share_a_process() {
     // SAFETY: the name belongs to hwloc 2.x.
     let second = unsafe { sys::Library::open("libhwloc.so.15") }.expect("install libhwloc15");
