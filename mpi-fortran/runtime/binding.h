@@ -87,10 +87,13 @@ bool is_root(int comm, int root);
 // ---- text.c
 
 char *c_text(struct call *, const char *text, size_t length, bool exact);
-char *text_room(struct call *);
+char *text_room(struct call *, size_t length);
 void store_text(char *text, size_t length, const char *room);
-int c_room(int length);
-void store_room(int *length, int room);
+// The number of characters that a program has `stated` for a string of `length`, kept within that string's room.
+int c_limit(int stated, size_t length);
+// The same with the final null.
+int c_room(int stated, size_t length);
+void store_room(int *stated, size_t length, int room);
 char **c_commands(struct call *, const char *commands, size_t length, int count);
 char **c_arguments(struct call *, const char *arguments, size_t length, bool is_significant);
 char ***c_argument_lists(struct call *, const char *arguments, size_t length, int count);

@@ -4,7 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-// No call writes a longer string in any ABI: it is the standard ABI's MPI_MAX_LIBRARY_VERSION_STRING.
+// Only a call that is told the size of its room writes a longer string, in any ABI. It is the standard ABI's
+// MPI_MAX_LIBRARY_VERSION_STRING.
 enum { LONGEST = 8192 };
 
 static size_t trimmed_length(const char *text, size_t length) {
@@ -21,25 +22,36 @@ char *c_text(struct call *call, const char *text, size_t length, bool exact) {
     return memcpy(copy, text, length);
 }
 
+// The most characters that C may write for a Fortran string of this length.
+static size_t capacity(size_t length) { return length > LONGEST ? length : LONGEST; }
+
 // The room starts with no null in it, which shows afterwards whether the call has written a string.
-char *text_room(struct call *call) {
-    char *room = scratch(call, LONGEST + 1, 1);
-    return room ? memset(room, ' ', LONGEST + 1) : NULL;
+char *text_room(struct call *call, size_t length) {
+    char *room = scratch(call, capacity(length) + 1, 1);
+    return room ? memset(room, ' ', capacity(length) + 1) : NULL;
 }
 
 void store_text(char *text, size_t length, const char *room) {
-    const char *end = room ? memchr(room, '\0', LONGEST + 1) : NULL;
+    const char *end = room ? memchr(room, '\0', capacity(length) + 1) : NULL;
     if (!end) return;
     size_t used = (size_t)(end - room) < length ? (size_t)(end - room) : length;
     memcpy(text, room, used);
     memset(text + used, ' ', length - used);
 }
 
-// A size of 0 asks only for the length.
-int c_room(int length) { return length > 0 && length < INT_MAX ? length + 1 : length; }
+// A program may state more characters than its string has.
+int c_limit(int stated, size_t length) {
+    return stated > 0 && (size_t)stated > capacity(length) ? (int)capacity(length) : stated;
+}
 
-void store_room(int *length, int room) {
-    if (room != c_room(*length)) *length = room - 1;
+// A size of 0 asks only for the length.
+int c_room(int stated, size_t length) {
+    int most = c_limit(stated, length);
+    return most > 0 && most < INT_MAX ? most + 1 : most;
+}
+
+void store_room(int *stated, size_t length, int room) {
+    if (room != c_room(*stated, length)) *stated = room - 1;
 }
 
 // `count` strings that lie `stride` bytes apart, and a null pointer.

@@ -46,6 +46,7 @@ fn passing(parameter: &Parameter, f08: bool) -> Passing {
     let made = |c_type: &str, first: String| local(name, c_type, first, String::new());
     match of {
         Type::Omitted => given("0".into()),
+        Type::Integer(_) if !array && parameter.length.is_some() => given(format!("c_limit(*{name}, {})", length())),
         Type::Integer(_) | Type::Logical if intent == Intent::In && !array && !parameter.by_address => {
             given(format!("*{name}"))
         }
@@ -72,11 +73,12 @@ fn passing(parameter: &Parameter, f08: bool) -> Passing {
             made("char *", format!("c_text(&call, {name}, {name}_length, {exact})"))
         }
         Type::Text { .. } => {
-            local(name, "char *", "text_room(&call)".into(), format!("store_text({name}, {name}_length, c_{name});"))
+            let store = format!("store_text({name}, {name}_length, c_{name});");
+            local(name, "char *", format!("text_room(&call, {name}_length)"), store)
         }
         Type::Room => {
-            let store = format!("store_room({name}, c_{name});");
-            by_address(local(name, "int", format!("c_room(*{name})"), store))
+            let store = format!("store_room({name}, {}, c_{name});", length());
+            by_address(local(name, "int", format!("c_room(*{name}, {})", length()), store))
         }
         Type::Commands => made("char **", format!("c_commands(&call, {name}, {name}_length, {})", length())),
         Type::Arguments => made("char **", format!("c_arguments(&call, {name}, {name}_length, {})", length())),

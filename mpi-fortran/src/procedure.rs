@@ -80,7 +80,8 @@ pub struct Parameter {
     pub by_address: bool,
     /// Whether the module `mpi` takes any argument for it.
     pub unchecked: bool,
-    /// The C expression for the number of its elements, if they are converted.
+    /// The C expression for the number of its elements, if they are converted; or for the length of the string whose
+    /// size it states.
     pub length: Option<&'static str>,
 }
 
