@@ -74,6 +74,11 @@ pub(crate) fn copy_of_socket(number: u32) -> Option<OwnedFd> {
     rustix::net::sockopt::socket_type(&copy).is_ok().then_some(copy)
 }
 
+/// Whether the other end of a Unix socket is known to be this user's.
+pub(crate) fn is_same_user(socket: impl AsFd) -> bool {
+    rustix::net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+}
+
 /// Waits until one of the files is readable, and at most for this long.
 pub(crate) fn is_readable(files: &[impl AsFd], time: Duration) -> bool {
     let mut watched: Vec<_> = files.iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();

@@ -9,7 +9,6 @@ use rustix::fs::{Access, access};
 use super::AccessMode;
 use super::concord::{agree, decode, encode, gather};
 use super::storage::{self, Storage};
-use crate::Result;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::{Basic, Datatype};
@@ -17,6 +16,7 @@ use crate::object::info::Info;
 use crate::reduction::Builtin;
 use crate::window::access::Place;
 use crate::window::{Flavor, Window};
+use crate::{Result, system};
 
 const WORD: usize = size_of::<i64>();
 
@@ -67,10 +67,8 @@ impl SharedPointer {
         }
         let folder = path.parent().unwrap_or(path);
         let has_room = || storage.require_locks().is_ok() && access(folder, Access::WRITE_OK).is_ok();
-        let mut cookie = [0; WORD];
         // The process number stands in, if the kernel has no random bytes to give.
-        _ = rustix::rand::getrandom(&mut cookie, rustix::rand::GetRandomFlags::NONBLOCK);
-        let cookie = i64::from_le_bytes(cookie) ^ i64::from(std::process::id());
+        let cookie = system::random().map_or(std::process::id().into(), u64::cast_signed);
         let ranks = gather(comm, [cookie, (!comm.is_near() && has_room()).into()])?;
         let wants_window = ranks.iter().any(|&[_, wants_file]| wants_file == 0);
         let size = if comm.rank() == 0 { WORD as i64 } else { 0 };

@@ -15,7 +15,7 @@ use rustix::net::{SendFlags, Shutdown, send, shutdown};
 
 use crate::bootstrap::Bootstrap;
 use crate::object::Guarded;
-use crate::transport::socket::address::is_same_user;
+use crate::system::is_same_user;
 use crate::{Result, ensure, error, runtime, system};
 
 const LONGEST_PORT: u64 = 1024;

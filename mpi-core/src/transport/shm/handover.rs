@@ -11,10 +11,11 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use rustix::process::{geteuid, getpid};
+use rustix::process::getpid;
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::segment::failure;
+use crate::system::{is_readable, is_same_user};
 use crate::{Result, ensure, error};
 
 /// What another process needs to get at a memory file: process id, descriptor, device, inode and a random cookie.
@@ -30,10 +31,6 @@ pub(crate) struct Offer {
 
 fn socket() -> Result<OwnedFd, Errno> {
     net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)
-}
-
-fn is_same_user(connection: &OwnedFd) -> Result<bool, Errno> {
-    Ok(net::sockopt::socket_peercred(connection)?.uid == geteuid())
 }
 
 impl Offer {
@@ -58,7 +55,7 @@ impl Offer {
         // Not every change comes with a knock: none can come from another network namespace.
         const PATIENCE: std::time::Duration = std::time::Duration::from_millis(5);
         while !done() {
-            if crate::system::is_readable(&[&self.listener], PATIENCE) {
+            if is_readable(&[&self.listener], PATIENCE) {
                 self.serve_one().map_err(|errno| failure("hand over shared memory", errno))?;
             }
         }
@@ -67,7 +64,7 @@ impl Offer {
 
     fn serve_one(&self) -> Result<(), Errno> {
         let caller = retry_on_intr(|| net::accept_with(&self.listener, SocketFlags::CLOEXEC))?;
-        if is_same_user(&caller)? {
+        if is_same_user(&caller) {
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
             let (mut control, files) = (SendAncillaryBuffer::new(&mut space), [self.file.as_fd()]);
             control.push(SendAncillaryMessage::ScmRights(&files));
@@ -97,7 +94,7 @@ impl Name {
     fn connect(self) -> Result<OwnedFd, Errno> {
         let connection = socket()?;
         retry_on_intr(|| net::connect(&connection, &self.address()?))?;
-        if is_same_user(&connection)? { Ok(connection) } else { Err(Errno::ACCESS) }
+        if is_same_user(&connection) { Ok(connection) } else { Err(Errno::ACCESS) }
     }
 
     /// Opens the file with no help from its owner, if that is allowed.

@@ -14,7 +14,7 @@ use std::{fmt, io};
 
 use rustix::net::sockopt;
 
-use crate::system;
+use crate::system::{self, is_same_user};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -45,10 +45,6 @@ impl fmt::Display for Address {
         write!(formatter, "keel:{:x}:{:x}:{:x}", self.name, self.key, self.host)?;
         self.far.iter().try_for_each(|(port, host)| write!(formatter, ":{port}:{host}"))
     }
-}
-
-pub(crate) fn is_same_user(socket: impl AsFd) -> bool {
-    sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
 }
 
 fn unix_name(name: u64) -> io::Result<net::SocketAddr> {
