@@ -201,6 +201,22 @@ fn the_cpp_bindings_of_open_mpi_4_work() {
 }
 
 #[test]
+fn the_cpp_callbacks_of_open_mpi_4_work_on_types_windows_and_files() {
+    let peer = Peer::open_mpi_4();
+    Job::new(peer.build("abi/callbacks.cpp", RUNPATH), 1).arg(peer.scratch("callbacks.data")).run().passes();
+}
+
+#[test]
+fn a_cpp_callback_of_mpichs_ends_the_job_even_if_errors_return() {
+    let program = mpi_tests::program("abi/refused.cpp").by("/usr/bin/mpicxx.mpich").option("-w").build();
+    for callback in ["operation", "key", "handler"] {
+        let outcome = Job::new(&program, 1).arg(callback).run();
+        assert!(outcome.status != 0 && outcome.stdout == "1 rank\n", "{outcome}");
+        outcome.fails(outcome.status, &["C++ bindings cannot register callbacks", "use the C call"]);
+    }
+}
+
+#[test]
 fn an_rpath_is_overcome_or_reported() {
     for peer in [Peer::mpich(), Peer::open_mpi_5()] {
         let program = peer.build("abi/foreign.c", RPATH);

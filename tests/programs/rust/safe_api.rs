@@ -1,5 +1,7 @@
 //! Windows, files and grids through the safe API. The argument is the path of a new file.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use mpi_core::{Communicator, ErrorClass, OpenMode, Part, Reduction, Result};
 
 fn class<T>(result: Result<T>) -> Option<ErrorClass> {
@@ -49,6 +51,27 @@ fn windows(world: &Communicator<'_>) -> Result<()> {
     world.barrier()
 }
 
+/// Calls that wait, and epochs, are as good in a destructor while a panic unwinds.
+fn unwinding(world: &Communicator<'_>) -> Result<()> {
+    let (rank, size) = (world.rank(), world.size());
+    let mut window = world.allocate_window::<usize>(1)?;
+    let mut got = None;
+    let failing = AssertUnwindSafe(|| {
+        scopeguard::defer! {
+            got = Some((|| {
+                let receive = world.start_receive(vec![0], rank, 0)?;
+                world.send(&[7_usize], rank, 0)?;
+                let (sent, _) = receive.wait()?;
+                window.fence(|epoch| epoch.put(&sent, (rank + 1) % size, 0))?;
+                window.lock(rank, |epoch| epoch.fetch_and_op(0, Reduction::Sum, rank, 0))
+            })());
+        }
+        resume_unwind(Box::new(()))
+    });
+    assert!(catch_unwind(failing).is_err());
+    got.expect("the destructor has run").map(|value: usize| assert_eq!(value, 7))
+}
+
 fn files(world: &Communicator<'_>, path: &str) -> Result<()> {
     let (rank, size) = (world.rank(), world.size());
     assert_eq!(class(world.open_file::<u8>(path, OpenMode::Read)), Some(ErrorClass::NoSuchFile));
@@ -91,6 +114,7 @@ fn main() -> Result<()> {
     let path = std::env::args().nth(1).expect("a path is given");
     mpi_core::run(|world| {
         windows(world)?;
+        unwinding(world)?;
         files(world, &path)?;
         grids(world)?;
         if world.rank() == 0 {
