@@ -104,6 +104,12 @@ static inline int is_filled(const void *buffer, size_t bytes, int seed) {
     return 1;
 }
 
+/* Valgrind holds a long double in a double, so that the bits beyond are lost. */
+static inline int has_long_doubles(void) {
+    volatile long double one = 1;
+    return one + 0x1p-63L > one;
+}
+
 static inline void wait_for(MPI_Request *request) { EQUAL(MPI_Wait(request, MPI_STATUS_IGNORE), MPI_SUCCESS); }
 
 static inline MPI_Datatype committed(MPI_Datatype type) {

@@ -8,7 +8,7 @@ use std::sync::RwLock;
 use std::{env, fmt};
 
 /// Far more than any program needs on a busy machine: it only turns a hang into a failure.
-const SECONDS: &str = "120";
+const SECONDS: u32 = 120;
 
 /// Two ranks race each other only if each has a core, so a pair runs alone.
 static CORES: RwLock<()> = RwLock::new(());
@@ -17,11 +17,12 @@ static CORES: RwLock<()> = RwLock::new(());
 pub struct Job {
     /// `None` is a program that runs without a launcher.
     ranks: Option<usize>,
-    /// What makes the network that the job runs in.
+    /// What makes the network or the other surroundings that the job runs in.
     site: Vec<OsString>,
     launcher: Vec<OsString>,
     command: Vec<OsString>,
     is_sleepy: bool,
+    seconds: u32,
 }
 
 fn words(line: &str) -> impl Iterator<Item = OsString> {
@@ -43,6 +44,7 @@ impl Job {
             launcher: Vec::new(),
             command: vec![program.as_ref().into()],
             is_sleepy: false,
+            seconds: SECONDS,
         }
     }
 
@@ -58,6 +60,12 @@ impl Job {
     /// Runs the job in a network namespace of its own, which has only loopback.
     pub fn isolated(self) -> Self {
         Self { site: vec![checkout("tests/cluster/with-loopback").into()], ..self }
+    }
+
+    /// Runs the job, `mpiexec` included, in the namespaces that `options` ask `unshare` for, after a shell command.
+    pub fn after(self, options: &str, preparation: &str) -> Self {
+        let script = format!(r#"{preparation} && exec "$@""#);
+        Self { site: words(&format!("unshare {options} sh -c")).chain([script.into(), "sh".into()]).collect(), ..self }
     }
 
     /// Gives the cluster Slurm.
@@ -94,6 +102,13 @@ impl Job {
         self
     }
 
+    /// Runs each rank under valgrind as a user would: with no suppression file, and with a possible leak as an error.
+    pub fn under_valgrind(self) -> Self {
+        // Valgrind runs one thread at a time, and by default one that spins may keep the others out.
+        let valgrind = ["valgrind", "-q", "--error-exitcode=9", "--leak-check=full", "--fair-sched=yes"];
+        Self { seconds: 5 * SECONDS, ..self.under(&valgrind) }
+    }
+
     /// Sets a variable for the ranks, and not for the launcher.
     pub fn env(self, name: &str, value: &str) -> Self {
         self.under(&["env", &format!("{name}={value}")])
@@ -109,7 +124,7 @@ impl Job {
     pub fn run(self) -> Outcome {
         let count = self.ranks.map(|ranks| format!("-n {ranks}")).unwrap_or_default();
         let mut line = self.site;
-        line.extend(words("timeout --foreground --verbose --kill-after=10").chain([SECONDS.into()]));
+        line.extend(words("timeout --foreground --verbose --kill-after=10").chain([self.seconds.to_string().into()]));
         line.extend(self.launcher.into_iter().chain(words(&count)).chain(self.command));
         let mut command = Command::new(&line[0]);
         // Cargo sets the library path, and programs must do without it.

@@ -35,5 +35,6 @@ pub fn run_as_named(source: &str, way: &str) {
     let macros = form.split_terminator('_').map(|name| format!("-D{}", name.to_uppercase()));
     let brief = std::env::var_os("KEEL_TEST_BRIEF").map(|_| "-DBRIEF".into());
     let compiler = macros.chain(brief).fold(program(source), Compiler::option);
-    Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_")).run().passes();
+    let job = Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_"));
+    if std::env::var_os("KEEL_TEST_VALGRIND").is_some() { job.under_valgrind() } else { job }.run().passes();
 }

@@ -121,3 +121,11 @@ fn every_host_gets_the_libraries_for_other_abis() {
     let outcome = Job::on_hosts("printenv", &[1, 1]).arg("LD_LIBRARY_PATH").run();
     assert_eq!(outcome.succeeds().lines().filter(|path| path.ends_with("/lib/keel")).count(), 2, "{outcome}");
 }
+
+#[test]
+fn a_rank_on_another_host_reports_its_own_long_wait() {
+    let job = Job::on_hosts(program("deadlock/near_miss.c").build(), &[1, 1]).arg("slow_rank").sleepy();
+    let outcome = job.env_on("hostB", "KEEL_REPORT_WAITS", "0.3").run();
+    let said = "has waited for 300ms in MPI_Recv, receiving from rank 0 with tag 0";
+    assert!(outcome.status == 0 && outcome.stdout == "passed\n" && outcome.stderr.contains(said), "{outcome}");
+}

@@ -70,6 +70,8 @@ fn abort_gives_its_code() {
 #[test]
 fn a_rank_that_dies_ends_the_job() {
     commit("killed").fails(128 + 9, &["rank 2", "signal 9"]);
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    commit("crash").fails(128 + 11, &["rank 2", host.trim(), "signal 11"]);
     commit("exit").fails(7, &["rank 2"]);
     commit("no_finalize").fails(1, &["rank 2", "MPI_Finalize"]);
 }

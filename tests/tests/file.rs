@@ -1,6 +1,6 @@
 //! Files.
 
-use mpi_tests::{Job, installed, program};
+use mpi_tests::{Job, program};
 
 mpi_tests::programs! { "file":
     interleaved: on_1 on_3 large_on_2 on_6;
@@ -12,10 +12,8 @@ mpi_tests::programs! { "file":
 
 #[test]
 fn a_disk_that_fills_up_gives_its_class() {
-    let mount = r#"mount -t tmpfs -o size=256k small /mnt && exec "$@" /mnt/data"#;
-    let words = ["--map-root-user", "--mount", "sh", "-c", mount, "sh"];
-    let job = words.into_iter().fold(Job::singleton("unshare"), Job::arg).arg(installed("bin/mpiexec"));
-    job.arg("-n").arg("3").arg(program("file/failures.c").build()).run().passes();
+    let job = Job::new(program("file/failures.c").build(), 3).arg("/mnt/data");
+    job.after("--map-root-user --mount", "mount -t tmpfs -o size=256k small /mnt").run().passes();
 }
 
 #[test]
@@ -31,6 +29,5 @@ fn small_pieces_become_large_writes_that_close_flushes() {
 
 #[test]
 fn files_and_conversions_are_clean_under_valgrind() {
-    let valgrind = ["valgrind", "-q", "--leak-check=full", "--show-leak-kinds=definite"];
-    Job::new(program("file/representations.c").build(), 2).under(&valgrind).run().passes();
+    Job::new(program("file/representations.c").build(), 2).under_valgrind().run().passes();
 }

@@ -57,9 +57,7 @@ fn c_and_fortran_share_objects() {
 
 #[test]
 fn conversions_are_clean_under_valgrind() {
-    let valgrind = ["valgrind", "-q", "--error-exitcode=9", "--leak-check=full", "--show-leak-kinds=definite"];
-    let tool = [&valgrind[..], &["--errors-for-leak-kinds=definite"]].concat();
-    Job::new(source("arguments", "F08").build(), 1).under(&tool).run().passes();
+    Job::new(source("arguments", "F08").build(), 1).under_valgrind().run().passes();
 }
 
 #[test]

@@ -58,16 +58,8 @@ fn a_program_without_mpiexec_reports_its_own_errors() {
 
 #[test]
 fn valgrind_finds_nothing() {
-    let valgrind = [
-        "valgrind",
-        "-q",
-        "--error-exitcode=1",
-        "--leak-check=full",
-        "--show-leak-kinds=definite",
-        "--errors-for-leak-kinds=definite",
-    ];
     for source in ["datatype/records.c", "communicator/creation.c"] {
-        Job::new(program(source).build(), 2).under(&valgrind).run().passes();
+        Job::new(program(source).build(), 2).under_valgrind().run().passes();
     }
 }
 

@@ -1,18 +1,14 @@
-//! Jobs on a host that gives them little, or that they share with other users.
+//! Jobs on a host that gives them little.
 
-use mpi_tests::{Job, installed, output_of, program};
-use std::process::Command;
+use mpi_tests::{Job, program};
 
 mpi_tests::programs! { "surroundings":
     bounded: on_2;
     private: on_3;
 }
 
-/// Runs a job, `mpiexec` included, in the namespaces that `options` ask `unshare` for, after a shell command.
 fn run_after(options: &str, preparation: &str) {
-    let script = format!(r#"{preparation} && exec "$0" -n 3 "$1""#);
-    let job = options.split(' ').chain(["sh", "-c", &script]).fold(Job::singleton("unshare"), Job::arg);
-    job.arg(installed("bin/mpiexec")).arg(program("surroundings/plain.c").build()).run().passes();
+    Job::new(program("surroundings/plain.c").build(), 3).after(options, preparation).run().passes();
 }
 
 #[test]
@@ -37,11 +33,18 @@ fn a_lack_of_descriptors_or_memory_is_named() {
     Job::new(&starved, 3).arg("memory").run().fails(39, &["MPI_Win_allocate", "memory"]);
 }
 
+/// It needs no right to a real cgroup, as `privileged.rs` does.
 #[test]
-fn another_user_cannot_join() {
-    if output_of(Command::new("id").arg("-u")) != "0\n" {
-        return eprintln!("left out, since only root can act as two users");
-    }
-    let outcome = Job::new(program("surroundings/private.c").build(), 3).arg("2").run();
-    outcome.fails(16, &["rank 2", "shared memory", "one user"]);
+fn the_files_of_a_cpu_quota_are_heeded() {
+    let preparation = "mount -t tmpfs groups /sys/fs/cgroup && cd /sys/fs/cgroup && echo 100000 100000 >cpu.max &&
+        mkdir cpu && echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us";
+    Job::new(program("surroundings/rationed.c").build(), 2)
+        .after("--map-root-user --mount", preparation)
+        .run()
+        .passes();
+}
+
+#[test]
+fn objects_past_their_limit_are_refused() {
+    Job::singleton(program("surroundings/too_many.c").build()).run().passes();
 }

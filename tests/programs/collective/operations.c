@@ -130,6 +130,7 @@ int main(void) {
     quad quad_sum = rank ? 0x1p-100 : 1;
     MPI_Allreduce(MPI_IN_PLACE, &extended_sum, 1, MPI_LONG_DOUBLE, MPI_SUM, WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &quad_sum, 1, MPI_REAL16, MPI_SUM, WORLD);
-    CHECK(extended_sum - 1 == (size - 1) * 0x1p-60L && quad_sum - 1 == (size - 1) * 0x1p-100);
+    if (has_long_doubles()) CHECK(extended_sum - 1 == (size - 1) * 0x1p-60L);
+    CHECK(quad_sum - 1 == (size - 1) * 0x1p-100);
     return finish();
 }

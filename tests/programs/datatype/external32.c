@@ -39,7 +39,9 @@ int main(void) {
     ROUND_TRIP(MPI_Aint, MPI_AINT, 5, "\0\0\0\0\0\0\0\5");
     ROUND_TRIP(float, MPI_FLOAT, 1.5, "\x3f\xc0\0\0");
     ROUND_TRIP(double, MPI_DOUBLE, -2, "\xc0\0\0\0\0\0\0\0");
-    ROUND_TRIP(long double, MPI_LONG_DOUBLE, 1.5L + 0x1p-63L, "\x3f\xff\x80\0\0\0\0\0\0\2\0\0\0\0\0\0");
+    ROUND_TRIP(long double, MPI_LONG_DOUBLE, 1.5L, "\x3f\xff\x80\0\0\0\0\0\0\0\0\0\0\0\0\0");
+    if (has_long_doubles())
+        ROUND_TRIP(long double, MPI_LONG_DOUBLE, 1.5L + 0x1p-63L, "\x3f\xff\x80\0\0\0\0\0\0\2\0\0\0\0\0\0");
     ROUND_TRIP(float complex, MPI_C_FLOAT_COMPLEX, 1 + 2 * I, "\x3f\x80\0\0\x40\0\0\0");
 
     MPI_Datatype strided;

@@ -1,6 +1,7 @@
 /* The last rank makes the mistake that the argument names, while the others wait for it. */
 #include "check.h"
 #include <signal.h>
+#include <sys/prctl.h>
 
 int main(int argc, char **argv) {
     int data[2] = {0};
@@ -25,6 +26,7 @@ int main(int argc, char **argv) {
             MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ABORT), MPI_Send(data, 1, MPI_INT, 0, -8, WORLD);
         if (IS("abort")) MPI_Abort(WORLD, 42);
         if (IS("killed")) raise(SIGKILL);
+        if (IS("crash") && !prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)) raise(SIGSEGV);
         if (IS("exit")) exit(7);
         if (IS("no_finalize")) return 0;
     }

@@ -1,0 +1,55 @@
+//! Jobs beside another user, and in a control group. These need root.
+
+use mpi_tests::{Job, program};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{fs, io, process};
+
+#[test]
+fn a_rank_of_another_user_cannot_join() {
+    let outcome = Job::new(program("surroundings/private.c").build(), 3).arg("2").run();
+    outcome.fails(16, &["rank 2", "shared memory", "one user"]);
+}
+
+#[test]
+fn another_user_can_neither_open_the_memory_nor_ask_for_it() {
+    Job::new(program("surroundings/other_user.c").build(), 2).isolated().run().passes();
+}
+
+/// A new group inside this process's own, with a quota of one CPU. It goes when it is dropped.
+fn group_with_quota() -> Option<Group> {
+    fs::read_to_string("/proc/self/cgroup").ok()?.lines().find_map(|line| {
+        let (controllers, own) = line.split_once(':')?.1.split_once(":/")?;
+        let (root, file) = match controllers {
+            "" => ("/sys/fs/cgroup", "cpu.max"),
+            _ if controllers.split(',').any(|name| name == "cpu") => ("/sys/fs/cgroup/cpu", "cpu.cfs_quota_us"),
+            _ => return None,
+        };
+        let parent = Some(Path::new(root).join(own)).filter(|parent| parent.join("cgroup.procs").exists())?;
+        let group = Group(parent.join(format!("keel-test-{}", process::id())));
+        fs::create_dir(&group.0).ok()?;
+        // A new group's period is 100 ms.
+        fs::write(group.0.join(file), "100000").ok().map(|()| group)
+    })
+}
+
+struct Group(PathBuf);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = fs::remove_dir(&self.0);
+    }
+}
+
+#[test]
+fn ranks_take_turns_under_a_real_cpu_quota() {
+    let Some(group) = group_with_quota() else {
+        // Unlike eprintln, this gets past the harness.
+        let why = "this machine lets us make no cgroup with a CPU quota, so surroundings.rs tests its files alone";
+        return writeln!(io::stderr(), "{why}").unwrap();
+    };
+    let enter = format!("echo $$ >'{}/cgroup.procs'", group.0.display());
+    Job::new(program("surroundings/rationed.c").build(), 2).after("", &enter).run().passes();
+    let statistics = fs::read_to_string(group.0.join("cpu.stat")).unwrap();
+    assert!(!statistics.contains("nr_periods 0\n"), "the job ran outside the group: {statistics}");
+}
