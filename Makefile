@@ -65,14 +65,11 @@ test-mpi: stage
 	@.ci/install --if-allowed
 	$(CARGO) test --locked -q -p mpi-core
 	mpi-tools/check
-	KEEL_TEST_PREFIX="$(STAGE)" tests/check
+	KEEL_TEST_PREFIX="$(STAGE)" KEEL_TEST_BUILT="$(BUILT)" tests/check
 
 test-native:
 	@.ci/install --if-allowed
-	hwloc-safe/check
-	pmix-safe/check
-	ofi-safe/check
-	portals-safe/check
+	.ci/together ofi-safe/check 'hwloc-safe/check && pmix-safe/check && portals-safe/check'
 
 lint:
 	@.ci/install --if-allowed

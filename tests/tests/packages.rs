@@ -79,15 +79,22 @@ fn the_wheel_serves_c_and_mpi4py() {
     assert_eq!(run(&with_packages("wheel"), script), [&report("venv"), "2 Keel MPI", "2 Keel MPI", "1 Keel MPI"]);
 }
 
-/// It builds the last commit, unoptimised and with no Fortran, which takes a fraction of the time.
+/// It installs the last commit, with no Fortran compiler. To compile the Rust again takes minutes even unoptimised, so
+/// `make test` names the folder where it has just done that.
 #[test]
 fn a_git_url_can_be_installed() {
     let work = folder("git");
     output_of(Command::new("git").args(["clone", "-q", "--bare"]).arg(checkout("")).arg(work.join("keel.git")));
+    let mut cargo = "cargo";
+    if let Some(built) = std::env::var_os("KEEL_TEST_BUILT") {
+        let copy = r#"mkdir -p "$1" && find "$0" -maxdepth 1 -type f -executable -exec cp -t "$1" {} +"#;
+        output_of(Command::new("sh").args(["-c", copy]).arg(checkout(built)).arg(work.join("target/debug")));
+        cargo = "true";
+    }
     let script = r#"python3 -m venv venv
         CARGO_TARGET_DIR=$PWD/target CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 PROFILE=dev FC=none MAKEFLAGS= \
-            venv/bin/pip -q install "git+file://$PWD/keel.git"
+            CFLAGS=-O0 venv/bin/pip -q install "git+file://$PWD/keel.git"
         rm -rf target keel.git
         venv/bin/mpicc where.c -ldl && venv/bin/mpiexec -n 2 ./a.out >&3"#;
-    assert_eq!(run(&work, script), [report("venv")]);
+    assert_eq!(run(&work, &format!("export CARGO={cargo}\n{script}")), [report("venv")]);
 }
