@@ -9,7 +9,11 @@ int main(void) {
     return_errors();
     FAILS(MPI_Win_allocate(rank == size - 1 ? (MPI_Aint)1 << 60 : 8, 1, MPI_INFO_NULL, WORLD, &base, &win),
           MPI_ERR_NO_MEM);
-    EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}), 0);
+    /* Valgrind allows no change of the hard limit. */
+    struct rlimit limit;
+    EQUAL(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = 64;
+    EQUAL(setrlimit(RLIMIT_NOFILE, &limit), 0);
     for (int round = 0; round < 300; round++) {
         EQUAL(MPI_Win_allocate(MIB, 1, MPI_INFO_NULL, WORLD, &base, &win), MPI_SUCCESS);
         base[MIB - 1] = 1;
