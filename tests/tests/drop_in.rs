@@ -66,7 +66,9 @@ impl Peer {
         let is_cpp = source.ends_with(".cpp");
         let mut command = self.compiler(if is_cpp { "c++" } else { "cc" });
         command.arg(checkout("tests/programs").join(source)).arg("-o").arg(&program).arg("-L").arg(&lib);
-        command.args(is_cpp.then_some("-lmpi_cxx")).args(["-lmpi", "-lm", "-pthread"]);
+        command
+            .args(is_cpp.then_some(if self.abi == Abi::Mpich { "-lmpicxx" } else { "-lmpi_cxx" }))
+            .args(["-lmpi", "-lm", "-pthread"]);
         command.arg(format!("-Wl,--allow-shlib-undefined,{tags},-rpath,{}", lib.display()));
         output_of(&mut command);
         program
@@ -208,9 +210,12 @@ fn the_cpp_callbacks_of_open_mpi_4_work_on_types_windows_and_files() {
 
 #[test]
 fn a_cpp_callback_of_mpichs_ends_the_job_even_if_errors_return() {
-    let program = mpi_tests::program("abi/refused.cpp").by("/usr/bin/mpicxx.mpich").option("-w").build();
-    for callback in ["operation", "key", "handler"] {
-        let outcome = Job::new(&program, 1).arg(callback).run();
+    let debians = mpi_tests::program("abi/refused.cpp").by("/usr/bin/mpicxx.mpich").option("-w").build();
+    let programs = [debians, Peer::mpich().build("abi/refused.cpp", RUNPATH)];
+    for (program, callback) in
+        programs.iter().flat_map(|it| ["operation", "key", "handler"].map(|callback| (it, callback)))
+    {
+        let outcome = Job::new(program, 1).arg(callback).run();
         assert!(outcome.status != 0 && outcome.stdout == "1 rank\n", "{outcome}");
         outcome.fails(outcome.status, &["C++ bindings cannot register callbacks", "use the C call"]);
     }

@@ -12,6 +12,7 @@ pub const ADDRESSES_BELOW_ZERO: usize = 2;
 pub const SLOTS_ARE_EXACT: bool = false;
 
 /// The low byte numbers the basic types, and then again the pairs, whose high byte differs.
+#[inline(always)]
 pub const fn datatype_slot(handle: usize) -> usize {
     (handle ^ handle >> 24) & 0xff
 }
@@ -68,3 +69,4 @@ macro_rules! cxx_hooks {
     )*};
 }
 cxx_hooks!(MPII_Errhandler_set_cxx MPII_Keyval_set_proxy MPII_Op_set_cxx);
+cxx_hooks!(MPIX_Comm_create_errhandler_x MPIX_File_create_errhandler_x MPIX_Win_create_errhandler_x MPIX_Op_create_x);
