@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 
@@ -59,7 +61,20 @@ pub(crate) fn lock_range(file: BorrowedFd<'_>, kind: RangeLock, range: &Range<i6
     } as libc::c_short;
     let (l_whence, l_len) = (libc::SEEK_SET as libc::c_short, range.end - range.start);
     let mut lock = libc::flock { l_type, l_whence, l_start: range.start, l_len, l_pid: 0 };
-    let command = if kind == RangeLock::Probe { libc::F_OFD_GETLK } else { libc::F_OFD_SETLKW };
-    // SAFETY: both commands take a pointer to a `flock`, and keep none.
-    outcome(unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } as isize).map(drop)
+    // SAFETY: each command below takes a pointer to a `flock`, and keeps none.
+    let mut call =
+        |command| outcome(unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } as isize).map(drop);
+    // Valgrind runs no other thread while one waits in the kernel for such a lock, not even its holder.
+    static MUST_POLL: LazyLock<bool> =
+        LazyLock::new(|| std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload")));
+    match kind {
+        RangeLock::Probe => call(libc::F_OFD_GETLK),
+        _ if *MUST_POLL => loop {
+            match call(libc::F_OFD_SETLK) {
+                Err(Errno::AGAIN | Errno::ACCESS) => std::thread::sleep(Duration::from_millis(1)),
+                done => return done,
+            }
+        },
+        _ => call(libc::F_OFD_SETLKW),
+    }
 }
