@@ -69,3 +69,20 @@ pub(super) fn without_unwinding<T>(wait: impl FnOnce() -> T) -> T {
     scopeguard::ScopeGuard::into_inner(guard);
     result
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    #[test]
+    fn a_panic_in_a_wait_ends_the_process() {
+        const INSIDE: &str = "KEEL_TEST_PANIC";
+        if std::env::var_os(INSIDE).is_some() {
+            return drop(std::panic::catch_unwind(|| super::without_unwinding(|| panic!("in a wait"))));
+        }
+        let mut again = Command::new("sh");
+        again.args(["-c", "ulimit -c 0; exec \"$0\" a_panic_in_a_wait"]).arg(std::env::current_exe().unwrap());
+        assert_eq!(again.env(INSIDE, "1").output().unwrap().status.signal(), Some(libc::SIGABRT));
+    }
+}
