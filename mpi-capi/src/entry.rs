@@ -7,7 +7,6 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::Result;
 use mpi_core::binding::{Ending, Flavor, Group, SendMode};
 
 use crate::abi::{self, Passed};
@@ -19,7 +18,7 @@ use crate::raise::{Culprit, raise};
 
 /// Gives `?` a place to return to.
 #[inline(always)]
-fn attempt(body: impl FnOnce() -> Result<()>) -> Result<()> {
+fn attempt<T>(body: impl FnOnce() -> T) -> T {
     body()
 }
 

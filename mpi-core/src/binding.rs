@@ -1,7 +1,7 @@
 //! All of MPI, untyped, for Keel's own language bindings. It is no part of the crate's stable interface, and is not to be
-//! used beside the safe API: its requests are bare numbers, and could end those that guard memory there.
+//! used beside the safe API: its requests are bare numbers, and a stale one could make an operation there fail.
 
-pub use crate::buffer::Buffer;
+pub use crate::buffer::{Buffer, Row};
 pub use crate::collective::{Blocks, Collective, ROOT, Role};
 pub use crate::communicator::{Communicator, Locality, hardware_resources};
 pub use crate::datatype::array::{Distribution, Order, Section, Share};
@@ -27,7 +27,7 @@ pub use crate::reduction::user::{Operands, UserFn};
 pub use crate::reduction::{Builtin, Operation, Reducer};
 pub use crate::request::several::{Patience, Requests, Tally};
 pub use crate::request::{Completion, Ending, GeneralRequest, Outcome, Request, Status};
-pub use crate::runtime::{ThreadLevel, World, thread_level, world_model};
+pub use crate::runtime::{ThreadLevel, World, thread_level, world_if_any, world_model, world_model_if_any};
 pub use crate::runtime::{abort, environment, finalize, initialize, is_finalized, is_initialized, whereabouts, world};
 pub use crate::session::{PROCESS_SETS, Session};
 pub use crate::settings::{SETTINGS, Setting, misspelt_settings};
@@ -36,6 +36,7 @@ pub use crate::system::tick;
 pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 pub use crate::topology::graph::{Graph, Neighborhood};
 pub use crate::topology::{Neighbors, Topology};
+pub use crate::transport::shm::heap::{allocate_shared, free_shared};
 pub use crate::window::access::Place;
 pub use crate::window::epoch::Lock;
 pub use crate::window::regions::Regions;

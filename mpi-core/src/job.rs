@@ -92,6 +92,12 @@ impl Job {
         self.spins.load(Relaxed)
     }
 
+    /// How many bare looks at the transport take about as long as those rounds; at least one.
+    #[inline(always)]
+    pub fn polls(&self) -> u32 {
+        1 + 4 * self.spins()
+    }
+
     pub fn stop_spinning(&self) {
         self.spins.store(0, Relaxed);
     }

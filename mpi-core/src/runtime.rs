@@ -201,13 +201,25 @@ extern "C" fn leave_at_exit(status: c_int, _: *mut c_void) {
 /// The job, while MPI is initialised or a session is open.
 #[inline(always)]
 pub fn world() -> Result<&'static World> {
-    WORLD.get().filter(|_| IS_IN_USE.load(Acquire)).ok_or_else(not_running)
+    world_if_any().ok_or_else(not_running)
+}
+
+/// As [`world`], with no error.
+#[inline(always)]
+pub fn world_if_any() -> Option<&'static World> {
+    WORLD.get().filter(|_| IS_IN_USE.load(Acquire))
 }
 
 /// The job, between `MPI_Init` and `MPI_Finalize`.
 #[inline(always)]
 pub fn world_model() -> Result<&'static World> {
-    WORLD.get().filter(|_| PHASE.load(Acquire) == RUNNING).ok_or_else(not_running)
+    world_model_if_any().ok_or_else(not_running)
+}
+
+/// As [`world_model`], with no error.
+#[inline(always)]
+pub fn world_model_if_any() -> Option<&'static World> {
+    WORLD.get().filter(|_| PHASE.load(Acquire) == RUNNING)
 }
 
 #[cold]

@@ -11,6 +11,8 @@ mpi_tests::programs! { "point_to_point":
     buffered: on_1 on_2 on_3 large_on_2;
     cancel: on_1 on_2 on_3;
     general_request: on_1;
+    tides: on_1 on_2 on_3;
+    allocated: on_1 on_2 on_3;
     flood: on_2 on_5;
     huge: on_2;
 }

@@ -48,6 +48,7 @@ static BUILTINS: [Option<Builtin>; 32] = members!(Builtin, values!(Builtin, OPS)
 static CODES: [c_int; ErrorClass::ALL.len()] = values!(ErrorClass, INTEGERS);
 
 /// In every ABI, the operations differ only in their low five bits.
+#[inline(always)]
 const fn op_slot(handle: usize) -> usize {
     handle.wrapping_sub(const { value_of(OPS, "MPI_SUM") & !31 })
 }

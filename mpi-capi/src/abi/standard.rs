@@ -10,6 +10,7 @@ pub const ADDRESSES_BELOW_ZERO: usize = 0;
 pub const SLOTS_ARE_EXACT: bool = true;
 
 /// Where a datatype is in the table of the predefined ones.
+#[inline(always)]
 pub const fn datatype_slot(handle: usize) -> usize {
     handle.wrapping_sub(super::DATATYPE_NULL.0)
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Basic, Buffer, Datatype};
+use mpi_core::binding::{Basic, Buffer, Datatype, Row};
 use mpi_core::{Result, ensure};
 
 use super::{FIRST_ADDRESS, Handle, Number, is_memory, missing, present, section};
@@ -43,19 +43,25 @@ impl Address {
         self.value() as isize >= FIRST_ADDRESS as isize
     }
 
+    /// The buffer of a count and a predefined datatype with no padding, as most calls have. It needs no datatype object.
+    #[inline(always)]
+    pub fn plain(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Row> {
+        let basic = abi::basic_of(datatype.raw).filter(|basic| basic.is_dense())?;
+        let is_plain = count.value as u64 <= c_int::MAX as u64 && (self.is_plain() || count.value == 0);
+        // SAFETY: the caller of MPI vouches for this many values.
+        is_plain.then(|| unsafe { Row::new(self.pointer, count.value as usize * basic.size()) })
+    }
+
     /// The buffer of a count and a datatype.
     #[inline(always)]
     pub fn buffer(self, count: Number, datatype: Handle<abi::Datatype>) -> Result<Buffer> {
-        let count = count.count()?;
-        match abi::basic_of(datatype.raw) {
-            // Most calls take this way, which needs no datatype object.
-            Some(basic) if basic.is_dense() && count <= c_int::MAX as usize && self.is_plain() => {
-                // SAFETY: the caller of MPI vouches for this many values.
-                Ok(unsafe { Buffer::from_raw(self.pointer, count * basic.size()) })
-            }
+        if let Some(buffer) = self.plain(count, datatype) {
+            return Ok(buffer.into());
+        }
+        match count.count()? {
             // The other libraries accept this, and programs rely on it.
-            _ if count == 0 && datatype.raw == abi::DATATYPE_NULL => self.bytes(0),
-            _ => self.values(0, count, committed(datatype)?),
+            0 if datatype.raw == abi::DATATYPE_NULL => self.bytes(0),
+            count => self.values(0, count, committed(datatype)?),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 
-use mpi_core::binding::Guarded;
+use mpi_core::binding::{self, Guarded};
 use mpi_core::{Result, ensure, error};
 
 use crate::abi;
@@ -20,6 +20,10 @@ pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result
     let asked =
         hints.get("mpi_minimum_memory_alignment").and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
     let alignment = asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(0).max(ALIGNMENT);
+    if let Some(block) = binding::allocate_shared(size, alignment) {
+        store(block.expose_provenance());
+        return Ok(());
+    }
     let exhausted = || error!(NoMem, "cannot allocate {size} bytes");
     let layout = Layout::from_size_align(size.max(1), alignment).map_err(|_| exhausted())?;
     // SAFETY: the size is not zero.
@@ -33,6 +37,10 @@ pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result
 }
 
 pub fn free_mem(base: Address) -> Result<()> {
+    // SAFETY: the caller of MPI is done with the block.
+    if unsafe { binding::free_shared(base.value()) } {
+        return Ok(());
+    }
     let Some(layout) = ALLOCATED.lock().remove(&base.value()) else {
         ensure!(base.value() == 0, Base, "base did not come from MPI_Alloc_mem, or has been freed");
         return Ok(());

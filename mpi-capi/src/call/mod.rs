@@ -26,6 +26,7 @@ pub mod process;
 pub mod reduction;
 pub mod request;
 pub mod session;
+pub mod shortcut;
 pub mod status;
 pub mod tool;
 pub mod topology;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mpi_core::binding::{Buffer, Collective, Operands, Operation, Reducer, UserFn};
 use mpi_core::{Result, ensure, error};
 
-use super::{Comm, Form, Type};
+use super::{Comm, Form, Type, shortcut};
 use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
 use crate::object::{DATATYPES, OPERATIONS, committed, datatype_handle};
@@ -59,6 +59,11 @@ pub fn allreduce(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
+    if let Form::Blocking = form
+        && let Some(done) = shortcut::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
+    {
+        return done;
+    }
     let (comm, send, receive) = (comm.get()?, operand(sendbuf, count, datatype)?, recvbuf.buffer(count, datatype)?);
     form.perform(comm, Collective::Allreduce { send, receive, reducer: reducer(op, datatype)? })
 }
@@ -74,8 +79,8 @@ pub fn scan(
     form: Form,
 ) -> Result<()> {
     let (comm, mut send) = (comm.get()?, operand(sendbuf, count, datatype)?);
-    // The first rank gets no result from an exclusive scan, so its receive buffer may be anything.
-    let unused = send.take_if(|_| !inclusive && comm.rank() == 0);
+    // The first rank gets no result from an exclusive scan, so its receive buffer may be anything but an alias.
+    let unused = send.take_if(|_| !inclusive && comm.rank() == 0 && sendbuf.value() != recvbuf.value());
     let receive = unused.map_or_else(|| recvbuf.buffer(count, datatype), Ok)?;
     form.perform(comm, Collective::Scan { send, receive, reducer: reducer(op, datatype)?, inclusive })
 }

@@ -2,11 +2,12 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{self, Completion, Ending, Patience, Request, Requests, Tally};
+use mpi_core::binding::{self, Completion, Ending, Patience, Request, Requests, Status, Tally};
 use mpi_core::{Error, Result, error};
 
 use crate::abi;
 use crate::argument::{Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses};
+use crate::object::request_of;
 
 type One = HandleSlot<abi::Request>;
 type Many = Handles<abi::Request>;
@@ -128,6 +129,23 @@ impl Requests for Batch {
         self.indices.map_or(Ok(()), |indices| indices.set(self.ended, index))?;
         (self.ended, self.last_index) = (self.ended + 1, index);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn end_while(&mut self, first: usize, mut end: impl FnMut(Request) -> Option<Status>) -> usize {
+        let (requests, statuses, mut index) = (self.requests, self.statuses, first);
+        let count = if self.first_error.is_none() && self.indices.is_none() { self.count } else { first };
+        while index < count
+            && let Ok(slot) = requests.at(index)
+            && let Some(request) = request_of(slot.handle().raw)
+            && let Some(status) = end(request)
+        {
+            _ = slot.set(abi::REQUEST_NULL);
+            statuses.update(index, |place| place.set(status));
+            index += 1;
+        }
+        self.ended += index - first;
+        index
     }
 }
 

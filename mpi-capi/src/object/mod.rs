@@ -122,9 +122,15 @@ resolve!(Win, Win, WIN_NULL, &'static Window, |handle| {
 
 resolve!(Request, Request, REQUEST_NULL, Request, |handle| {
     binding::world()?;
+    request_of(handle)
+});
+
+/// The request that a handle stands for, unless it is not shaped as a request's is.
+#[inline(always)]
+pub fn request_of(handle: abi::Request) -> Option<Request> {
     // SAFETY: this library has a copy of the core to itself, and never uses its safe API.
     (handle.0 >> 30 == MARK as usize >> 30).then(|| unsafe { Request::from_handle(handle.0 as u32) })
-});
+}
 
 #[inline(always)]
 pub fn request_handle(request: Request) -> abi::Request {

@@ -113,7 +113,16 @@ fn entry_point(function: &Function) -> String {
     let list = |each: &dyn Fn(&Parameter) -> String| parameters.iter().map(each).collect::<Vec<_>>().join(", ");
     let returns = function.returns.map_or("c_int".into(), |kind| value_type(kind, false));
     let signature = format!("({}) -> {returns}", list(&|each| format!("r#{}: {}", each.name, rust_type(each, *large))));
-    let forward = format!("{{ keel_{name}({}) }}", list(&|each| format!("r#{}", each.name)));
+    let arguments = list(&|each| format!("r#{}", each.name));
+    let forward = format!("{{ {}_{name}({arguments}) }}", if function.shortcut.is_some() { "short" } else { "keel" });
+    let shortcut = function.shortcut.map(|shortcut| {
+        let call =
+            format!("call::shortcut::{shortcut}({})", list(&|each| wrapped(each, function).replace(")?", ").ok()?")));
+        format!(
+            "#[inline(never)]\nunsafe extern \"C-unwind\" fn short_{name}{signature} {{\n    \
+             if attempt(#[inline(always)] move || {call}).is_some() {{ 0 }} else {{ keel_{name}({arguments}) }}\n}}\n"
+        )
+    });
     let c_name = function.c_name();
     let export =
         |prefix| format!("#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {prefix}{c_name}{signature} {forward}\n");
@@ -121,7 +130,7 @@ fn entry_point(function: &Function) -> String {
         "#[inline(never)]\nunsafe extern \"C-unwind\" fn keel_{name}{signature} {{\n    {}\n}}\n",
         work(function)
     );
-    shared + &export("") + &export("P")
+    shared + &shortcut.unwrap_or_default() + &export("") + &export("P")
 }
 
 /// A function from the address of a shared body to its name. It is code, since a table would need relocations.

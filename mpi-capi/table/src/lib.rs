@@ -1,11 +1,12 @@
 //! The tables of MPI's functions and constants, and the generators of `mpi.h` and of the C entry points.
 //!
-//! A line of a table in `functions` reads `Name(parameter: [out|inout] kind[[]], ...) [-> type] [=> body]`.
+//! A line of a table in `functions` reads `Name(parameter: [out|inout] kind[[]], ...) [-> type] [=> body] [| short cut]`.
 //!
 //! - A kind is one of [`Kind`]'s words, or the name of an `MPI_` type without that prefix.
 //! - A function with a `count`, `disp` or `bytes` parameter, or a callback that has one, also has a `_c` form.
 //! - The body is a call into the module of `mpi-capi/src/call` that the last `[heading]` names. In it, `..` stands for
 //!   the parameters that it does not name. The default is `name(..)`.
+//! - The short cut is a function of `call::shortcut`. It gets all the parameters, and is tried before the body.
 
 mod abi;
 mod constants;
@@ -72,6 +73,8 @@ pub struct Function {
     pub returns: Option<Kind>,
     /// The call that does its work. Every function has one.
     pub body: Option<String>,
+    /// The function that does its usual case, if there is one.
+    pub shortcut: Option<&'static str>,
 }
 
 impl Function {

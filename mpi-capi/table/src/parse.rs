@@ -55,6 +55,7 @@ fn parameter(text: &'static str) -> Parameter {
 pub(crate) fn forms(table: &'static str) -> Vec<Function> {
     let mut all = Vec::new();
     for (chapter, line) in rows(table) {
+        let (line, shortcut) = line.split_once(" | ").map_or((line, None), |(head, name)| (head, Some(name)));
         let (signature, body) = line.split_once(" => ").map_or((line, None), |(head, body)| (head, Some(body)));
         let (name, rest) = signature.split_once('(').unwrap_or_else(|| panic!("`{line}` has no parameter list"));
         let (list, returns) = rest.split_once(')').unwrap_or_else(|| panic!("`{line}` has an open parameter list"));
@@ -66,6 +67,7 @@ pub(crate) fn forms(table: &'static str) -> Vec<Function> {
             large: name.ends_with("_c"),
             returns: returns.strip_prefix(" -> ").map(kind),
             body: Some(body.map_or(name.to_lowercase() + "(..)", str::to_owned)),
+            shortcut,
         };
         let grows = function.parameters.iter().any(|parameter| match parameter.kind {
             Kind::Number(plain, large) => plain != large,

@@ -16,28 +16,50 @@ pub(crate) fn prefetch_for_write(address: *const u8) {
     _ = address;
 }
 
-/// Copies into lines that another core has just read. Taking those back well ahead of the stores is some 10% faster
-/// than `memcpy`.
+/// Asks for a line to be brought to this core. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch changes nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    _ = address;
+}
+
+const LINE: usize = 64;
+/// How many bytes ahead of their use lines are asked for. The core cannot wait for more at a time.
+const AHEAD: usize = 1024;
+
+/// Copies while it takes the lines at `claimed` from another core, well ahead of their use. For the lines that it
+/// writes, that is some 10% faster than `memcpy`.
 ///
 /// # Safety
 /// `from` is valid for reading `len` bytes and `to` for writing them, and the two do not overlap.
-pub(super) unsafe fn copy_to_shared(from: *const u8, to: *mut u8, len: usize) {
+pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
     #[cfg(target_arch = "x86_64")]
     if len >= 256 && is_x86_feature_detected!("avx") {
         #[target_feature(enable = "avx")]
-        unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize) {
-            type Line = std::mem::MaybeUninit<[u8; 64]>;
-            const AHEAD: usize = 1024;
-            (0..len.min(AHEAD)).step_by(64).for_each(|at| prefetch_for_write(to.wrapping_add(at)));
-            for at in (0..len - 64).step_by(64).chain([len - 64]) {
-                prefetch_for_write(to.wrapping_add((at + AHEAD).min(len - 1)));
-                // SAFETY: the line ends within `len`.
-                unsafe { to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read()) };
+        unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
+            type Line = std::mem::MaybeUninit<[u8; LINE]>;
+            (0..len.min(AHEAD)).step_by(LINE).for_each(|at| prefetch_for_write(claimed.wrapping_add(at)));
+            // SAFETY: each line ends within `len`.
+            let copy = |at: usize| unsafe { to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read()) };
+            for at in (0..len - LINE).step_by(LINE) {
+                prefetch_for_write(claimed.wrapping_add((at + AHEAD).min(len - 1)));
+                copy(at);
             }
+            copy(len - LINE);
         }
         // SAFETY: the processor has AVX, there is at least a line, and the caller's promise passes on.
-        return unsafe { by_lines(from, to, len) };
+        return unsafe { by_lines(from, to, len, claimed) };
     }
+    _ = claimed;
     // SAFETY: the caller's promise passes on.
     unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
 }
@@ -46,7 +68,7 @@ pub(super) unsafe fn copy_to_shared(from: *const u8, to: *mut u8, len: usize) {
 /// overwrites, and `memcpy` turns to one only for longer runs than a ring's pieces are.
 ///
 /// # Safety
-/// As for [`copy_to_shared`].
+/// As for [`copy_claiming`].
 #[inline]
 pub(super) unsafe fn copy_from_shared(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]

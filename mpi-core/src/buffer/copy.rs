@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::cache::{prefetch, prefetch_for_write};
 use crate::datatype::layout::Run;
 
 /// Copies `len` bytes, where `N <= len <= 2 * N`, as two words that may overlap.
@@ -75,8 +76,10 @@ unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, ru
     // The processor's own prefetching stops at each page, which wide strides reach within a few blocks.
     let ahead = if run.stride.unsigned_abs() >= 256 { run.stride.wrapping_mul(16) } else { 0 };
     for _ in 0..run.count {
-        if INWARD && ahead != 0 {
-            super::cache::prefetch_for_write(block.wrapping_offset(ahead));
+        match ahead {
+            0 => {}
+            _ if INWARD => prefetch_for_write(block.wrapping_offset(ahead)),
+            _ => prefetch(block.wrapping_offset(ahead)),
         }
         let (from, to) = if INWARD { (row, block) } else { (block, row) };
         // SAFETY: this is one of the run's blocks, and its place in the row.

@@ -5,6 +5,7 @@
 pub(crate) mod cache;
 mod copy;
 pub(crate) mod descriptor;
+mod row;
 mod scratch;
 mod select;
 
@@ -12,6 +13,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use copy::{copy_bytes, copy_run};
+pub use row::Row;
 use scratch::Scratch;
 
 use crate::datatype::TypeMap;
@@ -174,13 +176,19 @@ impl Buffer {
         unsafe { self.transfer::<true>(start, bytes.len(), bytes.as_ptr().cast_mut()) }
     }
 
-    /// As [`write_at`](Self::write_at), for bytes that come from a transport.
+    /// As [`write_at`](Self::write_at), for bytes that come from a transport. It `claims` their lines if this core is
+    /// the next to write them.
     #[inline(always)]
-    pub(crate) fn deliver(&self, start: usize, bytes: &[u8]) {
-        match self.address().filter(|_| bytes.len() >= 4096 && start.saturating_add(bytes.len()) <= self.len) {
-            // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
-            Some(base) => unsafe { cache::copy_from_shared(bytes.as_ptr(), base.add(start), bytes.len()) },
-            None => self.write_at(start, bytes),
+    pub(crate) fn deliver(&self, start: usize, bytes: &[u8], claims: bool) {
+        let (from, len) = (bytes.as_ptr(), bytes.len());
+        // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
+        unsafe {
+            match self.address().filter(|_| start.saturating_add(len) <= self.len) {
+                Some(base) if claims => cache::copy_claiming(from, base.add(start), len, from),
+                Some(base) if len >= 1 << 20 => cache::copy_claiming(from, base.add(start), len, base.add(start)),
+                Some(base) if len >= 4096 => cache::copy_from_shared(from, base.add(start), len),
+                _ => self.write_at(start, bytes),
+            }
         }
     }
 
@@ -321,7 +329,7 @@ impl Source<'_> {
         // SAFETY: the range lies within the buffer, and the caller vouches for `to`.
         unsafe {
             match self.buffer.address() {
-                Some(base) => cache::copy_to_shared(base.add(self.start + start), to, len),
+                Some(base) => cache::copy_claiming(base.add(self.start + start), to, len, to),
                 None => self.gather(start, len, to),
             }
         }

@@ -18,12 +18,13 @@ pub(crate) struct Crew<'a> {
     rank: usize,
     plane: Plane,
     tag: i32,
+    blocks: bool,
     first_error: OnceLock<Error>,
 }
 
 impl<'a> Crew<'a> {
     fn new(comm: &'a Communicator, route: &'a Route, plane: Plane, tag: i32) -> Self {
-        Self { comm, route, rank: comm.rank(), plane, tag, first_error: OnceLock::new() }
+        Self { comm, route, rank: comm.rank(), plane, tag, blocks: false, first_error: OnceLock::new() }
     }
 
     /// This process's own group.
@@ -45,6 +46,11 @@ impl<'a> Crew<'a> {
     /// Processes that have no communicator yet, in the context of one that each of them has.
     pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Self {
         Self { rank, ..Self::new(comm, route, Plane::Creation, tag) }
+    }
+
+    /// Says whether the call waits for the operation anyway.
+    pub fn blocking(self, blocks: bool) -> Self {
+        Self { blocks, ..self }
     }
 
     /// The first error of its transfers.
@@ -95,5 +101,10 @@ impl Team for Crew<'_> {
     #[inline(never)]
     fn try_finish(&self, request: Request) -> bool {
         request.try_finish().map(|outcome| outcome.error.map(|error| self.fail(error))).is_some()
+    }
+
+    #[inline(never)]
+    fn finish_soon(&self, request: Request) -> bool {
+        self.blocks && request.wait_plainly().is_some()
     }
 }

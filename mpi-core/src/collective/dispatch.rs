@@ -31,10 +31,10 @@ fn rooted_rows(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffe
 }
 
 impl Collective {
-    pub(super) async fn drive(&self, comm: &Communicator, tag: i32) -> Result<()> {
-        let within = Crew::within(comm, tag)?;
+    pub(super) async fn drive(&self, comm: &Communicator, tag: i32, blocks: bool) -> Result<()> {
+        let within = Crew::within(comm, tag)?.blocking(blocks);
         if comm.is_inter() {
-            let across = Crew::across(comm, tag)?;
+            let across = Crew::across(comm, tag)?.blocking(blocks);
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
         } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
             Box::pin(self.by_levels(&within, levels)).await?;

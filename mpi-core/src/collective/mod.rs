@@ -2,6 +2,8 @@
 
 pub(crate) mod algorithm;
 mod blocks;
+pub(crate) mod census;
+pub(crate) mod cohort;
 pub(crate) mod crew;
 mod dispatch;
 pub(crate) mod shared;
@@ -190,25 +192,28 @@ impl Communicator {
 
     #[inline(never)]
     fn run_by_messages(&self, collective: &Collective) -> Result<()> {
-        task::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call)))
-    }
-
-    fn spawn(self: &Arc<Self>, collective: Arc<Collective>, tag: i32) -> Result<Request> {
-        let comm = self.clone();
-        task::spawn(async move { comm.ending(collective.drive(&comm, tag).await) })
+        task::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call), true))
     }
 
     /// Starts a collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
-        let tag = self.tag_for(&collective, Lifetime::Once);
-        self.spawn(collective.into(), tag)
+        let number = self.collectives[Lifetime::Once as usize].load(Relaxed);
+        self.cohorts.join(number)?;
+        let (comm, tag) = (
+            scopeguard::guard(self.clone(), move |comm| comm.cohorts.leave(number)),
+            self.tag_for(&collective, Lifetime::Once),
+        );
+        task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
     }
 
     /// Makes a persistent collective.
     pub fn plan(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
         let (comm, collective, tag) = (self.clone(), Arc::new(collective), self.next_tag(Lifetime::Persistent));
-        Request::persistent(move || comm.spawn(collective.clone(), tag))
+        Request::persistent(move || {
+            let (comm, collective) = (comm.clone(), collective.clone());
+            task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
+        })
     }
 }

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::algorithm::allreduce::Survivors;
 use super::{Blocks, Collective};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 use crate::communicator::Communicator;
+use crate::datatype::Basic;
 use crate::engine::wait;
 use crate::job::Job;
+use crate::reduction::Builtin;
 use crate::reduction::kernel::Kernel;
-use crate::transport::shm::area::{Area, POLLED_BYTES, Round};
+use crate::transport::shm::area::{Area, Call, POLLED_BYTES, Round};
 
 use crate::protocol::context::Plane;
 use crate::request::slab::Awaited;
@@ -18,8 +20,9 @@ use crate::{Result, ensure, runtime};
 
 /// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
 const WORTH_AN_AREA: u32 = 4;
-/// The most that the last rank to arrive reduces by itself, while the other CPUs wait.
-const MOST_FOLDED: usize = 128 << 10;
+/// The last rank to arrive may reduce this much by itself, while the other CPUs wait; and more where those are few.
+const FOLDED_ANYWHERE: usize = 128 << 10;
+const FOLDED_ON_ONE_CPU: usize = 1 << 20;
 const ROUNDS_PER_PROGRESS: u32 = 8;
 const NO_AREA: u32 = u32::MAX;
 
@@ -38,6 +41,11 @@ impl AreaCell {
             (near && Area::suits(host, host.ranks())).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
         Self { calls: AtomicU32::new(0), agreed: area.into() }
     }
+}
+
+#[inline(always)]
+fn is_worth_folding(bytes: usize) -> bool {
+    bytes <= FOLDED_ANYWHERE || bytes.saturating_mul(runtime::job().host.cpus() as usize) <= FOLDED_ON_ONE_CPU
 }
 
 /// Combines `size` operands that lie in a row into the last one, grouped as an all-reduce by messages would.
@@ -115,9 +123,9 @@ impl Communicator {
     pub(super) fn run_in_area(&self, collective: &Collective) -> Result<bool> {
         Ok(match collective {
             Collective::Barrier => {
-                self.area_for(0)?.map(|area| self.meet(area.begin(0, 0), |_| {})).transpose()?.is_some()
+                self.area_for(0)?.map(|area| self.meet(area.begin(Call::Barrier, 0), |_| {})).transpose()?.is_some()
             }
-            Collective::Allreduce { send, receive, reducer } if receive.len() * self.size() <= MOST_FOLDED => {
+            Collective::Allreduce { send, receive, reducer } if is_worth_folding(receive.len() * self.size()) => {
                 let Some(kernel) = reducer.kernel() else { return Ok(false) };
                 let send = send.as_ref().unwrap_or(receive);
                 self.area_for(receive.len())?
@@ -131,21 +139,42 @@ impl Communicator {
         })
     }
 
+    /// The short cut of a blocking all-reduce of a few predefined values. With `None` nothing has happened.
     #[inline(always)]
+    pub fn allreduce_plainly(&self, send: Row, receive: Row, operation: Builtin, basic: Basic) -> Option<Result<()>> {
+        let area = self.area.agreed.get()?.as_ref().filter(|area| area.is_polled() && area.holds(receive.len()))?;
+        Some(self.allreduce_polled(area, Kernel::find(operation, basic)?, send, receive))
+    }
+
+    #[inline(always)]
+    fn allreduce_polled(&self, area: &Area, kernel: Kernel, send: Row, receive: Row) -> Result<()> {
+        let round = area.begin(Call::Allreduce, receive.len());
+        send.copy_to(round.row(self.rank()));
+        self.meet(round, |_| {})?;
+        if self.size() == 2 {
+            // This rank's own part is by now in the other's cache.
+            let other = round.row(1 - self.rank());
+            let (left, right) = if self.rank() == 0 { (send, other) } else { (other, send) };
+            kernel.apply_rows(left, right, receive);
+        } else {
+            self.fold_polled(round, kernel, &receive.into());
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) -> Result<()> {
+        if let Some((send, receive)) = send.as_row().zip(receive.as_row()).filter(|_| area.is_polled()) {
+            return self.allreduce_polled(area, kernel, send, receive);
+        }
         let (size, len) = (self.size(), receive.len());
-        let round = area.begin(1, len);
+        let round = area.begin(Call::Allreduce, len);
         send.copy_to(&round.part(self.rank()));
         self.meet(round, |operands| fold(kernel, operands, size, len))?;
-        if !area.is_polled() {
-            round.part(size - 1).copy_to(receive);
-        } else if size == 2 && send.address().and(receive.address()).is_some() {
-            // This rank's own part is by now in the other's cache.
-            let other = round.part(1 - self.rank());
-            let (left, right) = if self.rank() == 0 { (send, &other) } else { (&other, send) };
-            kernel.apply(left, right, receive);
+        if area.is_polled() {
+            self.fold_polled(round, kernel, receive)
         } else {
-            self.fold_polled(round, kernel, receive);
+            round.part(size - 1).copy_to(receive)
         }
         Ok(())
     }
@@ -162,7 +191,7 @@ impl Communicator {
     fn allgather_in_area(&self, send: Option<&Buffer>, receive: &Blocks) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(len)? else { return Ok(false) };
-        let round = area.begin(2, len);
+        let round = area.begin(Call::Allgather, len);
         let own = super::algorithm::copy_own(send.unwrap_or(&receive.block(self.rank())), &round.part(self.rank()));
         self.meet(round, |_| {})?;
         (0..self.size()).for_each(|rank| round.part(rank).copy_to(&receive.block(rank)));
@@ -172,7 +201,7 @@ impl Communicator {
     fn alltoall_in_area(&self, send: Option<&Blocks>, receive: &Blocks) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(receive.total())? else { return Ok(false) };
-        let (round, send, mut fits) = (area.begin(3, receive.total()), send.unwrap_or(receive), Ok(()));
+        let (round, send, mut fits) = (area.begin(Call::Alltoall, receive.total()), send.unwrap_or(receive), Ok(()));
         for to in 0..self.size() {
             fits = fits.and(super::algorithm::copy_own(&send.block(to), &round.part(self.rank()).slice(to * len, len)));
         }

@@ -28,8 +28,17 @@ pub(crate) trait Team: Sync + Sized {
     /// Ends a request, if it is complete.
     fn try_finish(&self, request: Request) -> bool;
 
+    /// As `try_finish`, but it may poll for a moment. It stops at the request's own message, so that the next one is
+    /// not copied as unexpected.
+    fn finish_soon(&self, _request: Request) -> bool {
+        false
+    }
+
     fn wait(&self, request: Request) -> impl Future<Output = ()> + Send {
-        task::when(move || self.try_finish(request).then_some(()))
+        let mut is_first = true;
+        task::when(move || {
+            ((std::mem::take(&mut is_first) && self.finish_soon(request)) || self.try_finish(request)).then_some(())
+        })
     }
 
     fn wait_all(&self, requests: Vec<Request>) -> impl Future<Output = ()> + Send {
@@ -127,5 +136,9 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn try_finish(&self, request: Request) -> bool {
         self.team.try_finish(request)
+    }
+
+    fn finish_soon(&self, request: Request) -> bool {
+        self.team.finish_soon(request)
     }
 }

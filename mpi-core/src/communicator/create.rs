@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{Communicator, Route, Seed};
 use crate::buffer::Buffer;
-use crate::collective::algorithm::{allgather, inter};
+use crate::collective::algorithm::inter;
+use crate::collective::census::{decode, encode, gather, gather_in};
 use crate::collective::crew::Crew;
-use crate::collective::team::{Subset, Team};
-use crate::collective::{Blocks, Collective, Lifetime};
+use crate::collective::team::Subset;
+use crate::collective::{Blocks, Lifetime};
 use crate::engine::task;
 use crate::group::Group;
 use crate::request::Request;
@@ -21,34 +22,15 @@ pub(super) struct Census<const N: usize> {
     pub remote: Vec<[u32; N]>,
 }
 
-pub(super) fn encode(words: &[u32]) -> Result<Buffer> {
-    Buffer::holding(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
-}
-
-pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[u32; N]>> {
-    let bytes = buffer.to_vec()?;
-    Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|record| record.map(u32::from_le_bytes)).collect())
-}
-
-pub(super) async fn census_of<const N: usize>(
-    crew: &impl Team,
-    size: usize,
-    record: [u32; N],
-) -> Result<Vec<[u32; N]>> {
-    let all = Buffer::scratch(size_of_val(&record) * size)?;
-    allgather::allgather(crew, Some(&encode(&record)?), &Blocks::even(all.clone(), size)).await?;
-    decode(&all)
-}
-
 impl Communicator {
     async fn census_under<const N: usize>(&self, tag: i32, record: [u32; N]) -> Result<Census<N>> {
         let within = Crew::within(self, tag)?;
-        let (local, mut remote) = (census_of(&within, self.size(), record).await?, Vec::new());
+        let (local, mut remote) = (gather_in(&within, record).await?, Vec::new());
         if self.is_inter() {
             let (across, all) = (Crew::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
             inter::allgather(&across, &within, &encode(&record)?, &Blocks::even(all.clone(), self.peer_count()))
                 .await?;
-            remote = decode(&all)?;
+            remote = decode(&all);
         }
         Ok(Census { local, remote })
     }
@@ -57,12 +39,7 @@ impl Communicator {
         if self.is_inter() {
             return task::block_on(self.census_under(self.next_tag(Lifetime::Once), record));
         }
-        let all = Buffer::scratch(size_of_val(&record) * self.size())?;
-        self.run(Collective::Allgather {
-            send: Some(encode(&record)?),
-            receive: Blocks::even(all.clone(), self.size()),
-        })?;
-        Ok(Census { local: decode(&all)?, remote: Vec::new() })
+        Ok(Census { local: gather(self, record)?, remote: Vec::new() })
     }
 
     pub(super) fn seed(&self) -> Seed {
@@ -154,7 +131,7 @@ impl Communicator {
         let crew = Crew::creating(self, tag)?;
         let Some(members) = Subset::of(&crew, &ranks) else { return Ok(None) };
         let seed = self.seed();
-        let ids = task::block_on(census_of(&members, ranks.len(), [seed.lease.id()]))?.into_iter().flatten().collect();
+        let ids = task::block_on(gather_in(&members, [seed.lease.id()]))?.into_iter().flatten().collect();
         Ok(Some(Arc::new(seed.grow(Route { group: group.clone(), ids }, None))))
     }
 }

@@ -3,9 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::create::census_of;
 use super::inter::swap_with;
 use super::{Communicator, Ids, Route, Seed};
+use crate::collective::census::gather_in;
 use crate::collective::crew::Crew;
 use crate::engine::task;
 use crate::error::handler::ErrorHandler;
@@ -33,8 +33,7 @@ impl Communicator {
         }
         with_crew(group, name, |crew| {
             let seed = Seed::new(ErrorHandler::fatal().clone(), group.session.clone());
-            let ids =
-                task::block_on(census_of(&crew, group.size(), [seed.lease.id()]))?.into_iter().flatten().collect();
+            let ids = task::block_on(gather_in(&crew, [seed.lease.id()]))?.into_iter().flatten().collect();
             Ok(Some(Arc::new(seed.grow(Route { group: group.clone(), ids }, None))))
         })
     }

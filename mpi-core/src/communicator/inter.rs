@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::create::{decode, encode};
 use super::{Communicator, Route};
 use crate::buffer::Buffer;
+use crate::collective::census::{decode, encode};
 use crate::collective::crew::Crew;
 use crate::collective::team::Team;
 use crate::collective::{Collective, Role};
@@ -22,7 +22,7 @@ pub(super) fn swap_with(crew: Crew<'_>, leader: usize, bytes: &[u8]) -> Result<V
         task::block_on(crew.exchange(leader, own, leader, &theirs));
         Ok(theirs)
     };
-    let len = decode::<1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)?[0][0];
+    let len = decode::<u32, 1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)[0][0];
     let theirs = swap(&Buffer::holding(bytes)?, len as usize)?;
     crew.verdict().and_then(|()| theirs.to_vec())
 }
@@ -50,7 +50,7 @@ impl Communicator {
         };
         let head = encode(&[bytes.len() as u32, class])?;
         self.run(Collective::Broadcast { data: head.clone(), role })?;
-        let [len, class] = decode(&head)?[0];
+        let [len, class] = decode::<u32, 2>(&head)[0];
         let body = if role.is_root { Buffer::holding(&bytes) } else { Buffer::scratch(len as usize) }?;
         self.run(Collective::Broadcast { data: body.clone(), role })?;
         let bytes = body.to_vec()?;
@@ -63,7 +63,7 @@ impl Communicator {
     /// The records of the members of this group, and then those of the other.
     fn census_by<const N: usize>(&self, role: Role, swap: Swap<'_>, record: [u32; N]) -> Result<[Vec<[u32; N]>; 2]> {
         let local = self.census(record)?.local;
-        let remote = decode(&Buffer::holding(&self.tell(role, || swap(&encode(local.as_flattened())?.to_vec()?))?)?)?;
+        let remote = decode(&Buffer::holding(&self.tell(role, || swap(&encode(local.as_flattened())?.to_vec()?))?)?);
         ensure!(!remote.is_empty(), Other, "the other leader has named no group");
         Ok([local, remote])
     }

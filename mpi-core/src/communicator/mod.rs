@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 use crate::collective::algorithm::levels::Levels;
+use crate::collective::cohort::Cohorts;
 use crate::collective::shared::AreaCell;
 use crate::error::handler::{ErrorHandler, Reporter};
 use crate::group::{Group, Similarity};
@@ -111,6 +112,7 @@ pub struct Communicator {
     tie: Option<Tie>,
     /// How many collective operations of each lifetime have been begun.
     pub(crate) collectives: [AtomicU32; 3],
+    pub(crate) cohorts: Cohorts,
     pub(crate) area: AreaCell,
     levels: OnceLock<Option<Levels>>,
     pub(crate) topology: Option<Arc<Topology>>,
@@ -147,6 +149,7 @@ impl Seed {
             group: group.in_session(self.session.clone()),
             remote: remote.map(|remote| remote.in_session(self.session)),
             collectives: Default::default(),
+            cohorts: Cohorts::default(),
             area: AreaCell::default(),
             levels: OnceLock::new(),
             topology: None,
@@ -188,6 +191,12 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn routes(&self) -> Result<&Routes> {
         self.routes.get().ok_or_else(|| error!(Comm, "comm is not ready; complete the MPI_Comm_idup that makes it"))
+    }
+
+    /// The way to the ranks that calls name, once it is known.
+    #[inline(always)]
+    pub(crate) fn route_across(&self) -> Option<&Route> {
+        self.routes.get().map(|routes| &routes.across)
     }
 
     /// How its group lies on hosts, if collectives gain from knowing.

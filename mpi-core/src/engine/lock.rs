@@ -70,16 +70,22 @@ impl<T> BiasedLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
+        self.lock_if_owner().unwrap_or_else(|| Guard { lock: self, turn: self.take_turn(this_thread()) })
+    }
+
+    /// Takes the lock if it is still this thread's alone.
+    #[inline(always)]
+    pub fn lock_if_owner(&self) -> Option<Guard<'_, T>> {
         let me = this_thread();
         if self.owner.load(Relaxed) == me && !self.owner_inside.load(Relaxed) {
             self.owner_inside.store(true, Relaxed);
             compiler_fence(SeqCst);
             if self.owner.load(Relaxed) == me {
-                return Guard { lock: self, turn: None };
+                return Some(Guard { lock: self, turn: None });
             }
             self.owner_inside.store(false, Release);
         }
-        Guard { lock: self, turn: self.take_turn(me) }
+        None
     }
 
     #[cold]
@@ -90,6 +96,10 @@ impl<T> BiasedLock<T> {
         match self.owner.load(Relaxed) {
             EVERYBODY => {}
             NOBODY if membarrier_query().contains_command(MembarrierCommand::PrivateExpedited) => {
+                // With one thread, which `/proc` shows as three links, this is free. Later it takes some 20 ms.
+                if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3) {
+                    _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
+                }
                 self.owner_inside.store(true, Relaxed);
                 self.owner.store(me, Relaxed);
                 return None;

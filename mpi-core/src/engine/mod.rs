@@ -52,6 +52,12 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
     work(ENGINE.lock().as_mut().expect("MPI has been initialised"))
 }
 
+/// As [`with`], for a short cut: it does nothing once a second thread has called MPI.
+#[inline(always)]
+pub(crate) fn alone<R>(work: impl FnOnce(&mut Engine) -> Option<R>) -> Option<R> {
+    work(ENGINE.lock_if_owner()?.as_mut()?)
+}
+
 /// Whether more than one thread has called MPI.
 pub(crate) fn is_shared() -> bool {
     ENGINE.is_shared()
@@ -73,9 +79,9 @@ impl Engine {
         self.protocol.is_idle() && self.transport.sockets.as_ref().is_none_or(|sockets| !sockets.has_backlog())
     }
 
-    /// Whether a waiting thread may keep the engine while it polls: no other thread or task needs it.
+    /// Whether a thread that has the engine [`alone`] may keep it while it polls: nothing else waits to be done.
     #[inline(always)]
     pub fn may_linger(&self) -> bool {
-        self.tasks.is_empty() && self.protocol.is_idle() && !ENGINE.is_shared()
+        self.tasks.is_empty() && self.protocol.is_idle()
     }
 }

@@ -140,7 +140,8 @@ impl Idle {
     #[inline(never)]
     fn step(&mut self) {
         let job = crate::runtime::job();
-        if self.rounds > if ENGINE.is_shared() { 0 } else { job.spins() } {
+        // Threads may outnumber the CPUs where ranks do not.
+        if self.rounds > if ENGINE.is_shared() { job.spins() / 32 } else { job.spins() } {
             self.stage = self.rest(job.host);
         }
         if progress() {

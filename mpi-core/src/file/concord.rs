@@ -1,40 +1,19 @@
-//! How the ranks of a file learn each other's numbers, and come to one verdict.
+//! How the ranks of a file come to one verdict.
 
 use crate::buffer::Buffer;
-use crate::collective::algorithm::{allgather::allgather, broadcast::broadcast};
+use crate::collective::Lifetime;
+use crate::collective::algorithm::broadcast::broadcast;
+use crate::collective::census::{gather, gather_in};
 use crate::collective::crew::Crew;
 use crate::collective::team::Team;
-use crate::collective::{Blocks, Collective, Lifetime};
 use crate::communicator::Communicator;
 use crate::engine::task;
 use crate::{Error, ErrorClass, Result, ensure};
-
-pub(super) fn encode(words: impl IntoIterator<Item = i64>) -> Result<Buffer> {
-    Buffer::holding(&words.into_iter().flat_map(i64::to_le_bytes).collect::<Vec<_>>())
-}
-
-pub(super) fn decode<const N: usize>(buffer: &Buffer) -> Result<Vec<[i64; N]>> {
-    Ok(buffer.to_vec()?.as_chunks().0.as_chunks().0.iter().map(|record| record.map(i64::from_le_bytes)).collect())
-}
 
 /// A number that stands for a text, and is the same in every process.
 pub(super) fn digest(text: &[u8]) -> i64 {
     text.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
         as i64
-}
-
-/// The numbers that each rank gives.
-pub(super) async fn gather_in<const N: usize>(team: &impl Team, own: [i64; N]) -> Result<Vec<[i64; N]>> {
-    let all = Buffer::scratch(size_of_val(&own) * team.size())?;
-    allgather(team, Some(&encode(own)?), &Blocks::even(all.clone(), team.size())).await?;
-    decode(&all)
-}
-
-/// As [`gather_in`], for a blocking call.
-pub(super) fn gather<const N: usize>(comm: &Communicator, own: [i64; N]) -> Result<Vec<[i64; N]>> {
-    let all = Buffer::scratch(size_of_val(&own) * comm.size())?;
-    comm.run(Collective::Allgather { send: Some(encode(own)?), receive: Blocks::even(all.clone(), comm.size()) })?;
-    decode(&all)
 }
 
 /// The class of a failure, and the length of its cause; zeros for none.

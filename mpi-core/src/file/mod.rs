@@ -24,6 +24,7 @@ pub use datarep::{ConversionFn, Datarep, ExtentFn, UserDatarep, Values};
 pub use mode::AccessMode;
 pub use view::View;
 
+use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use crate::engine::wait;
 use crate::error::handler::{ErrorHandler, Reporter};
@@ -32,7 +33,7 @@ use crate::object::info::Info;
 use crate::object::{Guarded, Kind};
 use crate::request::Status;
 use crate::{Result, ensure, error};
-use concord::{agree, gather, require_same};
+use concord::{agree, require_same};
 use hints::Hints;
 use pointer::SharedPointer;
 use storage::Storage;

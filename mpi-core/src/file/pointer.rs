@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use rustix::fs::{Access, access};
 
 use super::AccessMode;
-use super::concord::{agree, decode, encode, gather};
+use super::concord::agree;
 use super::storage::{self, Storage};
 use crate::buffer::Buffer;
+use crate::collective::census::{decode, encode, gather};
 use crate::communicator::Communicator;
 use crate::datatype::{Basic, Datatype};
 use crate::object::info::Info;
@@ -49,11 +50,11 @@ impl Sidecar {
         };
         let (word, _held) = (Buffer::scratch(WORD)?, storage.lock(0..WORD as i64, true)?);
         storage.read_padded(0, &word)?;
-        let [old] = decode(&word)?[0];
+        let [old] = decode::<i64, 1>(&word)[0];
         let new = change(old);
         if new != old {
             self.moved.store(true, Relaxed);
-            storage.write(0, &encode([new])?)?;
+            storage.write(0, &encode(&[new])?)?;
         }
         Ok(old)
     }
@@ -90,11 +91,11 @@ impl SharedPointer {
             Self::Private(word) => Ok(word.swap(operand, Relaxed)),
             Self::Beside(sidecar) => sidecar.update(|old| if adds { old.wrapping_add(operand) } else { operand }),
             Self::Window(window) => {
-                let (operand, old) = (encode([operand])?, Buffer::scratch(WORD)?);
+                let (operand, old) = (encode(&[operand])?, Buffer::scratch(WORD)?);
                 let place = Place { rank: 0, displacement: 0, count: 1, map: &Datatype::predefined(Basic::Int64).map };
                 window.accumulate(&operand, Some(&old), place, operation)?;
                 window.flush(Some(0), false)?;
-                Ok(decode::<1>(&old)?[0][0])
+                Ok(decode::<i64, 1>(&old)[0][0])
             }
         }
     }
@@ -111,7 +112,7 @@ impl SharedPointer {
     /// Sets it to rank 0's `position`, after all that any rank did before and before all that any does next.
     pub fn reset(&self, comm: &Communicator, position: i64) -> Result<()> {
         let moved = !matches!(self, Self::Beside(sidecar) if !sidecar.moved.swap(false, Relaxed));
-        let is_due = gather(comm, [moved.into()])?.contains(&[1]) || position != 0;
+        let is_due = gather::<i64, _>(comm, [moved.into()])?.contains(&[1]) || position != 0;
         let sets = comm.rank() == 0 && is_due;
         let set = sets.then(|| self.update(Builtin::Replace, position)).transpose();
         if let Self::Beside(sidecar) = self {

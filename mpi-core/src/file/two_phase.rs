@@ -6,13 +6,14 @@
 
 use std::collections::BTreeMap;
 
-use super::concord::{agree_in, decode, encode, gather_in};
+use super::concord::agree_in;
 use super::coverage;
 use super::region::Region;
 use super::storage::Storage;
 use crate::buffer::Buffer;
 use crate::collective::Blocks;
 use crate::collective::algorithm::alltoall::{alltoall, transfers};
+use crate::collective::census::{decode, encode, gather_in};
 use crate::collective::team::Team;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
@@ -123,19 +124,23 @@ impl<T: Team> Exchange<'_, T> {
     /// Sends each aggregator the words of its runs, and learns this rank's own stripes.
     async fn describe(&self, words: Vec<Vec<i64>>) -> Result<Stripes> {
         let size = self.team.size();
-        let (lens, coming) =
-            (encode(words.iter().map(|words| size_of_val(&words[..]) as i64))?, Buffer::scratch(8 * size)?);
+        let (lens, coming) = (
+            encode(&words.iter().map(|words| size_of_val(&words[..]) as i64).collect::<Vec<_>>())?,
+            Buffer::scratch(8 * size)?,
+        );
         alltoall(self.team, Some(&Blocks::even(lens, size)), &Blocks::even(coming.clone(), size)).await?;
         let sends = words.into_iter().enumerate().filter(|(_, words)| !words.is_empty());
-        let sends = sends.map(|(rank, words)| Ok((rank, encode(words)?))).collect::<Result<Vec<_>>>()?;
-        let receives = decode(&coming)?.into_iter().enumerate().filter(|&(_, [len])| len > 0);
+        let sends = sends.map(|(rank, words)| Ok((rank, encode(&words)?))).collect::<Result<Vec<_>>>()?;
+        let receives = decode::<i64, 1>(&coming).into_iter().enumerate().filter(|&(_, [len])| len > 0);
         let receives =
             receives.map(|(rank, [len])| Ok((rank, Buffer::scratch(len as usize)?))).collect::<Result<Vec<_>>>()?;
         transfers(self.team, &sends, &receives).await;
 
         let mut stripes = Stripes::new();
         for (rank, words) in receives {
-            for runs in decode(&words)?.chunk_by(|left, right| self.stripe_of(left[0]) == self.stripe_of(right[0])) {
+            for runs in
+                decode::<i64, _>(&words).chunk_by(|left, right| self.stripe_of(left[0]) == self.stripe_of(right[0]))
+            {
                 let stripe = self.stripe_of(runs[0][0]);
                 let run = |&[offset, len, count, stride]: &[i64; 4]| Run {
                     offset: (offset - stripe) as isize,

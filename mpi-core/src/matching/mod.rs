@@ -101,12 +101,36 @@ impl<R, M> Matcher<R, M> {
 
     /// Queues a receive for which there is no message.
     #[inline(always)]
-    pub fn post(&mut self, pattern: Envelope, receive: R) -> Posting {
+    pub fn post(&mut self, pattern: Envelope, receive: impl FnOnce() -> R) -> Posting {
         let context = entry(&mut self.contexts, pattern.context);
         context.posted += 1;
         context.posted_wild += u32::from(pattern.is_wild());
         self.postings += 1;
-        Posting(self.posted.push(pattern, (self.postings, receive)))
+        Posting(self.posted.push(
+            pattern,
+            #[inline(always)]
+            || (self.postings, receive()),
+        ))
+    }
+
+    /// Whether no message waits in a context, and no table has to grow for a receive there.
+    #[inline(always)]
+    pub fn can_post_plainly(&self, context: u32) -> bool {
+        self.contexts.get(context as usize).is_some_and(|context| context.arrivals.is_empty()) && self.posted.has_room()
+    }
+
+    /// Withdraws the receive for a message, if no wildcard competes for it and `accept` makes something of the receive.
+    /// That is then forgotten, not dropped.
+    #[inline(always)]
+    pub fn withdraw_for<T>(&mut self, message: Envelope, accept: impl FnOnce(&R) -> Option<T>) -> Option<T> {
+        let context = self.contexts.get_mut(message.context as usize).filter(|context| context.posted_wild == 0)?;
+        let accepted = self.posted.forget_first(
+            message,
+            #[inline(always)]
+            |(_, receive)| accept(receive),
+        )?;
+        context.posted -= 1;
+        Some(accepted)
     }
 
     #[inline(always)]
@@ -136,7 +160,7 @@ impl<R, M> Matcher<R, M> {
     /// Queues a message for which there is no receive.
     #[inline]
     pub fn keep(&mut self, envelope: Envelope, message: M) {
-        let index = self.unexpected.push(envelope, message);
+        let index = self.unexpected.push(envelope, || message);
         self.unexpected_count += 1;
         self.unexpected.enlist(&mut entry(&mut self.contexts, envelope.context).arrivals, index);
     }

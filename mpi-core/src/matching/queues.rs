@@ -93,15 +93,22 @@ impl<T> Queues<T> {
         (mixed >> (64 - self.buckets.len().trailing_zeros())) as usize
     }
 
+    /// Whether `push` allocates nothing.
     #[inline(always)]
-    pub fn push(&mut self, key: Envelope, value: T) -> Index {
-        if self.unused == NONE {
+    pub fn has_room(&self) -> bool {
+        (self.unused as usize) < self.nodes.0.len()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, key: Envelope, make: impl FnOnce() -> T) -> Index {
+        if !self.has_room() {
             self.grow();
         }
-        let index = self.unused;
+        let (index, bucket) = (self.unused, self.bucket(key));
         let node = &mut self.nodes.0[index as usize];
-        (self.unused, node.key, node.value) = (node.links[BUCKET].next, key, Some(value));
-        let bucket = self.bucket(key);
+        (self.unused, node.key) = (node.links[BUCKET].next, key);
+        // The value is made in its place, where a copy would stall on the stores that have just made it.
+        node.value.get_or_insert_with(make);
         self.nodes.append::<BUCKET>(&mut self.buckets[bucket], index);
         index
     }
@@ -139,11 +146,25 @@ impl<T> Queues<T> {
     #[inline(always)]
     pub fn remove(&mut self, index: Index) -> (Envelope, T) {
         let key = self.nodes.0[index as usize].key;
+        (key, self.vacate(self.bucket(key), index).expect("the index is that of an entry"))
+    }
+
+    /// Removes the oldest entry under `key` if `accept` makes something of it, and does not drop it.
+    #[inline(always)]
+    pub fn forget_first<U>(&mut self, key: Envelope, accept: impl FnOnce(&T) -> Option<U>) -> Option<U> {
         let bucket = self.bucket(key);
+        let index = self.nodes.find::<BUCKET>(self.buckets[bucket], |each, _| each == key)?;
+        let accepted = accept(self.nodes.0[index as usize].value.as_ref()?)?;
+        std::mem::forget(self.vacate(bucket, index));
+        Some(accepted)
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, bucket: usize, index: Index) -> Option<T> {
         self.nodes.unlink::<BUCKET>(&mut self.buckets[bucket], index);
         let node = &mut self.nodes.0[index as usize];
         (node.links[BUCKET].next, self.unused) = (self.unused, index);
-        (key, node.value.take().expect("the index is that of an entry"))
+        node.value.take()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Envelope> {

@@ -45,7 +45,8 @@ proptest! {
             match event {
                 Event::Arrive(message) => {
                     let expected = posted.iter().position(|&(pattern, ..)| matches(pattern, message));
-                    let found = matcher.find_receive(message).map(|posting| matcher.withdraw(posting));
+                    let at_once = matcher.withdraw_for(message, |&receive| (id % 3 > 0).then_some(receive));
+                    let found = at_once.or_else(|| matcher.find_receive(message).map(|posting| matcher.withdraw(posting)));
                     prop_assert_eq!(found, expected.map(|index| posted.remove(index)).map(|(_, id, _)| id));
                     if found.is_none() {
                         matcher.keep(message, id);
@@ -53,10 +54,11 @@ proptest! {
                     }
                 }
                 Event::Receive(pattern) => {
+                    prop_assert!(!matcher.can_post_plainly(pattern.context) || oldest(pattern).is_none());
                     let (expected, found) = (oldest(pattern), matcher.take_message(pattern));
                     prop_assert_eq!(found, expected.map(|index| unexpected.remove(index)));
                     if found.is_none() {
-                        posted.push((pattern, id, matcher.post(pattern, id)));
+                        posted.push((pattern, id, matcher.post(pattern, || id)));
                     }
                 }
                 Event::Probe(pattern) => {

@@ -3,6 +3,7 @@
 pub(crate) mod buffered;
 pub(crate) mod partitioned;
 pub(crate) mod probe;
+mod shortcut;
 
 use std::sync::Arc;
 
@@ -25,9 +26,6 @@ pub const MAX_TAG: i32 = i32::MAX;
 
 /// The outcome of receiving from `PROC_NULL`.
 const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Status::EMPTY }, error: None };
-
-/// About how many polls of a blocking receive take as long as one round of progress.
-const POLLS_PER_SPIN: u32 = 4;
 
 /// When a send completes. A ready send is a standard one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,14 +63,8 @@ pub(crate) fn post(pattern: Envelope, target: Target) -> Result<Request> {
 #[inline(always)]
 fn receive(pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
     let Some(pattern) = pattern else { return FROM_NOBODY };
-    let caught = engine::with(
-        #[inline(always)]
-        |engine| {
-            let polls = 1 + POLLS_PER_SPIN * engine.job.spins();
-            engine.may_linger().then(|| engine.protocol.catch(&mut engine.transport, pattern, buffer, polls))?
-        },
-    );
-    caught.map_or_else(|| post_and_wait(pattern, buffer), |status| Outcome { status, error: None })
+    shortcut::catch(pattern, buffer, 1)
+        .map_or_else(|| post_and_wait(pattern, buffer), |status| Outcome { status, error: None })
 }
 
 #[inline(never)]

@@ -55,9 +55,14 @@ pub(crate) struct Protocol {
 impl Sink for Protocol {
     #[inline(always)]
     fn deliver(&mut self, header: Header, payload: &impl Payload) {
-        match Packet::decode(header) {
-            Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
-            _ => self.deliver_any(header, payload),
+        if Packet::eager(header)
+            .and_then(
+                #[inline(always)]
+                |envelope| self.on_expected(envelope, payload),
+            )
+            .is_none()
+        {
+            self.deliver_any(header, payload);
         }
     }
 
@@ -102,7 +107,7 @@ impl Protocol {
             Some(Packet::Offer(envelope)) => offer().into_iter().for_each(|(it, key)| self.on_offer(envelope, it, key)),
             Some(Packet::Withdraw(envelope)) => offer().into_iter().for_each(|(it, _)| self.on_withdraw(envelope, it)),
             Some(Packet::Accept { send, receive, len }) => self.on_accept(send, receive, len),
-            Some(Packet::Chunk { receive }) => self.on_chunk(receive, payload),
+            Some(Packet::Chunk { receive, start }) => self.on_chunk(receive, start, payload),
             Some(Packet::Taken { send }) => self.on_settled(send, Outcome::EMPTY),
             Some(Packet::Withdrawn { send }) => self.on_settled(send, Outcome::CANCELLED),
             None => {}
@@ -174,6 +179,25 @@ impl Protocol {
         self.tend(transport);
     }
 
+    /// The short cut of a wait: receives until a posted receive is complete, and ends it. Each poll is taken from
+    /// `polls`. With `None`, the request is as it was, or has moved on.
+    #[inline(always)]
+    pub fn await_plainly(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        polls: &mut u32,
+    ) -> Option<Status> {
+        while matches!(self.requests.peek(request)?, State::Posted(_)) {
+            *polls = polls.checked_sub(1).filter(|_| self.is_idle())?;
+            transport.receive(self);
+        }
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        self.requests.take_success(request)
+    }
+
     /// The short cut of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
     /// straight into the buffer. With `None`, the receive is as if it had not begun.
     #[inline(always)]
@@ -207,12 +231,9 @@ struct Catcher<'a> {
 impl Sink for Catcher<'_> {
     #[inline(always)]
     fn deliver(&mut self, header: Header, payload: &impl Payload) {
-        match Packet::decode(header) {
-            Some(Packet::Eager(envelope)) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
-                payload.for_each_piece(
-                    #[inline(always)]
-                    |start, piece| self.buffer.deliver(start, piece),
-                );
+        match Packet::eager(header) {
+            Some(envelope) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
+                payload.deliver_to(self.buffer);
                 self.caught = Some(envelope.status(payload.len()));
             }
             _ => self.protocol.deliver_any(header, payload),

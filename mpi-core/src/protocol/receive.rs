@@ -5,7 +5,7 @@ use super::claim::Stage;
 use super::context::Plane;
 use super::target::Target;
 use super::wire::{Offer, Packet};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 use crate::matching::Envelope;
 use crate::meter::{self, Happening};
 use crate::request::slab::State;
@@ -93,7 +93,19 @@ impl Protocol {
         Outcome { status: envelope.status(len.min(room)), error }
     }
 
+    /// The short cut of `on_eager`, for a message that a receive with a plain buffer waits for.
     #[inline(always)]
+    pub(super) fn on_expected(&mut self, envelope: Envelope, payload: &impl Payload) -> Option<()> {
+        let (request, buffer) = self.matcher.withdraw_for(
+            envelope,
+            #[inline(always)]
+            |(request, target)| Some((*request, target.plain_for(payload.len())?)),
+        )?;
+        payload.copy_to(buffer);
+        self.requests.complete_posted(request, envelope.status(payload.len()));
+        Some(())
+    }
+
     pub(super) fn on_eager(&mut self, envelope: Envelope, payload: &impl Payload) {
         let Some(posting) = self.matcher.find_receive(envelope) else { return self.keep_unexpected(envelope, payload) };
         let (request, target) = self.matcher.withdraw(posting);
@@ -136,9 +148,9 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_chunk(&mut self, request: Request, payload: &impl Payload) {
+    pub(super) fn on_chunk(&mut self, request: Request, start: usize, payload: &impl Payload) {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
-        incoming.target.take(incoming.received, payload);
+        incoming.target.take(start, payload);
         incoming.received += payload.len();
         if incoming.received >= incoming.wanted() {
             self.end_transfer(request);
@@ -169,6 +181,12 @@ impl Protocol {
             let in_a_row = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
             let into = (len > 0 && in_a_row && !incoming.key.is_empty()).then(|| incoming.target.buffer.slice(0, len));
             if into.is_some_and(|into| transport.start_read(offer.sender, &incoming.key, &into, request.to_bits())) {
+                continue;
+            }
+            let take = |bytes: &[u8]| incoming.target.take(0, &bytes);
+            if offer.address != 0 && transport.read_in_place(offer.sender, offer.address, len, take) {
+                self.on_fetched(request);
+                self.job.host.wake_own();
                 continue;
             }
             let fetches = len == 0 || (offer.address != 0 && transport.prefers_pull(offer.sender));
@@ -259,6 +277,24 @@ impl Protocol {
         }
     }
 
+    /// Starts a receive, if no message waits in its context and no table has to grow.
+    #[inline(always)]
+    pub fn post_plainly(&mut self, pattern: Envelope, buffer: Row) -> Option<Request> {
+        if !self.matcher.can_post_plainly(pattern.context) {
+            return None;
+        }
+        self.requests.insert_with(
+            #[inline(always)]
+            |request| {
+                State::Posted(self.matcher.post(
+                    pattern,
+                    #[inline(always)]
+                    || (request, Buffer::from(buffer).into()),
+                ))
+            },
+        )
+    }
+
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(&mut self, transport: &mut impl Transport, pattern: Envelope, target: Target) -> Result<Request> {
@@ -266,7 +302,11 @@ impl Protocol {
         match self.take_arrival(pattern) {
             Some((envelope, arrival)) => self.deliver_arrival(transport, request, envelope, arrival, target),
             None => {
-                let posting = self.matcher.post(pattern, (request, target));
+                let posting = self.matcher.post(
+                    pattern,
+                    #[inline(always)]
+                    || (request, target),
+                );
                 // The placeholder owns nothing.
                 std::mem::forget(self.requests.replace(request, State::Posted(posting)));
             }

@@ -5,15 +5,17 @@ use super::claim::{Stage, Ticket};
 use super::outbox::Item;
 use super::wire::{Offer, Packet};
 use crate::Result;
-use crate::buffer::{Buffer, Lent};
+use crate::buffer::{Buffer, Lent, Row};
 use crate::job::Job;
 use crate::matching::Envelope;
 use crate::request::slab::State;
 use crate::request::{Outcome, Request};
+use crate::transport::links::Links;
 use crate::transport::{Exposure, Peer, Transport};
 
-/// How many chunks go to one peer before it is the turn of receiving, and of the other peers.
-const CHUNKS_IN_A_ROW: usize = 2;
+/// Within a host, scattered data goes in chunks of this size, from its end to its start. Programs walk their arrays
+/// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first.
+const BACKWARD_CHUNK: usize = 8 << 10;
 
 /// Where a message goes: the process, and the envelope as that process will see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +79,13 @@ impl Protocol {
     #[inline(always)]
     pub fn send_now(&mut self, transport: &mut impl Transport, to: Destination, data: &Buffer) -> bool {
         self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
+    }
+
+    /// Sends a short message within the host, if that takes no more than a few stores.
+    #[inline(always)]
+    pub fn send_plainly(&mut self, links: &mut Links, to: Destination, data: Row) -> Option<()> {
+        self.outbox.is_clear(to.peer).then_some(())?;
+        links.send_plainly(to.peer, Packet::Eager(to.envelope).encode(), data)
     }
 
     /// Starts a send. A `synchronous` one completes only once it is matched.
@@ -170,15 +179,19 @@ impl Protocol {
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let (header, mut chunks) = (Packet::Chunk { receive: *receive }.encode(), 0);
-                while *sent < *len {
-                    let chunk = send.data.source(*sent, transport.chunk_size(send.to.peer).min(*len - *sent));
-                    if chunks == CHUNKS_IN_A_ROW || !transport.try_send(send.to.peer, header, chunk) {
-                        // This process may not be back for a long time.
-                        self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
-                        return if chunks > 0 { Attempt::Partly } else { Attempt::NoRoom };
-                    }
-                    (*sent, chunks) = (*sent + chunk.len, chunks + 1);
+                // One chunk goes, and then it is the turn of receiving, and of the other peers.
+                let (rest, backwards) = (*len - *sent, send.ticket.is_some() && send.data.address().is_none());
+                let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
+                    start if backwards => (start, rest - start),
+                    _ => (*sent, transport.chunk_size(send.to.peer).min(rest)),
+                };
+                let header = Packet::Chunk { receive: *receive, start }.encode();
+                let went = rest > 0 && transport.try_send(send.to.peer, header, send.data.source(start, chunk));
+                *sent += if went { chunk } else { 0 };
+                if *sent < *len {
+                    // This process may not be back for a long time.
+                    self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
+                    return if went { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
             Step::Offered | Step::Withdrawing => return Attempt::Done,

@@ -1,6 +1,6 @@
 //! Where the data of a receive goes.
 
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 use crate::reduction::kernel::Kernel;
 use crate::transport::Payload;
 
@@ -34,6 +34,12 @@ impl Target {
         self.buffer.len()
     }
 
+    /// Its buffer, if `len` bytes need only be copied there, and nothing need be dropped afterwards.
+    #[inline(always)]
+    pub fn plain_for(&self, len: usize) -> Option<Row> {
+        self.buffer.as_row().filter(|buffer| self.merge.is_none() && len <= buffer.len())
+    }
+
     /// Takes in a payload from `start` on. What does not fit is dropped.
     #[inline(always)]
     pub fn take(&self, start: usize, payload: &impl Payload) {
@@ -43,7 +49,7 @@ impl Target {
                 let start = (start + offset).min(self.len());
                 let piece = &piece[..piece.len().min(self.len() - start)];
                 match &self.merge {
-                    None => self.buffer.deliver(start, piece),
+                    None => self.buffer.deliver(start, piece, payload.is_written_next()),
                     Some(merge) => merge.kernel.merge(piece, merge.arrived_is_left, &merge.local, &self.buffer, start),
                 }
             },

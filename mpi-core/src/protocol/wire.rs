@@ -26,6 +26,8 @@ pub(super) enum Packet {
     },
     Chunk {
         receive: Request,
+        /// Where in the message its payload belongs.
+        start: usize,
     },
     Taken {
         send: Request,
@@ -50,8 +52,17 @@ impl Packet {
             Self::Accept { send, receive, len } => {
                 [4 | (len as u64) << KIND_BITS, pair(send.to_bits(), receive.to_bits())]
             }
-            Self::Chunk { receive } => [5, pair(0, receive.to_bits())],
+            Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
             Self::Taken { send } => [6, pair(send.to_bits(), 0)],
+        }
+    }
+
+    /// The envelope of an `Eager` packet.
+    #[inline(always)]
+    pub fn eager(header: Header) -> Option<Envelope> {
+        match Self::decode(header).filter(|_| header[0].is_multiple_of(1 << KIND_BITS)) {
+            Some(Self::Eager(envelope)) => Some(envelope),
+            _ => None,
         }
     }
 
@@ -66,7 +77,7 @@ impl Packet {
             2 => Self::Withdraw(envelope),
             3 => Self::Withdrawn { send },
             4 => Self::Accept { send, receive, len: rest as usize },
-            5 => Self::Chunk { receive },
+            5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Taken { send },
             _ => return None,
         })

@@ -5,7 +5,7 @@
 use half::f16;
 
 use super::{Builtin, wide};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 use crate::datatype::basic::{Basic, Format};
 
 /// Computes `out[i] = left[i] op right[i]`. Nothing need be aligned, and `out` may be either operand.
@@ -44,6 +44,14 @@ impl Kernel {
         let count = self.count(left.len().min(right.len()).min(out.len()));
         // SAFETY: all three hold `count` values. `out` is an operand itself or lies apart from both.
         unsafe { (self.run)(row(left), row(right), row(out), count) }
+    }
+
+    /// As [`apply`](Self::apply).
+    #[inline(always)]
+    pub fn apply_rows(self, left: Row, right: Row, out: Row) {
+        let count = self.count(left.len().min(right.len()).min(out.len()));
+        // SAFETY: as for `apply`.
+        unsafe { (self.run)(left.address(), right.address(), out.address(), count) }
     }
 
     /// Combines `arrived` with the bytes of `local` from `start` on, into the same bytes of `out`.
@@ -103,10 +111,36 @@ unsafe fn combine_all<C: Combine>(left: *const u8, right: *const u8, out: *mut u
     }
 }
 
+/// Before Ice Lake, which brought VBMI2, wide instructions lower the clock of the code around them.
+#[cfg(target_arch = "x86_64")]
+fn gains_from_avx512() -> bool {
+    is_x86_feature_detected!("avx512vbmi2") && has_avx512()
+}
+
+#[cfg(target_arch = "x86_64")]
+fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq")
+}
+
+/// # Safety
+/// As for [`combine_all`], on a processor that [`has_avx512`].
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512dq")]
+unsafe fn avx512<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+    // SAFETY: the caller's promise passes on.
+    unsafe { combine_all::<C>(left, right, out, count) }
+}
+
+/// Every AArch64 processor has NEON, so the plain loop uses it there.
+///
 /// # Safety
 /// As for [`combine_all`].
 unsafe extern "C" fn dispatch<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
-    // AVX-512 is left out: these loops wait for memory, and it lowers the clock of the code around them.
+    #[cfg(target_arch = "x86_64")]
+    if count >= 64 && gains_from_avx512() {
+        // SAFETY: the processor has AVX-512, and the caller's promise passes on.
+        return unsafe { avx512::<C>(left, right, out, count) };
+    }
     #[cfg(target_arch = "x86_64")]
     if count >= 16 && is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
@@ -241,4 +275,30 @@ fn select(operation: Builtin, format: Format) -> Option<Loop> {
         },
         _ => return None,
     })
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::{Combine, avx512, has_avx512};
+
+    struct Difference;
+
+    impl Combine for Difference {
+        type Value = i16;
+
+        fn combine(left: i16, right: i16) -> i16 {
+            left - right
+        }
+    }
+
+    #[test]
+    fn the_widest_loop_that_the_processor_has_gives_every_value() {
+        let run: unsafe fn(_, _, _, _) =
+            if has_avx512() { avx512::<Difference> } else { super::combine_all::<Difference> };
+        let (left, mut right): (Vec<i16>, Vec<i16>) = (0..203).map(|index| (3 * index, index)).unzip();
+        let out = right.as_mut_ptr().cast();
+        // SAFETY: the processor has the instructions, both hold the values, and `out` is an operand.
+        unsafe { run(left.as_ptr().cast(), out, out, 202) };
+        assert!(right.into_iter().eq((0..202).map(|index| 2 * index).chain([202])));
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use slab::{Awaited, Slab, State};
 
-use crate::engine::{self, wait};
+use crate::engine::{self, Engine, wait};
 use crate::matching::{ANY_SOURCE, ANY_TAG};
 use crate::point_to_point::partitioned::Partitions;
 use crate::{Error, Result, error};
@@ -271,13 +271,37 @@ impl Request {
     /// Ends the request if it is complete, for an owner that knows it to be live.
     #[inline]
     pub(crate) fn try_finish(self) -> Option<Outcome> {
-        Some(self.try_end(Ending::Finish)?.map_or_else(|error| Err(error).into(), |completion| completion.outcome))
+        self.try_end(Ending::Finish)?.map_or_else(|error| self.once_gone(error), |completion| Some(completion.outcome))
+    }
+
+    /// A stale request with the same number has let go of this one. Its memory is in use until its slot is free.
+    #[cold]
+    fn once_gone(self, error: Error) -> Option<Outcome> {
+        engine::with(|engine| engine.protocol.requests.get(self).is_none()).then(|| Err(error).into())
     }
 
     /// Waits for the request and ends it, for an owner that knows it to be live.
     #[inline]
     pub(crate) fn finish(self) -> Outcome {
         wait::until(|| self.try_finish())
+    }
+
+    /// The short cut of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
+    /// the request is still live.
+    #[inline(always)]
+    pub fn wait_plainly(self) -> Option<Status> {
+        if self == Self::COMPLETE {
+            return Some(Status::EMPTY);
+        }
+        engine::alone(
+            #[inline(always)]
+            |engine| self.await_in(engine, &mut engine.may_linger().then(|| engine.job.polls())?),
+        )
+    }
+
+    #[inline(always)]
+    fn await_in(self, engine: &mut Engine, polls: &mut u32) -> Option<Status> {
+        engine.protocol.await_plainly(&mut engine.transport, self, polls)
     }
 
     /// Waits for the request, and ends it.

@@ -1,7 +1,7 @@
 //! Waiting for, and testing, several requests at once.
 
 use super::slab::Awaited;
-use super::{Completion, Ending, Readiness, Request};
+use super::{Completion, Ending, Readiness, Request, Status};
 use crate::Result;
 use crate::engine::{self, wait};
 
@@ -13,6 +13,11 @@ pub trait Requests {
     fn get(&self, index: usize) -> Result<Option<Request>>;
     /// Takes note that the request at an index has ended.
     fn ended(&mut self, index: usize, completion: Completion) -> Result<()>;
+    /// Offers `end` the requests from an index on, for as long as it ends each with success, and takes note of that.
+    /// It gives the next index, and may stop early.
+    fn end_while(&mut self, index: usize, _end: impl FnMut(Request) -> Option<Status>) -> usize {
+        index
+    }
 }
 
 /// Whether a call waits for its requests, or only tests them.
@@ -51,7 +56,14 @@ impl Patience {
                 return Ok(false);
             }
         }
-        for index in 0..requests.count() {
+        let mut index = 0;
+        loop {
+            if self == Self::Wait {
+                index = end_plain_ones(requests, index).unwrap_or(index);
+            }
+            if index == requests.count() {
+                return Ok(true);
+            }
             let completion = match requests.get(index)? {
                 Some(request) => wait::until(
                     #[inline(always)]
@@ -60,8 +72,8 @@ impl Patience {
                 None => Completion::INACTIVE,
             };
             requests.ended(index, completion)?;
+            index += 1;
         }
-        Ok(true)
     }
 
     /// Ends up to `most` of the requests that are complete.
@@ -86,6 +98,25 @@ impl Patience {
         }
         Ok(tally)
     }
+}
+
+/// Ends requests from `index` on as [`Request::wait_plainly`] would, and gives the index of the first that needs more.
+#[inline(always)]
+fn end_plain_ones(requests: &mut impl Requests, index: usize) -> Option<usize> {
+    engine::alone(
+        #[inline(always)]
+        |engine| {
+            let mut polls = engine.may_linger().then(|| engine.job.polls())?;
+            Some(requests.end_while(
+                index,
+                #[inline(always)]
+                |request| match request {
+                    Request::COMPLETE => Some(Status::EMPTY),
+                    request => request.await_in(engine, &mut polls),
+                },
+            ))
+        },
+    )
 }
 
 /// The first request from `start` on that stands as `wanted`. It notes whether any up to there is active.

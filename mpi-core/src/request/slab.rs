@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{GeneralRequest, Outcome, Request, Starter};
+use super::{GeneralRequest, Outcome, Request, Starter, Status};
 use crate::matching::{Envelope, Posting};
 use crate::point_to_point::partitioned::Partitions;
 use crate::protocol::receive::Incoming;
@@ -88,6 +88,31 @@ impl Slab {
         Ok(slot.request)
     }
 
+    /// Inserts the state that `make` gives for the new request, if a slot is free.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce(Request) -> State) -> Option<Request> {
+        let slot = self.slots.get_mut(self.oldest_free as usize)?;
+        let State::Free(next) = slot.state else { return None };
+        // A free slot owns nothing.
+        std::mem::forget(std::mem::replace(&mut slot.state, make(slot.request)));
+        self.oldest_free = next;
+        Some(slot.request)
+    }
+
+    /// Removes a request that has ended with no error.
+    #[inline(always)]
+    pub fn take_success(&mut self, request: Request) -> Option<Status> {
+        // Field by field, since a copy of the padding would stall on the stores that have just written them.
+        let &mut State::Done(Outcome { status: Status { source, tag, bytes, cancelled: false }, error: None }) =
+            self.held(request)?
+        else {
+            return None;
+        };
+        // The state owns nothing.
+        std::mem::forget(self.remove(request));
+        Some(Status { source, tag, bytes, cancelled: false })
+    }
+
     #[cold]
     fn grow(&mut self, state: State) -> Result<Request> {
         // The last index is that of `Request::COMPLETE`.
@@ -140,11 +165,17 @@ impl Slab {
     #[inline(always)]
     pub fn complete(&mut self, request: Request, outcome: Outcome) {
         let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
-        match slot.state {
-            _ if slot.detached => drop(self.remove(request)),
-            // Naming the common case spares it the call that drops the others.
-            State::Posted(_) => slot.state = State::Done(outcome),
-            _ => slot.state = State::Done(outcome),
+        if slot.detached { drop(self.remove(request)) } else { slot.state = State::Done(outcome) }
+    }
+
+    /// As `complete`, for a posted receive that has succeeded.
+    #[inline(always)]
+    pub fn complete_posted(&mut self, request: Request, status: Status) {
+        let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
+        // A posting owns nothing.
+        std::mem::forget(std::mem::replace(&mut slot.state, State::Done(Outcome { status, error: None })));
+        if slot.detached {
+            self.detach(request);
         }
     }
 
@@ -157,6 +188,7 @@ impl Slab {
         }
     }
 
+    #[inline(always)]
     pub fn peek(&self, request: Request) -> Option<&State> {
         self.slots.get((request.0 & INDEX_MASK) as usize).filter(|slot| slot.request == request).map(|slot| &slot.state)
     }

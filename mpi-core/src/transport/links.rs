@@ -5,7 +5,7 @@ use super::shm::Shm;
 use super::sleep::Rest;
 use super::socket::Sockets;
 use super::{Exposure, Header, Peer, Sink, Traffic, Transport, Way};
-use crate::buffer::{Buffer, Source};
+use crate::buffer::{Buffer, Row, Source};
 use crate::job::Job;
 
 /// While the network is quiet and neighbours may be sending, it gets one look in this many.
@@ -66,6 +66,13 @@ impl Links {
         };
         self.reaches_far = true;
         Ok(self.sockets.insert(sockets))
+    }
+
+    /// As [`Shm::send_plainly`].
+    #[inline(always)]
+    pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
+        let index = if self.reaches_far { self.job.near(peer)? as Peer } else { peer };
+        self.shm.send_plainly(index, header, payload)
     }
 
     /// Arms the transports. `None` if one has work.
@@ -144,6 +151,10 @@ impl Transport for Links {
 
     fn await_room(&mut self, peer: Peer) {
         routed!(self.await_room(peer));
+    }
+
+    fn read_in_place(&mut self, peer: Peer, address: u64, len: usize, take: impl FnOnce(&[u8])) -> bool {
+        routed!(self.read_in_place(peer, address, len, take))
     }
 
     fn prefers_pull(&mut self, peer: Peer) -> bool {

@@ -6,7 +6,7 @@ pub(crate) mod shm;
 pub(crate) mod sleep;
 pub(crate) mod socket;
 
-use crate::buffer::{Buffer, Source};
+use crate::buffer::{Buffer, Row, Source};
 
 /// A process, by a dense number that this process gives it.
 pub(crate) type Peer = u32;
@@ -57,8 +57,28 @@ pub(crate) struct Traffic {
 pub(crate) trait Payload {
     fn len(&self) -> usize;
 
+    /// Whether this core is the next to write the memory that holds the bytes, so that it should own the lines.
+    fn is_written_next(&self) -> bool {
+        false
+    }
+
     /// Gives the bytes in order, each piece with its offset. All pieces but the last are multiples of 64 bytes.
     fn for_each_piece(&self, take: impl FnMut(usize, &[u8]));
+
+    /// Copies the bytes to the start of a buffer that has room for them.
+    #[inline(always)]
+    fn deliver_to(&self, buffer: &Buffer) {
+        self.for_each_piece(
+            #[inline(always)]
+            |start, piece| buffer.deliver(start, piece, self.is_written_next()),
+        );
+    }
+
+    /// As [`deliver_to`](Self::deliver_to).
+    #[inline(always)]
+    fn copy_to(&self, row: Row) {
+        self.deliver_to(&row.into());
+    }
 }
 
 impl Payload for &[u8] {
@@ -70,6 +90,11 @@ impl Payload for &[u8] {
     #[inline]
     fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
         take(0, self);
+    }
+
+    #[inline(always)]
+    fn copy_to(&self, row: Row) {
+        row.write(self);
     }
 }
 
@@ -111,6 +136,11 @@ pub(crate) trait Transport {
 
     /// Asks to be woken when there is room to send to the peer, unless a packet will tell.
     fn await_room(&mut self, _peer: Peer) {}
+
+    /// Lends `take` the bytes at an address of the peer's, if this process maps them.
+    fn read_in_place(&mut self, _peer: Peer, _address: u64, _len: usize, _take: impl FnOnce(&[u8])) -> bool {
+        false
+    }
 
     /// Whether to [`pull`](Self::pull) from the peer rather than wait for it to send.
     fn prefers_pull(&mut self, _peer: Peer) -> bool {

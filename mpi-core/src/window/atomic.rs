@@ -8,7 +8,7 @@
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use crate::Result;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 use crate::datatype::Basic;
 use crate::datatype::basic::Format;
 use crate::reduction::Builtin;
@@ -48,6 +48,26 @@ macro_rules! with_atomic {
         let $word = unsafe { <$atomic>::from_ptr($address.cast()) };
         $body
     }};
+}
+
+/// Updates an integer of a window and gives its old value to `result`, if one instruction does that.
+#[inline(always)]
+pub(super) fn update_plainly(operation: Builtin, basic: Basic, element: Row, origin: Row, result: Row) -> Option<()> {
+    let is_integer = matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_));
+    let (address, size @ (4 | 8)) = (element.address(), element.len()) else { return None };
+    if !is_integer || address.addr() & (size - 1) != 0 {
+        return None;
+    }
+    with_atomic!(address, size, |word: Int| {
+        let old = match operation {
+            Builtin::Sum => word.fetch_add(Int::from_ne_bytes(origin.read()?), SeqCst),
+            Builtin::Replace => word.swap(Int::from_ne_bytes(origin.read()?), SeqCst),
+            Builtin::NoOp => word.load(SeqCst),
+            _ => return None,
+        };
+        result.write(&old.to_ne_bytes());
+    });
+    Some(())
 }
 
 impl<'a> Update<'a> {

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
 use std::time::{Duration, Instant};
 
-use super::Window;
+use super::remote::MOST_COUNTING;
+use super::{Flavor, Window};
 use crate::buffer::Buffer;
 use crate::collective::Collective;
 use crate::engine::wait;
@@ -20,7 +21,7 @@ use crate::{Result, ensure, error};
 /// In a lock word. The rest of it counts the sharers.
 const EXCLUDED: u32 = 1 << 31;
 /// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
-const POLLS_PER_TURN: u32 = 16;
+const POLLS_PER_TURN: u32 = 32;
 
 /// How long a new sharer lets a rank that wants the lock alone go first. Sharers that overlap would otherwise starve
 /// that rank; and with no limit, a sharer that a holder is waiting for would deadlock.
@@ -76,15 +77,25 @@ impl Epochs {
     }
 
     #[inline(always)]
+    pub fn is_open(&self, target: usize) -> bool {
+        self.targets.get(target).is_some_and(|state| state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn is_locked(&self, target: usize) -> bool {
+        self.targets.get(target).is_some_and(|state| state.load(Relaxed) >= SHARED)
+    }
+
+    #[inline(always)]
     pub fn require_open(&self, target: usize) -> Result<()> {
-        let open = self.targets[target].load(Relaxed) != CLOSED || self.fenced.load(Relaxed);
+        let open = self.is_open(target);
         ensure!(open, RmaSync, "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start");
         Ok(())
     }
 
     #[inline(always)]
     pub fn require_locked(&self, target: usize) -> Result<()> {
-        ensure!(self.targets[target].load(Relaxed) >= SHARED, RmaSync, "rank {target} is not locked");
+        ensure!(self.is_locked(target), RmaSync, "rank {target} is not locked");
         Ok(())
     }
 
@@ -115,6 +126,13 @@ impl Window {
     pub fn fence(&self, last: bool) -> Result<()> {
         self.epochs.require_closed()?;
         self.epochs.fenced.store(!last, Relaxed);
+        // Only a reply tells that no access to a dynamic window has missed.
+        if let Some(remote) = &self.remote
+            && self.flavor != Flavor::Dynamic
+            && self.comm.size() <= MOST_COUNTING
+        {
+            return remote.fence();
+        }
         self.complete_accesses(.., false)?;
         self.comm.run(Collective::Barrier)?;
         self.report_misses()

@@ -9,8 +9,9 @@ use std::sync::atomic::AtomicU32;
 
 use super::Exposure;
 use super::regions::Regions;
-use crate::buffer::Buffer;
-use crate::collective::{Blocks, Collective};
+use crate::buffer::{Buffer, Row};
+use crate::collective::Collective;
+use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use crate::datatype::layout::Run;
 use crate::datatype::{Basic, Datatype, TypeMap};
@@ -61,17 +62,9 @@ pub(super) enum Supply {
     Attached,
 }
 
-/// The numbers that each rank gives.
-fn gather<const N: usize>(comm: &Communicator, own: [i64; N]) -> Result<Vec<[i64; N]>> {
-    let (send, all) =
-        (Buffer::holding(own.map(i64::to_le_bytes).as_flattened())?, Buffer::scratch(8 * N * comm.size())?);
-    comm.run(Collective::Allgather { send: Some(send), receive: Blocks::even(all.clone(), comm.size()) })?;
-    Ok(all.to_vec()?.as_chunks().0.as_chunks().0.iter().map(|record| record.map(i64::from_le_bytes)).collect())
-}
-
 /// A result that is an error on all ranks if it is one on any.
 fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
-    let failed = gather(comm, [own.is_err().into()])?.iter().position(|&[failed]| failed != 0);
+    let failed = gather(comm, [u32::from(own.is_err())])?.iter().position(|&[failed]| failed != 0);
     own.and_then(|value| {
         failed.map_or(Ok(value), |rank| Err(error!(NoMem, "rank {rank} cannot get the window's memory")))
     })
@@ -87,7 +80,7 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
     let name = Name::from_bytes(&name.to_vec()?)?;
 
     let opened = made.is_none().then(|| name.open());
-    let any_denied = gather(comm, [matches!(opened, Some(None)).into()])?.contains(&[1]);
+    let any_denied = gather(comm, [u32::from(matches!(opened, Some(None)))])?.contains(&[1]);
     let (offer, segment) = match (made, opened.flatten()) {
         (Some((segment, offer)), _) => (Some(offer), Ok(segment)),
         (None, file) => (None, file.map_or_else(|| name.request(), Ok).and_then(|file| Segment::map(file, len))),
@@ -177,6 +170,16 @@ impl Memory {
         unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }
     }
 
+    /// `len` bytes at a displacement in a rank's memory, if all ranks map that. It must not outlive the window.
+    #[inline(always)]
+    pub fn shared_row(&self, rank: usize, displacement: isize, len: usize) -> Option<Row> {
+        let Part { address, size, unit } = *self.parts.get(rank).filter(|_| self.is_shared)?;
+        let offset = usize::try_from(displacement).ok()?.checked_mul(unit)?;
+        // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
+        (len <= size.checked_sub(offset)?)
+            .then(|| unsafe { Row::new(std::ptr::with_exposed_provenance_mut(address + offset), len) })
+    }
+
     /// The buffer of runs of whole elements in this rank's memory, which another rank has named.
     /// `None` if they miss what is attached.
     pub fn own_runs(&self, runs: &[Run], element: Basic) -> Result<Option<Buffer>> {
@@ -194,6 +197,13 @@ impl Memory {
         }
         if runs.is_empty() {
             return Ok(Some(Buffer::EMPTY));
+        }
+        if let [run] = runs
+            && whole(run)
+        {
+            let map = Arc::new(byte.vector(run.count, run.len, run.stride)?);
+            ensure!(self.holds(self.rank, run.offset, 1, &map), RmaRange, "an order leaves the window");
+            return self.buffer(self.rank, run.offset, 1, &map).map(Some);
         }
         let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
         let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);

@@ -7,6 +7,7 @@ pub(crate) mod epoch;
 mod memory;
 pub(crate) mod regions;
 mod remote;
+mod shortcut;
 
 use std::sync::Arc;
 

@@ -11,6 +11,7 @@ pub type Status = super::status::PublicFirst<()>;
 pub const ADDRESSES_BELOW_ZERO: usize = 0;
 pub const SLOTS_ARE_EXACT: bool = true;
 
+#[inline(always)]
 pub const fn datatype_slot(handle: usize) -> usize {
     handle
 }

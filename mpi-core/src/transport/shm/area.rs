@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use super::host::Host;
 use super::record::{LINE, Line};
 use super::segment::shared_struct;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Row};
 
 /// How many communicators of a host can have an area at one time.
 pub(super) const AREAS: usize = 64;
@@ -50,6 +50,15 @@ pub(crate) struct Area {
     round: AtomicU32,
 }
 
+/// What a round is for. It has two bits of the signature.
+#[derive(Clone, Copy)]
+pub(crate) enum Call {
+    Barrier,
+    Allreduce,
+    Allgather,
+    Alltoall,
+}
+
 /// A round that this member has arrived for.
 #[derive(Clone, Copy)]
 pub(crate) struct Round<'a> {
@@ -83,14 +92,14 @@ impl Area {
         len.saturating_mul(self.members) <= if self.is_polled() { POLLED_BYTES } else { HALF }
     }
 
-    /// Starts a round with parts of `len` bytes, for one of four kinds of call.
+    /// Starts a round with parts of `len` bytes.
     #[inline]
-    pub fn begin(&self, kind: u32, len: usize) -> Round<'_> {
+    pub fn begin(&self, call: Call, len: usize) -> Round<'_> {
         assert!(self.holds(len));
         let number = self.round.load(Relaxed).wrapping_add(1);
         self.round.store(number, Relaxed);
         // Squaring keeps the sum of unlike signatures from being that of like ones.
-        let plain = (len as u32) << 2 | kind;
+        let plain = (len as u32) << 2 | call as u32;
         Round { area: self, number, len, signature: plain.wrapping_mul(plain << 1 | 1) }
     }
 }
@@ -129,8 +138,14 @@ impl Round<'_> {
     /// The part of a member: one's own to write before `arrive`, and any to read once the round is complete.
     #[inline]
     pub fn part(self, member: usize) -> Buffer {
+        self.row(member).into()
+    }
+
+    /// As [`part`](Self::part).
+    #[inline(always)]
+    pub fn row(self, member: usize) -> Row {
         // SAFETY: `holds` keeps the part within the half, which stays mapped, and the rounds order all access to it.
-        unsafe { Buffer::from_raw(self.address(member), self.len) }
+        unsafe { Row::new(self.address(member), self.len) }
     }
 
     /// Says that this member's part is written. True if the others have to be woken.

@@ -22,8 +22,14 @@ impl Bell {
     /// True if a thread was asleep. One that is in `sleep_by` is then the caller's to wake.
     #[inline(always)]
     pub fn ring(&self) -> bool {
+        self.is_awaited() && self.rouse()
+    }
+
+    /// Whether `ring` has anything to do.
+    #[inline(always)]
+    pub fn is_awaited(&self) -> bool {
         sync::waker_fence();
-        self.0.load(Relaxed) & DROWSY != 0 && self.rouse()
+        self.0.load(Relaxed) & DROWSY != 0
     }
 
     #[cold]

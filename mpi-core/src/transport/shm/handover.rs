@@ -12,15 +12,14 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::getpid;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::segment::failure;
-use crate::system::{is_readable, is_same_user};
+use crate::system::{is_readable, is_same_user, random};
 use crate::{Result, ensure, error};
 
 /// What another process needs to get at a memory file: process id, descriptor, device, inode and a random cookie.
 #[derive(Clone, Copy)]
-pub(crate) struct Name([u64; 5]);
+pub(crate) struct Name(pub(super) [u64; 5]);
 
 /// A memory file that is on offer.
 pub(crate) struct Offer {
@@ -37,11 +36,7 @@ impl Offer {
     /// Offers the file. `takers` is how many processes may ask for it at once.
     pub fn new(file: OwnedFd, takers: usize) -> Result<Self> {
         let listen = || {
-            let (stat, mut cookie) = (fs::fstat(&file)?, [0; 8]);
-            retry_on_intr(|| getrandom(&mut cookie, GetRandomFlags::empty()))?;
-            let pid = getpid().as_raw_pid() as u64;
-            let name = Name([pid, file.as_raw_fd() as u64, stat.st_dev, stat.st_ino, u64::from_ne_bytes(cookie)]);
-            let listener = socket()?;
+            let (name, listener) = (Name::of(&file)?, socket()?);
             net::bind(&listener, &name.address()?)?;
             net::listen(&listener, takers.try_into().unwrap_or(i32::MAX))?;
             Ok((name, listener))
@@ -77,6 +72,12 @@ impl Offer {
 
 impl Name {
     pub const BYTES: usize = size_of::<Self>();
+
+    pub(super) fn of(file: &OwnedFd) -> Result<Self, Errno> {
+        let (stat, pid) = (fs::fstat(file)?, getpid().as_raw_pid() as u64);
+        let cookie = random().map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
+        Ok(Self([pid, file.as_raw_fd() as u64, stat.st_dev, stat.st_ino, cookie]))
+    }
 
     pub fn to_bytes(self) -> Vec<u8> {
         self.0.map(u64::to_le_bytes).concat()

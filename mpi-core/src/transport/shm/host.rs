@@ -13,6 +13,7 @@ use super::door::{self, Door};
 use super::handover::{Name, Offer};
 use super::record::{LINES, Line, Ring};
 use super::segment::{Segment, Shared, shared_struct};
+use super::tray::{TRAY_LINES, TRAYS_EACH, Tray};
 use super::{cpus, sync};
 use crate::Result;
 
@@ -58,6 +59,9 @@ shared_struct! {
         pub has_blocked: AtomicU32,
         /// The senders that wait for room, by their index modulo 512.
         pub blocked: [AtomicU64; 8],
+        /// Where its heap lies in its own memory; zero until it has one.
+        pub heap_address: AtomicU64,
+        pub heap_name: [AtomicU64; 5],
     }
 }
 
@@ -67,6 +71,8 @@ shared_struct! {
         pub taken: AtomicU32,
         pub tail: AtomicU32,
         pub consumed: AtomicU32,
+        /// A bit for each of the rank's trays that some rank holds, or has sent.
+        trays_in_use: AtomicU32,
     }
 }
 
@@ -88,6 +94,7 @@ pub(crate) struct Host {
     counters: &'static [Counter],
     inboxes: &'static [[Line; LINES]],
     rings: &'static [[Line; LINES]],
+    trays: &'static [[Line; TRAY_LINES]],
     claims: &'static [[AtomicU32; CLAIMS]],
     pub(super) areas: &'static [AreaMemory],
     /// Two values that each rank has published while the job sets up a network.
@@ -111,6 +118,7 @@ impl Carver {
         let common: &[Common] = self.take(1);
         let (porches, slots, counters) = (self.take(ranks), self.take(ranks), self.take(ranks * (1 + rings)));
         let (inboxes, rings, claims) = (self.take(ranks), self.take(ranks * rings), self.take(ranks));
+        let trays = self.take(ranks * TRAYS_EACH);
         let areas = self.take(if ranks > 1 { AREAS } else { 0 });
         let (notices, beds, common, door) = (self.take(ranks), self.take(ranks), common.first()?, OnceLock::new());
         Some(Host {
@@ -122,6 +130,7 @@ impl Carver {
             counters,
             inboxes,
             rings,
+            trays,
             claims,
             areas,
             notices,
@@ -282,6 +291,23 @@ impl Host {
     pub(super) fn ring(&self, rank: usize, number: usize) -> Ring {
         let consumed = &self.counters[rank * (1 + self.rings_each()) + 1 + number].value;
         Ring { lines: &self.rings[rank * self.rings_each() + number], consumed }
+    }
+
+    /// The tray that a record names.
+    pub(super) fn tray(&self, number: u32) -> Tray {
+        Tray { number, lines: &self.trays[number as usize] }
+    }
+
+    /// Takes one of a rank's trays that is not in use.
+    pub(super) fn take_tray(&self, rank: usize) -> Option<Tray> {
+        let take = |bits: u32| (bits.trailing_ones() < TRAYS_EACH as u32).then(|| bits | (bits + 1));
+        let before = self.slots[rank].trays_in_use.fetch_update(Acquire, Relaxed, take).ok()?;
+        Some(self.tray((rank * TRAYS_EACH) as u32 + before.trailing_ones()))
+    }
+
+    pub(super) fn return_tray(&self, number: u32) {
+        let (rank, bit) = (number as usize / TRAYS_EACH, number as usize % TRAYS_EACH);
+        self.slots[rank].trays_in_use.fetch_and(!(1 << bit), Release);
     }
 
     /// Takes an area that is not in use.

@@ -9,26 +9,34 @@ pub(crate) mod bell;
 mod cpus;
 mod door;
 pub(crate) mod handover;
+pub(crate) mod heap;
 pub(crate) mod host;
 mod record;
 mod remote;
 mod ring;
 pub(crate) mod segment;
+mod space;
 mod sync;
+mod tray;
 
 use std::sync::atomic::Ordering::*;
 
+use heap::View;
 use host::{Host, Porch};
-use record::{MOVE, Ring};
+pub(crate) use record::INLINE;
+use record::{Carriage, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
+use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, Payload, Peer, Sink, Traffic, Transport};
-use crate::buffer::{Buffer, Source};
+use crate::buffer::{Buffer, Row, Source};
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = 32 << 10;
 /// A sender asks for a ring with its packet of this number.
 const BUSY_AFTER: u32 = 8;
+/// The most packets in a row from one ring, so that no other starves.
+const IN_A_ROW: u64 = 8;
 
 /// What a sender knows of one receiver.
 #[derive(Clone, Copy, Default)]
@@ -38,6 +46,8 @@ struct Link {
     granted: Option<u32>,
     sent: u32,
     readable: Option<bool>,
+    /// Set at the first message from its heap.
+    heap: Option<Option<View>>,
 }
 
 pub(crate) struct Shm {
@@ -48,16 +58,17 @@ pub(crate) struct Shm {
     links: Vec<Link>,
     /// The inbox, then the private rings in use.
     sources: Vec<(Ring, Consumer)>,
-    /// The source that comes first in the next look, so that none starves.
+    /// The source that comes first in the next look.
     turn: usize,
+    trays: Trays,
     pub traffic: Traffic,
 }
 
 impl Shm {
     pub fn new(host: &'static Host) -> Self {
         let sources = vec![(host.inbox(host.index), Consumer::default())];
-        let (links, turn, traffic) = Default::default();
-        Self { host, porches: host.porches, porch: &host.porches[host.index], links, sources, turn, traffic }
+        let (links, turn, trays, traffic) = Default::default();
+        Self { host, porches: host.porches, porch: &host.porches[host.index], links, sources, turn, trays, traffic }
     }
 
     fn link(&mut self, peer: Peer) -> &mut Link {
@@ -87,7 +98,7 @@ impl Shm {
     }
 
     #[inline(never)]
-    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
         let host = self.host;
         let link = self.link(peer);
         link.sent = link.sent.saturating_add(1);
@@ -102,17 +113,43 @@ impl Shm {
             }
             let ring = host.ring(peer as usize, number as usize);
             let (_, producer) = self.link(peer).private.insert((ring, Producer::default()));
-            return ring.write(producer, header, payload, true);
+            return ring.write(producer, header, payload, Carriage { early: true, tray });
         }
-        self.at_inbox(peer, |inbox, producer| inbox.write(producer, header, payload, !host.crowded))
+        self.at_inbox(peer, |inbox, producer| {
+            inbox.write(producer, header, payload, Carriage { early: !host.crowded, tray })
+        })
     }
 
-    #[cold]
-    fn accept_move(&mut self, line: u32) {
-        let (inbox, consumer) = &mut self.sources[0];
-        let [number, _] = inbox.packet(line, 0).header();
-        consumer.release(*inbox, 1);
-        self.sources.push((self.host.ring(self.host.index, number as usize), Consumer::default()));
+    /// Sends a short packet if that takes no more than a few stores, as it mostly does.
+    #[inline(always)]
+    pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
+        let porch = self.porches.get(peer as usize).filter(|porch| porch.congested.load(Relaxed) == 0)?;
+        let (ring, producer) = self.links.get_mut(peer as usize)?.private.as_mut()?;
+        ring.write_plainly(producer, header, payload)?;
+        self.traffic.sent.count(payload.len());
+        if porch.bell.is_awaited() {
+            self.host.wake(peer as usize);
+        }
+        Some(())
+    }
+
+    /// Takes in a record that is no short packet.
+    #[inline(never)]
+    fn receive_other(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
+        let (host, (ring, consumer)) = (self.host, &mut self.sources[source]);
+        let header = ring.header(line);
+        if note == MOVE {
+            consumer.release(*ring, 1);
+            return self.sources.push((host.ring(host.index, header[0] as usize), Consumer::default()));
+        }
+        let payload = ring.long_payload(line, note, |number| host.tray(number));
+        sink.deliver(header, &payload);
+        let (len, (lines, tray)) = (payload.len(), payload.finish());
+        consumer.release(*ring, lines);
+        self.traffic.received.count(len);
+        if len >= WORTH_A_TRAY {
+            self.trays.keep(host, tray);
+        }
     }
 
     #[inline(always)]
@@ -153,12 +190,17 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        let tray = (payload.len >= WORTH_A_TRAY).then(|| self.trays.take(self.host, peer as usize)).flatten();
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some((ring, producer)), .. }) => ring.write(producer, header, payload, true),
-            _ => self.send_to_inbox(peer, header, payload),
+            Some(Link { private: Some((ring, producer)), .. }) => {
+                ring.write(producer, header, payload, Carriage { early: true, tray })
+            }
+            _ => self.send_to_inbox(peer, header, payload, tray),
         };
         if sent {
             self.traffic.sent.count(payload.len);
+        } else {
+            self.trays.restore(tray);
         }
         // Even a failed send may have left a record that the receiver has to pass before there is room.
         self.host.wake(peer as usize);
@@ -167,32 +209,51 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        let mut index = self.turn;
-        for _ in 0..self.sources.len() {
-            index = if index + 1 < self.sources.len() { index + 1 } else { 0 };
+        let (mut index, count) = (self.turn, self.sources.len());
+        let after = |index: usize| if index + 1 < count { index + 1 } else { 0 };
+        loop {
             let (ring, consumer) = &mut self.sources[index];
             match consumer.next(*ring) {
-                Next::Nothing => continue,
+                Next::Nothing if after(index) == self.turn => return false,
+                Next::Nothing => {
+                    index = after(index);
+                    continue;
+                }
                 Next::Skipped => {}
-                Next::Record { line, note: MOVE } => self.accept_move(line),
                 Next::Record { line, note } => {
-                    let packet = ring.packet(line, note);
-                    sink.deliver(packet.header(), &packet);
-                    self.traffic.received.count(packet.len());
-                    consumer.release(*ring, packet.finish());
-                    self.turn = index;
+                    let delivered = ring.read_short(
+                        line,
+                        note,
+                        #[inline(always)]
+                        |payload| sink.deliver(ring.header(line), &payload),
+                    );
+                    if delivered.is_some() {
+                        consumer.release(*ring, 1);
+                        self.traffic.received.count(note as usize);
+                    } else {
+                        self.receive_other(index, line, note, sink);
+                    }
                 }
             }
+            self.turn = if self.traffic.received.packets.is_multiple_of(IN_A_ROW) { after(index) } else { index };
             self.freed_room();
             return true;
         }
-        false
     }
 
     fn await_room(&mut self, peer: Peer) {
         let (porch, bit) = (&self.porches[peer as usize], self.host.index % 512);
         porch.blocked[bit / 64].fetch_or(1 << (bit % 64), SeqCst);
         porch.has_blocked.swap(1, SeqCst);
+    }
+
+    fn read_in_place(&mut self, peer: Peer, address: u64, len: usize, take: impl FnOnce(&[u8])) -> bool {
+        let porch = &self.porches[peer as usize];
+        let Some(offset) = View::offset(porch, address, len) else { return false };
+        let Some(heap) = *self.link(peer).heap.get_or_insert_with(|| View::open(porch)) else { return false };
+        heap.read(offset, len, take);
+        self.traffic.received.bytes += len as u64;
+        true
     }
 
     fn prefers_pull(&mut self, peer: Peer) -> bool {

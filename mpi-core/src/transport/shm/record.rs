@@ -1,22 +1,26 @@
 //! Packets as the records of a ring.
 //!
 //! The first line holds the stamp, the header, and a payload of up to 40 bytes. A longer payload follows in lines of
-//! its own, and the first line then tells how much of it is written, so that both sides can copy at the same time.
+//! its own, or lies in a tray. The first line then tells how much of it is written, so that both sides can copy at the
+//! same time.
 
 #![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use super::ring::{Cells, Producer};
-use crate::buffer::Source;
+use super::tray::Tray;
 use crate::buffer::cache::prefetch_for_write;
+use crate::buffer::{Row, Source};
 use crate::transport::{Header, Payload};
 
 pub(super) const LINE: usize = 64;
 pub(super) const LINES: usize = 4096;
-const INLINE: usize = 40;
+pub(crate) const INLINE: usize = 40;
 /// The word of the first line where a short payload begins, or where the progress of a long one is kept.
 const BODY: usize = 3;
+/// The word that holds the number of a tray.
+const TRAY: usize = 4;
 /// How much of a payload is written before the consumer hears of it.
 const PIECE: usize = 4096;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
@@ -26,6 +30,8 @@ const WRITE_AHEAD: u32 = 6;
 
 /// The note of the record by which a sender moves to the ring that its header names.
 pub(super) const MOVE: u32 = u32::MAX - 1;
+/// Any other note is the length of the payload, with this bit if that lies in a tray.
+const IN_TRAY: u32 = 1 << 24;
 
 #[repr(C, align(64))]
 pub(super) struct Line(pub [AtomicU64; LINE / 8]);
@@ -50,59 +56,97 @@ impl Cells for Ring {
     }
 }
 
-#[inline(always)]
-fn lines_for(len: usize) -> usize {
-    if len <= INLINE { 1 } else { 1 + len.div_ceil(LINE) }
+/// How a payload of more than `INLINE` bytes is written.
+#[derive(Clone, Copy)]
+pub(super) struct Carriage {
+    /// Whether the consumer may start on it before it is whole.
+    pub early: bool,
+    pub tray: Option<Tray>,
 }
 
 impl Ring {
     #[inline(always)]
-    fn open(self, producer: &mut Producer, lines: usize, header: Header) -> Option<&'static [Line]> {
-        let at = producer.tail % Self::LINES;
-        if (at + lines as u32) / SHORT_LAP != at / SHORT_LAP {
-            self.shorten_lap(producer, lines as u32);
-        }
-        let first = producer.reserve(self, lines as u32)? as usize;
-        let record = &self.lines[first..first + lines];
-        record[0].0[1].store(header[0], Relaxed);
-        record[0].0[2].store(header[1], Relaxed);
-        Some(record)
+    fn head(self, first: u32, header: Header) -> &'static Line {
+        let line = &self.lines[first as usize % LINES];
+        line.0[1].store(header[0], Relaxed);
+        line.0[2].store(header[1], Relaxed);
+        line
     }
 
-    #[cold]
-    fn shorten_lap(self, producer: &mut Producer, lines: u32) {
-        if lines < SHORT_LAP / 8 && producer.tail.wrapping_sub(self.consumed.load(Relaxed)) < SHORT_LAP / 4 {
+    /// The first of `lines` lines for a record, if there is room.
+    fn open(self, producer: &mut Producer, lines: usize) -> Option<u32> {
+        let (at, lines) = (producer.tail % Self::LINES, lines as u32);
+        if (at + lines) / SHORT_LAP != at / SHORT_LAP
+            && lines < SHORT_LAP / 8
+            && producer.tail.wrapping_sub(self.consumed.load(Relaxed)) < SHORT_LAP / 4
+        {
             producer.skip(self);
         }
+        producer.reserve(self, lines)
     }
 
-    /// Writes a packet, if there is room. With `early`, the consumer may start on it before it is whole.
+    /// Writes a packet, if there is room.
     #[inline(always)]
-    pub fn write(self, producer: &mut Producer, header: Header, payload: Source<'_>, early: bool) -> bool {
+    pub fn write(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
         if payload.len > INLINE {
-            return self.write_long(producer, header, payload, early);
+            return self.write_long(producer, header, payload, carriage);
         }
-        let Some(record) = self.open(producer, 1, header) else { return false };
-        // SAFETY: the line is this producer's until it is published, and has `INLINE` bytes from `BODY` on.
-        unsafe { payload.gather(0, payload.len, record[0].0[BODY..].as_ptr().cast_mut().cast()) };
-        producer.publish(self, 1, payload.len as u32);
-        // In a stream of short records, the lines ahead are then this core's by the time that they are written.
-        prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
+        if self.open(producer, 1).is_none() {
+            return false;
+        }
+        // SAFETY: `fill_line` gives room for `INLINE` bytes.
+        self.fill_line(producer, header, payload.len, |body| unsafe { payload.gather(0, payload.len, body) });
         true
     }
 
+    /// As `write`, for a short payload in the middle of a lap, where room is known of. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn write_plainly(self, producer: &mut Producer, header: Header, payload: Row) -> Option<()> {
+        if payload.len() > INLINE || !producer.knows_of_room::<Self>(1) || producer.tail % SHORT_LAP == SHORT_LAP - 1 {
+            return None;
+        }
+        // SAFETY: `fill_line` gives room for `INLINE` bytes.
+        self.fill_line(
+            producer,
+            header,
+            payload.len(),
+            #[inline(always)]
+            |body| unsafe { payload.gather(body) },
+        );
+        Some(())
+    }
+
+    /// Writes a record of one line, for which there is room. That line is `fill`'s to write from `BODY` on.
+    #[inline(always)]
+    fn fill_line(self, producer: &mut Producer, header: Header, len: usize, fill: impl FnOnce(*mut u8)) {
+        fill(self.head(producer.tail, header).0[BODY..].as_ptr().cast_mut().cast());
+        producer.publish(self, 1, len as u32);
+        // In a stream of short records, the lines ahead are then this core's by the time that they are written.
+        prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
+    }
+
     #[inline(never)]
-    fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, early: bool) -> bool {
-        let Some(record) = self.open(producer, lines_for(payload.len), header) else { return false };
-        let body = record[1..].as_ptr().cast_mut().cast::<u8>();
-        let step = if early { PIECE } else { payload.len };
+    fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
+        let body_lines = payload.len.div_ceil(LINE);
+        let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
+        let Some(first) = self.open(producer, lines) else { return false };
+        let head = self.head(first, header);
+        let (body, flag) = match carriage.tray {
+            Some(tray) => {
+                head.0[TRAY].store(tray.number.into(), Relaxed);
+                (&tray.lines[..body_lines], IN_TRAY)
+            }
+            None => (&self.lines[first as usize + 1..][..body_lines], 0),
+        };
+        let body = body.as_ptr().cast_mut().cast::<u8>();
+        let step = if carriage.early { PIECE } else { payload.len };
         for start in (0..payload.len).step_by(step) {
             let len = step.min(payload.len - start);
-            // SAFETY: the record has room for the payload, and the consumer reads no further than it is told to.
+            // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.
             unsafe { payload.gather_long(start, len, body.add(start)) };
-            record[0].0[BODY].store((start + len) as u64, Release);
+            head.0[BODY].store((start + len) as u64, Release);
             if start == 0 {
-                producer.publish(self, record.len() as u32, payload.len as u32);
+                producer.publish(self, lines as u32, payload.len as u32 | flag);
             }
         }
         true
@@ -110,41 +154,57 @@ impl Ring {
 
     /// Writes the record that moves this sender to another ring, if there is room.
     pub fn write_move(self, producer: &mut Producer, header: Header) -> bool {
-        self.open(producer, 1, header).map(|_| producer.publish(self, 1, MOVE)).is_some()
+        let head = self.open(producer, 1).map(|first| self.head(first, header));
+        head.map(|_| producer.publish(self, 1, MOVE)).is_some()
     }
 
-    /// The packet that the consumer has found. It must be dropped before its lines are released.
+    /// The header of the record that the consumer has found.
     #[inline(always)]
-    pub fn packet(self, line: u32, len: u32) -> Packet {
-        Packet { record: &self.lines[line as usize..][..lines_for(len as usize)], len: len as usize }
-    }
-}
-
-pub(super) struct Packet {
-    record: &'static [Line],
-    len: usize,
-}
-
-impl Packet {
-    #[inline(always)]
-    pub fn header(&self) -> Header {
-        [self.record[0].0[1].load(Relaxed), self.record[0].0[2].load(Relaxed)]
+    pub fn header(self, line: u32) -> Header {
+        let head = &self.lines[line as usize % LINES];
+        [head.0[1].load(Relaxed), head.0[2].load(Relaxed)]
     }
 
-    /// The number of its lines, once the producer has written them all.
+    /// Lends the payload of that record, if its note shows it to be a short one.
     #[inline(always)]
-    pub fn finish(self) -> u32 {
-        if self.len > INLINE {
-            self.written_beyond(self.len - 1);
+    pub fn read_short(self, line: u32, note: u32, take: impl FnOnce(&[u8])) -> Option<()> {
+        if note as usize > INLINE {
+            return None;
         }
-        self.record.len() as u32
+        let start = self.lines[line as usize % LINES].0[BODY..].as_ptr();
+        // SAFETY: the bytes lie in the first line, which nobody writes until the consumer releases it.
+        take(unsafe { std::slice::from_raw_parts(start.cast(), note as usize) });
+        Some(())
+    }
+
+    /// The payload of any other packet. It must be dropped before its lines are released.
+    pub fn long_payload(self, line: u32, note: u32, find_tray: impl FnOnce(u32) -> Tray) -> LongPayload {
+        let (head, len) = (&self.lines[line as usize], (note & !IN_TRAY) as usize);
+        let tray = (note & IN_TRAY != 0).then(|| find_tray(head.0[TRAY].load(Relaxed) as u32));
+        let body = tray.map_or_else(|| &self.lines[line as usize + 1..], |tray| tray.lines);
+        LongPayload { head, body: &body[..len.div_ceil(LINE)], len, tray }
+    }
+}
+
+pub(super) struct LongPayload {
+    head: &'static Line,
+    body: &'static [Line],
+    len: usize,
+    tray: Option<Tray>,
+}
+
+impl LongPayload {
+    /// The number of its lines in the ring, and its tray, once the producer has written them all.
+    pub fn finish(self) -> (u32, Option<Tray>) {
+        self.written_beyond(self.len - 1);
+        (if self.tray.is_some() { 1 } else { 1 + self.body.len() as u32 }, self.tray)
     }
 
     /// The producer is in the middle of a copy, so this is a short wait unless it has lost its core.
     fn written_beyond(&self, offset: usize) -> usize {
         let mut spins = 0u32;
         loop {
-            let written = self.record[0].0[BODY].load(Acquire) as usize;
+            let written = self.head.0[BODY].load(Acquire) as usize;
             if written > offset {
                 return written.min(self.len);
             }
@@ -154,22 +214,23 @@ impl Packet {
     }
 }
 
-impl Payload for Packet {
+impl Payload for LongPayload {
     #[inline(always)]
     fn len(&self) -> usize {
         self.len
     }
 
     #[inline(always)]
+    fn is_written_next(&self) -> bool {
+        self.tray.is_some()
+    }
+
+    #[inline(always)]
     fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
-        if self.len <= INLINE {
-            // SAFETY: the bytes lie in the first line, which nobody writes until the consumer releases it.
-            return take(0, unsafe { std::slice::from_raw_parts(self.record[0].0[BODY..].as_ptr().cast(), self.len) });
-        }
-        let (body, mut done) = (self.record[1..].as_ptr().cast::<u8>(), 0);
+        let (body, mut done) = (self.body.as_ptr().cast::<u8>(), 0);
         while done < self.len {
             let written = self.written_beyond(done);
-            // SAFETY: the range lies in the record, and the producer is done with it until the record is released.
+            // SAFETY: the range lies in the body, and the producer is done with it until the record is released.
             take(done, unsafe { std::slice::from_raw_parts(body.add(done), written - done) });
             done = written;
         }

@@ -35,12 +35,17 @@ pub(super) struct Producer {
 }
 
 impl Producer {
+    /// Whether so many lines were free when the consumer's position was last read.
+    #[inline(always)]
+    pub fn knows_of_room<C: Cells>(&self, lines: u32) -> bool {
+        self.tail.wrapping_sub(self.consumed) + lines <= C::LINES
+    }
+
     #[inline(always)]
     fn has_room<C: Cells>(&mut self, cells: C, lines: u32) -> bool {
-        let fits = |this: &Self| this.tail.wrapping_sub(this.consumed) + lines <= C::LINES;
-        fits(self) || {
+        self.knows_of_room::<C>(lines) || {
             self.consumed = cells.consumed().load(Acquire);
-            fits(self)
+            self.knows_of_room::<C>(lines)
         }
     }
 

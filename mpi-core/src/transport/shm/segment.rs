@@ -95,6 +95,21 @@ impl Segment {
         _ = unsafe { mm::madvise(self.base.as_ptr().cast(), self.len, mm::Advice::LinuxDontDump) };
     }
 
+    /// Puts the first `len` bytes back into core dumps.
+    pub fn show_in_dumps(&self, len: usize) {
+        // SAFETY: the advice changes no content.
+        _ = unsafe { mm::madvise(self.address(0, len).cast(), len, mm::Advice::LinuxDoDump) };
+    }
+
+    /// Gives the memory of whole pages back to the system.
+    ///
+    /// # Safety
+    /// Nothing relies on their content, which becomes zero.
+    pub unsafe fn discard(&self, pages: std::ops::Range<usize>) {
+        // SAFETY: the range is this segment's, and the caller vouches for it. Failing only keeps the memory.
+        _ = unsafe { mm::madvise(self.address(pages.start, pages.len()).cast(), pages.len(), mm::Advice::LinuxRemove) };
+    }
+
     /// The address of `len` bytes from `offset` on.
     #[inline]
     pub fn address(&self, offset: usize, len: usize) -> *mut u8 {

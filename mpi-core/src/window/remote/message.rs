@@ -7,7 +7,8 @@ use crate::datatype::layout::Run;
 use crate::reduction::Builtin;
 
 /// The tags of a window's own communicator, beside those of its epochs.
-pub(super) const ORDER: i32 = 2;
+/// Orders take these in turn from fence to fence, so that none overtakes one from before the fence.
+pub(super) const ORDERS: [i32; 2] = [2, 7];
 pub(super) const DATA: i32 = 3;
 pub(super) const REPLY: i32 = 4;
 pub(super) const GRANT: i32 = 5;

@@ -5,31 +5,41 @@ mod service;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
-use message::{DATA, GRANT, MISSED, ORDER, Order, REPLY};
+use message::{DATA, GRANT, MISSED, Order, REPLY};
+use service::Desk;
 
 use super::memory::Memory;
 use crate::buffer::Buffer;
+use crate::collective::Collective;
+use crate::collective::census::Word;
 use crate::communicator::Communicator;
+use crate::datatype::Basic;
 use crate::datatype::layout::Run;
 use crate::engine::{task, wait};
 use crate::matching::ANY_SOURCE;
 use crate::object::Guarded;
 use crate::point_to_point::SendMode;
+use crate::reduction::{Builtin, Reducer};
 use crate::request::{Outcome, Request};
-use crate::{Result, error};
+use crate::{Result, error, runtime};
 
 /// Longer data is sent from the user's buffer, and received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
 /// With more transfers than this under way to one target, the origin waits for the oldest.
 const MOST_PENDING: u64 = 1024;
+/// Up to this many ranks, a fence sums a count for each. More of them confirm their orders, and meet in a barrier.
+pub(super) const MOST_COUNTING: usize = 128;
 
 /// The transfers to and from one target.
 #[derive(Default)]
 struct Ledger {
     pending: VecDeque<Request>,
     finished: u64,
+    /// How many orders have been sent, wrapping.
+    orders: u32,
     /// Whether an order may be undone at the target though its transfers are complete.
     unconfirmed: bool,
 }
@@ -42,13 +52,15 @@ pub(super) struct Remote {
     /// Replies match in order, so a receive is posted under the same hold of this lock as its order is sent.
     ledgers: Guarded<BTreeMap<usize, Ledger>>,
     service: Request,
+    desk: Arc<Desk>,
 }
 
 impl Remote {
     /// Starts to serve this rank's memory.
     pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
-        let service = task::spawn(service::serve(comm.clone(), memory.clone()))?;
-        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), service }))
+        let desk = Arc::<Desk>::default();
+        let service = task::spawn(service::serve(comm.clone(), memory.clone(), desk.clone()))?;
+        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), service, desk }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
@@ -68,7 +80,8 @@ impl Remote {
         if let Some((buffer, tag)) = reply {
             note(self.comm.start_receive(buffer.clone(), target as i32, tag)?);
         }
-        note(self.send(target, ORDER, order)?);
+        note(self.send(target, self.desk.tag(), order)?);
+        ledger.orders = ledger.orders.wrapping_add(1);
         if let Some(data) = data {
             note(self.send(target, DATA, data)?);
         }
@@ -143,6 +156,24 @@ impl Remote {
         }))
     }
 
+    /// Completes the accesses from this rank and to it, with one collective: each rank learns how many orders it is due.
+    pub fn fence(&self) -> Result<()> {
+        self.flush(.., true)?;
+        let due = Buffer::holding(&[0; MOST_COUNTING * 4][..self.comm.size() * 4])?;
+        for (&target, ledger) in self.ledgers.lock().iter_mut() {
+            // Whatever follows at the target now waits for these.
+            ledger.unconfirmed = false;
+            ledger.orders.store(&due, target);
+        }
+        let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
+        self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
+        let due = u32::load(&due, self.comm.rank());
+        wait::until(|| (self.desk.orders_done.load(Acquire) == due).then_some(()));
+        self.desk.fences.fetch_add(1, Release);
+        runtime::job().host.wake_own();
+        Ok(())
+    }
+
     /// A request that is complete once the accesses so far to a target are complete here.
     pub fn request(self: &Arc<Self>, target: usize) -> Result<Request> {
         let Some((mark, _)) = self.marks(target..=target).pop().filter(|(mark, _)| self.has_reached(*mark).is_none())
@@ -169,7 +200,7 @@ impl Remote {
 
     /// Stops serving, once no rank can send an order.
     pub fn stop(&self) -> Result<()> {
-        self.send(self.comm.rank(), ORDER, &Order::encode(Action::Stop, &[], &[])?)?.free()?;
+        self.send(self.comm.rank(), self.desk.tag(), &Order::encode(Action::Stop, &[], &[])?)?.free()?;
         self.service.finish().into_result().map(drop)
     }
 }

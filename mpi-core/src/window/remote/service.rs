@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
-use super::message::{Action, DATA, GRANT, MISSED, ORDER, Order, REPLY};
+use super::message::{Action, DATA, GRANT, MISSED, ORDERS, Order, REPLY};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
@@ -27,7 +28,22 @@ struct Lock {
     waiting: VecDeque<(i32, bool, Instant)>,
 }
 
+/// What the service and the calls of its rank tell each other. The counts wrap.
+#[derive(Default)]
+pub(super) struct Desk {
+    pub fences: AtomicU32,
+    pub orders_done: AtomicU32,
+}
+
+impl Desk {
+    /// That of the orders that this rank now sends and serves.
+    pub fn tag(&self) -> i32 {
+        ORDERS[self.fences.load(Acquire) as usize % 2]
+    }
+}
+
 struct Service {
+    desk: Arc<Desk>,
     comm: Arc<Communicator>,
     memory: Arc<Memory>,
     lock: Lock,
@@ -37,8 +53,8 @@ async fn finish(request: Request) -> Result<()> {
     task::when(|| request.try_finish()).await.into_result().map(drop)
 }
 
-pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>) -> Outcome {
-    if let Err(error) = (Service { comm, memory, lock: Lock::default() }).run().await {
+pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, desk: Arc<Desk>) -> Outcome {
+    if let Err(error) = (Service { desk, comm, memory, lock: Lock::default() }).run().await {
         // No call of this rank's is at fault, so there is no error handler to tell.
         runtime::abort(1, &format!("{} cannot serve its window: {error}.", runtime::whereabouts()));
     }
@@ -48,15 +64,19 @@ pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>) -> Outco
 impl Service {
     async fn run(mut self) -> Result<()> {
         loop {
-            let message =
-                task::when(|| self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, ORDER)).transpose())
-                    .await?;
+            let message = task::when(|| {
+                self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose()
+            })
+            .await?;
             let (origin, bytes) = (message.status().source, Buffer::scratch(message.status().bytes)?);
             finish(message.start_receive(bytes.clone())?).await?;
             match Order::decode(&bytes).ok_or_else(|| error!(Other, "rank {origin} has sent a garbled order"))? {
                 Order { action: Action::Stop, .. } => return Ok(()),
                 order => self.carry_out(origin, order).await?,
             }
+            self.desk.orders_done.fetch_add(1, Release);
+            // Another thread may be asleep in a fence.
+            runtime::job().host.wake_own();
         }
     }
 

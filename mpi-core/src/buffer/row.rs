@@ -1,0 +1,79 @@
+//! Bytes in a row, for the short cuts.
+
+use super::Buffer;
+use super::copy::copy_bytes;
+
+/// As a [`Buffer`] whose bytes lie in a row and are not its own. It fits in two registers, and needs no dropping.
+#[derive(Clone, Copy)]
+pub struct Row {
+    base: *mut u8,
+    len: usize,
+}
+
+impl Row {
+    /// No bytes.
+    pub const EMPTY: Self = Self { base: std::ptr::dangling_mut(), len: 0 };
+
+    /// # Safety
+    /// As for [`Buffer::from_raw`].
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, len: usize) -> Self {
+        Self { base, len }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self) -> *mut u8 {
+        self.base
+    }
+
+    /// Copies all the bytes out.
+    ///
+    /// # Safety
+    /// `to` is valid for writing that many.
+    #[inline(always)]
+    pub(crate) unsafe fn gather(self, to: *mut u8) {
+        // SAFETY: the row's maker vouches for one side, and the caller for the other.
+        unsafe { copy_bytes(self.base, to, self.len) }
+    }
+
+    /// Copies as many bytes as both rows have.
+    #[inline(always)]
+    pub(crate) fn copy_to(self, other: Self) {
+        // SAFETY: both rows have that many.
+        unsafe { copy_bytes(self.base, other.base, self.len.min(other.len)) }
+    }
+
+    /// The first `N` bytes.
+    #[inline(always)]
+    pub(crate) fn read<const N: usize>(self) -> Option<[u8; N]> {
+        // SAFETY: the row has that many.
+        (N <= self.len).then(|| unsafe { self.base.cast::<[u8; N]>().read() })
+    }
+
+    /// Copies `bytes` to the start of the row, as far as they fit.
+    #[inline(always)]
+    pub(crate) fn write(self, bytes: &[u8]) {
+        // SAFETY: both have that many.
+        unsafe { copy_bytes(bytes.as_ptr(), self.base, bytes.len().min(self.len)) }
+    }
+}
+
+impl From<Row> for Buffer {
+    #[inline(always)]
+    fn from(Row { base, len }: Row) -> Self {
+        Self { base, len, keep: None }
+    }
+}
+
+impl Buffer {
+    /// The same bytes, if they lie in a row and are not the buffer's own.
+    #[inline(always)]
+    pub(crate) fn as_row(&self) -> Option<Row> {
+        self.keep.is_none().then_some(Row { base: self.base, len: self.len })
+    }
+}
