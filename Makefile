@@ -76,7 +76,7 @@ lint:
 	.ci/lint
 
 bench: stage
-	bench/compare --prefix "$(STAGE)"
+	bench/report --prefix "$(STAGE)"
 
 clean:
 	$(CARGO) clean

@@ -1,6 +1,6 @@
 /* One program, built against each MPI library in turn.
  *
- *   mpibench pair | crowd | threads | start   [CASE]
+ *   mpibench pair | crowd | threads | start | sweep | patterns   [CASE]
  *
  * Prints "case value unit" per line; lower is better in every case. Each timing is the median of
  * ROUNDS rounds, taken on the slowest rank. Every case checks what it received, and senders of
@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 7, WINDOW = 64, DEPTH = 4096, EDGE = 96, MAX_BYTES = 8 << 20 };
-static const double ROUND_SECONDS = 0.02;
+enum { ROUNDS = 7, WINDOW = 64, DEPTH = 4096, EDGE = 96, MAX_BYTES = 8 << 20, LONGEST = 64 << 20 };
+static double round_seconds = 0.02;
 
 static int rank, size, peer;
 static double *out, *in;
@@ -123,9 +123,68 @@ static void bcast(int count, int step) {
 }
 
 static void alltoall(int count, int step) {
-    stamp(out, count * size, step + rank);
+    for (int to = 0; to < size; to++) stamp(out + to * count, count, step + rank);
     MPI_Alltoall(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, MPI_COMM_WORLD);
     for (int from = 0; from < size; from++) REQUIRE(stamped(in + from * count, count, step + from));
+}
+
+static void reduce(int count, int step) {
+    int root = step % size;
+    stamp(out, count, step + rank);
+    MPI_Reduce(out, in, count, MPI_DOUBLE, MPI_SUM, root, MPI_COMM_WORLD);
+    if (rank == root) REQUIRE(stamped(in, count, (double)step * size + size * (size - 1) / 2));
+}
+
+static void allgather(int count, int step) {
+    stamp(out, count, step + rank);
+    MPI_Allgather(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, MPI_COMM_WORLD);
+    for (int from = 0; from < size; from++) REQUIRE(stamped(in + from * count, count, step + from));
+}
+
+/* As `stamp` and `stamped`, for any number of bytes. */
+static void mark(void *buffer, int bytes, int value) {
+    for (int i = 0; i < bytes; i += 64) ((char *)buffer)[i] = (char)value;
+}
+
+static int marked(const void *buffer, int bytes, int value) {
+    int same = 1;
+    for (int i = 0; i < bytes; i += 64) same &= ((const char *)buffer)[i] == (char)value;
+    return same;
+}
+
+static void pingpong_bytes(int bytes, int step) {
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == rank) {
+            mark(out, bytes, step);
+            MPI_Send(out, bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Recv(in, bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            REQUIRE(marked(in, bytes, step));
+        }
+    }
+}
+
+/* How many messages of a size are under way at a time. */
+static int burst(int bytes) { return bytes >= MAX_BYTES ? 1 : bytes > MAX_BYTES / WINDOW ? MAX_BYTES / bytes : WINDOW; }
+
+static void stream_bytes(int bytes, int step) {
+    MPI_Request requests[WINDOW];
+    int count = burst(bytes);
+    for (int i = 0; i < count; i++) {
+        if (rank == 0) {
+            mark((char *)out + i * bytes, bytes, step + i);
+            MPI_Isend((char *)out + i * bytes, bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[i]);
+        } else {
+            MPI_Irecv((char *)in + i * bytes, bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[i]);
+        }
+    }
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    if (rank == 0) {
+        MPI_Recv(NULL, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else {
+        for (int i = 0; i < count; i++) REQUIRE(marked((char *)in + i * bytes, bytes, step + i));
+        MPI_Send(NULL, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD);
+    }
 }
 
 static void comm_dup(int count, int step) {
@@ -161,16 +220,19 @@ static int ascending(const void *a, const void *b) {
 }
 
 /* Reports the time of one call of `run`, divided by the operations that the call holds. */
-static void measure(const char *name, Case *run, int count, int operations) {
-    if (only && strcmp(only, name) != 0) return;
+static void measure_always(const char *name, Case *run, int count, int operations) {
     int repeats = 1;
     timed(run, count, 2);
-    while (timed(run, count, repeats) < ROUND_SECONDS) repeats *= 2;
+    while (timed(run, count, repeats) < round_seconds) repeats *= 2;
     double rounds[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) rounds[i] = timed(run, count, repeats);
     qsort(rounds, ROUNDS, sizeof *rounds, ascending);
     if (rank == 0) printf("%s %.4f us\n", name, rounds[ROUNDS / 2] / repeats / operations * 1e6);
     fflush(stdout);
+}
+
+static void measure(const char *name, Case *run, int count, int operations) {
+    if (!only || strcmp(only, name) == 0) measure_always(name, run, count, operations);
 }
 
 static void measure_rma(void) {
@@ -223,6 +285,33 @@ static void threads(void) {
     measure("mt_stream_8B", stream, WINDOW, WINDOW);
 }
 
+static void measure_size(const char *stem, int bytes, Case *run, int count, int operations) {
+    char name[64];
+    snprintf(name, sizeof name, "%s_%d", stem, bytes);
+    if (!only || strcmp(only, stem) == 0) measure_always(name, run, count, operations);
+}
+
+/* One message at a time, and many at a time, of every power of two. */
+static void sweep(void) {
+    REQUIRE(size == 2);
+    round_seconds = 0.002;
+    for (int bytes = 1; bytes <= LONGEST; bytes *= 2) measure_size("latency", bytes, pingpong_bytes, bytes, 2);
+    for (int bytes = 1; bytes <= LONGEST; bytes *= 2) measure_size("stream", bytes, stream_bytes, bytes, burst(bytes));
+}
+
+/* The other patterns, with sizes a factor of four apart. */
+static void patterns(void) {
+    const struct {
+        const char *name;
+        Case *run;
+    } all[] = {{"exchange", exchange},   {"bcast", bcast},         {"reduce", reduce},
+               {"allreduce", allreduce}, {"allgather", allgather}, {"alltoall", alltoall}};
+    round_seconds = 0.002;
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        for (int bytes = 8; bytes <= MAX_BYTES / size; bytes *= 4)
+            measure_size(all[i].name, bytes, all[i].run, bytes / 8, 1);
+}
+
 /* A whole short job; the caller times it. Memory is the mean proportional set size of a rank. */
 static void start(void) {
     comm_dup(0, 0);
@@ -247,12 +336,13 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     REQUIRE(given >= wanted);
     peer = rank ^ 1;
-    out = aligned_alloc(4096, MAX_BYTES);
-    in = aligned_alloc(4096, MAX_BYTES);
+    size_t room = strcmp(suite, "sweep") == 0 ? LONGEST : MAX_BYTES;
+    out = aligned_alloc(4096, room);
+    in = aligned_alloc(4096, room);
     REQUIRE(out && in);
     if (strcmp(suite, "start") != 0) {
-        memset(out, 0, MAX_BYTES);
-        memset(in, 0, MAX_BYTES);
+        memset(out, 0, room);
+        memset(in, 0, room);
     }
 
     if (strcmp(suite, "pair") == 0)
@@ -263,8 +353,12 @@ int main(int argc, char **argv) {
         threads();
     else if (strcmp(suite, "start") == 0)
         start();
+    else if (strcmp(suite, "sweep") == 0)
+        sweep();
+    else if (strcmp(suite, "patterns") == 0)
+        patterns();
     else {
-        if (rank == 0) fprintf(stderr, "usage: mpibench pair|crowd|threads|start [CASE]\n");
+        if (rank == 0) fprintf(stderr, "usage: mpibench pair|crowd|threads|start|sweep|patterns [CASE]\n");
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
     free(out);
