@@ -77,14 +77,14 @@ impl TypeMap {
         Self { layout, data, extent: data.map_or(0, |span| span.high - span.low), ..Self::of(Basic::Byte) }
     }
 
-    /// Computes the extent, and checks that the bounds can be counted.
-    fn finished(mut self) -> Result<Self> {
+    /// Computes the extent, with at least this much `padding` after the data, and checks that the bounds can be counted.
+    fn finished(mut self, padding: usize) -> Result<Self> {
         ensure!(self.depth <= MAX_DEPTH, Type, "datatypes nest at most {MAX_DEPTH} deep; put the parts in one struct");
         let width = |span: Span| span.high.checked_sub(span.low).ok_or_else(too_large);
         let covered = self.data.map_or(Ok(0), width)? as usize;
         self.extent = match self.markers {
             Some(markers) => width(markers)?,
-            None => covered.next_multiple_of(self.alignment).try_into().map_err(|_| too_large())?,
+            None => (covered + padding).next_multiple_of(self.alignment).try_into().map_err(|_| too_large())?,
         };
         Ok(self)
     }
@@ -105,7 +105,9 @@ impl TypeMap {
             memory: None,
             ..*self
         };
-        map.finished()
+        // A stride that is not aligned must not cut off the last copy's padding, which NumPy counts as part of it.
+        let keeps_padding = self.markers.is_none() && data.is_some();
+        map.finished(if keeps_padding { (self.extent - self.true_bounds().1) as usize } else { 0 })
     }
 
     /// `count` values in a row.
@@ -132,13 +134,13 @@ impl TypeMap {
             layouts.push(part.layout);
         }
         let (layout, signature) = (Layout::joined(layouts), Signature::joined(signatures));
-        Self { layout, signature, data, markers, alignment, extent: 0, depth, memory: None }.finished()
+        Self { layout, signature, data, markers, alignment, extent: 0, depth, memory: None }.finished(0)
     }
 
     /// The same data between other bounds.
     pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Self> {
         let markers = Span { low: lower_bound, high: lower_bound.checked_add(extent).ok_or_else(too_large)? };
-        Self { markers: Some(markers), depth: self.depth + 1, ..self.clone() }.finished()
+        Self { markers: Some(markers), depth: self.depth + 1, ..self.clone() }.finished(0)
     }
 
     /// The distance in bytes of `count` values.

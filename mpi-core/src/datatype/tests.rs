@@ -17,6 +17,8 @@ struct Model {
     elements: Vec<(isize, Basic)>,
     lower: Vec<isize>,
     upper: Vec<isize>,
+    /// Beyond the standard: the last copy in a row or a vector keeps its padding.
+    padding: isize,
 }
 
 impl Model {
@@ -28,7 +30,7 @@ impl Model {
     fn bounds(&self) -> (isize, isize) {
         let (low, high) = self.data();
         let alignment = self.elements.iter().map(|(_, basic)| basic.size()).max().unwrap_or(1);
-        let padded = low + ((high - low) as usize).next_multiple_of(alignment) as isize;
+        let padded = low + ((high - low + self.padding) as usize).next_multiple_of(alignment) as isize;
         (self.lower.iter().copied().min().unwrap_or(low), self.upper.iter().copied().max().unwrap_or(padded))
     }
 
@@ -47,7 +49,12 @@ impl Model {
     fn repeated(&self, count: usize) -> Self {
         let mut row = Self::default();
         row.add(self, count, 0);
-        row
+        row.padded_as(self)
+    }
+
+    fn padded_as(self, copied: &Self) -> Self {
+        let is_plain = !self.elements.is_empty() && copied.upper.is_empty();
+        Self { padding: if is_plain { copied.extent() - (copied.data().1 - copied.data().0) } else { 0 }, ..self }
     }
 
     fn bytes(&self) -> Vec<isize> {
@@ -77,7 +84,7 @@ fn datatype() -> impl Strategy<Value = (TypeMap, Model)> {
             (old.clone(), 0..4usize, 0..3usize, distance()).prop_map(|((map, old), count, length, stride)| {
                 let mut model = Model::default();
                 (0..count as isize).for_each(|index| model.add(&old, length, index * stride));
-                (map.vector(count, length, stride).unwrap(), model)
+                (map.vector(count, length, stride).unwrap(), model.padded_as(&old))
             }),
             vec((old.clone(), 0..3usize, distance()), 0..5).prop_map(|blocks| {
                 let mut model = Model::default();
