@@ -64,13 +64,13 @@ pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, cla
     unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
 }
 
-/// Copies a long run out of lines that another core has just written. A string move need not read the lines that it
-/// overwrites, and `memcpy` turns to one only for longer runs than a ring's pieces are.
+/// Copies a long run by a string move, which need not read the lines that it overwrites. `memcpy` turns to one only for
+/// longer runs than a ring's pieces are.
 ///
 /// # Safety
 /// As for [`copy_claiming`].
 #[inline]
-pub(super) unsafe fn copy_from_shared(from: *const u8, to: *mut u8, len: usize) {
+pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("ermsb") {
         // SAFETY: it copies `len` bytes upwards, since the ABI keeps the direction flag clear.

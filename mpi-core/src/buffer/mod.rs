@@ -78,8 +78,17 @@ impl Buffer {
 
     /// New memory, of unspecified content, that lives as long as any clone or slice of the buffer.
     pub(crate) fn scratch(len: usize) -> Result<Self> {
-        let scratch = Scratch::new(len)?;
-        Ok(Self { base: scratch.base(), len, keep: Some(Keep::Owned { _memory: Arc::new(scratch) }) })
+        Scratch::new(len).map(|scratch| Self::owning(scratch, len))
+    }
+
+    /// A buffer that takes these bytes over.
+    pub(crate) fn adopting(bytes: Box<[u8]>) -> Self {
+        let len = bytes.len();
+        Scratch::adopting(bytes).map_or(Self::EMPTY, |scratch| Self::owning(scratch, len))
+    }
+
+    fn owning(scratch: Scratch, len: usize) -> Self {
+        Self { base: scratch.base(), len, keep: Some(Keep::Owned { _memory: Arc::new(scratch) }) }
     }
 
     /// A copy of the bytes, in a row, in new memory.
@@ -186,7 +195,7 @@ impl Buffer {
             match self.address().filter(|_| start.saturating_add(len) <= self.len) {
                 Some(base) if claims => cache::copy_claiming(from, base.add(start), len, from),
                 Some(base) if len >= 1 << 20 => cache::copy_claiming(from, base.add(start), len, base.add(start)),
-                Some(base) if len >= 4096 => cache::copy_from_shared(from, base.add(start), len),
+                Some(base) if len >= 4096 => cache::copy_as_string(from, base.add(start), len),
                 _ => self.write_at(start, bytes),
             }
         }
@@ -320,15 +329,17 @@ impl Source<'_> {
         unsafe { self.buffer.gather(self.start + start, len, to) }
     }
 
-    /// As [`gather`](Self::gather), for many bytes that another core is to read.
+    /// As [`gather`](Self::gather), for many bytes that another core is to read. It may be known that this core
+    /// `owns` their lines.
     ///
     /// # Safety
     /// `to` is valid for writing `len` bytes.
-    pub unsafe fn gather_long(self, start: usize, len: usize, to: *mut u8) {
+    pub unsafe fn gather_long(self, start: usize, len: usize, to: *mut u8, owns: bool) {
         assert!(self.start + start + len <= self.buffer.len);
         // SAFETY: the range lies within the buffer, and the caller vouches for `to`.
         unsafe {
             match self.buffer.address() {
+                Some(base) if owns && len > 4096 => cache::copy_as_string(base.add(self.start + start), to, len),
                 Some(base) => cache::copy_claiming(base.add(self.start + start), to, len, to),
                 None => self.gather(start, len, to),
             }

@@ -26,7 +26,7 @@ unsafe impl Sync for Block {}
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: `Scratch::new` allocated it with this layout.
+        // SAFETY: the global allocator gave it for this layout.
         unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
     }
 }
@@ -51,6 +51,12 @@ impl Scratch {
         Ok(Self(Some(Block { base, layout })))
     }
 
+    /// `None` for no bytes, which are no allocation.
+    pub fn adopting(bytes: Box<[u8]>) -> Option<Self> {
+        let layout = Some(Layout::for_value(&*bytes)).filter(|layout| layout.size() > 0)?;
+        Some(Self(Some(Block { base: NonNull::from(Box::leak(bytes)).cast(), layout })))
+    }
+
     pub fn base(&self) -> *mut u8 {
         self.0.as_ref().map_or(std::ptr::null_mut(), |block| block.base.as_ptr())
     }
@@ -58,7 +64,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Some(block) = self.0.take().filter(|block| WORTH_KEEPING.contains(&block.layout.size())) {
+        let suits = |block: &Block| WORTH_KEEPING.contains(&block.layout.size()) && block.layout.align() == ALIGNMENT;
+        if let Some(block) = self.0.take().filter(suits) {
             let mut kept = KEPT.lock();
             if kept.len() == MOST_KEPT {
                 kept.remove(0);

@@ -28,6 +28,18 @@ impl Message {
         self.0.as_ref().map_or(FROM_NOBODY.status, |(envelope, arrival)| envelope.status(arrival.len()))
     }
 
+    /// Receives it into memory of its own. That is whole once the request is complete.
+    pub(crate) fn start_receive_anew(self) -> Result<(Buffer, Request)> {
+        let Some((envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, Request::COMPLETE)) };
+        match arrival.into_buffer() {
+            Ok(bytes) => Ok((bytes, Request::COMPLETE)),
+            Err(arrival) => {
+                let bytes = Buffer::scratch(arrival.len())?;
+                Self(Some((envelope, arrival))).start_receive(bytes.clone()).map(|request| (bytes, request))
+            }
+        }
+    }
+
     /// Starts to receive it.
     pub fn start_receive(self, buffer: Buffer) -> Result<Request> {
         let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };

@@ -48,6 +48,14 @@ impl Arrival {
         }
     }
 
+    /// Its bytes with no further copy, if they are many and have all come.
+    pub fn into_buffer(self) -> Result<Buffer, Self> {
+        match self.0 {
+            Body::Long(bytes) => Ok(Buffer::adopting(bytes)),
+            body => Err(Self(body)),
+        }
+    }
+
     /// What it counts for in flow control. Offers count for nothing, since refusing them could deadlock.
     fn weight(&self) -> usize {
         if matches!(self.0, Body::Offered(..)) { 0 } else { OVERHEAD + self.len() }

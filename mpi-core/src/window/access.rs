@@ -157,6 +157,9 @@ impl Window {
 #[inline(never)]
 fn runs(map: &TypeMap, offset: isize, len: usize) -> Vec<Run> {
     let mut runs = Vec::new();
-    map.layout.visit_row(offset, map.extent(), 0, len, &mut |run| runs.push(run));
+    map.layout.visit_row(offset, map.extent(), 0, len, &mut |run| {
+        let is_dense = run.stride == run.len as isize;
+        runs.push(if is_dense { Run { len: run.len * run.count, count: 1, ..run } } else { run });
+    });
     runs
 }

@@ -32,7 +32,7 @@ use super::{Header, Payload, Peer, Sink, Traffic, Transport};
 use crate::buffer::{Buffer, Row, Source};
 
 const EAGER_LIMIT: usize = 64 << 10;
-const CHUNK: usize = 32 << 10;
+const CHUNK: usize = EAGER_LIMIT;
 /// A sender asks for a ring with its packet of this number.
 const BUSY_AFTER: u32 = 8;
 /// The most packets in a row from one ring, so that no other starves.

@@ -139,15 +139,17 @@ impl Ring {
             None => (&self.lines[first as usize + 1..][..body_lines], 0),
         };
         let body = body.as_ptr().cast_mut().cast::<u8>();
-        let step = if carriage.early { PIECE } else { payload.len };
-        for start in (0..payload.len).step_by(step) {
+        let (mut start, mut step) = (0, if carriage.early { PIECE } else { payload.len });
+        while start < payload.len {
             let len = step.min(payload.len - start);
             // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.
-            unsafe { payload.gather_long(start, len, body.add(start)) };
+            unsafe { payload.gather_long(start, len, body.add(start), carriage.tray.is_some()) };
             head.0[BODY].store((start + len) as u64, Release);
             if start == 0 {
                 producer.publish(self, lines as u32, payload.len as u32 | flag);
             }
+            // A tray fills twice as fast as it empties, and each look of the consumer's holds the producer up.
+            (start, step) = (start + len, if carriage.tray.is_some() { 2 * step } else { step });
         }
         true
     }

@@ -1,7 +1,7 @@
 //! What an origin asks of a target that it cannot reach directly.
 
-use crate::Result;
 use crate::buffer::Buffer;
+use crate::collective::census::Word;
 use crate::datatype::Basic;
 use crate::datatype::layout::Run;
 use crate::reduction::Builtin;
@@ -78,26 +78,24 @@ const HEAD: usize = 16;
 const RUN: usize = 32;
 
 impl Order {
-    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer]) -> Result<Buffer> {
+    pub fn len(runs: &[Run], operands: &[&Buffer]) -> usize {
+        HEAD + RUN * runs.len() + operands.iter().map(|operand| operand.len()).sum::<usize>()
+    }
+
+    /// Fills a message of the length that [`len`](Self::len) gives.
+    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], message: &Buffer) {
         let words =
-            runs.iter().flat_map(|run| [run.offset as u64, run.len as u64, run.count as u64, run.stride as u64]);
-        let head = [u32::from_le_bytes(action.encode()).into(), runs.len() as u64];
-        let head: Vec<u8> = head.into_iter().chain(words).flat_map(u64::to_le_bytes).collect();
-        let message = Buffer::scratch(head.len() + operands.iter().map(|operand| operand.len()).sum::<usize>())?;
-        message.write(&head);
-        operands.iter().fold(head.len(), |start, operand| {
+            runs.iter().flat_map(|run| [run.offset as i64, run.len as i64, run.count as i64, run.stride as i64]);
+        let head = [u32::from_le_bytes(action.encode()).into(), runs.len() as i64];
+        head.into_iter().chain(words).enumerate().for_each(|(index, word)| word.store(message, index));
+        operands.iter().fold(Self::len(runs, &[]), |start, operand| {
             operand.copy_to(&message.slice(start, operand.len()));
             start + operand.len()
         });
-        Ok(message)
     }
 
     pub fn decode(message: &Buffer) -> Option<Self> {
-        let word = |index: usize| {
-            let mut bytes = [0; 8];
-            message.read_at(8 * index, &mut bytes);
-            u64::from_le_bytes(bytes)
-        };
+        let word = |index| i64::load(message, index);
         let room = message.len().checked_sub(HEAD)?;
         let count = Some(word(1) as usize).filter(|&count| count <= room / RUN)?;
         let run = |at| Run {

@@ -47,10 +47,15 @@ struct Ledger {
 /// A point in a target's ledger: how many transfers had been started.
 type Mark = (usize, u64);
 
+/// What an order is made of: an action, the runs that it acts on, and its operands.
+type Parts<'a> = (Action, &'a [Run], &'a [&'a Buffer]);
+
 pub(super) struct Remote {
     comm: Arc<Communicator>,
     /// Replies match in order, so a receive is posted under the same hold of this lock as its order is sent.
     ledgers: Guarded<BTreeMap<usize, Ledger>>,
+    /// Room for an order, while no send is using it.
+    spare: Guarded<Option<Buffer>>,
     service: Request,
     desk: Arc<Desk>,
 }
@@ -60,17 +65,27 @@ impl Remote {
     pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
         let desk = Arc::<Desk>::default();
         let service = task::spawn(service::serve(comm.clone(), memory.clone(), desk.clone()))?;
-        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), service, desk }))
+        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), spare: Guarded::default(), service, desk }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
         self.comm.start_send(SendMode::Standard, data, target as i32, tag)
     }
 
+    fn send_order(&self, target: usize, (action, runs, operands): Parts<'_>) -> Result<Request> {
+        let (len, mut spare) = (Order::len(runs, operands), self.spare.lock());
+        let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
+        let message = room.slice(0, len);
+        Order::encode(action, runs, operands, &message);
+        let request = self.send(target, self.desk.tag(), &message)?;
+        *spare = (request == Request::COMPLETE).then_some(room);
+        Ok(request)
+    }
+
     fn issue(
         &self,
         target: usize,
-        order: &Buffer,
+        order: Parts<'_>,
         data: Option<&Buffer>,
         reply: Option<(&Buffer, i32)>,
     ) -> Result<Mark> {
@@ -80,7 +95,7 @@ impl Remote {
         if let Some((buffer, tag)) = reply {
             note(self.comm.start_receive(buffer.clone(), target as i32, tag)?);
         }
-        note(self.send(target, self.desk.tag(), order)?);
+        note(self.send_order(target, order)?);
         ledger.orders = ledger.orders.wrapping_add(1);
         if let Some(data) = data {
             note(self.send(target, DATA, data)?);
@@ -122,13 +137,15 @@ impl Remote {
             }
             _ => (action, operands, None),
         };
-        let (_, started) =
-            self.issue(target, &Order::encode(action, runs, operands)?, data, result.map(|it| (it, REPLY)))?;
-        self.reach([Ok((target, started.saturating_sub(MOST_PENDING)))])
+        let (_, started) = self.issue(target, (action, runs, operands), data, result.map(|it| (it, REPLY)))?;
+        if started > MOST_PENDING {
+            wait::until(|| self.has_reached((target, started - MOST_PENDING)));
+        }
+        Ok(())
     }
 
     fn ask(&self, target: usize, action: Action, answer: i32) -> Result<Mark> {
-        self.issue(target, &Order::encode(action, &[], &[])?, None, Some((&Buffer::EMPTY, answer)))
+        self.issue(target, (action, &[], &[]), None, Some((&Buffer::EMPTY, answer)))
     }
 
     /// Takes the locks of some targets.
@@ -200,7 +217,7 @@ impl Remote {
 
     /// Stops serving, once no rank can send an order.
     pub fn stop(&self) -> Result<()> {
-        self.send(self.comm.rank(), self.desk.tag(), &Order::encode(Action::Stop, &[], &[])?)?.free()?;
+        self.send_order(self.comm.rank(), (Action::Stop, &[], &[]))?.free()?;
         self.service.finish().into_result().map(drop)
     }
 }

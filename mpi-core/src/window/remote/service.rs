@@ -68,8 +68,8 @@ impl Service {
                 self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose()
             })
             .await?;
-            let (origin, bytes) = (message.status().source, Buffer::scratch(message.status().bytes)?);
-            finish(message.start_receive(bytes.clone())?).await?;
+            let (origin, (bytes, receiving)) = (message.status().source, message.start_receive_anew()?);
+            finish(receiving).await?;
             match Order::decode(&bytes).ok_or_else(|| error!(Other, "rank {origin} has sent a garbled order"))? {
                 Order { action: Action::Stop, .. } => return Ok(()),
                 order => self.carry_out(origin, order).await?,
