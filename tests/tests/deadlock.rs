@@ -61,6 +61,7 @@ fn a_timeout_tells_what_each_rank_waits_for() {
     let timed = |case, ranks| stuck(case, ranks).mpiexec("--timeout 1.5");
     timed("one_computes", 3).run().fails(124, &["rank 0: not waiting in MPI", "rank 2: in MPI_Recv"]);
     timed("polling", 1).run().fails(124, &["rank 0: polling with MPI_Iprobe, receiving from rank 0 with tag 9"]);
+    timed("flushing", 1).run().fails(124, &["rank 0: polling with MPI_Win_flush"]);
     timed("ring", 2).env("KEEL_DEADLOCK_DETECTION", "0").run().fails(124, &["timeout", "The cycle"]);
 }
 

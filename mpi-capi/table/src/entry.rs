@@ -136,7 +136,11 @@ fn entry_point(function: &Function) -> String {
 /// A function from the address of a shared body to its name. It is code, since a table would need relocations.
 fn name_of(functions: &[Function]) -> String {
     let test = |each: &Function| {
-        format!("if address == keel_{} as *const () as usize {{ return Some({:?}) }}\n", each.name, each.c_name())
+        let (name, bodies) = (&each.name, ["keel"].into_iter().chain(each.shortcut.map(|_| "short")));
+        let test = |body| {
+            format!("if address == {body}_{name} as *const () as usize {{ return Some({:?}) }}\n", each.c_name())
+        };
+        bodies.map(test).collect::<String>()
     };
     let tests: String = functions.iter().map(test).collect();
     format!("#[allow(dead_code)]\npub fn name_of(address: usize) -> Option<&'static str> {{\n{tests}None }}\n")

@@ -11,7 +11,7 @@ use crate::engine::wait;
 use crate::{Error, ErrorClass, Result};
 
 /// Sets the messages of a call apart from other data on a socket that the user has made.
-const MAGIC: u32 = u32::from_le_bytes(*b"kl\0\x01");
+const MAGIC: u32 = u32::from_le_bytes([b'k', b'l', 0, crate::transport::WIRE_VERSION]);
 const HEAD: usize = 8;
 
 pub(super) struct Call {

@@ -55,11 +55,19 @@ static void threads(void) { in_thread(receive_later), receive(next, 6); }
 static void joined_thread(void) { pthread_join(in_thread(receive_later), NULL); }
 static void funneled(void) { in_thread(idle), ring(); }
 
-/* These two could go on, and wait to be asked. */
+/* These three could go on, and wait to be asked. */
 static void one_computes(void) { rank ? ring() : (void)pause(); }
 
 static void polling(void) {
     while (!value) MPI_Iprobe(next, 9, WORLD, &value, MPI_STATUS_IGNORE);
+}
+
+static void flushing(void) {
+    void *base;
+    MPI_Win win;
+    MPI_Win_allocate(1, 1, MPI_INFO_NULL, WORLD, &base, &win);
+    MPI_Win_lock_all(0, win);
+    while (!value) MPI_Win_flush(0, win);
 }
 
 int main(int argc, char **argv) {
@@ -83,6 +91,7 @@ int main(int argc, char **argv) {
         THREADED(funneled, FUNNELED),
         CASE(one_computes),
         CASE(polling),
+        CASE(flushing),
     };
     return run_case(cases, argv[argc - 1]);
 }

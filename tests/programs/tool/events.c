@@ -87,6 +87,17 @@ int main(void) {
     CHECK(early.seen == 1 && early.last.source == previous && early.last.bytes == MIB);
     CHECK(ended.seen == 1 && ended.freed == 1 && ended.last.bytes == MIB && ended.time >= early.time);
 
+    /* Waits that end at once deliver events too. */
+    for (int i = 0; i < FLOOD; i++) {
+        MPI_Irecv(NULL, 0, MPI_INT, rank, 0, WORLD, &request);
+        MPI_Send(NULL, 0, MPI_INT, rank, TAG, WORLD);
+        MPI_Send(NULL, 0, MPI_INT, rank, 0, WORLD);
+        wait_for(&request);
+        MPI_Recv(NULL, 0, MPI_INT, rank, TAG, WORLD, MPI_STATUS_IGNORE);
+    }
+    CHECK(early.seen >= FLOOD && early.dropped == 0);
+    early.seen -= FLOOD;
+
     for (int i = 0; i < FLOOD; i++) MPI_Send(NULL, 0, MPI_INT, 0, TAG, MPI_COMM_SELF);
     MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     OK(MPI_T_event_handle_free(unexpected, NULL, NULL));

@@ -2,7 +2,10 @@
 
 use super::wire::Fault;
 use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
-use crate::transport::Peer;
+use crate::transport::{Peer, WIRE_VERSION};
+
+/// How a card begins. The first version had the length of a name there, and takes this for one that is too long.
+const MAGIC: [u8; 3] = [0xff, 0xff, WIRE_VERSION];
 
 /// What one rank publishes in a round of choosing the network.
 #[derive(Default)]
@@ -16,7 +19,7 @@ pub(super) struct Card {
 
 impl Card {
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
+        let mut bytes = MAGIC.to_vec();
         for field in [self.host.as_bytes(), &self.addresses[0], &self.addresses[1]] {
             bytes.extend((field.len() as u16).to_le_bytes());
             bytes.extend(field);
@@ -26,7 +29,8 @@ impl Card {
         bytes
     }
 
-    fn decode(mut bytes: &[u8]) -> Option<Self> {
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut bytes = bytes.strip_prefix(&MAGIC)?;
         let mut field = || {
             let (len, rest) = bytes.split_first_chunk()?;
             let field;
@@ -51,7 +55,12 @@ impl Directory {
     pub fn card(&self, peer: Peer) -> Result<Card, Fault> {
         let bytes = (peer < self.ranks).then(|| self.exchange.get(peer, Topic::Card(self.round))).transpose();
         let card = bytes.map_err(|error| Fault::new(peer, error))?.and_then(|bytes| Card::decode(&bytes));
-        card.ok_or_else(|| Fault::new(peer, "it has published no address"))
+        card.ok_or_else(|| {
+            Fault::new(
+                peer,
+                "it has published no address, or runs another version of Keel MPI; give all hosts the same one",
+            )
+        })
     }
 
     /// The one way to a peer's address.
@@ -61,5 +70,19 @@ impl Directory {
 
     pub fn describe(&self, peer: Peer) -> String {
         self.card(peer).map_or_else(|_| format!("rank {peer}"), |card| format!("rank {peer} ({})", card.host))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Card, MAGIC};
+
+    #[test]
+    fn the_card_of_another_version_is_refused() {
+        let mut bytes = Card { host: "here".into(), ..Card::default() }.encode();
+        assert_eq!(Card::decode(&bytes).map(|card| card.host).as_deref(), Some("here"));
+        assert!(Card::decode(&bytes[MAGIC.len()..]).is_none());
+        bytes[MAGIC.len() - 1] += 1;
+        assert!(Card::decode(&bytes).is_none());
     }
 }

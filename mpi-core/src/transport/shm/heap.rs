@@ -17,7 +17,7 @@ use crate::object::Guarded;
 
 /// Blocks that do not fit come from the C library.
 const BYTES: usize = 1 << 30;
-/// Free memory in a longer row than this goes back to the system. The rest is kept, since fresh pages are slow.
+/// Of free memory in a row, this much is kept, since fresh pages are slow. The rest goes back to the system.
 const MOST_KEPT: usize = 64 << 20;
 
 struct Heap {
@@ -64,7 +64,8 @@ pub unsafe fn free_shared(address: usize) -> bool {
     let Some(heap) = HEAP.get().and_then(Option::as_ref) else { return false };
     let mut space = heap.space.lock();
     let Some(unused) = space.give_back(address.wrapping_sub(heap.segment.address(0, 0).addr())) else { return false };
-    if unused.len() > MOST_KEPT {
+    let unused = unused.start + MOST_KEPT..unused.end;
+    if !unused.is_empty() {
         space.note_clean(&unused);
         // SAFETY: no block lies in the range, and none can be taken while the lock is held.
         unsafe { heap.segment.discard(unused) };

@@ -7,12 +7,13 @@ use crate::datatype::layout::Run;
 use crate::reduction::Builtin;
 
 /// The tags of a window's own communicator, beside those of its epochs.
-/// Orders take these in turn from fence to fence, so that none overtakes one from before the fence.
-pub(super) const ORDERS: [i32; 2] = [2, 7];
+
 pub(super) const DATA: i32 = 3;
 pub(super) const REPLY: i32 = 4;
 pub(super) const GRANT: i32 = 5;
 pub(super) const MISSED: i32 = 6;
+/// Orders take the next tag at each fence, so that none overtakes one from before it.
+pub(super) const FIRST_ORDER: i32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::window) enum Action {

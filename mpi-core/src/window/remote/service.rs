@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
-use super::message::{Action, DATA, GRANT, MISSED, ORDERS, Order, REPLY};
+use super::message::{Action, DATA, FIRST_ORDER, GRANT, MISSED, Order, REPLY};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
@@ -36,9 +36,10 @@ pub(super) struct Desk {
 }
 
 impl Desk {
-    /// That of the orders that this rank now sends and serves.
+    /// That of the orders that this rank now sends and serves. A thread may read it and then lose its CPU for several
+    /// fences, so a tag does not come back soon.
     pub fn tag(&self) -> i32 {
-        ORDERS[self.fences.load(Acquire) as usize % 2]
+        FIRST_ORDER + (self.fences.load(Acquire) % (1 << 30)) as i32
     }
 }
 
@@ -149,5 +150,16 @@ impl Service {
             (*holders, *exclusive) = (*holders + 1, alone);
             self.reply(origin, GRANT, &Buffer::EMPTY)?;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Desk;
+
+    #[test]
+    fn a_tag_from_some_fences_ago_matches_no_order() {
+        let tag = |fences: u32| Desk { fences: fences.into(), ..Desk::default() }.tag();
+        assert!((1..1000).all(|later| tag(later) != tag(0) && tag(u32::MAX - later) != tag(0)));
     }
 }
