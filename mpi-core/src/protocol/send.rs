@@ -16,6 +16,8 @@ use crate::transport::{Exposure, Peer, Transport};
 /// Within a host, scattered data goes in chunks of this size, from its end to its start. Programs walk their arrays
 /// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first.
 const BACKWARD_CHUNK: usize = 8 << 10;
+/// Unpacking between them would push the rest out of the cache.
+const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
 
 /// Where a message goes: the process, and the envelope as that process will see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -179,19 +181,24 @@ impl Protocol {
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                // One chunk goes, and then it is the turn of receiving, and of the other peers.
-                let (rest, backwards) = (*len - *sent, send.ticket.is_some() && send.data.address().is_none());
-                let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
-                    start if backwards => (start, rest - start),
-                    _ => (*sent, transport.chunk_size(send.to.peer).min(rest)),
-                };
-                let header = Packet::Chunk { receive: *receive, start }.encode();
-                let went = rest > 0 && transport.try_send(send.to.peer, header, send.data.source(start, chunk));
-                *sent += if went { chunk } else { 0 };
+                let (before, backwards) = (*sent, send.ticket.is_some() && send.data.address().is_none());
+                // After these it is the turn of receiving, and of the other peers.
+                for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
+                    let rest = *len - *sent;
+                    let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
+                        start if backwards => (start, rest - start),
+                        _ => (*sent, transport.chunk_size(send.to.peer).min(rest)),
+                    };
+                    let header = Packet::Chunk { receive: *receive, start }.encode();
+                    if rest == 0 || !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
+                        break;
+                    }
+                    *sent += chunk;
+                }
                 if *sent < *len {
                     // This process may not be back for a long time.
                     self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
-                    return if went { Attempt::Partly } else { Attempt::NoRoom };
+                    return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
             Step::Offered | Step::Withdrawing => return Attempt::Done,

@@ -56,6 +56,8 @@ pub(super) struct Remote {
     ledgers: Guarded<BTreeMap<usize, Ledger>>,
     /// Room for an order, while no send is using it.
     spare: Guarded<Option<Buffer>>,
+    /// Room for the counts of a fence.
+    counts: Buffer,
     service: Request,
     desk: Arc<Desk>,
 }
@@ -63,9 +65,16 @@ pub(super) struct Remote {
 impl Remote {
     /// Starts to serve this rank's memory.
     pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
-        let desk = Arc::<Desk>::default();
+        let (desk, counts) = (Arc::<Desk>::default(), Buffer::scratch(comm.size().min(MOST_COUNTING) * 4)?);
         let service = task::spawn(service::serve(comm.clone(), memory.clone(), desk.clone()))?;
-        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), spare: Guarded::default(), service, desk }))
+        Ok(Arc::new(Self {
+            comm: comm.clone(),
+            ledgers: Guarded::default(),
+            spare: Guarded::default(),
+            counts,
+            service,
+            desk,
+        }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
@@ -175,16 +184,19 @@ impl Remote {
 
     /// Completes the accesses from this rank and to it, with one collective: each rank learns how many orders it is due.
     pub fn fence(&self) -> Result<()> {
-        self.flush(.., true)?;
-        let due = Buffer::holding(&[0; MOST_COUNTING * 4][..self.comm.size() * 4])?;
+        if self.ledgers.lock().values().any(|ledger| !ledger.pending.is_empty()) {
+            self.flush(.., true)?;
+        }
+        let due = &self.counts;
+        due.write(&[0; MOST_COUNTING * 4][..due.len()]);
         for (&target, ledger) in self.ledgers.lock().iter_mut() {
             // Whatever follows at the target now waits for these.
             ledger.unconfirmed = false;
-            ledger.orders.store(&due, target);
+            ledger.orders.store(due, target);
         }
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
-        let due = u32::load(&due, self.comm.rank());
+        let due = u32::load(due, self.comm.rank());
         wait::until(|| (self.desk.orders_done.load(Acquire) == due).then_some(()));
         self.desk.fences.fetch_add(1, Release);
         runtime::job().host.wake_own();
