@@ -1,10 +1,10 @@
 //! Where the ranks of the job are, and how this one comes to be connected to them.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::bootstrap::{Bootstrap, Exchange};
+use crate::digest::digest;
 use crate::group::Group;
 use crate::settings::{self, Transports};
 use crate::transport::Peer;
@@ -81,9 +81,7 @@ impl Job {
         // A look at the network is a system call with some providers.
         *job.spins.get_mut() /= 16;
         // The network's key is all that the hosts share, and is a secret.
-        let mut hasher = DefaultHasher::new();
-        hasher.write_u64(network.key);
-        (job.id, job.shares_memory) = (hasher.finish(), shares_memory);
+        (job.id, job.shares_memory) = (digest(network.key), shares_memory);
         Ok((job, Some(network)))
     }
 

@@ -51,6 +51,7 @@ mod collective;
 mod communicator;
 mod datatype;
 mod deadlock;
+mod digest;
 mod engine;
 mod error;
 mod file;

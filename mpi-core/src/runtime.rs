@@ -126,7 +126,7 @@ impl Life {
     fn exit(&mut self) {
         self.users -= 1;
         if self.users == 0 {
-            wait::until(|| engine::with(|engine| engine.is_drained().then_some(())));
+            wait::for_engine(|engine| engine.is_drained());
             IS_IN_USE.store(false, Release);
         }
     }
@@ -157,7 +157,7 @@ pub fn finalize() -> Result<()> {
     BufferPool::of_process().flush();
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
     let is_abroad = |to: Destination| to.peer >= job().size && foreign::is_connected(to.peer);
-    wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(is_abroad)).then_some(())));
+    wait::for_engine(|engine| !engine.protocol.is_sending(is_abroad));
     world.everyone.run(Collective::Barrier)?;
     wait::progress();
     deadlock::statement::warn_of_unjoined_collective();
@@ -181,7 +181,7 @@ pub(crate) fn open_session(level: ThreadLevel) -> Result<()> {
 /// The process stays in its job, since it may open another session.
 pub(crate) fn close_session() {
     if LIFE.lock().users == 1 {
-        wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(|_| true)).then_some(())));
+        wait::for_engine(|engine| !engine.protocol.is_sending(|_| true));
     }
     LIFE.lock().exit();
 }

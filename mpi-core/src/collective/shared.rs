@@ -115,7 +115,7 @@ impl Communicator {
     fn await_round(&self, round: Round<'_>) -> bool {
         let context = self.context(Plane::Collective);
         let note = || Awaited::Round { context, absent: round.absent().map(|rank| rank as i32) };
-        wait::until_noting(|| round.outcome(), note)
+        wait::until_noting(|| round.outcome(), || Some(note()))
     }
 
     /// Runs a collective in the area. False if it does not suit, which it then does on no rank.

@@ -1,12 +1,12 @@
 //! Making a communicator from groups alone. Their members meet in the context that every process has leased first.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::inter::swap_with;
 use super::{Communicator, Ids, Route, Seed};
 use crate::collective::census::gather_in;
 use crate::collective::crew::Crew;
+use crate::digest::digest;
 use crate::engine::task;
 use crate::error::handler::ErrorHandler;
 use crate::group::Group;
@@ -17,12 +17,10 @@ use crate::{Result, error, runtime};
 /// ones that programs give to the other creating calls.
 fn with_crew<T>(group: &Group, name: &[u8], work: impl FnOnce(Crew<'_>) -> Result<T>) -> Result<T> {
     let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
-    let mut hasher = DefaultHasher::new();
-    name.hash(&mut hasher);
-    group.peers().for_each(|peer| Identity::of(peer).hash(&mut hasher));
+    let members: Vec<_> = group.peers().map(Identity::of).collect();
     let everyone = &runtime::world()?.everyone;
     let route = Route { group: group.clone(), ids: Ids::Same(everyone.lease.id()) };
-    work(Crew::meeting(everyone, &route, rank, (hasher.finish() >> 34) as i32 | 1 << 30))
+    work(Crew::meeting(everyone, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
 }
 
 impl Communicator {

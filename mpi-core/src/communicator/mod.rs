@@ -311,12 +311,10 @@ impl Communicator {
             let tag = to.envelope.tag;
             route.group.rank_of(to.peer).is_some_and(|rank| route.to(rank, Plane::PointToPoint, self.rank, tag) == to)
         };
-        wait::until(|| engine::with(|engine| (!engine.protocol.is_sending(is_ours)).then_some(())));
+        wait::for_engine(|engine| !engine.protocol.is_sending(is_ours));
         self.run(Collective::Barrier)?;
         let context = self.context(Plane::PointToPoint);
-        wait::until(|| {
-            engine::with(|engine| (!engine.protocol.is_receiving(context) && engine.is_drained()).then_some(()))
-        });
+        wait::for_engine(|engine| !engine.protocol.is_receiving(context) && engine.is_drained());
         Ok(())
     }
 }

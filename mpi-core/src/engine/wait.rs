@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::{ENGINE, task, with};
+use super::{ENGINE, Engine, task, with};
 use crate::deadlock::{self, Vigil};
 use crate::request::slab::Awaited;
 use crate::transport::shm::bell::Announcement;
@@ -53,14 +53,28 @@ pub(crate) fn progress() -> bool {
 
 /// Makes progress until `ready` gives a value.
 #[inline(always)]
-pub(crate) fn until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn until<T>(ready: impl FnMut() -> Option<T>) -> T {
+    until_noting(ready, || None)
+}
+
+/// As [`until`]. For an event that is no request, `note` tells a report what it is.
+#[inline(always)]
+pub(crate) fn until_noting<T>(mut ready: impl FnMut() -> Option<T>, note: impl Fn() -> Option<Awaited>) -> T {
     let mut idle = Idle::default();
     loop {
         if let Some(value) = ready() {
             return value;
         }
+        if let Some(awaited) = matches!(idle.stage, Stage::Woken).then(&note).flatten() {
+            with(|engine| engine.protocol.requests.awaited = awaited);
+        }
         idle.step();
     }
+}
+
+/// Makes progress until something `holds` of the engine.
+pub(crate) fn for_engine(holds: impl Fn(&mut Engine) -> bool) {
+    until(|| with(&holds).then_some(()));
 }
 
 /// Makes progress once, and gives what `ready` then gives. The caller is likely to loop, so failing gives way.
@@ -203,21 +217,6 @@ impl Idle {
 pub(crate) fn glance<T>(ready: impl Fn() -> Option<T>) -> Option<T> {
     let polls = if crate::runtime::job().host.crowded { 1 } else { 512 };
     (0..polls).find_map(|_| ready())
-}
-
-/// As [`until`], for an event that is no request. `note` tells a report what it is.
-#[inline(always)]
-pub(crate) fn until_noting<T>(ready: impl Fn() -> Option<T>, note: impl Fn() -> Awaited) -> T {
-    let mut idle = Idle::default();
-    loop {
-        if let Some(value) = ready() {
-            return value;
-        }
-        if matches!(idle.stage, Stage::Woken) {
-            with(|engine| engine.protocol.requests.awaited = note());
-        }
-        idle.step();
-    }
 }
 
 /// For a call that waits for nothing, and that a program may yet poll with: makes progress, or gives way.

@@ -10,12 +10,6 @@ use crate::communicator::Communicator;
 use crate::engine::task;
 use crate::{Error, ErrorClass, Result, ensure};
 
-/// A number that stands for a text, and is the same in every process.
-pub(super) fn digest(text: &[u8]) -> i64 {
-    text.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-        as i64
-}
-
 /// The class of a failure, and the length of its cause; zeros for none.
 fn summary<T>(own: &Result<T>) -> [i64; 2] {
     own.as_ref().err().map_or([0; 2], |error| [error.class() as i64 + 1, error.to_string().len() as i64])

@@ -26,6 +26,7 @@ pub use view::View;
 
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
+use crate::digest::digest;
 use crate::engine::wait;
 use crate::error::handler::{ErrorHandler, Reporter};
 use crate::group::Group;
@@ -101,7 +102,7 @@ impl File {
         let is_first = comm.rank() == 0;
         let checked = arguments.and_then(|(name, mode, info)| Ok((path_of(name)?, mode.checked()?, info)));
         let (path, mode, info) = agree(&comm, checked)?;
-        let ranks = gather(&comm, [mode.bits(), concord::digest(crate::host_name().as_bytes())])?;
+        let ranks = gather(&comm, [mode.bits(), digest(crate::host_name()) as i64])?;
         require_same(ranks.iter().map(|&[mode, _]| mode), "amode")?;
         let (aggregators, hosts) = spread_over_hosts(ranks.iter().map(|&[_, host]| host));
 
@@ -247,7 +248,7 @@ impl File {
             Ok((view.checked(self.mode.writes())?.placed(displacement.unwrap_or(0))?, info))
         });
         let (mut view, info) = agree(&self.comm, checked)?;
-        require_same(gather(&self.comm, [concord::digest(view.datarep.name())])?.into_iter().flatten(), "datarep")?;
+        require_same(gather(&self.comm, [digest(view.datarep.name()) as i64])?.into_iter().flatten(), "datarep")?;
         if self.mode.sequential {
             let current = self.shared.get().and_then(|position| self.view().byte_offset(position));
             view = view.placed(agree(&self.comm, current)?)?;

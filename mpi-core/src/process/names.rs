@@ -3,7 +3,6 @@
 //! On its host, a name is an abstract Unix socket with a thread that tells each caller the port; so it needs no server
 //! and no file, and ends with its process. A launcher that spans hosts keeps the name as well.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -14,6 +13,7 @@ use std::time::Duration;
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 
 use crate::bootstrap::Bootstrap;
+use crate::digest::digest;
 use crate::object::Guarded;
 use crate::system::is_same_user;
 use crate::{Result, ensure, error, runtime, system};
@@ -31,12 +31,6 @@ enum Scope {
 
 fn scopes() -> [Scope; 2] {
     [Scope::Job(runtime::job().id), Scope::User]
-}
-
-fn digest(of: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    of.hash(&mut hasher);
-    hasher.finish()
 }
 
 fn address(scope: &Scope, service: &[u8]) -> io::Result<SocketAddr> {

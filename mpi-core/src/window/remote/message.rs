@@ -6,8 +6,7 @@ use crate::datatype::Basic;
 use crate::datatype::layout::Run;
 use crate::reduction::Builtin;
 
-/// The tags of a window's own communicator, beside those of its epochs.
-
+// The tags of a window's own communicator, beside those of its epochs.
 pub(super) const DATA: i32 = 3;
 pub(super) const REPLY: i32 = 4;
 pub(super) const GRANT: i32 = 5;
