@@ -62,6 +62,18 @@ fn several_senders_cannot_flood_a_receiver() {
 }
 
 #[test]
+fn a_send_that_has_returned_arrives_while_its_sender_computes() {
+    for network in ["tcp", "sockets", "udp;ofi_rxd", "portals"] {
+        Job::new(program("network/returned_send.c").build(), 2).over(network).run().passes();
+    }
+}
+
+#[test]
+fn bursts_are_batched_and_never_wait_for_their_sender() {
+    Job::new(program("network/bursts.c").build(), 2).over("tcp").run().passes();
+}
+
+#[test]
 fn frames_without_the_key_are_dropped() {
     Job::new(program("network/stranger.c").option("-lfabric").build(), 3).over("tcp").run().passes();
 }

@@ -9,7 +9,7 @@ use crate::runtime::{self, ThreadLevel};
 
 pub(super) type Tid = i32;
 
-const OWN_NAMES: [&str; 3] = ["keel-lifeline", "keel-watch", "keel-name"];
+const OWN_NAMES: [&str; 4] = ["keel-batch", "keel-lifeline", "keel-watch", "keel-name"];
 
 /// Those that native libraries have started as MPI did.
 static NATIVE: Guarded<BTreeSet<Tid>> = Guarded::new(BTreeSet::new());

@@ -1,4 +1,4 @@
-//! The protocol, with sends and receives under way, is fed packets that no correct peer would send.
+//! The protocol, with sends and receives under way, is fed packets in bursts, and some that no correct peer would send.
 
 use std::sync::LazyLock;
 
@@ -20,8 +20,10 @@ const SECRET: u8 = 0x5a;
 /// A process on no shared memory. Sends to it have no claim word, so a packet alone sets their data moving.
 const FAR: Peer = 1;
 
-/// Takes all that is sent, and checks that no chunk holds a byte from beside its message.
-struct Drain;
+/// Delivers its packets all at once. It takes all that is sent, and checks that no chunk holds a byte from beside its
+/// message.
+#[derive(Default)]
+struct Drain(Vec<(Header, Vec<u8>)>);
 
 impl Transport for Drain {
     fn eager_limit(&mut self, _: Peer) -> Option<usize> {
@@ -42,8 +44,8 @@ impl Transport for Drain {
         true
     }
 
-    fn receive(&mut self, _: &mut impl Sink) -> bool {
-        false
+    fn receive(&mut self, sink: &mut impl Sink) -> bool {
+        self.0.drain(..).map(|(header, bytes)| sink.deliver(header, &&bytes[..])).count() > 0
     }
 }
 
@@ -86,36 +88,51 @@ fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
     (whole.slice(1, len), whole)
 }
 
+/// A protocol that has leased context 0.
+fn protocol() -> Protocol {
+    static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(None).unwrap().0);
+    let mut protocol = Protocol::new(&JOB);
+    // Dropping the lease would hand its id to the protocol of another test.
+    std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
+    protocol
+}
+
 proptest! {
     #![proptest_config(crate::seeded::config(200))]
 
     #[test]
     fn no_packet_reaches_past_a_buffer(steps in vec(step(), 0..40)) {
-        static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(None).unwrap().0);
-        let (mut protocol, mut requests, mut targets) = (Protocol::new(&JOB), Vec::new(), Vec::new());
-        // Dropping the lease would hand its id to the protocol of another test.
-        std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
+        let (mut protocol, mut requests, mut targets) = (protocol(), Vec::new(), Vec::new());
         let envelope = Envelope { context: 0, source: 0, tag: 0 };
         for step in steps {
             match step {
                 Step::Send(len) => {
                     let to = Destination { peer: FAR, envelope };
-                    requests.push(protocol.send(&mut Drain, to, &bordered(len, SECRET).0, false).unwrap());
+                    requests.push(protocol.send(&mut Drain::default(), to, &bordered(len, SECRET).0, false).unwrap());
                 }
                 Step::Receive(len) => {
                     let ((buffer, whole), pattern) = (bordered(len, GUARD), Envelope { source: ANY_SOURCE, ..envelope });
-                    requests.push(protocol.receive(&mut Drain, pattern, buffer.into()).unwrap());
+                    requests.push(protocol.receive(&mut Drain::default(), pattern, buffer.into()).unwrap());
                     targets.push(whole);
                 }
                 Step::Cancel(_) if requests.is_empty() => {}
-                Step::Cancel(index) => protocol.cancel(&mut Drain, *index.get(&requests)),
+                Step::Cancel(index) => protocol.cancel(&mut Drain::default(), *index.get(&requests)),
                 Step::Packet(header, bytes) => protocol.deliver(header, &&bytes[..]),
             }
-            protocol.progress(&mut Drain);
+            protocol.progress(&mut Drain::default());
         }
         for bytes in targets.iter().map(|whole| whole.to_vec().unwrap()) {
             prop_assert_eq!([bytes[0], bytes[bytes.len() - 1]], [GUARD; 2]);
         }
+    }
+
+    #[test]
+    fn a_blocking_receive_takes_the_first_of_a_burst_or_none(lengths in vec(0..16usize, 1..6)) {
+        let (mut protocol, envelope) = (protocol(), Envelope { context: 0, source: 0, tag: 0 });
+        let mut burst = Drain(lengths.iter().map(|&len| (Packet::Eager(envelope).encode(), vec![0; len])).collect());
+        let caught = protocol.catch(&mut burst, envelope, &Buffer::scratch(8).unwrap(), 1).map(|status| status.bytes);
+        let kept = std::iter::from_fn(|| protocol.take_arrival(envelope)).map(|(_, arrival)| arrival.len());
+        prop_assert_eq!(caught.into_iter().chain(kept).collect::<Vec<_>>(), lengths);
     }
 
     #[test]

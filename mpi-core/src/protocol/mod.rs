@@ -211,7 +211,7 @@ impl Protocol {
         if self.matcher.has_posted(pattern.context) || self.matcher.peek_message(pattern).is_some() {
             return None;
         }
-        let mut catcher = Catcher { protocol: self, pattern, buffer, caught: None };
+        let mut catcher = Catcher { protocol: self, pattern, buffer, is_first: true, caught: None };
         for _ in 0..polls {
             if transport.receive(&mut catcher) {
                 break;
@@ -225,13 +225,16 @@ struct Catcher<'a> {
     protocol: &'a mut Protocol,
     pattern: Envelope,
     buffer: &'a Buffer,
+    /// A network may deliver several packets at once, and a later one must not overtake or overwrite the first.
+    is_first: bool,
     caught: Option<Status>,
 }
 
 impl Sink for Catcher<'_> {
     #[inline(always)]
     fn deliver(&mut self, header: Header, payload: &impl Payload) {
-        match Packet::eager(header) {
+        let is_first = std::mem::take(&mut self.is_first);
+        match Packet::eager(header).filter(|_| is_first) {
             Some(envelope) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
                 payload.deliver_to(self.buffer);
                 self.caught = Some(envelope.status(payload.len()));

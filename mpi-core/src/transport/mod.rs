@@ -134,7 +134,7 @@ pub(crate) trait Transport {
     /// Sends a packet if there is room for it now. It never receives.
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool;
 
-    /// Delivers one packet, if one has come.
+    /// Delivers a packet, if one has come, and any that have come as one with it or have waited for it.
     fn receive(&mut self, sink: &mut impl Sink) -> bool;
 
     /// Asks to be woken when there is room to send to the peer, unless a packet will tell.

@@ -1,4 +1,4 @@
-//! What goes before each packet on a network.
+//! What goes before each packet on a network. It holds the length of its frame, so frames can follow one another.
 
 use crate::transport::{Header, Peer};
 
@@ -23,19 +23,20 @@ impl Prefix {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let flags =
             u32::from(self.sequence.is_some()) | u32::from(self.congested) << 1 | u32::from(self.continued) << 2;
+        let len = (frame.len() - Self::BYTES) as u32;
         let words = [
             key,
             pair(self.sender, self.sequence.unwrap_or(0)),
-            pair(self.consumed, flags),
+            pair(self.consumed, flags | len << 8),
             self.header[0],
             self.header[1],
         ];
         frame[..Self::BYTES].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
     }
 
-    /// The prefix and the payload of a frame, unless it is a stranger's.
-    pub fn decode(frame: &[u8], key: u64, ranks: u32) -> Option<(Self, &[u8])> {
-        let (prefix, payload) = frame.split_first_chunk::<{ Self::BYTES }>()?;
+    /// Takes the prefix and the payload of the first frame off `frames`, unless it is a stranger's.
+    pub fn decode<'a>(frames: &mut &'a [u8], key: u64, ranks: u32) -> Option<(Self, &'a [u8])> {
+        let (prefix, rest) = frames.split_first_chunk::<{ Self::BYTES }>()?;
         let [found, who, credit, first, second] =
             std::array::from_fn(|at| u64::from_le_bytes(prefix.as_chunks().0[at]));
         let (sender, flags) = (who as Peer, credit >> 32);
@@ -48,6 +49,8 @@ impl Prefix {
             congested: flags & 2 != 0,
             header: [first, second],
         };
+        let payload;
+        (payload, *frames) = rest.split_at_checked(flags as usize >> 8)?;
         (found == key && sender < ranks).then_some((prefix, payload))
     }
 }

@@ -3,6 +3,7 @@
 //! A wire delivers frames reliably, in any order. This layer drops those that lack the job's key, restores the order
 //! of each sender's, and bounds what is on its way to a peer by credit that the peer returns as it consumes.
 
+mod batch;
 pub(crate) mod choice;
 mod directory;
 mod flow;
@@ -213,8 +214,8 @@ impl Transport for Network {
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let moved = self.wire.poll(&mut |event| match event {
-            Event::Frame(frame) => {
-                if let Some((prefix, payload)) = Prefix::decode(frame, self.key, self.directory.ranks) {
+            Event::Frame(mut frames) => {
+                while let Some((prefix, payload)) = Prefix::decode(&mut frames, self.key, self.directory.ranks) {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }

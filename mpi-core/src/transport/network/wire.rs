@@ -23,6 +23,7 @@ impl Fault {
 }
 
 pub(super) enum Event<'a> {
+    /// One frame, or a batch of them end to end.
     Frame(&'a [u8]),
     /// The read with this token is done.
     Read(u32),
@@ -47,6 +48,11 @@ pub(super) trait Wire: Send {
 
     /// Sends `len` bytes that `fill` writes, if there is room now.
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault>;
+
+    /// Whether it expects to take a frame of any length before it is polled again.
+    fn has_room(&self) -> bool {
+        true
+    }
 
     /// Moves operations along, and hands on one event at most. True if anything ended.
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault>;

@@ -17,6 +17,11 @@ pub(crate) fn is_software(provider: &str) -> bool {
     ["tcp", "net", "udp", "sockets"].contains(&core_of(provider))
 }
 
+/// Whether a provider sends over TCP: with one system call a message, and with no further call of ours.
+pub(super) fn is_stream(provider: &str) -> bool {
+    ["tcp", "net"].contains(&core_of(provider))
+}
+
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
 }

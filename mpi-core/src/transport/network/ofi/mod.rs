@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionKey, RemoteRegion};
 use port::{Port, Token, on};
 
+use super::batch::Batching;
 use super::directory::Directory;
 use super::wire::{Event, Fault, LONGEST_FRAME, Wire};
 use crate::buffer::Buffer;
@@ -41,6 +42,8 @@ struct Ofi {
     reading: Vec<(u32, RemoteRegion)>,
     most_read: usize,
     longest_frame: usize,
+    /// `sockets` only queues a send, and moves it when it is next polled, which may be long after the call has returned.
+    needs_push: bool,
 }
 
 pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
@@ -76,10 +79,12 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
         staging: vec![0; limits.inject_size.min(len)],
         reading: Vec::new(),
         longest_frame: len,
+        needs_push: nic.provider() == "sockets",
         most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
-    Ok(Box::new(wire))
+    let is_batched = ranks.is_some() && discovery::is_stream(&nic.provider());
+    Ok(if is_batched { Box::new(Batching::new(wire)) } else { Box::new(wire) })
 }
 
 /// Whether an operation was taken. `Again` is no fault.
@@ -101,6 +106,22 @@ impl Ofi {
         let resolved = self.peers.insert(&address[..].into()).map_err(|cause| Fault::new(peer, cause))?;
         self.resolved.resize(self.resolved.len().max(peer as usize + 1), None);
         Ok(*self.resolved[peer as usize].insert(resolved))
+    }
+
+    fn post_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
+        let to = self.resolve(peer)?;
+        if let Some(frame) = self.staging.get_mut(..len) {
+            fill(frame);
+            return taken(peer, on!(&mut self.port, sends => sends.inject(to, frame)));
+        }
+        let Some(mut buffer) = self.idle_sends.pop() else { return Ok(false) };
+        buffer.set_len(len).map_err(|cause| Fault::new(peer, cause))?;
+        fill(&mut buffer);
+        let sent = on!(&mut self.port, sends => sends.send(to, buffer, Token::Send(peer))).map_err(|failed| {
+            self.idle_sends.push(failed.buffer);
+            failed.error
+        });
+        taken(peer, sent)
     }
 
     fn post_receives(&mut self) -> Result<(), Fault> {
@@ -132,19 +153,15 @@ impl Wire for Ofi {
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
-        let to = self.resolve(peer)?;
-        if let Some(frame) = self.staging.get_mut(..len) {
-            fill(frame);
-            return taken(peer, on!(&mut self.port, sends => sends.inject(to, frame)));
+        let sent = self.post_send(peer, len, fill)?;
+        if self.needs_push {
+            on!(&mut self.port, sends => sends.progress()).map_err(|cause| Fault::new(peer, cause))?;
         }
-        let Some(mut buffer) = self.idle_sends.pop() else { return Ok(false) };
-        buffer.set_len(len).map_err(|cause| Fault::new(peer, cause))?;
-        fill(&mut buffer);
-        let sent = on!(&mut self.port, sends => sends.send(to, buffer, Token::Send(peer))).map_err(|failed| {
-            self.idle_sends.push(failed.buffer);
-            failed.error
-        });
-        taken(peer, sent)
+        Ok(sent)
+    }
+
+    fn has_room(&self) -> bool {
+        !self.idle_sends.is_empty()
     }
 
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {

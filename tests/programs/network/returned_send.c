@@ -1,0 +1,20 @@
+/* A short send that has returned needs no further call of its sender's. */
+#include "signalled.h"
+
+int main(void) {
+    sigset_t received = start_with_signals();
+    char data[KIB];
+    for (int bytes = 1; bytes <= KIB; bytes *= 32) {
+        MPI_Barrier(WORLD);
+        if (rank == 0) {
+            fill(data, bytes, bytes);
+            MPI_Send(data, bytes, MPI_BYTE, 1, 0, WORLD);
+            EQUAL(sigtimedwait(&received, NULL, &(struct timespec){20, 0}), SIGUSR1);
+        } else {
+            MPI_Recv(data, bytes, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            CHECK(is_filled(data, bytes, bytes));
+            wake_rank_0();
+        }
+    }
+    return finish();
+}
