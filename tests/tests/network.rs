@@ -69,6 +69,11 @@ fn a_send_that_has_returned_arrives_while_its_sender_computes() {
 }
 
 #[test]
+fn many_long_messages_leave_room_for_short_ones() {
+    Job::new(program("network/many_long.c").build(), 2).over("tcp").run().passes();
+}
+
+#[test]
 fn bursts_are_batched_and_never_wait_for_their_sender() {
     Job::new(program("network/bursts.c").build(), 2).over("tcp").run().passes();
 }

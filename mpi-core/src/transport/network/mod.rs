@@ -10,12 +10,12 @@ mod flow;
 mod frame;
 pub(crate) mod ofi;
 pub(crate) mod portals;
+mod reads;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod wire;
 
-use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +23,7 @@ use std::time::Duration;
 use directory::Directory;
 use flow::Flows;
 use frame::Prefix;
+use reads::Reads;
 use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
@@ -39,13 +40,6 @@ const NAP: Duration = Duration::from_micros(500);
 /// That beside one that can. Some providers need a call now and then for their timers.
 const REST: Duration = Duration::from_millis(20);
 
-struct Read {
-    peer: Peer,
-    key: Box<[u8]>,
-    into: Buffer,
-    token: u32,
-}
-
 pub(crate) struct Network {
     wire: Box<dyn Wire>,
     directory: Directory,
@@ -57,8 +51,7 @@ pub(crate) struct Network {
     piece: usize,
     /// The end of a packet whose first pieces have gone.
     unfinished: Option<(Peer, Header, Vec<u8>)>,
-    /// Those that the wire has had no room for.
-    reads: VecDeque<Read>,
+    reads: Reads,
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
     refused: bool,
     watch: Option<Watch>,
@@ -152,16 +145,11 @@ impl Network {
             bytes.drain(..bytes.len() - left);
             self.unfinished = Some((peer, header, bytes));
         }
-        while let Some(Read { peer, key, into, token }) = self.reads.front() {
-            if !self.wire.start_read(*peer, key, into, *token).unwrap_or_else(|fault| self.fail(fault)) {
-                break;
-            }
-            self.reads.pop_front();
-        }
+        self.reads.start(&mut *self.wire).unwrap_or_else(|fault| self.fail(fault));
     }
 
     fn has_backlog(&self) -> bool {
-        !self.flows.owed.is_empty() || self.unfinished.is_some() || !self.reads.is_empty()
+        !self.flows.owed.is_empty() || self.unfinished.is_some() || self.reads.has_waiting()
     }
 
     /// Arms the wire. `None` if it has work.
@@ -219,7 +207,8 @@ impl Transport for Network {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
-            Event::Read(token) => sink.read_done(token),
+            Event::Read(token) if self.reads.finish_piece(token) => sink.read_done(token),
+            Event::Read(_) => {}
         });
         if self.has_backlog() {
             self.catch_up();
@@ -235,7 +224,7 @@ impl Transport for Network {
         let can = self.wire.can_read(into.len());
         if can {
             self.traffic.received.bytes += into.len() as u64;
-            self.reads.push_back(Read { peer, key: key.into(), into: into.clone(), token });
+            self.reads.push(&*self.wire, peer, key, into, token);
             self.catch_up();
         }
         can

@@ -25,8 +25,16 @@ impl Fault {
 pub(super) enum Event<'a> {
     /// One frame, or a batch of them end to end.
     Frame(&'a [u8]),
-    /// The read with this token is done.
+    /// A read with this token is done.
     Read(u32),
+}
+
+/// A place in memory that a peer has exposed.
+#[derive(Clone, Copy)]
+pub(super) struct Remote<'a> {
+    pub peer: Peer,
+    pub key: &'a [u8],
+    pub offset: usize,
 }
 
 /// Reliable frames, in any order. No call waits for a peer.
@@ -71,13 +79,18 @@ pub(super) trait Wire: Send {
         false
     }
 
+    /// A longer read is faster in pieces of this size.
+    fn best_read(&self) -> usize {
+        usize::MAX
+    }
+
     /// Opens data to the reads of peers, if it can.
     fn expose(&mut self, _data: &Buffer) -> Option<Exposure> {
         None
     }
 
     /// Starts a read that `can_read` has allowed, if there is room now. `into` stays valid until its event.
-    fn start_read(&mut self, peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> Result<bool, Fault> {
-        Err(Fault::new(peer, "this network has no remote reads"))
+    fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<bool, Fault> {
+        Err(Fault::new(from.peer, "this network has no remote reads"))
     }
 }

@@ -14,7 +14,7 @@ use alarm::Alarm;
 use pace::Pace;
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Wire};
+use super::wire::{Event, Fault, Remote, Wire};
 use crate::buffer::Buffer;
 use crate::object::Guarded;
 use crate::transport::{Exposure, Peer, Way};
@@ -136,11 +136,15 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.can_read(len)
     }
 
+    fn best_read(&self) -> usize {
+        self.batch.lock().wire.best_read()
+    }
+
     fn expose(&mut self, data: &Buffer) -> Option<Exposure> {
         self.batch.lock().wire.expose(data)
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> Result<bool, Fault> {
-        self.batch.lock().wire.start_read(peer, key, into, token)
+    fn start_read(&mut self, from: Remote<'_>, into: &Buffer, token: u32) -> Result<bool, Fault> {
+        self.batch.lock().wire.start_read(from, into, token)
     }
 }

@@ -12,11 +12,15 @@ use port::{Port, Token, on};
 
 use super::batch::Batching;
 use super::directory::Directory;
-use super::wire::{Event, Fault, LONGEST_FRAME, Wire};
+use super::wire::{Event, Fault, LONGEST_FRAME, Remote, Wire};
 use crate::buffer::Buffer;
 use crate::transport::{Exposure, Peer};
 
 const SHORTEST_FRAME: usize = 256;
+/// Linux moves data some 30% faster in calls of this size than in calls of several MiB.
+const STREAM_READ: usize = 384 << 10;
+/// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
+const MOST_READS: usize = port::QUEUE / 2;
 
 /// What a wire is opened for.
 #[derive(Clone, Copy)]
@@ -38,9 +42,10 @@ struct Ofi {
     unposted: Vec<ofi_safe::Buffer>,
     /// Where a frame is put together to be injected; as long as one may be.
     staging: Vec<u8>,
-    /// The regions that reads are using, by their tokens.
-    reading: Vec<(u32, RemoteRegion)>,
+    /// The regions that reads are using, by their tokens and offsets.
+    reading: Vec<((u32, usize), RemoteRegion)>,
     most_read: usize,
+    best_read: usize,
     longest_frame: usize,
     /// `sockets` only queues a send, and moves it when it is next polled, which may be long after the call has returned.
     needs_push: bool,
@@ -58,6 +63,7 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
     // Beyond what it injects, rxm has a rendezvous of its own, which would hold a message up while its sender computes.
     let is_rxm = nic.provider().ends_with("ofi_rxm") && limits.inject_size >= 8192;
     let len = len.min(if is_rxm { limits.inject_size } else { limits.max_message_size });
+    let is_stream = discovery::is_stream(&nic.provider());
     let domain = nic.open().map_err(failed)?;
     let peers = domain.address_vector(64).map_err(failed)?;
     let port =
@@ -79,12 +85,12 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
         staging: vec![0; limits.inject_size.min(len)],
         reading: Vec::new(),
         longest_frame: len,
+        best_read: if is_stream { STREAM_READ } else { usize::MAX },
         needs_push: nic.provider() == "sockets",
         most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
-    let is_batched = ranks.is_some() && discovery::is_stream(&nic.provider());
-    Ok(if is_batched { Box::new(Batching::new(wire)) } else { Box::new(wire) })
+    Ok(if is_stream && ranks.is_some() { Box::new(Batching::new(wire)) } else { Box::new(wire) })
 }
 
 /// Whether an operation was taken. `Again` is no fault.
@@ -175,10 +181,11 @@ impl Wire for Ofi {
                     self.unposted.push(done.buffer);
                 }
                 Token::Send(_) => self.idle_sends.push(done.buffer),
-                Token::Read(_, token) => {
+                Token::Read(_, token, offset) => {
+                    let piece = (token, offset);
                     // The user's memory is released before the user hears that it is theirs again.
                     drop(done.buffer);
-                    self.reading.retain(|(each, _)| *each != token);
+                    self.reading.retain(|(each, _)| *each != piece);
                     take(Event::Read(token));
                 }
             },
@@ -186,7 +193,7 @@ impl Wire for Ofi {
                 // No rank sends what does not fit, so it was a stranger's.
                 Token::Receive if error.code() == Some(ofi_safe::Code::TRUNCATED) => self.unposted.push(buffer),
                 Token::Receive => return Err(Fault::new(None, error)),
-                Token::Send(peer) | Token::Read(peer, _) => return Err(Fault::new(peer, error)),
+                Token::Send(peer) | Token::Read(peer, ..) => return Err(Fault::new(peer, error)),
             },
             Some(_) => {}
         }
@@ -205,6 +212,10 @@ impl Wire for Ofi {
         len <= self.most_read
     }
 
+    fn best_read(&self) -> usize {
+        self.best_read
+    }
+
     fn expose(&mut self, data: &Buffer) -> Option<Exposure> {
         let start = NonNull::new(data.address().filter(|_| self.can_read(data.len()))?)?;
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
@@ -213,7 +224,15 @@ impl Wire for Ofi {
         Some(Exposure { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> Result<bool, Fault> {
+    fn start_read(
+        &mut self,
+        Remote { peer, key, offset }: Remote<'_>,
+        into: &Buffer,
+        token: u32,
+    ) -> Result<bool, Fault> {
+        if self.reading.len() >= MOST_READS {
+            return Ok(false);
+        }
         let (from, failed) = (self.resolve(peer)?, |cause: Error| Fault::new(peer, cause));
         let start = into
             .address()
@@ -224,8 +243,8 @@ impl Wire for Ofi {
             let region = reads.remote(from, &key).map_err(failed)?;
             // SAFETY: the receive keeps its buffer, and leaves it alone, until the event of this read.
             let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) }.map_err(failed)?;
-            let started = taken(peer, reads.read(&region, 0, buffer, Token::Read(peer, token)).map_err(Error::from))?;
-            self.reading.extend(started.then_some((token, region)));
+            let started = taken(peer, reads.read(&region, offset, buffer, Token::Read(peer, token, offset)).map_err(Error::from))?;
+            self.reading.extend(started.then_some(((token, offset), region)));
             Ok(started)
         })
     }

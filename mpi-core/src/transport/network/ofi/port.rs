@@ -5,14 +5,15 @@ use ofi_safe::{AddressVector, Domain, Endpoint, Result, RxContext, TxContext, Wa
 use crate::transport::Peer;
 
 /// How many operations an endpoint or a context may have in flight.
-const QUEUE: usize = 256;
+pub(super) const QUEUE: usize = 256;
 
 /// What an operation was for.
 #[derive(Clone, Copy)]
 pub(super) enum Token {
     Receive,
     Send(Peer),
-    Read(Peer, u32),
+    /// With its token and offset.
+    Read(Peer, u32, usize),
 }
 
 #[allow(clippy::large_enum_variant, reason = "a process has one or two")]
