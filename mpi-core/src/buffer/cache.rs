@@ -32,6 +32,17 @@ pub(crate) fn prefetch(address: *const u8) {
     _ = address;
 }
 
+/// How to write lines that another core is to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stores {
+    /// They are in this core's cache.
+    Owned,
+    /// They are taken from the other core's.
+    Claiming,
+    /// They go straight to memory.
+    Bypassing,
+}
+
 const LINE: usize = 64;
 /// How many bytes ahead of their use lines are asked for. The core cannot wait for more at a time.
 const AHEAD: usize = 1024;
@@ -83,4 +94,46 @@ pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
     }
     // SAFETY: the caller's promise passes on.
     unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
+}
+
+/// Copies to memory, without fetching the lines that it overwrites. A later store cannot overtake it.
+///
+/// # Safety
+/// As for [`copy_claiming`].
+pub(super) unsafe fn copy_bypassing(from: *const u8, to: *mut u8, len: usize) {
+    let whole = if cfg!(target_arch = "x86_64") && to.addr().is_multiple_of(LINE) { len / LINE * LINE } else { 0 };
+    #[cfg(target_arch = "x86_64")]
+    if whole > 0 {
+        // SAFETY: it copies the `whole` lines, to aligned addresses, and ends with the fence that such stores need.
+        unsafe {
+            std::arch::asm!(
+                "2:",
+                "movdqu {a}, [{from} + {at}]", "movdqu {b}, [{from} + {at} + 16]",
+                "movdqu {c}, [{from} + {at} + 32]", "movdqu {d}, [{from} + {at} + 48]",
+                "movntdq [{to} + {at}], {a}", "movntdq [{to} + {at} + 16], {b}",
+                "movntdq [{to} + {at} + 32], {c}", "movntdq [{to} + {at} + 48], {d}",
+                "add {at}, 64", "cmp {at}, {whole}", "jb 2b", "sfence",
+                from = in(reg) from, to = in(reg) to, whole = in(reg) whole, at = inout(reg) 0usize => _,
+                a = out(xmm_reg) _, b = out(xmm_reg) _, c = out(xmm_reg) _, d = out(xmm_reg) _, options(nostack),
+            );
+        }
+    }
+    // SAFETY: the rest lies within `len`.
+    unsafe { std::ptr::copy_nonoverlapping(from.add(whole), to.add(whole), len - whole) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_past_the_cache_writes_just_its_bytes_at_any_alignment() {
+        let from: Vec<u8> = (1..=255).collect();
+        for (shift, len) in (0..2 * LINE).flat_map(|shift| [0, 1, 63, 64, 65, 192, 250].map(|len| (shift, len))) {
+            let (mut to, from) = ([0u8; 512], &from[shift % 5..][..len]);
+            // SAFETY: both ranges lie within their arrays.
+            unsafe { copy_bypassing(from.as_ptr(), to[shift..].as_mut_ptr(), len) };
+            assert_eq!(to[..], [&[0; 512][..shift], from, &[0; 512][shift + len..]].concat());
+        }
+    }
 }

@@ -329,20 +329,24 @@ impl Source<'_> {
         unsafe { self.buffer.gather(self.start + start, len, to) }
     }
 
-    /// As [`gather`](Self::gather), for many bytes that another core is to read. It may be known that this core
-    /// `owns` their lines.
+    /// As [`gather`](Self::gather), for many bytes that another core is to read.
     ///
     /// # Safety
     /// `to` is valid for writing `len` bytes.
-    pub unsafe fn gather_long(self, start: usize, len: usize, to: *mut u8, owns: bool) {
+    pub unsafe fn gather_long(self, start: usize, len: usize, to: *mut u8, stores: cache::Stores) {
         assert!(self.start + start + len <= self.buffer.len);
         // SAFETY: the range lies within the buffer, and the caller vouches for `to`.
         unsafe {
-            match self.buffer.address() {
-                Some(base) if owns && len > 4096 => cache::copy_as_string(base.add(self.start + start), to, len),
-                Some(base) => cache::copy_claiming(base.add(self.start + start), to, len, to),
-                None => self.gather(start, len, to),
+            match (self.buffer.address().map(|base| base.add(self.start + start)), stores) {
+                (Some(from), cache::Stores::Owned) if len > 4096 => cache::copy_as_string(from, to, len),
+                (Some(from), cache::Stores::Bypassing) => cache::copy_bypassing(from, to, len),
+                (Some(from), _) => cache::copy_claiming(from, to, len, to),
+                (None, _) => self.gather(start, len, to),
             }
         }
+    }
+
+    pub fn is_in_a_row(self) -> bool {
+        self.buffer.address().is_some()
     }
 }

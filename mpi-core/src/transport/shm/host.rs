@@ -295,7 +295,7 @@ impl Host {
 
     /// The tray that a record names.
     pub(super) fn tray(&self, number: u32) -> Tray {
-        Tray { number, lines: &self.trays[number as usize] }
+        Tray { number, lines: &self.trays[number as usize], warm: 0 }
     }
 
     /// Takes one of a rank's trays that is not in use.

@@ -8,6 +8,7 @@ pub(crate) mod beds;
 pub(crate) mod bell;
 mod cpus;
 mod door;
+mod gauge;
 pub(crate) mod handover;
 pub(crate) mod heap;
 pub(crate) mod host;
@@ -21,6 +22,7 @@ mod tray;
 
 use std::sync::atomic::Ordering::*;
 
+use gauge::{Gauge, WORTH_A_TRIAL};
 use heap::View;
 use host::{Host, Porch};
 pub(crate) use record::INLINE;
@@ -29,6 +31,7 @@ use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, Payload, Peer, Sink, Traffic, Transport};
+use crate::buffer::cache::Stores;
 use crate::buffer::{Buffer, Row, Source};
 
 const EAGER_LIMIT: usize = 64 << 10;
@@ -45,6 +48,7 @@ struct Link {
     /// A ring that is this sender's once the receiver has been told.
     granted: Option<u32>,
     sent: u32,
+    gauge: Gauge,
     readable: Option<bool>,
     /// Set at the first message from its heap.
     heap: Option<Option<View>>,
@@ -113,10 +117,10 @@ impl Shm {
             }
             let ring = host.ring(peer as usize, number as usize);
             let (_, producer) = self.link(peer).private.insert((ring, Producer::default()));
-            return ring.write(producer, header, payload, Carriage { early: true, tray });
+            return ring.write(producer, header, payload, Carriage::new(true, tray, payload.len));
         }
         self.at_inbox(peer, |inbox, producer| {
-            inbox.write(producer, header, payload, Carriage { early: !host.crowded, tray })
+            inbox.write(producer, header, payload, Carriage::new(!host.crowded, tray, payload.len))
         })
     }
 
@@ -148,7 +152,7 @@ impl Shm {
         consumer.release(*ring, lines);
         self.traffic.received.count(len);
         if len >= WORTH_A_TRAY {
-            self.trays.keep(host, tray);
+            self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
         }
     }
 
@@ -192,8 +196,16 @@ impl Transport for Shm {
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
         let tray = (payload.len >= WORTH_A_TRAY).then(|| self.trays.take(self.host, peer as usize)).flatten();
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some((ring, producer)), .. }) => {
-                ring.write(producer, header, payload, Carriage { early: true, tray })
+            Some(Link { private: Some((ring, producer)), gauge, .. }) => {
+                let carriage = Carriage::new(true, tray, payload.len);
+                if payload.len >= WORTH_A_TRIAL && carriage.stores == Stores::Claiming && payload.is_in_a_row() {
+                    gauge.write(payload.len, |bypasses| {
+                        let stores = if bypasses { Stores::Bypassing } else { Stores::Claiming };
+                        ring.write_long(producer, header, payload, Carriage { stores, ..carriage })
+                    })
+                } else {
+                    ring.write(producer, header, payload, carriage)
+                }
             }
             _ => self.send_to_inbox(peer, header, payload, tray),
         };

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use super::ring::{Cells, Producer};
 use super::tray::Tray;
-use crate::buffer::cache::prefetch_for_write;
+use crate::buffer::cache::{Stores, prefetch_for_write};
 use crate::buffer::{Row, Source};
 use crate::transport::{Header, Payload};
 
@@ -21,8 +21,9 @@ pub(crate) const INLINE: usize = 40;
 const BODY: usize = 3;
 /// The word that holds the number of a tray.
 const TRAY: usize = 4;
-/// How much of a payload is written before the consumer hears of it.
+/// How much of a payload is written before the consumer first hears of it, and at most before it hears again.
 const PIECE: usize = 4096;
+const LONGEST_PIECE: usize = 4 * PIECE;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
 const SHORT_LAP: u32 = 512;
 /// In lines: beyond what the consumer's own polling fetches.
@@ -62,6 +63,16 @@ pub(super) struct Carriage {
     /// Whether the consumer may start on it before it is whole.
     pub early: bool,
     pub tray: Option<Tray>,
+    pub stores: Stores,
+}
+
+impl Carriage {
+    /// For a payload of `len` bytes, through the cache.
+    #[inline(always)]
+    pub fn new(early: bool, tray: Option<Tray>, len: usize) -> Self {
+        let is_owned = tray.is_some_and(|tray| len <= 2 * tray.warm);
+        Self { early, tray, stores: if is_owned { Stores::Owned } else { Stores::Claiming } }
+    }
 }
 
 impl Ring {
@@ -125,8 +136,9 @@ impl Ring {
         prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
     }
 
+    /// As `write`, for a payload of more than `INLINE` bytes.
     #[inline(never)]
-    fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
+    pub fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
         let body_lines = payload.len.div_ceil(LINE);
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };
@@ -143,13 +155,13 @@ impl Ring {
         while start < payload.len {
             let len = step.min(payload.len - start);
             // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.
-            unsafe { payload.gather_long(start, len, body.add(start), carriage.tray.is_some()) };
+            unsafe { payload.gather_long(start, len, body.add(start), carriage.stores) };
             head.0[BODY].store((start + len) as u64, Release);
             if start == 0 {
                 producer.publish(self, lines as u32, payload.len as u32 | flag);
             }
-            // A tray fills twice as fast as it empties, and each look of the consumer's holds the producer up.
-            (start, step) = (start + len, if carriage.tray.is_some() { 2 * step } else { step });
+            // Each look of the consumer's holds the producer up, and a tray fills twice as fast as it empties.
+            (start, step) = (start + len, if carriage.tray.is_some() { 2 * step } else { LONGEST_PIECE.min(2 * step) });
         }
         true
     }

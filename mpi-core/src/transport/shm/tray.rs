@@ -10,15 +10,17 @@ use super::host::Host;
 use super::record::{LINE, Line};
 
 /// How many trays the segment has for each rank, and the most that a rank keeps.
-pub(super) const TRAYS_EACH: usize = 8;
+pub(super) const TRAYS_EACH: usize = 16;
 pub(super) const TRAY_LINES: usize = (64 << 10) / LINE;
 /// A shorter payload gains less than it costs to name a tray.
-pub(super) const WORTH_A_TRAY: usize = 2048;
+pub(super) const WORTH_A_TRAY: usize = 2 * LINE;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tray {
     pub number: u32,
     pub lines: &'static [Line; TRAY_LINES],
+    /// How many of its bytes this rank has just read, and so has in its cache.
+    pub warm: usize,
 }
 
 /// The trays that this rank holds.
@@ -26,14 +28,15 @@ pub(super) struct Tray {
 pub(super) struct Trays {
     /// The one that was read last is at the back.
     held: VecDeque<Tray>,
-    /// Whether a long payload has come since the last one went.
-    is_answering: bool,
+    /// How many more long payloads have come than gone of late.
+    unanswered: usize,
 }
 
 impl Trays {
     /// A tray for a long payload to a peer, if there is reason to think that one will come back.
     pub fn take(&mut self, host: &Host, peer: usize) -> Option<Tray> {
-        let is_answering = std::mem::take(&mut self.is_answering);
+        let is_answering = self.unanswered > 0;
+        self.unanswered -= usize::from(is_answering);
         let unused = || host.take_tray(host.index).or_else(|| host.take_tray(peer));
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
     }
@@ -45,7 +48,7 @@ impl Trays {
 
     /// Notes a long payload that has been read, and keeps its tray.
     pub fn keep(&mut self, host: &Host, tray: Option<Tray>) {
-        self.is_answering = true;
+        self.unanswered = TRAYS_EACH.min(self.unanswered + 1);
         self.held.extend(tray);
         if self.held.len() > TRAYS_EACH {
             self.held.pop_front().inspect(|coldest| host.return_tray(coldest.number));

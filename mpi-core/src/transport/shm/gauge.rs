@@ -1,0 +1,87 @@
+//! Finds out by trial whether long payloads reach a peer faster past the caches.
+//!
+//! Between cores that share no cache, as on two dies or sockets, taking a ring's lines back from their reader can cost
+//! six times as much as writing them to memory. Where they share one, it costs less. The topology cannot tell: ranks
+//! may be unbound, and a virtual machine hides where its cores are.
+
+use std::time::Instant;
+
+/// A shorter payload is too quick to time.
+pub(super) const WORTH_A_TRIAL: usize = 4096;
+/// The bytes between two trials. Trying the cache is what can be dear, so that is done less often.
+const BETWEEN_TRIALS: usize = 1 << 20;
+const BETWEEN_DEAR_TRIALS: usize = 16 << 20;
+/// Reading from memory takes longer too, which the sender does not see.
+const LEAST_GAIN: f32 = 2.0;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gauge {
+    bypasses: bool,
+    /// The bytes that have gone since the last trial.
+    sent: usize,
+    /// In the middle of a trial, what a byte has cost in the present way.
+    present: Option<f32>,
+    /// Whether the last trial spoke for the other way. One is not enough, since an interrupt may have hit it.
+    doubts: bool,
+}
+
+impl Gauge {
+    /// Has `write` send `len` bytes, and tells it whether to bypass the cache. It gives false if there is no room.
+    #[inline]
+    pub fn write(&mut self, len: usize, write: impl FnOnce(bool) -> bool) -> bool {
+        let start = self.is_due().then(Instant::now);
+        let written = write(self.next_way());
+        if written {
+            self.note(len, start.map(|start| start.elapsed().as_secs_f32()));
+        }
+        written
+    }
+
+    fn is_due(&self) -> bool {
+        self.doubts || self.sent >= if self.bypasses { BETWEEN_DEAR_TRIALS } else { BETWEEN_TRIALS }
+    }
+
+    fn next_way(&self) -> bool {
+        self.bypasses != self.present.is_some()
+    }
+
+    fn note(&mut self, len: usize, seconds: Option<f32>) {
+        self.sent += len;
+        let Some(cost) = seconds.map(|seconds| seconds / len as f32) else { return };
+        let Some(present) = self.present.replace(cost) else { return };
+        let (cached, bypassed) = if self.bypasses { (cost, present) } else { (present, cost) };
+        let is_wrong = (cached > LEAST_GAIN * bypassed) != self.bypasses;
+        let bypasses = self.bypasses != (is_wrong && self.doubts);
+        *self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 1,000 chunks bypass the cache, which takes one second; `cached` gives the time of the others.
+    fn bypassed(gauge: &mut Gauge, mut cached: impl FnMut() -> f32) -> usize {
+        let send = |_: &u32| {
+            let bypasses = gauge.next_way();
+            gauge.note(64 << 10, gauge.is_due().then(|| if bypasses { 1.0 } else { cached() }));
+            bypasses
+        };
+        (0..1000).filter(send).count()
+    }
+
+    #[test]
+    fn it_follows_a_peer_that_moves_away_and_back() {
+        let mut gauge = Gauge::default();
+        assert!(bypassed(&mut gauge, || 1.5) < 60);
+        assert!(bypassed(&mut gauge, || 6.0) > 970);
+        assert!(bypassed(&mut gauge, || 0.8) < 310);
+        assert!(!gauge.bypasses);
+    }
+
+    #[test]
+    fn a_single_slow_write_changes_nothing() {
+        let mut times = [50.0, 1.0, 1.0].into_iter().cycle();
+        assert!(bypassed(&mut Gauge::default(), || times.next().unwrap()) < 100);
+    }
+}
