@@ -17,8 +17,8 @@ use crate::buffer::Buffer;
 use crate::transport::{Exposure, Peer};
 
 const SHORTEST_FRAME: usize = 256;
-/// Linux moves data some 30% faster in calls of this size than in calls of several MiB.
-const STREAM_READ: usize = 384 << 10;
+/// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
+const STREAM_READ: usize = 768 << 10;
 /// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
 const MOST_READS: usize = port::QUEUE / 2;
 
