@@ -10,6 +10,7 @@ mpi_tests::programs! { "one_host":
 
 mpi_tests::programs! { "progress":
     beside_collectives: on_2;
+    bsend_threads: on_2;
     exclusive_lock: on_4;
     only_bsend: on_2;
     sleeping_thread: on_2;

@@ -3,6 +3,8 @@
 //! The attached buffer is a budget: a message that cannot go at once is copied to memory of our own and counted
 //! against the buffer's size. So the buffer cannot fragment, and needs no room for overhead.
 
+use std::sync::MutexGuard;
+
 use super::send_to;
 use crate::buffer::Buffer;
 use crate::engine::{self, task, wait};
@@ -77,22 +79,26 @@ impl BufferPool {
         self.0.lock().attached.take()
     }
 
+    /// The ledger, once it has room for `len` bytes. It refuses only under the lock under which it has reaped, since
+    /// other threads take room too.
+    fn with_room(&self, len: usize) -> Result<MutexGuard<'_, Ledger>> {
+        let (mut ledger, mut may_move) = (self.0.lock(), true);
+        while !ledger.has_room(len) {
+            let Some(size) = ledger.attached.and_then(|attached| attached.size) else {
+                return Err(error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"));
+            };
+            let free = size.saturating_sub(ledger.used);
+            ensure!(may_move, Buffer, "the message has {len} bytes, but the attached buffer has {free} of {size} free");
+            drop(ledger);
+            may_move = wait::progress();
+            ledger = self.reaped();
+        }
+        Ok(ledger)
+    }
+
     pub(super) fn send(&self, to: Destination, data: &Buffer) -> Result<()> {
         let len = data.len();
-        if !self.0.lock().has_room(len) {
-            while wait::progress() && self.0.lock().attached.is_some() && !self.reaped().has_room(len) {}
-            drop(self.reaped());
-        }
-        let mut ledger = self.0.lock();
-        if !ledger.has_room(len) {
-            return Err(match ledger.attached.and_then(|attached| attached.size) {
-                None => error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"),
-                Some(size) => {
-                    let free = size - ledger.used;
-                    error!(Buffer, "the message has {len} bytes, but the attached buffer has {free} of {size} free")
-                }
-            });
-        }
+        let mut ledger = self.with_room(len)?;
         if engine::with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
             return Ok(());
         }
@@ -107,7 +113,7 @@ impl BufferPool {
         Ok(())
     }
 
-    fn reaped(&self) -> std::sync::MutexGuard<'_, Ledger> {
+    fn reaped(&self) -> MutexGuard<'_, Ledger> {
         let mut ledger = self.0.lock();
         ledger.reap();
         ledger
