@@ -48,8 +48,7 @@ fn ranks_take_turns_under_a_real_cpu_quota() {
         let why = "this machine lets us make no cgroup with a CPU quota, so surroundings.rs tests its files alone";
         return writeln!(io::stderr(), "{why}").unwrap();
     };
-    let enter = format!("echo $$ >'{}/cgroup.procs'", group.0.display());
+    // The group's statistics cannot show that the job was in it, since that may end within one period.
+    let enter = format!("echo $$ >'{0}' && grep -qx $$ '{0}' || exit 97", group.0.join("cgroup.procs").display());
     Job::new(program("surroundings/rationed.c").build(), 2).after("", &enter).run().passes();
-    let statistics = fs::read_to_string(group.0.join("cpu.stat")).unwrap();
-    assert!(!statistics.contains("nr_periods 0\n"), "the job ran outside the group: {statistics}");
 }
