@@ -43,6 +43,9 @@ pub(crate) enum Stores {
     Bypassing,
 }
 
+/// Whether [`Stores::Bypassing`] is more than a plain copy here.
+pub(crate) const CAN_BYPASS: bool = cfg!(target_arch = "x86_64");
+
 const LINE: usize = 64;
 /// How many bytes ahead of their use lines are asked for. The core cannot wait for more at a time.
 const AHEAD: usize = 1024;

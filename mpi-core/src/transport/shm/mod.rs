@@ -12,6 +12,7 @@ mod gauge;
 pub(crate) mod handover;
 pub(crate) mod heap;
 pub(crate) mod host;
+mod lane;
 mod record;
 mod remote;
 mod ring;
@@ -22,16 +23,15 @@ mod tray;
 
 use std::sync::atomic::Ordering::*;
 
-use gauge::{Gauge, WORTH_A_TRIAL};
 use heap::View;
 use host::{Host, Porch};
+use lane::Lane;
 pub(crate) use record::INLINE;
 use record::{Carriage, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, Payload, Peer, Sink, Traffic, Transport};
-use crate::buffer::cache::Stores;
 use crate::buffer::{Buffer, Row, Source};
 
 const EAGER_LIMIT: usize = 64 << 10;
@@ -44,11 +44,10 @@ const IN_A_ROW: u64 = 8;
 /// What a sender knows of one receiver.
 #[derive(Clone, Copy, Default)]
 struct Link {
-    private: Option<(Ring, Producer)>,
+    private: Option<Lane>,
     /// A ring that is this sender's once the receiver has been told.
     granted: Option<u32>,
     sent: u32,
-    gauge: Gauge,
     readable: Option<bool>,
     /// Set at the first message from its heap.
     heap: Option<Option<View>>,
@@ -115,9 +114,8 @@ impl Shm {
             if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
                 return false;
             }
-            let ring = host.ring(peer as usize, number as usize);
-            let (_, producer) = self.link(peer).private.insert((ring, Producer::default()));
-            return ring.write(producer, header, payload, Carriage::new(true, tray, payload.len));
+            let lane = Lane::new(host.ring(peer as usize, number as usize));
+            return self.link(peer).private.insert(lane).write(header, payload, tray);
         }
         self.at_inbox(peer, |inbox, producer| {
             inbox.write(producer, header, payload, Carriage::new(!host.crowded, tray, payload.len))
@@ -128,8 +126,7 @@ impl Shm {
     #[inline(always)]
     pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
         let porch = self.porches.get(peer as usize).filter(|porch| porch.congested.load(Relaxed) == 0)?;
-        let (ring, producer) = self.links.get_mut(peer as usize)?.private.as_mut()?;
-        ring.write_plainly(producer, header, payload)?;
+        self.links.get_mut(peer as usize)?.private.as_mut()?.write_plainly(header, payload)?;
         self.traffic.sent.count(payload.len());
         if porch.bell.is_awaited() {
             self.host.wake(peer as usize);
@@ -196,17 +193,7 @@ impl Transport for Shm {
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
         let tray = (payload.len >= WORTH_A_TRAY).then(|| self.trays.take(self.host, peer as usize)).flatten();
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some((ring, producer)), gauge, .. }) => {
-                let carriage = Carriage::new(true, tray, payload.len);
-                if payload.len >= WORTH_A_TRIAL && carriage.stores == Stores::Claiming && payload.is_in_a_row() {
-                    gauge.write(payload.len, |bypasses| {
-                        let stores = if bypasses { Stores::Bypassing } else { Stores::Claiming };
-                        ring.write_long(producer, header, payload, Carriage { stores, ..carriage })
-                    })
-                } else {
-                    ring.write(producer, header, payload, carriage)
-                }
-            }
+            Some(Link { private: Some(lane), .. }) => lane.write(header, payload, tray),
             _ => self.send_to_inbox(peer, header, payload, tray),
         };
         if sent {

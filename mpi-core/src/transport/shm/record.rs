@@ -138,7 +138,7 @@ impl Ring {
 
     /// As `write`, for a payload of more than `INLINE` bytes.
     #[inline(never)]
-    pub fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
+    fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
         let body_lines = payload.len.div_ceil(LINE);
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };

@@ -32,6 +32,12 @@ struct Batch<W> {
 }
 
 impl<W: Wire> Batch<W> {
+    fn hold(&mut self, len: usize, fill: &mut dyn FnMut(&mut [u8])) {
+        let start = self.frames.len();
+        self.frames.resize(start + len, 0);
+        fill(&mut self.frames[start..]);
+    }
+
     /// True if nothing is held any more.
     #[inline]
     fn flush(&mut self) -> Result<bool, Fault> {
@@ -50,18 +56,24 @@ pub(super) struct Batching<W> {
     /// When the last batch was begun.
     begun: Instant,
     pace: Pace,
+    longest_frame: usize,
 }
 
 impl<W: Wire + 'static> Batching<W> {
     pub fn new(wire: W) -> Self {
+        let longest_frame = wire.longest_frame();
         let batch = Arc::new(Guarded::new(Batch { wire, peer: 0, frames: Vec::new() }));
-        Self { alarm: None, batch, begun: Instant::now(), pace: Pace::default() }
+        Self { alarm: None, batch, begun: Instant::now(), pace: Pace::default(), longest_frame }
     }
 
-    fn start_alarm(batch: &Arc<Guarded<Batch<W>>>) -> Option<Alarm> {
-        let batch = batch.clone();
-        // A fault leaves the frames, so the next call meets it again and reports it.
-        Alarm::new(move || matches!(batch.lock().flush(), Ok(false)).then_some(20 * PATIENCE)).ok()
+    /// Has the batch sent within `PATIENCE` from `now`. False if that cannot be promised.
+    fn set_alarm(alarm: &mut Option<Option<Alarm>>, batch: &Arc<Guarded<Batch<W>>>, now: Instant) -> bool {
+        let start = || {
+            let batch = batch.clone();
+            // A fault leaves the frames, so the next call meets it again and reports it.
+            Alarm::new(move || matches!(batch.lock().flush(), Ok(false)).then_some(20 * PATIENCE)).ok()
+        };
+        alarm.get_or_insert_with(start).as_mut().is_some_and(|alarm| alarm.ring_within(now, PATIENCE))
     }
 }
 
@@ -79,40 +91,35 @@ impl<W: Wire + 'static> Wire for Batching<W> {
     }
 
     fn longest_frame(&self) -> usize {
-        self.batch.lock().wire.longest_frame()
+        self.longest_frame
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
         let (mut batch, now) = (self.batch.lock(), Instant::now());
-        let room = batch.wire.longest_frame();
-        let may_wait = if len <= room / FEWEST_FRAMES {
+        let may_wait = if len <= self.longest_frame / FEWEST_FRAMES {
             self.pace.send(peer, now)
         } else {
             self.pace.end(|| now);
             false
         };
         let is_open = batch.peer == peer && now - self.begun <= self.pace.cost;
-        if !(may_wait && is_open && (1..=room.saturating_sub(len)).contains(&batch.frames.len())) {
-            if !batch.flush()? {
-                return Ok(false);
-            }
-            // An alarm that rings from `now` on waits for the lock, and so finds this frame.
-            let mut set_alarm = || {
-                let alarm = self.alarm.get_or_insert_with(|| Self::start_alarm(&self.batch));
-                alarm.as_mut().is_some_and(|alarm| alarm.ring_within(now, PATIENCE))
-            };
-            if !(may_wait && batch.wire.has_room() && set_alarm()) {
-                let (sent, end) = (batch.wire.try_send(peer, len, fill)?, Instant::now());
-                self.pace.sent(end, sent.then(|| end - now));
-                return Ok(sent);
-            }
+        if may_wait && is_open && (1..=self.longest_frame - len).contains(&batch.frames.len()) {
+            batch.hold(len, fill);
+            return Ok(true);
+        }
+        if !batch.flush()? {
+            return Ok(false);
+        }
+        // An alarm that rings from `now` on waits for the lock, and so finds this frame.
+        if may_wait && batch.wire.has_room() && Self::set_alarm(&mut self.alarm, &self.batch, now) {
             (batch.peer, self.begun) = (peer, Instant::now());
             self.pace.sent(self.begun, None);
+            batch.hold(len, fill);
+            return Ok(true);
         }
-        let start = batch.frames.len();
-        batch.frames.resize(start + len, 0);
-        fill(&mut batch.frames[start..]);
-        Ok(true)
+        let (sent, end) = (batch.wire.try_send(peer, len, fill)?, Instant::now());
+        self.pace.sent(end, sent.then(|| end - now));
+        Ok(sent)
     }
 
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {

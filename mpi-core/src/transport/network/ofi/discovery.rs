@@ -22,6 +22,11 @@ pub(super) fn is_stream(provider: &str) -> bool {
     ["tcp", "net"].contains(&core_of(provider))
 }
 
+/// Whether a provider only queues a send, and moves it when it is next polled: maybe long after the call has returned.
+pub(super) fn needs_push(provider: &str) -> bool {
+    provider == "sockets"
+}
+
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
 }

@@ -47,7 +47,6 @@ struct Ofi {
     most_read: usize,
     best_read: usize,
     longest_frame: usize,
-    /// `sockets` only queues a send, and moves it when it is next polled, which may be long after the call has returned.
     needs_push: bool,
 }
 
@@ -86,7 +85,7 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
         reading: Vec::new(),
         longest_frame: len,
         best_read: if is_stream { STREAM_READ } else { usize::MAX },
-        needs_push: nic.provider() == "sockets",
+        needs_push: discovery::needs_push(&nic.provider()),
         most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
