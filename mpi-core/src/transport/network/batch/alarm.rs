@@ -48,12 +48,12 @@ impl Alarm {
         Ok(Self { timer, thread: Some(thread), due: None })
     }
 
-    /// Makes it ring between `now` and `time` from now. False if it will not.
+    /// Makes it ring between `soonest` and `latest` from `now`. False if it will not.
     ///
     /// In a virtual machine, setting or clearing a timer costs as much as a send, so one that is set is used again.
-    pub fn ring_within(&mut self, now: Instant, time: Duration) -> bool {
-        if self.due.is_none_or(|due| due < now + time / 4) {
-            self.due = self.timer.set(time).then_some(now + time);
+    pub fn ring_between(&mut self, now: Instant, soonest: Duration, latest: Duration) -> bool {
+        if self.due.is_none_or(|due| due < now + soonest) {
+            self.due = self.timer.set(latest).then_some(now + latest);
         }
         self.due.is_some()
     }

@@ -1,7 +1,7 @@
 //! Joins the short frames of a burst into one, for a wire on which each send is a system call.
 //!
-//! A frame is held only where the program's earlier bursts foretell more calls at once, and then for about as long as
-//! one send takes. If the program computes instead, a thread sends the batch, so it never waits for a call of MPI.
+//! A frame is held only where the program's earlier bursts foretell more calls at once, and then for no longer than
+//! batches have gained. If the program computes instead, a thread sends the batch, so it never waits for a call of MPI.
 
 mod alarm;
 mod pace;
@@ -20,7 +20,9 @@ use crate::object::Guarded;
 use crate::transport::{Exposure, Peer, Way};
 
 /// How long a batch waits for a program that has not gone on as foretold.
-const PATIENCE: Duration = Duration::from_micros(50);
+const PATIENCE: Duration = Duration::from_micros(75);
+/// The longest that a batch takes in frames. That leaves time to send it before the alarm rings.
+const LONGEST_OPEN: Duration = Duration::from_micros(25);
 /// A batch has room for at least so many frames.
 const FEWEST_FRAMES: usize = 8;
 
@@ -53,8 +55,8 @@ pub(super) struct Batching<W> {
     /// From the first batch on; `Some(None)` if it could not be made.
     alarm: Option<Option<Alarm>>,
     batch: Arc<Guarded<Batch<W>>>,
-    /// When the last batch was begun.
-    begun: Instant,
+    /// Until when the last batch takes in frames.
+    closes: Instant,
     pace: Pace,
     longest_frame: usize,
 }
@@ -63,17 +65,19 @@ impl<W: Wire + 'static> Batching<W> {
     pub fn new(wire: W) -> Self {
         let longest_frame = wire.longest_frame();
         let batch = Arc::new(Guarded::new(Batch { wire, peer: 0, frames: Vec::new() }));
-        Self { alarm: None, batch, begun: Instant::now(), pace: Pace::default(), longest_frame }
+        Self { alarm: None, batch, closes: Instant::now(), pace: Pace::default(), longest_frame }
     }
 
-    /// Has the batch sent within `PATIENCE` from `now`. False if that cannot be promised.
-    fn set_alarm(alarm: &mut Option<Option<Alarm>>, batch: &Arc<Guarded<Batch<W>>>, now: Instant) -> bool {
+    /// Sets the alarm for a new batch, and gives the time until which that takes in frames.
+    fn open(alarm: &mut Option<Option<Alarm>>, batch: &Arc<Guarded<Batch<W>>>, pace: &Pace) -> Option<Instant> {
         let start = || {
             let batch = batch.clone();
             // A fault leaves the frames, so the next call meets it again and reports it.
             Alarm::new(move || matches!(batch.lock().flush(), Ok(false)).then_some(20 * PATIENCE)).ok()
         };
-        alarm.get_or_insert_with(start).as_mut().is_some_and(|alarm| alarm.ring_within(now, PATIENCE))
+        let (alarm, open) = (alarm.get_or_insert_with(start).as_mut()?, pace.slack().min(LONGEST_OPEN));
+        // Ringing takes the program's core for as long as several sends, so it must not happen within a burst.
+        alarm.ring_between(Instant::now(), open + 2 * pace.cost, PATIENCE).then(|| Instant::now() + open)
     }
 }
 
@@ -102,7 +106,7 @@ impl<W: Wire + 'static> Wire for Batching<W> {
             self.pace.end(|| now);
             false
         };
-        let is_open = batch.peer == peer && now - self.begun <= self.pace.cost;
+        let is_open = batch.peer == peer && now <= self.closes;
         if may_wait && is_open && (1..=self.longest_frame - len).contains(&batch.frames.len()) {
             batch.hold(len, fill);
             return Ok(true);
@@ -110,10 +114,13 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         if !batch.flush()? {
             return Ok(false);
         }
-        // An alarm that rings from `now` on waits for the lock, and so finds this frame.
-        if may_wait && batch.wire.has_room() && Self::set_alarm(&mut self.alarm, &self.batch, now) {
-            (batch.peer, self.begun) = (peer, Instant::now());
-            self.pace.sent(self.begun, None);
+        // An alarm that rings from here on waits for the lock, and so finds this frame.
+        if may_wait
+            && batch.wire.has_room()
+            && let Some(closes) = Self::open(&mut self.alarm, &self.batch, &self.pace)
+        {
+            (batch.peer, self.closes) = (peer, closes);
+            self.pace.sent(Instant::now(), None);
             batch.hold(len, fill);
             return Ok(true);
         }

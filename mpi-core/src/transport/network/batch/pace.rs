@@ -12,14 +12,23 @@ const WORTHWHILE: u32 = 8;
 const TRUSTED: u32 = 8;
 /// An interrupt looks like such a burst, and must not use up all the trust.
 const MOST_TRUST: u32 = 3 * TRUSTED;
+/// The most slack that a burst gains, in sends.
+const MOST_SLACK: u32 = 8;
 /// A send that takes longer has lost its core.
 const MOST_COST: Duration = Duration::from_micros(20);
 
-/// Short sends to one peer, each within the cost of a send of the one before.
+/// Short sends to one peer, each within the slack of those before.
 struct Burst {
     peer: Peer,
     sends: u32,
     last: Instant,
+}
+
+impl Burst {
+    /// Half of what its sends take on their own. Batches gain at least that, so a frame may lose it and not be late.
+    fn slack(&self, cost: Duration) -> Duration {
+        cost * (self.sends / 2).clamp(1, MOST_SLACK)
+    }
 }
 
 #[derive(Default)]
@@ -33,12 +42,17 @@ pub(super) struct Pace {
 impl Pace {
     /// Notes a short send. True if it may wait for the next.
     pub fn send(&mut self, peer: Peer, now: Instant) -> bool {
-        if self.burst.as_ref().is_some_and(|burst| burst.peer != peer || now - burst.last > self.cost) {
+        if self.burst.as_ref().is_some_and(|burst| burst.peer != peer || now - burst.last > burst.slack(self.cost)) {
             self.end(|| now);
         }
         let burst = self.burst.get_or_insert(Burst { peer, sends: 0, last: now });
         (burst.sends, burst.last) = (burst.sends.saturating_add(1), now);
         burst.sends > LEAD && self.trust >= TRUSTED
+    }
+
+    /// How long the frame of the last send may wait for more.
+    pub fn slack(&self) -> Duration {
+        self.burst.as_ref().map_or(Duration::ZERO, |burst| burst.slack(self.cost))
     }
 
     /// Notes that the send has kept the library busy until now, and what it has `cost` if it went on its own.
@@ -51,7 +65,7 @@ impl Pace {
     #[inline]
     pub fn end(&mut self, now: impl FnOnce() -> Instant) {
         self.trust = match self.burst.take().filter(|burst| burst.sends > LEAD) {
-            Some(burst) if now() - burst.last > self.cost => self.trust.saturating_sub(TRUSTED),
+            Some(burst) if now() - burst.last > burst.slack(self.cost) => self.trust.saturating_sub(TRUSTED),
             Some(burst) if burst.sends < WORTHWHILE => self.trust.saturating_sub(1),
             Some(_) => MOST_TRUST.min(self.trust + 1),
             None => self.trust,
@@ -91,6 +105,11 @@ mod tests {
         for pattern in [&[(10, 100)][..], &[(10, 1), (10, 1), (10, 100)], &[(1, 1), (2, 1), (7, 1)]] {
             assert_eq!(held(pattern.repeat(100)).iter().sum::<usize>(), 0);
         }
+    }
+
+    #[test]
+    fn interrupts_that_cost_less_than_batches_gain_do_not_prevent_them() {
+        assert_eq!(held([(64, 1), (64, 1), (64, 1), (64, 30)].repeat(3))[8..], [62; 4]);
     }
 
     #[test]
