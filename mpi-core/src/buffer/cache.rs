@@ -81,12 +81,14 @@ pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, cla
 /// Copies a long run by a string move, which need not read the lines that it overwrites. `memcpy` turns to one only for
 /// longer runs than a ring's pieces are.
 ///
+/// Some of AMD's processors take ten times as long for it unless the two runs are aligned alike, so others get a loop.
+///
 /// # Safety
 /// As for [`copy_claiming`].
 #[inline]
 pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("ermsb") {
+    if from.addr() % LINE == to.addr() % LINE && is_x86_feature_detected!("ermsb") {
         // SAFETY: it copies `len` bytes upwards, since the ABI keeps the direction flag clear.
         return unsafe {
             std::arch::asm!(
@@ -96,7 +98,7 @@ pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
         };
     }
     // SAFETY: the caller's promise passes on.
-    unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
+    unsafe { copy_claiming(from, to, len, to) }
 }
 
 /// Copies to memory, without fetching the lines that it overwrites. A later store cannot overtake it.
