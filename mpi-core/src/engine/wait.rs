@@ -19,7 +19,9 @@ const YIELD_CROWDED: Duration = Duration::from_micros(500);
 /// How long to poll between announcing a sleep and sleeping; see `sync::waker_fence`.
 const DROWSY: Duration = Duration::from_micros(20);
 /// How long a matched sender may keep silent before its data is fetched from it.
-const ABSENT: Duration = Duration::from_micros(30);
+const ABSENT_ROOMY: Duration = Duration::from_micros(30);
+/// The same where it may just be waiting for its turn at a CPU. That is less than `YIELD_CROWDED`.
+const ABSENT_CROWDED: Duration = Duration::from_micros(300);
 
 /// A yield that takes this long has gone to some other program, which keeps the CPU for a whole time slice. A rank
 /// that sleeps gets it back sooner, so the next waits do that at once.
@@ -177,6 +179,8 @@ impl Idle {
             Stage::Drowsy(announcement, Instant::now())
         };
         let fetch = || with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
+        let (absent, yielding) =
+            if host.crowded { (ABSENT_CROWDED, YIELD_CROWDED) } else { (ABSENT_ROOMY, YIELD_ROOMY) };
         let stage = match self.stage {
             Stage::Busy if SLOW_YIELDS.load(Relaxed) > 0 => {
                 SLOW_YIELDS.store(SLOW_YIELDS.load(Relaxed).saturating_sub(1), Relaxed);
@@ -184,10 +188,8 @@ impl Idle {
             }
             Stage::Busy => Stage::Yielding(now),
             Stage::Drowsy(_, since) if now - since <= DROWSY && SLOW_YIELDS.load(Relaxed) > 0 => return self.stage,
-            Stage::Yielding(since) if now - since > ABSENT && fetch() => return Stage::Busy,
-            Stage::Yielding(since) if now - since > if host.crowded { YIELD_CROWDED } else { YIELD_ROOMY } => {
-                return announce();
-            }
+            Stage::Yielding(since) if now - since > absent && fetch() => return Stage::Busy,
+            Stage::Yielding(since) if now - since > yielding => return announce(),
             Stage::Woken => {
                 self.vigil.get_or_insert(Vigil::begin(now)).keep(now);
                 return announce();
@@ -215,8 +217,15 @@ impl Idle {
 /// change sooner than [`until`] would.
 #[inline(always)]
 pub(crate) fn glance<T>(ready: impl Fn() -> Option<T>) -> Option<T> {
-    let polls = if crate::runtime::job().host.crowded { 1 } else { 512 };
-    (0..polls).find_map(|_| ready())
+    let polls = if crate::runtime::job().host.crowded { 0 } else { 128 };
+    for _ in 0..polls {
+        if let Some(value) = ready() {
+            return Some(value);
+        }
+        // Looks in close succession take the line away from the rank that is about to write it.
+        std::hint::spin_loop();
+    }
+    ready()
 }
 
 /// For a call that waits for nothing, and that a program may yet poll with: makes progress, or gives way.

@@ -22,14 +22,11 @@ pub(super) const RINGS: usize = 16;
 /// How many sends of one rank can be cancelled or fetched with no help from the other side.
 pub(crate) const CLAIMS: usize = 16384;
 
-const ROOMY: u32 = 1;
-const CROWDED: u32 = 2;
-
 shared_struct! {
     struct Common {
         /// How many ranks have mapped the segment.
         attached: AtomicU32,
-        /// Zero until all have.
+        /// Zero until all have, and then how many of them share a CPU at most.
         verdict: AtomicU32,
         /// The CPUs that any of them may run on.
         cpus: [AtomicU64; cpus::MASK_WORDS],
@@ -87,6 +84,8 @@ pub(crate) struct Host {
     pub index: usize,
     /// Whether there are more ranks than CPUs, so that a rank that spins keeps another from running.
     pub crowded: bool,
+    /// Whether more than two share each CPU, so that a given rank is seldom running.
+    pub packed: bool,
     common: &'static Common,
     pub(super) porches: &'static [Porch],
     pub(super) slots: &'static [Slot],
@@ -124,6 +123,7 @@ impl Carver {
         Some(Host {
             index,
             crowded: false,
+            packed: false,
             common,
             porches,
             slots,
@@ -177,8 +177,8 @@ impl Host {
         publish(&offer.name.to_bytes())?;
         let quota = cpus::quota().unwrap_or(u32::MAX);
         offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
-        host.crowded = ranks > host.cpus().min(quota) as usize;
-        common.verdict.store(if host.crowded { CROWDED } else { ROOMY }, Release);
+        common.verdict.store((ranks as u32).div_ceil(host.cpus().min(quota).max(1)), Release);
+        host.heed_verdict();
         sync::wake_all(&common.verdict);
         Ok(host)
     }
@@ -193,8 +193,13 @@ impl Host {
         while host.common.verdict.load(Acquire) == 0 {
             sync::wait(&host.common.verdict, 0, host.longest_sleep());
         }
-        host.crowded = host.common.verdict.load(Relaxed) == CROWDED;
+        host.heed_verdict();
         Ok(host)
+    }
+
+    fn heed_verdict(&mut self) {
+        let ranks_per_cpu = self.common.verdict.load(Relaxed);
+        (self.crowded, self.packed) = (ranks_per_cpu > 1, ranks_per_cpu > 2);
     }
 
     pub fn ranks(&self) -> usize {

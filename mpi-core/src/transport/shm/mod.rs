@@ -256,7 +256,7 @@ impl Transport for Shm {
     }
 
     fn prefers_pull(&mut self, peer: Peer) -> bool {
-        (self.host.crowded || peer as usize == self.host.index) && self.can_pull(peer)
+        (self.host.packed || peer as usize == self.host.index) && self.can_pull(peer)
     }
 
     fn can_pull(&mut self, peer: Peer) -> bool {
