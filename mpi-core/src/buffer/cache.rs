@@ -64,7 +64,9 @@ pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, cla
             (0..len.min(AHEAD)).step_by(LINE).for_each(|at| prefetch_for_write(claimed.wrapping_add(at)));
             // SAFETY: each line ends within `len`.
             let copy = |at: usize| unsafe { to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read()) };
-            for at in (0..len - LINE).step_by(LINE) {
+            // Stores that straddle two lines are the slower kind, and `malloc` does not align to lines.
+            copy(0);
+            for at in (LINE - to.addr() % LINE..len - LINE).step_by(LINE) {
                 prefetch_for_write(claimed.wrapping_add((at + AHEAD).min(len - 1)));
                 copy(at);
             }
@@ -132,13 +134,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_copy_past_the_cache_writes_just_its_bytes_at_any_alignment() {
-        let from: Vec<u8> = (1..=255).collect();
-        for (shift, len) in (0..2 * LINE).flat_map(|shift| [0, 1, 63, 64, 65, 192, 250].map(|len| (shift, len))) {
-            let (mut to, from) = ([0u8; 512], &from[shift % 5..][..len]);
-            // SAFETY: both ranges lie within their arrays.
-            unsafe { copy_bypassing(from.as_ptr(), to[shift..].as_mut_ptr(), len) };
-            assert_eq!(to[..], [&[0; 512][..shift], from, &[0; 512][shift + len..]].concat());
+    fn each_copy_writes_just_its_bytes_at_any_alignment() {
+        const LENGTHS: [usize; 10] = [0, 1, 63, 64, 65, 192, 250, 256, 257, 1500];
+        let from: Vec<u8> = (1..=251).cycle().take(2048).collect();
+        // SAFETY: the caller's promise passes on.
+        let claiming: unsafe fn(*const u8, *mut u8, usize) =
+            |from, to, len| unsafe { copy_claiming(from, to, len, to) };
+        for copy in [claiming, copy_as_string, copy_bypassing] {
+            for (shift, len) in (0..2 * LINE).flat_map(|shift| LENGTHS.map(|len| (shift, len))) {
+                let (mut to, from) = ([0u8; 2048], &from[shift % 5..][..len]);
+                // SAFETY: both ranges lie within their arrays.
+                unsafe { copy(from.as_ptr(), to[shift..].as_mut_ptr(), len) };
+                assert_eq!(to[..], [&[0; 2048][..shift], from, &[0; 2048][shift + len..]].concat());
+            }
         }
     }
 }

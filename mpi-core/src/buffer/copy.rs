@@ -60,7 +60,10 @@ pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, row:
             2 => copy_blocks::<INWARD, 2>(first, run, row),
             4 => copy_blocks::<INWARD, 4>(first, run, row),
             8 => copy_blocks::<INWARD, 8>(first, run, row),
+            12 => copy_blocks::<INWARD, 12>(first, run, row),
             16 => copy_blocks::<INWARD, 16>(first, run, row),
+            24 => copy_blocks::<INWARD, 24>(first, run, row),
+            32 => copy_blocks::<INWARD, 32>(first, run, row),
             _ => copy_blocks::<INWARD, 0>(first, run, row),
         }
     }
