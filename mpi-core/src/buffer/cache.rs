@@ -61,7 +61,7 @@ pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, cla
         #[target_feature(enable = "avx")]
         unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
             type Line = std::mem::MaybeUninit<[u8; LINE]>;
-            (0..len.min(AHEAD)).step_by(LINE).for_each(|at| prefetch_for_write(claimed.wrapping_add(at)));
+            (0..len.min(AHEAD + LINE)).step_by(LINE).for_each(|at| prefetch_for_write(claimed.wrapping_add(at)));
             // SAFETY: each line ends within `len`.
             let copy = |at: usize| unsafe { to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read()) };
             // Stores that straddle two lines are the slower kind, and `malloc` does not align to lines.
