@@ -72,8 +72,10 @@ fn length() -> impl Strategy<Value = u64> {
 
 fn step() -> impl Strategy<Value = Step> {
     let header = (0..8u64, length(), word()).prop_map(|(kind, rest, second)| [kind | rest << 3, second]);
-    let offer = (word(), word(), length(), length())
-        .prop_map(|words| <[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened().to_vec());
+    let offer = ((word(), word(), length(), length()), any::<bool>()).prop_map(|(words, encloses)| {
+        let enclosure = vec![1; if encloses { words.2.min(300) as usize } else { 0 }];
+        [<[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened(), &enclosure].concat()
+    });
     prop_oneof![
         1 => (0..200usize).prop_map(Step::Send),
         2 => (0..200usize).prop_map(Step::Receive),
@@ -136,11 +138,11 @@ proptest! {
     }
 
     #[test]
-    fn an_offer_is_refused_or_keeps_its_length_and_key(bytes in vec(any::<u8>(), 0..300)) {
+    fn an_offer_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000)) {
         let decoded = Offer::decode(&&bytes[..]);
-        prop_assert_eq!(decoded.is_some(), (32..=256).contains(&bytes.len()));
-        if let Some((offer, key)) = decoded {
-            prop_assert_eq!((&offer.encode()[16..], &*key), (&bytes[16..32], &bytes[32..]));
+        prop_assert_eq!(decoded.is_some(), (32..=32 + Offer::LONGEST_ENCLOSURE).contains(&bytes.len()));
+        if let Some((offer, enclosure)) = decoded {
+            prop_assert_eq!(&offer.encode(&enclosure)[16..], &bytes[16..]);
         }
     }
 }

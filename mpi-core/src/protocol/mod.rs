@@ -101,10 +101,12 @@ impl Protocol {
 
     #[inline(always)]
     fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Offer) -> Option<Offer>) {
-        let offer = || Offer::decode(payload).and_then(|(offer, key)| Some((vet(offer)?, key)));
+        let offer = || Offer::decode(payload).and_then(|(offer, rest)| Some((vet(offer)?, rest)));
         match Packet::decode(header) {
             Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
-            Some(Packet::Offer(envelope)) => offer().into_iter().for_each(|(it, key)| self.on_offer(envelope, it, key)),
+            Some(Packet::Offer(envelope)) => {
+                offer().into_iter().for_each(|(it, rest)| self.on_offer(envelope, it, rest))
+            }
             Some(Packet::Withdraw(envelope)) => offer().into_iter().for_each(|(it, _)| self.on_withdraw(envelope, it)),
             Some(Packet::Accept { send, receive, len }) => self.on_accept(send, receive, len),
             Some(Packet::Chunk { receive, start }) => self.on_chunk(receive, start, payload),

@@ -23,7 +23,7 @@ pub(crate) struct Arrival(Body);
 enum Body {
     Short(u8, [u8; SHORT]),
     Long(Box<[u8]>),
-    /// With the key to read it by, if there is one.
+    /// With its enclosure.
     Offered(Offer, Box<[u8]>),
 }
 
@@ -56,9 +56,12 @@ impl Arrival {
         }
     }
 
-    /// What it counts for in flow control. Offers count for nothing, since refusing them could deadlock.
+    /// What it counts for in flow control. Bare offers count for nothing, since refusing them could deadlock.
     fn weight(&self) -> usize {
-        if matches!(self.0, Body::Offered(..)) { 0 } else { OVERHEAD + self.len() }
+        match &self.0 {
+            Body::Offered(_, enclosure) => enclosure.len(),
+            _ => OVERHEAD + self.len(),
+        }
     }
 }
 
@@ -66,7 +69,7 @@ impl Arrival {
 pub(crate) struct Incoming {
     pub(super) envelope: Envelope,
     offer: Offer,
-    key: Box<[u8]>,
+    enclosure: Box<[u8]>,
     target: Target,
     received: usize,
 }
@@ -138,12 +141,12 @@ impl Protocol {
         self.matcher.keep(envelope, arrival);
     }
 
-    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, key: Box<[u8]>) {
+    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, enclosure: Box<[u8]>) {
         match self.matcher.find_receive(envelope) {
-            None => self.keep(envelope, Arrival(Body::Offered(offer, key))),
+            None => self.keep(envelope, Arrival(Body::Offered(offer, enclosure))),
             Some(posting) if self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming { envelope, offer, key, target, received: 0 });
+                self.begin_transfer(request, Incoming { envelope, offer, enclosure, target, received: 0 });
             }
             Some(_) => {}
         }
@@ -186,9 +189,18 @@ impl Protocol {
         for request in matched.drain(..) {
             let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
             let (offer, len) = (incoming.offer, incoming.wanted());
+            if incoming.enclosure.len() == offer.len {
+                incoming.target.take(0, &&incoming.enclosure[..]);
+                self.on_fetched(request);
+                self.job.host.wake_own();
+                continue;
+            }
             let in_a_row = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
-            let into = (len > 0 && in_a_row && !incoming.key.is_empty()).then(|| incoming.target.buffer.slice(0, len));
-            if into.is_some_and(|into| transport.start_read(offer.sender, &incoming.key, &into, request.to_bits())) {
+            let into =
+                (len > 0 && in_a_row && !incoming.enclosure.is_empty()).then(|| incoming.target.buffer.slice(0, len));
+            if into
+                .is_some_and(|into| transport.start_read(offer.sender, &incoming.enclosure, &into, request.to_bits()))
+            {
                 continue;
             }
             let take = |bytes: &[u8]| incoming.target.take(0, &bytes);
@@ -335,9 +347,9 @@ impl Protocol {
         match &arrival.0 {
             Body::Short(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
             Body::Long(bytes) => target.take(0, &&bytes[..]),
-            Body::Offered(offer, key) => {
-                let (offer, key) = (*offer, key.clone());
-                self.begin_transfer(request, Incoming { envelope, offer, key, target, received: 0 });
+            Body::Offered(offer, enclosure) => {
+                let (offer, enclosure) = (*offer, enclosure.clone());
+                self.begin_transfer(request, Incoming { envelope, offer, enclosure, target, received: 0 });
                 self.tend(transport);
                 return;
             }

@@ -18,6 +18,8 @@ use crate::transport::{Exposure, Peer, Transport};
 const BACKWARD_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.
 const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
+/// Within a host, longer data costs more to copy into an offer and out of it than the crossings that this saves.
+const ENCLOSED_NEAR: usize = 256;
 
 /// Where a message goes: the process, and the envelope as that process will see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +65,18 @@ impl Outgoing {
         let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
         Offer { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
     }
+
+    /// Sends the offer, if there is room. Enclosing short data saves two of the three crossings that it would take.
+    fn try_offer(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
+        let (Destination { peer, envelope }, len) = (self.to, self.data.len());
+        let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Offer::LONGEST_ENCLOSURE };
+        let encloses = len <= most && transport.eager_limit(peer).is_some();
+        let data = encloses.then(|| self.data.to_vec().ok()).flatten();
+        self.exposure = self.exposure.take().or_else(|| transport.expose(peer, &self.data));
+        let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
+        let bytes = self.offer(job, send).encode(enclosure.unwrap_or_default());
+        transport.try_send(peer, Packet::Offer(envelope).encode(), Lent::new(&bytes).source())
+    }
 }
 
 #[inline(always)]
@@ -71,8 +85,8 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
     Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
 }
 
-fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>, key: &[u8]) -> bool {
-    let bytes = offer.map_or(Vec::new(), |offer| [&offer.encode(), key].concat());
+fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>) -> bool {
+    let bytes = offer.map_or(Vec::new(), |offer| offer.encode(&[]));
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -142,7 +156,7 @@ impl Protocol {
                     continue;
                 }
                 Some(Item::Send(request)) => self.advance(transport, request),
-                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer, &[]) => Attempt::Done,
+                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer) => Attempt::Done,
                 Some(Item::Control(..)) => Attempt::NoRoom,
             };
             moved |= !matches!(attempt, Attempt::NoRoom);
@@ -166,10 +180,7 @@ impl Protocol {
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
                     send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
-                    send.exposure = send.exposure.take().or_else(|| transport.expose(send.to.peer, &send.data));
-                    let key = send.exposure.as_ref().map_or(&[][..], |exposure| &exposure.key);
-                    let offer = send.offer(self.job, request);
-                    if !try_control(transport, send.to.peer, Packet::Offer(send.to.envelope), Some(offer), key) {
+                    if !send.try_offer(transport, self.job, request) {
                         return Attempt::NoRoom;
                     }
                     send.step = Step::Offered;

@@ -1,7 +1,8 @@
 //! The packets of the point-to-point protocol.
 //!
 //! A short message goes at once, as `Eager`. Any other is announced by an `Offer`. Its receiver then answers `Accept`
-//! and gets the data as `Chunk`s, or fetches the data itself and answers `Taken`.
+//! and gets the data as `Chunk`s, or fetches the data itself and answers `Taken`. A synchronous send is an offer even if
+//! it is short, and then has its data enclosed.
 
 use super::claim::Ticket;
 use crate::matching::Envelope;
@@ -12,7 +13,7 @@ use crate::transport::{Header, Payload, Peer};
 pub(super) enum Packet {
     /// The payload is the message.
     Eager(Envelope),
-    /// The payload is an [`Offer`].
+    /// The payload is an [`Offer`] and its enclosure.
     Offer(Envelope),
     /// The sender takes back the [`Offer`] in the payload, if it is not yet matched.
     Withdraw(Envelope),
@@ -96,26 +97,33 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub fn encode(&self) -> [u8; 32] {
+    const BYTES: usize = 32;
+    /// What may follow an offer in its packet: its data, if that is just as long, or else the key to read that by.
+    pub const LONGEST_ENCLOSURE: usize = 4096;
+
+    pub fn encode(&self, enclosure: &[u8]) -> Vec<u8> {
         let words = [
             u64::from(self.sender) | u64::from(self.send.to_bits()) << 32,
             self.ticket.map_or(0, Ticket::to_bits),
             self.len as u64,
             self.address,
         ];
-        std::array::from_fn(|index| words[index / 8].to_le_bytes()[index % 8])
+        [words.map(u64::to_le_bytes).as_flattened(), enclosure].concat()
     }
 
-    /// The offer, and the key that follows it if its data is exposed to reads.
+    /// The offer and its enclosure.
     pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
-        let mut words = [[0; 8]; 32];
-        if !(32..=size_of_val(&words)).contains(&payload.len()) {
-            return None;
-        }
-        payload.for_each_piece(|start, piece| words.as_flattened_mut()[start..][..piece.len()].copy_from_slice(piece));
-        let [who, ticket, len, address] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
+        let enclosed = payload.len().checked_sub(Self::BYTES).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
+        let (mut words, mut enclosure) = ([[0; 8]; Self::BYTES / 8], Vec::with_capacity(enclosed));
+        payload.for_each_piece(|start, piece| {
+            let unfilled = words.as_flattened_mut().get_mut(start..).unwrap_or_default();
+            let (own, rest) = piece.split_at(unfilled.len().min(piece.len()));
+            unfilled[..own.len()].copy_from_slice(own);
+            enclosure.extend_from_slice(rest);
+        });
+        let [who, ticket, len, address] = words.map(u64::from_le_bytes);
         let send = Request::from_bits((who >> 32) as u32);
         let offer = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
-        Some((offer, words.as_flattened()[32..payload.len()].into()))
+        Some((offer, enclosure.into()))
     }
 }

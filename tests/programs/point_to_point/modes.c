@@ -55,8 +55,8 @@ static void unexpected(int mode, int bytes, int tag) {
 }
 
 int main(void) {
-    static const int sizes[] = {0,    1,    39,   40,    41,    64,    1000,      4095,
-                                4096, 4097, 9999, 65535, 65536, 65537, 300 * KIB, MOST};
+    static const int sizes[] = {0,    1,    8,    9,    39,   40,    41,    64,    256,       257,
+                                1000, 4095, 4096, 4097, 9999, 65535, 65536, 65537, 300 * KIB, MOST};
     start();
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int i = 0, tag = 0; i < LENGTH(sizes); i++)
