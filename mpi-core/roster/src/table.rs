@@ -1,11 +1,10 @@
 //! The layout of the shared memory. Every field is an atomic, so no other process can break this one's type rules.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::thread::futex;
 
 use crate::MAX_STATEMENT;
@@ -118,10 +117,12 @@ impl Table {
         if length < size_of::<Header>() {
             return Err(Error::OtherVersion);
         }
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: The kernel picks the address, so nothing is replaced.
-        let start =
-            unsafe { mmap(ptr::null_mut(), length, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, memory, 0) };
-        let start = start.map_err(failed_to("map the roster"))?;
+        let start = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, memory.as_raw_fd(), 0) };
+        if start == libc::MAP_FAILED {
+            return Err(failed_to("map the roster")(std::io::Error::last_os_error()));
+        }
         Ok(Self { header: NonNull::new(start.cast()).expect("the kernel never picks address 0"), length })
     }
 
@@ -140,7 +141,7 @@ impl Table {
 impl Drop for Table {
     fn drop(&mut self) {
         // SAFETY: This is the range that `map` made, and every reference into it borrows `self`.
-        let _ = unsafe { munmap(self.header.as_ptr().cast(), self.length) };
+        unsafe { libc::munmap(self.header.as_ptr().cast(), self.length) };
     }
 }
 

@@ -1,9 +1,9 @@
 //! Zeroed memory that is reached only through raw pointers, since a provider may write it at any time.
+//!
+//! Mappings change through the C library, since that is where a provider's registration cache listens.
 
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
-
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
 use crate::{Error, Result};
 
@@ -30,10 +30,14 @@ impl Storage {
 
     /// Whole pages, which [`Storage::discard`] can give back.
     pub(crate) fn pages(len: usize) -> Result<Self> {
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::POPULATE);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let map = |layout: Layout| unsafe { mm::mmap_anonymous(ptr::null_mut(), layout.size(), protection, flags) };
-        Self::new(len, true, |layout| map(layout).unwrap_or(ptr::null_mut()).cast())
+        let map = |layout: Layout| unsafe { libc::mmap(ptr::null_mut(), layout.size(), protection, flags, -1, 0) };
+        Self::new(len, true, |layout| match map(layout) {
+            libc::MAP_FAILED => ptr::null_mut(),
+            start => start.cast(),
+        })
     }
 
     fn new(len: usize, mapped: bool, take: impl FnOnce(Layout) -> *mut u8) -> Result<Self> {
@@ -50,7 +54,7 @@ impl Storage {
     pub(crate) fn discard(&self) {
         if self.mapped {
             // SAFETY: the mapping is ours and no reference to it exists. A failure only keeps the pages longer.
-            let _ = unsafe { mm::madvise(self.start.as_ptr().cast(), self.layout.size(), Advice::LinuxDontNeed) };
+            unsafe { libc::madvise(self.start.as_ptr().cast(), self.layout.size(), libc::MADV_DONTNEED) };
         }
     }
 }
@@ -60,7 +64,7 @@ impl Drop for Storage {
         // SAFETY: the memory was taken in this way with this layout, and its owner has made the provider let go of it.
         unsafe {
             if self.mapped {
-                let _ = mm::munmap(self.start.as_ptr().cast(), self.layout.size());
+                libc::munmap(self.start.as_ptr().cast(), self.layout.size());
             } else {
                 alloc::dealloc(self.start.as_ptr(), self.layout);
             }

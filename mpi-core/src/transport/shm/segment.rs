@@ -1,14 +1,15 @@
 //! Anonymous shared memory. It has no name in any file system, so it ends with the last process that maps it.
+//!
+//! Mappings change through the C library, since that is where a network's registration cache listens.
 
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::Errno;
-use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
 use crate::{Error, Result, ensure, error};
@@ -83,22 +84,25 @@ impl Segment {
         let failed = |errno| failure(&format!("map {len} bytes of shared memory"), errno);
         let found = fs::fstat(&file).map_err(failed)?.st_size;
         ensure!(found as usize == len, Other, "the ranks disagree on their shared memory; give all the same library");
-        let access = ProtFlags::READ | ProtFlags::WRITE;
+        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, file.as_fd().as_raw_fd());
         // SAFETY: the kernel chooses an address that is not in use.
-        let base = unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }.map_err(failed)?;
+        let base = unsafe { libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, file, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(failed(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::NOMEM)));
+        }
         Ok(Self { base: NonNull::new(base.cast()).ok_or_else(|| failed(Errno::NOMEM))?, len })
     }
 
     /// Leaves the segment out of core dumps, which would otherwise fill in every page of it.
     pub fn hide_from_dumps(&self) {
         // SAFETY: the advice changes no content. Failing only makes dumps larger.
-        _ = unsafe { mm::madvise(self.base.as_ptr().cast(), self.len, mm::Advice::LinuxDontDump) };
+        unsafe { libc::madvise(self.base.as_ptr().cast(), self.len, libc::MADV_DONTDUMP) };
     }
 
     /// Puts the first `len` bytes back into core dumps.
     pub fn show_in_dumps(&self, len: usize) {
         // SAFETY: the advice changes no content.
-        _ = unsafe { mm::madvise(self.address(0, len).cast(), len, mm::Advice::LinuxDoDump) };
+        unsafe { libc::madvise(self.address(0, len).cast(), len, libc::MADV_DODUMP) };
     }
 
     /// Gives the memory of whole pages back to the system.
@@ -107,7 +111,7 @@ impl Segment {
     /// Nothing relies on their content, which becomes zero.
     pub unsafe fn discard(&self, pages: std::ops::Range<usize>) {
         // SAFETY: the range is this segment's, and the caller vouches for it. Failing only keeps the memory.
-        _ = unsafe { mm::madvise(self.address(pages.start, pages.len()).cast(), pages.len(), mm::Advice::LinuxRemove) };
+        unsafe { libc::madvise(self.address(pages.start, pages.len()).cast(), pages.len(), libc::MADV_REMOVE) };
     }
 
     /// The address of `len` bytes from `offset` on.
@@ -129,6 +133,6 @@ impl Segment {
 impl Drop for Segment {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `map` made, and nothing borrows it any more.
-        _ = unsafe { mm::munmap(self.base.as_ptr().cast(), self.len) };
+        unsafe { libc::munmap(self.base.as_ptr().cast(), self.len) };
     }
 }
