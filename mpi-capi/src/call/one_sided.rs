@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use mpi_core::binding::{Basic, Buffer, Builtin, Place, Window};
 use mpi_core::{Result, ensure, error};
 
+use super::type_constructor::is_predefined;
 use super::{NewRequest, Type, Win};
 use crate::abi;
 use crate::argument::{Address, Handle, Number};
@@ -119,9 +120,17 @@ pub fn get_accumulate(
     })
 }
 
+/// The element of a predefined type that the standard does not name, such as one of `MPI_Type_create_f90_integer`.
+#[cold]
+fn unnamed_element(datatype: Type) -> Result<Basic> {
+    let datatype = datatype.get()?;
+    let basic = datatype.map.uniform().filter(|basic| is_predefined(datatype) && basic.size() == datatype.map.size());
+    basic.ok_or_else(|| error!(Type, "datatype must be a predefined one"))
+}
+
 #[inline(always)]
 fn one_element(datatype: Type) -> Result<(Basic, Number)> {
-    let basic = abi::basic_of(datatype.raw).ok_or_else(|| error!(Type, "datatype must be a predefined one"))?;
+    let basic = abi::basic_of(datatype.raw).map_or_else(|| unnamed_element(datatype), Ok)?;
     Ok((basic, Number::new(1, "count")))
 }
 

@@ -213,10 +213,14 @@ type KindKey = (c_int, Vec<c_int>);
 /// The types of Fortran's kinds count as predefined: each is made once, and never freed.
 static KINDS: Guarded<BTreeMap<KindKey, Arc<Datatype>>> = Guarded::new(BTreeMap::new());
 
-pub fn require_freeable(datatype: &Datatype) -> Result<()> {
+/// Whether a datatype is predefined, with a name or without.
+pub fn is_predefined(datatype: &Datatype) -> bool {
     let kinds = [abi::COMBINER_NAMED, abi::COMBINER_F90_INTEGER, abi::COMBINER_F90_REAL, abi::COMBINER_F90_COMPLEX];
-    let derived = datatype.recipe.as_ref().is_some_and(|recipe| !kinds.contains(&recipe.combiner));
-    ensure!(derived, Type, "datatype is predefined, so it cannot be freed");
+    datatype.recipe.as_ref().is_none_or(|recipe| kinds.contains(&recipe.combiner))
+}
+
+pub fn require_freeable(datatype: &Datatype) -> Result<()> {
+    ensure!(!is_predefined(datatype), Type, "datatype is predefined, so it cannot be freed");
     Ok(())
 }
 
