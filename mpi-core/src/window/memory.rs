@@ -46,16 +46,19 @@ pub(super) struct Memory {
     rank: usize,
     /// Whether all ranks map the segment.
     pub is_shared: bool,
+    /// The largest alignment that a rank has asked for.
+    pub alignment: usize,
     /// Those of a dynamic window, whose parts begin at address zero.
     pub regions: Option<Regions>,
 }
 
 /// Where a window's memory comes from.
 pub(super) enum Supply {
-    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is in a row.
-    Shared { spaced: bool },
+    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is in a row,
+    /// and only its start has the `alignment`.
+    Shared { spaced: bool, alignment: usize },
     /// A segment for each rank.
-    Private,
+    Private { alignment: usize },
     /// The user's memory at this address.
     Given(usize),
     /// What the user attaches later.
@@ -99,9 +102,16 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
 
 impl Memory {
     pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, supply: Supply) -> Result<Self> {
-        let asked = gather(comm, [size, unit, matches!(supply, Supply::Shared { spaced: true }).into()])?;
+        let (spaced, alignment) = match supply {
+            Supply::Shared { spaced, alignment } => (spaced, alignment),
+            Supply::Private { alignment } => (true, alignment),
+            Supply::Given(_) | Supply::Attached => (true, 1),
+        };
+        let asked = gather(comm, [size, unit, spaced.into(), alignment.ilog2().into()])?;
+        let spaced = asked.iter().all(|&[_, _, spaced, _]| spaced != 0);
+        let alignment = asked.iter().map(|&[.., bits]| 1 << bits).max().unwrap_or(1);
         let mut parts = Vec::with_capacity(asked.len());
-        for (rank, &[size, unit, _]) in asked.iter().enumerate() {
+        for (rank, &[size, unit, ..]) in asked.iter().enumerate() {
             ensure!(size >= 0, Size, "size is {size} on rank {rank}, which is negative");
             ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
             parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
@@ -109,20 +119,23 @@ impl Memory {
         let (rank, is_shared) = (comm.rank(), matches!(supply, Supply::Shared { .. }));
         let (controls, placed) = match supply {
             Supply::Shared { .. } => (parts.len(), &mut parts[..]),
-            Supply::Private => (1, &mut parts[rank..=rank]),
+            Supply::Private { .. } => (1, &mut parts[rank..=rank]),
             Supply::Given(address) => {
                 parts[rank].address = address;
                 (1, &mut [][..])
             }
             Supply::Attached => (1, &mut [][..]),
         };
-        let spacing = if asked.iter().all(|&[.., spaced]| spaced != 0) { align_of::<Control>() } else { 1 };
-        let (mut end, limit) =
-            ((controls * size_of::<Control>()).next_multiple_of(rustix::param::page_size()), system::memory());
+        let (page, limit) = (rustix::param::page_size(), system::memory());
+        let spacing = if spaced { alignment.clamp(align_of::<Control>(), page) } else { 1 };
+        // Each process maps the segment at some page, so a wider alignment is met by shifting the memory afterwards.
+        let slack = alignment.saturating_sub(page);
+        let mut end = (controls * size_of::<Control>()).next_multiple_of(page);
         for part in placed.iter_mut() {
             part.address = end.min(limit).next_multiple_of(spacing);
-            end = part.address.saturating_add(part.size);
+            end = part.address.saturating_add(part.size).saturating_add(if spaced { slack } else { 0 });
         }
+        end = end.saturating_add(if spaced { 0 } else { slack });
         // The kernel would grant it, and then kill the process that touches too much of it.
         let fits = (end <= limit)
             .then_some(end)
@@ -132,8 +145,18 @@ impl Memory {
         } else {
             agree(comm, fits.and_then(Segment::create).map(|(segment, _)| segment))
         }?;
+        if slack > 0 {
+            let own = segment.address(placed[if is_shared { rank } else { 0 }].address, 0).addr();
+            let shift = (own.wrapping_neg() % alignment) as i64;
+            let shifts = if is_shared { gather(comm, [shift])? } else { vec![[shift]] };
+            let first = placed.iter().position(|part| part.size > 0).unwrap_or(0);
+            for (index, part) in placed.iter_mut().enumerate() {
+                part.address += shifts[if spaced { index } else { first }][0] as usize;
+            }
+        }
         placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
-        Ok(Self { segment, parts, rank, is_shared, regions: matches!(supply, Supply::Attached).then(Regions::default) })
+        let regions = matches!(supply, Supply::Attached).then(Regions::default);
+        Ok(Self { segment, parts, rank, is_shared, alignment, regions })
     }
 
     /// Whether this process can reach the memory of a rank with no order.

@@ -36,6 +36,7 @@ const HINTS: &[(&str, &str)] = &[
     ("same_disp_unit", "false"),
 ];
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
+const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 /// How a window was made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +95,13 @@ impl Window {
             "comm spans hosts; split it by MPI_COMM_TYPE_SHARED"
         );
         let is_near = comm.is_near() || (on_one_host && comm.spans_jobs());
-        let supply = if flavor == Flavor::Shared || is_near { Supply::Shared { spaced } } else { Supply::Private };
+        let alignment = info.get(ALIGNMENT).and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
+        let alignment = alignment.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(1);
+        let supply = if flavor == Flavor::Shared || is_near {
+            Supply::Shared { spaced, alignment }
+        } else {
+            Supply::Private { alignment }
+        };
         Self::new(comm, flavor, (size, unit), supply, info)
     }
 
@@ -122,7 +129,7 @@ impl Window {
 
     fn new(comm: &Communicator, flavor: Flavor, (size, unit): (i64, i64), supply: Supply, info: &Info) -> Result<Self> {
         comm.require_intra()?;
-        let (comm, spaced) = (comm.duplicate()?, !matches!(supply, Supply::Shared { spaced: false }));
+        let (comm, spaced) = (comm.duplicate()?, !matches!(supply, Supply::Shared { spaced: false, .. }));
         let memory = Arc::new(Memory::allocate(&comm, size, unit, supply)?);
         let window = Self {
             remote: (!memory.is_shared).then(|| Remote::start(&comm, &memory)).transpose()?,
@@ -174,6 +181,9 @@ impl Window {
     pub fn hints(&self) -> Info {
         let mut hints = self.hints.lock().over_defaults(HINTS);
         hints.set(NONCONTIGUOUS, self.spaced.to_string());
+        if self.memory.alignment > 1 {
+            hints.set(ALIGNMENT, self.memory.alignment.to_string());
+        }
         hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
         hints
     }
