@@ -123,6 +123,11 @@ impl Buffer {
         (!matches!(self.keep, Some(Keep::Scattered { .. }))).then_some(self.base)
     }
 
+    /// Whether the bytes are in memory of its own.
+    pub(crate) fn is_owned(&self) -> bool {
+        matches!(self.keep, Some(Keep::Owned { .. }))
+    }
+
     /// Whether both begin at the same byte in a row.
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.address().is_some() && self.address() == other.address()

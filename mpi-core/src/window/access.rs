@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::Window;
 use super::atomic::Update;
-use super::remote::{Action, Remote};
+use super::remote::{Action, Remote, Span};
 use crate::buffer::Buffer;
 use crate::datatype::basic::Format;
-use crate::datatype::layout::Run;
 use crate::datatype::{Basic, TypeMap};
 use crate::reduction::Builtin;
 use crate::request::Request;
@@ -40,13 +39,14 @@ struct Located<'a> {
 
 enum Reach<'a> {
     Mapped(Buffer),
-    Remote(&'a Remote, Vec<Run>),
+    Remote(&'a Remote, Span<'a>),
 }
 
 impl Window {
     /// Checks an access, and that its target has room for `sent` bytes. `None` if there is nothing to do.
     #[inline(always)]
-    fn locate(&self, Place { rank, displacement, count, map }: Place<'_>, sent: usize) -> Result<Option<Located<'_>>> {
+    fn locate<'a>(&'a self, place: Place<'a>, sent: usize) -> Result<Option<Located<'a>>> {
+        let Place { rank, displacement, count, map } = place;
         let Some(target) = self.target(rank)? else { return Ok(None) };
         self.epochs.require_open(target)?;
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, which is negative");
@@ -64,7 +64,7 @@ impl Window {
         })?;
         let reach = match self.remote.as_deref().filter(|_| !self.memory.maps(target)) {
             None => Reach::Mapped(self.memory.buffer(target, offset, count, map)?),
-            Some(remote) => Reach::Remote(remote, runs(map, offset, len)),
+            Some(remote) => Reach::Remote(remote, Span { map, offset, len }),
         };
         Ok(Some(Located { target, len, reach }))
     }
@@ -81,9 +81,7 @@ impl Window {
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
         match reach {
             Reach::Mapped(memory) => origin.copy_to(&memory),
-            Reach::Remote(remote, runs) => {
-                remote.access(target, Action::Put { follows: false }, &runs, &[origin], None)?
-            }
+            Reach::Remote(remote, span) => remote.access(target, Action::Put, span, origin, None)?,
         }
         Ok(())
     }
@@ -95,7 +93,7 @@ impl Window {
         require_room(len, origin.len())?;
         match reach {
             Reach::Mapped(memory) => memory.copy_to(origin),
-            Reach::Remote(remote, runs) => remote.access(target, Action::Get, &runs, &[], Some(origin))?,
+            Reach::Remote(remote, span) => remote.access(target, Action::Get, span, &Buffer::EMPTY, Some(origin))?,
         }
         Ok(())
     }
@@ -115,9 +113,9 @@ impl Window {
         let update = Update::new(operation, basic, &self.memory.control(target).updating)?;
         match reach {
             Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_alone_at(target)),
-            Reach::Remote(remote, runs) => {
+            Reach::Remote(remote, span) => {
                 let action = Action::Accumulate { operation, basic, fetches: result.is_some() };
-                remote.access(target, action, &runs, &[origin], result)
+                remote.access(target, action, span, origin, result)
             }
         }
     }
@@ -137,9 +135,7 @@ impl Window {
         let update = Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?;
         match reach {
             Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_alone_at(target)),
-            Reach::Remote(remote, runs) => {
-                remote.access(target, Action::Swap(basic), &runs, &[compare, origin], Some(result))?
-            }
+            Reach::Remote(remote, span) => remote.swap(target, basic, span.offset, [origin, compare, result])?,
         }
         Ok(())
     }
@@ -149,17 +145,13 @@ impl Window {
         let target = self.target(rank)?;
         target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
         access()?;
-        self.remote.as_ref().zip(target).map_or(Ok(Request::COMPLETE), |(remote, target)| remote.request(target))
+        match self.remote.as_ref().zip(target.filter(|&target| !self.memory.maps(target))) {
+            Some((remote, target)) => remote.request(target),
+            None => {
+                // Waiting for a complete request makes no progress, and a program may poll with no other call.
+                self.count_poll();
+                Ok(Request::COMPLETE)
+            }
+        }
     }
-}
-
-/// Where `len` bytes of values lie that begin at `offset`.
-#[inline(never)]
-fn runs(map: &TypeMap, offset: isize, len: usize) -> Vec<Run> {
-    let mut runs = Vec::new();
-    map.layout.visit_row(offset, map.extent(), 0, len, &mut |run| {
-        let is_dense = run.stride == run.len as isize;
-        runs.push(if is_dense { Run { len: run.len * run.count, count: 1, ..run } } else { run });
-    });
-    runs
 }

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use crate::Result;
@@ -108,7 +109,7 @@ impl<'a> Update<'a> {
         match self.word_at(remote) {
             // The lock is what keeps this rank's own threads apart while it is alone.
             Some(word) if !alone => self.update_word(word, origin, result, 0),
-            _ if alone || !self.fits_a_word() => return self.in_batches(remote, origin, result),
+            _ if alone || !self.fits_a_word() => return self.in_batches(remote, origin, result, 0..remote.len()),
             _ => return self.one_by_one(remote, origin, result),
         }
         Ok(())
@@ -149,7 +150,7 @@ impl<'a> Update<'a> {
                 if block.addr() & (size - 1) == 0 {
                     let words = (0..run.len).step_by(size);
                     words.for_each(|offset| self.update_word(block.wrapping_add(offset), origin, result, at + offset));
-                } else if let Err(error) = self.batch(remote, origin, result, at, run.len) {
+                } else if let Err(error) = self.in_batches(remote, origin, result, at..at + run.len) {
                     outcome = Err(error);
                 }
                 at += run.len;
@@ -159,9 +160,9 @@ impl<'a> Update<'a> {
     }
 
     #[inline(never)]
-    fn in_batches(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>) -> Result<()> {
-        let (step, len) = (BATCH * self.basic.size(), remote.len());
-        (0..len).step_by(step).try_for_each(|at| self.batch(remote, origin, result, at, step.min(len - at)))
+    fn in_batches(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, bytes: Range<usize>) -> Result<()> {
+        let (step, end) = (BATCH * self.basic.size(), bytes.end);
+        bytes.step_by(step).try_for_each(|at| self.batch(remote, origin, result, at, step.min(end - at)))
     }
 
     fn batch(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, at: usize, len: usize) -> Result<()> {

@@ -259,7 +259,7 @@ impl Window {
     }
 
     #[inline(always)]
-    fn count_poll(&self) {
+    pub(super) fn count_poll(&self) {
         let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
         self.epochs.polls.store(polls, Relaxed);
         if polls.is_multiple_of(POLLS_PER_TURN) || self.remote.is_some() {

@@ -29,7 +29,7 @@ int main(void) {
     MPI_Fetch_and_op(&seven, &old, MPI_LONG, next, theirs[2], MPI_SUM, win);
     EQUAL(MPI_Win_flush(next, win), MPI_SUCCESS);
     MPI_Get(in, LONG, MPI_BYTE, next, theirs[0], 1, outer, win);
-    EQUAL(MPI_Win_flush(next, win), MPI_SUCCESS);
+    EQUAL(MPI_Win_flush_local(next, win), MPI_SUCCESS);
     CHECK(old == 0 && is_filled(in, LONG, rank));
 
     for (int bytes = 2; bytes <= LONG; bytes *= LONG / 2) {
@@ -37,6 +37,8 @@ int main(void) {
         FAILS(MPI_Win_flush(next, win), MPI_ERR_RMA_RANGE);
         MPI_Get(in, bytes, MPI_BYTE, next, theirs[1], bytes, MPI_BYTE, win);
         FAILS(MPI_Win_flush_all(win), MPI_ERR_RMA_RANGE);
+        MPI_Get_accumulate(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, next, theirs[1], bytes, MPI_BYTE, MPI_BXOR, win);
+        FAILS(MPI_Win_flush(next, win), MPI_ERR_RMA_RANGE);
         if (bytes == LONG) break;
     }
     EQUAL(MPI_Win_unlock_all(win), MPI_SUCCESS);

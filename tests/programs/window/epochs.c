@@ -19,8 +19,8 @@ static void close_epoch(int kind, int polling) {
     if (kind == ACTIVE) MPI_Win_complete(win);
     if (kind == ACTIVE && !polling) MPI_Win_wait(win);
     while (kind == ACTIVE && polling && !ASK(MPI_Win_test, win)) continue;
-    if (kind == EXCLUSIVE) MPI_Win_flush(next, win), MPI_Win_unlock(next, win), MPI_Barrier(WORLD);
-    if (kind == ALL) MPI_Win_flush_local_all(win), MPI_Win_flush_all(win), MPI_Win_unlock_all(win), MPI_Barrier(WORLD);
+    if (kind == EXCLUSIVE) MPI_Win_unlock(next, win), MPI_Barrier(WORLD);
+    if (kind == ALL) MPI_Win_unlock_all(win), MPI_Barrier(WORLD);
 }
 
 /* The origin's ints go to the odd places of the target. */

@@ -16,10 +16,7 @@ pub(super) const FIRST_ORDER: i32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::window) enum Action {
-    /// The data is in the order, or follows in a message of its own.
-    Put {
-        follows: bool,
-    },
+    Put,
     Get,
     Accumulate {
         operation: Builtin,
@@ -31,7 +28,7 @@ pub(in crate::window) enum Action {
     Lock {
         exclusive: bool,
     },
-    /// Replies once all earlier orders are done.
+    /// Replies once all earlier orders are done. If it `unlocks`, their replies have left the window too.
     Flush {
         unlocks: bool,
     },
@@ -39,9 +36,17 @@ pub(in crate::window) enum Action {
 }
 
 impl Action {
+    /// The elements that it must not split.
+    pub(super) fn element(self) -> Basic {
+        match self {
+            Self::Accumulate { basic, .. } | Self::Swap(basic) => basic,
+            _ => Basic::Byte,
+        }
+    }
+
     fn encode(self) -> [u8; 4] {
         match self {
-            Self::Put { follows } => [0, follows.into(), 0, 0],
+            Self::Put => [0, 0, 0, 0],
             Self::Get => [1, 0, 0, 0],
             Self::Accumulate { operation, basic, fetches } => [2, fetches.into(), basic as u8, operation as u8],
             Self::Swap(basic) => [3, 0, basic as u8, 0],
@@ -55,7 +60,7 @@ impl Action {
         let (flag, basic, operation) =
             (flag != 0, *Basic::ALL.get(basic as usize)?, *Builtin::ALL.get(operation as usize)?);
         Some(match kind {
-            0 => Self::Put { follows: flag },
+            0 => Self::Put,
             1 => Self::Get,
             2 => Self::Accumulate { operation, basic, fetches: flag },
             3 => Self::Swap(basic),
@@ -67,11 +72,17 @@ impl Action {
     }
 }
 
-/// An action, the number of runs, the runs of the target's memory that it acts on, and its operands.
+/// A request to act on some runs of the target's memory.
+///
+/// ```text
+/// | action: 4 | runs: 4 | follows: 8 | offset, len, count, stride: 32 for each run | operands |
+/// ```
 pub(super) struct Order {
     pub action: Action,
     pub runs: Vec<Run>,
     pub operands: Buffer,
+    /// How many bytes of operands follow in a message of their own instead.
+    pub follows: usize,
 }
 
 const HEAD: usize = 16;
@@ -83,10 +94,10 @@ impl Order {
     }
 
     /// Fills a message of the length that [`len`](Self::len) gives.
-    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], message: &Buffer) {
+    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], follows: usize, message: &Buffer) {
         let words =
             runs.iter().flat_map(|run| [run.offset as i64, run.len as i64, run.count as i64, run.stride as i64]);
-        let head = [u32::from_le_bytes(action.encode()).into(), runs.len() as i64];
+        let head = [i64::from(u32::from_le_bytes(action.encode())) | (runs.len() as i64) << 32, follows as i64];
         head.into_iter().chain(words).enumerate().for_each(|(index, word)| word.store(message, index));
         operands.iter().fold(Self::len(runs, &[]), |start, operand| {
             operand.copy_to(&message.slice(start, operand.len()));
@@ -97,7 +108,7 @@ impl Order {
     pub fn decode(message: &Buffer) -> Option<Self> {
         let word = |index| i64::load(message, index);
         let room = message.len().checked_sub(HEAD)?;
-        let count = Some(word(1) as usize).filter(|&count| count <= room / RUN)?;
+        let count = Some((word(0) >> 32) as usize).filter(|&count| count <= room / RUN)?;
         let run = |at| Run {
             offset: word(at) as isize,
             len: word(at + 1) as usize,
@@ -106,7 +117,8 @@ impl Order {
         };
         let runs = (0..count).map(|index| run(2 + 4 * index)).collect();
         let operands = message.slice(HEAD + count * RUN, room - count * RUN);
-        Some(Self { action: Action::decode((word(0) as u32).to_le_bytes())?, runs, operands })
+        let action = Action::decode((word(0) as u32).to_le_bytes())?;
+        Some(Self { action, runs, operands, follows: word(1) as usize })
     }
 }
 

@@ -1,15 +1,20 @@
 //! One-sided calls as messages, for memory that the origin cannot map. This is the origin's side.
 
 mod message;
+mod piece;
 mod service;
+mod transfers;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
 use message::{DATA, GRANT, MISSED, Order, REPLY};
+use piece::Piece;
+pub(super) use piece::Span;
 use service::Desk;
+use transfers::{MOST_HELD, Transfers};
 
 use super::memory::Memory;
 use crate::buffer::Buffer;
@@ -26,8 +31,10 @@ use crate::reduction::{Builtin, Reducer};
 use crate::request::{Outcome, Request};
 use crate::{Result, error, runtime};
 
-/// Longer data is sent from the user's buffer, and received straight into the window.
+/// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
+/// The bytes of an accumulate that one order covers. The target needs that much for operands, and for old values.
+const MOST_ACCUMULATED: usize = 1 << 20;
 /// With more transfers than this under way to one target, the origin waits for the oldest.
 const MOST_PENDING: u64 = 1024;
 /// Up to this many ranks, a fence sums a count for each. More of them confirm their orders, and meet in a barrier.
@@ -36,12 +43,20 @@ pub(super) const MOST_COUNTING: usize = 128;
 /// The transfers to and from one target.
 #[derive(Default)]
 struct Ledger {
-    pending: VecDeque<Request>,
-    finished: u64,
+    transfers: Transfers,
     /// How many orders have been sent, wrapping.
     orders: u32,
     /// Whether an order may be undone at the target though its transfers are complete.
     unconfirmed: bool,
+}
+
+#[derive(Default)]
+struct Ledgers {
+    by_target: BTreeMap<usize, Ledger>,
+    /// The bytes of the orders that have yet to leave.
+    held: usize,
+    /// Room for an order, while no send is using it.
+    spare: Option<Buffer>,
 }
 
 /// A point in a target's ledger: how many transfers had been started.
@@ -53,9 +68,7 @@ type Parts<'a> = (Action, &'a [Run], &'a [&'a Buffer]);
 pub(super) struct Remote {
     comm: Arc<Communicator>,
     /// Replies match in order, so a receive is posted under the same hold of this lock as its order is sent.
-    ledgers: Guarded<BTreeMap<usize, Ledger>>,
-    /// Room for an order, while no send is using it.
-    spare: Guarded<Option<Buffer>>,
+    ledgers: Guarded<Ledgers>,
     /// Room for the counts of a fence.
     counts: Buffer,
     service: Request,
@@ -67,61 +80,57 @@ impl Remote {
     pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
         let (desk, counts) = (Arc::<Desk>::default(), Buffer::scratch(comm.size().min(MOST_COUNTING) * 4)?);
         let service = task::spawn(service::serve(comm.clone(), memory.clone(), desk.clone()))?;
-        Ok(Arc::new(Self {
-            comm: comm.clone(),
-            ledgers: Guarded::default(),
-            spare: Guarded::default(),
-            counts,
-            service,
-            desk,
-        }))
+        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), counts, service, desk }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
         self.comm.start_send(SendMode::Standard, data, target as i32, tag)
     }
 
-    fn send_order(&self, target: usize, (action, runs, operands): Parts<'_>) -> Result<Request> {
-        let (len, mut spare) = (Order::len(runs, operands), self.spare.lock());
-        let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
-        let message = room.slice(0, len);
-        Order::encode(action, runs, operands, &message);
-        let request = self.send(target, self.desk.tag(), &message)?;
-        *spare = (request == Request::COMPLETE).then_some(room);
-        Ok(request)
-    }
-
+    /// Sends an order and any operands that follow it, and expects a reply with some tag. It also tells how many bytes
+    /// the window's orders then hold.
     fn issue(
         &self,
         target: usize,
-        order: Parts<'_>,
-        data: Option<&Buffer>,
-        reply: Option<(&Buffer, i32)>,
-    ) -> Result<Mark> {
-        let mut ledgers = self.ledgers.lock();
-        let ledger = ledgers.entry(target).or_default();
-        let mut note = |request: Request| ledger.pending.extend(Some(request).filter(|&it| it != Request::COMPLETE));
-        if let Some((buffer, tag)) = reply {
-            note(self.comm.start_receive(buffer.clone(), target as i32, tag)?);
-        }
-        note(self.send_order(target, order)?);
-        ledger.orders = ledger.orders.wrapping_add(1);
-        if let Some(data) = data {
-            note(self.send(target, DATA, data)?);
-        }
+        (action, runs, operands): Parts<'_>,
+        reply: Option<(Buffer, i32)>,
+    ) -> Result<(Mark, usize)> {
+        let (enclosed, following) = match operands {
+            &[data] if data.len() > MOST_COPIED => (&[][..], Some(data)),
+            _ => (operands, None),
+        };
+        let Ledgers { by_target, held, spare } = &mut *self.ledgers.lock();
+        let len = Order::len(runs, enclosed);
+        let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
+        let message = room.slice(0, len);
+        Order::encode(action, runs, enclosed, following.map_or(0, Buffer::len), &message);
+
+        let Ledger { transfers, orders, unconfirmed } = by_target.entry(target).or_default();
         // A reply shows that all earlier orders are done.
-        ledger.unconfirmed = reply.is_none();
-        Ok((target, ledger.finished + ledger.pending.len() as u64))
+        *unconfirmed = reply.is_none();
+        if let Some((buffer, tag)) = reply {
+            transfers.add(self.comm.start_receive(buffer, target as i32, tag)?, 0, held);
+        }
+        let sending = self.send(target, self.desk.tag(), &message)?;
+        transfers.add(sending, room.len(), held);
+        *spare = (sending == Request::COMPLETE).then_some(room);
+        *orders = orders.wrapping_add(1);
+        if let Some(data) = following {
+            transfers.add(self.send(target, DATA, data)?, if data.is_owned() { data.len() } else { 0 }, held);
+        }
+        Ok(((target, transfers.started()), *held))
     }
 
     fn has_reached(&self, (target, count): Mark) -> Option<()> {
-        let mut ledgers = self.ledgers.lock();
-        let ledger = ledgers.entry(target).or_default();
-        while ledger.pending.front().is_some_and(|oldest| oldest.try_finish().is_some()) {
-            ledger.pending.pop_front();
-            ledger.finished += 1;
-        }
-        (ledger.finished >= count).then_some(())
+        let Ledgers { by_target, held, .. } = &mut *self.ledgers.lock();
+        (by_target.entry(target).or_default().transfers.reap(held) >= count).then_some(())
+    }
+
+    /// Whether the orders that have yet to leave hold little memory.
+    fn has_room(&self) -> Option<()> {
+        let Ledgers { by_target, held, .. } = &mut *self.ledgers.lock();
+        by_target.values_mut().for_each(|ledger| _ = ledger.transfers.reap(held));
+        (*held <= MOST_HELD / 2).then_some(())
     }
 
     fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
@@ -131,22 +140,39 @@ impl Remote {
         Ok(())
     }
 
-    /// Starts an access to these runs of a target's memory. Its result, if it has one, goes to `result`.
+    /// Starts an access to a target's memory, whose result, if it has one, goes to `result`. The operands may end
+    /// before the span does.
     pub fn access(
         &self,
         target: usize,
         action: Action,
-        runs: &[Run],
-        operands: &[&Buffer],
+        span: Span<'_>,
+        operands: &Buffer,
         result: Option<&Buffer>,
     ) -> Result<()> {
-        let (action, operands, data) = match (action, operands) {
-            (Action::Put { .. }, &[data]) if data.len() > MOST_COPIED => {
-                (Action::Put { follows: true }, &[][..], Some(data))
-            }
-            _ => (action, operands, None),
-        };
-        let (_, started) = self.issue(target, (action, runs, operands), data, result.map(|it| (it, REPLY)))?;
+        let unit = action.element().size();
+        let len = if result.is_some() { span.len } else { span.len.min(operands.len().next_multiple_of(unit)) };
+        let longest = if matches!(action, Action::Accumulate { .. }) { MOST_ACCUMULATED } else { usize::MAX };
+        Span { len, ..span }.try_for_each_piece(unit, longest, |Piece { start, len, runs }| {
+            let first = start.min(operands.len());
+            let operands = operands.slice(first, len.min(operands.len() - first));
+            self.issue_paced(target, (action, runs, &[&operands]), result.map(|result| result.slice(start, len)))
+        })
+    }
+
+    /// Starts a compare-and-swap of the element at `offset` in a target's memory.
+    pub fn swap(&self, target: usize, basic: Basic, offset: isize, [new, compare, result]: [&Buffer; 3]) -> Result<()> {
+        let run = Run { offset, len: basic.size(), count: 1, stride: 0 };
+        self.issue_paced(target, (Action::Swap(basic), &[run], &[compare, new]), Some(result.clone()))
+    }
+
+    /// Issues an access, and waits while too much is under way.
+    fn issue_paced(&self, target: usize, order: Parts<'_>, result: Option<Buffer>) -> Result<()> {
+        let (mark @ (_, started), held) = self.issue(target, order, result.map(|result| (result, REPLY)))?;
+        if held > MOST_HELD {
+            // If this target keeps up, the access adds nothing to what slower ones hold, and need not wait for them.
+            wait::until(|| self.has_room().or_else(|| self.has_reached(mark)));
+        }
         if started > MOST_PENDING {
             wait::until(|| self.has_reached((target, started - MOST_PENDING)));
         }
@@ -154,7 +180,7 @@ impl Remote {
     }
 
     fn ask(&self, target: usize, action: Action, answer: i32) -> Result<Mark> {
-        self.issue(target, (action, &[], &[]), None, Some((&Buffer::EMPTY, answer)))
+        self.issue(target, (action, &[], &[]), Some((Buffer::EMPTY, answer))).map(|(mark, _)| mark)
     }
 
     /// Takes the locks of some targets.
@@ -169,10 +195,8 @@ impl Remote {
 
     /// Where the ledgers of some targets stand, and whether each has orders that are unconfirmed.
     fn marks(&self, targets: impl std::ops::RangeBounds<usize>) -> Vec<(Mark, bool)> {
-        let mark = |(&target, ledger): (_, &Ledger)| {
-            ((target, ledger.finished + ledger.pending.len() as u64), ledger.unconfirmed)
-        };
-        self.ledgers.lock().range(targets).map(mark).collect()
+        let mark = |(&target, ledger): (_, &Ledger)| ((target, ledger.transfers.started()), ledger.unconfirmed);
+        self.ledgers.lock().by_target.range(targets).map(mark).collect()
     }
 
     /// Completes the accesses to some targets: here and, unless it is only `local`, there.
@@ -184,12 +208,12 @@ impl Remote {
 
     /// Completes the accesses from this rank and to it, with one collective: each rank learns how many orders it is due.
     pub fn fence(&self) -> Result<()> {
-        if self.ledgers.lock().values().any(|ledger| !ledger.pending.is_empty()) {
+        if self.ledgers.lock().by_target.values().any(|ledger| !ledger.transfers.is_empty()) {
             self.flush(.., true)?;
         }
         let due = &self.counts;
         due.write(&[0; MOST_COUNTING * 4][..due.len()]);
-        for (&target, ledger) in self.ledgers.lock().iter_mut() {
+        for (&target, ledger) in self.ledgers.lock().by_target.iter_mut() {
             // Whatever follows at the target now waits for these.
             ledger.unconfirmed = false;
             ledger.orders.store(due, target);
@@ -229,7 +253,7 @@ impl Remote {
 
     /// Stops serving, once no rank can send an order.
     pub fn stop(&self) -> Result<()> {
-        self.send_order(self.comm.rank(), (Action::Stop, &[], &[]))?.free()?;
+        self.reach([self.issue(self.comm.rank(), (Action::Stop, &[], &[]), None).map(|(mark, _)| mark)])?;
         self.service.finish().into_result().map(drop)
     }
 }

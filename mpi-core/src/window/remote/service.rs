@@ -1,14 +1,14 @@
 //! The target's side: a task that carries out orders in turn, whenever the process makes progress.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
 use super::message::{Action, DATA, FIRST_ORDER, GRANT, MISSED, Order, REPLY};
+use super::transfers::{MOST_HELD, Transfers};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::datatype::Basic;
 use crate::engine::{task, wait};
 use crate::matching::ANY_SOURCE;
 use crate::point_to_point::SendMode;
@@ -18,6 +18,9 @@ use crate::window::atomic::Update;
 use crate::window::epoch::HOLD_BACK;
 use crate::window::memory::Memory;
 use crate::{Result, ensure, error, runtime};
+
+/// What a reply that has yet to leave holds for each run that it names, near enough: its request, and its map.
+const HELD_PER_RUN: usize = 256;
 
 /// The passive-target lock of this rank's memory.
 #[derive(Default)]
@@ -48,6 +51,10 @@ struct Service {
     comm: Arc<Communicator>,
     memory: Arc<Memory>,
     lock: Lock,
+    /// By origin, the replies with data that have yet to leave. That of a get reads the window until then.
+    replies: BTreeMap<i32, Transfers>,
+    /// The bytes that those hold.
+    held: usize,
 }
 
 async fn finish(request: Request) -> Result<()> {
@@ -55,7 +62,8 @@ async fn finish(request: Request) -> Result<()> {
 }
 
 pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, desk: Arc<Desk>) -> Outcome {
-    if let Err(error) = (Service { desk, comm, memory, lock: Lock::default() }).run().await {
+    let service = Service { desk, comm, memory, lock: Lock::default(), replies: BTreeMap::new(), held: 0 };
+    if let Err(error) = service.run().await {
         // No call of this rank's is at fault, so there is no error handler to tell.
         runtime::abort(1, &format!("{} cannot serve its window: {error}.", runtime::whereabouts()));
     }
@@ -72,7 +80,10 @@ impl Service {
             let (origin, (bytes, receiving)) = (message.status().source, message.start_receive_anew()?);
             finish(receiving).await?;
             match Order::decode(&bytes).ok_or_else(|| error!(Other, "rank {origin} has sent a garbled order"))? {
-                Order { action: Action::Stop, .. } => return Ok(()),
+                Order { action: Action::Stop, .. } => {
+                    self.hold_at_most(0).await;
+                    return Ok(());
+                }
                 order => self.carry_out(origin, order).await?,
             }
             self.desk.orders_done.fetch_add(1, Release);
@@ -81,58 +92,96 @@ impl Service {
         }
     }
 
-    fn reply(&self, origin: i32, tag: i32, data: &Buffer) -> Result<()> {
-        self.comm.start_send(SendMode::Standard, data, origin, tag)?.free()
+    /// Sends a message with no data.
+    fn signal(&self, origin: i32, tag: i32) -> Result<()> {
+        self.comm.start_send(SendMode::Standard, &Buffer::EMPTY, origin, tag)?.free()
     }
 
-    async fn carry_out(&mut self, origin: i32, Order { action, runs, operands }: Order) -> Result<()> {
-        let element =
-            if let Action::Accumulate { basic, .. } | Action::Swap(basic) = action { basic } else { Basic::Byte };
-        let Some(place) = self.memory.own_runs(&runs, element)? else { return self.refuse(origin, action).await };
-        let update = |operation| Update::new(operation, element, &self.memory.control(self.comm.rank()).updating);
+    /// Sends data that holds `bytes` of memory until it has left.
+    async fn reply(&mut self, origin: i32, data: &Buffer, bytes: usize) -> Result<()> {
+        let request = self.comm.start_send(SendMode::Standard, data, origin, REPLY)?;
+        if request != Request::COMPLETE {
+            let replies = self.replies.entry(origin).or_default();
+            replies.reap(&mut self.held);
+            replies.add(request, bytes, &mut self.held);
+        }
+        if self.held > MOST_HELD {
+            self.hold_at_most(MOST_HELD / 2).await;
+        }
+        Ok(())
+    }
+
+    async fn hold_at_most(&mut self, bytes: usize) {
+        task::when(|| {
+            self.replies.retain(|_, replies| replies.reap(&mut self.held) < replies.started());
+            (self.held <= bytes).then_some(())
+        })
+        .await
+    }
+
+    /// Releases an origin's hold on the lock, once no get of its own reads the window any more.
+    async fn unlock(&mut self, origin: i32) {
+        if let Some(mut replies) = self.replies.remove(&origin) {
+            task::when(|| (replies.reap(&mut self.held) == replies.started()).then_some(())).await;
+        }
+        self.lock.holders = self.lock.holders.saturating_sub(1);
+    }
+
+    async fn carry_out(&mut self, origin: i32, order: Order) -> Result<()> {
+        let Order { action, ref runs, follows, .. } = order;
+        let Some(place) = self.memory.own_runs(runs, action.element())? else {
+            return self.refuse(origin, &order).await;
+        };
+        let (mut operands, bookkeeping) = (order.operands, HELD_PER_RUN * runs.len().max(1));
         match action {
-            Action::Put { follows: false } => operands.copy_to(&place),
-            Action::Put { follows: true } => finish(self.comm.start_receive(place, origin, DATA)?).await?,
-            Action::Get => self.reply(origin, REPLY, &place)?,
-            Action::Accumulate { operation, fetches, .. } => {
+            Action::Put if follows == 0 => operands.copy_to(&place),
+            Action::Put => finish(self.comm.start_receive(place, origin, DATA)?).await?,
+            Action::Get => self.reply(origin, &place, bookkeeping).await?,
+            Action::Accumulate { operation, basic, fetches } => {
+                if follows > 0 {
+                    operands = Buffer::scratch(follows.min(place.len()))?;
+                    finish(self.comm.start_receive(operands.clone(), origin, DATA)?).await?;
+                }
                 let result = fetches.then(|| Buffer::scratch(place.len())).transpose()?;
-                update(operation)?.apply(&place, &operands, result.as_ref(), true)?;
-                result.map_or(Ok(()), |result| self.reply(origin, REPLY, &result))?;
+                Update::new(operation, basic, self.updating())?.apply(&place, &operands, result.as_ref(), true)?;
+                if let Some(result) = result {
+                    self.reply(origin, &result, HELD_PER_RUN + result.len()).await?;
+                }
             }
             Action::Swap(basic) => {
                 let (size, old) = (basic.size(), Buffer::scratch(basic.size())?);
                 ensure!(size <= 16 && place.len() == size && operands.len() == 2 * size, Other, "a swap is garbled");
-                update(Builtin::Replace)?.swap_if(
-                    &place,
-                    &operands.slice(0, size),
-                    &operands.slice(size, size),
-                    &old,
-                    true,
-                );
-                self.reply(origin, REPLY, &old)?;
+                let (compare, new) = (operands.slice(0, size), operands.slice(size, size));
+                Update::new(Builtin::Replace, basic, self.updating())?.swap_if(&place, &compare, &new, &old, true);
+                self.reply(origin, &old, HELD_PER_RUN).await?;
             }
             Action::Lock { exclusive } => self.lock.waiting.push_back((origin, exclusive, Instant::now())),
             Action::Flush { unlocks } => {
-                self.lock.holders = self.lock.holders.saturating_sub(unlocks.into());
-                self.reply(origin, REPLY, &Buffer::EMPTY)?;
+                if unlocks {
+                    self.unlock(origin).await;
+                }
+                self.signal(origin, REPLY)?;
             }
             Action::Stop => {}
         }
         Ok(())
     }
 
+    fn updating(&self) -> &AtomicU32 {
+        &self.memory.control(self.comm.rank()).updating
+    }
+
     /// Tells the origin of an access that misses the attached memory, and ends its transfers with no data.
-    async fn refuse(&self, origin: i32, action: Action) -> Result<()> {
-        self.reply(origin, MISSED, &Buffer::EMPTY)?;
-        match action {
+    async fn refuse(&self, origin: i32, order: &Order) -> Result<()> {
+        self.signal(origin, MISSED)?;
+        if order.follows > 0 {
             // The data does not fit, which is the point.
-            Action::Put { follows: true } => _ = finish(self.comm.start_receive(Buffer::EMPTY, origin, DATA)?).await,
-            Action::Get | Action::Swap(_) | Action::Accumulate { fetches: true, .. } => {
-                self.reply(origin, REPLY, &Buffer::EMPTY)?
-            }
-            _ => {}
+            _ = finish(self.comm.start_receive(Buffer::EMPTY, origin, DATA)?).await;
         }
-        Ok(())
+        match order.action {
+            Action::Get | Action::Swap(_) | Action::Accumulate { fetches: true, .. } => self.signal(origin, REPLY),
+            _ => Ok(()),
+        }
     }
 
     /// Gives the lock to each waiting rank that can have it, oldest first.
@@ -148,7 +197,7 @@ impl Service {
                 .position(|(index, &(_, alone, since))| *holders == 0 || (!alone && may_share(index, since)));
             let Some((origin, alone, _)) = next.and_then(|index| waiting.remove(index)) else { return Ok(()) };
             (*holders, *exclusive) = (*holders + 1, alone);
-            self.reply(origin, GRANT, &Buffer::EMPTY)?;
+            self.signal(origin, GRANT)?;
         }
     }
 }
