@@ -1,6 +1,7 @@
 /* However many accesses an epoch has, and however many blocks they name, neither side holds memory in proportion.
  * The argument multiplies the work, and has the growth printed. */
 #include "resident.h"
+#include <malloc.h>
 #include <sys/resource.h>
 
 /* Unexpected messages alone may take 32 MiB. */
@@ -36,6 +37,7 @@ int main(int argc, char **argv) {
     MPI_Win_create(memory, room * sizeof(long), sizeof(long), MPI_INFO_NULL, WORLD, &win);
     MPI_Win_fence(0, win);
     /* Building the datatype has raised the peak. Memory that is in use fills the gap, so that all growth shows. */
+    malloc_trim(0);
     long gap = peak() - resident_bytes();
     void *ballast = zeroed(gap > 0 ? gap : 0, 1);
     for (long i = 0; i < gap; i += KIB) ((volatile char *)ballast)[i] = 1;
