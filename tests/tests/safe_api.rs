@@ -1,18 +1,42 @@
 //! The safe Rust API, on several ranks.
 
 use mpi_tests::{Job, output_of};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+fn scratch(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    _ = std::fs::remove_file(&path);
+    path
+}
+
+fn example(name: &str) -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("");
+    let build = ["build", "--locked", "-p", "mpi-core", "--example", name, "--target-dir"];
+    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
+    target.join("debug/examples").join(name)
+}
+
+fn over_tcp(job: Job) -> Job {
+    job.env("KEEL_TRANSPORT", "ofi").env("FI_PROVIDER", "tcp").isolated()
+}
 
 #[test]
 fn windows_files_and_grids_work_through_shared_memory_and_messages() {
-    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (target, file) = (scratch.with_file_name(""), scratch.join("safe-api.data"));
-    let build = ["build", "--locked", "-p", "mpi-core", "--example", "safe-api-test", "--target-dir"];
-    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
-    let job = |ranks| Job::new(target.join("debug/examples/safe-api-test"), ranks).arg(&file);
-    for job in [job(1), job(6), job(3).env("KEEL_TRANSPORT", "ofi").env("FI_PROVIDER", "tcp").isolated()] {
-        _ = std::fs::remove_file(&file);
-        job.run().passes();
+    let program = example("safe-api-test");
+    let job = |ranks| Job::new(&program, ranks).arg(scratch("safe-api.data"));
+    job(1).run().passes();
+    job(6).run().passes();
+    over_tcp(job(3)).run().passes();
+}
+
+#[test]
+fn an_error_or_a_panic_is_reported_and_ends_the_job_whatever_the_rank_holds() {
+    let program = example("failing-test");
+    for held in ["requests", "scope", "fence", "lock", "file"] {
+        let job = |how| Job::new(&program, 3).arg(held).arg(how).arg(scratch("failing.data"));
+        job("error").run().fails(1, &["dest is 1000", "rank 0"]);
+        job("panic").run().fails(101, &["the cause", "rank 0"]);
+        over_tcp(job("error")).run().fails(1, &["dest is 1000", "rank 0"]);
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::collective::require_len;
 use super::element::{Element, lend};
-use super::{Communicator, rank_argument};
+use super::{Communicator, Neighbor, rank_argument};
 use crate::collective::Blocks;
 use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 use crate::{Result, ensure, error};
@@ -16,7 +16,7 @@ use crate::{Result, ensure, error};
 ///     let torus = world.cartesian([0, 0], [true, true])?.expect("a free dimension takes in all ranks");
 ///     let mut around = [0; 4];
 ///     torus.neighbor_all_gather(&[torus.rank()], &mut around)?;
-///     assert_eq!(Some(around[1]), torus.neighbor(0, 1)?);
+///     assert_eq!(Some(around[1]), torus.neighbor(0, 1)?.rank());
 ///     Ok::<_, mpi_core::Error>(())
 /// })
 /// .unwrap();
@@ -67,11 +67,15 @@ impl<'job, const N: usize> Cartesian<'job, N> {
         Ok(self.grid().rank(&coordinates.into_iter().map(narrow).collect::<Result<Vec<_>>>()?)? as usize)
     }
 
-    /// The rank that lies so many steps from this one along a dimension, unless that is past an end.
+    /// The rank that lies so many steps from this one along a dimension, or nobody if that is past an end.
     #[doc(alias = "MPI_Cart_shift")]
-    pub fn neighbor(&self, dimension: usize, steps: i32) -> Result<Option<usize>> {
+    pub fn neighbor(&self, dimension: usize, steps: i32) -> Result<Neighbor> {
         let dimension = dimension.try_into().unwrap_or(i32::MAX);
-        Ok(self.grid().shifted(self.rank(), dimension, steps.into())?.try_into().ok())
+        Ok(self
+            .grid()
+            .shifted(self.rank(), dimension, steps.into())?
+            .try_into()
+            .map_or(Neighbor::Nobody, Neighbor::Rank))
     }
 
     /// The slice through this rank that has the `M` dimensions to `keep`. All ranks call it.

@@ -2,8 +2,10 @@
 
 pub(crate) mod cartesian;
 pub(crate) mod collective;
+mod dropped;
 pub(crate) mod element;
 pub(crate) mod file;
+pub(crate) mod rank;
 pub(crate) mod request;
 pub(crate) mod scope;
 pub(crate) mod window;
@@ -14,14 +16,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use element::{Element, lend};
+use rank::{Neighbor, Source, rank_argument};
 
-use crate::point_to_point::SendMode;
+use crate::point_to_point::{PROC_NULL, SendMode};
 use crate::request::Outcome;
 use crate::runtime::{self, ThreadLevel};
-use crate::{Error, Result, communicator, ensure, error, matching};
+use crate::{Error, Result, communicator, ensure, matching};
 
-/// As the source of a receive: any rank.
-pub const ANY_SOURCE: Option<usize> = None;
 /// As the tag of a receive: any tag.
 pub const ANY_TAG: Option<i32> = None;
 
@@ -32,6 +33,7 @@ pub const ANY_TAG: Option<i32> = None;
 #[doc(alias = "MPI_Init", alias = "MPI_Finalize")]
 pub fn run<T, E: From<Error>>(program: impl FnOnce(&Communicator<'_>) -> Result<T, E>) -> Result<T, E> {
     let value = program(&Communicator::new(runtime::initialize(ThreadLevel::Multiple)?.everyone.clone()))?;
+    dropped::finish_collectives();
     runtime::finalize()?;
     Ok(value)
 }
@@ -40,7 +42,7 @@ pub fn run<T, E: From<Error>>(program: impl FnOnce(&Communicator<'_>) -> Result<
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
-    /// The sender's rank.
+    /// The sender's rank. After a receive [from nobody](Self::is_from_nobody) it is `usize::MAX`, which is no rank.
     pub source: usize,
     /// The message's tag.
     pub tag: i32,
@@ -49,6 +51,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// Whether the source was [`Neighbor::Nobody`], so that no elements have come.
+    pub fn is_from_nobody(&self) -> bool {
+        self.source == usize::MAX
+    }
+
     fn of<T>(outcome: Outcome) -> Result<Self> {
         let crate::request::Status { source, tag, bytes, .. } = outcome.into_result()?;
         let size = size_of::<T>();
@@ -57,7 +64,7 @@ impl Status {
             Type,
             "the {bytes} bytes from rank {source} are no whole elements of {size}"
         );
-        Ok(Self { source: source as usize, tag, count: bytes / size })
+        Ok(Self { source: if source == PROC_NULL { usize::MAX } else { source as usize }, tag, count: bytes / size })
     }
 }
 
@@ -75,14 +82,10 @@ pub struct Communicator<'job> {
     job: PhantomData<(&'job (), Cell<()>)>,
 }
 
-fn rank_argument(rank: usize) -> Result<i32> {
-    i32::try_from(rank).map_err(|_| error!(Rank, "there is no rank {rank}"))
-}
-
-fn pattern(source: impl Into<Option<usize>>, tag: impl Into<Option<i32>>) -> Result<(i32, i32)> {
+fn pattern(source: impl Into<Source>, tag: impl Into<Option<i32>>) -> Result<(i32, i32)> {
     let tag = tag.into();
     ensure!(tag.is_none_or(|tag| tag >= 0), Tag, "a tag must be at least 0, or ANY_TAG");
-    Ok((source.into().map_or(Ok(matching::ANY_SOURCE), rank_argument)?, tag.unwrap_or(matching::ANY_TAG)))
+    Ok((source.into().argument()?, tag.unwrap_or(matching::ANY_TAG)))
 }
 
 /// Stands for the slice that a call does not have.
@@ -128,8 +131,9 @@ impl Communicator<'_> {
 
     /// Sends a message. A long one waits for its receive.
     #[doc(alias = "MPI_Send")]
-    pub fn send<T: Element>(&self, data: &[T], destination: usize, tag: i32) -> Result<()> {
-        lend(data, nothing(), |data, _| self.inner.send(SendMode::Standard, &data, rank_argument(destination)?, tag))
+    pub fn send<T: Element>(&self, data: &[T], destination: impl Into<Neighbor>, tag: i32) -> Result<()> {
+        let destination = destination.into().argument()?;
+        lend(data, nothing(), |data, _| self.inner.send(SendMode::Standard, &data, destination, tag))
     }
 
     /// Receives a message into the start of `buffer`. One that is too long is an error.
@@ -137,7 +141,7 @@ impl Communicator<'_> {
     pub fn receive<T: Element>(
         &self,
         buffer: &mut [T],
-        source: impl Into<Option<usize>>,
+        source: impl Into<Source>,
         tag: impl Into<Option<i32>>,
     ) -> Result<Status> {
         let (source, tag) = pattern(source, tag)?;
@@ -148,7 +152,7 @@ impl Communicator<'_> {
     #[doc(alias = "MPI_Mprobe", alias = "MPI_Mrecv")]
     pub fn receive_vec<T: Element>(
         &self,
-        source: impl Into<Option<usize>>,
+        source: impl Into<Source>,
         tag: impl Into<Option<i32>>,
     ) -> Result<(Vec<T>, Status)> {
         let (source, tag) = pattern(source, tag)?;
@@ -163,12 +167,12 @@ impl Communicator<'_> {
     pub fn send_receive<T: Element>(
         &self,
         data: &[T],
-        destination: usize,
+        destination: impl Into<Neighbor>,
         buffer: &mut [T],
-        source: usize,
+        source: impl Into<Source>,
         tag: i32,
     ) -> Result<Status> {
-        let (destination, source) = (rank_argument(destination)?, rank_argument(source)?);
+        let (destination, source) = (destination.into().argument()?, source.into().argument()?);
         let both = |data, buffer| self.inner.send_receive((&data, destination, tag), (&buffer, source, tag));
         Status::of::<T>(lend(data, buffer, both)?)
     }

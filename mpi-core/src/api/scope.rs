@@ -5,16 +5,17 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use super::element::{Element, sink, source};
-use super::request::InFlight;
-use super::{Communicator, Status, pattern, rank_argument};
+use super::element::{Element, sink, source, without_unwinding};
+use super::{Communicator, Neighbor, Source, Status, pattern};
 use crate::point_to_point::SendMode;
+use crate::request::{Outcome, Request};
 use crate::{Error, Result, communicator};
 
 /// Starts operations on slices that outlive it. See [`Communicator::scope`].
 pub struct Scope<'data> {
     comm: &'data communicator::Communicator,
-    operations: RefCell<Vec<InFlight>>,
+    /// Those that have yet to be waited for.
+    operations: RefCell<Vec<Option<Request>>>,
     /// Keeps the lifetime from being shortened to that of a slice made inside the scope.
     invariant: PhantomData<&'data mut &'data ()>,
 }
@@ -29,7 +30,8 @@ pub struct Receiving<'scope, 'data, T> {
 
 impl Communicator<'_> {
     /// Calls `body`, and then waits for all the operations that it has started. If `body` fails or panics, those
-    /// that have not been matched are cancelled.
+    /// that have not been matched are cancelled. The rest still borrow their slices, so it waits for them, but no
+    /// longer than until the ranks at their other ends are in any MPI call.
     ///
     /// ```
     /// mpi_core::run(|world| {
@@ -73,27 +75,34 @@ impl Communicator<'_> {
         &'data self,
         body: impl FnOnce(&Scope<'data>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut scope = Scope { comm: &self.inner, operations: RefCell::default(), invariant: PhantomData };
-        let result = body(&scope);
-        let operations = scope.operations.get_mut();
-        let mut first_error = None;
-        for operation in operations {
-            operation.unwanted = result.is_err();
-            if result.is_ok() {
-                first_error = first_error.or(operation.finish().error);
-            }
-        }
-        first_error.map_or(result, |error| Err(error.into()))
+        let scope = Scope { comm: &self.inner, operations: RefCell::default(), invariant: PhantomData };
+        let value = body(&scope)?;
+        let first_error =
+            scope.operations.borrow_mut().iter_mut().fold(None, |first, each| first.or(finish(each).error));
+        first_error.map_or(Ok(value), |error| Err(error.into()))
+    }
+}
+
+fn finish(operation: &mut Option<Request>) -> Outcome {
+    without_unwinding(|| operation.take().map_or(Outcome::EMPTY, Request::finish))
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        let operations = self.operations.get_mut();
+        // A cancel fails only for a request that is not live.
+        without_unwinding(|| operations.iter().flatten().for_each(|request| _ = request.cancel()));
+        operations.iter_mut().for_each(|operation| drop(finish(operation)));
     }
 }
 
 impl<'data> Scope<'data> {
     /// Starts a send.
-    pub fn send<T: Element>(&self, data: &'data [T], destination: usize, tag: i32) -> Result<()> {
+    pub fn send<T: Element>(&self, data: &'data [T], destination: impl Into<Neighbor>, tag: i32) -> Result<()> {
+        let destination = destination.into().argument()?;
         // SAFETY: the borrow outlasts the scope, which nobody can forget, and whose drop ends the operation.
-        let request =
-            self.comm.start_send(SendMode::Standard, &unsafe { source(data) }, rank_argument(destination)?, tag)?;
-        self.operations.borrow_mut().push(InFlight::new(request, false));
+        let request = self.comm.start_send(SendMode::Standard, &unsafe { source(data) }, destination, tag)?;
+        self.operations.borrow_mut().push(Some(request));
         Ok(())
     }
 
@@ -101,14 +110,14 @@ impl<'data> Scope<'data> {
     pub fn receive<T: Element>(
         &self,
         buffer: &'data mut [T],
-        source: impl Into<Option<usize>>,
+        source: impl Into<Source>,
         tag: impl Into<Option<i32>>,
     ) -> Result<Receiving<'_, 'data, T>> {
         let ((source, tag), buffer) = (pattern(source, tag)?, std::ptr::from_mut(buffer));
         // SAFETY: the borrow outlasts the scope, which nobody can forget, and whose drop ends the operation.
         let request = self.comm.start_receive(unsafe { sink(buffer) }, source, tag)?;
         let mut operations = self.operations.borrow_mut();
-        operations.push(InFlight::new(request, false));
+        operations.push(Some(request));
         Ok(Receiving { scope: self, index: operations.len() - 1, buffer })
     }
 }
@@ -116,7 +125,7 @@ impl<'data> Scope<'data> {
 impl<'data, T: Element> Receiving<'_, 'data, T> {
     /// Waits for the message, and gives the part of the buffer that it has filled.
     pub fn wait(self) -> Result<(&'data mut [T], Status)> {
-        let status = Status::of::<T>(self.scope.operations.borrow_mut()[self.index].finish())?;
+        let status = Status::of::<T>(finish(&mut self.scope.operations.borrow_mut()[self.index]))?;
         // SAFETY: this is the borrow that `receive` took, and the operation is done with it.
         Ok((&mut unsafe { &mut *self.buffer }[..status.count], status))
     }

@@ -6,11 +6,13 @@ use std::marker::PhantomData;
 
 use super::collective::Reduction;
 use super::element::{Element, basic, lend};
-use super::{Communicator, nothing, rank_argument};
+use super::{Communicator, dropped, nothing, rank_argument};
 use crate::buffer::Buffer;
+use crate::collective::Collective;
 use crate::datatype::Datatype;
 use crate::object::info::Info;
 use crate::reduction::Builtin;
+use crate::request::Request;
 use crate::window::access::Place;
 use crate::window::epoch::Lock;
 use crate::window::{self, Flavor};
@@ -37,7 +39,24 @@ use crate::{Result, ensure, error};
 pub struct Window<'job, T> {
     inner: window::Window,
     comm: Communicator<'job>,
+    last_fence: FenceEnd,
     element: PhantomData<T>,
+}
+
+/// The barrier that ends a fence, while this rank has yet to wait for it.
+#[derive(Default)]
+struct FenceEnd(Option<Request>);
+
+impl FenceEnd {
+    fn wait(&mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |barrier| barrier.finish().into_result().map(drop))
+    }
+}
+
+impl Drop for FenceEnd {
+    fn drop(&mut self) {
+        self.0.into_iter().for_each(dropped::leave_collective);
+    }
 }
 
 /// Access to a [`Window`]. Its writes take effect in their order, and are complete when it ends.
@@ -61,7 +80,7 @@ impl<'job> Communicator<'job> {
         ensure!(types[0] == -types[1], Type, "the ranks give the window different types of element");
         let size = i64::try_from(len.saturating_mul(unit)).unwrap_or(i64::MAX);
         let inner = window::Window::allocate(&comm.inner, Flavor::Allocated, size, unit as i64, &Info::default())?;
-        Ok(Window { inner, comm, element: PhantomData })
+        Ok(Window { inner, comm, last_fence: FenceEnd::default(), element: PhantomData })
     }
 }
 
@@ -80,11 +99,22 @@ impl<T: Element> Window<'_, T> {
     }
 
     /// An epoch of all ranks together: it begins once all have come, and ends once the accesses of all are complete.
+    ///
+    /// If `accesses` fails or panics, this returns without waiting for the other ranks, which may be waiting for this
+    /// one. The window's next epoch waits for them instead.
     #[doc(alias = "MPI_Win_fence")]
     pub fn fence<R>(&mut self, accesses: impl FnOnce(&Epoch<'_, T>) -> Result<R>) -> Result<R> {
+        self.last_fence.wait()?;
         self.comm.barrier()?;
-        let result = self.lock_all(accesses);
-        self.comm.barrier().and(result)
+        let end = |window: &mut Self| -> Result<()> {
+            window.last_fence.0 = Some(window.comm.inner.start(Collective::Barrier)?);
+            Ok(())
+        };
+        let mut unwinding = scopeguard::guard(&mut *self, |window| _ = end(window));
+        let result = unwinding.lock_all(accesses);
+        let ended = end(scopeguard::ScopeGuard::into_inner(unwinding));
+        let value = result?;
+        ended.and_then(|()| self.last_fence.wait()).map(|()| value)
     }
 
     /// An epoch in which no other rank reaches the elements of `rank`, and this one reaches no others. Long slices
@@ -92,6 +122,7 @@ impl<T: Element> Window<'_, T> {
     #[doc(alias = "MPI_Win_lock", alias = "MPI_Win_unlock")]
     pub fn lock<R>(&mut self, rank: usize, accesses: impl FnOnce(&Epoch<'_, T>) -> Result<R>) -> Result<R> {
         let rank = rank_argument(rank)?;
+        self.last_fence.wait()?;
         self.inner.lock(Lock::Exclusive, rank)?;
         self.within(accesses, || self.inner.unlock(rank))
     }
@@ -99,13 +130,15 @@ impl<T: Element> Window<'_, T> {
     /// An epoch that reaches all ranks, and that other ranks may have at the same time.
     #[doc(alias = "MPI_Win_lock_all", alias = "MPI_Win_unlock_all")]
     pub fn lock_all<R>(&mut self, accesses: impl FnOnce(&Epoch<'_, T>) -> Result<R>) -> Result<R> {
+        self.last_fence.wait()?;
         self.inner.lock_all(false)?;
         self.within(accesses, || self.inner.unlock_all())
     }
 
     /// Frees the window. All ranks call it.
     #[doc(alias = "MPI_Win_free")]
-    pub fn close(self) -> Result<()> {
+    pub fn close(mut self) -> Result<()> {
+        self.last_fence.wait()?;
         self.inner.close()
     }
 }

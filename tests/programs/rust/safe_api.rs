@@ -1,8 +1,8 @@
-//! Windows, files and grids through the safe API. The argument is the path of a new file.
+//! Requests, windows, files and grids through the safe API. The argument is the path of a new file.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use mpi_core::{Communicator, ErrorClass, OpenMode, Part, Reduction, Result};
+use mpi_core::{ANY_SOURCE, Communicator, ErrorClass, Neighbor, OpenMode, Part, Reduction, Result};
 
 fn class<T>(result: Result<T>) -> Option<ErrorClass> {
     result.err().map(|error| error.class())
@@ -36,6 +36,23 @@ fn windows(world: &Communicator<'_>) -> Result<()> {
 
     // An error ends its epoch, and the window goes on.
     assert_eq!(class(window.fence(|epoch| epoch.put(&[1, 2], 0, size + 2))), Some(ErrorClass::RmaRange));
+    // So does one that only rank 0 has, or a panic, while the others wait for rank 0 within the epoch.
+    for panics in [false, true] {
+        let epoch = AssertUnwindSafe(|| {
+            window.fence(|epoch| match rank {
+                0 if panics => resume_unwind(Box::new(())),
+                0 => epoch.put(&[1], size, 0),
+                _ => world.barrier().and_then(|()| epoch.put(&[50 + usize::from(panics)], 0, rank)),
+            })
+        });
+        assert_eq!(catch_unwind(epoch).is_ok_and(|result| result.is_ok()), rank > 0);
+        if rank == 0 {
+            world.barrier()?;
+            let mut own = vec![0; size - 1];
+            window.lock(0, |epoch| epoch.get(&mut own, 0, 1))?;
+            assert_eq!(own, vec![50 + usize::from(panics); size - 1]);
+        }
+    }
     assert_eq!(class(window.lock(size, |_| Ok(()))), Some(ErrorClass::Rank));
     window.close()?;
     if size > 1 {
@@ -95,11 +112,54 @@ fn files(world: &Communicator<'_>, path: &str) -> Result<()> {
     file.close()
 }
 
+/// A rank at an edge gets nothing from beyond it, though a message with the same tag is there for the taking.
+fn halos(grid: &Communicator<'_>, sides: [Neighbor; 4]) -> Result<()> {
+    let own = [grid.rank()];
+    for (from, to) in [(sides[2], sides[3]), (sides[3], sides[2])] {
+        let wanted = from.rank().unwrap_or(99);
+        let bait = grid.start_send(vec![77_usize], grid.rank(), 0)?;
+        let mut halos = [[99]; 3];
+        let [first, second, third] = &mut halos;
+        let status = grid.send_receive(&own, to, first, from, 0)?;
+        assert_eq!((status.is_from_nobody(), status.count), (from == Neighbor::Nobody, from.rank().iter().count()));
+        grid.scope(|scope| scope.receive(second, from, 0).and_then(|_| scope.send(&own, to, 0)))?;
+        grid.send(&own, to, 0)?;
+        grid.receive(third, from, 0)?;
+        assert_eq!(halos, [[wanted]; 3]);
+
+        let (receiving, sending) = (grid.start_receive(vec![99], from, 0)?, grid.start_send(own.into(), to, 0)?);
+        assert_eq!((receiving.wait()?.0, sending.wait()?.0), (vec![wanted], own.into()));
+        grid.send(&own, to, 0)?;
+        assert_eq!(grid.receive_vec::<usize>(from, 0)?.0, Vec::from_iter(from.rank()));
+        assert_eq!(grid.receive_vec::<usize>(grid.rank(), 0)?.0, bait.wait()?.0);
+    }
+    grid.send(&own, grid.rank(), 1)?;
+    assert_eq!(grid.receive(&mut [0_usize], ANY_SOURCE, 1)?.source, grid.rank());
+    Ok(())
+}
+
+/// A dropped send is delivered, and a dropped receive takes nothing.
+fn dropping(world: &Communicator<'_>) -> Result<()> {
+    let (rank, size) = (world.rank(), world.size());
+    let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    drop(world.start_receive(vec![0_usize], previous, 2)?);
+    world.barrier()?;
+    for round in 0..3 {
+        drop(world.start_send(vec![rank + round; 100_000], next, 2)?);
+    }
+    for round in 0..3 {
+        assert_eq!(world.receive_vec::<usize>(previous, 2)?.0, vec![previous + round; 100_000]);
+    }
+    Ok(())
+}
+
 fn grids(world: &Communicator<'_>) -> Result<()> {
     let grid = world.cartesian([0, 0], [true, false])?.expect("the grid has all ranks");
     let ([rows, columns], [row, column]) = (grid.shape(), grid.coordinates(grid.rank())?);
     assert_eq!((rows * columns, grid.rank_at([row + rows, column])?), (world.size(), grid.rank()));
     let sides = [grid.neighbor(0, -1)?, grid.neighbor(0, 1)?, grid.neighbor(1, -1)?, grid.neighbor(1, 1)?];
+    halos(&grid, sides)?;
+    let sides = sides.map(Neighbor::rank);
     assert_eq!(sides[2], (column > 0).then(|| grid.rank() - 1));
     let mut got = [usize::MAX; 4];
     grid.neighbor_all_to_all(&[0, 1, 2, 3].map(|side| 4 * grid.rank() + side), &mut got)?;
@@ -115,6 +175,7 @@ fn main() -> Result<()> {
     mpi_core::run(|world| {
         windows(world)?;
         unwinding(world)?;
+        dropping(world)?;
         files(world, &path)?;
         grids(world)?;
         if world.rank() == 0 {
