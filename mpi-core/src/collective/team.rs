@@ -1,8 +1,10 @@
 //! What a collective algorithm needs of the ranks that it runs on.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use crate::Result;
 use crate::buffer::Buffer;
-use crate::engine::task;
+use crate::engine::task::{self, Trigger};
 use crate::protocol::target::{Merge, Target};
 use crate::reduction::Reducer;
 use crate::request::Request;
@@ -36,8 +38,9 @@ pub(crate) trait Team: Sync + Sized {
 
     fn wait(&self, request: Request) -> impl Future<Output = ()> + Send {
         let mut is_first = true;
-        task::when(move || {
-            ((std::mem::take(&mut is_first) && self.finish_soon(request)) || self.try_finish(request)).then_some(())
+        task::on(move || {
+            let has_ended = (std::mem::take(&mut is_first) && self.finish_soon(request)) || self.try_finish(request);
+            if has_ended { Break(()) } else { Continue(Trigger::Completion(request)) }
         })
     }
 

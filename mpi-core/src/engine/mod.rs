@@ -82,6 +82,6 @@ impl Engine {
     /// Whether a thread that has the engine [`alone`] may keep it while it polls: nothing else waits to be done.
     #[inline(always)]
     pub fn may_linger(&self) -> bool {
-        self.tasks.is_empty() && self.protocol.is_idle() && !crate::meter::has_events()
+        !self.has_task_work() && self.protocol.is_idle() && !crate::meter::has_events()
     }
 }

@@ -1,30 +1,57 @@
 //! Operations of several steps that go on in the background, such as non-blocking collectives.
 //!
-//! They are futures, polled outside the engine. There are no wakers: every round of progress polls them all.
+//! They are futures, polled outside the engine. One that must wait names a [`Trigger`], and lies in the slot of its own
+//! request until that fires. So a round of progress costs nothing for the tasks that have nothing to do.
+//!
+//! ```text
+//! spawn ──> polled ──> ready: its request completes
+//!            ^  └────> pending: parked on a request or a context ──> woken ──┐
+//!            └───────────────────────────────────────────────────────────────┘
+//! ```
 
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use super::{wait, with};
+use super::{Engine, wait, with};
 use crate::request::slab::State;
 use crate::request::{Outcome, Request};
 
-pub(super) struct Task {
-    request: Request,
-    future: Pin<Box<dyn Future<Output = Outcome> + Send>>,
+pub(crate) type Task = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+
+/// What has a pending task polled again.
+#[derive(Clone, Copy)]
+pub(crate) enum Trigger {
+    /// Every round of progress. That suits a short wait, or one for a timer.
+    Round,
+    /// The end of a request's operation.
+    Completion(Request),
+    /// Any unexpected message in a context.
+    Arrival(u32),
+}
+
+thread_local! {
+    /// Set by the innermost future of a task as that returns `Pending`, and read straight after. A `Waker` could not
+    /// do this job, since tasks are woken while the engine is borrowed.
+    static TRIGGER: Cell<Trigger> = const { Cell::new(Trigger::Round) };
 }
 
 #[derive(Default)]
 pub(crate) struct Tasks {
-    waiting: Vec<Task>,
-    /// How many threads are polling tasks that they took from here.
-    pollers: u32,
+    /// How many have begun and not ended.
+    live: usize,
+    /// Those that are polled in every round.
+    restless: VecDeque<Request>,
+    /// How many are being polled, each by some thread.
+    running: u32,
 }
 
 impl Tasks {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.pollers == 0
+        self.live == 0
     }
 }
 
@@ -36,9 +63,25 @@ fn poll<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
     }
 }
 
-/// A future that is ready once `ready` gives a value.
+/// A future that is ready once `ready` gives a value. Until then, `ready` says when to ask again.
+pub(crate) fn on<T>(mut ready: impl FnMut() -> ControlFlow<T, Trigger>) -> impl Future<Output = T> {
+    std::future::poll_fn(move |_| match ready() {
+        Break(value) => Poll::Ready(value),
+        Continue(trigger) => {
+            TRIGGER.set(trigger);
+            Poll::Pending
+        }
+    })
+}
+
+/// A future that is ready once `ready` gives a value. It asks in every round of progress.
 pub(crate) fn when<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T> {
-    std::future::poll_fn(move |_| ready().map_or(Poll::Pending, Poll::Ready))
+    on(move || ready().map_or(Continue(Trigger::Round), Break))
+}
+
+/// Waits for a request and ends it, for an owner that knows it to be live.
+pub(crate) fn finish(request: Request) -> impl Future<Output = Outcome> {
+    on(move || request.try_finish().map_or(Continue(Trigger::Completion(request)), Break))
 }
 
 /// Runs a future to its end, with general progress while it waits.
@@ -48,40 +91,95 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     wait::until(|| poll(future.as_mut()))
 }
 
+/// A request for a future that [`spawn_as`] will start.
+pub(crate) fn reserve() -> crate::Result<Request> {
+    with(|engine| engine.protocol.requests.insert(State::Task(None)))
+}
+
+/// Starts a future, which completes a request from [`reserve`].
+pub(crate) fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send + 'static) {
+    let mut task: Task = Box::pin(future);
+    match poll(task.as_mut()) {
+        Some(outcome) => with(|engine| engine.protocol.requests.complete(request, outcome)),
+        None => with(|engine| {
+            engine.tasks.live += 1;
+            engine.park(request, task, TRIGGER.get());
+        }),
+    }
+}
+
 /// Starts a future, and gives the request that completes with it.
 pub(crate) fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> crate::Result<Request> {
-    let request = with(|engine| engine.protocol.requests.insert(State::Task))?;
-    let mut future = Box::pin(future);
-    match poll(future.as_mut()) {
-        Some(outcome) => with(|engine| engine.protocol.requests.complete(request, outcome)),
-        None => with(|engine| engine.tasks.waiting.push(Task { request, future })),
-    }
+    let request = reserve()?;
+    spawn_as(request, future);
     Ok(request)
 }
 
-/// Polls every task. True if one ended, or if another thread has some and so may leave work behind.
+impl Engine {
+    /// Whether a round of progress has a task to poll, or another thread is polling one.
+    #[inline(always)]
+    pub fn has_task_work(&self) -> bool {
+        let Tasks { live, restless, running } = &self.tasks;
+        *live > 0 && !(self.protocol.requests.woken.is_empty() && restless.is_empty() && *running == 0)
+    }
+
+    /// Puts a pending task away. Its trigger may have fired since it looked, if another thread has made progress.
+    fn park(&mut self, request: Request, task: Task, trigger: Trigger) {
+        self.protocol.requests.replace(request, State::Task(Some(task)));
+        let is_parked = match trigger {
+            Trigger::Round => false,
+            Trigger::Completion(awaited) => self.protocol.requests.wake_on_completion(awaited, request),
+            Trigger::Arrival(context) => self.protocol.wake_on_arrival(context, request),
+        };
+        if !is_parked {
+            self.tasks.restless.push_back(request);
+        }
+    }
+
+    /// Takes out the next task that was woken, or else the next that is polled in every round.
+    fn next_task(&mut self, woken: bool) -> Option<(Request, Task)> {
+        let request = if woken { &mut self.protocol.requests.woken } else { &mut self.tasks.restless }.pop_front()?;
+        let Some(State::Task(slot)) = self.protocol.requests.get(request) else { return None };
+        let task = slot.take()?;
+        self.tasks.running += 1;
+        Some((request, task))
+    }
+}
+
+/// Polls a task that has been taken out. True if it has ended.
+fn run(request: Request, task: Task) -> bool {
+    // A user's operation may throw. Its task can then never go on, but the others must.
+    let mut task = scopeguard::guard(task, |_| with(|engine| engine.tasks.running -= 1));
+    let outcome = poll(task.as_mut());
+    let task = scopeguard::ScopeGuard::into_inner(task);
+    let Some(outcome) = outcome else {
+        with(|engine| {
+            engine.tasks.running -= 1;
+            engine.park(request, task, TRIGGER.get());
+        });
+        return false;
+    };
+    // What it owns may need the engine in order to go.
+    drop(task);
+    with(|engine| {
+        engine.tasks.running -= 1;
+        engine.tasks.live -= 1;
+        engine.protocol.requests.complete(request, outcome);
+        engine.wake_threads();
+    });
+    true
+}
+
+/// Polls the tasks that are due now. True if any moved, or if another thread has one and so may leave work behind.
 #[inline(never)]
-pub(super) fn poll_all() -> bool {
-    let (tasks, shared) = with(|engine| {
-        engine.tasks.pollers += 1;
-        (std::mem::take(&mut engine.tasks.waiting), engine.tasks.pollers > 1)
-    });
-    // A user's operation may throw, and the other tasks must outlive that.
-    let mut tasks = scopeguard::guard(tasks, |mut tasks| {
-        with(|engine| {
-            engine.tasks.pollers -= 1;
-            tasks.append(&mut engine.tasks.waiting);
-            engine.tasks.waiting = tasks;
-        });
-    });
-    let before = tasks.len();
-    tasks.retain_mut(|task| {
-        let Some(outcome) = poll(task.future.as_mut()) else { return true };
-        with(|engine| {
-            engine.protocol.requests.complete(task.request, outcome);
-            engine.wake_threads();
-        });
-        false
-    });
-    shared || tasks.len() < before
+pub(super) fn poll_due() -> bool {
+    let (woken, restless, is_shared) =
+        with(|engine| (engine.protocol.requests.woken.len(), engine.tasks.restless.len(), engine.tasks.running > 0));
+    let mut moved = woken > 0 || is_shared;
+    for turn in 0..woken + restless {
+        if let Some((request, task)) = with(|engine| engine.next_task(turn < woken)) {
+            moved |= run(request, task);
+        }
+    }
+    moved || with(|engine| !engine.protocol.requests.woken.is_empty())
 }

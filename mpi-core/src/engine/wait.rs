@@ -49,8 +49,8 @@ pub(crate) fn take_outside_wait() -> bool {
 #[inline]
 pub(crate) fn progress() -> bool {
     crate::tool::deliver_events();
-    let (moved, has_tasks) = with(|engine| (engine.protocol.progress(&mut engine.transport), !engine.tasks.is_empty()));
-    (has_tasks && task::poll_all()) | moved
+    let (moved, has_tasks) = with(|engine| (engine.protocol.progress(&mut engine.transport), engine.has_task_work()));
+    (has_tasks && task::poll_due()) | moved
 }
 
 /// Makes progress until `ready` gives a value.

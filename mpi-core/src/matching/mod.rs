@@ -85,6 +85,10 @@ impl<R, M> Matcher<R, M> {
         self.context(context).posted > 0
     }
 
+    pub fn has_messages(&self, context: u32) -> bool {
+        !self.context(context).arrivals.is_empty()
+    }
+
     /// How many receives wait, and how many messages.
     pub fn lengths(&self) -> (usize, usize) {
         (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected_count)

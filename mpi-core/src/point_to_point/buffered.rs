@@ -3,15 +3,23 @@
 //! The attached buffer is a budget: a message that cannot go at once is copied to memory of our own and counted
 //! against the buffer's size. So the buffer cannot fragment, and needs no room for overhead.
 
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::MutexGuard;
+use std::time::{Duration, Instant};
 
 use super::send_to;
 use crate::buffer::Buffer;
-use crate::engine::{self, task, wait};
+use crate::engine::task::{self, Trigger};
+use crate::engine::{self, wait};
 use crate::object::Guarded;
 use crate::protocol::send::Destination;
 use crate::request::{Outcome, Request};
-use crate::{Result, ensure, error};
+use crate::{Result, ensure, error, runtime};
+
+/// How long a send waits for room before it fails. The program may have heard by another route that an earlier message
+/// has been received, while the receiver's answer is still crossing a network.
+const NEWS_FROM_AFAR: Duration = Duration::from_millis(500);
 
 /// What a user has attached.
 #[derive(Clone, Copy)]
@@ -27,19 +35,40 @@ struct Pending {
     number: u64,
     request: Request,
     len: usize,
+    /// Whether its receiver is reached by other means than shared memory.
+    is_far: bool,
 }
 
 struct Ledger {
     attached: Option<Attachment>,
-    pending: Vec<Pending>,
+    pending: VecDeque<Pending>,
     used: usize,
     sent: u64,
 }
 
 impl Ledger {
+    /// Ends the oldest sends, up to one that is not complete. Sends mostly complete in order, so this is mostly enough.
+    fn reap_oldest(&mut self) {
+        while let Some(oldest) = self.pending.front().filter(|oldest| oldest.request.try_finish().is_some()) {
+            self.used -= oldest.len;
+            self.pending.pop_front();
+        }
+    }
+
     fn reap(&mut self) {
         self.pending.retain(|pending| pending.request.try_finish().is_none());
         self.used = self.pending.iter().map(|pending| pending.len).sum();
+    }
+
+    /// Whether there is room for `len` bytes, once the sends that are complete have gone.
+    fn make_room(&mut self, len: usize) -> bool {
+        if !self.has_room(len) {
+            self.reap_oldest();
+        }
+        if !self.has_room(len) {
+            self.reap();
+        }
+        self.has_room(len)
     }
 
     fn has_room(&self, len: usize) -> bool {
@@ -52,7 +81,7 @@ pub struct BufferPool(Guarded<Ledger>);
 
 impl BufferPool {
     pub(crate) const fn new() -> Self {
-        Self(Guarded::new(Ledger { attached: None, pending: Vec::new(), used: 0, sent: 0 }))
+        Self(Guarded::new(Ledger { attached: None, pending: VecDeque::new(), used: 0, sent: 0 }))
     }
 
     /// The buffer for communicators that have none of their own.
@@ -82,18 +111,30 @@ impl BufferPool {
     /// The ledger, once it has room for `len` bytes. It refuses only under the lock under which it has reaped, since
     /// other threads take room too.
     fn with_room(&self, len: usize) -> Result<MutexGuard<'_, Ledger>> {
-        let (mut ledger, mut may_move) = (self.0.lock(), true);
-        while !ledger.has_room(len) {
+        let (mut may_move, mut since) = (true, None);
+        loop {
+            let mut ledger = self.0.lock();
+            if ledger.make_room(len) {
+                return Ok(ledger);
+            }
             let Some(size) = ledger.attached.and_then(|attached| attached.size) else {
                 return Err(error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"));
             };
+            let may_hear = len <= size
+                && ledger.pending.iter().any(|pending| pending.is_far)
+                && since.get_or_insert_with(Instant::now).elapsed() < NEWS_FROM_AFAR;
             let free = size.saturating_sub(ledger.used);
-            ensure!(may_move, Buffer, "the message has {len} bytes, but the attached buffer has {free} of {size} free");
+            ensure!(
+                may_move || may_hear,
+                Buffer,
+                "the message has {len} bytes, but the attached buffer has {free} of {size} free"
+            );
             drop(ledger);
             may_move = wait::progress();
-            ledger = self.reaped();
+            if !may_move {
+                wait::give_way();
+            }
         }
-        Ok(ledger)
     }
 
     pub(super) fn send(&self, to: Destination, data: &Buffer) -> Result<()> {
@@ -107,33 +148,32 @@ impl BufferPool {
             let live = ledger.pending.len();
             ledger.pending.reserve(live);
         }
-        let pending = Pending { number: ledger.sent, request: send_to(to, &data.duplicate()?, false)?, len };
-        ledger.pending.push(pending);
+        let request = send_to(to, &data.duplicate()?, false)?;
+        let pending = Pending { number: ledger.sent, request, len, is_far: runtime::job().near(to.peer).is_none() };
+        ledger.pending.push_back(pending);
         (ledger.used, ledger.sent) = (ledger.used + len, ledger.sent + 1);
         Ok(())
     }
 
-    fn reaped(&self) -> MutexGuard<'_, Ledger> {
+    /// Whether the first `count` messages have gone; if not, what to wait for.
+    fn has_sent(&self, count: u64) -> ControlFlow<(), Trigger> {
         let mut ledger = self.0.lock();
-        ledger.reap();
-        ledger
-    }
-
-    fn has_sent(&self, count: u64) -> Option<()> {
-        self.reaped().pending.first().is_none_or(|oldest| oldest.number >= count).then_some(())
+        ledger.reap_oldest();
+        let oldest = ledger.pending.front().filter(|oldest| oldest.number < count);
+        oldest.map_or(Break(()), |oldest| Continue(Trigger::Completion(oldest.request)))
     }
 
     /// Waits until the messages that are now in the buffer have gone.
     pub fn flush(&self) {
         let count = self.0.lock().sent;
-        wait::until(|| self.has_sent(count));
+        wait::until(|| self.has_sent(count).break_value());
     }
 
     /// Starts a [`flush`](Self::flush) of the buffer that belongs to `owner`.
     pub fn start_flush<T: Send + Sync + 'static>(owner: T, pool: fn(&T) -> &Self) -> Result<Request> {
         task::spawn(async move {
             let count = pool(&owner).0.lock().sent;
-            task::when(|| pool(&owner).has_sent(count)).await;
+            task::on(|| pool(&owner).has_sent(count)).await;
             Outcome::EMPTY
         })
     }

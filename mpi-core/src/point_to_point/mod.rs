@@ -193,8 +193,8 @@ impl Communicator {
             return Ok(receiving);
         }
         task::spawn(async move {
-            task::when(|| sending.try_finish()).await;
-            task::when(|| receiving.try_finish()).await
+            task::finish(sending).await;
+            task::finish(receiving).await
         })
     }
 

@@ -3,6 +3,8 @@
 //! A send tells its receive, once, under which tag the data will come. Each run of partitions that becomes ready then
 //! goes as two messages: where it lies, and its bytes. The two sides may cut the data differently.
 
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -10,7 +12,8 @@ use std::sync::{Arc, OnceLock};
 use super::{FROM_NOBODY, post, send_to};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::{self, task, wait};
+use crate::engine::task::{self, Trigger};
+use crate::engine::{self, wait};
 use crate::matching::Envelope;
 use crate::object::Guarded;
 use crate::protocol::context::Plane;
@@ -26,7 +29,7 @@ fn note(numbers: [usize; 3]) -> Result<Buffer> {
 }
 
 async fn read_note(request: Request, note: &Buffer) -> Result<[usize; 3]> {
-    task::when(|| request.try_finish()).await.into_result()?;
+    task::finish(request).await.into_result()?;
     let mut bytes = [[0; 8]; 3];
     note.read(bytes.as_flattened_mut());
     Ok(bytes.map(usize::from_le_bytes))
@@ -41,7 +44,27 @@ struct Round {
     /// Of a send, how many partitions have yet to be ready.
     unready: usize,
     /// The messages under way, each with the bytes of the buffer that it fills.
-    pending: Vec<(Request, Range<usize>)>,
+    pending: VecDeque<(Request, Range<usize>)>,
+    /// Of a send, its request. That gets a task once all the partitions are ready.
+    request: Option<Request>,
+}
+
+impl Round {
+    /// Ends the message at a place among those under way, if it is complete. Each partition has `each` bytes.
+    fn reap(&mut self, place: usize, each: usize) -> bool {
+        let Some((_, bytes)) = self.pending.get(place).filter(|(request, _)| request.try_finish().is_some()) else {
+            return false;
+        };
+        let mut start = bytes.start;
+        while start < bytes.end {
+            let partition = start / each;
+            let end = bytes.end.min((partition + 1) * each);
+            self.missing[partition] = self.missing[partition].saturating_sub(end - start);
+            start = end;
+        }
+        self.pending.swap_remove_front(place);
+        true
+    }
 }
 
 enum Side {
@@ -127,10 +150,23 @@ impl Partitions {
     fn start(self: Arc<Self>) -> Result<Request> {
         // An empty partition has arrived only once all have.
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
-        *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending: Vec::new() };
-        task::spawn(async move {
+        let request = task::reserve()?;
+        let pending = VecDeque::new();
+        *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending, request: Some(request) };
+        if matches!(self.side, Side::Receive(_)) || self.count == 0 {
+            self.carry_on(request);
+        }
+        Ok(request)
+    }
+
+    /// Leaves the rest of a round to a task.
+    fn carry_on(self: Arc<Self>, request: Request) {
+        task::spawn_as(request, async move {
             let outcome = match &self.side {
-                Side::Send(_) => task::when(|| self.has_sent_all().then_some(Outcome::EMPTY)).await,
+                Side::Send(_) => {
+                    self.drain().await;
+                    Outcome::EMPTY
+                }
                 Side::Receive(None) => FROM_NOBODY,
                 Side::Receive(Some(pairing)) => {
                     self.receive(pairing).await.unwrap_or_else(|error| self.comm.ending(Err(error)))
@@ -138,27 +174,16 @@ impl Partitions {
             };
             self.round.lock().is_active = false;
             outcome
+        });
+    }
+
+    /// Waits for the messages that are under way.
+    fn drain(&self) -> impl Future<Output = ()> {
+        task::on(|| {
+            let mut round = self.round.lock();
+            while round.reap(0, self.each()) {}
+            round.pending.front().map_or(Break(()), |&(request, _)| Continue(Trigger::Completion(request)))
         })
-    }
-
-    /// Ends the messages that are complete. True if that was all.
-    fn reap(&self) -> bool {
-        let Round { missing, pending, .. } = &mut *self.round.lock();
-        for (_, bytes) in pending.extract_if(.., |(request, _)| request.try_finish().is_some()) {
-            let mut start = bytes.start;
-            while start < bytes.end {
-                let partition = start / self.each();
-                let end = bytes.end.min((partition + 1) * self.each());
-                missing[partition] = missing[partition].saturating_sub(end - start);
-                start = end;
-            }
-        }
-        pending.is_empty()
-    }
-
-    fn has_sent_all(&self) -> bool {
-        let is_all_ready = self.round.lock().unready == 0;
-        self.reap() && is_all_ready
     }
 
     async fn receive(&self, pairing: &Pairing) -> Result<Outcome> {
@@ -177,10 +202,10 @@ impl Partitions {
                 read_note(post(pattern, pairing.note.clone().into())?, &pairing.note).await?;
             let place = start.min(room)..start.saturating_add(bytes).min(room);
             let request = post(pattern, self.data.slice(place.start, place.len()).into())?;
-            self.round.lock().pending.push((request, place));
+            self.round.lock().pending.push_back((request, place));
             left = left.saturating_sub(partitions);
         }
-        task::when(|| self.reap().then_some(())).await;
+        self.drain().await;
         let Envelope { source, tag, .. } = pairing.pattern;
         ensure!(
             len <= room,
@@ -197,7 +222,7 @@ impl Partitions {
     }
 
     /// Sends the partitions from `first` to `last`.
-    pub fn ready(&self, first: i32, last: i32) -> Result<()> {
+    pub fn ready(self: &Arc<Self>, first: i32, last: i32) -> Result<()> {
         let send = || {
             let Side::Send(to) = self.side else { return Err(error!(Request, "the request is not that of a send")) };
             ensure!(first <= last, Arg, "partition_low is {first}, which is above partition_high, {last}");
@@ -217,9 +242,11 @@ impl Partitions {
             }
             round.unready -= run.len();
             round.missing[run].fill(0);
-            Ok(())
+            Ok(round.request.filter(|_| round.unready == 0))
         };
-        send().map_err(|error| self.comm.blame(error))?;
+        if let Some(request) = send().map_err(|error| self.comm.blame(error))? {
+            self.clone().carry_on(request);
+        }
         engine::with(|engine| engine.wake_threads());
         Ok(())
     }
@@ -232,8 +259,10 @@ impl Partitions {
         };
         let index = index.map_err(|error| self.comm.blame(error))?;
         let has_come = || {
-            self.reap();
-            let round = self.round.lock();
+            let (mut round, mut place) = (self.round.lock(), 0);
+            while round.missing.get(index).is_some_and(|&bytes| bytes > 0) && place < round.pending.len() {
+                place += usize::from(!round.reap(place, self.each()));
+            }
             (!round.is_active || round.missing[index] == 0).then_some(())
         };
         Ok(wait::once(has_come).is_some())

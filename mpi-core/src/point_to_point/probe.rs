@@ -44,7 +44,7 @@ impl Message {
     pub fn start_receive(self, buffer: Buffer) -> Result<Request> {
         let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };
         engine::with(|engine| {
-            let request = engine.protocol.requests.insert(State::Task)?;
+            let request = engine.protocol.requests.insert(State::Task(None))?;
             engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
             Ok(request)
         })

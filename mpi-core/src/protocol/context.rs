@@ -9,6 +9,7 @@ use crate::communicator::Route;
 use crate::error::handler::Reporter;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
 use crate::object::Guarded;
+use crate::request::Request;
 
 /// The kinds of traffic on one communicator, which never match each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +69,8 @@ pub(super) struct Contexts {
     reporters: Vec<Arc<Reporter>>,
     /// By id, once it is known: the ranks that its calls name.
     routes: Vec<Option<Route>>,
+    /// By context: the task that its next unexpected message wakes.
+    listeners: Vec<Option<Request>>,
     /// The lowest goes first, so that ranks tend to choose the same.
     free: BinaryHeap<Reverse<u32>>,
 }
@@ -77,6 +80,12 @@ impl Contexts {
     pub fn was_leased(&self, context: u32) -> bool {
         ((context / PLANES) as usize) < self.reporters.len()
     }
+
+    #[inline]
+    pub fn take_listener(&mut self, context: u32) -> Option<Request> {
+        self.listeners.get_mut(context as usize)?.take()
+    }
+
     pub fn route(&self, context: u32) -> Option<&Route> {
         self.routes.get((context / PLANES) as usize)?.as_ref()
     }
@@ -93,6 +102,20 @@ impl Contexts {
 impl Protocol {
     pub fn note_route(&mut self, lease: &Lease, route: Route) {
         self.contexts.routes[lease.0 as usize] = Some(route);
+    }
+
+    /// Has a task woken by the next unexpected message in a context. False if one is there already.
+    pub fn wake_on_arrival(&mut self, context: u32, task: Request) -> bool {
+        let listeners = &mut self.contexts.listeners;
+        if listeners.len() <= context as usize {
+            listeners.resize(context as usize + 1, None);
+        }
+        let listener = &mut listeners[context as usize];
+        let is_quiet = listener.is_none() && !self.matcher.has_messages(context);
+        if is_quiet {
+            *listener = Some(task);
+        }
+        is_quiet
     }
 
     /// An id for a new communicator.

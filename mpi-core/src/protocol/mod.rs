@@ -191,7 +191,7 @@ impl Protocol {
         polls: &mut u32,
     ) -> Option<Status> {
         while matches!(self.requests.peek(request)?, State::Posted(_)) {
-            *polls = polls.checked_sub(1).filter(|_| self.is_idle())?;
+            *polls = polls.checked_sub(1).filter(|_| self.is_idle() && self.requests.woken.is_empty())?;
             transport.receive(self);
         }
         if !self.is_idle() {

@@ -65,11 +65,7 @@ impl Protocol {
     fn pending_under(&self, request: Request) -> Option<Pending> {
         match self.requests.peek(request)? {
             State::Persistent { active, .. } => self.pending_under((*active)?),
-            // Which of the messages are a task's is not known, but those of the user's own are not.
-            State::Task => self.requests.states().filter_map(|state| self.pending_in(state)).find(|pending| {
-                let (Pending::Receive(envelope) | Pending::Send(envelope)) = pending;
-                Plane::from(envelope.context) != Plane::PointToPoint
-            }),
+            State::Task(_) => self.pending_under(self.requests.awaited_by(request)?),
             state => self.pending_in(state),
         }
     }

@@ -139,6 +139,9 @@ impl Protocol {
         self.unexpected_bytes += arrival.weight();
         self.needs_tending |= self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested;
         self.matcher.keep(envelope, arrival);
+        if let Some(task) = self.contexts.take_listener(envelope.context) {
+            self.requests.woken.push_back(task);
+        }
     }
 
     pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, enclosure: Box<[u8]>) {
@@ -318,7 +321,7 @@ impl Protocol {
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(&mut self, transport: &mut impl Transport, pattern: Envelope, target: Target) -> Result<Request> {
-        let request = self.requests.insert(State::Task)?;
+        let request = self.requests.insert(State::Task(None))?;
         match self.take_arrival(pattern) {
             Some((envelope, arrival)) => self.deliver_arrival(transport, request, envelope, arrival, target),
             None => {

@@ -1,8 +1,10 @@
 //! The table of live requests.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{GeneralRequest, Outcome, Request, Starter, Status};
+use crate::engine::task::Task;
 use crate::matching::{Envelope, Posting};
 use crate::point_to_point::partitioned::Partitions;
 use crate::protocol::receive::Incoming;
@@ -19,7 +21,8 @@ pub(crate) enum State {
     /// Not a request; it holds the index of the slot that was freed next.
     Free(u32),
     Posted(Posting),
-    Task,
+    /// With its future, unless that is being polled or has yet to begin.
+    Task(Option<Task>),
     Done(Outcome),
     Receiving(Box<Incoming>),
     Sending(Box<Outgoing>),
@@ -47,11 +50,26 @@ pub(crate) enum Awaited {
     },
 }
 
+/// Who hears that a request's operation has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Listener(u32);
+
+impl Listener {
+    /// Its owner, who asks.
+    const OWNER: Self = Self(u32::MAX);
+    /// Nobody, since the owner has let go of it. It goes as soon as it completes.
+    const NOBODY: Self = Self(u32::MAX - 1);
+
+    /// The task that is parked on it.
+    fn task(self) -> Option<Request> {
+        (self.0 <= Request::MAX_BITS).then_some(Request(self.0))
+    }
+}
+
 struct Slot {
     /// The request that is in the slot, or that will be next.
     request: Request,
-    /// Whether the user has let go of the request, so that it goes as soon as it completes.
-    detached: bool,
+    listener: Listener,
     state: State,
 }
 
@@ -61,19 +79,22 @@ pub(crate) struct Slab {
     oldest_free: u32,
     newest_free: u32,
     pub awaited: Awaited,
+    /// The tasks whose triggers have fired.
+    pub woken: VecDeque<Request>,
 }
 
 impl Default for Slab {
     fn default() -> Self {
         let free = |index| {
             let next = if index + 1 < FIRST_SLOTS { index + 1 } else { NONE };
-            Slot { request: Request(index), detached: false, state: State::Free(next) }
+            Slot { request: Request(index), listener: Listener::OWNER, state: State::Free(next) }
         };
         Self {
             slots: (0..FIRST_SLOTS).map(free).collect(),
             oldest_free: 0,
             newest_free: FIRST_SLOTS - 1,
             awaited: Awaited::Nothing,
+            woken: VecDeque::new(),
         }
     }
 }
@@ -120,7 +141,7 @@ impl Slab {
         if index == INDEX_MASK || self.slots.try_reserve(1).is_err() {
             return Err(error!(NoMem, "there is no room for more than {index} requests; complete some first"));
         }
-        self.slots.push(Slot { request: Request(index), detached: false, state });
+        self.slots.push(Slot { request: Request(index), listener: Listener::OWNER, state });
         Ok(Request(index))
     }
 
@@ -137,8 +158,8 @@ impl Slab {
     /// The state of a request, unless the user has let go of it.
     #[inline(always)]
     pub fn held(&mut self, request: Request) -> Option<&mut State> {
-        let slot = self.slot(request).filter(|slot| !slot.detached && !matches!(slot.state, State::Free(_)))?;
-        Some(&mut slot.state)
+        let is_held = |slot: &&mut Slot| slot.listener != Listener::NOBODY && !matches!(slot.state, State::Free(_));
+        Some(&mut self.slot(request).filter(is_held)?.state)
     }
 
     /// Changes the state of a live request.
@@ -157,7 +178,8 @@ impl Slab {
         }
         self.newest_free = index;
         let slot = &mut self.slots[index as usize];
-        (slot.request, slot.detached) = (Request((request.0 + (1 << INDEX_BITS)) & Request::MAX_BITS), false);
+        slot.request = Request((request.0 + (1 << INDEX_BITS)) & Request::MAX_BITS);
+        slot.listener = Listener::OWNER;
         std::mem::replace(&mut slot.state, State::Free(NONE))
     }
 
@@ -165,7 +187,10 @@ impl Slab {
     #[inline(always)]
     pub fn complete(&mut self, request: Request, outcome: Outcome) {
         let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
-        if slot.detached { drop(self.remove(request)) } else { slot.state = State::Done(outcome) }
+        slot.state = State::Done(outcome);
+        if slot.listener != Listener::OWNER {
+            self.tell_listener(request);
+        }
     }
 
     /// As `complete`, for a posted receive that has succeeded.
@@ -174,16 +199,41 @@ impl Slab {
         let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
         // A posting owns nothing.
         std::mem::forget(std::mem::replace(&mut slot.state, State::Done(Outcome { status, error: None })));
-        if slot.detached {
-            self.detach(request);
+        if slot.listener != Listener::OWNER {
+            self.tell_listener(request);
         }
+    }
+
+    #[inline(never)]
+    fn tell_listener(&mut self, request: Request) {
+        let slot = &mut self.slots[(request.0 & INDEX_MASK) as usize];
+        match std::mem::replace(&mut slot.listener, Listener::OWNER).task() {
+            Some(task) => self.woken.push_back(task),
+            None => drop(self.remove(request)),
+        }
+    }
+
+    /// Has a task woken when the operation of a request ends, or now if it has. False if that cannot be arranged.
+    pub fn wake_on_completion(&mut self, request: Request, task: Request) -> bool {
+        let Some(slot) = self.slot(request).filter(|slot| slot.listener == Listener::OWNER) else { return false };
+        match slot.state {
+            State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
+                slot.listener = Listener(task.0)
+            }
+            State::Done(_) => self.woken.push_back(task),
+            State::Free(_) | State::General { .. } | State::Persistent { .. } => return false,
+        }
+        true
     }
 
     /// Lets a request go once it is complete.
     pub fn detach(&mut self, request: Request) {
         match self.slot(request) {
             Some(Slot { state: State::Done(_), .. }) => drop(self.remove(request)),
-            Some(slot) => slot.detached = true,
+            Some(slot) => {
+                let parked = std::mem::replace(&mut slot.listener, Listener::NOBODY).task();
+                self.woken.extend(parked);
+            }
             None => {}
         }
     }
@@ -193,11 +243,20 @@ impl Slab {
         self.slots.get((request.0 & INDEX_MASK) as usize).filter(|slot| slot.request == request).map(|slot| &slot.state)
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (Request, &State)> {
+        self.slots.iter().map(|slot| (slot.request, &slot.state))
+    }
+
     pub fn states(&self) -> impl Iterator<Item = &State> {
-        self.slots.iter().map(|slot| &slot.state)
+        self.entries().map(|(_, state)| state)
+    }
+
+    /// The request that a task is parked on.
+    pub fn awaited_by(&self, task: Request) -> Option<Request> {
+        self.slots.iter().find(|slot| slot.listener.task() == Some(task)).map(|slot| slot.request)
     }
 
     pub fn is_detached(&mut self, request: Request) -> bool {
-        self.slot(request).is_some_and(|slot| slot.detached)
+        self.slot(request).is_some_and(|slot| slot.listener == Listener::NOBODY)
     }
 }
