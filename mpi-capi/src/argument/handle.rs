@@ -75,6 +75,10 @@ impl<H: Passed> Handles<H> {
         Self { first: first.cast(), name, kind: PhantomData }
     }
 
+    pub fn address(self) -> usize {
+        self.first.addr()
+    }
+
     #[inline(always)]
     pub fn at(self, index: usize) -> Result<HandleSlot<H>> {
         let place = present(self.first, self.name)?.cast::<H::InC>().wrapping_add(index);

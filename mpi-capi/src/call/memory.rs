@@ -13,6 +13,9 @@ use crate::object::hints;
 /// A cache line, so that copies to and from the memory are aligned.
 const ALIGNMENT: usize = 64;
 
+/// The hint for memory that the ranks of a host read directly. A child of `fork` shares it, so it is never the default.
+const SHARED: &str = "keel_shared_memory";
+
 static ALLOCATED: Guarded<BTreeMap<usize, Layout>> = Guarded::new(BTreeMap::new());
 
 pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result<()> {
@@ -20,7 +23,9 @@ pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result
     let asked =
         hints.get("mpi_minimum_memory_alignment").and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
     let alignment = asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(0).max(ALIGNMENT);
-    if let Some(block) = binding::allocate_shared(size, alignment) {
+    if hints.is_true(SHARED)
+        && let Some(block) = binding::allocate_shared(size, alignment)
+    {
         store(block.expose_provenance());
         return Ok(());
     }

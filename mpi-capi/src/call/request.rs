@@ -64,6 +64,9 @@ struct Batch {
     first_error: Option<(usize, Error)>,
     /// Whether there is a status for each request that ends, with its error.
     reports_in_status: bool,
+    /// Whether it gets `MPI_SUCCESS` even if the call succeeds. The standard leaves the field alone then, but programs
+    /// read it after every library's `MPI_Waitall`, and after each of Open MPI's calls with an array of statuses.
+    reports_success: bool,
 }
 
 impl Batch {
@@ -74,7 +77,18 @@ impl Batch {
             binding::world().and_then(|_| requests.at(0))?;
         }
         let (indices, first_error) = (None, None);
-        Ok(Self { count, requests, statuses, indices, ended: 0, last_index: 0, first_error, reports_in_status: true })
+        let (reports_in_status, reports_success) = (true, cfg!(abi = "openmpi"));
+        Ok(Self {
+            count,
+            requests,
+            statuses,
+            indices,
+            ended: 0,
+            last_index: 0,
+            first_error,
+            reports_in_status,
+            reports_success,
+        })
     }
 
     #[cold]
@@ -107,6 +121,10 @@ impl Requests for Batch {
         self.count
     }
 
+    fn address(&self) -> usize {
+        self.requests.address()
+    }
+
     #[inline(always)]
     fn get(&self, index: usize) -> Result<Option<Request>> {
         unless_null(self.requests.at(index)?.handle())
@@ -119,7 +137,7 @@ impl Requests for Batch {
         }
         self.statuses.update(self.ended, |status| {
             status.set(outcome.status);
-            if inactive {
+            if inactive || self.reports_success {
                 status.error = abi::SUCCESS;
             }
         });
@@ -141,7 +159,11 @@ impl Requests for Batch {
             && let Some(status) = end(request)
         {
             _ = slot.set(abi::REQUEST_NULL);
-            statuses.update(index, |place| place.set(status));
+            // Only `MPI_Waitall` comes here.
+            statuses.update(index, |place| {
+                place.set(status);
+                place.error = abi::SUCCESS;
+            });
             index += 1;
         }
         self.ended += index - first;
@@ -151,7 +173,7 @@ impl Requests for Batch {
 
 #[inline(always)]
 pub fn wait_all(count: c_int, requests: Many, statuses: Statuses) -> Result<()> {
-    let mut batch = Batch::new(count, requests, statuses)?;
+    let mut batch = Batch { reports_success: true, ..Batch::new(count, requests, statuses)? };
     Patience::Wait.end_all(&mut batch).and_then(|_| batch.verdict())
 }
 
@@ -168,7 +190,7 @@ fn end_any(
     flag: Option<Slot>,
     status: Statuses,
 ) -> Result<()> {
-    let mut batch = Batch { reports_in_status: false, ..Batch::new(count, requests, status)? };
+    let mut batch = Batch { reports_in_status: false, reports_success: false, ..Batch::new(count, requests, status)? };
     let Tally { any_active, ended } = patience.end_some(&mut batch, 1)?;
     index.set_optional((ended > 0).then_some(batch.last_index))?;
     flag.map_or(Ok(()), |flag| flag.set(ended > 0 || !any_active))?;

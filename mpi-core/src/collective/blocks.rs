@@ -50,6 +50,14 @@ impl Blocks {
         matches!(self.0, Arrangement::Even { .. }).then(|| self.len_of(0))
     }
 
+    /// All the blocks as one buffer, if the call makes them one on all ranks.
+    pub(crate) fn whole(&self) -> Option<&Buffer> {
+        match &self.0 {
+            Arrangement::Even { whole, .. } => Some(whole),
+            Arrangement::Uneven(_) => None,
+        }
+    }
+
     pub(crate) fn total(&self) -> usize {
         match &self.0 {
             Arrangement::Even { len, count, .. } => len * count,

@@ -96,7 +96,9 @@ impl Collective {
         match self {
             Barrier | Broadcast { .. } => true,
             Reduce { reducer, .. } | Allreduce { reducer, .. } => levels.is_in_order() || reducer.kernel().is_some(),
-            Allgather { .. } => levels.is_in_order(),
+            Allgather { receive, .. } => {
+                levels.is_in_order() && (receive.whole().is_some() || !allgather::are_long(receive))
+            }
             _ => false,
         }
     }

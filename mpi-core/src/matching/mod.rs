@@ -1,13 +1,15 @@
 //! Pairs messages with receives, in the order that the standard requires.
 //!
-//! A message finds its receive in constant time, and so does a receive with no wildcard its message. A receive with a
-//! wildcard scans the unexpected messages of its own context.
+//! A message finds its receive in constant time, and a receive its message, with wildcards or without.
 
 mod queues;
 #[cfg(test)]
 mod tests;
+mod unexpected;
 
-use queues::{Index, Links, Queues};
+use queues::{Index, Queues};
+pub(crate) use unexpected::Recallable;
+use unexpected::Unexpected;
 
 /// `MPI_ANY_SOURCE`.
 pub const ANY_SOURCE: i32 = -1;
@@ -39,8 +41,6 @@ impl Envelope {
 
 #[derive(Clone, Copy, Default)]
 struct Context {
-    /// Its unexpected messages, in the order of their arrival.
-    arrivals: Links,
     posted: u32,
     posted_wild: u32,
 }
@@ -54,15 +54,14 @@ pub(crate) struct Matcher<R, M> {
     /// Each with its posting number.
     posted: Queues<(u64, R)>,
     postings: u64,
-    unexpected: Queues<M>,
-    unexpected_count: usize,
+    unexpected: Unexpected<M>,
     contexts: Vec<Context>,
 }
 
 impl<R, M> Default for Matcher<R, M> {
     fn default() -> Self {
-        let (posted, postings, unexpected, unexpected_count, contexts) = Default::default();
-        Self { posted, postings, unexpected, unexpected_count, contexts }
+        let (posted, postings, unexpected, contexts) = Default::default();
+        Self { posted, postings, unexpected, contexts }
     }
 }
 
@@ -74,7 +73,7 @@ fn entry(contexts: &mut Vec<Context>, context: u32) -> &mut Context {
     &mut contexts[context as usize]
 }
 
-impl<R, M> Matcher<R, M> {
+impl<R, M: Recallable> Matcher<R, M> {
     #[inline(always)]
     fn context(&self, context: u32) -> Context {
         self.contexts.get(context as usize).copied().unwrap_or_default()
@@ -86,12 +85,12 @@ impl<R, M> Matcher<R, M> {
     }
 
     pub fn has_messages(&self, context: u32) -> bool {
-        !self.context(context).arrivals.is_empty()
+        self.unexpected.any_in(context)
     }
 
     /// How many receives wait, and how many messages.
     pub fn lengths(&self) -> (usize, usize) {
-        (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected_count)
+        (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected.len())
     }
 
     pub fn pattern(&self, posting: Posting) -> Envelope {
@@ -100,7 +99,7 @@ impl<R, M> Matcher<R, M> {
 
     /// The messages that wait, in no order.
     pub fn messages(&self) -> impl Iterator<Item = Envelope> {
-        self.unexpected.keys()
+        self.unexpected.envelopes()
     }
 
     /// Queues a receive for which there is no message.
@@ -120,7 +119,7 @@ impl<R, M> Matcher<R, M> {
     /// Whether no message waits in a context, and no table has to grow for a receive there.
     #[inline(always)]
     pub fn can_post_plainly(&self, context: u32) -> bool {
-        self.contexts.get(context as usize).is_some_and(|context| context.arrivals.is_empty()) && self.posted.has_room()
+        (context as usize) < self.contexts.len() && !self.unexpected.any_in(context) && self.posted.has_room()
     }
 
     /// Withdraws the receive for a message, if no wildcard competes for it and `accept` makes something of the receive.
@@ -164,43 +163,23 @@ impl<R, M> Matcher<R, M> {
     /// Queues a message for which there is no receive.
     #[inline]
     pub fn keep(&mut self, envelope: Envelope, message: M) {
-        let index = self.unexpected.push(envelope, || message);
-        self.unexpected_count += 1;
-        self.unexpected.enlist(&mut entry(&mut self.contexts, envelope.context).arrivals, index);
-    }
-
-    #[inline(always)]
-    fn find_message(&self, pattern: Envelope) -> Option<Index> {
-        let arrivals = self.context(pattern.context).arrivals;
-        if arrivals.is_empty() {
-            None
-        } else if pattern.is_wild() {
-            self.unexpected.first_in(arrivals, |message| pattern.accepts(message))
-        } else {
-            self.unexpected.first(pattern, |_| true)
-        }
+        self.unexpected.push(envelope, message);
     }
 
     /// The oldest message that a pattern accepts.
     #[inline(always)]
-    pub fn peek_message(&self, pattern: Envelope) -> Option<(Envelope, &M)> {
-        self.find_message(pattern).map(|index| self.unexpected.get(index))
+    pub fn peek_message(&mut self, pattern: Envelope) -> Option<(Envelope, &M)> {
+        self.unexpected.find(pattern).map(|index| self.unexpected.get(index))
     }
 
     /// Removes the oldest message that a pattern accepts.
     #[inline(always)]
     pub fn take_message(&mut self, pattern: Envelope) -> Option<(Envelope, M)> {
-        self.find_message(pattern).map(|index| self.remove_message(pattern.context, index))
+        self.unexpected.find(pattern).map(|index| self.unexpected.remove(index))
     }
 
     /// Removes one particular message.
-    pub fn recall_message(&mut self, envelope: Envelope, wanted: impl Fn(&M) -> bool) -> Option<M> {
-        self.unexpected.first(envelope, wanted).map(|index| self.remove_message(envelope.context, index).1)
-    }
-
-    fn remove_message(&mut self, context: u32, index: Index) -> (Envelope, M) {
-        self.unexpected.delist(&mut self.contexts[context as usize].arrivals, index);
-        self.unexpected_count -= 1;
-        self.unexpected.remove(index)
+    pub fn recall_message(&mut self, envelope: Envelope, serial: i32, wanted: impl Fn(&M) -> bool) -> Option<M> {
+        self.unexpected.find_serial(envelope, serial, wanted).map(|index| self.unexpected.remove(index).1)
     }
 }

@@ -182,9 +182,10 @@ impl<T> Queues<T> {
         self.nodes.unlink::<CALLERS>(list, index);
     }
 
-    /// The first entry in a list of the caller's whose key is `wanted`.
+    /// The entries in a list of the caller's, in order.
     #[inline]
-    pub fn first_in(&self, list: Links, wanted: impl Fn(Envelope) -> bool) -> Option<Index> {
-        self.nodes.find::<CALLERS>(list, |key, _| wanted(key))
+    pub fn listed(&self, list: Links) -> impl Iterator<Item = Index> {
+        let entry = |index: Index| (index != NONE).then_some(index);
+        std::iter::successors(entry(list.next), move |&index| entry(self.nodes.0[index as usize].links[CALLERS].next))
     }
 }

@@ -2,7 +2,14 @@
 
 use proptest::prelude::*;
 
-use super::{ANY_SOURCE, ANY_TAG, Envelope, Matcher};
+use super::{ANY_SOURCE, ANY_TAG, Envelope, Matcher, Recallable};
+
+/// Serials repeat, as the numbers of requests do.
+impl Recallable for usize {
+    fn serial(&self) -> Option<i32> {
+        Some((self % 50) as i32)
+    }
+}
 
 #[derive(Clone, Debug)]
 enum Event {
@@ -38,9 +45,12 @@ proptest! {
     #![proptest_config(crate::seeded::config(200))]
 
     #[test]
-    fn it_pairs_as_ordered_lists_would(events in prop::collection::vec(event(), 0..400)) {
+    fn it_pairs_as_ordered_lists_would(
+        backlog in prop::collection::vec(envelope(false).prop_map(Event::Arrive), 0..150),
+        events in prop::collection::vec(event(), 0..400),
+    ) {
         let (mut matcher, mut posted, mut unexpected) = (Matcher::<usize, usize>::default(), Vec::<(Envelope, usize, super::Posting)>::new(), Vec::<(Envelope, usize)>::new());
-        for (id, event) in events.into_iter().enumerate() {
+        for (id, event) in backlog.into_iter().chain(events).enumerate() {
             let oldest = |pattern| unexpected.iter().position(|&(message, _)| matches(pattern, message));
             match event {
                 Event::Arrive(message) => {
@@ -71,11 +81,30 @@ proptest! {
                 }
                 Event::RecallMessage(pick) if !unexpected.is_empty() => {
                     let (envelope, id) = unexpected.remove(pick % unexpected.len());
-                    prop_assert_eq!(matcher.recall_message(envelope, |&each| each == id), Some(id));
+                    prop_assert_eq!(matcher.recall_message(envelope, id.serial().unwrap(), |&each| each == id), Some(id));
                 }
                 _ => {}
             }
             prop_assert_eq!(matcher.has_posted(1), posted.iter().any(|(pattern, ..)| pattern.context == 1));
         }
     }
+}
+
+/// Counts how often the matcher looks at a message.
+struct Counted<'a>(i32, &'a std::cell::Cell<usize>);
+
+impl Recallable for Counted<'_> {
+    fn serial(&self) -> Option<i32> {
+        self.1.set(self.1.get() + 1);
+        Some(self.0)
+    }
+}
+
+#[test]
+fn recalling_the_newest_first_looks_at_each_message_a_few_times() {
+    const MESSAGES: i32 = 5000;
+    let (looks, mut matcher) = (std::cell::Cell::new(0), Matcher::<(), Counted<'_>>::default());
+    (0..MESSAGES).for_each(|serial| matcher.keep(Envelope::default(), Counted(serial, &looks)));
+    assert!((0..MESSAGES).rev().all(|serial| matcher.recall_message(Envelope::default(), serial, |_| true).is_some()));
+    assert!(looks.get() < 4 * MESSAGES as usize, "{} looks", looks.get());
 }

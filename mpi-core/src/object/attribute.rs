@@ -1,5 +1,6 @@
 //! Values that users cache on objects. The callbacks run with no lock held, so they may call MPI.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Guarded, Kind, Label};
@@ -61,20 +62,48 @@ impl Keyval {
     }
 }
 
+#[derive(Default)]
+struct Entries {
+    /// By their turns, which count up as values are set.
+    in_order: BTreeMap<u64, (Arc<Keyval>, Value)>,
+    /// The turn of each key, by its address.
+    turns: BTreeMap<usize, u64>,
+}
+
+impl Entries {
+    fn get(&self, key: &Arc<Keyval>) -> Option<&Value> {
+        Some(&self.in_order[self.turns.get(&Arc::as_ptr(key).addr())?].1)
+    }
+
+    /// It replaces any value that a callback has set meanwhile.
+    fn push(&mut self, key: Arc<Keyval>, value: Value) {
+        self.remove(&key);
+        let turn = self.in_order.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.turns.insert(Arc::as_ptr(&key).addr(), turn);
+        self.in_order.insert(turn, (key, value));
+    }
+
+    fn remove(&mut self, key: &Arc<Keyval>) {
+        if let Some(turn) = self.turns.remove(&Arc::as_ptr(key).addr()) {
+            self.in_order.remove(&turn);
+        }
+    }
+}
+
 /// The attributes of one object, oldest first. Methods take the label of that object.
 #[derive(Default)]
-pub struct Attributes(Guarded<Vec<(Arc<Keyval>, Value)>>);
+pub struct Attributes(Guarded<Entries>);
 
 impl Attributes {
     /// The value under a key.
     pub fn get(&self, key: &Arc<Keyval>) -> Option<Value> {
-        self.0.lock().iter().find(|(each, _)| Arc::ptr_eq(each, key)).map(|(_, value)| value.clone())
+        self.0.lock().get(key).cloned()
     }
 
     /// Sets a value, after deleting the one before.
     pub fn set(&self, owner: u32, key: &Arc<Keyval>, value: Value) -> Result<()> {
         self.delete(owner, key)?;
-        self.0.lock().push((key.clone(), value));
+        self.0.lock().push(key.clone(), value);
         Ok(())
     }
 
@@ -82,14 +111,14 @@ impl Attributes {
     pub fn delete(&self, owner: u32, key: &Arc<Keyval>) -> Result<()> {
         if let Some(value) = self.get(key) {
             (key.delete)(owner, key.label.get(), &value)?;
-            self.0.lock().retain(|(each, _)| !Arc::ptr_eq(each, key));
+            self.0.lock().remove(key);
         }
         Ok(())
     }
 
     /// Deletes all values, newest first.
     pub fn clear(&self, owner: u32) -> Result<()> {
-        let newest = || self.0.lock().last().map(|(key, _)| key.clone());
+        let newest = || self.0.lock().in_order.last_key_value().map(|(_, (key, _))| key.clone());
         while let Some(key) = newest() {
             self.delete(owner, &key)?;
         }
@@ -98,10 +127,10 @@ impl Attributes {
 
     /// Gives `copy` the values that the copy callbacks ask for.
     pub fn copy_to(&self, owner: u32, copy: &Self) -> Result<()> {
-        let entries = self.0.lock().clone();
+        let entries: Vec<_> = self.0.lock().in_order.values().cloned().collect();
         for (key, value) in entries {
             if let Some(value) = (key.copy)(owner, key.label.get(), &value)? {
-                copy.0.lock().push((key, value));
+                copy.0.lock().push(key, value);
             }
         }
         Ok(())

@@ -30,7 +30,7 @@ use crate::transport::{Header, Payload, Peer, Sink, Transport};
 const CONGESTED_ABOVE: usize = 32 << 20;
 const RELIEVED_BELOW: usize = CONGESTED_ABOVE / 2;
 /// The most packets that one round of progress receives, so that a flood cannot keep a call from returning.
-const BATCH: usize = 64;
+pub(crate) const BATCH: usize = 64;
 /// After this many tests in vain, senders that keep silent are taken to be absent.
 const IDLE_CALLS: u32 = 256;
 

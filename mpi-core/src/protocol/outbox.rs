@@ -14,9 +14,42 @@ pub(super) enum Item {
     Control(Packet, Option<Offer>),
 }
 
+/// Where a send stands in its peer's queue: how many came before it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place(usize);
+
+/// Control packets go first, so that they never wait for bulk data. Neither kind passes its own: messages must not
+/// overtake each other, and chunks must come in the order in which receives were matched.
+#[derive(Default)]
+struct Queue {
+    control: VecDeque<(Packet, Option<Offer>)>,
+    /// `None` is the gap that a send has left. The first and the last are no gaps.
+    sends: VecDeque<Option<Request>>,
+    /// The place of the first send.
+    first: usize,
+}
+
+impl Queue {
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.control.is_empty() && self.sends.is_empty()
+    }
+
+    fn remove(&mut self, Place(place): Place) {
+        self.sends[place - self.first] = None;
+        while self.sends.back() == Some(&None) {
+            self.sends.pop_back();
+        }
+        while self.sends.front() == Some(&None) {
+            self.sends.pop_front();
+            self.first += 1;
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Outbox {
-    queues: Vec<VecDeque<Item>>,
+    queues: Vec<Queue>,
     /// The peers whose queues are not empty.
     pub busy: Vec<Peer>,
 }
@@ -24,40 +57,51 @@ pub(super) struct Outbox {
 impl Outbox {
     #[inline(always)]
     pub fn is_clear(&self, peer: Peer) -> bool {
-        self.busy.is_empty() || self.queues.get(peer as usize).is_none_or(VecDeque::is_empty)
+        self.busy.is_empty() || self.queues.get(peer as usize).is_none_or(Queue::is_empty)
     }
 
-    /// Queues an item. Sends keep their order; a control packet goes first, so that it never waits for bulk data.
-    pub fn push(&mut self, peer: Peer, item: Item) {
+    /// The queue of a peer that is about to get an item.
+    fn open(&mut self, peer: Peer) -> &mut Queue {
         if self.queues.len() <= peer as usize {
-            self.queues.resize_with(peer as usize + 1, VecDeque::new);
+            self.queues.resize_with(peer as usize + 1, Queue::default);
         }
         let queue = &mut self.queues[peer as usize];
         if queue.is_empty() {
             self.busy.push(peer);
         }
-        // Control packets do not pass each other, so that chunks come in the order in which receives were matched.
-        match item {
-            Item::Send(_) => queue.push_back(item),
-            Item::Control(..) => queue.insert(queue.partition_point(|each| matches!(each, Item::Control(..))), item),
-        }
+        queue
+    }
+
+    pub fn push_control(&mut self, peer: Peer, packet: Packet, offer: Option<Offer>) {
+        self.open(peer).control.push_back((packet, offer));
+    }
+
+    pub fn push_send(&mut self, peer: Peer, request: Request) -> Place {
+        let queue = self.open(peer);
+        queue.sends.push_back(Some(request));
+        Place(queue.first + queue.sends.len() - 1)
     }
 
     pub fn front(&self, peer: Peer) -> Option<Item> {
-        self.queues[peer as usize].front().copied()
+        let queue = &self.queues[peer as usize];
+        match queue.control.front() {
+            Some(&(packet, offer)) => Some(Item::Control(packet, offer)),
+            None => queue.sends.front().copied().flatten().map(Item::Send),
+        }
     }
 
     /// Drops the first item. The caller takes a peer with none left off the busy list.
     pub fn pop(&mut self, peer: Peer) {
-        self.queues[peer as usize].pop_front();
+        let queue = &mut self.queues[peer as usize];
+        if queue.control.pop_front().is_none() {
+            queue.remove(Place(queue.first));
+        }
     }
 
     /// Takes a send out of its queue.
-    pub fn remove(&mut self, peer: Peer, request: Request) {
+    pub fn remove(&mut self, peer: Peer, place: Place) {
         let queue = &mut self.queues[peer as usize];
-        if let Some(index) = queue.iter().rposition(|item| matches!(item, Item::Send(each) if *each == request)) {
-            queue.remove(index);
-        }
+        queue.remove(place);
         if queue.is_empty() {
             self.busy.retain(|&each| each != peer);
         }

@@ -6,7 +6,7 @@ use super::context::Plane;
 use super::target::Target;
 use super::wire::{Offer, Packet};
 use crate::buffer::{Buffer, Row};
-use crate::matching::Envelope;
+use crate::matching::{Envelope, Recallable};
 use crate::meter::{self, Happening};
 use crate::request::slab::State;
 use crate::request::{Outcome, Request, Status};
@@ -61,6 +61,15 @@ impl Arrival {
         match &self.0 {
             Body::Offered(_, enclosure) => enclosure.len(),
             _ => OVERHEAD + self.len(),
+        }
+    }
+}
+
+impl Recallable for Arrival {
+    fn serial(&self) -> Option<i32> {
+        match &self.0 {
+            Body::Offered(offer, _) => Some(offer.serial()),
+            Body::Short(..) | Body::Long(_) => None,
         }
     }
 }
@@ -144,6 +153,13 @@ impl Protocol {
         }
     }
 
+    /// Takes a message that has left the queue out of the count of flow control.
+    #[inline(always)]
+    fn uncount(&mut self, arrival: &Arrival) {
+        self.unexpected_bytes -= arrival.weight();
+        self.needs_tending |= self.congested && self.unexpected_bytes < super::RELIEVED_BELOW;
+    }
+
     pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, enclosure: Box<[u8]>) {
         match self.matcher.find_receive(envelope) {
             None => self.keep(envelope, Arrival(Body::Offered(offer, enclosure))),
@@ -157,7 +173,9 @@ impl Protocol {
 
     pub(super) fn on_withdraw(&mut self, envelope: Envelope, offer: Offer) {
         let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each, _) if each == offer);
-        if self.matcher.recall_message(envelope, is_it).is_some() && offer.ticket.is_none() {
+        let Some(arrival) = self.matcher.recall_message(envelope, offer.serial(), is_it) else { return };
+        self.uncount(&arrival);
+        if offer.ticket.is_none() {
             self.reply(offer.sender, Packet::Withdrawn { send: offer.send });
         }
     }
@@ -278,8 +296,7 @@ impl Protocol {
     pub fn take_arrival(&mut self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
         loop {
             let (envelope, arrival) = self.matcher.take_message(pattern)?;
-            self.unexpected_bytes -= arrival.weight();
-            self.needs_tending |= self.congested && self.unexpected_bytes < super::RELIEVED_BELOW;
+            self.uncount(&arrival);
             match arrival.0 {
                 Body::Offered(offer, _)
                     if !self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {}
@@ -293,7 +310,8 @@ impl Protocol {
         loop {
             match self.matcher.peek_message(pattern)? {
                 (_, Arrival(Body::Offered(offer, _))) if !self.claims.is_open(offer.sender, offer.ticket) => {
-                    self.matcher.take_message(pattern);
+                    let (_, cancelled) = self.matcher.take_message(pattern)?;
+                    self.uncount(&cancelled);
                 }
                 (envelope, arrival) => return Some(envelope.status(arrival.len())),
             }

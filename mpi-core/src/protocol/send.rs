@@ -2,7 +2,7 @@
 
 use super::Protocol;
 use super::claim::{Stage, Ticket};
-use super::outbox::Item;
+use super::outbox::{Item, Place};
 use super::wire::{Offer, Packet};
 use crate::Result;
 use crate::buffer::{Buffer, Lent, Row};
@@ -36,6 +36,8 @@ pub(crate) struct Outgoing {
     data: Buffer,
     ticket: Option<Ticket>,
     step: Step,
+    /// In the outbox, while it is queued or streaming.
+    place: Place,
 }
 
 #[derive(Clone, Copy)]
@@ -127,10 +129,12 @@ impl Protocol {
         data: &Buffer,
         synchronous: bool,
     ) -> Result<Request> {
-        let outgoing =
-            Outgoing { to, data: data.clone(), ticket: None, exposure: None, step: Step::Queued { synchronous } };
+        let (step, place) = (Step::Queued { synchronous }, Place::default());
+        let outgoing = Outgoing { to, data: data.clone(), ticket: None, exposure: None, step, place };
         let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
-        self.outbox.push(to.peer, Item::Send(request));
+        if let Some(State::Sending(send)) = self.requests.get(request) {
+            send.place = self.outbox.push_send(to.peer, request);
+        }
         self.flush(transport);
         // A rank that only starts sends must hear of the earlier ones too, or they would pile up.
         self.progress(transport);
@@ -142,7 +146,7 @@ impl Protocol {
     }
 
     pub(super) fn reply(&mut self, peer: Peer, packet: Packet) {
-        self.outbox.push(peer, Item::Control(packet, None));
+        self.outbox.push_control(peer, packet, None);
     }
 
     /// Sends what there is room for. True if anything went.
@@ -230,7 +234,7 @@ impl Protocol {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         match send.step {
             Step::Queued { .. } => return,
-            Step::Streaming { .. } => self.outbox.remove(send.to.peer, request),
+            Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
             Step::Offered | Step::Withdrawing => {}
         }
         self.end_send(request, outcome);
@@ -241,7 +245,7 @@ impl Protocol {
             && matches!(send.step, Step::Offered | Step::Withdrawing)
         {
             send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
-            self.outbox.push(send.to.peer, Item::Send(request));
+            send.place = self.outbox.push_send(send.to.peer, request);
         }
     }
 
@@ -249,10 +253,10 @@ impl Protocol {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         let (to, offer) = (send.to, send.offer(self.job, request));
         match send.step {
-            Step::Queued { .. } => self.outbox.remove(to.peer, request),
+            Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
             Step::Offered if self.claims.advance(self.job.rank, offer.ticket, Stage::Offered, Stage::Void) => {
                 send.step = Step::Withdrawing;
-                self.outbox.push(to.peer, Item::Control(Packet::Withdraw(to.envelope), Some(offer)));
+                self.outbox.push_control(to.peer, Packet::Withdraw(to.envelope), Some(offer));
                 if offer.ticket.is_none() {
                     return;
                 }

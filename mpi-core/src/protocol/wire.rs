@@ -101,6 +101,11 @@ impl Offer {
     /// What may follow an offer in its packet: its data, if that is just as long, or else the key to read that by.
     pub const LONGEST_ENCLOSURE: usize = 4096;
 
+    /// Tells it from the other offers of its sender that are open. A request's number has 30 bits.
+    pub fn serial(&self) -> i32 {
+        self.send.to_bits() as i32
+    }
+
     pub fn encode(&self, enclosure: &[u8]) -> Vec<u8> {
         let words = [
             u64::from(self.sender) | u64::from(self.send.to_bits()) << 32,

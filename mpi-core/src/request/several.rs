@@ -4,11 +4,14 @@ use super::slab::Awaited;
 use super::{Completion, Ending, Readiness, Request, Status};
 use crate::Result;
 use crate::engine::{self, wait};
+use crate::protocol::BATCH;
 
 /// A binding's array of requests, some of which may be null.
 pub trait Requests {
     /// Its length.
     fn count(&self) -> usize;
+    /// Tells it from the program's other arrays.
+    fn address(&self) -> usize;
     /// The request at an index.
     fn get(&self, index: usize) -> Result<Option<Request>>;
     /// Takes note that the request at an index has ended.
@@ -17,6 +20,21 @@ pub trait Requests {
     /// It gives the next index, and may stop early.
     fn end_while(&mut self, index: usize, _end: impl FnMut(Request) -> Option<Status>) -> usize {
         index
+    }
+}
+
+/// A search of a longer array begins where the last one has stopped. In a shorter one the lowest index comes first,
+/// which some programs count on.
+const SEARCHED_FROM_THE_START: usize = 256;
+
+/// Where the last search of each of a few long arrays has stopped. A program that polls an array would otherwise have
+/// the requests that have ended passed again in each call.
+#[derive(Default)]
+pub(crate) struct Bookmarks([usize; 16]);
+
+impl Bookmarks {
+    fn of(&mut self, requests: &impl Requests) -> &mut usize {
+        &mut self.0[requests.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60]
     }
 }
 
@@ -51,7 +69,7 @@ impl Patience {
     #[inline(always)]
     pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
         if self != Self::Wait {
-            let pending = || find(requests, 0, Readiness::Pending, &mut false);
+            let pending = || find_any(requests, Readiness::Pending, &mut false);
             if wait::once(|| pending().map(|first| first.is_none().then_some(())).transpose()).transpose()?.is_none() {
                 return Ok(false);
             }
@@ -80,12 +98,19 @@ impl Patience {
     pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
         let mut tally = Tally { any_active: false, ended: 0 };
         if most > 1 && requests.count() > 0 {
-            // Without this, one request that is always complete would starve those that need progress.
-            wait::progress();
+            // Without this, one request that is always complete would starve those that need progress. The call looks
+            // at every request, so it receives enough to be worth that.
+            let mut rounds = requests.count().div_ceil(BATCH);
+            while rounds > 0 && wait::progress() {
+                rounds -= 1;
+            }
         }
         let mut look = || {
             tally.any_active = false;
-            let first = find(requests, 0, Readiness::Complete, &mut tally.any_active);
+            let first = match most {
+                1 => find_any(requests, Readiness::Complete, &mut tally.any_active),
+                _ => find(requests, 0..requests.count(), Readiness::Complete, &mut tally.any_active),
+            };
             (!matches!(first, Ok(None)) || !tally.any_active).then_some(first)
         };
         let mut next = if self == Self::Wait { wait::until(look) } else { wait::once(&mut look).unwrap_or(Ok(None)) }?;
@@ -94,7 +119,8 @@ impl Patience {
                 requests.ended(index, completion?)?;
                 tally.ended += 1;
             }
-            next = if tally.ended < most { find(requests, index + 1, Readiness::Complete, &mut false)? } else { None };
+            let rest = index + 1..requests.count();
+            next = if tally.ended < most { find(requests, rest, Readiness::Complete, &mut false)? } else { None };
         }
         Ok(tally)
     }
@@ -119,18 +145,37 @@ fn end_plain_ones(requests: &mut impl Requests, index: usize) -> Option<usize> {
     )
 }
 
-/// The first request from `start` on that stands as `wanted`. It notes whether any up to there is active.
+/// Some request that stands as `wanted`. If there is none, it notes whether any is active.
+fn find_any(requests: &impl Requests, wanted: Readiness, any_active: &mut bool) -> Result<Option<(usize, Request)>> {
+    let count = requests.count();
+    if count <= SEARCHED_FROM_THE_START {
+        return find(requests, 0..count, wanted, any_active);
+    }
+    let start = engine::with(|engine| *engine.protocol.requests.bookmarks.of(requests)).min(count - 1);
+    // Requests tend to complete in their order, or in the reverse. So the search goes outwards, to both sides in turn.
+    let outwards = (0..count).map(|step| {
+        let index = if step % 2 == 1 { start + step.div_ceil(2) } else { start + count - step / 2 };
+        if index < count { index } else { index - count }
+    });
+    let found = find(requests, outwards, wanted, any_active)?;
+    if let Some((index, _)) = found {
+        engine::with(|engine| *engine.protocol.requests.bookmarks.of(requests) = index);
+    }
+    Ok(found)
+}
+
+/// The first request at one of some indices that stands as `wanted`. It notes whether any up to there is active.
 fn find(
     requests: &impl Requests,
-    start: usize,
+    indices: impl ExactSizeIterator<Item = usize>,
     wanted: Readiness,
     any_active: &mut bool,
 ) -> Result<Option<(usize, Request)>> {
-    if start >= requests.count() {
+    if indices.len() == 0 {
         return Ok(None);
     }
     engine::with(|engine| {
-        for index in start..requests.count() {
+        for index in indices {
             let Some(request) = requests.get(index)? else { continue };
             let readiness = request.readiness(&mut engine.protocol.requests)?;
             if readiness == Readiness::Pending && !*any_active {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::several::Bookmarks;
 use super::{GeneralRequest, Outcome, Request, Starter, Status};
 use crate::engine::task::Task;
 use crate::matching::{Envelope, Posting};
@@ -79,6 +80,7 @@ pub(crate) struct Slab {
     oldest_free: u32,
     newest_free: u32,
     pub awaited: Awaited,
+    pub bookmarks: Bookmarks,
     /// The tasks whose triggers have fired.
     pub woken: VecDeque<Request>,
 }
@@ -94,6 +96,7 @@ impl Default for Slab {
             oldest_free: 0,
             newest_free: FIRST_SLOTS - 1,
             awaited: Awaited::Nothing,
+            bookmarks: Bookmarks::default(),
             woken: VecDeque::new(),
         }
     }

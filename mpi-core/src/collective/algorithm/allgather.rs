@@ -10,10 +10,15 @@ use crate::request::Request;
 /// With blocks this long on average, saving steps is not worth a second copy.
 const LONG_BLOCK: usize = 8 << 10;
 
+/// Whether the blocks had better go one by one than be copied into a row.
+pub(crate) fn are_long(blocks: &Blocks) -> bool {
+    blocks.total() / blocks.count() >= LONG_BLOCK
+}
+
 /// With no `send`, this rank's block is in place.
 pub(crate) async fn allgather(team: &impl Team, send: Option<&Buffer>, receive: &Blocks) -> Result<()> {
     let own = send.map_or(Ok(()), |send| copy_own(send, &receive.block(team.rank())));
-    if team.size() <= 3 || receive.total() / team.size() >= LONG_BLOCK {
+    if team.size() <= 3 || are_long(receive) {
         ring(team, receive, None).await;
     } else {
         bruck(team, receive).await?;

@@ -4,7 +4,7 @@
 
 use super::reduce::block;
 use super::rooted::{self, Parts};
-use super::{alltoall, broadcast, reduce};
+use super::{allgather, alltoall, broadcast, reduce};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::collective::team::Team;
@@ -48,17 +48,22 @@ pub(crate) async fn scatter(across: &impl Team, parts: Parts<'_>) {
 }
 
 pub(crate) async fn allgather(across: &impl Team, within: &impl Team, send: &Buffer, receive: &Blocks) -> Result<()> {
-    let mut row = Buffer::scratch(if within.rank() == 0 { 0 } else { receive.total() })?;
     let sending = across.start_send(0, send);
     if within.rank() == 0 {
         rooted::collect(across, receive, None).await;
     }
     across.wait(sending).await;
-    if within.rank() == 0 {
-        row = receive.rotated(0)?;
-    }
-    broadcast::broadcast(within, &row, 0).await;
-    if within.rank() != 0 {
+    if let Some(whole) = receive.whole() {
+        broadcast::broadcast(within, whole, 0).await;
+    } else if allgather::are_long(receive) {
+        for rank in 0..receive.count() {
+            broadcast::broadcast(within, &receive.block(rank), 0).await;
+        }
+    } else if within.rank() == 0 {
+        broadcast::broadcast(within, &receive.rotated(0)?, 0).await;
+    } else {
+        let row = Buffer::scratch(receive.total())?;
+        broadcast::broadcast(within, &row, 0).await;
         receive.fill(&row, 0);
     }
     Ok(())

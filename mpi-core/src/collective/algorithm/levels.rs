@@ -112,10 +112,10 @@ impl Levels {
         Ok(())
     }
 
-    /// The hosts must be in order. This rank's block is in place.
+    /// The hosts must be in order. This rank's block is in place. Blocks that are not one buffer go through a copy.
     pub async fn allgather(&self, team: &impl Team, blocks: &Blocks) -> Result<()> {
-        let ((here, leaders), row, own) =
-            (self.teams(team), Buffer::scratch(blocks.total())?, blocks.block(team.rank()));
+        let ((here, leaders), own) = (self.teams(team), blocks.block(team.rank()));
+        let row = blocks.whole().cloned().map_or_else(|| Buffer::scratch(blocks.total()), Ok)?;
         let starts: Vec<usize> = (0..=team.size())
             .scan(0, |end, rank| {
                 Some(std::mem::replace(end, *end + if rank < team.size() { blocks.len_of(rank) } else { 0 }))
@@ -124,14 +124,18 @@ impl Levels {
         let span = |first: usize, end: usize| row.slice(starts[first], starts[end] - starts[first]);
         let of_host =
             leaders.as_ref().map(|_| Blocks::uneven(self.neighbors.iter().map(|&rank| span(rank, rank + 1)).collect()));
-        rooted::gather(&here, Parts { own: Some(&own), blocks: of_host.as_ref(), even: false, root: 0 }).await?;
+        let is_in_place = leaders.is_some() && blocks.whole().is_some();
+        let own = (!is_in_place).then_some(&own);
+        rooted::gather(&here, Parts { own, blocks: of_host.as_ref(), even: false, root: 0 }).await?;
         if let Some(leaders) = &leaders {
             let ends = self.leaders[1..].iter().copied().chain([team.size()]);
             let by_host = Blocks::uneven(self.leaders.iter().zip(ends).map(|(&first, end)| span(first, end)).collect());
             allgather::allgather(leaders, None, &by_host).await?;
         }
         broadcast::broadcast(&here, &row, 0).await;
-        blocks.fill(&row, 0);
+        if blocks.whole().is_none() {
+            blocks.fill(&row, 0);
+        }
         Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! The large blocks of `MPI_Alloc_mem`, in memory that the other ranks of the host can map. A message from there takes
-//! one copy.
+//! The blocks that `MPI_Alloc_mem` gives on request, in memory that the other ranks of the host can map. A message from
+//! there takes one copy.
 
 #![allow(unsafe_code)]
 
