@@ -1,6 +1,7 @@
 //! The target's side: a task that carries out orders in turn, whenever the process makes progress.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
@@ -9,9 +10,12 @@ use super::message::{Action, DATA, FIRST_ORDER, GRANT, MISSED, Order, REPLY};
 use super::transfers::{MOST_HELD, Transfers};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::{task, wait};
+use crate::engine::task::{self, Trigger};
+use crate::engine::wait;
 use crate::matching::ANY_SOURCE;
 use crate::point_to_point::SendMode;
+use crate::point_to_point::probe::Message;
+use crate::protocol::context::Plane;
 use crate::reduction::Builtin;
 use crate::request::{Outcome, Request};
 use crate::window::atomic::Update;
@@ -58,7 +62,7 @@ struct Service {
 }
 
 async fn finish(request: Request) -> Result<()> {
-    task::when(|| request.try_finish()).await.into_result().map(drop)
+    task::finish(request).await.into_result().map(drop)
 }
 
 pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, desk: Arc<Desk>) -> Outcome {
@@ -73,10 +77,7 @@ pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, desk: Ar
 impl Service {
     async fn run(mut self) -> Result<()> {
         loop {
-            let message = task::when(|| {
-                self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose()
-            })
-            .await?;
+            let message = task::on(|| self.next_order()).await?;
             let (origin, (bytes, receiving)) = (message.status().source, message.start_receive_anew()?);
             finish(receiving).await?;
             match Order::decode(&bytes).ok_or_else(|| error!(Other, "rank {origin} has sent a garbled order"))? {
@@ -89,6 +90,15 @@ impl Service {
             self.desk.orders_done.fetch_add(1, Release);
             // Another thread may be asleep in a fence.
             runtime::job().host.wake_own();
+        }
+    }
+
+    /// The message of the next order, or else what to wait for. A rank that waits for the lock may get it by time alone.
+    fn next_order(&mut self) -> ControlFlow<Result<Message>, Trigger> {
+        match self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose() {
+            Some(message) => Break(message),
+            None if self.lock.waiting.is_empty() => Continue(Trigger::Arrival(self.comm.context(Plane::PointToPoint))),
+            None => Continue(Trigger::Round),
         }
     }
 
