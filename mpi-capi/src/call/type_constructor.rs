@@ -95,8 +95,7 @@ fn blocks_of(
 ) -> Result<()> {
     let (displacements, old) = (recorder.array(displacements, lengths.len())?, recorder.datatype(old)?);
     let offsets = displacements.into_iter().map(|value| unit.bytes(value, old)).collect::<Result<Vec<_>>>()?;
-    recorder
-        .finish(TypeMap::blocks(lengths.into_iter().zip(offsets).map(|(length, offset)| (length, offset, old)))?, new)
+    recorder.finish(old.indexed(lengths.into_iter().zip(offsets))?, new)
 }
 
 pub fn indexed(
@@ -194,7 +193,7 @@ pub fn type_create_resized(old: Type, lower_bound: Number, extent: Number, new: 
 
 pub fn type_dup(old: Type, new: NewType) -> Result<()> {
     let (mut recorder, original) = (Recorder::new(abi::COMBINER_DUP), old.get()?);
-    let copy = Datatype::derived(recorder.datatype(old)?.contiguous(1)?, recorder.0);
+    let copy = Datatype::derived(recorder.datatype(old)?.duplicate()?, recorder.0);
     if original.is_committed() {
         copy.commit();
     }

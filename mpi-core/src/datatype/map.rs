@@ -1,4 +1,7 @@
 //! Type maps: what the standard's datatype constructors compute.
+//!
+//! A type's bounds come from the bounds of its parts, as in Open MPI and MPICH, and not from its data alone, as in the
+//! standard's formula. So a struct keeps the padding at the end of a struct within it, as C does.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -23,6 +26,12 @@ fn too_large() -> Error {
 }
 
 impl Span {
+    const EMPTY: Self = Self { low: 0, high: 0 };
+
+    fn width(self) -> Result<isize> {
+        self.high.checked_sub(self.low).ok_or_else(too_large)
+    }
+
     /// What `count` copies, at least one, cover together when they start at `offset` and lie `stride` apart.
     fn spread(self, offset: isize, count: usize, stride: isize) -> Option<Self> {
         let reach = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
@@ -43,8 +52,9 @@ pub struct TypeMap {
     pub(crate) signature: Signature,
     /// The bytes that the data covers, if there is any.
     data: Option<Span>,
-    /// The bounds that a resize has set, here or in a part. They take precedence over the data's.
-    markers: Option<Span>,
+    lower_bound: isize,
+    /// Whether a resize has set the bounds, here or in a part. They then outweigh those of other parts, and get no padding.
+    is_resized: bool,
     alignment: usize,
     extent: isize,
     depth: u32,
@@ -64,7 +74,7 @@ impl TypeMap {
             format => (Layout::block(basic.size()), basic.size(), format.part().size()),
         };
         let (data, extent) = (Some(Span { low: 0, high: end as isize }), end.next_multiple_of(alignment) as isize);
-        Self { layout, signature, data, markers: None, alignment, extent, depth: 0, memory: None }
+        Self { layout, signature, data, lower_bound: 0, is_resized: false, alignment, extent, depth: 0, memory: None }
     }
 
     /// The bytes of runs that are not empty, in their order.
@@ -74,73 +84,88 @@ impl TypeMap {
         let layout = Layout::joined(
             runs.iter().map(|run| Layout::block(run.len).repeated(run.count, run.stride).shifted(run.offset)),
         );
-        Self { layout, data, extent: data.map_or(0, |span| span.high - span.low), ..Self::of(Basic::Byte) }
+        let Span { low, high } = data.unwrap_or(Span::EMPTY);
+        Self { layout, data, lower_bound: low, extent: high - low, ..Self::of(Basic::Byte) }
     }
 
-    /// Computes the extent, with at least this much `padding` after the data, and checks that the bounds can be counted.
-    fn finished(mut self, padding: usize) -> Result<Self> {
+    fn bounds(&self) -> Span {
+        Span { low: self.lower_bound, high: self.lower_bound + self.extent }
+    }
+
+    /// Sets the bounds, pads them to the alignment, and checks that they can be counted.
+    fn bounded(self, bounds: Span) -> Result<Self> {
         ensure!(self.depth <= MAX_DEPTH, Type, "datatypes nest at most {MAX_DEPTH} deep; put the parts in one struct");
-        let width = |span: Span| span.high.checked_sub(span.low).ok_or_else(too_large);
-        let covered = self.data.map_or(Ok(0), width)? as usize;
-        self.extent = match self.markers {
-            Some(markers) => width(markers)?,
-            None => (covered + padding).next_multiple_of(self.alignment).try_into().map_err(|_| too_large())?,
-        };
-        Ok(self)
+        self.data.map(Span::width).transpose()?;
+        let width = bounds.width()?;
+        let padding = if self.is_resized { 0 } else { width.wrapping_neg().rem_euclid(self.alignment as isize) };
+        let padded = Span { high: bounds.high.checked_add(padding).ok_or_else(too_large)?, ..bounds };
+        Ok(Self { lower_bound: bounds.low, extent: padded.width()?, ..self })
     }
 
     /// `count` copies from `offset` on, `stride` bytes apart.
     fn spread(&self, offset: isize, count: usize, stride: isize) -> Result<Self> {
         self.size().checked_mul(count).filter(|&size| size <= isize::MAX as usize).ok_or_else(too_large)?;
-        let spread = |span: Option<Span>| {
-            span.filter(|_| count > 0).map(|span| span.spread(offset, count, stride).ok_or_else(too_large)).transpose()
-        };
-        let data = spread(self.data)?;
-        let map = Self {
-            data,
-            markers: spread(self.markers)?,
-            layout: self.layout.repeated(count, stride).shifted(offset),
-            signature: self.signature.clone(),
-            alignment: if data.is_some() { self.alignment } else { 1 },
-            memory: None,
-            ..*self
-        };
-        // A stride that is not aligned must not cut off the last copy's padding, which NumPy counts as part of it.
-        let keeps_padding = self.markers.is_none() && data.is_some();
-        map.finished(if keeps_padding { (self.extent - self.true_bounds().1) as usize } else { 0 })
+        if count == 0 {
+            return Ok(self.none());
+        }
+        let spread = |span: Span| span.spread(offset, count, stride).ok_or_else(too_large);
+        let (data, bounds) = (self.data.map(spread).transpose()?, spread(self.bounds())?);
+        let layout = self.layout.repeated(count, stride).shifted(offset);
+        Self { layout, signature: self.signature.clone(), data, memory: None, ..*self }.bounded(bounds)
     }
 
-    /// `count` values in a row.
+    /// No value of this type.
+    fn none(&self) -> Self {
+        Self { signature: self.signature.clone(), ..Self::of_runs(&[]) }
+    }
+
+    /// One value. Unlike a row of one, it keeps its bounds if it has no data.
+    pub fn duplicate(&self) -> Result<Self> {
+        self.vector(1, 1, 0)
+    }
+
+    /// `count` values in a row. As in Open MPI and MPICH, values with no data take no room.
     pub fn contiguous(&self, count: usize) -> Result<Self> {
-        self.vector(1, count, 0)
+        self.vector(1, if self.size() == 0 { 0 } else { count }, 0)
     }
 
     /// `count` blocks of `length` values, `stride` bytes apart.
     pub fn vector(&self, count: usize, length: usize, stride: isize) -> Result<Self> {
         let block = Self { depth: self.depth + 1, ..self.spread(0, length, self.extent)? };
-        block.spread(0, count, stride)
+        block.spread(0, if length == 0 { 0 } else { count }, stride)
+    }
+
+    /// Blocks that each have a length and a displacement in bytes. As in a row, values with no data take no room.
+    pub fn indexed(&self, blocks: impl IntoIterator<Item = (usize, isize)>) -> Result<Self> {
+        Self::blocks(
+            blocks.into_iter().map(|(length, offset)| (if self.size() == 0 { 0 } else { length }, offset, self)),
+        )
     }
 
     /// Blocks that each have a length, a displacement in bytes, and a type.
     pub fn blocks<'a>(blocks: impl IntoIterator<Item = (usize, isize, &'a Self)>) -> Result<Self> {
-        let (mut data, mut markers, mut alignment, mut depth, mut size) = (None, None, 1, 0, 0isize);
+        let (mut data, mut plain, mut resized, mut alignment, mut depth, mut size) = (None, None, None, 1, 0, 0isize);
         let (mut layouts, mut signatures) = (Vec::new(), Vec::new());
         for (length, offset, map) in blocks {
             let part = map.spread(offset, length, map.extent)?;
-            (data, markers) = (Span::union(data, part.data), Span::union(markers, part.markers));
+            let bounds = if part.is_resized { &mut resized } else { &mut plain };
+            *bounds = Span::union(*bounds, (length > 0).then(|| part.bounds()));
+            data = Span::union(data, part.data);
             (alignment, depth) = (part.alignment.max(alignment), depth.max(map.depth + 1));
             size = size.checked_add(part.size() as isize).ok_or_else(too_large)?;
             signatures.push((part.size(), &map.signature));
             layouts.push(part.layout);
         }
         let (layout, signature) = (Layout::joined(layouts), Signature::joined(signatures));
-        Self { layout, signature, data, markers, alignment, extent: 0, depth, memory: None }.finished(0)
+        let map =
+            Self { layout, signature, data, is_resized: resized.is_some(), alignment, depth, ..Self::of(Basic::Byte) };
+        map.bounded(resized.or(plain).unwrap_or(Span::EMPTY))
     }
 
     /// The same data between other bounds.
     pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Self> {
-        let markers = Span { low: lower_bound, high: lower_bound.checked_add(extent).ok_or_else(too_large)? };
-        Self { markers: Some(markers), depth: self.depth + 1, ..self.clone() }.finished(0)
+        let bounds = Span { low: lower_bound, high: lower_bound.checked_add(extent).ok_or_else(too_large)? };
+        Self { is_resized: true, depth: self.depth + 1, ..self.clone() }.bounded(bounds)
     }
 
     /// The distance in bytes of `count` values.
@@ -162,7 +187,7 @@ impl TypeMap {
 
     /// Where a value begins, for the purpose of laying values out.
     pub fn lower_bound(&self) -> isize {
-        self.markers.or(self.data).map_or(0, |span| span.low)
+        self.lower_bound
     }
 
     /// The first byte of the data, and the distance from there to its end.

@@ -1,4 +1,4 @@
-//! The datatype engine against the standard's own definition: a list of every element and marker.
+//! The datatype engine against a naive model: a list of every element, and of the bounds of every copy of a part.
 
 #![allow(unsafe_code)]
 
@@ -17,8 +17,9 @@ struct Model {
     elements: Vec<(isize, Basic)>,
     lower: Vec<isize>,
     upper: Vec<isize>,
-    /// Beyond the standard: the last copy in a row or a vector keeps its padding.
-    padding: isize,
+    /// The bounds of the parts that have no markers.
+    parts: Vec<(isize, isize)>,
+    alignment: usize,
 }
 
 impl Model {
@@ -28,9 +29,9 @@ impl Model {
     }
 
     fn bounds(&self) -> (isize, isize) {
-        let (low, high) = self.data();
-        let alignment = self.elements.iter().map(|(_, basic)| basic.size()).max().unwrap_or(1);
-        let padded = low + ((high - low + self.padding) as usize).next_multiple_of(alignment) as isize;
+        let low = self.parts.iter().map(|&(low, _)| low).min().unwrap_or(0);
+        let high = self.parts.iter().map(|&(_, high)| high).max().unwrap_or(0);
+        let padded = low + ((high - low) as usize).next_multiple_of(self.alignment.max(1)) as isize;
         (self.lower.iter().copied().min().unwrap_or(low), self.upper.iter().copied().max().unwrap_or(padded))
     }
 
@@ -43,18 +44,15 @@ impl Model {
             self.elements.extend(other.elements.iter().map(|&(at, basic)| (at + shift, basic)));
             self.lower.extend(other.lower.iter().map(|at| at + shift));
             self.upper.extend(other.upper.iter().map(|at| at + shift));
+            self.parts.extend(other.upper.is_empty().then(|| (other.bounds().0 + shift, other.bounds().1 + shift)));
+            self.alignment = self.alignment.max(other.alignment);
         }
     }
 
     fn repeated(&self, count: usize) -> Self {
         let mut row = Self::default();
-        row.add(self, count, 0);
-        row.padded_as(self)
-    }
-
-    fn padded_as(self, copied: &Self) -> Self {
-        let is_plain = !self.elements.is_empty() && copied.upper.is_empty();
-        Self { padding: if is_plain { copied.extent() - (copied.data().1 - copied.data().0) } else { 0 }, ..self }
+        row.add(self, if self.elements.is_empty() { 0 } else { count }, 0);
+        row
     }
 
     fn bytes(&self) -> Vec<isize> {
@@ -70,7 +68,9 @@ fn leaf() -> impl Strategy<Value = (TypeMap, Model)> {
             DoubleInt => vec![(0, Double), (8, Int)],
             _ => vec![(0, basic)],
         };
-        (TypeMap::of(basic), Model { elements, ..Model::default() })
+        let parts = elements.iter().map(|&(at, basic)| (at, at + basic.size() as isize)).collect();
+        let alignment = elements.iter().map(|(_, basic)| basic.size()).max().unwrap();
+        (TypeMap::of(basic), Model { elements, parts, alignment, ..Model::default() })
     })
 }
 
@@ -84,7 +84,7 @@ fn datatype() -> impl Strategy<Value = (TypeMap, Model)> {
             (old.clone(), 0..4usize, 0..3usize, distance()).prop_map(|((map, old), count, length, stride)| {
                 let mut model = Model::default();
                 (0..count as isize).for_each(|index| model.add(&old, length, index * stride));
-                (map.vector(count, length, stride).unwrap(), model.padded_as(&old))
+                (map.vector(count, length, stride).unwrap(), model)
             }),
             vec((old.clone(), 0..3usize, distance()), 0..5).prop_map(|blocks| {
                 let mut model = Model::default();

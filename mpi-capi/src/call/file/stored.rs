@@ -51,7 +51,7 @@ fn construct(recipe: &Recipe, parts: &[&TypeMap]) -> Result<TypeMap> {
     let by_bytes = [abi::COMBINER_HVECTOR, abi::COMBINER_HINDEXED, abi::COMBINER_HINDEXED_BLOCK, abi::COMBINER_STRUCT];
     let in_bytes = by_bytes.contains(combiner);
     match *combiner {
-        abi::COMBINER_DUP => parts[0].contiguous(1),
+        abi::COMBINER_DUP => parts[0].duplicate(),
         abi::COMBINER_CONTIGUOUS => parts[0].contiguous(given.count() as usize),
         abi::COMBINER_RESIZED => parts[0].resized(given.address(), given.address()),
         abi::COMBINER_VECTOR | abi::COMBINER_HVECTOR => {
@@ -66,7 +66,11 @@ fn construct(recipe: &Recipe, parts: &[&TypeMap]) -> Result<TypeMap> {
             let is_even = [abi::COMBINER_INDEXED_BLOCK, abi::COMBINER_HINDEXED_BLOCK].contains(combiner);
             let lengths = if is_even { vec![given.count(); count] } else { given.several(count, Arguments::count) };
             let block = |(length, &part): (i64, _)| Ok((length as usize, given.distance(in_bytes, part)?, part));
-            TypeMap::blocks(lengths.into_iter().zip(parts.iter().cycle()).map(block).collect::<Result<Vec<_>>>()?)
+            let blocks = lengths.into_iter().zip(parts.iter().cycle()).map(block).collect::<Result<Vec<_>>>()?;
+            if *combiner == abi::COMBINER_STRUCT {
+                return TypeMap::blocks(blocks);
+            }
+            parts[0].indexed(blocks.into_iter().map(|(length, offset, _)| (length, offset)))
         }
         abi::COMBINER_SUBARRAY => {
             let count = given.int() as usize;
