@@ -8,6 +8,13 @@ mpi_tests::programs! { "file":
     independence: on_1 on_3;
     representations: on_1 on_3 large_on_2;
     failures: on_1 on_3;
+    names: on_3;
+    own_locks: on_1 on_3;
+}
+
+#[test]
+fn ranks_on_two_hosts_share_one_pointer_by_any_name() {
+    Job::on_hosts(program("file/names.c").build(), &[2, 1]).run().passes();
 }
 
 #[test]

@@ -48,33 +48,59 @@ pub(crate) enum RangeLock {
     Shared,
     Exclusive,
     Release,
-    /// Only asks whether the file has locks.
-    Probe,
 }
 
-/// Locks a range that is not empty. The lock is the descriptor's, so closing another of the same file leaves it be.
-pub(crate) fn lock_range(file: BorrowedFd<'_>, kind: RangeLock, range: &Range<i64>) -> Result<()> {
-    let l_type = match kind {
-        RangeLock::Shared | RangeLock::Probe => libc::F_RDLCK,
-        RangeLock::Exclusive => libc::F_WRLCK,
-        RangeLock::Release => libc::F_UNLCK,
-    } as libc::c_short;
-    let (l_whence, l_len) = (libc::SEEK_SET as libc::c_short, range.end - range.start);
-    let mut lock = libc::flock { l_type, l_whence, l_start: range.start, l_len, l_pid: 0 };
-    // SAFETY: each command below takes a pointer to a `flock`, and keeps none.
-    let mut call =
-        |command| outcome(unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } as isize).map(drop);
-    // Valgrind runs no other thread while one waits in the kernel for such a lock, not even its holder.
-    static MUST_POLL: LazyLock<bool> =
-        LazyLock::new(|| std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload")));
-    match kind {
-        RangeLock::Probe => call(libc::F_OFD_GETLK),
-        _ if *MUST_POLL => loop {
-            match call(libc::F_OFD_SETLK) {
-                Err(Errno::AGAIN | Errno::ACCESS) => std::thread::sleep(Duration::from_millis(1)),
-                done => return done,
-            }
-        },
-        _ => call(libc::F_OFD_SETLKW),
+/// A lock that is in the way of another.
+pub(crate) struct Obstacle {
+    pub start: i64,
+    pub is_exclusive: bool,
+    /// Whether it is known to be this process's. The kernel names no owner for the lock of a descriptor.
+    pub is_own: bool,
+}
+
+impl RangeLock {
+    /// The range is not empty. The lock is the descriptor's, so closing another of the same file leaves it be.
+    fn call(self, command: libc::c_int, file: BorrowedFd<'_>, range: &Range<i64>) -> Result<libc::flock> {
+        let l_type = match self {
+            Self::Shared => libc::F_RDLCK,
+            Self::Exclusive => libc::F_WRLCK,
+            Self::Release => libc::F_UNLCK,
+        } as libc::c_short;
+        let (l_whence, l_len) = (libc::SEEK_SET as libc::c_short, range.end - range.start);
+        let mut lock = libc::flock { l_type, l_whence, l_start: range.start, l_len, l_pid: 0 };
+        // SAFETY: each command that is passed below takes a pointer to a `flock`, and keeps none.
+        outcome(unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } as isize).map(|_| lock)
+    }
+
+    /// Gives `false` if another lock is in the way.
+    pub(crate) fn try_set(self, file: BorrowedFd<'_>, range: &Range<i64>) -> Result<bool> {
+        match self.call(libc::F_OFD_SETLK, file, range) {
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(false),
+            set => set.map(|_| true),
+        }
+    }
+
+    /// Waits until no other lock is in the way.
+    pub(crate) fn set(self, file: BorrowedFd<'_>, range: &Range<i64>) -> Result<()> {
+        // Valgrind runs no other thread while one waits in the kernel for such a lock, not even its holder.
+        static MUST_POLL: LazyLock<bool> =
+            LazyLock::new(|| std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload")));
+        if !*MUST_POLL {
+            return self.call(libc::F_OFD_SETLKW, file, range).map(drop);
+        }
+        while !self.try_set(file, range)? {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
+    }
+
+    /// One of the locks that are in the way, if there is any.
+    pub(crate) fn obstacle(self, file: BorrowedFd<'_>, range: &Range<i64>) -> Result<Option<Obstacle>> {
+        let found = self.call(libc::F_OFD_GETLK, file, range)?;
+        Ok((found.l_type != libc::F_UNLCK as libc::c_short).then(|| Obstacle {
+            start: found.l_start,
+            is_exclusive: found.l_type == libc::F_WRLCK as libc::c_short,
+            is_own: found.l_pid == std::process::id().cast_signed(),
+        }))
     }
 }

@@ -5,9 +5,11 @@ mod concord;
 mod coverage;
 mod datarep;
 mod hints;
+mod lock;
 mod mode;
 mod pointer;
 mod region;
+mod sidecar;
 mod sieve;
 mod storage;
 #[cfg(test)]
@@ -113,8 +115,8 @@ impl File {
             Ok((storage, position))
         });
         let (storage, position) = agree(&comm, opened)?;
+        let shared = SharedPointer::new(&comm, path, &storage)?;
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let shared = SharedPointer::new(&comm, &path, &storage)?;
         if mode.append {
             shared.reset(&comm, position)?;
         }
@@ -144,7 +146,9 @@ impl File {
         let deletes = self.mode.delete_on_close;
         agree(&self.comm, self.settle().and_then(|()| if deletes { Ok(()) } else { self.storage.sync() }))?;
         if deletes {
-            let deleted = if self.comm.rank() == 0 { storage::delete(&self.path) } else { Ok(()) };
+            // If the file has been renamed, another may have its name by now.
+            let is_due = self.comm.rank() == 0 && self.storage.is_at(rustix::fs::CWD, &self.path) != Ok(false);
+            let deleted = if is_due { storage::delete(&self.path) } else { Ok(()) };
             let is_gone = deleted.as_ref().is_err_and(|error| error.class() == crate::ErrorClass::NoSuchFile);
             agree(&self.comm, if is_gone { Ok(()) } else { deleted })?;
         }

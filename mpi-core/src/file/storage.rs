@@ -1,21 +1,18 @@
 //! One process's descriptor of a file, and the system calls on it.
 
-use std::ops::Range;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rustix::fs::{self, FallocateFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FallocateFlags, FileType, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
 use super::{AccessMode, hints};
 use crate::buffer::Buffer;
-use crate::buffer::descriptor::{RangeLock, lock_range};
 use crate::object::Guarded;
 use crate::object::info::Info;
-use crate::{Error, ErrorClass, Result, ensure};
+use crate::{Error, ErrorClass, Result};
 
 /// The `statfs` types whose locks are the kernel's own, and so cheap: ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS.
 const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0x2fc1_2fc1, 0xf2f5_2010];
@@ -27,18 +24,20 @@ pub(super) struct Storage {
     name: PathBuf,
     /// A pipe or a terminal, which takes no offsets.
     is_stream: bool,
-    is_regular: bool,
+    pub is_regular: bool,
     /// Whether every access takes a lock. That is what makes an NFS client write out its cache, and drop it.
     pub always_locks: bool,
     pub is_local: bool,
-    /// Whether a write may read and write back the gaps between its pieces. Then every write takes a lock.
+    /// Whether a write may read and write back the gaps between its pieces.
     pub sieves_writes: bool,
+    /// Whether some process may do that, so that every write takes a lock.
+    pub guards_writes: bool,
     /// Whether anything has changed since the last sync.
     dirty: AtomicBool,
     /// The folder of a file that may be new, until that is synced.
     folder: Guarded<Option<PathBuf>>,
     /// The kernel's locks do not keep the threads of one descriptor apart.
-    threads: Guarded<()>,
+    pub threads: Guarded<()>,
 }
 
 /// Explains why a system call on a file failed.
@@ -71,30 +70,27 @@ fn size_limit() -> u64 {
     getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 
-/// A lock on a range of a file.
-pub(super) struct Held<'a> {
-    storage: &'a Storage,
-    range: Range<i64>,
-    _threads: MutexGuard<'a, ()>,
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        // Closing the file releases a lock that this cannot.
-        _ = lock_range(self.storage.descriptor.as_fd(), RangeLock::Release, &self.range);
+impl AsFd for Storage {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
     }
 }
 
 impl Storage {
     /// Opens a file. Only the `first` rank to do so insists that it is new.
     pub fn open(path: &Path, mode: AccessMode, info: &Info, first: bool) -> Result<Self> {
+        Self::open_in(fs::CWD, path, mode, info, first)
+    }
+
+    /// The same, for a path that counts from a folder.
+    pub fn open_in(start: BorrowedFd<'_>, path: &Path, mode: AccessMode, info: &Info, first: bool) -> Result<Self> {
         let failed = |errno| failure("open", path, errno);
         let mut flags = OFlags::CLOEXEC | OFlags::NOCTTY;
         flags.set(OFlags::CREATE, mode.create);
         flags.set(OFlags::EXCL, mode.create && mode.exclusive && first);
         let permissions = hints::text(info, "file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
         let permissions = Mode::from_bits_truncate(permissions.unwrap_or(0o666));
-        let open = |direction| retry_on_intr(|| fs::open(path, flags | direction, permissions));
+        let open = |direction| retry_on_intr(|| fs::openat(start, path, flags | direction, permissions));
         let (descriptor, is_readable) = match mode {
             AccessMode { read_only: true, .. } => (open(OFlags::RDONLY), true),
             AccessMode { sequential: true, .. } => (open(OFlags::WRONLY), false),
@@ -120,6 +116,7 @@ impl Storage {
             always_locks: false,
             is_local,
             sieves_writes: false,
+            guards_writes: false,
             dirty: AtomicBool::new(false),
             folder: Guarded::new(folder.filter(|_| mode.create && first)),
             threads: Guarded::default(),
@@ -128,6 +125,7 @@ impl Storage {
         storage.always_locks = has_locks && system == NFS;
         let wanted = hints::switch(info, SIEVING).flatten().unwrap_or(is_local);
         storage.sieves_writes = wanted && is_readable && has_locks;
+        storage.guards_writes = (wanted || is_local) && is_readable && has_locks;
         Ok(storage)
     }
 
@@ -137,7 +135,7 @@ impl Storage {
         info.set("filename", self.name.as_os_str().as_encoded_bytes());
     }
 
-    fn failed(&self, doing: &str) -> impl Fn(Errno) -> Error {
+    pub fn failed(&self, doing: &str) -> impl Fn(Errno) -> Error {
         move |errno| failure(doing, &self.name, errno)
     }
 
@@ -241,21 +239,20 @@ impl Storage {
 
     /// Makes an NFS client ask for the size of the file again.
     pub fn revalidate(&self) {
-        if self.always_locks {
-            _ = self.lock(0..i64::MAX, false);
+        if self.always_locks && matches!(self.lock_unless_barred(0..i64::MAX, false), Ok(None)) {
+            _ = self.empty_cache();
         }
     }
 
-    pub fn require_locks(&self) -> Result<()> {
-        let probed = lock_range(self.descriptor.as_fd(), RangeLock::Probe, &(0..1));
-        ensure!(probed.is_ok(), UnsupportedOperation, "{}", self.failed("lock")(Errno::NOLCK));
-        Ok(())
+    /// Does for an NFS client's cache what a lock would.
+    pub fn empty_cache(&self) -> Result<()> {
+        retry_on_intr(|| fs::fdatasync(&self.descriptor)).map_err(self.failed("flush"))?;
+        fs::fadvise(&self.descriptor, 0, None, fs::Advice::DontNeed).map_err(self.failed("flush"))
     }
 
-    /// Waits for a range. A holder only makes system calls, so this never waits for MPI's progress.
-    pub fn lock(&self, range: Range<i64>, exclusive: bool) -> Result<Held<'_>> {
-        let (threads, kind) = (self.threads.lock(), if exclusive { RangeLock::Exclusive } else { RangeLock::Shared });
-        retry_on_intr(|| lock_range(self.descriptor.as_fd(), kind, &range)).map_err(self.failed("lock"))?;
-        Ok(Held { storage: self, range, _threads: threads })
+    /// Whether a path that counts from a folder leads to this very file.
+    pub fn is_at(&self, start: BorrowedFd<'_>, path: &Path) -> rustix::io::Result<bool> {
+        let (own, found) = (fs::fstat(&self.descriptor)?, fs::statat(start, path, AtFlags::empty())?);
+        Ok((own.st_dev, own.st_ino) == (found.st_dev, found.st_ino))
     }
 }

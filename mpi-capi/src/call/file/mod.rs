@@ -89,7 +89,12 @@ pub fn file_get_group(fh: Fh, group: HandleSlot<abi::Group>) -> Result<()> {
 }
 
 pub fn file_get_info(fh: Fh, info: HandleSlot<abi::Info>) -> Result<()> {
-    info.set(info_handle(fh.get()?.hints())?)
+    let mut hints = fh.get()?.hints();
+    // A name may be longer than any value, and a part of it would name another file.
+    if hints.get("filename").is_some_and(|name| name.len() >= abi::MAX_INFO_VAL as usize) {
+        hints.delete(b"filename")?;
+    }
+    info.set(info_handle(hints)?)
 }
 
 pub fn file_set_info(fh: Fh, info: Info) -> Result<()> {
