@@ -13,7 +13,8 @@ use crate::{NodeSet, Result, TopologyView};
 const BY_NODES: c_int = sys::HWLOC_MEMBIND_BYNODESET as c_int;
 const THREAD: c_int = BY_NODES | sys::HWLOC_MEMBIND_THREAD as c_int;
 const MIGRATE: c_int = BY_NODES | sys::HWLOC_MEMBIND_MIGRATE as c_int;
-// Without these, hwloc hands out memory even when it could not bind it, or binds the thread instead.
+// Without these, hwloc only asks Linux to prefer the nodes, hands out memory even when it could not bind it, or binds the
+// thread instead.
 const STRICT: c_int = BY_NODES | (sys::HWLOC_MEMBIND_STRICT | sys::HWLOC_MEMBIND_NOCPUBIND) as c_int;
 
 /// How pages are placed on a set of NUMA nodes.
@@ -36,10 +37,17 @@ pub enum MemoryPolicy {
     Default = sys::HWLOC_MEMBIND_DEFAULT,
     /// Next to the thread that first touches the page. Linux takes only the set of all nodes for this.
     FirstTouch = sys::HWLOC_MEMBIND_FIRSTTOUCH,
-    /// On the nodes.
+    /// On the nodes and on no other, even when they are full.
     Bind = sys::HWLOC_MEMBIND_BIND,
     /// On each of the nodes in turn.
     Interleave = sys::HWLOC_MEMBIND_INTERLEAVE,
+}
+
+impl MemoryPolicy {
+    /// The other policies leave Linux a choice of nodes, so a page that cannot be moved is no failure for them.
+    fn strictness(self) -> c_int {
+        if self == Self::Bind { STRICT } else { 0 }
+    }
 }
 
 impl TopologyView {
@@ -49,7 +57,7 @@ impl TopologyView {
         let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
         // SAFETY: the topology and the bitmap are live, and come from this library.
         call("hwloc_set_membind", || unsafe {
-            hwloc.hwloc_set_membind(self.as_raw(), set.as_ptr(), policy as _, THREAD)
+            hwloc.hwloc_set_membind(self.as_raw(), set.as_ptr(), policy as _, THREAD | policy.strictness())
         })
     }
 
@@ -66,14 +74,15 @@ impl TopologyView {
         Ok((nodes, known.into_iter().find(|&policy| policy as hwloc_membind_policy_t == raw)))
     }
 
-    /// Places the pages that `area` touches, and moves those that exist where the system can.
+    /// Places the pages that `area` touches, and moves those that exist where the system can. With
+    /// [`MemoryPolicy::Bind`], a move that fails is an error.
     #[doc(alias = "hwloc_set_area_membind")]
     pub fn bind_area<T>(&self, area: &[T], nodes: &NodeSet, policy: MemoryPolicy) -> Result<()> {
         let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
-        let (start, size) = (area.as_ptr().cast(), size_of_val(area));
+        let (start, size, flags) = (area.as_ptr().cast(), size_of_val(area), MIGRATE | policy.strictness());
         // SAFETY: the area is mapped, and moving its pages does not change what they hold.
         call("hwloc_set_area_membind", || unsafe {
-            hwloc.hwloc_set_area_membind(self.as_raw(), start, size, set.as_ptr(), policy as _, MIGRATE)
+            hwloc.hwloc_set_area_membind(self.as_raw(), start, size, set.as_ptr(), policy as _, flags)
         })
     }
 
@@ -87,7 +96,9 @@ impl TopologyView {
         })
     }
 
-    /// Allocates `size` zeroed bytes on `nodes`, starting at a page. The calling thread touches them. 0 is an error.
+    /// Allocates `size` zeroed bytes on `nodes`, starting at a page. 0 is an error.
+    ///
+    /// No page is touched, so each is placed when some thread first writes to it.
     #[doc(alias = "hwloc_alloc_membind")]
     pub fn allocate(&self, size: usize, nodes: &NodeSet, policy: MemoryPolicy) -> Result<BoundMemory<'_>> {
         let (hwloc, set) = (self.binder()?, self.native_nodes(nodes)?);
@@ -96,8 +107,8 @@ impl TopologyView {
             NonNull::new(unsafe { hwloc.hwloc_alloc_membind(self.as_raw(), size, set.as_ptr(), policy as _, STRICT) })
         })?
         .cast::<u8>();
-        // SAFETY: the allocation has `size` bytes. hwloc does not promise that they are initialised.
-        unsafe { start.write_bytes(0, size) };
+        // The bytes are zeros already. On Linux, both versions of hwloc answer a strict request with a new anonymous
+        // mapping, or fail.
         Ok(BoundMemory { bytes: NonNull::slice_from_raw_parts(start, size), topology: self })
     }
 

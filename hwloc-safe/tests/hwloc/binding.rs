@@ -111,3 +111,33 @@ fn memory_lies_where_it_is_bound() {
         }
     });
 }
+
+/// The kernel's own word on the policy at an address. hwloc reads a preference back as a binding.
+fn policy_at(address: *const u8) -> String {
+    let maps = std::fs::read_to_string("/proc/thread-self/numa_maps").unwrap();
+    let mut mappings = maps.lines().map(|line| line.split_once(' ').unwrap());
+    let (_, facts) = mappings.rfind(|(start, _)| usize::from_str_radix(start, 16).unwrap() <= address.addr()).unwrap();
+    facts.split([' ', ':']).next().unwrap().into()
+}
+
+#[test]
+fn bind_is_more_than_a_preference() {
+    with_first_node(|topology, first| {
+        let memory = topology.allocate(10_000, &first, MemoryPolicy::Interleave).unwrap();
+        topology.bind_area(&memory, &first, MemoryPolicy::Bind).unwrap();
+        assert_eq!(policy_at(memory.as_ptr()), "bind");
+        // Memory with no policy of its own has that of the thread.
+        topology.bind_memory(&first, MemoryPolicy::Bind).unwrap();
+        assert_eq!(policy_at(std::ptr::from_ref(&first).cast()), "bind");
+    });
+}
+
+#[test]
+fn the_first_touch_is_left_to_the_caller() {
+    with_first_node(|topology, _| {
+        let mut memory = topology.allocate(1 << 20, &topology.nodeset(), MemoryPolicy::FirstTouch).unwrap();
+        assert_eq!(topology.area_location(&memory).unwrap(), NodeSet::new());
+        memory[0] = 1;
+        assert_ne!(topology.area_location(&memory).unwrap(), NodeSet::new());
+    });
+}
