@@ -16,11 +16,13 @@ vpath %.f90 source/modules $(RUNTIME)/descriptor
 
 C_FLAGS := -O1 -fPIC -fvisibility=hidden -Wall -Wextra -DABI_$(ABI) -I. -I$(RUNTIME) -I$(SENTINELS)
 LINK_FLAGS := -shared -Wl,-rpath,'$$ORIGIN' -Wl,-z,defs
-OBJECTS := procedures.o conversions.o objects.o array.o call.o callback.o section.o text.o
+SPARE := libkeel_sentinels_$(ABI).so.1
+OBJECTS := procedures.o conversions.o objects.o array.o call.o callback.o section.o text.o $(SPARE)
 
 ifeq ($(ABI),standard)
 FC_VERSION := $(or $(shell $(FC) --version 2>&1 | grep -m 1 .),unknown)
-DESCRIPTOR := $(if $(findstring GNU Fortran,$(FC_VERSION)),gfortran.o,portable.o portable_shim.o)
+IS_GNU := $(findstring GNU Fortran,$(FC_VERSION))
+DESCRIPTOR := $(if $(IS_GNU),gfortran.o gfortran_bind_c.o bind_c.o,portable.o portable_shim.o)
 
 libmpifort_abi.so.1: mpi_f08.o mpi.o mpi_f08_types.o profiling.o $(OBJECTS) $(DESCRIPTOR)
 	$(FC) $(LINK_FLAGS) -Wl,-soname,$@ $^ ../../libmpi_abi.so $(LDFLAGS) -o $@
@@ -28,6 +30,8 @@ libmpifort_abi.so.1: mpi_f08.o mpi.o mpi_f08_types.o profiling.o $(OBJECTS) $(DE
 mpi_f08_types.o: constants.inc handle_types.inc handle_operators.inc
 mpi.o: mpi_f08_types.o integer_handles.inc mpi.inc
 mpi_f08.o: mpi_f08_types.o typed_handles.inc mpi_f08.inc
+mpi_f08.inc: mpi_f08_$(if $(IS_GNU),bind_c,native).inc commands
+	cp $< $@
 
 FC_HOME = $(dir $(realpath $(shell command -v $(firstword $(FC)) 2>/dev/null)))..
 FC_HEADERS = $(addprefix $(FC_HOME)/,include/flang include opt/compiler/include lib/clang/*/include)
@@ -45,13 +49,16 @@ $(SONAMES_$(ABI)): $(OBJECTS) modules.o gfortran.o
 	$(CC) $(LINK_FLAGS) -Wl,-soname,$@ $^ ../../libmpi_$(ABI).so $(LDFLAGS) -o $@
 endif
 
+$(SPARE): spare.o
+	$(CC) -shared -Wl,-z,defs -Wl,-soname,$@ $^ -ldl $(LDFLAGS) -o $@
+
 # Another compiler, or other options, make everything stale.
 COMMANDS := $(CC) $(CFLAGS) $(LDFLAGS) $(if $(FC_VERSION),$(FC) $(FCFLAGS) $(FC_VERSION))
 ifneq ($(COMMANDS),$(file <commands))
 $(file >commands,$(COMMANDS))
 endif
 
-%.o: %.c mpi.h $(wildcard $(RUNTIME)/*.h $(SENTINELS)/*.h) commands source/build.mk
+%.o: %.c mpi.h $(wildcard $(RUNTIME)/*.h $(RUNTIME)/descriptor/*.h $(SENTINELS)/*.h) commands source/build.mk
 	$(CC) $(C_FLAGS) $(CFLAGS) -c $< -o $@
 
 %.o: %.f90 commands source/build.mk

@@ -19,7 +19,7 @@ fortran-generator:
 install-drop-in-fortran: fortran-generator
 	$(call build-fortran,mpich)
 	$(call build-fortran,openmpi)
-	install "$(FORTRAN)/mpich/"*.so.12 "$(FORTRAN)/openmpi/"*.so.40 "$(INTO)/$(DROP_IN)"
+	install "$(FORTRAN)/mpich/"*.so.* "$(FORTRAN)/openmpi/"*.so.* "$(INTO)/$(DROP_IN)"
 
 omit-modules:
 	@echo "keel: mpifort and the Fortran modules are left out, since there is no compiler '$(FC)'; set FC to one"
@@ -27,5 +27,5 @@ omit-modules:
 install-modules: fortran-generator
 	$(call build-fortran,standard)
 	install -C -m 644 "$(FORTRAN)/standard/mpif.h" "$(FORTRAN)/standard/"*.mod "$(INTO)/include"
-	install "$(FORTRAN)/standard/libmpifort_abi.so.1" "$(INTO)/lib"
+	install "$(FORTRAN)/standard/"*.so.1 "$(INTO)/lib"
 	ln -sf libmpifort_abi.so.1 "$(INTO)/lib/libmpifort_abi.so"

@@ -15,11 +15,19 @@
 #define EXPORT(name, body) EXPORTED extern __typeof__(body) symbol_##name __asm__(#name) __attribute__((alias(#body)));
 #define IMPORT(name) EXPORTED procedure symbol_##name __asm__(#name);
 
-// Commons are aligned as compilers may ask. Some compilers define these in the modules' objects too.
-#define SENTINEL __attribute__((common, aligned(64)))
-
-// The ABI's own file says where its constants for "no argument" lie.
+// The ABI's own file lists its constants for "no argument", which are known by their addresses.
 #include "sentinels.h"
+
+// Each has two addresses: that of the copy which the loader has bound this library to, which may be a program's, and
+// that of the copy in `spare.c`.
+#define SPARE(name) SPARE_NAME(name)
+#define SPARE_NAME(name) keel_spare_##name
+#define IS(it, sentinel) ((const void *)(it) == &sentinel || (const void *)(it) == &SPARE(sentinel))
+
+#define DECLARE_SENTINEL(type, name) EXPORTED extern type name, SPARE(name)
+SENTINELS(DECLARE_SENTINEL);
+// Commons are aligned as compilers may ask. Some compilers define these in the modules' objects too.
+#define DEFINE_SENTINEL(type, name) __attribute__((common, aligned(64))) type name
 
 // Any Fortran procedure.
 typedef void procedure(void);

@@ -31,7 +31,9 @@ static bool is_in_one_piece(const struct section *section) {
 
 void *locate(const void *descriptor, struct section *section) {
     describe(descriptor, section);
-    return is_in_one_piece(section) ? section->first : (void *)((uintptr_t)section | MARK << MARK_SHIFT);
+    // The bounds of an array that is not allocated mean nothing. Programs pass one for a buffer that is not used.
+    return !section->first || is_in_one_piece(section) ? section->first
+                                                       : (void *)((uintptr_t)section | MARK << MARK_SHIFT);
 }
 
 void *c_memory(struct call *call, void *buffer) {

@@ -177,3 +177,14 @@ pub fn descriptor_body(procedure: &Procedure, name: &str, inner: &str) -> String
     let call = format!("{inner}({});", list.join(", "));
     definition(procedure, name, procedure.dummies().filter_map(address).chain([call]))
 }
+
+/// The function `name`, which takes the descriptors of a `BIND(C)` call and passes gfortran's own to `inner`.
+pub fn bind_c_body(procedure: &Procedure, name: &str, inner: &str) -> String {
+    assert!(!procedure.dummies().any(|each| is_text(&each)), "BIND(C) changes how {name} gets its strings");
+    let buffers = procedure.dummies().filter(|each| matches!(each.of, Type::Choice(_)));
+    let conversions =
+        buffers.map(|each| format!("struct descriptor c_{0};\n    {0} = native_descriptor({0}, &c_{0});", each.name));
+    let (types, names): (Vec<_>, Vec<_>) = arguments(procedure).into_iter().unzip();
+    let declaration = format!("EXPORTED void {inner}({});\n", types.join(", "));
+    declaration + &definition(procedure, name, conversions.chain([format!("{inner}({});", names.join(", "))]))
+}

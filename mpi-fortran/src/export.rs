@@ -2,8 +2,8 @@
 
 use mpi_table::Abi;
 
-use crate::body::{body, descriptor_body};
-use crate::interface::f08_suffix;
+use crate::body::{bind_c_body, body, descriptor_body};
+use crate::interface::{PREFIXES, f08_specific, f08_suffix, label};
 use crate::procedure::{Procedure, Type};
 use crate::rules::{Predefined, predefined_callbacks, section};
 
@@ -109,4 +109,16 @@ pub fn conversions(units: &[Unit]) -> String {
     let declarations: String = names.iter().map(|name| format!("IMPORT({name})\n")).collect();
     let test = names.iter().map(|name| format!("it == symbol_{name}")).collect::<Vec<_>>().join(" || ");
     format!("#include \"binding.h\"\n\n{declarations}\nbool is_no_conversion(procedure *it) {{ return {test}; }}\n")
+}
+
+/// The text of `bind_c.c`. Each function calls the procedure of the standard's name through the dynamic linker, so that
+/// a profiler can take its place.
+pub fn bind_c(procedures: &[Procedure]) -> String {
+    let function = |specific: String, procedure| {
+        let name = format!("call_{specific}");
+        bind_c_body(procedure, &name, &(specific.to_lowercase() + "_")) + &exports(&[label(&specific)], &name) + "\n"
+    };
+    let bound = procedures.iter().filter(|each| each.is_in_f08() && each.keeps_buffer());
+    let functions: String = bound.flat_map(|each| PREFIXES.map(|it| function(f08_specific(it, each), each))).collect();
+    format!("#include \"descriptor/gfortran.h\"\n\n{functions}")
 }

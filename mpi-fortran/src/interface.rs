@@ -10,16 +10,41 @@ enum Style {
     Integers,
     /// The same, in the form of a procedure that gives a `TYPE(C_PTR)`.
     IntegersAndPointer,
-    F08,
+    F08(Linkage),
     /// An abstract interface of `mpi_f08`.
     Callback,
 }
 
-const PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
+impl Style {
+    fn is_f08(self) -> bool {
+        matches!(self, Self::F08(_))
+    }
+}
+
+/// How `mpi_f08` declares the procedures that keep a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Linkage {
+    /// As all the others.
+    Native,
+    /// With `BIND(C)`. To any other procedure, gfortran passes a copy of a section such as `cells%mass`.
+    BindC,
+}
+
+/// The binding label of a specific procedure.
+pub fn label(specific: &str) -> String {
+    format!("keel_{specific}")
+}
+
+/// The specific name of a procedure in `mpi_f08`.
+pub fn f08_specific(prefix: &str, procedure: &Procedure) -> String {
+    format!("{prefix}{}{}", procedure.c_name(), f08_suffix(procedure))
+}
+
+pub const PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
 
 /// The type of a parameter, and the bounds that one element of it has.
 fn type_and_bounds(of: Type, style: Style, large: bool) -> (String, Option<&'static str>) {
-    let is_typed = matches!(style, Style::F08 | Style::Callback);
+    let is_typed = matches!(style, Style::F08(_) | Style::Callback);
     let (name, bounds) = match of {
         Type::Integer("MPI_Aint") => ("integer(MPI_ADDRESS_KIND)", None),
         Type::Integer("MPI_Count") => ("integer(MPI_COUNT_KIND)", None),
@@ -56,7 +81,7 @@ fn intent(&Parameter { of, intent, .. }: &Parameter, style: Style) -> &'static s
         _ if style == Style::Callback => "",
         (Intent::In, _) => ", intent(in)",
         // Old code passes one variable as an input and an output, which compilers undefine for INTENT(OUT).
-        _ if style != Style::F08 => "",
+        _ if !style.is_f08() => "",
         // A constant such as MPI_STATUS_IGNORE may stand for these.
         (_, Type::Choice(_) | Type::Status | Type::Weights | Type::ErrorCodes) => "",
         (Intent::Out, _) => ", intent(out)",
@@ -69,9 +94,9 @@ fn declaration(parameter: &Parameter, style: Style, large: bool) -> String {
     let (type_name, bounds) = type_and_bounds(parameter.of, style, large);
     let bounds: Vec<_> = bounds.into_iter().chain(parameter.array.then_some("*")).collect();
     let bounds = if bounds.is_empty() { String::new() } else { format!("({})", bounds.join(", ")) };
-    let asynchronous = if parameter.asynchronous && style == Style::F08 { ", asynchronous" } else { "" };
+    let asynchronous = if parameter.asynchronous && style.is_f08() { ", asynchronous" } else { "" };
     let line = format!("    {type_name}{}{asynchronous} :: {name}{bounds}\n", intent(parameter, style));
-    if (type_name != "type(*)" && !parameter.unchecked) || style == Style::F08 {
+    if (type_name != "type(*)" && !parameter.unchecked) || style.is_f08() {
         return line;
     }
     // Each compiler knows one of these, and takes the others for comments.
@@ -83,7 +108,7 @@ fn interface_body(procedure: &Procedure, name: &str, style: Style) -> String {
     // Callbacks that C declares `void` have no `ierror`.
     let returns = procedure.returns.filter(|&it| it != Type::Omitted);
     let ierror = procedure.has_ierror().then_some(match style {
-        Style::F08 => "    integer, optional, intent(out) :: ierror\n",
+        Style::F08(_) => "    integer, optional, intent(out) :: ierror\n",
         _ => "    integer :: ierror\n",
     });
     let names: Vec<_> = procedure.dummies().map(|each| each.name).chain(ierror.map(|_| "ierror")).collect();
@@ -94,7 +119,11 @@ fn interface_body(procedure: &Procedure, name: &str, style: Style) -> String {
     };
     let dummies: String = procedure.dummies().map(|each| declaration(each, style, procedure.large)).collect();
     let ierror = ierror.unwrap_or("");
-    format!("  {unit} {name}( &\n      {list})\n    import\n    implicit none\n{dummies}{ierror}{result}  end {unit}\n")
+    let is_bound = style == Style::F08(Linkage::BindC) && procedure.keeps_buffer();
+    let binding = if is_bound { format!(" &\n      bind(C, name=\"{}\")", label(name)) } else { String::new() };
+    format!(
+        "  {unit} {name}( &\n      {list}){binding}\n    import\n    implicit none\n{dummies}{ierror}{result}  end {unit}\n"
+    )
 }
 
 fn block(generic: &str, bodies: &str) -> String {
@@ -128,9 +157,8 @@ fn are_distinct(plain: &Procedure, large: &Procedure) -> bool {
     narrow(plain) != narrow(large)
 }
 
-fn f08_generics(forms: &[Procedure], prefix: &str) -> String {
-    let body =
-        |form: &Procedure| interface_body(form, &format!("{prefix}{}{}", form.c_name(), f08_suffix(form)), Style::F08);
+fn f08_generics(forms: &[Procedure], prefix: &str, linkage: Linkage) -> String {
+    let body = |form: &Procedure| interface_body(form, &f08_specific(prefix, form), Style::F08(linkage));
     let generic = |form: &Procedure, bodies: String| block(&format!("{prefix}{}", form.c_name()), &bodies);
     match forms {
         [plain, large] if are_distinct(plain, large) => generic(plain, body(plain) + &body(large)),
@@ -143,7 +171,7 @@ fn f08_generics(forms: &[Procedure], prefix: &str) -> String {
 }
 
 /// The abstract interfaces, procedures and callbacks of the module `mpi_f08`.
-pub fn mpi_f08(procedures: &[Procedure]) -> String {
+pub fn mpi_f08(procedures: &[Procedure], linkage: Linkage) -> String {
     let is_in_f08 = |name: &str| !["T_", "Copy_", "Delete_"].iter().any(|start| name.starts_with(start));
     let abstract_body = |each: &mpi_table::Function| {
         interface_body(&Procedure::of(each), &format!("MPI_{}", each.name), Style::Callback)
@@ -152,6 +180,6 @@ pub fn mpi_f08(procedures: &[Procedure]) -> String {
     let callbacks =
         predefined_callbacks().filter_map(|it| Some(format!("procedure(MPI_{}) :: MPI_{}\n", it.interface?, it.name)));
     let families = procedures.chunk_by(|plain, large| plain.name == large.name).filter(|forms| forms[0].is_in_f08());
-    let generics = families.flat_map(|forms| PREFIXES.map(|prefix| f08_generics(forms, prefix)));
+    let generics = families.flat_map(|forms| PREFIXES.map(|prefix| f08_generics(forms, prefix, linkage)));
     [format!("abstract {}", block("", &abstracts))].into_iter().chain(callbacks).chain(generics).collect()
 }

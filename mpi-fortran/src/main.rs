@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use std::{env, fs, io};
 
 use export::Unit;
+use interface::Linkage;
 use mpi_table::Abi;
 
 /// The name and text of each file of an ABI.
@@ -41,7 +42,9 @@ fn files(abi: Abi) -> Vec<(&'static str, String)> {
             ("integer_handles.inc", constant::integer_handles()),
             ("typed_handles.inc", constant::typed_handles()),
             ("mpi.inc", interface::mpi(&procedures)),
-            ("mpi_f08.inc", interface::mpi_f08(&procedures)),
+            ("mpi_f08_native.inc", interface::mpi_f08(&procedures, Linkage::Native)),
+            ("mpi_f08_bind_c.inc", interface::mpi_f08(&procedures, Linkage::BindC)),
+            ("bind_c.c", export::bind_c(&procedures)),
         ]);
     } else {
         files.push(("modules.c", peer::modules(abi)));

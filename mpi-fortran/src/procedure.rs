@@ -242,6 +242,11 @@ impl Procedure {
         self.parameters.iter().any(|each| matches!(each.of, Type::Choice(_)))
     }
 
+    /// Whether a buffer's address matters after the call, so that a copy of the buffer will not do.
+    pub fn keeps_buffer(&self) -> bool {
+        self.parameters.iter().any(|each| each.asynchronous && matches!(each.of, Type::Choice(_)))
+    }
+
     pub fn has_ierror(&self) -> bool {
         self.returns.is_none() && !lists("without ierror", &self.name)
     }

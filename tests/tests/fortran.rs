@@ -46,6 +46,29 @@ fn sections_with_gaps_are_buffers() {
 }
 
 #[test]
+fn components_of_arrays_are_buffers() {
+    passes(source("components", "F08"));
+}
+
+/// Runs a C program that opens a library for each binding, as these wrappers build them, first in order and then in reverse.
+fn libraries_share_constants(c_wrapper: impl Into<PathBuf>, fortran_wrapper: impl Into<PathBuf> + Clone) {
+    let library =
+        |binding| source("plugin", binding).by(fortran_wrapper.clone()).option("-w").option("-shared").option("-fPIC");
+    let [header, module, f08] = BINDINGS.map(|binding| library(binding).build());
+    let host = program("fortran/plugin_host.c").by(c_wrapper).option("-w").option("-ldl").build();
+    for order in [[&header, &module, &f08], [&f08, &module, &header]] {
+        order.into_iter().fold(Job::new(&host, 3), Job::arg).run().passes();
+    }
+}
+
+#[test]
+fn libraries_that_are_opened_apart_know_the_same_constants() {
+    libraries_share_constants(installed("bin/mpicc"), installed("bin/mpifort"));
+    libraries_share_constants("/usr/bin/mpicc.mpich", "/usr/bin/mpifort.mpich");
+    libraries_share_constants("/usr/bin/mpicc.openmpi", "/usr/bin/mpifort.openmpi");
+}
+
+#[test]
 fn a_program_of_mpi_1_in_fixed_form() {
     passes(program("fortran/legacy.f"));
 }

@@ -1,18 +1,5 @@
-// Reads the array descriptors of gfortran, as they have been since its version 8.
-#include "binding.h"
-
-struct descriptor {
-    char *first;
-    ptrdiff_t offset;
-    size_t element_size;
-    int version;
-    signed char rank, type;
-    short attribute;
-    ptrdiff_t span; // The bytes that a stride of 1 moves on.
-    struct {
-        ptrdiff_t stride, lower_bound, upper_bound;
-    } dimensions[];
-};
+// Reads the array descriptors of gfortran.
+#include "gfortran.h"
 
 void describe(const void *descriptor, struct section *section) {
     const struct descriptor *array = descriptor;

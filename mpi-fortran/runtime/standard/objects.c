@@ -1,11 +1,7 @@
 // The common blocks and variables of our own mpif.h and modules, and of Open MPI's.
 #include "binding.h"
 
-SENTINEL int mpi_fortran_bottom_[1], mpi_fortran_in_place_[1], mpi_fortran_buffer_automatic_[1],
-    mpi_fortran_errcodes_ignore_[1], mpi_fortran_unweighted_[1], mpi_fortran_weights_empty_[1];
-SENTINEL int mpi_fortran_status_ignore_[MPI_F_STATUS_SIZE], mpi_fortran_statuses_ignore_[MPI_F_STATUS_SIZE],
-    mpi_f08_status_ignore_[MPI_F_STATUS_SIZE], mpi_f08_statuses_ignore_[MPI_F_STATUS_SIZE];
-SENTINEL char mpi_fortran_argv_null_[1], mpi_fortran_argvs_null_[1];
+SENTINELS(DEFINE_SENTINEL);
 
 #ifdef ABI_openmpi
 // Its C library has these variables, and its mpi_f08 shares the common blocks.
