@@ -11,4 +11,5 @@ mod argument;
 mod call;
 mod entry;
 mod object;
+mod output;
 mod raise;

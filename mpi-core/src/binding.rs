@@ -32,7 +32,7 @@ pub use crate::runtime::{abort, environment, finalize, initialize, is_finalized,
 pub use crate::session::{PROCESS_SETS, Session};
 pub use crate::settings::{SETTINGS, Setting, misspelt_settings};
 pub use crate::survey::{NicSurvey, Survey, survey};
-pub use crate::system::tick;
+pub use crate::system::{buffer_by_line, tick};
 pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 pub use crate::topology::graph::{Graph, Neighborhood};
 pub use crate::topology::{Neighbors, Topology};

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+mod output;
+
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +17,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
+pub use self::output::buffer_by_line;
+pub(crate) use self::output::flush_c_output;
 use crate::object::Guarded;
 
 fn seconds(time: Timespec) -> f64 {
@@ -42,15 +46,6 @@ pub fn host_name() -> String {
 pub(crate) fn memory() -> usize {
     let info = rustix::system::sysinfo();
     (info.totalram as usize).saturating_add(info.totalswap as usize).saturating_mul(info.mem_unit as usize)
-}
-
-/// Writes out what a C program has printed. Flushing all streams could wait for a thread that is reading one.
-pub(crate) fn flush_c_output() {
-    unsafe extern "C" {
-        static mut stdout: *mut libc::FILE;
-    }
-    // SAFETY: the C library keeps this stream's memory even after it is closed, and locks it.
-    unsafe { libc::fflush(stdout) };
 }
 
 /// Exits with no exit handlers.

@@ -63,6 +63,25 @@ launchers! {
 }
 
 #[test]
+fn lines_that_are_not_flushed_outlast_a_crash() {
+    let script = mpi_tests::checkout("tests/programs/output/last_words.py");
+    let library = mpi_tests::installed("lib/libmpi_abi.so.1");
+    let python = |launcher: &str| {
+        let line = format!(
+            "env KEEL_LAUNCHER={launcher} {} -H hostA:2,hostB:1",
+            mpi_tests::installed("bin/mpiexec").display()
+        );
+        Job::on_hosts(&script, &[2, 1]).arg(&library).launched_by(&line)
+    };
+    let cpp = Job::on_hosts(program("output/last_words.cpp").build(), &[2, 1]).arg("crash");
+    for job in [python("hydra"), python("srun").with_slurm(), cpp.launched_by("mpiexec.hydra -hosts hostA,hostB")] {
+        let outcome = job.run();
+        let mut lines = (0..3).flat_map(|rank| [format!("first of {rank}"), format!("second of {rank}")]);
+        assert!(outcome.status != 0 && lines.all(|line| outcome.stdout.lines().any(|it| it == line)), "{outcome}");
+    }
+}
+
+#[test]
 fn an_srun_step_without_pmi_is_refused() {
     let outcome = placed("AABB").launched_by("srun --mpi=none -N 2").run();
     assert!(outcome.stdout.is_empty(), "{outcome}");

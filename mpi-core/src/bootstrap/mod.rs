@@ -140,11 +140,9 @@ pub(crate) fn expected_rank() -> Option<u32> {
     [mpi_roster::RANK_VARIABLE, "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"].into_iter().find_map(number)
 }
 
-/// The same for the number of ranks.
+/// The same for the number of ranks of its program. Other launchers tell only that of the job.
 pub(crate) fn expected_size() -> Option<u32> {
-    ["KEEL_SIZE", "MPIEXEC_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"]
-        .into_iter()
-        .find_map(number)
+    ["MPIEXEC_MAXPROCS", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number)
 }
 
 /// Under a launcher that we cannot talk to, each process would silently take itself for the whole job.

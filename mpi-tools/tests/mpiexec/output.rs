@@ -74,3 +74,22 @@ fn a_slow_reader_loses_nothing() {
 fn lost_output_is_a_failure() {
     run("mpiexec -n 1 echo hi >/dev/full").fails(1, &["No space left"]);
 }
+
+#[test]
+fn lines_outlast_a_timeout() {
+    let outcome = run("mpiexec --timeout 2 -n 2 sh -c '(echo a; exec sleep 60) | sed s/a/b/' >log; echo $? $(cat log)");
+    assert_eq!(outcome.stdout, "124 b b\n");
+}
+
+#[test]
+fn each_byte_passes_the_terminal_as_it_is() {
+    let outcome = run(r#"printf "$(printf '\\%o' {0..255})\r\n" >data
+                         mpiexec -n 1 sh -c 'test -t 1 && cat data' | cmp - data && echo same"#);
+    assert_eq!(outcome.lines(), ["same"]);
+}
+
+#[test]
+fn a_closed_standard_stream_is_not_taken_for_anything_else() {
+    let list = "readlink /proc/$PPID/fd/[012] /proc/$$/fd/0 | sort -u >seen";
+    assert_eq!(run(&format!("mpiexec -n 1 sh -c '{list}' <&- >&- 2>&-; cat seen")).lines(), ["/dev/null"]);
+}

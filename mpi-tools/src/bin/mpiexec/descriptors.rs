@@ -1,4 +1,4 @@
-//! The descriptor table of `mpiexec`, which holds two pipes for every rank.
+//! The descriptor table of `mpiexec`, which holds two pipes for every rank. A terminal counts as a pipe here.
 //!
 //! A new process copies its parent's table, so starting n ranks would cost O(n²). In a large job the pipes therefore
 //! live above a *fence*, and each rank copies only the part below it.
@@ -11,6 +11,7 @@ use rustix::io::fcntl_dupfd_cloexec;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::output::terminal;
 use crate::verdict::{Context, FAILED, Verdict};
 
 /// Room for the standard streams and for what `mpiexec` opens besides the pipes.
@@ -54,7 +55,15 @@ impl Descriptors {
 
     /// A pipe for a rank's output: the end that `mpiexec` reads without sleeping, and the rank's end.
     pub fn pipe(&self) -> rustix::io::Result<(OwnedFd, OwnedFd)> {
-        let (mut ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
+        self.keep(pipe_with(PipeFlags::CLOEXEC)?)
+    }
+
+    /// The same for a terminal, unless the host has none or no more.
+    pub fn terminal(&self) -> Option<(OwnedFd, OwnedFd)> {
+        terminal::open().and_then(|ends| self.keep(ends)).ok()
+    }
+
+    fn keep(&self, (mut ours, theirs): (OwnedFd, OwnedFd)) -> rustix::io::Result<(OwnedFd, OwnedFd)> {
         fcntl_setfl(&ours, OFlags::NONBLOCK)?;
         if let Some(fence) = self.fence {
             ours = fcntl_dupfd_cloexec(&ours, fence)?;

@@ -12,13 +12,15 @@ use crate::job::Job;
 use crate::options::Options;
 use crate::output::Relay;
 use crate::preview;
-use crate::program::{Program, c_string};
+use crate::program::{COUNT_VARIABLE, Program, c_string};
 use crate::signals::Signals;
 use crate::spawn::{Failure, Particulars, Spawner};
 use crate::verdict::{Context, FAILED, Verdict};
 
 /// How many ranks start between two looks for a failure or a signal.
 const BATCH: u32 = 16;
+/// So many ranks get a terminal. A host has 4,096 by default, and its logins need some too.
+const MOST_TERMINALS: u32 = 1024;
 
 /// Runs a job to its end. An error means that no rank was started.
 pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, Verdict> {
@@ -26,10 +28,21 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
 
     let descriptors = Descriptors::reserve(size)?;
     let roster = Roster::new(counts).map_err(|error| Verdict::new(FAILED, error))?;
-    let reserved = [(TICKET_VARIABLE.into(), roster.ticket().into()), ("KEEL_SIZE".into(), size.to_string().into())];
+    let reserved = |count: u32| {
+        let variables = [
+            (TICKET_VARIABLE, roster.ticket().to_owned()),
+            ("KEEL_SIZE", size.to_string()),
+            (COUNT_VARIABLE, count.to_string()),
+        ];
+        variables.map(|(name, value)| (name.into(), value.into()))
+    };
     // A job that a spawned rank starts is no child of that rank's parents.
     let inherited = || env::vars_os().filter(|(name, _)| name != "KEEL_PARENT");
-    let programs = options.apps.iter().map(|app| Program::prepare(app, inherited(), &options.environment, &reserved));
+    let programs = options
+        .apps
+        .iter()
+        .zip(counts)
+        .map(|(app, &count)| Program::prepare(app, inherited(), &options.environment, &reserved(count)));
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let no_input = File::open("/dev/null").context("open /dev/null")?;
     let signals = Signals::intercept().context("intercept signals")?;
@@ -41,12 +54,15 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
     if options.report_bindings {
         (0..size as usize).for_each(|rank| preview::report_binding(rank, cpus.get(rank)));
     }
-    let start = |spawner: &mut Spawner<'_>, rank: u32| {
+    let start = |spawner: &mut Spawner<'_>, program: &Program, rank: u32| {
         let pipe = || descriptors.pipe().context(format_args!("make a pipe for rank {rank}"));
-        let (stdout, stderr) = (pipe()?, pipe()?);
+        let terminal = (rank < MOST_TERMINALS).then(|| descriptors.terminal()).flatten();
+        let unbuffering = if terminal.is_some() { None } else { program.unbuffering() };
+        let (stdout, stderr) = (terminal.map_or_else(pipe, Ok)?, pipe()?);
         relay.add(rank, [stdout.0, stderr.0]).context(format_args!("watch the output of rank {rank}"))?;
         Ok(spawner.spawn(&Particulars {
             variable: &c_string(format!("{RANK_VARIABLE}={rank}")),
+            extra: unbuffering.as_deref(),
             stdin: (rank > 0).then(|| no_input.as_fd()),
             stdout: stdout.1.as_fd(),
             stderr: stderr.1.as_fd(),
@@ -57,7 +73,9 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
     'start: for (program, &count) in programs.iter().zip(counts) {
         let mut spawner = Spawner::new(program, &descriptors, &signals.original_mask);
         for rank in ranks.by_ref().take(count as usize) {
-            match start(&mut spawner, rank).and_then(|spawned| spawned.or_else(|why| explain(why, program, rank))) {
+            match start(&mut spawner, program, rank)
+                .and_then(|spawned| spawned.or_else(|why| explain(why, program, rank)))
+            {
                 Ok(pid) => job.enrol(rank, pid),
                 Err(verdict) => job.fail(verdict),
             }

@@ -17,6 +17,8 @@ use crate::verdict::{BAD_USAGE, CANNOT_RUN, NOT_FOUND, Verdict};
 
 /// Among this many arguments, one may be the program that a wrapper runs.
 const MOST_WRAPPED: usize = 16;
+/// The number of ranks of a rank's own program, which `MPI_Info_create_env` needs before MPI has started.
+pub const COUNT_VARIABLE: &str = "MPIEXEC_MAXPROCS";
 
 pub struct Program {
     pub path: CString,
@@ -58,6 +60,12 @@ impl Program {
                 .collect(),
             directory: directory.map(c_string),
         })
+    }
+
+    /// What has Python print its lines to a pipe at once, unless the user has set that variable.
+    pub fn unbuffering(&self) -> Option<CString> {
+        let is_set = self.environment.iter().any(|variable| variable.as_bytes().starts_with(b"PYTHONUNBUFFERED="));
+        (!is_set).then(|| c"PYTHONUNBUFFERED=1".into())
     }
 
     /// Explains why `exec` has failed.

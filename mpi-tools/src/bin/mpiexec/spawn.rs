@@ -16,6 +16,8 @@ use crate::signals::Mask;
 /// What differs between the ranks of one program.
 pub struct Particulars<'a> {
     pub variable: &'a CStr,
+    /// A second variable, which the program's environment does not have.
+    pub extra: Option<&'a CStr>,
     /// `None` inherits that of `mpiexec`.
     pub stdin: Option<BorrowedFd<'a>>,
     pub stdout: BorrowedFd<'a>,
@@ -37,7 +39,7 @@ pub struct Spawner<'a> {
     mask: &'a Mask,
     parent: Pid,
     arguments: Vec<*const c_char>,
-    /// The first entry is the variable of the rank that is being started.
+    /// The first entry and the last before the end are the variables of the rank that is being started.
     environment: Vec<*const c_char>,
 }
 
@@ -51,13 +53,15 @@ impl<'a> Spawner<'a> {
     pub fn new(program: &'a Program, descriptors: &'a Descriptors, mask: &'a Mask) -> Self {
         let pointers = |texts: &'a [CString]| texts.iter().map(|text| text.as_ptr()).chain([ptr::null()]);
         let arguments = pointers(&program.arguments).collect();
-        let environment = [ptr::null()].into_iter().chain(pointers(&program.environment)).collect();
+        let environment =
+            [ptr::null()].into_iter().chain(pointers(&program.environment)).chain([ptr::null()]).collect();
         Self { program, descriptors, mask, parent: process::getpid(), arguments, environment }
     }
 
     /// The process is killed when the calling thread ends, so call this on the main one.
     pub fn spawn(&mut self, particulars: &Particulars<'_>) -> Result<Pid, Failure> {
         self.environment[0] = particulars.variable.as_ptr();
+        self.environment[1 + self.program.environment.len()] = particulars.extra.map_or(ptr::null(), CStr::as_ptr);
         // For a script with no `#!` line, `execvpe` copies the argument pointers to the stack.
         let mut stack = Vec::<u128>::with_capacity(4096 + self.arguments.len());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;

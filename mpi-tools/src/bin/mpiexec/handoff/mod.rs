@@ -9,6 +9,7 @@ mod environment;
 mod launcher;
 mod parcel;
 pub mod rank;
+mod relay;
 
 use std::env;
 use std::ffi::OsString;
@@ -91,6 +92,7 @@ impl Handoff {
         relay.add(0, [stdout.0, stderr.0]).context(format_args!("watch the output of {name}"))?;
         let spawned = Spawner::new(&program, &descriptors, &signals.original_mask).spawn(&Particulars {
             variable: &c_string(mark),
+            extra: None,
             stdin: None,
             stdout: stdout.1.as_fd(),
             stderr: stderr.1.as_fd(),

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::env;
 use std::ffi::OsStr;
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -11,11 +12,13 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::sched_setaffinity;
 
 use super::environment::{self, ONE_HOST_ONLY};
+use super::launcher::Kind;
 use super::parcel::Parcel;
+use super::relay;
 use crate::binding::{self, Cores};
 use crate::options::{self, Request};
 use crate::preview;
-use crate::program::Program;
+use crate::program::{COUNT_VARIABLE, Program};
 use crate::verdict::{BAD_USAGE, Verdict};
 
 pub const OPTION: &str = "--as-rank";
@@ -33,6 +36,7 @@ pub fn run() -> Result<Infallible, Verdict> {
     let ranks = parcel.layout.ranks().map_err(|_| lost())?;
     let &(program, host) = ranks.get(rank).ok_or_else(lost)?;
     let app = options.apps.get(program).ok_or_else(lost)?;
+    let count = ranks.iter().filter(|place| place.0 == program).count();
 
     if let Err(error) = env::set_current_dir(&parcel.directory)
         && !app.directory.as_ref().is_some_and(|directory| directory.is_absolute())
@@ -54,14 +58,19 @@ pub fn run() -> Result<Infallible, Verdict> {
 
     let mut command = Command::new(OsStr::from_bytes(program.path.as_bytes()));
     command.arg0(&app.command[0]).args(&app.command[1..]).env_clear();
-    for (name, value) in program.environment.iter().map(|it| options::split_at_equals(OsStr::from_bytes(it.as_bytes())))
-    {
+    // prterun gives a terminal. srun gives a pipe, and makes whole lines of the pieces that an unbuffered Python writes.
+    let terminal = (parcel.rank_variable == Kind::Hydra.rank_variable()).then(relay::start).and_then(Result::ok);
+    let unbuffering = program.unbuffering().filter(|_| terminal.is_none() && !io::stdout().is_terminal());
+    if let Some(terminal) = terminal {
+        command.stdout(terminal);
+    }
+    for variable in program.environment.iter().chain(&unbuffering) {
+        let (name, value) = options::split_at_equals(OsStr::from_bytes(variable.as_bytes()));
         if !ONE_HOST_ONLY.iter().any(|&banned| name == banned) {
             command.env(name, value.unwrap_or_default());
         }
     }
-    // prterun tells the size only through PMIx, and MPI_Info_create_env needs it before that is started.
-    command.env("MPIEXEC_SIZE", ranks.len().to_string());
+    command.env(COUNT_VARIABLE, count.to_string());
     if rank > 0 {
         // Hydra gives these ranks a pipe that never ends.
         command.stdin(Stdio::null());

@@ -11,8 +11,8 @@ const SILENCE: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// ... or this long.
 const LONGEST: usize = 1 << 20;
-/// C's stdio writes to a pipe in multiples of this when its buffer fills.
-const STDIO_BLOCK: usize = 4096;
+/// C's stdio writes in multiples of this when its buffer fills.
+const STDIO_BLOCK: usize = 1024;
 
 #[derive(Default)]
 struct Fragment {
@@ -48,7 +48,7 @@ impl Lines {
             self.sink.write(source, &fragment.text);
         } else if !fragment.text.is_empty() {
             // A full buffer cuts a line anywhere, and the rest may come hours later. That is no prompt.
-            let is_cut_by_stdio = chunk.len().is_multiple_of(STDIO_BLOCK);
+            let is_cut_by_stdio = [chunk.len(), fragment.text.len()].iter().any(|len| len.is_multiple_of(STDIO_BLOCK));
             fragment.since = (!is_cut_by_stdio).then(|| fragment.since.unwrap_or(self.last_input));
             self.due.extend(fragment.since.map(|since| (since, source)));
             self.fragments.insert(source, fragment);

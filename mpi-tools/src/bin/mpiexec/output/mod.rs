@@ -5,6 +5,7 @@
 
 mod lines;
 mod sink;
+pub mod terminal;
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -14,7 +15,7 @@ use std::{io, thread};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::io::{Errno, ioctl_fionread, read, write};
+use rustix::io::{Errno, ioctl_fionbio, read, write};
 
 use crate::poller::Poller;
 use lines::Lines;
@@ -24,6 +25,8 @@ use sink::{Sink, Source};
 const LINGER: Duration = Duration::from_millis(100);
 /// The capacity of a pipe, so that one read takes all that is there.
 const READ_SIZE: usize = 64 << 10;
+/// The most that a rank can make a pipe hold without privileges. A terminal holds less.
+const MOST_BACKLOG: usize = 1 << 20;
 /// The poller's token for [`Shared::finish`]; any other is a [`Source`].
 const FINISH: u64 = u64::MAX;
 
@@ -106,6 +109,39 @@ fn lower(event: &OwnedFd) {
     let _ = read(event, &mut [0; 8]);
 }
 
+/// Reads all that is there, as far as `chunk` has room; a terminal gives 4 KiB at a time. Tells whether more may come.
+fn drain(pipe: BorrowedFd<'_>, chunk: &mut Vec<u8>) -> bool {
+    while chunk.len() < chunk.capacity() {
+        match read(pipe, spare_capacity(chunk)) {
+            Ok(1..) | Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => break,
+            // A terminal's end is `EIO`.
+            Ok(0) | Err(_) => return false,
+        }
+    }
+    true
+}
+
+/// Relays one source to stdout on this thread, until its last writer or the reader has gone.
+pub fn relay_alone(pipe: BorrowedFd<'_>) -> io::Result<()> {
+    let (poller, [source, _]) = (Poller::new()?, Source::both(0));
+    let (mut lines, mut chunk, mut is_open) = (Lines::new(Sink::new(false)), Vec::with_capacity(READ_SIZE), true);
+    ioctl_fionbio(pipe, true)?;
+    poller.add(pipe, source.0)?;
+    while is_open && lines.sink.error.is_none() {
+        let polled_at = Instant::now();
+        poller.wait(lines.deadline());
+        chunk.clear();
+        is_open = drain(pipe, &mut chunk);
+        if !chunk.is_empty() {
+            lines.feed(source, &chunk);
+        }
+        lines.release_overdue(polled_at);
+    }
+    lines.release(source);
+    Ok(())
+}
+
 /// The thread's side.
 struct Pump<'a> {
     shared: &'a Shared,
@@ -138,10 +174,14 @@ impl<'a> Pump<'a> {
             self.lines.release_overdue(polled_at);
             self.report_error();
         }
-        // Take what is in the pipes now and no more, since a stray process could write for ever.
-        let backlog = |(&source, pipe): (&Source, &Arc<OwnedFd>)| (source, ioctl_fionread(pipe).unwrap_or(0) as usize);
-        for (source, length) in self.pipes.iter().map(backlog).collect::<Vec<_>>() {
-            (0..length.div_ceil(READ_SIZE)).for_each(|_| self.pump(source));
+        // Take what the pipes can hold and no more, since a stray process could write for ever.
+        for source in self.pipes.keys().copied().collect::<Vec<_>>() {
+            for _ in 0..MOST_BACKLOG / READ_SIZE {
+                self.pump(source);
+                if self.chunk.len() < READ_SIZE {
+                    break;
+                }
+            }
             self.lines.release(source);
         }
         self.report_error();
@@ -150,16 +190,16 @@ impl<'a> Pump<'a> {
     }
 
     fn pump(&mut self, source: Source) {
-        let Some(pipe) = self.pipes.get(&source) else { return };
         self.chunk.clear();
-        match read(pipe, spare_capacity(&mut self.chunk)) {
-            Ok(1..) => self.lines.feed(source, &self.chunk),
-            Err(Errno::AGAIN | Errno::INTR) => {}
-            Ok(0) | Err(_) => {
-                self.shared.poller.remove(pipe.as_fd());
-                self.pipes.remove(&source);
-                self.lines.release(source);
-            }
+        let Some(pipe) = self.pipes.get(&source) else { return };
+        let is_open = drain(pipe.as_fd(), &mut self.chunk);
+        if !self.chunk.is_empty() {
+            self.lines.feed(source, &self.chunk);
+        }
+        if !is_open {
+            self.shared.poller.remove(pipe.as_fd());
+            self.pipes.remove(&source);
+            self.lines.release(source);
         }
     }
 
