@@ -2,11 +2,11 @@
 
 use std::ffi::CStr;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::endpoint::linger::Linger;
 use crate::error::{at_most, check, ensure};
-use crate::fid::{OwnedFid, unique_id};
+use crate::fid::{OwnedFid, lock, unique_id};
 use crate::{Domain, Result, sys};
 
 pub(crate) const MAX_ADDRESS: usize = 256;
@@ -95,6 +95,9 @@ pub struct AddressVector {
     pub(crate) id: u64,
     rx_contexts: usize,
     pub(crate) linger: Option<Arc<Linger>>,
+    /// Held while the table changes, and from binding an endpoint to it until that is enabled or has closed. `shm` writes
+    /// to the memory of every bound endpoint as the table changes, and makes that memory only on enabling.
+    pub(crate) changing: Arc<Mutex<()>>,
 }
 
 impl Domain {
@@ -123,7 +126,8 @@ impl Domain {
             self.child("fi_av_open", |domain, out| sys::fi_av_open(domain, &mut attr, out, ptr::null_mut()))
         }?;
         let linger = self.0.is_shm.then(|| Arc::new(Linger::new()));
-        Ok(AddressVector { fid: Arc::new(fid), domain: self.clone(), id: unique_id(), rx_contexts, linger })
+        let (fid, changing) = (Arc::new(fid), Arc::default());
+        Ok(AddressVector { fid, domain: self.clone(), id: unique_id(), rx_contexts, linger, changing })
     }
 }
 
@@ -140,6 +144,7 @@ impl AddressVector {
         let mut padded = [0u64; MAX_ADDRESS / 8];
         bytemuck::cast_slice_mut(&mut padded)[..address.0.len()].copy_from_slice(&address.0);
         let mut raw = sys::FI_ADDR_NOTAVAIL;
+        let _changing = lock(&self.changing);
         // SAFETY: the table is open, and `padded` holds one whole address.
         let count = self
             .fid
@@ -158,6 +163,7 @@ impl AddressVector {
     #[doc(alias = "fi_av_remove")]
     pub unsafe fn remove(&self, peer: Peer) -> Result<()> {
         let mut raw = self.resolve(peer)? & self.peer_mask();
+        let _changing = lock(&self.changing);
         // SAFETY: the peer is in this table, and the caller is done with it.
         check("fi_av_remove", self.fid.with(|av| unsafe { sys::fi_av_remove(av, &mut raw, 1, 0) }))
     }

@@ -126,10 +126,19 @@ pub struct ErrorEntry {
     pub provider_code: i32,
     /// The provider's own words.
     pub provider_text: String,
-    /// How many bytes did not fit, after [`Code::TRUNCATED`].
+    /// How many bytes did not fit, after [`Code::TRUNCATED`]. With `ofi_rxd` there may be more.
     pub overflow: usize,
     /// The tag, if the operation had one.
     pub tag: u64,
+}
+
+impl ErrorEntry {
+    /// For a provider that has reported such a message as a success.
+    #[cold]
+    pub(crate) fn truncated(overflow: usize, tag: u64) -> Box<Self> {
+        let provider_text = "the message is longer than the buffer".into();
+        Box::new(Self { kind: None, code: Code::TRUNCATED, provider_code: 0, provider_text, overflow, tag })
+    }
 }
 
 /// One entry of a completion queue.

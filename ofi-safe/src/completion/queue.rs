@@ -12,6 +12,15 @@ use crate::{Caps, Code, Domain, ErrorEntry, Result, Wait, sys};
 
 const BATCH: usize = 16;
 
+/// A queue that is opened with a size of 0 has at least so many entries.
+fn default_size(provider: &str) -> usize {
+    match provider {
+        "cxi" => 131_072,
+        "sockets" => 256,
+        _ => 1024,
+    }
+}
+
 /// The queue on which one endpoint, or one context, learns that its operations have ended.
 ///
 /// The endpoint takes it over, and is polled in its place. So no entry outlives the operation that it speaks of, and
@@ -56,7 +65,10 @@ impl Domain {
         at_most("the capacity of the completion queue", capacity, 1 << 24)?;
         let wait = wait.within(self);
         // The spare room is for peers' writes with data and for failed injections, which take no slot.
-        let (size, format) = (capacity + 256, sys::FI_CQ_FORMAT_TAGGED);
+        let needed = capacity + 256;
+        // A size replaces the provider's own, which may also have to hold entries that no operation of ours causes.
+        let size = if needed <= default_size(&self.info().provider()) { 0 } else { needed };
+        let format = sys::FI_CQ_FORMAT_TAGGED;
         let mut attr = sys::fi_cq_attr { size, format, wait_obj: wait as u32, ..Default::default() };
         // SAFETY: the attributes outlive the call.
         let fid = unsafe {

@@ -7,10 +7,15 @@ use super::info::OwnedInfo;
 use crate::error::check;
 use crate::{Caps, EndpointType, Error, Info, Mode, MrMode, Order, Progress, Result, SendLevel, Threading, sys};
 
-/// The oldest API with the bindings' struct layouts. A library refuses any version newer than itself.
-const API_VERSION: u32 = sys::FI_VERSION(1, 9);
+/// The oldest API with the bindings' struct layouts.
+const OLDEST_API: u32 = sys::FI_VERSION(1, 9);
+/// The newest. Later ones have longer attributes for registrations, and longer error entries.
+const NEWEST_API: u32 = sys::FI_VERSION(1, 18);
 
 /// What a program wants of a provider. The default is reliable messages, with any mode that this crate meets.
+///
+/// [`Mode::MSG_PREFIX`] is offered only if nothing matches without it. `efa` takes it up unasked, and then leaves the
+/// prefix out of the lengths that it reports, against fi_getinfo(3).
 ///
 /// ```
 /// use ofi_safe::{Caps, Hints};
@@ -39,6 +44,7 @@ pub struct Hints {
     inject_size: usize,
     cq_data_size: usize,
     queue_sizes: (usize, usize),
+    newest_api: bool,
 }
 
 impl Default for Hints {
@@ -67,6 +73,7 @@ impl Hints {
             inject_size: 0,
             cq_data_size: 0,
             queue_sizes: (0, 0),
+            newest_api: false,
         }
     }
 
@@ -150,6 +157,12 @@ impl Hints {
         Self { queue_sizes: (transmit, receive), ..self }
     }
 
+    /// Asks for API 1.18, or that of an older library, in place of 1.9. `efa` uses RDMA on its first two generations of
+    /// devices only then. A provider that was built apart, for an older API than that, no longer matches.
+    pub fn newest_api(self) -> Self {
+        Self { newest_api: true, ..self }
+    }
+
     /// The provider's best match, or [`Error::NoProvider`].
     pub fn first(&self) -> Result<Info> {
         self.query()?.into_iter().next().ok_or_else(|| Error::NoProvider { wanted: self.describe() })
@@ -158,14 +171,25 @@ impl Hints {
     /// All matches, best first. There may be none.
     #[doc(alias = "fi_getinfo")]
     pub fn query(&self) -> Result<Vec<Info>> {
+        let found = self.query_offering(self.modes - Mode::MSG_PREFIX)?;
+        if found.is_empty() && self.modes.contains(Mode::MSG_PREFIX) {
+            self.query_offering(self.modes)
+        } else {
+            Ok(found)
+        }
+    }
+
+    fn query_offering(&self, modes: Mode) -> Result<Vec<Info>> {
         let library = sys::Library::load()?;
-        let hints = self.to_native(library)?;
+        // SAFETY: `fi_version` has no preconditions. A library refuses any version that is newer than itself.
+        let version = if self.newest_api { NEWEST_API.min(unsafe { (library.fi_version)() }) } else { OLDEST_API };
+        let hints = self.to_native(library, modes)?;
         let (node, service) = (c_string(&self.node)?, c_string(&self.service)?);
         let flags = if node.is_some() || service.is_some() { sys::FI_SOURCE } else { 0 };
         let [node, service] = [&node, &service].map(|name| name.as_ref().map_or(ptr::null(), |name| name.as_ptr()));
         let mut head = ptr::null_mut();
         // SAFETY: the strings and the hints outlive the call.
-        match unsafe { (library.fi_getinfo)(API_VERSION, node, service, flags, hints.as_ptr(), &mut head) } {
+        match unsafe { (library.fi_getinfo)(version, node, service, flags, hints.as_ptr(), &mut head) } {
             status if status == -sys::FI_ENODATA => return Ok(Vec::new()),
             status => check("fi_getinfo", status)?,
         }
@@ -186,7 +210,7 @@ impl Hints {
         Ok(found)
     }
 
-    fn to_native(&self, library: &'static sys::Library) -> Result<OwnedInfo> {
+    fn to_native(&self, library: &'static sys::Library, modes: Mode) -> Result<OwnedInfo> {
         // SAFETY: null asks for an empty info.
         let owned = unsafe { OwnedInfo::copy(library, ptr::null()) }?;
         // SAFETY: an empty info has all its attributes, and nobody else sees it yet.
@@ -196,20 +220,22 @@ impl Hints {
             (&mut *owned.as_ptr(), tx, rx, &mut *info.ep_attr, &mut *info.domain_attr, &mut *info.fabric_attr)
         };
         info.caps = self.caps.bits();
-        info.mode = self.modes.bits();
+        info.mode = modes.bits();
         (tx.msg_order, rx.msg_order) = (self.order.bits(), self.order.bits());
         (tx.size, rx.size) = self.queue_sizes;
         tx.inject_size = self.inject_size;
         tx.op_flags = self.send_level.map_or(0, |level| level as u64);
         endpoint.type_ = self.endpoint_type as u32;
-        domain.mode = (self.modes & Mode::RESTRICTED_COMP).bits();
+        domain.mode = (modes & Mode::RESTRICTED_COMP).bits();
         domain.mr_mode = self.mr_modes.bits();
         domain.cq_data_size = self.cq_data_size;
         domain.threading = self.threading.map_or(sys::FI_THREAD_UNSPEC, |threading| threading as u32);
         domain.data_progress = self.progress as u32;
-        // Without this, a provider may overrun its queues instead of refusing an operation.
         if self.endpoint_type != EndpointType::Datagram {
+            // Without this, a provider may overrun its queues instead of refusing an operation.
             domain.resource_mgmt = sys::FI_RM_ENABLED;
+            // Every operation should complete in any case, but up to libfabric 2.0 a read of `opx` does so only with this.
+            tx.op_flags |= sys::FI_COMPLETION;
         }
         domain.name = malloc_string(&self.domain)?;
         fabric.name = malloc_string(&self.fabric)?;

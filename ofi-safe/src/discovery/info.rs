@@ -100,8 +100,8 @@ impl Info {
     /// Copies an answer that came from the raw `fi_getinfo`, for hints that [`crate::Hints`] cannot give.
     ///
     /// # Safety
-    /// `info` is a complete answer from the loaded library, for an API version from 1.9 to 1.17. It demands no mode
-    /// outside [`Mode`] and [`MrMode`], and its `op_flags` hold nothing but a completion level.
+    /// `info` is a complete answer from the loaded library, for an API version from 1.9 to 1.18. It demands no mode
+    /// outside [`Mode`] and [`MrMode`], and its `op_flags` hold nothing but `FI_COMPLETION` and a completion level.
     pub unsafe fn from_raw(info: *const sys::fi_info) -> Result<Self> {
         // SAFETY: by the caller's promise.
         let copy = unsafe { OwnedInfo::copy(sys::Library::load()?, info) }?;

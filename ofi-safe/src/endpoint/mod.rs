@@ -84,6 +84,7 @@ impl Domain {
         counters: &[(&Counter, Access)],
     ) -> Result<Endpoint<T>> {
         self.can_bind(&queue, counters)?;
+        let _changing = lock(&peers.changing);
         let mut port = Port::open(self, peers, None)?;
         let parts = Endpoint::<T>::enable(&mut port.fid, &queue, counters)?;
         let port = Arc::new(port);

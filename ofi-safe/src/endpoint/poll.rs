@@ -8,7 +8,7 @@ use super::{Endpoint, role};
 use crate::completion::in_flight::Operation;
 use crate::completion::queue::Entry;
 use crate::completion::wait::Deadline;
-use crate::{Completion, Error, Event, Failed, Kind, Mode, Peer, Result, Wait, sys};
+use crate::{Completion, Error, ErrorEntry, Event, Failed, Kind, Mode, Peer, Result, Wait, sys};
 
 impl<T, R: role::Role> Endpoint<T, R> {
     /// Moves operations along, and gives the next event if there is one. An error that belongs to no posted
@@ -88,7 +88,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
     }
 
     #[inline]
-    fn event(&mut self, Entry { native, source, error }: Entry) -> Result<Option<Event<T>>> {
+    fn event(&mut self, Entry { native, source, mut error }: Entry) -> Result<Option<Event<T>>> {
         let domain = &self.port.domain().0;
         let remote_write = native.flags & sys::FI_REMOTE_WRITE != 0;
         let data = (native.flags & sys::FI_REMOTE_CQ_DATA != 0).then_some(native.data);
@@ -103,7 +103,11 @@ impl<T, R: role::Role> Endpoint<T, R> {
         };
         let received = kind == Kind::Receive;
         if received {
-            buffer.set_received(if remote_write { 0 } else { native.len.saturating_sub(domain.rx_prefix) });
+            let len = if remote_write { 0 } else { native.len.saturating_sub(domain.rx_prefix) };
+            if len > buffer.capacity() && error.is_none() {
+                error = Some(ErrorEntry::truncated(len - buffer.capacity(), native.tag));
+            }
+            buffer.set_received(len);
             kind = if remote_write { Kind::RemoteWrite } else { kind };
         }
         Ok(Some(match error {

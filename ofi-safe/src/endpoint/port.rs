@@ -6,7 +6,11 @@ use std::sync::Arc;
 use crate::error::{check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
 use crate::memory::registration::Table;
-use crate::{AddressVector, Caps, Domain, EndpointType, Error, MrMode, Result, sys};
+use crate::{AddressVector, Caps, Domain, EndpointType, Error, MrMode, Result, sys, with_default_variables};
+
+/// `ofi_rxm` sends messages of 16 to 128 KiB in segments, and crashes when a connection closes between two of them
+/// (`rxm_close_conn`, up to libfabric 2.6). With this they take its rendezvous, as longer ones do.
+const NO_SEGMENTS: &str = "FI_OFI_RXM_SAR_LIMIT=0";
 
 #[derive(Debug)]
 pub(crate) struct Port {
@@ -28,7 +32,7 @@ impl Port {
         let copy = domain.info().private_copy()?;
         let info = copy.as_ptr();
         // SAFETY: the info is a private copy of the domain's own, and the endpoint keeps it.
-        let mut fid = unsafe {
+        let open = || unsafe {
             let attr = (*info).ep_attr;
             ((*attr).tx_ctx_cnt, (*attr).rx_ctx_cnt) = contexts.unwrap_or((1, 1));
             match contexts {
@@ -36,7 +40,9 @@ impl Port {
                 Some(_) => domain
                     .child("fi_scalable_ep", |domain, out| sys::fi_scalable_ep(domain, info, out, ptr::null_mut())),
             }
-        }?;
+        };
+        let is_rxm = domain.info().provider().ends_with("ofi_rxm");
+        let mut fid = if is_rxm { with_default_variables(&[NO_SEGMENTS], open) } else { open() }?;
         fid.keep(copy);
         if let Err(error) = bind(&mut fid, &peers.fid, 0) {
             // In libfabric 1.17, `ofi_rxm` crashes when it closes an endpoint that has no address vector.

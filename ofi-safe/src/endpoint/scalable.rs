@@ -91,6 +91,7 @@ impl Domain {
                 return Err(Error::TooManyContexts { provider: self.info().provider().into(), side, asked, available });
             }
         }
+        let _changing = lock(&peers.changing);
         let port = Port::open(self, peers, Some((transmit, receive)))?;
         port.fid.enable("fi_enable")?;
         let closed = |count| (0..count).map(|_| AtomicBool::new(false)).collect();

@@ -48,7 +48,8 @@ use crate::{Access, Element, Endpoint, Error, MrMode, Result, role};
 /// ```
 pub struct Buffer {
     // `len <= capacity`, and no other buffer covers these bytes. If the block owns its storage, the bytes are
-    // initialised and aligned, with room in front for either prefix of the block's domain.
+    // initialised and aligned, with room in front for either prefix of the block's domain. Where the domain
+    // hides truncation, one spare byte follows them.
     start: NonNull<u8>,
     len: usize,
     capacity: usize,
@@ -78,7 +79,8 @@ impl<T, R: role::Role> Endpoint<T, R> {
     pub fn buffers(&self, count: usize, len: usize) -> Result<Vec<Buffer>> {
         let domain = &self.port.domain().0;
         let front = domain.tx_prefix.max(domain.rx_prefix).next_multiple_of(ALIGN);
-        let stride = len.max(1).checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX).saturating_add(front);
+        let room = len.saturating_add(domain.hides_truncation.into()).max(1);
+        let stride = room.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX).saturating_add(front);
         let total = stride.saturating_mul(count.max(1));
         let storage = Arc::new(Storage::heap(total)?);
         let start = storage.start();
@@ -181,6 +183,12 @@ impl Buffer {
         };
         ensure(prefix == 0 || self.storage().is_some(), "this provider needs room for a prefix: use Endpoint::buffer")?;
         Ok((self.start.as_ptr().wrapping_sub(prefix).cast(), descriptor))
+    }
+
+    /// The bytes to post for a receive. Only a message that is too long reaches the spare byte.
+    #[inline]
+    pub(crate) fn room_to_receive(&self, port: &Port) -> usize {
+        self.capacity + usize::from(port.domain().0.hides_truncation && self.storage().is_some())
     }
 
     /// The memory, unless it is the caller's.

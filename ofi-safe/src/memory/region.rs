@@ -13,7 +13,8 @@ use crate::{Access, Counter, Domain, Endpoint, RegionKey, Registration, Result, 
 /// Zeroed memory that peers may read or write. It can change at any moment, so it is copied in and out, never lent.
 ///
 /// A transfer that began before the region dropped may go on afterwards. So dropping frees the pages at once, and keeps
-/// their addresses unused until the domain closes.
+/// their addresses mapped until the domain closes. They serve another region only after 1,024 more of about that size have
+/// dropped, or as many as make 256 MiB, and at least four.
 ///
 /// ```
 #[doc = loopback!()]
@@ -48,8 +49,7 @@ impl Drop for Retiring {
     fn drop(&mut self) {
         // If the provider refused to close the region, that still holds the storage, for good.
         if let Some(storage) = self.0.take().and_then(Arc::into_inner) {
-            storage.discard();
-            lock(&self.1.0.retired).push(storage);
+            lock(&self.1.0.retired).give_back(storage);
         }
     }
 }
@@ -69,7 +69,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
 
     fn open_region(&self, len: usize, access: Access, counter: Option<&Counter>) -> Result<Region> {
         ensure(access.intersects(Access::REMOTE), "a region needs Access::REMOTE_READ or Access::REMOTE_WRITE")?;
-        let storage = Arc::new(Storage::pages(len)?);
+        let storage = Arc::new(lock(&self.port.domain().0.retired).take(len)?);
         let request = Request { start: storage.start(), len, access, counter, storage: Some(storage.clone()) };
         // SAFETY: the storage stays mapped until the domain has closed, and is never lent as plain bytes.
         let registration = unsafe { self.port.register(request) }?;

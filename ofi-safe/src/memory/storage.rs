@@ -50,6 +50,16 @@ impl Storage {
         self.start
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    /// Also backs every page with memory.
+    pub(crate) fn zero(&mut self) {
+        // SAFETY: the memory is ours, and no reference to it exists.
+        unsafe { self.start.write_bytes(0, self.size()) };
+    }
+
     /// Gives the pages back and keeps the addresses, so that a late access finds zeros and harms nothing.
     pub(crate) fn discard(&self) {
         if self.mapped {

@@ -193,7 +193,7 @@ impl<T, R: role::Receives> Endpoint<T, R> {
             };
             let domain = &port.domain().0;
             let (start, desc) = buffer.for_provider(port, Access::RECV, domain.rx_prefix)?;
-            let len = domain.rx_prefix + buffer.capacity().min(domain.limits.max_message_size);
+            let len = domain.rx_prefix + buffer.room_to_receive(port).min(domain.limits.max_message_size);
             // SAFETY: checked.
             unsafe {
                 match filter.tag {

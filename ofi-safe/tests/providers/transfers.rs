@@ -80,6 +80,62 @@ fn a_truncated_receive_gives_an_error_entry_and_its_buffer() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn rxd_does_not_pass_a_truncated_message_off_as_whole() -> Result<()> {
+    let mut pair = Pair::new(&hints("udp;ofi_rxd"))?;
+    let peer = pair.a.other;
+    for (room, len) in [(64, 64), (64, 65), (0, 8), (4, 1000), (64, 63)] {
+        pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(room)?, 0)?;
+        pair.inject(|ep| ep.inject(peer, &rig::pattern(len)));
+        let (code, buffer) = match pair.event(b) {
+            Event::Done(done) => (None, done.buffer),
+            Event::Failed(failed) => (failed.error.code(), failed.buffer),
+            other => panic!("{other:?}"),
+        };
+        assert_eq!((code, &*buffer), ((len > room).then_some(Code::TRUNCATED), &*rig::pattern(len.min(room))));
+    }
+    Ok(())
+}
+
+/// `ofi_rxm` would send this in segments, of which one look takes only the first.
+#[test]
+fn either_end_may_drop_while_a_message_has_partly_come() -> Result<()> {
+    for (is_posted, receiver_drops) in [(false, true), (true, true), (false, false), (true, false)] {
+        let mut pair = Pair::new(&hints("tcp;ofi_rxm"))?;
+        let peer = pair.a.other;
+        pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(8)?, 0)?;
+        pair.inject(|ep| ep.inject(peer, b"connect"));
+        assert_eq!(*pair.done(b).buffer, *b"connect");
+        if is_posted {
+            pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(100_000)?, 1)?;
+        }
+        pair.post(pair.a.ep.buffer(100_000)?, |ep, buffer| ep.send(peer, buffer, 2));
+        pair.b.ep.progress()?;
+        let (dropped, mut survivor) = if receiver_drops { (pair.b, pair.a) } else { (pair.a, pair.b) };
+        drop(dropped);
+        for _ in 0..20 {
+            let _ = survivor.ep.poll();
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_addresses_of_dropped_regions_rest_and_then_serve_again() -> Result<()> {
+    let ep: Endpoint = rig::endpoint(&hints("tcp").first()?, Wait::Poll)?;
+    let mut starts = Vec::new();
+    for round in 0..3000 {
+        let (region, mut seen) = (ep.region(8 + round, Access::REMOTE)?, [1; 8]);
+        region.read(0, &mut seen)?;
+        assert_eq!(seen, [0; 8]);
+        region.write(0, b"not zero")?;
+        starts.push(region.as_ptr());
+    }
+    let distinct = |starts: &[_]| starts.iter().collect::<std::collections::HashSet<_>>().len();
+    assert_eq!((distinct(&starts[..1025]), distinct(&starts)), (1025, 1025));
+    Ok(())
+}
+
 /// Left to itself, `shm` writes to whichever address it is given.
 #[test]
 fn a_stale_key_reaches_no_memory() -> Result<()> {

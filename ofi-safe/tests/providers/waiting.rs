@@ -96,6 +96,22 @@ fn threads_share_a_domain() -> Result<()> {
 }
 
 #[test]
+fn threads_open_endpoints_on_one_address_vector_while_they_fill_it() -> Result<()> {
+    let domain = hints("shm").first()?.open()?;
+    let peers = domain.address_vector(64)?;
+    let open = |_| {
+        let ep: Endpoint = domain.endpoint(&peers, domain.completion_queue(1, Wait::Poll)?, &[])?;
+        peers.insert(&ep.address()?)
+    };
+    let inserted = thread::scope(|scope| {
+        let threads = [(); 3].map(|()| scope.spawn(|| (0..20).map(open).collect::<Result<Vec<_>>>()));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Result<Vec<_>>>()
+    })?;
+    assert_eq!(inserted.iter().flatten().collect::<std::collections::HashSet<_>>().len(), 60);
+    Ok(())
+}
+
+#[test]
 fn everything_may_cross_threads() {
     fn shareable<T: Send + Sync>() {}
     shareable::<(Info, Fabric, Domain, AddressVector, CompletionQueue, Counter, Endpoint, ScalableEndpoint)>();
