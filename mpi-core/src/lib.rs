@@ -60,6 +60,7 @@ mod job;
 mod matching;
 mod meter;
 mod object;
+mod open_files;
 mod point_to_point;
 mod process;
 mod protocol;

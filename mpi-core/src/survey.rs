@@ -70,7 +70,7 @@ pub fn survey() -> Survey {
         pci: info.nic().and_then(|nic| nic.pci).map(|pci| pci.to_string()),
     };
     let mut nics = Vec::new();
-    for nic in ofi::discovery::usable().unwrap_or_default().into_iter().map(describe) {
+    for nic in ofi::provider::with_defaults(0, ofi::discovery::usable).unwrap_or_default().into_iter().map(describe) {
         if !nics.contains(&nic) {
             nics.push(nic);
         }

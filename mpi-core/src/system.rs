@@ -4,12 +4,11 @@
 
 mod output;
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -19,7 +18,6 @@ use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 pub use self::output::buffer_by_line;
 pub(crate) use self::output::flush_c_output;
-use crate::object::Guarded;
 
 fn seconds(time: Timespec) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
@@ -67,6 +65,16 @@ pub(crate) fn copy_of_socket(number: u32) -> Option<OwnedFd> {
         (copy >= 0).then(|| OwnedFd::from_raw_fd(copy))?
     };
     rustix::net::sockopt::socket_type(&copy).is_ok().then_some(copy)
+}
+
+/// A copy of each socket of the process in turn, for those that a native library does not show.
+pub(crate) fn copies_of_sockets() -> impl Iterator<Item = OwnedFd> {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    // Closing the copy of a file would release the program's locks on it.
+    let sockets = entries
+        .filter(|entry| entry.path().read_link().is_ok_and(|it| it.as_os_str().as_bytes().starts_with(b"socket:")));
+    let numbers: Vec<u32> = sockets.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    numbers.into_iter().filter_map(copy_of_socket)
 }
 
 /// Whether the other end of a Unix socket is known to be this user's.
@@ -145,43 +153,4 @@ pub(crate) fn find_caller(name_of: fn(usize) -> Option<&'static str>) -> Option<
     // SAFETY: the walk only reads the stack, and `search` outlives it.
     unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
     search.1
-}
-
-/// Runs `work` with one more variable in the environment, given as `NAME=VALUE`. A variable that is set already wins.
-///
-/// `setenv` may free the array that another thread is reading. This puts a longer copy in its place, and frees neither.
-pub(crate) fn with_default_variable<T>(variable: &'static CStr, work: impl FnOnce() -> T) -> T {
-    unsafe extern "C" {
-        static mut environ: *mut *const c_char;
-    }
-    static COPIES: Guarded<Vec<Vec<usize>>> = Guarded::new(Vec::new());
-    // SAFETY: the word is aligned and lives for ever. Others only load it, unless they change the environment, which no
-    // program may do while another thread reads it, as `work` does.
-    let word = unsafe { AtomicPtr::from_ptr(&raw mut environ) };
-    let original = word.load(Acquire);
-    // SAFETY: the array is null, or ends with a null pointer, beyond which nothing is read.
-    let entries = (0..)
-        .map_while(|index| unsafe { original.as_ref().map(|_| original.add(index).read()) }.filter(|it| !it.is_null()));
-    let mut entries: Vec<_> =
-        entries.chain([variable.as_ptr(), std::ptr::null()]).map(<*const c_char>::expose_provenance).collect();
-    let copy = entries.as_mut_ptr().cast();
-    COPIES.lock().push(entries);
-    word.store(copy, Release);
-    // If `work` has set a variable, the C library has put an array of its own there.
-    let _restore = scopeguard::guard((), |()| _ = word.compare_exchange(copy, original, AcqRel, Relaxed));
-    work()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::env::var;
-
-    use super::with_default_variable;
-
-    #[test]
-    fn a_default_variable_yields_to_one_that_is_set_and_goes_again() {
-        assert_eq!(with_default_variable(c"KEEL_TEST_DEFAULT=1", || var("KEEL_TEST_DEFAULT")).as_deref(), Ok("1"));
-        assert!(var("KEEL_TEST_DEFAULT").is_err());
-        assert_eq!(with_default_variable(c"PATH=none", || var("PATH")), var("PATH"));
-    }
 }

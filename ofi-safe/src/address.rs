@@ -1,6 +1,7 @@
 //! Addresses, and the table that turns them into peers.
 
 use std::ffi::CStr;
+use std::net::IpAddr;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
@@ -17,6 +18,7 @@ pub(crate) const MAX_ADDRESS: usize = 256;
 #[doc = loopback!()]
 /// let bytes = endpoint.address()?.as_bytes().to_vec();
 /// let peer = peers.insert(&Address::from(&bytes[..]))?;
+/// assert_eq!(endpoint.address()?.ip(), Some([127, 0, 0, 1].into()));
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,6 +28,17 @@ impl Address {
     /// The bytes, in the provider's format.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// The IP address in it, if it has the form of a `sockaddr_in` or a `sockaddr_in6`.
+    pub fn ip(&self) -> Option<IpAddr> {
+        if self.fits(sys::FI_SOCKADDR_IN) {
+            self.0[4..].first_chunk::<4>().map(|&bytes| bytes.into())
+        } else if self.fits(sys::FI_SOCKADDR_IN6) {
+            self.0[8..].first_chunk::<16>().map(|&bytes| bytes.into())
+        } else {
+            None
+        }
     }
 
     pub(crate) fn of(endpoint: &OwnedFid<sys::fid_ep>) -> Result<Self> {

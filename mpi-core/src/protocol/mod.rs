@@ -73,6 +73,10 @@ impl Sink for Protocol {
     fn read_done(&mut self, token: u32) {
         self.on_fetched(Request::from_bits(token));
     }
+
+    fn read_refused(&mut self, token: u32) {
+        self.ask_for_chunks(Request::from_bits(token));
+    }
 }
 
 impl Protocol {
@@ -251,5 +255,9 @@ impl Sink for Catcher<'_> {
 
     fn read_done(&mut self, token: u32) {
         self.protocol.read_done(token);
+    }
+
+    fn read_refused(&mut self, token: u32) {
+        self.protocol.read_refused(token);
     }
 }

@@ -267,6 +267,13 @@ impl Protocol {
         }
     }
 
+    pub(super) fn ask_for_chunks(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let (offer, len) = (incoming.offer, incoming.wanted());
+            self.reply(offer.sender, Packet::Accept { send: offer.send, receive: request, len });
+        }
+    }
+
     /// Fetches the data that senders have left unsent. True if there was any.
     pub fn fetch_from_absent(&mut self, transport: &mut impl Transport) -> bool {
         let (mut unanswered, mut any) = (std::mem::take(&mut self.unanswered), false);

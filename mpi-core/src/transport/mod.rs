@@ -9,7 +9,7 @@ pub(crate) mod socket;
 use crate::buffer::{Buffer, Row, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub(crate) const WIRE_VERSION: u8 = 2;
+pub(crate) const WIRE_VERSION: u8 = 3;
 
 /// A process, by a dense number that this process gives it.
 pub(crate) type Peer = u32;
@@ -112,6 +112,9 @@ pub(crate) trait Sink {
 
     /// A read that [`Transport::start_read`] took is done.
     fn read_done(&mut self, token: u32);
+
+    /// One cannot be done after all, so the data must come in packets.
+    fn read_refused(&mut self, _token: u32) {}
 }
 
 /// Memory that peers can read for as long as this lives.

@@ -8,13 +8,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::directory::{Card, Directory};
-use super::watch::{Terms, Watch};
+use super::watch::{Inbound, Terms, Watch};
 use super::wire::{Fault, Wire};
 use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
 use crate::job::Job;
 use crate::settings::{self, Transports};
-use crate::{Error, Result, error, system};
+use crate::{Error, Result, error, open_files, system};
 
 /// A way to connect the ranks.
 #[derive(Clone, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec
     if allowed.portals && (!allowed.ofi || portals::is_configured()) {
         let software = all
             .iter()
-            .position(|each| matches!(each, Candidate::Ofi { provider, .. } if ofi::discovery::is_software(provider)));
+            .position(|each| matches!(each, Candidate::Ofi { provider, .. } if ofi::provider::is_software(provider)));
         all.insert(software.unwrap_or(all.len()), Candidate::Portals { forced: !allowed.ofi });
     }
     match providers {
@@ -99,6 +99,7 @@ impl Verdict {
 
 /// The first rank's side.
 struct Chair {
+    key: u64,
     untried: std::vec::IntoIter<Candidate>,
     current: Option<Candidate>,
     connected: bool,
@@ -108,11 +109,13 @@ struct Chair {
 
 impl Chair {
     fn new(job: &Job, allowed: Transports) -> Self {
-        let (untried, failures) = match candidates(allowed, job.has_several_hosts()) {
+        let key = RandomState::new().hash_one(job.size);
+        let found = ofi::provider::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
+        let (untried, failures) = match found {
             Ok(all) => (all, Vec::new()),
             Err(cause) => (Vec::new(), vec![(None, format!("on {}: {cause}", system::host_name()))]),
         };
-        Self { untried: untried.into_iter(), current: None, connected: false, failures }
+        Self { key, untried: untried.into_iter(), current: None, connected: false, failures }
     }
 
     /// Judges the last round, if there was one.
@@ -139,7 +142,7 @@ impl Chair {
             self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
         }
         self.current = self.untried.next();
-        let (key, timeout) = (RandomState::new().hash_one(job.size), settings::network_timeout()?.unwrap_or_default());
+        let (key, timeout) = (self.key, settings::network_timeout()?.unwrap_or_default());
         let shares_memory = job.shares_memory;
         Ok(self.current.clone().map_or(Verdict::GiveUp, |candidate| Verdict::Try {
             candidate,
@@ -166,43 +169,43 @@ fn unreachable_peer(fault: Fault) -> Error {
     )
 }
 
-/// A rank's wire, and that for its host's signs of life.
-type Wires = (Box<dyn Wire>, Option<Box<dyn Wire>>);
-
-fn open(
-    candidate: &Candidate,
-    job: &Job,
-    launcher: Option<&dyn Bootstrap>,
-    watches: bool,
-) -> Result<(Wires, [Vec<u8>; 2]), Fault> {
-    let wires: Wires = match candidate {
-        Candidate::Portals { forced } => (portals::open(*forced)?, None),
-        Candidate::Ofi { provider, fabric } => {
+fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Box<dyn Wire>, Fault> {
+    open_files::make_room();
+    match candidate {
+        Candidate::Portals { forced } => portals::open(*forced),
+        Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
             let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
-            let wire = ofi::open(&nic, ofi::Load::Messages { ranks: job.neighbors.size(), crowded: job.host.crowded })?;
-            // A NIC with no context to spare costs the job only its watch.
-            (wire, watches.then(|| ofi::open(&nic, ofi::Load::Watch).ok()).flatten())
-        }
-    };
-    let addresses = [wires.0.address()?, wires.1.as_ref().map_or(Ok(Vec::new()), |wire| wire.address())?];
-    Ok((wires, addresses))
+            ofi::open(&nic, job.neighbors.size(), job.host.crowded)
+        }),
+    }
 }
 
 /// A candidate that this rank has opened.
 struct Trial {
-    wires: Wires,
+    wire: Box<dyn Wire>,
+    /// For the first rank of a host.
+    watch: Option<Inbound>,
     card: Card,
     terms: Terms,
     shares_memory: bool,
 }
 
 impl Trial {
-    fn into_network(self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
-        let (mut wire, watch) = self.wires;
+    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms, shares_memory: bool) -> Result<Self, Fault> {
+        let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
+        // A host that cannot listen costs the job only its watch.
+        let (watch, address) = watches.then(|| Inbound::open(wire.ip()).ok()).flatten().unzip();
+        let (host, failure) = (system::host_name(), String::new());
+        let card = Card { host, failure, address: wire.address()?, watch: address.unwrap_or_default() };
+        Ok(Self { wire, watch, card, terms, shares_memory })
+    }
+
+    fn into_network(mut self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+        open_files::make_room();
         job.host.listen_for_knocks()?;
-        wire.connect(directory).map_err(unreachable_peer)?;
-        let mut network = Network::new(wire, directory, job.rank, self.terms.key);
-        let watch = watch.map(|wire| Watch::start(wire, directory, job, self.terms));
+        self.wire.connect(directory).map_err(unreachable_peer)?;
+        let mut network = Network::new(self.wire, directory, job.rank, self.terms.key);
+        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, self.terms));
         network.watch = watch.transpose().map_err(unreachable_peer)?;
         Ok((network, self.shares_memory))
     }
@@ -215,6 +218,7 @@ pub(crate) fn agree(
     exchange: &'static dyn Exchange,
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<(Network, bool)> {
+    open_files::make_room();
     let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
     let (mut last, mut trial) = (None, None::<Trial>);
     for round in 0.. {
@@ -226,16 +230,11 @@ pub(crate) fn agree(
         let outcome = match (verdict, trial.take().zip(last)) {
             (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
                 drop(loser);
-                let watches = job.has_several_hosts() && job.host.index == 0 && !timeout.is_zero();
-                let refusal_is_death =
-                    matches!(&candidate, Candidate::Ofi { provider, .. } if provider.starts_with("tcp"));
-                open(&candidate, job, launcher, watches).map(|(wires, addresses)| {
-                    let card = Card { host: system::host_name(), addresses, ..Card::default() };
-                    Trial { wires, card, terms: Terms { key, timeout, refusal_is_death }, shares_memory }
-                })
+                open(&candidate, job, launcher, key)
+                    .and_then(|wire| Trial::new(wire, job, Terms { key, timeout }, shares_memory))
             }
             (Some(Verdict::Connect), Some((mut trial, directory))) => {
-                let connected = trial.wires.0.connect(directory);
+                let connected = trial.wire.connect(directory);
                 // No card may change while a rank still reads it.
                 exchange.fence(None)?;
                 connected.map(|()| trial)
@@ -243,12 +242,15 @@ pub(crate) fn agree(
             (Some(Verdict::Accept), Some((trial, directory))) => return trial.into_network(job, directory),
             _ => break,
         };
-        let failed =
-            |fault: &Fault| Card { host: system::host_name(), failure: fault.cause.clone(), ..Card::default() };
+        let failed = |Fault { cause, .. }: &Fault| {
+            let failure =
+                if open_files::is_tight() { format!("{cause}; {}", open_files::advice()) } else { cause.clone() };
+            Card { host: system::host_name(), failure, ..Card::default() }
+        };
         let card = outcome.as_ref().map_or_else(|fault| failed(fault).encode(), |trial| trial.card.encode());
         exchange.put(Topic::Card(round), &card)?;
         exchange.fence(None)?;
-        (last, trial) = (Some(Directory { exchange, round, ranks: job.size, channel: 0 }), outcome.ok());
+        (last, trial) = (Some(Directory { exchange, round, ranks: job.size }), outcome.ok());
     }
     let Some(chair) = chair else {
         crate::runtime::leave_report_to_rank_0();

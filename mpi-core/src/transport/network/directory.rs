@@ -13,14 +13,15 @@ pub(super) struct Card {
     pub host: String,
     /// Why it could not open the network; empty if it could.
     pub failure: String,
-    /// That of its messages, and that of its host's signs of life if it sends them.
-    pub addresses: [Vec<u8>; 2],
+    pub address: Vec<u8>,
+    /// Where it listens for the previous host's signs of life; empty if it does not.
+    pub watch: String,
 }
 
 impl Card {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
-        for field in [self.host.as_bytes(), &self.addresses[0], &self.addresses[1]] {
+        for field in [self.host.as_bytes(), &self.address, self.watch.as_bytes()] {
             bytes.extend((field.len() as u16).to_le_bytes());
             bytes.extend(field);
         }
@@ -37,8 +38,9 @@ impl Card {
             (field, bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
             Some(field.to_vec())
         };
-        let (host, addresses) = (String::from_utf8_lossy(&field()?).into_owned(), [field()?, field()?]);
-        Some(Self { host, addresses, failure: String::from_utf8_lossy(bytes).into_owned() })
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (host, address, watch) = (text(&field()?), field()?, text(&field()?));
+        Some(Self { host, address, watch, failure: text(bytes) })
     }
 }
 
@@ -47,8 +49,6 @@ pub(super) struct Directory {
     pub exchange: &'static dyn Exchange,
     pub round: u32,
     pub ranks: u32,
-    /// Which of a card's addresses is meant.
-    pub channel: usize,
 }
 
 impl Directory {
@@ -65,7 +65,7 @@ impl Directory {
 
     /// The one way to a peer's address.
     pub fn address(&self, peer: Peer) -> Result<Vec<u8>, Fault> {
-        self.card(peer).map(|mut card| std::mem::take(&mut card.addresses[self.channel]))
+        self.card(peer).map(|card| card.address)
     }
 
     pub fn describe(&self, peer: Peer) -> String {

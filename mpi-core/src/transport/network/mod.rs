@@ -16,21 +16,22 @@ mod tests;
 mod watch;
 mod wire;
 
+use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use directory::Directory;
 use flow::Flows;
 use frame::Prefix;
-use reads::Reads;
+use reads::{End, Reads};
 use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
 use super::sleep::Rest;
 use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
 use crate::buffer::{Buffer, Lent, Source};
-use crate::{Result, runtime};
+use crate::{Result, open_files, runtime};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
@@ -51,6 +52,8 @@ pub(crate) struct Network {
     piece: usize,
     /// The end of a packet whose first pieces have gone.
     unfinished: Option<(Peer, Header, Vec<u8>)>,
+    /// The frames that have come while a send was waiting for room.
+    arrived: VecDeque<Vec<u8>>,
     reads: Reads,
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
     refused: bool,
@@ -76,7 +79,7 @@ impl<S: Sink> Sink for Counting<'_, S> {
 
 impl Network {
     fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let (flows, reads, unfinished) = Default::default();
+        let (flows, reads, unfinished, arrived) = Default::default();
         let piece = (wire.longest_frame() - Prefix::BYTES) / 64 * 64;
         Self {
             wire,
@@ -87,6 +90,7 @@ impl Network {
             congested: false,
             piece,
             unfinished,
+            arrived,
             reads,
             refused: false,
             watch: None,
@@ -102,7 +106,11 @@ impl Network {
     /// A network that fails ends the job: the messages in it are lost.
     fn fail(&self, Fault { peer, cause }: Fault) -> ! {
         let whom = peer.map_or("the network".into(), |peer| self.directory.describe(peer));
-        let advice = "That rank may have died, or the network between the hosts may be down.";
+        let advice = if open_files::make_room() {
+            "That rank may have died, or the network between the hosts may be down.".into()
+        } else {
+            format!("This rank has too many open files, and needs one for each peer: {}.", open_files::advice())
+        };
         runtime::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", runtime::whereabouts()))
     }
 
@@ -134,6 +142,29 @@ impl Network {
         }
     }
 
+    /// Sends the rest of a packet, as long as the wire soon has room for each piece. Once its send has returned, the
+    /// program may compute for hours.
+    #[cold]
+    fn persist<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
+        let mut last_piece = Instant::now();
+        while last_piece.elapsed() < self.wire.patience() {
+            let moved = self.wire.poll(&mut |event| match event {
+                Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
+                Event::Read(token) => self.reads.end_piece(token, true),
+                Event::Unread(token) => self.reads.end_piece(token, false),
+            });
+            if !moved.unwrap_or_else(|fault| self.fail(fault)) {
+                std::thread::yield_now();
+            }
+            let before = rest.len;
+            rest = self.transmit_all(peer, header, rest)?;
+            if rest.len < before {
+                last_piece = Instant::now();
+            }
+        }
+        Some(rest)
+    }
+
     /// Gives the wire the credit, the ends of packets and the reads that wait for it.
     fn catch_up(&mut self) {
         let mut owed = std::mem::take(&mut self.flows.owed);
@@ -154,6 +185,9 @@ impl Network {
 
     /// Arms the wire. `None` if it has work.
     pub fn prepare_sleep(&mut self) -> Option<Rest> {
+        if !self.arrived.is_empty() || !self.reads.ended.is_empty() {
+            return None;
+        }
         let descriptors =
             self.descriptors.get_or_insert_with(|| self.wire.descriptors().into_iter().map(Arc::new).collect()).clone();
         let time = if descriptors.is_empty() || self.refused || self.has_backlog() { NAP } else { REST };
@@ -192,28 +226,49 @@ impl Transport for Network {
             if rest.len == payload.len {
                 return false;
             }
-            let mut bytes = vec![0; rest.len];
-            rest.read(&mut bytes);
-            self.unfinished = Some((peer, header, bytes));
+            if let Some(rest) = self.persist(peer, header, rest) {
+                let mut bytes = vec![0; rest.len];
+                rest.read(&mut bytes);
+                self.unfinished = Some((peer, header, bytes));
+            }
         }
         self.traffic.sent.count(payload.len);
         true
     }
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        let moved = self.wire.poll(&mut |event| match event {
+        let mut take = |event: Event<'_>| match event {
             Event::Frame(mut frames) => {
                 while let Some((prefix, payload)) = Prefix::decode(&mut frames, self.key, self.directory.ranks) {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
-            Event::Read(token) if self.reads.finish_piece(token) => sink.read_done(token),
-            Event::Read(_) => {}
-        });
-        if self.has_backlog() {
-            self.catch_up();
+            Event::Read(token) => self.reads.end_piece(token, true),
+            Event::Unread(token) => self.reads.end_piece(token, false),
+        };
+        let moved = match self.arrived.pop_front() {
+            Some(frames) => {
+                take(Event::Frame(&frames));
+                Ok(true)
+            }
+            None => self.wire.poll(&mut take),
+        };
+        let moved = moved.unwrap_or_else(|fault| self.fail(fault));
+        if !self.has_backlog() {
+            return moved;
         }
-        moved.unwrap_or_else(|fault| self.fail(fault))
+        self.catch_up();
+        let has_ended = !self.reads.ended.is_empty();
+        for end in self.reads.ended.drain(..) {
+            match end {
+                End::Filled(token, len) => {
+                    self.traffic.received.bytes += len as u64;
+                    sink.read_done(token);
+                }
+                End::Refused(token) => sink.read_refused(token),
+            }
+        }
+        moved || has_ended
     }
 
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<Exposure> {
@@ -223,7 +278,6 @@ impl Transport for Network {
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
         let can = self.wire.can_read(into.len());
         if can {
-            self.traffic.received.bytes += into.len() as u64;
             self.reads.push(&*self.wire, peer, key, into, token);
             self.catch_up();
         }

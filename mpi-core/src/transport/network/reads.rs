@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::wire::{Fault, Remote, Wire};
+use super::wire::{Fault, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::transport::Peer;
 
@@ -17,6 +17,15 @@ struct Read {
     started: usize,
     /// The pieces that have yet to come.
     unfinished: usize,
+    /// Whether a piece has been refused. The rest are then passed over.
+    is_refused: bool,
+}
+
+/// How a read has ended. None of its pieces is under way any more.
+pub(super) enum End {
+    /// With its length.
+    Filled(u32, usize),
+    Refused(u32),
 }
 
 #[derive(Default)]
@@ -24,39 +33,48 @@ pub(super) struct Reads {
     by_token: HashMap<u32, Read>,
     /// The token of each piece that may start, once the wire has room.
     waiting: VecDeque<u32>,
+    /// The reads that have ended, and that the protocol has yet to hear of.
+    pub ended: Vec<End>,
 }
 
 impl Reads {
     pub fn push(&mut self, wire: &dyn Wire, peer: Peer, key: &[u8], into: &Buffer, token: u32) {
         let unfinished = into.len().div_ceil(wire.best_read());
-        self.by_token.insert(token, Read { peer, key: key.into(), into: into.clone(), started: 0, unfinished });
+        let read = Read { peer, key: key.into(), into: into.clone(), started: 0, unfinished, is_refused: false };
+        self.by_token.insert(token, read);
         self.waiting.extend(std::iter::repeat_n(token, unfinished.min(DEPTH)));
     }
 
     pub fn has_waiting(&self) -> bool {
-        !self.waiting.is_empty()
+        !self.waiting.is_empty() || !self.ended.is_empty()
     }
 
     /// Starts as many pieces as the wire takes.
     pub fn start(&mut self, wire: &mut dyn Wire) -> Result<(), Fault> {
         while let Some(&token) = self.waiting.front() {
-            if let Some(Read { peer, key, into, started, .. }) = self.by_token.get_mut(&token) {
+            if let Some(Read { peer, key, into, started, is_refused, .. }) = self.by_token.get_mut(&token) {
                 let piece = into.slice(*started, wire.best_read().min(into.len() - *started));
-                if !wire.start_read(Remote { peer: *peer, key, offset: *started }, &piece, token)? {
-                    break;
+                let from = Remote { peer: *peer, key, offset: *started };
+                match if *is_refused { Start::Refused } else { wire.start_read(from, &piece, token)? } {
+                    Start::NoRoom => break,
+                    Start::Started => *started += piece.len(),
+                    Start::Refused => self.end_piece(token, false),
                 }
-                *started += piece.len();
             }
             self.waiting.pop_front();
         }
         Ok(())
     }
 
-    /// Notes a piece that has come. True if it is the last of its read.
-    pub fn finish_piece(&mut self, token: u32) -> bool {
-        let Some(read) = self.by_token.get_mut(&token) else { return false };
+    /// Notes a piece that has come, or that has been refused.
+    pub fn end_piece(&mut self, token: u32, has_come: bool) {
+        let Some(read) = self.by_token.get_mut(&token) else { return };
         read.unfinished -= 1;
+        read.is_refused |= !has_come;
         self.waiting.extend((read.unfinished >= DEPTH).then_some(token));
-        read.unfinished == 0 && self.by_token.remove(&token).is_some()
+        if read.unfinished == 0 {
+            self.ended.push(if read.is_refused { End::Refused(token) } else { End::Filled(token, read.into.len()) });
+            self.by_token.remove(&token);
+        }
     }
 }

@@ -86,7 +86,7 @@ impl Sink for Received {
 }
 
 fn pair(seed: usize) -> ([Network; 2], Air) {
-    let (air, directory) = (Air::default(), Directory { exchange: &NoLauncher, round: 0, ranks: 2, channel: 0 });
+    let (air, directory) = (Air::default(), Directory { exchange: &NoLauncher, round: 0, ranks: 2 });
     let network =
         |rank| Network::new(Box::new(Shuffling { air: air.clone(), rank, state: seed }), directory, rank as Peer, KEY);
     ([network(0), network(1)], air)

@@ -1,6 +1,8 @@
 //! What the network transport needs of libfabric or Portals.
 
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use super::directory::Directory;
 use super::frame::Prefix;
@@ -27,6 +29,16 @@ pub(super) enum Event<'a> {
     Frame(&'a [u8]),
     /// A read with this token is done.
     Read(u32),
+    /// One has ended with nothing read, since its memory could not be registered.
+    Unread(u32),
+}
+
+/// What came of starting a read.
+pub(super) enum Start {
+    Started,
+    NoRoom,
+    /// Its memory cannot be registered.
+    Refused,
 }
 
 /// A place in memory that a peer has exposed.
@@ -46,6 +58,11 @@ pub(super) trait Wire: Send {
     /// What peers need in order to send here.
     fn address(&self) -> Result<Vec<u8>, Fault>;
 
+    /// The IP address that its frames come to, if they come to one.
+    fn ip(&self) -> Option<IpAddr> {
+        None
+    }
+
     /// Called once all addresses are published, and perhaps again.
     fn connect(&mut self, directory: Directory) -> Result<(), Fault>;
 
@@ -60,6 +77,11 @@ pub(super) trait Wire: Send {
     /// Whether it expects to take a frame of any length before it is polled again.
     fn has_room(&self) -> bool {
         true
+    }
+
+    /// For how long it is worth polling for room, which then comes with no call of any peer's.
+    fn patience(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Moves operations along, and hands on one event at most. True if anything ended.
@@ -90,7 +112,7 @@ pub(super) trait Wire: Send {
     }
 
     /// Starts a read that `can_read` has allowed, if there is room now. `into` stays valid until its event.
-    fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<bool, Fault> {
+    fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<Start, Fault> {
         Err(Fault::new(from.peer, "this network has no remote reads"))
     }
 }

@@ -35,6 +35,7 @@ shared_struct! {
         fence_arrivals: AtomicU32,
         aborting: AtomicU32,
         deadlocked: AtomicU32,
+        lacks_locked_memory: AtomicU32,
         /// A bit for each area in use.
         areas: [AtomicU64; AREAS / 64],
     }
@@ -277,6 +278,11 @@ impl Host {
     /// True for the first rank of the host that asks.
     pub fn is_first_to_abort(&self) -> bool {
         self.common.aborting.swap(1, Relaxed) == 0
+    }
+
+    /// True for the first rank of the host that asks.
+    pub fn is_first_to_lack_locked_memory(&self) -> bool {
+        self.common.lacks_locked_memory.swap(1, Relaxed) == 0
     }
 
     pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {

@@ -14,6 +14,7 @@ use std::{fmt, io};
 
 use rustix::net::sockopt;
 
+use crate::open_files;
 use crate::system::{self, is_same_user};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -67,6 +68,7 @@ impl Address {
     }
 
     pub fn connect(&self) -> io::Result<OwnedFd> {
+        open_files::make_room();
         if self.host == this_host() {
             let socket = UnixStream::connect_addr(&unix_name(self.name)?)?;
             return if is_same_user(&socket) { Ok(socket.into()) } else { Err(io::ErrorKind::PermissionDenied.into()) };
@@ -95,6 +97,7 @@ pub(crate) struct Listener {
 impl Listener {
     /// One that only this host reaches.
     pub fn open() -> io::Result<Self> {
+        open_files::make_room();
         let address = Address { name: system::random()?, key: system::random()?, host: this_host(), far: None };
         let near = UnixListener::bind_addr(&unix_name(address.name)?)?;
         near.set_nonblocking(true)?;
@@ -106,6 +109,7 @@ impl Listener {
         if self.far.is_some() {
             return Ok(None);
         }
+        open_files::make_room();
         let any = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
         let far = TcpListener::bind(&any[..])?;
         far.set_nonblocking(true)?;
@@ -125,6 +129,11 @@ impl Listener {
             io::ErrorKind::WouldBlock | io::ErrorKind::ConnectionAborted | io::ErrorKind::Interrupted => Ok(None),
             _ => Err(error),
         };
+        // With no descriptor free, `accept` fails even if nobody calls.
+        if !system::is_readable(&self.sockets().collect::<Vec<_>>(), Duration::ZERO) {
+            return Ok(None);
+        }
+        open_files::make_room();
         let near = self.near.accept().map(|(it, _)| is_same_user(&it).then(|| it.into())).or_else(unless_none)?;
         match (near, &self.far) {
             (None, Some(far)) => far.accept().map(|(stream, _)| prepare(stream).ok()).or_else(unless_none),

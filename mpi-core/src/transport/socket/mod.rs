@@ -21,7 +21,7 @@ use stream::{Kind, MOST_PAYLOAD, Stream};
 use super::{Header, Peer, Sink, Traffic, Transport};
 use crate::buffer::{Lent, Source};
 use crate::job::Job;
-use crate::runtime;
+use crate::{open_files, runtime};
 
 const LISTENER: u64 = 0;
 /// With more callers than this that have not shown the key, the oldest is hung up on.
@@ -62,7 +62,7 @@ pub(crate) struct Sockets {
 }
 
 fn fail(doing: &str, cause: &io::Error) -> ! {
-    let remedy = if cause.raw_os_error() == Some(libc::EMFILE) { "; raise `ulimit -n`" } else { "" };
+    let remedy = if open_files::make_room() { String::new() } else { format!("; {}", open_files::advice()) };
     runtime::abort(1, &format!("{} cannot {doing}: {cause}{remedy}.", runtime::whereabouts()))
 }
 
@@ -87,6 +87,7 @@ impl Link {
 
 impl Sockets {
     pub fn open(job: &'static Job) -> io::Result<Self> {
+        open_files::make_room();
         let (poller, listener) = (Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?), Listener::open()?);
         listener.sockets().try_for_each(|it| epoll::add(&poller, it, EventData::new_u64(LISTENER), EventFlags::IN))?;
         let (links, outbound, filled, congested, countdown, traffic) = Default::default();

@@ -6,6 +6,7 @@
 mod alarm;
 mod pace;
 
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use alarm::Alarm;
 use pace::Pace;
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Remote, Wire};
+use super::wire::{Event, Fault, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::object::Guarded;
 use crate::transport::{Exposure, Peer, Way};
@@ -90,6 +91,10 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.address()
     }
 
+    fn ip(&self) -> Option<IpAddr> {
+        self.batch.lock().wire.ip()
+    }
+
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         self.batch.lock().wire.connect(directory)
     }
@@ -129,6 +134,10 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         Ok(sent)
     }
 
+    fn patience(&self) -> Duration {
+        self.batch.lock().wire.patience()
+    }
+
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
         let mut batch = self.batch.lock();
         self.pace.end(Instant::now);
@@ -158,7 +167,7 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.expose(data)
     }
 
-    fn start_read(&mut self, from: Remote<'_>, into: &Buffer, token: u32) -> Result<bool, Fault> {
+    fn start_read(&mut self, from: Remote<'_>, into: &Buffer, token: u32) -> Result<Start, Fault> {
         self.batch.lock().wire.start_read(from, into, token)
     }
 }

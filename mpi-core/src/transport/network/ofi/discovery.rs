@@ -1,31 +1,15 @@
 //! Which providers there are, and which NIC a rank takes.
 
-use hwloc_safe::{Target, Topology, TopologyView};
-use ofi_safe::{Caps, Hints, Info, Threading};
+use std::collections::HashSet;
 
+use hwloc_safe::{Target, Topology, TopologyView};
+use ofi_safe::{Caps, Hints, Info, MrMode, Threading};
+
+use super::provider::{core_of, is_local, is_software};
 use crate::bootstrap::Bootstrap;
 use crate::job::Job;
 use crate::transport::network::choice::Candidate;
 use crate::transport::network::wire::Fault;
-
-fn core_of(provider: &str) -> &str {
-    provider.split(';').next().unwrap_or(provider)
-}
-
-/// Whether a provider runs over the kernel's sockets.
-pub(crate) fn is_software(provider: &str) -> bool {
-    ["tcp", "net", "udp", "sockets"].contains(&core_of(provider))
-}
-
-/// Whether a provider sends over TCP: with one system call a message, and with no further call of ours.
-pub(super) fn is_stream(provider: &str) -> bool {
-    ["tcp", "net"].contains(&core_of(provider))
-}
-
-/// Whether a provider only queues a send, and moves it when it is next polled: maybe long after the call has returned.
-pub(super) fn needs_push(provider: &str) -> bool {
-    provider == "sockets"
-}
 
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
@@ -33,21 +17,40 @@ fn is_loopback(info: &Info) -> bool {
 
 /// Every way to send reliable messages, those with remote reads first.
 pub(crate) fn usable() -> Result<Vec<Info>, String> {
-    // Over tcp, rxm then hands messages straight on, with no protocol or pools of its own. It has no other switch than
-    // this variable, which it reads at the first query.
-    crate::system::with_default_variable(c"FI_OFI_RXM_ENABLE_PASSTHRU=1", query_usable)
-}
-
-fn query_usable() -> Result<Vec<Info>, String> {
-    let query = |caps| Hints::new().caps(caps).threading(Threading::Domain).query().map_err(|error| error.to_string());
-    let mut found = query(Caps::MSG | Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::SEND | Caps::RECV)?;
-    if found.iter().all(|info| is_software(&info.provider())) {
+    let query = |hints: Hints| {
+        let mut found = hints.threading(Threading::Domain).query().map_err(|error| error.to_string())?;
+        // It sends no more than one packet, whatever it says.
+        found.retain(|info| info.fabric_name() != "efa-direct");
+        Ok::<_, String>(found)
+    };
+    let reads = Hints::new().caps(Caps::MSG | Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::SEND | Caps::RECV);
+    let is_hardware = |info: &Info| !is_software(&info.provider()) && !is_local(&info.provider());
+    let mut found = query(reads.clone())?;
+    if !found.iter().any(is_hardware) {
         let known: Vec<_> = found.iter().map(|info| core_of(&info.provider()).to_owned()).collect();
-        let plain =
-            query(Caps::MSG)?.into_iter().filter(|info| !known.iter().any(|core| core == core_of(&info.provider())));
-        found.extend(plain);
+        let is_new = |info: &Info| !known.iter().any(|core| core == core_of(&info.provider()));
+        found.extend(query(Hints::new())?.into_iter().filter(is_new));
     }
-    Ok(found)
+    if !found.iter().any(is_hardware) {
+        return Ok(found);
+    }
+    // The oldest API finds every provider, and the newest gets the most from those that know it. If efa is offered local
+    // registration, it takes that up and turns its cache off.
+    let has_efa = found.iter().any(|info| info.provider() == "efa");
+    let mr_modes = if has_efa { MrMode::all() - MrMode::LOCAL } else { MrMode::all() };
+    let mut better = query(reads.newest_api().mr_modes(mr_modes))?;
+    let (mut best, mut replaced) = (Vec::new(), HashSet::new());
+    for info in found {
+        let provider = info.provider();
+        let before = best.len();
+        best.extend(better.extract_if(.., |each| is_hardware(each) && each.provider() == provider));
+        if best.len() > before {
+            replaced.insert(provider);
+        } else if !replaced.contains(&provider) {
+            best.push(info);
+        }
+    }
+    Ok(best)
 }
 
 /// The interface that packets to other networks leave by.
@@ -61,20 +64,21 @@ fn default_interface() -> Option<String> {
 /// The providers to try, best first. With none, why that is.
 pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Candidate>, String> {
     let mut found = usable()?;
-    let is_local = |info: &Info| ["shm", "sm2"].contains(&core_of(&info.provider()));
-    found.retain(|info| !several_hosts || !(is_local(info) || is_loopback(info)));
+    found.retain(|info| !several_hosts || !(is_local(&info.provider()) || is_loopback(info)));
     // Within a provider: on one host the interface that no other host reaches, and on several the usual way out.
     let (order, usual) = (found.iter().map(Info::provider).collect::<Vec<_>>(), default_interface());
     found.sort_by_cached_key(|info| {
         let preferred = if several_hosts { Some(info.domain_name()) == usual } else { is_loopback(info) };
         (
-            is_local(info),
+            is_local(&info.provider()),
             is_software(&info.provider()),
             order.iter().position(|each| *each == info.provider()),
             !preferred,
         )
     });
-    found.dedup_by_key(|info| info.provider());
+    // The fabrics of hardware may differ in what works. Those of sockets are only subnets.
+    let mut seen = HashSet::new();
+    found.retain(|info| seen.insert((info.provider(), (!is_software(&info.provider())).then(|| info.fabric_name()))));
     if found.is_empty() {
         let reach = if several_hosts { " that reaches other hosts" } else { "" };
         return Err(match std::env::var("FI_PROVIDER") {
@@ -114,9 +118,11 @@ pub(in crate::transport::network) fn nic(
             nics.retain(wanted);
         }
     }
-    let mut seen = std::collections::HashSet::new();
+    // verbs lists a NIC again for another protocol, and ranks that took different ones could not connect.
+    let mut seen = HashSet::new();
     nics.retain(|info| {
-        seen.insert((info.domain_name(), info.nic().and_then(|nic| nic.pci).map(|pci| pci.to_string())))
+        let pci = info.nic().and_then(|nic| nic.pci);
+        seen.insert(pci.map_or_else(|| info.domain_name().trim_end_matches("-xrc").into(), |pci| pci.to_string()))
     });
     let lent = || nearest(&*launcher?.pmix()?.topology().ok()?, &nics);
     let near = (nics.len() > 1).then(|| lent().or_else(|| nearest(&*Topology::load().ok()?, &nics))).flatten();

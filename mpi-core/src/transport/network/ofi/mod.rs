@@ -3,17 +3,24 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod discovery;
+mod listeners;
+mod locked_memory;
 mod port;
+pub(crate) mod provider;
 
+use std::net::IpAddr;
 use std::ptr::NonNull;
+use std::time::Duration;
 
+use listeners::Listeners;
 use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionKey, RemoteRegion};
 use port::{Port, Token, on};
 
 use super::batch::Batching;
 use super::directory::Directory;
-use super::wire::{Event, Fault, LONGEST_FRAME, Remote, Wire};
+use super::wire::{Event, Fault, MOST_PAYLOAD, Remote, Start, Wire};
 use crate::buffer::Buffer;
+use crate::open_files;
 use crate::transport::{Exposure, Peer};
 
 const SHORTEST_FRAME: usize = 256;
@@ -21,17 +28,11 @@ const SHORTEST_FRAME: usize = 256;
 const STREAM_READ: usize = 768 << 10;
 /// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
 const MOST_READS: usize = port::QUEUE / 2;
-
-/// What a wire is opened for.
-#[derive(Clone, Copy)]
-pub(super) enum Load {
-    /// The messages of one of so many ranks on this host.
-    Messages { ranks: usize, crowded: bool },
-    /// Signs of life.
-    Watch,
-}
+/// A NIC that is busy has room again within this time.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 struct Ofi {
+    listeners: Listeners,
     port: Port,
     peers: AddressVector,
     directory: Option<Directory>,
@@ -48,33 +49,31 @@ struct Ofi {
     best_read: usize,
     longest_frame: usize,
     needs_push: bool,
+    is_software: bool,
 }
 
-pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
-    let (limits, failed) = (nic.limits(), |cause: Error| Fault::new(None, cause));
-    let (ranks, count, len) = match load {
-        Load::Messages { ranks, .. } => (Some(ranks), 16, LONGEST_FRAME),
-        Load::Watch => (None, 4, SHORTEST_FRAME),
-    };
-    if limits.max_message_size < SHORTEST_FRAME {
-        return Err(Fault::new(None, format!("its messages hold only {} bytes", limits.max_message_size)));
+/// Opens the wire of one of so many ranks on this host.
+pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wire>, Fault> {
+    let (limits, provider, len) = (nic.limits(), nic.provider(), provider::longest_frame(nic));
+    let failed = |cause: Error| Fault::new(None, format!("{cause}{}", locked_memory::advice_for(&cause)));
+    if len < SHORTEST_FRAME {
+        return Err(Fault::new(None, format!("its messages hold only {len} bytes")));
     }
-    // Beyond what it injects, rxm has a rendezvous of its own, which would hold a message up while its sender computes.
-    let is_rxm = nic.provider().ends_with("ofi_rxm") && limits.inject_size >= 8192;
-    let len = len.min(if is_rxm { limits.inject_size } else { limits.max_message_size });
-    let is_stream = discovery::is_stream(&nic.provider());
     let domain = nic.open().map_err(failed)?;
     let peers = domain.address_vector(64).map_err(failed)?;
-    let port =
-        Port::open(&domain, &peers, ranks, matches!(load, Load::Messages { crowded: true, .. })).map_err(|cause| {
-            let (have, ranks, name) = (limits.tx_contexts, ranks.unwrap_or(1), nic.domain_name());
-            let advice = "Run fewer ranks on that host, or enable its other NICs (keel-info lists them)";
-            Fault::new(
-                None,
-                format!("{cause}; {name} has {have} contexts, and {ranks} ranks need one each.\n      {advice}"),
-            )
-        })?;
+    let (port, listeners) = Listeners::of(|| Port::open(&domain, &peers, ranks, crowded));
+    let port = port.map_err(|cause| {
+        // opx gives one number whatever its NIC has.
+        let have = if limits.tx_contexts < ranks { format!("has {}", limits.tx_contexts) } else { "may lack".into() };
+        let (cause, name) = (failed(cause).cause, nic.domain_name());
+        let advice = "Run fewer ranks on that host, or enable its other NICs (keel-info lists them)";
+        Fault::new(None, format!("{cause}; {name} {have} contexts, and {ranks} ranks need one each.\n      {advice}"))
+    })?;
+    // Enough for the pieces of four of the longest packets.
+    let count = (4 * MOST_PAYLOAD / len).clamp(16, port::QUEUE / 4);
+    let is_stream = provider::is_stream(&provider);
     let mut wire = Ofi {
+        listeners,
         idle_sends: on!(&port, sends => sends.buffers(count, len)).map_err(failed)?,
         unposted: on!(&port, receives => receives.buffers(count, len)).map_err(failed)?,
         port,
@@ -85,11 +84,12 @@ pub(super) fn open(nic: &Info, load: Load) -> Result<Box<dyn Wire>, Fault> {
         reading: Vec::new(),
         longest_frame: len,
         best_read: if is_stream { STREAM_READ } else { usize::MAX },
-        needs_push: discovery::needs_push(&nic.provider()),
+        needs_push: provider::needs_push(&provider),
+        is_software: provider::is_software(&provider),
         most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
-    Ok(if is_stream && ranks.is_some() { Box::new(Batching::new(wire)) } else { Box::new(wire) })
+    Ok(if is_stream { Box::new(Batching::new(wire)) } else { Box::new(wire) })
 }
 
 /// Whether an operation was taken. `Again` is no fault.
@@ -107,6 +107,8 @@ impl Ofi {
         if let Some(&Some(resolved)) = self.resolved.get(peer as usize) {
             return Ok(resolved);
         }
+        // The provider may be about to make a socket.
+        open_files::make_room();
         let address = self.directory.ok_or_else(|| Fault::new(peer, "no address is published yet"))?.address(peer)?;
         let resolved = self.peers.insert(&address[..].into()).map_err(|cause| Fault::new(peer, cause))?;
         self.resolved.resize(self.resolved.len().max(peer as usize + 1), None);
@@ -129,6 +131,12 @@ impl Ofi {
         taken(peer, sent)
     }
 
+    /// The user's memory is released before the user hears that it is theirs again.
+    fn end_read(&mut self, piece: (u32, usize), buffer: ofi_safe::Buffer) {
+        drop(buffer);
+        self.reading.retain(|(each, _)| *each != piece);
+    }
+
     fn post_receives(&mut self) -> Result<(), Fault> {
         while let Some(buffer) = self.unposted.pop() {
             if let Err(Failed { error, buffer, .. }) =
@@ -146,6 +154,12 @@ impl Wire for Ofi {
     fn address(&self) -> Result<Vec<u8>, Fault> {
         let address = on!(&self.port, receives => receives.address()).map_err(|cause| Fault::new(None, cause))?;
         Ok(address.as_bytes().to_vec())
+    }
+
+    fn ip(&self) -> Option<IpAddr> {
+        let address = on!(&self.port, receives => receives.address()).ok().filter(|_| self.is_software)?;
+        // A link-local address means nothing without its interface.
+        address.ip().filter(|ip| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local()))
     }
 
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
@@ -169,7 +183,12 @@ impl Wire for Ofi {
         !self.idle_sends.is_empty()
     }
 
+    fn patience(&self) -> Duration {
+        PATIENCE
+    }
+
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
+        self.listeners.tend()?;
         // The last buffer is posted again only now, so that its message was handed on first.
         self.post_receives()?;
         match self.port.poll().map_err(|cause| Fault::new(None, cause))? {
@@ -181,10 +200,7 @@ impl Wire for Ofi {
                 }
                 Token::Send(_) => self.idle_sends.push(done.buffer),
                 Token::Read(_, token, offset) => {
-                    let piece = (token, offset);
-                    // The user's memory is released before the user hears that it is theirs again.
-                    drop(done.buffer);
-                    self.reading.retain(|(each, _)| *each != piece);
+                    self.end_read((token, offset), done.buffer);
                     take(Event::Read(token));
                 }
             },
@@ -192,6 +208,10 @@ impl Wire for Ofi {
                 // No rank sends what does not fit, so it was a stranger's.
                 Token::Receive if error.code() == Some(ofi_safe::Code::TRUNCATED) => self.unposted.push(buffer),
                 Token::Receive => return Err(Fault::new(None, error)),
+                Token::Read(_, token, offset) if locked_memory::has_run_out(&error) => {
+                    self.end_read((token, offset), buffer);
+                    take(Event::Unread(token));
+                }
                 Token::Send(peer) | Token::Read(peer, ..) => return Err(Fault::new(peer, error)),
             },
             Some(_) => {}
@@ -219,7 +239,8 @@ impl Wire for Ofi {
         let start = NonNull::new(data.address().filter(|_| self.can_read(data.len()))?)?;
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
         let registration =
-            unsafe { on!(&self.port, receives => receives.register(start, data.len(), Access::REMOTE_READ)) }.ok()?;
+            unsafe { on!(&self.port, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
+        let registration = registration.map_err(|cause| locked_memory::has_run_out(&cause)).ok()?;
         Some(Exposure { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
     }
 
@@ -228,9 +249,9 @@ impl Wire for Ofi {
         Remote { peer, key, offset }: Remote<'_>,
         into: &Buffer,
         token: u32,
-    ) -> Result<bool, Fault> {
+    ) -> Result<Start, Fault> {
         if self.reading.len() >= MOST_READS {
-            return Ok(false);
+            return Ok(Start::NoRoom);
         }
         let (from, failed) = (self.resolve(peer)?, |cause: Error| Fault::new(peer, cause));
         let start = into
@@ -241,10 +262,20 @@ impl Wire for Ofi {
         on!(&mut self.port, reads => {
             let region = reads.remote(from, &key).map_err(failed)?;
             // SAFETY: the receive keeps its buffer, and leaves it alone, until the event of this read.
-            let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) }.map_err(failed)?;
-            let started = taken(peer, reads.read(&region, offset, buffer, Token::Read(peer, token, offset)).map_err(Error::from))?;
-            self.reading.extend(started.then_some(((token, offset), region)));
-            Ok(started)
+            let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) };
+            let Ok(buffer) = buffer.map_err(|cause| locked_memory::has_run_out(&cause)) else {
+                return Ok(Start::Refused);
+            };
+            match reads.read(&region, offset, buffer, Token::Read(peer, token, offset)).map_err(Error::from) {
+                Ok(()) => {
+                    self.reading.push(((token, offset), region));
+                    Ok(Start::Started)
+                }
+                Err(Error::Again) => Ok(Start::NoRoom),
+                // A provider that does not ask for registered memory registers it itself.
+                Err(cause) if locked_memory::has_run_out(&cause) => Ok(Start::Refused),
+                Err(cause) => Err(failed(cause)),
+            }
         })
     }
 }

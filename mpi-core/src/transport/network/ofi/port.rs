@@ -2,6 +2,7 @@
 
 use ofi_safe::{AddressVector, Domain, Endpoint, Result, RxContext, TxContext, Wait};
 
+use super::provider::has_few_contexts;
 use crate::transport::Peer;
 
 /// How many operations an endpoint or a context may have in flight.
@@ -40,7 +41,7 @@ pub(super) use on;
 
 impl Port {
     /// Takes a second transmit context only where each of the `ranks` of the host can, and makes do without it.
-    pub fn open(domain: &Domain, peers: &AddressVector, ranks: Option<usize>, sleeps_often: bool) -> Result<Self> {
+    pub fn open(domain: &Domain, peers: &AddressVector, ranks: usize, sleeps_often: bool) -> Result<Self> {
         // A descriptor costs two system calls a message, which only ranks that share CPUs get back.
         // The descriptors of `sockets` work only with its progress thread, which races with closing.
         let wait = if sleeps_often && domain.info().provider() != "sockets" { Wait::Fd } else { Wait::Poll };
@@ -55,8 +56,9 @@ impl Port {
             })
         };
         let limits = domain.info().limits();
-        let has_contexts =
-            limits.tx_contexts_per_endpoint >= 2 && ranks.is_some_and(|ranks| 2 * ranks <= limits.tx_contexts);
+        let has_contexts = limits.tx_contexts_per_endpoint >= 2
+            && 2 * ranks <= limits.tx_contexts
+            && !has_few_contexts(&domain.info().provider());
         has_contexts
             .then(scalable)
             .and_then(Result::ok)

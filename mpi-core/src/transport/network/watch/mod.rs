@@ -1,16 +1,21 @@
 //! Notices a cut link or a dead rank, which look to a waiting rank just as a slow peer does.
 //!
-//! The first rank of each host keeps a thread with a wire of its own. It sends signs of life to the next host, and
+//! The first rank of each host keeps a thread. It sends signs of life to the next host, and
 //! ends the job when those of the previous one stop. It also stands in for launchers that let a job outlive a rank.
+
+mod ring;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub(super) use ring::Inbound;
+use ring::{Heard, Outbound, Password};
 use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Wire};
+use super::wire::Fault;
+use crate::digest::digest;
 use crate::job::Job;
 use crate::runtime;
 use crate::transport::Peer;
@@ -25,8 +30,6 @@ const MOURNING: Duration = Duration::from_secs(3);
 pub(super) struct Terms {
     pub key: u64,
     pub timeout: Duration,
-    /// Whether a peer that has been reached refuses a frame only if it is dead, as over TCP.
-    pub refusal_is_death: bool,
 }
 
 /// Dropping it stops the thread.
@@ -34,15 +37,16 @@ pub(super) struct Watch(Option<(Sender<()>, JoinHandle<()>)>);
 
 /// Time is counted in ticks, so that a job that is suspended as a whole does not take that for silence.
 struct Watcher {
-    wire: Box<dyn Wire>,
-    terms: Terms,
-    /// Each with its description, since the launcher may be out of reach by the time that one is needed.
-    next: Option<(Peer, String)>,
-    previous: Option<String>,
+    inbound: Inbound,
+    outbound: Option<Outbound>,
+    password: Password,
+    timeout: Duration,
+    /// Its description, since the launcher may be out of reach by the time that it is needed.
+    previous: String,
     neighbors: Vec<(Peer, Pid)>,
     silence: Duration,
-    /// Since the last sign went, once one has.
-    pause: Option<Duration>,
+    /// Since the last sign went.
+    pause: Duration,
     /// Since the neighbours were last looked at.
     unchecked: Duration,
     /// Once this rank has begun to close, others may leave.
@@ -50,20 +54,31 @@ struct Watcher {
 }
 
 impl Watch {
-    pub fn start(mut wire: Box<dyn Wire>, directory: Directory, job: &Job, terms: Terms) -> Result<Self, Fault> {
-        let (directory, leaders) = (Directory { channel: 1, ..directory }, job.leaders());
+    pub fn start(inbound: Inbound, directory: Directory, job: &Job, terms: Terms) -> Result<Self, Fault> {
+        let no_thread = |cause| Fault::new(None, format!("cannot start a thread: {cause}"));
+        let leaders = job.leaders();
         let place = leaders.iter().position(|&leader| leader == job.rank).unwrap_or(0);
-        let other = |away: usize| {
-            let peer = leaders[(place + away) % leaders.len()];
-            directory.address(peer).map(|address| (!address.is_empty()).then(|| (peer, directory.describe(peer))))
-        };
-        let (next, previous) = (other(1)?, other(leaders.len() - 1)?.map(|(_, name)| name));
+        let [next, previous] = [1, leaders.len() - 1].map(|away| leaders[(place + away) % leaders.len()]);
+        let (password, previous) = (digest((terms.key, "watch", job.rank)).to_le_bytes(), directory.describe(previous));
+        let call = |address| Outbound::call(address, digest((terms.key, "watch", next)).to_le_bytes());
+        let address = Some(directory.card(next)?.watch).filter(|address| !address.is_empty());
+        let outbound = address.map(call).transpose().map_err(no_thread)?;
         // A rank in another PID namespace cannot be watched.
         let visible = |(index, peer)| Some((peer, job.host.pid(index).filter(|&pid| test_kill_process(pid).is_ok())?));
         let neighbors = job.neighbors.peers().enumerate().filter_map(visible).collect();
-        wire.connect(directory)?;
         let (silence, pause, unchecked, closing) = Default::default();
-        let mut watcher = Watcher { wire, terms, next, previous, neighbors, silence, pause, unchecked, closing };
+        let mut watcher = Watcher {
+            inbound,
+            outbound,
+            password,
+            timeout: terms.timeout,
+            previous,
+            neighbors,
+            silence,
+            pause,
+            unchecked,
+            closing,
+        };
         let (close, orders) = mpsc::channel();
         let watch = move || loop {
             match orders.recv_timeout(TICK) {
@@ -77,7 +92,7 @@ impl Watch {
             }
         };
         let thread = crate::system::start_thread("watch", watch);
-        Ok(Self(Some((close, thread.map_err(|cause| Fault::new(None, format!("cannot start a thread: {cause}")))?))))
+        Ok(Self(Some((close, thread.map_err(no_thread)?))))
     }
 
     pub fn begin_closing(&self) {
@@ -88,31 +103,22 @@ impl Watch {
 impl Watcher {
     /// Why the job must end, if it must.
     fn tick(&mut self) -> Option<String> {
-        let Terms { key, timeout, refusal_is_death } = self.terms;
-        (self.silence, self.pause) = (self.silence + TICK, self.pause.map(|pause| pause + TICK));
-        let due = LONGEST_PAUSE.min(timeout / 10);
-        if let Some((next, _)) = self.next.as_ref().filter(|_| self.pause.is_none_or(|pause| pause >= due))
-            && self.wire.try_send(*next, 8, &mut |frame| frame.copy_from_slice(&key.to_le_bytes())).unwrap_or(false)
-        {
-            self.pause = Some(Duration::ZERO);
+        let Self { previous, timeout, .. } = self;
+        self.pause += TICK;
+        if self.pause >= LONGEST_PAUSE.min(*timeout / 10) {
+            self.outbound.iter_mut().for_each(Outbound::send_sign);
+            self.pause = Duration::ZERO;
         }
-        let mut hear = |event: Event<'_>| {
-            if matches!(event, Event::Frame(frame) if frame == key.to_le_bytes()) {
-                self.silence = Duration::ZERO;
-            }
-        };
-        // A fault here is left to show as silence or as a refusal.
-        while self.wire.poll(&mut hear).unwrap_or(false) {}
-
-        if let Some(peer) = self.previous.as_ref().filter(|_| self.silence > timeout) {
+        let heard = self.inbound.listen(self.password);
+        self.silence = if matches!(heard, Heard::Silence | Heard::End) { self.silence + TICK } else { Duration::ZERO };
+        if heard == Heard::Silence && self.silence > *timeout {
             let advice = "That host or its link is down. If the rank is only stopped, raise KEEL_NETWORK_TIMEOUT.";
-            return Some(format!("has not heard from {peer} for {timeout:?}.\n      {advice}"));
+            return Some(format!("has not heard from {previous} for {timeout:?}.\n      {advice}"));
         }
         if self.closing {
             return None;
         }
-        let refuses = refusal_is_death && self.pause.is_some_and(|pause| pause > due + MOURNING);
-        let far = self.next.as_ref().filter(|_| refuses).map(|(_, name)| name.clone());
+        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + MOURNING).then(|| previous.clone());
         let dead = far.or_else(|| self.dead_neighbor().map(|peer| format!("rank {peer} of its host")));
         dead.map(|peer| format!("has lost {peer}, which has ended without MPI_Finalize."))
     }

@@ -2,17 +2,23 @@
 
 #![allow(unsafe_code)]
 
+mod window;
+
+use std::time::Duration;
+
 use portals_safe::{Access, Device, Entry, EntryOptions, Error, EventQueue, Failure, Interface, Match, Matching};
 use portals_safe::{MemoryDescriptor, PhysicalId, Portal, PortalOptions, Portals, Region, Target, Transfer};
+use window::{LONGEST_FRAME, Window};
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, LONGEST_FRAME, Wire};
+use super::wire::{Event, Fault, Wire};
 use crate::transport::{Peer, Way};
 
 const PORTAL: u32 = 0;
 const REGIONS: usize = 8;
-const REGION_BYTES: usize = 4 * LONGEST_FRAME;
-const SENDS: usize = 16;
+const REGION_BYTES: usize = 256 << 10;
+/// The peer's library acknowledges a put by itself, though perhaps from a thread that has to wait for a CPU.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// Room for the events of regions that are full of the shortest frames.
 const EVENTS: usize = 64 << 10;
 
@@ -32,6 +38,9 @@ enum Send {
 
 struct Connected {
     sends: Vec<Option<Send>>,
+    longest_frame: usize,
+    /// Whether the last put that has ended was dropped, and has gone again.
+    is_retrying: bool,
     regions: Vec<(Entry, Region)>,
     portal: Portal<Matching>,
     queue: EventQueue,
@@ -59,7 +68,7 @@ fn append(portal: &Portal<Matching>, region: &Region, index: usize) -> Result<En
 }
 
 impl Connected {
-    fn new(interface: Interface<Matching>) -> Result<Self, Error> {
+    fn new(interface: Interface<Matching>, Window { puts, longest_frame }: Window) -> Result<Self, Error> {
         let queue = interface.event_queue(EVENTS)?;
         let portal = interface.portal(&queue, PortalOptions::new().index(PORTAL))?;
         let region = |index| {
@@ -67,10 +76,11 @@ impl Connected {
             Ok((append(&portal, &region, index)?, region))
         };
         let regions = (0..REGIONS).map(region).collect::<Result<_, Error>>()?;
-        let sends = (0..SENDS)
-            .map(|_| queue.bind(vec![0; LONGEST_FRAME]).map(Send::Idle).map(Some))
+        let sends = (0..puts)
+            .map(|_| queue.bind(vec![0; longest_frame]).map(Send::Idle).map(Some))
             .collect::<Result<_, _>>()?;
-        Ok(Self { sends, regions, portal, queue, frame: vec![0; LONGEST_FRAME], _interface: interface })
+        let frame = vec![0; LONGEST_FRAME];
+        Ok(Self { sends, longest_frame, is_retrying: false, regions, portal, queue, frame, _interface: interface })
     }
 
     fn put(&mut self, index: usize, descriptor: MemoryDescriptor, peer: Peer, len: usize) -> Result<(), Fault> {
@@ -84,7 +94,9 @@ impl Connected {
         let Some(Send::Busy { transfer, peer, len }) = self.sends.get_mut(index).and_then(Option::take) else {
             return Ok(false);
         };
-        match transfer.wait().map_err(|failed| (failed.error, failed.value)) {
+        let outcome = transfer.wait().map_err(|failed| (failed.error, failed.value));
+        self.is_retrying = outcome.is_err();
+        match outcome {
             Ok(completed) => self.sends[index] = Some(Send::Idle(completed.descriptor)),
             // The peer's regions are full until it next polls. Trying again is no progress, so the rank may rest.
             Err((Error::Delivery(Failure::Dropped), Some(descriptor))) => {
@@ -116,8 +128,17 @@ impl Wire for PortalsWire {
                 .map_err(|_| Fault::new(peer, "its address is not one of Portals"))
         };
         let map = (0..directory.ranks).map(id).collect::<Result<Vec<_>, _>>()?;
-        self.connected = Some(unmapped.set_map(&map).and_then(Connected::new).map_err(fault)?);
+        let window = Window::of(self.id, directory.ranks as usize);
+        self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, window)).map_err(fault)?);
         Ok(())
+    }
+
+    fn longest_frame(&self) -> usize {
+        self.connected.as_ref().map_or(LONGEST_FRAME, |wire| wire.longest_frame)
+    }
+
+    fn patience(&self) -> Duration {
+        if self.connected.as_ref().is_some_and(|wire| !wire.is_retrying) { PATIENCE } else { Duration::ZERO }
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {

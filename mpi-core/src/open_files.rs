@@ -1,0 +1,44 @@
+//! The limit on open files. The soft one is raised only once it is in the way, since `select` fails above 1,023.
+
+use std::os::fd::AsRawFd;
+
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Enough for a network library to open.
+const HEADROOM: u64 = 32;
+
+/// Raises the soft limit, as far as the hard one allows, until some descriptors are free. Gives at most how many are.
+fn raise() -> u64 {
+    loop {
+        let limit = getrlimit(Resource::Nofile);
+        let (soft, hard) = (limit.current.unwrap_or(u64::MAX), limit.maximum.unwrap_or(u64::MAX));
+        // A new descriptor has the lowest free number.
+        let free = match eventfd(0, EventfdFlags::CLOEXEC) {
+            Ok(probe) => soft.saturating_sub(probe.as_raw_fd() as u64),
+            Err(Errno::MFILE) => 0,
+            Err(_) => HEADROOM,
+        };
+        let raised = Rlimit { current: Some(soft.saturating_mul(2).max(2 * HEADROOM).min(hard)), ..limit };
+        if free >= HEADROOM || soft >= hard || setrlimit(Resource::Nofile, raised).is_err() {
+            return free;
+        }
+    }
+}
+
+/// To be called before a descriptor is opened. False if none can be.
+pub(crate) fn make_room() -> bool {
+    raise() > 0
+}
+
+/// Whether the hard limit may be why a library has failed, which has closed its descriptors again since.
+pub(crate) fn is_tight() -> bool {
+    raise() < HEADROOM
+}
+
+/// What to tell the user when the hard limit is in the way.
+pub(crate) fn advice() -> String {
+    let hard = getrlimit(Resource::Nofile).maximum.map_or("unlimited".into(), |hard| hard.to_string());
+    format!("raise the hard limit on open files (`ulimit -Hn`), which is {hard}")
+}
