@@ -9,13 +9,24 @@ static void *library;
 /* This runs while the shim loads, so that the program's loader can undo what the real library does to signals. */
 __attribute__((constructor)) static void load(void) {
     const char *path = getenv("OFI_SHIM_LIBRARY");
-    library = dlopen(path && *path ? path : "libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+    /* Its calls to itself must not come to a shim that is preloaded. */
+    library = dlopen(path && *path ? path : "libfabric.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     expect(library, "OFI_SHIM_LIBRARY names a libfabric, or the package libfabric1 is installed");
 }
 
 #define NEXT(name, version) ((__typeof__(&name))dlvsym(library, #name, "FABRIC_" version))
 
-uint32_t fi_version(void) { return NEXT(fi_version, "1.0")(); }
+uint32_t real_version(void) { return NEXT(fi_version, "1.0")(); }
+
+struct fi_info *copy_info(const struct fi_info *info) {
+    struct fi_info *copy = NEXT(fi_dupinfo, "1.3")(info);
+    expect(copy, "there is memory for an info");
+    return copy;
+}
+
+void free_info(struct fi_info *info) { NEXT(fi_freeinfo, "1.3")(info); }
+
+uint32_t fi_version(void) { return is_hardware(NULL) ? FI_VERSION(2, 6) : real_version(); }
 
 const char *fi_strerror(int errnum) { return NEXT(fi_strerror, "1.0")(errnum); }
 
@@ -60,8 +71,7 @@ static struct fid_nic *made_up_nic(int index) {
 static struct fi_info *repeat_for_each_nic(struct fi_info *info) {
     for (int i = 0; i < nic_count; i++) {
         if (i > 0) {
-            struct fi_info *copy = NEXT(fi_dupinfo, "1.3")(info);
-            expect(copy, "there is memory for an info");
+            struct fi_info *copy = copy_info(info);
             copy->next = info->next;
             info = info->next = copy;
         }
@@ -81,10 +91,12 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
         /* The provider must demand nothing itself, or a mode would be applied twice. */
         plain->mode = plain->domain_attr->mr_mode = 0;
     }
-    if (!status) status = NEXT(fi_getinfo, "1.3")(version, node, service, flags, plain, list);
+    uint32_t asked = is_hardware(NULL) && version > real_version() ? real_version() : version;
+    if (!status) status = NEXT(fi_getinfo, "1.3")(asked, node, service, flags, plain, list);
     NEXT(fi_freeinfo, "1.3")(plain);
     if (status) return status;
     held++;
+    if (is_hardware(NULL)) disguise(list, version, hints);
     for (struct fi_info *info = *list; info; info = repeat_for_each_nic(info)->next) {
         info->mode |= modes;
         info->tx_attr->mode |= modes;
@@ -99,6 +111,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context) {
     bool target = is_target(attr->prov_name);
     int status = fault("fi_fabric", target);
+    unmask_fabric(attr);
     if (!status) status = NEXT(fi_fabric, "1.1")(attr, fabric, context);
     if (!status) watch_fabric(*fabric, target);
     return status;

@@ -15,6 +15,8 @@ struct region {
     bool enabled, fresh;
 };
 
+static atomic_long locked_bytes;
+
 static bool usable(const struct region *region) { return region->enabled && region->fresh; }
 
 static void publish(struct region *region) {
@@ -22,7 +24,9 @@ static void publish(struct region *region) {
 }
 
 static int close_region(struct fid *fid) {
-    int status = fi_close(&((struct region *)fid)->real->fid);
+    const struct region *region = (struct region *)fid;
+    int status = fi_close(&region->real->fid);
+    locked_bytes -= region->end - region->start;
     free(fid);
     return status;
 }
@@ -81,11 +85,13 @@ static int open_region(struct fid *fid, const void *buf, size_t len, uint64_t ac
     unsigned char resident;
     expect(!(mr_modes & FI_MR_ALLOCATED) || !mincore((void *)page, 1, &resident), "registered memory is mapped");
     if (mr_modes & FI_MR_PROV_KEY) key = ++keys;
-    uintptr_t from = mr_modes & FI_MR_VIRT_ADDR ? ORIGIN : start;
+    if (lockable_kib && locked_bytes + (long)len > lockable_kib << 10) return -FI_ENOMEM;
+    /* Only the accesses of peers go by the region's own address. */
+    uintptr_t from = mr_modes & FI_MR_VIRT_ADDR ? ORIGIN : access & FI_REMOTE_READ ? cached_pages(start, end) : start;
+    size_t span = mr_modes & FI_MR_VIRT_ADDR ? end - ORIGIN : len;
     struct fid_mr *real = NULL;
-    int status =
-        UNLESS_FAULT("fi_mr_reg", fid,
-                     REAL(domain, mr)->reg(fid, (void *)from, end - from, access, offset, key, flags, &real, context));
+    int status = UNLESS_FAULT(
+        "fi_mr_reg", fid, REAL(domain, mr)->reg(fid, (void *)from, span, access, offset, key, flags, &real, context));
     if (status) return status;
 
     struct region *region = malloc(sizeof *region);
@@ -100,6 +106,7 @@ static int open_region(struct fid *fid, const void *buf, size_t len, uint64_t ac
         .enabled = !(mr_modes & FI_MR_ENDPOINT) && !(mr_modes & FI_MR_RMA_EVENT && flags & FI_RMA_EVENT),
         .fresh = !(mr_modes & FI_MR_MMU_NOTIFY),
     };
+    locked_bytes += len;
     publish(region);
     track(&region->mr.fid, "fi_mr_reg", object_of(fid));
     *mr = &region->mr;

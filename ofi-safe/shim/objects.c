@@ -1,5 +1,6 @@
 /* Opening, binding and closing: each can fail, and nothing closes before what depends on it. */
 #include "shim.h"
+#include <unistd.h>
 
 void depend(struct object *child, struct object *parent) {
     int i = 0;
@@ -29,6 +30,7 @@ void *real_table(const void *fid, const void *slot) {
 static int close_object(struct fid *fid) {
     struct object *object = object_of(fid);
     expect(!object->children, "an object closes after those that depend on it");
+    release_sends(fid);
     for (struct table *table = object->tables; table < object->tables + MAX_TABLES && table->slot; table++) {
         free(*table->slot);
         *table->slot = table->real;
@@ -41,6 +43,7 @@ static int close_object(struct fid *fid) {
     }
     journal("close", object->call, object->number, NULL);
     for (int i = 0; i < MAX_PARENTS && object->parents[i]; i++) object->parents[i]->children--;
+    if (object->context) close(object->context);
     free(object);
     held--;
     return 0;
@@ -78,7 +81,8 @@ static int control_endpoint(struct fid *ep, int command, void *arg) {
     if (command != FI_ENABLE) return object_of(ep)->real->control(ep, command, arg);
     int status = UNLESS_FAULT("fi_enable", ep, object_of(ep)->real->control(ep, command, arg));
     /* Providers choose their data calls as late as this. */
-    if (!status && (modes || mr_modes) && ep->fclass != FI_CLASS_SEP) watch_transfers((struct fid_ep *)ep);
+    if (!status && (modes || mr_modes || is_hardware(NULL)) && ep->fclass != FI_CLASS_SEP)
+        watch_transfers((struct fid_ep *)ep);
     return status;
 }
 
@@ -103,6 +107,7 @@ static int open_rx(struct fid_ep *ep, int index, struct fi_rx_attr *attr, struct
 
 /* Takes out what fi_getinfo has added. The caller's info is its own copy, which it does not read again. */
 static struct fi_info *undemand(struct fi_info *info) {
+    unmask(info);
     info->mode &= ~modes;
     info->tx_attr->mode &= ~modes;
     info->rx_attr->mode &= ~modes;
@@ -113,9 +118,14 @@ static struct fi_info *undemand(struct fi_info *info) {
 }
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
-    int status = UNLESS_FAULT("fi_endpoint", domain, REAL_OPS(domain)->endpoint(domain, undemand(info), ep, context));
-    if (!status) watch_endpoint(*ep, "fi_endpoint", object_of(domain));
-    return status;
+    int claim, status = take_context(&claim);
+    if (status) return status;
+    status = UNLESS_FAULT("fi_endpoint", domain, REAL_OPS(domain)->endpoint(domain, undemand(info), ep, context));
+    if (status && claim) close(claim);
+    if (status) return status;
+    watch_endpoint(*ep, "fi_endpoint", object_of(domain));
+    object_of(*ep)->context = claim;
+    return 0;
 }
 
 static int open_scalable(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
@@ -130,6 +140,7 @@ static int open_scalable(struct fid_domain *domain, struct fi_info *info, struct
 }
 
 static int insert(struct fid_av *av, const void *name, size_t count, fi_addr_t *addr, uint64_t flags, void *context) {
+    check_connect();
     return UNLESS_FAULT("fi_av_insert", av, REAL_OPS(av)->insert(av, name, count, addr, flags, context));
 }
 
@@ -143,11 +154,12 @@ static int open_av(struct fid_domain *domain, struct fi_av_attr *attr, struct fi
 }
 
 static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context) {
+    check_queue(attr);
     int status = UNLESS_FAULT("fi_cq_open", domain, REAL_OPS(domain)->cq_open(domain, attr, cq, context));
     if (status) return status;
     track(&(*cq)->fid, "fi_cq_open", object_of(domain));
     expect(!modes || attr->format == FI_CQ_FORMAT_TAGGED, "under the shim's modes, a queue has the tagged format");
-    if (modes) watch_completions(*cq);
+    if (modes || is_hardware(NULL)) watch_completions(*cq);
     return 0;
 }
 
@@ -158,6 +170,7 @@ static int open_counter(struct fid_domain *domain, struct fi_cntr_attr *attr, st
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context) {
+    open_hardware(info);
     int status = UNLESS_FAULT("fi_domain", fabric, REAL_OPS(fabric)->domain(fabric, undemand(info), domain, context));
     if (status) return status;
     track_on(&(*domain)->fid, "fi_domain", object_of(fabric), nic_count ? info->nic->device_attr->name : NULL);

@@ -6,7 +6,8 @@
 uint64_t modes;
 int mr_modes;
 struct fi_pci_attr nics[MAX_NICS];
-int nic_count;
+int nic_count, contexts;
+long busy_seconds, lockable_kib;
 atomic_int held;
 
 static char fail_call[32], target_provider[64], log_path[4096];
@@ -82,6 +83,14 @@ void ofi_shim_set(const char *name, const char *value) {
     } else if (!strcmp(name, "OFI_SHIM_NICS")) {
         nic_count = 0;
         for_each(value, add_nic);
+    } else if (!strcmp(name, "OFI_SHIM_HARDWARE")) {
+        choose_hardware(value);
+    } else if (!strcmp(name, "OFI_SHIM_CONTEXTS")) {
+        contexts = atoi(value);
+    } else if (!strcmp(name, "OFI_SHIM_MEMLOCK")) {
+        lockable_kib = atol(value);
+    } else if (!strcmp(name, "OFI_SHIM_BUSY")) {
+        busy_seconds = atol(value);
     } else {
         expect(!strcmp(name, "OFI_SHIM_LOG"), "ofi_shim_set takes a known variable");
         snprintf(log_path, sizeof log_path, "%s", value);
@@ -91,7 +100,9 @@ void ofi_shim_set(const char *name, const char *value) {
 int ofi_shim_held(void) { return held; }
 
 __attribute__((constructor)) static void read_environment(void) {
-    const char *names[] = {"OFI_SHIM_FAIL", "OFI_SHIM_PROVIDER", "OFI_SHIM_MODES", "OFI_SHIM_NICS", "OFI_SHIM_LOG"};
+    const char *names[] = {"OFI_SHIM_FAIL",    "OFI_SHIM_PROVIDER", "OFI_SHIM_MODES",
+                           "OFI_SHIM_NICS",    "OFI_SHIM_HARDWARE", "OFI_SHIM_CONTEXTS",
+                           "OFI_SHIM_MEMLOCK", "OFI_SHIM_BUSY",     "OFI_SHIM_LOG"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = getenv(names[i]);
         if (value) ofi_shim_set(names[i], value);

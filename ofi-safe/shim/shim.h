@@ -8,13 +8,21 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#pragma GCC visibility push(hidden)
+
 enum { PREFIX = 24, RAW_KEY = 16, MAX_NICS = 8, MAX_PARENTS = 16, MAX_TABLES = 5 };
+
+/* library.c */
+uint32_t real_version(void);
+struct fi_info *copy_info(const struct fi_info *info);
+void free_info(struct fi_info *info);
 
 /* settings.c */
 extern uint64_t modes;
 extern int mr_modes;
 extern struct fi_pci_attr nics[MAX_NICS];
-extern int nic_count;
+extern int nic_count, contexts;
+extern long busy_seconds, lockable_kib;
 extern atomic_int held;
 __attribute__((noreturn)) void broken(const char *rule);
 #define expect(holds, rule)                                                                                            \
@@ -35,6 +43,7 @@ struct object {
     atomic_int children;
     struct object *parents[MAX_PARENTS];
     const struct object *port; /* The endpoint that has the address. */
+    int context;               /* The descriptor that holds one of OFI_SHIM_CONTEXTS, or 0. */
     struct table {
         void **slot, *real;
     } tables[MAX_TABLES];
@@ -61,3 +70,33 @@ void translate_remote(uint64_t *addr, uint64_t *key);
 /* transfers.c */
 void watch_transfers(struct fid_ep *ep);
 void watch_completions(struct fid_cq *cq);
+
+/* hardware.c */
+struct held_send {
+    struct fid_ep *ep;
+    const void *buf;
+    size_t len;
+    void *desc;
+    fi_addr_t peer;
+    void *context;
+};
+extern bool has_taken_prefix;
+void choose_hardware(const char *name);
+/* With NULL, whether it is any. */
+bool is_hardware(const char *name);
+void disguise(struct fi_info **list, uint32_t version, const struct fi_info *hints);
+void unmask_fabric(struct fi_fabric_attr *attr);
+void open_hardware(const struct fi_info *info);
+void unmask(struct fi_info *info);
+void check_queue(const struct fi_cq_attr *attr);
+void check_connect(void);
+int take_context(int *context);
+void *read_context(void *context);
+ssize_t send_or_hold(struct held_send send);
+/* Starts the sends that are held; or, given an endpoint that closes, drops its own. */
+void release_sends(const void *closing);
+
+/* cache.c: gives where the NIC would find the pages that a range has had since the cache last heard of it. */
+uintptr_t cached_pages(uintptr_t start, uintptr_t end);
+
+#pragma GCC visibility pop

@@ -31,7 +31,7 @@ static ssize_t posted(void *context, ssize_t status) {
 }
 
 static void *payload(const void *buf, size_t *len) {
-    if (!(modes & FI_MSG_PREFIX)) return (void *)buf;
+    if (!(modes & FI_MSG_PREFIX) && !has_taken_prefix) return (void *)buf;
     expect(*len >= PREFIX, "a message has room for the prefix");
     *len -= PREFIX;
     return (char *)memset((void *)buf, 0xee, PREFIX) + PREFIX;
@@ -53,16 +53,15 @@ static void *payload(const void *buf, size_t *len) {
         return REAL(ep, table)->name(ep, buf, len, LIST args);                                                         \
     }
 
-#define RMA(name, qualifier, access)                                                                                   \
+#define RMA(name, qualifier, access, reported)                                                                         \
     static ssize_t rma_##name(ep_t ep, qualifier void *buf, size_t len, void *desc, fi_addr_t peer, uint64_t addr,     \
                               uint64_t key, void *context) {                                                           \
         translate_remote(&addr, &key);                                                                                 \
         desc = check_local(ep, buf, len, desc, access);                                                                \
-        return posted(context, REAL(ep, rma)->name(ep, buf, len, desc, peer, addr, key, take(context)));               \
+        return posted(context, REAL(ep, rma)->name(ep, buf, len, desc, peer, addr, key, reported(take(context))));     \
     }
 
 MESSAGE(msg, recv, , FI_RECV, (fi_addr_t peer), (peer))
-MESSAGE(msg, send, const, FI_SEND, (fi_addr_t peer), (peer))
 MESSAGE(msg, senddata, const, FI_SEND, (uint64_t data, fi_addr_t peer), (data, peer))
 MESSAGE(tagged, recv, , FI_RECV, (fi_addr_t peer, uint64_t tag, uint64_t ignore), (peer, tag, ignore))
 MESSAGE(tagged, send, const, FI_SEND, (fi_addr_t peer, uint64_t tag), (peer, tag))
@@ -71,8 +70,14 @@ INJECTION(msg, inject, (fi_addr_t peer), (peer))
 INJECTION(msg, injectdata, (uint64_t data, fi_addr_t peer), (data, peer))
 INJECTION(tagged, inject, (fi_addr_t peer, uint64_t tag), (peer, tag))
 INJECTION(tagged, injectdata, (uint64_t data, fi_addr_t peer, uint64_t tag), (data, peer, tag))
-RMA(read, , FI_READ)
-RMA(write, const, FI_WRITE)
+RMA(read, , FI_READ, read_context)
+RMA(write, const, FI_WRITE, )
+
+static ssize_t msg_send(ep_t ep, const void *buf, size_t len, void *desc, fi_addr_t peer, void *context) {
+    desc = check_local(ep, buf, len, desc, FI_SEND);
+    buf = payload(buf, &len);
+    return posted(context, send_or_hold((struct held_send){ep, buf, len, desc, peer, take(context)}));
+}
 
 static ssize_t rma_inject(ep_t ep, const void *buf, size_t len, fi_addr_t peer, uint64_t addr, uint64_t key) {
     translate_remote(&addr, &key);
@@ -170,7 +175,8 @@ static ssize_t completed(void *buf, ssize_t count) {
 
 /* Some providers read through the queue's own table, which would show an entry to the shim twice. */
 static _Thread_local int depth;
-#define ONCE(buf, call) (depth++, count = (call), --depth ? (ssize_t)count : completed(buf, count))
+#define ONCE(buf, call)                                                                                                \
+    (depth++ ? (void)0 : release_sends(NULL), count = (call), --depth ? (ssize_t)count : completed(buf, count))
 
 static ssize_t cq_read(struct fid_cq *cq, void *buf, size_t count) {
     return ONCE(buf, REAL_OPS(cq)->read(cq, buf, count));

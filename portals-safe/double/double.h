@@ -122,6 +122,9 @@ struct ni {
     ptl_sr_value_t status[3];
     struct portal portals[PORTALS];
     int listener, alarm;
+    /* Under PORTALS4_DOUBLE_UDP: the socket, or else -1; and what the puts in flight would take of a peer's. */
+    int datagrams;
+    size_t charged;
     pthread_t thread;
     struct connection **peers;
     struct connections connections;
@@ -167,6 +170,11 @@ void fail_unsent(struct operation *operation);
 /* atomics.c */
 size_t element_size(ptl_datatype_t datatype);
 void combine(const struct packet *request, char *target, const char *source, size_t length);
+
+/* udp.c */
+int open_datagrams(const struct ni *ni);
+void charge(const struct operation *operation, bool starts);
+void append_payload(struct bytes *out, const struct ni *ni, const char *payload, size_t length);
 
 /* wire.c */
 bool open_wire(struct ni *ni);

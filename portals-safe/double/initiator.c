@@ -41,6 +41,7 @@ static void report_send(const struct operation *operation, ptl_ni_fail_t failure
 }
 
 static void finish(struct operation *operation) {
+    charge(operation, false);
     (operation->source ? operation->source : operation->result)->object.ni->in_flight--;
     let_go(operation->source);
     let_go(operation->result);
@@ -51,7 +52,8 @@ void transmit(struct connection *connection, struct operation *operation) {
     append_bytes(&connection->out, &operation->request, sizeof operation->request);
     if (operation->source) {
         const char *start = operation->source->description.start;
-        append_bytes(&connection->out, start + operation->source_offset, operation->request.payload);
+        append_payload(&connection->out, operation->source->object.ni, start + operation->source_offset,
+                       operation->request.payload);
         operation->source->object.ni->sent += operation->request.payload;
         report_send(operation, PTL_NI_OK);
     }

@@ -70,6 +70,7 @@ static void hang_up(struct connection *connection) {
 
 void submit(struct ni *ni, ptl_rank_t rank, struct operation *operation) {
     struct connection **home = &ni->peers[rank];
+    charge(operation, true);
     if (!*home) {
         *home = adopt(ni, socket(AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0));
         (*home)->home = home;
@@ -176,6 +177,7 @@ bool open_wire(struct ni *ni) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool opened = ni->alarm >= 0 && listen_on_device(ni) && !pthread_create(&ni->thread, NULL, run, ni);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    ni->datagrams = opened ? open_datagrams(ni) : -1;
     if (!opened) {
         close(ni->listener);
         close(ni->alarm);
@@ -205,6 +207,7 @@ void close_wire(struct ni *ni) {
     pthread_join(ni->thread, NULL);
     pthread_mutex_lock(&lock);
     while (!LIST_EMPTY(&ni->connections)) hang_up(LIST_FIRST(&ni->connections));
+    if (ni->datagrams >= 0) close(ni->datagrams);
     close(ni->listener);
     close(ni->alarm);
 }

@@ -68,6 +68,10 @@ impl Job {
         Self { site: words(&format!("unshare {options} sh -c")).chain([script.into(), "sh".into()]).collect(), ..self }
     }
 
+    pub(crate) fn has_site(&self) -> bool {
+        !self.site.is_empty()
+    }
+
     /// Gives the cluster Slurm.
     pub fn with_slurm(mut self) -> Self {
         self.site.push("--slurm".into());

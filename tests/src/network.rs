@@ -36,6 +36,23 @@ impl Job {
         }
     }
 
+    /// Runs the job on what the shim makes of one kind of network hardware. On one host it is forced.
+    pub fn on_hardware(self, hardware: &str, log: &ShimLog) -> Self {
+        // The first variable is set last, so only the program itself preloads the shim.
+        let job = self.env("LD_PRELOAD", shim()).env("IPATH_NO_BACKTRACE", "1").shimmed(log).env("OFI_SHIM_HARDWARE", hardware);
+        let job = if hardware == "verbs" { job.env("OFI_SHIM_MODES", "mr_local") } else { job };
+        if job.has_site() { job.env("FI_PROVIDER", "tcp") } else { job.over("tcp") }
+    }
+
+    /// Gives the ranks the libfabric of Intel MPI, whose `psm3` also runs over sockets.
+    pub fn over_psm3(self) -> Self {
+        static PREFIX: LazyLock<String> =
+            LazyLock::new(|| output_of(Command::new(checkout(".ci/conda-env")).args(["intel", "impi_rt=2021.17"])));
+        let folder = format!("{}/lib", PREFIX.trim_end());
+        let job = self.env("LIBFABRIC_SYS_LIBRARY", &format!("{folder}/libfabric.so.1"));
+        job.env("FI_PROVIDER_PATH", &folder).env("FI_PROVIDER", "psm3")
+    }
+
     /// Puts the shim in front of libfabric.
     pub fn shimmed(self, log: &ShimLog) -> Self {
         self.env("LIBFABRIC_SYS_LIBRARY", shim()).env("OFI_SHIM_LOG", log.0.to_str().unwrap())

@@ -99,6 +99,22 @@ fn portals_joins_hosts() {
     job.env("KEEL_NETWORK", "portals").run().passes();
 }
 
+#[test]
+fn psm3_joins_hosts() {
+    for name in ["network/lengths.c", "collective/movement.c"] {
+        Job::on_hosts(program(name).build(), &[2, 1]).over_psm3().run().passes();
+    }
+}
+
+#[test]
+fn a_host_with_a_context_for_each_rank_and_no_more_is_still_watched() {
+    let log = mpi_tests::ShimLog::default();
+    let job = interrupted("ip link set eth0 down").on_hardware("opx", &log).env("OFI_SHIM_CONTEXTS", "2");
+    let outcome = job.env("KEEL_NETWORK_TIMEOUT", "1").run();
+    assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
+    assert_eq!(log.count("open fi_endpoint"), 4);
+}
+
 fn collectives(slots: &[usize], letters: &str, place: fn(Job) -> Job) {
     place(Job::on_hosts(program("network/placed.c").build(), slots)).arg(letters).run().passes();
     for name in ["barrier", "movement", "reductions", "user_operation"] {

@@ -79,6 +79,16 @@ fn bursts_are_batched_and_never_wait_for_their_sender() {
 }
 
 #[test]
+fn the_soft_limit_on_open_files_is_raised_and_the_hard_one_is_named() {
+    let job = |limit, role| Job::new(program("network/few_descriptors.c").build(), 6).over("tcp").arg(limit).arg(role);
+    for role in ["accepts", "connects"] {
+        job("soft", role).run().passes();
+        job("hard", role).run().fails(1, &["rank 0", "too many open files", "ulimit -Hn"]);
+    }
+    ring().over("tcp").under(&["prlimit", "--nofile=12:"]).run().passes();
+}
+
+#[test]
 fn frames_without_the_key_are_dropped() {
     Job::new(program("network/stranger.c").option("-lfabric").build(), 3).over("tcp").run().passes();
 }

@@ -3,8 +3,10 @@
 
 int main(void) {
     sigset_t received = start_with_signals();
-    char data[KIB];
-    for (int bytes = 1; bytes <= KIB; bytes *= 32) {
+    static char data[64 * KIB];
+    const int lengths[] = {1, KIB, 8 * KIB, 16 * KIB, 32 * KIB, 64 * KIB};
+    for (int i = 0; i < LENGTH(lengths); i++) {
+        int bytes = lengths[i];
         MPI_Barrier(WORLD);
         if (rank == 0) {
             fill(data, bytes, bytes);

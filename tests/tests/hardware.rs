@@ -1,0 +1,67 @@
+//! Jobs on the network hardware that we lack, for which the libfabric shim and the Portals double stand in.
+
+use mpi_tests::{Job, ShimLog, program};
+use std::collections::BTreeSet;
+
+fn on(hardware: &str, name: &str, ranks: usize, log: &ShimLog) -> Job {
+    Job::new(program(&format!("network/{name}.c")).build(), ranks).on_hardware(hardware, log)
+}
+
+/// The shim shows prefixes, `efa-direct`, reads without completions, and the fatal settings of `cxi` here.
+#[test]
+fn every_length_arrives_and_a_program_may_fork() {
+    for hardware in ["efa", "opx", "psm3", "verbs", "cxi"] {
+        let log = ShimLog::default();
+        on(hardware, "lengths", 3, &log).run().passes();
+        log.is_balanced();
+        assert_eq!((log.count("slow"), log.count("protocol")), (0, 0), "{hardware}: {:?}", log.events());
+    }
+}
+
+#[test]
+fn no_rendezvous_of_a_provider_holds_up_a_send_that_has_returned() {
+    for hardware in ["efa", "opx", "psm3", "verbs"] {
+        on(hardware, "returned_send", 2, &ShimLog::default()).sleepy().run().passes();
+    }
+}
+
+#[test]
+fn the_ranks_of_a_job_share_a_uuid_that_no_other_job_has() {
+    for (hardware, length) in [("opx", 32), ("psm3", 36)] {
+        let log = ShimLog::default();
+        on(hardware, "ring", 3, &log).run().passes();
+        on(hardware, "ring", 3, &log).run().passes();
+        let uuids: BTreeSet<_> =
+            log.events().iter().filter_map(|it| it.what.strip_prefix("uuid ").map(String::from)).collect();
+        assert!(uuids.len() == 2 && uuids.iter().all(|uuid| uuid.len() == length), "{uuids:?}");
+    }
+}
+
+#[test]
+fn a_peer_may_compute_for_a_day_before_it_is_first_sent_to() {
+    on("psm3", "ring", 3, &ShimLog::default()).env("OFI_SHIM_BUSY", "86400").run().passes();
+}
+
+#[test]
+fn a_new_window_does_not_send_the_bytes_of_an_old_one() {
+    let log = ShimLog::default();
+    on("verbs", "reused_addresses", 3, &log).run().passes();
+    assert!(log.count("cached") > 0);
+}
+
+#[test]
+fn long_messages_are_copied_past_the_limit_on_locked_memory() {
+    let log = ShimLog::default();
+    // Beside its own buffers, a rank can register the 1 MiB that it sends, but not that which it receives as well.
+    on("verbs", "lengths", 3, &log).env("OFI_SHIM_MEMLOCK", "2000").run().warns(&["copies it", "ulimit -l"]);
+    log.is_balanced();
+    on("verbs", "ring", 3, &log).env("OFI_SHIM_MEMLOCK", "64").run().fails(16, &["fi_mr_reg", "ulimit -l"]);
+}
+
+#[test]
+fn portals_stays_within_what_sandias_library_carries_over_udp() {
+    for (name, ranks) in [("lengths", 2), ("lengths", 7), ("returned_send", 2)] {
+        let job = Job::new(program(&format!("network/{name}.c")).build(), ranks).over("portals");
+        job.env("PORTALS4_DOUBLE_UDP", "1").sleepy().run().passes();
+    }
+}
