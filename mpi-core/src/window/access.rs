@@ -145,13 +145,12 @@ impl Window {
         let target = self.target(rank)?;
         target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
         access()?;
-        match self.remote.as_ref().zip(target.filter(|&target| !self.memory.maps(target))) {
-            Some((remote, target)) => remote.request(target),
-            None => {
-                // Waiting for a complete request makes no progress, and a program may poll with no other call.
-                self.count_poll();
-                Ok(Request::COMPLETE)
-            }
+        let remote = self.remote.as_ref().zip(target.filter(|&target| !self.memory.maps(target)));
+        let request = remote.map_or(Ok(Request::COMPLETE), |(remote, target)| remote.request(target))?;
+        if request == Request::COMPLETE {
+            // Waiting for it makes no progress, and a program may poll with no other call.
+            self.epochs.count_poll();
         }
+        Ok(request)
     }
 }

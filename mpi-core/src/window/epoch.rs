@@ -105,6 +105,16 @@ impl Epochs {
         self.targets[target].load(Relaxed) == EXCLUSIVE
     }
 
+    /// Counts a call that a program may poll with, and now and then lets the other ranks have their turn.
+    #[inline(always)]
+    pub fn count_poll(&self) {
+        let polls = self.polls.load(Relaxed).wrapping_add(1);
+        self.polls.store(polls, Relaxed);
+        if polls.is_multiple_of(POLLS_PER_TURN) {
+            wait::take_turn();
+        }
+    }
+
     fn is_passive(&self) -> bool {
         self.all_locked.load(Relaxed) || self.locked.load(Relaxed) > 0
     }
@@ -258,13 +268,10 @@ impl Window {
         self.report_misses()
     }
 
+    /// For a call that ends a look at the window. Where accesses are messages, none is seen until it has been served.
     #[inline(always)]
-    pub(super) fn count_poll(&self) {
-        let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
-        self.epochs.polls.store(polls, Relaxed);
-        if polls.is_multiple_of(POLLS_PER_TURN) || self.remote.is_some() {
-            wait::take_turn();
-        }
+    fn count_poll(&self) {
+        if self.remote.is_some() { wait::take_turn() } else { self.epochs.count_poll() }
     }
 
     /// Opens passive access to a rank, once it has the lock.

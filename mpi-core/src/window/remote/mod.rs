@@ -6,6 +6,7 @@ mod service;
 mod transfers;
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -23,7 +24,8 @@ use crate::collective::census::Word;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
 use crate::datatype::layout::Run;
-use crate::engine::{task, wait};
+use crate::engine::task::{self, Trigger};
+use crate::engine::wait;
 use crate::matching::ANY_SOURCE;
 use crate::object::Guarded;
 use crate::point_to_point::SendMode;
@@ -124,6 +126,16 @@ impl Remote {
     fn has_reached(&self, (target, count): Mark) -> Option<()> {
         let Ledgers { by_target, held, .. } = &mut *self.ledgers.lock();
         (by_target.entry(target).or_default().transfers.reap(held) >= count).then_some(())
+    }
+
+    /// As [`has_reached`](Self::has_reached), for a task. Each sleeps on its own last transfer, so that a round of
+    /// progress does not cost more with each request that is outstanding.
+    fn approach(&self, mark @ (target, count): Mark) -> ControlFlow<(), Trigger> {
+        if self.has_reached(mark).is_some() {
+            return Break(());
+        }
+        let last = self.ledgers.lock().by_target.get(&target).and_then(|ledger| ledger.transfers.last_of(count));
+        Continue(last.map_or(Trigger::Round, Trigger::Completion))
     }
 
     /// Whether the orders that have yet to leave hold little memory.
@@ -235,7 +247,7 @@ impl Remote {
         };
         let remote = self.clone();
         task::spawn(async move {
-            task::when(|| remote.has_reached(mark)).await;
+            task::on(|| remote.approach(mark)).await;
             Outcome::EMPTY
         })
     }

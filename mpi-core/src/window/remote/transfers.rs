@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::request::Request;
+use crate::request::{Ending, Request};
 
 /// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
 /// ones wait until half of it is free.
@@ -30,6 +30,12 @@ impl Transfers {
 
     pub fn is_empty(&self) -> bool {
         self.pending.is_empty()
+    }
+
+    /// The last of the first `count`, unless it is complete.
+    pub fn last_of(&self, count: u64) -> Option<Request> {
+        let &(request, _) = self.pending.get(count.checked_sub(self.finished + 1)? as usize)?;
+        request.try_end(Ending::Keep).is_none().then_some(request)
     }
 
     /// Ends those that are complete, and tells how many have ended so far.
