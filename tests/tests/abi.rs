@@ -1,6 +1,7 @@
 //! The header and the library against the standard ABI, as MPICH 5 has it.
 
-use mpi_tests::{Compiler, checkout, installed, output_of, program};
+use mpi_table::{Function, Kind, Parameter};
+use mpi_tests::{Compiler, Job, checkout, installed, output_of, program};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -109,12 +110,51 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
     assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
 }
 
+/// Whether an argument of zero explains an error of this class.
+fn explains(parameter: &Parameter, class: &str) -> bool {
+    let is_pointer = parameter.written || parameter.array;
+    match (parameter.kind, class) {
+        (Kind::Handle("Datatype"), "MPI_ERR_TYPE") | (Kind::Handle("Message"), "MPI_ERR_REQUEST") => true,
+        (Kind::Handle(handle), _) if class == format!("MPI_ERR_{}", handle.to_uppercase()) => true,
+        (Kind::Handle(_) | Kind::Int(_) | Kind::Logical | Kind::Number(..), "MPI_ERR_ARG") => is_pointer,
+        (_, "MPI_ERR_ARG") => true,
+        _ => false,
+    }
+}
+
+/// Zero is no handle and no address. A function that took it for one would crash, succeed, or name some other fault.
 #[test]
-fn every_function_of_the_table_is_built() {
-    let returns_a_code = |it: &mpi_table::Function| it.returns.is_none() && !["Abort", "Finalize"].contains(&&*it.name);
-    let call =
-        |it: mpi_table::Function| format!("CALL({}, ({}))\n", it.name, vec!["0"; it.parameters.len()].join(", "));
-    let calls: String = mpi_table::functions().into_iter().filter(returns_a_code).map(call).collect();
-    let program = program("abi/every_function.c").option("-w").including("CALLS", &scratch("calls.list", &calls));
-    mpi_tests::Job::new(program.build(), 1).run().passes();
+fn every_function_refuses_zeros_with_the_class_of_one_of_its_parameters() {
+    const END_MPI: [&str; 2] = ["Abort", "Finalize"];
+    const OTHERWISE: [(&str, &str); 14] = [
+        ("Init", "MPI_ERR_OTHER"),
+        ("Remove_error_class", "MPI_ERR_ARG"),
+        ("Remove_error_code", "MPI_ERR_ARG"),
+        ("Remove_error_string", "MPI_ERR_ARG"),
+        ("Pcontrol", "MPI_SUCCESS"),
+        ("Free_mem", "MPI_SUCCESS"),
+        ("Buffer_attach", "MPI_SUCCESS"),
+        ("Buffer_attach_c", "MPI_ERR_BUFFER"),
+        ("Buffer_flush", "MPI_SUCCESS"),
+        ("Waitall", "MPI_SUCCESS"),
+        ("Startall", "MPI_SUCCESS"),
+        ("T_init_thread", "MPI_SUCCESS"),
+        ("T_pvar_get_info", "MPI_SUCCESS"),
+        ("T_source_get_info", "MPI_SUCCESS"),
+    ];
+    let mut functions = mpi_table::functions();
+    functions.retain(|function| function.returns.is_none() && !END_MPI.contains(&&*function.name));
+    let call = |it: &Function| format!("CALL({}, ({}))\n", it.name, vec!["0"; it.parameters.len()].join(", "));
+    let calls = scratch("calls.list", &functions.iter().map(call).collect::<String>());
+    let outcome = Job::new(program("abi/every_function.c").option("-w").including("CALLS", &calls).build(), 1).run();
+
+    let classes: Vec<_> = outcome.succeeds().lines().filter_map(|line| words(line).next()).collect();
+    assert_eq!(classes.len(), functions.len());
+    let is_right = |function: &Function, class: &str| match OTHERWISE.iter().find(|(name, _)| *name == function.name) {
+        Some(&(_, wanted)) => class == wanted,
+        None if function.name.starts_with("T_") => class.starts_with("MPI_T_ERR_"),
+        None => function.parameters.iter().any(|parameter| explains(parameter, class)),
+    };
+    let wrong = functions.iter().zip(classes).filter(|(function, class)| !is_right(function, class));
+    assert_eq!(wrong.map(|(function, class)| format!("{}: {class}", function.name)).collect::<Vec<_>>(), [""; 0]);
 }
