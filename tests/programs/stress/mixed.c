@@ -1,7 +1,8 @@
-/* Random point-to-point, collective and one-sided traffic on threads. Every byte is checked, and so is that memory
- * does not grow after the first half of the run.
+/* Random point-to-point, collective and one-sided traffic on threads, with forks. Every byte is checked, and so is that
+ * memory does not grow after the first half of the run.
  *
  *   mixed SEED SECONDS */
+#include "archive.h"
 #include "resident.h"
 #include "traffic.h"
 #include <pthread.h>
@@ -11,7 +12,8 @@ static struct lane lanes[LANES];
 
 static void *run_round(void *argument) {
     static void (*const steps[])(struct lane *, int) = {
-        burst, burst, burst, strided_ring, broadcast, reduce, all_to_all, put_and_get, accumulate, renew_communicator};
+        burst,      burst,       burst,      buffered, forked,   strided_ring, broadcast,         reduce,
+        all_to_all, put_and_get, accumulate, transact, transact, transact,     renew_communicator};
     struct lane *lane = argument;
     for (int i = 0; i < STEPS_A_ROUND; i++) {
         int kind = draw(lane, LENGTH(steps));
@@ -24,8 +26,8 @@ static void *run_round(void *argument) {
 static void open_lane(struct lane *lane, uint64_t seed) {
     void *base;
     lane->state = seed;
-    lane->out = zeroed(BURST, LONGEST);
-    lane->in = zeroed(BURST, LONGEST);
+    MPI_Alloc_mem(BURST * LONGEST, MPI_INFO_NULL, &lane->out);
+    MPI_Alloc_mem(BURST * LONGEST, MPI_INFO_NULL, &lane->in);
     lane->exposed = zeroed(1, LONGEST);
     /* Pages that are first touched late would pass for growth. */
     fill(lane->out, BURST * LONGEST, 0);
@@ -33,13 +35,15 @@ static void open_lane(struct lane *lane, uint64_t seed) {
     MPI_Comm_dup(WORLD, &lane->comm);
     MPI_Win_allocate(LONGEST, 1, MPI_INFO_NULL, WORLD, &base, &lane->windows[0]);
     MPI_Win_create(lane->exposed, LONGEST, 1, MPI_INFO_NULL, WORLD, &lane->windows[1]);
+    for (int i = 0; i < LENGTH(lane->archives); i++) lane->archives[i] = open_archive(i);
 }
 
 static void close_lane(struct lane *lane) {
     for (int i = 0; i < LENGTH(lane->windows); i++) MPI_Win_free(&lane->windows[i]);
+    for (int i = 0; i < LENGTH(lane->archives); i++) close_archive(lane->archives[i]);
     MPI_Comm_free(&lane->comm);
-    free(lane->out);
-    free(lane->in);
+    MPI_Free_mem(lane->out);
+    MPI_Free_mem(lane->in);
     free(lane->exposed);
 }
 

@@ -1,15 +1,22 @@
 /* The steps of the stress program. A lane is one thread of each rank. Its ranks all draw the same numbers, so each
- * knows every byte that it is to get. */
+ * knows every byte that it is to get. No step synchronises more than the standard requires. */
+#ifndef TRAFFIC_H
+#define TRAFFIC_H
+
 #include "check.h"
+#include <sys/wait.h>
 
 enum { LONGEST = 512 * KIB, BURST = 6, GUARD = 0xa5 };
+/* Tags, above those of a burst. */
+enum { STRIDED = BURST, BUFFERED, RECEIVED, FORKED };
 
 struct lane {
     uint64_t state;
     long steps;
     MPI_Comm comm;
     MPI_Win windows[2];                /* One allocated and one created, of LONGEST bytes each. */
-    unsigned char *out, *in, *exposed; /* The first two have BURST slots. */
+    unsigned char *out, *in, *exposed; /* The first two have BURST slots, and come from MPI_Alloc_mem. */
+    struct archive *archives[2];
 };
 
 static inline int draw(struct lane *lane, int limit) {
@@ -54,14 +61,65 @@ static inline void burst(struct lane *lane, int seed) {
     }
 }
 
+/* Bursts of buffered sends, through a buffer with just the room for one. It is free again once they have been received.
+ */
+static inline void buffered(struct lane *lane, int seed) {
+    int count = 1 + draw(lane, BURST), lengths[BURST], room = 0;
+    for (int i = 0; i < count; i++) lengths[i] = draw_length(lane), room += lengths[i] + MPI_BSEND_OVERHEAD;
+    void *buffer = malloc(room);
+    MPI_Comm_attach_buffer(lane->comm, buffer, room);
+    for (int round = 0; round < 3; round++, seed += BURST) {
+        if (round > 0)
+            MPI_Sendrecv(NULL, 0, MPI_BYTE, previous, RECEIVED, NULL, 0, MPI_BYTE, next, RECEIVED, lane->comm,
+                         MPI_STATUS_IGNORE);
+        for (int i = 0; i < count; i++) {
+            fill(lane->out, lengths[i], seed + i + rank);
+            MPI_Bsend(lane->out, lengths[i], MPI_BYTE, next, BUFFERED, lane->comm);
+        }
+        for (int i = 0; i < count; i++) {
+            MPI_Status status;
+            MPI_Recv(lane->in, LONGEST, MPI_BYTE, previous, BUFFERED, lane->comm, &status);
+            EQUAL(ASK(MPI_Get_count, &status, MPI_BYTE), lengths[i]);
+            CHECK(is_filled(lane->in, lengths[i], seed + i + previous));
+        }
+    }
+    EQUAL(ASK(MPI_Comm_detach_buffer, lane->comm, &buffer), room);
+    memset(buffer, GUARD, room);
+    free(buffer);
+}
+
+/* A child has a copy of the memory as it was at the fork, while a message leaves it and another arrives. */
+static inline void forked(struct lane *lane, int seed) {
+    MPI_Request requests[2];
+    unsigned char *kept = slot(lane->out, 1);
+    int length = draw_length(lane), status = -1;
+    fill(lane->out, length, seed + rank);
+    fill(kept, length, seed);
+    MPI_Irecv(lane->in, length, MPI_BYTE, previous, FORKED, lane->comm, &requests[0]);
+    MPI_Isend(lane->out, length, MPI_BYTE, next, FORKED, lane->comm, &requests[1]);
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0) {
+        int is_intact = is_filled(kept, length, seed);
+        memset(lane->out, GUARD, length), memset(lane->in, GUARD, length), memset(kept, GUARD, length);
+        _exit(!is_intact);
+    }
+    fill(kept, length, seed + 1);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EQUAL(waitpid(child, &status, 0), child);
+    EQUAL(status, 0);
+    CHECK(is_filled(lane->in, length, seed + previous) && is_filled(lane->out, length, seed + rank));
+    CHECK(is_filled(kept, length, seed + 1));
+}
+
 static inline void strided_ring(struct lane *lane, int seed) {
     MPI_Datatype type;
     int block = 1 + draw(lane, 100), stride = block + draw(lane, block), count = draw_length(lane) / block;
     MPI_Type_vector(count, block, stride, MPI_BYTE, &type);
     MPI_Type_commit(&type);
     fill(lane->out, count * stride, seed + rank);
-    MPI_Sendrecv(lane->out, 1, type, next, BURST, lane->in, count * block, MPI_BYTE, MPI_ANY_SOURCE, BURST, lane->comm,
-                 MPI_STATUS_IGNORE);
+    MPI_Sendrecv(lane->out, 1, type, next, STRIDED, lane->in, count * block, MPI_BYTE, MPI_ANY_SOURCE, STRIDED,
+                 lane->comm, MPI_STATUS_IGNORE);
     MPI_Type_free(&type);
     for (int i = 0; i < count * block; i++)
         EQUAL(lane->in[i], pattern(i / block * stride + i % block, seed + previous));
@@ -116,6 +174,7 @@ static inline void put_and_get(struct lane *lane, int seed) {
     MPI_Get(lane->in, length, MPI_BYTE, rank, at, length, MPI_BYTE, win);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     CHECK(is_filled(lane->in, length, seed + previous));
+    /* The next step may lock the window, which it must not while any rank has it exposed. */
     MPI_Barrier(lane->comm);
 }
 
@@ -142,3 +201,5 @@ static inline void renew_communicator(struct lane *lane, int seed) {
     seed % 2 ? MPI_Comm_dup(old, &lane->comm) : MPI_Comm_split(old, 0, rank, &lane->comm);
     MPI_Comm_free(&old);
 }
+
+#endif
