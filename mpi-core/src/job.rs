@@ -71,7 +71,11 @@ impl Job {
         let (allowed, index) = (Transports::allowed()?, neighbors.rank_of(rank).unwrap_or(0));
         let (host, shares_memory) = enter_host(launcher, &neighbors, index, allowed.shm)?;
         let host = HOST.get_or_init(|| host);
-        let spins = AtomicU32::new(if host.crowded { 0 } else { 2000 });
+        let spins = AtomicU32::new(match (host.crowded, host.is_really_crowded()) {
+            (true, _) => 0,
+            (false, true) => 32,
+            (false, false) => 2000,
+        });
         let mut job = Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins };
         if job.hosts.is_empty() && job.shares_memory {
             return Ok((job, None));

@@ -72,6 +72,7 @@ mod seeded;
 mod session;
 mod settings;
 mod survey;
+mod synthetic;
 mod system;
 mod tool;
 mod topology;

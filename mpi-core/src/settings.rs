@@ -38,6 +38,11 @@ const REPORT_WAITS: Setting =
     setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
 const UNIVERSE_SIZE: Setting =
     setting("KEEL_UNIVERSE_SIZE", "", "MPI_UNIVERSE_SIZE; by default the launcher's slots, or the CPUs of the host");
+pub(crate) const TOPOLOGY: Setting = setting(
+    "KEEL_TOPOLOGY",
+    "",
+    "for tests: the CPUs, caches and NUMA nodes that a host seems to have, as a synthetic description of hwloc's",
+);
 pub(crate) const PARENT: Setting = setting("KEEL_PARENT", "", "set by MPI_Comm_spawn: the port of the parents");
 
 /// What [`Setting::set`] has put in the place of variables.
@@ -51,6 +56,7 @@ pub const SETTINGS: &[Setting] = &[
     DEADLOCK_DETECTION,
     REPORT_WAITS,
     UNIVERSE_SIZE,
+    TOPOLOGY,
     setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to"),
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
@@ -71,7 +77,7 @@ impl Setting {
 
     /// Whether the library reads it, which it does once, as MPI starts. The others are for Keel's programs.
     pub fn is_read_at_start(&self) -> bool {
-        [TRANSPORT, NETWORK, NETWORK_TIMEOUT, DEADLOCK_DETECTION, REPORT_WAITS, UNIVERSE_SIZE]
+        [TRANSPORT, NETWORK, NETWORK_TIMEOUT, DEADLOCK_DETECTION, REPORT_WAITS, UNIVERSE_SIZE, TOPOLOGY]
             .iter()
             .any(|it| it.name == self.name)
     }

@@ -68,3 +68,11 @@ fn valgrind_finds_nothing() {
 fn communicators_split_by_the_hardware_that_ranks_are_bound_to() {
     Job::new(program("one_host/hardware.c").build(), 2).mpiexec("--bind-to none").run().passes();
 }
+
+#[test]
+fn a_host_can_seem_to_have_any_hardware() {
+    let job = |topology| Job::new(program("one_host/synthetic.c").build(), 8).env("KEEL_TOPOLOGY", topology);
+    job("package:2 numa:2 l3:1 core:2 pu:2").arg("large").run().passes();
+    job("core:1 pu:1").arg("small").run().passes();
+    job("a big one").run().fails(16, &["KEEL_TOPOLOGY", "a big one"]);
+}

@@ -12,6 +12,11 @@ fn on_shared_memory() {
 }
 
 #[test]
+fn on_a_large_host() {
+    stress("3").env("KEEL_TOPOLOGY", "package:2 core:4 pu:1").run().passes();
+}
+
+#[test]
 fn on_tcp() {
     stress("2").over("tcp").run().passes();
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use hwloc_safe::{ObjectType, Target, Topology};
+use hwloc_safe::{CpuSet, ObjectType, Target, Topology};
 
 use super::Communicator;
 use crate::object::info::Info;
-use crate::{Result, runtime, session};
+use crate::{Result, runtime, session, synthetic};
 
 /// What the ranks that `MPI_Comm_split_type` puts together have in common.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,11 +40,22 @@ const NOWHERE: u32 = u32::MAX;
 /// A record has the context id, the key, and then a place for each level.
 const PLACES: usize = 2;
 
+/// The hardware of the host, and the CPUs of it that this process is bound to.
+fn surroundings() -> Option<(Topology, CpuSet)> {
+    if let Some(topology) = synthetic::topology().ok()? {
+        let host = runtime::world_if_any().map(|_| runtime::job().host);
+        let cpus = host.map_or_else(|| topology.cpuset(), |it| synthetic::binding(&topology, it.index, it.ranks()));
+        return Some((topology, cpus));
+    }
+    let topology = Topology::builder().io_devices(false).load().ok()?;
+    let cpus = topology.cpu_binding(Target::Process).ok()?;
+    Some((topology, cpus))
+}
+
 /// For each level, `None` if the host has none; or else the number of the one object that this process is bound within.
 /// Without hwloc, the host is the only level.
 fn places() -> [Option<u32>; LEVELS.len()] {
-    let topology = Topology::builder().io_devices(false).load().ok();
-    let bound = topology.as_ref().and_then(|topology| Some((topology, topology.cpu_binding(Target::Process).ok()?)));
+    let bound = surroundings();
     LEVELS.map(|(level, _)| {
         if level == ObjectType::Machine {
             return Some(0);

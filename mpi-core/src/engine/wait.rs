@@ -118,7 +118,7 @@ pub(crate) fn give_way() {
     let (crowded, polls) = with(|engine| {
         engine.protocol.count_idle_call(&mut engine.transport);
         engine.polls = engine.polls.wrapping_add(1);
-        (engine.job.host.crowded, engine.polls)
+        (engine.job.host.crowded || engine.job.host.is_really_crowded(), engine.polls)
     });
     if polls.is_multiple_of(POLLS_PER_ANSWER) {
         deadlock::while_polling();

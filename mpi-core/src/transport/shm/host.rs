@@ -30,6 +30,10 @@ shared_struct! {
         verdict: AtomicU32,
         /// The CPUs that any of them may run on.
         cpus: [AtomicU64; cpus::MASK_WORDS],
+        /// How many CPUs `KEEL_TOPOLOGY` gives the host instead; zero if it is unset.
+        synthetic_cpus: AtomicU32,
+        /// Whether the ranks outnumber the real CPUs.
+        is_really_crowded: AtomicU32,
         /// Makes the names of the ranks' sockets unique.
         cookie: AtomicU64,
         fence_arrivals: AtomicU32,
@@ -169,6 +173,8 @@ impl Host {
         let (segment, file) = Segment::create(Self::size(ranks))?;
         let mut host = Self::enter(segment, 0, ranks);
         host.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
+        let synthetic_cpus = crate::synthetic::cpus()?;
+        host.common.synthetic_cpus.store(synthetic_cpus.unwrap_or(0), Relaxed);
         if ranks == 1 {
             return publish(&[]).map(|()| host);
         }
@@ -178,7 +184,9 @@ impl Host {
         publish(&offer.name.to_bytes())?;
         let quota = cpus::quota().unwrap_or(u32::MAX);
         offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
-        common.verdict.store((ranks as u32).div_ceil(host.cpus().min(quota).max(1)), Release);
+        let real_cpus = host.real_cpus().min(quota).max(1);
+        common.is_really_crowded.store((ranks as u32 > real_cpus).into(), Relaxed);
+        common.verdict.store((ranks as u32).div_ceil(synthetic_cpus.unwrap_or(real_cpus)), Release);
         host.heed_verdict();
         sync::wake_all(&common.verdict);
         Ok(host)
@@ -207,8 +215,18 @@ impl Host {
         self.porches.len()
     }
 
-    /// How many CPUs the ranks may run on.
+    /// Whether the ranks outnumber the real CPUs, even if `KEEL_TOPOLOGY` hides that. It only bounds how long a rank
+    /// keeps its CPU from the others, and chooses no protocol.
+    pub fn is_really_crowded(&self) -> bool {
+        self.common.is_really_crowded.load(Relaxed) != 0
+    }
+
+    /// How many CPUs the ranks may run on, or seem to.
     pub fn cpus(&self) -> u32 {
+        Some(self.common.synthetic_cpus.load(Relaxed)).filter(|&cpus| cpus > 0).unwrap_or_else(|| self.real_cpus())
+    }
+
+    fn real_cpus(&self) -> u32 {
         self.common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum()
     }
 
