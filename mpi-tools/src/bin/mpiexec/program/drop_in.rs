@@ -16,7 +16,8 @@ const PRELOAD: &str = "LD_PRELOAD";
 /// Another MPI that gets loaded all the same would find no launcher, and run each rank as a job of its own. It cannot
 /// make sense of one of these variables, so it fails instead, and most quote the value. Keel reads none of them,
 /// nor may a library that it loads: Intel's libfabric takes `I_MPI_OFI_PROVIDER` as a filter of its providers.
-const TRIPWIRES: [&str; 4] = ["OMPI_MCA_ess", "OMPI_MCA_pml", "MPIR_CVAR_BCAST_INTRA_ALGORITHM", "I_MPI_PMI_LIBRARY"];
+const TRIPWIRES: [&str; 5] =
+    ["OMPI_MCA_ess", "OMPI_MCA_pml", "MPIR_CVAR_BCAST_INTRA_ALGORITHM", "I_MPI_OFI_LIBRARY", "I_MPI_PMI_LIBRARY"];
 /// It has no comma or colon, at which they would split it.
 const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See RPATH in man mpiexec)";
 
