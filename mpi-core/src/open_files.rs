@@ -40,5 +40,5 @@ pub(crate) fn is_tight() -> bool {
 /// What to tell the user when the hard limit is in the way.
 pub(crate) fn advice() -> String {
     let hard = getrlimit(Resource::Nofile).maximum.map_or("unlimited".into(), |hard| hard.to_string());
-    format!("raise the hard limit on open files (`ulimit -Hn`), which is {hard}")
+    format!("`ulimit -n` is at its hard limit of {hard}, so raise `ulimit -Hn`")
 }

@@ -39,7 +39,11 @@ impl Job {
     /// Runs the job on what the shim makes of one kind of network hardware. On one host it is forced.
     pub fn on_hardware(self, hardware: &str, log: &ShimLog) -> Self {
         // The first variable is set last, so only the program itself preloads the shim.
-        let job = self.env("LD_PRELOAD", shim()).env("IPATH_NO_BACKTRACE", "1").shimmed(log).env("OFI_SHIM_HARDWARE", hardware);
+        let job = self
+            .env("LD_PRELOAD", shim())
+            .env("IPATH_NO_BACKTRACE", "1")
+            .shimmed(log)
+            .env("OFI_SHIM_HARDWARE", hardware);
         let job = if hardware == "verbs" { job.env("OFI_SHIM_MODES", "mr_local") } else { job };
         if job.has_site() { job.env("FI_PROVIDER", "tcp") } else { job.over("tcp") }
     }

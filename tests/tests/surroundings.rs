@@ -27,6 +27,11 @@ fn an_ordinary_user_needs_no_capability() {
 }
 
 #[test]
+fn a_low_soft_limit_on_open_files_is_raised() {
+    Job::new(program("surroundings/low_soft_limit.c").build(), 3).run().passes();
+}
+
+#[test]
 fn a_lack_of_descriptors_or_memory_is_named() {
     let starved = program("surroundings/starved.c").build();
     Job::singleton(&starved).arg("descriptors").run().fails(16, &["MPI_Init", "ulimit -n"]);

@@ -54,7 +54,7 @@ fn failure(doing: &str, name: &Path, errno: Errno) -> Error {
         Errno::BUSY | Errno::TXTBSY => (ErrorClass::FileInUse, ""),
         Errno::NOMEM => (ErrorClass::NoMem, ""),
         Errno::FBIG => (ErrorClass::Io, "; raise `ulimit -f`, or use a file system that takes larger files"),
-        Errno::MFILE | Errno::NFILE => (ErrorClass::Io, "; raise `ulimit -n`"),
+        Errno::MFILE => (ErrorClass::Io, "; `ulimit -n` is at its hard limit, so raise `ulimit -Hn`"),
         Errno::NOLCK | Errno::NOSYS => (ErrorClass::Io, "; mount the file system with locks (on Lustre, `flock`)"),
         _ => (ErrorClass::Io, ""),
     };
@@ -85,6 +85,7 @@ impl Storage {
     /// The same, for a path that counts from a folder.
     pub fn open_in(start: BorrowedFd<'_>, path: &Path, mode: AccessMode, info: &Info, first: bool) -> Result<Self> {
         let failed = |errno| failure("open", path, errno);
+        crate::open_files::make_room();
         let mut flags = OFlags::CLOEXEC | OFlags::NOCTTY;
         flags.set(OFlags::CREATE, mode.create);
         flags.set(OFlags::EXCL, mode.create && mode.exclusive && first);

@@ -51,6 +51,7 @@ struct Sign(Arc<UnixListener>, Option<JoinHandle<()>>);
 
 impl Sign {
     fn put_up(scope: &Scope, service: &[u8], port: &[u8]) -> io::Result<Self> {
+        crate::open_files::make_room();
         let listener = Arc::new(UnixListener::bind_addr(&address(scope, service)?)?);
         let (own, port) = (listener.clone(), port.to_vec());
         let serve = move || loop {
@@ -62,7 +63,10 @@ impl Sign {
                 Ok(_) => {}
                 Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => return,
                 // The process is out of descriptors, for now.
-                Err(_) => std::thread::sleep(Duration::from_millis(10)),
+                Err(_) => {
+                    crate::open_files::make_room();
+                    std::thread::sleep(Duration::from_millis(10));
+                }
             }
         };
         Ok(Self(listener, Some(system::start_thread("name", serve)?)))

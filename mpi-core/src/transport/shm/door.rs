@@ -32,6 +32,7 @@ pub(super) fn knock(own: Option<&Door>, cookie: u64, rank: usize) {
 
 impl Door {
     pub fn open(cookie: u64, rank: usize) -> Result<Self> {
+        crate::open_files::make_room();
         let open = socket().and_then(|socket| net::bind(&socket, &address(cookie, rank)?).map(|()| Self { socket }));
         open.map_err(|errno| failure("open a socket for wake-ups", errno))
     }

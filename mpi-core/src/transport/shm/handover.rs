@@ -29,6 +29,7 @@ pub(crate) struct Offer {
 }
 
 fn socket() -> Result<OwnedFd, Errno> {
+    crate::open_files::make_room();
     net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)
 }
 

@@ -12,7 +12,7 @@ use rustix::fs::{self, MemfdFlags};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
-use crate::{Error, Result, ensure, error};
+use crate::{Error, Result, ensure, error, open_files};
 
 /// A type that may lie in memory that other processes write.
 ///
@@ -60,7 +60,7 @@ unsafe impl Sync for Segment {}
 /// Explains why a system call on shared memory failed.
 pub(super) fn failure(doing: &str, errno: Errno) -> Error {
     match errno {
-        Errno::MFILE | Errno::NFILE => error!(Other, "cannot {doing}: too many open files; raise `ulimit -n`"),
+        Errno::MFILE => error!(Other, "cannot {doing}: too many open files; {}", open_files::advice()),
         Errno::NOMEM | Errno::NOSPC => error!(NoMem, "cannot {doing}: out of memory; free some, or raise `ulimit -v`"),
         _ => error!(Other, "cannot {doing}: {errno}"),
     }
@@ -73,6 +73,7 @@ impl Segment {
         let allowed = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         ensure!(len as u64 <= allowed, NoMem, "cannot make {len} bytes of shared memory; raise `ulimit -f`");
         let failed = |errno| failure("make shared memory", errno);
+        open_files::make_room();
         let file = fs::memfd_create("keel", MemfdFlags::CLOEXEC).map_err(failed)?;
         fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR).map_err(failed)?;
         fs::ftruncate(&file, len as u64).map_err(failed)?;
