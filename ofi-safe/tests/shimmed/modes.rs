@@ -99,3 +99,19 @@ fn nics_have_their_pci_addresses() -> Result<()> {
     assert!(shim.events().iter().any(|event| event[1] == "fi_domain" && event.last().unwrap() == "shim1"));
     Ok(())
 }
+
+/// `efa` would take up a prefix and report other lengths, `opx` complete no read, and `cxi` refuse a short queue.
+#[test]
+fn the_default_hints_suit_hardware() -> Result<()> {
+    let shim = Shim::take();
+    for hardware in ["efa", "opx", "cxi"] {
+        shim.set("HARDWARE", hardware);
+        with_default_variables(&["FI_EFA_FORK_SAFE=1", "CXI_FORK_SAFE=1", "FI_CXI_RX_MATCH_MODE=hybrid"], || {
+            let mut pair = Pair::new(&hints("tcp").mr_modes(MrMode::empty()))?;
+            assert_eq!(pair.a.ep.domain().info().provider(), hardware);
+            scenarios::messages(&mut pair)?;
+            scenarios::rma(&mut pair)
+        })?;
+    }
+    Ok(())
+}

@@ -31,7 +31,7 @@ impl Shim {
     pub fn take() -> Self {
         let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("libfabric-shim-{}.log", process::id()));
         let shim = Self { library: LOADED.lock().unwrap_or_else(PoisonError::into_inner), log };
-        for name in ["FAIL", "PROVIDER", "MODES", "NICS"] {
+        for name in ["FAIL", "PROVIDER", "MODES", "NICS", "HARDWARE"] {
             shim.set(name, "");
         }
         shim.set("LOG", shim.log.to_str().unwrap());
