@@ -22,7 +22,9 @@ OBJECTS := procedures.o conversions.o objects.o array.o call.o callback.o sectio
 ifeq ($(ABI),standard)
 FC_VERSION := $(or $(shell $(FC) --version 2>&1 | grep -m 1 .),unknown)
 IS_GNU := $(findstring GNU Fortran,$(FC_VERSION))
-DESCRIPTOR := $(if $(IS_GNU),gfortran.o gfortran_bind_c.o bind_c.o,portable.o portable_shim.o)
+# Before version 12, gfortran gives a BIND(C) procedure the wrong address for a component of an allocatable array.
+BIND_C := $(if $(IS_GNU),$(shell [ "$$($(FC) -dumpversion | cut -d . -f 1)" -ge 12 ] && echo yes))
+DESCRIPTOR := $(if $(IS_GNU),gfortran.o,portable.o portable_shim.o) $(if $(BIND_C),gfortran_bind_c.o bind_c.o)
 
 libmpifort_abi.so.1: mpi_f08.o mpi.o mpi_f08_types.o profiling.o $(OBJECTS) $(DESCRIPTOR)
 	$(FC) $(LINK_FLAGS) -Wl,-soname,$@ $^ ../../libmpi_abi.so $(LDFLAGS) -o $@
@@ -30,7 +32,7 @@ libmpifort_abi.so.1: mpi_f08.o mpi.o mpi_f08_types.o profiling.o $(OBJECTS) $(DE
 mpi_f08_types.o: constants.inc handle_types.inc handle_operators.inc
 mpi.o: mpi_f08_types.o integer_handles.inc mpi.inc
 mpi_f08.o: mpi_f08_types.o typed_handles.inc mpi_f08.inc
-mpi_f08.inc: mpi_f08_$(if $(IS_GNU),bind_c,native).inc commands
+mpi_f08.inc: mpi_f08_$(if $(BIND_C),bind_c,native).inc commands
 	cp $< $@
 
 FC_HOME = $(dir $(realpath $(shell command -v $(firstword $(FC)) 2>/dev/null)))..
