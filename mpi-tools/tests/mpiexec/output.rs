@@ -93,3 +93,14 @@ fn a_closed_standard_stream_is_not_taken_for_anything_else() {
     let list = "readlink /proc/$PPID/fd/[012] /proc/$$/fd/0 | sort -u >seen";
     assert_eq!(run(&format!("mpiexec -n 1 sh -c '{list}' <&- >&- 2>&-; cat seen")).lines(), ["/dev/null"]);
 }
+
+#[test]
+fn a_complaint_follows_the_line_before_it() {
+    let outcome = run("mpiexec -n 1 sh -c 'for i in $(seq 50); do echo out; echo error >&2; sleep .002; done' 2>&1");
+    let mut owed = 0;
+    for line in outcome.stdout.lines() {
+        owed += if line == "out" { 1 } else { -1 };
+        assert!(owed >= 0, "{outcome:?}");
+    }
+    assert_eq!((owed, outcome.lines().len()), (0, 100));
+}

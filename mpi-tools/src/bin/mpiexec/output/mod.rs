@@ -109,8 +109,9 @@ fn lower(event: &OwnedFd) {
     let _ = read(event, &mut [0; 8]);
 }
 
-/// Reads all that is there, as far as `chunk` has room; a terminal gives 4 KiB at a time. Tells whether more may come.
+/// Fills `chunk` with all that is there, as far as it has room; a terminal gives 4 KiB at a time. Tells whether more may come.
 fn drain(pipe: BorrowedFd<'_>, chunk: &mut Vec<u8>) -> bool {
+    chunk.clear();
     while chunk.len() < chunk.capacity() {
         match read(pipe, spare_capacity(chunk)) {
             Ok(1..) | Err(Errno::INTR) => {}
@@ -131,7 +132,6 @@ pub fn relay_alone(pipe: BorrowedFd<'_>) -> io::Result<()> {
     while is_open && lines.sink.error.is_none() {
         let polled_at = Instant::now();
         poller.wait(lines.deadline());
-        chunk.clear();
         is_open = drain(pipe, &mut chunk);
         if !chunk.is_empty() {
             lines.feed(source, &chunk);
@@ -148,13 +148,14 @@ struct Pump<'a> {
     inbox: mpsc::Receiver<(Source, Arc<OwnedFd>)>,
     pipes: HashMap<Source, Arc<OwnedFd>>,
     lines: Lines,
-    chunk: Vec<u8>,
+    /// One for each stream.
+    chunks: [Vec<u8>; 2],
 }
 
 impl<'a> Pump<'a> {
     fn new(shared: &'a Shared, inbox: mpsc::Receiver<(Source, Arc<OwnedFd>)>, tagged: bool) -> Self {
         let lines = Lines::new(Sink::new(tagged));
-        Self { shared, inbox, pipes: HashMap::new(), lines, chunk: Vec::with_capacity(READ_SIZE) }
+        Self { shared, inbox, pipes: HashMap::new(), lines, chunks: [(); 2].map(|()| Vec::with_capacity(READ_SIZE)) }
     }
 
     fn run(mut self) {
@@ -177,8 +178,7 @@ impl<'a> Pump<'a> {
         // Take what the pipes can hold and no more, since a stray process could write for ever.
         for source in self.pipes.keys().copied().collect::<Vec<_>>() {
             for _ in 0..MOST_BACKLOG / READ_SIZE {
-                self.pump(source);
-                if self.chunk.len() < READ_SIZE {
+                if self.pump(source) < READ_SIZE {
                     break;
                 }
             }
@@ -189,18 +189,25 @@ impl<'a> Pump<'a> {
         raise(&self.shared.news);
     }
 
-    fn pump(&mut self, source: Source) {
-        self.chunk.clear();
-        let Some(pipe) = self.pipes.get(&source) else { return };
-        let is_open = drain(pipe.as_fd(), &mut self.chunk);
-        if !self.chunk.is_empty() {
-            self.lines.feed(source, &self.chunk);
+    /// Relays what a source holds, and tells how much that was.
+    fn pump(&mut self, source: Source) -> usize {
+        let Some(pipe) = self.pipes.get(&source).cloned() else { return 0 };
+        let chunk = &mut self.chunks[source.stream()];
+        let is_open = drain(pipe.as_fd(), chunk);
+        let length = chunk.len();
+        // A terminal reports its data later than a pipe, so a complaint would overtake the line that came before it.
+        if length > 0 && source != source.stdout() {
+            self.pump(source.stdout());
+        }
+        if length > 0 {
+            self.lines.feed(source, &self.chunks[source.stream()]);
         }
         if !is_open {
             self.shared.poller.remove(pipe.as_fd());
             self.pipes.remove(&source);
             self.lines.release(source);
         }
+        length
     }
 
     fn report_error(&mut self) {

@@ -15,8 +15,13 @@ impl Source {
         [0, 1].map(|stream| Self(2 * u64::from(rank) + stream))
     }
 
+    /// The stdout of its rank.
+    pub fn stdout(self) -> Self {
+        Self(self.0 - self.0 % 2)
+    }
+
     /// 0 for stdout, 1 for stderr.
-    fn stream(self) -> usize {
+    pub fn stream(self) -> usize {
         (self.0 % 2) as usize
     }
 }
