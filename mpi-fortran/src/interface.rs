@@ -121,9 +121,8 @@ fn interface_body(procedure: &Procedure, name: &str, style: Style) -> String {
     let ierror = ierror.unwrap_or("");
     let is_bound = style == Style::F08(Linkage::BindC) && procedure.keeps_buffer();
     let binding = if is_bound { format!(" &\n      bind(C, name=\"{}\")", label(name)) } else { String::new() };
-    format!(
-        "  {unit} {name}( &\n      {list}){binding}\n    import\n    implicit none\n{dummies}{ierror}{result}  end {unit}\n"
-    )
+    let heading = format!("  {unit} {name}( &\n      {list}){binding}\n");
+    format!("{heading}    import\n    implicit none\n{dummies}{ierror}{result}  end {unit}\n")
 }
 
 fn block(generic: &str, bodies: &str) -> String {

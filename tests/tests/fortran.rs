@@ -50,7 +50,7 @@ fn components_of_arrays_are_buffers() {
     passes(source("components", "F08"));
 }
 
-/// Runs a C program that opens a library for each binding, as these wrappers build them, first in order and then in reverse.
+/// Runs a C program that opens a library for each binding, as these wrappers build them, in two orders.
 fn libraries_share_constants(c_wrapper: impl Into<PathBuf>, fortran_wrapper: impl Into<PathBuf> + Clone) {
     let library =
         |binding| source("plugin", binding).by(fortran_wrapper.clone()).option("-w").option("-shared").option("-fPIC");

@@ -13,8 +13,8 @@ use crate::{NodeSet, Result, TopologyView};
 const BY_NODES: c_int = sys::HWLOC_MEMBIND_BYNODESET as c_int;
 const THREAD: c_int = BY_NODES | sys::HWLOC_MEMBIND_THREAD as c_int;
 const MIGRATE: c_int = BY_NODES | sys::HWLOC_MEMBIND_MIGRATE as c_int;
-// Without these, hwloc only asks Linux to prefer the nodes, hands out memory even when it could not bind it, or binds the
-// thread instead.
+// Without these, hwloc only asks Linux to prefer the nodes, hands out memory even when it could not bind it, or binds
+// the thread instead.
 const STRICT: c_int = BY_NODES | (sys::HWLOC_MEMBIND_STRICT | sys::HWLOC_MEMBIND_NOCPUBIND) as c_int;
 
 /// How pages are placed on a set of NUMA nodes.

@@ -53,7 +53,7 @@ pub struct TypeMap {
     /// The bytes that the data covers, if there is any.
     data: Option<Span>,
     lower_bound: isize,
-    /// Whether a resize has set the bounds, here or in a part. They then outweigh those of other parts, and get no padding.
+    /// Whether a resize has set the bounds, here or in a part. They then outweigh other parts', and get no padding.
     is_resized: bool,
     alignment: usize,
     extent: isize,

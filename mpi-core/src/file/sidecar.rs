@@ -33,7 +33,7 @@ pub(super) struct Sidecar {
     pub moved: AtomicBool,
 }
 
-/// The folder of a path with no symbolic link, and its inode, if the path leads to the file and there is room beside it.
+/// The folder of a path with no symbolic link, and its inode, if the file is there and has room beside it.
 fn folder_of(path: &Path, file: &Storage) -> Option<(OwnedFd, i64)> {
     let folder = fs::open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
     fs::accessat(&folder, ".", Access::WRITE_OK, AtFlags::empty()).ok()?;
@@ -56,7 +56,7 @@ impl Sidecar {
     /// A pointer at 0, if the ranks find one folder for it. All call it, and all get the same answer.
     ///
     /// They may have reached the file by links in different folders, so each first tries the real path of rank 0. Its
-    /// own serves where its host mounts the file system elsewhere. Inodes are the same on all hosts, and devices are not.
+    /// own serves where its host mounts the file system elsewhere. Inodes are the same on all hosts; devices are not.
     pub fn new(comm: &Communicator, path: &Path, file: &Storage) -> Result<Option<Self>> {
         let own = std::fs::canonicalize(path).unwrap_or_default();
         let first = first_bytes(comm, own.as_os_str().as_bytes())?;

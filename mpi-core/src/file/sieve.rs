@@ -98,8 +98,8 @@ impl Storage {
 
     /// Writes while other processes may be sieving around these very bytes, and would write back what they have read.
     ///
-    /// Nobody sieves while the locks are barred. The bar may have been lifted for a moment during a write, though, so the
-    /// bytes are safe only once they are found in the file after the bar has been seen again.
+    /// Nobody sieves while the locks are barred. The bar may have been lifted for a moment during a write, though, so
+    /// the bytes are safe only once they are found in the file after the bar has been seen again.
     fn write_guarded(&self, region: Region<'_>, data: &Buffer) -> Result<()> {
         for round in 0..REWRITES {
             if let Some(_held) = self.lock_unless_barred(region.span(), true)? {

@@ -14,6 +14,7 @@ module records
 end module records
 
 ! A profiler's wrapper, by the standard's name.
+! allow(C092)
 subroutine MPI_Issend_f08ts(buf, count, datatype, dest, tag, comm, request, ierror)
   use mpi_f08, only: MPI_Comm, MPI_Datatype, MPI_Request, PMPI_Issend
   use records, only: profiled
@@ -80,7 +81,8 @@ contains
     call wait_for_both()
     CHECK(got(1)%word == "-AA--" .and. got(n)%word == "-FF--")
 
-    call MPI_Sendrecv(mine%label, n, MPI_INTEGER, next, 0, got%label, n, MPI_INTEGER, previous, 0, WORLD, MPI_STATUS_IGNORE)
+    call MPI_Sendrecv(mine%label, n, MPI_INTEGER, next, 0, &
+                      got%label, n, MPI_INTEGER, previous, 0, WORLD, MPI_STATUS_IGNORE)
     CHECK(all(got%label == theirs%label))
 
     allocate (never(9))

@@ -1,4 +1,5 @@
 ! A library that uses the constants which MPI knows by their addresses.
+! allow(C092)
 subroutine use_sentinels(is_right) bind(C)
   use, intrinsic :: iso_c_binding, only: c_int
 #if defined(F08)

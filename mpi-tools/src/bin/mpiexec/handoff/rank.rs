@@ -58,7 +58,7 @@ pub fn run() -> Result<Infallible, Verdict> {
 
     let mut command = Command::new(OsStr::from_bytes(program.path.as_bytes()));
     command.arg0(&app.command[0]).args(&app.command[1..]).env_clear();
-    // prterun gives a terminal. srun gives a pipe, and makes whole lines of the pieces that an unbuffered Python writes.
+    // prterun gives a terminal. srun gives a pipe, and joins the pieces of a line that an unbuffered Python writes.
     let terminal = (parcel.rank_variable == Kind::Hydra.rank_variable()).then(relay::start).and_then(Result::ok);
     let unbuffering = program.unbuffering().filter(|_| terminal.is_none() && !io::stdout().is_terminal());
     if let Some(terminal) = terminal {

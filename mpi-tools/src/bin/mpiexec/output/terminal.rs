@@ -1,7 +1,7 @@
 //! Pseudo-terminals as the ranks' stdout.
 //!
-//! A runtime keeps what it prints to a pipe in a buffer, which is lost if the rank crashes or is killed. To a terminal it
-//! writes each line at once.
+//! A runtime keeps what it prints to a pipe in a buffer, which is lost if the rank crashes or is killed. To a terminal
+//! it writes each line at once.
 
 use std::os::fd::OwnedFd;
 
