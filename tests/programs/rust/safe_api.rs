@@ -150,6 +150,18 @@ fn dropping(world: &Communicator<'_>) -> Result<()> {
     for round in 0..3 {
         assert_eq!(world.receive_vec::<usize>(previous, 2)?.0, vec![previous + round; 100_000]);
     }
+
+    // Past the limit on what dropped requests hold, the next one starts only once rank 1 has taken this.
+    const LONG: usize = 65 << 20;
+    if rank == 0 && size > 1 {
+        drop(world.start_send(vec![5_u8; LONG], 1, 3)?);
+        world.start_send(vec![0_u8], 1, 4)?.wait()?;
+    } else if rank == 1 {
+        let later = world.start_receive(vec![0_u8], 0, 4)?;
+        assert!((0..1000).all(|_| !later.is_complete()));
+        assert!(world.receive_vec::<u8>(0, 3)?.0 == vec![5; LONG]);
+        later.wait()?;
+    }
     Ok(())
 }
 

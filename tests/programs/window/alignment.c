@@ -7,9 +7,9 @@ static void try(MPI_Comm comm, int kind, long alignment) {
     int own = ASK(MPI_Comm_rank, comm), ranks = ASK(MPI_Comm_size, comm), unit, len = 24;
     /* The first of several ranks has no memory. */
     int first = ranks > 1, bytes = own < first ? 0 : 100 + own, target = own + 1 < ranks ? own + 1 : first;
-    char text[24], *base, *shared, last = -1;
+    char text[24], *base = NULL, *shared, last = -1;
     MPI_Info info;
-    MPI_Win win;
+    MPI_Win win = MPI_WIN_NULL;
     MPI_Aint ignored;
     CONTEXT("Kind %d, alignment %ld.", kind, alignment);
     sprintf(text, "%ld", alignment);
