@@ -47,10 +47,17 @@ fn enter_host(
     Ok((Host::join(name, index, neighbors.size())?, card[0] != 0))
 }
 
-impl Job {
-    /// Finds the other ranks, and opens a network if they need one.
-    pub fn join(launcher: Option<&'static dyn Bootstrap>) -> Result<(Self, Option<Network>)> {
-        static HOST: OnceLock<Host> = OnceLock::new();
+/// What the launcher tells a rank at once.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    rank: Peer,
+    pub size: u32,
+    hosts: Vec<u32>,
+    neighbors: Group,
+}
+
+impl Layout {
+    pub fn ask(launcher: Option<&dyn Bootstrap>) -> Result<Self> {
         let (rank, size) = launcher.map_or((0, 1), |launcher| (launcher.rank(), launcher.size()));
         if rank == 0 {
             settings::misspelt_settings().iter().for_each(|complaint| settings::warn(complaint));
@@ -68,15 +75,39 @@ impl Job {
             Some(own) => (0..size).filter(|&peer| hosts[peer as usize] == *own).collect(),
             None => Group::consecutive(0, size),
         };
-        let (allowed, index) = (Transports::allowed()?, neighbors.rank_of(rank).unwrap_or(0));
-        let (host, shares_memory) = enter_host(launcher, &neighbors, index, allowed.shm)?;
-        let host = HOST.get_or_init(|| host);
+        Ok(Self { rank, size, hosts, neighbors })
+    }
+
+    /// That of this rank on its host.
+    fn index(&self) -> usize {
+        self.neighbors.rank_of(self.rank).unwrap_or(0)
+    }
+}
+
+impl Job {
+    fn new(Layout { rank, size, hosts, neighbors }: Layout, host: &'static Host, shares_memory: bool) -> Self {
         let spins = AtomicU32::new(match (host.crowded, host.is_really_crowded()) {
             (true, _) => 0,
             (false, true) => 32,
             (false, false) => 2000,
         });
-        let mut job = Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins };
+        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins }
+    }
+
+    /// A job in which this rank reaches only itself. It serves until the others have come.
+    pub fn provisional(layout: Layout) -> Result<Self> {
+        static HOST: OnceLock<Host> = OnceLock::new();
+        let host = Host::private(layout.index(), layout.neighbors.size())?;
+        Ok(Self::new(layout, HOST.get_or_init(|| host), false))
+    }
+
+    /// Waits for the other ranks, and opens a network if they need one.
+    pub fn join(layout: Layout, launcher: Option<&'static dyn Bootstrap>) -> Result<(Self, Option<Network>)> {
+        static HOST: OnceLock<Host> = OnceLock::new();
+        let allowed = Transports::allowed()?;
+        let (host, shares_memory) = enter_host(launcher, &layout.neighbors, layout.index(), allowed.shm)?;
+        let host = HOST.get_or_init(|| host);
+        let mut job = Self::new(layout, host, shares_memory);
         if job.hosts.is_empty() && job.shares_memory {
             return Ok((job, None));
         }

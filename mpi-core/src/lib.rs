@@ -71,6 +71,7 @@ mod runtime;
 mod seeded;
 mod session;
 mod settings;
+mod standard_streams;
 mod survey;
 mod synthetic;
 mod system;

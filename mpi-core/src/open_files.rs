@@ -6,11 +6,15 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::standard_streams::{self, Reservation};
+
 /// Enough for a network library to open.
 const HEADROOM: u64 = 32;
 
 /// Raises the soft limit, as far as the hard one allows, until some descriptors are free. Gives at most how many are.
 fn raise() -> u64 {
+    // Beside a network, which has a reservation of its own, this also covers the streams that were closed since.
+    let _reservation = standard_streams::reserve();
     loop {
         let limit = getrlimit(Resource::Nofile);
         let (soft, hard) = (limit.current.unwrap_or(u64::MAX), limit.maximum.unwrap_or(u64::MAX));
@@ -27,7 +31,14 @@ fn raise() -> u64 {
     }
 }
 
-/// To be called before a descriptor is opened. False if none can be.
+/// To be held while descriptors are opened: there is room for them, and none becomes a standard stream.
+pub(crate) fn prepare() -> Reservation {
+    let reservation = standard_streams::reserve();
+    raise();
+    reservation
+}
+
+/// For a library that is about to open a descriptor. False if none can be.
 pub(crate) fn make_room() -> bool {
     raise() > 0
 }

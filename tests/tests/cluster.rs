@@ -36,6 +36,14 @@ fn a_cut_link_ends_the_job(launch: fn(Job) -> Job) {
     assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
 }
 
+/// Neither needs the launcher's help, which would wait for all ranks in one case and has been sent away in the other.
+fn sessions_come_early_and_late(launch: fn(Job) -> Job) {
+    let folder = tempfile::tempdir().unwrap();
+    let job = |name: &str| launch(Job::on_hosts(program(name).build(), &[2, 2]));
+    job("session/first_is_local.c").arg(folder.path()).run().passes();
+    job("session/after_finalize.c").run().passes();
+}
+
 /// Declares the tests of each launcher.
 macro_rules! launchers {
     ($($name:ident: $launch:expr => $($test:ident)+;)+) => {$(
@@ -53,13 +61,13 @@ launchers! {
         => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
     // By itself, prterun waits for ever for a daemon beyond a cut link. mpiexec, which runs it above, ends it.
     prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2")
-        => runs_one_job a_killed_rank_ends_the_job;
+        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job;
     hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2")
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
     srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2")
         => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
     srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2")
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
 }
 
 #[test]
@@ -163,4 +171,14 @@ fn a_rank_on_another_host_reports_its_own_long_wait() {
     let outcome = job.env_on("hostB", "KEEL_REPORT_WAITS", "0.3").run();
     let said = "has waited for 300ms in MPI_Recv, receiving from rank 0 with tag 0";
     assert!(outcome.status == 0 && outcome.stdout == "passed\n" && outcome.stderr.contains(said), "{outcome}");
+}
+
+#[test]
+fn a_buffer_is_free_once_its_message_has_reached_another_host() {
+    Job::on_hosts(program("point_to_point/buffer_reuse.c").build(), &[2, 2]).run().passes();
+}
+
+#[test]
+fn an_all_gather_across_hosts_needs_no_second_copy() {
+    Job::on_hosts(program("collective/in_place_result.c").build(), &[2, 2]).run().passes();
 }

@@ -84,7 +84,7 @@ fn near_miss(case: &str) -> Job {
 #[test]
 fn jobs_that_can_go_on_run_to_their_end() {
     let cases = "slow_rank polling_rank stopped_rank late_thread late_thread_unannounced thread_on_alarm general_request \
-        held_lock slow_operation slow_child late_caller locked_file session_after_finalize";
+        general_request_on_alarm held_lock slow_operation slow_child late_caller locked_file session_after_finalize";
     std::thread::scope(|scope| {
         for job in cases.split(' ').map(near_miss).collect::<Vec<_>>() {
             scope.spawn(|| job.run().passes());

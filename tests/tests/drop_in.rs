@@ -179,7 +179,7 @@ fn every_export_that_a_program_can_name_is_there() {
 
 fn runs_the_portable_programs(peer: &Peer) {
     let programs = "abi/foreign point_to_point/partitioned point_to_point/probes point_to_point/cancel \
-        point_to_point/persistent collective/user_operation collective/movement communicator/attributes \
+        point_to_point/persistent point_to_point/error_fields collective/user_operation collective/movement communicator/attributes \
         communicator/inter datatype/constructors topology/shapes window/epochs file/representations";
     for name in programs.split(' ') {
         let ranks = if name == "topology/shapes" { 7 } else { 3 };

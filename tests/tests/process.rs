@@ -42,3 +42,24 @@ fn the_death_of_a_connected_child_ends_its_parents() {
     let outcome = Job::singleton(program("process/endings.c").build()).arg("killed").run();
     assert!(outcome.status != 0 && outcome.stderr.contains("connected job"), "{outcome}");
 }
+
+fn parting(how: &str) -> Job {
+    Job::new(program("process/partings.c").build(), 3).arg(how)
+}
+
+#[test]
+fn children_that_die_once_they_have_disconnected_leave_their_parents_alone() {
+    for _ in 0..10 {
+        let outcome = parting("disconnect").run();
+        assert!(outcome.stdout == "passed\n" && !outcome.stderr.contains("connected job"), "{outcome}");
+    }
+}
+
+#[test]
+fn a_message_to_another_job_outlasts_its_request_and_its_communicator() {
+    std::thread::scope(|scope| {
+        for job in ["late_sender", "late_receiver"].map(parting) {
+            scope.spawn(|| job.run().passes());
+        }
+    });
+}

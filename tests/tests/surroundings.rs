@@ -53,3 +53,12 @@ fn the_files_of_a_cpu_quota_are_heeded() {
 fn objects_past_their_limit_are_refused() {
     Job::singleton(program("surroundings/too_many.c").build()).run().passes();
 }
+
+#[test]
+fn closed_standard_streams_stay_closed() {
+    for when in ["before", "after"] {
+        let job = || Job::new(program("surroundings/closed_streams.c").build(), 3).arg(when);
+        job().run().passes();
+        job().isolated().env("KEEL_TRANSPORT", "ofi").env("FI_PROVIDER", "tcp").run().passes();
+    }
+}

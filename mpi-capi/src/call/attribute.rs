@@ -99,7 +99,7 @@ fn predefined(kind: Kind, handle: usize, key: c_int) -> Option<Option<Seen>> {
             in_c: LAST_USED_CODE.as_ptr().expose_provenance(),
             in_fortran: LAST_USED_CODE.load(Relaxed) as isize,
         }),
-        (Kind::Communicator, abi::UNIVERSE_SIZE) => Seen::integer(&binding::world().ok()?.universe_size),
+        (Kind::Communicator, abi::UNIVERSE_SIZE) => Seen::integer(binding::world().ok()?.universe_size.get()?),
         (Kind::Communicator, abi::APPNUM) => {
             binding::world().ok()?.app_number.and_then(|number| Seen::integer(APP_NUMBER.get_or_init(|| number)))
         }

@@ -150,7 +150,7 @@ pub fn intercomm_create_from_groups(
     new: NewComm,
 ) -> Result<()> {
     parentless(name, info, handler, new, |name| {
-        Communicator::of_groups((local.get()?, leader), (remote.get()?, remote_leader), name)
+        Communicator::of_groups((local.get()?, leader), (remote.get(), remote_leader), name)
     })
 }
 

@@ -78,7 +78,7 @@ pub(crate) enum Topic {
 }
 
 impl Topic {
-    fn key(self, rank: Peer) -> String {
+    pub fn key(self, rank: Peer) -> String {
         match self {
             Self::Segment => format!("keel-segment-{rank}"),
             Self::Verdict(round) => format!("keel-verdict{round}-{rank}"),

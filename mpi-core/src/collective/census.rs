@@ -6,6 +6,8 @@ use super::{Blocks, Collective};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
+use crate::datatype::Basic;
+use crate::reduction::{Builtin, Reducer};
 
 /// An integer that goes between processes, with its low byte first.
 pub(crate) trait Word: Copy {
@@ -64,4 +66,11 @@ pub(crate) fn gather<W: Word, const N: usize>(comm: &Communicator, own: [W; N]) 
     let all = roll(own, comm.rank(), comm.size())?;
     comm.run(Collective::Allgather { send: None, receive: Blocks::even(all.clone(), comm.size()) })?;
     Ok(decode(&all))
+}
+
+/// Whether any rank of an intracommunicator gives true.
+pub(crate) fn is_true_anywhere(comm: &Communicator, own: bool) -> Result<bool> {
+    let (any, reducer) = (encode(&[u32::from(own)])?, Reducer::builtin(Builtin::Max, Basic::Uint32)?);
+    comm.run(Collective::Allreduce { send: None, receive: any.clone(), reducer })?;
+    Ok(u32::load(&any, 0) != 0)
 }

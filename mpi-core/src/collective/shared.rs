@@ -34,12 +34,12 @@ pub(crate) struct AreaCell {
 }
 
 impl AreaCell {
-    /// The area that is set aside for the communicator of all ranks, if they share memory.
-    pub fn of_world(job: &Job) -> Self {
+    /// Takes the area that is set aside for the communicator of all ranks, if they share memory.
+    pub fn take_that_of_world(&self, job: &Job) {
         let (host, near) = (job.host, job.shares_memory && !job.has_several_hosts());
         let area =
             (near && Area::suits(host, host.ranks())).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
-        Self { calls: AtomicU32::new(0), agreed: area.into() }
+        self.agreed.get_or_init(|| area);
     }
 }
 

@@ -11,12 +11,13 @@ use crate::engine::task;
 use crate::error::handler::ErrorHandler;
 use crate::group::Group;
 use crate::transport::socket::foreign::Identity;
-use crate::{Result, error, runtime};
+use crate::{Result, ensure, error, runtime};
 
 /// The members of a group as a team, under a tag that stands for them and for a name. The tag is far from the small
 /// ones that programs give to the other creating calls.
 fn with_crew<T>(group: &Group, name: &[u8], work: impl FnOnce(Crew<'_>) -> Result<T>) -> Result<T> {
     let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
+    runtime::reach(group)?;
     let members: Vec<_> = group.peers().map(Identity::of).collect();
     let everyone = &runtime::world()?.everyone;
     let route = Route { group: group.clone(), ids: Ids::Same(everyone.lease.id()) };
@@ -36,21 +37,20 @@ impl Communicator {
         })
     }
 
-    /// The intercommunicator of two groups, each given with the rank of its leader.
-    pub fn of_groups(local: (&Group, i32), remote: (&Group, i32), name: &[u8]) -> Result<Option<Arc<Self>>> {
-        if local.0.size() == 0 || remote.0.size() == 0 {
+    /// The intercommunicator of two groups, each given with the rank of its leader. The remote group need be
+    /// valid only on the local leader.
+    pub fn of_groups(local: (&Group, i32), remote: (Result<&Group>, i32), name: &[u8]) -> Result<Option<Arc<Self>>> {
+        if local.0.size() == 0 || remote.0.as_ref().is_ok_and(|group| group.size() == 0) {
             return Ok(None);
         }
-        let other = remote.0.include([remote.1.into()])?.peer(0);
-        let mut leaders = [runtime::world().map(|_| runtime::job().rank)?, other];
-        crate::ensure!(
-            leaders[0] != other,
-            Group,
-            "the two groups of an intercommunicator must have no process in common"
-        );
-        leaders.sort_by_key(|&peer| Identity::of(peer));
-        let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
-        let mut swap = |bytes: &[u8]| with_crew(&leaders, name, |crew| swap_with(crew, index, bytes));
+        let mut swap = |bytes: &[u8]| {
+            let (own, other) = (runtime::job().rank, remote.0.clone()?.include([remote.1.into()])?.peer(0));
+            ensure!(own != other, Group, "the two groups of an intercommunicator must have no process in common");
+            let mut leaders = [own, other];
+            leaders.sort_by_key(|&peer| Identity::of(peer));
+            let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
+            with_crew(&leaders, name, |crew| swap_with(crew, index, bytes))
+        };
         Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
     }
 }

@@ -73,6 +73,7 @@ impl Communicator {
         self.require_intra()?;
         let size = self.size();
         ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
+        runtime::await_ranks()?;
         let (job, seed, role) = (runtime::job(), self.seed(), self.role(leader)?);
         let [low, high] = halves(job.id);
         let sides = self.census_by(role, swap, [low, high, job.rank, seed.lease.id()])?;

@@ -1,6 +1,7 @@
 //! Communicators.
 
 mod create;
+mod disconnect;
 mod from_groups;
 mod hardware;
 mod inter;
@@ -24,9 +25,6 @@ use crate::protocol::send::Destination;
 use crate::topology::Topology;
 use crate::transport::Peer;
 use crate::transport::socket::foreign::Tie;
-
-use crate::collective::Collective;
-use crate::engine::wait;
 use crate::{Result, engine, ensure, error};
 
 pub use hardware::{Locality, hardware_resources};
@@ -179,8 +177,7 @@ impl Communicator {
             Self { name: Name::new(name.into()), ..seed.grow(Route { group, ids }, None) }
         };
         let everyone = make("MPI_COMM_WORLD", Group::consecutive(0, job.size));
-        let alone = make("MPI_COMM_SELF", Group::consecutive(job.rank, 1));
-        (Arc::new(Self { area: AreaCell::of_world(job), ..everyone }), Arc::new(alone))
+        (Arc::new(everyone), Arc::new(make("MPI_COMM_SELF", Group::consecutive(job.rank, 1))))
     }
 
     fn set_routes(&self, within: Route, remote: Option<Route>) {
@@ -300,21 +297,6 @@ impl Communicator {
     pub fn close(&self) -> Result<()> {
         self.attributes.clear(self.reporter.label.get())?;
         self.buffer.flush();
-        Ok(())
-    }
-
-    /// As [`close`](Self::close), and waits until the messages of all its members have arrived.
-    pub fn disconnect(&self) -> Result<()> {
-        self.close()?;
-        let route = &self.routes()?.across;
-        let is_ours = |to: Destination| {
-            let tag = to.envelope.tag;
-            route.group.rank_of(to.peer).is_some_and(|rank| route.to(rank, Plane::PointToPoint, self.rank, tag) == to)
-        };
-        wait::for_engine(|engine| !engine.protocol.is_sending(is_ours));
-        self.run(Collective::Barrier)?;
-        let context = self.context(Plane::PointToPoint);
-        wait::for_engine(|engine| !engine.protocol.is_receiving(context) && engine.is_drained());
         Ok(())
     }
 }

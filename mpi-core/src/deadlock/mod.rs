@@ -83,15 +83,18 @@ impl State {
     /// Publishes that this thread has looked for work in vain. True if that completes the proof.
     fn note_look(&mut self, is_first: bool) -> bool {
         let host = runtime::job().host;
-        let (packets, network, is_moving) = engine::with(|engine| {
+        let (packets, network, may_move) = engine::with(|engine| {
             let network = engine.transport.network.as_ref().map(|network| network.traffic).unwrap_or_default();
-            (engine.transport.packets(), network, engine.protocol.is_moving())
+            let protocol = &engine.protocol;
+            let awaits_job = engine.transport.sockets.is_some() && protocol.awaits_any(foreign::is_present);
+            let may_move = protocol.is_moving() || protocol.has_open_general_request() || awaits_job;
+            (engine.transport.packets(), network, may_move)
         });
         // After `MPI_Finalize`, a rank that has left may come back with a session.
         let has_callers = process::port::is_any_open() || foreign::is_any_connected() || runtime::is_finalized();
         let has_changed = std::mem::replace(&mut self.packets, packets) != packets;
         let look = self.sleepers.note_look();
-        let has_woken = is_first || has_changed || is_moving || has_callers || engine::wait::take_outside_wait();
+        let has_woken = is_first || has_changed || may_move || has_callers || engine::wait::take_outside_wait();
         proof::publish(host, look.filter(|_| !has_woken), network.sent.packets.wrapping_sub(network.received.packets));
         self.prover.has_proof(host)
     }

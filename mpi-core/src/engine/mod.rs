@@ -31,9 +31,35 @@ pub(crate) fn start(job: &'static Job, network: Option<Network>) {
     *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default(), polls: 0 });
 }
 
-/// Closes the network, if there is one, once all ranks have come to do the same. False if there is none.
-pub(crate) fn close_network() -> crate::Result<bool> {
-    with(|engine| engine.transport.network.take()).map_or(Ok(false), |network| network.close().map(|()| true))
+/// Moves the engine from a provisional job to the real one, at a moment when this rank has no packet under way to
+/// itself. `announce` runs at that moment.
+pub(crate) fn move_to(job: Job, mut network: Option<Network>, announce: impl Fn(Job) -> &'static Job) {
+    let mut job = Some(job);
+    wait::for_engine(|engine| {
+        let is_quiet = !engine.protocol.progress(&mut engine.transport) && engine.protocol.is_idle();
+        let Some(job) = job.take_if(|_| is_quiet).map(&announce) else { return false };
+        engine.wake_threads();
+        (engine.job, engine.transport) = (job, Links::new(job, network.take()).succeed(&engine.transport));
+        engine.protocol.move_to(job, &mut engine.transport);
+        true
+    });
+}
+
+/// Gives the engine a network in place of one that has been closed.
+pub(crate) fn reopen_network(network: Network) {
+    with(|engine| {
+        engine.transport.network = Some(Box::new(network));
+        engine.protocol.move_to(engine.job, &mut engine.transport);
+    });
+}
+
+pub(crate) fn has_network() -> bool {
+    with(|engine| engine.transport.network.is_some())
+}
+
+/// Closes the network, if there is one, once all ranks have come to do the same.
+pub(crate) fn close_network() -> crate::Result<()> {
+    with(|engine| engine.transport.network.take()).map_or(Ok(()), |network| network.close())
 }
 
 /// Takes leave of the processes of other jobs.

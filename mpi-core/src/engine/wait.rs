@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::{ENGINE, Engine, task, with};
 use crate::deadlock::{self, Vigil};
+use crate::protocol::pending::Transfer;
 use crate::request::slab::Awaited;
 use crate::transport::shm::bell::Announcement;
 use crate::transport::shm::host::Host;
@@ -75,8 +76,19 @@ pub(crate) fn until_noting<T>(mut ready: impl FnMut() -> Option<T>, note: impl F
 }
 
 /// Makes progress until something `holds` of the engine.
-pub(crate) fn for_engine(holds: impl Fn(&mut Engine) -> bool) {
-    until(|| with(&holds).then_some(()));
+pub(crate) fn for_engine(mut holds: impl FnMut(&mut Engine) -> bool) {
+    until(|| with(&mut holds).then_some(()));
+}
+
+/// Makes progress until each send or receive that is now under way has ended, or is not `wanted`.
+pub(crate) fn for_transfers(wanted: impl Fn(Transfer) -> bool) {
+    let all: Vec<_> = with(|engine| engine.protocol.transfers().filter(|&(_, transfer)| wanted(transfer)).collect());
+    for (request, _) in all {
+        for_engine(|engine| {
+            engine.protocol.requests.awaited = Awaited::Request(request);
+            !engine.protocol.transfer(request).is_some_and(&wanted)
+        });
+    }
 }
 
 /// Makes progress once, and gives what `ready` then gives. The caller is likely to loop, so failing gives way.

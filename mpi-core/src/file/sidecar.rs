@@ -19,7 +19,7 @@ use crate::collective::crew::Crew;
 use crate::communicator::Communicator;
 use crate::engine::task;
 use crate::object::info::Info;
-use crate::{Result, system};
+use crate::{Result, open_files, system};
 
 const WORD: usize = size_of::<i64>();
 
@@ -35,6 +35,7 @@ pub(super) struct Sidecar {
 
 /// The folder of a path with no symbolic link, and its inode, if the file is there and has room beside it.
 fn folder_of(path: &Path, file: &Storage) -> Option<(OwnedFd, i64)> {
+    let _prepared = open_files::prepare();
     let folder = fs::open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
     fs::accessat(&folder, ".", Access::WRITE_OK, AtFlags::empty()).ok()?;
     let has_file = file.is_at(folder.as_fd(), path.file_name()?.as_ref()).ok()?;

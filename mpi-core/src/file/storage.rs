@@ -12,7 +12,7 @@ use super::{AccessMode, hints};
 use crate::buffer::Buffer;
 use crate::object::Guarded;
 use crate::object::info::Info;
-use crate::{Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result, open_files};
 
 /// The `statfs` types whose locks are the kernel's own, and so cheap: ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS.
 const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0x2fc1_2fc1, 0xf2f5_2010];
@@ -85,12 +85,12 @@ impl Storage {
     /// The same, for a path that counts from a folder.
     pub fn open_in(start: BorrowedFd<'_>, path: &Path, mode: AccessMode, info: &Info, first: bool) -> Result<Self> {
         let failed = |errno| failure("open", path, errno);
-        crate::open_files::make_room();
         let mut flags = OFlags::CLOEXEC | OFlags::NOCTTY;
         flags.set(OFlags::CREATE, mode.create);
         flags.set(OFlags::EXCL, mode.create && mode.exclusive && first);
         let permissions = hints::text(info, "file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
         let permissions = Mode::from_bits_truncate(permissions.unwrap_or(0o666));
+        let _prepared = open_files::prepare();
         let open = |direction| retry_on_intr(|| fs::openat(start, path, flags | direction, permissions));
         let (descriptor, is_readable) = match mode {
             AccessMode { read_only: true, .. } => (open(OFlags::RDONLY), true),

@@ -23,6 +23,11 @@ pub(super) struct Call {
 impl Call {
     /// Sends some bytes, and gets the other leader's. It reads nothing beyond them.
     pub fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        self.swap_beside(bytes, &|| {})
+    }
+
+    /// As [`swap`](Self::swap), and calls `meanwhile` every so often.
+    pub fn swap_beside(&self, bytes: &[u8], meanwhile: &dyn Fn()) -> Result<Vec<u8>> {
         let output = [[MAGIC, bytes.len() as u32].map(u32::to_le_bytes).as_flattened(), bytes].concat();
         let (mut unsent, mut input, mut wanted) = (&output[..], Vec::new(), HEAD);
         let mut step = || -> Result<bool, Errno> {
@@ -50,7 +55,10 @@ impl Call {
             Ok(unsent.is_empty())
         };
         let swapped = wait::beside(|| match step() {
-            Ok(false) => Continue(vec![self.socket.clone()]),
+            Ok(false) => {
+                meanwhile();
+                Continue(vec![self.socket.clone()])
+            }
             end => Break(end),
         });
         swapped.map(|_| input.split_off(HEAD)).map_err(|errno| {

@@ -3,4 +3,5 @@
 mod call;
 pub(crate) mod names;
 pub(crate) mod port;
+pub(crate) mod reunion;
 pub(crate) mod spawn;

@@ -16,7 +16,7 @@ use crate::bootstrap::Bootstrap;
 use crate::digest::digest;
 use crate::object::Guarded;
 use crate::system::is_same_user;
-use crate::{Result, ensure, error, runtime, system};
+use crate::{Result, ensure, error, open_files, runtime, system};
 
 const LONGEST_PORT: u64 = 1024;
 /// How long a lookup waits for a publisher that is stopped.
@@ -51,10 +51,15 @@ struct Sign(Arc<UnixListener>, Option<JoinHandle<()>>);
 
 impl Sign {
     fn put_up(scope: &Scope, service: &[u8], port: &[u8]) -> io::Result<Self> {
-        crate::open_files::make_room();
+        let _prepared = open_files::prepare();
         let listener = Arc::new(UnixListener::bind_addr(&address(scope, service)?)?);
         let (own, port) = (listener.clone(), port.to_vec());
         let serve = move || loop {
+            // A blocking `accept` would hold the lowest free number for as long as it waits.
+            if !system::is_readable(&[&own], Duration::from_secs(3600)) {
+                continue;
+            }
+            let _prepared = open_files::prepare();
             match own.accept() {
                 // A caller that has gone needs no answer.
                 Ok((caller, _)) if is_same_user(&caller) => {
@@ -63,10 +68,7 @@ impl Sign {
                 Ok(_) => {}
                 Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => return,
                 // The process is out of descriptors, for now.
-                Err(_) => {
-                    crate::open_files::make_room();
-                    std::thread::sleep(Duration::from_millis(10));
-                }
+                Err(_) => std::thread::sleep(Duration::from_millis(10)),
             }
         };
         Ok(Self(listener, Some(system::start_thread("name", serve)?)))
@@ -91,7 +93,7 @@ static PUBLISHED: Guarded<Vec<Published>> = Guarded::new(Vec::new());
 
 /// Gives a port a name, until it is unpublished or this process ends.
 pub fn publish_name(service: &[u8], port: &[u8]) -> Result<()> {
-    runtime::world()?;
+    runtime::world().and_then(|_| runtime::await_ranks())?;
     ensure!(
         !port.is_empty() && port.len() as u64 <= LONGEST_PORT,
         Port,
@@ -109,7 +111,7 @@ pub fn publish_name(service: &[u8], port: &[u8]) -> Result<()> {
 
 /// Takes back what this process has published.
 pub fn unpublish_name(service: &[u8], port: &[u8]) -> Result<()> {
-    runtime::world()?;
+    runtime::world().and_then(|_| runtime::await_ranks())?;
     let found = PUBLISHED.lock().extract_if(.., |each| each.service == service && each.port == port).next();
     found.ok_or_else(|| {
         error!(Service, "this process has not published \"{}\" for that port", service.escape_ascii())
@@ -119,7 +121,8 @@ pub fn unpublish_name(service: &[u8], port: &[u8]) -> Result<()> {
 
 /// The port that has a name.
 pub fn lookup_name(service: &[u8]) -> Result<Vec<u8>> {
-    runtime::world()?;
+    runtime::world().and_then(|_| runtime::await_ranks())?;
+    let _prepared = open_files::prepare();
     let ask = |scope: &Scope| {
         let (stream, mut port) =
             (UnixStream::connect_addr(&address(scope, service).ok()?).ok().filter(|it| is_same_user(it))?, Vec::new());

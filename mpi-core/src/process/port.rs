@@ -109,7 +109,7 @@ pub fn close_port(name: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn dial(name: &[u8], info: &Info) -> Result<Call> {
+pub(super) fn dial(name: &[u8], info: &Info) -> Result<Call> {
     let shown = name.escape_ascii();
     let address =
         Address::parse(name).ok_or_else(|| error!(Port, "\"{shown}\" is no name that MPI_Open_port gives"))?;

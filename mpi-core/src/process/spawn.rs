@@ -16,7 +16,7 @@ use crate::communicator::Communicator;
 use crate::object::Guarded;
 use crate::object::info::Info;
 use crate::settings::PARENT;
-use crate::{ErrorClass, Result, ensure, error, runtime, system};
+use crate::{ErrorClass, Result, ensure, error, open_files, runtime, system};
 
 /// One of the programs of a new job.
 pub struct Program {
@@ -72,6 +72,7 @@ fn mpiexec() -> Result<PathBuf> {
 fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
     let mpiexec = mpiexec()?;
     let start = || {
+        let _prepared = open_files::prepare();
         let (news, writer) = io::pipe()?;
         // It leaves a child of its own to do the work, so that this process has none to wait for. The wait fails if
         // the program ignores SIGCHLD.
@@ -128,6 +129,10 @@ impl Communicator {
 }
 
 static PARENTS: Guarded<Option<Arc<Communicator>>> = Guarded::new(None);
+
+pub(crate) fn is_spawned() -> bool {
+    PARENT.value().is_some()
+}
 
 pub(crate) fn meet_parents(everyone: &Communicator) -> Result<()> {
     if let Some(port) = PARENT.value() {

@@ -50,6 +50,15 @@ impl Claims {
         Self { job, returned: Vec::new(), used: 0 }
     }
 
+    /// Copies this rank's words to another segment. No other rank has seen any of them.
+    pub fn move_to(&mut self, job: &'static Job) {
+        let own = |job: &Job, index| job.host.claim(job.host.index, index);
+        for (old, new) in (0..self.used as usize).filter_map(|index| own(self.job, index).zip(own(job, index))) {
+            new.store(old.load(Relaxed), Relaxed);
+        }
+        self.job = job;
+    }
+
     fn word(&self, sender: Peer, ticket: Ticket) -> Option<&'static AtomicU32> {
         self.job.host.claim(self.job.near(sender)?, ticket.index as usize)
     }

@@ -97,6 +97,13 @@ impl Protocol {
         }
     }
 
+    /// Goes on in another job, or over a new network. No packet may be under way in what it leaves.
+    pub fn move_to(&mut self, job: &'static Job, transport: &mut impl Transport) {
+        self.job = job;
+        self.claims.move_to(job);
+        transport.set_congested(self.congested);
+    }
+
     #[inline(never)]
     fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
         let size = self.job.size;

@@ -10,6 +10,7 @@ use crate::error::handler::Reporter;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
 use crate::request::slab::{Awaited, State};
+use crate::transport::Peer;
 
 /// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
 pub(crate) enum Pending {
@@ -17,16 +18,43 @@ pub(crate) enum Pending {
     Send(Envelope),
 }
 
+/// A send or a receive that is under way.
+#[derive(Clone, Copy)]
+pub(crate) enum Transfer {
+    Send(Destination),
+    Receive(Envelope),
+}
+
 impl Protocol {
-    /// Whether a send to a destination that is `wanted` is under way.
-    pub fn is_sending(&self, wanted: impl Fn(Destination) -> bool) -> bool {
-        self.requests.states().any(|state| matches!(state, State::Sending(send) if wanted(send.to)))
+    /// The sends and receives that are under way.
+    pub fn transfers(&self) -> impl Iterator<Item = (Request, Transfer)> {
+        self.requests.entries().filter_map(|(request, _)| Some((request, self.transfer(request)?)))
     }
 
-    /// Whether a receive in a context is under way.
-    pub fn is_receiving(&self, context: u32) -> bool {
-        let is_it = |state: &State| matches!(state, State::Receiving(it) if it.envelope.context == context);
-        self.matcher.has_posted(context) || self.requests.states().any(is_it)
+    /// What a request is doing, if it is a send or a receive that is under way.
+    pub fn transfer(&self, request: Request) -> Option<Transfer> {
+        match self.requests.peek(request)? {
+            State::Sending(send) => Some(Transfer::Send(send.to)),
+            State::Posted(posting) => Some(Transfer::Receive(self.matcher.pattern(*posting))),
+            State::Receiving(incoming) => Some(Transfer::Receive(incoming.envelope)),
+            _ => None,
+        }
+    }
+
+    /// Whether a send or a receive could be matched by a process that is `wanted`, even if its communicator is gone.
+    pub fn awaits_any(&self, wanted: impl Fn(Peer) -> bool) -> bool {
+        self.transfers().any(|(_, transfer)| match transfer {
+            Transfer::Send(to) => wanted(to.peer),
+            Transfer::Receive(Envelope { context, source, .. }) => self.contexts.route(context).is_some_and(|route| {
+                let sources = if source == ANY_SOURCE { 0..route.size() as i32 } else { source..source + 1 };
+                sources.filter_map(|rank| route.peer(rank)).any(&wanted)
+            }),
+        })
+    }
+
+    /// Whether a generalised request is open. What completes it is the program's affair, and may be a signal handler.
+    pub fn has_open_general_request(&self) -> bool {
+        self.requests.states().any(|state| matches!(state, State::General { complete: false, .. }))
     }
 
     /// Whether it has work that needs no further call of any program.

@@ -97,9 +97,9 @@ impl Patience {
     /// Ends up to `most` of the requests that are complete.
     pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
         let mut tally = Tally { any_active: false, ended: 0 };
-        if most > 1 && requests.count() > 0 {
-            // Without this, one request that is always complete would starve those that need progress. The call looks
-            // at every request, so it receives enough to be worth that.
+        if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
+            // Without this, one request that is always complete would starve those that need progress. The call may look
+            // at every request, so it first receives enough to be worth that.
             let mut rounds = requests.count().div_ceil(BATCH);
             while rounds > 0 && wait::progress() {
                 rounds -= 1;

@@ -46,7 +46,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Opens a session. The first use of MPI in a process returns once all the ranks of the host have come this far.
+    /// Opens a session. It is a local call.
     pub fn open(info: &Info, reporter: Arc<Reporter>) -> Result<Self> {
         let asked = info.get(THREAD_LEVEL).map_or(LEVELS[3].0.as_bytes(), <[u8]>::trim_ascii);
         let (name, level) = LEVELS.into_iter().find(|(name, _)| name.as_bytes() == asked).ok_or_else(|| {

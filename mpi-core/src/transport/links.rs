@@ -16,7 +16,7 @@ pub(crate) struct Links {
     shm: Shm,
     pub network: Option<Box<Network>>,
     pub sockets: Option<Box<Sockets>>,
-    /// Whether either of those has been opened.
+    /// Whether either of those has been opened, or the job has other hosts.
     reaches_far: bool,
     stride: u32,
     /// The looks until the network's next.
@@ -49,8 +49,14 @@ impl Links {
     pub fn new(job: &'static Job, network: Option<Network>) -> Self {
         let polls_neighbors = job.shares_memory && job.neighbors.size() > 1 && !job.host.crowded;
         let stride = if polls_neighbors { QUIET_STRIDE } else { 1 };
-        let (reaches_far, network) = (network.is_some(), network.map(Box::new));
+        let (reaches_far, network) = (network.is_some() || job.has_several_hosts(), network.map(Box::new));
         Self { job, shm: Shm::new(job.host), network, sockets: None, reaches_far, stride, countdown: 0 }
+    }
+
+    /// Takes the place of the links of a provisional job, and goes on with their counts.
+    pub fn succeed(mut self, provisional: &Self) -> Self {
+        self.shm.traffic = provisional.shm.traffic;
+        self
     }
 
     /// The transport to other jobs, which is opened on first use.

@@ -72,6 +72,19 @@ static void general_request(void) {
     pthread_join(thread, NULL);
 }
 
+static void complete_now(int number) {
+    (void)number;
+    MPI_Grequest_complete(general);
+}
+
+static void general_request_on_alarm(void) {
+    MPI_Grequest_start(query, release, cancel, NULL, &general);
+    MPI_Request copy = general;
+    signal(SIGALRM, complete_now);
+    alarm(2);
+    wait_for(&copy);
+}
+
 static void held_lock(void) {
     MPI_Win win = small_window();
     if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
@@ -168,6 +181,7 @@ int main(int argc, char **argv) {
         CASE(late_thread_unannounced),
         THREADED(thread_on_alarm, MULTIPLE),
         THREADED(general_request, MULTIPLE),
+        CASE(general_request_on_alarm),
         CASE(held_lock),
         CASE(slow_operation),
         CASE(slow_child),

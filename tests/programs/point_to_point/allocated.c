@@ -1,11 +1,15 @@
-/* Long messages and reductions out of MPI_Alloc_mem's memory, and out of scattered memory. */
+/* Long messages and reductions out of MPI_Alloc_mem's shared memory, and out of scattered memory. */
 #include "check.h"
 
 enum { COUNT = 300001, BYTES = COUNT * sizeof(int) };
 
 static int *numbers(MPI_Aint bytes, int seed) {
     int *memory;
-    EQUAL(MPI_Alloc_mem(bytes, MPI_INFO_NULL, &memory), MPI_SUCCESS);
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "keel_shared_memory", "true");
+    EQUAL(MPI_Alloc_mem(bytes, hints, &memory), MPI_SUCCESS);
+    MPI_Info_free(&hints);
     for (int i = 0; i < COUNT; i++) memory[i] = seed + rank + i;
     return memory;
 }

@@ -31,7 +31,7 @@ use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 use super::sleep::Rest;
 use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
 use crate::buffer::{Buffer, Lent, Source};
-use crate::{Result, open_files, runtime};
+use crate::{Result, open_files, runtime, standard_streams};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
@@ -61,6 +61,8 @@ pub(crate) struct Network {
     /// Those of the wire, from the first sleep on.
     descriptors: Option<Vec<Arc<OwnedFd>>>,
     pub traffic: Traffic,
+    /// A provider makes sockets whenever a peer calls.
+    _reservation: standard_streams::Reservation,
 }
 
 /// Counts the packets that it passes on.
@@ -96,6 +98,7 @@ impl Network {
             watch: None,
             descriptors: None,
             traffic: Traffic::default(),
+            _reservation: standard_streams::reserve(),
         }
     }
 

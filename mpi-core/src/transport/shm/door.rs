@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 
 use super::segment::failure;
-use crate::{Result, system};
+use crate::{Result, open_files, system};
 
 pub(super) struct Door {
     socket: OwnedFd,
@@ -20,6 +20,7 @@ fn address(cookie: u64, rank: usize) -> Result<SocketAddrUnix, Errno> {
 }
 
 fn socket() -> Result<OwnedFd, Errno> {
+    let _prepared = open_files::prepare();
     net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
 }
 
@@ -32,7 +33,6 @@ pub(super) fn knock(own: Option<&Door>, cookie: u64, rank: usize) {
 
 impl Door {
     pub fn open(cookie: u64, rank: usize) -> Result<Self> {
-        crate::open_files::make_room();
         let open = socket().and_then(|socket| net::bind(&socket, &address(cookie, rank)?).map(|()| Self { socket }));
         open.map_err(|errno| failure("open a socket for wake-ups", errno))
     }

@@ -15,7 +15,7 @@ use rustix::process::getpid;
 
 use super::segment::failure;
 use crate::system::{is_readable, is_same_user, random};
-use crate::{Result, ensure, error};
+use crate::{Result, ensure, error, open_files};
 
 /// What another process needs to get at a memory file: process id, descriptor, device, inode and a random cookie.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub(crate) struct Offer {
 }
 
 fn socket() -> Result<OwnedFd, Errno> {
-    crate::open_files::make_room();
+    let _prepared = open_files::prepare();
     net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)
 }
 
@@ -59,6 +59,7 @@ impl Offer {
     }
 
     fn serve_one(&self) -> Result<(), Errno> {
+        let _prepared = open_files::prepare();
         let caller = retry_on_intr(|| net::accept_with(&self.listener, SocketFlags::CLOEXEC))?;
         if is_same_user(&caller) {
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -104,6 +105,7 @@ impl Name {
         let [pid, descriptor, device, inode, _] = self.0;
         // In another PID namespace the path names some other file, which must not even be opened.
         let path = format!("/proc/{pid}/fd/{descriptor}");
+        let _prepared = open_files::prepare();
         let is_it = |stat: fs::Stat| stat.st_dev == device && stat.st_ino == inode;
         fs::stat(&path).is_ok_and(is_it).then(|| fs::open(&path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok())?
     }
@@ -115,6 +117,7 @@ impl Name {
 
     /// Gets the file from its owner, which must be in [`Offer::serve_until`].
     pub fn request(self) -> Result<OwnedFd> {
+        let _prepared = open_files::prepare();
         let receive = || {
             let connection = self.connect()?;
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

@@ -107,6 +107,8 @@ pub(crate) struct Host {
     door: OnceLock<Door>,
 }
 
+static SHARED: OnceLock<Segment> = OnceLock::new();
+
 /// Lays arrays out one after another. With no segment it only measures them.
 struct Carver(Option<&'static Segment>, usize);
 
@@ -152,26 +154,32 @@ impl Host {
         carver.1
     }
 
-    fn enter(segment: Segment, index: usize, ranks: usize) -> Self {
+    fn enter(segment: &'static Segment, index: usize, ranks: usize) -> Self {
         segment.hide_from_dumps();
-        static SEGMENT: std::sync::OnceLock<Segment> = std::sync::OnceLock::new();
-        let host = Carver(Some(SEGMENT.get_or_init(|| segment)), 0).host(index, ranks).expect("the segment is given");
+        let host = Carver(Some(segment), 0).host(index, ranks).expect("the segment is given");
         let porch = &host.porches[index];
         porch.pid.store(std::process::id(), Relaxed);
-        static PROBE: AtomicU64 = AtomicU64::new(0);
-        PROBE.store(RandomState::new().hash_one(index), Relaxed);
-        porch.probe_address.store(PROBE.as_ptr().expose_provenance() as u64, Relaxed);
-        porch.probe_value.store(PROBE.load(Relaxed), Relaxed);
+        static PROBE: OnceLock<u64> = OnceLock::new();
+        let probe = PROBE.get_or_init(|| RandomState::new().hash_one(index));
+        porch.probe_address.store(std::ptr::from_ref(probe).expose_provenance() as u64, Relaxed);
+        porch.probe_value.store(*probe, Relaxed);
         for (all, mine) in host.common.cpus.iter().zip(cpus::affinity()).filter(|(_, mine)| *mine != 0) {
             all.fetch_or(mine, Relaxed);
         }
         host
     }
 
+    /// A segment of the same layout that no other rank will ever see.
+    pub fn private(index: usize, ranks: usize) -> Result<Self> {
+        static SEGMENT: OnceLock<Segment> = OnceLock::new();
+        let (segment, _) = Segment::create(Self::size(ranks))?;
+        Ok(Self::enter(SEGMENT.get_or_init(|| segment), index, ranks))
+    }
+
     /// Makes the segment, has its name published, and waits until the other ranks have joined.
     pub fn found(ranks: usize, publish: impl FnOnce(&[u8]) -> Result<()>) -> Result<Self> {
         let (segment, file) = Segment::create(Self::size(ranks))?;
-        let mut host = Self::enter(segment, 0, ranks);
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), 0, ranks);
         host.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
         let synthetic_cpus = crate::synthetic::cpus()?;
         host.common.synthetic_cpus.store(synthetic_cpus.unwrap_or(0), Relaxed);
@@ -195,7 +203,8 @@ impl Host {
     /// Maps the segment that the first rank has made, and waits until all have.
     pub fn join(name: Name, index: usize, ranks: usize) -> Result<Self> {
         let file = name.open().map_or_else(|| name.request(), Ok)?;
-        let mut host = Self::enter(Segment::map(file, Self::size(ranks))?, index, ranks);
+        let segment = Segment::map(file, Self::size(ranks))?;
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), index, ranks);
         if host.common.attached.fetch_add(1, AcqRel) as usize == ranks - 2 {
             name.knock();
         }

@@ -73,7 +73,7 @@ impl Segment {
         let allowed = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         ensure!(len as u64 <= allowed, NoMem, "cannot make {len} bytes of shared memory; raise `ulimit -f`");
         let failed = |errno| failure("make shared memory", errno);
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         let file = fs::memfd_create("keel", MemfdFlags::CLOEXEC).map_err(failed)?;
         fs::fchmod(&file, fs::Mode::RUSR | fs::Mode::WUSR).map_err(failed)?;
         fs::ftruncate(&file, len as u64).map_err(failed)?;

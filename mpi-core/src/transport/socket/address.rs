@@ -68,7 +68,7 @@ impl Address {
     }
 
     pub fn connect(&self) -> io::Result<OwnedFd> {
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         if self.host == this_host() {
             let socket = UnixStream::connect_addr(&unix_name(self.name)?)?;
             return if is_same_user(&socket) { Ok(socket.into()) } else { Err(io::ErrorKind::PermissionDenied.into()) };
@@ -97,7 +97,7 @@ pub(crate) struct Listener {
 impl Listener {
     /// One that only this host reaches.
     pub fn open() -> io::Result<Self> {
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         let address = Address { name: system::random()?, key: system::random()?, host: this_host(), far: None };
         let near = UnixListener::bind_addr(&unix_name(address.name)?)?;
         near.set_nonblocking(true)?;
@@ -109,7 +109,7 @@ impl Listener {
         if self.far.is_some() {
             return Ok(None);
         }
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         let any = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
         let far = TcpListener::bind(&any[..])?;
         far.set_nonblocking(true)?;
@@ -133,7 +133,7 @@ impl Listener {
         if !system::is_readable(&self.sockets().collect::<Vec<_>>(), Duration::ZERO) {
             return Ok(None);
         }
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         let near = self.near.accept().map(|(it, _)| is_same_user(&it).then(|| it.into())).or_else(unless_none)?;
         match (near, &self.far) {
             (None, Some(far)) => far.accept().map(|(stream, _)| prepare(stream).ok()).or_else(unless_none),

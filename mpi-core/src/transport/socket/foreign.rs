@@ -1,6 +1,6 @@
 //! The processes of other jobs that this one has heard of. Their peer numbers follow those of its own job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::address::{Address, this_host};
@@ -80,12 +80,17 @@ pub(crate) fn is_connected(peer: Peer) -> bool {
     with(peer, |it| it.is_connected()) == Some(true)
 }
 
+/// Whether a process is of another job, and is not known to have ended or left MPI.
+pub(crate) fn is_present(peer: Peer) -> bool {
+    with(peer, |it| !it.has_left) == Some(true)
+}
+
 pub(crate) fn is_any_connected() -> bool {
     KNOWN.lock().0.iter().any(Foreigner::is_connected)
 }
 
 /// A communicator's hold on its members of other jobs. The death of one ends this process too.
-pub(crate) struct Tie(Vec<Peer>);
+pub(crate) struct Tie(Guarded<Vec<Peer>>);
 
 impl Tie {
     /// `None` if all the members are of this job.
@@ -94,12 +99,21 @@ impl Tie {
             return None;
         }
         let tied: Vec<_> = members.filter(|&peer| with(peer, |it| it.ties += 1).is_some()).collect();
-        (!tied.is_empty()).then(|| Self(tied))
+        (!tied.is_empty()).then(|| Self(Guarded::new(tied)))
+    }
+
+    /// Ends the hold. Gives the processes that this one shares no other communicator with.
+    pub fn release(&self) -> BTreeSet<Peer> {
+        let untie = |it: &mut Foreigner| {
+            it.ties -= 1;
+            it.ties == 0
+        };
+        self.0.lock().drain(..).filter(|&peer| with(peer, untie) == Some(true)).collect()
     }
 }
 
 impl Drop for Tie {
     fn drop(&mut self) {
-        self.0.iter().for_each(|&peer| _ = with(peer, |it| it.ties -= 1));
+        self.release();
     }
 }

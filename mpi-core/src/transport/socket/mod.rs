@@ -6,7 +6,7 @@ pub(crate) mod address;
 pub(crate) mod foreign;
 mod stream;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
@@ -36,6 +36,8 @@ struct Link {
     /// Unknown until a caller has shown the key.
     peer: Option<Peer>,
     awaits_room: bool,
+    /// Whether the peer has disconnected, and has sent no packet since. The end of the link is then no loss.
+    is_disconnected: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +89,7 @@ impl Link {
 
 impl Sockets {
     pub fn open(job: &'static Job) -> io::Result<Self> {
-        open_files::make_room();
+        let _prepared = open_files::prepare();
         let (poller, listener) = (Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?), Listener::open()?);
         listener.sockets().try_for_each(|it| epoll::add(&poller, it, EventData::new_u64(LISTENER), EventFlags::IN))?;
         let (links, outbound, filled, congested, countdown, traffic) = Default::default();
@@ -105,7 +107,10 @@ impl Sockets {
     fn add(&mut self, socket: OwnedFd, peer: Option<Peer>) -> io::Result<u64> {
         self.last_token += 1;
         epoll::add(&self.poller, &socket, EventData::new_u64(self.last_token), EventFlags::IN)?;
-        self.links.insert(self.last_token, Link { stream: Stream::new(socket), peer, awaits_room: false });
+        self.links.insert(
+            self.last_token,
+            Link { stream: Stream::new(socket), peer, awaits_room: false, is_disconnected: false },
+        );
         // A look is now a system call, and the other job has taken CPUs that this one had counted on.
         self.job.stop_spinning();
         Ok(self.last_token)
@@ -167,7 +172,11 @@ impl Sockets {
         // A child that the program has forked may hold the socket open.
         _ = epoll::delete(&self.poller, link.stream.as_fd());
         let Some(peer) = link.peer else { return };
-        if foreign::is_connected(peer) {
+        if link.is_disconnected && self.links.values().any(|other| other.peer == Some(peer)) {
+            // The peer may have connected again, and written only to the other link.
+            return;
+        }
+        if !link.is_disconnected && foreign::is_connected(peer) {
             std::thread::sleep(MOURNING);
             let deed = "which has ended without MPI_Comm_disconnect or MPI_Finalize";
             runtime::abort(1, &format!("{} has lost {}, {deed}.", runtime::whereabouts(), describe(peer)));
@@ -183,7 +192,9 @@ impl Sockets {
             (Some(peer), Some((Kind::Packet, header, payload))) => {
                 self.traffic.received.count(payload.len());
                 sink.deliver_foreign(peer, header, payload);
+                link.is_disconnected = false;
             }
+            (Some(_), Some((Kind::Disconnected, ..))) => link.is_disconnected = true,
             (Some(peer), Some((Kind::Congestion, [congested, _], _))) => {
                 self.outbound.entry(peer).and_modify(|outbound| outbound.congested = congested != 0);
             }
@@ -206,15 +217,20 @@ impl Sockets {
         true
     }
 
-    fn tell_all(&mut self, kind: Kind, header: Header) {
-        for (&token, link) in self.links.iter_mut().filter(|(_, link)| link.peer.is_some()) {
+    fn tell(&mut self, wanted: impl Fn(Peer) -> bool, kind: Kind, header: Header) {
+        for (&token, link) in self.links.iter_mut().filter(|(_, link)| link.peer.is_some_and(&wanted)) {
             link.write(&self.poller, token, kind, header, Lent::new(&[]).source());
         }
     }
 
     /// Tells the peers that the end of their links is no death.
     pub fn say_goodbye(&mut self) {
-        self.tell_all(Kind::Goodbye, [0; 2]);
+        self.tell(|_| true, Kind::Goodbye, [0; 2]);
+    }
+
+    /// Tells some peers that this process shares no communicator with them any more.
+    pub fn part_from(&mut self, peers: &BTreeSet<Peer>) {
+        self.tell(|peer| peers.contains(&peer), Kind::Disconnected, [0; 2]);
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -230,7 +246,7 @@ impl Transport for Sockets {
 
     fn set_congested(&mut self, congested: bool) {
         self.congested = congested;
-        self.tell_all(Kind::Congestion, [congested.into(), 0]);
+        self.tell(|_| true, Kind::Congestion, [congested.into(), 0]);
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {

@@ -21,6 +21,8 @@ pub(super) enum Kind {
     Congestion,
     /// The sender leaves MPI.
     Goodbye,
+    /// The sender has disconnected the last communicator that it shared with the receiver.
+    Disconnected,
 }
 
 pub(super) struct Stream {
@@ -86,7 +88,8 @@ impl Stream {
     pub fn next(&mut self) -> Option<(Kind, Header, &[u8])> {
         let (prefix, rest) = self.input[self.unread.clone()].split_first_chunk::<PREFIX>()?;
         let [first, header @ ..] = [0, 1, 2].map(|word| u64::from_le_bytes(prefix.as_chunks().0[word]));
-        let kind = [Kind::Hello, Kind::Packet, Kind::Congestion, Kind::Goodbye].get((first >> 32) as usize);
+        let kind = [Kind::Hello, Kind::Packet, Kind::Congestion, Kind::Goodbye, Kind::Disconnected]
+            .get((first >> 32) as usize);
         let len = first as u32 as usize;
         let Some(&kind) = kind.filter(|_| len <= MOST_PAYLOAD) else {
             self.has_ended = true;

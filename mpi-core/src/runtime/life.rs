@@ -1,0 +1,168 @@
+//! Counts the uses of MPI in this process, and leaves the job after the last.
+//!
+//! `MPI_Finalize` leaves unless a session is open. Otherwise the process leaves as it exits, since until then it may
+//! open another session.
+
+use std::ffi::{c_int, c_void};
+use std::sync::Once;
+use std::sync::atomic::Ordering::*;
+
+use super::{ABORTING, FINALIZED, HIGHEST_LEVEL, IS_IN_USE, JOB, MAIN, PHASE, RUNNING, WORLD};
+use super::{ThreadLevel, World, is_initialized, job, joining, launcher, whereabouts, world_model};
+use crate::collective::{Collective, census};
+use crate::communicator::Communicator;
+use crate::engine::{self, wait};
+use crate::object::Guarded;
+use crate::point_to_point::buffered::BufferPool;
+use crate::process::reunion::MeetingPoint;
+use crate::protocol::pending::Transfer;
+use crate::transport::socket::foreign;
+use crate::{Result, deadlock, ensure, error, settings, system};
+
+static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None });
+
+struct Life {
+    /// The open sessions; `MPI_Init` opens one.
+    users: usize,
+    stage: Stage,
+    /// Set once `exit` has called this library's handler. The program's own handlers and destructors may come later.
+    exit_status: Option<c_int>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Unjoined,
+    Failed,
+    /// By the process with this id, and not by a child that it has forked.
+    Joined(u32),
+    /// The launcher has been told, and the network is closed. Shared memory still works.
+    Left,
+}
+
+impl Life {
+    fn enter(&mut self, level: ThreadLevel, is_main: bool) -> Result<&'static World> {
+        match self.stage {
+            Stage::Unjoined => {
+                self.stage = Stage::Failed;
+                deadlock::read_settings()?;
+                let world = deadlock::threads::noting_native(|| joining::start(is_main))?;
+                WORLD.get_or_init(|| world);
+                self.stage = Stage::Joined(std::process::id());
+            }
+            Stage::Left => {
+                job().host.beds.set_left(false);
+                self.stage = Stage::Joined(std::process::id());
+            }
+            Stage::Failed | Stage::Joined(_) => {}
+        }
+        let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
+        if is_main {
+            joining::reach(world.everyone.group())?;
+        }
+        let (mut main, mut highest) = (MAIN.lock(), HIGHEST_LEVEL.lock());
+        *main = main.filter(|_| !is_main).or(Some((level, rustix::thread::gettid())));
+        *highest = level.max(*highest);
+        self.users += 1;
+        IS_IN_USE.store(true, Release);
+        Ok(world)
+    }
+
+    /// Ends one use. After the last, no message needs this process any more.
+    fn exit(&mut self) {
+        self.users -= 1;
+        if self.users == 0 {
+            wait::for_engine(|engine| engine.is_drained());
+            IS_IN_USE.store(false, Release);
+        }
+    }
+
+    fn leave(&mut self, point: Option<Result<MeetingPoint>>) -> Result<()> {
+        engine::close_sockets();
+        joining::close(point)?;
+        self.stage = Stage::Left;
+        job().host.beds.set_left(true);
+        // A session that follows needs no launcher, and none would take the process back.
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| launcher().into_iter().for_each(|launcher| launcher.leave()));
+        Ok(())
+    }
+
+    /// Leaves the job if the process is exiting and is through with MPI. One that fails waits for no other rank: it
+    /// stays in the job, so that the launcher ends them.
+    fn leave_if_exiting(&mut self) {
+        let is_through = self.users == 0 && self.stage == Stage::Joined(std::process::id()) && !ABORTING.load(Acquire);
+        let Some(status) = self.exit_status.filter(|_| is_through) else { return };
+        if status != 0 && (JOB.get().is_none() || engine::has_network()) {
+            return;
+        }
+        let nowhere = || Err(error!(Other, "they have left the job in exit; open the session before that"));
+        if let Err(error) = self.leave(job().has_several_hosts().then(nowhere)) {
+            settings::warn(&format!("{} cannot leave its job: {error}.", whereabouts()));
+        }
+    }
+}
+
+fn watch_exit() {
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        if let Some(mut life) = LIFE.try_lock() {
+            life.exit_status = Some(status);
+            life.leave_if_exiting();
+        }
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| system::on_exit(at_exit));
+}
+
+/// Starts MPI. It returns once all the ranks have come this far.
+pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
+    let mut life = LIFE.lock();
+    ensure!(!is_initialized(), Other, "MPI can be initialised only once in a process; ask MPI_Initialized first");
+    life.enter(level, true).inspect(|_| PHASE.store(RUNNING, Release))
+}
+
+/// Whether a session keeps this rank in its job. A network is closed by all ranks or by none.
+fn stays_for_session(everyone: &Communicator) -> Result<bool> {
+    let has_session = LIFE.lock().users > 1;
+    if engine::has_network() { census::is_true_anywhere(everyone, has_session) } else { Ok(has_session) }
+}
+
+/// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
+pub fn finalize() -> Result<()> {
+    let world = world_model()?;
+    let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
+    let cleared = clear(&world.alone).and(clear(&world.everyone));
+    BufferPool::of_process().flush();
+    // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
+    wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(to.peer)));
+    world.everyone.run(Collective::Barrier)?;
+    let stays = stays_for_session(&world.everyone)?;
+    let point = (!stays && job().has_several_hosts()).then(|| MeetingPoint::arrange(&world.everyone));
+    wait::progress();
+    deadlock::statement::warn_of_unjoined_collective();
+    let mut life = LIFE.lock();
+    PHASE.store(FINALIZED, Release);
+    life.exit();
+    if stays || life.users > 0 {
+        watch_exit();
+        life.leave_if_exiting();
+    } else {
+        life.leave(point)?;
+    }
+    cleared
+}
+
+/// Starts MPI for a session, unless it runs.
+pub(crate) fn open_session(level: ThreadLevel) -> Result<()> {
+    LIFE.lock().enter(level, false)?;
+    watch_exit();
+    Ok(())
+}
+
+pub(crate) fn close_session() {
+    if LIFE.lock().users == 1 {
+        wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(_)));
+    }
+    let mut life = LIFE.lock();
+    life.exit();
+    life.leave_if_exiting();
+}
