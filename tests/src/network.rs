@@ -49,12 +49,12 @@ impl Job {
     }
 
     /// Gives the ranks the libfabric of Intel MPI, whose `psm3` also runs over sockets.
-    pub fn over_psm3(self) -> Self {
+    pub fn with_intels_libfabric(self) -> Self {
         static PREFIX: LazyLock<String> =
             LazyLock::new(|| output_of(Command::new(checkout(".ci/conda-env")).args(["intel", "impi_rt=2021.17"])));
         let folder = format!("{}/lib", PREFIX.trim_end());
         let job = self.env("LIBFABRIC_SYS_LIBRARY", &format!("{folder}/libfabric.so.1"));
-        job.env("FI_PROVIDER_PATH", &folder).env("FI_PROVIDER", "psm3")
+        job.env("FI_PROVIDER_PATH", &folder)
     }
 
     /// Puts the shim in front of libfabric.

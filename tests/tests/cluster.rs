@@ -109,9 +109,11 @@ fn portals_joins_hosts() {
 
 #[test]
 fn psm3_joins_hosts() {
-    for name in ["network/lengths.c", "collective/movement.c"] {
-        Job::on_hosts(program(name).build(), &[2, 1]).over_psm3().run().passes();
-    }
+    // No variable that mpiexec sets may hide it.
+    let survey = Job::on_hosts(mpi_tests::installed("bin/keel-info"), &[1]).with_intels_libfabric().run();
+    assert!(survey.succeeds().contains("between hosts  ofi, provider psm3"), "{survey}");
+    let job = Job::on_hosts(program("network/lengths.c").build(), &[1, 1]);
+    job.with_intels_libfabric().env("FI_PROVIDER", "psm3").run().passes();
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn rxd_does_not_pass_a_truncated_message_off_as_whole() -> Result<()> {
 
 /// `ofi_rxm` would send this in segments, of which one look takes only the first.
 #[test]
-fn either_end_may_drop_while_a_message_has_partly_come() -> Result<()> {
+fn dropping_in_flight_at_either_end_of_a_message_that_has_partly_come() -> Result<()> {
     for (is_posted, receiver_drops) in [(false, true), (true, true), (false, false), (true, false)] {
         let mut pair = Pair::new(&hints("tcp;ofi_rxm"))?;
         let peer = pair.a.other;

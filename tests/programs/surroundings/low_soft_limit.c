@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
     MPI_Win win;
     MPI_File file;
     MPI_Comm parent, children;
+    starve();
     start();
     MPI_Comm_get_parent(&parent);
     if (parent != MPI_COMM_NULL) {
