@@ -5,9 +5,10 @@ use std::ffi::c_int;
 use mpi_core::binding::{self, Info};
 use mpi_core::{Result, ensure};
 
+use super::process::{arguments, pointer};
 use crate::abi;
 use crate::argument::{Address, Handle, HandleSlot, Slot, Text, length};
-use crate::object::{INFOS, info_handle};
+use crate::object::{INFOS, fitted, info_handle};
 
 type Hints = Handle<abi::Info>;
 type NewHints = HandleSlot<abi::Info>;
@@ -28,8 +29,10 @@ pub fn info_create(info: NewHints) -> Result<()> {
     info.set(info_handle(Info::default())?)
 }
 
-pub fn info_create_env(_argc: c_int, _argv: Address, info: NewHints) -> Result<()> {
-    info.set(info_handle(binding::environment())?)
+pub fn info_create_env(argc: c_int, argv: Address, info: NewHints) -> Result<()> {
+    // SAFETY: the standard asks that `argv` be null, or hold `argc` strings.
+    let words = unsafe { arguments(pointer(argv), argc.try_into().unwrap_or(0)) }?;
+    info.set(info_handle(fitted(binding::environment(Some(words).filter(|words| !words.is_empty()))))?)
 }
 
 pub fn info_dup(info: Hints, copy: NewHints) -> Result<()> {

@@ -7,8 +7,10 @@ use super::{Comm, Form, Type, blocks};
 use crate::abi;
 use crate::argument::{Address, Handles, Number, Numbers};
 
-fn gather(send: Buffer, receive: impl FnOnce(usize) -> Result<Blocks>, comm: Comm, form: Form) -> Result<()> {
+/// A rank that sends to nobody needs no buffer to send from.
+fn gather(send: Result<Buffer>, receive: impl FnOnce(usize) -> Result<Blocks>, comm: Comm, form: Form) -> Result<()> {
     let neighbors = comm.get()?.neighbors()?;
+    let send = if neighbors.destinations.is_empty() { Buffer::EMPTY } else { send? };
     form.perform(comm.get()?, neighbors.allgather(&send, &receive(neighbors.sources.len())?))
 }
 
@@ -33,7 +35,7 @@ pub fn neighbor_allgather(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    gather(sendbuf.buffer(sendcount, sendtype)?, |count| blocks::even(recvbuf, recvcount, recvtype, count), comm, form)
+    gather(sendbuf.buffer(sendcount, sendtype), |count| blocks::even(recvbuf, recvcount, recvtype, count), comm, form)
 }
 
 pub fn neighbor_allgatherv(
@@ -48,7 +50,7 @@ pub fn neighbor_allgatherv(
     form: Form,
 ) -> Result<()> {
     let receive = |count| blocks::varying(recvbuf, recvcounts, displs, recvtype, count);
-    gather(sendbuf.buffer(sendcount, sendtype)?, receive, comm, form)
+    gather(sendbuf.buffer(sendcount, sendtype), receive, comm, form)
 }
 
 pub fn neighbor_alltoall(

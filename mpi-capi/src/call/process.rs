@@ -73,15 +73,17 @@ unsafe fn element(array: *mut c_void, index: usize) -> *mut c_void {
     if array.is_null() { array } else { unsafe { array.cast::<*mut c_void>().add(index).read() } }
 }
 
+/// The strings of an array, up to a null pointer and at `most` so many.
+///
 /// # Safety
-/// The array is null, or holds strings and then a null pointer.
-unsafe fn arguments(argv: *mut c_void) -> Result<Vec<Vec<u8>>> {
+/// The array is null, or holds strings up to there.
+pub(super) unsafe fn arguments(argv: *mut c_void, most: usize) -> Result<Vec<Vec<u8>>> {
     // SAFETY: it reads no further than the null pointer, and each element before that is a string.
-    let words = (0..).map(|index| unsafe { Text::new(element(argv, index), "argv") });
+    let words = (0..most).map(|index| unsafe { Text::new(element(argv, index), "argv") });
     words.take_while(|word| !word.is_null()).map(|word| word.read().map(Vec::from)).collect()
 }
 
-fn pointer(array: Address) -> *mut c_void {
+pub(super) fn pointer(array: Address) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(array.value())
 }
 
@@ -111,7 +113,12 @@ pub fn comm_spawn(
 ) -> Result<()> {
     spawn(comm, root, new, codes, || {
         // SAFETY: on the root, the standard asks just that of `argv`.
-        Ok(vec![Program::new(command.read()?, &unsafe { arguments(pointer(argv)) }?, count, &hints(info)?)?])
+        Ok(vec![Program::new(
+            command.read()?,
+            &unsafe { arguments(pointer(argv), usize::MAX) }?,
+            count,
+            &hints(info)?,
+        )?])
     })
 }
 
@@ -131,7 +138,7 @@ pub fn comm_spawn_multiple(
         let (command, arguments) = unsafe {
             (
                 Text::new(element(pointer(commands), index), "array_of_commands"),
-                arguments(element(pointer(argvs), index))?,
+                arguments(element(pointer(argvs), index), usize::MAX)?,
             )
         };
         Program::new(command.read()?, &arguments, counts.get(index)?.value as c_int, &hints(infos.at(index)?.handle())?)

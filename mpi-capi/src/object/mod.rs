@@ -103,7 +103,7 @@ resolve!(Group, Group, GROUP_NULL, &'static Group, |handle| {
 });
 
 resolve!(Info, Info, INFO_NULL, &'static Guarded<Info>, |handle| {
-    static ENVIRONMENT: LazyLock<Guarded<Info>> = LazyLock::new(|| Guarded::new(binding::environment()));
+    static ENVIRONMENT: LazyLock<Guarded<Info>> = LazyLock::new(|| Guarded::new(fitted(binding::environment(None))));
     if handle == abi::INFO_ENV { Some(&*ENVIRONMENT) } else { INFOS.get(handle.0) }
 });
 
@@ -182,6 +182,11 @@ pub fn communicator_handle(comm: Option<Arc<Communicator>>) -> Result<abi::Comm>
 
 pub fn group_handle(group: Group) -> Result<abi::Group> {
     if group.size() == 0 { Ok(abi::GROUP_EMPTY) } else { GROUPS.insert(group).map(abi::Group) }
+}
+
+/// Hints from the core, with just the values that a buffer of `MPI_MAX_INFO_VAL` holds.
+pub fn fitted(info: Info) -> Info {
+    info.within(abi::MAX_INFO_VAL as usize - 1)
 }
 
 pub fn info_handle(info: Info) -> Result<abi::Info> {

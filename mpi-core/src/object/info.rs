@@ -34,6 +34,12 @@ impl Info {
         Ok(())
     }
 
+    /// Leaves out the values that are too long for a binding. A part of a name or of a command would mislead.
+    pub fn within(mut self, longest: usize) -> Self {
+        self.0.retain(|(_, value)| value.len() <= longest);
+        self
+    }
+
     /// The number of keys.
     pub fn count(&self) -> usize {
         self.0.len()

@@ -65,144 +65,6 @@ static WORLD: OnceLock<World> = OnceLock::new();
 /// The level and the thread of `MPI_Init`, or else of the first session.
 static MAIN: Guarded<Option<(ThreadLevel, Pid)>> = Guarded::new(None);
 static HIGHEST_LEVEL: Guarded<ThreadLevel> = Guarded::new(ThreadLevel::Single);
-<<<<<<< Updated upstream
-=======
-static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined });
-
-struct Life {
-    /// The open sessions; `MPI_Init` opens one.
-    users: usize,
-    stage: Stage,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Unjoined,
-    Failed,
-    /// By the process with this id, and not by a child that it has forked.
-    Joined(u32),
-    /// The launcher has been told, and the network is closed. Shared memory still works.
-    Left {
-        had_network: bool,
-    },
-}
-
-fn join() -> Result<World> {
-    crate::open_files::make_room();
-    let launcher = bootstrap::connect()?.map(|launcher| &**LAUNCHER.get_or_init(|| launcher));
-    let universe_size = settings::universe_size()?;
-    let (job, network) = Job::join(launcher)?;
-    let job = JOB.get_or_init(|| job);
-    engine::start(job, network);
-    let (everyone, alone) = Communicator::predefined(job);
-    process::spawn::meet_parents(&everyone)?;
-    // Ranks may share CPUs, so there is always room to spawn.
-    let slots = || launcher.and_then(Bootstrap::universe_size).unwrap_or_else(|| job.host.cpus()).max(job.size + 1);
-    let universe_size = universe_size.unwrap_or_else(slots);
-    Ok(World { everyone, alone, app_number: launcher.and_then(Bootstrap::app_number), universe_size })
-}
-
-impl Life {
-    fn enter(&mut self, level: ThreadLevel, is_main: bool) -> Result<&'static World> {
-        match self.stage {
-            Stage::Unjoined => {
-                self.stage = Stage::Failed;
-                deadlock::read_settings()?;
-                let world = deadlock::threads::noting_native(join)?;
-                WORLD.get_or_init(|| world);
-                self.stage = Stage::Joined(std::process::id());
-            }
-            Stage::Left { had_network: true } => {
-                return Err(error!(Other, "MPI_Finalize has closed the network; open the session before that call"));
-            }
-            Stage::Left { .. } => job().host.beds.set_left(false),
-            Stage::Failed | Stage::Joined(_) => {}
-        }
-        let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
-        let (mut main, mut highest) = (MAIN.lock(), HIGHEST_LEVEL.lock());
-        *main = main.filter(|_| !is_main).or(Some((level, rustix::thread::gettid())));
-        *highest = level.max(*highest);
-        self.users += 1;
-        IS_IN_USE.store(true, Release);
-        Ok(world)
-    }
-
-    /// Ends one use. After the last, no message needs this process any more.
-    fn exit(&mut self) {
-        self.users -= 1;
-        if self.users == 0 {
-            wait::for_engine(|engine| engine.is_drained());
-            IS_IN_USE.store(false, Release);
-        }
-    }
-
-    fn leave_job(&mut self) -> Result<()> {
-        engine::close_sockets();
-        if matches!(self.stage, Stage::Joined(_)) {
-            self.stage = Stage::Left { had_network: engine::close_network()? };
-            job().host.beds.set_left(true);
-            LAUNCHER.get().inspect(|launcher| launcher.leave());
-        }
-        Ok(())
-    }
-}
-
-/// Starts MPI. The first start in a process returns once all the ranks of the host have come this far.
-pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
-    let mut life = LIFE.lock();
-    ensure!(!is_initialized(), Other, "MPI can be initialised only once in a process; ask MPI_Initialized first");
-    life.enter(level, true).inspect(|_| PHASE.store(RUNNING, Release))
-}
-
-/// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
-pub fn finalize() -> Result<()> {
-    let world = world_model()?;
-    let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
-    let cleared = clear(&world.alone).and(clear(&world.everyone));
-    BufferPool::of_process().flush();
-    // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
-    let is_abroad = |to: Destination| to.peer >= job().size && foreign::is_connected(to.peer);
-    wait::for_engine(|engine| !engine.protocol.is_sending(is_abroad));
-    world.everyone.run(Collective::Barrier)?;
-    wait::progress();
-    deadlock::statement::warn_of_unjoined_collective();
-    let mut life = LIFE.lock();
-    PHASE.store(FINALIZED, Release);
-    life.exit();
-    if life.users == 0 {
-        life.leave_job()?;
-    }
-    cleared
-}
-
-/// Starts MPI for a session, unless it runs.
-pub(crate) fn open_session(level: ThreadLevel) -> Result<()> {
-    static WATCHES_EXIT: Once = Once::new();
-    LIFE.lock().enter(level, false)?;
-    WATCHES_EXIT.call_once(|| system::on_exit(leave_at_exit));
-    Ok(())
-}
-
-/// The process stays in its job, since it may open another session.
-pub(crate) fn close_session() {
-    if LIFE.lock().users == 1 {
-        wait::for_engine(|engine| !engine.protocol.is_sending(|_| true));
-    }
-    LIFE.lock().exit();
-}
-
-/// Leaves the job after the last session. A process that fails stays in it, so that the launcher ends the others.
-extern "C" fn leave_at_exit(status: c_int, _: *mut c_void) {
-    let Some(mut life) = LIFE.try_lock().filter(|life| life.users == 0 && !ABORTING.load(Acquire)) else { return };
-    let has_network = || engine::with(|engine| engine.transport.network.is_some());
-    if life.stage == Stage::Joined(std::process::id())
-        && (status == 0 || !has_network())
-        && let Err(error) = life.leave_job()
-    {
-        settings::warn(&format!("{} cannot leave its job: {error}.", whereabouts()));
-    }
-}
->>>>>>> Stashed changes
 
 /// The job, while MPI is initialised or a session is open.
 #[inline(always)]
@@ -286,10 +148,11 @@ impl World {
     }
 }
 
-/// How this process was started, as `MPI_INFO_ENV` tells it.
-pub fn environment() -> Info {
+/// How this process was started, as `MPI_INFO_ENV` tells it. The program may give its own `command_line`.
+pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
     let mut info = Info::default();
-    let mut words = std::env::args_os().map(std::ffi::OsString::into_encoded_bytes);
+    let own = || std::env::args_os().map(std::ffi::OsString::into_encoded_bytes).collect();
+    let mut words = command_line.unwrap_or_else(own).into_iter();
     if let Some(command) = words.next() {
         info.set("command", command);
         info.set("argv", words.collect::<Vec<_>>().join(&b' '));

@@ -45,6 +45,18 @@ int main(int argc, char **argv) {
     check_same(before, after);
     CHECK(ASK(MPI_Info_get, before, "maxprocs", 9, text) && atoi(text) == ASK(MPI_Comm_size, WORLD));
 
+    /* The program's own arguments count, and a value that no buffer for one would hold is left out. */
+    static char too_long[2 * MPI_MAX_INFO_VAL];
+    char *words[] = {"renamed", "one", "two", memset(too_long, 'x', sizeof too_long - 1)};
+    for (int count = 3; count <= 4; count++) {
+        MPI_Info given;
+        MPI_Info_create_env(count, words, &given);
+        CHECK(ASK(MPI_Info_get, given, "command", 9, text) && !strcmp(text, "renamed"));
+        CHECK(count == 3 ? ASK(MPI_Info_get, given, "argv", 9, text) && !strcmp(text, "one two")
+                         : !ASK(MPI_Info_get, given, "argv", 9, text));
+        MPI_Info_free(&given);
+    }
+
     MPI_Is_thread_main(&flag);
     MPI_Comm_get_parent(&parent);
     CHECK(flag && parent == MPI_COMM_NULL);

@@ -89,12 +89,7 @@ pub fn file_get_group(fh: Fh, group: HandleSlot<abi::Group>) -> Result<()> {
 }
 
 pub fn file_get_info(fh: Fh, info: HandleSlot<abi::Info>) -> Result<()> {
-    let mut hints = fh.get()?.hints();
-    // A name may be longer than any value, and a part of it would name another file.
-    if hints.get("filename").is_some_and(|name| name.len() >= abi::MAX_INFO_VAL as usize) {
-        hints.delete(b"filename")?;
-    }
-    info.set(info_handle(hints)?)
+    info.set(info_handle(crate::object::fitted(fh.get()?.hints()))?)
 }
 
 pub fn file_set_info(fh: Fh, info: Info) -> Result<()> {
