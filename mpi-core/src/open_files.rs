@@ -53,3 +53,8 @@ pub(crate) fn advice() -> String {
     let hard = getrlimit(Resource::Nofile).maximum.map_or("unlimited".into(), |hard| hard.to_string());
     format!("`ulimit -n` is at its hard limit of {hard}, so raise `ulimit -Hn`")
 }
+
+/// The cause of a failure to open a descriptor, with the advice if that applies.
+pub(crate) fn explain(cause: &std::io::Error) -> String {
+    if make_room() { cause.to_string() } else { format!("{cause}; {}", advice()) }
+}

@@ -55,6 +55,9 @@ fn long_messages_are_copied_past_the_limit_on_locked_memory() {
     // Beside its own buffers, a rank can register the 1 MiB that it sends, but not that which it receives as well.
     on("verbs", "lengths", 3, &log).env("OFI_SHIM_MEMLOCK", "2000").run().warns(&["copies it", "ulimit -l"]);
     log.is_balanced();
+    // Over TCP a read of 4 MiB has pieces, of which the first is under way when the second is refused.
+    let job = Job::new(program("network/lengths.c").build(), 3).over("tcp").shimmed(&log);
+    job.env("OFI_SHIM_MODES", "mr_local").env("OFI_SHIM_MEMLOCK", "7300").run().warns(&["copies it"]);
     on("verbs", "ring", 3, &log).env("OFI_SHIM_MEMLOCK", "64").run().fails(16, &["fi_mr_reg", "ulimit -l"]);
 }
 

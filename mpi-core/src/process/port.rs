@@ -16,7 +16,7 @@ use crate::engine::wait;
 use crate::object::Guarded;
 use crate::object::info::Info;
 use crate::transport::socket::address::{Address, Listener};
-use crate::{ErrorClass, Result, error, runtime, system};
+use crate::{ErrorClass, Result, error, open_files, runtime, system};
 
 /// With more callers than this that have not shown the key, the oldest is hung up on.
 const MOST_STRANGERS: usize = 64;
@@ -45,7 +45,7 @@ impl Port {
                 listener.sockets().map(|it| it.try_clone_to_owned().map(Arc::new)).collect::<Result<_, _>>()?;
             Ok(Self { listener, sockets, strangers: Guarded::default() })
         };
-        open().map_err(|cause| error!(Port, "cannot open a port: {cause}"))
+        open().map_err(|cause| error!(Port, "cannot open a port: {}", open_files::explain(&cause)))
     }
 
     pub fn name(&self) -> String {
@@ -77,7 +77,7 @@ impl Port {
         let caller = wait::beside(|| match self.try_answer() {
             Ok(Some(caller)) => Break(Ok(caller)),
             Ok(None) => give_up().map_or_else(|error| Break(Err(error)), |()| Continue(self.sockets.clone())),
-            Err(cause) => Break(Err(error!(Port, "cannot take a call at the port: {cause}"))),
+            Err(cause) => Break(Err(error!(Port, "cannot take a call at the port: {}", open_files::explain(&cause)))),
         })?;
         Ok(Call { socket: caller.into(), class })
     }
@@ -116,7 +116,9 @@ pub(super) fn dial(name: &[u8], info: &Info) -> Result<Call> {
     let socket = address
         .connect()
         .and_then(|socket| Ok(send(&socket, &address.key.to_le_bytes(), SendFlags::NOSIGNAL).map(|_| socket)?));
-    let socket = Arc::new(socket.map_err(|cause| error!(Port, "cannot reach the port, which may be closed: {cause}"))?);
+    let socket = Arc::new(socket.map_err(|cause| {
+        error!(Port, "cannot reach the port, which may be closed: {}", open_files::explain(&cause))
+    })?);
     let seconds = info.get("timeout").and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
     if let Some(limit) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
         // The side that accepts speaks without being spoken to.

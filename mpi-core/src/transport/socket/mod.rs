@@ -64,8 +64,7 @@ pub(crate) struct Sockets {
 }
 
 fn fail(doing: &str, cause: &io::Error) -> ! {
-    let remedy = if open_files::make_room() { String::new() } else { format!("; {}", open_files::advice()) };
-    runtime::abort(1, &format!("{} cannot {doing}: {cause}{remedy}.", runtime::whereabouts()))
+    runtime::abort(1, &format!("{} cannot {doing}: {}.", runtime::whereabouts(), open_files::explain(cause)))
 }
 
 fn describe(peer: Peer) -> String {
