@@ -92,7 +92,7 @@ fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
 
 /// A protocol that has leased context 0.
 fn protocol() -> Protocol {
-    static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(None).unwrap().0);
+    static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(crate::job::Layout::ask(None).unwrap(), None).unwrap().0);
     let mut protocol = Protocol::new(&JOB);
     // Dropping the lease would hand its id to the protocol of another test.
     std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
