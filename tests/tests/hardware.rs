@@ -50,6 +50,11 @@ fn a_new_window_does_not_send_the_bytes_of_an_old_one() {
 }
 
 #[test]
+fn a_cache_hears_of_a_large_block_that_is_freed() {
+    Job::singleton(program("network/pages_that_go.c").option("-rdynamic").build()).run().passes();
+}
+
+#[test]
 fn long_messages_are_copied_past_the_limit_on_locked_memory() {
     let log = ShimLog::default();
     // Beside its own buffers, a rank can register the 1 MiB that it sends, but not that which it receives as well.

@@ -18,6 +18,27 @@ const SHARED: &str = "keel_shared_memory";
 
 static ALLOCATED: Guarded<BTreeMap<usize, Layout>> = Guarded::new(BTreeMap::new());
 
+/// From this size on `malloc` maps each block too, but `free` unmaps it by an inner call. A network's registration
+/// cache hears that only where it can patch the C library's code.
+const MAPPED_FROM: usize = 32 << 20;
+
+fn is_mapped(layout: Layout) -> bool {
+    // No page is smaller.
+    layout.size() >= MAPPED_FROM && layout.align() <= 4096
+}
+
+/// The address of new private memory, or 0.
+fn allocate(layout: Layout) -> usize {
+    if !is_mapped(layout) {
+        // SAFETY: `alloc_mem` gives no size of zero.
+        return unsafe { alloc::alloc(layout) }.expose_provenance();
+    }
+    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the kernel chooses an address that is not in use.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), layout.size(), access, flags, -1, 0) };
+    if start == libc::MAP_FAILED { 0 } else { start.expose_provenance() }
+}
+
 pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result<()> {
     let (size, hints, store) = (size.size()?, hints(info)?, base.place()?);
     let asked =
@@ -31,8 +52,7 @@ pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result
     }
     let exhausted = || error!(NoMem, "cannot allocate {size} bytes");
     let layout = Layout::from_size_align(size.max(1), alignment).map_err(|_| exhausted())?;
-    // SAFETY: the size is not zero.
-    let address = unsafe { alloc::alloc(layout) }.expose_provenance();
+    let address = allocate(layout);
     if address == 0 {
         return Err(exhausted());
     }
@@ -50,8 +70,15 @@ pub fn free_mem(base: Address) -> Result<()> {
         ensure!(base.value() == 0, Base, "base did not come from MPI_Alloc_mem, or has been freed");
         return Ok(());
     };
-    // SAFETY: `alloc_mem` allocated it with this layout, and it has just left the map.
-    unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(base.value()), layout) };
+    let start = std::ptr::with_exposed_provenance_mut::<u8>(base.value());
+    // SAFETY: `allocate` took it in this way with this layout, and it has just left the map.
+    unsafe {
+        if is_mapped(layout) {
+            libc::munmap(start.cast(), layout.size());
+        } else {
+            alloc::dealloc(start, layout);
+        }
+    }
     Ok(())
 }
 
