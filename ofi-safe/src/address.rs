@@ -108,8 +108,8 @@ pub struct AddressVector {
     pub(crate) id: u64,
     rx_contexts: usize,
     pub(crate) linger: Option<Arc<Linger>>,
-    /// Held while the table changes, and from binding an endpoint to it until that is enabled or has closed. `shm` writes
-    /// to the memory of every bound endpoint as the table changes, and makes that memory only on enabling.
+    /// Held while the table changes, and from binding an endpoint to it until that is enabled or has closed. `shm`
+    /// writes to the memory of every bound endpoint as the table changes, and makes that memory only on enabling.
     pub(crate) changing: Arc<Mutex<()>>,
 }
 

@@ -53,7 +53,8 @@ impl Defaults {
 /// Runs `work` with more variables in the environment, each given as `NAME=VALUE`. One that is set already wins, and
 /// one with a NUL byte is left out. Unlike `setenv`, this is sound while other threads read the environment.
 ///
-/// Most providers read their variables at the first query of the process, and some again as a domain or an endpoint opens.
+/// Most providers read their variables at the first query of the process, and some again as a domain or an endpoint
+/// opens.
 ///
 /// ```
 /// use ofi_safe::{Hints, with_default_variables};

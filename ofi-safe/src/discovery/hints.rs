@@ -234,7 +234,8 @@ impl Hints {
         if self.endpoint_type != EndpointType::Datagram {
             // Without this, a provider may overrun its queues instead of refusing an operation.
             domain.resource_mgmt = sys::FI_RM_ENABLED;
-            // Every operation should complete in any case, but up to libfabric 2.0 a read of `opx` does so only with this.
+            // Every operation should complete in any case, but up to libfabric 2.0 a read of `opx` does so only with
+            // this.
             tx.op_flags |= sys::FI_COMPLETION;
         }
         domain.name = malloc_string(&self.domain)?;

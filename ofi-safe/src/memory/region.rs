@@ -13,8 +13,8 @@ use crate::{Access, Counter, Domain, Endpoint, RegionKey, Registration, Result, 
 /// Zeroed memory that peers may read or write. It can change at any moment, so it is copied in and out, never lent.
 ///
 /// A transfer that began before the region dropped may go on afterwards. So dropping frees the pages at once, and keeps
-/// their addresses mapped until the domain closes. They serve another region only after 1,024 more of about that size have
-/// dropped, or as many as make 256 MiB, and at least four.
+/// their addresses mapped until the domain closes. They serve another region only after 1,024 more of about that size
+/// have dropped, or as many as make 256 MiB, and at least four.
 ///
 /// ```
 #[doc = loopback!()]

@@ -1,8 +1,8 @@
 //! The addresses of regions that have closed.
 //!
 //! A transfer that began before its region closed may go on, and no provider tells when it has ended. So the addresses
-//! stay mapped until the domain closes, and only ever serve another region, whose bytes may change at any moment anyway.
-//! They do that only after many later regions of their size have closed too.
+//! stay mapped until the domain closes, and only ever serve another region, whose bytes may change at any moment
+//! anyway. They do that only after many later regions of their size have closed too.
 
 use std::collections::{HashMap, VecDeque};
 

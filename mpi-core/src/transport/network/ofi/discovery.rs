@@ -34,8 +34,8 @@ pub(crate) fn usable() -> Result<Vec<Info>, String> {
     if !found.iter().any(is_hardware) {
         return Ok(found);
     }
-    // The oldest API finds every provider, and the newest gets the most from those that know it. If efa is offered local
-    // registration, it takes that up and turns its cache off.
+    // The oldest API finds every provider, and the newest gets the most from those that know it. If efa is offered
+    // local registration, it takes that up and turns its cache off.
     let has_efa = found.iter().any(|info| info.provider() == "efa");
     let mr_modes = if has_efa { MrMode::all() - MrMode::LOCAL } else { MrMode::all() };
     let mut better = query(reads.newest_api().mr_modes(mr_modes))?;

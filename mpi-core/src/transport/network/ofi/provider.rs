@@ -1,4 +1,5 @@
-//! What each provider needs beyond what its `fi_info` says. docs/network.md gives the place in libfabric's source of each.
+//! What each provider needs beyond what its `fi_info` says. docs/network.md gives the place in libfabric's source of
+//! each.
 
 use ofi_safe::Info;
 

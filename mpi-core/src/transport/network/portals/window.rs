@@ -1,7 +1,8 @@
 //! How much a rank may have in flight.
 //!
-//! Over UDP, Sandia's library corrupts a put of more than one datagram, and never sends again what the receiver's socket
-//! has had no room for. So a frame is one datagram, and what all ranks together can have in flight fits in one socket.
+//! Over UDP, Sandia's library corrupts a put of more than one datagram, and never sends again what the receiver's
+//! socket has had no room for. So a frame is one datagram, and what all ranks together can have in flight fits in one
+//! socket.
 
 use std::net::SocketAddr;
 
