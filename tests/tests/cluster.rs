@@ -89,6 +89,14 @@ fn lines_that_are_not_flushed_outlast_a_crash() {
     }
 }
 
+/// This launcher lets the job go on, and no neighbour is left to notice.
+#[test]
+fn the_death_of_the_only_rank_of_a_host_ends_the_job() {
+    let job = Job::on_hosts(program("network/interrupted.c").build(), &[1, 1]).arg("kill -KILL $PPID");
+    let outcome = job.launched_by("srun --mpi=pmi2 -N 2").sleepy().run();
+    assert!(outcome.status != 0 && outcome.stderr.contains("has lost rank 1 (hostB)"), "{outcome}");
+}
+
 #[test]
 fn an_srun_step_without_pmi_is_refused() {
     let outcome = placed("AABB").launched_by("srun --mpi=none -N 2").run();
