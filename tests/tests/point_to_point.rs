@@ -10,6 +10,7 @@ mpi_tests::programs! { "point_to_point":
     persistent: on_1 on_2 on_5 large_on_2;
     buffered: on_1 on_2 on_3 large_on_2;
     buffer_reuse: on_3;
+    freed_requests: on_1 on_3;
     error_fields: on_1;
     backlog: on_1 on_3;
     cancel: on_1 on_2 on_3;

@@ -39,10 +39,13 @@ impl Prover {
         if !beds[..host.index].iter().all(Bed::has_left) {
             return false;
         }
-        let has_looked =
-            |(bed, before): (&Bed, &u32)| bed.has_left() || bed.rounds.load(SeqCst).wrapping_sub(*before) >= ROUNDS;
+        let is_alive = |rank| host.pid(rank).is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok());
+        let is_gone = |rank: usize| beds[rank].has_left() && !(beds[rank].is_exiting() && is_alive(rank));
+        let has_looked = |(rank, before): (usize, &u32)| {
+            is_gone(rank) || beds[rank].rounds.load(SeqCst).wrapping_sub(*before) >= ROUNDS
+        };
         // The epochs are read before the rounds of a snapshot, and after those that are compared with it.
-        let all_have_looked = beds.iter().zip(&self.rounds).all(has_looked);
+        let all_have_looked = self.rounds.iter().enumerate().all(has_looked);
         let in_flight = beds.iter().fold(0, |sum, bed| bed.in_flight.load(SeqCst).wrapping_add(sum));
         let epochs: Vec<_> = beds.iter().map(|bed| bed.epoch.load(SeqCst)).collect();
         if epochs == self.epochs && in_flight == 0 {

@@ -16,6 +16,7 @@ use crate::object::Guarded;
 use crate::point_to_point::buffered::BufferPool;
 use crate::process::reunion::MeetingPoint;
 use crate::protocol::pending::Transfer;
+use crate::transport::shm::beds::Presence;
 use crate::transport::socket::foreign;
 use crate::{Result, deadlock, ensure, error, settings, system};
 
@@ -50,7 +51,7 @@ impl Life {
                 self.stage = Stage::Joined(std::process::id());
             }
             Stage::Left => {
-                job().host.beds.set_left(false);
+                job().host.beds.set_presence(Presence::Present);
                 self.stage = Stage::Joined(std::process::id());
             }
             Stage::Failed | Stage::Joined(_) => {}
@@ -80,7 +81,7 @@ impl Life {
         engine::close_sockets();
         joining::close(point)?;
         self.stage = Stage::Left;
-        job().host.beds.set_left(true);
+        job().host.beds.set_presence(if self.exit_status.is_some() { Presence::Exiting } else { Presence::Left });
         // A session that follows needs no launcher, and none would take the process back.
         static TOLD: Once = Once::new();
         TOLD.call_once(|| launcher().into_iter().for_each(|launcher| launcher.leave()));
@@ -120,10 +121,13 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
     life.enter(level, true).inspect(|_| PHASE.store(RUNNING, Release))
 }
 
-/// Whether a session keeps this rank in its job. A network is closed by all ranks or by none.
+/// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
 fn stays_for_session(everyone: &Communicator) -> Result<bool> {
     let has_session = LIFE.lock().users > 1;
-    if engine::has_network() { census::is_true_anywhere(everyone, has_session) } else { Ok(has_session) }
+    if engine::has_network() {
+        return census::is_true_anywhere(everyone, has_session);
+    }
+    everyone.run(Collective::Barrier).map(|()| has_session)
 }
 
 /// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
@@ -134,7 +138,12 @@ pub fn finalize() -> Result<()> {
     BufferPool::of_process().flush();
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
     wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(to.peer)));
+    // The request of a receive may have been freed too. Its offer leaves before the barrier and its data comes after,
+    // while the sender waits in the next meeting.
+    wait::for_engine(|engine| engine.protocol.is_idle());
     world.everyone.run(Collective::Barrier)?;
+    while wait::progress() {}
+    wait::for_engine(|engine| !engine.protocol.is_moving());
     let stays = stays_for_session(&world.everyone)?;
     let point = (!stays && job().has_several_hosts()).then(|| MeetingPoint::arrange(&world.everyone));
     wait::progress();

@@ -10,6 +10,9 @@ static void end(void) {
     close_session(&session, all);
     close_session(&another, alone);
     close_session(&another, open_session(&another, "mpi://SELF"));
+    /* The others wait for a rank that has ended its last session in exit, for longer than a deadlock takes to prove. */
+    if (rank == 1) usleep(1500000);
+    close_session(&another, open_session(&another, "mpi://WORLD"));
     if (rank == 0) puts("passed");
 }
 

@@ -12,16 +12,28 @@ shared_struct! {
         pub rounds: AtomicU32,
         /// The packets that the rank has given the network, less those that it has got; wrapping.
         pub in_flight: AtomicU64,
-        left: AtomicU32,
+        presence: AtomicU32,
         /// Zero until there is a statement.
         len: AtomicU32,
         statement: [AtomicU64; MAX_STATEMENT / 8],
     }
 }
 
+/// Whether a rank is still in its job.
+pub(crate) enum Presence {
+    Present,
+    Left,
+    /// It has left from a handler of `exit`. A later handler, or a destructor, may come back with a session.
+    Exiting,
+}
+
 impl Bed {
     pub fn has_left(&self) -> bool {
-        self.left.load(SeqCst) != 0
+        self.presence.load(SeqCst) != Presence::Present as u32
+    }
+
+    pub fn is_exiting(&self) -> bool {
+        self.presence.load(SeqCst) == Presence::Exiting as u32
     }
 }
 
@@ -32,10 +44,9 @@ pub(crate) struct Beds {
 }
 
 impl Beds {
-    /// Tells whether this rank has left MPI.
-    pub fn set_left(&self, left: bool) {
+    pub fn set_presence(&self, presence: Presence) {
         self.all[self.index].epoch.fetch_add(1, SeqCst);
-        self.all[self.index].left.store(left.into(), SeqCst);
+        self.all[self.index].presence.store(presence as u32, SeqCst);
     }
 
     pub fn declare_deadlock(&self) {
