@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::{ENGINE, Engine, task, with};
+use super::{ENGINE, Engine, if_started, task, with};
 use crate::deadlock::{self, Vigil};
 use crate::protocol::pending::Transfer;
 use crate::request::slab::Awaited;
@@ -96,7 +96,7 @@ pub(crate) fn for_transfers(wanted: impl Fn(Transfer) -> bool) {
 pub(crate) fn once<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
     if let Some(value) = ready() {
         // Other ranks may be waiting for a window's service, while the program polls for what is there already.
-        if with(|engine| !engine.tasks.is_empty()) {
+        if if_started(|engine| !engine.tasks.is_empty()) == Some(true) {
             progress();
         }
         return Some(value);

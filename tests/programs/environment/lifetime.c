@@ -14,6 +14,8 @@ static void check_state(int initialized, int finalized) {
     CHECK(length == (int)strlen(text) && strstr(text, "Keel"));
     EQUAL(class_of(MPI_ERR_TRUNCATE), MPI_ERR_TRUNCATE);
     CHECK(ASK(MPI_Error_string, MPI_ERR_TRUNCATE, text) > 0);
+    MPI_Testall(0, NULL, &flag, MPI_STATUSES_IGNORE);
+    CHECK(flag);
 }
 
 /* Frees the second. */
