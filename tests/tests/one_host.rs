@@ -5,6 +5,7 @@ use std::path::Path;
 
 mpi_tests::programs! { "one_host":
     absent_sender: on_2 on_3;
+    delayed_answer: on_2;
     shared_window: on_2 on_5 large_on_3;
 }
 

@@ -14,8 +14,8 @@ use crate::engine::task::{self, Trigger};
 use crate::engine::{self, wait};
 use crate::object::Guarded;
 use crate::protocol::send::Destination;
-use crate::request::{Outcome, Request};
-use crate::{Result, ensure, error, runtime};
+use crate::request::{Ending, Outcome, Request};
+use crate::{Result, ensure, error};
 
 /// How long a send waits for room before it fails. The program may have heard by another route that an earlier message
 /// has been received, while the receiver's answer is still crossing a network.
@@ -35,8 +35,6 @@ struct Pending {
     number: u64,
     request: Request,
     len: usize,
-    /// Whether its receiver is reached by other means than shared memory.
-    is_far: bool,
 }
 
 struct Ledger {
@@ -60,15 +58,32 @@ impl Ledger {
         self.used = self.pending.iter().map(|pending| pending.len).sum();
     }
 
-    /// Whether there is room for `len` bytes, once the sends that are complete have gone.
+    /// Whether there is room for `len` bytes, once as many complete sends have gone as that takes.
     fn make_room(&mut self, len: usize) -> bool {
-        if !self.has_room(len) {
-            self.reap_oldest();
+        let mut index = 0;
+        while !self.has_room(len) {
+            let Some(pending) = self.pending.get(index) else { return false };
+            if pending.request.try_finish().is_some() {
+                self.used -= pending.len;
+                self.pending.remove(index);
+            } else {
+                index += 1;
+            }
         }
-        if !self.has_room(len) {
-            self.reap();
-        }
-        self.has_room(len)
+        true
+    }
+
+    /// The bytes of the sends that are not known to be matched, and whether one of those may be.
+    fn unmatched(&self) -> (usize, bool) {
+        engine::with(|engine| {
+            self.pending.iter().fold((0, false), |(bytes, may_be), pending| {
+                match engine.protocol.is_matched(pending.request) {
+                    Some(true) => (bytes, may_be),
+                    Some(false) => (bytes + pending.len, may_be),
+                    None => (bytes + pending.len, true),
+                }
+            })
+        })
     }
 
     fn has_room(&self, len: usize) -> bool {
@@ -112,18 +127,29 @@ impl BufferPool {
     /// other threads take room too.
     fn with_room(&self, len: usize) -> Result<MutexGuard<'_, Ledger>> {
         let (mut may_move, mut since) = (true, None);
+        let mut ledger = self.0.lock();
+        if ledger.has_room(len) {
+            return Ok(ledger);
+        }
+        // A search that fails passes every send, so the answers that have come are taken first.
+        drop(ledger);
+        wait::progress();
         loop {
-            let mut ledger = self.0.lock();
+            ledger = self.0.lock();
             if ledger.make_room(len) {
                 return Ok(ledger);
             }
             let Some(size) = ledger.attached.and_then(|attached| attached.size) else {
                 return Err(error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"));
             };
-            let may_hear = len <= size
-                && ledger.pending.iter().any(|pending| pending.is_far)
-                && since.get_or_insert_with(Instant::now).elapsed() < NEWS_FROM_AFAR;
-            let free = size.saturating_sub(ledger.used);
+            // A message may have been received while the answer still waits at the receiver for room to be sent.
+            let (unmatched, may_be_matched) = ledger.unmatched();
+            let free = size.saturating_sub(unmatched);
+            if !may_move && len <= free {
+                return Ok(ledger);
+            }
+            let may_hear =
+                len <= size && may_be_matched && since.get_or_insert_with(Instant::now).elapsed() < NEWS_FROM_AFAR;
             ensure!(
                 may_move || may_hear,
                 Buffer,
@@ -149,7 +175,7 @@ impl BufferPool {
             ledger.pending.reserve(live);
         }
         let request = send_to(to, &data.duplicate()?, false)?;
-        let pending = Pending { number: ledger.sent, request, len, is_far: runtime::job().near(to.peer).is_none() };
+        let pending = Pending { number: ledger.sent, request, len };
         ledger.pending.push_back(pending);
         (ledger.used, ledger.sent) = (ledger.used + len, ledger.sent + 1);
         Ok(())
@@ -159,8 +185,12 @@ impl BufferPool {
     fn has_sent(&self, count: u64) -> ControlFlow<(), Trigger> {
         let mut ledger = self.0.lock();
         ledger.reap_oldest();
-        let oldest = ledger.pending.front().filter(|oldest| oldest.number < count);
-        oldest.map_or(Break(()), |oldest| Continue(Trigger::Completion(oldest.request)))
+        let Some(last) = ledger.pending.partition_point(|it| it.number < count).checked_sub(1) else {
+            return Break(());
+        };
+        // Many flushes share their oldest message, and a request wakes only one task.
+        let last = Some(ledger.pending[last].request).filter(|last| last.try_end(Ending::Keep).is_none());
+        Continue(Trigger::Completion(last.unwrap_or(ledger.pending[0].request)))
     }
 
     /// Waits until the messages that are now in the buffer have gone.

@@ -249,6 +249,16 @@ impl Protocol {
         }
     }
 
+    /// Whether a receive has matched a send; `None` if only an answer from the receiver can tell.
+    pub fn is_matched(&self, request: Request) -> Option<bool> {
+        let Some(State::Sending(send)) = self.requests.peek(request) else { return Some(true) };
+        match send.step {
+            Step::Queued { .. } => Some(false),
+            Step::Streaming { .. } => Some(true),
+            Step::Offered | Step::Withdrawing => send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket)),
+        }
+    }
+
     pub(super) fn cancel_send(&mut self, request: Request) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         let (to, offer) = (send.to, send.offer(self.job, request));
