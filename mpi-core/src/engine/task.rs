@@ -28,8 +28,8 @@ pub(crate) enum Trigger {
     Round,
     /// The end of a request's operation.
     Completion(Request),
-    /// Any unexpected message in a context.
-    Arrival(u32),
+    /// An unexpected message in a context. One with a lower tag may fire it too, but not by lying there.
+    Arrival { context: u32, least_tag: i32 },
 }
 
 thread_local! {
@@ -129,7 +129,7 @@ impl Engine {
         let is_parked = match trigger {
             Trigger::Round => false,
             Trigger::Completion(awaited) => self.protocol.requests.wake_on_completion(awaited, request),
-            Trigger::Arrival(context) => self.protocol.wake_on_arrival(context, request),
+            Trigger::Arrival { context, least_tag } => self.protocol.wake_on_arrival(context, least_tag, request),
         };
         if !is_parked {
             self.tasks.restless.push_back(request);

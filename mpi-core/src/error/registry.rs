@@ -6,6 +6,8 @@ use crate::{Result, ensure, error};
 
 struct Entry {
     class: i32,
+    /// Of a class, how many codes it has beside itself.
+    codes: usize,
     text: Option<Vec<u8>>,
 }
 
@@ -32,7 +34,10 @@ impl ErrorRegistry {
             ensure!(self.class_of(class) == Some(class), Arg, "{class} is not an error class");
         }
         let code = self.last_used().checked_add(1).ok_or_else(|| error!(Other, "all error codes are in use"))?;
-        self.entries.insert(code, Entry { class: class.unwrap_or(code), text: None });
+        self.entries.insert(code, Entry { class: class.unwrap_or(code), codes: 0, text: None });
+        if let Some(class) = class.and_then(|class| self.entries.get_mut(&class)) {
+            class.codes += 1;
+        }
         Ok(code)
     }
 
@@ -61,15 +66,17 @@ impl ErrorRegistry {
     /// Removes a class that has no codes and no string left.
     pub fn remove_class(&mut self, class: i32) -> Result<()> {
         ensure!(self.entry(class)?.class == class, Arg, "{class} is an error code, not a class");
-        let members = self.entries.values().filter(|entry| entry.class == class).count();
-        ensure!(members == 1, Arg, "error class {class} still has codes; remove them first");
+        ensure!(self.entry(class)?.codes == 0, Arg, "error class {class} still has codes; remove them first");
         self.remove(class)
     }
 
     /// Removes a code that has no string left.
     pub fn remove_code(&mut self, code: i32) -> Result<()> {
-        ensure!(self.entry(code)?.class != code, Arg, "{code} is an error class, not a code");
-        self.remove(code)
+        let class = self.entry(code)?.class;
+        ensure!(class != code, Arg, "{code} is an error class, not a code");
+        self.remove(code)?;
+        self.entries.entry(class).and_modify(|class| class.codes -= 1);
+        Ok(())
     }
 
     fn remove(&mut self, code: i32) -> Result<()> {

@@ -84,8 +84,9 @@ impl<R, M: Recallable> Matcher<R, M> {
         self.context(context).posted > 0
     }
 
-    pub fn has_messages(&self, context: u32) -> bool {
-        self.unexpected.any_in(context)
+    /// The messages that wait in a context, oldest first.
+    pub fn messages_in(&self, context: u32) -> impl Iterator<Item = Envelope> {
+        self.unexpected.envelopes_in(context)
     }
 
     /// How many receives wait, and how many messages.

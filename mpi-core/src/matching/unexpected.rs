@@ -49,6 +49,12 @@ impl<M: Recallable> Unexpected<M> {
         self.messages.keys()
     }
 
+    /// Those of a context, oldest first.
+    pub fn envelopes_in(&self, context: u32) -> impl Iterator<Item = Envelope> {
+        let context = self.contexts.get(context as usize).copied().unwrap_or_default();
+        self.messages.listed(context.arrivals).map(|index| self.messages.get(index).0)
+    }
+
     #[inline(always)]
     pub fn any_in(&self, context: u32) -> bool {
         self.contexts.get(context as usize).is_some_and(|context| !context.arrivals.is_empty())

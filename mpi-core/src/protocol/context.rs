@@ -1,13 +1,12 @@
 //! The numbers by which this process tells the messages of its communicators apart.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use super::Protocol;
 use crate::communicator::Route;
 use crate::error::handler::Reporter;
-use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
 use crate::object::Guarded;
 use crate::request::Request;
 
@@ -73,6 +72,8 @@ pub(super) struct Contexts {
     listeners: Vec<Option<Request>>,
     /// The lowest goes first, so that ranks tend to choose the same.
     free: BinaryHeap<Reverse<u32>>,
+    /// Ids that have been released, and that a receive may still be posted under.
+    retired: VecDeque<u32>,
 }
 
 impl Contexts {
@@ -104,14 +105,14 @@ impl Protocol {
         self.contexts.routes[lease.0 as usize] = Some(route);
     }
 
-    /// Has a task woken by the next unexpected message in a context. False if one is there already.
-    pub fn wake_on_arrival(&mut self, context: u32, task: Request) -> bool {
+    /// Has a task woken by the next unexpected message in a context. False if one with at least this tag is there.
+    pub fn wake_on_arrival(&mut self, context: u32, least_tag: i32, task: Request) -> bool {
         let listeners = &mut self.contexts.listeners;
         if listeners.len() <= context as usize {
             listeners.resize(context as usize + 1, None);
         }
         let listener = &mut listeners[context as usize];
-        let is_quiet = listener.is_none() && !self.matcher.has_messages(context);
+        let is_quiet = listener.is_none() && self.matcher.messages_in(context).all(|it| it.tag < least_tag);
         if is_quiet {
             *listener = Some(task);
         }
@@ -121,9 +122,17 @@ impl Protocol {
     /// An id for a new communicator.
     pub fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
         let planes = |id: u32| id * PLANES..(id + 1) * PLANES;
-        // A receive may outlive its communicator.
-        let is_quiet = |id: &mut u32| !planes(*id).any(|context| self.matcher.has_posted(context));
-        self.contexts.free.extend(RELEASED.lock().extract_if(.., is_quiet).map(Reverse));
+        // A receive may outlive its communicator. Such ids are looked at again in turn, faster than they can come.
+        let Contexts { free, retired, .. } = &mut self.contexts;
+        let mut ids = std::mem::take(&mut *RELEASED.lock());
+        ids.extend(retired.drain(..retired.len().min(2)));
+        for id in ids {
+            if planes(id).any(|context| self.matcher.has_posted(context)) {
+                retired.push_back(id);
+            } else {
+                free.push(Reverse(id));
+            }
+        }
         let Some(Reverse(id)) = self.contexts.free.pop() else {
             self.contexts.reporters.push(reporter);
             self.contexts.routes.push(None);
@@ -131,9 +140,7 @@ impl Protocol {
         };
         (self.contexts.reporters[id as usize], self.contexts.routes[id as usize]) = (reporter, None);
         // Nobody knows the id yet, so any message under it was left unreceived on the last communicator.
-        for context in planes(id) {
-            while self.take_arrival(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG }).is_some() {}
-        }
+        planes(id).for_each(|context| self.discard_arrivals(context));
         Lease(id)
     }
 }

@@ -11,6 +11,8 @@ pub(crate) mod send;
 pub(crate) mod target;
 mod wire;
 
+use std::collections::BTreeSet;
+
 use claim::Claims;
 use context::Contexts;
 use outbox::Outbox;
@@ -45,6 +47,8 @@ pub(crate) struct Protocol {
     matched: Vec<Request>,
     /// Receives whose data could be fetched, should the sender not send it. Some may have ended.
     unanswered: Vec<Request>,
+    /// The senders and sends of the offers with no claim word that have outlasted their communicators.
+    discarded: BTreeSet<(Peer, u32)>,
     unexpected_bytes: usize,
     congested: bool,
     /// Whether delivering has left work that needs the transport.
@@ -90,6 +94,7 @@ impl Protocol {
             job,
             matched: Vec::new(),
             unanswered: Vec::new(),
+            discarded: BTreeSet::new(),
             unexpected_bytes: 0,
             congested: false,
             needs_tending: false,

@@ -6,7 +6,7 @@ use super::context::Plane;
 use super::target::Target;
 use super::wire::{Offer, Packet};
 use crate::buffer::{Buffer, Row};
-use crate::matching::{Envelope, Recallable};
+use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
 use crate::meter::{self, Happening};
 use crate::request::slab::State;
 use crate::request::{Outcome, Request, Status};
@@ -173,8 +173,11 @@ impl Protocol {
 
     pub(super) fn on_withdraw(&mut self, envelope: Envelope, offer: Offer) {
         let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each, _) if each == offer);
-        let Some(arrival) = self.matcher.recall_message(envelope, offer.serial(), is_it) else { return };
-        self.uncount(&arrival);
+        match self.matcher.recall_message(envelope, offer.serial(), is_it) {
+            Some(arrival) => self.uncount(&arrival),
+            None if self.discarded.remove(&(offer.sender, offer.send.to_bits())) => {}
+            None => return,
+        }
         if offer.ticket.is_none() {
             self.reply(offer.sender, Packet::Withdrawn { send: offer.send });
         }
@@ -308,6 +311,17 @@ impl Protocol {
                 Body::Offered(offer, _)
                     if !self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {}
                 _ => return Some((envelope, arrival)),
+            }
+        }
+    }
+
+    /// Drops the messages of a context that no receive can name any more. Their senders can still cancel them.
+    pub(super) fn discard_arrivals(&mut self, context: u32) {
+        while let Some((_, arrival)) = self.matcher.take_message(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG })
+        {
+            self.uncount(&arrival);
+            if let Body::Offered(offer @ Offer { ticket: None, .. }, _) = arrival.0 {
+                self.discarded.insert((offer.sender, offer.send.to_bits()));
             }
         }
     }

@@ -120,6 +120,85 @@ static void attributes(void) {
     EQUAL(deleted, MANY);
 }
 
+static void info_keys(void) {
+    MPI_Info info;
+    char key[MPI_MAX_INFO_KEY + 1];
+    MPI_Info_create(&info);
+    for (int i = 0; i < MANY; i++) {
+        sprintf(key, "%d", i);
+        MPI_Info_set(info, key, "value");
+    }
+    for (int i = 0; i < MANY; i++) {
+        MPI_Info_get_nthkey(info, 0, key);
+        EQUAL(atoi(key), i);
+        MPI_Info_delete(info, key);
+    }
+    MPI_Info_free(&info);
+}
+
+static void error_classes(void) {
+    for (int i = 0; i < MANY; i++) {
+        MPI_Add_error_class(&values[i]);
+        MPI_Add_error_code(values[i], &indices[i]);
+    }
+    for (int i = 0; i < MANY; i++) {
+        EQUAL(MPI_Remove_error_code(indices[i]), MPI_SUCCESS);
+        EQUAL(MPI_Remove_error_class(values[i]), MPI_SUCCESS);
+    }
+}
+
+/* Each receive outlives its communicator. */
+static void freed_communicators(void) {
+    MPI_Comm comm;
+    MPI_Status status;
+    for (int i = 0; i < MANY / 2; i++) {
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        MPI_Irecv(NULL, 0, MPI_INT, 0, 0, comm, &requests[i]);
+        MPI_Comm_free(&comm);
+    }
+    for (int i = 0; i < MANY / 2; i++) {
+        MPI_Cancel(&requests[i]);
+        MPI_Wait(&requests[i], &status);
+        CHECK(ASK(MPI_Test_cancelled, &status));
+    }
+}
+
+/* Flow control keeps the later messages in the buffer, and a flush follows each. */
+static void flushes(void) {
+    static int data[KIB / sizeof(int)];
+    MPI_Comm_attach_buffer(MPI_COMM_SELF, MPI_BUFFER_AUTOMATIC, 0);
+    for (int i = 0; i < MANY; i++) {
+        data[0] = i;
+        MPI_Bsend(data, LENGTH(data), MPI_INT, 0, 0, MPI_COMM_SELF);
+        MPI_Comm_iflush_buffer(MPI_COMM_SELF, &requests[i]);
+    }
+    for (int i = 0; i < MANY; i++) {
+        MPI_Recv(data, LENGTH(data), MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+        EQUAL(data[0], i);
+        wait_for(&requests[i]);
+    }
+}
+
+/* Each window has heard of a post, and has no order to serve. */
+static void exposed_windows(void) {
+    static MPI_Win windows[MANY / 10];
+    MPI_Group own;
+    MPI_Comm_group(MPI_COMM_SELF, &own);
+    for (int i = 0; i < LENGTH(windows); i++) {
+        MPI_Win_create(&values[i], sizeof(int), 1, MPI_INFO_NULL, WORLD, &windows[i]);
+        MPI_Win_post(own, 0, windows[i]);
+    }
+    for (int i = 0; i < LENGTH(windows); i++) {
+        MPI_Win_start(own, 0, windows[i]);
+        MPI_Put(&i, 1, MPI_INT, rank, 0, 1, MPI_INT, windows[i]);
+        MPI_Win_complete(windows[i]);
+        MPI_Win_wait(windows[i]);
+        EQUAL(values[i], i);
+        MPI_Win_free(&windows[i]);
+    }
+    MPI_Group_free(&own);
+}
+
 int main(void) {
     start();
     /* No other rank has sent anything yet. */
@@ -129,5 +208,12 @@ int main(void) {
     polling();
     collectives();
     attributes();
+    if (size == 1) {
+        info_keys();
+        error_classes();
+        freed_communicators();
+        flushes();
+        exposed_windows();
+    }
     return finish();
 }

@@ -47,6 +47,20 @@ static void unmatched(int bytes) {
     EQUAL(drain(bytes), delivered);
 }
 
+/* The next communicator takes the place of the one that the message waits in. */
+static void after_its_communicator(void) {
+    MPI_Comm comm;
+    MPI_Request request;
+    CONTEXT("a freed communicator");
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Issend(out, 4, MPI_BYTE, next, 0, comm, &request);
+    MPI_Probe(previous, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+    MPI_Comm_dup(WORLD, &comm);
+    CHECK(cancel(&request));
+    MPI_Comm_free(&comm);
+}
+
 static void many_synchronous_sends(void) {
     static MPI_Request requests[MANY];
     CONTEXT("%d synchronous sends", MANY);
@@ -74,6 +88,7 @@ static void race_with_the_receiver(int bytes) {
 int main(void) {
     start();
     for (int bytes = 4; bytes <= MIB; bytes *= 8) unmatched(bytes);
+    after_its_communicator();
     many_synchronous_sends();
     race_with_the_receiver(8);
     race_with_the_receiver(70 * KIB);

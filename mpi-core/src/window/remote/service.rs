@@ -97,7 +97,9 @@ impl Service {
     fn next_order(&mut self) -> ControlFlow<Result<Message>, Trigger> {
         match self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose() {
             Some(message) => Break(message),
-            None if self.lock.waiting.is_empty() => Continue(Trigger::Arrival(self.comm.context(Plane::PointToPoint))),
+            None if self.lock.waiting.is_empty() => {
+                Continue(Trigger::Arrival { context: self.comm.context(Plane::PointToPoint), least_tag: FIRST_ORDER })
+            }
             None => Continue(Trigger::Round),
         }
     }
