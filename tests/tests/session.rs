@@ -6,6 +6,7 @@ mpi_tests::programs! { "session":
     lifetime: on_1 on_3 init_on_2;
     queries: on_1 on_3 large_on_2;
     leaders: on_5;
+    loose_ends: on_3;
     at_exit: on_1 on_3;
     after_finalize: on_1 on_3 held_on_4;
 }

@@ -96,11 +96,20 @@ impl Life {
         if status != 0 && (JOB.get().is_none() || engine::has_network()) {
             return;
         }
-        let nowhere = || Err(error!(Other, "they have left the job in exit; open the session before that"));
-        if let Err(error) = self.leave(job().has_several_hosts().then(nowhere)) {
+        if let Err(error) = meet_in_exit().and_then(|point| self.leave(point)) {
             settings::warn(&format!("{} cannot leave its job: {error}.", whereabouts()));
         }
     }
+}
+
+/// Waits for all ranks to exit if they have a network, and tells where those of several hosts would meet again.
+///
+/// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
+fn meet_in_exit() -> Result<Option<Result<MeetingPoint>>> {
+    joining::await_ranks()?;
+    let Some(world) = WORLD.get().filter(|_| engine::has_network()) else { return Ok(None) };
+    world.everyone.run(Collective::Barrier)?;
+    Ok(job().has_several_hosts().then(|| MeetingPoint::arrange(&world.everyone)))
 }
 
 fn watch_exit() {
@@ -130,6 +139,12 @@ fn stays_for_session(everyone: &Communicator) -> Result<bool> {
     everyone.run(Collective::Barrier).map(|()| has_session)
 }
 
+/// Waits for the data of the receives whose offers have come. Their requests may have been freed.
+fn finish_matched_receives() {
+    while wait::progress() {}
+    wait::for_engine(|engine| !engine.protocol.is_moving());
+}
+
 /// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
 pub fn finalize() -> Result<()> {
     let world = world_model()?;
@@ -138,16 +153,17 @@ pub fn finalize() -> Result<()> {
     BufferPool::of_process().flush();
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
     wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(to.peer)));
-    // The request of a receive may have been freed too. Its offer leaves before the barrier and its data comes after,
-    // while the sender waits in the next meeting.
+    // Each offer leaves before the barrier, and its data comes while the sender waits in the next meeting.
     wait::for_engine(|engine| engine.protocol.is_idle());
     world.everyone.run(Collective::Barrier)?;
-    while wait::progress() {}
-    wait::for_engine(|engine| !engine.protocol.is_moving());
+    finish_matched_receives();
     let stays = stays_for_session(&world.everyone)?;
     let point = (!stays && job().has_several_hosts()).then(|| MeetingPoint::arrange(&world.everyone));
     wait::progress();
-    deadlock::statement::warn_of_unjoined_collective();
+    // A session may yet join a collective that another rank has begun.
+    if LIFE.lock().users == 1 {
+        deadlock::statement::warn_of_unjoined_collective();
+    }
     let mut life = LIFE.lock();
     PHASE.store(FINALIZED, Release);
     life.exit();
@@ -170,6 +186,7 @@ pub(crate) fn open_session(level: ThreadLevel) -> Result<()> {
 pub(crate) fn close_session() {
     if LIFE.lock().users == 1 {
         wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(_)));
+        finish_matched_receives();
     }
     let mut life = LIFE.lock();
     life.exit();
