@@ -70,11 +70,13 @@ impl<T, R: role::Role> Endpoint<T, R> {
     fn open_region(&self, len: usize, access: Access, counter: Option<&Counter>) -> Result<Region> {
         ensure(access.intersects(Access::REMOTE), "a region needs Access::REMOTE_READ or Access::REMOTE_WRITE")?;
         let storage = Arc::new(lock(&self.port.domain().0.retired).take(len)?);
-        let request = Request { start: storage.start(), len, access, counter, storage: Some(storage.clone()) };
+        // The addresses may be those of an earlier region, so they retire even if this one is refused.
+        let _memory = Retiring(Some(storage.clone()), self.port.domain().clone());
+        let request = Request { start: storage.start(), len, access, counter, storage: Some(storage) };
         // SAFETY: the storage stays mapped until the domain has closed, and is never lent as plain bytes.
         let registration = unsafe { self.port.register(request) }?;
         let key = *registration.key().expect("memory for remote access has a key");
-        Ok(Region { registration, key, _memory: Retiring(Some(storage), self.port.domain().clone()) })
+        Ok(Region { registration, key, _memory })
     }
 }
 

@@ -136,6 +136,17 @@ fn the_addresses_of_dropped_regions_rest_and_then_serve_again() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_refused_region_leaves_the_addresses_of_an_earlier_one_mapped() -> Result<()> {
+    let info = hints("sockets").caps(Caps::RMA | Caps::RMA_EVENT).first()?;
+    let (ep, foreign): (Endpoint, _) = (rig::endpoint(&info, Wait::Poll)?, info.open()?.counter(Wait::Poll)?);
+    let starts = (0..1025).map(|_| Ok(ep.region(8, Access::REMOTE)?.as_ptr())).collect::<Result<Vec<_>>>()?;
+    assert!(matches!(ep.counted_region(8, Access::REMOTE, &foreign), Err(Error::Invalid(_))));
+    // Had the oldest been unmapped, too few would rest, and this would be a new mapping.
+    assert_eq!(ep.region(8, Access::REMOTE)?.as_ptr(), starts[1]);
+    Ok(())
+}
+
 /// Left to itself, `shm` writes to whichever address it is given.
 #[test]
 fn a_stale_key_reaches_no_memory() -> Result<()> {
