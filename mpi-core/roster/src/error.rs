@@ -2,8 +2,6 @@
 
 use std::io;
 
-use crate::MAX_CARD;
-
 /// Why the roster could not be made, joined or used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -37,8 +35,13 @@ pub enum Error {
     #[error("the previous program of rank {0} ended without calling MPI_Finalize")]
     Abandoned(u32),
     /// The card does not fit its slot.
-    #[error("a card of {0} bytes is longer than the {MAX_CARD} that fit")]
-    CardTooLong(usize),
+    #[error("a card of {length} bytes is longer than the {room} that fit")]
+    CardTooLong {
+        /// The bytes of the card.
+        length: usize,
+        /// The bytes of the slot.
+        room: usize,
+    },
     /// This seat has published a card before.
     #[error("this rank has already published its card")]
     AlreadyPublished,

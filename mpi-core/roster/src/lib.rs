@@ -17,6 +17,18 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! Read the modules in this order. Each imports only those above it.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `error` | What can go wrong |
+//! | `report` | What a rank says that it waits for, and the report that is made of it |
+//! | `table` | The layout of the shared memory |
+//! | `lifeline` | Ending a rank when `mpiexec` is gone |
+//! | `link` | How a process finds that memory from its environment |
+//! | `launcher` | The side that `mpiexec` holds |
+//! | `seat` | The side that a rank holds |
 
 mod error;
 mod launcher;

@@ -81,7 +81,7 @@ impl Seat {
     /// Shows `card`, of at most [`MAX_CARD`] bytes, to all ranks. A seat publishes once.
     pub fn publish(&self, card: &[u8]) -> Result<(), Error> {
         if card.len() > MAX_CARD {
-            return Err(Error::CardTooLong(card.len()));
+            return Err(Error::CardTooLong { length: card.len(), room: MAX_CARD });
         }
         let slot = self.link.slot();
         if slot.occupancy.load(SeqCst) != self.occupancy.pack() {
