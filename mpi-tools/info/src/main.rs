@@ -1,4 +1,11 @@
 //! `keel-info`: what Keel MPI finds on this host, and what a job would use.
+//!
+//! Read the modules in this order. Neither imports the other.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `text` | The report for people |
+//! | `json` | The report for programs |
 
 mod json;
 mod text;

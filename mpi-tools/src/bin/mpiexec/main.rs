@@ -1,4 +1,26 @@
 //! `mpiexec`: starts the ranks of a job, on this host or through a launcher, relays their output, and ends them together.
+//!
+//! Read the modules in this order. Each imports only those above it.
+//!
+//! | Step | Module | What it holds |
+//! |---|---|---|
+//! | Ending | `signals` | Signals, as data on a descriptor |
+//! | | `verdict` | An exit status and at most one message, which is also the error type |
+//! | Deciding | `hosts` | Hosts from the command line, a hostfile or Slurm |
+//! | | `binding` | Which CPUs each rank may run on |
+//! | | `options` | The command line |
+//! | | `preview` | What `--dry-run`, `--verbose` and their like print |
+//! | | `placement` | Which host each rank runs on |
+//! | | `program` | A program, checked and ready for `exec` |
+//! | Running | `poller` | Waiting for many descriptors |
+//! | | `output` | The relay of the ranks' output |
+//! | | `descriptors` | The table that holds the ranks' pipes |
+//! | | `spawn` | Starting one process |
+//! | | `descendants` | The processes that ranks start |
+//! | | `job` | Watching the ranks until all have ended |
+//! | Kinds of job | `launch` | A job on this host |
+//! | | `spawned` | A job that `MPI_Comm_spawn` asks for |
+//! | | `handoff` | A job on other hosts, through the site's launcher |
 
 mod binding;
 mod descendants;

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use crate::binding::Cores;
 use crate::hosts::{self, Host};
 use crate::options::{App, Options};
+use crate::preview::{quote, ranges};
 
 /// Far more than any launcher starts. It bounds the tables that have an entry for each rank.
 const MOST_RANKS: u64 = 1 << 24;
@@ -131,7 +132,7 @@ impl Placement {
         }
         let mut text = String::new();
         for (program, shares) in self.layout.programs.iter().enumerate() {
-            let command = crate::preview::quote(&apps[program].command);
+            let command = quote(&apps[program].command);
             for &(host, count) in shares {
                 let (noun, ranks) = (if count == 1 { "rank" } else { "ranks" }, ranges(&runs[&(program, host)]));
                 _ = writeln!(text, "{}: {noun} {ranks}: {command}", self.hosts[host]);
@@ -139,13 +140,6 @@ impl Placement {
         }
         Ok(text)
     }
-}
-
-/// Writes `0-3,8`.
-pub fn ranges(runs: &[(usize, usize)]) -> String {
-    let range =
-        |&(first, last): &(usize, usize)| if first == last { first.to_string() } else { format!("{first}-{last}") };
-    runs.iter().map(range).collect::<Vec<_>>().join(",")
 }
 
 /// Fills the free slots, and then goes round the hosts again for as long as ranks are left.

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use crate::placement::ranges;
 use crate::verdict;
 
 /// Words as a shell would read them back.
@@ -15,6 +14,13 @@ pub fn quote(words: &[OsString]) -> String {
         shlex::try_quote(&word).ok().filter(|_| !is_plain).map_or_else(|| word.to_string(), Into::into)
     };
     words.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// Writes `0-3,8`.
+pub fn ranges(runs: &[(usize, usize)]) -> String {
+    let range =
+        |&(first, last): &(usize, usize)| if first == last { first.to_string() } else { format!("{first}-{last}") };
+    runs.iter().map(range).collect::<Vec<_>>().join(",")
 }
 
 /// Prints on standard error, in one write, so that launchers keep each line whole.

@@ -11,6 +11,9 @@ use crate::options::Variable;
 /// Tells the launcher and its children from other children of `mpiexec`.
 pub const MARK: &str = "MPIEXEC_PID";
 
+/// Begins the name of each variable that carries a piece of the parcel.
+pub const PARCEL_PREFIX: &str = "MPIEXEC_PARCEL_";
+
 /// They would make a rank look for an `mpiexec` on its own host.
 pub const ONE_HOST_ONLY: &[&str] = &[TICKET_VARIABLE, RANK_VARIABLE, "KEEL_SIZE"];
 
@@ -66,6 +69,6 @@ pub fn for_parcel() -> impl Iterator<Item = Variable> {
 /// What a rank keeps of the variables that the launcher gave it.
 pub fn from_launcher() -> impl Iterator<Item = Variable> {
     // prterun adds its own libraries on the other hosts alone, which would give them another libfabric than this one.
-    let dropped = ["LD_LIBRARY_PATH", super::parcel::PREFIX];
+    let dropped = ["LD_LIBRARY_PATH", PARCEL_PREFIX];
     env::vars_os().filter(move |(name, _)| !is_among(name, &dropped) && !is_among(name, ONE_HOST_ONLY))
 }

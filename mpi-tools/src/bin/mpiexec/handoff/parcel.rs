@@ -9,13 +9,12 @@ use std::os::unix::ffi::OsStrExt;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 
-use super::environment;
+use super::environment::{self, PARCEL_PREFIX};
 use super::launcher::Launcher;
 use crate::options::Variable;
 use crate::placement::{Layout, Share};
 use crate::verdict::{Context, Verdict};
 
-pub const PREFIX: &str = "MPIEXEC_PARCEL_";
 /// Bytes in each variable: well below the limits of the kernel and the launchers.
 const PIECE: usize = 24 << 10;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -49,7 +48,7 @@ impl Parcel {
         let pieces = pieces.chain(bytes.len().is_multiple_of(PIECE).then(String::new));
         Ok(pieces
             .enumerate()
-            .map(|(nth, piece)| (format!("{PREFIX}{nth}").into(), format!(".{piece}").into()))
+            .map(|(nth, piece)| (format!("{PARCEL_PREFIX}{nth}").into(), format!(".{piece}").into()))
             .collect())
     }
 
@@ -57,7 +56,7 @@ impl Parcel {
     pub fn unpack() -> Option<Self> {
         let mut bytes = Vec::new();
         for nth in 0.. {
-            BASE64.decode_vec(env::var(format!("{PREFIX}{nth}")).ok()?.strip_prefix('.')?, &mut bytes).ok()?;
+            BASE64.decode_vec(env::var(format!("{PARCEL_PREFIX}{nth}")).ok()?.strip_prefix('.')?, &mut bytes).ok()?;
             if bytes.len() != (nth + 1) * PIECE {
                 break;
             }
