@@ -29,7 +29,7 @@ static void crossing_sends(void) {
 static void wildcards_behind_others(void) {
     static MPI_Request later[MANY];
     start_synchronous_sends(rank, 1);
-    for (int any_tag = 0; any_tag <= (size > 1); any_tag++) {
+    for (int any_tag = 0; any_tag < (size > 1 ? 2 : 1); any_tag++) {
         for (int i = 0; i < MANY; i++) MPI_Isend(&values[i], 1, MPI_INT, next, 2, WORLD, &later[i]);
         for (int i = 0; i < MANY; i++) EQUAL(any_tag ? receive(previous, MPI_ANY_TAG) : receive(MPI_ANY_SOURCE, 2), i);
         MPI_Waitall(MANY, later, MPI_STATUSES_IGNORE);

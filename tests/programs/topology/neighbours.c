@@ -48,7 +48,7 @@ int main(void) {
         exchange(comm, sources, (int[]){0, 1}, n);
         MPI_Comm_free(&comm);
     }
-    MPI_Comm lonely;
+    MPI_Comm lonely = MPI_COMM_NULL;
     MPI_Dist_graph_create_adjacent(WORLD, 0, NULL, &(int){0}, 0, NULL, &(int){0}, MPI_INFO_NULL, 0, &lonely);
     EQUAL(MPI_Neighbor_allgather(NULL, 1, MPI_INT, NULL, 1, MPI_INT, lonely), MPI_SUCCESS);
     MPI_Comm_free(&lonely);
