@@ -2,10 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::point_to_point::PROC_NULL;
-use crate::point_to_point::buffered::BufferPool;
-use crate::transport::Peer;
-use crate::{Result, ensure, runtime};
+use crate::object::annex::Annexes;
+use crate::peer::{self, PROC_NULL, Peer};
+use crate::{Result, ensure};
 
 /// How two groups or communicators relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,8 +28,8 @@ pub struct Group {
     /// From one member to the next, wrapping, unless they are listed.
     step: u32,
     listed: Option<Arc<Listed>>,
-    /// The buffer of the session that it comes from.
-    pub(crate) session: Option<Arc<BufferPool>>,
+    /// What the session that it comes from keeps for its communicators.
+    session: Option<Arc<Annexes>>,
 }
 
 struct Listed {
@@ -60,8 +59,12 @@ impl Group {
         Self { size, first, step: 1, listed: None, session: None }
     }
 
-    pub(crate) fn in_session(self, session: Option<Arc<BufferPool>>) -> Self {
+    pub(crate) fn in_session(self, session: Option<Arc<Annexes>>) -> Self {
         Self { session, ..self }
+    }
+
+    pub(crate) fn session(&self) -> Option<&Arc<Annexes>> {
+        self.session.as_ref()
     }
 
     fn derive(&self, peers: impl Iterator<Item = Peer>) -> Self {
@@ -101,7 +104,7 @@ impl Group {
 
     /// The rank of this process, if it is a member.
     pub fn rank(&self) -> Option<usize> {
-        self.rank_of(runtime::this_peer()?)
+        self.rank_of(peer::this()?)
     }
 
     /// The rank in `whole` of each member.

@@ -1,10 +1,9 @@
 //! The `KEEL_*` environment variables.
 
 use std::env;
-use std::io::Write;
 use std::time::Duration;
 
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::{Result, ensure, error};
 
 /// An environment variable that Keel reads or sets.
@@ -107,12 +106,6 @@ pub fn misspelt_settings() -> Vec<String> {
         (nearest != name).then(|| format!("{name} is not a setting, and has no effect; the nearest is {nearest}."))
     };
     ours.filter_map(complaint).collect()
-}
-
-/// Prints a line on standard error.
-pub(crate) fn warn(text: &str) {
-    // One write, so that launchers keep the line whole. A closed stream is no reason to end the job.
-    _ = std::io::stderr().write_all(format!("keel: {text}\n").as_bytes());
 }
 
 /// Which transports a job may use.

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
 use rustix::fs::{self, Mode, OFlags};
 
-use crate::object::Guarded;
+use crate::lock::Guarded;
 
 struct Placeholders {
     files: Vec<OwnedFd>,

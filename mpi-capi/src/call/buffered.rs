@@ -41,33 +41,33 @@ pub fn buffer_iflush(request: NewRequest) -> Result<()> {
 }
 
 pub fn comm_attach_buffer(comm: Comm, buffer: Address, size: Number) -> Result<()> {
-    attach(&comm.get()?.buffer, buffer, size)
+    attach(comm.get()?.buffer(), buffer, size)
 }
 
 pub fn comm_detach_buffer(comm: Comm, buffer: Address, size: Slot) -> Result<()> {
-    detach(&comm.get()?.buffer, buffer, size)
+    detach(comm.get()?.buffer(), buffer, size)
 }
 
 pub fn comm_flush_buffer(comm: Comm) -> Result<()> {
-    comm.get().map(|comm| comm.buffer.flush())
+    comm.get().map(|comm| comm.buffer().flush())
 }
 
 pub fn comm_iflush_buffer(comm: Comm, request: NewRequest) -> Result<()> {
-    request.hold(BufferPool::start_flush(comm.get()?.clone(), |comm| &comm.buffer)?)
+    request.hold(BufferPool::start_flush(comm.get()?.clone(), |comm| comm.buffer())?)
 }
 
 pub fn session_attach_buffer(session: Handle<abi::Session>, buffer: Address, size: Number) -> Result<()> {
-    attach(&session.get()?.buffer, buffer, size)
+    attach(session.get()?.buffer(), buffer, size)
 }
 
 pub fn session_detach_buffer(session: Handle<abi::Session>, buffer: Address, size: Slot) -> Result<()> {
-    detach(&session.get()?.buffer, buffer, size)
+    detach(session.get()?.buffer(), buffer, size)
 }
 
 pub fn session_flush_buffer(session: Handle<abi::Session>) -> Result<()> {
-    session.get().map(|session| session.buffer.flush())
+    session.get().map(|session| session.buffer().flush())
 }
 
 pub fn session_iflush_buffer(session: Handle<abi::Session>, request: NewRequest) -> Result<()> {
-    request.hold(BufferPool::start_flush(session.get()?.buffer.clone(), |pool| pool)?)
+    request.hold(session.get()?.start_flush()?)
 }

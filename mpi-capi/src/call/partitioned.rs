@@ -59,15 +59,15 @@ pub fn pready(partition: c_int, request: Handle<abi::Request>) -> Result<()> {
 }
 
 pub fn pready_range(low: c_int, high: c_int, request: Handle<abi::Request>) -> Result<()> {
-    request.get()?.partitions()?.ready(low, high)
+    Partitions::of(request.get()?)?.ready(low, high)
 }
 
 pub fn pready_list(len: c_int, list: Numbers, request: Handle<abi::Request>) -> Result<()> {
-    let (partitions, list) = (request.get()?.partitions()?, list.ints(length(len, "length")?)?);
+    let (partitions, list) = (Partitions::of(request.get()?)?, list.ints(length(len, "length")?)?);
     list.chunk_by(|one, next| one.checked_add(1) == Some(*next))
         .try_for_each(|run| partitions.ready(run[0], run[run.len() - 1]))
 }
 
 pub fn parrived(request: Handle<abi::Request>, partition: c_int, flag: Slot) -> Result<()> {
-    flag.set(request.raw == abi::REQUEST_NULL || request.get()?.partitions()?.has_arrived(partition)?)
+    flag.set(request.raw == abi::REQUEST_NULL || Partitions::of(request.get()?)?.has_arrived(partition)?)
 }

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::thread::{self, ThreadId};
 
 use super::element::Element;
-use crate::engine::wait;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::request::Request;
+use crate::wait;
 
 /// The bytes that one thread's dropped operations may hold before it waits for them to start another.
 const MOST_HELD: usize = 64 << 20;

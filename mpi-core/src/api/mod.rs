@@ -18,10 +18,11 @@ use std::sync::Arc;
 use element::{Element, lend};
 use rank::{Neighbor, Source, rank_argument};
 
-use crate::point_to_point::{PROC_NULL, SendMode};
-use crate::request::Outcome;
-use crate::runtime::{self, ThreadLevel};
-use crate::{Error, Result, communicator, ensure, matching};
+use crate::peer::PROC_NULL;
+use crate::point_to_point::SendMode;
+use crate::runtime::ThreadLevel;
+use crate::status::Outcome;
+use crate::{Error, Result, communicator, ensure, life, matching, report};
 
 /// As the tag of a receive: any tag.
 pub const ANY_TAG: Option<i32> = None;
@@ -32,9 +33,9 @@ pub const ANY_TAG: Option<i32> = None;
 /// `mpiexec` then ends them all when this process exits.
 #[doc(alias = "MPI_Init", alias = "MPI_Finalize")]
 pub fn run<T, E: From<Error>>(program: impl FnOnce(&Communicator<'_>) -> Result<T, E>) -> Result<T, E> {
-    let value = program(&Communicator::new(runtime::initialize(ThreadLevel::Multiple)?.everyone.clone()))?;
+    let value = program(&Communicator::new(life::initialize(ThreadLevel::Multiple)?.everyone.clone()))?;
     dropped::finish_collectives();
-    runtime::finalize()?;
+    life::finalize()?;
     Ok(value)
 }
 
@@ -57,7 +58,7 @@ impl Status {
     }
 
     fn of<T>(outcome: Outcome) -> Result<Self> {
-        let crate::request::Status { source, tag, bytes, .. } = outcome.into_result()?;
+        let crate::status::Status { source, tag, bytes, .. } = outcome.into_result()?;
         let size = size_of::<T>();
         ensure!(
             bytes.is_multiple_of(size),
@@ -126,7 +127,7 @@ impl Communicator<'_> {
     /// Ends the whole job with this exit status.
     #[doc(alias = "MPI_Abort")]
     pub fn abort(&self, code: i32) -> ! {
-        runtime::abort(code, &format!("the job was aborted on {} with error code {code}.", runtime::whereabouts()))
+        report::abort(code, &format!("the job was aborted on {} with error code {code}.", report::whereabouts()))
     }
 
     /// Sends a message. A long one waits for its receive.

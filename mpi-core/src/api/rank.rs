@@ -1,6 +1,6 @@
 //! The other end of a message, where that may be no one rank.
 
-use crate::point_to_point::PROC_NULL;
+use crate::peer::PROC_NULL;
 use crate::{Result, error, matching};
 
 /// As the source of a receive: any rank.

@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, dropped, pattern};
-use crate::Result;
+use crate::completion::Ending;
 use crate::point_to_point::SendMode;
-use crate::request::{self, Ending, Outcome};
+use crate::status::Outcome;
+use crate::{Result, request};
 
 /// A send or a receive that is under way, and that owns its buffer until [`wait`](Self::wait) gives it back.
 ///

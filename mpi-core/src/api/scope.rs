@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, pattern};
 use crate::point_to_point::SendMode;
-use crate::request::{Outcome, Request};
+use crate::request::Request;
+use crate::status::Outcome;
 use crate::{Error, Result, communicator};
 
 /// Starts operations on slices that outlive it. See [`Communicator::scope`].

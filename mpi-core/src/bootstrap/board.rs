@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering::*};
 
 use super::{Exchange, FENCE_NAP, Topic};
 use crate::Result;
-use crate::transport::Peer;
-use crate::transport::shm::host::Host;
+use crate::host::Host;
+use crate::peer::Peer;
 
 /// A length, then the bytes. A topic's next round comes only after a fence that follows the reading of this one.
 fn notice(host: &Host, rank: usize, topic: Topic) -> &[AtomicU64] {
-    &host.notices[rank][usize::from(matches!(topic, Topic::Card(_)))]
+    &host.layout.notices[rank][usize::from(matches!(topic, Topic::Card(_)))]
 }
 
 impl Exchange for Host {

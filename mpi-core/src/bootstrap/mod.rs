@@ -4,13 +4,15 @@ pub(crate) mod ancestors;
 mod board;
 mod pmi;
 mod pmix;
+mod program;
 mod roster;
 
 use std::env;
 
-use crate::process::spawn::Program;
-use crate::transport::Peer;
-use crate::{Result, ensure};
+pub use program::Program;
+
+use crate::peer::{Peer, expected_rank};
+use crate::{Result, ensure, report};
 
 /// Whatever started the job.
 pub(crate) trait Bootstrap: Send + Sync {
@@ -34,8 +36,8 @@ pub(crate) trait Bootstrap: Send + Sync {
     fn universe_size(&self) -> Option<u32> {
         None
     }
-    /// Whether it may start another job on other hosts than this one.
-    fn spans_hosts(&self) -> bool {
+    /// Whether it may start another job on other hosts than this one, given whether it has spread this job.
+    fn spans_hosts(&self, _is_spread: bool) -> bool {
         false
     }
     /// Has it start another job. False if it cannot do such a thing.
@@ -120,27 +122,17 @@ pub(crate) fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
     } else {
         refuse_other_launchers().map(|()| None).inspect_err(|_| {
             if expected_rank().is_some_and(|rank| rank > 0) {
-                crate::runtime::leave_report_to_rank_0();
+                report::leave_report_to_rank_0();
             }
         })
     }
-}
-
-/// As [`Bootstrap::abort_saying`], for a process that has not connected.
-pub(crate) fn abort_unconnected(code: i32, message: &str) -> bool {
-    mpi_roster::abort_unseated(code, message)
 }
 
 fn number(name: &str) -> Option<u32> {
     env::var(name).ok()?.parse().ok()
 }
 
-/// The rank that a process will have, as far as that can be told before it connects.
-pub(crate) fn expected_rank() -> Option<u32> {
-    [mpi_roster::RANK_VARIABLE, "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"].into_iter().find_map(number)
-}
-
-/// The same for the number of ranks of its program. Other launchers tell only that of the job.
+/// The number of ranks of this process's program, as far as its environment tells. Other launchers give the job's.
 pub(crate) fn expected_size() -> Option<u32> {
     ["MPIEXEC_MAXPROCS", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number)
 }

@@ -6,10 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use pmix_safe::{App, Client, Info, Key, Range, Scope, Status, keys};
 
-use super::{Bootstrap, Exchange, FENCE_NAP, Topic, announce_by};
-use crate::object::Guarded;
-use crate::process::spawn::Program;
-use crate::transport::Peer;
+use super::{Bootstrap, Exchange, FENCE_NAP, Program, Topic, announce_by};
+use crate::lock::Guarded;
+use crate::peer::Peer;
 use crate::{Error, Result, error};
 
 pub(super) struct Pmix {
@@ -113,9 +112,9 @@ impl Bootstrap for Pmix {
         self.ask(|client| client.get_cached(&client.job(), keys::UNIV_SIZE)).ok()?
     }
 
-    fn spans_hosts(&self) -> bool {
+    fn spans_hosts(&self, is_spread: bool) -> bool {
         // The hosts that the launcher has beyond those of this job are not known, but its spare slots are.
-        crate::runtime::job().has_several_hosts() || self.universe_size().is_some_and(|slots| slots > self.size)
+        is_spread || self.universe_size().is_some_and(|slots| slots > self.size)
     }
 
     fn spawn(&self, programs: &[Program]) -> Result<bool> {

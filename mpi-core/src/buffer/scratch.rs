@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::{Error, Result, error};
 
 /// Enough for any C type, and no more than `calloc` gives.

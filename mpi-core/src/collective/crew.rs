@@ -4,13 +4,12 @@ use std::sync::OnceLock;
 
 use super::team::Team;
 use crate::buffer::Buffer;
-use crate::communicator::{Communicator, Route};
+use crate::communicator::Communicator;
 use crate::matching::Envelope;
-use crate::point_to_point::{post, send_to};
-use crate::protocol::context::Plane;
 use crate::protocol::target::Target;
 use crate::request::Request;
-use crate::{Error, Result, runtime};
+use crate::route::{Plane, Route};
+use crate::{Error, Result};
 
 pub(crate) struct Crew<'a> {
     comm: &'a Communicator,
@@ -76,26 +75,29 @@ impl Team for Crew<'_> {
 
     fn is_crowded(&self) -> bool {
         // It must be the same on all ranks, and hosts and jobs may differ.
-        let job = runtime::job();
+        let job = self.comm.job();
         let is_meeting = matches!(self.plane, Plane::Creation);
         job.host.crowded && !job.has_several_hosts() && !self.comm.spans_jobs() && !is_meeting
     }
 
     fn is_far(&self) -> bool {
-        let job = runtime::job();
+        let job = self.comm.job();
         self.comm.spans_jobs() || job.has_several_hosts() || !job.shares_memory
     }
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> Request {
         let to = self.route.to(to, self.plane, self.rank, self.tag);
-        send_to(to, data, false).unwrap_or_else(|error| self.fail(error))
+        self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.fail(error))
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> Request {
         let (context, source) = (self.comm.context(self.plane), from as i32);
-        post(Envelope { context, source, tag: self.tag }, target).unwrap_or_else(|error| self.fail(error))
+        self.comm
+            .engine()
+            .receive(Envelope { context, source, tag: self.tag }, target)
+            .unwrap_or_else(|error| self.fail(error))
     }
 
     #[inline(never)]

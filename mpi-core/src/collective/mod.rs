@@ -1,13 +1,15 @@
 //! Collective operations, in their blocking, non-blocking and persistent forms.
 
 pub(crate) mod algorithm;
+mod area;
 mod blocks;
 pub(crate) mod census;
-pub(crate) mod cohort;
+mod cohort;
 pub(crate) mod crew;
 mod dispatch;
-pub(crate) mod shared;
+mod shared;
 mod signature;
+mod state;
 pub(crate) mod team;
 
 use std::sync::Arc;
@@ -18,11 +20,10 @@ pub(crate) use signature::Signature;
 
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::task;
-use crate::point_to_point::PROC_NULL;
+use crate::peer::PROC_NULL;
 use crate::reduction::Reducer;
 use crate::request::Request;
-use crate::{Result, ensure, error};
+use crate::{Result, ensure, error, task, wait};
 
 /// `MPI_ROOT`.
 pub const ROOT: i32 = -4;
@@ -127,7 +128,7 @@ impl Communicator {
     /// since they may outlive a wrap of the others' count. So do blocking ones, since some programs order them
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
-        let counter = &self.collectives[lifetime as usize];
+        let counter = &self.collectives().begun[lifetime as usize];
         let count = counter.load(Relaxed);
         counter.store(count.wrapping_add(1), Relaxed);
         let bits = match lifetime {
@@ -192,16 +193,16 @@ impl Communicator {
 
     #[inline(never)]
     fn run_by_messages(&self, collective: &Collective) -> Result<()> {
-        task::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call), true))
+        wait::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call), true))
     }
 
     /// Starts a collective.
     pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
-        let number = self.collectives[Lifetime::Once as usize].load(Relaxed);
-        self.cohorts.join(number)?;
+        let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
+        self.collectives().cohorts.join(number)?;
         let (comm, tag) = (
-            scopeguard::guard(self.clone(), move |comm| comm.cohorts.leave(number)),
+            scopeguard::guard(self.clone(), move |comm| comm.collectives().cohorts.leave(number)),
             self.tag_for(&collective, Lifetime::Once),
         );
         task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
@@ -211,9 +212,9 @@ impl Communicator {
     pub fn plan(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
         let (comm, collective, tag) = (self.clone(), Arc::new(collective), self.next_tag(Lifetime::Persistent));
-        Request::persistent(move || {
+        Request::persistent(Arc::new(move || {
             let (comm, collective) = (comm.clone(), collective.clone());
             task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
-        })
+        }))
     }
 }

@@ -1,22 +1,20 @@
 //! The short cut for short blocking collectives on one host: one round in a shared area, and no message.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::algorithm::allreduce::Survivors;
+use super::area::{Area, Call, POLLED_BYTES, Round};
+use super::state::State;
 use super::{Blocks, Collective};
 use crate::buffer::{Buffer, Row};
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
-use crate::engine::wait;
 use crate::job::Job;
+use crate::protocol::state::Awaited;
 use crate::reduction::Builtin;
 use crate::reduction::kernel::Kernel;
-use crate::transport::shm::area::{Area, Call, POLLED_BYTES, Round};
-
-use crate::protocol::context::Plane;
-use crate::request::slab::Awaited;
-use crate::{Result, ensure, runtime};
+use crate::route::Plane;
+use crate::{Result, ensure, wait};
 
 /// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
 const WORTH_AN_AREA: u32 = 4;
@@ -26,26 +24,9 @@ const FOLDED_ON_ONE_CPU: usize = 1 << 20;
 const ROUNDS_PER_PROGRESS: u32 = 8;
 const NO_AREA: u32 = u32::MAX;
 
-/// A communicator's area, once its ranks have agreed on one or on none.
-#[derive(Default)]
-pub(crate) struct AreaCell {
-    calls: AtomicU32,
-    agreed: OnceLock<Option<Area>>,
-}
-
-impl AreaCell {
-    /// Takes the area that is set aside for the communicator of all ranks, if they share memory.
-    pub fn take_that_of_world(&self, job: &Job) {
-        let (host, near) = (job.host, job.shares_memory && !job.has_several_hosts());
-        let area =
-            (near && Area::suits(host, host.ranks())).then(|| Area::join(host, 0, host.index, host.ranks())).flatten();
-        self.agreed.get_or_init(|| area);
-    }
-}
-
 #[inline(always)]
-fn is_worth_folding(bytes: usize) -> bool {
-    bytes <= FOLDED_ANYWHERE || bytes.saturating_mul(runtime::job().host.cpus() as usize) <= FOLDED_ON_ONE_CPU
+fn is_worth_folding(job: &Job, bytes: usize) -> bool {
+    bytes <= FOLDED_ANYWHERE || bytes.saturating_mul(job.host.cpus() as usize) <= FOLDED_ON_ONE_CPU
 }
 
 /// Combines `size` operands that lie in a row into the last one, grouped as an all-reduce by messages would.
@@ -69,10 +50,18 @@ pub(super) fn fold(kernel: Kernel, operands: &mut [u8], size: usize, len: usize)
 }
 
 impl Communicator {
+    /// Takes the area that is set aside for `MPI_COMM_WORLD`, which this is, if its ranks share memory.
+    pub(crate) fn take_area_of_world(&self) {
+        let job = self.job();
+        let suits = job.shares_memory && !job.has_several_hosts() && Area::suits(job.host, self.size());
+        let join = || if suits { Area::join(job.host, 0, self.rank(), self.size()) } else { None };
+        self.collectives().area.get_or_init(join);
+    }
+
     /// The area, if there is one that holds `len` bytes from each rank.
     #[inline(always)]
     fn area_for(&self, len: usize) -> Result<Option<&Area>> {
-        let area = match self.area.agreed.get() {
+        let area = match self.collectives().area.get() {
             Some(area) => area.as_ref(),
             None => self.agree_on_area()?,
         };
@@ -81,20 +70,20 @@ impl Communicator {
 
     #[cold]
     fn agree_on_area(&self) -> Result<Option<&Area>> {
-        let host = runtime::job().host;
+        let host = self.job().host;
         if self.is_inter() || !self.is_near() || !Area::suits(host, self.size()) {
-            return Ok(self.area.agreed.get_or_init(|| None).as_ref());
+            return Ok(self.collectives().area.get_or_init(|| None).as_ref());
         }
-        if self.area.calls.fetch_add(1, Relaxed) + 1 < WORTH_AN_AREA {
+        if self.collectives().calls_without_area.fetch_add(1, Relaxed) + 1 < WORTH_AN_AREA {
             return Ok(None);
         }
-        let taken = (self.rank() == 0).then(|| host.take_area()).flatten();
+        let taken = (self.rank() == 0).then(|| Area::take(host)).flatten();
         let mut number = taken.map_or(NO_AREA, |number| number as u32).to_le_bytes();
         let data = Buffer::holding(&number)?;
         self.run(Collective::Broadcast { data: data.clone(), role: self.role(0)? })?;
         data.read(&mut number);
         let area = Area::join(host, u32::from_le_bytes(number) as usize, self.rank(), self.size());
-        Ok(self.area.agreed.get_or_init(|| area).as_ref())
+        Ok(self.collectives().area.get_or_init(|| area).as_ref())
     }
 
     #[inline(always)]
@@ -106,7 +95,7 @@ impl Communicator {
             // The slowest rank never waits, and its other operations must move all the same.
             wait::progress();
         }
-        let agree = wait::glance(|| round.outcome()).unwrap_or_else(|| self.await_round(round));
+        let agree = wait::glance(self.job().host, || round.outcome()).unwrap_or_else(|| self.await_round(round));
         ensure!(agree, NotSame, "mismatched collectives: another rank is in a different call, or has a different size");
         Ok(())
     }
@@ -125,7 +114,9 @@ impl Communicator {
             Collective::Barrier => {
                 self.area_for(0)?.map(|area| self.meet(area.begin(Call::Barrier, 0), |_| {})).transpose()?.is_some()
             }
-            Collective::Allreduce { send, receive, reducer } if is_worth_folding(receive.len() * self.size()) => {
+            Collective::Allreduce { send, receive, reducer }
+                if is_worth_folding(self.job(), receive.len() * self.size()) =>
+            {
                 let Some(kernel) = reducer.kernel() else { return Ok(false) };
                 let send = send.as_ref().unwrap_or(receive);
                 self.area_for(receive.len())?
@@ -142,7 +133,13 @@ impl Communicator {
     /// The short cut of a blocking all-reduce of a few predefined values. With `None` nothing has happened.
     #[inline(always)]
     pub fn allreduce_plainly(&self, send: Row, receive: Row, operation: Builtin, basic: Basic) -> Option<Result<()>> {
-        let area = self.area.agreed.get()?.as_ref().filter(|area| area.is_polled() && area.holds(receive.len()))?;
+        let area = self
+            .annexes
+            .find::<State>()?
+            .area
+            .get()?
+            .as_ref()
+            .filter(|area| area.is_polled() && area.holds(receive.len()))?;
         Some(self.allreduce_polled(area, Kernel::find(operation, basic)?, send, receive))
     }
 

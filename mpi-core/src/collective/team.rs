@@ -4,10 +4,10 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use crate::Result;
 use crate::buffer::Buffer;
-use crate::engine::task::{self, Trigger};
 use crate::protocol::target::{Merge, Target};
 use crate::reduction::Reducer;
 use crate::request::Request;
+use crate::task::{self, Trigger};
 
 /// Shorter data is not worth combining as it comes.
 const MERGE_ABOVE: usize = 512;

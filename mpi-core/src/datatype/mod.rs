@@ -2,12 +2,10 @@
 
 pub(crate) mod array;
 pub(crate) mod basic;
-mod external32;
 pub(crate) mod fortran;
 pub(crate) mod layout;
 mod map;
-pub(crate) mod pack;
-mod signature;
+pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
 
@@ -17,8 +15,9 @@ use std::sync::{Arc, OnceLock};
 pub use basic::Basic;
 pub use map::TypeMap;
 
+use crate::label::Label;
+use crate::object::Name;
 use crate::object::attribute::Attributes;
-use crate::object::{Label, Name};
 
 /// The call that made a datatype, as `MPI_Type_get_contents` gives it back. Constants have the binding's values.
 #[derive(Default)]

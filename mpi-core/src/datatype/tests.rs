@@ -8,9 +8,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::array::{Distribution, Order, Section, Share};
-use super::pack::Representation::External32;
 use super::{Basic, TypeMap};
 use crate::buffer::Buffer;
+use crate::pack::Representation::External32;
 
 #[derive(Clone, Debug, Default)]
 struct Model {

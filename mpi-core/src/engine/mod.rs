@@ -1,113 +1,147 @@
-//! The state of all communication in the process, behind one lock.
+//! The engine: the transports, the protocol and the tasks of a process, behind one lock.
 //!
-//! No user code runs, and nothing sleeps, while the engine is borrowed.
+//! No user code runs, and nothing sleeps, while it is locked.
 
-pub(crate) mod lock;
-pub(crate) mod task;
-pub(crate) mod wait;
+mod messages;
 
-use lock::BiasedLock;
-use task::Tasks;
+use std::collections::VecDeque;
+use std::sync::OnceLock;
 
+use crate::events::Events;
+use crate::gate::{Gate, Reason};
 use crate::job::Job;
+use crate::lock::biased::BiasedLock;
+use crate::observer::Observer;
 use crate::protocol::Protocol;
+use crate::request::Request;
 use crate::transport::links::Links;
 use crate::transport::network::Network;
+use crate::transport::{Traffic, Way};
 
+/// What moves the messages of the communicators that name it.
 pub(crate) struct Engine {
+    inner: BiasedLock<Inner>,
+    gate: Gate,
+    /// It may be a provisional one, in which the rank reaches only itself.
+    first_job: &'static Job,
+    /// The job that has taken the place of a provisional one.
+    pub(crate) next_job: OnceLock<&'static Job>,
+    pub(crate) observer: &'static dyn Observer,
+}
+
+/// What the lock guards.
+pub(crate) struct Inner {
     pub job: &'static Job,
     pub transport: Links,
     pub protocol: Protocol,
     pub tasks: Tasks,
+    /// Where the last searches of long arrays of requests have stopped, by a hash of their addresses.
+    pub bookmarks: [usize; 16],
     /// How many tests have failed, wrapping.
-    polls: u32,
+    pub polls: u32,
 }
 
-static ENGINE: BiasedLock<Option<Engine>> = BiasedLock::new(None);
-
-/// Makes the engine, which then lives as long as the process.
-pub(crate) fn start(job: &'static Job, network: Option<Network>) {
-    let (transport, protocol) = (Links::new(job, network), Protocol::new(job));
-    *ENGINE.lock() = Some(Engine { job, transport, protocol, tasks: Tasks::default(), polls: 0 });
+pub(crate) struct Tasks {
+    /// How many have begun and not ended.
+    pub live: usize,
+    /// Those that are polled in every round.
+    pub restless: VecDeque<Request>,
+    /// How many are being polled, each by some thread.
+    pub running: u32,
+    pub gate: Gate,
 }
 
-/// Moves the engine from a provisional job to the real one, at a moment when this rank has no packet under way to
-/// itself. `announce` runs at that moment.
-pub(crate) fn move_to(job: Job, mut network: Option<Network>, announce: impl Fn(Job) -> &'static Job) {
-    let mut job = Some(job);
-    wait::for_engine(|engine| {
-        let is_quiet = !engine.protocol.progress(&mut engine.transport) && engine.protocol.is_idle();
-        let Some(job) = job.take_if(|_| is_quiet).map(&announce) else { return false };
-        engine.wake_threads();
-        (engine.job, engine.transport) = (job, Links::new(job, network.take()).succeed(&engine.transport));
-        engine.protocol.move_to(job, &mut engine.transport);
-        true
-    });
-}
+static ENGINE: OnceLock<Engine> = OnceLock::new();
 
-/// Gives the engine a network in place of one that has been closed.
-pub(crate) fn reopen_network(network: Network) {
-    with(|engine| {
-        engine.transport.network = Some(Box::new(network));
-        engine.protocol.move_to(engine.job, &mut engine.transport);
-    });
-}
-
-pub(crate) fn has_network() -> bool {
-    with(|engine| engine.transport.network.is_some())
-}
-
-/// Closes the network, if there is one, once all ranks have come to do the same.
-pub(crate) fn close_network() -> crate::Result<()> {
-    with(|engine| engine.transport.network.take()).map_or(Ok(()), |network| network.close())
-}
-
-/// Takes leave of the processes of other jobs.
-pub(crate) fn close_sockets() {
-    if with(|engine| engine.transport.sockets.as_mut().map(|sockets| sockets.countdown = 0).is_some()) {
-        // A caller that has not been taken yet is owed a goodbye too.
-        while wait::progress() {}
-        with(|engine| engine.transport.sockets.iter_mut().for_each(|sockets| sockets.say_goodbye()));
-        wait::until(|| with(|engine| engine.is_drained().then(|| engine.transport.sockets = None)));
-    }
-}
-
-/// Borrows the engine. Whatever leads here is made from a communicator, so the engine exists.
+/// Locks the engine that requests, tasks and waits belong to.
 #[inline(always)]
-pub(crate) fn with<R>(work: impl FnOnce(&mut Engine) -> R) -> R {
-    work(ENGINE.lock().as_mut().expect("MPI has been initialised"))
-}
-
-/// As [`with`], for a short cut: it does nothing once a second thread has called MPI.
-#[inline(always)]
-pub(crate) fn alone<R>(work: impl FnOnce(&mut Engine) -> Option<R>) -> Option<R> {
-    work(ENGINE.lock_if_owner()?.as_mut()?)
-}
-
-/// Whether more than one thread has called MPI.
-pub(crate) fn is_shared() -> bool {
-    ENGINE.is_shared()
-}
-
-/// As [`with`], at any time.
-pub(crate) fn if_started<R>(work: impl FnOnce(&mut Engine) -> R) -> Option<R> {
-    ENGINE.lock().as_mut().map(work)
+pub(crate) fn with<R>(work: impl FnOnce(&mut Inner) -> R) -> R {
+    Engine::current().with(work)
 }
 
 impl Engine {
+    /// Makes the engine of this process, which then lives as long as that.
+    pub fn start(job: &'static Job, network: Option<Network>, observer: &'static dyn Observer) -> &'static Self {
+        ENGINE.get_or_init(|| {
+            let gate = Gate::default();
+            let inner = Inner {
+                job,
+                transport: Links::new(job, network),
+                protocol: Protocol::new(job, gate.clone()),
+                tasks: Tasks { live: 0, restless: VecDeque::new(), running: 0, gate: gate.clone() },
+                bookmarks: [0; _],
+                polls: 0,
+            };
+            Self { inner: BiasedLock::new(inner), gate, first_job: job, next_job: OnceLock::new(), observer }
+        })
+    }
+
+    /// The engine of this process, once MPI has started.
+    #[inline(always)]
+    pub fn started() -> Option<&'static Self> {
+        ENGINE.get()
+    }
+
+    /// The same, for code that is reached only from a communicator, a session or a request.
+    #[inline(always)]
+    pub fn current() -> &'static Self {
+        Self::started().expect("MPI has been initialised")
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Inner) -> R) -> R {
+        work(&mut self.inner.lock())
+    }
+
+    /// The way into every fast path. It does nothing once a second thread has called MPI, or while the gate is closed.
+    #[inline(always)]
+    pub(crate) fn fast_path<R>(&self, work: impl FnOnce(&mut Inner) -> Option<R>) -> Option<R> {
+        let mut inner = self.inner.lock_if_owner()?;
+        if self.gate.is_open() { work(&mut inner) } else { None }
+    }
+
+    /// The job that it works in.
+    #[inline(always)]
+    pub fn job(&self) -> &'static Job {
+        self.next_job.get().unwrap_or(&self.first_job)
+    }
+
+    /// Whether more than one thread has used it.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.inner.is_shared()
+    }
+
     /// Wakes the other threads of this process, after a change that no packet tells them of.
     pub fn wake_threads(&self) {
-        self.job.host.wake_own();
+        // The lock orders the change before the look at the bell.
+        self.with(|engine| engine.wake_threads());
     }
 
-    /// Whether all that has been sent has left this process.
-    pub fn is_drained(&self) -> bool {
-        self.protocol.is_idle() && self.transport.sockets.as_ref().is_none_or(|sockets| !sockets.has_backlog())
+    /// Lends the protocol to a question about what is under way.
+    pub fn inspect<R>(&self, ask: impl FnOnce(&Protocol) -> R) -> R {
+        self.with(|engine| ask(&engine.protocol))
     }
 
-    /// Whether a thread that has the engine [`alone`] may keep it while it polls: nothing else waits to be done.
+    /// What has gone each way, in the order of [`Way::ALL`].
+    pub fn traffic(&self) -> [Traffic; Way::ALL.len()] {
+        self.with(|engine| Way::ALL.map(|way| engine.transport.traffic(way)))
+    }
+
+    /// Whether [`take_events`](Self::take_events) would give any.
     #[inline(always)]
-    pub fn may_linger(&self) -> bool {
-        !self.has_task_work() && self.protocol.is_idle() && !crate::meter::has_events()
+    pub fn has_events(&self) -> bool {
+        self.gate.has(Reason::Events)
+    }
+
+    /// What has happened since the last call.
+    pub fn take_events(&self) -> Events {
+        self.with(|engine| engine.protocol.take_events())
+    }
+}
+
+impl Inner {
+    pub fn wake_threads(&self) {
+        self.job.host.wake_own();
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use crate::object::{Guarded, Kind, Label};
-use crate::{Error, Result, ensure, runtime};
+use crate::label::{Kind, Label};
+use crate::lock::Guarded;
+use crate::{Error, Result, ensure, report};
 
 /// A user's error handler. It gets the object's label and the error code, and gives the code that the call returns.
 pub type HandlerFn = Box<dyn Fn(u32, i32) -> i32 + Send + Sync>;
@@ -57,7 +58,7 @@ impl ErrorHandler {
             Action::Call(_, function) => function(label, code),
             Action::EndJob => {
                 let class = if error.code().is_some() { String::new() } else { format!(" ({})", error.class().name()) };
-                runtime::abort(code, &format!("{call} failed on {}: {error}{class}.", runtime::whereabouts()))
+                report::abort(code, &format!("{call} failed on {}: {error}{class}.", report::whereabouts()))
             }
         }
     }

@@ -10,9 +10,9 @@ use crate::buffer::Buffer;
 use crate::collective::Lifetime;
 use crate::collective::census::gather;
 use crate::collective::crew::Crew;
-use crate::engine::task;
-use crate::request::{Outcome, Request, Status};
-use crate::{Result, ensure, error};
+use crate::request::Request;
+use crate::status::{Outcome, Status};
+use crate::{Result, ensure, error, task, wait};
 
 #[derive(Clone, Copy)]
 enum Pointer {
@@ -166,7 +166,7 @@ impl File {
             return self.alone(&access?);
         }
         let status =
-            task::block_on(self.together(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()));
+            wait::block_on(self.together(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()));
         access.and(status)
     }
 

@@ -7,8 +7,7 @@ use crate::collective::census::{gather, gather_in};
 use crate::collective::crew::Crew;
 use crate::collective::team::Team;
 use crate::communicator::Communicator;
-use crate::engine::task;
-use crate::{Error, ErrorClass, Result, ensure};
+use crate::{Error, ErrorClass, Result, ensure, wait};
 
 /// The class of a failure, and the length of its cause; zeros for none.
 fn summary<T>(own: &Result<T>) -> [i64; 2] {
@@ -37,7 +36,7 @@ pub(super) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
 /// As [`agree_in`], for a blocking call.
 pub(super) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
     let summaries = gather(comm, summary(&own))?;
-    task::block_on(spread(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
+    wait::block_on(spread(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
 }
 
 /// Refuses an argument that is not the same on all ranks.

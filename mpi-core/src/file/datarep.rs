@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::buffer::Buffer;
 use crate::datatype::basic::Format;
-use crate::datatype::pack::Representation::External32;
 use crate::datatype::{Basic, Datatype, TypeMap};
-use crate::object::Guarded;
+use crate::lock::Guarded;
+use crate::pack::Representation::External32;
 use crate::{Result, ensure, error};
 
 /// The data of an access, in memory.

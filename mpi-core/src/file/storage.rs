@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::{AccessMode, hints};
 use crate::buffer::Buffer;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::object::info::Info;
 use crate::{Error, ErrorClass, Result, open_files};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Guarded, Kind, Label};
+use crate::label::{Kind, Label};
+use crate::lock::Guarded;
 use crate::{Result, ensure};
 
 /// What an attribute holds. The standard has each language see the values of the other in its own way.

@@ -8,14 +8,17 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
-use super::send_to;
 use crate::buffer::Buffer;
-use crate::engine::task::{self, Trigger};
-use crate::engine::{self, wait};
-use crate::object::Guarded;
-use crate::protocol::send::Destination;
-use crate::request::{Ending, Outcome, Request};
-use crate::{Result, ensure, error};
+use crate::communicator::Communicator;
+use crate::completion::Ending;
+use crate::engine::Engine;
+use crate::lock::Guarded;
+use crate::object::annex::Annexes;
+use crate::request::Request;
+use crate::route::Destination;
+use crate::status::Outcome;
+use crate::task::{self, Trigger};
+use crate::{Result, ensure, error, wait};
 
 /// How long a send waits for room before it fails. The program may have heard by another route that an earlier message
 /// has been received, while the receiver's answer is still crossing a network.
@@ -74,10 +77,10 @@ impl Ledger {
     }
 
     /// The bytes of the sends that are not known to be matched, and whether one of those may be.
-    fn unmatched(&self) -> (usize, bool) {
-        engine::with(|engine| {
+    fn unmatched(&self, engine: &Engine) -> (usize, bool) {
+        engine.inspect(|protocol| {
             self.pending.iter().fold((0, false), |(bytes, may_be), pending| {
-                match engine.protocol.is_matched(pending.request) {
+                match protocol.is_matched(pending.request) {
                     Some(true) => (bytes, may_be),
                     Some(false) => (bytes + pending.len, may_be),
                     None => (bytes + pending.len, true),
@@ -94,8 +97,14 @@ impl Ledger {
 /// The buffer of the process, of a session or of a communicator.
 pub struct BufferPool(Guarded<Ledger>);
 
+impl Default for BufferPool {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl BufferPool {
-    pub(crate) const fn new() -> Self {
+    const fn new() -> Self {
         Self(Guarded::new(Ledger { attached: None, pending: VecDeque::new(), used: 0, sent: 0 }))
     }
 
@@ -105,7 +114,7 @@ impl BufferPool {
         &POOL
     }
 
-    pub(super) fn is_attached(&self) -> bool {
+    fn is_attached(&self) -> bool {
         self.0.lock().attached.is_some()
     }
 
@@ -125,7 +134,7 @@ impl BufferPool {
 
     /// The ledger, once it has room for `len` bytes. It refuses only under the lock under which it has reaped, since
     /// other threads take room too.
-    fn with_room(&self, len: usize) -> Result<MutexGuard<'_, Ledger>> {
+    fn with_room(&self, engine: &Engine, len: usize) -> Result<MutexGuard<'_, Ledger>> {
         let (mut may_move, mut since) = (true, None);
         let mut ledger = self.0.lock();
         if ledger.has_room(len) {
@@ -143,7 +152,7 @@ impl BufferPool {
                 return Err(error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"));
             };
             // A message may have been received while the answer still waits at the receiver for room to be sent.
-            let (unmatched, may_be_matched) = ledger.unmatched();
+            let (unmatched, may_be_matched) = ledger.unmatched(engine);
             let free = size.saturating_sub(unmatched);
             if !may_move && len <= free {
                 return Ok(ledger);
@@ -163,10 +172,11 @@ impl BufferPool {
         }
     }
 
-    pub(super) fn send(&self, to: Destination, data: &Buffer) -> Result<()> {
+    fn send(&self, engine: &Engine, to: Destination, data: &Buffer) -> Result<()> {
         let len = data.len();
-        let mut ledger = self.with_room(len)?;
-        if engine::with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
+        let mut ledger = self.with_room(engine, len)?;
+        let request = engine.send_copy(to, data)?;
+        if request == Request::COMPLETE {
             return Ok(());
         }
         if ledger.pending.len() == ledger.pending.capacity() {
@@ -174,7 +184,6 @@ impl BufferPool {
             let live = ledger.pending.len();
             ledger.pending.reserve(live);
         }
-        let request = send_to(to, &data.duplicate()?, false)?;
         let pending = Pending { number: ledger.sent, request, len };
         ledger.pending.push_back(pending);
         (ledger.used, ledger.sent) = (ledger.used + len, ledger.sent + 1);
@@ -206,5 +215,26 @@ impl BufferPool {
             task::on(|| pool(&owner).has_sent(count)).await;
             Outcome::EMPTY
         })
+    }
+}
+
+impl Communicator {
+    /// Its own buffer for buffered sends.
+    pub fn buffer(&self) -> &BufferPool {
+        self.annexes.get()
+    }
+
+    /// Waits until the messages in that have gone.
+    pub(crate) fn flush_buffer(&self) {
+        if let Some(pool) = self.annexes.find::<BufferPool>() {
+            pool.flush();
+        }
+    }
+
+    /// Sends through its own buffer, or else its session's, or else that of the process.
+    pub(super) fn send_buffered(&self, to: Destination, data: &Buffer) -> Result<()> {
+        let owners = [&self.annexes].into_iter().chain(self.group().session().map(|session| &**session));
+        let nearest = owners.filter_map(Annexes::find::<BufferPool>).find(|pool| pool.is_attached());
+        nearest.unwrap_or(BufferPool::of_process()).send(self.engine(), to, data)
     }
 }

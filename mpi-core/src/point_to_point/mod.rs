@@ -1,26 +1,21 @@
 //! Sends, receives and probes on a communicator.
 
 pub(crate) mod buffered;
+mod fast_path;
 pub(crate) mod partitioned;
 pub(crate) mod probe;
-mod shortcut;
 
 use std::sync::Arc;
 
-use buffered::BufferPool;
-
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::{self, task};
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use crate::protocol::context::Plane;
-use crate::protocol::send::Destination;
-use crate::protocol::target::Target;
-use crate::request::{Outcome, Request, Status};
-use crate::{Error, Result, ensure, error};
+use crate::peer::PROC_NULL;
+use crate::request::Request;
+use crate::route::{Destination, Plane};
+use crate::status::{Outcome, Status};
+use crate::{Error, Result, ensure, error, task};
 
-/// `MPI_PROC_NULL`.
-pub const PROC_NULL: i32 = -3;
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
 
@@ -44,42 +39,6 @@ pub type Outbound<'a> = (&'a Buffer, i32, i32);
 /// The receive of a send-receive: into what, from which rank, and with which tag.
 pub type Inbound<'a> = (&'a Buffer, i32, i32);
 
-#[inline(always)]
-pub(crate) fn send_to(to: Destination, data: &Buffer, synchronous: bool) -> Result<Request> {
-    engine::with(
-        #[inline(always)]
-        |engine| engine.protocol.send(&mut engine.transport, to, data, synchronous),
-    )
-}
-
-#[inline(always)]
-pub(crate) fn post(pattern: Envelope, target: Target) -> Result<Request> {
-    engine::with(
-        #[inline(always)]
-        |engine| engine.protocol.receive(&mut engine.transport, pattern, target),
-    )
-}
-
-#[inline(always)]
-fn receive(pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
-    let Some(pattern) = pattern else { return FROM_NOBODY };
-    shortcut::catch(pattern, buffer, 1)
-        .map_or_else(|| post_and_wait(pattern, buffer), |status| Outcome { status, error: None })
-}
-
-#[inline(never)]
-fn post_and_wait(pattern: Envelope, buffer: &Buffer) -> Outcome {
-    post(pattern, buffer.clone().into()).map_or_else(|error| Err(error).into(), Request::finish)
-}
-
-#[inline(always)]
-fn start_receive(pattern: Option<Envelope>, buffer: Buffer) -> Result<Request> {
-    match pattern {
-        Some(pattern) => post(pattern, buffer.into()),
-        None => Request::finished(FROM_NOBODY),
-    }
-}
-
 impl Communicator {
     #[cold]
     fn no_such_rank(&self, name: &str, rank: i32) -> Error {
@@ -87,10 +46,26 @@ impl Communicator {
         error!(Rank, "{name} is {rank}, but {whose} has ranks 0 to {}", self.peer_count() - 1)
     }
 
-    /// The buffer of its buffered sends.
-    fn pool(&self) -> &BufferPool {
-        let mut nearer = [&self.buffer].into_iter().chain(self.group().session.as_deref());
-        nearer.find(|pool| pool.is_attached()).unwrap_or(BufferPool::of_process())
+    #[inline(always)]
+    fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
+        let Some(pattern) = pattern else { return FROM_NOBODY };
+        match self.engine().receive_plainly(pattern, buffer, 1) {
+            Some(status) => Outcome { status, error: None },
+            None => self.post_and_wait(pattern, buffer),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_wait(&self, pattern: Envelope, buffer: &Buffer) -> Outcome {
+        self.engine().receive(pattern, buffer.clone().into()).map_or_else(|error| Err(error).into(), Request::finish)
+    }
+
+    #[inline(always)]
+    fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<Request> {
+        match pattern {
+            Some(pattern) => self.engine().receive(pattern, buffer.into()),
+            None => Request::finished(FROM_NOBODY),
+        }
     }
 
     /// Where a send goes; nowhere for `PROC_NULL`.
@@ -119,8 +94,8 @@ impl Communicator {
     pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<Request> {
         match self.destination(rank, tag)? {
             None => Ok(Request::COMPLETE),
-            Some(to) if mode == SendMode::Buffered => self.pool().send(to, data).map(|()| Request::COMPLETE),
-            Some(to) => send_to(to, data, mode == SendMode::Synchronous),
+            Some(to) if mode == SendMode::Buffered => self.send_buffered(to, data).map(|()| Request::COMPLETE),
+            Some(to) => self.engine().send(to, data, mode == SendMode::Synchronous),
         }
     }
 
@@ -137,26 +112,30 @@ impl Communicator {
     pub fn plan_send(self: &Arc<Self>, mode: SendMode, data: Buffer, rank: i32, tag: i32) -> Result<Request> {
         self.destination(rank, tag)?;
         let comm = self.clone();
-        Request::persistent(move || comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error)))
+        Request::persistent(Arc::new(move || {
+            comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error))
+        }))
     }
 
     /// Starts a receive.
     #[inline(always)]
     pub fn start_receive(&self, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
-        start_receive(self.pattern(source, tag)?, buffer)
+        self.post(self.pattern(source, tag)?, buffer)
     }
 
     /// Receives a message.
     #[inline(always)]
     pub fn receive(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Outcome> {
-        Ok(receive(self.pattern(source, tag)?, buffer))
+        Ok(self.receive_matching(self.pattern(source, tag)?, buffer))
     }
 
     /// Makes a persistent receive.
     pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
         self.pattern(source, tag)?;
         let comm = self.clone();
-        Request::persistent(move || comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error)))
+        Request::persistent(Arc::new(move || {
+            comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error))
+        }))
     }
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
@@ -165,11 +144,9 @@ impl Communicator {
         let pattern = self.pattern(receive.1, receive.2)?;
         let Some(to) = self.destination(send.1, send.2)? else { return Ok((Request::COMPLETE, pattern)) };
         let sending = if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
-            send_to(to, send.0, false)?
-        } else if engine::with(|engine| engine.protocol.send_now(&mut engine.transport, to, send.0)) {
-            Request::COMPLETE
+            self.engine().send(to, send.0, false)?
         } else {
-            send_to(to, &send.0.duplicate()?, false)?
+            self.engine().send_copy(to, send.0)?
         };
         Ok((sending, pattern))
     }
@@ -178,7 +155,7 @@ impl Communicator {
     #[inline]
     pub fn send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Outcome> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
-        let received = receive(pattern, inbound.0);
+        let received = self.receive_matching(pattern, inbound.0);
         if sending != Request::COMPLETE {
             sending.finish();
         }
@@ -188,7 +165,7 @@ impl Communicator {
     /// Starts a [`send_receive`](Self::send_receive).
     pub fn start_send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Request> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
-        let receiving = start_receive(pattern, inbound.0.clone())?;
+        let receiving = self.post(pattern, inbound.0.clone())?;
         if sending == Request::COMPLETE {
             return Ok(receiving);
         }
@@ -196,15 +173,5 @@ impl Communicator {
             task::finish(sending).await;
             task::finish(receiving).await
         })
-    }
-
-    /// Marks an error as this communicator's, for a call that names only a request.
-    pub(crate) fn blame(&self, error: Error) -> Error {
-        error.with_origin(Some(self.reporter.clone()))
-    }
-
-    /// The outcome of a request on this communicator that receives no message.
-    pub(crate) fn ending(&self, result: Result<()>) -> Outcome {
-        result.map_err(|error| self.blame(error)).into()
     }
 }

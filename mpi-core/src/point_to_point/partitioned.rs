@@ -9,17 +9,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::{FROM_NOBODY, post, send_to};
+use super::FROM_NOBODY;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::task::{self, Trigger};
-use crate::engine::{self, wait};
+use crate::lock::Guarded;
 use crate::matching::Envelope;
-use crate::object::Guarded;
-use crate::protocol::context::Plane;
-use crate::protocol::send::Destination;
-use crate::request::{Outcome, Request, Status};
-use crate::{Result, ensure, error};
+use crate::request::{Persistent, Request};
+use crate::route::{Destination, Plane};
+use crate::status::{Outcome, Status};
+use crate::task::{self, Trigger};
+use crate::{Result, ensure, error, wait};
 
 /// Three numbers: a tag, the bytes and the partitions of a whole send; or the offset, bytes and partitions of a run.
 const NOTE: usize = 24;
@@ -103,11 +102,13 @@ impl Communicator {
         let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
         let to = |plane, tag| self.routes().map(|routes| routes.across.to(rank as usize, plane, self.rank(), tag));
         let pair = |_| {
-            send_to(to(Plane::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?.free()?;
+            self.engine()
+                .send(to(Plane::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?
+                .free()?;
             to(Plane::Partitions, channel as i32)
         };
         let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
-        Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }.into_request()
+        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
     }
 
     /// Makes a partitioned receive into a buffer that is cut into `count` equal parts.
@@ -127,26 +128,15 @@ impl Communicator {
         let pair = |pattern: Envelope| -> Result<Pairing> {
             let (pattern, note) =
                 (Envelope { context: self.context(Plane::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
-            let receive = Guarded::new(Some(post(pattern, note.clone().into())?));
+            let receive = Guarded::new(Some(self.engine().receive(pattern, note.clone().into())?));
             Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
         };
         let side = Side::Receive(self.pattern(source, tag)?.map(pair).transpose()?);
-        Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }.into_request()
+        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
     }
 }
 
-impl Partitions {
-    fn into_request(self) -> Result<Request> {
-        let partitions = Arc::new(self);
-        let own = partitions.clone();
-        Request::partitioned(partitions, move || own.clone().start())
-    }
-
-    /// The bytes of one partition.
-    fn each(&self) -> usize {
-        self.data.len().checked_div(self.count).unwrap_or(0)
-    }
-
+impl Persistent for Partitions {
     fn start(self: Arc<Self>) -> Result<Request> {
         // An empty partition has arrived only once all have.
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
@@ -157,6 +147,18 @@ impl Partitions {
             self.carry_on(request);
         }
         Ok(request)
+    }
+}
+
+impl Partitions {
+    /// Those of a partitioned request.
+    pub fn of(request: Request) -> Result<Arc<Self>> {
+        request.plan().ok_or_else(|| error!(Request, "the request is not a partitioned one"))
+    }
+
+    /// The bytes of one partition.
+    fn each(&self) -> usize {
+        self.data.len().checked_div(self.count).unwrap_or(0)
     }
 
     /// Leaves the rest of a round to a task.
@@ -199,9 +201,9 @@ impl Partitions {
         let room = self.data.len();
         while left > 0 {
             let [start, bytes, partitions] =
-                read_note(post(pattern, pairing.note.clone().into())?, &pairing.note).await?;
+                read_note(self.comm.engine().receive(pattern, pairing.note.clone().into())?, &pairing.note).await?;
             let place = start.min(room)..start.saturating_add(bytes).min(room);
-            let request = post(pattern, self.data.slice(place.start, place.len()).into())?;
+            let request = self.comm.engine().receive(pattern, self.data.slice(place.start, place.len()).into())?;
             self.round.lock().pending.push_back((request, place));
             left = left.saturating_sub(partitions);
         }
@@ -236,7 +238,7 @@ impl Partitions {
             if let Some(to) = to {
                 let data = self.data.slice(run.start * self.each(), run.len() * self.each());
                 for message in [note([run.start * self.each(), data.len(), run.len()])?, data] {
-                    let request = send_to(to, &message, false)?;
+                    let request = self.comm.engine().send(to, &message, false)?;
                     round.pending.extend((request != Request::COMPLETE).then_some((request, 0..0)));
                 }
             }
@@ -247,7 +249,7 @@ impl Partitions {
         if let Some(request) = send().map_err(|error| self.comm.blame(error))? {
             self.clone().carry_on(request);
         }
-        engine::with(|engine| engine.wake_threads());
+        self.comm.engine().wake_threads();
         Ok(())
     }
 

@@ -1,15 +1,14 @@
 //! Looking at a message before receiving it.
 
 use super::FROM_NOBODY;
-use crate::Result;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::{self, wait};
+use crate::engine::Engine;
 use crate::matching::Envelope;
-use crate::protocol::Protocol;
 use crate::protocol::receive::Arrival;
-use crate::request::slab::{Awaited, State};
-use crate::request::{Request, Status};
+use crate::request::Request;
+use crate::status::Status;
+use crate::{Result, wait};
 
 /// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
 pub struct Message(Option<(Envelope, Arrival)>);
@@ -43,39 +42,27 @@ impl Message {
     /// Starts to receive it.
     pub fn start_receive(self, buffer: Buffer) -> Result<Request> {
         let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };
-        engine::with(|engine| {
-            let request = engine.protocol.requests.insert(State::Task(None))?;
-            engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
-            Ok(request)
-        })
+        Engine::current().receive_message(envelope, arrival, buffer)
     }
-}
-
-fn look<T>(blocking: bool, pattern: Envelope, find: impl Fn(&mut Protocol, Envelope) -> Option<T>) -> Option<T> {
-    wait::until_or_once(blocking, || {
-        engine::with(|engine| {
-            engine.protocol.requests.awaited = Awaited::Message(pattern);
-            find(&mut engine.protocol, pattern)
-        })
-    })
 }
 
 impl Communicator {
     /// The status of the message that a receive would get. A `blocking` probe waits for one.
     pub fn probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(FROM_NOBODY.status)) };
-        Ok(look(blocking, pattern, Protocol::peek_arrival))
+        Ok(wait::until_or_once(blocking, || self.engine().peek_message(pattern)))
     }
 
     /// Sets aside a message that has come, and makes no progress.
     pub(crate) fn take_message(&self, source: i32, tag: i32) -> Result<Option<Message>> {
-        let take = |pattern| engine::with(|engine| engine.protocol.take_arrival(pattern));
+        let take = |pattern| self.engine().take_message(pattern, false);
         Ok(self.pattern(source, tag)?.and_then(take).map(|found| Message(Some(found))))
     }
 
     /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
     pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };
-        Ok(look(blocking, pattern, Protocol::take_arrival).map(|found| Message(Some(found))))
+        Ok(wait::until_or_once(blocking, || self.engine().take_message(pattern, true))
+            .map(|found| Message(Some(found))))
     }
 }

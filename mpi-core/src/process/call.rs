@@ -7,8 +7,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
-use crate::engine::wait;
-use crate::{Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result, wait};
 
 /// Sets the messages of a call apart from other data on a socket that the user has made.
 const MAGIC: u32 = u32::from_le_bytes([b'k', b'l', 0, crate::transport::WIRE_VERSION]);

@@ -14,9 +14,9 @@ use rustix::net::{SendFlags, Shutdown, send, shutdown};
 
 use crate::bootstrap::Bootstrap;
 use crate::digest::digest;
-use crate::object::Guarded;
-use crate::system::is_same_user;
-use crate::{Result, ensure, error, open_files, runtime, system};
+use crate::lock::Guarded;
+use crate::system::{self, is_same_user};
+use crate::{Result, ensure, error, open_files, runtime};
 
 const LONGEST_PORT: u64 = 1024;
 /// How long a lookup waits for a publisher that is stopped.
@@ -42,7 +42,7 @@ fn address(scope: &Scope, service: &[u8]) -> io::Result<SocketAddr> {
 
 /// The launcher, and its key for a name, if it keeps names.
 fn registry(service: &[u8]) -> Option<(&'static dyn Bootstrap, String)> {
-    let is_spread = |launcher: &&dyn Bootstrap| runtime::job().has_several_hosts() || launcher.spans_hosts();
+    let is_spread = |launcher: &&dyn Bootstrap| runtime::job().has_several_hosts() || launcher.spans_hosts(false);
     Some((runtime::launcher().filter(is_spread)?, format!("keel-name-{:016x}", digest(service))))
 }
 

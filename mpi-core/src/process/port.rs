@@ -12,11 +12,10 @@ use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use super::call::Call;
 use crate::communicator::Communicator;
-use crate::engine::wait;
-use crate::object::Guarded;
+use crate::foreign::address::{Address, Listener};
+use crate::lock::Guarded;
 use crate::object::info::Info;
-use crate::transport::socket::address::{Address, Listener};
-use crate::{ErrorClass, Result, error, open_files, runtime, system};
+use crate::{ErrorClass, Result, error, open_files, runtime, system, wait};
 
 /// With more callers than this that have not shown the key, the oldest is hung up on.
 const MOST_STRANGERS: usize = 64;
@@ -89,7 +88,7 @@ pub fn open_port(info: &Info) -> Result<String> {
         let number = str::from_utf8(text).ok().and_then(|text| text.trim().parse().ok());
         number.ok_or_else(|| error!(InfoValue, "ip_port is \"{}\", but must be from 0 to 65535", text.escape_ascii()))
     };
-    let is_spread = !runtime::world()?.is_on_one_host() || runtime::launcher().is_some_and(|it| it.spans_hosts());
+    let is_spread = !runtime::world()?.is_on_one_host() || runtime::launcher().is_some_and(|it| it.spans_hosts(false));
     let port = Port::open(info.get("ip_port").map(number).transpose()?.or(is_spread.then_some(0)))?;
     let name = port.name();
     PORTS.lock().push(port.into());

@@ -10,9 +10,9 @@ use super::call::Call;
 use super::port::{Port, dial};
 use crate::bootstrap::{Exchange, Topic};
 use crate::communicator::Communicator;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::object::info::Info;
-use crate::transport::Peer;
+use crate::peer::Peer;
 use crate::{ErrorClass, Result, error, runtime};
 
 /// Where the ranks would meet.

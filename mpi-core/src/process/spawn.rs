@@ -3,63 +3,19 @@
 //! The root opens a port, and has a launcher start the programs with its name in their environment. They connect to it
 //! as MPI starts. The launcher is the job's own if that can spawn, and otherwise one more `mpiexec` on the root's host.
 
-use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::port::Port;
+use crate::bootstrap::Program;
 use crate::communicator::Communicator;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::object::info::Info;
 use crate::settings::PARENT;
 use crate::{ErrorClass, Result, ensure, error, open_files, runtime, system};
-
-/// One of the programs of a new job.
-pub struct Program {
-    /// The name of its file, and then its arguments.
-    pub(crate) command: Vec<OsString>,
-    pub(crate) count: u32,
-    pub(crate) folder: Option<PathBuf>,
-    /// Each `NAME=VALUE`.
-    pub(crate) environment: Vec<OsString>,
-    /// Separated by commas.
-    pub(crate) hosts: Option<String>,
-}
-
-impl Program {
-    /// `count` processes of a program, by the hints `wdir`, `path`, `host` and `env`.
-    pub fn new(name: &[u8], arguments: &[Vec<u8>], count: i32, info: &Info) -> Result<Self> {
-        ensure!(count >= 0, Arg, "maxprocs is {count}, which is negative");
-        ensure!(!name.trim_ascii().is_empty(), Arg, "command is empty");
-        let hint = |key| info.get(key).map(OsStr::from_bytes);
-        let name = Path::new(OsStr::from_bytes(name));
-        let on_path =
-            hint("path").and_then(|path| std::env::split_paths(path).map(|it| it.join(name)).find(|it| it.is_file()));
-        let name = on_path.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| name.into());
-        let arguments = arguments.iter().map(|argument| OsStr::from_bytes(argument).into());
-        let variables =
-            info.get("env").unwrap_or_default().split(|&byte| byte == b'\n').filter(|it| it.contains(&b'='));
-        Ok(Self {
-            command: [name.into()].into_iter().chain(arguments).collect(),
-            count: count as u32,
-            folder: hint("wdir").map(PathBuf::from),
-            environment: variables.map(|variable| OsStr::from_bytes(variable).into()).collect(),
-            hosts: hint("host").map(|hosts| hosts.to_string_lossy().into_owned()),
-        })
-    }
-
-    /// The words that `mpiexec --spawned` takes for it.
-    fn words(&self) -> impl Iterator<Item = OsString> {
-        let counted = |list: &[OsString]| [list.len().to_string().into()].into_iter().chain(list.to_vec());
-        let (folder, hosts) = (self.folder.clone().unwrap_or_default(), self.hosts.clone().unwrap_or_default());
-        let head = [self.count.to_string().into(), folder.into(), hosts.into()];
-        head.into_iter().chain(counted(&self.environment)).chain(counted(&self.command))
-    }
-}
 
 /// The one that was installed with this library.
 fn mpiexec() -> Result<PathBuf> {
@@ -89,7 +45,7 @@ fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
 
 fn start(mut programs: Vec<Program>) -> Result<super::call::Call> {
     ensure!(programs.iter().any(|program| program.count > 0), Arg, "maxprocs is 0, so there is nothing to start");
-    let launcher = runtime::launcher().filter(|launcher| launcher.spans_hosts());
+    let launcher = runtime::launcher().filter(|launcher| launcher.spans_hosts(runtime::job().has_several_hosts()));
     let port = Port::open(launcher.map(|_| 0))?;
     programs.iter_mut().for_each(|program| program.environment.push(format!("{}={}", PARENT.name, port.name()).into()));
     if launcher.map_or(Ok(false), |launcher| launcher.spawn(&programs))? {

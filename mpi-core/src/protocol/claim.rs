@@ -4,9 +4,9 @@
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
+use crate::host::layout::CLAIMS;
 use crate::job::Job;
-use crate::transport::Peer;
-use crate::transport::shm::host::CLAIMS;
+use crate::peer::Peer;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {

@@ -5,43 +5,10 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use super::Protocol;
-use crate::communicator::Route;
 use crate::error::handler::Reporter;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::request::Request;
-
-/// The kinds of traffic on one communicator, which never match each other.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Plane {
-    PointToPoint,
-    Collective,
-    /// The steps of an intercommunicator's collective that stay within one of its groups.
-    WithinGroup,
-    /// Making a communicator under a tag of the user's.
-    Creation,
-    /// Pairing a partitioned send with its receive, under a tag of the user's.
-    Pairing,
-    /// The partitions of such a pair, under a tag that the sender has chosen.
-    Partitions,
-}
-
-const PLANES: u32 = 6;
-
-impl Plane {
-    /// The matching context of this plane of the communicator with this id.
-    #[inline(always)]
-    pub fn of(self, id: u32) -> u32 {
-        id * PLANES + self as u32
-    }
-}
-
-impl From<u32> for Plane {
-    /// The plane of a context.
-    fn from(context: u32) -> Self {
-        use Plane::*;
-        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions][(context % PLANES) as usize]
-    }
-}
+use crate::route::{PLANES, Route};
 
 /// Ids whose communicators are gone. They wait here, since a communicator may be dropped inside the engine.
 static RELEASED: Guarded<Vec<u32>> = Guarded::new(Vec::new());

@@ -6,14 +6,16 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::Protocol;
-use super::send::Destination;
 use super::wire::{Offer, Packet};
 use crate::buffer::{Buffer, Source};
 use crate::error::handler::{ErrorHandler, Reporter};
+use crate::gate::Gate;
 use crate::job::Job;
+use crate::label::Kind;
 use crate::matching::{ANY_SOURCE, Envelope};
-use crate::object::Kind;
-use crate::transport::{Header, Peer, Sink, Transport};
+use crate::peer::Peer;
+use crate::route::Destination;
+use crate::transport::{Header, Sink, Transport};
 
 const GUARD: u8 = 0xa5;
 const SECRET: u8 = 0x5a;
@@ -92,8 +94,8 @@ fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
 
 /// A protocol that has leased context 0.
 fn protocol() -> Protocol {
-    static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(crate::job::Layout::ask(None).unwrap(), None).unwrap().0);
-    let mut protocol = Protocol::new(&JOB);
+    static JOB: LazyLock<Job> = LazyLock::new(|| Job::join(crate::job::Placement::ask(None).unwrap(), None).unwrap().0);
+    let mut protocol = Protocol::new(&JOB, Gate::default());
     // Dropping the lease would hand its id to the protocol of another test.
     std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
     protocol

@@ -7,7 +7,9 @@ mod fuzz;
 mod outbox;
 pub(crate) mod pending;
 pub(crate) mod receive;
-pub(crate) mod send;
+mod send;
+pub(crate) mod slab;
+pub(crate) mod state;
 pub(crate) mod target;
 mod wire;
 
@@ -17,16 +19,20 @@ use claim::Claims;
 use context::Contexts;
 use outbox::Outbox;
 use receive::Arrival;
+use slab::Slab;
+use state::State;
 use target::Target;
 use wire::{Offer, Packet};
 
 use crate::buffer::Buffer;
+use crate::events::Events;
+use crate::gate::{Gate, Reason};
 use crate::job::Job;
 use crate::matching::{Envelope, Matcher};
-use crate::request::slab::{Slab, State};
-use crate::request::{Outcome, Request, Status};
-
-use crate::transport::{Header, Payload, Peer, Sink, Transport};
+use crate::peer::Peer;
+use crate::request::Request;
+use crate::status::{Outcome, Status};
+use crate::transport::{Header, Payload, Sink, Transport};
 
 /// With more unexpected data than this, senders are told to offer their messages instead of sending them.
 const CONGESTED_ABOVE: usize = 32 << 20;
@@ -51,8 +57,8 @@ pub(crate) struct Protocol {
     discarded: BTreeSet<(Peer, u32)>,
     unexpected_bytes: usize,
     congested: bool,
-    /// Whether delivering has left work that needs the transport.
-    needs_tending: bool,
+    gate: Gate,
+    events: Events,
     idle_calls: u32,
 }
 
@@ -84,11 +90,11 @@ impl Sink for Protocol {
 }
 
 impl Protocol {
-    pub fn new(job: &'static Job) -> Self {
+    pub fn new(job: &'static Job, gate: Gate) -> Self {
         Self {
-            requests: Slab::default(),
+            requests: Slab::new(gate.clone()),
             matcher: Matcher::default(),
-            outbox: Outbox::default(),
+            outbox: Outbox::new(gate.clone()),
             claims: Claims::new(job),
             contexts: Contexts::default(),
             job,
@@ -97,7 +103,8 @@ impl Protocol {
             discarded: BTreeSet::new(),
             unexpected_bytes: 0,
             congested: false,
-            needs_tending: false,
+            gate,
+            events: Events::default(),
             idle_calls: 0,
         }
     }
@@ -138,10 +145,15 @@ impl Protocol {
         (posted, unexpected, self.unexpected_bytes)
     }
 
+    pub(crate) fn take_events(&mut self) -> Events {
+        self.gate.set(Reason::Events, false);
+        std::mem::take(&mut self.events)
+    }
+
     /// Whether nothing waits to be sent.
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
-        !self.needs_tending && self.outbox.busy.is_empty()
+        !self.gate.has_any([Reason::Replies, Reason::Backlog])
     }
 
     /// Receives and sends what can be. True if anything moved.
@@ -160,8 +172,9 @@ impl Protocol {
 
     #[inline(never)]
     fn tend(&mut self, transport: &mut impl Transport) -> bool {
-        let tended = std::mem::take(&mut self.needs_tending);
+        let tended = self.gate.has(Reason::Replies);
         if tended {
+            self.gate.set(Reason::Replies, false);
             let limit = if self.congested { RELIEVED_BELOW - 1 } else { CONGESTED_ABOVE };
             if (self.unexpected_bytes > limit) != self.congested {
                 self.congested = !self.congested;
@@ -174,7 +187,7 @@ impl Protocol {
 
     /// Asks to be woken by each peer that something waits to be sent to.
     pub fn await_room(&mut self, transport: &mut impl Transport) {
-        self.outbox.busy.iter().for_each(|&peer| transport.await_room(peer));
+        self.outbox.busy().iter().for_each(|&peer| transport.await_room(peer));
     }
 
     /// Notes a test that found nothing to do.
@@ -207,7 +220,7 @@ impl Protocol {
         polls: &mut u32,
     ) -> Option<Status> {
         while matches!(self.requests.peek(request)?, State::Posted(_)) {
-            *polls = polls.checked_sub(1).filter(|_| self.is_idle() && self.requests.woken.is_empty())?;
+            *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
             transport.receive(self);
         }
         if !self.is_idle() {

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use super::wire::{Offer, Packet};
+use crate::gate::{Gate, Reason};
+use crate::peer::Peer;
 use crate::request::Request;
-use crate::transport::Peer;
 
 #[derive(Clone, Copy)]
 pub(super) enum Item {
@@ -47,14 +48,28 @@ impl Queue {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Outbox {
     queues: Vec<Queue>,
     /// The peers whose queues are not empty.
-    pub busy: Vec<Peer>,
+    busy: Vec<Peer>,
+    gate: Gate,
 }
 
 impl Outbox {
+    pub fn new(gate: Gate) -> Self {
+        Self { queues: Vec::new(), busy: Vec::new(), gate }
+    }
+
+    pub fn busy(&self) -> &[Peer] {
+        &self.busy
+    }
+
+    /// Takes a peer whose queue is empty off the busy list. The last one gets its place.
+    pub fn release(&mut self, place: usize) {
+        self.busy.swap_remove(place);
+        self.gate.set(Reason::Backlog, !self.busy.is_empty());
+    }
+
     #[inline(always)]
     pub fn is_clear(&self, peer: Peer) -> bool {
         self.busy.is_empty() || self.queues.get(peer as usize).is_none_or(Queue::is_empty)
@@ -68,6 +83,7 @@ impl Outbox {
         let queue = &mut self.queues[peer as usize];
         if queue.is_empty() {
             self.busy.push(peer);
+            self.gate.close(Reason::Backlog);
         }
         queue
     }
@@ -104,6 +120,7 @@ impl Outbox {
         queue.remove(place);
         if queue.is_empty() {
             self.busy.retain(|&each| each != peer);
+            self.gate.set(Reason::Backlog, !self.busy.is_empty());
         }
     }
 }

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use super::Protocol;
-use super::context::Plane;
-use super::send::Destination;
-use crate::communicator::Route;
+use super::state::{Awaited, State};
 use crate::error::handler::Reporter;
 use crate::matching::{ANY_SOURCE, Envelope};
+use crate::peer::Peer;
 use crate::request::Request;
-use crate::request::slab::{Awaited, State};
-use crate::transport::Peer;
+use crate::route::{Destination, Plane, Route};
 
 /// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
 pub(crate) enum Pending {

@@ -2,14 +2,16 @@
 
 use super::Protocol;
 use super::claim::Stage;
-use super::context::Plane;
+use super::state::{Incoming, State};
 use super::target::Target;
 use super::wire::{Offer, Packet};
 use crate::buffer::{Buffer, Row};
+use crate::events::Happening;
+use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
-use crate::meter::{self, Happening};
-use crate::request::slab::State;
-use crate::request::{Outcome, Request, Status};
+use crate::request::Request;
+use crate::route::Plane;
+use crate::status::{Outcome, Status};
 use crate::transport::{Payload, Transport};
 use crate::{Result, error};
 
@@ -74,28 +76,6 @@ impl Recallable for Arrival {
     }
 }
 
-/// A receive that has matched an offer, and waits for the data.
-pub(crate) struct Incoming {
-    pub(super) envelope: Envelope,
-    offer: Offer,
-    enclosure: Box<[u8]>,
-    target: Target,
-    received: usize,
-}
-
-impl Incoming {
-    fn wanted(&self) -> usize {
-        self.offer.len.min(self.target.len())
-    }
-}
-
-impl Envelope {
-    #[inline(always)]
-    pub(crate) fn status(self, bytes: usize) -> Status {
-        Status { source: self.source, tag: self.tag, bytes, cancelled: false }
-    }
-}
-
 impl Protocol {
     /// How the receive of a message of `len` bytes into `room` bytes ends.
     #[inline(always)]
@@ -144,12 +124,14 @@ impl Protocol {
         if !self.contexts.was_leased(envelope.context) {
             return;
         }
-        meter::note(Happening::Unexpected, envelope, arrival.len());
+        self.events.note(&self.gate, Happening::Unexpected, envelope, arrival.len());
         self.unexpected_bytes += arrival.weight();
-        self.needs_tending |= self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested;
+        if self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested {
+            self.gate.close(Reason::Replies);
+        }
         self.matcher.keep(envelope, arrival);
         if let Some(task) = self.contexts.take_listener(envelope.context) {
-            self.requests.woken.push_back(task);
+            self.requests.wake(task);
         }
     }
 
@@ -157,7 +139,9 @@ impl Protocol {
     #[inline(always)]
     fn uncount(&mut self, arrival: &Arrival) {
         self.unexpected_bytes -= arrival.weight();
-        self.needs_tending |= self.congested && self.unexpected_bytes < super::RELIEVED_BELOW;
+        if self.congested && self.unexpected_bytes < super::RELIEVED_BELOW {
+            self.gate.close(Reason::Replies);
+        }
     }
 
     pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, enclosure: Box<[u8]>) {
@@ -193,16 +177,16 @@ impl Protocol {
     }
 
     fn begin_transfer(&mut self, request: Request, incoming: Incoming) {
-        meter::note(Happening::TransferBegun, incoming.envelope, incoming.wanted());
+        self.events.note(&self.gate, Happening::TransferBegun, incoming.envelope, incoming.wanted());
         self.requests.replace(request, State::Receiving(Box::new(incoming)));
         self.matched.push(request);
-        self.needs_tending = true;
+        self.gate.close(Reason::Replies);
     }
 
     fn end_transfer(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (envelope, len, room) = (incoming.envelope, incoming.offer.len, incoming.target.len());
-            meter::note(Happening::TransferEnded, envelope, len.min(room));
+            self.events.note(&self.gate, Happening::TransferEnded, envelope, len.min(room));
             self.requests.complete(request, self.outcome(envelope, len, room));
         }
     }
@@ -397,7 +381,7 @@ impl Protocol {
             }
         }
         self.requests.complete(request, self.outcome(envelope, arrival.len(), target.len()));
-        if self.needs_tending {
+        if self.gate.has(Reason::Replies) {
             self.tend(transport);
         }
     }

@@ -1,17 +1,19 @@
 //! The sender's side.
 
 use super::Protocol;
-use super::claim::{Stage, Ticket};
+use super::claim::Stage;
 use super::outbox::{Item, Place};
+use super::state::{Outgoing, State, Step};
 use super::wire::{Offer, Packet};
 use crate::Result;
 use crate::buffer::{Buffer, Lent, Row};
 use crate::job::Job;
-use crate::matching::Envelope;
-use crate::request::slab::State;
-use crate::request::{Outcome, Request};
+use crate::peer::Peer;
+use crate::request::Request;
+use crate::route::Destination;
+use crate::status::Outcome;
+use crate::transport::Transport;
 use crate::transport::links::Links;
-use crate::transport::{Exposure, Peer, Transport};
 
 /// Within a host, scattered data goes in chunks of this size, from its end to its start. Programs walk their arrays
 /// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first.
@@ -20,40 +22,6 @@ const BACKWARD_CHUNK: usize = 8 << 10;
 const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
 /// Within a host, longer data costs more to copy into an offer and out of it than the crossings that this saves.
 const ENCLOSED_NEAR: usize = 256;
-
-/// Where a message goes: the process, and the envelope as that process will see it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Destination {
-    pub peer: Peer,
-    pub envelope: Envelope,
-}
-
-/// A send that could not complete at once.
-pub(crate) struct Outgoing {
-    pub(super) to: Destination,
-    /// Declared before the data, so that it ends first.
-    exposure: Option<Exposure>,
-    data: Buffer,
-    ticket: Option<Ticket>,
-    step: Step,
-    /// In the outbox, while it is queued or streaming.
-    place: Place,
-}
-
-#[derive(Clone, Copy)]
-enum Step {
-    Queued {
-        synchronous: bool,
-    },
-    Offered,
-    /// An offer with no claim word, which the receiver has been asked to give back.
-    Withdrawing,
-    Streaming {
-        receive: Request,
-        sent: usize,
-        len: usize,
-    },
-}
 
 /// What came of trying an item of the outbox.
 enum Attempt {
@@ -99,10 +67,10 @@ impl Protocol {
         self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
     }
 
-    /// Sends a short message within the host, if that takes no more than a few stores.
+    /// Sends a short message within the host, if that takes no more than a few stores. The gate is open, so
+    /// there is no earlier packet for it to overtake.
     #[inline(always)]
     pub fn send_plainly(&mut self, links: &mut Links, to: Destination, data: Row) -> Option<()> {
-        self.outbox.is_clear(to.peer).then_some(())?;
         links.send_plainly(to.peer, Packet::Eager(to.envelope).encode(), data)
     }
 
@@ -153,10 +121,10 @@ impl Protocol {
     #[inline(never)]
     pub(super) fn flush(&mut self, transport: &mut impl Transport) -> bool {
         let (mut moved, mut index) = (false, 0);
-        while let Some(&peer) = self.outbox.busy.get(index) {
+        while let Some(&peer) = self.outbox.busy().get(index) {
             let attempt = match self.outbox.front(peer) {
                 None => {
-                    self.outbox.busy.swap_remove(index);
+                    self.outbox.release(index);
                     continue;
                 }
                 Some(Item::Send(request)) => self.advance(transport, request),

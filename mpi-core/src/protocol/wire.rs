@@ -6,8 +6,9 @@
 
 use super::claim::Ticket;
 use crate::matching::Envelope;
+use crate::peer::Peer;
 use crate::request::Request;
-use crate::transport::{Header, Payload, Peer};
+use crate::transport::{Header, Payload};
 
 #[derive(Clone, Copy)]
 pub(super) enum Packet {

@@ -1,24 +1,22 @@
-//! The start and the end of MPI in this process.
+//! What this process knows of its job, once MPI has started. `life` starts and ends that.
 
-mod joining;
-mod life;
+pub(crate) mod contact;
 
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use joining::{await_ranks, reach};
-pub(crate) use life::{close_session, open_session};
-pub use life::{finalize, initialize};
+pub(crate) use contact::{await_ranks, reach};
 use rustix::thread::Pid;
 
 use crate::bootstrap::{self, Bootstrap};
 use crate::communicator::Communicator;
+use crate::engine::Engine;
+use crate::group::Group;
 use crate::job::Job;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::object::info::Info;
-use crate::transport::Peer;
-use crate::{Error, Result, error, system};
+use crate::transport::shm::heap;
+use crate::{Error, Result, error, peer, system};
 
 /// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,24 +45,42 @@ pub struct World {
     pub universe_size: OnceLock<u32>,
 }
 
-const UNSTARTED: u8 = 0;
-const RUNNING: u8 = 1;
-const FINALIZED: u8 = 2;
+/// How far the world model has come.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Unstarted,
+    Running,
+    Finalized,
+}
 
-/// That of `MPI_Init` and `MPI_Finalize`.
-static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
-/// Whether the phase is `RUNNING`, or a session is open.
+static PHASE: AtomicU8 = AtomicU8::new(Phase::Unstarted as u8);
+/// Whether the phase is `Running`, or a session is open.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
-static ABORTING: AtomicBool = AtomicBool::new(false);
-static ALREADY_REPORTED: AtomicBool = AtomicBool::new(false);
 static LAUNCHER: OnceLock<Box<dyn Bootstrap>> = OnceLock::new();
-static JOB: OnceLock<Job> = OnceLock::new();
-/// Stands in for the job until the other ranks have come.
-static PROVISIONAL_JOB: OnceLock<Job> = OnceLock::new();
-static WORLD: OnceLock<World> = OnceLock::new();
+/// It outlasts every use of MPI.
+pub(crate) static WORLD: OnceLock<World> = OnceLock::new();
 /// The level and the thread of `MPI_Init`, or else of the first session.
 static MAIN: Guarded<Option<(ThreadLevel, Pid)>> = Guarded::new(None);
 static HIGHEST_LEVEL: Guarded<ThreadLevel> = Guarded::new(ThreadLevel::Single);
+
+pub(crate) fn set_phase(phase: Phase) {
+    PHASE.store(phase as u8, Release);
+}
+
+/// Notes that `MPI_Init`, which `is_main`, or a session has started to use MPI.
+pub(crate) fn begin_use(level: ThreadLevel, is_main: bool) {
+    let (mut main, mut highest) = (MAIN.lock(), HIGHEST_LEVEL.lock());
+    if is_main || main.is_none() {
+        *main = Some((level, rustix::thread::gettid()));
+    }
+    *highest = level.max(*highest);
+    IS_IN_USE.store(true, Release);
+}
+
+/// Notes that the last use has ended.
+pub(crate) fn end_use() {
+    IS_IN_USE.store(false, Release);
+}
 
 /// The job, while MPI is initialised or a session is open.
 #[inline(always)]
@@ -87,7 +103,7 @@ pub fn world_model() -> Result<&'static World> {
 /// As [`world_model`], with no error.
 #[inline(always)]
 pub fn world_model_if_any() -> Option<&'static World> {
-    WORLD.get().filter(|_| PHASE.load(Acquire) == RUNNING)
+    WORLD.get().filter(|_| PHASE.load(Acquire) == Phase::Running as u8)
 }
 
 #[cold]
@@ -101,12 +117,12 @@ fn not_running() -> Error {
 
 /// Whether `MPI_Init` has been called, even if MPI has since ended.
 pub fn is_initialized() -> bool {
-    PHASE.load(Acquire) != UNSTARTED
+    PHASE.load(Acquire) != Phase::Unstarted as u8
 }
 
 /// Whether `MPI_Finalize` has been called.
 pub fn is_finalized() -> bool {
-    PHASE.load(Acquire) == FINALIZED
+    PHASE.load(Acquire) == Phase::Finalized as u8
 }
 
 pub(crate) fn launcher() -> Option<&'static dyn Bootstrap> {
@@ -123,25 +139,35 @@ pub fn thread_level() -> ThreadLevel {
     MAIN.lock().map_or(ThreadLevel::Single, |(level, _)| level)
 }
 
-#[inline]
+/// The job, for a call that has no communicator to ask.
 pub(crate) fn job() -> &'static Job {
-    JOB.get().unwrap_or_else(provisional_job)
+    Engine::current().job()
 }
 
-#[cold]
-fn provisional_job() -> &'static Job {
-    PROVISIONAL_JOB.get().expect("MPI has been initialised")
-}
+/// The names of the process sets. The last has the job's ranks on this host.
+pub const PROCESS_SETS: [&str; 3] = ["mpi://WORLD", "mpi://SELF", "keel://HOST"];
 
-pub(crate) fn this_peer() -> Option<Peer> {
-    JOB.get().map(|job| job.rank).or_else(|| LAUNCHER.get().map(|launcher| launcher.rank()))
+pub(crate) fn process_set(name: &[u8]) -> Result<Group> {
+    let job = job();
+    match PROCESS_SETS.iter().position(|each| each.as_bytes().eq_ignore_ascii_case(name)) {
+        Some(0) => Ok(Group::consecutive(0, job.size)),
+        Some(1) => Ok(Group::consecutive(job.rank, 1)),
+        Some(_) => Ok(job.neighbors.clone()),
+        None => Err(error!(
+            Arg,
+            "there is no process set \"{}\"; there are {}",
+            name.escape_ascii(),
+            PROCESS_SETS.join(", ")
+        )),
+    }
 }
 
 impl World {
     /// Whether all ranks are on this host, and so read one clock.
     pub fn is_on_one_host(&self) -> bool {
-        !job().has_several_hosts()
+        !self.everyone.job().has_several_hosts()
     }
+
     /// Whether this is the thread that started MPI.
     pub fn is_main_thread(&self) -> bool {
         MAIN.lock().is_some_and(|(_, main)| main == rustix::thread::gettid())
@@ -163,69 +189,14 @@ pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
         info.set("wdir", folder.as_os_str().as_encoded_bytes());
     }
     // A launcher that gives a rank and no size leaves it unknown.
-    if let Some(size) = bootstrap::expected_size().or(bootstrap::expected_rank().is_none().then_some(1)) {
+    if let Some(size) = bootstrap::expected_size().or(peer::expected_rank().is_none().then_some(1)) {
         info.set("maxprocs", size.to_string());
     }
     info.set(crate::communicator::MEMORY_KINDS.0, crate::communicator::MEMORY_KINDS.1);
     info
 }
 
-/// This process, for a message: its rank, if it is known, and its host.
-pub fn whereabouts() -> String {
-    match this_peer().or_else(bootstrap::expected_rank) {
-        Some(rank) => format!("rank {rank} ({})", system::host_name()),
-        None => system::host_name(),
-    }
-}
-
-/// For a failure that all ranks share: gives rank 0 the time to report it, and keeps this one from repeating it.
-pub(crate) fn leave_report_to_rank_0() {
-    ALREADY_REPORTED.store(true, Relaxed);
-    std::thread::sleep(std::time::Duration::from_secs(2));
-}
-
-/// Ends a job that has lost a host, and whose launcher may therefore be stuck.
-pub(crate) fn abort_cut_off(message: &str) -> ! {
-    crate::settings::warn(message);
-    ALREADY_REPORTED.store(true, Relaxed);
-    // The launcher must pass the message on first.
-    std::thread::sleep(std::time::Duration::from_millis(300));
-    bootstrap::ancestors::interrupt_mpiexec();
-    abort(1, message)
-}
-
-/// Exits after a neighbour has aborted. The launcher would have ended this process by then, unless it is cut off.
-pub(crate) fn follow_abort() -> ! {
-    std::thread::sleep(std::time::Duration::from_secs(3));
-    system::flush_c_output();
-    system::exit_at_once(1)
-}
-
-/// Ends the whole job with an exit status and a message, which is printed once however many ranks do the same.
-pub fn abort(code: i32, message: &str) -> ! {
-    let status = if code != 0 && code & 0xff == 0 { 1 } else { code };
-    if ABORTING.swap(true, AcqRel) {
-        // An exit handler has called MPI, or another thread is here too. The first caller needs a moment to report.
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        system::exit_at_once(status);
-    }
-    system::flush_c_output();
-    let message = format!("keel: {message}");
-    let reported = match LAUNCHER.get() {
-        Some(launcher) => launcher.abort_saying(code, &message),
-        None => bootstrap::abort_unconnected(code, &message),
-    };
-    if !reported {
-        if JOB.get().is_none_or(|job| job.host.is_first_to_abort()) && !ALREADY_REPORTED.load(Relaxed) {
-            _ = std::io::stderr().write_all((message + "\n").as_bytes());
-        } else {
-            // The launcher must not end the job before that rank has said why.
-            std::thread::sleep(std::time::Duration::from_millis(200));
-        }
-        LAUNCHER.get().inspect(|launcher| launcher.abort(status));
-    }
-    // Exit handlers that ask before they finalise must not wait for the other ranks.
-    PHASE.store(FINALIZED, Release);
-    IS_IN_USE.store(false, Release);
-    std::process::exit(status)
+/// A block that other ranks of this host can read directly, if MPI runs and that gains anything.
+pub fn allocate_shared(len: usize, alignment: usize) -> Option<*mut u8> {
+    heap::allocate_shared(world_if_any()?.everyone.job(), len, alignment)
 }

@@ -5,6 +5,8 @@ use std::{io, ptr};
 
 use rustix::fs::{FileType, fstat};
 
+use crate::peer;
+
 // SAFETY: these are the C library's declarations.
 unsafe extern "C" {
     static mut stdout: *mut libc::FILE;
@@ -15,7 +17,7 @@ unsafe extern "C" {
 /// killed. It is meant to run before `main`, which may then choose otherwise.
 pub fn buffer_by_line() {
     let is_pipe = |kind| matches!(kind, FileType::Fifo | FileType::Socket);
-    if crate::bootstrap::expected_rank().is_none()
+    if peer::expected_rank().is_none()
         || !fstat(io::stdout()).is_ok_and(|status| is_pipe(FileType::from_raw_mode(status.st_mode)))
     {
         return;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Topology;
 use crate::communicator::Communicator;
-use crate::point_to_point::PROC_NULL;
+use crate::peer::PROC_NULL;
 use crate::{Result, ensure, error};
 
 /// One dimension of a grid.
@@ -103,7 +103,7 @@ impl Communicator {
         for ((axis, at), &keep) in grid.axes.iter().zip(grid.coordinates(self.rank() as i32)?).zip(keep) {
             if keep { axes.push(*axis) } else { color = color * axis.length + at }
         }
-        self.split_with(Some(color), 0, Some(Topology::Cartesian(Grid::new(axes)?)))
+        self.split_with(Some(color), 0, Some(Arc::new(Topology::Cartesian(Grid::new(axes)?))))
     }
 }
 

@@ -11,7 +11,7 @@ use graph::{Graph, Neighborhood};
 use crate::buffer::Buffer;
 use crate::collective::{Blocks, Collective};
 use crate::communicator::Communicator;
-use crate::point_to_point::PROC_NULL;
+use crate::peer::PROC_NULL;
 use crate::{Result, ensure, error};
 
 /// The shape that a communicator's ranks are arranged in.
@@ -59,7 +59,7 @@ impl Neighbors {
 impl Communicator {
     /// Its topology, if it has one.
     pub fn topology(&self) -> Option<&Topology> {
-        self.topology.as_deref()
+        self.topology.as_ref()?.downcast_ref()
     }
 
     /// The neighbours of this rank.
@@ -89,6 +89,6 @@ impl Communicator {
 
     /// The communicator of the first `nodes` ranks, with a topology.
     fn arrange(&self, nodes: usize, topology: Topology) -> Result<Option<Arc<Self>>> {
-        self.split_with(self.rank_among(nodes)?.map(|_| 0), 0, Some(topology))
+        self.split_with(self.rank_among(nodes)?.map(|_| 0), 0, Some(Arc::new(topology)))
     }
 }

@@ -4,9 +4,11 @@ use super::network::Network;
 use super::shm::Shm;
 use super::sleep::Rest;
 use super::socket::Sockets;
-use super::{Exposure, Header, Peer, Sink, Traffic, Transport, Way};
+use super::{Exposure, Header, Sink, Traffic, Transport, Way};
 use crate::buffer::{Buffer, Row, Source};
 use crate::job::Job;
+use crate::peer::Peer;
+use crate::report;
 
 /// While the network is quiet and neighbours may be sending, it gets one look in this many.
 const QUIET_STRIDE: u32 = 8;
@@ -42,7 +44,7 @@ macro_rules! routed {
 #[cold]
 fn out_of_reach() -> ! {
     let deed = "has used a communicator that was made before MPI_Finalize";
-    crate::runtime::abort(1, &format!("{} {deed}.", crate::runtime::whereabouts()))
+    report::abort(1, &format!("{} {deed}.", report::whereabouts()))
 }
 
 impl Links {
@@ -90,15 +92,6 @@ impl Links {
             rest.descriptors.get_or_insert_default().push(sockets.poller.clone());
         }
         Some(rest)
-    }
-
-    /// How many packets have come and gone.
-    pub fn packets(&self) -> u64 {
-        Way::ALL
-            .iter()
-            .map(|&way| self.traffic(way))
-            .map(|traffic| traffic.sent.packets + traffic.received.packets)
-            .sum()
     }
 
     pub fn traffic(&self, way: Way) -> Traffic {

@@ -7,12 +7,10 @@ pub(crate) mod sleep;
 pub(crate) mod socket;
 
 use crate::buffer::{Buffer, Row, Source};
+use crate::peer::Peer;
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
 pub(crate) const WIRE_VERSION: u8 = 3;
-
-/// A process, by a dense number that this process gives it.
-pub(crate) type Peer = u32;
 
 /// The fixed part of a packet, which the transport does not read.
 pub(crate) type Header = [u64; 2];

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::time::Duration;
 
-use super::shm::bell::Announcement;
-use super::shm::host::Host;
+use crate::host::Host;
+use crate::host::bell::Announcement;
 
 /// How one thread is to sleep.
 pub(crate) struct Rest {

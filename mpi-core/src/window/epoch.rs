@@ -11,12 +11,11 @@ use super::remote::MOST_COUNTING;
 use super::{Flavor, Window};
 use crate::buffer::Buffer;
 use crate::collective::Collective;
-use crate::engine::wait;
 use crate::group::Group;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::point_to_point::SendMode;
 use crate::request::Request;
-use crate::{Result, ensure, error};
+use crate::{Result, ensure, error, wait};
 
 /// In a lock word. The rest of it counts the sharers.
 const EXCLUDED: u32 = 1 << 31;

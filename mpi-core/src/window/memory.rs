@@ -13,11 +13,11 @@ use crate::buffer::{Buffer, Row};
 use crate::collective::Collective;
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
+use crate::completion::Ending;
 use crate::datatype::layout::Run;
 use crate::datatype::{Basic, Datatype, TypeMap};
-use crate::request::Ending;
-use crate::transport::shm::handover::{Name, Offer};
-use crate::transport::shm::segment::{Segment, shared_struct};
+use crate::host::handover::{Name, Offer};
+use crate::host::segment::{Segment, shared_struct};
 use crate::{Result, ensure, error, system};
 
 shared_struct! {

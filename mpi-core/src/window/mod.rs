@@ -21,10 +21,12 @@ use crate::collective::Collective;
 use crate::communicator::{Communicator, MEMORY_KINDS};
 use crate::error::handler::{ErrorHandler, Reporter};
 use crate::group::Group;
+use crate::label::Kind;
+use crate::lock::Guarded;
+use crate::object::Name;
 use crate::object::attribute::Attributes;
 use crate::object::info::Info;
-use crate::object::{Guarded, Kind, Name};
-use crate::point_to_point::PROC_NULL;
+use crate::peer::PROC_NULL;
 use crate::{Result, ensure, error, runtime};
 
 const HINTS: &[(&str, &str)] = &[

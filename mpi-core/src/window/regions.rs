@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::buffer::Buffer;
 use crate::datatype::layout::Run;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::{Result, ensure, error};
 
 /// One rank's regions.

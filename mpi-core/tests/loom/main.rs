@@ -3,7 +3,7 @@
 
 #![allow(dead_code, reason = "the library uses more of the two files than the models do")]
 
-#[path = "../../src/transport/shm/bell.rs"]
+#[path = "../../src/host/bell.rs"]
 mod bell;
 #[path = "../../src/transport/shm/ring.rs"]
 mod ring;

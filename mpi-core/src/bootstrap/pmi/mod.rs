@@ -7,8 +7,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use super::{Bootstrap, Exchange, FENCE_NAP, Topic, announce_by, number};
-use crate::object::Guarded;
-use crate::transport::Peer;
+use crate::lock::Guarded;
+use crate::peer::Peer;
 use crate::{Error, Result, ensure, error, system};
 
 /// No answer of a launcher is longer.

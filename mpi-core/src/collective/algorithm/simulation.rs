@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 
 use crate::buffer::Buffer;
 use crate::collective::team::Team;
-use crate::object::Guarded;
+use crate::lock::Guarded;
 use crate::protocol::target::Target;
 use crate::request::Request;
 

@@ -14,7 +14,7 @@ use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
 use crate::job::Job;
 use crate::settings::{self, Transports};
-use crate::{Error, Result, error, open_files, system};
+use crate::{Error, Result, error, open_files, report, system};
 
 /// A way to connect the ranks.
 #[derive(Clone, PartialEq, Eq)]
@@ -132,7 +132,7 @@ impl Chair {
                 if let Some((Some(lost), why)) =
                     self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
                 {
-                    settings::warn(&format!(
+                    report::warn(&format!(
                         "using {candidate}, since {lost} cannot be opened {}",
                         why.lines().next().unwrap_or(why)
                     ));
@@ -175,7 +175,7 @@ fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key:
         Candidate::Portals { forced } => portals::open(*forced),
         Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
             let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
-            ofi::open(&nic, job.neighbors.size(), job.host.crowded)
+            ofi::open(&nic, job.host)
         }),
     }
 }
@@ -253,7 +253,7 @@ pub(crate) fn agree(
         (last, trial) = (Some(Directory { exchange, round, ranks: job.size }), outcome.ok());
     }
     let Some(chair) = chair else {
-        crate::runtime::leave_report_to_rank_0();
+        report::leave_report_to_rank_0();
         return Err(error!(Other, "the ranks have no network in common; rank 0 tells why"));
     };
     Err(chair.complaint())

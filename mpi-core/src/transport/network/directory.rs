@@ -2,7 +2,8 @@
 
 use super::wire::Fault;
 use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
-use crate::transport::{Peer, WIRE_VERSION};
+use crate::peer::Peer;
+use crate::transport::WIRE_VERSION;
 
 /// How a card begins. The first version had the length of a name there, and takes this for one that is too long.
 const MAGIC: [u8; 3] = [0xff, 0xff, WIRE_VERSION];

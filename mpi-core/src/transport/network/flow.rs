@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::frame::Prefix;
 use super::wire::MOST_PAYLOAD;
-use crate::transport::{Peer, Sink};
+use crate::peer::Peer;
+use crate::transport::Sink;
 
 /// The most that may be on its way to one peer. A frame costs its payload and `FRAME_COST`.
 pub(super) const WINDOW: u32 = 1 << 20;

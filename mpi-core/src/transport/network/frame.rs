@@ -1,6 +1,7 @@
 //! What goes before each packet on a network. It holds the length of its frame, so frames can follow one another.
 
-use crate::transport::{Header, Peer};
+use crate::peer::Peer;
+use crate::transport::Header;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prefix {

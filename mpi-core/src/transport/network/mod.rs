@@ -29,9 +29,10 @@ use watch::Watch;
 use wire::{Event, Fault, MOST_PAYLOAD, Wire};
 
 use super::sleep::Rest;
-use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
+use super::{Exposure, Header, Payload, Sink, Traffic, Transport, Volume, Way};
 use crate::buffer::{Buffer, Lent, Source};
-use crate::{Result, open_files, runtime, standard_streams};
+use crate::peer::Peer;
+use crate::{Result, open_files, report, standard_streams};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
@@ -114,7 +115,7 @@ impl Network {
         } else {
             format!("This rank has too many open files, and needs one for each peer: {}.", open_files::advice())
         };
-        runtime::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", runtime::whereabouts()))
+        report::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", report::whereabouts()))
     }
 
     /// Sends one frame: a piece of a packet, and whether more follow; or else only credit.

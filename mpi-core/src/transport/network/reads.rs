@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::wire::{Fault, Remote, Start, Wire};
 use crate::buffer::Buffer;
-use crate::transport::Peer;
+use crate::peer::Peer;
 
 /// The most pieces of one read that are under way, so that a long one leaves room for others.
 const DEPTH: usize = 4;

@@ -11,8 +11,9 @@ use super::frame::Prefix;
 use super::wire::{Event, Fault, MOST_PAYLOAD, Wire};
 use crate::bootstrap::{Exchange, Topic};
 use crate::buffer::Lent;
-use crate::object::Guarded;
-use crate::transport::{Header, Payload, Peer, Sink, Transport};
+use crate::lock::Guarded;
+use crate::peer::Peer;
+use crate::transport::{Header, Payload, Sink, Transport};
 use crate::{Result, error};
 
 const KEY: u64 = 0x1234_5678_9abc_def0;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::directory::Directory;
 use super::frame::Prefix;
 use crate::buffer::Buffer;
-use crate::transport::{Exposure, Peer, Way};
+use crate::peer::Peer;
+use crate::transport::{Exposure, Way};
 
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
 pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;

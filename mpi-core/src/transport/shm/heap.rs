@@ -9,11 +9,12 @@ use std::sync::atomic::Ordering::*;
 
 use rustix::process::{Resource, getrlimit};
 
-use super::handover::Name;
-use super::host::Porch;
-use super::segment::Segment;
 use super::space::Space;
-use crate::object::Guarded;
+use crate::host::handover::Name;
+use crate::host::layout::RankState;
+use crate::host::segment::Segment;
+use crate::job::Job;
+use crate::lock::Guarded;
 
 /// Blocks that do not fit come from the C library.
 const BYTES: usize = 1 << 30;
@@ -35,22 +36,22 @@ fn may_map() -> bool {
 }
 
 impl Heap {
-    fn open(porch: &Porch) -> Option<Self> {
+    fn open(state: &RankState) -> Option<Self> {
         let (segment, file) = may_map().then(|| Segment::create(BYTES))?.ok()?;
         segment.hide_from_dumps();
-        porch.heap_name.iter().zip(Name::of(&file).ok()?.0).for_each(|(word, value)| word.store(value, Relaxed));
-        porch.heap_address.store(segment.address(0, 0).expose_provenance() as u64, Release);
+        state.heap_name.iter().zip(Name::of(&file).ok()?.0).for_each(|(word, value)| word.store(value, Relaxed));
+        state.heap_address.store(segment.address(0, 0).expose_provenance() as u64, Release);
         Some(Self { segment, _file: file, space: Guarded::new(Space::new(BYTES)) })
     }
 }
 
 /// A block that other ranks of this host can read directly, unless it is too short to gain, or there is no room.
-pub fn allocate_shared(len: usize, alignment: usize) -> Option<*mut u8> {
-    let (page, job) = (rustix::param::page_size(), crate::runtime::world_if_any().map(|_| crate::runtime::job())?);
+pub fn allocate_shared(job: &Job, len: usize, alignment: usize) -> Option<*mut u8> {
+    let page = rustix::param::page_size();
     if len <= super::EAGER_LIMIT || alignment > page || !job.shares_memory || job.host.ranks() == 1 {
         return None;
     }
-    let heap = HEAP.get_or_init(|| Heap::open(&job.host.porches[job.host.index])).as_ref()?;
+    let heap = HEAP.get_or_init(|| Heap::open(&job.host.layout.rank_states[job.host.index])).as_ref()?;
     let block = heap.space.lock().take(len.checked_next_multiple_of(page)?)?;
     heap.segment.show_in_dumps(block.end);
     Some(heap.segment.address(block.start, len))
@@ -79,14 +80,14 @@ pub(super) struct View(&'static Segment);
 
 impl View {
     /// Where a rank's heap has the bytes at one of its addresses, if they are in it.
-    pub fn offset(porch: &Porch, address: u64, len: usize) -> Option<usize> {
-        let base = Some(porch.heap_address.load(Acquire)).filter(|&base| base != 0)?;
+    pub fn offset(state: &RankState, address: u64, len: usize) -> Option<usize> {
+        let base = Some(state.heap_address.load(Acquire)).filter(|&base| base != 0)?;
         Some(address.checked_sub(base)? as usize).filter(|&offset| offset <= BYTES && len <= BYTES - offset)
     }
 
     /// Maps the heap of a rank that has one, for the life of the process.
-    pub fn open(porch: &Porch) -> Option<Self> {
-        let name = Name(porch.heap_name.each_ref().map(|word| word.load(Relaxed)));
+    pub fn open(state: &RankState) -> Option<Self> {
+        let name = Name(state.heap_name.each_ref().map(|word| word.load(Relaxed)));
         let segment = Segment::map(may_map().then(|| name.open())??, BYTES).ok()?;
         segment.hide_from_dumps();
         Some(Self(Box::leak(Box::new(segment))))

@@ -3,36 +3,29 @@
 //! Each rank has an inbox, a ring that senders take turns at. A busy sender moves to one of the receiver's few
 //! private rings, and says so in the inbox, which keeps its packets in order.
 
-pub(crate) mod area;
-pub(crate) mod beds;
-pub(crate) mod bell;
-mod cpus;
-mod door;
 mod gauge;
-pub(crate) mod handover;
 pub(crate) mod heap;
-pub(crate) mod host;
 mod lane;
 mod record;
 mod remote;
 mod ring;
-pub(crate) mod segment;
 mod space;
-mod sync;
 mod tray;
 
 use std::sync::atomic::Ordering::*;
 
 use heap::View;
-use host::{Host, Porch};
 use lane::Lane;
 pub(crate) use record::INLINE;
 use record::{Carriage, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
-use super::{Header, Payload, Peer, Sink, Traffic, Transport};
+use super::{Header, Payload, Sink, Traffic, Transport};
 use crate::buffer::{Buffer, Row, Source};
+use crate::host::layout::RankState;
+use crate::host::{Host, sync};
+use crate::peer::Peer;
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
@@ -55,8 +48,8 @@ struct Link {
 
 pub(crate) struct Shm {
     host: &'static Host,
-    porches: &'static [Porch],
-    porch: &'static Porch,
+    rank_states: &'static [RankState],
+    own_state: &'static RankState,
     /// By peer; as long as the highest one that was sent to needs.
     links: Vec<Link>,
     /// The inbox, then the private rings in use.
@@ -69,9 +62,18 @@ pub(crate) struct Shm {
 
 impl Shm {
     pub fn new(host: &'static Host) -> Self {
-        let sources = vec![(host.inbox(host.index), Consumer::default())];
+        let sources = vec![(Ring::inbox(&host.layout, host.index), Consumer::default())];
         let (links, turn, trays, traffic) = Default::default();
-        Self { host, porches: host.porches, porch: &host.porches[host.index], links, sources, turn, trays, traffic }
+        Self {
+            host,
+            rank_states: host.layout.rank_states,
+            own_state: &host.layout.rank_states[host.index],
+            links,
+            sources,
+            turn,
+            trays,
+            traffic,
+        }
     }
 
     fn link(&mut self, peer: Peer) -> &mut Link {
@@ -83,20 +85,21 @@ impl Shm {
 
     /// Runs `write` as the producer of a peer's inbox.
     fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
-        let slot = &self.host.slots[peer as usize];
+        let inbox_tail = &self.host.layout.inbox_tails[peer as usize];
         // The holder only copies, so it is soon done unless it has lost its core.
         let mut spins = if self.host.crowded { 100 } else { 0u32 };
-        while slot.taken.swap(1, Acquire) != 0 {
-            while slot.taken.load(Relaxed) != 0 {
+        while inbox_tail.taken.swap(1, Acquire) != 0 {
+            while inbox_tail.taken.load(Relaxed) != 0 {
                 spins = spins.saturating_add(1);
                 if spins < 120 { std::hint::spin_loop() } else { std::thread::yield_now() }
             }
         }
-        let mut producer = Producer { tail: slot.tail.load(Relaxed), consumed: slot.consumed.load(Relaxed) };
-        let written = write(self.host.inbox(peer as usize), &mut producer);
-        slot.tail.store(producer.tail, Relaxed);
-        slot.consumed.store(producer.consumed, Relaxed);
-        slot.taken.store(0, Release);
+        let mut producer =
+            Producer { tail: inbox_tail.tail.load(Relaxed), consumed: inbox_tail.consumed.load(Relaxed) };
+        let written = write(Ring::inbox(&self.host.layout, peer as usize), &mut producer);
+        inbox_tail.tail.store(producer.tail, Relaxed);
+        inbox_tail.consumed.store(producer.consumed, Relaxed);
+        inbox_tail.taken.store(0, Release);
         written
     }
 
@@ -107,14 +110,14 @@ impl Shm {
         link.sent = link.sent.saturating_add(1);
         // Where ranks share CPUs, each ring more is a cache miss more after every context switch.
         if link.sent == BUSY_AFTER && !host.crowded {
-            let number = host.porches[peer as usize].rings_taken.fetch_add(1, Relaxed);
-            link.granted = Some(number).filter(|&number| (number as usize) < host.rings_each());
+            let number = host.layout.rank_states[peer as usize].rings_taken.fetch_add(1, Relaxed);
+            link.granted = Some(number).filter(|&number| (number as usize) < host.layout.rings_each());
         }
         if let Some(number) = link.granted {
             if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
                 return false;
             }
-            let lane = Lane::new(host.ring(peer as usize, number as usize));
+            let lane = Lane::new(Ring::private(&host.layout, peer as usize, number as usize));
             return self.link(peer).private.insert(lane).write(header, payload, tray);
         }
         self.at_inbox(peer, |inbox, producer| {
@@ -125,10 +128,10 @@ impl Shm {
     /// Sends a short packet if that takes no more than a few stores, as it mostly does.
     #[inline(always)]
     pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
-        let porch = self.porches.get(peer as usize).filter(|porch| porch.congested.load(Relaxed) == 0)?;
+        let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
         self.links.get_mut(peer as usize)?.private.as_mut()?.write_plainly(header, payload)?;
         self.traffic.sent.count(payload.len());
-        if porch.bell.is_awaited() {
+        if state.bell.is_awaited() {
             self.host.wake(peer as usize);
         }
         Some(())
@@ -141,9 +144,11 @@ impl Shm {
         let header = ring.header(line);
         if note == MOVE {
             consumer.release(*ring, 1);
-            return self.sources.push((host.ring(host.index, header[0] as usize), Consumer::default()));
+            return self
+                .sources
+                .push((Ring::private(&host.layout, host.index, header[0] as usize), Consumer::default()));
         }
-        let payload = ring.long_payload(line, note, |number| host.tray(number));
+        let payload = ring.long_payload(line, note, |number| Tray::numbered(&host.layout, number));
         sink.deliver(header, &payload);
         let (len, (lines, tray)) = (payload.len(), payload.finish());
         consumer.release(*ring, lines);
@@ -156,19 +161,19 @@ impl Shm {
     #[inline(always)]
     fn freed_room(&self) {
         sync::waker_fence();
-        if self.porch.has_blocked.load(Relaxed) != 0 {
+        if self.own_state.has_blocked.load(Relaxed) != 0 {
             self.wake_blocked();
         }
     }
 
     #[cold]
     fn wake_blocked(&self) {
-        self.porch.has_blocked.swap(0, AcqRel);
-        for (word, bits) in self.porch.blocked.iter().enumerate() {
+        self.own_state.has_blocked.swap(0, AcqRel);
+        for (word, bits) in self.own_state.blocked.iter().enumerate() {
             let mut bits = bits.swap(0, AcqRel);
             while bits != 0 {
                 let first = 64 * word + bits.trailing_zeros() as usize;
-                (first..self.porches.len()).step_by(512).for_each(|rank| self.host.wake(rank));
+                (first..self.rank_states.len()).step_by(512).for_each(|rank| self.host.wake(rank));
                 bits &= bits - 1;
             }
         }
@@ -178,11 +183,11 @@ impl Shm {
 impl Transport for Shm {
     #[inline(always)]
     fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
-        (self.porches[peer as usize].congested.load(Relaxed) == 0).then_some(EAGER_LIMIT)
+        (self.rank_states[peer as usize].congested.load(Relaxed) == 0).then_some(EAGER_LIMIT)
     }
 
     fn set_congested(&mut self, congested: bool) {
-        self.porch.congested.store(congested.into(), Relaxed);
+        self.own_state.congested.store(congested.into(), Relaxed);
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {
@@ -241,15 +246,15 @@ impl Transport for Shm {
     }
 
     fn await_room(&mut self, peer: Peer) {
-        let (porch, bit) = (&self.porches[peer as usize], self.host.index % 512);
-        porch.blocked[bit / 64].fetch_or(1 << (bit % 64), SeqCst);
-        porch.has_blocked.swap(1, SeqCst);
+        let (state, bit) = (&self.rank_states[peer as usize], self.host.index % 512);
+        state.blocked[bit / 64].fetch_or(1 << (bit % 64), SeqCst);
+        state.has_blocked.swap(1, SeqCst);
     }
 
     fn read_in_place(&mut self, peer: Peer, address: u64, len: usize, take: impl FnOnce(&[u8])) -> bool {
-        let porch = &self.porches[peer as usize];
-        let Some(offset) = View::offset(porch, address, len) else { return false };
-        let Some(heap) = *self.link(peer).heap.get_or_insert_with(|| View::open(porch)) else { return false };
+        let state = &self.rank_states[peer as usize];
+        let Some(offset) = View::offset(state, address, len) else { return false };
+        let Some(heap) = *self.link(peer).heap.get_or_insert_with(|| View::open(state)) else { return false };
         heap.read(offset, len, take);
         self.traffic.received.bytes += len as u64;
         true
@@ -260,18 +265,18 @@ impl Transport for Shm {
     }
 
     fn can_pull(&mut self, peer: Peer) -> bool {
-        let porch = &self.porches[peer as usize];
+        let state = &self.rank_states[peer as usize];
         // Reading a known word shows that the call is allowed, and that the process id means the same here.
         *self.link(peer).readable.get_or_insert_with(|| {
             Buffer::scratch(8).is_ok_and(|word| {
-                remote::read(porch.pid.load(Relaxed), porch.probe_address.load(Relaxed), &word)
-                    && word.to_vec().is_ok_and(|found| found == porch.probe_value.load(Relaxed).to_ne_bytes())
+                remote::read(state.pid.load(Relaxed), state.probe_address.load(Relaxed), &word)
+                    && word.to_vec().is_ok_and(|found| found == state.probe_value.load(Relaxed).to_ne_bytes())
             })
         })
     }
 
     fn pull(&mut self, peer: Peer, address: u64, into: &Buffer) -> bool {
-        let pulled = remote::read(self.porches[peer as usize].pid.load(Relaxed), address, into);
+        let pulled = remote::read(self.rank_states[peer as usize].pid.load(Relaxed), address, into);
         self.traffic.received.bytes += if pulled { into.len() as u64 } else { 0 };
         pulled
     }

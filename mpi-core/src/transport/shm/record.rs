@@ -12,10 +12,9 @@ use super::ring::{Cells, Producer};
 use super::tray::Tray;
 use crate::buffer::cache::{Stores, prefetch_for_write};
 use crate::buffer::{Row, Source};
+use crate::host::layout::{LINE, LINES, Layout, Line};
 use crate::transport::{Header, Payload};
 
-pub(super) const LINE: usize = 64;
-pub(super) const LINES: usize = 4096;
 pub(crate) const INLINE: usize = 40;
 /// The word of the first line where a short payload begins, or where the progress of a long one is kept.
 const BODY: usize = 3;
@@ -33,9 +32,6 @@ const WRITE_AHEAD: u32 = 6;
 pub(super) const MOVE: u32 = u32::MAX - 1;
 /// Any other note is the length of the payload, with this bit if that lies in a tray.
 const IN_TRAY: u32 = 1 << 24;
-
-#[repr(C, align(64))]
-pub(super) struct Line(pub [AtomicU64; LINE / 8]);
 
 #[derive(Clone, Copy)]
 pub(super) struct Ring {
@@ -76,6 +72,18 @@ impl Carriage {
 }
 
 impl Ring {
+    /// The ring that all senders to a rank take turns at.
+    #[inline]
+    pub fn inbox(layout: &Layout, rank: usize) -> Self {
+        Self { lines: &layout.inboxes[rank], consumed: &layout.counters[rank * (1 + layout.rings_each())].value }
+    }
+
+    /// One of those that a single sender has at a rank.
+    pub fn private(layout: &Layout, rank: usize, number: usize) -> Self {
+        let consumed = &layout.counters[rank * (1 + layout.rings_each()) + 1 + number].value;
+        Self { lines: &layout.rings[rank * layout.rings_each() + number], consumed }
+    }
+
     #[inline(always)]
     fn head(self, first: u32, header: Header) -> &'static Line {
         let line = &self.lines[first as usize % LINES];

@@ -5,13 +5,11 @@
 //! Where data flows one way only, the sender soon has no trays, and uses the ring.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::*;
 
-use super::host::Host;
-use super::record::{LINE, Line};
+use crate::host::Host;
+use crate::host::layout::{LINE, Layout, Line, TRAY_LINES, TRAYS_EACH};
 
-/// How many trays the segment has for each rank, and the most that a rank keeps.
-pub(super) const TRAYS_EACH: usize = 16;
-pub(super) const TRAY_LINES: usize = (64 << 10) / LINE;
 /// A shorter payload gains less than it costs to name a tray.
 pub(super) const WORTH_A_TRAY: usize = 2 * LINE;
 
@@ -21,6 +19,25 @@ pub(super) struct Tray {
     pub lines: &'static [Line; TRAY_LINES],
     /// How many of its bytes this rank has just read, and so has in its cache.
     pub warm: usize,
+}
+
+impl Tray {
+    /// The tray that a record names.
+    pub fn numbered(layout: &Layout, number: u32) -> Self {
+        Self { number, lines: &layout.trays[number as usize], warm: 0 }
+    }
+
+    /// Takes one of a rank's trays that is not in use.
+    fn take_unused(layout: &Layout, rank: usize) -> Option<Self> {
+        let take = |bits: u32| (bits.trailing_ones() < TRAYS_EACH as u32).then(|| bits | (bits + 1));
+        let before = layout.inbox_tails[rank].trays_in_use.fetch_update(Acquire, Relaxed, take).ok()?;
+        Some(Self::numbered(layout, (rank * TRAYS_EACH) as u32 + before.trailing_ones()))
+    }
+
+    fn give_back(self, layout: &Layout) {
+        let (rank, bit) = (self.number as usize / TRAYS_EACH, self.number as usize % TRAYS_EACH);
+        layout.inbox_tails[rank].trays_in_use.fetch_and(!(1 << bit), Release);
+    }
 }
 
 /// The trays that this rank holds.
@@ -37,7 +54,7 @@ impl Trays {
     pub fn take(&mut self, host: &Host, peer: usize) -> Option<Tray> {
         let is_answering = self.unanswered > 0;
         self.unanswered -= usize::from(is_answering);
-        let unused = || host.take_tray(host.index).or_else(|| host.take_tray(peer));
+        let unused = || Tray::take_unused(&host.layout, host.index).or_else(|| Tray::take_unused(&host.layout, peer));
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
     }
 
@@ -50,8 +67,10 @@ impl Trays {
     pub fn keep(&mut self, host: &Host, tray: Option<Tray>) {
         self.unanswered = TRAYS_EACH.min(self.unanswered + 1);
         self.held.extend(tray);
-        if self.held.len() > TRAYS_EACH {
-            self.held.pop_front().inspect(|coldest| host.return_tray(coldest.number));
+        if self.held.len() > TRAYS_EACH
+            && let Some(coldest) = self.held.pop_front()
+        {
+            coldest.give_back(&host.layout);
         }
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! If both do at once there are two. Each side reads both and writes one, which keeps its packets in order.
 
-pub(crate) mod address;
-pub(crate) mod foreign;
 mod stream;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -13,15 +11,16 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use address::{Address, Listener};
-use foreign::Identity;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use stream::{Kind, MOST_PAYLOAD, Stream};
 
-use super::{Header, Peer, Sink, Traffic, Transport};
+use super::{Header, Sink, Traffic, Transport};
 use crate::buffer::{Lent, Source};
+use crate::foreign::address::{Address, Listener};
+use crate::foreign::{self, Identity};
 use crate::job::Job;
-use crate::{open_files, runtime};
+use crate::peer::Peer;
+use crate::{open_files, report};
 
 const LISTENER: u64 = 0;
 /// With more callers than this that have not shown the key, the oldest is hung up on.
@@ -64,11 +63,11 @@ pub(crate) struct Sockets {
 }
 
 fn fail(doing: &str, cause: &io::Error) -> ! {
-    runtime::abort(1, &format!("{} cannot {doing}: {}.", runtime::whereabouts(), open_files::explain(cause)))
+    report::abort(1, &format!("{} cannot {doing}: {}.", report::whereabouts(), open_files::explain(cause)))
 }
 
-fn describe(peer: Peer) -> String {
-    format!("rank {} of a connected job", Identity::of(peer).rank)
+fn describe(job: &Job, peer: Peer) -> String {
+    format!("rank {} of a connected job", Identity::of(job, peer).rank)
 }
 
 impl Link {
@@ -133,10 +132,10 @@ impl Sockets {
         if let Some(outbound) = self.outbound.get(&peer) {
             return Some(outbound.link);
         }
-        let address = foreign::address_of(peer)?;
+        let address = foreign::address_of(self.job, peer)?;
         let token = address.connect().and_then(|socket| self.add(socket, Some(peer))).unwrap_or_else(|cause| {
             std::thread::sleep(MOURNING);
-            fail(&format!("reach {}", describe(peer)), &cause)
+            fail(&format!("reach {}", describe(self.job, peer)), &cause)
         });
         self.write(token, Kind::Hello, [address.key, self.job.id], &self.job.rank.to_le_bytes());
         self.adopt(peer, token);
@@ -175,12 +174,12 @@ impl Sockets {
             // The peer may have connected again, and written only to the other link.
             return;
         }
-        if !link.is_disconnected && foreign::is_connected(peer) {
+        if !link.is_disconnected && foreign::is_connected(self.job, peer) {
             std::thread::sleep(MOURNING);
             let deed = "which has ended without MPI_Comm_disconnect or MPI_Finalize";
-            runtime::abort(1, &format!("{} has lost {}, {deed}.", runtime::whereabouts(), describe(peer)));
+            report::abort(1, &format!("{} has lost {}, {deed}.", report::whereabouts(), describe(self.job, peer)));
         }
-        foreign::note_departure(peer);
+        foreign::note_departure(self.job, peer);
         self.outbound.remove(&peer);
     }
 
@@ -197,11 +196,11 @@ impl Sockets {
             (Some(peer), Some((Kind::Congestion, [congested, _], _))) => {
                 self.outbound.entry(peer).and_modify(|outbound| outbound.congested = congested != 0);
             }
-            (Some(peer), Some((Kind::Goodbye, ..))) => foreign::note_departure(peer),
+            (Some(peer), Some((Kind::Goodbye, ..))) => foreign::note_departure(self.job, peer),
             (None, Some((Kind::Hello, [key, job], &[a, b, c, d])))
                 if key == self.listener.address.key && job != self.job.id =>
             {
-                let peer = Identity { job, rank: u32::from_le_bytes([a, b, c, d]) }.peer(None);
+                let peer = Identity { job, rank: u32::from_le_bytes([a, b, c, d]) }.peer(self.job, None);
                 link.peer = Some(peer);
                 self.adopt(peer, token);
             }

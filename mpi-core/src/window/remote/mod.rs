@@ -24,14 +24,14 @@ use crate::collective::census::Word;
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
 use crate::datatype::layout::Run;
-use crate::engine::task::{self, Trigger};
-use crate::engine::wait;
+use crate::lock::Guarded;
 use crate::matching::ANY_SOURCE;
-use crate::object::Guarded;
 use crate::point_to_point::SendMode;
 use crate::reduction::{Builtin, Reducer};
-use crate::request::{Outcome, Request};
-use crate::{Result, error, runtime};
+use crate::request::Request;
+use crate::status::Outcome;
+use crate::task::{self, Trigger};
+use crate::{Result, error, runtime, wait};
 
 /// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;

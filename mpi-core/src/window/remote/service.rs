@@ -10,18 +10,18 @@ use super::message::{Action, DATA, FIRST_ORDER, GRANT, MISSED, Order, REPLY};
 use super::transfers::{MOST_HELD, Transfers};
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::task::{self, Trigger};
-use crate::engine::wait;
 use crate::matching::ANY_SOURCE;
 use crate::point_to_point::SendMode;
 use crate::point_to_point::probe::Message;
-use crate::protocol::context::Plane;
 use crate::reduction::Builtin;
-use crate::request::{Outcome, Request};
+use crate::request::Request;
+use crate::route::Plane;
+use crate::status::Outcome;
+use crate::task::{self, Trigger};
 use crate::window::atomic::Update;
 use crate::window::epoch::HOLD_BACK;
 use crate::window::memory::Memory;
-use crate::{Result, ensure, error, runtime};
+use crate::{Result, ensure, error, report, runtime, wait};
 
 /// What a reply that has yet to leave holds for each run that it names, near enough: its request, and its map.
 const HELD_PER_RUN: usize = 256;
@@ -69,7 +69,7 @@ pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, desk: Ar
     let service = Service { desk, comm, memory, lock: Lock::default(), replies: BTreeMap::new(), held: 0 };
     if let Err(error) = service.run().await {
         // No call of this rank's is at fault, so there is no error handler to tell.
-        runtime::abort(1, &format!("{} cannot serve its window: {error}.", runtime::whereabouts()));
+        report::abort(1, &format!("{} cannot serve its window: {error}.", report::whereabouts()));
     }
     Outcome::EMPTY
 }

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::request::{Ending, Request};
+use crate::completion::Ending;
+use crate::request::Request;
 
 /// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
 /// ones wait until half of it is free.

@@ -17,8 +17,9 @@ use pace::Pace;
 use super::directory::Directory;
 use super::wire::{Event, Fault, Remote, Start, Wire};
 use crate::buffer::Buffer;
-use crate::object::Guarded;
-use crate::transport::{Exposure, Peer, Way};
+use crate::lock::Guarded;
+use crate::peer::Peer;
+use crate::transport::{Exposure, Way};
 
 /// How long a batch waits for a program that has not gone on as foretold.
 const PATIENCE: Duration = Duration::from_micros(75);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::transport::Peer;
+use crate::peer::Peer;
 
 /// So many sends of a burst always go on their own.
 const LEAD: u32 = 2;

@@ -3,7 +3,8 @@
 use ofi_safe::{Code, Error};
 use rustix::process::{Resource, getrlimit};
 
-use crate::{runtime, settings};
+use crate::host::Host;
+use crate::report;
 
 fn advice() -> String {
     let limit = getrlimit(Resource::Memlock).current.map_or("unlimited".into(), |bytes| format!("{} KiB", bytes >> 10));
@@ -21,11 +22,11 @@ pub(super) fn advice_for(cause: &Error) -> String {
 }
 
 /// Whether the limit explains why the memory of a long message was refused. If so, one rank of the host says it, once.
-pub(super) fn has_run_out(cause: &Error) -> bool {
+pub(super) fn has_run_out(host: &Host, cause: &Error) -> bool {
     let has_run_out = may_be_the_limit(cause);
-    if has_run_out && runtime::job().host.is_first_to_lack_locked_memory() {
-        let (rank, advice) = (runtime::whereabouts(), advice());
-        settings::warn(&format!("{rank} cannot register a long message, and copies it instead; for speed, {advice}"));
+    if has_run_out && host.is_first_to_lack_locked_memory() {
+        let (rank, advice) = (report::whereabouts(), advice());
+        report::warn(&format!("{rank} cannot register a long message, and copies it instead; for speed, {advice}"));
     }
     has_run_out
 }

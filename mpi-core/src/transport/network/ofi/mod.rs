@@ -20,8 +20,10 @@ use super::batch::Batching;
 use super::directory::Directory;
 use super::wire::{Event, Fault, MOST_PAYLOAD, Remote, Start, Wire};
 use crate::buffer::Buffer;
+use crate::host::Host;
 use crate::open_files;
-use crate::transport::{Exposure, Peer};
+use crate::peer::Peer;
+use crate::transport::Exposure;
 
 const SHORTEST_FRAME: usize = 256;
 /// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
@@ -32,6 +34,7 @@ const MOST_READS: usize = port::QUEUE / 2;
 const PATIENCE: Duration = Duration::from_millis(1);
 
 struct Ofi {
+    host: &'static Host,
     listeners: Listeners,
     port: Port,
     peers: AddressVector,
@@ -52,8 +55,9 @@ struct Ofi {
     is_software: bool,
 }
 
-/// Opens the wire of one of so many ranks on this host.
-pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wire>, Fault> {
+/// Opens the wire of one of a host's ranks.
+pub(super) fn open(nic: &Info, host: &'static Host) -> Result<Box<dyn Wire>, Fault> {
+    let ranks = host.ranks();
     let (limits, provider, len) = (nic.limits(), nic.provider(), provider::longest_frame(nic));
     let failed = |cause: Error| Fault::new(None, format!("{cause}{}", locked_memory::advice_for(&cause)));
     if len < SHORTEST_FRAME {
@@ -61,7 +65,7 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
     }
     let domain = nic.open().map_err(failed)?;
     let peers = domain.address_vector(64).map_err(failed)?;
-    let (port, listeners) = Listeners::of(|| Port::open(&domain, &peers, ranks, crowded));
+    let (port, listeners) = Listeners::of(|| Port::open(&domain, &peers, ranks, host.crowded));
     let port = port.map_err(|cause| {
         // opx gives one number whatever its NIC has.
         let have = if limits.tx_contexts < ranks { format!("has {}", limits.tx_contexts) } else { "may lack".into() };
@@ -73,6 +77,7 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
     let count = (4 * MOST_PAYLOAD / len).clamp(16, port::QUEUE / 4);
     let is_stream = provider::is_stream(&provider);
     let mut wire = Ofi {
+        host,
         listeners,
         idle_sends: on!(&port, sends => sends.buffers(count, len)).map_err(failed)?,
         unposted: on!(&port, receives => receives.buffers(count, len)).map_err(failed)?,
@@ -208,7 +213,7 @@ impl Wire for Ofi {
                 // No rank sends what does not fit, so it was a stranger's.
                 Token::Receive if error.code() == Some(ofi_safe::Code::TRUNCATED) => self.unposted.push(buffer),
                 Token::Receive => return Err(Fault::new(None, error)),
-                Token::Read(_, token, offset) if locked_memory::has_run_out(&error) => {
+                Token::Read(_, token, offset) if locked_memory::has_run_out(self.host, &error) => {
                     self.end_read((token, offset), buffer);
                     take(Event::Unread(token));
                 }
@@ -240,7 +245,7 @@ impl Wire for Ofi {
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
         let registration =
             unsafe { on!(&self.port, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
-        let registration = registration.map_err(|cause| locked_memory::has_run_out(&cause)).ok()?;
+        let registration = registration.map_err(|cause| locked_memory::has_run_out(self.host, &cause)).ok()?;
         Some(Exposure { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
     }
 
@@ -263,7 +268,7 @@ impl Wire for Ofi {
             let region = reads.remote(from, &key).map_err(failed)?;
             // SAFETY: the receive keeps its buffer, and leaves it alone, until the event of this read.
             let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) };
-            let Ok(buffer) = buffer.map_err(|cause| locked_memory::has_run_out(&cause)) else {
+            let Ok(buffer) = buffer.map_err(|cause| locked_memory::has_run_out(self.host, &cause)) else {
                 return Ok(Start::Refused);
             };
             match reads.read(&region, offset, buffer, Token::Read(peer, token, offset)).map_err(Error::from) {
@@ -273,7 +278,7 @@ impl Wire for Ofi {
                 }
                 Err(Error::Again) => Ok(Start::NoRoom),
                 // A provider that does not ask for registered memory registers it itself.
-                Err(cause) if locked_memory::has_run_out(&cause) => Ok(Start::Refused),
+                Err(cause) if locked_memory::has_run_out(self.host, &cause) => Ok(Start::Refused),
                 Err(cause) => Err(failed(cause)),
             }
         })

@@ -3,7 +3,7 @@
 use ofi_safe::{AddressVector, Domain, Endpoint, Result, RxContext, TxContext, Wait};
 
 use super::provider::has_few_contexts;
-use crate::transport::Peer;
+use crate::peer::Peer;
 
 /// How many operations an endpoint or a context may have in flight.
 pub(super) const QUEUE: usize = 256;

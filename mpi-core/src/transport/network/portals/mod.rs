@@ -12,7 +12,8 @@ use window::{LONGEST_FRAME, Window};
 
 use super::directory::Directory;
 use super::wire::{Event, Fault, Wire};
-use crate::transport::{Peer, Way};
+use crate::peer::Peer;
+use crate::transport::Way;
 
 const PORTAL: u32 = 0;
 const REGIONS: usize = 8;

@@ -15,10 +15,11 @@ use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
 use super::wire::Fault;
+use crate::bootstrap::ancestors::abort_cut_off;
 use crate::digest::digest;
 use crate::job::Job;
-use crate::runtime;
-use crate::transport::Peer;
+use crate::peer::Peer;
+use crate::report;
 
 const TICK: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -86,7 +87,7 @@ impl Watch {
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
                     if let Some(news) = watcher.tick() {
-                        runtime::abort_cut_off(&format!("{} {news}", runtime::whereabouts()));
+                        abort_cut_off(&format!("{} {news}", report::whereabouts()));
                     }
                 }
             }

@@ -1,0 +1,58 @@
+//! Making a communicator from groups alone. Their members meet in the context that every process has leased first.
+
+use std::sync::Arc;
+
+use super::inter::swap_with;
+use crate::collective::census::gather_in;
+use crate::collective::crew::Crew;
+use crate::communicator::{Communicator, Seed};
+use crate::digest::digest;
+use crate::engine::Engine;
+use crate::error::handler::ErrorHandler;
+use crate::foreign::Identity;
+use crate::group::Group;
+use crate::route::Route;
+use crate::{Result, ensure, error, runtime, wait};
+
+/// The members of a group as a team, under a tag that stands for them and for a name. The tag is far from the small
+/// ones that programs give to the other creating calls.
+fn with_crew<T>(group: &Group, name: &[u8], work: impl FnOnce(Crew<'_>) -> Result<T>) -> Result<T> {
+    let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
+    runtime::reach(group)?;
+    let everyone = &runtime::world()?.everyone;
+    let members: Vec<_> = group.peers().map(|peer| Identity::of(everyone.job(), peer)).collect();
+    let route = Route::with_id(group.clone(), everyone.lease.id());
+    work(Crew::meeting(everyone, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
+}
+
+impl Communicator {
+    /// The communicator of a group, whose members all call this with the same name.
+    pub fn of_group(group: &Group, name: &[u8]) -> Result<Option<Arc<Self>>> {
+        if group.size() == 0 {
+            return Ok(None);
+        }
+        with_crew(group, name, |crew| {
+            let seed = Seed::new(Engine::current(), ErrorHandler::fatal().clone(), group.session().cloned());
+            let ids = wait::block_on(gather_in(&crew, [seed.lease.id()]))?.into_iter().flatten();
+            Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
+        })
+    }
+
+    /// The intercommunicator of two groups, each given with the rank of its leader. The remote group need be
+    /// valid only on the local leader.
+    pub fn of_groups(local: (&Group, i32), remote: (Result<&Group>, i32), name: &[u8]) -> Result<Option<Arc<Self>>> {
+        if local.0.size() == 0 || remote.0.as_ref().is_ok_and(|group| group.size() == 0) {
+            return Ok(None);
+        }
+        let mut swap = |bytes: &[u8]| {
+            let job = runtime::job();
+            let (own, other) = (job.rank, remote.0.clone()?.include([remote.1.into()])?.peer(0));
+            ensure!(own != other, Group, "the two groups of an intercommunicator must have no process in common");
+            let mut leaders = [own, other];
+            leaders.sort_by_key(|&peer| Identity::of(job, peer));
+            let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
+            with_crew(&leaders, name, |crew| swap_with(crew, index, bytes))
+        };
+        Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
+    }
+}

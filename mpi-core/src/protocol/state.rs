@@ -1,0 +1,91 @@
+//! What the table of requests holds for each.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::claim::Ticket;
+use super::outbox::Place;
+use super::target::Target;
+use super::wire::Offer;
+use crate::buffer::Buffer;
+use crate::matching::{Envelope, Posting};
+use crate::request::{GeneralRequest, Persistent, Request};
+use crate::route::Destination;
+use crate::status::Outcome;
+use crate::transport::Exposure;
+
+pub(crate) type Task = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+
+pub(crate) enum State {
+    /// Not a request; it holds the index of the slot that was freed next.
+    Free(u32),
+    Posted(Posting),
+    /// With its future, unless that is being polled or has yet to begin.
+    Task(Option<Task>),
+    Done(Outcome),
+    Receiving(Box<Incoming>),
+    Sending(Box<Outgoing>),
+    General {
+        callbacks: Arc<dyn GeneralRequest>,
+        complete: bool,
+    },
+    Persistent {
+        plan: Arc<dyn Persistent>,
+        active: Option<Request>,
+    },
+}
+
+/// What a wait has last found unfinished.
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    Nothing,
+    Request(Request),
+    Message(Envelope),
+    /// A round in the area of a communicator, and a rank that has not come to it, if one is known.
+    Round {
+        context: u32,
+        absent: Option<i32>,
+    },
+}
+
+/// A send that could not complete at once.
+pub(crate) struct Outgoing {
+    pub(super) to: Destination,
+    /// Declared before the data, so that it ends first.
+    pub(super) exposure: Option<Exposure>,
+    pub(super) data: Buffer,
+    pub(super) ticket: Option<Ticket>,
+    pub(super) step: Step,
+    /// In the outbox, while it is queued or streaming.
+    pub(super) place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Queued {
+        synchronous: bool,
+    },
+    Offered,
+    /// An offer with no claim word, which the receiver has been asked to give back.
+    Withdrawing,
+    Streaming {
+        receive: Request,
+        sent: usize,
+        len: usize,
+    },
+}
+
+/// A receive that has matched an offer, and waits for the data.
+pub(crate) struct Incoming {
+    pub(super) envelope: Envelope,
+    pub(super) offer: Offer,
+    pub(super) enclosure: Box<[u8]>,
+    pub(super) target: Target,
+    pub(super) received: usize,
+}
+
+impl Incoming {
+    pub(super) fn wanted(&self) -> usize {
+        self.offer.len.min(self.target.len())
+    }
+}
