@@ -2,7 +2,7 @@
 //! used beside the safe API: its requests are bare numbers, and a stale one could make an operation there fail.
 
 pub use crate::bootstrap::Program;
-pub use crate::buffer::{Buffer, Row};
+pub use crate::buffer::{Buffer, Contiguous};
 pub use crate::collective::{Blocks, Collective, ROOT, Role};
 pub use crate::communicator::Communicator;
 pub use crate::completion::several::{Patience, Requests, Tally};

@@ -15,7 +15,7 @@ use crate::object::annex::Annexes;
 use crate::object::attribute::Attributes;
 use crate::object::info::Info;
 use crate::protocol::context::Lease;
-use crate::route::{Plane, Route};
+use crate::route::{ContextOffset, Route};
 use crate::status::Outcome;
 use crate::{Error, Result, ensure, error};
 
@@ -160,10 +160,10 @@ impl Communicator {
         self.group.peers().filter_map(index).for_each(|index| job.host.wake(index));
     }
 
-    /// The context of the messages that come to this process on a plane.
+    /// The context of the messages that come to this process, at one of its offsets.
     #[inline(always)]
-    pub(crate) fn context(&self, plane: Plane) -> u32 {
-        plane.of(self.lease.id())
+    pub(crate) fn context(&self, offset: ContextOffset) -> u32 {
+        offset.of(self.lease.id())
     }
 
     /// The rank of this process in its group.

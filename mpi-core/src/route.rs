@@ -8,9 +8,9 @@ use crate::group::Group;
 use crate::matching::Envelope;
 use crate::peer::Peer;
 
-/// The kinds of traffic on one communicator, which never match each other.
+/// The kinds of traffic on one communicator. Each has a context of its own, so they never match each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Plane {
+pub(crate) enum ContextOffset {
     PointToPoint,
     Collective,
     /// The steps of an intercommunicator's collective that stay within one of its groups.
@@ -23,21 +23,21 @@ pub(crate) enum Plane {
     Partitions,
 }
 
-pub(crate) const PLANES: u32 = 6;
+pub(crate) const OFFSETS: u32 = 6;
 
-impl Plane {
-    /// The matching context of this plane of the communicator with this id.
+impl ContextOffset {
+    /// The matching context at this offset from the communicator with this id.
     #[inline(always)]
     pub fn of(self, id: u32) -> u32 {
-        id * PLANES + self as u32
+        id * OFFSETS + self as u32
     }
 }
 
-impl From<u32> for Plane {
-    /// The plane of a context.
+impl From<u32> for ContextOffset {
+    /// The offset of a context.
     fn from(context: u32) -> Self {
-        use Plane::*;
-        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions][(context % PLANES) as usize]
+        use ContextOffset::*;
+        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions][(context % OFFSETS) as usize]
     }
 }
 
@@ -104,12 +104,12 @@ impl Route {
 
     /// Where a message from rank `source` to rank `rank` goes.
     #[inline(always)]
-    pub fn to(&self, rank: usize, plane: Plane, source: usize, tag: i32) -> Destination {
+    pub fn to(&self, rank: usize, offset: ContextOffset, source: usize, tag: i32) -> Destination {
         let id = match &self.ids {
             Ids::Same(id) => *id,
             Ids::Each(ids) => ids[rank],
         };
-        let envelope = Envelope { context: plane.of(id), source: source as i32, tag };
+        let envelope = Envelope { context: offset.of(id), source: source as i32, tag };
         Destination { peer: self.group.peer(rank), envelope }
     }
 }

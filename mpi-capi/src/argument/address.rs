@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Basic, Buffer, Datatype, Row};
+use mpi_core::binding::{Basic, Buffer, Contiguous, Datatype};
 use mpi_core::{Result, ensure};
 
 use super::{FIRST_ADDRESS, Handle, Number, is_memory, missing, present, section};
@@ -45,11 +45,11 @@ impl Address {
 
     /// The buffer of a count and a predefined datatype with no padding, as most calls have. It needs no datatype object.
     #[inline(always)]
-    pub fn plain(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Row> {
+    pub fn plain(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Contiguous> {
         let basic = abi::basic_of(datatype.raw).filter(|basic| basic.is_dense())?;
         let is_plain = count.value as u64 <= c_int::MAX as u64 && (self.is_plain() || count.value == 0);
         // SAFETY: the caller of MPI vouches for this many values.
-        is_plain.then(|| unsafe { Row::new(self.pointer, count.value as usize * basic.size()) })
+        is_plain.then(|| unsafe { Contiguous::new(self.pointer, count.value as usize * basic.size()) })
     }
 
     /// The buffer of a count and a datatype.

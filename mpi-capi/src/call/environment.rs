@@ -18,8 +18,8 @@ fn communicator_name(label: u32) -> Option<String> {
 pub(super) fn label_predefined() -> Result<()> {
     let world = binding::world()?;
     Witness { call: crate::entry::name_of, communicator: communicator_name }.install();
-    world.everyone.reporter.label.set(abi::COMM_WORLD.0 as u32);
-    world.alone.reporter.label.set(abi::COMM_SELF.0 as u32);
+    world.comm_world.reporter.label.set(abi::COMM_WORLD.0 as u32);
+    world.comm_self.reporter.label.set(abi::COMM_SELF.0 as u32);
     Ok(())
 }
 

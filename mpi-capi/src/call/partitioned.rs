@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::Buffer;
+use mpi_core::binding::{Buffer, Partitions};
 use mpi_core::{Result, error};
 
 use super::{Comm, NewRequest, Type};

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use mpi_core::Result;
-use mpi_core::binding::{self, Builtin, Communicator, Row, Window};
+use mpi_core::binding::{self, Builtin, Communicator, Contiguous, Window};
 
 use super::{Comm, NewRequest, Type, Win};
 use crate::abi;
@@ -16,7 +16,7 @@ use crate::object::{COMMUNICATORS, WINDOWS, request_of};
 #[inline(always)]
 fn communicator(comm: Comm) -> Option<&'static Communicator> {
     match comm.raw {
-        abi::COMM_WORLD => Some(&binding::world_model_if_any()?.everyone),
+        abi::COMM_WORLD => Some(&binding::world_model_if_any()?.comm_world),
         handle => binding::world_if_any().and(COMMUNICATORS.get(handle.0)).map(|comm| &**comm),
     }
 }
@@ -29,7 +29,7 @@ fn window(win: Win) -> Option<&'static Window> {
 #[inline(always)]
 pub fn send(buf: Address, count: Number, datatype: Type, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
     let data = buf.plain(count, datatype)?;
-    communicator(comm)?.send_plainly(data, dest, tag).map(drop)
+    communicator(comm)?.send_fast(data, dest, tag).map(drop)
 }
 
 #[inline(always)]
@@ -43,7 +43,7 @@ pub fn isend(
     request: NewRequest,
 ) -> Option<()> {
     let data = buf.plain(count, datatype)?;
-    request.hold(communicator(comm)?.send_plainly(data, dest, tag)?).ok()
+    request.hold(communicator(comm)?.send_fast(data, dest, tag)?).ok()
 }
 
 #[inline(always)]
@@ -56,7 +56,7 @@ pub fn recv(
     comm: Comm,
     status: Statuses,
 ) -> Option<()> {
-    communicator(comm)?.receive_plainly(buf.plain(count, datatype)?, source, tag).map(|found| status.set(found))
+    communicator(comm)?.receive_fast(buf.plain(count, datatype)?, source, tag).map(|found| status.set(found))
 }
 
 #[inline(always)]
@@ -69,12 +69,12 @@ pub fn irecv(
     comm: Comm,
     request: NewRequest,
 ) -> Option<()> {
-    request.hold(communicator(comm)?.post_plainly(buf.plain(count, datatype)?, source, tag)?).ok()
+    request.hold(communicator(comm)?.post_fast(buf.plain(count, datatype)?, source, tag)?).ok()
 }
 
 #[inline(always)]
 pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
-    status.set(binding::world_if_any().and(request_of(request.handle().raw))?.wait_plainly()?);
+    status.set(binding::world_if_any().and(request_of(request.handle().raw))?.wait_fast()?);
     request.set(abi::REQUEST_NULL).ok()
 }
 
@@ -90,12 +90,12 @@ pub fn allreduce(
 ) -> Option<Result<()>> {
     let source = sendbuf.unless_in_place().map_or(Some(recvbuf), |it| (it.value() != recvbuf.value()).then_some(it))?;
     let (send, receive) = (source.plain(count, datatype)?, recvbuf.plain(count, datatype)?);
-    communicator(comm)?.allreduce_plainly(send, receive, abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?)
+    communicator(comm)?.allreduce_fast(send, receive, abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?)
 }
 
 /// The origin of a put or a get whose two sides are alike.
 #[inline(always)]
-fn alike(origin: Address, (count, datatype): (Number, Type), target: (Number, Type)) -> Option<Row> {
+fn alike(origin: Address, (count, datatype): (Number, Type), target: (Number, Type)) -> Option<Contiguous> {
     origin.plain(count, datatype).filter(|_| count.value == target.0.value && datatype.raw == target.1.raw)
 }
 
@@ -138,7 +138,7 @@ pub fn fetch_and_op(
     win: Win,
 ) -> Option<()> {
     let (op, basic, one) = (abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?, Number::new(1, "count"));
-    let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.plain(one, datatype)? };
+    let origin = if op == Builtin::NoOp { Contiguous::EMPTY } else { origin.plain(one, datatype)? };
     window(win)?.fetch_plainly([origin, result.plain(one, datatype)?], (op, basic), rank, at.value as isize)
 }
 

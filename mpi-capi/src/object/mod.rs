@@ -88,8 +88,8 @@ macro_rules! resolve {
 }
 
 resolve!(Comm, Comm, COMM_NULL, &'static Arc<Communicator>, |handle| match handle {
-    abi::COMM_WORLD => Some(&binding::world_model()?.everyone),
-    abi::COMM_SELF => Some(&binding::world_model()?.alone),
+    abi::COMM_WORLD => Some(&binding::world_model()?.comm_world),
+    abi::COMM_SELF => Some(&binding::world_model()?.comm_self),
     _ => binding::world().map(|_| COMMUNICATORS.get(handle.0))?,
 });
 

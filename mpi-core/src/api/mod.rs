@@ -33,7 +33,7 @@ pub const ANY_TAG: Option<i32> = None;
 /// `mpiexec` then ends them all when this process exits.
 #[doc(alias = "MPI_Init", alias = "MPI_Finalize")]
 pub fn run<T, E: From<Error>>(program: impl FnOnce(&Communicator<'_>) -> Result<T, E>) -> Result<T, E> {
-    let value = program(&Communicator::new(life::initialize(ThreadLevel::Multiple)?.everyone.clone()))?;
+    let value = program(&Communicator::new(life::initialize(ThreadLevel::Multiple)?.comm_world.clone()))?;
     dropped::finish_collectives();
     life::finalize()?;
     Ok(value)

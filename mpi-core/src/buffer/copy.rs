@@ -45,26 +45,26 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Copies between a run of blocks that begins at `first` and a row of bytes: `INWARD` is into the blocks.
+/// Copies between a run of blocks that begins at `first` and packed bytes: `INWARD` is into the blocks.
 ///
 /// # Safety
-/// The blocks and the row are valid for that.
+/// The blocks and `packed` are valid for that.
 #[inline(always)]
-pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, row: *mut u8) {
+pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, packed: *mut u8) {
     // SAFETY: the caller's promise passes on; each arm has the run's own block length.
     unsafe {
         match run.len {
-            len if run.count == 1 && INWARD => copy_bytes(row, first, len),
-            len if run.count == 1 => copy_bytes(first, row, len),
-            1 => copy_blocks::<INWARD, 1>(first, run, row),
-            2 => copy_blocks::<INWARD, 2>(first, run, row),
-            4 => copy_blocks::<INWARD, 4>(first, run, row),
-            8 => copy_blocks::<INWARD, 8>(first, run, row),
-            12 => copy_blocks::<INWARD, 12>(first, run, row),
-            16 => copy_blocks::<INWARD, 16>(first, run, row),
-            24 => copy_blocks::<INWARD, 24>(first, run, row),
-            32 => copy_blocks::<INWARD, 32>(first, run, row),
-            _ => copy_blocks::<INWARD, 0>(first, run, row),
+            len if run.count == 1 && INWARD => copy_bytes(packed, first, len),
+            len if run.count == 1 => copy_bytes(first, packed, len),
+            1 => copy_blocks::<INWARD, 1>(first, run, packed),
+            2 => copy_blocks::<INWARD, 2>(first, run, packed),
+            4 => copy_blocks::<INWARD, 4>(first, run, packed),
+            8 => copy_blocks::<INWARD, 8>(first, run, packed),
+            12 => copy_blocks::<INWARD, 12>(first, run, packed),
+            16 => copy_blocks::<INWARD, 16>(first, run, packed),
+            24 => copy_blocks::<INWARD, 24>(first, run, packed),
+            32 => copy_blocks::<INWARD, 32>(first, run, packed),
+            _ => copy_blocks::<INWARD, 0>(first, run, packed),
         }
     }
 }
@@ -74,7 +74,7 @@ pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, row:
 /// # Safety
 /// As for [`copy_run`].
 #[inline(never)]
-unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, run: Run, mut row: *mut u8) {
+unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, run: Run, mut packed: *mut u8) {
     let len = if N == 0 { run.len } else { N };
     // The processor's own prefetching stops at each page, which wide strides reach within a few blocks.
     let ahead = if run.stride.unsigned_abs() >= 256 { run.stride.wrapping_mul(16) } else { 0 };
@@ -84,9 +84,9 @@ unsafe fn copy_blocks<const INWARD: bool, const N: usize>(mut block: *mut u8, ru
             _ if INWARD => prefetch_for_write(block.wrapping_offset(ahead)),
             _ => prefetch(block.wrapping_offset(ahead)),
         }
-        let (from, to) = if INWARD { (row, block) } else { (block, row) };
-        // SAFETY: this is one of the run's blocks, and its place in the row.
+        let (from, to) = if INWARD { (packed, block) } else { (block, packed) };
+        // SAFETY: this is one of the run's blocks, and its place in `packed`.
         unsafe { copy_bytes(from, to, len) };
-        (block, row) = (block.wrapping_offset(run.stride), row.wrapping_add(len));
+        (block, packed) = (block.wrapping_offset(run.stride), packed.wrapping_add(len));
     }
 }

@@ -14,32 +14,32 @@ fn outcome(returned: isize) -> Result<usize> {
 }
 
 impl Buffer {
-    fn row(&self) -> *mut libc::c_void {
-        self.address().expect("scattered bytes are staged in a row").cast()
+    fn base(&self) -> *mut libc::c_void {
+        self.address().expect("scattered bytes are packed first").cast()
     }
 
-    /// Reads into a buffer whose bytes lie in a row: at an offset, or from a stream.
+    /// Reads into a buffer whose bytes are contiguous: at an offset, or from a stream.
     pub(crate) fn read_from(&self, file: BorrowedFd<'_>, offset: Option<i64>) -> Result<usize> {
-        let (file, row) = (file.as_raw_fd(), self.row());
-        // SAFETY: the row has `len` bytes, which the buffer's maker lets an operation write.
+        let (file, base) = (file.as_raw_fd(), self.base());
+        // SAFETY: the buffer has `len` bytes, which the buffer's maker lets an operation write.
         outcome(unsafe {
-            offset.map_or_else(|| libc::read(file, row, self.len), |at| libc::pread(file, row, self.len, at))
+            offset.map_or_else(|| libc::read(file, base, self.len), |at| libc::pread(file, base, self.len, at))
         })
     }
 
-    /// Writes from a buffer whose bytes lie in a row: at an offset, or to a stream.
+    /// Writes from a buffer whose bytes are contiguous: at an offset, or to a stream.
     pub(crate) fn write_to(&self, file: BorrowedFd<'_>, offset: Option<i64>) -> Result<usize> {
-        let (file, row) = (file.as_raw_fd(), self.row());
-        // SAFETY: the row has `len` bytes.
+        let (file, base) = (file.as_raw_fd(), self.base());
+        // SAFETY: the buffer has `len` bytes.
         outcome(unsafe {
-            offset.map_or_else(|| libc::write(file, row, self.len), |at| libc::pwrite(file, row, self.len, at))
+            offset.map_or_else(|| libc::write(file, base, self.len), |at| libc::pwrite(file, base, self.len, at))
         })
     }
 
-    /// Clears a buffer whose bytes lie in a row.
+    /// Clears a buffer whose bytes are contiguous.
     pub(crate) fn zero(&self) {
-        // SAFETY: the row has `len` bytes, which the buffer's maker lets an operation write.
-        unsafe { self.row().cast::<u8>().write_bytes(0, self.len) }
+        // SAFETY: the buffer has `len` bytes, which the buffer's maker lets an operation write.
+        unsafe { self.base().cast::<u8>().write_bytes(0, self.len) }
     }
 }
 

@@ -3,17 +3,17 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod cache;
+mod contiguous;
 mod copy;
 pub(crate) mod descriptor;
-mod row;
 mod scratch;
 mod select;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use contiguous::Contiguous;
 use copy::{copy_bytes, copy_run};
-pub use row::Row;
 use scratch::Scratch;
 
 use crate::datatype::TypeMap;
@@ -48,7 +48,7 @@ impl Buffer {
     /// No bytes.
     pub const EMPTY: Self = Self { base: std::ptr::dangling_mut(), len: 0, keep: None };
 
-    /// `len` bytes in a row.
+    /// `len` contiguous bytes.
     ///
     /// # Safety
     /// Until each operation that gets this buffer, a clone or a slice is complete, any thread may read the bytes; and
@@ -91,7 +91,7 @@ impl Buffer {
         Self { base: scratch.base(), len, keep: Some(Keep::Owned { _memory: Arc::new(scratch) }) }
     }
 
-    /// A copy of the bytes, in a row, in new memory.
+    /// A contiguous copy of the bytes, in new memory.
     pub(crate) fn duplicate(&self) -> Result<Self> {
         let copy = Self::scratch(self.len)?;
         self.copy_to(&copy);
@@ -117,7 +117,7 @@ impl Buffer {
         self.len == 0
     }
 
-    /// The address of the bytes, if they lie in a row.
+    /// The address of the bytes, if they are contiguous.
     #[inline]
     pub(crate) fn address(&self) -> Option<*mut u8> {
         (!matches!(self.keep, Some(Keep::Scattered { .. }))).then_some(self.base)
@@ -128,7 +128,7 @@ impl Buffer {
         matches!(self.keep, Some(Keep::Owned { .. }))
     }
 
-    /// Whether both begin at the same byte in a row.
+    /// Whether both are contiguous, and begin at the same byte.
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.address().is_some() && self.address() == other.address()
     }
@@ -207,16 +207,16 @@ impl Buffer {
     }
 
     /// # Safety
-    /// `row` is valid for `len` bytes: for reading if they go `INWARD`, else for writing.
+    /// `packed` is valid for `len` bytes: for reading if they go `INWARD`, else for writing.
     #[inline(always)]
-    unsafe fn transfer<const INWARD: bool>(&self, start: usize, len: usize, row: *mut u8) {
+    unsafe fn transfer<const INWARD: bool>(&self, start: usize, len: usize, packed: *mut u8) {
         assert!(start <= self.len && len <= self.len - start);
-        // SAFETY: the range lies within the buffer, and the caller vouches for `row`.
+        // SAFETY: the range lies within the buffer, and the caller vouches for `packed`.
         unsafe {
             match self.address() {
-                Some(base) if INWARD => copy_bytes(row, base.wrapping_add(start), len),
-                Some(base) => copy_bytes(base.wrapping_add(start), row, len),
-                None => self.transfer_scattered::<INWARD>(start, len, row),
+                Some(base) if INWARD => copy_bytes(packed, base.wrapping_add(start), len),
+                Some(base) => copy_bytes(base.wrapping_add(start), packed, len),
+                None => self.transfer_scattered::<INWARD>(start, len, packed),
             }
         }
     }
@@ -224,12 +224,12 @@ impl Buffer {
     /// # Safety
     /// As for [`transfer`](Self::transfer).
     #[inline(never)]
-    unsafe fn transfer_scattered<const INWARD: bool>(&self, start: usize, len: usize, mut row: *mut u8) {
+    unsafe fn transfer_scattered<const INWARD: bool>(&self, start: usize, len: usize, mut packed: *mut u8) {
         self.for_each_run(start, len, |first, run| {
-            // SAFETY: the runs lie in the buffer and add up to `len` bytes, for which the caller vouches in `row`.
+            // SAFETY: the runs lie in the buffer and add up to `len` bytes, for which the caller vouches in `packed`.
             unsafe {
-                copy_run::<INWARD>(first, run, row);
-                row = row.add(run.len * run.count);
+                copy_run::<INWARD>(first, run, packed);
+                packed = packed.add(run.len * run.count);
             }
         });
     }
@@ -351,7 +351,7 @@ impl Source<'_> {
         }
     }
 
-    pub fn is_in_a_row(self) -> bool {
+    pub fn is_contiguous(self) -> bool {
         self.buffer.address().is_some()
     }
 }

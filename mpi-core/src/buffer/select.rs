@@ -8,7 +8,7 @@ use crate::datatype::layout::Run;
 use crate::{Result, ensure};
 
 impl Buffer {
-    /// The bytes that `count` values of a datatype would have, `offset` bytes into a copy of this buffer in a row.
+    /// The bytes that `count` values of a datatype would have, `offset` bytes into a contiguous copy of this buffer.
     ///
     /// # Safety
     /// The buffer comes from [`typed`](Self::typed) or [`from_raw`](Self::from_raw): the result keeps no memory alive.

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::host::Host;
 use crate::host::layout::{LINE, Line, Loan};
 use crate::host::segment::shared_struct;
@@ -166,19 +166,19 @@ impl Round<'_> {
     /// The part of a member: one's own to write before `arrive`, and any to read once the round is complete.
     #[inline]
     pub fn part(self, member: usize) -> Buffer {
-        self.row(member).into()
+        self.contiguous_part(member).into()
     }
 
     /// As [`part`](Self::part).
     #[inline(always)]
-    pub fn row(self, member: usize) -> Row {
+    pub fn contiguous_part(self, member: usize) -> Contiguous {
         // SAFETY: `holds` keeps the part within the half, which stays mapped, and the rounds order all access to it.
-        unsafe { Row::new(self.address(member), self.len) }
+        unsafe { Contiguous::new(self.address(member), self.len) }
     }
 
     /// Says that this member's part is written. True if the others have to be woken.
     ///
-    /// Where arrivals are counted, the last member gets all the parts in a row, to change before anyone reads them.
+    /// Where arrivals are counted, the last member gets all the parts side by side, to change before anyone reads them.
     #[inline]
     pub fn arrive(self, if_last: impl FnOnce(&mut [u8])) -> bool {
         let Area { memory, member, members, .. } = *self.area;
@@ -192,7 +192,7 @@ impl Round<'_> {
             return false;
         }
         memory.control.arrived.store(0, Relaxed);
-        // SAFETY: the parts lie in a row within the half, and all the other members are waiting for the release.
+        // SAFETY: the parts are adjacent within the half, and all the other members are waiting for the release.
         if_last(unsafe { std::slice::from_raw_parts_mut(self.address(0), members * self.len) });
         memory.released.store(pair(self.number, (arrived >> 32) as u32), Release);
         true

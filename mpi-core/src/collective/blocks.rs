@@ -65,11 +65,11 @@ impl Blocks {
         }
     }
 
-    /// Calls `copy` with the blocks, from `first` on and round to the one before it, and their places in a row.
-    fn pair_with(&self, row: &Buffer, first: usize, copy: impl Fn(&Buffer, &Buffer)) {
+    /// Calls `copy` with the blocks, from `first` on and round to the one before it, and their places in `packed`.
+    fn pair_with(&self, packed: &Buffer, first: usize, copy: impl Fn(&Buffer, &Buffer)) {
         let mut done = 0;
         let mut next = |blocks: Buffer| {
-            copy(&blocks, &row.slice(done, blocks.len()));
+            copy(&blocks, &packed.slice(done, blocks.len()));
             done += blocks.len();
         };
         match &self.0 {
@@ -81,15 +81,15 @@ impl Blocks {
         }
     }
 
-    /// A copy of the blocks in a row, which begins with block `first`.
+    /// A packed copy of the blocks, which begins with block `first`.
     pub(crate) fn rotated(&self, first: usize) -> Result<Buffer> {
-        let row = Buffer::scratch(self.total())?;
-        self.pair_with(&row, first, |blocks, place| blocks.copy_to(place));
-        Ok(row)
+        let packed = Buffer::scratch(self.total())?;
+        self.pair_with(&packed, first, |blocks, place| blocks.copy_to(place));
+        Ok(packed)
     }
 
-    /// Fills the blocks from a row that begins with block `first`.
-    pub(crate) fn fill(&self, row: &Buffer, first: usize) {
-        self.pair_with(row, first, |blocks, place| place.copy_to(blocks));
+    /// Fills the blocks from a packed copy that begins with block `first`.
+    pub(crate) fn fill(&self, packed: &Buffer, first: usize) {
+        self.pair_with(packed, first, |blocks, place| place.copy_to(blocks));
     }
 }

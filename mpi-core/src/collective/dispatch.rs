@@ -1,18 +1,18 @@
-//! From a collective to its algorithm. Reductions get their data in a row on the way.
+//! From a collective to its algorithm. Reductions get their data packed on the way.
 
 use super::Collective::{self, *};
 use super::algorithm::levels::Levels;
 use super::algorithm::rooted::{self, Parts};
 use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
-use super::crew::Crew;
+use super::comm_team::CommTeam;
 use super::team::Team;
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::reduction::packed;
 
-/// The input and the output of a reduction, in a row. They are the same where it is in place.
-fn rows(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
+/// The input and the output of a reduction, packed. They are the same where it is in place.
+fn operands(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
     let input = packed(send.unwrap_or(receive))?;
     let output = match send {
         None => input.clone(),
@@ -22,19 +22,19 @@ fn rows(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
     Ok((input, output))
 }
 
-/// As [`rows`], where only the root has an output.
-fn rooted_rows(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffer, Option<Buffer>)> {
+/// As [`operands`], where only the root has an output.
+fn rooted_operands(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffer, Option<Buffer>)> {
     match receive {
-        Some(receive) => rows(send, receive).map(|(input, output)| (input, Some(output))),
+        Some(receive) => operands(send, receive).map(|(input, output)| (input, Some(output))),
         None => Ok((send.map_or(Ok(Buffer::EMPTY), packed)?, None)),
     }
 }
 
 impl Collective {
     pub(super) async fn drive(&self, comm: &Communicator, tag: i32, blocks: bool) -> Result<()> {
-        let within = Crew::within(comm, tag)?.blocking(blocks);
+        let within = CommTeam::within(comm, tag)?.blocking(blocks);
         if comm.is_inter() {
-            let across = Crew::across(comm, tag)?.blocking(blocks);
+            let across = CommTeam::across(comm, tag)?.blocking(blocks);
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
         } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
             Box::pin(self.by_levels(&within, levels)).await?;
@@ -61,12 +61,12 @@ impl Collective {
             Alltoall { send, receive } => alltoall::alltoall(team, send.as_ref(), receive).await?,
             Transfers { sends, receives } => alltoall::transfers(team, sends, receives).await,
             Reduce { send, receive, reducer, role } => {
-                let (input, output) = rooted_rows(send.as_ref(), receive.as_ref())?;
+                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
                 reduce::reduce(team, reducer, &input, output.as_ref(), role.root).await?;
                 output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
             }
             Allreduce { send, receive, reducer } => {
-                let (input, output) = rows(send.as_ref(), receive)?;
+                let (input, output) = operands(send.as_ref(), receive)?;
                 allreduce::allreduce(team, reducer, &input, &output).await?;
                 output.copy_to(receive);
             }
@@ -77,7 +77,7 @@ impl Collective {
                 output.copy_to(receive);
             }
             Scan { send, receive, reducer, inclusive } => {
-                let (input, output) = rows(send.as_ref(), receive)?;
+                let (input, output) = operands(send.as_ref(), receive)?;
                 if *inclusive {
                     scan::inclusive(team, reducer, &input, &output).await?;
                 } else {
@@ -107,12 +107,12 @@ impl Collective {
         match self {
             Broadcast { data, role } => levels.broadcast(team, data, role.root).await,
             Reduce { send, receive, reducer, role } => {
-                let (input, output) = rooted_rows(send.as_ref(), receive.as_ref())?;
+                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
                 levels.reduce(team, reducer, &input, output.as_ref(), role.root).await?;
                 output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
             }
             Allreduce { send, receive, reducer } => {
-                let (input, output) = rows(send.as_ref(), receive)?;
+                let (input, output) = operands(send.as_ref(), receive)?;
                 levels.allreduce(team, reducer, &input, &output).await?;
                 output.copy_to(receive);
             }

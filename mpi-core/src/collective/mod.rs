@@ -5,7 +5,7 @@ mod area;
 mod blocks;
 pub(crate) mod census;
 mod cohort;
-pub(crate) mod crew;
+pub(crate) mod comm_team;
 mod dispatch;
 mod shared;
 mod signature;

@@ -1,4 +1,4 @@
-//! The short cut for short blocking collectives on one host: one round in a shared area, and no message.
+//! The fast path for short blocking collectives on one host: one round in a shared area, and no message.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -6,14 +6,14 @@ use super::algorithm::allreduce::Survivors;
 use super::area::{Area, Call, POLLED_BYTES, Round};
 use super::state::State;
 use super::{Blocks, Collective};
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::communicator::Communicator;
 use crate::datatype::Basic;
 use crate::job::Job;
 use crate::protocol::state::Awaited;
 use crate::reduction::Builtin;
 use crate::reduction::kernel::Kernel;
-use crate::route::Plane;
+use crate::route::ContextOffset;
 use crate::{Result, ensure, wait};
 
 /// A communicator asks for an area at this call, so that a short-lived one does not pay for it.
@@ -29,7 +29,7 @@ fn is_worth_folding(job: &Job, bytes: usize) -> bool {
     bytes <= FOLDED_ANYWHERE || bytes.saturating_mul(job.host.cpus() as usize) <= FOLDED_ON_ONE_CPU
 }
 
-/// Combines `size` operands that lie in a row into the last one, grouped as an all-reduce by messages would.
+/// Combines `size` adjacent operands into the last one, grouped as an all-reduce by messages would.
 #[inline]
 pub(super) fn fold(kernel: Kernel, operands: &mut [u8], size: usize, len: usize) {
     let mut combine = |left: usize, right: usize| {
@@ -102,7 +102,7 @@ impl Communicator {
 
     #[inline(never)]
     fn await_round(&self, round: Round<'_>) -> bool {
-        let context = self.context(Plane::Collective);
+        let context = self.context(ContextOffset::Collective);
         let note = || Awaited::Round { context, absent: round.absent().map(|rank| rank as i32) };
         wait::until_noting(|| round.outcome(), || Some(note()))
     }
@@ -130,9 +130,15 @@ impl Communicator {
         })
     }
 
-    /// The short cut of a blocking all-reduce of a few predefined values. With `None` nothing has happened.
+    /// The fast path of a blocking all-reduce of a few predefined values. With `None` nothing has happened.
     #[inline(always)]
-    pub fn allreduce_plainly(&self, send: Row, receive: Row, operation: Builtin, basic: Basic) -> Option<Result<()>> {
+    pub fn allreduce_fast(
+        &self,
+        send: Contiguous,
+        receive: Contiguous,
+        operation: Builtin,
+        basic: Basic,
+    ) -> Option<Result<()>> {
         let area = self
             .annexes
             .find::<State>()?
@@ -144,15 +150,15 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn allreduce_polled(&self, area: &Area, kernel: Kernel, send: Row, receive: Row) -> Result<()> {
+    fn allreduce_polled(&self, area: &Area, kernel: Kernel, send: Contiguous, receive: Contiguous) -> Result<()> {
         let round = area.begin(Call::Allreduce, receive.len());
-        send.copy_to(round.row(self.rank()));
+        send.copy_to(round.contiguous_part(self.rank()));
         self.meet(round, |_| {})?;
         if self.size() == 2 {
             // This rank's own part is by now in the other's cache.
-            let other = round.row(1 - self.rank());
+            let other = round.contiguous_part(1 - self.rank());
             let (left, right) = if self.rank() == 0 { (send, other) } else { (other, send) };
-            kernel.apply_rows(left, right, receive);
+            kernel.apply_contiguous(left, right, receive);
         } else {
             self.fold_polled(round, kernel, &receive.into());
         }
@@ -161,7 +167,7 @@ impl Communicator {
 
     #[inline(never)]
     fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) -> Result<()> {
-        if let Some((send, receive)) = send.as_row().zip(receive.as_row()).filter(|_| area.is_polled()) {
+        if let Some((send, receive)) = send.as_contiguous().zip(receive.as_contiguous()).filter(|_| area.is_polled()) {
             return self.allreduce_polled(area, kernel, send, receive);
         }
         let (size, len) = (self.size(), receive.len());

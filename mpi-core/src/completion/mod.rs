@@ -193,16 +193,16 @@ impl Request {
         wait::until(|| self.try_finish())
     }
 
-    /// The short cut of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
+    /// The fast path of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
     /// the request is still live.
     #[inline(always)]
-    pub fn wait_plainly(self) -> Option<Status> {
+    pub fn wait_fast(self) -> Option<Status> {
         if self == Self::COMPLETE {
             return Some(Status::EMPTY);
         }
         Engine::started()?.fast_path(
             #[inline(always)]
-            |engine| engine.protocol.await_plainly(&mut engine.transport, self, &mut engine.job.polls()),
+            |engine| engine.protocol.await_fast(&mut engine.transport, self, &mut engine.job.polls()),
         )
     }
 

@@ -123,7 +123,7 @@ impl Patience {
     }
 }
 
-/// Ends requests from `index` on as [`Request::wait_plainly`] would, and gives the index of the first that needs more.
+/// Ends requests from `index` on as [`Request::wait_fast`] would, and gives the index of the first that needs more.
 #[inline(always)]
 fn end_fast(requests: &mut impl Requests, index: usize) -> Option<usize> {
     Engine::started()?.fast_path(
@@ -135,7 +135,7 @@ fn end_fast(requests: &mut impl Requests, index: usize) -> Option<usize> {
                 #[inline(always)]
                 |request| match request {
                     Request::COMPLETE => Some(Status::EMPTY),
-                    request => engine.protocol.await_plainly(&mut engine.transport, request, &mut polls),
+                    request => engine.protocol.await_fast(&mut engine.transport, request, &mut polls),
                 },
             ))
         },

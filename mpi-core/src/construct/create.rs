@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::buffer::Buffer;
 use crate::collective::algorithm::inter;
 use crate::collective::census::{decode, encode, gather, gather_in};
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Subset;
 use crate::collective::{Blocks, Lifetime};
 use crate::communicator::{Communicator, Seed};
@@ -24,10 +24,11 @@ pub(super) struct Census<const N: usize> {
 
 impl Communicator {
     async fn census_under<const N: usize>(&self, tag: i32, record: [u32; N]) -> Result<Census<N>> {
-        let within = Crew::within(self, tag)?;
+        let within = CommTeam::within(self, tag)?;
         let (local, mut remote) = (gather_in(&within, record).await?, Vec::new());
         if self.is_inter() {
-            let (across, all) = (Crew::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
+            let (across, all) =
+                (CommTeam::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
             inter::allgather(&across, &within, &encode(&record)?, &Blocks::even(all.clone(), self.peer_count()))
                 .await?;
             remote = decode(&all);
@@ -129,8 +130,8 @@ impl Communicator {
         self.require_intra()?;
         ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
         let ranks = group.ranks_in(&self.group)?;
-        let crew = Crew::creating(self, tag)?;
-        let Some(members) = Subset::of(&crew, &ranks) else { return Ok(None) };
+        let team = CommTeam::creating(self, tag)?;
+        let Some(members) = Subset::of(&team, &ranks) else { return Ok(None) };
         let seed = self.seed();
         let ids = wait::block_on(gather_in(&members, [seed.lease.id()]))?.into_iter().flatten();
         Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))

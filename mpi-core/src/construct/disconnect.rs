@@ -6,12 +6,12 @@
 //!
 //! A process that fails takes its whole job along, so none returns until all those of its job have told the others.
 
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Subset;
 use crate::collective::{Collective, Lifetime, algorithm};
 use crate::communicator::Communicator;
 use crate::protocol::pending::Transfer;
-use crate::route::Plane;
+use crate::route::ContextOffset;
 use crate::{Result, wait};
 
 impl Communicator {
@@ -29,8 +29,8 @@ impl Communicator {
         wait::for_transfers(|transfer| match transfer {
             Transfer::Send(to) => route
                 .rank_of(to.peer)
-                .is_some_and(|rank| route.to(rank, Plane::PointToPoint, self.rank(), to.envelope.tag) == to),
-            Transfer::Receive(pattern) => pattern.context == self.context(Plane::PointToPoint),
+                .is_some_and(|rank| route.to(rank, ContextOffset::PointToPoint, self.rank(), to.envelope.tag) == to),
+            Transfer::Receive(pattern) => pattern.context == self.context(ContextOffset::PointToPoint),
         });
         self.run(Collective::Barrier)?;
         self.engine().drain();
@@ -44,11 +44,11 @@ impl Communicator {
 
     /// A barrier among the members of this process's group that are of its job.
     fn meet_own_job(&self) -> Result<()> {
-        let crew = Crew::within(self, self.next_tag(Lifetime::Once))?;
+        let team = CommTeam::within(self, self.next_tag(Lifetime::Once))?;
         let ranks: Vec<_> = (0..self.size()).filter(|&rank| self.group.peer(rank) < self.job().size).collect();
-        if let Some(members) = Subset::of(&crew, &ranks) {
+        if let Some(members) = Subset::of(&team, &ranks) {
             wait::block_on(algorithm::barrier(&members));
         }
-        crew.verdict()
+        team.verdict()
     }
 }

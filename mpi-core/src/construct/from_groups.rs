@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::inter::swap_with;
 use crate::collective::census::gather_in;
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::communicator::{Communicator, Seed};
 use crate::digest::digest;
 use crate::engine::Engine;
@@ -16,13 +16,13 @@ use crate::{Result, ensure, error, runtime, wait};
 
 /// The members of a group as a team, under a tag that stands for them and for a name. The tag is far from the small
 /// ones that programs give to the other creating calls.
-fn with_crew<T>(group: &Group, name: &[u8], work: impl FnOnce(Crew<'_>) -> Result<T>) -> Result<T> {
+fn with_team<T>(group: &Group, name: &[u8], work: impl FnOnce(CommTeam<'_>) -> Result<T>) -> Result<T> {
     let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
     runtime::reach(group)?;
-    let everyone = &runtime::world()?.everyone;
-    let members: Vec<_> = group.peers().map(|peer| Identity::of(everyone.job(), peer)).collect();
-    let route = Route::with_id(group.clone(), everyone.lease.id());
-    work(Crew::meeting(everyone, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
+    let comm_world = &runtime::world()?.comm_world;
+    let members: Vec<_> = group.peers().map(|peer| Identity::of(comm_world.job(), peer)).collect();
+    let route = Route::with_id(group.clone(), comm_world.lease.id());
+    work(CommTeam::meeting(comm_world, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
 }
 
 impl Communicator {
@@ -31,9 +31,9 @@ impl Communicator {
         if group.size() == 0 {
             return Ok(None);
         }
-        with_crew(group, name, |crew| {
+        with_team(group, name, |team| {
             let seed = Seed::new(Engine::current(), ErrorHandler::fatal().clone(), group.session().cloned());
-            let ids = wait::block_on(gather_in(&crew, [seed.lease.id()]))?.into_iter().flatten();
+            let ids = wait::block_on(gather_in(&team, [seed.lease.id()]))?.into_iter().flatten();
             Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
         })
     }
@@ -51,7 +51,7 @@ impl Communicator {
             let mut leaders = [own, other];
             leaders.sort_by_key(|&peer| Identity::of(job, peer));
             let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
-            with_crew(&leaders, name, |crew| swap_with(crew, index, bytes))
+            with_team(&leaders, name, |team| swap_with(team, index, bytes))
         };
         Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
     }

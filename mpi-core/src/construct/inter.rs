@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::buffer::Buffer;
 use crate::collective::census::{decode, encode};
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Team;
 use crate::collective::{Collective, Role};
 use crate::communicator::Communicator;
@@ -16,15 +16,15 @@ use crate::{Error, ErrorClass, Result, ensure, error, runtime, wait};
 /// Gives some bytes to the leader of the other group, and gets its bytes.
 pub(crate) type Swap<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
 
-pub(super) fn swap_with(crew: Crew<'_>, leader: usize, bytes: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Result<Vec<u8>> {
     let swap = |own: &Buffer, len: usize| -> Result<Buffer> {
         let theirs = Buffer::scratch(len)?;
-        wait::block_on(crew.exchange(leader, own, leader, &theirs));
+        wait::block_on(team.exchange(leader, own, leader, &theirs));
         Ok(theirs)
     };
     let len = decode::<u32, 1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)[0][0];
     let theirs = swap(&Buffer::holding(bytes)?, len as usize)?;
-    crew.verdict().and_then(|()| theirs.to_vec())
+    team.verdict().and_then(|()| theirs.to_vec())
 }
 
 fn halves(number: u64) -> [u32; 2] {
@@ -124,7 +124,7 @@ impl Communicator {
             let last = bridge.peer_count() - 1;
             ensure!(other as usize <= last, Rank, "remote_leader is {other}, but peer_comm has ranks 0 to {last}");
             ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
-            swap_with(Crew::creating(bridge, tag)?, other as usize, bytes)
+            swap_with(CommTeam::creating(bridge, tag)?, other as usize, bytes)
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::Result;
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::error::handler::Reporter;
 use crate::matching::Envelope;
 use crate::protocol::context::Lease;
@@ -81,17 +81,17 @@ impl Engine {
 
     /// The fast path of a send, for a few bytes to a rank of this host. With `None` nothing has happened.
     #[inline(always)]
-    pub fn send_plainly(&self, to: Destination, data: Row) -> Option<()> {
+    pub fn send_fast(&self, to: Destination, data: Contiguous) -> Option<()> {
         self.fast_path(
             #[inline(always)]
-            |engine| engine.protocol.send_plainly(&mut engine.transport, to, data),
+            |engine| engine.protocol.send_fast(&mut engine.transport, to, data),
         )
     }
 
     /// That of a blocking receive, for a message that comes first and soon. It polls for one part in `parts` of the
     /// time that a wait may spin.
     #[inline(always)]
-    pub fn receive_plainly(&self, pattern: Envelope, buffer: &Buffer, parts: u32) -> Option<Status> {
+    pub fn receive_fast(&self, pattern: Envelope, buffer: &Buffer, parts: u32) -> Option<Status> {
         self.fast_path(
             #[inline(always)]
             |engine| engine.protocol.catch(&mut engine.transport, pattern, buffer, engine.job.polls().div_ceil(parts)),
@@ -100,10 +100,10 @@ impl Engine {
 
     /// That of starting a receive whose message has not been seen yet.
     #[inline(always)]
-    pub fn post_plainly(&self, pattern: Envelope, buffer: Row) -> Option<Request> {
+    pub fn post_fast(&self, pattern: Envelope, buffer: Contiguous) -> Option<Request> {
         self.fast_path(
             #[inline(always)]
-            |engine| engine.protocol.post_plainly(pattern, buffer),
+            |engine| engine.protocol.post_fast(pattern, buffer),
         )
     }
 }

@@ -9,7 +9,7 @@ use super::{File, Values, View};
 use crate::buffer::Buffer;
 use crate::collective::Lifetime;
 use crate::collective::census::gather;
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::request::Request;
 use crate::status::{Outcome, Status};
 use crate::{Result, ensure, error, task, wait};
@@ -140,11 +140,11 @@ impl File {
 
     /// A rank whose access is in error takes part with no data, so that the others do not wait for it.
     async fn together(&self, tag: i32, writes: bool, access: Option<&Access>) -> Result<Status> {
-        let (crew, view, hints) = (Crew::within(&self.comm, tag)?, self.view(), self.state.lock().hints);
+        let (team, view, hints) = (CommTeam::within(&self.comm, tag)?, self.view(), self.state.lock().hints);
         let data = access.map_or(Buffer::EMPTY, |access| access.stored.clone());
         let region = view.region(access.map_or(0, |access| access.position), data.len())?;
         let exchange = Exchange {
-            team: &crew,
+            team: &team,
             storage: &self.storage,
             candidates: &self.aggregators,
             aggregators: self.aggregator_count(hints),
@@ -154,7 +154,7 @@ impl File {
             writes,
         };
         let moved = exchange.run(region, &data).await;
-        let len = moved.and_then(|len| crew.verdict().map(|()| len))?;
+        let len = moved.and_then(|len| team.verdict().map(|()| len))?;
         access.map_or(Ok(Status::EMPTY), |access| access.conclude(len))
     }
 

@@ -4,7 +4,7 @@ use crate::buffer::Buffer;
 use crate::collective::Lifetime;
 use crate::collective::algorithm::broadcast::broadcast;
 use crate::collective::census::{gather, gather_in};
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Team;
 use crate::communicator::Communicator;
 use crate::{Error, ErrorClass, Result, ensure, wait};
@@ -36,7 +36,7 @@ pub(super) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
 /// As [`agree_in`], for a blocking call.
 pub(super) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
     let summaries = gather(comm, summary(&own))?;
-    wait::block_on(spread(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
+    wait::block_on(spread(&CommTeam::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
 }
 
 /// Refuses an argument that is not the same on all ranks.

@@ -15,7 +15,7 @@ use crate::buffer::Buffer;
 use crate::collective::Lifetime;
 use crate::collective::algorithm::broadcast::broadcast;
 use crate::collective::census::{decode, encode, gather};
-use crate::collective::crew::Crew;
+use crate::collective::comm_team::CommTeam;
 use crate::communicator::Communicator;
 use crate::object::info::Info;
 use crate::{Result, open_files, system, wait};
@@ -48,7 +48,7 @@ fn folder_of(path: &Path, file: &Storage) -> Option<(OwnedFd, i64)> {
 fn first_bytes(comm: &Communicator, own: &[u8]) -> Result<Vec<u8>> {
     let [len] = gather(comm, [own.len() as i64])?[0];
     let bytes = if comm.rank() == 0 { Buffer::holding(own) } else { Buffer::scratch(len as usize) }?;
-    wait::block_on(broadcast(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, &bytes, 0));
+    wait::block_on(broadcast(&CommTeam::within(comm, comm.next_tag(Lifetime::Once))?, &bytes, 0));
     bytes.to_vec()
 }
 

@@ -61,7 +61,7 @@ impl Life {
         }
         let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
         if is_main {
-            contact::reach(world.everyone.group())?;
+            contact::reach(world.comm_world.group())?;
         }
         self.users += 1;
         runtime::begin_use(level, is_main);
@@ -112,7 +112,7 @@ fn start(waits: bool) -> Result<World> {
     let _prepared = open_files::prepare();
     // The parents of a spawned job wait for all its ranks anyway.
     let world = contact::start(waits || spawn::is_spawned(), &Observers)?;
-    spawn::meet_parents(&world.everyone)?;
+    spawn::meet_parents(&world.comm_world)?;
     Ok(world)
 }
 
@@ -133,8 +133,8 @@ fn end_job(abort: &Abort) {
 }
 
 /// All ranks call it. A failure shows only if they do come back.
-fn arrange_reunion(everyone: &Communicator) -> Reunite {
-    let point = MeetingPoint::arrange(everyone);
+fn arrange_reunion(comm_world: &Communicator) -> Reunite {
+    let point = MeetingPoint::arrange(comm_world);
     Box::new(|| Ok(Box::new(point?.meet()?)))
 }
 
@@ -144,8 +144,8 @@ fn arrange_reunion(everyone: &Communicator) -> Reunite {
 fn meet_in_exit() -> Result<Option<Reunite>> {
     contact::await_ranks()?;
     let Some(world) = WORLD.get().filter(|_| Engine::current().has_network()) else { return Ok(None) };
-    world.everyone.run(Collective::Barrier)?;
-    Ok(job().has_several_hosts().then(|| arrange_reunion(&world.everyone)))
+    world.comm_world.run(Collective::Barrier)?;
+    Ok(job().has_several_hosts().then(|| arrange_reunion(&world.comm_world)))
 }
 
 fn watch_exit() {
@@ -169,15 +169,15 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
 }
 
 /// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
-fn stays_for_session(everyone: &Communicator) -> Result<bool> {
+fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
     let has_session = LIFE.lock().users > 1;
     if Engine::current().has_network() {
-        return census::is_true_anywhere(everyone, has_session);
+        return census::is_true_anywhere(comm_world, has_session);
     }
-    everyone.run(Collective::Barrier).map(|()| has_session)
+    comm_world.run(Collective::Barrier).map(|()| has_session)
 }
 
-/// Waits for the data of the receives whose offers have come. Their requests may have been freed.
+/// Waits for the data of the receives whose RTS packets have come. Their requests may have been freed.
 fn finish_matched_receives() {
     while wait::progress() {}
     wait::for_protocol(|protocol| !protocol.is_moving());
@@ -187,16 +187,16 @@ fn finish_matched_receives() {
 pub fn finalize() -> Result<()> {
     let world = world_model()?;
     let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
-    let cleared = clear(&world.alone).and(clear(&world.everyone));
+    let cleared = clear(&world.comm_self).and(clear(&world.comm_world));
     BufferPool::of_process().flush();
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
     wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(job(), to.peer)));
-    // Each offer leaves before the barrier, and its data comes while the sender waits in the next meeting.
+    // Each RTS leaves before the barrier, and its data comes while the sender waits in the next meeting.
     wait::for_protocol(|protocol| protocol.is_idle());
-    world.everyone.run(Collective::Barrier)?;
+    world.comm_world.run(Collective::Barrier)?;
     finish_matched_receives();
-    let stays = stays_for_session(&world.everyone)?;
-    let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.everyone));
+    let stays = stays_for_session(&world.comm_world)?;
+    let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
     wait::progress();
     // A session may yet join a collective that another rank has begun.
     if LIFE.lock().users == 1 {

@@ -119,7 +119,7 @@ impl<R, M: Recallable> Matcher<R, M> {
 
     /// Whether no message waits in a context, and no table has to grow for a receive there.
     #[inline(always)]
-    pub fn can_post_plainly(&self, context: u32) -> bool {
+    pub fn can_post_fast(&self, context: u32) -> bool {
         (context as usize) < self.contexts.len() && !self.unexpected.any_in(context) && self.posted.has_room()
     }
 

@@ -64,7 +64,7 @@ proptest! {
                     }
                 }
                 Event::Receive(pattern) => {
-                    prop_assert!(!matcher.can_post_plainly(pattern.context) || oldest(pattern).is_none());
+                    prop_assert!(!matcher.can_post_fast(pattern.context) || oldest(pattern).is_none());
                     let (expected, found) = (oldest(pattern), matcher.take_message(pattern));
                     prop_assert_eq!(found, expected.map(|index| unexpected.remove(index)));
                     if found.is_none() {

@@ -12,7 +12,7 @@ use crate::communicator::Communicator;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
 use crate::peer::PROC_NULL;
 use crate::request::Request;
-use crate::route::{Destination, Plane};
+use crate::route::{ContextOffset, Destination};
 use crate::status::{Outcome, Status};
 use crate::{Error, Result, ensure, error, task};
 
@@ -49,7 +49,7 @@ impl Communicator {
     #[inline(always)]
     fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
         let Some(pattern) = pattern else { return FROM_NOBODY };
-        match self.engine().receive_plainly(pattern, buffer, 1) {
+        match self.engine().receive_fast(pattern, buffer, 1) {
             Some(status) => Outcome { status, error: None },
             None => self.post_and_wait(pattern, buffer),
         }
@@ -74,7 +74,7 @@ impl Communicator {
         ensure!(tag >= 0, Tag, "tag is {tag}, but that of a send must be at least 0");
         let route = &self.routes()?.across;
         if (rank as usize) < route.size() {
-            return Ok(Some(route.to(rank as usize, Plane::PointToPoint, self.rank(), tag)));
+            return Ok(Some(route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag)));
         }
         if rank == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("dest", rank)) }
     }
@@ -84,7 +84,7 @@ impl Communicator {
     pub(crate) fn pattern(&self, source: i32, tag: i32) -> Result<Option<Envelope>> {
         ensure!(tag >= 0 || tag == ANY_TAG, Tag, "tag is {tag}, but must be MPI_ANY_TAG or at least 0");
         if (source as usize) < self.peer_count() || source == ANY_SOURCE {
-            return Ok(Some(Envelope { context: self.context(Plane::PointToPoint), source, tag }));
+            return Ok(Some(Envelope { context: self.context(ContextOffset::PointToPoint), source, tag }));
         }
         if source == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("source", source)) }
     }

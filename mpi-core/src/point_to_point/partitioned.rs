@@ -15,7 +15,7 @@ use crate::communicator::Communicator;
 use crate::lock::Guarded;
 use crate::matching::Envelope;
 use crate::request::{Persistent, Request};
-use crate::route::{Destination, Plane};
+use crate::route::{ContextOffset, Destination};
 use crate::status::{Outcome, Status};
 use crate::task::{self, Trigger};
 use crate::{Result, ensure, error, wait};
@@ -100,12 +100,12 @@ impl Communicator {
     pub fn plan_partitioned_send(self: &Arc<Self>, data: Buffer, count: usize, rank: i32, tag: i32) -> Result<Request> {
         static CHANNELS: AtomicU32 = AtomicU32::new(0);
         let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
-        let to = |plane, tag| self.routes().map(|routes| routes.across.to(rank as usize, plane, self.rank(), tag));
+        let to = |offset, tag| self.routes().map(|routes| routes.across.to(rank as usize, offset, self.rank(), tag));
         let pair = |_| {
             self.engine()
-                .send(to(Plane::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?
+                .send(to(ContextOffset::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?
                 .free()?;
-            to(Plane::Partitions, channel as i32)
+            to(ContextOffset::Partitions, channel as i32)
         };
         let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
         Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
@@ -127,7 +127,7 @@ impl Communicator {
         ensure!(tag >= 0, Tag, "tag is {tag}, but that of a partitioned receive must be at least 0");
         let pair = |pattern: Envelope| -> Result<Pairing> {
             let (pattern, note) =
-                (Envelope { context: self.context(Plane::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
+                (Envelope { context: self.context(ContextOffset::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
             let receive = Guarded::new(Some(self.engine().receive(pattern, note.clone().into())?));
             Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
         };
@@ -197,7 +197,7 @@ impl Partitions {
         let &[channel, len, mut left] =
             pairing.terms.get().ok_or_else(|| error!(Other, "the send was never paired"))?;
         let pattern =
-            Envelope { context: self.comm.context(Plane::Partitions), tag: channel as i32, ..pairing.pattern };
+            Envelope { context: self.comm.context(ContextOffset::Partitions), tag: channel as i32, ..pairing.pattern };
         let room = self.data.len();
         while left > 0 {
             let [start, bytes, partitions] =

@@ -160,7 +160,7 @@ impl Communicator {
 
     /// Joins this process to the one at the other end of a socket, which stays the user's.
     pub fn join_by_socket(descriptor: i32) -> Result<Arc<Self>> {
-        runtime::world()?.alone.meet_on(0, || {
+        runtime::world()?.comm_self.meet_on(0, || {
             let socket = descriptor.try_into().ok().and_then(system::copy_of_socket);
             let socket = socket.ok_or_else(|| error!(Arg, "fd is {descriptor}, which is no socket"))?;
             Ok(Call { socket: socket.into(), class: ErrorClass::Other })

@@ -24,9 +24,9 @@ pub(crate) struct MeetingPoint {
 
 impl MeetingPoint {
     /// All ranks call it. If it fails, it does on all.
-    pub fn arrange(everyone: &Communicator) -> Result<Self> {
+    pub fn arrange(comm_world: &Communicator) -> Result<Self> {
         let mut port = None;
-        let name = everyone.tell(everyone.role(0)?, || Ok(port.insert(Port::open(Some(0))?).name().into()))?;
+        let name = comm_world.tell(comm_world.role(0)?, || Ok(port.insert(Port::open(Some(0))?).name().into()))?;
         Ok(Self { name, port })
     }
 

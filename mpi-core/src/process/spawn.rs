@@ -90,9 +90,9 @@ pub(crate) fn is_spawned() -> bool {
     PARENT.value().is_some()
 }
 
-pub(crate) fn meet_parents(everyone: &Communicator) -> Result<()> {
+pub(crate) fn meet_parents(comm_world: &Communicator) -> Result<()> {
     if let Some(port) = PARENT.value() {
-        let parents = everyone.connect(0, || Ok((port.clone().into(), Info::default())));
+        let parents = comm_world.connect(0, || Ok((port.clone().into(), Info::default())));
         let parents =
             parents.map_err(|cause| error!(Spawn, "cannot meet the job that has spawned this one: {cause}"))?;
         *parents.name.lock() = "MPI_COMM_PARENT".into();

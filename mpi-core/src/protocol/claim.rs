@@ -1,4 +1,4 @@
-//! The word in shared memory on which the two sides of an offered message settle their races: a match against a
+//! The word in shared memory on which the two sides of a rendezvous settle their races: a match against a
 //! cancel, and sending the data against fetching it.
 
 use std::num::NonZeroU32;
@@ -10,7 +10,7 @@ use crate::peer::Peer;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
-    Offered,
+    Open,
     Matched,
     /// One side is moving data. The sender goes back to `Matched` whenever it pauses.
     Moving,
@@ -63,7 +63,7 @@ impl Claims {
         self.job.host.claim(self.job.near(sender)?, ticket.index as usize)
     }
 
-    /// A word for a new offer, unless all are in use.
+    /// A word for a new RTS, unless all are in use.
     pub fn issue(&mut self) -> Option<Ticket> {
         let ticket = match self.returned.pop() {
             Some(last) => Ticket { serial: last.serial.checked_add(1).unwrap_or(NonZeroU32::MIN), ..last },
@@ -73,16 +73,16 @@ impl Claims {
                 Ticket { index: self.used - 1, serial: NonZeroU32::MIN }
             }
         };
-        self.word(self.job.rank, ticket)?.store(ticket.at(Stage::Offered), Release);
+        self.word(self.job.rank, ticket)?.store(ticket.at(Stage::Open), Release);
         Some(ticket)
     }
 
-    /// Frees the word of an offer that is past `Offered`, or that was never made.
+    /// Frees the word of an RTS that is past `Open`, or that was never sent.
     pub fn retire(&mut self, ticket: Option<Ticket>) {
         self.returned.extend(ticket);
     }
 
-    /// Moves an offer on, unless the other side has done so first. An offer with no word has no race to lose.
+    /// Moves an RTS on, unless the other side has done so first. An RTS with no word has no race to lose.
     pub fn advance(&self, sender: Peer, ticket: Option<Ticket>, from: Stage, to: Stage) -> bool {
         ticket.is_none_or(|ticket| {
             let exchange = |word: &AtomicU32| word.compare_exchange(ticket.at(from), ticket.at(to), AcqRel, Acquire);
@@ -90,8 +90,8 @@ impl Claims {
         })
     }
 
-    /// Whether an offer has been neither matched nor cancelled.
+    /// Whether an RTS has been neither matched nor cancelled.
     pub fn is_open(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
-        self.advance(sender, ticket, Stage::Offered, Stage::Offered)
+        self.advance(sender, ticket, Stage::Open, Stage::Open)
     }
 }

@@ -8,7 +8,7 @@ use super::Protocol;
 use crate::error::handler::Reporter;
 use crate::lock::Guarded;
 use crate::request::Request;
-use crate::route::{PLANES, Route};
+use crate::route::{OFFSETS, Route};
 
 /// Ids whose communicators are gone. They wait here, since a communicator may be dropped inside the engine.
 static RELEASED: Guarded<Vec<u32>> = Guarded::new(Vec::new());
@@ -46,7 +46,7 @@ pub(super) struct Contexts {
 impl Contexts {
     #[inline]
     pub fn was_leased(&self, context: u32) -> bool {
-        ((context / PLANES) as usize) < self.reporters.len()
+        ((context / OFFSETS) as usize) < self.reporters.len()
     }
 
     #[inline]
@@ -55,7 +55,7 @@ impl Contexts {
     }
 
     pub fn route(&self, context: u32) -> Option<&Route> {
-        self.routes.get((context / PLANES) as usize)?.as_ref()
+        self.routes.get((context / OFFSETS) as usize)?.as_ref()
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (u32, &Route)> {
@@ -63,7 +63,7 @@ impl Contexts {
     }
 
     pub fn reporter(&self, context: u32) -> Option<Arc<Reporter>> {
-        self.reporters.get((context / PLANES) as usize).cloned()
+        self.reporters.get((context / OFFSETS) as usize).cloned()
     }
 }
 
@@ -88,13 +88,13 @@ impl Protocol {
 
     /// An id for a new communicator.
     pub fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
-        let planes = |id: u32| id * PLANES..(id + 1) * PLANES;
+        let contexts = |id: u32| id * OFFSETS..(id + 1) * OFFSETS;
         // A receive may outlive its communicator. Such ids are looked at again in turn, faster than they can come.
         let Contexts { free, retired, .. } = &mut self.contexts;
         let mut ids = std::mem::take(&mut *RELEASED.lock());
         ids.extend(retired.drain(..retired.len().min(2)));
         for id in ids {
-            if planes(id).any(|context| self.matcher.has_posted(context)) {
+            if contexts(id).any(|context| self.matcher.has_posted(context)) {
                 retired.push_back(id);
             } else {
                 free.push(Reverse(id));
@@ -107,7 +107,7 @@ impl Protocol {
         };
         (self.contexts.reporters[id as usize], self.contexts.routes[id as usize]) = (reporter, None);
         // Nobody knows the id yet, so any message under it was left unreceived on the last communicator.
-        planes(id).for_each(|context| self.discard_arrivals(context));
+        contexts(id).for_each(|context| self.discard_arrivals(context));
         Lease(id)
     }
 }

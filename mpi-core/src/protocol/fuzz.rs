@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::Protocol;
-use super::wire::{Offer, Packet};
+use super::wire::{Packet, Rts};
 use crate::buffer::{Buffer, Source};
 use crate::error::handler::{ErrorHandler, Reporter};
 use crate::gate::Gate;
@@ -74,7 +74,7 @@ fn length() -> impl Strategy<Value = u64> {
 
 fn step() -> impl Strategy<Value = Step> {
     let header = (0..8u64, length(), word()).prop_map(|(kind, rest, second)| [kind | rest << 3, second]);
-    let offer = ((word(), word(), length(), length()), any::<bool>()).prop_map(|(words, encloses)| {
+    let rts = ((word(), word(), length(), length()), any::<bool>()).prop_map(|(words, encloses)| {
         let enclosure = vec![1; if encloses { words.2.min(300) as usize } else { 0 }];
         [<[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened(), &enclosure].concat()
     });
@@ -82,7 +82,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => (0..200usize).prop_map(Step::Send),
         2 => (0..200usize).prop_map(Step::Receive),
         1 => any::<prop::sample::Index>().prop_map(Step::Cancel),
-        12 => (header, prop_oneof![offer, vec(0..2u8, 0..300)]).prop_map(|(header, bytes)| Step::Packet(header, bytes)),
+        12 => (header, prop_oneof![rts, vec(0..2u8, 0..300)]).prop_map(|(header, bytes)| Step::Packet(header, bytes)),
     ]
 }
 
@@ -140,11 +140,11 @@ proptest! {
     }
 
     #[test]
-    fn an_offer_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000)) {
-        let decoded = Offer::decode(&&bytes[..]);
-        prop_assert_eq!(decoded.is_some(), (32..=32 + Offer::LONGEST_ENCLOSURE).contains(&bytes.len()));
-        if let Some((offer, enclosure)) = decoded {
-            prop_assert_eq!(&offer.encode(&enclosure)[16..], &bytes[16..]);
+    fn an_rts_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000)) {
+        let decoded = Rts::decode(&&bytes[..]);
+        prop_assert_eq!(decoded.is_some(), (32..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
+        if let Some((rts, enclosure)) = decoded {
+            prop_assert_eq!(&rts.encode(&enclosure)[16..], &bytes[16..]);
         }
     }
 }

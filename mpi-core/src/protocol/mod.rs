@@ -22,7 +22,7 @@ use receive::Arrival;
 use slab::Slab;
 use state::State;
 use target::Target;
-use wire::{Offer, Packet};
+use wire::{Packet, Rts};
 
 use crate::buffer::Buffer;
 use crate::events::Events;
@@ -34,7 +34,7 @@ use crate::request::Request;
 use crate::status::{Outcome, Status};
 use crate::transport::{Header, Payload, Sink, Transport};
 
-/// With more unexpected data than this, senders are told to offer their messages instead of sending them.
+/// With more unexpected data than this, senders are told to send all their messages by rendezvous.
 const CONGESTED_ABOVE: usize = 32 << 20;
 const RELIEVED_BELOW: usize = CONGESTED_ABOVE / 2;
 /// The most packets that one round of progress receives, so that a flood cannot keep a call from returning.
@@ -49,11 +49,11 @@ pub(crate) struct Protocol {
     claims: Claims,
     contexts: Contexts,
     job: &'static Job,
-    /// Receives whose offers have yet to be answered.
+    /// Receives whose RTS packets have yet to be answered.
     matched: Vec<Request>,
     /// Receives whose data could be fetched, should the sender not send it. Some may have ended.
     unanswered: Vec<Request>,
-    /// The senders and sends of the offers with no claim word that have outlasted their communicators.
+    /// The senders and sends of the RTS packets with no claim word that have outlasted their communicators.
     discarded: BTreeSet<(Peer, u32)>,
     unexpected_bytes: usize,
     congested: bool,
@@ -77,7 +77,7 @@ impl Sink for Protocol {
     }
 
     fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
-        self.deliver_from(header, &payload, |offer| Some(Offer { sender, ticket: None, address: 0, ..offer }));
+        self.deliver_from(header, &payload, |rts| Some(Rts { sender, ticket: None, address: 0, ..rts }));
     }
 
     fn read_done(&mut self, token: u32) {
@@ -119,22 +119,20 @@ impl Protocol {
     #[inline(never)]
     fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
         let size = self.job.size;
-        self.deliver_from(header, payload, |offer| (offer.sender < size).then_some(offer));
+        self.deliver_from(header, payload, |rts| (rts.sender < size).then_some(rts));
     }
 
     #[inline(always)]
-    fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Offer) -> Option<Offer>) {
-        let offer = || Offer::decode(payload).and_then(|(offer, rest)| Some((vet(offer)?, rest)));
+    fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Rts) -> Option<Rts>) {
+        let rts = || Rts::decode(payload).and_then(|(rts, rest)| Some((vet(rts)?, rest)));
         match Packet::decode(header) {
             Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
-            Some(Packet::Offer(envelope)) => {
-                offer().into_iter().for_each(|(it, rest)| self.on_offer(envelope, it, rest))
-            }
-            Some(Packet::Withdraw(envelope)) => offer().into_iter().for_each(|(it, _)| self.on_withdraw(envelope, it)),
-            Some(Packet::Accept { send, receive, len }) => self.on_accept(send, receive, len),
+            Some(Packet::Rts(envelope)) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
+            Some(Packet::Cancel(envelope)) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
+            Some(Packet::Cts { send, receive, len }) => self.on_cts(send, receive, len),
             Some(Packet::Chunk { receive, start }) => self.on_chunk(receive, start, payload),
-            Some(Packet::Taken { send }) => self.on_settled(send, Outcome::EMPTY),
-            Some(Packet::Withdrawn { send }) => self.on_settled(send, Outcome::CANCELLED),
+            Some(Packet::Fin { send }) => self.on_settled(send, Outcome::EMPTY),
+            Some(Packet::Cancelled { send }) => self.on_settled(send, Outcome::CANCELLED),
             None => {}
         }
     }
@@ -180,7 +178,7 @@ impl Protocol {
                 self.congested = !self.congested;
                 transport.set_congested(self.congested);
             }
-            self.answer_offers(transport);
+            self.answer_matched(transport);
         }
         self.flush(transport) | tended
     }
@@ -210,15 +208,10 @@ impl Protocol {
         self.tend(transport);
     }
 
-    /// The short cut of a wait: receives until a posted receive is complete, and ends it. Each poll is taken from
+    /// The fast path of a wait: receives until a posted receive is complete, and ends it. Each poll is taken from
     /// `polls`. With `None`, the request is as it was, or has moved on.
     #[inline(always)]
-    pub fn await_plainly(
-        &mut self,
-        transport: &mut impl Transport,
-        request: Request,
-        polls: &mut u32,
-    ) -> Option<Status> {
+    pub fn await_fast(&mut self, transport: &mut impl Transport, request: Request, polls: &mut u32) -> Option<Status> {
         while matches!(self.requests.peek(request)?, State::Posted(_)) {
             *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
             transport.receive(self);
@@ -229,7 +222,7 @@ impl Protocol {
         self.requests.take_success(request)
     }
 
-    /// The short cut of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
+    /// The fast path of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
     /// straight into the buffer. With `None`, the receive is as if it had not begun.
     #[inline(always)]
     pub fn catch(

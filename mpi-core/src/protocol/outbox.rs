@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::wire::{Offer, Packet};
+use super::wire::{Packet, Rts};
 use crate::gate::{Gate, Reason};
 use crate::peer::Peer;
 use crate::request::Request;
@@ -11,8 +11,8 @@ use crate::request::Request;
 pub(super) enum Item {
     /// The next packets of a send.
     Send(Request),
-    /// One packet, with the offer that it is about, if it needs one.
-    Control(Packet, Option<Offer>),
+    /// One packet, with the RTS that it is about, if it needs one.
+    Control(Packet, Option<Rts>),
 }
 
 /// Where a send stands in its peer's queue: how many came before it.
@@ -23,7 +23,7 @@ pub(super) struct Place(usize);
 /// overtake each other, and chunks must come in the order in which receives were matched.
 #[derive(Default)]
 struct Queue {
-    control: VecDeque<(Packet, Option<Offer>)>,
+    control: VecDeque<(Packet, Option<Rts>)>,
     /// `None` is the gap that a send has left. The first and the last are no gaps.
     sends: VecDeque<Option<Request>>,
     /// The place of the first send.
@@ -88,8 +88,8 @@ impl Outbox {
         queue
     }
 
-    pub fn push_control(&mut self, peer: Peer, packet: Packet, offer: Option<Offer>) {
-        self.open(peer).control.push_back((packet, offer));
+    pub fn push_control(&mut self, peer: Peer, packet: Packet, rts: Option<Rts>) {
+        self.open(peer).control.push_back((packet, rts));
     }
 
     pub fn push_send(&mut self, peer: Peer, request: Request) -> Place {
@@ -101,7 +101,7 @@ impl Outbox {
     pub fn front(&self, peer: Peer) -> Option<Item> {
         let queue = &self.queues[peer as usize];
         match queue.control.front() {
-            Some(&(packet, offer)) => Some(Item::Control(packet, offer)),
+            Some(&(packet, rts)) => Some(Item::Control(packet, rts)),
             None => queue.sends.front().copied().flatten().map(Item::Send),
         }
     }

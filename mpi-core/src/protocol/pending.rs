@@ -8,7 +8,7 @@ use crate::error::handler::Reporter;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::peer::Peer;
 use crate::request::Request;
-use crate::route::{Destination, Plane, Route};
+use crate::route::{ContextOffset, Destination, Route};
 
 /// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
 pub(crate) enum Pending {
@@ -73,10 +73,10 @@ impl Protocol {
     /// A send knows only the receiver's context, so this looks for the communicator that leads there.
     fn as_sender_sees(&self, to: Destination) -> Option<Envelope> {
         let Envelope { context, source, tag } = to.envelope;
-        let plane = Plane::from(context);
+        let offset = ContextOffset::from(context);
         self.contexts.routes().find_map(|(id, route)| {
-            let rank = route.rank_of(to.peer).filter(|&rank| route.to(rank, plane, source as usize, tag) == to)?;
-            Some(Envelope { context: plane.of(id), source: rank as i32, tag })
+            let rank = route.rank_of(to.peer).filter(|&rank| route.to(rank, offset, source as usize, tag) == to)?;
+            Some(Envelope { context: offset.of(id), source: rank as i32, tag })
         })
     }
 

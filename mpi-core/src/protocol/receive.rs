@@ -4,64 +4,64 @@ use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
 use super::target::Target;
-use super::wire::{Offer, Packet};
-use crate::buffer::{Buffer, Row};
+use super::wire::{Packet, Rts};
+use crate::buffer::{Buffer, Contiguous};
 use crate::events::Happening;
 use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
 use crate::request::Request;
-use crate::route::Plane;
+use crate::route::ContextOffset;
 use crate::status::{Outcome, Status};
 use crate::transport::{Payload, Transport};
 use crate::{Result, error};
 
-const SHORT: usize = 38;
+const INLINE: usize = 38;
 /// What an unexpected message costs beside its payload, near enough.
 const OVERHEAD: usize = 128;
 
-/// A message that has come, or has been offered, before its receive.
+/// A message that has come, or whose RTS has, before its receive.
 pub(crate) struct Arrival(Body);
 
 enum Body {
-    Short(u8, [u8; SHORT]),
-    Long(Box<[u8]>),
+    Inline(u8, [u8; INLINE]),
+    Boxed(Box<[u8]>),
     /// With its enclosure.
-    Offered(Offer, Box<[u8]>),
+    Rts(Rts, Box<[u8]>),
 }
 
 impl Arrival {
     #[inline]
     fn copy_of(payload: &impl Payload) -> Self {
-        if payload.len() <= SHORT {
-            let mut bytes = [0; SHORT];
+        if payload.len() <= INLINE {
+            let mut bytes = [0; INLINE];
             payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
-            return Self(Body::Short(payload.len() as u8, bytes));
+            return Self(Body::Inline(payload.len() as u8, bytes));
         }
         let mut bytes = Vec::with_capacity(payload.len());
         payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
-        Self(Body::Long(bytes.into()))
+        Self(Body::Boxed(bytes.into()))
     }
 
     pub fn len(&self) -> usize {
         match &self.0 {
-            Body::Short(len, _) => usize::from(*len),
-            Body::Long(bytes) => bytes.len(),
-            Body::Offered(offer, _) => offer.len,
+            Body::Inline(len, _) => usize::from(*len),
+            Body::Boxed(bytes) => bytes.len(),
+            Body::Rts(rts, _) => rts.len,
         }
     }
 
     /// Its bytes with no further copy, if they are many and have all come.
     pub fn into_buffer(self) -> Result<Buffer, Self> {
         match self.0 {
-            Body::Long(bytes) => Ok(Buffer::adopting(bytes)),
+            Body::Boxed(bytes) => Ok(Buffer::adopting(bytes)),
             body => Err(Self(body)),
         }
     }
 
-    /// What it counts for in flow control. Bare offers count for nothing, since refusing them could deadlock.
+    /// What it counts for in flow control. Bare RTS packets count for nothing, since refusing them could deadlock.
     fn weight(&self) -> usize {
         match &self.0 {
-            Body::Offered(_, enclosure) => enclosure.len(),
+            Body::Rts(_, enclosure) => enclosure.len(),
             _ => OVERHEAD + self.len(),
         }
     }
@@ -70,8 +70,8 @@ impl Arrival {
 impl Recallable for Arrival {
     fn serial(&self) -> Option<i32> {
         match &self.0 {
-            Body::Offered(offer, _) => Some(offer.serial()),
-            Body::Short(..) | Body::Long(_) => None,
+            Body::Rts(rts, _) => Some(rts.serial()),
+            Body::Inline(..) | Body::Boxed(_) => None,
         }
     }
 }
@@ -82,7 +82,8 @@ impl Protocol {
     fn outcome(&self, envelope: Envelope, len: usize, room: usize) -> Outcome {
         let Envelope { context, source, .. } = envelope;
         let error = (len > room).then(|| {
-            let is_collective = matches!(Plane::from(context), Plane::Collective | Plane::WithinGroup);
+            let is_collective =
+                matches!(ContextOffset::from(context), ContextOffset::Collective | ContextOffset::WithinGroup);
             let cause = if is_collective { "mismatched collectives: " } else { "" };
             error!(
                 Truncate,
@@ -93,13 +94,13 @@ impl Protocol {
         Outcome { status: envelope.status(len.min(room)), error }
     }
 
-    /// The short cut of `on_eager`, for a message that a receive with a plain buffer waits for.
+    /// The fast path of `on_eager`, for a message that a receive with a plain buffer waits for.
     #[inline(always)]
     pub(super) fn on_expected(&mut self, envelope: Envelope, payload: &impl Payload) -> Option<()> {
         let (request, buffer) = self.matcher.withdraw_for(
             envelope,
             #[inline(always)]
-            |(request, target)| Some((*request, target.plain_for(payload.len())?)),
+            |(request, target)| Some((*request, target.contiguous_for(payload.len())?)),
         )?;
         payload.copy_to(buffer);
         self.requests.complete_posted(request, envelope.status(payload.len()));
@@ -144,26 +145,26 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_offer(&mut self, envelope: Envelope, offer: Offer, enclosure: Box<[u8]>) {
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, enclosure: Box<[u8]>) {
         match self.matcher.find_receive(envelope) {
-            None => self.keep(envelope, Arrival(Body::Offered(offer, enclosure))),
-            Some(posting) if self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {
+            None => self.keep(envelope, Arrival(Body::Rts(rts, enclosure))),
+            Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming { envelope, offer, enclosure, target, received: 0 });
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
             }
             Some(_) => {}
         }
     }
 
-    pub(super) fn on_withdraw(&mut self, envelope: Envelope, offer: Offer) {
-        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Offered(each, _) if each == offer);
-        match self.matcher.recall_message(envelope, offer.serial(), is_it) {
+    pub(super) fn on_cancel(&mut self, envelope: Envelope, rts: Rts) {
+        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Rts(each, _) if each == rts);
+        match self.matcher.recall_message(envelope, rts.serial(), is_it) {
             Some(arrival) => self.uncount(&arrival),
-            None if self.discarded.remove(&(offer.sender, offer.send.to_bits())) => {}
+            None if self.discarded.remove(&(rts.sender, rts.send.to_bits())) => {}
             None => return,
         }
-        if offer.ticket.is_none() {
-            self.reply(offer.sender, Packet::Withdrawn { send: offer.send });
+        if rts.ticket.is_none() {
+            self.reply(rts.sender, Packet::Cancelled { send: rts.send });
         }
     }
 
@@ -185,44 +186,43 @@ impl Protocol {
 
     fn end_transfer(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
-            let (envelope, len, room) = (incoming.envelope, incoming.offer.len, incoming.target.len());
+            let (envelope, len, room) = (incoming.envelope, incoming.rts.len, incoming.target.len());
             self.events.note(&self.gate, Happening::TransferEnded, envelope, len.min(room));
             self.requests.complete(request, self.outcome(envelope, len, room));
         }
     }
 
-    /// Answers the offers that have been matched.
-    pub(super) fn answer_offers(&mut self, transport: &mut impl Transport) {
+    /// Answers the RTS packets that have been matched.
+    pub(super) fn answer_matched(&mut self, transport: &mut impl Transport) {
         let mut matched = std::mem::take(&mut self.matched);
         for request in matched.drain(..) {
             let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
-            let (offer, len) = (incoming.offer, incoming.wanted());
-            if incoming.enclosure.len() == offer.len {
+            let (rts, len) = (incoming.rts, incoming.wanted());
+            if incoming.enclosure.len() == rts.len {
                 incoming.target.take(0, &&incoming.enclosure[..]);
                 self.on_fetched(request);
                 self.job.host.wake_own();
                 continue;
             }
-            let in_a_row = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
-            let into =
-                (len > 0 && in_a_row && !incoming.enclosure.is_empty()).then(|| incoming.target.buffer.slice(0, len));
-            if into
-                .is_some_and(|into| transport.start_read(offer.sender, &incoming.enclosure, &into, request.to_bits()))
+            let is_contiguous = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
+            let into = (len > 0 && is_contiguous && !incoming.enclosure.is_empty())
+                .then(|| incoming.target.buffer.slice(0, len));
+            if into.is_some_and(|into| transport.start_read(rts.sender, &incoming.enclosure, &into, request.to_bits()))
             {
                 continue;
             }
             let take = |bytes: &[u8]| incoming.target.take(0, &bytes);
-            if offer.address != 0 && transport.read_in_place(offer.sender, offer.address, len, take) {
+            if rts.address != 0 && transport.read_in_place(rts.sender, rts.address, len, take) {
                 self.on_fetched(request);
                 self.job.host.wake_own();
                 continue;
             }
-            let fetches = len == 0 || (offer.address != 0 && transport.prefers_pull(offer.sender));
+            let fetches = len == 0 || (rts.address != 0 && transport.prefers_pull(rts.sender));
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            self.reply(offer.sender, Packet::Accept { send: offer.send, receive: request, len });
-            if !fetches && offer.address != 0 && offer.ticket.is_some() {
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
+            if !fetches && rts.address != 0 && rts.ticket.is_some() {
                 if self.unanswered.len() == self.unanswered.capacity() {
                     self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
                     self.unanswered.reserve(self.unanswered.len());
@@ -233,11 +233,11 @@ impl Protocol {
         self.matched = matched;
     }
 
-    /// Reads the rest of the data of a matched offer from its sender's memory, and ends the transfer if that works.
+    /// Reads the rest of the data of a matched RTS from its sender's memory, and ends the transfer if that works.
     fn fetch(&mut self, transport: &mut impl Transport, request: Request) -> bool {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
-        let (offer, len) = (incoming.offer, incoming.wanted());
-        let pull = |start: usize, into: &Buffer| transport.pull(offer.sender, offer.address + start as u64, into);
+        let (rts, len) = (incoming.rts, incoming.wanted());
+        let pull = |start: usize, into: &Buffer| transport.pull(rts.sender, rts.address + start as u64, into);
         let fetched = incoming.target.fill(incoming.received, len, pull);
         if fetched {
             self.on_fetched(request);
@@ -248,16 +248,16 @@ impl Protocol {
 
     pub(super) fn on_fetched(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
-            let offer = incoming.offer;
-            self.reply(offer.sender, Packet::Taken { send: offer.send });
+            let rts = incoming.rts;
+            self.reply(rts.sender, Packet::Fin { send: rts.send });
             self.end_transfer(request);
         }
     }
 
     pub(super) fn ask_for_chunks(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
-            let (offer, len) = (incoming.offer, incoming.wanted());
-            self.reply(offer.sender, Packet::Accept { send: offer.send, receive: request, len });
+            let (rts, len) = (incoming.rts, incoming.wanted());
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
         }
     }
 
@@ -266,7 +266,7 @@ impl Protocol {
         let (mut unanswered, mut any) = (std::mem::take(&mut self.unanswered), false);
         unanswered.retain(|&request| {
             let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
-            let (Offer { sender, send, ticket, address, .. }, len) = (incoming.offer, incoming.wanted());
+            let (Rts { sender, send, ticket, address, .. }, len) = (incoming.rts, incoming.wanted());
             if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
                 return false;
             }
@@ -277,7 +277,7 @@ impl Protocol {
             if !self.fetch(transport, request) {
                 // The sender may have met the claim, and gone to sleep.
                 self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
-                self.reply(sender, Packet::Accept { send, receive: request, len });
+                self.reply(sender, Packet::Cts { send, receive: request, len });
             }
             false
         });
@@ -292,8 +292,7 @@ impl Protocol {
             let (envelope, arrival) = self.matcher.take_message(pattern)?;
             self.uncount(&arrival);
             match arrival.0 {
-                Body::Offered(offer, _)
-                    if !self.claims.advance(offer.sender, offer.ticket, Stage::Offered, Stage::Matched) => {}
+                Body::Rts(rts, _) if !self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {}
                 _ => return Some((envelope, arrival)),
             }
         }
@@ -304,8 +303,8 @@ impl Protocol {
         while let Some((_, arrival)) = self.matcher.take_message(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG })
         {
             self.uncount(&arrival);
-            if let Body::Offered(offer @ Offer { ticket: None, .. }, _) = arrival.0 {
-                self.discarded.insert((offer.sender, offer.send.to_bits()));
+            if let Body::Rts(rts @ Rts { ticket: None, .. }, _) = arrival.0 {
+                self.discarded.insert((rts.sender, rts.send.to_bits()));
             }
         }
     }
@@ -314,7 +313,7 @@ impl Protocol {
     pub fn peek_arrival(&mut self, pattern: Envelope) -> Option<Status> {
         loop {
             match self.matcher.peek_message(pattern)? {
-                (_, Arrival(Body::Offered(offer, _))) if !self.claims.is_open(offer.sender, offer.ticket) => {
+                (_, Arrival(Body::Rts(rts, _))) if !self.claims.is_open(rts.sender, rts.ticket) => {
                     let (_, cancelled) = self.matcher.take_message(pattern)?;
                     self.uncount(&cancelled);
                 }
@@ -325,8 +324,8 @@ impl Protocol {
 
     /// Starts a receive, if no message waits in its context and no table has to grow.
     #[inline(always)]
-    pub fn post_plainly(&mut self, pattern: Envelope, buffer: Row) -> Option<Request> {
-        if !self.matcher.can_post_plainly(pattern.context) {
+    pub fn post_fast(&mut self, pattern: Envelope, buffer: Contiguous) -> Option<Request> {
+        if !self.matcher.can_post_fast(pattern.context) {
             return None;
         }
         self.requests.insert_with(
@@ -371,11 +370,11 @@ impl Protocol {
         target: Target,
     ) {
         match &arrival.0 {
-            Body::Short(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
-            Body::Long(bytes) => target.take(0, &&bytes[..]),
-            Body::Offered(offer, enclosure) => {
-                let (offer, enclosure) = (*offer, enclosure.clone());
-                self.begin_transfer(request, Incoming { envelope, offer, enclosure, target, received: 0 });
+            Body::Inline(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
+            Body::Boxed(bytes) => target.take(0, &&bytes[..]),
+            Body::Rts(rts, enclosure) => {
+                let (rts, enclosure) = (*rts, enclosure.clone());
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
                 self.tend(transport);
                 return;
             }

@@ -4,9 +4,9 @@ use super::Protocol;
 use super::claim::Stage;
 use super::outbox::{Item, Place};
 use super::state::{Outgoing, State, Step};
-use super::wire::{Offer, Packet};
+use super::wire::{Packet, Rts};
 use crate::Result;
-use crate::buffer::{Buffer, Lent, Row};
+use crate::buffer::{Buffer, Contiguous, Lent};
 use crate::job::Job;
 use crate::peer::Peer;
 use crate::request::Request;
@@ -20,7 +20,7 @@ use crate::transport::links::Links;
 const BACKWARD_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.
 const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
-/// Within a host, longer data costs more to copy into an offer and out of it than the crossings that this saves.
+/// Within a host, longer data costs more to copy into an RTS and out of it than the crossings that this saves.
 const ENCLOSED_NEAR: usize = 256;
 
 /// What came of trying an item of the outbox.
@@ -31,21 +31,21 @@ enum Attempt {
 }
 
 impl Outgoing {
-    fn offer(&self, job: &Job, send: Request) -> Offer {
+    fn rts(&self, job: &Job, send: Request) -> Rts {
         let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
-        Offer { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
+        Rts { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
     }
 
-    /// Sends the offer, if there is room. Enclosing short data saves two of the three crossings that it would take.
-    fn try_offer(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
+    /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
+    fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
         let (Destination { peer, envelope }, len) = (self.to, self.data.len());
-        let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Offer::LONGEST_ENCLOSURE };
+        let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
         let encloses = len <= most && transport.eager_limit(peer).is_some();
         let data = encloses.then(|| self.data.to_vec().ok()).flatten();
         self.exposure = self.exposure.take().or_else(|| transport.expose(peer, &self.data));
         let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
-        let bytes = self.offer(job, send).encode(enclosure.unwrap_or_default());
-        transport.try_send(peer, Packet::Offer(envelope).encode(), Lent::new(&bytes).source())
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default());
+        transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source())
     }
 }
 
@@ -55,8 +55,8 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
     Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
 }
 
-fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, offer: Option<Offer>) -> bool {
-    let bytes = offer.map_or(Vec::new(), |offer| offer.encode(&[]));
+fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
+    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[]));
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -70,8 +70,8 @@ impl Protocol {
     /// Sends a short message within the host, if that takes no more than a few stores. The gate is open, so
     /// there is no earlier packet for it to overtake.
     #[inline(always)]
-    pub fn send_plainly(&mut self, links: &mut Links, to: Destination, data: Row) -> Option<()> {
-        links.send_plainly(to.peer, Packet::Eager(to.envelope).encode(), data)
+    pub fn send_fast(&mut self, links: &mut Links, to: Destination, data: Contiguous) -> Option<()> {
+        links.send_fast(to.peer, Packet::Eager(to.envelope).encode(), data)
     }
 
     /// Starts a send. A `synchronous` one completes only once it is matched.
@@ -128,7 +128,7 @@ impl Protocol {
                     continue;
                 }
                 Some(Item::Send(request)) => self.advance(transport, request),
-                Some(Item::Control(packet, offer)) if try_control(transport, peer, packet, offer) => Attempt::Done,
+                Some(Item::Control(packet, rts)) if try_control(transport, peer, packet, rts) => Attempt::Done,
                 Some(Item::Control(..)) => Attempt::NoRoom,
             };
             moved |= !matches!(attempt, Attempt::NoRoom);
@@ -152,10 +152,10 @@ impl Protocol {
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
                     send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
-                    if !send.try_offer(transport, self.job, request) {
+                    if !send.try_rts(transport, self.job, request) {
                         return Attempt::NoRoom;
                     }
-                    send.step = Step::Offered;
+                    send.step = Step::AwaitingCts;
                     return Attempt::Done;
                 }
             },
@@ -184,7 +184,7 @@ impl Protocol {
                     return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
-            Step::Offered | Step::Withdrawing => return Attempt::Done,
+            Step::AwaitingCts | Step::Cancelling => return Attempt::Done,
         }
         self.end_send(request, Outcome::EMPTY);
         Attempt::Done
@@ -197,20 +197,20 @@ impl Protocol {
         }
     }
 
-    /// The receiver has settled an offer with no need of further chunks.
+    /// The receiver has settled an RTS with no need of further chunks.
     pub(super) fn on_settled(&mut self, request: Request, outcome: Outcome) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         match send.step {
             Step::Queued { .. } => return,
             Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
-            Step::Offered | Step::Withdrawing => {}
+            Step::AwaitingCts | Step::Cancelling => {}
         }
         self.end_send(request, outcome);
     }
 
-    pub(super) fn on_accept(&mut self, request: Request, receive: Request, len: usize) {
+    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize) {
         if let Some(State::Sending(send)) = self.requests.get(request)
-            && matches!(send.step, Step::Offered | Step::Withdrawing)
+            && matches!(send.step, Step::AwaitingCts | Step::Cancelling)
         {
             send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
             send.place = self.outbox.push_send(send.to.peer, request);
@@ -223,19 +223,21 @@ impl Protocol {
         match send.step {
             Step::Queued { .. } => Some(false),
             Step::Streaming { .. } => Some(true),
-            Step::Offered | Step::Withdrawing => send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket)),
+            Step::AwaitingCts | Step::Cancelling => {
+                send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))
+            }
         }
     }
 
     pub(super) fn cancel_send(&mut self, request: Request) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
-        let (to, offer) = (send.to, send.offer(self.job, request));
+        let (to, rts) = (send.to, send.rts(self.job, request));
         match send.step {
             Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
-            Step::Offered if self.claims.advance(self.job.rank, offer.ticket, Stage::Offered, Stage::Void) => {
-                send.step = Step::Withdrawing;
-                self.outbox.push_control(to.peer, Packet::Withdraw(to.envelope), Some(offer));
-                if offer.ticket.is_none() {
+            Step::AwaitingCts if self.claims.advance(self.job.rank, rts.ticket, Stage::Open, Stage::Void) => {
+                send.step = Step::Cancelling;
+                self.outbox.push_control(to.peer, Packet::Cancel(to.envelope), Some(rts));
+                if rts.ticket.is_none() {
                     return;
                 }
             }

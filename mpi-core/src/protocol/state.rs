@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::claim::Ticket;
 use super::outbox::Place;
 use super::target::Target;
-use super::wire::Offer;
+use super::wire::Rts;
 use crate::buffer::Buffer;
 use crate::matching::{Envelope, Posting};
 use crate::request::{GeneralRequest, Persistent, Request};
@@ -65,9 +65,9 @@ pub(super) enum Step {
     Queued {
         synchronous: bool,
     },
-    Offered,
-    /// An offer with no claim word, which the receiver has been asked to give back.
-    Withdrawing,
+    AwaitingCts,
+    /// An RTS with no claim word, which the receiver has been asked to give back.
+    Cancelling,
     Streaming {
         receive: Request,
         sent: usize,
@@ -75,10 +75,10 @@ pub(super) enum Step {
     },
 }
 
-/// A receive that has matched an offer, and waits for the data.
+/// A receive that has matched an RTS, and waits for the data.
 pub(crate) struct Incoming {
     pub(super) envelope: Envelope,
-    pub(super) offer: Offer,
+    pub(super) rts: Rts,
     pub(super) enclosure: Box<[u8]>,
     pub(super) target: Target,
     pub(super) received: usize,
@@ -86,6 +86,6 @@ pub(crate) struct Incoming {
 
 impl Incoming {
     pub(super) fn wanted(&self) -> usize {
-        self.offer.len.min(self.target.len())
+        self.rts.len.min(self.target.len())
     }
 }

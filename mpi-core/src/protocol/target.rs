@@ -1,6 +1,6 @@
 //! Where the data of a receive goes.
 
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::reduction::kernel::Kernel;
 use crate::transport::Payload;
 
@@ -11,7 +11,7 @@ const BOUNCE: usize = 128 << 10;
 pub(crate) struct Merge {
     /// Its unit is a power of two, so no value is split between two pieces.
     pub kernel: Kernel,
-    /// As long as the target; both lie in a row.
+    /// As long as the target; both are contiguous.
     pub local: Buffer,
     pub arrived_is_left: bool,
 }
@@ -36,8 +36,8 @@ impl Target {
 
     /// Its buffer, if `len` bytes need only be copied there, and nothing need be dropped afterwards.
     #[inline(always)]
-    pub fn plain_for(&self, len: usize) -> Option<Row> {
-        self.buffer.as_row().filter(|buffer| self.merge.is_none() && len <= buffer.len())
+    pub fn contiguous_for(&self, len: usize) -> Option<Contiguous> {
+        self.buffer.as_contiguous().filter(|buffer| self.merge.is_none() && len <= buffer.len())
     }
 
     /// Takes in a payload from `start` on. What does not fit is dropped.
@@ -56,7 +56,7 @@ impl Target {
         );
     }
 
-    /// Takes in the bytes from `first` to `end` that `pull` writes, from the offset that it is given, into buffers that lie in a row.
+    /// Takes in the bytes from `first` to `end` that `pull` writes, from the offset that it is given, into buffers that are contiguous.
     ///
     /// It can be done again if it fails: data is combined in one step, or into other memory than its source.
     pub fn fill(&self, first: usize, end: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {

@@ -1,8 +1,8 @@
 //! The packets of the point-to-point protocol.
 //!
-//! A short message goes at once, as `Eager`. Any other is announced by an `Offer`. Its receiver then answers `Accept`
-//! and gets the data as `Chunk`s, or fetches the data itself and answers `Taken`. A synchronous send is an offer even if
-//! it is short, and then has its data enclosed.
+//! A message up to the transport's eager limit goes at once. Any other goes by rendezvous: a request to send (RTS), and
+//! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A synchronous send is
+//! a rendezvous even if it is short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these.
 
 use super::claim::Ticket;
 use crate::matching::Envelope;
@@ -14,14 +14,15 @@ use crate::transport::{Header, Payload};
 pub(super) enum Packet {
     /// The payload is the message.
     Eager(Envelope),
-    /// The payload is an [`Offer`] and its enclosure.
-    Offer(Envelope),
-    /// The sender takes back the [`Offer`] in the payload, if it is not yet matched.
-    Withdraw(Envelope),
-    Withdrawn {
+    /// The payload is an [`Rts`] and its enclosure.
+    Rts(Envelope),
+    /// The sender takes back the [`Rts`] in the payload, if it is not yet matched.
+    Cancel(Envelope),
+    Cancelled {
         send: Request,
     },
-    Accept {
+    /// The receiver wants so many bytes as chunks.
+    Cts {
         send: Request,
         receive: Request,
         len: usize,
@@ -31,7 +32,8 @@ pub(super) enum Packet {
         /// Where in the message its payload belongs.
         start: usize,
     },
-    Taken {
+    /// The receiver has all that it wants.
+    Fin {
         send: Request,
     },
 }
@@ -48,14 +50,14 @@ impl Packet {
         };
         match self {
             Self::Eager(envelope) => matched(0, envelope),
-            Self::Offer(envelope) => matched(1, envelope),
-            Self::Withdraw(envelope) => matched(2, envelope),
-            Self::Withdrawn { send } => [3, pair(send.to_bits(), 0)],
-            Self::Accept { send, receive, len } => {
+            Self::Rts(envelope) => matched(1, envelope),
+            Self::Cancel(envelope) => matched(2, envelope),
+            Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
+            Self::Cts { send, receive, len } => {
                 [4 | (len as u64) << KIND_BITS, pair(send.to_bits(), receive.to_bits())]
             }
             Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
-            Self::Taken { send } => [6, pair(send.to_bits(), 0)],
+            Self::Fin { send } => [6, pair(send.to_bits(), 0)],
         }
     }
 
@@ -75,34 +77,34 @@ impl Packet {
         let (send, receive) = (Request::from_bits(low), Request::from_bits(high));
         Some(match first & ((1 << KIND_BITS) - 1) {
             0 => Self::Eager(envelope),
-            1 => Self::Offer(envelope),
-            2 => Self::Withdraw(envelope),
-            3 => Self::Withdrawn { send },
-            4 => Self::Accept { send, receive, len: rest as usize },
+            1 => Self::Rts(envelope),
+            2 => Self::Cancel(envelope),
+            3 => Self::Cancelled { send },
+            4 => Self::Cts { send, receive, len: rest as usize },
             5 => Self::Chunk { receive, start: rest as usize },
-            6 => Self::Taken { send },
+            6 => Self::Fin { send },
             _ => return None,
         })
     }
 }
 
-/// A message that waits at its sender.
+/// A request to send: a message that waits at its sender.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Offer {
+pub(super) struct Rts {
     pub sender: Peer,
     pub send: Request,
     pub ticket: Option<Ticket>,
     pub len: usize,
-    /// Where the data lies in the sender's memory, if it is in a row and the receiver is on the same host; or else zero.
+    /// Where the data lies in the sender's memory, if it is contiguous and the receiver is on the same host; or else zero.
     pub address: u64,
 }
 
-impl Offer {
+impl Rts {
     const BYTES: usize = 32;
-    /// What may follow an offer in its packet: its data, if that is just as long, or else the key to read that by.
+    /// What may follow an RTS in its packet: its data, if that is just as long, or else the key to read that by.
     pub const LONGEST_ENCLOSURE: usize = 4096;
 
-    /// Tells it from the other offers of its sender that are open. A request's number has 30 bits.
+    /// Tells it from the other RTS packets of its sender that are open. A request's number has 30 bits.
     pub fn serial(&self) -> i32 {
         self.send.to_bits() as i32
     }
@@ -117,7 +119,7 @@ impl Offer {
         [words.map(u64::to_le_bytes).as_flattened(), enclosure].concat()
     }
 
-    /// The offer and its enclosure.
+    /// The RTS and its enclosure.
     pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
         let enclosed = payload.len().checked_sub(Self::BYTES).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
         let (mut words, mut enclosure) = ([[0; 8]; Self::BYTES / 8], Vec::with_capacity(enclosed));
@@ -129,7 +131,7 @@ impl Offer {
         });
         let [who, ticket, len, address] = words.map(u64::from_le_bytes);
         let send = Request::from_bits((who >> 32) as u32);
-        let offer = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
-        Some((offer, enclosure.into()))
+        let rts = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
+        Some((rts, enclosure.into()))
     }
 }

@@ -5,7 +5,7 @@
 use half::f16;
 
 use super::{Builtin, wide};
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::datatype::basic::{Basic, Format};
 
 /// Computes `out[i] = left[i] op right[i]`. Nothing need be aligned, and `out` may be either operand.
@@ -39,16 +39,16 @@ impl Kernel {
         unsafe { (self.run)(left.as_ptr(), right, right, count) }
     }
 
-    /// `out = left op right`, on buffers that each lie in a row.
+    /// `out = left op right`, on buffers that are contiguous.
     pub fn apply(self, left: &Buffer, right: &Buffer, out: &Buffer) {
         let count = self.count(left.len().min(right.len()).min(out.len()));
         // SAFETY: all three hold `count` values. `out` is an operand itself or lies apart from both.
-        unsafe { (self.run)(row(left), row(right), row(out), count) }
+        unsafe { (self.run)(base_of(left), base_of(right), base_of(out), count) }
     }
 
     /// As [`apply`](Self::apply).
     #[inline(always)]
-    pub fn apply_rows(self, left: Row, right: Row, out: Row) {
+    pub fn apply_contiguous(self, left: Contiguous, right: Contiguous, out: Contiguous) {
         let count = self.count(left.len().min(right.len()).min(out.len()));
         // SAFETY: as for `apply`.
         unsafe { (self.run)(left.address(), right.address(), out.address(), count) }
@@ -57,14 +57,14 @@ impl Kernel {
     /// Combines `arrived` with the bytes of `local` from `start` on, into the same bytes of `out`.
     pub fn merge(self, arrived: &[u8], arrived_is_left: bool, local: &Buffer, out: &Buffer, start: usize) {
         assert!(start + arrived.len() <= local.len().min(out.len()));
-        let (local, out) = (row(local).wrapping_add(start).cast_const(), row(out).wrapping_add(start));
+        let (local, out) = (base_of(local).wrapping_add(start).cast_const(), base_of(out).wrapping_add(start));
         let (left, right) = if arrived_is_left { (arrived.as_ptr(), local) } else { (local, arrived.as_ptr()) };
         // SAFETY: the range lies within both buffers, and `out` is `local` itself or lies apart from it.
         unsafe { (self.run)(left, right, out, self.count(arrived.len())) }
     }
 }
 
-pub(super) fn row(buffer: &Buffer) -> *mut u8 {
+pub(super) fn base_of(buffer: &Buffer) -> *mut u8 {
     buffer.address().expect("reductions work on packed data")
 }
 

@@ -124,7 +124,7 @@ impl Reducer {
         }
     }
 
-    /// `out = left op right`, on buffers that each lie in a row. `out` may be an operand.
+    /// `out = left op right`, on buffers that are contiguous. `out` may be an operand.
     pub(crate) fn apply(&self, left: &Buffer, right: &Buffer, out: &Buffer) -> Result<()> {
         match &self.0 {
             Method::Kernel(kernel) => kernel.apply(left, right, out),
@@ -148,7 +148,7 @@ fn element_of(builtin: Builtin, map: &TypeMap) -> Result<Basic> {
     map.uniform().ok_or_else(|| error!(Op, "op is {}, but the datatype mixes types; use MPI_Op_create", builtin.name()))
 }
 
-/// The buffer itself if it lies in a row, or else a packed copy.
+/// The buffer itself if it is contiguous, or else a packed copy.
 pub(crate) fn packed(buffer: &Buffer) -> Result<Buffer> {
     if buffer.address().is_some() { Ok(buffer.clone()) } else { buffer.duplicate() }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::kernel::row;
+use super::kernel::base_of;
 use crate::buffer::Buffer;
 use crate::datatype::Datatype;
 use crate::{Result, error};
@@ -25,7 +25,7 @@ pub struct Operands<'a> {
 /// A user's operation.
 pub type UserFn = Arc<dyn Fn(Operands<'_>) + Send + Sync>;
 
-/// `out = left op right`, on buffers that each lie in a row.
+/// `out = left op right`, on buffers that are contiguous.
 pub(super) fn apply(function: &UserFn, datatype: &Arc<Datatype>, operands: [&Buffer; 3]) -> Result<()> {
     let [left, right, out] = operands;
     let map = &datatype.map;
@@ -36,7 +36,7 @@ pub(super) fn apply(function: &UserFn, datatype: &Arc<Datatype>, operands: [&Buf
     if let Some(offset) = map.layout.as_block().filter(|_| map.extent() == map.size() as isize) {
         let result = if out.is(left) { &Buffer::scratch(out.len())? } else { out };
         right.copy_to(result);
-        let [input, inout] = [left, result].map(|buffer| row(buffer).wrapping_offset(offset.wrapping_neg()));
+        let [input, inout] = [left, result].map(|buffer| base_of(buffer).wrapping_offset(offset.wrapping_neg()));
         function(Operands { input, inout, count, datatype });
         result.copy_to(out);
         return Ok(());
@@ -49,7 +49,7 @@ pub(super) fn apply(function: &UserFn, datatype: &Arc<Datatype>, operands: [&Buf
     let (low, high) = (low.min(map.lower_bound()) & !15, high.max(end));
     let unpack = |packed: &Buffer| -> Result<_> {
         let memory = Buffer::scratch(high.checked_sub(low).ok_or_else(too_wide)? as usize)?;
-        let base = row(&memory).wrapping_offset(low.wrapping_neg());
+        let base = base_of(&memory).wrapping_offset(low.wrapping_neg());
         // SAFETY: the data of `count` values lies within `low..high`, and `memory` is returned beside its view.
         let view = unsafe { Buffer::typed(base, count, map) }?;
         packed.copy_to(&view);

@@ -91,8 +91,8 @@ pub(crate) fn start(waits: bool, observer: &'static dyn Observer) -> Result<Worl
         None => (&PROVISIONAL_JOB, (Job::provisional(placement)?, None)),
     };
     peer::set_this(job.rank);
-    let (everyone, alone) = Communicator::predefined(Engine::start(place.get_or_init(|| job), network, observer));
-    let world = World { everyone, alone, app_number, universe_size };
+    let (comm_world, comm_self) = Communicator::predefined(Engine::start(place.get_or_init(|| job), network, observer));
+    let world = World { comm_world, comm_self, app_number, universe_size };
     if JOB.get().is_some() {
         complete(&world);
     }
@@ -102,7 +102,7 @@ pub(crate) fn start(waits: bool, observer: &'static dyn Observer) -> Result<Worl
 /// Fills in what depends on the other ranks.
 fn complete(world: &World) {
     let job = job();
-    world.everyone.take_area_of_world();
+    world.comm_world.take_area_of_world();
     // Ranks may share CPUs, so there is always room to spawn.
     let slots = || launcher().and_then(Bootstrap::universe_size).unwrap_or_else(|| job.host.cpus()).max(job.size + 1);
     world.universe_size.get_or_init(slots);

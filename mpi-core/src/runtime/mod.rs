@@ -36,9 +36,9 @@ pub enum ThreadLevel {
 #[non_exhaustive]
 pub struct World {
     /// `MPI_COMM_WORLD`.
-    pub everyone: Arc<Communicator>,
+    pub comm_world: Arc<Communicator>,
     /// `MPI_COMM_SELF`.
-    pub alone: Arc<Communicator>,
+    pub comm_self: Arc<Communicator>,
     /// Which of the job's programs this is.
     pub app_number: Option<u32>,
     /// How many processes could usefully run. It is known once all ranks have started MPI.
@@ -165,7 +165,7 @@ pub(crate) fn process_set(name: &[u8]) -> Result<Group> {
 impl World {
     /// Whether all ranks are on this host, and so read one clock.
     pub fn is_on_one_host(&self) -> bool {
-        !self.everyone.job().has_several_hosts()
+        !self.comm_world.job().has_several_hosts()
     }
 
     /// Whether this is the thread that started MPI.
@@ -198,5 +198,5 @@ pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
 
 /// A block that other ranks of this host can read directly, if MPI runs and that gains anything.
 pub fn allocate_shared(len: usize, alignment: usize) -> Option<*mut u8> {
-    heap::allocate_shared(world_if_any()?.everyone.job(), len, alignment)
+    heap::allocate_shared(world_if_any()?.comm_world.job(), len, alignment)
 }

@@ -5,7 +5,7 @@ use super::shm::Shm;
 use super::sleep::Rest;
 use super::socket::Sockets;
 use super::{Exposure, Header, Sink, Traffic, Transport, Way};
-use crate::buffer::{Buffer, Row, Source};
+use crate::buffer::{Buffer, Contiguous, Source};
 use crate::job::Job;
 use crate::peer::Peer;
 use crate::report;
@@ -76,11 +76,11 @@ impl Links {
         Ok(self.sockets.insert(sockets))
     }
 
-    /// As [`Shm::send_plainly`].
+    /// As [`Shm::send_fast`].
     #[inline(always)]
-    pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
+    pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let index = if self.reaches_far { self.job.near(peer)? as Peer } else { peer };
-        self.shm.send_plainly(index, header, payload)
+        self.shm.send_fast(index, header, payload)
     }
 
     /// Arms the transports. `None` if one has work.

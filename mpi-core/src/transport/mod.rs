@@ -6,7 +6,7 @@ pub(crate) mod shm;
 pub(crate) mod sleep;
 pub(crate) mod socket;
 
-use crate::buffer::{Buffer, Row, Source};
+use crate::buffer::{Buffer, Contiguous, Source};
 use crate::peer::Peer;
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
@@ -77,8 +77,8 @@ pub(crate) trait Payload {
 
     /// As [`deliver_to`](Self::deliver_to).
     #[inline(always)]
-    fn copy_to(&self, row: Row) {
-        self.deliver_to(&row.into());
+    fn copy_to(&self, buffer: Contiguous) {
+        self.deliver_to(&buffer.into());
     }
 }
 
@@ -94,8 +94,8 @@ impl Payload for &[u8] {
     }
 
     #[inline(always)]
-    fn copy_to(&self, row: Row) {
-        row.write(self);
+    fn copy_to(&self, buffer: Contiguous) {
+        buffer.write(self);
     }
 }
 
@@ -156,7 +156,7 @@ pub(crate) trait Transport {
         false
     }
 
-    /// Fills `into`, which lies in a row, from the peer's memory, at once and with no help from the peer.
+    /// Fills `into`, which is contiguous, from the peer's memory, at once and with no help from the peer.
     fn pull(&mut self, _peer: Peer, _address: u64, _into: &Buffer) -> bool {
         false
     }
@@ -166,7 +166,7 @@ pub(crate) trait Transport {
         None
     }
 
-    /// Starts to fill `into`, which lies in a row, from what the peer has exposed. False if it cannot.
+    /// Starts to fill `into`, which is contiguous, from what the peer has exposed. False if it cannot.
     fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> bool {
         false
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use crate::Result;
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::datatype::Basic;
 use crate::datatype::basic::Format;
 use crate::reduction::Builtin;
@@ -53,7 +53,13 @@ macro_rules! with_atomic {
 
 /// Updates an integer of a window and gives its old value to `result`, if one instruction does that.
 #[inline(always)]
-pub(super) fn update_plainly(operation: Builtin, basic: Basic, element: Row, origin: Row, result: Row) -> Option<()> {
+pub(super) fn update_plainly(
+    operation: Builtin,
+    basic: Basic,
+    element: Contiguous,
+    origin: Contiguous,
+    result: Contiguous,
+) -> Option<()> {
     let is_integer = matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_));
     let (address, size @ (4 | 8)) = (element.address(), element.len()) else { return None };
     if !is_integer || address.addr() & (size - 1) != 0 {

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 
 use super::Exposure;
 use super::regions::Regions;
-use crate::buffer::{Buffer, Row};
+use crate::buffer::{Buffer, Contiguous};
 use crate::collective::Collective;
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
@@ -195,12 +195,12 @@ impl Memory {
 
     /// `len` bytes at a displacement in a rank's memory, if all ranks map that. It must not outlive the window.
     #[inline(always)]
-    pub fn shared_row(&self, rank: usize, displacement: isize, len: usize) -> Option<Row> {
+    pub fn shared_row(&self, rank: usize, displacement: isize, len: usize) -> Option<Contiguous> {
         let Part { address, size, unit } = *self.parts.get(rank).filter(|_| self.is_shared)?;
         let offset = usize::try_from(displacement).ok()?.checked_mul(unit)?;
         // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
         (len <= size.checked_sub(offset)?)
-            .then(|| unsafe { Row::new(std::ptr::with_exposed_provenance_mut(address + offset), len) })
+            .then(|| unsafe { Contiguous::new(std::ptr::with_exposed_provenance_mut(address + offset), len) })
     }
 
     /// The buffer of runs of whole elements in this rank's memory, which another rank has named.

@@ -3,27 +3,27 @@
 
 use super::Window;
 use super::atomic::update_plainly;
-use crate::buffer::Row;
+use crate::buffer::Contiguous;
 use crate::datatype::Basic;
 use crate::reduction::Builtin;
 
 impl Window {
     /// `len` bytes of a rank's memory, if all ranks map it and an epoch is open there. It must not outlive the window.
     #[inline(always)]
-    fn mapped_row(&self, rank: i32, displacement: isize, len: usize) -> Option<Row> {
+    fn mapped_row(&self, rank: i32, displacement: isize, len: usize) -> Option<Contiguous> {
         self.memory.shared_row(rank as usize, displacement, len).filter(|_| self.epochs.is_open(rank as usize))
     }
 
     /// Copies data to as many bytes in a row at a target.
     #[inline(always)]
-    pub fn put_plainly(&self, origin: Row, rank: i32, displacement: isize) -> Option<()> {
+    pub fn put_plainly(&self, origin: Contiguous, rank: i32, displacement: isize) -> Option<()> {
         origin.copy_to(self.mapped_row(rank, displacement, origin.len())?);
         Some(())
     }
 
     /// Fills a buffer from as many bytes in a row at a target.
     #[inline(always)]
-    pub fn get_plainly(&self, origin: Row, rank: i32, displacement: isize) -> Option<()> {
+    pub fn get_plainly(&self, origin: Contiguous, rank: i32, displacement: isize) -> Option<()> {
         self.mapped_row(rank, displacement, origin.len())?.copy_to(origin);
         Some(())
     }
@@ -32,7 +32,7 @@ impl Window {
     #[inline(always)]
     pub fn fetch_plainly(
         &self,
-        [origin, result]: [Row; 2],
+        [origin, result]: [Contiguous; 2],
         (operation, basic): (Builtin, Basic),
         rank: i32,
         displacement: isize,

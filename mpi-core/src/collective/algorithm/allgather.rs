@@ -10,7 +10,7 @@ use crate::request::Request;
 /// With blocks this long on average, saving steps is not worth a second copy.
 const LONG_BLOCK: usize = 8 << 10;
 
-/// Whether the blocks had better go one by one than be copied into a row.
+/// Whether the blocks had better go one by one than be packed.
 pub(crate) fn are_long(blocks: &Blocks) -> bool {
     blocks.total() / blocks.count() >= LONG_BLOCK
 }
@@ -42,14 +42,15 @@ pub(super) async fn ring(team: &impl Team, blocks: &Blocks, full: Option<usize>)
 
 /// Each round doubles the run of blocks that a rank has, from its own on.
 pub(super) async fn bruck(team: &impl Team, blocks: &Blocks) -> Result<()> {
-    let (rank, size, row) = (team.rank(), team.size(), Buffer::scratch(blocks.total())?);
+    let (rank, size, packed) = (team.rank(), team.size(), Buffer::scratch(blocks.total())?);
     let bytes = |first: usize, count: usize| (first..first + count).map(|at| blocks.len_of((rank + at) % size)).sum();
-    blocks.block(rank).copy_to(&row);
+    blocks.block(rank).copy_to(&packed);
     for distance in distances(size) {
         let count = distance.min(size - distance);
-        let (held, coming) = (row.slice(0, bytes(0, count)), row.slice(bytes(0, distance), bytes(distance, count)));
+        let (held, coming) =
+            (packed.slice(0, bytes(0, count)), packed.slice(bytes(0, distance), bytes(distance, count)));
         team.exchange((rank + size - distance) % size, &held, (rank + distance) % size, &coming).await;
     }
-    blocks.fill(&row, rank);
+    blocks.fill(&packed, rank);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! All-reduce. Buffers lie in a row, and `output` may be `input`.
+//! All-reduce. Buffers are contiguous, and `output` may be `input`.
 //!
 //! The first ranks pair up until a power of two is left, and those then combine as a balanced tree. Both algorithms
 //! here and the fold in a shared area group their operands alike, so they give the same bits.

@@ -61,12 +61,12 @@ pub(super) async fn swapping(team: &impl Team, blocks: &Blocks) -> Result<()> {
 /// A block that has k ranks to go makes one hop for each bit of k.
 pub(super) async fn bruck(team: &impl Team, send: &Blocks, receive: &Blocks) -> Result<()> {
     let (rank, size, len) = (team.rank(), team.size(), receive.len_of(0));
-    let row = send.rotated(rank)?;
+    let packed = send.rotated(rank)?;
     let (outgoing, incoming) = (Buffer::scratch(size.div_ceil(2) * len)?, Buffer::scratch(size.div_ceil(2) * len)?);
     for distance in distances(size) {
         let for_each_run = |packed: &Buffer, copy: fn(&Buffer, &Buffer)| {
             (distance..size).step_by(2 * distance).fold(0, |done, first| {
-                let run = row.slice(first * len, distance.min(size - first) * len);
+                let run = packed.slice(first * len, distance.min(size - first) * len);
                 copy(&run, &packed.slice(done, run.len()));
                 done + run.len()
             })
@@ -76,7 +76,7 @@ pub(super) async fn bruck(team: &impl Team, send: &Blocks, receive: &Blocks) -> 
         team.exchange(to, &outgoing.slice(0, bytes), from, &incoming.slice(0, bytes)).await;
         for_each_run(&incoming, |run, place| place.copy_to(run));
     }
-    (0..size).for_each(|hops| row.slice(hops * len, len).copy_to(&receive.block((rank + size - hops) % size)));
+    (0..size).for_each(|hops| packed.slice(hops * len, len).copy_to(&receive.block((rank + size - hops) % size)));
     Ok(())
 }
 

@@ -62,9 +62,9 @@ pub(crate) async fn allgather(across: &impl Team, within: &impl Team, send: &Buf
     } else if within.rank() == 0 {
         broadcast::broadcast(within, &receive.rotated(0)?, 0).await;
     } else {
-        let row = Buffer::scratch(receive.total())?;
-        broadcast::broadcast(within, &row, 0).await;
-        receive.fill(&row, 0);
+        let packed = Buffer::scratch(receive.total())?;
+        broadcast::broadcast(within, &packed, 0).await;
+        receive.fill(&packed, 0);
     }
     Ok(())
 }

@@ -115,13 +115,13 @@ impl Levels {
     /// The hosts must be in order. This rank's block is in place. Blocks that are not one buffer go through a copy.
     pub async fn allgather(&self, team: &impl Team, blocks: &Blocks) -> Result<()> {
         let ((here, leaders), own) = (self.teams(team), blocks.block(team.rank()));
-        let row = blocks.whole().cloned().map_or_else(|| Buffer::scratch(blocks.total()), Ok)?;
+        let packed = blocks.whole().cloned().map_or_else(|| Buffer::scratch(blocks.total()), Ok)?;
         let starts: Vec<usize> = (0..=team.size())
             .scan(0, |end, rank| {
                 Some(std::mem::replace(end, *end + if rank < team.size() { blocks.len_of(rank) } else { 0 }))
             })
             .collect();
-        let span = |first: usize, end: usize| row.slice(starts[first], starts[end] - starts[first]);
+        let span = |first: usize, end: usize| packed.slice(starts[first], starts[end] - starts[first]);
         let of_host =
             leaders.as_ref().map(|_| Blocks::uneven(self.neighbors.iter().map(|&rank| span(rank, rank + 1)).collect()));
         let is_in_place = leaders.is_some() && blocks.whole().is_some();
@@ -132,9 +132,9 @@ impl Levels {
             let by_host = Blocks::uneven(self.leaders.iter().zip(ends).map(|(&first, end)| span(first, end)).collect());
             allgather::allgather(leaders, None, &by_host).await?;
         }
-        broadcast::broadcast(&here, &row, 0).await;
+        broadcast::broadcast(&here, &packed, 0).await;
         if blocks.whole().is_none() {
-            blocks.fill(&row, 0);
+            blocks.fill(&packed, 0);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Reduce and reduce-scatter. Buffers lie in a row.
+//! Reduce and reduce-scatter. Buffers are contiguous.
 
 use super::allreduce::{LONG, Survivors, allreduce};
 use super::distances;

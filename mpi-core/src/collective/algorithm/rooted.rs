@@ -65,28 +65,29 @@ pub(super) async fn deal(team: &impl Team, blocks: &Blocks, except: Option<usize
 
 async fn gather_by_tree(team: &impl Team, parts: Parts<'_>) -> Result<()> {
     let (tree, len) = (Tree::new(team, parts.root), parts.len());
-    let row = Buffer::scratch(tree.span() * len)?;
+    let packed = Buffer::scratch(tree.span() * len)?;
     if let Some(own) = parts.blocks.map(|blocks| blocks.block(parts.root)).as_ref().or(parts.own) {
-        own.copy_to(&row);
+        own.copy_to(&packed);
     }
-    let receive = |(child, away, span)| team.start_receive(child, row.slice(away * len, span * len).into());
+    let receive = |(child, away, span)| team.start_receive(child, packed.slice(away * len, span * len).into());
     team.wait_all(tree.children().map(receive).collect()).await;
     if let Some(parent) = tree.parent() {
-        team.send(parent, &row).await;
+        team.send(parent, &packed).await;
     } else if let Some(blocks) = parts.blocks {
-        blocks.fill(&row, parts.root);
+        blocks.fill(&packed, parts.root);
     }
     Ok(())
 }
 
 async fn scatter_by_tree(team: &impl Team, parts: Parts<'_>) -> Result<()> {
     let (tree, len) = (Tree::new(team, parts.root), parts.len());
-    let row = parts.blocks.map_or_else(|| Buffer::scratch(tree.span() * len), |blocks| blocks.rotated(parts.root))?;
+    let packed =
+        parts.blocks.map_or_else(|| Buffer::scratch(tree.span() * len), |blocks| blocks.rotated(parts.root))?;
     if let Some((parent, own)) = tree.parent().zip(parts.own) {
-        team.receive(parent, &row).await;
-        row.copy_to(own);
+        team.receive(parent, &packed).await;
+        packed.copy_to(own);
     }
-    let send = |(child, away, span)| team.start_send(child, &row.slice(away * len, span * len));
+    let send = |(child, away, span)| team.start_send(child, &packed.slice(away * len, span * len));
     team.wait_all(tree.children().map(send).collect()).await;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Prefix reductions. Buffers lie in a row, and `output` may be `input`.
+//! Prefix reductions. Buffers are contiguous, and `output` may be `input`.
 //!
 //! After the round at distance d, a rank has combined the 2d ranks up to itself.
 

@@ -17,7 +17,7 @@ struct Channel {
 
 #[derive(Default)]
 struct Network {
-    /// By plane, sender and receiver.
+    /// By context, sender and receiver.
     channels: BTreeMap<(bool, usize, usize), Channel>,
     complete: Vec<bool>,
     /// Whether sends are buffered. If not, each waits for its receive, and its data is read only then.

@@ -10,7 +10,7 @@ use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope};
 use crate::peer::Peer;
 use crate::protocol::Protocol;
 use crate::protocol::pending::Pending;
-use crate::route::Plane;
+use crate::route::ContextOffset;
 use crate::{report, runtime, system};
 
 /// The names that a language binding knows.
@@ -43,7 +43,7 @@ struct Place {
 impl Place {
     fn of(protocol: &Protocol, context: u32) -> Option<Self> {
         let (reporter, route) = protocol.communicator(context)?;
-        let first = route.to(0, Plane::PointToPoint, 0, 0);
+        let first = route.to(0, ContextOffset::PointToPoint, 0, 0);
         let key = u64::from(first.peer) << 32 | u64::from(first.envelope.context);
         Some(Self { label: reporter.label.get(), size: route.size(), is_world: key == 0, key })
     }
@@ -68,14 +68,15 @@ struct Sighting {
 
 impl Sighting {
     fn of(protocol: &Protocol, envelope: Envelope) -> Self {
-        let names_rank = !matches!(Plane::from(envelope.context), Plane::WithinGroup | Plane::Creation);
+        let names_rank =
+            !matches!(ContextOffset::from(envelope.context), ContextOffset::WithinGroup | ContextOffset::Creation);
         let route = protocol.communicator(envelope.context).map(|(_, route)| route).filter(|_| names_rank);
         let peer = route.and_then(|route| route.peer(envelope.source));
         Self { envelope, place: Place::of(protocol, envelope.context), peer }
     }
 
     fn is_collective(&self) -> bool {
-        matches!(Plane::from(self.envelope.context), Plane::Collective | Plane::WithinGroup)
+        matches!(ContextOffset::from(self.envelope.context), ContextOffset::Collective | ContextOffset::WithinGroup)
     }
 
     /// A window or a file has a communicator of its own, whose messages mean nothing to the user.
@@ -104,13 +105,13 @@ impl Sighting {
 
     /// What follows the name of the call.
     fn arguments(&self, way: &str) -> String {
-        match (Plane::from(self.envelope.context), self.envelope.tag) {
+        match (ContextOffset::from(self.envelope.context), self.envelope.tag) {
             _ if self.is_collective() => {
                 self.signature().and_then(|it| it.root).map_or(String::new(), |root| format!(" with root {root}"))
                     + &self.on()
             }
-            (Plane::Creation, _) => String::new(),
-            (Plane::Partitions, _) => format!(", {way} {}{}", self.rank(), self.on()),
+            (ContextOffset::Creation, _) => String::new(),
+            (ContextOffset::Partitions, _) => format!(", {way} {}{}", self.rank(), self.on()),
             _ if !self.is_users() => format!(", waiting for {}", self.rank()),
             (_, ANY_TAG) => format!(", {way} {} with any tag{}", self.rank(), self.on()),
             (_, tag) => format!(", {way} {} with tag {tag}{}", self.rank(), self.on()),
@@ -134,7 +135,7 @@ fn difference(wanted: &Sighting, came: &Sighting) -> Option<&'static str> {
     }
     let is_source = pattern.source == ANY_SOURCE || (wanted.peer.is_some() && wanted.peer == came.peer);
     match (pattern.context == message.context, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
-        _ if Plane::from(pattern.context) != Plane::from(message.context) || !came.is_users() => None,
+        _ if ContextOffset::from(pattern.context) != ContextOffset::from(message.context) || !came.is_users() => None,
         (true, true, false) => Some("the tag"),
         (true, false, true) => Some("the source"),
         (false, true, true) => Some("the communicator"),
@@ -159,7 +160,7 @@ pub(super) fn of_this_thread(verb: &str) -> Statement {
     let Some((way, sighting)) = pending else { return Statement::new(format!("{verb} {call}")) };
     let mut statement = Statement::new(format!("{verb} {call}{}", sighting.arguments(way)));
     statement.awaited = sighting.peer;
-    let is_plain = Plane::from(sighting.envelope.context) == Plane::Collective && sighting.is_users();
+    let is_plain = ContextOffset::from(sighting.envelope.context) == ContextOffset::Collective && sighting.is_users();
     statement.collective = sighting.place.as_ref().filter(|_| is_plain).map(|place| (place.key, place.size as u32));
     if let Some((what, came)) = near.filter(|_| way != "sending to" || sighting.is_collective()) {
         statement.remark = format!("has {}; only {what} differs", came.as_unexpected());

@@ -93,7 +93,7 @@ impl View {
         Some(Self(Box::leak(Box::new(segment))))
     }
 
-    /// Lends the bytes of a message that its sender has offered.
+    /// Lends the bytes of a message whose RTS has come.
     pub fn read(self, offset: usize, len: usize, take: impl FnOnce(&[u8])) {
         // SAFETY: the range is mapped, and a sender leaves its buffer alone until the receiver has answered.
         take(unsafe { std::slice::from_raw_parts(self.0.address(offset, len), len) });

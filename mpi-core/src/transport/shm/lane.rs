@@ -5,7 +5,7 @@ use super::record::{Carriage, Ring};
 use super::ring::Producer;
 use super::tray::Tray;
 use crate::buffer::cache::{CAN_BYPASS, Stores};
-use crate::buffer::{Row, Source};
+use crate::buffer::{Contiguous, Source};
 use crate::transport::Header;
 
 #[derive(Clone, Copy)]
@@ -23,15 +23,16 @@ impl Lane {
 
     /// Writes a short packet if that takes no more than a few stores.
     #[inline(always)]
-    pub fn write_plainly(&mut self, header: Header, payload: Row) -> Option<()> {
-        self.ring.write_plainly(&mut self.producer, header, payload)
+    pub fn write_fast(&mut self, header: Header, payload: Contiguous) -> Option<()> {
+        self.ring.write_fast(&mut self.producer, header, payload)
     }
 
     /// Writes a packet, if there is room.
     #[inline(always)]
     pub fn write(&mut self, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
         let carriage = Carriage::new(true, tray, payload.len);
-        if CAN_BYPASS && payload.len >= WORTH_A_TRIAL && carriage.stores == Stores::Claiming && payload.is_in_a_row() {
+        if CAN_BYPASS && payload.len >= WORTH_A_TRIAL && carriage.stores == Stores::Claiming && payload.is_contiguous()
+        {
             return self.write_gauged(header, payload, carriage);
         }
         self.ring.write(&mut self.producer, header, payload, carriage)

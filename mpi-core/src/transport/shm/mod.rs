@@ -22,7 +22,7 @@ use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, Payload, Sink, Traffic, Transport};
-use crate::buffer::{Buffer, Row, Source};
+use crate::buffer::{Buffer, Contiguous, Source};
 use crate::host::layout::RankState;
 use crate::host::{Host, sync};
 use crate::peer::Peer;
@@ -127,9 +127,9 @@ impl Shm {
 
     /// Sends a short packet if that takes no more than a few stores, as it mostly does.
     #[inline(always)]
-    pub fn send_plainly(&mut self, peer: Peer, header: Header, payload: Row) -> Option<()> {
+    pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
-        self.links.get_mut(peer as usize)?.private.as_mut()?.write_plainly(header, payload)?;
+        self.links.get_mut(peer as usize)?.private.as_mut()?.write_fast(header, payload)?;
         self.traffic.sent.count(payload.len());
         if state.bell.is_awaited() {
             self.host.wake(peer as usize);

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use super::ring::{Cells, Producer};
 use super::tray::Tray;
 use crate::buffer::cache::{Stores, prefetch_for_write};
-use crate::buffer::{Row, Source};
+use crate::buffer::{Contiguous, Source};
 use crate::host::layout::{LINE, LINES, Layout, Line};
 use crate::transport::{Header, Payload};
 
@@ -120,7 +120,7 @@ impl Ring {
 
     /// As `write`, for a short payload in the middle of a lap, where room is known of. Otherwise it does nothing.
     #[inline(always)]
-    pub fn write_plainly(self, producer: &mut Producer, header: Header, payload: Row) -> Option<()> {
+    pub fn write_fast(self, producer: &mut Producer, header: Header, payload: Contiguous) -> Option<()> {
         if payload.len() > INLINE || !producer.knows_of_room::<Self>(1) || producer.tail % SHORT_LAP == SHORT_LAP - 1 {
             return None;
         }

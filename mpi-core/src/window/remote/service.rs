@@ -15,7 +15,7 @@ use crate::point_to_point::SendMode;
 use crate::point_to_point::probe::Message;
 use crate::reduction::Builtin;
 use crate::request::Request;
-use crate::route::Plane;
+use crate::route::ContextOffset;
 use crate::status::Outcome;
 use crate::task::{self, Trigger};
 use crate::window::atomic::Update;
@@ -97,9 +97,10 @@ impl Service {
     fn next_order(&mut self) -> ControlFlow<Result<Message>, Trigger> {
         match self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.desk.tag())).transpose() {
             Some(message) => Break(message),
-            None if self.lock.waiting.is_empty() => {
-                Continue(Trigger::Arrival { context: self.comm.context(Plane::PointToPoint), least_tag: FIRST_ORDER })
-            }
+            None if self.lock.waiting.is_empty() => Continue(Trigger::Arrival {
+                context: self.comm.context(ContextOffset::PointToPoint),
+                least_tag: FIRST_ORDER,
+            }),
             None => Continue(Trigger::Round),
         }
     }

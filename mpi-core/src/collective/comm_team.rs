@@ -8,43 +8,43 @@ use crate::communicator::Communicator;
 use crate::matching::Envelope;
 use crate::protocol::target::Target;
 use crate::request::Request;
-use crate::route::{Plane, Route};
+use crate::route::{ContextOffset, Route};
 use crate::{Error, Result};
 
-pub(crate) struct Crew<'a> {
+pub(crate) struct CommTeam<'a> {
     comm: &'a Communicator,
     route: &'a Route,
     rank: usize,
-    plane: Plane,
+    offset: ContextOffset,
     tag: i32,
     blocks: bool,
     first_error: OnceLock<Error>,
 }
 
-impl<'a> Crew<'a> {
-    fn new(comm: &'a Communicator, route: &'a Route, plane: Plane, tag: i32) -> Self {
-        Self { comm, route, rank: comm.rank(), plane, tag, blocks: false, first_error: OnceLock::new() }
+impl<'a> CommTeam<'a> {
+    fn new(comm: &'a Communicator, route: &'a Route, offset: ContextOffset, tag: i32) -> Self {
+        Self { comm, route, rank: comm.rank(), offset, tag, blocks: false, first_error: OnceLock::new() }
     }
 
     /// This process's own group.
     pub fn within(comm: &'a Communicator, tag: i32) -> Result<Self> {
-        let plane = if comm.is_inter() { Plane::WithinGroup } else { Plane::Collective };
-        Ok(Self::new(comm, &comm.routes()?.within, plane, tag))
+        let offset = if comm.is_inter() { ContextOffset::WithinGroup } else { ContextOffset::Collective };
+        Ok(Self::new(comm, &comm.routes()?.within, offset, tag))
     }
 
     /// The remote group of an intercommunicator.
     pub fn across(comm: &'a Communicator, tag: i32) -> Result<Self> {
-        Ok(Self::new(comm, &comm.routes()?.across, Plane::Collective, tag))
+        Ok(Self::new(comm, &comm.routes()?.across, ContextOffset::Collective, tag))
     }
 
     /// The ranks that a call can name, under a tag of the user's.
     pub fn creating(comm: &'a Communicator, tag: i32) -> Result<Self> {
-        Ok(Self::new(comm, &comm.routes()?.across, Plane::Creation, tag))
+        Ok(Self::new(comm, &comm.routes()?.across, ContextOffset::Creation, tag))
     }
 
     /// Processes that have no communicator yet, in the context of one that each of them has.
     pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Self {
-        Self { rank, ..Self::new(comm, route, Plane::Creation, tag) }
+        Self { rank, ..Self::new(comm, route, ContextOffset::Creation, tag) }
     }
 
     /// Says whether the call waits for the operation anyway.
@@ -64,7 +64,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-impl Team for Crew<'_> {
+impl Team for CommTeam<'_> {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -76,7 +76,7 @@ impl Team for Crew<'_> {
     fn is_crowded(&self) -> bool {
         // It must be the same on all ranks, and hosts and jobs may differ.
         let job = self.comm.job();
-        let is_meeting = matches!(self.plane, Plane::Creation);
+        let is_meeting = matches!(self.offset, ContextOffset::Creation);
         job.host.crowded && !job.has_several_hosts() && !self.comm.spans_jobs() && !is_meeting
     }
 
@@ -87,13 +87,13 @@ impl Team for Crew<'_> {
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> Request {
-        let to = self.route.to(to, self.plane, self.rank, self.tag);
+        let to = self.route.to(to, self.offset, self.rank, self.tag);
         self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.fail(error))
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> Request {
-        let (context, source) = (self.comm.context(self.plane), from as i32);
+        let (context, source) = (self.comm.context(self.offset), from as i32);
         self.comm
             .engine()
             .receive(Envelope { context, source, tag: self.tag }, target)
@@ -107,6 +107,6 @@ impl Team for Crew<'_> {
 
     #[inline(never)]
     fn finish_soon(&self, request: Request) -> bool {
-        self.blocks && request.wait_plainly().is_some()
+        self.blocks && request.wait_fast().is_some()
     }
 }

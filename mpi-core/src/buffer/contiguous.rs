@@ -1,16 +1,16 @@
-//! Bytes in a row, for the short cuts.
+//! Contiguous bytes, for the fast paths.
 
 use super::Buffer;
 use super::copy::copy_bytes;
 
-/// As a [`Buffer`] whose bytes lie in a row and are not its own. It fits in two registers, and needs no dropping.
+/// As a [`Buffer`] whose bytes are contiguous and are not its own. It fits in two registers, and needs no dropping.
 #[derive(Clone, Copy)]
-pub struct Row {
+pub struct Contiguous {
     base: *mut u8,
     len: usize,
 }
 
-impl Row {
+impl Contiguous {
     /// No bytes.
     pub const EMPTY: Self = Self { base: std::ptr::dangling_mut(), len: 0 };
 
@@ -37,25 +37,25 @@ impl Row {
     /// `to` is valid for writing that many.
     #[inline(always)]
     pub(crate) unsafe fn gather(self, to: *mut u8) {
-        // SAFETY: the row's maker vouches for one side, and the caller for the other.
+        // SAFETY: the buffer's maker vouches for one side, and the caller for the other.
         unsafe { copy_bytes(self.base, to, self.len) }
     }
 
-    /// Copies as many bytes as both rows have.
+    /// Copies as many bytes as both have.
     #[inline(always)]
     pub(crate) fn copy_to(self, other: Self) {
-        // SAFETY: both rows have that many.
+        // SAFETY: both have that many.
         unsafe { copy_bytes(self.base, other.base, self.len.min(other.len)) }
     }
 
     /// The first `N` bytes.
     #[inline(always)]
     pub(crate) fn read<const N: usize>(self) -> Option<[u8; N]> {
-        // SAFETY: the row has that many.
+        // SAFETY: the buffer has that many.
         (N <= self.len).then(|| unsafe { self.base.cast::<[u8; N]>().read() })
     }
 
-    /// Copies `bytes` to the start of the row, as far as they fit.
+    /// Copies `bytes` to the start, as far as they fit.
     #[inline(always)]
     pub(crate) fn write(self, bytes: &[u8]) {
         // SAFETY: both have that many.
@@ -63,17 +63,17 @@ impl Row {
     }
 }
 
-impl From<Row> for Buffer {
+impl From<Contiguous> for Buffer {
     #[inline(always)]
-    fn from(Row { base, len }: Row) -> Self {
+    fn from(Contiguous { base, len }: Contiguous) -> Self {
         Self { base, len, keep: None }
     }
 }
 
 impl Buffer {
-    /// The same bytes, if they lie in a row and are not the buffer's own.
+    /// The same bytes, if they are contiguous and are not the buffer's own.
     #[inline(always)]
-    pub(crate) fn as_row(&self) -> Option<Row> {
-        self.keep.is_none().then_some(Row { base: self.base, len: self.len })
+    pub(crate) fn as_contiguous(&self) -> Option<Contiguous> {
+        self.keep.is_none().then_some(Contiguous { base: self.base, len: self.len })
     }
 }
