@@ -39,62 +39,7 @@
 
 #![deny(unsafe_code)]
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
-compile_error!("Keel MPI runs on 64-bit, little-endian Linux");
-
 mod api;
-#[doc(hidden)]
-pub mod binding;
-mod bootstrap;
-mod buffer;
-mod collective;
-mod communicator;
-mod completion;
-mod construct;
-mod datatype;
-mod digest;
-mod engine;
-mod error;
-mod events;
-mod file;
-mod foreign;
-mod gate;
-mod group;
-mod host;
-mod job;
-mod join;
-mod label;
-mod life;
-mod links;
-mod lock;
-mod matching;
-mod object;
-mod observe;
-mod observer;
-mod open_files;
-mod pack;
-mod peer;
-mod point_to_point;
-mod process;
-mod protocol;
-mod reduction;
-mod report;
-mod request;
-mod route;
-mod runtime;
-#[cfg(test)]
-mod seeded;
-mod settings;
-mod standard_streams;
-mod status;
-mod survey;
-mod synthetic;
-mod system;
-mod task;
-mod topology;
-mod transport;
-mod wait;
-mod window;
 
 pub use api::cartesian::Cartesian;
 pub use api::collective::Reduction;
@@ -105,5 +50,9 @@ pub use api::request::Request;
 pub use api::scope::{Receiving, Scope};
 pub use api::window::{Epoch, Window};
 pub use api::{ANY_TAG, Communicator, Status, run};
-pub use error::{Error, ErrorClass, Result};
-pub use system::{host_name, time};
+pub use mpi_base::system::{host_name, time};
+pub use mpi_base::{Error, ErrorClass, Result};
+#[doc(hidden)]
+pub use mpi_base::{ensure, error};
+#[doc(hidden)]
+pub use mpi_chapters::binding;

@@ -2,12 +2,14 @@
 
 use std::ops::Deref;
 
+use mpi_base::{ensure, error};
+use mpi_chapters::collective::Blocks;
+use mpi_chapters::topology::cartesian::{Axis, Grid, balance_dimensions};
+
 use super::collective::require_len;
 use super::element::{Element, lend};
 use super::{Communicator, Neighbor, rank_argument};
-use crate::collective::Blocks;
-use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
-use crate::{Result, ensure, error};
+use crate::Result;
 
 /// A [`Communicator`] whose ranks form a grid of `N` dimensions, in row-major order.
 ///

@@ -1,11 +1,13 @@
 //! Typed collectives. All ranks call each, in the same order and with slices of matching lengths.
 
+use mpi_base::ensure;
+use mpi_chapters::collective::{Blocks, Collective, Role};
+use mpi_memory::buffer::Buffer;
+use mpi_memory::reduction::{Builtin, Reducer};
+
 use super::element::{Element, basic, lend};
 use super::{Communicator, nothing};
-use crate::buffer::Buffer;
-use crate::collective::{Blocks, Collective, Role};
-use crate::reduction::{Builtin, Reducer};
-use crate::{Result, ensure};
+use crate::Result;
 
 /// How a reduction combines the ranks' values. Integers wrap on overflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,10 +6,11 @@
 use std::collections::VecDeque;
 use std::thread::{self, ThreadId};
 
+use mpi_base::lock::Guarded;
+use mpi_engine::request::Request;
+use mpi_engine::wait;
+
 use super::element::Element;
-use crate::lock::Guarded;
-use crate::request::Request;
-use crate::wait;
 
 /// The bytes that one thread's dropped operations may hold before it waits for them to start another.
 const MOST_HELD: usize = 64 << 20;

@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use crate::buffer::Buffer;
-use crate::datatype::Basic;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::datatype::Basic;
 
 mod sealed {
     pub trait Sealed {
-        const BASIC: crate::datatype::Basic;
+        const BASIC: mpi_memory::datatype::Basic;
     }
 }
 

@@ -6,14 +6,16 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
 
+use mpi_base::object::info::Info;
+use mpi_base::{ensure, error};
+use mpi_chapters::file::{self, AccessMode, Transfer, Values, View};
+use mpi_memory::buffer::Buffer;
+use mpi_memory::datatype::array::{Distribution, Order, Section, Share};
+use mpi_memory::datatype::{Datatype, Recipe, TypeMap};
+
 use super::element::{Element, basic, lend};
 use super::{Communicator, nothing};
-use crate::buffer::Buffer;
-use crate::datatype::array::{Distribution, Order, Section, Share};
-use crate::datatype::{Datatype, Recipe, TypeMap};
-use crate::file::{self, AccessMode, Transfer, Values, View};
-use crate::object::info::Info;
-use crate::{Result, ensure, error};
+use crate::Result;
 
 /// How a file is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,13 +16,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use element::{Element, lend};
+use mpi_base::peer::PROC_NULL;
+use mpi_base::{ensure, report};
+use mpi_chapters::point_to_point::SendMode;
+use mpi_chapters::runtime::ThreadLevel;
+use mpi_chapters::{communicator, life};
+use mpi_engine::matching;
+use mpi_engine::status::Outcome;
 use rank::{Neighbor, Source, rank_argument};
 
-use crate::peer::PROC_NULL;
-use crate::point_to_point::SendMode;
-use crate::runtime::ThreadLevel;
-use crate::status::Outcome;
-use crate::{Error, Result, communicator, ensure, life, matching, report};
+use crate::{Error, Result};
 
 /// As the tag of a receive: any tag.
 pub const ANY_TAG: Option<i32> = None;
@@ -58,7 +61,7 @@ impl Status {
     }
 
     fn of<T>(outcome: Outcome) -> Result<Self> {
-        let crate::status::Status { source, tag, bytes, .. } = outcome.into_result()?;
+        let mpi_engine::status::Status { source, tag, bytes, .. } = outcome.into_result()?;
         let size = size_of::<T>();
         ensure!(
             bytes.is_multiple_of(size),

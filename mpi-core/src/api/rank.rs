@@ -1,7 +1,10 @@
 //! The other end of a message, where that may be no one rank.
 
-use crate::peer::PROC_NULL;
-use crate::{Result, error, matching};
+use mpi_base::error;
+use mpi_base::peer::PROC_NULL;
+use mpi_engine::matching;
+
+use crate::Result;
 
 /// As the source of a receive: any rank.
 #[doc(alias = "MPI_ANY_SOURCE")]

@@ -4,12 +4,14 @@
 
 use std::marker::PhantomData;
 
+use mpi_chapters::point_to_point::SendMode;
+use mpi_engine::completion::Ending;
+use mpi_engine::request;
+use mpi_engine::status::Outcome;
+
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, dropped, pattern};
-use crate::completion::Ending;
-use crate::point_to_point::SendMode;
-use crate::status::Outcome;
-use crate::{Result, request};
+use crate::Result;
 
 /// A send or a receive that is under way, and that owns its buffer until [`wait`](Self::wait) gives it back.
 ///

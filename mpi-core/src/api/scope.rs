@@ -5,12 +5,14 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
+use mpi_chapters::communicator;
+use mpi_chapters::point_to_point::SendMode;
+use mpi_engine::request::Request;
+use mpi_engine::status::Outcome;
+
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, pattern};
-use crate::point_to_point::SendMode;
-use crate::request::Request;
-use crate::status::Outcome;
-use crate::{Error, Result, communicator};
+use crate::{Error, Result};
 
 /// Starts operations on slices that outlive it. See [`Communicator::scope`].
 pub struct Scope<'data> {

@@ -4,19 +4,21 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
+use mpi_base::object::info::Info;
+use mpi_base::{ensure, error};
+use mpi_chapters::collective::Collective;
+use mpi_chapters::window::access::Place;
+use mpi_chapters::window::epoch::Lock;
+use mpi_chapters::window::{self, Flavor};
+use mpi_engine::request::Request;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::datatype::Datatype;
+use mpi_memory::reduction::Builtin;
+
 use super::collective::Reduction;
 use super::element::{Element, basic, lend};
 use super::{Communicator, dropped, nothing, rank_argument};
-use crate::buffer::Buffer;
-use crate::collective::Collective;
-use crate::datatype::Datatype;
-use crate::object::info::Info;
-use crate::reduction::Builtin;
-use crate::request::Request;
-use crate::window::access::Place;
-use crate::window::epoch::Lock;
-use crate::window::{self, Flavor};
-use crate::{Result, ensure, error};
+use crate::Result;
 
 /// Elements on each rank that all ranks can read and write, within an [`Epoch`].
 ///

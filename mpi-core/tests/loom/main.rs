@@ -3,9 +3,9 @@
 
 #![allow(dead_code, reason = "the library uses more of the two files than the models do")]
 
-#[path = "../../src/host/bell.rs"]
+#[path = "../../fabric/src/host/bell.rs"]
 mod bell;
-#[path = "../../src/transport/shm/ring.rs"]
+#[path = "../../fabric/src/transport/shm/ring.rs"]
 mod ring;
 mod sync;
 

@@ -1,4 +1,4 @@
-//! Loom's stand-in for `src/host/sync.rs`.
+//! Loom's stand-in for `fabric/src/host/sync.rs`.
 
 pub use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use loom::sync::{Condvar, Mutex};

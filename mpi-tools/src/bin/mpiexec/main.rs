@@ -38,7 +38,7 @@ mod poller;
 mod preview;
 mod program;
 #[cfg(test)]
-#[path = "../../../../mpi-core/src/seeded.rs"]
+#[path = "../../../../mpi-core/tests/seeded/mod.rs"]
 mod seeded;
 mod signals;
 mod spawn;

@@ -1,0 +1,190 @@
+//! The `KEEL_*` environment variables.
+
+use std::env;
+use std::time::Duration;
+
+use crate::lock::Guarded;
+use crate::{Result, ensure, error};
+
+/// An environment variable that Keel reads or sets.
+#[non_exhaustive]
+pub struct Setting {
+    /// Its name.
+    pub name: &'static str,
+    /// What holds while it is unset; empty if nothing does.
+    pub default: &'static str,
+    /// What it is for.
+    pub meaning: &'static str,
+}
+
+const fn setting(name: &'static str, default: &'static str, meaning: &'static str) -> Setting {
+    Setting { name, default, meaning }
+}
+
+const TRANSPORT: Setting =
+    setting("KEEL_TRANSPORT", "", "shm, ofi or portals forces that transport, even within a host; ^name excludes one");
+const NETWORK: Setting =
+    setting("KEEL_NETWORK", "", "ofi or portals chooses the transport between hosts; ^name excludes one");
+const NETWORK_TIMEOUT: Setting = setting(
+    "KEEL_NETWORK_TIMEOUT",
+    "300",
+    "seconds without a sign of life from a host before the job ends; 0 is never",
+);
+
+const DEADLOCK_DETECTION: Setting =
+    setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job on one host wait for ever");
+const REPORT_WAITS: Setting =
+    setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
+const UNIVERSE_SIZE: Setting =
+    setting("KEEL_UNIVERSE_SIZE", "", "MPI_UNIVERSE_SIZE; by default the launcher's slots, or the CPUs of the host");
+/// Hardware that a host only seems to have.
+pub const TOPOLOGY: Setting = setting(
+    "KEEL_TOPOLOGY",
+    "",
+    "for tests: the CPUs, caches and NUMA nodes that a host seems to have, as a synthetic description of hwloc's",
+);
+/// The port of the processes that have spawned this one.
+pub const PARENT: Setting = setting("KEEL_PARENT", "", "set by MPI_Comm_spawn: the port of the parents");
+
+/// What [`Setting::set`] has put in the place of variables.
+static OVERRIDES: Guarded<Vec<(&str, String)>> = Guarded::new(Vec::new());
+
+/// Every variable.
+pub const SETTINGS: &[Setting] = &[
+    TRANSPORT,
+    NETWORK,
+    NETWORK_TIMEOUT,
+    DEADLOCK_DETECTION,
+    REPORT_WAITS,
+    UNIVERSE_SIZE,
+    TOPOLOGY,
+    setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to"),
+    setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
+    setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
+    setting("KEEL_FC", "", "the compiler that mpifort runs; by default the one that built the modules"),
+    PARENT,
+    setting("KEEL_RANK", "", "set by mpiexec on one host: the rank"),
+    setting("KEEL_SIZE", "", "set by mpiexec on one host: the number of ranks"),
+    setting("KEEL_ROSTER", "", "set by mpiexec on one host: how a rank finds it"),
+];
+
+impl Setting {
+    /// Its value, unless it is unset or empty.
+    pub fn value(&self) -> Option<String> {
+        let overridden = OVERRIDES.lock().iter().find(|(name, _)| *name == self.name).map(|(_, value)| value.clone());
+        let value = overridden.or_else(|| Some(env::var_os(self.name)?.to_string_lossy().into_owned()))?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Whether the library reads it, which it does once, as MPI starts. The others are for Keel's programs.
+    pub fn is_read_at_start(&self) -> bool {
+        [TRANSPORT, NETWORK, NETWORK_TIMEOUT, DEADLOCK_DETECTION, REPORT_WAITS, UNIVERSE_SIZE, TOPOLOGY]
+            .iter()
+            .any(|it| it.name == self.name)
+    }
+
+    /// Gives it a value for this process, and leaves the environment alone.
+    pub fn set(&self, value: &str) {
+        let mut overrides = OVERRIDES.lock();
+        overrides.retain(|(name, _)| *name != self.name);
+        overrides.push((self.name, value.into()));
+    }
+
+    /// Its value or its default as a time; `None` for zero.
+    fn seconds(&self) -> Result<Option<Duration>> {
+        let text = self.value().unwrap_or_else(|| self.default.into());
+        let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let time = time.ok_or_else(|| error!(Other, "{} is \"{text}\"; set it to a number of seconds", self.name))?;
+        Ok(Some(time).filter(|time| !time.is_zero()))
+    }
+}
+
+/// A line for each variable that looks like one of ours and is not.
+pub fn misspelt_settings() -> Vec<String> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let ours = names.filter(|name| name.starts_with("KEEL_") && !name.starts_with("KEEL_TEST_"));
+    let complaint = |name: String| {
+        let nearest = SETTINGS.iter().min_by_key(|setting| strsim::levenshtein(setting.name, &name))?.name;
+        (nearest != name).then(|| format!("{name} is not a setting, and has no effect; the nearest is {nearest}."))
+    };
+    ours.filter_map(complaint).collect()
+}
+
+/// Which transports a job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transports {
+    /// Shared memory.
+    pub shm: bool,
+    /// libfabric.
+    pub ofi: bool,
+    /// Portals 4.
+    pub portals: bool,
+}
+
+impl Transports {
+    fn parse(name: &str, value: Option<&str>) -> Result<Self> {
+        let Some(value) = value else { return Ok(Self { shm: true, ofi: true, portals: true }) };
+        let excludes = value.starts_with('^');
+        let words: Vec<_> = value.split(',').map(|word| word.trim().trim_start_matches('^').to_lowercase()).collect();
+        let known = words.iter().all(|word| ["shm", "ofi", "portals"].contains(&word.as_str()));
+        ensure!(known, Other, "{name} is \"{value}\"; set it to shm, ofi or portals, or to ^name to exclude one");
+        let allows = |transport: &str| words.iter().any(|word| word == transport) != excludes;
+        Ok(Self { shm: allows("shm"), ofi: allows("ofi"), portals: allows("portals") })
+    }
+
+    /// Those that the settings leave.
+    pub fn allowed() -> Result<Self> {
+        let [all, between] = [TRANSPORT, NETWORK].map(|setting| Self::parse(setting.name, setting.value().as_deref()));
+        let (all, between) = (all?, between?);
+        Ok(Self { shm: all.shm, ofi: all.ofi && between.ofi, portals: all.portals && between.portals })
+    }
+
+    /// The settings that narrow the choice, for a message.
+    pub fn reasons() -> String {
+        let set = [TRANSPORT, NETWORK].map(|setting| setting.value().map(|value| format!("{}={value}", setting.name)));
+        set.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+    }
+}
+
+/// How long another host may keep silent.
+pub fn network_timeout() -> Result<Option<Duration>> {
+    NETWORK_TIMEOUT.seconds()
+}
+
+/// After how long a wait is reported.
+pub fn report_waits() -> Result<Option<Duration>> {
+    REPORT_WAITS.seconds()
+}
+
+/// Whether a proved deadlock ends the job.
+pub fn detects_deadlocks() -> Result<bool> {
+    match DEADLOCK_DETECTION.value().map(|value| value.to_lowercase()).as_deref() {
+        None | Some("1" | "on" | "yes" | "true") => Ok(true),
+        Some("0" | "off" | "no" | "false") => Ok(false),
+        Some(text) => Err(error!(Other, "KEEL_DEADLOCK_DETECTION is \"{text}\"; set it to 0 or 1")),
+    }
+}
+
+/// `MPI_UNIVERSE_SIZE`, if the user has set it.
+pub fn universe_size() -> Result<Option<u32>> {
+    let parse = |text: String| {
+        let size = text.parse::<i32>().ok().filter(|&size| size > 0).map(i32::cast_unsigned);
+        size.ok_or_else(|| error!(Other, "KEEL_UNIVERSE_SIZE is \"{text}\"; set it to a number of processes"))
+    };
+    UNIVERSE_SIZE.value().map(parse).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Transports;
+
+    #[test]
+    fn a_list_forces_and_a_caret_excludes() {
+        let parse = |value| Transports::parse("X", value).map(|it| [it.shm, it.ofi, it.portals]).ok();
+        assert_eq!(parse(None), Some([true; 3]));
+        assert_eq!(parse(Some("OFI")), Some([false, true, false]));
+        assert_eq!(parse(Some("shm, portals")), Some([true, false, true]));
+        assert_eq!(parse(Some("^ofi,portals")), Some([true, false, false]));
+        assert_eq!(parse(Some("tcp")), None);
+    }
+}

@@ -1,0 +1,156 @@
+//! The clock, the host and the C library.
+
+#![allow(unsafe_code)]
+
+mod output;
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::rand::{GetRandomFlags, getrandom};
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
+pub use self::output::buffer_by_line;
+pub(crate) use self::output::flush_c_output;
+
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Seconds since some moment in the past, which is the same for all the ranks of a host.
+#[doc(alias = "MPI_Wtime")]
+pub fn time() -> f64 {
+    seconds(clock_gettime(ClockId::Monotonic))
+}
+
+/// The resolution of [`time`], in seconds.
+pub fn tick() -> f64 {
+    seconds(clock_getres(ClockId::Monotonic))
+}
+
+/// The name of this host.
+#[doc(alias = "MPI_Get_processor_name")]
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The bytes of memory and swap that this host has.
+pub fn memory() -> usize {
+    let info = rustix::system::sysinfo();
+    (info.totalram as usize).saturating_add(info.totalswap as usize).saturating_mul(info.mem_unit as usize)
+}
+
+/// Exits with no exit handlers.
+pub(crate) fn exit_at_once(status: i32) -> ! {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// A copy of a descriptor that a launcher has left open, if it is a Unix socket.
+pub fn inherited_socket(number: u32) -> Option<UnixStream> {
+    copy_of_socket(number).map(UnixStream::from)
+}
+
+/// A copy of a descriptor, if it is a socket.
+pub fn copy_of_socket(number: u32) -> Option<OwnedFd> {
+    // SAFETY: the kernel checks the number, and the copy is new, so it has no other owner.
+    let copy = unsafe {
+        let copy = libc::fcntl(number.try_into().ok()?, libc::F_DUPFD_CLOEXEC, 3);
+        (copy >= 0).then(|| OwnedFd::from_raw_fd(copy))?
+    };
+    rustix::net::sockopt::socket_type(&copy).is_ok().then_some(copy)
+}
+
+/// A copy of each socket of the process in turn, for those that a native library does not show.
+pub fn copies_of_sockets() -> impl Iterator<Item = OwnedFd> {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    // Closing the copy of a file would release the program's locks on it.
+    let sockets = entries
+        .filter(|entry| entry.path().read_link().is_ok_and(|it| it.as_os_str().as_bytes().starts_with(b"socket:")));
+    let numbers: Vec<u32> = sockets.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    numbers.into_iter().filter_map(copy_of_socket)
+}
+
+/// Whether the other end of a Unix socket is known to be this user's.
+pub fn is_same_user(socket: impl AsFd) -> bool {
+    rustix::net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+}
+
+/// Waits until one of the files is readable, and at most for this long.
+pub fn is_readable(files: &[impl AsFd], time: Duration) -> bool {
+    let mut watched: Vec<_> = files.iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
+    poll(&mut watched, time.try_into().ok().as_ref()).is_ok_and(|ready| ready > 0)
+}
+
+/// Random bits from the kernel.
+pub fn random() -> std::io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// Has `exit` call a function with the exit status, before the handlers and destructors that exist by now.
+pub fn on_exit(handler: extern "C" fn(c_int, *mut c_void)) {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    // SAFETY: the library is never unloaded, so the function outlives the call. It fails only for want of memory, and
+    // the launcher then reports an exit without `MPI_Finalize`.
+    unsafe { on_exit(handler, std::ptr::null_mut()) };
+}
+
+/// The file that this code was loaded from.
+pub fn own_file() -> Option<PathBuf> {
+    // SAFETY: zeros are a valid `Dl_info`; on success its name is a C string that lives as long as the library.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_found = libc::dladdr(own_file as *const c_void, &mut found) != 0 && !found.dli_fname.is_null();
+        is_found.then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+/// Starts a thread of the library's own. It never takes a signal that is meant for the program.
+pub fn start_thread<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    // SAFETY: any bits are a valid set, and the pointers are to locals.
+    let original = unsafe {
+        let (mut all, mut original) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut original);
+        original
+    };
+    let thread = std::thread::Builder::new().name(format!("keel-{name}")).spawn(work);
+    // SAFETY: the set is the one that the call above has filled.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut()) };
+    thread
+}
+
+/// What `name_of` makes of the innermost function on this thread's stack that it knows by its address.
+pub fn find_caller(name_of: fn(usize) -> Option<&'static str>) -> Option<&'static str> {
+    type Search = (fn(usize) -> Option<&'static str>, Option<&'static str>);
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, search: *mut c_void) -> c_int;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+    }
+    extern "C" fn visit(frame: *mut c_void, search: *mut c_void) -> c_int {
+        const GO_ON: c_int = 0;
+        const STOP: c_int = 5;
+        // SAFETY: the unwinder passes a live frame, and the pointer that it was given below.
+        let (start, (name_of, found)) = unsafe { (_Unwind_GetRegionStart(frame), &mut *search.cast::<Search>()) };
+        *found = name_of(start);
+        if found.is_some() { STOP } else { GO_ON }
+    }
+    let mut search: Search = (name_of, None);
+    // SAFETY: the walk only reads the stack, and `search` outlives it.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
+    search.1
+}

@@ -1,0 +1,127 @@
+//! All-reduce. Buffers are contiguous, and `output` may be `input`.
+//!
+//! The first ranks pair up until a power of two is left, and those then combine as a balanced tree. Both algorithms
+//! here and the fold in a shared area group their operands alike, so they give the same bits.
+
+use std::ops::Range;
+
+use mpi_base::Result;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::reduction::Reducer;
+
+use super::distances;
+use crate::collective::team::Team;
+
+/// From this length on, it pays to have each rank reduce only a share.
+pub(super) const LONG: usize = 16 << 10;
+
+/// Over a network, that pays only once each rank would send more than this in all.
+const FAR_VOLUME: usize = 64 << 10;
+
+fn is_short(team: &impl Team, len: usize) -> bool {
+    len < LONG || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
+}
+
+/// The ranks that are left after the first have paired up, by their places among themselves.
+#[derive(Clone, Copy)]
+pub(crate) struct Survivors {
+    pub count: usize,
+    pub pairs: usize,
+}
+
+impl Survivors {
+    #[inline]
+    pub fn of(size: usize) -> Self {
+        let count = 1 << size.ilog2();
+        Self { count, pairs: size - count }
+    }
+
+    #[inline]
+    pub fn rank(self, place: usize) -> usize {
+        if place < self.pairs { 2 * place + 1 } else { place + self.pairs }
+    }
+
+    /// Pairs up. A rank that is left gets its place and its operand; the other one has sent its operand away.
+    pub(super) async fn pair_up<'a>(
+        self,
+        team: &impl Team,
+        reducer: &Reducer,
+        input: &'a Buffer,
+        work: &'a Buffer,
+    ) -> Result<Option<(usize, &'a Buffer)>> {
+        let rank = team.rank();
+        if rank >= 2 * self.pairs {
+            Ok(Some((rank - self.pairs, input)))
+        } else if rank % 2 == 1 {
+            team.reduce_from(rank - 1, reducer, input, work, None).await?;
+            Ok(Some((rank / 2, work)))
+        } else {
+            team.send(rank + 1, input).await;
+            Ok(None)
+        }
+    }
+
+    /// The share of `data` that a place keeps once it has halved with all those nearer than `distance`.
+    pub(super) fn share(data: &Buffer, unit: usize, place: usize, distance: usize) -> Buffer {
+        let Range { start, end } = distances(distance).fold(0..data.len() / unit, |kept, bit| {
+            let middle = kept.start.midpoint(kept.end);
+            if place & bit == 0 { kept.start..middle } else { middle..kept.end }
+        });
+        data.slice(start * unit, (end - start) * unit)
+    }
+
+    /// Recursive halving, which leaves each place with its share of the result in `work`.
+    pub(super) async fn halve(
+        self,
+        team: &impl Team,
+        reducer: &Reducer,
+        (place, operand): (usize, &Buffer),
+        work: &Buffer,
+    ) -> Result<()> {
+        for distance in distances(self.count) {
+            let (other, operand) = (place ^ distance, if distance == 1 { operand } else { work });
+            let share = |data, place| Self::share(data, reducer.unit(), place, 2 * distance);
+            let (given, kept, out) = (share(operand, other), share(operand, place), share(work, place));
+            team.reduce_from(self.rank(other), reducer, &kept, &out, Some((self.rank(other), &given))).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> Result<()> {
+    allreduce_by(team, reducer, input, output, !is_short(team, output.len())).await
+}
+
+/// By recursive doubling, or `in_shares`: by halving, and then gathering the shares.
+pub(super) async fn allreduce_by(
+    team: &impl Team,
+    reducer: &Reducer,
+    input: &Buffer,
+    output: &Buffer,
+    in_shares: bool,
+) -> Result<()> {
+    let (rank, survivors) = (team.rank(), Survivors::of(team.size()));
+    let Some((place, operand)) = survivors.pair_up(team, reducer, input, output).await? else {
+        team.receive(rank + 1, output).await;
+        return Ok(());
+    };
+    if survivors.count == 1 {
+        input.copy_to(output);
+    } else if in_shares {
+        survivors.halve(team, reducer, (place, operand), output).await?;
+        for distance in distances(survivors.count).rev() {
+            let share = |place| Survivors::share(output, reducer.unit(), place, 2 * distance);
+            let other = survivors.rank(place ^ distance);
+            team.exchange(other, &share(place), other, &share(place ^ distance)).await;
+        }
+    } else {
+        for distance in distances(survivors.count) {
+            let (other, operand) = (survivors.rank(place ^ distance), if distance == 1 { operand } else { output });
+            team.reduce_from(other, reducer, operand, output, Some((other, operand))).await?;
+        }
+    }
+    if place < survivors.pairs {
+        team.send(rank - 1, output).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! Memory where the members of a communicator each leave a part, and then all see all parts.
+//!
+//! Rounds use two halves in turn: nobody can be two rounds ahead of a member that is still reading.
+
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+
+use mpi_fabric::host::Host;
+use mpi_fabric::host::layout::{LINE, Line, Loan};
+use mpi_fabric::host::segment::shared_struct;
+use mpi_memory::buffer::{Buffer, Contiguous};
+
+/// How many communicators of a host can have an area at one time.
+const AREAS: usize = 64;
+const HALF: usize = 512 << 10;
+
+/// With CPUs to spare, each member polls the part of each other one. That pays for this many.
+const MOST_POLLING: usize = 16;
+/// The most that their parts may add up to.
+pub(crate) const POLLED_BYTES: usize = 4096;
+/// Each of them has this many lines: a stamp, then its part.
+const POLLED_LINES: usize = POLLED_BYTES / LINE;
+const STAMP: usize = 8;
+
+shared_struct! {
+    struct Control {
+        departed: AtomicU32,
+        /// A count, under the sum of the signatures.
+        arrived: AtomicU64,
+    }
+}
+
+shared_struct! {
+    struct AreaMemory {
+        control: Control,
+        /// The last round for which all have arrived, under the sum of their signatures.
+        released: AtomicU64,
+        halves: [[Line; HALF / LINE]; 2],
+    }
+}
+
+shared_struct! {
+    struct Pool {
+        /// A bit for each area in use. The first is set aside for `MPI_COMM_WORLD`.
+        in_use: AtomicU64,
+        areas: [AreaMemory; AREAS],
+    }
+}
+
+const _: () = assert!(size_of::<Pool>() <= Loan::Collectives.bytes(2));
+
+impl Pool {
+    /// A host with one rank has none.
+    fn of(host: &Host) -> Option<&'static Self> {
+        host.layout.lend(Loan::Collectives).first()
+    }
+}
+
+/// One member's hold on an area. Members call it for one round at a time, all with parts of the same length.
+pub(crate) struct Area {
+    pool: &'static Pool,
+    is_polled: bool,
+    memory: &'static AreaMemory,
+    number: usize,
+    member: usize,
+    members: usize,
+    round: AtomicU32,
+}
+
+/// What a round is for. It has two bits of the signature.
+#[derive(Clone, Copy)]
+pub(crate) enum Call {
+    Barrier,
+    Allreduce,
+    Allgather,
+    Alltoall,
+}
+
+/// A round that this member has arrived for.
+#[derive(Clone, Copy)]
+pub(crate) struct Round<'a> {
+    area: &'a Area,
+    number: u32,
+    len: usize,
+    /// What the members must agree on.
+    signature: u32,
+}
+
+impl Area {
+    /// Whether so many members are better served by an area than by messages.
+    pub fn suits(host: &Host, members: usize) -> bool {
+        members > 1 && (host.crowded || members <= MOST_POLLING)
+    }
+
+    /// Takes the number of an area that is not in use.
+    pub fn take(host: &Host) -> Option<usize> {
+        // Adding one sets the lowest bit that is clear.
+        let take = |bits: u64| Some(bits | (bits | 1).checked_add(1)?);
+        let before = Pool::of(host)?.in_use.fetch_update(Acquire, Relaxed, take).ok()?;
+        Some((before | 1).trailing_ones() as usize)
+    }
+
+    /// Joins an area that one of the members has taken for all.
+    pub fn join(host: &Host, number: usize, member: usize, members: usize) -> Option<Self> {
+        let pool = Pool::of(host)?;
+        let memory = pool.areas.get(number)?;
+        Some(Self { pool, is_polled: !host.crowded, memory, number, member, members, round: AtomicU32::new(0) })
+    }
+
+    /// Whether the members poll each other. Otherwise they count arrivals, and the last one releases the rest: with
+    /// more ranks than CPUs, each of them then has to run only once in a round.
+    #[inline]
+    pub fn is_polled(&self) -> bool {
+        self.is_polled
+    }
+
+    #[inline]
+    pub fn holds(&self, len: usize) -> bool {
+        len.saturating_mul(self.members) <= if self.is_polled() { POLLED_BYTES } else { HALF }
+    }
+
+    /// Starts a round with parts of `len` bytes.
+    #[inline]
+    pub fn begin(&self, call: Call, len: usize) -> Round<'_> {
+        assert!(self.holds(len));
+        let number = self.round.load(Relaxed).wrapping_add(1);
+        self.round.store(number, Relaxed);
+        // Squaring keeps the sum of unlike signatures from being that of like ones.
+        let plain = (len as u32) << 2 | call as u32;
+        Round { area: self, number, len, signature: plain.wrapping_mul(plain << 1 | 1) }
+    }
+}
+
+impl Drop for Area {
+    fn drop(&mut self) {
+        let AreaMemory { control, released, halves } = self.memory;
+        if control.departed.fetch_add(1, AcqRel) as usize == self.members - 1 {
+            control.departed.store(0, Relaxed);
+            [&control.arrived, released].iter().for_each(|word| word.store(0, Relaxed));
+            for half in halves.iter().filter(|_| self.is_polled()) {
+                (0..self.members).for_each(|member| half[member * POLLED_LINES].0[0].store(0, Relaxed));
+            }
+            self.pool.in_use.fetch_and(!(1 << self.number), Release);
+        }
+    }
+}
+
+impl Round<'_> {
+    #[inline]
+    pub fn number(self) -> u32 {
+        self.number
+    }
+    #[inline]
+    fn half(self) -> &'static [Line] {
+        &self.area.memory.halves[self.number as usize % 2]
+    }
+
+    #[inline]
+    fn address(self, member: usize) -> *mut u8 {
+        assert!(member < self.area.members);
+        let offset = if self.area.is_polled() { member * POLLED_LINES * LINE + STAMP } else { member * self.len };
+        self.half().as_ptr().cast_mut().cast::<u8>().wrapping_add(offset)
+    }
+
+    /// The part of a member: one's own to write before `arrive`, and any to read once the round is complete.
+    #[inline]
+    pub fn part(self, member: usize) -> Buffer {
+        self.contiguous_part(member).into()
+    }
+
+    /// As [`part`](Self::part).
+    #[inline(always)]
+    pub fn contiguous_part(self, member: usize) -> Contiguous {
+        // SAFETY: `holds` keeps the part within the half, which stays mapped, and the rounds order all access to it.
+        unsafe { Contiguous::new(self.address(member), self.len) }
+    }
+
+    /// Says that this member's part is written. True if the others have to be woken.
+    ///
+    /// Where arrivals are counted, the last member gets all the parts side by side, to change before anyone reads them.
+    #[inline]
+    pub fn arrive(self, if_last: impl FnOnce(&mut [u8])) -> bool {
+        let Area { memory, member, members, .. } = *self.area;
+        if self.area.is_polled() {
+            self.half()[member * POLLED_LINES].0[0].store(pair(self.number, self.signature), Release);
+            return true;
+        }
+        let arrived =
+            memory.control.arrived.fetch_add(pair(1, self.signature), AcqRel).wrapping_add(pair(1, self.signature));
+        if arrived as u32 as usize != members {
+            return false;
+        }
+        memory.control.arrived.store(0, Relaxed);
+        // SAFETY: the parts are adjacent within the half, and all the other members are waiting for the release.
+        if_last(unsafe { std::slice::from_raw_parts_mut(self.address(0), members * self.len) });
+        memory.released.store(pair(self.number, (arrived >> 32) as u32), Release);
+        true
+    }
+
+    #[inline]
+    fn others(self) -> impl Iterator<Item = (usize, u64)> {
+        let others = (0..self.area.members).filter(move |&other| other != self.area.member);
+        others.map(move |other| (other, self.half()[other * POLLED_LINES].0[0].load(Acquire)))
+    }
+
+    /// Once all have arrived: whether they have come for the same kind of call, with parts of the same length.
+    #[inline]
+    pub fn outcome(self) -> Option<bool> {
+        if !self.area.is_polled() {
+            let (released, sum) =
+                (self.area.memory.released.load(Acquire), self.signature.wrapping_mul(self.area.members as u32));
+            return (released as u32 == self.number).then_some(released == pair(self.number, sum));
+        }
+        self.others().try_fold(true, |agree, (_, stamp)| {
+            (stamp as u32 == self.number).then_some(agree && stamp == pair(self.number, self.signature))
+        })
+    }
+
+    /// A member that has not arrived, where that is known.
+    pub fn absent(self) -> Option<usize> {
+        self.area
+            .is_polled()
+            .then(|| self.others().find(|&(_, stamp)| stamp as u32 != self.number))?
+            .map(|(other, _)| other)
+    }
+}
+
+#[inline(always)]
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}

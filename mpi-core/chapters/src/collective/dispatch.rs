@@ -1,0 +1,151 @@
+//! From a collective to its algorithm. Reductions get their data packed on the way.
+
+use mpi_base::Result;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::reduction::packed;
+
+use super::Collective::{self, *};
+use super::algorithm::levels::Levels;
+use super::algorithm::rooted::{self, Parts};
+use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
+use super::comm_team::CommTeam;
+use super::team::Team;
+use crate::communicator::Communicator;
+
+/// The input and the output of a reduction, packed. They are the same where it is in place.
+fn operands(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
+    let input = packed(send.unwrap_or(receive))?;
+    let output = match send {
+        None => input.clone(),
+        Some(_) if receive.address().is_some() => receive.clone(),
+        Some(_) => Buffer::scratch(receive.len())?,
+    };
+    Ok((input, output))
+}
+
+/// As [`operands`], where only the root has an output.
+fn rooted_operands(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffer, Option<Buffer>)> {
+    match receive {
+        Some(receive) => operands(send, receive).map(|(input, output)| (input, Some(output))),
+        None => Ok((send.map_or(Ok(Buffer::EMPTY), packed)?, None)),
+    }
+}
+
+impl Collective {
+    pub(super) async fn drive(&self, comm: &Communicator, tag: i32, blocks: bool) -> Result<()> {
+        let within = CommTeam::within(comm, tag)?.blocking(blocks);
+        if comm.is_inter() {
+            let across = CommTeam::across(comm, tag)?.blocking(blocks);
+            Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
+        } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
+            Box::pin(self.by_levels(&within, levels)).await?;
+        } else {
+            self.among(&within).await?;
+        }
+        within.verdict()
+    }
+
+    fn parts(&self) -> Parts<'_> {
+        let (Gather { own, blocks, even, role } | Scatter { own, blocks, even, role }) = self else {
+            unreachable!("only a gather and a scatter have parts")
+        };
+        Parts { own: own.as_ref(), blocks: blocks.as_ref(), even: *even, root: role.root }
+    }
+
+    pub(super) async fn among(&self, team: &impl Team) -> Result<()> {
+        match self {
+            Barrier => algorithm::barrier(team).await,
+            Broadcast { data, role } => broadcast::broadcast(team, data, role.root).await,
+            Gather { .. } => rooted::gather(team, self.parts()).await?,
+            Scatter { .. } => rooted::scatter(team, self.parts()).await?,
+            Allgather { send, receive } => allgather::allgather(team, send.as_ref(), receive).await?,
+            Alltoall { send, receive } => alltoall::alltoall(team, send.as_ref(), receive).await?,
+            Transfers { sends, receives } => alltoall::transfers(team, sends, receives).await,
+            Reduce { send, receive, reducer, role } => {
+                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
+                reduce::reduce(team, reducer, &input, output.as_ref(), role.root).await?;
+                output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
+            }
+            Allreduce { send, receive, reducer } => {
+                let (input, output) = operands(send.as_ref(), receive)?;
+                allreduce::allreduce(team, reducer, &input, &output).await?;
+                output.copy_to(receive);
+            }
+            ReduceScatter { send, ends, receive, in_place, reducer } => {
+                let direct = !in_place && receive.address().is_some();
+                let output = if direct { receive.clone() } else { Buffer::scratch(receive.len())? };
+                reduce::reduce_scatter(team, reducer, &packed(send)?, ends, &output).await?;
+                output.copy_to(receive);
+            }
+            Scan { send, receive, reducer, inclusive } => {
+                let (input, output) = operands(send.as_ref(), receive)?;
+                if *inclusive {
+                    scan::inclusive(team, reducer, &input, &output).await?;
+                } else {
+                    scan::exclusive(team, reducer, &input, &output).await?;
+                }
+                if *inclusive || team.rank() > 0 {
+                    output.copy_to(receive);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A user's operation may not commute, so it needs the hosts in rank order.
+    fn suits(&self, levels: &Levels) -> bool {
+        match self {
+            Barrier | Broadcast { .. } => true,
+            Reduce { reducer, .. } | Allreduce { reducer, .. } => levels.is_in_order() || reducer.kernel().is_some(),
+            Allgather { receive, .. } => {
+                levels.is_in_order() && (receive.whole().is_some() || !allgather::are_long(receive))
+            }
+            _ => false,
+        }
+    }
+
+    async fn by_levels(&self, team: &impl Team, levels: &Levels) -> Result<()> {
+        match self {
+            Broadcast { data, role } => levels.broadcast(team, data, role.root).await,
+            Reduce { send, receive, reducer, role } => {
+                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
+                levels.reduce(team, reducer, &input, output.as_ref(), role.root).await?;
+                output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
+            }
+            Allreduce { send, receive, reducer } => {
+                let (input, output) = operands(send.as_ref(), receive)?;
+                levels.allreduce(team, reducer, &input, &output).await?;
+                output.copy_to(receive);
+            }
+            Allgather { send, receive } => {
+                let own = send.as_ref().map_or(Ok(()), |send| algorithm::copy_own(send, &receive.block(team.rank())));
+                levels.allgather(team, receive).await.and(own)?;
+            }
+            _ => levels.barrier(team).await?,
+        }
+        Ok(())
+    }
+
+    pub(super) async fn between(&self, across: &impl Team, within: &impl Team) -> Result<()> {
+        match self {
+            Barrier => inter::barrier(across, within).await,
+            Broadcast { data, role } => inter::broadcast(across, within, data, *role).await,
+            Gather { .. } => inter::gather(across, self.parts()).await,
+            Scatter { .. } => inter::scatter(across, self.parts()).await,
+            Allgather { send: Some(send), receive } => inter::allgather(across, within, send, receive).await?,
+            Alltoall { send: Some(send), receive } => inter::alltoall(across, send, receive).await,
+            Reduce { send, receive, reducer, role } => {
+                let input = send.as_ref().map(packed).transpose()?;
+                inter::reduce(across, within, reducer, (input.as_ref(), receive.as_ref()), role.root).await?;
+            }
+            Allreduce { send: Some(send), receive, reducer } => {
+                inter::allreduce(across, within, reducer, &packed(send)?, receive).await?;
+            }
+            ReduceScatter { send, ends, receive, reducer, .. } => {
+                inter::reduce_scatter(across, within, reducer, (&packed(send)?, ends), receive).await?;
+            }
+            _ => unreachable!("`admit` refuses the rest on an intercommunicator"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,222 @@
+//! Collective operations, in their blocking, non-blocking and persistent forms.
+
+pub(crate) mod algorithm;
+mod area;
+mod blocks;
+pub(crate) mod census;
+mod cohort;
+pub(crate) mod comm_team;
+mod dispatch;
+mod shared;
+mod signature;
+mod state;
+pub(crate) mod team;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use blocks::Blocks;
+pub(crate) use signature::Signature;
+
+use mpi_base::peer::PROC_NULL;
+use mpi_base::{Result, ensure, error};
+use mpi_engine::request::Request;
+use mpi_engine::{task, wait};
+use mpi_memory::buffer::Buffer;
+use mpi_memory::reduction::Reducer;
+
+use crate::communicator::Communicator;
+
+/// `MPI_ROOT`.
+pub const ROOT: i32 = -4;
+
+/// What a rank does in a collective that has a root, and so which of its arguments count.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Role {
+    /// Whether it is the root.
+    pub is_root: bool,
+    /// Whether it sends to the root or receives from it. The root of an intracommunicator does.
+    pub has_part: bool,
+    pub(crate) root: usize,
+}
+
+/// A collective operation with its arguments. A buffer is `None` where it is in place or does not count.
+#[allow(missing_docs, reason = "the standard defines each, and its arguments")]
+#[non_exhaustive]
+pub enum Collective {
+    Barrier,
+    Broadcast {
+        data: Buffer,
+        role: Role,
+    },
+    /// `even` tells the ranks that have no blocks whether all are equal.
+    Gather {
+        own: Option<Buffer>,
+        blocks: Option<Blocks>,
+        even: bool,
+        role: Role,
+    },
+    Scatter {
+        own: Option<Buffer>,
+        blocks: Option<Blocks>,
+        even: bool,
+        role: Role,
+    },
+    Allgather {
+        send: Option<Buffer>,
+        receive: Blocks,
+    },
+    Alltoall {
+        send: Option<Blocks>,
+        receive: Blocks,
+    },
+    Reduce {
+        send: Option<Buffer>,
+        receive: Option<Buffer>,
+        reducer: Reducer,
+        role: Role,
+    },
+    Allreduce {
+        send: Option<Buffer>,
+        receive: Buffer,
+        reducer: Reducer,
+    },
+    /// `send` may overlap `receive`. The block of each rank ends at the byte that `ends` gives.
+    ReduceScatter {
+        send: Buffer,
+        ends: Vec<usize>,
+        receive: Buffer,
+        in_place: bool,
+        reducer: Reducer,
+    },
+    Scan {
+        send: Option<Buffer>,
+        receive: Buffer,
+        reducer: Reducer,
+        inclusive: bool,
+    },
+    /// Buffers, each with the rank that it goes to or comes from.
+    Transfers {
+        sends: Vec<(usize, Buffer)>,
+        receives: Vec<(usize, Buffer)>,
+    },
+}
+
+/// How long a collective keeps its tag.
+#[derive(Clone, Copy)]
+pub(crate) enum Lifetime {
+    Once,
+    Persistent,
+    /// As `Once`, for a blocking call.
+    Call,
+}
+
+impl Communicator {
+    /// The role of this rank, from a `root` argument.
+    #[inline]
+    pub fn role(&self, root: i32) -> Result<Role> {
+        match root {
+            ROOT | PROC_NULL if self.is_inter() => Ok(Role { is_root: root == ROOT, has_part: false, root: 0 }),
+            _ if (root as usize) < self.peer_count() => {
+                let is_root = !self.is_inter() && root as usize == self.rank();
+                Ok(Role { is_root, has_part: true, root: root as usize })
+            }
+            _ => Err(error!(Root, "root is {root}, but the ranks are 0 to {}", self.peer_count() - 1)),
+        }
+    }
+
+    /// All ranks begin their collectives in one order, so counting them gives a tag. Persistent ones count apart,
+    /// since they may outlive a wrap of the others' count. So do blocking ones, since some programs order them
+    /// differently among non-blocking ones on different ranks, which other libraries let pass.
+    pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
+        let counter = &self.collectives().begun[lifetime as usize];
+        let count = counter.load(Relaxed);
+        counter.store(count.wrapping_add(1), Relaxed);
+        let bits = match lifetime {
+            Lifetime::Persistent => count << 1 | 1,
+            Lifetime::Once | Lifetime::Call => (count << 2 | lifetime as u32) % (2 << signature::COUNT_BITS),
+        };
+        bits as i32 & i32::MAX
+    }
+
+    fn tag_for(&self, collective: &Collective, lifetime: Lifetime) -> i32 {
+        self.next_tag(lifetime) | collective.signature(self.is_inter())
+    }
+
+    /// Whether the data to send begins where it would be in place. That is the one overlap that is cheap to see.
+    #[inline(always)]
+    fn overlaps(&self, collective: &Collective) -> bool {
+        use Collective::*;
+        let same = |send: &Buffer, receive: &Buffer| !send.is_empty() && !receive.is_empty() && send.is(receive);
+        match collective {
+            Reduce { send: Some(send), receive: Some(receive), .. }
+            | Allreduce { send: Some(send), receive, .. }
+            | Scan { send: Some(send), receive, .. }
+            | ReduceScatter { send, receive, in_place: false, .. } => same(send, receive),
+            _ if self.is_inter() => false,
+            Gather { own: Some(own), blocks: Some(blocks), .. }
+            | Scatter { own: Some(own), blocks: Some(blocks), .. }
+            | Allgather { send: Some(own), receive: blocks } => same(own, &blocks.block(self.rank())),
+            Alltoall { send: Some(send), receive } => same(&send.block(self.rank()), &receive.block(self.rank())),
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn admit(&self, collective: &Collective) -> Result<()> {
+        use Collective::*;
+        ensure!(
+            !self.overlaps(collective),
+            Buffer,
+            "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE for that"
+        );
+        let in_place = match collective {
+            _ if !self.is_inter() => return Ok(()),
+            Scan { .. } | Transfers { .. } => return self.require_intra(),
+            Gather { own, role, .. } | Scatter { own, role, .. } | Reduce { send: own, role, .. } => {
+                role.has_part && own.is_none()
+            }
+            Allgather { send, .. } | Allreduce { send, .. } => send.is_none(),
+            Alltoall { send, .. } => send.is_none(),
+            ReduceScatter { in_place, .. } => *in_place,
+            Barrier | Broadcast { .. } => false,
+        };
+        ensure!(!in_place, Buffer, "MPI_IN_PLACE is not defined on an intercommunicator");
+        Ok(())
+    }
+
+    /// Runs a collective to its end.
+    #[inline(always)]
+    pub fn run(&self, collective: Collective) -> Result<()> {
+        self.admit(&collective)?;
+        if self.run_in_area(&collective)? { Ok(()) } else { self.run_by_messages(&collective) }
+    }
+
+    #[inline(never)]
+    fn run_by_messages(&self, collective: &Collective) -> Result<()> {
+        wait::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call), true))
+    }
+
+    /// Starts a collective.
+    pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+        self.admit(&collective)?;
+        let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
+        self.collectives().cohorts.join(number)?;
+        let (comm, tag) = (
+            scopeguard::guard(self.clone(), move |comm| comm.collectives().cohorts.leave(number)),
+            self.tag_for(&collective, Lifetime::Once),
+        );
+        task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
+    }
+
+    /// Makes a persistent collective.
+    pub fn plan(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+        self.admit(&collective)?;
+        let (comm, collective, tag) = (self.clone(), Arc::new(collective), self.next_tag(Lifetime::Persistent));
+        Request::persistent(Arc::new(move || {
+            let (comm, collective) = (comm.clone(), collective.clone());
+            task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
+        }))
+    }
+}

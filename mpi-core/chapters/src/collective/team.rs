@@ -1,0 +1,133 @@
+//! What a collective algorithm needs of the ranks that it runs on.
+
+use mpi_base::Result;
+use mpi_engine::protocol::target::{Merge, Target};
+use mpi_engine::request::Request;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::reduction::Reducer;
+
+/// Shorter data is not worth combining as it comes.
+const MERGE_ABOVE: usize = 512;
+
+/// Messages between the ranks of one collective operation, in order between each pair.
+///
+/// A transfer that fails is noted and counts as complete, so the algorithm goes on and no other rank waits for ever.
+pub(crate) trait Team: Sync + Sized {
+    /// A transfer that has been started.
+    type Request: Send;
+
+    fn rank(&self) -> usize;
+    /// How many ranks can be sent to.
+    fn size(&self) -> usize;
+    /// Whether ranks share CPUs, so that each step that waits for another rank costs a context switch.
+    fn is_crowded(&self) -> bool;
+    /// Whether messages may cross a network, where a step costs as much as copying tens of KiB.
+    fn is_far(&self) -> bool {
+        false
+    }
+    fn start_send(&self, to: usize, data: &Buffer) -> Request;
+    fn start_receive(&self, from: usize, target: Target) -> Request;
+    /// Waits for a transfer, and ends it.
+    fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send;
+
+    fn wait_all(&self, requests: Vec<Self::Request>) -> impl Future<Output = ()> + Send {
+        async move {
+            for request in requests {
+                self.wait(request).await;
+            }
+        }
+    }
+
+    fn send(&self, to: usize, data: &Buffer) -> impl Future<Output = ()> + Send {
+        self.wait(self.start_send(to, data))
+    }
+
+    fn receive(&self, from: usize, buffer: &Buffer) -> impl Future<Output = ()> + Send {
+        self.wait(self.start_receive(from, buffer.clone().into()))
+    }
+
+    fn exchange(&self, to: usize, data: &Buffer, from: usize, buffer: &Buffer) -> impl Future<Output = ()> + Send {
+        let (sending, receiving) = (self.send(to, data), self.receive(from, buffer));
+        async move {
+            receiving.await;
+            sending.await;
+        }
+    }
+
+    /// Sets `out` to the data from a rank combined with `local`, the lower rank's on the left; and sends meanwhile.
+    /// `out` may be `local`, or what is sent.
+    fn reduce_from(
+        &self,
+        from: usize,
+        reducer: &Reducer,
+        local: &Buffer,
+        out: &Buffer,
+        send: Option<(usize, &Buffer)>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async move {
+            let arrived_is_left = from < self.rank();
+            let out_is_sent = send.is_some_and(|(_, data)| data.is(out));
+            let merges = reducer.unit().is_power_of_two() && out.len() > MERGE_ABOVE && !out_is_sent;
+            let kernel = reducer.kernel().filter(|_| merges);
+            let lands_in_out = kernel.is_some() || !(out_is_sent || out.is(local));
+            let arrived = if lands_in_out { out.clone() } else { Buffer::scratch(out.len())? };
+            let merge = kernel.map(|kernel| Box::new(Merge { kernel, local: local.clone(), arrived_is_left }));
+            let sending = send.map(|(to, data)| self.start_send(to, data));
+            self.wait(self.start_receive(from, Target { buffer: arrived.clone(), merge })).await;
+            if let Some(sending) = sending {
+                self.wait(sending).await;
+            }
+            match kernel {
+                Some(_) => Ok(()),
+                None if arrived_is_left => reducer.apply(&arrived, local, out),
+                None => reducer.apply(local, &arrived, out),
+            }
+        }
+    }
+}
+
+/// Some of the ranks of a team, as a team of their own.
+pub(crate) struct Subset<'a, T> {
+    team: &'a T,
+    ranks: &'a [usize],
+    place: usize,
+}
+
+impl<'a, T: Team> Subset<'a, T> {
+    /// `None` on a rank that is not among them.
+    pub fn of(team: &'a T, ranks: &'a [usize]) -> Option<Self> {
+        ranks.iter().position(|&rank| rank == team.rank()).map(|place| Self { team, ranks, place })
+    }
+}
+
+impl<T: Team> Team for Subset<'_, T> {
+    type Request = T::Request;
+
+    fn rank(&self) -> usize {
+        self.place
+    }
+
+    fn size(&self) -> usize {
+        self.ranks.len()
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.team.is_crowded()
+    }
+
+    fn is_far(&self) -> bool {
+        self.team.is_far()
+    }
+
+    fn start_send(&self, to: usize, data: &Buffer) -> Self::Request {
+        self.team.start_send(self.ranks[to], data)
+    }
+
+    fn start_receive(&self, from: usize, target: Target) -> Self::Request {
+        self.team.start_receive(self.ranks[from], target)
+    }
+
+    fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send {
+        self.team.wait(request)
+    }
+}

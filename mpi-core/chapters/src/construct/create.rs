@@ -1,0 +1,141 @@
+//! Making a communicator from another. Each process chooses its own context id, and one exchange tells all.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use mpi_base::group::Group;
+use mpi_base::peer::Peer;
+use mpi_base::{Result, ensure};
+use mpi_engine::request::Request;
+use mpi_engine::route::Route;
+use mpi_engine::{task, wait};
+use mpi_memory::buffer::Buffer;
+
+use crate::collective::algorithm::inter;
+use crate::collective::census::{decode, encode, gather, gather_in};
+use crate::collective::comm_team::CommTeam;
+use crate::collective::team::Subset;
+use crate::collective::{Blocks, Lifetime};
+use crate::communicator::{Communicator, Seed};
+
+/// `N` numbers from each member of a communicator's group, and from each of its remote group, if it has one.
+pub(super) struct Census<const N: usize> {
+    pub local: Vec<[u32; N]>,
+    pub remote: Vec<[u32; N]>,
+}
+
+impl Communicator {
+    async fn census_under<const N: usize>(&self, tag: i32, record: [u32; N]) -> Result<Census<N>> {
+        let within = CommTeam::within(self, tag)?;
+        let (local, mut remote) = (gather_in(&within, record).await?, Vec::new());
+        if self.is_inter() {
+            let (across, all) =
+                (CommTeam::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
+            inter::allgather(&across, &within, &encode(&record)?, &Blocks::even(all.clone(), self.peer_count()))
+                .await?;
+            remote = decode(&all);
+        }
+        Ok(Census { local, remote })
+    }
+
+    pub(super) fn census<const N: usize>(&self, record: [u32; N]) -> Result<Census<N>> {
+        if self.is_inter() {
+            return wait::block_on(self.census_under(self.next_tag(Lifetime::Once), record));
+        }
+        Ok(Census { local: gather(self, record)?, remote: Vec::new() })
+    }
+
+    pub(super) fn seed(&self) -> Seed {
+        Seed::new(self.engine(), self.reporter.handler(), self.group.session().cloned())
+    }
+
+    fn unrouted_copy(&self) -> Self {
+        let mut copy = self.seed().unrouted(self.rank(), self.group.clone(), self.remote.clone());
+        copy.topology = self.topology.clone();
+        copy
+    }
+
+    fn route_by(&self, ids: Census<1>) {
+        let route = |group: &Group, ids: Vec<[u32; 1]>| Route::with_ids(group.clone(), ids.into_iter().flatten());
+        self.set_routes(route(&self.group, ids.local), self.remote.as_ref().map(|group| route(group, ids.remote)));
+    }
+
+    /// A copy with no attributes and no hints.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = self.unrouted_copy();
+        copy.route_by(self.census([copy.lease.id()])?);
+        Ok(Arc::new(copy))
+    }
+
+    /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
+    pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, Request)> {
+        let (original, copy, tag) = (self.clone(), Arc::new(self.unrouted_copy()), self.next_tag(Lifetime::Once));
+        let result = copy.clone();
+        let request = task::spawn(async move {
+            original.ending(original.census_under(tag, [copy.lease.id()]).await.map(|ids| copy.route_by(ids)))
+        })?;
+        Ok((result, request))
+    }
+
+    /// The communicator of the ranks that give the same colour, in the order of their keys.
+    pub fn split(&self, color: Option<i32>, key: i32) -> Result<Option<Arc<Self>>> {
+        self.split_with(color, key, None)
+    }
+
+    pub(crate) fn split_with(
+        &self,
+        color: Option<i32>,
+        key: i32,
+        topology: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Result<Option<Arc<Self>>> {
+        // A rank with a bad colour takes part all the same, so that the others do not wait for it.
+        let (seed, mine) = (self.seed(), color.unwrap_or(-1));
+        let census = self.census([seed.lease.id(), key as u32, mine as u32])?;
+        ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
+        Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[2] == mine as u32, topology))
+    }
+
+    /// The communicator of the members that are `chosen`, by their records, which begin with a context id and a key.
+    pub(super) fn divide<const N: usize>(
+        &self,
+        seed: Seed,
+        census: &Census<N>,
+        chosen: impl Fn(Peer, &[u32; N]) -> bool,
+        topology: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Option<Arc<Self>> {
+        let route = |group: &Group, records: &[[u32; N]]| {
+            let mut ranks: Vec<usize> =
+                (0..records.len()).filter(|&rank| chosen(group.peer(rank), &records[rank])).collect();
+            ranks.sort_by_key(|&rank| records[rank][1] as i32);
+            (!ranks.is_empty()).then(|| Route::new(ranks.iter().map(|&rank| (group.peer(rank), records[rank][0]))))
+        };
+        let remote = match &self.remote {
+            Some(group) => Some(route(group, &census.remote)?),
+            None => None,
+        };
+        let mut part = seed.grow(route(&self.group, &census.local)?, remote);
+        part.topology = topology;
+        Some(Arc::new(part))
+    }
+
+    /// The communicator of a subgroup. All ranks call it; those of an intracommunicator may give disjoint groups.
+    pub fn create(&self, group: &Group) -> Result<Option<Arc<Self>>> {
+        let ranks = group.ranks_in(&self.group);
+        let color =
+            group.rank().and(ranks.as_ref().ok()).map(|ranks| if self.is_inter() { 0 } else { ranks[0] as i32 });
+        let part = self.split(color, group.rank().unwrap_or(0) as i32)?;
+        ranks.map(|_| part)
+    }
+
+    /// The communicator of a subgroup, whose members alone call this.
+    pub fn create_among(&self, group: &Group, tag: i32) -> Result<Option<Arc<Self>>> {
+        self.require_intra()?;
+        ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
+        let ranks = group.ranks_in(&self.group)?;
+        let team = CommTeam::creating(self, tag)?;
+        let Some(members) = Subset::of(&team, &ranks) else { return Ok(None) };
+        let seed = self.seed();
+        let ids = wait::block_on(gather_in(&members, [seed.lease.id()]))?.into_iter().flatten();
+        Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
+    }
+}

@@ -1,0 +1,61 @@
+//! Making a communicator from groups alone. Their members meet in the context that every process has leased first.
+
+use std::sync::Arc;
+
+use mpi_base::digest::digest;
+use mpi_base::error::handler::ErrorHandler;
+use mpi_base::group::Group;
+use mpi_base::{Result, ensure, error};
+use mpi_engine::engine::Engine;
+use mpi_engine::route::Route;
+use mpi_engine::wait;
+use mpi_fabric::foreign::Identity;
+
+use super::inter::swap_with;
+use crate::collective::census::gather_in;
+use crate::collective::comm_team::CommTeam;
+use crate::communicator::{Communicator, Seed};
+use crate::runtime;
+
+/// The members of a group as a team, under a tag that stands for them and for a name. The tag is far from the small
+/// ones that programs give to the other creating calls.
+fn with_team<T>(group: &Group, name: &[u8], work: impl FnOnce(CommTeam<'_>) -> Result<T>) -> Result<T> {
+    let rank = group.rank().ok_or_else(|| error!(Group, "this process is not in the group"))?;
+    runtime::reach(group)?;
+    let comm_world = &runtime::world()?.comm_world;
+    let members: Vec<_> = group.peers().map(|peer| Identity::of(comm_world.job(), peer)).collect();
+    let route = Route::with_id(group.clone(), comm_world.lease.id());
+    work(CommTeam::meeting(comm_world, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
+}
+
+impl Communicator {
+    /// The communicator of a group, whose members all call this with the same name.
+    pub fn of_group(group: &Group, name: &[u8]) -> Result<Option<Arc<Self>>> {
+        if group.size() == 0 {
+            return Ok(None);
+        }
+        with_team(group, name, |team| {
+            let seed = Seed::new(Engine::current(), ErrorHandler::fatal().clone(), group.session().cloned());
+            let ids = wait::block_on(gather_in(&team, [seed.lease.id()]))?.into_iter().flatten();
+            Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
+        })
+    }
+
+    /// The intercommunicator of two groups, each given with the rank of its leader. The remote group need be
+    /// valid only on the local leader.
+    pub fn of_groups(local: (&Group, i32), remote: (Result<&Group>, i32), name: &[u8]) -> Result<Option<Arc<Self>>> {
+        if local.0.size() == 0 || remote.0.as_ref().is_ok_and(|group| group.size() == 0) {
+            return Ok(None);
+        }
+        let mut swap = |bytes: &[u8]| {
+            let job = runtime::job();
+            let (own, other) = (job.rank, remote.0.clone()?.include([remote.1.into()])?.peer(0));
+            ensure!(own != other, Group, "the two groups of an intercommunicator must have no process in common");
+            let mut leaders = [own, other];
+            leaders.sort_by_key(|&peer| Identity::of(job, peer));
+            let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
+            with_team(&leaders, name, |team| swap_with(team, index, bytes))
+        };
+        Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
+    }
+}

@@ -1,0 +1,146 @@
+//! Joining two groups in an intercommunicator, and merging them.
+
+use std::sync::Arc;
+
+use mpi_base::{Error, ErrorClass, Result, ensure, error};
+use mpi_engine::route::Route;
+use mpi_engine::wait;
+use mpi_fabric::foreign::Identity;
+use mpi_fabric::foreign::address::{Address, this_host};
+use mpi_memory::buffer::Buffer;
+
+use crate::collective::census::{decode, encode};
+use crate::collective::comm_team::CommTeam;
+use crate::collective::team::Team;
+use crate::collective::{Collective, Role};
+use crate::communicator::Communicator;
+use crate::runtime;
+
+/// Gives some bytes to the leader of the other group, and gets its bytes.
+pub(crate) type Swap<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
+
+pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Result<Vec<u8>> {
+    let swap = |own: &Buffer, len: usize| -> Result<Buffer> {
+        let theirs = Buffer::scratch(len)?;
+        wait::block_on(team.exchange(leader, own, leader, &theirs));
+        Ok(theirs)
+    };
+    let len = decode::<u32, 1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)[0][0];
+    let theirs = swap(&Buffer::holding(bytes)?, len as usize)?;
+    team.verdict().and_then(|()| theirs.to_vec())
+}
+
+fn halves(number: u64) -> [u32; 2] {
+    [number as u32, (number >> 32) as u32]
+}
+
+/// The text of an address, padded with spaces.
+type Contact = [u32; Address::LONGEST / 4];
+
+fn contact(address: &Address) -> Contact {
+    let mut text = address.to_string().into_bytes();
+    text.resize(Address::LONGEST, b' ');
+    std::array::from_fn(|word| u32::from_le_bytes(text.as_chunks().0[word]))
+}
+
+impl Communicator {
+    /// Gives all ranks what the root has found, or its error.
+    pub(crate) fn tell(&self, role: Role, find: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let (bytes, class) = match role.is_root.then(find) {
+            Some(Ok(bytes)) => (bytes, u32::MAX),
+            Some(Err(error)) => (error.to_string().into_bytes(), error.class() as u32),
+            None => (Vec::new(), 0),
+        };
+        let head = encode(&[bytes.len() as u32, class])?;
+        self.run(Collective::Broadcast { data: head.clone(), role })?;
+        let [len, class] = decode::<u32, 2>(&head)[0];
+        let body = if role.is_root { Buffer::holding(&bytes) } else { Buffer::scratch(len as usize) }?;
+        self.run(Collective::Broadcast { data: body.clone(), role })?;
+        let bytes = body.to_vec()?;
+        match ErrorClass::ALL.get(class as usize) {
+            Some(&class) => Err(Error::lazily(class, || String::from_utf8_lossy(&bytes).into_owned())),
+            None => Ok(bytes),
+        }
+    }
+
+    /// The records of the members of this group, and then those of the other.
+    fn census_by<const N: usize>(&self, role: Role, swap: Swap<'_>, record: [u32; N]) -> Result<[Vec<[u32; N]>; 2]> {
+        let local = self.census(record)?.local;
+        let remote = decode(&Buffer::holding(&self.tell(role, || swap(&encode(local.as_flattened())?.to_vec()?))?)?);
+        ensure!(!remote.is_empty(), Other, "the other leader has named no group");
+        Ok([local, remote])
+    }
+
+    /// Joins this group to another, which may be of other jobs. The leader alone calls `swap`.
+    pub(crate) fn unite(&self, leader: i32, swap: Swap<'_>) -> Result<Arc<Self>> {
+        self.require_intra()?;
+        let size = self.size();
+        ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
+        runtime::await_ranks()?;
+        let (job, seed, role) = (self.job(), self.seed(), self.role(leader)?);
+        let [low, high] = halves(job.id);
+        let sides = self.census_by(role, swap, [low, high, job.rank, seed.lease.id()])?;
+        let addresses = if sides.iter().flatten().all(|member| member[..2] == [low, high]) {
+            Default::default()
+        } else {
+            self.introduce(role, swap)?
+        };
+        let [local, remote] = [0, 1].map(|side| {
+            let member = |(index, &[low, high, rank, id]): (usize, &[u32; 4])| {
+                let identity = Identity { job: u64::from(low) | u64::from(high) << 32, rank };
+                (identity.peer(job, addresses[side].get(index).cloned()), id)
+            };
+            Route::new(sides[side].iter().enumerate().map(member).collect::<Vec<_>>().into_iter())
+        });
+        let apart = self.group.intersection(remote.group()).size() == 0;
+        ensure!(apart, Comm, "the two groups of an intercommunicator must have no process in common");
+        let comm = Arc::new(seed.grow(local, Some(remote)));
+        if comm.spans_jobs() {
+            // This links the leaders, so that each job learns of the other's death.
+            comm.run(Collective::Barrier)?;
+        }
+        Ok(comm)
+    }
+
+    /// Has every member of both groups listen for the others, and gives their addresses.
+    fn introduce(&self, role: Role, swap: Swap<'_>) -> Result<[Vec<Address>; 2]> {
+        let host = halves(this_host());
+        let far = self.census_by(role, swap, host)?.iter().flatten().any(|other| *other != host);
+        let own = self.engine().listen(far);
+        let contacts = self.census_by(role, swap, own.as_ref().map_or([0; _], contact))?;
+        own.map_err(|cause| error!(Other, "cannot listen for another job: {cause}"))?;
+        let address = |contact: &Contact| Address::parse(contact.map(u32::to_le_bytes).as_flattened());
+        let [local, remote] = contacts.map(|side| side.iter().map(address).collect::<Option<Vec<_>>>());
+        local.zip(remote).map(Into::into).ok_or_else(|| error!(Other, "another process cannot listen for the others"))
+    }
+
+    /// Joins this group to another. The leaders reach each other on `bridge`, which is asked for on the leader alone.
+    pub fn join<'a>(
+        &self,
+        leader: i32,
+        bridge: impl Fn() -> Result<&'a Self>,
+        other: i32,
+        tag: i32,
+    ) -> Result<Arc<Self>> {
+        self.unite(leader, &mut |bytes| {
+            let bridge = bridge()?;
+            let last = bridge.peer_count() - 1;
+            ensure!(other as usize <= last, Rank, "remote_leader is {other}, but peer_comm has ranks 0 to {last}");
+            ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
+            swap_with(CommTeam::creating(bridge, tag)?, other as usize, bytes)
+        })
+    }
+
+    /// One communicator of both groups, in which the `high` one comes last.
+    pub fn merge(&self, high: bool) -> Result<Arc<Self>> {
+        let (remote, seed) = (self.remote_group()?, self.seed());
+        let census = self.census([seed.lease.id(), high.into()])?;
+        let mut sides = [(&self.group, census.local), (remote, census.remote)];
+        let agreed = sides.iter().all(|(_, records)| records.iter().all(|record| record[1] == records[0][1]));
+        ensure!(agreed, NotSame, "high must be the same on all the ranks of a group");
+        sides.sort_by_key(|(group, records)| (records[0][1], Identity::of(self.job(), group.peer(0))));
+        let members: Vec<_> =
+            sides.iter().flat_map(|(group, ids)| group.peers().zip(ids.iter().map(|id| id[0]))).collect();
+        Ok(Arc::new(seed.grow(Route::new(members.into_iter()), None)))
+    }
+}

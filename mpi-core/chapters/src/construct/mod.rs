@@ -1,0 +1,7 @@
+//! Making and ending communicators. These are collective calls, so they stand above the collectives.
+
+mod create;
+mod disconnect;
+mod from_groups;
+pub mod hardware;
+mod inter;

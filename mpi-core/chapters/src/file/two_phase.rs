@@ -1,0 +1,201 @@
+//! Collective access in two phases: ranks trade pieces with aggregators, which move whole stripes of the file.
+//!
+//! The stripes are dealt to the aggregators in turn. Each rank tells each aggregator, once, all the runs that it has
+//! in that aggregator's stripes, and starts one message a stripe. The aggregators then go through the stripes that
+//! have data, each at its own pace.
+
+use std::collections::BTreeMap;
+
+use mpi_base::{Result, ensure};
+use mpi_engine::request::Request;
+use mpi_memory::buffer::Buffer;
+use mpi_memory::datatype::TypeMap;
+use mpi_memory::datatype::layout::Run;
+
+use super::concord::agree_in;
+use super::coverage;
+use super::region::Region;
+use super::storage::Storage;
+use crate::collective::Blocks;
+use crate::collective::algorithm::alltoall::{alltoall, transfers};
+use crate::collective::census::{decode, encode, gather_in};
+use crate::collective::team::Team;
+
+/// Pieces this long on average gain less from being merged than the extra copy costs, on a local disk.
+const LONG_LOCAL: usize = 64 << 10;
+/// The same on a file server, whose clients would contend for blocks that they share.
+const LONG_REMOTE: usize = 1 << 20;
+
+/// One collective access, with this rank's hints. Those of rank 0 count.
+pub(super) struct Exchange<'a, T> {
+    pub team: &'a T,
+    pub storage: &'a Storage,
+    /// The ranks in the order in which they are made aggregators.
+    pub candidates: &'a [usize],
+    pub aggregators: usize,
+    pub stripe: usize,
+    pub merging: Option<bool>,
+    pub atomic: bool,
+    pub writes: bool,
+}
+
+/// What one rank has in one stripe.
+struct Share {
+    rank: usize,
+    /// Their offsets count from the start of the stripe.
+    runs: Vec<Run>,
+}
+
+/// The start of each stripe of this aggregator's that has data, with its shares.
+type Stripes = BTreeMap<i64, Vec<Share>>;
+
+fn end_of(run: &Run) -> usize {
+    (run.offset + run.stride * (run.count - 1) as isize) as usize + run.len
+}
+
+impl<T: Team> Exchange<'_, T> {
+    /// Moves this rank's region, which `data` is as long as. Gives how many bytes have moved.
+    pub async fn run(mut self, region: Region<'_>, data: &Buffer) -> Result<usize> {
+        let moved = match self.plan(region).await? {
+            Some(size) => self.merge(if self.writes { region } else { region.split_at(size).0 }, data).await,
+            None => self.storage.move_region(region, data, self.writes, self.atomic),
+        };
+        agree_in(self.team, moved).await
+    }
+
+    /// Decides whether to merge. If so, gives the size of the file, which ends a read.
+    async fn plan(&mut self, region: Region<'_>) -> Result<Option<i64>> {
+        let size = if self.writes { Ok(0) } else { self.storage.size() };
+        // An atomic access holds one lock on all its bytes. A file of no size may be a device that has data.
+        let is_able = region.ascends && !self.atomic && size.as_ref().is_ok_and(|&size| self.writes || size > 0);
+        let long = match self.merging {
+            None if self.storage.is_local => LONG_LOCAL,
+            None => LONG_REMOTE,
+            Some(merges) => usize::from(merges) * i64::MAX as usize,
+        };
+        let own = [
+            region.len,
+            region.pieces(),
+            is_able.into(),
+            size.unwrap_or(0) as usize,
+            long,
+            self.stripe,
+            self.aggregators,
+        ];
+        let ranks = gather_in(self.team, own.map(|number| number as i64)).await?;
+        let column = |index: usize| ranks.iter().map(move |record| record[index]);
+        let [.., size, long, stripe, aggregators] = ranks[0];
+        (self.stripe, self.aggregators) = (stripe as usize, aggregators as usize);
+        let [bytes, pieces] = [0, 1].map(|index| column(index).fold(0, i64::saturating_add));
+        let is_shared = column(0).filter(|&len| len > 0).count() > 1;
+        let merges = is_shared && column(2).all(|is_able| is_able != 0) && bytes / pieces < long;
+        // Ranks that see different sizes may see different files.
+        Ok((merges && column(3).all(|each| each == size)).then_some(size))
+    }
+
+    fn stripe_of(&self, offset: i64) -> i64 {
+        offset - offset % self.stripe as i64
+    }
+
+    fn aggregator_of(&self, stripe: i64) -> usize {
+        self.candidates[stripe as usize / self.stripe % self.aggregators]
+    }
+
+    async fn merge(&self, region: Region<'_>, data: &Buffer) -> Result<usize> {
+        let (team, mut words, mut parts) = (self.team, vec![Vec::new(); self.team.size()], Vec::new());
+        for part in region.parts(|first| self.stripe_of(first).saturating_add(self.stripe as i64)) {
+            let aggregator = self.aggregator_of(self.stripe_of(part.offset_of(0)));
+            part.for_each_run(|Run { offset, len, count, stride }| {
+                words[aggregator].extend([offset as i64, len as i64, count as i64, stride as i64]);
+            });
+            parts.push((aggregator, data.slice(part.start - region.start, part.len)));
+        }
+        let stripes = self.describe(words).await?;
+        let (own, others): (Vec<_>, Vec<_>) = parts.into_iter().partition(|(aggregator, _)| *aggregator == team.rank());
+        let requests = others.iter().map(|(aggregator, part)| self.start(*aggregator, part, self.writes)).collect();
+        let served = self.serve(stripes, own.into_iter().map(|(_, part)| part)).await;
+        team.wait_all(requests).await;
+        served.map(|()| region.len)
+    }
+
+    fn start(&self, rank: usize, data: &Buffer, sends: bool) -> Request {
+        if sends { self.team.start_send(rank, data) } else { self.team.start_receive(rank, data.clone().into()) }
+    }
+
+    /// Sends each aggregator the words of its runs, and learns this rank's own stripes.
+    async fn describe(&self, words: Vec<Vec<i64>>) -> Result<Stripes> {
+        let size = self.team.size();
+        let (lens, coming) = (
+            encode(&words.iter().map(|words| size_of_val(&words[..]) as i64).collect::<Vec<_>>())?,
+            Buffer::scratch(8 * size)?,
+        );
+        alltoall(self.team, Some(&Blocks::even(lens, size)), &Blocks::even(coming.clone(), size)).await?;
+        let sends = words.into_iter().enumerate().filter(|(_, words)| !words.is_empty());
+        let sends = sends.map(|(rank, words)| Ok((rank, encode(&words)?))).collect::<Result<Vec<_>>>()?;
+        let receives = decode::<i64, 1>(&coming).into_iter().enumerate().filter(|&(_, [len])| len > 0);
+        let receives =
+            receives.map(|(rank, [len])| Ok((rank, Buffer::scratch(len as usize)?))).collect::<Result<Vec<_>>>()?;
+        transfers(self.team, &sends, &receives).await;
+
+        let mut stripes = Stripes::new();
+        for (rank, words) in receives {
+            for runs in
+                decode::<i64, _>(&words).chunk_by(|left, right| self.stripe_of(left[0]) == self.stripe_of(right[0]))
+            {
+                let stripe = self.stripe_of(runs[0][0]);
+                let run = |&[offset, len, count, stride]: &[i64; 4]| Run {
+                    offset: (offset - stripe) as isize,
+                    len: len as usize,
+                    count: count as usize,
+                    stride: stride as isize,
+                };
+                stripes.entry(stripe).or_default().push(Share { rank, runs: runs.iter().map(run).collect() });
+            }
+        }
+        Ok(stripes)
+    }
+
+    /// The aggregator's work. After an error it goes on trading, so that no rank waits for ever.
+    async fn serve(&self, stripes: Stripes, mut own: impl Iterator<Item = Buffer>) -> Result<()> {
+        let reach =
+            |shares: &[Share]| shares.iter().filter_map(|share| share.runs.last()).map(end_of).max().unwrap_or(0);
+        let stage = Buffer::scratch(stripes.values().map(|shares| reach(shares)).max().unwrap_or(0));
+        let mut result = stage.clone().map(drop);
+        for (&stripe, shares) in &stripes {
+            let access = |result: Result<()>| {
+                result.and_then(|()| self.access(stripe, shares, &stage.clone()?.slice(0, reach(shares))))
+            };
+            let place = |share: &Share| stage.as_ref().map_or(Buffer::EMPTY, |stage| stage.pieces(&share.runs));
+            if !self.writes {
+                result = access(result);
+            }
+            let (mine, others): (Vec<_>, Vec<_>) = shares.iter().partition(|share| share.rank == self.team.rank());
+            let requests = others.iter().map(|share| self.start(share.rank, &place(share), !self.writes)).collect();
+            for (share, data) in mine.into_iter().zip(&mut own) {
+                if self.writes { data.copy_to(&place(share)) } else { place(share).copy_to(&data) }
+            }
+            self.team.wait_all(requests).await;
+            if self.writes {
+                result = access(result);
+            }
+        }
+        result
+    }
+
+    /// Moves the bytes that the shares cover between the file and the stage, which ends with the last of them.
+    fn access(&self, stripe: i64, shares: &[Share], stage: &Buffer) -> Result<()> {
+        let runs = shares.iter().flat_map(|share| &share.runs);
+        let first = shares.iter().map(|share| share.runs[0].offset as usize).min().unwrap_or(0);
+        let len = stage.len() - first;
+        let is_dense = runs.clone().map(|run| run.len * run.count).sum::<usize>() >= len / 4;
+        let covered = if is_dense && !self.writes {
+            vec![Run { offset: first as isize, len, count: 1, stride: 0 }]
+        } else {
+            coverage::union(runs, stage.len())
+        };
+        let (tile, data) = (TypeMap::of_runs(&covered), stage.pieces(&covered));
+        let moved = self.storage.move_region(Region::of(&tile, stripe), &data, self.writes, false)?;
+        ensure!(moved == data.len(), Io, "the file was cut off while it was being read");
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! The chapters of the MPI standard, untyped, for the safe API and for the C interface. Most add calls to
+//! `Communicator`. Read the modules in this order.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `communicator` | What a communicator is |
+//! | `point_to_point` | Sends, receives and probes; buffered and partitioned ones too |
+//! | `collective` | Each collective as an `async fn` over a team, and those that send no message |
+//! | `runtime` | What this process knows of its job, and its contact with the other ranks |
+//! | `construct` | Making and ending communicators |
+//! | `topology` | Grids and graphs |
+//! | `process` | Ports, names and spawning |
+//! | `window` | One-sided communication |
+//! | `file` | MPI-IO |
+//! | `observe` | The detector of deadlocks, and `MPI_T` |
+//! | `life` | `MPI_Init`, `MPI_Finalize` and sessions |
+//! | `binding` | What the C interface uses of all this, and of the layers below |
+
+#![deny(unsafe_code)]
+
+pub mod binding;
+pub mod collective;
+pub mod communicator;
+pub mod construct;
+pub mod file;
+pub mod life;
+pub mod observe;
+pub mod point_to_point;
+pub mod process;
+pub mod runtime;
+#[cfg(test)]
+#[path = "../../tests/seeded/mod.rs"]
+mod seeded;
+pub mod topology;
+pub mod window;

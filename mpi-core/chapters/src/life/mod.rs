@@ -1,0 +1,235 @@
+//! Counts the uses of MPI in this process, and leaves the job after the last.
+//!
+//! `MPI_Finalize` leaves unless a session is open. Otherwise the process leaves as it exits, since until then it may
+//! open another session.
+
+pub mod session;
+
+use std::ffi::{c_int, c_void};
+use std::sync::Once;
+
+use mpi_base::lock::Guarded;
+use mpi_base::report::{self, Abort};
+use mpi_base::{Result, ensure, error, open_files, system};
+use mpi_engine::engine::Engine;
+use mpi_engine::protocol::pending::Transfer;
+use mpi_engine::wait;
+use mpi_fabric::foreign;
+
+use crate::collective::{Collective, census};
+use crate::communicator::Communicator;
+use crate::observe::deadlock::waits::{Presence, WaitTable};
+use crate::observe::{Observers, deadlock};
+use crate::point_to_point::buffered::BufferPool;
+use crate::process::reunion::MeetingPoint;
+use crate::process::spawn;
+use crate::runtime::contact::{self, Reunite};
+use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job, launcher, world_model};
+
+static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None });
+
+struct Life {
+    /// The open sessions; `MPI_Init` opens one.
+    users: usize,
+    stage: Stage,
+    /// Set once `exit` has called this library's handler. The program's own handlers and destructors may come later.
+    exit_status: Option<c_int>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Unjoined,
+    Failed,
+    /// By the process with this id, and not by a child that it has forked.
+    Joined(u32),
+    /// The launcher has been told, and the network is closed. Shared memory still works.
+    Left,
+}
+
+impl Life {
+    fn enter(&mut self, level: ThreadLevel, is_main: bool) -> Result<&'static World> {
+        match self.stage {
+            Stage::Unjoined => {
+                self.stage = Stage::Failed;
+                deadlock::read_settings()?;
+                let world = deadlock::threads::noting_native(|| start(is_main))?;
+                WORLD.get_or_init(|| world);
+                self.stage = Stage::Joined(std::process::id());
+            }
+            Stage::Left => {
+                WaitTable::of(job().host).set_presence(Presence::Present);
+                self.stage = Stage::Joined(std::process::id());
+            }
+            Stage::Failed | Stage::Joined(_) => {}
+        }
+        let world = WORLD.get().ok_or_else(|| error!(Other, "an earlier attempt to start MPI has failed"))?;
+        if is_main {
+            contact::reach(world.comm_world.group())?;
+        }
+        self.users += 1;
+        runtime::begin_use(level, is_main);
+        Ok(world)
+    }
+
+    /// Ends one use. After the last, no message needs this process any more.
+    fn exit(&mut self) {
+        self.users -= 1;
+        if self.users == 0 {
+            Engine::current().drain();
+            runtime::end_use();
+        }
+    }
+
+    fn leave(&mut self, reunite: Option<Reunite>) -> Result<()> {
+        Engine::current().close_sockets();
+        contact::close(reunite)?;
+        self.stage = Stage::Left;
+        WaitTable::of(job().host).set_presence(if self.exit_status.is_some() {
+            Presence::Exiting
+        } else {
+            Presence::Left
+        });
+        // A session that follows needs no launcher, and none would take the process back.
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| launcher().into_iter().for_each(|launcher| launcher.leave()));
+        Ok(())
+    }
+
+    /// Leaves the job if the process is exiting and is through with MPI. One that fails waits for no other rank: it
+    /// stays in the job, so that the launcher ends them.
+    fn leave_if_exiting(&mut self) {
+        let is_through = self.users == 0 && self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
+        let Some(status) = self.exit_status.filter(|_| is_through) else { return };
+        if status != 0 && (contact::joined().is_none() || Engine::current().has_network()) {
+            return;
+        }
+        if let Err(error) = meet_in_exit().and_then(|reunite| self.leave(reunite)) {
+            report::warn(&format!("{} cannot leave its job: {error}.", report::whereabouts()));
+        }
+    }
+}
+
+/// Joins the job. Unless it `waits`, it may return before the other ranks have come.
+fn start(waits: bool) -> Result<World> {
+    report::set_abort_hook(end_job);
+    let _prepared = open_files::prepare();
+    // The parents of a spawned job wait for all its ranks anyway.
+    let world = contact::start(waits || spawn::is_spawned(), &Observers)?;
+    spawn::meet_parents(&world.comm_world)?;
+    Ok(world)
+}
+
+/// Reports an abort once for the job, and has the launcher end the other ranks.
+fn end_job(abort: &Abort) {
+    let is_first = || contact::joined().is_none_or(|job| job.host.is_first_to_abort());
+    match launcher() {
+        Some(launcher) if launcher.abort_saying(abort.code, &abort.message) => {}
+        Some(launcher) => {
+            abort.print(is_first());
+            launcher.abort(abort.status);
+        }
+        None => abort.report_unconnected(is_first),
+    }
+    // Exit handlers that ask before they finalise must not wait for the other ranks.
+    runtime::set_phase(Phase::Finalized);
+    runtime::end_use();
+}
+
+/// All ranks call it. A failure shows only if they do come back.
+fn arrange_reunion(comm_world: &Communicator) -> Reunite {
+    let point = MeetingPoint::arrange(comm_world);
+    Box::new(|| Ok(Box::new(point?.meet()?)))
+}
+
+/// Waits for all ranks to exit if they have a network, and tells where those of several hosts would meet again.
+///
+/// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
+fn meet_in_exit() -> Result<Option<Reunite>> {
+    contact::await_ranks()?;
+    let Some(world) = WORLD.get().filter(|_| Engine::current().has_network()) else { return Ok(None) };
+    world.comm_world.run(Collective::Barrier)?;
+    Ok(job().has_several_hosts().then(|| arrange_reunion(&world.comm_world)))
+}
+
+fn watch_exit() {
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        if let Some(mut life) = LIFE.try_lock() {
+            life.exit_status = Some(status);
+            life.leave_if_exiting();
+        }
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| system::on_exit(at_exit));
+}
+
+/// Starts MPI. It returns once all the ranks have come this far.
+pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
+    let mut life = LIFE.lock();
+    ensure!(!is_initialized(), Other, "MPI can be initialised only once in a process; ask MPI_Initialized first");
+    let world = life.enter(level, true)?;
+    runtime::set_phase(Phase::Running);
+    Ok(world)
+}
+
+/// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
+fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
+    let has_session = LIFE.lock().users > 1;
+    if Engine::current().has_network() {
+        return census::is_true_anywhere(comm_world, has_session);
+    }
+    comm_world.run(Collective::Barrier).map(|()| has_session)
+}
+
+/// Waits for the data of the receives whose RTS packets have come. Their requests may have been freed.
+fn finish_matched_receives() {
+    while wait::progress() {}
+    wait::for_protocol(|protocol| !protocol.is_moving());
+}
+
+/// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
+pub fn finalize() -> Result<()> {
+    let world = world_model()?;
+    let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
+    let cleared = clear(&world.comm_self).and(clear(&world.comm_world));
+    BufferPool::of_process().flush();
+    // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
+    wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(job(), to.peer)));
+    // Each RTS leaves before the barrier, and its data comes while the sender waits in the next meeting.
+    wait::for_protocol(|protocol| protocol.is_idle());
+    world.comm_world.run(Collective::Barrier)?;
+    finish_matched_receives();
+    let stays = stays_for_session(&world.comm_world)?;
+    let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
+    wait::progress();
+    // A session may yet join a collective that another rank has begun.
+    if LIFE.lock().users == 1 {
+        deadlock::statement::warn_of_unjoined_collective();
+    }
+    let mut life = LIFE.lock();
+    runtime::set_phase(Phase::Finalized);
+    life.exit();
+    if stays || life.users > 0 {
+        watch_exit();
+        life.leave_if_exiting();
+    } else {
+        life.leave(reunite)?;
+    }
+    cleared
+}
+
+/// Starts MPI for a session, unless it runs.
+fn open_session(level: ThreadLevel) -> Result<()> {
+    LIFE.lock().enter(level, false)?;
+    watch_exit();
+    Ok(())
+}
+
+fn close_session() {
+    if LIFE.lock().users == 1 {
+        wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(_)));
+        finish_matched_receives();
+    }
+    let mut life = LIFE.lock();
+    life.exit();
+    life.leave_if_exiting();
+}

@@ -1,0 +1,168 @@
+//! Looks at a wait that goes on: proves a deadlock, and says what the wait is for when that is asked.
+//!
+//! Nothing here runs before a wait has slept for as long as one sleep may last.
+
+mod proof;
+pub mod statement;
+pub(crate) mod threads;
+pub(crate) mod waits;
+
+use std::time::{Duration, Instant};
+
+use mpi_base::lock::Guarded;
+use mpi_base::{Result, report, settings};
+use mpi_engine::engine::Engine;
+use mpi_engine::observer::LongWait;
+use mpi_engine::wait;
+use mpi_fabric::foreign;
+use mpi_fabric::transport::Way;
+use mpi_roster::Statement;
+use proof::Prover;
+use threads::Sleepers;
+use waits::WaitTable;
+
+use crate::{process, runtime};
+
+/// How long the ranks of a deadlocked job have to say what they wait for.
+const HEARING: Duration = Duration::from_secs(5);
+
+struct State {
+    detects: bool,
+    report_after: Option<Duration>,
+    sleepers: Sleepers,
+    prover: Prover,
+    /// The packets that had come and gone at the last look.
+    packets: u64,
+    /// What the threads have said so far, and in answer to what.
+    testimony: Option<(Question, Statement, Vec<threads::Tid>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Question {
+    Deadlock,
+    Launcher(u32),
+}
+
+static STATE: Guarded<State> = Guarded::new(State {
+    detects: false,
+    report_after: None,
+    sleepers: Sleepers::new(),
+    prover: Prover::new(),
+    packets: 0,
+    testimony: None,
+});
+
+pub(crate) fn read_settings() -> Result<()> {
+    let mut state = STATE.lock();
+    (state.detects, state.report_after) = (settings::detects_deadlocks()?, settings::report_waits()?);
+    Ok(())
+}
+
+impl State {
+    /// What all threads have said in answer to a question, unless this one had spoken before.
+    fn testify(&mut self, question: Question, verb: &str) -> Option<&Statement> {
+        let this = threads::this();
+        let earlier = self.testimony.take_if(|(asked, _, threads)| *asked != question || !threads.contains(&this));
+        if self.testimony.is_some() {
+            return None;
+        }
+        let mut own = statement::of_this_thread(verb);
+        let mut threads = vec![this];
+        if let Some((_, others, before)) = earlier.filter(|(asked, ..)| *asked == question) {
+            own.text = format!("{}; and another thread {}", others.text, own.text);
+            own.remark = if own.remark.is_empty() { others.remark } else { own.remark };
+            (own.awaited, own.collective) = (others.awaited.or(own.awaited), None);
+            threads.extend(before);
+        }
+        Some(&self.testimony.insert((question, own, threads)).1)
+    }
+
+    fn answer_launcher(&mut self, verb: &str) {
+        let asked =
+            runtime::launcher().map(|launcher| (launcher, launcher.inquiry())).filter(|&(_, inquiry)| inquiry > 0);
+        if let Some((launcher, inquiry)) = asked
+            && let Some(statement) = self.testify(Question::Launcher(inquiry), verb)
+        {
+            launcher.testify(inquiry, statement);
+        }
+    }
+
+    /// Publishes that this thread has looked for work in vain. True if that completes the proof.
+    fn note_look(&mut self, is_first: bool) -> bool {
+        let engine = Engine::current();
+        let (job, has_sockets) = (engine.job(), engine.has_sockets());
+        // The counts are read second, so that a transfer which another thread has just ended shows in them.
+        let may_move = engine.inspect(|protocol| {
+            let awaits_job = has_sockets && protocol.awaits_any(|peer| foreign::is_present(job, peer));
+            protocol.is_moving() || protocol.has_open_general_request() || awaits_job
+        });
+        let traffic = engine.traffic();
+        let packets = traffic.iter().map(|way| way.sent.packets + way.received.packets).sum();
+        let networks = [Way::Ofi, Way::Portals].map(|way| traffic[way as usize]);
+        let in_flight =
+            networks.iter().fold(0, |sum, way| way.sent.packets.wrapping_sub(way.received.packets).wrapping_add(sum));
+        // After `MPI_Finalize`, a rank that has left may come back with a session.
+        let has_callers = process::port::is_any_open() || foreign::is_any_connected() || runtime::is_finalized();
+        let has_changed = std::mem::replace(&mut self.packets, packets) != packets;
+        let look = self.sleepers.note_look();
+        let has_woken = is_first || has_changed || may_move || has_callers || wait::take_outside_wait();
+        proof::publish(job.host, look.filter(|_| !has_woken), in_flight);
+        self.prover.has_proof(job.host)
+    }
+}
+
+/// Called when a sleep has ended, and the thread has then made progress and looked for its event in vain.
+#[cold]
+pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
+    let job = runtime::job();
+    let table = WaitTable::of(job.host);
+    let testify = |state: &mut State| {
+        if let Some(statement) = state.testify(Question::Deadlock, "in") {
+            table.write(statement);
+        }
+    };
+    if table.is_deadlocked() {
+        return testify(&mut STATE.lock());
+    }
+    if now - wait.last_look.unwrap_or(wait.since) < job.host.longest_sleep() / 2 {
+        return;
+    }
+    let is_first = wait.last_look.replace(now).is_none();
+    let mut state = STATE.lock();
+    state.answer_launcher("in");
+    if let Some(limit) = state.report_after.filter(|&limit| !wait.has_reported && now - wait.since >= limit) {
+        let Statement { text, remark, .. } = statement::of_this_thread("in");
+        let remark = if remark.is_empty() { remark } else { format!("\n      It {remark}.") };
+        report::warn(&format!("{} has waited for {limit:?} {text}.{remark}", report::whereabouts()));
+        wait.has_reported = true;
+    }
+    if state.detects && !job.has_several_hosts() && state.note_look(is_first) {
+        testify(&mut state);
+        drop(state);
+        end_job()
+    }
+}
+
+/// Called now and then from a program's loop of tests that fail.
+#[cold]
+pub(crate) fn while_polling() {
+    STATE.lock().answer_launcher("polling with");
+}
+
+fn end_job() -> ! {
+    let (host, began) = (runtime::job().host, Instant::now());
+    WaitTable::of(host).declare_deadlock();
+    (0..host.ranks()).for_each(|rank| host.wake(rank));
+    let statements = || (0..host.ranks()).map(|rank| WaitTable::of(host).statement(rank));
+    // The first pause lets further threads speak.
+    while {
+        std::thread::sleep(Duration::from_millis(50));
+        began.elapsed() < HEARING && statements().any(|statement| statement.is_none())
+    } {}
+    let statements: Vec<_> = statements().map(|it| it.unwrap_or_else(|| Statement::new("in an MPI call"))).collect();
+    let report = mpi_roster::report(&statements, true);
+    report::abort(
+        1,
+        &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
+    )
+}

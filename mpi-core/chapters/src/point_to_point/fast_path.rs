@@ -1,0 +1,40 @@
+//! The usual sends and receives, in few instructions. With `None` nothing has happened, and the caller takes the
+//! general path, which also reports what is wrong with the arguments.
+
+use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
+use mpi_engine::request::Request;
+use mpi_engine::route::ContextOffset;
+use mpi_engine::status::Status;
+use mpi_fabric::transport::shm::INLINE;
+use mpi_memory::buffer::Contiguous;
+
+use crate::communicator::Communicator;
+
+impl Communicator {
+    #[inline(always)]
+    fn valid_pattern(&self, source: i32, tag: i32) -> Option<Envelope> {
+        let is_valid = ((source as usize) < self.peer_count() || source == ANY_SOURCE) && (tag >= 0 || tag == ANY_TAG);
+        is_valid.then_some(Envelope { context: self.context(ContextOffset::PointToPoint), source, tag })
+    }
+
+    /// Sends a few bytes to a rank of this host. The request is complete.
+    #[inline(always)]
+    pub fn send_fast(&self, data: Contiguous, rank: i32, tag: i32) -> Option<Request> {
+        let route =
+            self.route_across().filter(|route| data.len() <= INLINE && tag >= 0 && (rank as usize) < route.size())?;
+        let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag);
+        self.engine().send_fast(to, data).map(|()| Request::COMPLETE)
+    }
+
+    /// Receives a message that is the next to come, and that comes soon.
+    #[inline(always)]
+    pub fn receive_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Status> {
+        self.engine().receive_fast(self.valid_pattern(source, tag)?, &buffer.into(), 16)
+    }
+
+    /// Starts a receive whose message has not been seen yet.
+    #[inline(always)]
+    pub fn post_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Request> {
+        self.engine().post_fast(self.valid_pattern(source, tag)?, buffer)
+    }
+}

@@ -1,0 +1,179 @@
+//! Sends, receives and probes on a communicator.
+
+pub mod buffered;
+mod fast_path;
+pub mod partitioned;
+pub mod probe;
+
+use std::sync::Arc;
+
+use mpi_base::peer::PROC_NULL;
+use mpi_base::{Error, Result, ensure, error};
+use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
+use mpi_engine::request::Request;
+use mpi_engine::route::{ContextOffset, Destination};
+use mpi_engine::status::{Outcome, Status};
+use mpi_engine::task;
+use mpi_memory::buffer::Buffer;
+
+use crate::communicator::Communicator;
+
+/// The largest tag.
+pub const MAX_TAG: i32 = i32::MAX;
+
+/// The outcome of receiving from `PROC_NULL`.
+const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Status::EMPTY }, error: None };
+
+/// When a send completes. A ready send is a standard one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SendMode {
+    /// When its buffer may be used again.
+    Standard,
+    /// When it has been matched, too.
+    Synchronous,
+    /// At once, if the attached buffer has room.
+    Buffered,
+}
+
+/// The send of a send-receive: what, to which rank, and with which tag.
+pub type Outbound<'a> = (&'a Buffer, i32, i32);
+/// The receive of a send-receive: into what, from which rank, and with which tag.
+pub type Inbound<'a> = (&'a Buffer, i32, i32);
+
+impl Communicator {
+    #[cold]
+    fn no_such_rank(&self, name: &str, rank: i32) -> Error {
+        let whose = if self.is_inter() { "the remote group" } else { "the communicator" };
+        error!(Rank, "{name} is {rank}, but {whose} has ranks 0 to {}", self.peer_count() - 1)
+    }
+
+    #[inline(always)]
+    fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
+        let Some(pattern) = pattern else { return FROM_NOBODY };
+        match self.engine().receive_fast(pattern, buffer, 1) {
+            Some(status) => Outcome { status, error: None },
+            None => self.post_and_wait(pattern, buffer),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_wait(&self, pattern: Envelope, buffer: &Buffer) -> Outcome {
+        self.engine().receive(pattern, buffer.clone().into()).map_or_else(|error| Err(error).into(), Request::finish)
+    }
+
+    #[inline(always)]
+    fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<Request> {
+        match pattern {
+            Some(pattern) => self.engine().receive(pattern, buffer.into()),
+            None => Request::finished(FROM_NOBODY),
+        }
+    }
+
+    /// Where a send goes; nowhere for `PROC_NULL`.
+    #[inline(always)]
+    pub(crate) fn destination(&self, rank: i32, tag: i32) -> Result<Option<Destination>> {
+        ensure!(tag >= 0, Tag, "tag is {tag}, but that of a send must be at least 0");
+        let route = &self.routes()?.across;
+        if (rank as usize) < route.size() {
+            return Ok(Some(route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag)));
+        }
+        if rank == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("dest", rank)) }
+    }
+
+    /// What a receive matches; nothing for `PROC_NULL`.
+    #[inline(always)]
+    pub(crate) fn pattern(&self, source: i32, tag: i32) -> Result<Option<Envelope>> {
+        ensure!(tag >= 0 || tag == ANY_TAG, Tag, "tag is {tag}, but must be MPI_ANY_TAG or at least 0");
+        if (source as usize) < self.peer_count() || source == ANY_SOURCE {
+            return Ok(Some(Envelope { context: self.context(ContextOffset::PointToPoint), source, tag }));
+        }
+        if source == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("source", source)) }
+    }
+
+    /// Starts a send.
+    #[inline(always)]
+    pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<Request> {
+        match self.destination(rank, tag)? {
+            None => Ok(Request::COMPLETE),
+            Some(to) if mode == SendMode::Buffered => self.send_buffered(to, data).map(|()| Request::COMPLETE),
+            Some(to) => self.engine().send(to, data, mode == SendMode::Synchronous),
+        }
+    }
+
+    /// Sends a message.
+    #[inline(always)]
+    pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<()> {
+        match self.start_send(mode, data, rank, tag)? {
+            Request::COMPLETE => Ok(()),
+            request => request.finish().into_result().map(drop),
+        }
+    }
+
+    /// Makes a persistent send.
+    pub fn plan_send(self: &Arc<Self>, mode: SendMode, data: Buffer, rank: i32, tag: i32) -> Result<Request> {
+        self.destination(rank, tag)?;
+        let comm = self.clone();
+        Request::persistent(Arc::new(move || {
+            comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error))
+        }))
+    }
+
+    /// Starts a receive.
+    #[inline(always)]
+    pub fn start_receive(&self, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
+        self.post(self.pattern(source, tag)?, buffer)
+    }
+
+    /// Receives a message.
+    #[inline(always)]
+    pub fn receive(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Outcome> {
+        Ok(self.receive_matching(self.pattern(source, tag)?, buffer))
+    }
+
+    /// Makes a persistent receive.
+    pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
+        self.pattern(source, tag)?;
+        let comm = self.clone();
+        Request::persistent(Arc::new(move || {
+            comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error))
+        }))
+    }
+
+    /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
+    #[inline(always)]
+    fn begin_both(&self, send: Outbound<'_>, receive: Inbound<'_>) -> Result<(Request, Option<Envelope>)> {
+        let pattern = self.pattern(receive.1, receive.2)?;
+        let Some(to) = self.destination(send.1, send.2)? else { return Ok((Request::COMPLETE, pattern)) };
+        let sending = if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
+            self.engine().send(to, send.0, false)?
+        } else {
+            self.engine().send_copy(to, send.0)?
+        };
+        Ok((sending, pattern))
+    }
+
+    /// Sends and receives at the same time. Both may name the very same buffer.
+    #[inline]
+    pub fn send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Outcome> {
+        let (sending, pattern) = self.begin_both(send, inbound)?;
+        let received = self.receive_matching(pattern, inbound.0);
+        if sending != Request::COMPLETE {
+            sending.finish();
+        }
+        Ok(received)
+    }
+
+    /// Starts a [`send_receive`](Self::send_receive).
+    pub fn start_send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Request> {
+        let (sending, pattern) = self.begin_both(send, inbound)?;
+        let receiving = self.post(pattern, inbound.0.clone())?;
+        if sending == Request::COMPLETE {
+            return Ok(receiving);
+        }
+        task::spawn(async move {
+            task::finish(sending).await;
+            task::finish(receiving).await
+        })
+    }
+}

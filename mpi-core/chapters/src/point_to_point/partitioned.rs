@@ -1,0 +1,274 @@
+//! Partitioned communication.
+//!
+//! A send tells its receive, once, under which tag the data will come. Each run of partitions that becomes ready then
+//! goes as two messages: where it lies, and its bytes. The two sides may cut the data differently.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use mpi_base::lock::Guarded;
+use mpi_base::{Result, ensure, error};
+use mpi_engine::matching::Envelope;
+use mpi_engine::request::{Persistent, Request};
+use mpi_engine::route::{ContextOffset, Destination};
+use mpi_engine::status::{Outcome, Status};
+use mpi_engine::task::{self, Trigger};
+use mpi_engine::wait;
+use mpi_memory::buffer::Buffer;
+
+use super::FROM_NOBODY;
+use crate::communicator::Communicator;
+
+/// Three numbers: a tag, the bytes and the partitions of a whole send; or the offset, bytes and partitions of a run.
+const NOTE: usize = 24;
+
+fn note(numbers: [usize; 3]) -> Result<Buffer> {
+    Buffer::holding(numbers.map(usize::to_le_bytes).as_flattened())
+}
+
+async fn read_note(request: Request, note: &Buffer) -> Result<[usize; 3]> {
+    task::finish(request).await.into_result()?;
+    let mut bytes = [[0; 8]; 3];
+    note.read(bytes.as_flattened_mut());
+    Ok(bytes.map(usize::from_le_bytes))
+}
+
+/// One use of a request.
+#[derive(Default)]
+struct Round {
+    is_active: bool,
+    /// For each partition: of a send, whether it has yet to be ready; of a receive, the bytes that have yet to come.
+    missing: Vec<usize>,
+    /// Of a send, how many partitions have yet to be ready.
+    unready: usize,
+    /// The messages under way, each with the bytes of the buffer that it fills.
+    pending: VecDeque<(Request, Range<usize>)>,
+    /// Of a send, its request. That gets a task once all the partitions are ready.
+    request: Option<Request>,
+}
+
+impl Round {
+    /// Ends the message at a place among those under way, if it is complete. Each partition has `each` bytes.
+    fn reap(&mut self, place: usize, each: usize) -> bool {
+        let Some((_, bytes)) = self.pending.get(place).filter(|(request, _)| request.try_finish().is_some()) else {
+            return false;
+        };
+        let mut start = bytes.start;
+        while start < bytes.end {
+            let partition = start / each;
+            let end = bytes.end.min((partition + 1) * each);
+            self.missing[partition] = self.missing[partition].saturating_sub(end - start);
+            start = end;
+        }
+        self.pending.swap_remove_front(place);
+        true
+    }
+}
+
+enum Side {
+    Send(Option<Destination>),
+    Receive(Option<Pairing>),
+}
+
+struct Pairing {
+    pattern: Envelope,
+    /// Until its note has been read.
+    receive: Guarded<Option<Request>>,
+    note: Buffer,
+    terms: OnceLock<[usize; 3]>,
+}
+
+impl Drop for Pairing {
+    fn drop(&mut self) {
+        // It stays posted, or the next receive would pair with this one's send.
+        self.receive.lock().take().map(Request::free);
+    }
+}
+
+/// What a partitioned request knows beyond any other persistent one.
+pub struct Partitions {
+    comm: Arc<Communicator>,
+    data: Buffer,
+    count: usize,
+    side: Side,
+    round: Guarded<Round>,
+}
+
+impl Communicator {
+    /// Makes a partitioned send of data that is cut into `count` equal parts.
+    pub fn plan_partitioned_send(self: &Arc<Self>, data: Buffer, count: usize, rank: i32, tag: i32) -> Result<Request> {
+        static CHANNELS: AtomicU32 = AtomicU32::new(0);
+        let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
+        let to = |offset, tag| self.routes().map(|routes| routes.across.to(rank as usize, offset, self.rank(), tag));
+        let pair = |_| {
+            self.engine()
+                .send(to(ContextOffset::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?
+                .free()?;
+            to(ContextOffset::Partitions, channel as i32)
+        };
+        let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
+        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
+    }
+
+    /// Makes a partitioned receive into a buffer that is cut into `count` equal parts.
+    pub fn plan_partitioned_receive(
+        self: &Arc<Self>,
+        data: Buffer,
+        count: usize,
+        source: i32,
+        tag: i32,
+    ) -> Result<Request> {
+        ensure!(
+            source != mpi_engine::matching::ANY_SOURCE,
+            Rank,
+            "source is MPI_ANY_SOURCE, which a partitioned receive cannot take"
+        );
+        ensure!(tag >= 0, Tag, "tag is {tag}, but that of a partitioned receive must be at least 0");
+        let pair = |pattern: Envelope| -> Result<Pairing> {
+            let (pattern, note) =
+                (Envelope { context: self.context(ContextOffset::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
+            let receive = Guarded::new(Some(self.engine().receive(pattern, note.clone().into())?));
+            Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
+        };
+        let side = Side::Receive(self.pattern(source, tag)?.map(pair).transpose()?);
+        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
+    }
+}
+
+impl Persistent for Partitions {
+    fn start(self: Arc<Self>) -> Result<Request> {
+        // An empty partition has arrived only once all have.
+        let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
+        let request = task::reserve()?;
+        let pending = VecDeque::new();
+        *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending, request: Some(request) };
+        if matches!(self.side, Side::Receive(_)) || self.count == 0 {
+            self.carry_on(request);
+        }
+        Ok(request)
+    }
+}
+
+impl Partitions {
+    /// Those of a partitioned request.
+    pub fn of(request: Request) -> Result<Arc<Self>> {
+        request.plan().ok_or_else(|| error!(Request, "the request is not a partitioned one"))
+    }
+
+    /// The bytes of one partition.
+    fn each(&self) -> usize {
+        self.data.len().checked_div(self.count).unwrap_or(0)
+    }
+
+    /// Leaves the rest of a round to a task.
+    fn carry_on(self: Arc<Self>, request: Request) {
+        task::spawn_as(request, async move {
+            let outcome = match &self.side {
+                Side::Send(_) => {
+                    self.drain().await;
+                    Outcome::EMPTY
+                }
+                Side::Receive(None) => FROM_NOBODY,
+                Side::Receive(Some(pairing)) => {
+                    self.receive(pairing).await.unwrap_or_else(|error| self.comm.ending(Err(error)))
+                }
+            };
+            self.round.lock().is_active = false;
+            outcome
+        });
+    }
+
+    /// Waits for the messages that are under way.
+    fn drain(&self) -> impl Future<Output = ()> {
+        task::on(|| {
+            let mut round = self.round.lock();
+            while round.reap(0, self.each()) {}
+            round.pending.front().map_or(Break(()), |&(request, _)| Continue(Trigger::Completion(request)))
+        })
+    }
+
+    async fn receive(&self, pairing: &Pairing) -> Result<Outcome> {
+        let unread = pairing.receive.lock().take();
+        if let Some(request) = unread {
+            let terms = read_note(request, &pairing.note).await?;
+            pairing.terms.get_or_init(|| terms);
+        }
+        let &[channel, len, mut left] =
+            pairing.terms.get().ok_or_else(|| error!(Other, "the send was never paired"))?;
+        let pattern =
+            Envelope { context: self.comm.context(ContextOffset::Partitions), tag: channel as i32, ..pairing.pattern };
+        let room = self.data.len();
+        while left > 0 {
+            let [start, bytes, partitions] =
+                read_note(self.comm.engine().receive(pattern, pairing.note.clone().into())?, &pairing.note).await?;
+            let place = start.min(room)..start.saturating_add(bytes).min(room);
+            let request = self.comm.engine().receive(pattern, self.data.slice(place.start, place.len()).into())?;
+            self.round.lock().pending.push_back((request, place));
+            left = left.saturating_sub(partitions);
+        }
+        self.drain().await;
+        let Envelope { source, tag, .. } = pairing.pattern;
+        ensure!(
+            len <= room,
+            Truncate,
+            "the partitions from rank {source} have {len} bytes, but the receive buffer holds {room}"
+        );
+        Ok(Outcome { status: Status { source, tag, bytes: len, cancelled: false }, error: None })
+    }
+
+    fn index(&self, partition: i32) -> Result<usize> {
+        let count = self.count;
+        ensure!((partition as usize) < count, Arg, "there is no partition {partition} in a request with {count}");
+        Ok(partition as usize)
+    }
+
+    /// Sends the partitions from `first` to `last`.
+    pub fn ready(self: &Arc<Self>, first: i32, last: i32) -> Result<()> {
+        let send = || {
+            let Side::Send(to) = self.side else { return Err(error!(Request, "the request is not that of a send")) };
+            ensure!(first <= last, Arg, "partition_low is {first}, which is above partition_high, {last}");
+            let (run, mut round) = (self.index(first)?..self.index(last)? + 1, self.round.lock());
+            ensure!(round.is_active, Request, "the request is not active; call MPI_Start first");
+            ensure!(
+                !round.missing[run.clone()].contains(&0),
+                Arg,
+                "a partition from {first} to {last} is ready already"
+            );
+            if let Some(to) = to {
+                let data = self.data.slice(run.start * self.each(), run.len() * self.each());
+                for message in [note([run.start * self.each(), data.len(), run.len()])?, data] {
+                    let request = self.comm.engine().send(to, &message, false)?;
+                    round.pending.extend((request != Request::COMPLETE).then_some((request, 0..0)));
+                }
+            }
+            round.unready -= run.len();
+            round.missing[run].fill(0);
+            Ok(round.request.filter(|_| round.unready == 0))
+        };
+        if let Some(request) = send().map_err(|error| self.comm.blame(error))? {
+            self.clone().carry_on(request);
+        }
+        self.comm.engine().wake_threads();
+        Ok(())
+    }
+
+    /// Makes progress, and tells whether a partition has come.
+    pub fn has_arrived(&self, partition: i32) -> Result<bool> {
+        let index = match self.side {
+            Side::Receive(_) => self.index(partition),
+            Side::Send(_) => Err(error!(Request, "the request is not that of a receive")),
+        };
+        let index = index.map_err(|error| self.comm.blame(error))?;
+        let has_come = || {
+            let (mut round, mut place) = (self.round.lock(), 0);
+            while round.missing.get(index).is_some_and(|&bytes| bytes > 0) && place < round.pending.len() {
+                place += usize::from(!round.reap(place, self.each()));
+            }
+            (!round.is_active || round.missing[index] == 0).then_some(())
+        };
+        Ok(wait::once(has_come).is_some())
+    }
+}

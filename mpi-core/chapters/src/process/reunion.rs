@@ -1,0 +1,92 @@
+//! Lets the ranks of several hosts find each other again after `MPI_Finalize`, for a session that follows it.
+//!
+//! The launcher cannot help: Hydra and Slurm hang up on a process that has left, and a PMIx 5 server may count it as
+//! dead. So rank 0 leaves a port open, and all learn its name. If they come back they call there, and each fence passes
+//! their values through rank 0.
+
+use std::collections::HashMap;
+
+use mpi_base::lock::Guarded;
+use mpi_base::object::info::Info;
+use mpi_base::peer::Peer;
+use mpi_base::{ErrorClass, Result, error};
+use mpi_fabric::bootstrap::{Exchange, Topic};
+
+use super::call::Call;
+use super::port::{Port, dial};
+use crate::communicator::Communicator;
+use crate::runtime;
+
+/// Where the ranks would meet.
+pub(crate) struct MeetingPoint {
+    name: Vec<u8>,
+    /// On rank 0.
+    port: Option<Port>,
+}
+
+impl MeetingPoint {
+    /// All ranks call it. If it fails, it does on all.
+    pub fn arrange(comm_world: &Communicator) -> Result<Self> {
+        let mut port = None;
+        let name = comm_world.tell(comm_world.role(0)?, || Ok(port.insert(Port::open(Some(0))?).name().into()))?;
+        Ok(Self { name, port })
+    }
+
+    /// All ranks call it.
+    pub fn meet(self) -> Result<Reunion> {
+        let calls = match &self.port {
+            Some(port) => (1..runtime::job().size).map(|_| port.answer(ErrorClass::Other, || Ok(()))).collect(),
+            None => dial(&self.name, &Info::default()).map(|call| vec![call]),
+        };
+        Ok(Reunion { calls: calls?, unsent: Guarded::default(), values: Guarded::default() })
+    }
+}
+
+/// A store of values with no launcher.
+pub(crate) struct Reunion {
+    /// On rank 0, one to each other rank. On those, the one to rank 0.
+    calls: Vec<Call>,
+    /// What has been put since the last fence: keys and values, each after its length in two bytes.
+    unsent: Guarded<Vec<u8>>,
+    values: Guarded<HashMap<Vec<u8>, Vec<u8>>>,
+}
+
+fn take_field(bytes: &mut &[u8]) -> Option<Vec<u8>> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    let field;
+    (field, *bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
+    Some(field.to_vec())
+}
+
+impl Exchange for Reunion {
+    fn put(&self, topic: Topic, value: &[u8]) -> Result<()> {
+        let mut unsent = self.unsent.lock();
+        for field in [topic.key(runtime::job().rank).as_bytes(), value] {
+            unsent.extend((field.len() as u16).to_le_bytes());
+            unsent.extend(field);
+        }
+        Ok(())
+    }
+
+    fn get(&self, rank: Peer, topic: Topic) -> Result<Vec<u8>> {
+        let value = self.values.lock().get(topic.key(rank).as_bytes()).cloned();
+        value.ok_or_else(|| error!(Other, "rank {rank} has not said how to reach it"))
+    }
+
+    fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {
+        let swap = |call: &Call, bytes: &[u8]| call.swap_beside(bytes, meanwhile.unwrap_or(&|| {}));
+        let mut all = std::mem::take(&mut *self.unsent.lock());
+        if runtime::job().rank == 0 {
+            for call in &self.calls {
+                all.extend(swap(call, &[])?);
+            }
+            self.calls.iter().try_for_each(|call| swap(call, &all).map(drop))?;
+        } else {
+            swap(&self.calls[0], &all)?;
+            all = swap(&self.calls[0], &[])?;
+        }
+        let mut unread = &all[..];
+        self.values.lock().extend(std::iter::from_fn(|| take_field(&mut unread).zip(take_field(&mut unread))));
+        Ok(())
+    }
+}

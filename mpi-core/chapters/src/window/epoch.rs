@@ -1,0 +1,337 @@
+//! The synchronisation of one-sided calls.
+//!
+//! An access to mapped memory is complete when its call returns, so closing an epoch has only to order memory and tell
+//! the others. Accesses that are messages are flushed first.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
+use std::time::{Duration, Instant};
+
+use mpi_base::group::Group;
+use mpi_base::lock::Guarded;
+use mpi_base::{Result, ensure, error};
+use mpi_engine::request::Request;
+use mpi_engine::wait;
+use mpi_memory::buffer::Buffer;
+
+use super::remote::MOST_COUNTING;
+use super::{Flavor, Window};
+use crate::collective::Collective;
+use crate::point_to_point::SendMode;
+
+/// In a lock word. The rest of it counts the sharers.
+const EXCLUDED: u32 = 1 << 31;
+/// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
+const POLLS_PER_TURN: u32 = 32;
+
+/// How long a new sharer lets a rank that wants the lock alone go first. Sharers that overlap would otherwise starve
+/// that rank; and with no limit, a sharer that a holder is waiting for would deadlock.
+pub(super) const HOLD_BACK: Duration = Duration::from_millis(200);
+
+const POSTED: i32 = 0;
+const COMPLETED: i32 = 1;
+
+/// What this rank may do at a target.
+const CLOSED: u8 = 0;
+const STARTED: u8 = 1;
+const SHARED: u8 = 2;
+const EXCLUSIVE: u8 = 3;
+/// Locked on the user's word that no other lock conflicts.
+const UNCHECKED: u8 = 4;
+
+/// The kind of a passive-target lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lock {
+    /// Others may hold it too.
+    Shared,
+    /// Nobody else may.
+    Exclusive,
+    /// The user asserts that no other lock conflicts.
+    Unchecked,
+}
+
+pub(super) struct Epochs {
+    targets: Box<[AtomicU8]>,
+    /// How many targets are locked one by one.
+    locked: AtomicU32,
+    all_locked: AtomicBool,
+    fenced: AtomicBool,
+    /// The targets of an open `MPI_Win_start`.
+    started: Guarded<Option<Vec<usize>>>,
+    /// The completions that an open `MPI_Win_post` has yet to get.
+    posted: Guarded<Option<Vec<Request>>>,
+    polls: AtomicU32,
+}
+
+impl Epochs {
+    pub fn new(size: usize) -> Self {
+        Self {
+            targets: (0..size).map(|_| AtomicU8::new(CLOSED)).collect(),
+            locked: AtomicU32::new(0),
+            all_locked: AtomicBool::new(false),
+            fenced: AtomicBool::new(false),
+            started: Guarded::default(),
+            posted: Guarded::default(),
+            polls: AtomicU32::new(0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_open(&self, target: usize) -> bool {
+        self.targets.get(target).is_some_and(|state| state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn is_locked(&self, target: usize) -> bool {
+        self.targets.get(target).is_some_and(|state| state.load(Relaxed) >= SHARED)
+    }
+
+    #[inline(always)]
+    pub fn require_open(&self, target: usize) -> Result<()> {
+        let open = self.is_open(target);
+        ensure!(open, RmaSync, "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start");
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn require_locked(&self, target: usize) -> Result<()> {
+        ensure!(self.is_locked(target), RmaSync, "rank {target} is not locked");
+        Ok(())
+    }
+
+    /// Whether no other rank can be at a target.
+    #[inline]
+    pub fn excludes_others(&self, target: usize) -> bool {
+        self.targets[target].load(Relaxed) == EXCLUSIVE
+    }
+
+    /// Counts a call that a program may poll with, and now and then lets the other ranks have their turn.
+    #[inline(always)]
+    pub fn count_poll(&self) {
+        let polls = self.polls.load(Relaxed).wrapping_add(1);
+        self.polls.store(polls, Relaxed);
+        if polls.is_multiple_of(POLLS_PER_TURN) {
+            wait::take_turn();
+        }
+    }
+
+    fn is_passive(&self) -> bool {
+        self.all_locked.load(Relaxed) || self.locked.load(Relaxed) > 0
+    }
+
+    fn require_no_access(&self) -> Result<()> {
+        ensure!(!self.is_passive(), RmaSync, "a lock is still held; unlock it first");
+        ensure!(self.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
+        Ok(())
+    }
+
+    pub fn require_closed(&self) -> Result<()> {
+        ensure!(self.posted.lock().is_none(), RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
+        self.require_no_access()
+    }
+}
+
+impl Window {
+    /// Ends one fence epoch on all ranks and, unless it is the `last`, begins another.
+    pub fn fence(&self, last: bool) -> Result<()> {
+        self.epochs.require_closed()?;
+        self.epochs.fenced.store(!last, Relaxed);
+        // Only a reply tells that no access to a dynamic window has missed.
+        if let Some(remote) = &self.remote
+            && self.flavor != Flavor::Dynamic
+            && self.comm.size() <= MOST_COUNTING
+        {
+            return remote.fence();
+        }
+        self.complete_accesses(.., false)?;
+        self.comm.run(Collective::Barrier)?;
+        self.report_misses()
+    }
+
+    fn signal(&self, rank: usize, tag: i32) -> Result<()> {
+        self.comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank as i32, tag)?.free()
+    }
+
+    /// Exposes this rank's memory to a group. If it is `unchecked`, they know already.
+    pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
+        let (origins, mut posted) = (group.ranks_in(self.group())?, self.epochs.posted.lock());
+        ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
+        let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
+        *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
+        origins.iter().filter(|_| !unchecked).try_for_each(|&origin| self.signal(origin, POSTED))
+    }
+
+    /// Opens access to a group, once all of it has posted.
+    pub fn start(&self, group: &Group, unchecked: bool) -> Result<()> {
+        let targets = group.ranks_in(self.group())?;
+        self.epochs.require_no_access()?;
+        self.epochs.fenced.store(false, Relaxed);
+        for &target in &targets {
+            if !unchecked {
+                self.comm.receive(&Buffer::EMPTY, target as i32, POSTED)?.into_result()?;
+            }
+            self.epochs.targets[target].store(STARTED, Relaxed);
+        }
+        *self.epochs.started.lock() = Some(targets);
+        Ok(())
+    }
+
+    /// Closes what [`start`](Self::start) opened.
+    pub fn complete(&self) -> Result<()> {
+        let targets = self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
+        self.complete_accesses(.., false)?;
+        targets.into_iter().try_for_each(|target| {
+            self.epochs.targets[target].store(CLOSED, Relaxed);
+            self.signal(target, COMPLETED)
+        })?;
+        self.report_misses()
+    }
+
+    /// Closes what [`post`](Self::post) opened, once all of the group has completed. False if it is not `blocking`
+    /// and they have not.
+    pub fn end_exposure(&self, blocking: bool) -> Result<bool> {
+        ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
+        let ended = || {
+            let mut posted = self.epochs.posted.lock();
+            posted.iter_mut().for_each(|awaited| awaited.retain(|request| request.try_finish().is_none()));
+            posted.take_if(|awaited| awaited.is_empty());
+            posted.is_none().then_some(())
+        };
+        Ok(wait::until_or_once(blocking, ended).is_some())
+    }
+
+    fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
+        let held = match lock {
+            Lock::Unchecked => UNCHECKED,
+            Lock::Exclusive => EXCLUSIVE,
+            Lock::Shared => SHARED,
+        };
+        match &self.remote {
+            _ if held == UNCHECKED => {}
+            Some(remote) => remote.lock(targets.clone(), held == EXCLUSIVE)?,
+            None => targets.clone().for_each(|target| self.take_word(target, lock)),
+        }
+        self.epochs.targets[targets].iter().for_each(|state| state.store(held, Relaxed));
+        Ok(())
+    }
+
+    fn take_word(&self, target: usize, lock: Lock) {
+        let control = self.memory.control(target);
+        let take = |word: u32| match lock {
+            Lock::Exclusive => (word == 0).then_some(EXCLUDED),
+            _ => (word != EXCLUDED).then_some(word.wrapping_add(1)),
+        };
+        let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
+        let holds_back = || lock == Lock::Shared && control.waiting_alone.load(Relaxed) > 0;
+        if holds_back() || attempt().is_none() {
+            let (alone, since) = (u32::from(lock == Lock::Exclusive), Instant::now());
+            control.waiting.fetch_add(1, SeqCst);
+            control.waiting_alone.fetch_add(alone, Relaxed);
+            wait::until(|| {
+                if holds_back() && since.elapsed() <= HOLD_BACK {
+                    wait::note_outside_wait();
+                    return None;
+                }
+                attempt()
+            });
+            control.waiting_alone.fetch_sub(alone, Relaxed);
+            control.waiting.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// True if a rank waits for the lock.
+    fn release_word(&self, target: usize, held: u8) -> bool {
+        let control = self.memory.control(target);
+        match held {
+            SHARED => _ = control.lock.fetch_sub(1, SeqCst),
+            EXCLUSIVE => control.lock.store(0, SeqCst),
+            _ => fence(SeqCst),
+        }
+        control.waiting.load(SeqCst) > 0
+    }
+
+    /// Releases locks that were taken together.
+    fn release(&self, targets: Range<usize>) -> Result<()> {
+        let held = self.epochs.targets[targets.start].load(Relaxed);
+        self.epochs.targets[targets.clone()].iter().for_each(|state| state.store(CLOSED, Relaxed));
+        match &self.remote {
+            Some(remote) if held == UNCHECKED => remote.flush(targets, false)?,
+            Some(remote) => remote.unlock(targets)?,
+            None if targets.fold(false, |awaited, target| self.release_word(target, held) | awaited) => {
+                self.comm.wake_all();
+                // A rank that locks again at once would keep the lock from those that share its CPU.
+                wait::give_way();
+            }
+            None => {}
+        }
+        self.count_poll();
+        self.report_misses()
+    }
+
+    /// For a call that ends a look at the window. Where accesses are messages, none is seen until it has been served.
+    #[inline(always)]
+    fn count_poll(&self) {
+        if self.remote.is_some() { wait::take_turn() } else { self.epochs.count_poll() }
+    }
+
+    /// Opens passive access to a rank, once it has the lock.
+    pub fn lock(&self, lock: Lock, rank: i32) -> Result<()> {
+        let Some(target) = self.target(rank)? else { return Ok(()) };
+        ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
+        ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
+        self.epochs.fenced.store(false, Relaxed);
+        self.acquire(target..target + 1, lock)?;
+        self.epochs.locked.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Closes what [`lock`](Self::lock) opened.
+    pub fn unlock(&self, rank: i32) -> Result<()> {
+        let Some(target) = self.target(rank)? else { return Ok(()) };
+        self.epochs.require_locked(target)?;
+        ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "all ranks are locked; call MPI_Win_unlock_all");
+        self.epochs.locked.fetch_sub(1, Relaxed);
+        self.release(target..target + 1)
+    }
+
+    /// Opens shared passive access to all ranks.
+    pub fn lock_all(&self, unchecked: bool) -> Result<()> {
+        self.epochs.require_no_access()?;
+        self.epochs.fenced.store(false, Relaxed);
+        self.acquire(0..self.comm.size(), if unchecked { Lock::Unchecked } else { Lock::Shared })?;
+        self.epochs.all_locked.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Closes what [`lock_all`](Self::lock_all) opened.
+    pub fn unlock_all(&self) -> Result<()> {
+        ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "no MPI_Win_lock_all is open");
+        self.release(0..self.comm.size())
+    }
+
+    /// Completes the accesses so far to a rank, or else to all; if it is `local`, only as far as their buffers go.
+    #[inline(always)]
+    pub fn flush(&self, rank: Option<i32>, local: bool) -> Result<()> {
+        match rank.map(|rank| self.target(rank)).transpose()? {
+            Some(Some(target)) => {
+                self.epochs.require_locked(target)?;
+                self.complete_accesses(target..=target, local)?;
+            }
+            Some(None) => {}
+            None => {
+                ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked");
+                self.complete_accesses(.., local)?;
+            }
+        }
+        self.synchronize();
+        self.report_misses()
+    }
+
+    /// Orders this rank's loads and stores with those of the others.
+    #[inline(always)]
+    pub fn synchronize(&self) {
+        fence(SeqCst);
+        self.count_poll();
+    }
+}

@@ -1,0 +1,237 @@
+//! The memory of a window: a segment with a control block for each rank that maps it, and then the ranks' memory.
+//!
+//! Either all ranks map one segment, or each has its own and reaches the others by messages.
+
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use mpi_base::{Result, ensure, error, system};
+use mpi_engine::completion::Ending;
+use mpi_fabric::host::handover::{Name, Offer};
+use mpi_fabric::host::segment::{Segment, shared_struct};
+use mpi_memory::buffer::{Buffer, Contiguous};
+use mpi_memory::datatype::layout::Run;
+use mpi_memory::datatype::{Basic, Datatype, TypeMap};
+
+use super::Exposure;
+use super::regions::Regions;
+use crate::collective::Collective;
+use crate::collective::census::gather;
+use crate::communicator::Communicator;
+
+shared_struct! {
+    pub(super) struct Control {
+        /// The lock of passive-target epochs: a count of sharers, or a mark of exclusion.
+        pub lock: AtomicU32,
+        /// How many wait for `lock`.
+        pub waiting: AtomicU32,
+        /// How many of those want it alone.
+        pub waiting_alone: AtomicU32,
+        /// Held for the few instructions of an update that no atomic instruction can do.
+        pub updating: AtomicU32,
+    }
+}
+
+struct Part {
+    /// Zero for memory that this process does not map.
+    address: usize,
+    size: usize,
+    unit: usize,
+}
+
+pub(super) struct Memory {
+    segment: Segment,
+    parts: Vec<Part>,
+    rank: usize,
+    /// Whether all ranks map the segment.
+    pub is_shared: bool,
+    /// The largest alignment that a rank has asked for.
+    pub alignment: usize,
+    /// Those of a dynamic window, whose parts begin at address zero.
+    pub regions: Option<Regions>,
+}
+
+/// Where a window's memory comes from.
+pub(super) enum Supply {
+    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is in a row,
+    /// and only its start has the `alignment`.
+    Shared { spaced: bool, alignment: usize },
+    /// A segment for each rank.
+    Private { alignment: usize },
+    /// The user's memory at this address.
+    Given(usize),
+    /// What the user attaches later.
+    Attached,
+}
+
+/// A result that is an error on all ranks if it is one on any.
+fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
+    let failed = gather(comm, [u32::from(own.is_err())])?.iter().position(|&[failed]| failed != 0);
+    own.and_then(|value| {
+        failed.map_or(Ok(value), |rank| Err(error!(NoMem, "rank {rank} cannot get the window's memory")))
+    })
+}
+
+fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
+    let made = (comm.rank() == 0)
+        .then(|| Segment::create(len).and_then(|(segment, file)| Ok((segment, Offer::new(file, comm.size())?))));
+    let made = agree(comm, made.transpose())?;
+    let name =
+        made.as_ref().map_or(Buffer::scratch(Name::BYTES), |(_, offer)| Buffer::holding(&offer.name.to_bytes()))?;
+    comm.run(Collective::Broadcast { data: name.clone(), role: comm.role(0)? })?;
+    let name = Name::from_bytes(&name.to_vec()?)?;
+
+    let opened = made.is_none().then(|| name.open());
+    let any_denied = gather(comm, [u32::from(matches!(opened, Some(None)))])?.contains(&[1]);
+    let (offer, segment) = match (made, opened.flatten()) {
+        (Some((segment, offer)), _) => (Some(offer), Ok(segment)),
+        (None, file) => (None, file.map_or_else(|| name.request(), Ok).and_then(|file| Segment::map(file, len))),
+    };
+    let mut served = Ok(());
+    if any_denied {
+        // The owner answers requests until every rank has joined this barrier.
+        let barrier = comm.start(Collective::Barrier)?;
+        if let Some(offer) = &offer {
+            served = offer.serve_until(|| !matches!(barrier.test(Ending::Keep), Ok(None)));
+        }
+        barrier.finish();
+    }
+    agree(comm, served.and(segment))
+}
+
+impl Memory {
+    pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, supply: Supply) -> Result<Self> {
+        let (spaced, alignment) = match supply {
+            Supply::Shared { spaced, alignment } => (spaced, alignment),
+            Supply::Private { alignment } => (true, alignment),
+            Supply::Given(_) | Supply::Attached => (true, 1),
+        };
+        let asked = gather(comm, [size, unit, spaced.into(), alignment.ilog2().into()])?;
+        let spaced = asked.iter().all(|&[_, _, spaced, _]| spaced != 0);
+        let alignment = asked.iter().map(|&[.., bits]| 1 << bits).max().unwrap_or(1);
+        let mut parts = Vec::with_capacity(asked.len());
+        for (rank, &[size, unit, ..]) in asked.iter().enumerate() {
+            ensure!(size >= 0, Size, "size is {size} on rank {rank}, which is negative");
+            ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
+            parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
+        }
+        let (rank, is_shared) = (comm.rank(), matches!(supply, Supply::Shared { .. }));
+        let (controls, placed) = match supply {
+            Supply::Shared { .. } => (parts.len(), &mut parts[..]),
+            Supply::Private { .. } => (1, &mut parts[rank..=rank]),
+            Supply::Given(address) => {
+                parts[rank].address = address;
+                (1, &mut [][..])
+            }
+            Supply::Attached => (1, &mut [][..]),
+        };
+        let (page, limit) = (rustix::param::page_size(), system::memory());
+        let spacing = if spaced { alignment.clamp(align_of::<Control>(), page) } else { 1 };
+        // Each process maps the segment at some page, so a wider alignment is met by shifting the memory afterwards.
+        let slack = alignment.saturating_sub(page);
+        let mut end = (controls * size_of::<Control>()).next_multiple_of(page);
+        for part in placed.iter_mut() {
+            part.address = end.min(limit).next_multiple_of(spacing);
+            end = part.address.saturating_add(part.size).saturating_add(if spaced { slack } else { 0 });
+        }
+        end = end.saturating_add(if spaced { 0 } else { slack });
+        // The kernel would grant it, and then kill the process that touches too much of it.
+        let fits = (end <= limit)
+            .then_some(end)
+            .ok_or_else(|| error!(NoMem, "the window needs more than the {limit} bytes that the host has"));
+        let segment = if is_shared {
+            share(comm, fits?)
+        } else {
+            agree(comm, fits.and_then(Segment::create).map(|(segment, _)| segment))
+        }?;
+        if slack > 0 {
+            let own = segment.address(placed[if is_shared { rank } else { 0 }].address, 0).addr();
+            let shift = (own.wrapping_neg() % alignment) as i64;
+            let shifts = if is_shared { gather(comm, [shift])? } else { vec![[shift]] };
+            let first = placed.iter().position(|part| part.size > 0).unwrap_or(0);
+            for (index, part) in placed.iter_mut().enumerate() {
+                part.address += shifts[if spaced { index } else { first }][0] as usize;
+            }
+        }
+        placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
+        let regions = matches!(supply, Supply::Attached).then(Regions::default);
+        Ok(Self { segment, parts, rank, is_shared, alignment, regions })
+    }
+
+    /// Whether this process can reach the memory of a rank with no order.
+    #[inline(always)]
+    pub fn maps(&self, rank: usize) -> bool {
+        self.is_shared || (rank == self.rank && self.regions.is_none())
+    }
+
+    /// The base is null for memory that this process does not map.
+    #[inline(always)]
+    pub fn of(&self, rank: usize) -> Exposure {
+        let Part { address, size, unit } = self.parts[rank];
+        Exposure { base: std::ptr::with_exposed_provenance_mut(address), size, unit }
+    }
+
+    /// That of a rank whose memory this process maps.
+    #[inline(always)]
+    pub fn control(&self, rank: usize) -> &Control {
+        &self.segment.slice(if self.is_shared { rank * size_of::<Control>() } else { 0 }, 1)[0]
+    }
+
+    /// Whether `count` values from `offset` on lie within a rank's memory, as far as an origin can tell.
+    #[inline(always)]
+    pub fn holds(&self, rank: usize, offset: isize, count: usize, map: &TypeMap) -> bool {
+        let ends = map.footprint(count).and_then(|(low, high)| offset.checked_add(low).zip(offset.checked_add(high)));
+        ends.is_some_and(|(low, high)| low >= 0 && (high as usize <= self.parts[rank].size || self.regions.is_some()))
+    }
+
+    /// The buffer of values that `holds` has passed, in memory that this process maps. It must not outlive the window.
+    #[inline(always)]
+    pub fn buffer(&self, rank: usize, offset: isize, count: usize, map: &Arc<TypeMap>) -> Result<Buffer> {
+        debug_assert!((self.is_shared || rank == self.rank) && self.holds(rank, offset, count, map));
+        // SAFETY: the data lies within the window, and the user's epochs keep conflicting accesses apart.
+        unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }
+    }
+
+    /// `len` bytes at a displacement in a rank's memory, if all ranks map that. It must not outlive the window.
+    #[inline(always)]
+    pub fn shared_row(&self, rank: usize, displacement: isize, len: usize) -> Option<Contiguous> {
+        let Part { address, size, unit } = *self.parts.get(rank).filter(|_| self.is_shared)?;
+        let offset = usize::try_from(displacement).ok()?.checked_mul(unit)?;
+        // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
+        (len <= size.checked_sub(offset)?)
+            .then(|| unsafe { Contiguous::new(std::ptr::with_exposed_provenance_mut(address + offset), len) })
+    }
+
+    /// The buffer of runs of whole elements in this rank's memory, which another rank has named.
+    /// `None` if they miss what is attached.
+    pub fn own_runs(&self, runs: &[Run], element: Basic) -> Result<Option<Buffer>> {
+        if self.regions.as_ref().is_some_and(|regions| !regions.hold(runs)) {
+            return Ok(None);
+        }
+        let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
+        let byte = &Datatype::predefined(Basic::Byte).map;
+        // Most orders name one block or none, and need no map of their own.
+        if let [run @ Run { count: 1, offset, len, .. }] = runs
+            && whole(run)
+            && self.holds(self.rank, *offset, *len, byte)
+        {
+            return self.buffer(self.rank, *offset, *len, byte).map(Some);
+        }
+        if runs.is_empty() {
+            return Ok(Some(Buffer::EMPTY));
+        }
+        if let [run] = runs
+            && whole(run)
+        {
+            let map = Arc::new(byte.vector(run.count, run.len, run.stride)?);
+            ensure!(self.holds(self.rank, run.offset, 1, &map), RmaRange, "an order leaves the window");
+            return self.buffer(self.rank, run.offset, 1, &map).map(Some);
+        }
+        let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
+        let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
+        ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an order leaves the window");
+        self.buffer(self.rank, 0, 1, &map).map(Some)
+    }
+}

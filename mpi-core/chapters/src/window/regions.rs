@@ -1,0 +1,72 @@
+//! The memory that is attached to a dynamic window.
+
+use std::collections::BTreeMap;
+
+use mpi_base::lock::Guarded;
+use mpi_base::{Result, ensure, error};
+use mpi_memory::buffer::Buffer;
+use mpi_memory::datatype::layout::Run;
+
+/// One rank's regions.
+#[derive(Default)]
+pub struct Regions(Guarded<Attached>);
+
+#[derive(Default)]
+struct Attached {
+    /// Where each ends, by where it begins.
+    ends: BTreeMap<usize, usize>,
+    /// Those with no bytes, which overlap nothing.
+    empty: Vec<usize>,
+}
+
+impl Attached {
+    fn holds(&self, mut start: usize, end: usize) -> bool {
+        while start < end {
+            match self.ends.range(..=start).next_back() {
+                Some((_, &next)) if next > start => start = next,
+                _ => return false,
+            }
+        }
+        true
+    }
+}
+
+impl Regions {
+    /// Opens the user's memory, which lies in a row, to the accesses of all ranks until it is detached.
+    pub fn attach(&self, memory: &Buffer) -> Result<()> {
+        let start = memory.address().ok_or_else(|| error!(Base, "base is no block"))?.expose_provenance();
+        let (end, mut attached) = (start.saturating_add(memory.len()), self.0.lock());
+        if memory.is_empty() {
+            attached.empty.push(start);
+            return Ok(());
+        }
+        let is_apart = attached.ends.range(..end).next_back().is_none_or(|(_, &before)| before <= start);
+        ensure!(is_apart, RmaAttach, "the memory overlaps some that is attached already");
+        attached.ends.insert(start, end);
+        Ok(())
+    }
+
+    /// Closes the region that begins at an address.
+    pub fn detach(&self, start: usize) -> Result<()> {
+        let Attached { ends, empty } = &mut *self.0.lock();
+        let was_attached =
+            ends.remove(&start).is_some() || empty.extract_if(.., |each| *each == start).next().is_some();
+        ensure!(was_attached, Base, "no memory is attached at base");
+        Ok(())
+    }
+
+    /// Whether all the bytes of some runs are attached.
+    pub(super) fn hold(&self, runs: &[Run]) -> bool {
+        let attached = self.0.lock();
+        runs.iter().all(|run| {
+            let piece = |index: usize| {
+                let start =
+                    usize::try_from(run.offset.checked_add(run.stride.checked_mul(index.try_into().ok()?)?)?).ok()?;
+                Some((start, start.checked_add(run.len)?))
+            };
+            let holds = |range: Option<(usize, usize)>| range.is_some_and(|(start, end)| attached.holds(start, end));
+            let span = piece(0).zip(piece(run.count.saturating_sub(1))).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+            holds(span) || (0..run.count).all(|index| holds(piece(index)))
+        })
+    }
+}

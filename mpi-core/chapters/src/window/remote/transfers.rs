@@ -1,0 +1,53 @@
+//! The sends and receives that are under way between a window and one rank, and the memory that they hold.
+
+use std::collections::VecDeque;
+
+use mpi_engine::completion::Ending;
+use mpi_engine::request::Request;
+
+/// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
+/// ones wait until half of it is free.
+pub(super) const MOST_HELD: usize = 8 << 20;
+
+/// They end oldest first. Each counts its bytes into the window's sum, `held`, until then.
+#[derive(Default)]
+pub(super) struct Transfers {
+    pending: VecDeque<(Request, usize)>,
+    finished: u64,
+}
+
+impl Transfers {
+    pub fn add(&mut self, request: Request, bytes: usize, held: &mut usize) {
+        if request != Request::COMPLETE {
+            self.pending.push_back((request, bytes));
+            *held += bytes;
+        }
+    }
+
+    /// How many have been added, leaving out those that were complete then.
+    pub fn started(&self) -> u64 {
+        self.finished + self.pending.len() as u64
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// The last of the first `count`, unless it is complete.
+    pub fn last_of(&self, count: u64) -> Option<Request> {
+        let &(request, _) = self.pending.get(count.checked_sub(self.finished + 1)? as usize)?;
+        request.try_end(Ending::Keep).is_none().then_some(request)
+    }
+
+    /// Ends those that are complete, and tells how many have ended so far.
+    pub fn reap(&mut self, held: &mut usize) -> u64 {
+        while let Some(&(oldest, bytes)) = self.pending.front()
+            && oldest.try_finish().is_some()
+        {
+            self.pending.pop_front();
+            self.finished += 1;
+            *held -= bytes;
+        }
+        self.finished
+    }
+}

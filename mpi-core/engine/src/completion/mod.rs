@@ -1,0 +1,286 @@
+//! Waiting for, testing, starting, cancelling and freeing requests.
+
+pub mod several;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use mpi_base::{Error, Result, error};
+
+use crate::engine::{Engine, with};
+use crate::protocol::slab::Slab;
+use crate::protocol::state::{Awaited, State};
+use crate::request::{GeneralRequest, Persistent, Request};
+use crate::status::{Outcome, Status};
+use crate::wait;
+
+/// Where a request stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    /// Persistent, and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
+/// What a wait or a test does with a complete request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// It frees the request, or makes a persistent one inactive.
+    Finish,
+    /// It only looks.
+    Keep,
+}
+
+/// A request that was found complete or inactive.
+pub struct Completion {
+    /// How the operation ended.
+    pub outcome: Outcome,
+    /// Whether the request is gone.
+    pub freed: bool,
+    /// Whether there was no operation to end.
+    pub inactive: bool,
+}
+
+impl Completion {
+    /// That of a null request, or of a persistent one that is not started.
+    pub const INACTIVE: Self = Self { outcome: Outcome::EMPTY, freed: false, inactive: true };
+
+    #[inline(always)]
+    fn new(outcome: Outcome, freed: bool) -> Self {
+        Self { outcome, freed, inactive: false }
+    }
+}
+
+enum Found {
+    Known(Completion),
+    /// The user's callbacks know, and must be asked outside the engine.
+    General(Arc<dyn GeneralRequest>),
+}
+
+#[cold]
+fn unknown() -> Error {
+    error!(Request, "the request is not a live one; it may have completed or been freed")
+}
+
+impl Request {
+    fn insert(state: State) -> Result<Self> {
+        with(|engine| engine.protocol.requests.insert(state))
+    }
+
+    /// A request that has ended already.
+    pub fn finished(outcome: Outcome) -> Result<Self> {
+        Self::insert(State::Done(outcome))
+    }
+
+    /// A persistent request.
+    pub fn persistent(plan: Arc<dyn Persistent>) -> Result<Self> {
+        // Should this fail, the last hold on the plan is dropped outside the engine.
+        Self::insert(State::Persistent { plan: plan.clone(), active: None })
+    }
+
+    /// What a persistent request was made from, if that is a `T`.
+    pub fn plan<T: Persistent>(self) -> Option<Arc<T>> {
+        let plan: Arc<dyn Any + Send + Sync> = with(|engine| match engine.protocol.requests.held(self)? {
+            State::Persistent { plan, .. } => Some(plan.clone()),
+            _ => None,
+        })?;
+        plan.downcast().ok()
+    }
+
+    /// A generalised request.
+    pub fn general(callbacks: impl GeneralRequest + 'static) -> Result<Self> {
+        Self::insert(State::General { callbacks: Arc::new(callbacks), complete: false })
+    }
+
+    #[inline(always)]
+    fn readiness(self, slab: &mut Slab) -> Result<Readiness> {
+        if self == Self::COMPLETE {
+            return Ok(Readiness::Complete);
+        }
+        Ok(match slab.held(self).ok_or_else(unknown)? {
+            State::Done(_) | State::General { complete: true, .. } => Readiness::Complete,
+            State::Persistent { active: None, .. } => Readiness::Inactive,
+            &mut State::Persistent { active: Some(active), .. } => match slab.get(active) {
+                Some(State::Done(_)) | None => Readiness::Complete,
+                Some(_) => Readiness::Pending,
+            },
+            _ => Readiness::Pending,
+        })
+    }
+
+    #[inline(always)]
+    fn find(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
+        match slab.held(self) {
+            Some(State::Done(outcome)) if ending == Ending::Finish => {
+                let outcome = Outcome { status: outcome.status, error: outcome.error.take() };
+                // The state owns nothing now.
+                std::mem::forget(slab.remove(self));
+                Ok(Some(Found::Known(Completion::new(outcome, true))))
+            }
+            Some(State::Posted(_)) => {
+                slab.awaited = Awaited::Request(self);
+                Ok(None)
+            }
+            _ => self.find_other(slab, ending),
+        }
+    }
+
+    fn find_other(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
+        slab.awaited = Awaited::Request(self);
+        let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
+        Ok(match slab.held(self).ok_or_else(unknown)? {
+            State::Done(outcome) => kept(outcome.clone()),
+            State::General { callbacks, complete: true } => {
+                let callbacks = callbacks.clone();
+                if ending == Ending::Finish {
+                    slab.remove(self);
+                }
+                Some(Found::General(callbacks))
+            }
+            State::Persistent { active: None, .. } => Some(Found::Known(Completion::INACTIVE)),
+            &mut State::Persistent { active: Some(active), .. } => {
+                let outcome = match active {
+                    Self::COMPLETE => Outcome::EMPTY,
+                    _ => match active.find(slab, ending)? {
+                        Some(Found::Known(completion)) => completion.outcome,
+                        _ => return Ok(None),
+                    },
+                };
+                if let (Ending::Finish, Some(State::Persistent { active, .. })) = (ending, slab.get(self)) {
+                    *active = None;
+                }
+                kept(outcome)
+            }
+            _ => None,
+        })
+    }
+
+    /// Ends the request if it is complete or inactive, and makes no progress.
+    #[inline(always)]
+    pub fn try_end(self, ending: Ending) -> Option<Result<Completion>> {
+        let freed = ending == Ending::Finish;
+        if self == Self::COMPLETE {
+            return Some(Ok(Completion::new(Outcome::EMPTY, freed)));
+        }
+        let found = with(|engine| self.find(&mut engine.protocol.requests, ending)).transpose()?;
+        Some(found.map(|found| match found {
+            Found::Known(completion) => completion,
+            Found::General(callbacks) => {
+                let mut outcome = callbacks.query();
+                if freed {
+                    outcome.error = callbacks.free().err().or(outcome.error);
+                }
+                Completion::new(outcome, freed)
+            }
+        }))
+    }
+
+    /// Ends the request if it is complete, for an owner that knows it to be live.
+    #[inline]
+    pub fn try_finish(self) -> Option<Outcome> {
+        self.try_end(Ending::Finish)?.map_or_else(|error| self.once_gone(error), |completion| Some(completion.outcome))
+    }
+
+    /// A stale request with the same number has let go of this one. Its memory is in use until its slot is free.
+    #[cold]
+    fn once_gone(self, error: Error) -> Option<Outcome> {
+        with(|engine| engine.protocol.requests.get(self).is_none()).then(|| Err(error).into())
+    }
+
+    /// Waits for the request and ends it, for an owner that knows it to be live.
+    #[inline]
+    pub fn finish(self) -> Outcome {
+        wait::until(|| self.try_finish())
+    }
+
+    /// The fast path of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
+    /// the request is still live.
+    #[inline(always)]
+    pub fn wait_fast(self) -> Option<Status> {
+        if self == Self::COMPLETE {
+            return Some(Status::EMPTY);
+        }
+        Engine::started()?.fast_path(
+            #[inline(always)]
+            |engine| engine.protocol.await_fast(&mut engine.transport, self, &mut engine.job.polls()),
+        )
+    }
+
+    /// Waits for the request, and ends it.
+    #[inline(always)]
+    pub fn wait(self) -> Result<Completion> {
+        wait::until(
+            #[inline(always)]
+            || self.try_end(Ending::Finish),
+        )
+    }
+
+    /// Makes progress, and ends the request if it is complete.
+    pub fn test(self, ending: Ending) -> Result<Option<Completion>> {
+        wait::once(|| self.try_end(ending)).transpose()
+    }
+
+    /// Starts a persistent request.
+    pub fn start(self) -> Result<()> {
+        let plan = with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { plan, active: None, .. }) => Ok(plan.clone()),
+            Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
+            _ => Err(error!(Request, "the request is not a persistent one")),
+        })?;
+        let started = plan.start()?;
+        with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { active, .. }) => *active = Some(started),
+            _ => engine.protocol.requests.detach(started),
+        });
+        Ok(())
+    }
+
+    /// Cancels the operation, if it has not yet been matched.
+    pub fn cancel(self) -> Result<()> {
+        let general = with(|engine| {
+            let target = match engine.protocol.requests.held(self) {
+                Some(State::General { callbacks, complete }) => return Ok(Some((callbacks.clone(), *complete))),
+                Some(State::Persistent { active, .. }) => active.unwrap_or(Self::COMPLETE),
+                None if self != Self::COMPLETE => return Err(unknown()),
+                _ => self,
+            };
+            engine.protocol.cancel(&mut engine.transport, target);
+            engine.wake_threads();
+            Ok(None)
+        })?;
+        general.map_or(Ok(()), |(callbacks, complete)| callbacks.cancel(complete))
+    }
+
+    /// Lets go of the request. Its operation goes on.
+    pub fn free(self) -> Result<()> {
+        let removed = with(|engine| {
+            let slab = &mut engine.protocol.requests;
+            match slab.held(self) {
+                None if self != Self::COMPLETE => return Err(unknown()),
+                Some(State::General { complete: true, .. }) => return Ok(Some(slab.remove(self))),
+                Some(&mut State::Persistent { active, .. }) => {
+                    active.into_iter().for_each(|active| slab.detach(active));
+                    return Ok(Some(slab.remove(self)));
+                }
+                _ => slab.detach(self),
+            }
+            Ok(None)
+        })?;
+        if let Some(State::General { callbacks, .. }) = removed { callbacks.free() } else { Ok(()) }
+    }
+
+    /// Tells that the operation of a generalised request is complete.
+    pub fn complete_general(self) -> Result<()> {
+        let removed = with(|engine| {
+            let Some(State::General { complete: complete @ false, .. }) = engine.protocol.requests.get(self) else {
+                return Err(error!(Request, "the request is not a generalised one that has yet to complete"));
+            };
+            *complete = true;
+            engine.wake_threads();
+            Ok(engine.protocol.requests.is_detached(self).then(|| engine.protocol.requests.remove(self)))
+        })?;
+        if let Some(State::General { callbacks, .. }) = removed { callbacks.free() } else { Ok(()) }
+    }
+}

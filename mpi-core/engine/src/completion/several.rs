@@ -1,0 +1,190 @@
+//! Waiting for, and testing, several requests at once.
+
+use mpi_base::Result;
+
+use super::{Completion, Ending, Readiness};
+use crate::engine::{Engine, Inner, with};
+use crate::protocol::BATCH;
+use crate::protocol::state::Awaited;
+use crate::request::Request;
+use crate::status::Status;
+use crate::wait;
+
+/// A binding's array of requests, some of which may be null.
+pub trait Requests {
+    /// Its length.
+    fn count(&self) -> usize;
+    /// Tells it from the program's other arrays.
+    fn address(&self) -> usize;
+    /// The request at an index.
+    fn get(&self, index: usize) -> Result<Option<Request>>;
+    /// Takes note that the request at an index has ended.
+    fn ended(&mut self, index: usize, completion: Completion) -> Result<()>;
+    /// Offers `end` the requests from an index on, for as long as it ends each with success, and takes note of that.
+    /// It gives the next index, and may stop early.
+    fn end_while(&mut self, index: usize, _end: impl FnMut(Request) -> Option<Status>) -> usize {
+        index
+    }
+}
+
+/// A search of a longer array begins where the last one has stopped. In a shorter one the lowest index comes first,
+/// which some programs count on.
+const SEARCHED_FROM_THE_START: usize = 256;
+
+/// Where the last search of an array has stopped. A program that polls an array would otherwise have the requests that
+/// have ended passed again in each call.
+fn bookmark<'a>(engine: &'a mut Inner, requests: &impl Requests) -> &'a mut usize {
+    &mut engine.bookmarks[requests.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60]
+}
+
+/// Whether a call waits for its requests, or only tests them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Patience {
+    /// It waits, and then finishes them.
+    Wait,
+    /// It returns at once.
+    Test(Ending),
+}
+
+/// What became of a call that ends some of its requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Tally {
+    /// Whether any was active.
+    pub any_active: bool,
+    /// How many it ended.
+    pub ended: usize,
+}
+
+impl Patience {
+    fn ending(self) -> Ending {
+        match self {
+            Self::Wait => Ending::Finish,
+            Self::Test(ending) => ending,
+        }
+    }
+
+    /// Ends all the requests, in order, or none. True if it did.
+    #[inline(always)]
+    pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
+        if self != Self::Wait {
+            let pending = || find_any(requests, Readiness::Pending, &mut false);
+            if wait::once(|| pending().map(|first| first.is_none().then_some(())).transpose()).transpose()?.is_none() {
+                return Ok(false);
+            }
+        }
+        let mut index = 0;
+        loop {
+            if self == Self::Wait {
+                index = end_fast(requests, index).unwrap_or(index);
+            }
+            if index == requests.count() {
+                return Ok(true);
+            }
+            let completion = match requests.get(index)? {
+                Some(request) => wait::until(
+                    #[inline(always)]
+                    || request.try_end(self.ending()),
+                )?,
+                None => Completion::INACTIVE,
+            };
+            requests.ended(index, completion)?;
+            index += 1;
+        }
+    }
+
+    /// Ends up to `most` of the requests that are complete.
+    pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
+        let mut tally = Tally { any_active: false, ended: 0 };
+        if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
+            // Without this, one request that is always complete would starve those that need progress. The call may look
+            // at every request, so it first receives enough to be worth that.
+            let mut rounds = requests.count().div_ceil(BATCH);
+            while rounds > 0 && wait::progress() {
+                rounds -= 1;
+            }
+        }
+        let mut look = || {
+            tally.any_active = false;
+            let first = match most {
+                1 => find_any(requests, Readiness::Complete, &mut tally.any_active),
+                _ => find(requests, 0..requests.count(), Readiness::Complete, &mut tally.any_active),
+            };
+            (!matches!(first, Ok(None)) || !tally.any_active).then_some(first)
+        };
+        let mut next = if self == Self::Wait { wait::until(look) } else { wait::once(&mut look).unwrap_or(Ok(None)) }?;
+        while let Some((index, request)) = next {
+            if let Some(completion) = request.try_end(self.ending()) {
+                requests.ended(index, completion?)?;
+                tally.ended += 1;
+            }
+            let rest = index + 1..requests.count();
+            next = if tally.ended < most { find(requests, rest, Readiness::Complete, &mut false)? } else { None };
+        }
+        Ok(tally)
+    }
+}
+
+/// Ends requests from `index` on as [`Request::wait_fast`] would, and gives the index of the first that needs more.
+#[inline(always)]
+fn end_fast(requests: &mut impl Requests, index: usize) -> Option<usize> {
+    Engine::started()?.fast_path(
+        #[inline(always)]
+        |engine| {
+            let mut polls = engine.job.polls();
+            Some(requests.end_while(
+                index,
+                #[inline(always)]
+                |request| match request {
+                    Request::COMPLETE => Some(Status::EMPTY),
+                    request => engine.protocol.await_fast(&mut engine.transport, request, &mut polls),
+                },
+            ))
+        },
+    )
+}
+
+/// Some request that stands as `wanted`. If there is none, it notes whether any is active.
+fn find_any(requests: &impl Requests, wanted: Readiness, any_active: &mut bool) -> Result<Option<(usize, Request)>> {
+    let count = requests.count();
+    if count <= SEARCHED_FROM_THE_START {
+        return find(requests, 0..count, wanted, any_active);
+    }
+    let start = with(|engine| *bookmark(engine, requests)).min(count - 1);
+    // Requests tend to complete in their order, or in the reverse. So the search goes outwards, to both sides in turn.
+    let outwards = (0..count).map(|step| {
+        let index = if step % 2 == 1 { start + step.div_ceil(2) } else { start + count - step / 2 };
+        if index < count { index } else { index - count }
+    });
+    let found = find(requests, outwards, wanted, any_active)?;
+    if let Some((index, _)) = found {
+        with(|engine| *bookmark(engine, requests) = index);
+    }
+    Ok(found)
+}
+
+/// The first request at one of some indices that stands as `wanted`. It notes whether any up to there is active.
+fn find(
+    requests: &impl Requests,
+    indices: impl ExactSizeIterator<Item = usize>,
+    wanted: Readiness,
+    any_active: &mut bool,
+) -> Result<Option<(usize, Request)>> {
+    if indices.len() == 0 {
+        return Ok(None);
+    }
+    with(|engine| {
+        for index in indices {
+            let Some(request) = requests.get(index)? else { continue };
+            let readiness = request.readiness(&mut engine.protocol.requests)?;
+            if readiness == Readiness::Pending && !*any_active {
+                engine.protocol.requests.awaited = Awaited::Request(request);
+            }
+            *any_active |= readiness != Readiness::Inactive;
+            if readiness == wanted {
+                return Ok(Some((index, request)));
+            }
+        }
+        Ok(None)
+    })
+}

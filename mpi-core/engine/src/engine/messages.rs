@@ -1,0 +1,110 @@
+//! Contexts, sends, receives and probes: what a communicator asks of its engine.
+
+use std::sync::Arc;
+
+use mpi_base::Result;
+use mpi_base::error::handler::Reporter;
+use mpi_memory::buffer::{Buffer, Contiguous};
+
+use super::Engine;
+use crate::matching::Envelope;
+use crate::protocol::context::Lease;
+use crate::protocol::receive::Arrival;
+use crate::protocol::state::{Awaited, State};
+use crate::protocol::target::Target;
+use crate::request::Request;
+use crate::route::{Destination, Route};
+use crate::status::Status;
+
+impl Engine {
+    /// A context id for a new communicator, whose requests raise their errors on `reporter`.
+    pub fn lease(&self, reporter: Arc<Reporter>) -> Lease {
+        self.with(|engine| engine.protocol.lease(reporter))
+    }
+
+    /// Says which processes the ranks of a communicator are, for reports.
+    pub fn note_route(&self, lease: &Lease, route: Route) {
+        self.with(|engine| engine.protocol.note_route(lease, route));
+    }
+
+    /// Starts a send. A `synchronous` one completes only once it is matched.
+    #[inline(always)]
+    pub fn send(&self, to: Destination, data: &Buffer, synchronous: bool) -> Result<Request> {
+        self.with(
+            #[inline(always)]
+            |engine| engine.protocol.send(&mut engine.transport, to, data, synchronous),
+        )
+    }
+
+    /// Starts a send after which the data may change at once: unless that can go now, a copy does.
+    pub fn send_copy(&self, to: Destination, data: &Buffer) -> Result<Request> {
+        if self.with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
+            return Ok(Request::COMPLETE);
+        }
+        self.send(to, &data.duplicate()?, false)
+    }
+
+    /// Starts a receive.
+    #[inline(always)]
+    pub fn receive(&self, pattern: Envelope, target: Target) -> Result<Request> {
+        self.with(
+            #[inline(always)]
+            |engine| engine.protocol.receive(&mut engine.transport, pattern, target),
+        )
+    }
+
+    /// The status of the oldest message that a pattern accepts.
+    pub fn peek_message(&self, pattern: Envelope) -> Option<Status> {
+        self.with(|engine| {
+            engine.protocol.requests.awaited = Awaited::Message(pattern);
+            engine.protocol.peek_arrival(pattern)
+        })
+    }
+
+    /// Takes that message out of the queue. A report names the pattern if the caller `waits` for one.
+    pub fn take_message(&self, pattern: Envelope, waits: bool) -> Option<(Envelope, Arrival)> {
+        self.with(|engine| {
+            if waits {
+                engine.protocol.requests.awaited = Awaited::Message(pattern);
+            }
+            engine.protocol.take_arrival(pattern)
+        })
+    }
+
+    /// Starts the receive of a message that has been taken.
+    pub fn receive_message(&self, envelope: Envelope, arrival: Arrival, buffer: Buffer) -> Result<Request> {
+        self.with(|engine| {
+            let request = engine.protocol.requests.insert(State::Task(None))?;
+            engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
+            Ok(request)
+        })
+    }
+
+    /// The fast path of a send, for a few bytes to a rank of this host. With `None` nothing has happened.
+    #[inline(always)]
+    pub fn send_fast(&self, to: Destination, data: Contiguous) -> Option<()> {
+        self.fast_path(
+            #[inline(always)]
+            |engine| engine.protocol.send_fast(&mut engine.transport, to, data),
+        )
+    }
+
+    /// That of a blocking receive, for a message that comes first and soon. It polls for one part in `parts` of the
+    /// time that a wait may spin.
+    #[inline(always)]
+    pub fn receive_fast(&self, pattern: Envelope, buffer: &Buffer, parts: u32) -> Option<Status> {
+        self.fast_path(
+            #[inline(always)]
+            |engine| engine.protocol.catch(&mut engine.transport, pattern, buffer, engine.job.polls().div_ceil(parts)),
+        )
+    }
+
+    /// That of starting a receive whose message has not been seen yet.
+    #[inline(always)]
+    pub fn post_fast(&self, pattern: Envelope, buffer: Contiguous) -> Option<Request> {
+        self.fast_path(
+            #[inline(always)]
+            |engine| engine.protocol.post_fast(pattern, buffer),
+        )
+    }
+}

@@ -1,0 +1,287 @@
+//! The point-to-point protocol: matching, rendezvous, flow control and cancelling, over any transport.
+
+mod claim;
+pub mod context;
+#[cfg(test)]
+mod fuzz;
+mod outbox;
+pub mod pending;
+pub mod receive;
+mod send;
+pub(crate) mod slab;
+pub mod state;
+pub mod target;
+mod wire;
+
+use std::collections::BTreeSet;
+
+use claim::Claims;
+use context::Contexts;
+use mpi_base::peer::Peer;
+use mpi_fabric::job::Job;
+use mpi_fabric::transport::{Header, Payload, Sink, Transport};
+use mpi_memory::buffer::Buffer;
+use outbox::Outbox;
+use receive::Arrival;
+use slab::Slab;
+use state::State;
+use target::Target;
+use wire::{Packet, Rts};
+
+use crate::events::Events;
+use crate::gate::{Gate, Reason};
+use crate::matching::{Envelope, Matcher};
+use crate::request::Request;
+use crate::status::{Outcome, Status};
+
+/// With more unexpected data than this, senders are told to send all their messages by rendezvous.
+const CONGESTED_ABOVE: usize = 32 << 20;
+const RELIEVED_BELOW: usize = CONGESTED_ABOVE / 2;
+/// The most packets that one round of progress receives, so that a flood cannot keep a call from returning.
+pub(crate) const BATCH: usize = 64;
+/// After this many tests in vain, senders that keep silent are taken to be absent.
+const IDLE_CALLS: u32 = 256;
+
+/// The state of all messages of an engine. Other crates can only [inspect](crate::engine::Engine::inspect) it.
+pub struct Protocol {
+    pub(crate) requests: Slab,
+    matcher: Matcher<(Request, Target), Arrival>,
+    outbox: Outbox,
+    claims: Claims,
+    contexts: Contexts,
+    job: &'static Job,
+    /// Receives whose RTS packets have yet to be answered.
+    matched: Vec<Request>,
+    /// Receives whose data could be fetched, should the sender not send it. Some may have ended.
+    unanswered: Vec<Request>,
+    /// The senders and sends of the RTS packets with no claim word that have outlasted their communicators.
+    discarded: BTreeSet<(Peer, u32)>,
+    unexpected_bytes: usize,
+    congested: bool,
+    gate: Gate,
+    events: Events,
+    idle_calls: u32,
+}
+
+impl Sink for Protocol {
+    #[inline(always)]
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        if Packet::eager(header)
+            .and_then(
+                #[inline(always)]
+                |envelope| self.on_expected(envelope, payload),
+            )
+            .is_none()
+        {
+            self.deliver_any(header, payload);
+        }
+    }
+
+    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
+        self.deliver_from(header, &payload, |rts| Some(Rts { sender, ticket: None, address: 0, ..rts }));
+    }
+
+    fn read_done(&mut self, token: u32) {
+        self.on_fetched(Request::from_bits(token));
+    }
+
+    fn read_refused(&mut self, token: u32) {
+        self.ask_for_chunks(Request::from_bits(token));
+    }
+}
+
+impl Protocol {
+    pub(crate) fn new(job: &'static Job, gate: Gate) -> Self {
+        Self {
+            requests: Slab::new(gate.clone()),
+            matcher: Matcher::default(),
+            outbox: Outbox::new(gate.clone()),
+            claims: Claims::new(job),
+            contexts: Contexts::default(),
+            job,
+            matched: Vec::new(),
+            unanswered: Vec::new(),
+            discarded: BTreeSet::new(),
+            unexpected_bytes: 0,
+            congested: false,
+            gate,
+            events: Events::default(),
+            idle_calls: 0,
+        }
+    }
+
+    /// Goes on in another job, or over a new network. No packet may be under way in what it leaves.
+    pub(crate) fn move_to(&mut self, job: &'static Job, transport: &mut impl Transport) {
+        self.job = job;
+        self.claims.move_to(job);
+        transport.set_congested(self.congested);
+    }
+
+    #[inline(never)]
+    fn deliver_any(&mut self, header: Header, payload: &impl Payload) {
+        let size = self.job.size;
+        self.deliver_from(header, payload, |rts| (rts.sender < size).then_some(rts));
+    }
+
+    #[inline(always)]
+    fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Rts) -> Option<Rts>) {
+        let rts = || Rts::decode(payload).and_then(|(rts, rest)| Some((vet(rts)?, rest)));
+        match Packet::decode(header) {
+            Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
+            Some(Packet::Rts(envelope)) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
+            Some(Packet::Cancel(envelope)) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
+            Some(Packet::Cts { send, receive, len }) => self.on_cts(send, receive, len),
+            Some(Packet::Chunk { receive, start }) => self.on_chunk(receive, start, payload),
+            Some(Packet::Fin { send }) => self.on_settled(send, Outcome::EMPTY),
+            Some(Packet::Cancelled { send }) => self.on_settled(send, Outcome::CANCELLED),
+            None => {}
+        }
+    }
+
+    /// The posted receives, the unexpected messages, and the bytes that those count for.
+    pub fn queue_lengths(&self) -> (usize, usize, usize) {
+        let (posted, unexpected) = self.matcher.lengths();
+        (posted, unexpected, self.unexpected_bytes)
+    }
+
+    pub(crate) fn take_events(&mut self) -> Events {
+        self.gate.set(Reason::Events, false);
+        std::mem::take(&mut self.events)
+    }
+
+    /// Whether nothing waits to be sent.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        !self.gate.has_any([Reason::Replies, Reason::Backlog])
+    }
+
+    /// Receives and sends what can be. True if anything moved.
+    #[inline]
+    pub(crate) fn progress(&mut self, transport: &mut impl Transport) -> bool {
+        let mut received = 0;
+        while received < BATCH && transport.receive(self) {
+            received += 1;
+            // The peer may be waiting for an answer, or for chunks of its own.
+            if !self.is_idle() {
+                self.tend(transport);
+            }
+        }
+        received > 0 || (!self.is_idle() && self.tend(transport))
+    }
+
+    #[inline(never)]
+    fn tend(&mut self, transport: &mut impl Transport) -> bool {
+        let tended = self.gate.has(Reason::Replies);
+        if tended {
+            self.gate.set(Reason::Replies, false);
+            let limit = if self.congested { RELIEVED_BELOW - 1 } else { CONGESTED_ABOVE };
+            if (self.unexpected_bytes > limit) != self.congested {
+                self.congested = !self.congested;
+                transport.set_congested(self.congested);
+            }
+            self.answer_matched(transport);
+        }
+        self.flush(transport) | tended
+    }
+
+    /// Asks to be woken by each peer that something waits to be sent to.
+    pub(crate) fn await_room(&mut self, transport: &mut impl Transport) {
+        self.outbox.busy().iter().for_each(|&peer| transport.await_room(peer));
+    }
+
+    /// Notes a test that found nothing to do.
+    pub(crate) fn count_idle_call(&mut self, transport: &mut impl Transport) {
+        self.idle_calls = if self.unanswered.is_empty() { 0 } else { self.idle_calls + 1 };
+        if self.idle_calls > IDLE_CALLS {
+            self.fetch_from_absent(transport);
+        }
+    }
+
+    /// Cancels a receive or a send that has not been matched. Any other request is left as it is.
+    pub(crate) fn cancel(&mut self, transport: &mut impl Transport, request: Request) {
+        match self.requests.get(request) {
+            Some(&mut State::Posted(posting)) => {
+                self.matcher.withdraw(posting);
+                self.requests.complete(request, Outcome::CANCELLED);
+            }
+            _ => self.cancel_send(request),
+        }
+        self.tend(transport);
+    }
+
+    /// The fast path of a wait: receives until a posted receive is complete, and ends it. Each poll is taken from
+    /// `polls`. With `None`, the request is as it was, or has moved on.
+    #[inline(always)]
+    pub(crate) fn await_fast(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        polls: &mut u32,
+    ) -> Option<Status> {
+        while matches!(self.requests.peek(request)?, State::Posted(_)) {
+            *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
+            transport.receive(self);
+        }
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        self.requests.take_success(request)
+    }
+
+    /// The fast path of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
+    /// straight into the buffer. With `None`, the receive is as if it had not begun.
+    #[inline(always)]
+    pub(crate) fn catch(
+        &mut self,
+        transport: &mut impl Transport,
+        pattern: Envelope,
+        buffer: &Buffer,
+        polls: u32,
+    ) -> Option<Status> {
+        if self.matcher.has_posted(pattern.context) || self.matcher.peek_message(pattern).is_some() {
+            return None;
+        }
+        let mut catcher = Catcher { protocol: self, pattern, buffer, is_first: true, caught: None };
+        for _ in 0..polls {
+            if transport.receive(&mut catcher) {
+                break;
+            }
+        }
+        catcher.caught
+    }
+}
+
+struct Catcher<'a> {
+    protocol: &'a mut Protocol,
+    pattern: Envelope,
+    buffer: &'a Buffer,
+    /// A network may deliver several packets at once, and a later one must not overtake or overwrite the first.
+    is_first: bool,
+    caught: Option<Status>,
+}
+
+impl Sink for Catcher<'_> {
+    #[inline(always)]
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        let is_first = std::mem::take(&mut self.is_first);
+        match Packet::eager(header).filter(|_| is_first) {
+            Some(envelope) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
+                payload.deliver_to(self.buffer);
+                self.caught = Some(envelope.status(payload.len()));
+            }
+            _ => self.protocol.deliver_any(header, payload),
+        }
+    }
+
+    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
+        self.protocol.deliver_foreign(sender, header, payload);
+    }
+
+    fn read_done(&mut self, token: u32) {
+        self.protocol.read_done(token);
+    }
+
+    fn read_refused(&mut self, token: u32) {
+        self.protocol.read_refused(token);
+    }
+}

@@ -1,0 +1,115 @@
+//! What the protocol has yet to do, and what a thread waits for, for those who ask why nothing moves.
+
+use std::sync::Arc;
+
+use mpi_base::error::handler::Reporter;
+use mpi_base::peer::Peer;
+
+use super::Protocol;
+use super::state::{Awaited, State};
+use crate::matching::{ANY_SOURCE, Envelope};
+use crate::request::Request;
+use crate::route::{ContextOffset, Destination, Route};
+
+/// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
+pub enum Pending {
+    /// For a message.
+    Receive(Envelope),
+    /// For its receiver.
+    Send(Envelope),
+}
+
+/// A send or a receive that is under way.
+#[derive(Clone, Copy)]
+pub enum Transfer {
+    /// With where it goes.
+    Send(Destination),
+    /// With its pattern, or with the envelope that it has matched.
+    Receive(Envelope),
+}
+
+impl Protocol {
+    /// The sends and receives that are under way.
+    pub fn transfers(&self) -> impl Iterator<Item = (Request, Transfer)> {
+        self.requests.entries().filter_map(|(request, _)| Some((request, self.transfer(request)?)))
+    }
+
+    /// What a request is doing, if it is a send or a receive that is under way.
+    pub fn transfer(&self, request: Request) -> Option<Transfer> {
+        match self.requests.peek(request)? {
+            State::Sending(send) => Some(Transfer::Send(send.to)),
+            State::Posted(posting) => Some(Transfer::Receive(self.matcher.pattern(*posting))),
+            State::Receiving(incoming) => Some(Transfer::Receive(incoming.envelope)),
+            _ => None,
+        }
+    }
+
+    /// Whether a send or a receive could be matched by a process that is `wanted`, even if its communicator is gone.
+    pub fn awaits_any(&self, wanted: impl Fn(Peer) -> bool) -> bool {
+        self.transfers().any(|(_, transfer)| match transfer {
+            Transfer::Send(to) => wanted(to.peer),
+            Transfer::Receive(Envelope { context, source, .. }) => self.contexts.route(context).is_some_and(|route| {
+                let sources = if source == ANY_SOURCE { 0..route.size() as i32 } else { source..source + 1 };
+                sources.filter_map(|rank| route.peer(rank)).any(&wanted)
+            }),
+        })
+    }
+
+    /// Whether a generalised request is open. What completes it is the program's affair, and may be a signal handler.
+    pub fn has_open_general_request(&self) -> bool {
+        self.requests.states().any(|state| matches!(state, State::General { complete: false, .. }))
+    }
+
+    /// Whether it has work that needs no further call of any program.
+    pub fn is_moving(&self) -> bool {
+        !self.is_idle() || self.requests.states().any(|state| matches!(state, State::Receiving(_)))
+    }
+
+    /// The communicator that has a context, or has had it last.
+    pub fn communicator(&self, context: u32) -> Option<(Arc<Reporter>, &Route)> {
+        self.contexts.reporter(context).zip(self.contexts.route(context))
+    }
+
+    /// The messages that no receive has matched.
+    pub fn unexpected(&self) -> impl Iterator<Item = Envelope> {
+        self.matcher.messages()
+    }
+
+    /// A send knows only the receiver's context, so this looks for the communicator that leads there.
+    fn as_sender_sees(&self, to: Destination) -> Option<Envelope> {
+        let Envelope { context, source, tag } = to.envelope;
+        let offset = ContextOffset::from(context);
+        self.contexts.routes().find_map(|(id, route)| {
+            let rank = route.rank_of(to.peer).filter(|&rank| route.to(rank, offset, source as usize, tag) == to)?;
+            Some(Envelope { context: offset.of(id), source: rank as i32, tag })
+        })
+    }
+
+    fn pending_in(&self, state: &State) -> Option<Pending> {
+        match state {
+            State::Posted(posting) => Some(Pending::Receive(self.matcher.pattern(*posting))),
+            State::Sending(send) => self.as_sender_sees(send.to).map(Pending::Send),
+            _ => None,
+        }
+    }
+
+    fn pending_under(&self, request: Request) -> Option<Pending> {
+        match self.requests.peek(request)? {
+            State::Persistent { active, .. } => self.pending_under((*active)?),
+            State::Task(_) => self.pending_under(self.requests.awaited_by(request)?),
+            state => self.pending_in(state),
+        }
+    }
+
+    /// What the last look for an event has found unfinished.
+    pub fn pending(&self) -> Option<Pending> {
+        match self.requests.awaited {
+            Awaited::Nothing => None,
+            Awaited::Request(request) => self.pending_under(request),
+            Awaited::Message(pattern) => Some(Pending::Receive(pattern)),
+            Awaited::Round { context, absent } => {
+                Some(Pending::Receive(Envelope { context, source: absent.unwrap_or(ANY_SOURCE), tag: 0 }))
+            }
+        }
+    }
+}

@@ -1,0 +1,395 @@
+//! The receiver's side.
+
+use mpi_base::{Result, error};
+use mpi_fabric::transport::{Payload, Transport};
+use mpi_memory::buffer::{Buffer, Contiguous};
+
+use super::Protocol;
+use super::claim::Stage;
+use super::state::{Incoming, State};
+use super::target::Target;
+use super::wire::{Packet, Rts};
+use crate::events::Happening;
+use crate::gate::Reason;
+use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
+use crate::request::Request;
+use crate::route::ContextOffset;
+use crate::status::{Outcome, Status};
+
+const INLINE: usize = 38;
+/// What an unexpected message costs beside its payload, near enough.
+const OVERHEAD: usize = 128;
+
+/// A message that has come, or whose RTS has, before its receive.
+pub struct Arrival(Body);
+
+enum Body {
+    Inline(u8, [u8; INLINE]),
+    Boxed(Box<[u8]>),
+    /// With its enclosure.
+    Rts(Rts, Box<[u8]>),
+}
+
+#[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
+impl Arrival {
+    #[inline]
+    fn copy_of(payload: &impl Payload) -> Self {
+        if payload.len() <= INLINE {
+            let mut bytes = [0; INLINE];
+            payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
+            return Self(Body::Inline(payload.len() as u8, bytes));
+        }
+        let mut bytes = Vec::with_capacity(payload.len());
+        payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
+        Self(Body::Boxed(bytes.into()))
+    }
+
+    /// The bytes of the whole message.
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Body::Inline(len, _) => usize::from(*len),
+            Body::Boxed(bytes) => bytes.len(),
+            Body::Rts(rts, _) => rts.len,
+        }
+    }
+
+    /// Its bytes with no further copy, if they are many and have all come.
+    pub fn into_buffer(self) -> Result<Buffer, Self> {
+        match self.0 {
+            Body::Boxed(bytes) => Ok(Buffer::adopting(bytes)),
+            body => Err(Self(body)),
+        }
+    }
+
+    /// What it counts for in flow control. Bare RTS packets count for nothing, since refusing them could deadlock.
+    fn weight(&self) -> usize {
+        match &self.0 {
+            Body::Rts(_, enclosure) => enclosure.len(),
+            _ => OVERHEAD + self.len(),
+        }
+    }
+}
+
+impl Recallable for Arrival {
+    fn serial(&self) -> Option<i32> {
+        match &self.0 {
+            Body::Rts(rts, _) => Some(rts.serial()),
+            Body::Inline(..) | Body::Boxed(_) => None,
+        }
+    }
+}
+
+impl Protocol {
+    /// How the receive of a message of `len` bytes into `room` bytes ends.
+    #[inline(always)]
+    fn outcome(&self, envelope: Envelope, len: usize, room: usize) -> Outcome {
+        let Envelope { context, source, .. } = envelope;
+        let error = (len > room).then(|| {
+            let is_collective =
+                matches!(ContextOffset::from(context), ContextOffset::Collective | ContextOffset::WithinGroup);
+            let cause = if is_collective { "mismatched collectives: " } else { "" };
+            error!(
+                Truncate,
+                "{cause}the message from rank {source} has {len} bytes, but the receive buffer holds {room}"
+            )
+            .with_origin(self.contexts.reporter(context))
+        });
+        Outcome { status: envelope.status(len.min(room)), error }
+    }
+
+    /// The fast path of `on_eager`, for a message that a receive with a plain buffer waits for.
+    #[inline(always)]
+    pub(super) fn on_expected(&mut self, envelope: Envelope, payload: &impl Payload) -> Option<()> {
+        let (request, buffer) = self.matcher.withdraw_for(
+            envelope,
+            #[inline(always)]
+            |(request, target)| Some((*request, target.contiguous_for(payload.len())?)),
+        )?;
+        payload.copy_to(buffer);
+        self.requests.complete_posted(request, envelope.status(payload.len()));
+        Some(())
+    }
+
+    pub(super) fn on_eager(&mut self, envelope: Envelope, payload: &impl Payload) {
+        let Some(posting) = self.matcher.find_receive(envelope) else { return self.keep_unexpected(envelope, payload) };
+        let (request, target) = self.matcher.withdraw(posting);
+        target.take(0, payload);
+        self.requests.complete(request, self.outcome(envelope, payload.len(), target.len()));
+    }
+
+    #[inline(never)]
+    fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
+        self.keep(envelope, Arrival::copy_of(payload));
+    }
+
+    #[inline]
+    fn keep(&mut self, envelope: Envelope, arrival: Arrival) {
+        // The matcher's tables grow to the context, which comes from the wire.
+        if !self.contexts.was_leased(envelope.context) {
+            return;
+        }
+        self.events.note(&self.gate, Happening::Unexpected, envelope, arrival.len());
+        self.unexpected_bytes += arrival.weight();
+        if self.unexpected_bytes > super::CONGESTED_ABOVE && !self.congested {
+            self.gate.close(Reason::Replies);
+        }
+        self.matcher.keep(envelope, arrival);
+        if let Some(task) = self.contexts.take_listener(envelope.context) {
+            self.requests.wake(task);
+        }
+    }
+
+    /// Takes a message that has left the queue out of the count of flow control.
+    #[inline(always)]
+    fn uncount(&mut self, arrival: &Arrival) {
+        self.unexpected_bytes -= arrival.weight();
+        if self.congested && self.unexpected_bytes < super::RELIEVED_BELOW {
+            self.gate.close(Reason::Replies);
+        }
+    }
+
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, enclosure: Box<[u8]>) {
+        match self.matcher.find_receive(envelope) {
+            None => self.keep(envelope, Arrival(Body::Rts(rts, enclosure))),
+            Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
+                let (request, target) = self.matcher.withdraw(posting);
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
+            }
+            Some(_) => {}
+        }
+    }
+
+    pub(super) fn on_cancel(&mut self, envelope: Envelope, rts: Rts) {
+        let is_it = |arrival: &Arrival| matches!(arrival.0, Body::Rts(each, _) if each == rts);
+        match self.matcher.recall_message(envelope, rts.serial(), is_it) {
+            Some(arrival) => self.uncount(&arrival),
+            None if self.discarded.remove(&(rts.sender, rts.send.to_bits())) => {}
+            None => return,
+        }
+        if rts.ticket.is_none() {
+            self.reply(rts.sender, Packet::Cancelled { send: rts.send });
+        }
+    }
+
+    pub(super) fn on_chunk(&mut self, request: Request, start: usize, payload: &impl Payload) {
+        let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
+        incoming.target.take(start, payload);
+        incoming.received += payload.len();
+        if incoming.received >= incoming.wanted() {
+            self.end_transfer(request);
+        }
+    }
+
+    fn begin_transfer(&mut self, request: Request, incoming: Incoming) {
+        self.events.note(&self.gate, Happening::TransferBegun, incoming.envelope, incoming.wanted());
+        self.requests.replace(request, State::Receiving(Box::new(incoming)));
+        self.matched.push(request);
+        self.gate.close(Reason::Replies);
+    }
+
+    fn end_transfer(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let (envelope, len, room) = (incoming.envelope, incoming.rts.len, incoming.target.len());
+            self.events.note(&self.gate, Happening::TransferEnded, envelope, len.min(room));
+            self.requests.complete(request, self.outcome(envelope, len, room));
+        }
+    }
+
+    /// Answers the RTS packets that have been matched.
+    pub(super) fn answer_matched(&mut self, transport: &mut impl Transport) {
+        let mut matched = std::mem::take(&mut self.matched);
+        for request in matched.drain(..) {
+            let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
+            let (rts, len) = (incoming.rts, incoming.wanted());
+            if incoming.enclosure.len() == rts.len {
+                incoming.target.take(0, &&incoming.enclosure[..]);
+                self.on_fetched(request);
+                self.job.host.wake_own();
+                continue;
+            }
+            let is_contiguous = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
+            let into = (len > 0 && is_contiguous && !incoming.enclosure.is_empty())
+                .then(|| incoming.target.buffer.slice(0, len));
+            if into.is_some_and(|into| transport.start_read(rts.sender, &incoming.enclosure, &into, request.to_bits()))
+            {
+                continue;
+            }
+            let take = |bytes: &[u8]| incoming.target.take(0, &bytes);
+            if rts.address != 0 && transport.read_in_place(rts.sender, rts.address, len, take) {
+                self.on_fetched(request);
+                self.job.host.wake_own();
+                continue;
+            }
+            let fetches = len == 0 || (rts.address != 0 && transport.prefers_pull(rts.sender));
+            if fetches && self.fetch(transport, request) {
+                continue;
+            }
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
+            if !fetches && rts.address != 0 && rts.ticket.is_some() {
+                if self.unanswered.len() == self.unanswered.capacity() {
+                    self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
+                    self.unanswered.reserve(self.unanswered.len());
+                }
+                self.unanswered.push(request);
+            }
+        }
+        self.matched = matched;
+    }
+
+    /// Reads the rest of the data of a matched RTS from its sender's memory, and ends the transfer if that works.
+    fn fetch(&mut self, transport: &mut impl Transport, request: Request) -> bool {
+        let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
+        let (rts, len) = (incoming.rts, incoming.wanted());
+        let pull = |start: usize, into: &Buffer| transport.pull(rts.sender, rts.address + start as u64, into);
+        let fetched = incoming.target.fill(incoming.received, len, pull);
+        if fetched {
+            self.on_fetched(request);
+            self.job.host.wake_own();
+        }
+        fetched
+    }
+
+    pub(super) fn on_fetched(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let rts = incoming.rts;
+            self.reply(rts.sender, Packet::Fin { send: rts.send });
+            self.end_transfer(request);
+        }
+    }
+
+    pub(super) fn ask_for_chunks(&mut self, request: Request) {
+        if let Some(State::Receiving(incoming)) = self.requests.get(request) {
+            let (rts, len) = (incoming.rts, incoming.wanted());
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
+        }
+    }
+
+    /// Fetches the data that senders have left unsent. True if there was any.
+    pub(crate) fn fetch_from_absent(&mut self, transport: &mut impl Transport) -> bool {
+        let (mut unanswered, mut any) = (std::mem::take(&mut self.unanswered), false);
+        unanswered.retain(|&request| {
+            let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
+            let (Rts { sender, send, ticket, address, .. }, len) = (incoming.rts, incoming.wanted());
+            if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
+                return false;
+            }
+            if !self.claims.advance(sender, ticket, Stage::Matched, Stage::Moving) {
+                return true;
+            }
+            any = true;
+            if !self.fetch(transport, request) {
+                // The sender may have met the claim, and gone to sleep.
+                self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
+                self.reply(sender, Packet::Cts { send, receive: request, len });
+            }
+            false
+        });
+        self.unanswered = unanswered;
+        self.tend(transport) | any
+    }
+
+    /// Takes the oldest message that a pattern accepts out of the queue. It can no longer be cancelled.
+    #[inline(always)]
+    pub(crate) fn take_arrival(&mut self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
+        loop {
+            let (envelope, arrival) = self.matcher.take_message(pattern)?;
+            self.uncount(&arrival);
+            match arrival.0 {
+                Body::Rts(rts, _) if !self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {}
+                _ => return Some((envelope, arrival)),
+            }
+        }
+    }
+
+    /// Drops the messages of a context that no receive can name any more. Their senders can still cancel them.
+    pub(super) fn discard_arrivals(&mut self, context: u32) {
+        while let Some((_, arrival)) = self.matcher.take_message(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG })
+        {
+            self.uncount(&arrival);
+            if let Body::Rts(rts @ Rts { ticket: None, .. }, _) = arrival.0 {
+                self.discarded.insert((rts.sender, rts.send.to_bits()));
+            }
+        }
+    }
+
+    /// The status of the oldest message that a pattern accepts.
+    pub(crate) fn peek_arrival(&mut self, pattern: Envelope) -> Option<Status> {
+        loop {
+            match self.matcher.peek_message(pattern)? {
+                (_, Arrival(Body::Rts(rts, _))) if !self.claims.is_open(rts.sender, rts.ticket) => {
+                    let (_, cancelled) = self.matcher.take_message(pattern)?;
+                    self.uncount(&cancelled);
+                }
+                (envelope, arrival) => return Some(envelope.status(arrival.len())),
+            }
+        }
+    }
+
+    /// Starts a receive, if no message waits in its context and no table has to grow.
+    #[inline(always)]
+    pub(crate) fn post_fast(&mut self, pattern: Envelope, buffer: Contiguous) -> Option<Request> {
+        if !self.matcher.can_post_fast(pattern.context) {
+            return None;
+        }
+        self.requests.insert_with(
+            #[inline(always)]
+            |request| {
+                State::Posted(self.matcher.post(
+                    pattern,
+                    #[inline(always)]
+                    || (request, Buffer::from(buffer).into()),
+                ))
+            },
+        )
+    }
+
+    /// Starts a receive.
+    #[inline(always)]
+    pub(crate) fn receive(
+        &mut self,
+        transport: &mut impl Transport,
+        pattern: Envelope,
+        target: Target,
+    ) -> Result<Request> {
+        let request = self.requests.insert(State::Task(None))?;
+        match self.take_arrival(pattern) {
+            Some((envelope, arrival)) => self.deliver_arrival(transport, request, envelope, arrival, target),
+            None => {
+                let posting = self.matcher.post(
+                    pattern,
+                    #[inline(always)]
+                    || (request, target),
+                );
+                // The placeholder owns nothing.
+                std::mem::forget(self.requests.replace(request, State::Posted(posting)));
+            }
+        }
+        Ok(request)
+    }
+
+    /// Starts the receive, under a new `request`, of a message that has been taken out of the queue.
+    #[inline(never)]
+    pub(crate) fn deliver_arrival(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        envelope: Envelope,
+        arrival: Arrival,
+        target: Target,
+    ) {
+        match &arrival.0 {
+            Body::Inline(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
+            Body::Boxed(bytes) => target.take(0, &&bytes[..]),
+            Body::Rts(rts, enclosure) => {
+                let (rts, enclosure) = (*rts, enclosure.clone());
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
+                self.tend(transport);
+                return;
+            }
+        }
+        self.requests.complete(request, self.outcome(envelope, arrival.len(), target.len()));
+        if self.gate.has(Reason::Replies) {
+            self.tend(transport);
+        }
+    }
+}

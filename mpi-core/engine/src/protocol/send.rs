@@ -1,0 +1,249 @@
+//! The sender's side.
+
+use mpi_base::Result;
+use mpi_base::peer::Peer;
+use mpi_fabric::job::Job;
+use mpi_fabric::transport::Transport;
+use mpi_fabric::transport::links::Links;
+use mpi_memory::buffer::{Buffer, Contiguous, Lent};
+
+use super::Protocol;
+use super::claim::Stage;
+use super::outbox::{Item, Place};
+use super::state::{Outgoing, State, Step};
+use super::wire::{Packet, Rts};
+use crate::request::Request;
+use crate::route::Destination;
+use crate::status::Outcome;
+
+/// Within a host, scattered data goes in chunks of this size, from its end to its start. Programs walk their arrays
+/// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first.
+const BACKWARD_CHUNK: usize = 8 << 10;
+/// Unpacking between them would push the rest out of the cache.
+const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
+/// Within a host, longer data costs more to copy into an RTS and out of it than the crossings that this saves.
+const ENCLOSED_NEAR: usize = 256;
+
+/// What came of trying an item of the outbox.
+enum Attempt {
+    Done,
+    Partly,
+    NoRoom,
+}
+
+impl Outgoing {
+    fn rts(&self, job: &Job, send: Request) -> Rts {
+        let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
+        Rts { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
+    }
+
+    /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
+    fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
+        let (Destination { peer, envelope }, len) = (self.to, self.data.len());
+        let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
+        let encloses = len <= most && transport.eager_limit(peer).is_some();
+        let data = encloses.then(|| self.data.to_vec().ok()).flatten();
+        self.exposure = self.exposure.take().or_else(|| transport.expose(peer, &self.data));
+        let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default());
+        transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source())
+    }
+}
+
+#[inline(always)]
+fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> Option<bool> {
+    transport.eager_limit(to.peer).filter(|&limit| data.len() <= limit)?;
+    Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
+}
+
+fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
+    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[]));
+    transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
+}
+
+impl Protocol {
+    /// Sends a message whole, if that can be done now.
+    #[inline(always)]
+    pub(crate) fn send_now(&mut self, transport: &mut impl Transport, to: Destination, data: &Buffer) -> bool {
+        self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
+    }
+
+    /// Sends a short message within the host, if that takes no more than a few stores. The gate is open, so
+    /// there is no earlier packet for it to overtake.
+    #[inline(always)]
+    pub(crate) fn send_fast(&mut self, links: &mut Links, to: Destination, data: Contiguous) -> Option<()> {
+        links.send_fast(to.peer, Packet::Eager(to.envelope).encode(), data)
+    }
+
+    /// Starts a send. A `synchronous` one completes only once it is matched.
+    #[inline(always)]
+    pub(crate) fn send(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+        synchronous: bool,
+    ) -> Result<Request> {
+        if !synchronous && self.send_now(transport, to, data) {
+            return Ok(Request::COMPLETE);
+        }
+        self.queue_send(transport, to, data, synchronous)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+        synchronous: bool,
+    ) -> Result<Request> {
+        let (step, place) = (Step::Queued { synchronous }, Place::default());
+        let outgoing = Outgoing { to, data: data.clone(), ticket: None, exposure: None, step, place };
+        let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
+        if let Some(State::Sending(send)) = self.requests.get(request) {
+            send.place = self.outbox.push_send(to.peer, request);
+        }
+        self.flush(transport);
+        // A rank that only starts sends must hear of the earlier ones too, or they would pile up.
+        self.progress(transport);
+        if !self.outbox.is_clear(to.peer) {
+            // A thread that sleeps has not asked to be woken when this peer has room.
+            self.job.host.wake_own();
+        }
+        Ok(request)
+    }
+
+    pub(super) fn reply(&mut self, peer: Peer, packet: Packet) {
+        self.outbox.push_control(peer, packet, None);
+    }
+
+    /// Sends what there is room for. True if anything went.
+    #[inline(never)]
+    pub(super) fn flush(&mut self, transport: &mut impl Transport) -> bool {
+        let (mut moved, mut index) = (false, 0);
+        while let Some(&peer) = self.outbox.busy().get(index) {
+            let attempt = match self.outbox.front(peer) {
+                None => {
+                    self.outbox.release(index);
+                    continue;
+                }
+                Some(Item::Send(request)) => self.advance(transport, request),
+                Some(Item::Control(packet, rts)) if try_control(transport, peer, packet, rts) => Attempt::Done,
+                Some(Item::Control(..)) => Attempt::NoRoom,
+            };
+            moved |= !matches!(attempt, Attempt::NoRoom);
+            match attempt {
+                Attempt::Done => self.outbox.pop(peer),
+                Attempt::Partly | Attempt::NoRoom => index += 1,
+            }
+        }
+        if moved {
+            // A send of another thread may have completed.
+            self.job.host.wake_own();
+        }
+        moved
+    }
+
+    fn advance(&mut self, transport: &mut impl Transport, request: Request) -> Attempt {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return Attempt::Done };
+        match &mut send.step {
+            Step::Queued { synchronous } => match (!*synchronous).then(|| try_eager(transport, send.to, &send.data)) {
+                Some(Some(true)) => {}
+                Some(Some(false)) => return Attempt::NoRoom,
+                _ => {
+                    send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
+                    if !send.try_rts(transport, self.job, request) {
+                        return Attempt::NoRoom;
+                    }
+                    send.step = Step::AwaitingCts;
+                    return Attempt::Done;
+                }
+            },
+            Step::Streaming { receive, sent, len } => {
+                // This fails once the receiver has grown tired of waiting, and fetches the rest.
+                if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
+                    return Attempt::NoRoom;
+                }
+                let (before, backwards) = (*sent, send.ticket.is_some() && send.data.address().is_none());
+                // After these it is the turn of receiving, and of the other peers.
+                for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
+                    let rest = *len - *sent;
+                    let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
+                        start if backwards => (start, rest - start),
+                        _ => (*sent, transport.chunk_size(send.to.peer).min(rest)),
+                    };
+                    let header = Packet::Chunk { receive: *receive, start }.encode();
+                    if rest == 0 || !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
+                        break;
+                    }
+                    *sent += chunk;
+                }
+                if *sent < *len {
+                    // This process may not be back for a long time.
+                    self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
+                    return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
+                }
+            }
+            Step::AwaitingCts | Step::Cancelling => return Attempt::Done,
+        }
+        self.end_send(request, Outcome::EMPTY);
+        Attempt::Done
+    }
+
+    fn end_send(&mut self, request: Request, outcome: Outcome) {
+        if let Some(State::Sending(send)) = self.requests.get(request) {
+            self.claims.retire(send.ticket);
+            self.requests.complete(request, outcome);
+        }
+    }
+
+    /// The receiver has settled an RTS with no need of further chunks.
+    pub(super) fn on_settled(&mut self, request: Request, outcome: Outcome) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        match send.step {
+            Step::Queued { .. } => return,
+            Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
+            Step::AwaitingCts | Step::Cancelling => {}
+        }
+        self.end_send(request, outcome);
+    }
+
+    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize) {
+        if let Some(State::Sending(send)) = self.requests.get(request)
+            && matches!(send.step, Step::AwaitingCts | Step::Cancelling)
+        {
+            send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
+            send.place = self.outbox.push_send(send.to.peer, request);
+        }
+    }
+
+    /// Whether a receive has matched a send; `None` if only an answer from the receiver can tell.
+    pub fn is_matched(&self, request: Request) -> Option<bool> {
+        let Some(State::Sending(send)) = self.requests.peek(request) else { return Some(true) };
+        match send.step {
+            Step::Queued { .. } => Some(false),
+            Step::Streaming { .. } => Some(true),
+            Step::AwaitingCts | Step::Cancelling => {
+                send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))
+            }
+        }
+    }
+
+    pub(super) fn cancel_send(&mut self, request: Request) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        let (to, rts) = (send.to, send.rts(self.job, request));
+        match send.step {
+            Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
+            Step::AwaitingCts if self.claims.advance(self.job.rank, rts.ticket, Stage::Open, Stage::Void) => {
+                send.step = Step::Cancelling;
+                self.outbox.push_control(to.peer, Packet::Cancel(to.envelope), Some(rts));
+                if rts.ticket.is_none() {
+                    return;
+                }
+            }
+            _ => return,
+        }
+        self.end_send(request, Outcome::CANCELLED);
+    }
+}

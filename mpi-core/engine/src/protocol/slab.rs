@@ -1,0 +1,237 @@
+//! The table of live requests.
+
+use std::collections::VecDeque;
+
+use mpi_base::{Result, error};
+
+use super::state::{Awaited, State};
+use crate::gate::{Gate, Reason};
+use crate::request::Request;
+use crate::status::{Outcome, Status};
+
+const INDEX_BITS: u32 = 24;
+const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
+const NONE: u32 = u32::MAX;
+/// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.
+const FIRST_SLOTS: u32 = 64;
+
+/// Who hears that a request's operation has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Listener(u32);
+
+impl Listener {
+    /// Its owner, who asks.
+    const OWNER: Self = Self(u32::MAX);
+    /// Nobody, since the owner has let go of it. It goes as soon as it completes.
+    const NOBODY: Self = Self(u32::MAX - 1);
+
+    /// The task that is parked on it.
+    fn task(self) -> Option<Request> {
+        (self.0 <= Request::MAX_BITS).then_some(Request::from_bits(self.0))
+    }
+}
+
+struct Slot {
+    /// The request that is in the slot, or that will be next.
+    request: Request,
+    listener: Listener,
+    state: State,
+}
+
+/// Slots are reused oldest first and count their uses, so a stale request is seldom taken for a new one.
+pub struct Slab {
+    slots: Vec<Slot>,
+    oldest_free: u32,
+    newest_free: u32,
+    pub awaited: Awaited,
+    /// The tasks whose triggers have fired.
+    pub woken: VecDeque<Request>,
+    gate: Gate,
+}
+
+impl Slab {
+    pub fn new(gate: Gate) -> Self {
+        let free = |index| {
+            let next = if index + 1 < FIRST_SLOTS { index + 1 } else { NONE };
+            Slot { request: Request::from_bits(index), listener: Listener::OWNER, state: State::Free(next) }
+        };
+        Self {
+            slots: (0..FIRST_SLOTS).map(free).collect(),
+            oldest_free: 0,
+            newest_free: FIRST_SLOTS - 1,
+            awaited: Awaited::Nothing,
+            gate,
+            woken: VecDeque::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, state: State) -> Result<Request> {
+        let Some(slot) = self.slots.get_mut(self.oldest_free as usize) else { return self.grow(state) };
+        let State::Free(next) = slot.state else { unreachable!("the free list holds free slots") };
+        slot.state = state;
+        self.oldest_free = next;
+        Ok(slot.request)
+    }
+
+    /// Inserts the state that `make` gives for the new request, if a slot is free.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce(Request) -> State) -> Option<Request> {
+        let slot = self.slots.get_mut(self.oldest_free as usize)?;
+        let State::Free(next) = slot.state else { return None };
+        // A free slot owns nothing.
+        std::mem::forget(std::mem::replace(&mut slot.state, make(slot.request)));
+        self.oldest_free = next;
+        Some(slot.request)
+    }
+
+    /// Removes a request that has ended with no error.
+    #[inline(always)]
+    pub fn take_success(&mut self, request: Request) -> Option<Status> {
+        // Field by field, since a copy of the padding would stall on the stores that have just written them.
+        let &mut State::Done(Outcome { status: Status { source, tag, bytes, cancelled: false }, error: None }) =
+            self.held(request)?
+        else {
+            return None;
+        };
+        // The state owns nothing.
+        std::mem::forget(self.remove(request));
+        Some(Status { source, tag, bytes, cancelled: false })
+    }
+
+    #[cold]
+    fn grow(&mut self, state: State) -> Result<Request> {
+        // The last index is that of `Request::COMPLETE`.
+        let index = self.slots.len() as u32;
+        if index == INDEX_MASK || self.slots.try_reserve(1).is_err() {
+            return Err(error!(NoMem, "there is no room for more than {index} requests; complete some first"));
+        }
+        self.slots.push(Slot { request: Request::from_bits(index), listener: Listener::OWNER, state });
+        Ok(Request::from_bits(index))
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, request: Request) -> Option<&mut Slot> {
+        self.slots.get_mut((request.to_bits() & INDEX_MASK) as usize).filter(|slot| slot.request == request)
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, request: Request) -> Option<&mut State> {
+        self.slot(request).map(|slot| &mut slot.state).filter(|state| !matches!(state, State::Free(_)))
+    }
+
+    /// The state of a request, unless the user has let go of it.
+    #[inline(always)]
+    pub fn held(&mut self, request: Request) -> Option<&mut State> {
+        let is_held = |slot: &&mut Slot| slot.listener != Listener::NOBODY && !matches!(slot.state, State::Free(_));
+        Some(&mut self.slot(request).filter(is_held)?.state)
+    }
+
+    /// Changes the state of a live request.
+    #[inline(always)]
+    pub fn replace(&mut self, request: Request, state: State) -> State {
+        std::mem::replace(&mut self.slots[(request.to_bits() & INDEX_MASK) as usize].state, state)
+    }
+
+    /// Removes a live request.
+    #[inline(always)]
+    pub fn remove(&mut self, request: Request) -> State {
+        let index = request.to_bits() & INDEX_MASK;
+        match self.slots.get_mut(self.newest_free as usize).filter(|_| self.oldest_free != NONE) {
+            Some(Slot { state: State::Free(next), .. }) => *next = index,
+            _ => self.oldest_free = index,
+        }
+        self.newest_free = index;
+        let slot = &mut self.slots[index as usize];
+        slot.request = Request::from_bits(request.to_bits() + (1 << INDEX_BITS));
+        slot.listener = Listener::OWNER;
+        std::mem::replace(&mut slot.state, State::Free(NONE))
+    }
+
+    /// Ends the operation of a live request.
+    #[inline(always)]
+    pub fn complete(&mut self, request: Request, outcome: Outcome) {
+        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        slot.state = State::Done(outcome);
+        if slot.listener != Listener::OWNER {
+            self.tell_listener(request);
+        }
+    }
+
+    /// As `complete`, for a posted receive that has succeeded.
+    #[inline(always)]
+    pub fn complete_posted(&mut self, request: Request, status: Status) {
+        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        // A posting owns nothing.
+        std::mem::forget(std::mem::replace(&mut slot.state, State::Done(Outcome { status, error: None })));
+        if slot.listener != Listener::OWNER {
+            self.tell_listener(request);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_listener(&mut self, request: Request) {
+        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        match std::mem::replace(&mut slot.listener, Listener::OWNER).task() {
+            Some(task) => self.wake(task),
+            None => drop(self.remove(request)),
+        }
+    }
+
+    /// Has a parked task polled in the next round of progress.
+    pub fn wake(&mut self, task: Request) {
+        self.woken.push_back(task);
+        self.gate.close(Reason::Tasks);
+    }
+
+    /// Has a task woken when the operation of a request ends, or now if it has. False if that cannot be arranged.
+    pub fn wake_on_completion(&mut self, request: Request, task: Request) -> bool {
+        let Some(slot) = self.slot(request).filter(|slot| slot.listener == Listener::OWNER) else { return false };
+        match slot.state {
+            State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
+                slot.listener = Listener(task.to_bits())
+            }
+            State::Done(_) => self.wake(task),
+            State::Free(_) | State::General { .. } | State::Persistent { .. } => return false,
+        }
+        true
+    }
+
+    /// Lets a request go once it is complete.
+    pub fn detach(&mut self, request: Request) {
+        match self.slot(request) {
+            Some(Slot { state: State::Done(_), .. }) => drop(self.remove(request)),
+            Some(slot) => {
+                if let Some(parked) = std::mem::replace(&mut slot.listener, Listener::NOBODY).task() {
+                    self.wake(parked);
+                }
+            }
+            None => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, request: Request) -> Option<&State> {
+        self.slots
+            .get((request.to_bits() & INDEX_MASK) as usize)
+            .filter(|slot| slot.request == request)
+            .map(|slot| &slot.state)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (Request, &State)> {
+        self.slots.iter().map(|slot| (slot.request, &slot.state))
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.entries().map(|(_, state)| state)
+    }
+
+    /// The request that a task is parked on.
+    pub fn awaited_by(&self, task: Request) -> Option<Request> {
+        self.slots.iter().find(|slot| slot.listener.task() == Some(task)).map(|slot| slot.request)
+    }
+
+    pub fn is_detached(&mut self, request: Request) -> bool {
+        self.slot(request).is_some_and(|slot| slot.listener == Listener::NOBODY)
+    }
+}

@@ -1,0 +1,97 @@
+//! What the table of requests holds for each.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use mpi_fabric::transport::Exposure;
+use mpi_memory::buffer::Buffer;
+
+use super::claim::Ticket;
+use super::outbox::Place;
+use super::target::Target;
+use super::wire::Rts;
+use crate::matching::{Envelope, Posting};
+use crate::request::{GeneralRequest, Persistent, Request};
+use crate::route::Destination;
+use crate::status::Outcome;
+
+pub(crate) type Task = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+
+pub(crate) enum State {
+    /// Not a request; it holds the index of the slot that was freed next.
+    Free(u32),
+    Posted(Posting),
+    /// With its future, unless that is being polled or has yet to begin.
+    Task(Option<Task>),
+    Done(Outcome),
+    Receiving(Box<Incoming>),
+    Sending(Box<Outgoing>),
+    General {
+        callbacks: Arc<dyn GeneralRequest>,
+        complete: bool,
+    },
+    Persistent {
+        plan: Arc<dyn Persistent>,
+        active: Option<Request>,
+    },
+}
+
+/// What a wait has last found unfinished.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// Nothing that a report could name.
+    Nothing,
+    /// A request.
+    Request(Request),
+    /// A message that a probe looks for.
+    Message(Envelope),
+    /// A round in the area of a communicator, and a rank that has not come to it, if one is known.
+    Round {
+        /// That of the communicator's collectives.
+        context: u32,
+        /// The rank.
+        absent: Option<i32>,
+    },
+}
+
+/// A send that could not complete at once.
+pub struct Outgoing {
+    pub(super) to: Destination,
+    /// Declared before the data, so that it ends first.
+    pub(super) exposure: Option<Exposure>,
+    pub(super) data: Buffer,
+    pub(super) ticket: Option<Ticket>,
+    pub(super) step: Step,
+    /// In the outbox, while it is queued or streaming.
+    pub(super) place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Queued {
+        synchronous: bool,
+    },
+    AwaitingCts,
+    /// An RTS with no claim word, which the receiver has been asked to give back.
+    Cancelling,
+    Streaming {
+        receive: Request,
+        sent: usize,
+        len: usize,
+    },
+}
+
+/// A receive that has matched an RTS, and waits for the data.
+pub struct Incoming {
+    pub(super) envelope: Envelope,
+    pub(super) rts: Rts,
+    pub(super) enclosure: Box<[u8]>,
+    pub(super) target: Target,
+    pub(super) received: usize,
+}
+
+impl Incoming {
+    pub(super) fn wanted(&self) -> usize {
+        self.rts.len.min(self.target.len())
+    }
+}

@@ -1,0 +1,93 @@
+//! Where the data of a receive goes.
+
+use mpi_fabric::transport::Payload;
+use mpi_memory::buffer::{Buffer, Contiguous};
+use mpi_memory::reduction::kernel::Kernel;
+
+/// Bounded, so that data that is fetched in order to be unpacked or combined is still in the cache by then.
+const BOUNCE: usize = 128 << 10;
+
+/// Combines data with local data as it comes, which saves a reduction one pass over memory.
+pub struct Merge {
+    /// Its unit is a power of two, so no value is split between two pieces.
+    pub kernel: Kernel,
+    /// As long as the target; both are contiguous.
+    pub local: Buffer,
+    /// Whether the data that comes is the left operand.
+    pub arrived_is_left: bool,
+}
+
+/// A buffer, and what happens to data on its way there.
+pub struct Target {
+    /// Where the result goes.
+    pub buffer: Buffer,
+    /// Without one, the data is only copied.
+    pub merge: Option<Box<Merge>>,
+}
+
+impl From<Buffer> for Target {
+    #[inline(always)]
+    fn from(buffer: Buffer) -> Self {
+        Self { buffer, merge: None }
+    }
+}
+
+#[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
+impl Target {
+    /// The bytes that it has room for.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Its buffer, if `len` bytes need only be copied there, and nothing need be dropped afterwards.
+    #[inline(always)]
+    pub fn contiguous_for(&self, len: usize) -> Option<Contiguous> {
+        self.buffer.as_contiguous().filter(|buffer| self.merge.is_none() && len <= buffer.len())
+    }
+
+    /// Takes in a payload from `start` on. What does not fit is dropped.
+    #[inline(always)]
+    pub fn take(&self, start: usize, payload: &impl Payload) {
+        payload.for_each_piece(
+            #[inline(always)]
+            |offset, piece| {
+                let start = (start + offset).min(self.len());
+                let piece = &piece[..piece.len().min(self.len() - start)];
+                match &self.merge {
+                    None => self.buffer.deliver(start, piece, payload.is_written_next()),
+                    Some(merge) => merge.kernel.merge(piece, merge.arrived_is_left, &merge.local, &self.buffer, start),
+                }
+            },
+        );
+    }
+
+    /// Takes in the bytes from `first` to `end` that `pull` writes, from the offset that it is given, into buffers that are contiguous.
+    ///
+    /// It can be done again if it fails: data is combined in one step, or into other memory than its source.
+    pub fn fill(&self, first: usize, end: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {
+        let len = end.saturating_sub(first);
+        if len == 0 || (self.merge.is_none() && self.buffer.address().is_some()) {
+            return len == 0 || pull(first, &self.buffer.slice(first, len));
+        }
+        let in_place = self.merge.as_ref().is_some_and(|merge| merge.local.is(&self.buffer));
+        let step = if in_place { len } else { BOUNCE.min(len) };
+        let Ok(bounce) = Buffer::scratch(step) else { return false };
+        (first..end).step_by(step).all(|start| {
+            let piece = bounce.slice(0, step.min(end - start));
+            if !pull(start, &piece) {
+                return false;
+            }
+            let out = self.buffer.slice(start, piece.len());
+            match self.merge.as_deref() {
+                None => piece.copy_to(&out),
+                Some(Merge { kernel, local, arrived_is_left }) => {
+                    let local = local.slice(start, piece.len());
+                    let (left, right) = if *arrived_is_left { (&piece, &local) } else { (&local, &piece) };
+                    kernel.apply(left, right, &out);
+                }
+            }
+            true
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! The packets of the point-to-point protocol.
+//!
+//! A message up to the transport's eager limit goes at once. Any other goes by rendezvous: a request to send (RTS), and
+//! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A synchronous send is
+//! a rendezvous even if it is short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these.
+
+use mpi_base::peer::Peer;
+use mpi_fabric::transport::{Header, Payload};
+
+use super::claim::Ticket;
+use crate::matching::Envelope;
+use crate::request::Request;
+
+#[derive(Clone, Copy)]
+pub(super) enum Packet {
+    /// The payload is the message.
+    Eager(Envelope),
+    /// The payload is an [`Rts`] and its enclosure.
+    Rts(Envelope),
+    /// The sender takes back the [`Rts`] in the payload, if it is not yet matched.
+    Cancel(Envelope),
+    Cancelled {
+        send: Request,
+    },
+    /// The receiver wants so many bytes as chunks.
+    Cts {
+        send: Request,
+        receive: Request,
+        len: usize,
+    },
+    Chunk {
+        receive: Request,
+        /// Where in the message its payload belongs.
+        start: usize,
+    },
+    /// The receiver has all that it wants.
+    Fin {
+        send: Request,
+    },
+}
+
+/// The kind takes the low bits of the first word, and leaves the rest to the packet.
+const KIND_BITS: u32 = 3;
+
+impl Packet {
+    #[inline(always)]
+    pub fn encode(self) -> Header {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let matched = |kind: u64, Envelope { context, source, tag }| {
+            [kind | u64::from(context) << KIND_BITS, pair(source as u32, tag as u32)]
+        };
+        match self {
+            Self::Eager(envelope) => matched(0, envelope),
+            Self::Rts(envelope) => matched(1, envelope),
+            Self::Cancel(envelope) => matched(2, envelope),
+            Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
+            Self::Cts { send, receive, len } => {
+                [4 | (len as u64) << KIND_BITS, pair(send.to_bits(), receive.to_bits())]
+            }
+            Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
+            Self::Fin { send } => [6, pair(send.to_bits(), 0)],
+        }
+    }
+
+    /// The envelope of an `Eager` packet.
+    #[inline(always)]
+    pub fn eager(header: Header) -> Option<Envelope> {
+        match Self::decode(header).filter(|_| header[0].is_multiple_of(1 << KIND_BITS)) {
+            Some(Self::Eager(envelope)) => Some(envelope),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn decode([first, second]: Header) -> Option<Self> {
+        let (rest, low, high) = (first >> KIND_BITS, second as u32, (second >> 32) as u32);
+        let envelope = Envelope { context: rest as u32, source: low as i32, tag: high as i32 };
+        let (send, receive) = (Request::from_bits(low), Request::from_bits(high));
+        Some(match first & ((1 << KIND_BITS) - 1) {
+            0 => Self::Eager(envelope),
+            1 => Self::Rts(envelope),
+            2 => Self::Cancel(envelope),
+            3 => Self::Cancelled { send },
+            4 => Self::Cts { send, receive, len: rest as usize },
+            5 => Self::Chunk { receive, start: rest as usize },
+            6 => Self::Fin { send },
+            _ => return None,
+        })
+    }
+}
+
+/// A request to send: a message that waits at its sender.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Rts {
+    pub sender: Peer,
+    pub send: Request,
+    pub ticket: Option<Ticket>,
+    pub len: usize,
+    /// Where the data lies in the sender's memory, if it is contiguous and the receiver is on the same host; or else zero.
+    pub address: u64,
+}
+
+impl Rts {
+    const BYTES: usize = 32;
+    /// What may follow an RTS in its packet: its data, if that is just as long, or else the key to read that by.
+    pub const LONGEST_ENCLOSURE: usize = 4096;
+
+    /// Tells it from the other RTS packets of its sender that are open. A request's number has 30 bits.
+    pub fn serial(&self) -> i32 {
+        self.send.to_bits() as i32
+    }
+
+    pub fn encode(&self, enclosure: &[u8]) -> Vec<u8> {
+        let words = [
+            u64::from(self.sender) | u64::from(self.send.to_bits()) << 32,
+            self.ticket.map_or(0, Ticket::to_bits),
+            self.len as u64,
+            self.address,
+        ];
+        [words.map(u64::to_le_bytes).as_flattened(), enclosure].concat()
+    }
+
+    /// The RTS and its enclosure.
+    pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
+        let enclosed = payload.len().checked_sub(Self::BYTES).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
+        let (mut words, mut enclosure) = ([[0; 8]; Self::BYTES / 8], Vec::with_capacity(enclosed));
+        payload.for_each_piece(|start, piece| {
+            let unfilled = words.as_flattened_mut().get_mut(start..).unwrap_or_default();
+            let (own, rest) = piece.split_at(unfilled.len().min(piece.len()));
+            unfilled[..own.len()].copy_from_slice(own);
+            enclosure.extend_from_slice(rest);
+        });
+        let [who, ticket, len, address] = words.map(u64::from_le_bytes);
+        let send = Request::from_bits((who >> 32) as u32);
+        let rts = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
+        Some((rts, enclosure.into()))
+    }
+}

@@ -1,0 +1,174 @@
+//! Operations of several steps that go on in the background, such as non-blocking collectives.
+//!
+//! They are futures, polled outside the engine. One that must wait names a [`Trigger`], and lies in the slot of its own
+//! request until that fires. So a round of progress costs nothing for the tasks that have nothing to do.
+//!
+//! ```text
+//! spawn ──> polled ──> ready: its request completes
+//!            ^  └────> pending: parked on a request or a context ──> woken ──┐
+//!            └───────────────────────────────────────────────────────────────┘
+//! ```
+
+use std::cell::Cell;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use crate::engine::{Inner, Tasks, with};
+use crate::gate::Reason;
+use crate::protocol::state::{State, Task};
+use crate::request::Request;
+use crate::status::Outcome;
+
+/// What has a pending task polled again.
+#[derive(Clone, Copy)]
+pub enum Trigger {
+    /// Every round of progress. That suits a short wait, or one for a timer.
+    Round,
+    /// The end of a request's operation.
+    Completion(Request),
+    /// An unexpected message in a context. One with a lower tag may fire it too, but not by lying there.
+    Arrival {
+        /// The context.
+        context: u32,
+        /// The lowest tag that is of use to the task.
+        least_tag: i32,
+    },
+}
+
+thread_local! {
+    /// Set by the innermost future of a task as that returns `Pending`, and read straight after. A `Waker` could not
+    /// do this job, since tasks are woken while the engine is borrowed.
+    static TRIGGER: Cell<Trigger> = const { Cell::new(Trigger::Round) };
+}
+
+#[inline(always)]
+pub(crate) fn poll<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => None,
+    }
+}
+
+/// A future that is ready once `ready` gives a value. Until then, `ready` says when to ask again.
+pub fn on<T>(mut ready: impl FnMut() -> ControlFlow<T, Trigger>) -> impl Future<Output = T> {
+    std::future::poll_fn(move |_| match ready() {
+        Break(value) => Poll::Ready(value),
+        Continue(trigger) => {
+            TRIGGER.set(trigger);
+            Poll::Pending
+        }
+    })
+}
+
+/// A future that is ready once `ready` gives a value. It asks in every round of progress.
+pub fn when<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T> {
+    on(move || ready().map_or(Continue(Trigger::Round), Break))
+}
+
+/// Waits for a request and ends it, for an owner that knows it to be live.
+pub fn finish(request: Request) -> impl Future<Output = Outcome> {
+    on(move || request.try_finish().map_or(Continue(Trigger::Completion(request)), Break))
+}
+
+/// A request for a future that [`spawn_as`] will start.
+pub fn reserve() -> mpi_base::Result<Request> {
+    with(|engine| engine.protocol.requests.insert(State::Task(None)))
+}
+
+/// Starts a future, which completes a request from [`reserve`].
+pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send + 'static) {
+    let mut task: Task = Box::pin(future);
+    match poll(task.as_mut()) {
+        Some(outcome) => with(|engine| engine.protocol.requests.complete(request, outcome)),
+        None => with(|engine| {
+            engine.tasks.live += 1;
+            engine.park(request, task, TRIGGER.get());
+        }),
+    }
+}
+
+/// Starts a future, and gives the request that completes with it.
+pub fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> mpi_base::Result<Request> {
+    let request = reserve()?;
+    spawn_as(request, future);
+    Ok(request)
+}
+
+impl Inner {
+    /// Keeps the gate closed for just as long as a round of progress has a task to poll, or a thread is polling one.
+    fn update_gate(&self) {
+        let Tasks { restless, running, gate, .. } = &self.tasks;
+        gate.set(Reason::Tasks, !self.protocol.requests.woken.is_empty() || !restless.is_empty() || *running > 0);
+    }
+
+    fn end_turn(&mut self) {
+        self.tasks.running -= 1;
+        self.update_gate();
+    }
+
+    /// Puts a pending task away. Its trigger may have fired since it looked, if another thread has made progress.
+    fn park(&mut self, request: Request, task: Task, trigger: Trigger) {
+        self.protocol.requests.replace(request, State::Task(Some(task)));
+        let is_parked = match trigger {
+            Trigger::Round => false,
+            Trigger::Completion(awaited) => self.protocol.requests.wake_on_completion(awaited, request),
+            Trigger::Arrival { context, least_tag } => self.protocol.wake_on_arrival(context, least_tag, request),
+        };
+        if !is_parked {
+            self.tasks.restless.push_back(request);
+            self.tasks.gate.close(Reason::Tasks);
+        }
+    }
+
+    /// Takes out the next task that was woken, or else the next that is polled in every round.
+    fn next_task(&mut self, woken: bool) -> Option<(Request, Task)> {
+        let request = if woken { &mut self.protocol.requests.woken } else { &mut self.tasks.restless }.pop_front()?;
+        let Some(State::Task(slot)) = self.protocol.requests.get(request) else { return None };
+        let task = slot.take()?;
+        self.tasks.running += 1;
+        Some((request, task))
+    }
+}
+
+/// Polls a task that has been taken out. True if it has ended.
+fn run(request: Request, task: Task) -> bool {
+    // A user's operation may throw. Its task can then never go on, but the others must.
+    let mut task = scopeguard::guard(task, |_| with(Inner::end_turn));
+    let outcome = poll(task.as_mut());
+    let task = scopeguard::ScopeGuard::into_inner(task);
+    let Some(outcome) = outcome else {
+        with(|engine| {
+            engine.end_turn();
+            engine.park(request, task, TRIGGER.get());
+        });
+        return false;
+    };
+    // What it owns may need the engine in order to go.
+    drop(task);
+    with(|engine| {
+        engine.end_turn();
+        engine.tasks.live -= 1;
+        engine.protocol.requests.complete(request, outcome);
+        engine.wake_threads();
+    });
+    true
+}
+
+/// Polls the tasks that are due now. True if any moved, or if another thread has one and so may leave work behind.
+#[inline(never)]
+pub(crate) fn poll_due() -> bool {
+    let (woken, restless, is_shared) =
+        with(|engine| (engine.protocol.requests.woken.len(), engine.tasks.restless.len(), engine.tasks.running > 0));
+    let mut moved = woken > 0 || is_shared;
+    for turn in 0..woken + restless {
+        if let Some((request, task)) = with(|engine| engine.next_task(turn < woken)) {
+            moved |= run(request, task);
+        }
+    }
+    let has_woken = with(|engine| {
+        engine.update_gate();
+        !engine.protocol.requests.woken.is_empty()
+    });
+    moved || has_woken
+}

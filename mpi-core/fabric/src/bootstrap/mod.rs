@@ -1,0 +1,168 @@
+//! How a process learns its place in the job, and exchanges the first few bytes with the others.
+
+pub(crate) mod ancestors;
+mod board;
+mod pmi;
+mod pmix;
+mod program;
+mod roster;
+
+use std::env;
+
+pub use program::Program;
+
+use mpi_base::peer::{Peer, expected_rank};
+use mpi_base::{Result, ensure, report};
+
+/// Whatever started the job.
+pub trait Bootstrap: Send + Sync {
+    /// That of this process in its job.
+    fn rank(&self) -> Peer;
+    /// How many ranks the job has.
+    fn size(&self) -> u32;
+    /// Which of the job's programs this is, if the launcher numbers them.
+    fn app_number(&self) -> Option<u32>;
+    /// A number for the host of each rank. It may be empty if there is only one.
+    fn hosts(&self) -> Result<Vec<u32>>;
+    /// All ranks call it once. The `leader` of each host gives a card, and the others of the host get it.
+    fn announce(&self, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>>;
+    /// Its store of values, if it spans hosts.
+    fn exchange(&self) -> Option<&dyn Exchange> {
+        None
+    }
+    /// Its PMIx client, which can lend the host's topology.
+    fn pmix(&self) -> Option<pmix_safe::Client> {
+        None
+    }
+    /// How many processes it has room for, if it says.
+    fn universe_size(&self) -> Option<u32> {
+        None
+    }
+    /// Whether it may start another job on other hosts than this one, given whether it has spread this job.
+    fn spans_hosts(&self, _is_spread: bool) -> bool {
+        false
+    }
+    /// Has it start another job. False if it cannot do such a thing.
+    fn spawn(&self, _programs: &[Program]) -> Result<bool> {
+        Ok(false)
+    }
+    /// Keeps a value for all its jobs, if it can.
+    fn publish(&self, _key: &str, _value: &[u8]) -> Result<()> {
+        Ok(())
+    }
+    /// Forgets a value.
+    fn unpublish(&self, _key: &str) -> Result<()> {
+        Ok(())
+    }
+    /// A value that any of its jobs has published.
+    fn lookup(&self, _key: &str) -> Option<Vec<u8>> {
+        None
+    }
+    /// How many times it has asked what the ranks wait for.
+    fn inquiry(&self) -> u32 {
+        0
+    }
+    /// Answers such an inquiry.
+    fn testify(&self, _inquiry: u32, _statement: &mpi_roster::Statement) {}
+    /// Tells the launcher that this process may now exit.
+    fn leave(&self);
+    /// Has the launcher print a message and end the job, if it prints them. False if that is left to the caller.
+    fn abort_saying(&self, _code: i32, _message: &str) -> bool {
+        false
+    }
+    /// Has the launcher end the job.
+    fn abort(&self, _code: i32) {}
+}
+
+/// What ranks tell each other while they set up a network.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    /// The name of a host's segment.
+    Segment,
+    /// What the first rank has decided in a round.
+    Verdict(u32),
+    /// What came of a round on one rank.
+    Card(u32),
+}
+
+impl Topic {
+    /// The key of a rank's value on this topic.
+    pub fn key(self, rank: Peer) -> String {
+        match self {
+            Self::Segment => format!("keel-segment-{rank}"),
+            Self::Verdict(round) => format!("keel-verdict{round}-{rank}"),
+            Self::Card(round) => format!("keel-card{round}-{rank}"),
+        }
+    }
+}
+
+/// The most that a value may hold.
+pub(crate) const MOST_EXCHANGED: usize = 480;
+
+/// A store of values. One that a rank has put can be got by all after the next fence, until that topic's next round.
+pub trait Exchange: Send + Sync {
+    /// Sets this rank's value.
+    fn put(&self, topic: Topic, value: &[u8]) -> Result<()>;
+    /// A rank's value.
+    fn get(&self, rank: Peer, topic: Topic) -> Result<Vec<u8>>;
+    /// Waits for all ranks, and calls `meanwhile` every so often.
+    fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()>;
+}
+
+/// How long a fence sleeps between two calls of `meanwhile`.
+const FENCE_NAP: std::time::Duration = std::time::Duration::from_micros(300);
+
+fn announce_by(exchange: &dyn Exchange, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>> {
+    card.map_or(Ok(()), |card| exchange.put(Topic::Segment, card))?;
+    exchange.fence(None)?;
+    card.map_or_else(|| exchange.get(leader, Topic::Segment), |card| Ok(card.to_vec()))
+}
+
+/// The launcher of this process, or `None` if it is a job of one rank.
+///
+/// One launcher often runs inside another, whose variables it passes on, so the most specific sign comes first.
+pub fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
+    if let Some(seat) = roster::connect()? {
+        Ok(Some(Box::new(seat)))
+    } else if let Some(pmi) = pmi::Pmi::connect()? {
+        Ok(Some(Box::new(pmi)))
+    } else if pmix_safe::Client::is_launched() {
+        Ok(Some(Box::new(pmix::Pmix::connect()?)))
+    } else {
+        refuse_other_launchers().map(|()| None).inspect_err(|_| {
+            if expected_rank().is_some_and(|rank| rank > 0) {
+                report::leave_report_to_rank_0();
+            }
+        })
+    }
+}
+
+fn number(name: &str) -> Option<u32> {
+    env::var(name).ok()?.parse().ok()
+}
+
+/// The number of ranks of this process's program, as far as its environment tells. Other launchers give the job's.
+pub fn expected_size() -> Option<u32> {
+    ["MPIEXEC_MAXPROCS", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(number)
+}
+
+/// Under a launcher that we cannot talk to, each process would silently take itself for the whole job.
+fn refuse_other_launchers() -> Result<()> {
+    let several = |name| number(name).is_some_and(|count| count > 1);
+    ensure!(
+        !several("SLURM_STEP_NUM_TASKS"),
+        Other,
+        "this srun step offers no PMI; run srun --mpi=pmix, or --mpi=pmi2"
+    );
+    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE"]
+        .into_iter()
+        .find(|name| several(name));
+    let sign = sign.or(["PMI_PORT", "PMIX_RANK"].into_iter().find(|name| env::var_os(name).is_some()));
+    ensure!(
+        sign.is_none(),
+        Other,
+        "a launcher has set {}, but offers neither PMIx nor PMI-1 on PMI_FD; start the job with Keel's mpiexec",
+        sign.unwrap_or_default()
+    );
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! What lies where in the segment of a host. All but the first and the last part have one element for each rank.
+//!
+//! ```text
+//! Common        arrivals, CPUs and flags of the whole host
+//! RankState     a bell, and what else senders read of a rank
+//! InboxTail     the lock and the tail of its inbox
+//! Counter       how far it has read its inbox and each of its rings
+//! inbox         256 KiB that senders take turns at
+//! rings         up to 16 x 256 KiB, each for one busy sender
+//! claims        a word for each of its rendezvous
+//! trays         16 x 64 KiB that travel with their payloads
+//! notices       two values that it publishes while the job opens a network
+//! loans         lent whole to higher layers: see `Loan`
+//! ```
+//!
+//! A page takes up memory only once it is touched.
+
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::bell::Bell;
+use super::cpus;
+use super::segment::{Segment, Shared, shared_struct};
+
+/// The bytes of a cache line.
+pub const LINE: usize = 64;
+/// The lines of an inbox or a ring.
+pub(crate) const LINES: usize = 4096;
+/// How many senders can have a ring of their own at one receiver. The others share its inbox.
+const RINGS: usize = 16;
+/// How many sends of one rank can be cancelled or fetched with no help from the other side.
+pub const CLAIMS: usize = 16384;
+/// How many trays the segment has for each rank, and the most that a rank keeps.
+pub(crate) const TRAYS_EACH: usize = 16;
+pub(crate) const TRAY_LINES: usize = (64 << 10) / LINE;
+
+/// A cache line.
+#[repr(C, align(64))]
+pub struct Line(pub [AtomicU64; LINE / 8]);
+
+// SAFETY: an array of atomics.
+#[allow(unsafe_code)]
+unsafe impl Shared for Line {}
+
+shared_struct! {
+    pub(super) struct Common {
+        /// How many ranks have mapped the segment.
+        pub attached: AtomicU32,
+        /// Zero until all have, and then how many of them share a CPU at most.
+        pub verdict: AtomicU32,
+        /// The CPUs that any of them may run on.
+        pub cpus: [AtomicU64; cpus::MASK_WORDS],
+        /// How many CPUs `KEEL_TOPOLOGY` gives the host instead; zero if it is unset.
+        pub synthetic_cpus: AtomicU32,
+        /// Whether the ranks outnumber the real CPUs.
+        pub is_really_crowded: AtomicU32,
+        /// Makes the names of the ranks' sockets unique.
+        pub cookie: AtomicU64,
+        pub fence_arrivals: AtomicU32,
+        pub aborting: AtomicU32,
+        pub lacks_locked_memory: AtomicU32,
+    }
+}
+
+shared_struct! {
+    /// What senders read of a rank. It seldom changes, so it stays in their caches.
+    pub(crate) struct RankState {
+        pub bell: Bell,
+        pub congested: AtomicU32,
+        pub rings_taken: AtomicU32,
+        pub pid: AtomicU32,
+        /// Whether it may sleep on descriptors, where a futex cannot wake it.
+        pub has_door: AtomicU32,
+        /// A word in the owner's private memory, and the value there, which no other process has.
+        pub probe_address: AtomicU64,
+        pub probe_value: AtomicU64,
+        /// Whether any bit of `blocked` is set.
+        pub has_blocked: AtomicU32,
+        /// The senders that wait for room, by their index modulo 512.
+        pub blocked: [AtomicU64; 8],
+        /// Where its heap lies in its own memory; zero until it has one.
+        pub heap_address: AtomicU64,
+        pub heap_name: [AtomicU64; 5],
+    }
+}
+
+shared_struct! {
+    /// The producer's side of an inbox, which senders take in turns.
+    pub(crate) struct InboxTail {
+        pub taken: AtomicU32,
+        pub tail: AtomicU32,
+        pub consumed: AtomicU32,
+        /// A bit for each of the rank's trays that some rank holds, or has sent.
+        pub trays_in_use: AtomicU32,
+    }
+}
+
+shared_struct! {
+    pub(crate) struct Counter {
+        pub value: AtomicU32,
+    }
+}
+
+/// A part of the segment that a higher layer lays out by itself. It is all zero at first.
+#[derive(Clone, Copy)]
+pub enum Loan {
+    /// For collectives that send no messages.
+    Collectives,
+    /// For what the ranks tell each other of their long waits.
+    Waits,
+}
+
+impl Loan {
+    /// Its size on a host with so many ranks.
+    pub const fn bytes(self, ranks: usize) -> usize {
+        match self {
+            Self::Collectives if ranks == 1 => 0,
+            Self::Collectives => 65 << 20,
+            Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
+        }
+    }
+}
+
+/// The parts of a segment.
+pub struct Layout {
+    pub(super) common: &'static Common,
+    pub(crate) rank_states: &'static [RankState],
+    pub(crate) inbox_tails: &'static [InboxTail],
+    /// For each rank, that of its inbox and then those of its rings.
+    pub(crate) counters: &'static [Counter],
+    pub(crate) inboxes: &'static [[Line; LINES]],
+    pub(crate) rings: &'static [[Line; LINES]],
+    pub(crate) claims: &'static [[AtomicU32; CLAIMS]],
+    pub(crate) trays: &'static [[Line; TRAY_LINES]],
+    pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
+    segment: &'static Segment,
+    /// By [`Loan`], where it begins.
+    loans: [usize; 2],
+}
+
+/// Lays arrays out one after another. With no segment it only measures them.
+struct Carver {
+    segment: Option<&'static Segment>,
+    end: usize,
+}
+
+impl Carver {
+    const PAGE: usize = 4096;
+
+    fn skip(&mut self, bytes: usize, alignment: usize) -> usize {
+        let offset = self.end.next_multiple_of(alignment);
+        self.end = offset + bytes;
+        offset
+    }
+
+    fn take<T: Shared>(&mut self, count: usize) -> &'static [T] {
+        let alignment = if size_of::<T>() >= Self::PAGE { Self::PAGE } else { align_of::<T>() };
+        let offset = self.skip(count * size_of::<T>(), alignment);
+        self.segment.map_or(&[], |segment| segment.slice(offset, count))
+    }
+
+    fn carve(&mut self, ranks: usize) -> Option<Layout> {
+        let common = self.take(1);
+        Some(Layout {
+            rank_states: self.take(ranks),
+            inbox_tails: self.take(ranks),
+            counters: self.take(ranks * (1 + RINGS.min(ranks))),
+            inboxes: self.take(ranks),
+            rings: self.take(ranks * RINGS.min(ranks)),
+            claims: self.take(ranks),
+            trays: self.take(ranks * TRAYS_EACH),
+            notices: self.take(ranks),
+            loans: [Loan::Collectives, Loan::Waits].map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
+            // These come last, so that all has been measured by then.
+            common: common.first()?,
+            segment: self.segment?,
+        })
+    }
+}
+
+impl Layout {
+    /// The bytes of the segment of so many ranks.
+    pub(super) fn bytes(ranks: usize) -> usize {
+        let mut carver = Carver { segment: None, end: 0 };
+        carver.carve(ranks);
+        carver.end
+    }
+
+    pub(super) fn of(segment: &'static Segment, ranks: usize) -> Self {
+        Carver { segment: Some(segment), end: 0 }.carve(ranks).expect("the segment is given")
+    }
+
+    /// How many private rings each rank has.
+    #[inline]
+    pub fn rings_each(&self) -> usize {
+        RINGS.min(self.rank_states.len())
+    }
+
+    /// A loan, as an array of as many values as it holds.
+    pub fn lend<T: Shared>(&self, loan: Loan) -> &'static [T] {
+        self.segment.slice(self.loans[loan as usize], loan.bytes(self.rank_states.len()) / size_of::<T>())
+    }
+}

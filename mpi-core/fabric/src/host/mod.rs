@@ -1,0 +1,206 @@
+//! The one segment that the ranks of a host share, and how they come to share it.
+
+pub mod bell;
+mod cpus;
+mod door;
+pub mod handover;
+pub mod layout;
+pub mod segment;
+pub(crate) mod sync;
+
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::BorrowedFd;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::time::Duration;
+
+use bell::Bell;
+use door::Door;
+use handover::{Name, Offer};
+use layout::Layout;
+use mpi_base::Result;
+use segment::Segment;
+
+/// The ranks of this host, by their index on it. The segment stays mapped for the life of the process.
+pub struct Host {
+    /// That of this rank.
+    pub index: usize,
+    /// Whether there are more ranks than CPUs, so that a rank that spins keeps another from running.
+    pub crowded: bool,
+    /// Whether more than two share each CPU, so that a given rank is seldom running.
+    pub packed: bool,
+    /// The parts of the segment.
+    pub layout: Layout,
+    door: OnceLock<Door>,
+}
+
+static SHARED: OnceLock<Segment> = OnceLock::new();
+
+impl Host {
+    fn enter(segment: &'static Segment, index: usize, ranks: usize) -> Self {
+        segment.hide_from_dumps();
+        let host =
+            Self { index, crowded: false, packed: false, layout: Layout::of(segment, ranks), door: OnceLock::new() };
+        let state = &host.layout.rank_states[index];
+        state.pid.store(std::process::id(), Relaxed);
+        static PROBE: OnceLock<u64> = OnceLock::new();
+        let probe = PROBE.get_or_init(|| RandomState::new().hash_one(index));
+        state.probe_address.store(std::ptr::from_ref(probe).expose_provenance() as u64, Relaxed);
+        state.probe_value.store(*probe, Relaxed);
+        for (all, mine) in host.layout.common.cpus.iter().zip(cpus::affinity()).filter(|(_, mine)| *mine != 0) {
+            all.fetch_or(mine, Relaxed);
+        }
+        host
+    }
+
+    /// A segment of the same layout that no other rank will ever see.
+    pub fn private(index: usize, ranks: usize) -> Result<Self> {
+        static SEGMENT: OnceLock<Segment> = OnceLock::new();
+        let (segment, _) = Segment::create(Layout::bytes(ranks))?;
+        Ok(Self::enter(SEGMENT.get_or_init(|| segment), index, ranks))
+    }
+
+    /// Makes the segment, has its name published, and waits until the other ranks have joined.
+    pub fn found(ranks: usize, publish: impl FnOnce(&[u8]) -> Result<()>) -> Result<Self> {
+        let (segment, file) = Segment::create(Layout::bytes(ranks))?;
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), 0, ranks);
+        host.layout.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
+        let synthetic_cpus = crate::synthetic::cpus()?;
+        host.layout.common.synthetic_cpus.store(synthetic_cpus.unwrap_or(0), Relaxed);
+        if ranks == 1 {
+            return publish(&[]).map(|()| host);
+        }
+        let (offer, common) = (Offer::new(file, ranks)?, host.layout.common);
+        publish(&offer.name.to_bytes())?;
+        let quota = cpus::quota().unwrap_or(u32::MAX);
+        offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
+        let real_cpus = host.real_cpus().min(quota).max(1);
+        common.is_really_crowded.store((ranks as u32 > real_cpus).into(), Relaxed);
+        common.verdict.store((ranks as u32).div_ceil(synthetic_cpus.unwrap_or(real_cpus)), Release);
+        host.heed_verdict();
+        sync::wake_all(&common.verdict);
+        Ok(host)
+    }
+
+    /// Maps the segment that the first rank has made, and waits until all have.
+    pub fn join(name: Name, index: usize, ranks: usize) -> Result<Self> {
+        let file = name.open().map_or_else(|| name.request(), Ok)?;
+        let segment = Segment::map(file, Layout::bytes(ranks))?;
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), index, ranks);
+        if host.layout.common.attached.fetch_add(1, AcqRel) as usize == ranks - 2 {
+            name.knock();
+        }
+        while host.layout.common.verdict.load(Acquire) == 0 {
+            sync::wait(&host.layout.common.verdict, 0, host.longest_sleep());
+        }
+        host.heed_verdict();
+        Ok(host)
+    }
+
+    fn heed_verdict(&mut self) {
+        let ranks_per_cpu = self.layout.common.verdict.load(Relaxed);
+        (self.crowded, self.packed) = (ranks_per_cpu > 1, ranks_per_cpu > 2);
+    }
+
+    /// How many ranks the host has.
+    pub fn ranks(&self) -> usize {
+        self.layout.rank_states.len()
+    }
+
+    /// Whether the ranks outnumber the real CPUs, even if `KEEL_TOPOLOGY` hides that. It only bounds how long a rank
+    /// keeps its CPU from the others, and chooses no protocol.
+    pub fn is_really_crowded(&self) -> bool {
+        self.layout.common.is_really_crowded.load(Relaxed) != 0
+    }
+
+    /// How many CPUs the ranks may run on, or seem to.
+    pub fn cpus(&self) -> u32 {
+        Some(self.layout.common.synthetic_cpus.load(Relaxed))
+            .filter(|&cpus| cpus > 0)
+            .unwrap_or_else(|| self.real_cpus())
+    }
+
+    fn real_cpus(&self) -> u32 {
+        self.layout.common.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum()
+    }
+
+    /// The bell that this rank's threads sleep on.
+    pub fn own_bell(&self) -> &Bell {
+        &self.layout.rank_states[self.index].bell
+    }
+
+    /// Wakes the threads of a rank, if any sleep.
+    #[inline(always)]
+    pub fn wake(&self, rank: usize) {
+        if self.layout.rank_states[rank].bell.ring() {
+            self.knock(rank);
+        }
+    }
+
+    #[cold]
+    fn knock(&self, rank: usize) {
+        if self.layout.rank_states[rank].has_door.load(Acquire) != 0 {
+            door::knock(self.door.get(), self.cookie(), rank);
+        }
+    }
+
+    /// A random number that the ranks of the host share. It is no secret.
+    pub fn cookie(&self) -> u64 {
+        self.layout.common.cookie.load(Relaxed)
+    }
+
+    /// The time limit of a sleep. It grows with the ranks, so that those of a host wake a thousand times a second at most.
+    pub fn longest_sleep(&self) -> Duration {
+        Duration::from_millis(self.ranks().max(100) as u64)
+    }
+
+    /// Wakes the other threads of this process, after a change that no neighbour tells them of.
+    #[inline]
+    pub fn wake_own(&self) {
+        self.wake(self.index);
+    }
+
+    /// Has wake-ups come by a socket too. One thread calls it at a time.
+    pub fn listen_for_knocks(&self) -> Result<()> {
+        if self.door.get().is_none() {
+            let door = Door::open(self.cookie(), self.index)?;
+            self.door.get_or_init(|| door);
+            self.layout.rank_states[self.index].has_door.store(1, SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Sleeps until this rank is woken, one of the `others` is readable, or the time is up.
+    pub fn await_knock<'a>(&'a self, others: impl Iterator<Item = BorrowedFd<'a>>, time: Duration) {
+        self.door.get().map(|door| door.wait(others, time)).unwrap_or_default()
+    }
+
+    pub(crate) fn fence_arrivals(&self) -> &AtomicU32 {
+        &self.layout.common.fence_arrivals
+    }
+
+    /// The process id of a rank, as that sees it.
+    pub fn pid(&self, rank: usize) -> Option<rustix::process::Pid> {
+        rustix::process::Pid::from_raw(self.layout.rank_states[rank].pid.load(Relaxed) as i32)
+    }
+
+    /// Whether a rank of the host has asked the launcher to end the job.
+    pub fn is_aborting(&self) -> bool {
+        self.layout.common.aborting.load(Relaxed) != 0
+    }
+
+    /// True for the first rank of the host that asks.
+    pub fn is_first_to_abort(&self) -> bool {
+        self.layout.common.aborting.swap(1, Relaxed) == 0
+    }
+
+    /// True for the first rank of the host that asks.
+    pub fn is_first_to_lack_locked_memory(&self) -> bool {
+        self.layout.common.lacks_locked_memory.swap(1, Relaxed) == 0
+    }
+
+    /// One of a rank's claim words.
+    pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {
+        self.layout.claims.get(rank)?.get(index)
+    }
+}

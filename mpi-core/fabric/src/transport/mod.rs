@@ -1,0 +1,186 @@
+//! Moving bytes between processes. Nothing here knows of MPI.
+
+pub mod links;
+pub mod network;
+pub mod shm;
+pub(crate) mod sleep;
+pub(crate) mod socket;
+
+use mpi_base::peer::Peer;
+use mpi_memory::buffer::{Buffer, Contiguous, Source};
+
+/// Processes that differ in this refuse each other. It counts the changes to what they send.
+pub const WIRE_VERSION: u8 = 3;
+
+/// The fixed part of a packet, which the transport does not read.
+pub type Header = [u64; 2];
+
+/// A transport, as users know it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    /// Shared memory.
+    Shm,
+    /// libfabric.
+    Ofi,
+    /// Portals 4.
+    Portals,
+    /// To the processes of other jobs.
+    Socket,
+}
+
+impl Way {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 4] = [Self::Shm, Self::Ofi, Self::Portals, Self::Socket];
+
+    /// As settings and tools spell it.
+    pub fn name(self) -> &'static str {
+        ["shm", "ofi", "portals", "socket"][self as usize]
+    }
+}
+
+/// Packets, and the bytes of their payloads.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Volume {
+    /// How many.
+    pub packets: u64,
+    /// Without their headers.
+    pub bytes: u64,
+}
+
+impl Volume {
+    #[inline(always)]
+    fn count(&mut self, bytes: usize) {
+        (self.packets, self.bytes) = (self.packets + 1, self.bytes + bytes as u64);
+    }
+}
+
+/// What has gone through a transport. Data that a receiver fetches by itself counts there alone, and as no packet.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// By this process.
+    pub sent: Volume,
+    /// By this process.
+    pub received: Volume,
+}
+
+/// The bytes of a packet that is being received.
+#[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
+pub trait Payload {
+    /// How many there are.
+    fn len(&self) -> usize;
+
+    /// Whether this core is the next to write the memory that holds the bytes, so that it should own the lines.
+    fn is_written_next(&self) -> bool {
+        false
+    }
+
+    /// Gives the bytes in order, each piece with its offset. All pieces but the last are multiples of 64 bytes.
+    fn for_each_piece(&self, take: impl FnMut(usize, &[u8]));
+
+    /// Copies the bytes to the start of a buffer that has room for them.
+    #[inline(always)]
+    fn deliver_to(&self, buffer: &Buffer) {
+        self.for_each_piece(
+            #[inline(always)]
+            |start, piece| buffer.deliver(start, piece, self.is_written_next()),
+        );
+    }
+
+    /// As [`deliver_to`](Self::deliver_to).
+    #[inline(always)]
+    fn copy_to(&self, buffer: Contiguous) {
+        self.deliver_to(&buffer.into());
+    }
+}
+
+impl Payload for &[u8] {
+    #[inline]
+    fn len(&self) -> usize {
+        <[u8]>::len(self)
+    }
+
+    #[inline]
+    fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
+        take(0, self);
+    }
+
+    #[inline(always)]
+    fn copy_to(&self, buffer: Contiguous) {
+        buffer.write(self);
+    }
+}
+
+/// What packets are handed to.
+pub trait Sink {
+    /// Takes a packet from a rank of this job.
+    fn deliver(&mut self, header: Header, payload: &impl Payload);
+
+    /// As [`deliver`](Self::deliver), from a process of another job, which does not know its number here.
+    fn deliver_foreign(&mut self, _sender: Peer, header: Header, payload: &[u8]) {
+        self.deliver(header, &payload);
+    }
+
+    /// A read that [`Transport::start_read`] took is done.
+    fn read_done(&mut self, token: u32);
+
+    /// One cannot be done after all, so the data must come in packets.
+    fn read_refused(&mut self, _token: u32) {}
+}
+
+/// Memory that peers can read for as long as this lives.
+pub struct Exposure {
+    /// What a peer reads it by.
+    pub key: Box<[u8]>,
+    _registration: Box<dyn Send>,
+}
+
+/// Reliable packets, in order between each pair of processes.
+pub trait Transport {
+    /// The longest payload that the peer is now willing to get unasked; `None` while it has too many of those.
+    fn eager_limit(&mut self, peer: Peer) -> Option<usize>;
+
+    /// Tells the peers whether this process has too much unexpected data.
+    fn set_congested(&mut self, congested: bool);
+
+    /// The payload in each packet of a long transfer.
+    fn chunk_size(&mut self, peer: Peer) -> usize;
+
+    /// Sends a packet if there is room for it now. It never receives.
+    fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool;
+
+    /// Delivers a packet, if one has come, and any that have come as one with it or have waited for it.
+    fn receive(&mut self, sink: &mut impl Sink) -> bool;
+
+    /// Asks to be woken when there is room to send to the peer, unless a packet will tell.
+    fn await_room(&mut self, _peer: Peer) {}
+
+    /// Lends `take` the bytes at an address of the peer's, if this process maps them.
+    fn read_in_place(&mut self, _peer: Peer, _address: u64, _len: usize, _take: impl FnOnce(&[u8])) -> bool {
+        false
+    }
+
+    /// Whether to [`pull`](Self::pull) from the peer rather than wait for it to send.
+    fn prefers_pull(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Whether the peer's memory can be pulled from at all.
+    fn can_pull(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Fills `into`, which is contiguous, from the peer's memory, at once and with no help from the peer.
+    fn pull(&mut self, _peer: Peer, _address: u64, _into: &Buffer) -> bool {
+        false
+    }
+
+    /// Lets the peer [`start_read`](Self::start_read) on some data, if that is possible and worth while.
+    fn expose(&mut self, _peer: Peer, _data: &Buffer) -> Option<Exposure> {
+        None
+    }
+
+    /// Starts to fill `into`, which is contiguous, from what the peer has exposed. False if it cannot.
+    fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> bool {
+        false
+    }
+}

@@ -1,0 +1,261 @@
+//! How the ranks agree on one network.
+//!
+//! The first rank proposes its candidates in turn. All ranks try each, and publish an address or the cause of their
+//! failure. The first one that opens everywhere is taken, and a candidate that loses is simply dropped.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use mpi_base::settings::{self, Transports};
+use mpi_base::{Error, Result, error, open_files, report, system};
+
+use super::directory::{Card, Directory};
+use super::watch::{Inbound, Terms, Watch};
+use super::wire::{Fault, Wire};
+use super::{Network, ofi, portals};
+use crate::bootstrap::{Bootstrap, Exchange, Topic};
+use crate::job::Job;
+
+/// A way to connect the ranks.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Candidate {
+    /// A provider, and the network that the first rank would use it on.
+    Ofi { provider: String, fabric: String },
+    /// Portals; `forced` also allows a library that the user has not named.
+    Portals { forced: bool },
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ofi { provider, .. } => write!(formatter, "provider {provider}"),
+            Self::Portals { .. } => formatter.write_str("Portals 4"),
+        }
+    }
+}
+
+/// The candidates of this host, best first: network hardware before software. With none, why that is.
+pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
+    let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
+    let mut all = providers.clone().unwrap_or_default();
+    if allowed.portals && (!allowed.ofi || portals::is_configured()) {
+        let software = all
+            .iter()
+            .position(|each| matches!(each, Candidate::Ofi { provider, .. } if ofi::provider::is_software(provider)));
+        all.insert(software.unwrap_or(all.len()), Candidate::Portals { forced: !allowed.ofi });
+    }
+    match providers {
+        _ if !all.is_empty() => Ok(all),
+        Err(cause) => Err(cause),
+        Ok(_) => Err(format!(
+            "{} leaves no transport that reaches all the ranks; allow ofi or portals",
+            Transports::reasons()
+        )),
+    }
+}
+
+/// What the first rank tells the others.
+enum Verdict {
+    Try {
+        candidate: Candidate,
+        key: u64,
+        shares_memory: bool,
+        timeout: Duration,
+    },
+    /// Portals can yet fail once it has the addresses, so that step has a round of its own.
+    Connect,
+    Accept,
+    GiveUp,
+}
+
+impl Verdict {
+    fn encode(&self) -> String {
+        let (candidate, key, shares_memory, timeout) = match self {
+            Self::Try { candidate, key, shares_memory, timeout } => (candidate, key, shares_memory, timeout),
+            Self::Connect => return "connect".into(),
+            Self::Accept => return "accept".into(),
+            Self::GiveUp => return "give up".into(),
+        };
+        let terms = format!("{key}\n{shares_memory}\n{}", timeout.as_millis() as u64);
+        match candidate {
+            Candidate::Ofi { provider, fabric } => format!("{terms}\nofi\n{provider}\n{fabric}"),
+            Candidate::Portals { forced } => format!("{terms}\nportals\n{forced}"),
+        }
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        let lines: Vec<_> = text.split('\n').collect();
+        let candidate = match lines[..] {
+            ["connect"] => return Some(Self::Connect),
+            ["accept"] => return Some(Self::Accept),
+            [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
+            [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
+            _ => return None,
+        };
+        let timeout = Duration::from_millis(lines[2].parse().ok()?);
+        Some(Self::Try { candidate, key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout })
+    }
+}
+
+/// The first rank's side.
+struct Chair {
+    key: u64,
+    untried: std::vec::IntoIter<Candidate>,
+    current: Option<Candidate>,
+    connected: bool,
+    /// Each candidate that has lost, with where and why.
+    failures: Vec<(Option<Candidate>, String)>,
+}
+
+impl Chair {
+    fn new(job: &Job, allowed: Transports) -> Self {
+        let key = RandomState::new().hash_one(job.size);
+        let found = ofi::provider::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
+        let (untried, failures) = match found {
+            Ok(all) => (all, Vec::new()),
+            Err(cause) => (Vec::new(), vec![(None, format!("on {}: {cause}", system::host_name()))]),
+        };
+        Self { key, untried: untried.into_iter(), current: None, connected: false, failures }
+    }
+
+    /// Judges the last round, if there was one.
+    fn decide(&mut self, job: &Job, last: Option<Directory>) -> Result<Verdict> {
+        if let Some((directory, candidate)) = last.zip(self.current.take()) {
+            let mut cards = (0..job.size).map(|peer| directory.card(peer).map_err(unreachable_peer));
+            let Some(card) = cards.find(|card| !card.as_ref().is_ok_and(|card| card.failure.is_empty())).transpose()?
+            else {
+                if matches!(candidate, Candidate::Portals { .. }) && !std::mem::replace(&mut self.connected, true) {
+                    self.current = Some(candidate);
+                    return Ok(Verdict::Connect);
+                }
+                // Portals that is merely there, and does not work, is not worth a line.
+                if let Some((Some(lost), why)) =
+                    self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
+                {
+                    report::warn(&format!(
+                        "using {candidate}, since {lost} cannot be opened {}",
+                        why.lines().next().unwrap_or(why)
+                    ));
+                }
+                return Ok(Verdict::Accept);
+            };
+            self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
+        }
+        self.current = self.untried.next();
+        let (key, timeout) = (self.key, settings::network_timeout()?.unwrap_or_default());
+        let shares_memory = job.shares_memory;
+        Ok(self.current.clone().map_or(Verdict::GiveUp, |candidate| Verdict::Try {
+            candidate,
+            key,
+            shares_memory,
+            timeout,
+        }))
+    }
+
+    fn complaint(&self) -> Error {
+        let describe = |(candidate, why): &(Option<Candidate>, String)| {
+            format!("cannot open {} {why}", candidate.as_ref().map_or("the network".into(), Candidate::to_string))
+        };
+        error!(Other, "{}", self.failures.iter().map(describe).collect::<Vec<_>>().join(";\n      "))
+    }
+}
+
+fn unreachable_peer(fault: Fault) -> Error {
+    error!(
+        Other,
+        "cannot set up the network{}: {}",
+        fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}")),
+        fault.cause
+    )
+}
+
+fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Box<dyn Wire>, Fault> {
+    open_files::make_room();
+    match candidate {
+        Candidate::Portals { forced } => portals::open(*forced),
+        Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
+            let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
+            ofi::open(&nic, job.host)
+        }),
+    }
+}
+
+/// A candidate that this rank has opened.
+struct Trial {
+    wire: Box<dyn Wire>,
+    /// For the first rank of a host.
+    watch: Option<Inbound>,
+    card: Card,
+    terms: Terms,
+    shares_memory: bool,
+}
+
+impl Trial {
+    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms, shares_memory: bool) -> Result<Self, Fault> {
+        let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
+        // A host that cannot listen costs the job only its watch.
+        let (watch, address) = watches.then(|| Inbound::open(wire.ip()).ok()).flatten().unzip();
+        let (host, failure) = (system::host_name(), String::new());
+        let card = Card { host, failure, address: wire.address()?, watch: address.unwrap_or_default() };
+        Ok(Self { wire, watch, card, terms, shares_memory })
+    }
+
+    fn into_network(mut self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+        open_files::make_room();
+        job.host.listen_for_knocks()?;
+        self.wire.connect(directory).map_err(unreachable_peer)?;
+        let mut network = Network::new(self.wire, directory, job.rank, self.terms.key);
+        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, self.terms));
+        network.watch = watch.transpose().map_err(unreachable_peer)?;
+        Ok((network, self.shares_memory))
+    }
+}
+
+/// Opens the network that all ranks can. Also tells whether the ranks of a host still use shared memory.
+pub fn agree(
+    job: &Job,
+    allowed: Transports,
+    exchange: &'static dyn Exchange,
+    launcher: Option<&dyn Bootstrap>,
+) -> Result<(Network, bool)> {
+    open_files::make_room();
+    let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
+    let (mut last, mut trial) = (None, None::<Trial>);
+    for round in 0.. {
+        if let Some(chair) = &mut chair {
+            exchange.put(Topic::Verdict(round), chair.decide(job, last)?.encode().as_bytes())?;
+        }
+        exchange.fence(None)?;
+        let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
+        let outcome = match (verdict, trial.take().zip(last)) {
+            (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
+                drop(loser);
+                open(&candidate, job, launcher, key)
+                    .and_then(|wire| Trial::new(wire, job, Terms { key, timeout }, shares_memory))
+            }
+            (Some(Verdict::Connect), Some((mut trial, directory))) => {
+                let connected = trial.wire.connect(directory);
+                // No card may change while a rank still reads it.
+                exchange.fence(None)?;
+                connected.map(|()| trial)
+            }
+            (Some(Verdict::Accept), Some((trial, directory))) => return trial.into_network(job, directory),
+            _ => break,
+        };
+        let failed = |Fault { cause, .. }: &Fault| {
+            let failure =
+                if open_files::is_tight() { format!("{cause}; {}", open_files::advice()) } else { cause.clone() };
+            Card { host: system::host_name(), failure, ..Card::default() }
+        };
+        let card = outcome.as_ref().map_or_else(|fault| failed(fault).encode(), |trial| trial.card.encode());
+        exchange.put(Topic::Card(round), &card)?;
+        exchange.fence(None)?;
+        (last, trial) = (Some(Directory { exchange, round, ranks: job.size }), outcome.ok());
+    }
+    let Some(chair) = chair else {
+        report::leave_report_to_rank_0();
+        return Err(error!(Other, "the ranks have no network in common; rank 0 tells why"));
+    };
+    Err(chair.complaint())
+}

@@ -1,0 +1,90 @@
+//! The ranks' addresses, which stay with the launcher until one is needed.
+
+use mpi_base::peer::Peer;
+
+use super::wire::Fault;
+use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
+use crate::transport::WIRE_VERSION;
+
+/// How a card begins. The first version had the length of a name there, and takes this for one that is too long.
+const MAGIC: [u8; 3] = [0xff, 0xff, WIRE_VERSION];
+
+/// What one rank publishes in a round of choosing the network.
+#[derive(Default)]
+pub(super) struct Card {
+    pub host: String,
+    /// Why it could not open the network; empty if it could.
+    pub failure: String,
+    pub address: Vec<u8>,
+    /// Where it listens for the previous host's signs of life; empty if it does not.
+    pub watch: String,
+}
+
+impl Card {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = MAGIC.to_vec();
+        for field in [self.host.as_bytes(), &self.address, self.watch.as_bytes()] {
+            bytes.extend((field.len() as u16).to_le_bytes());
+            bytes.extend(field);
+        }
+        bytes.extend(self.failure.bytes());
+        bytes.truncate(MOST_EXCHANGED);
+        bytes
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut bytes = bytes.strip_prefix(&MAGIC)?;
+        let mut field = || {
+            let (len, rest) = bytes.split_first_chunk()?;
+            let field;
+            (field, bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
+            Some(field.to_vec())
+        };
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (host, address, watch) = (text(&field()?), field()?, text(&field()?));
+        Some(Self { host, address, watch, failure: text(bytes) })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Directory {
+    pub exchange: &'static dyn Exchange,
+    pub round: u32,
+    pub ranks: u32,
+}
+
+impl Directory {
+    pub fn card(&self, peer: Peer) -> Result<Card, Fault> {
+        let bytes = (peer < self.ranks).then(|| self.exchange.get(peer, Topic::Card(self.round))).transpose();
+        let card = bytes.map_err(|error| Fault::new(peer, error))?.and_then(|bytes| Card::decode(&bytes));
+        card.ok_or_else(|| {
+            Fault::new(
+                peer,
+                "it has published no address, or runs another version of Keel MPI; give all hosts the same one",
+            )
+        })
+    }
+
+    /// The one way to a peer's address.
+    pub fn address(&self, peer: Peer) -> Result<Vec<u8>, Fault> {
+        self.card(peer).map(|card| card.address)
+    }
+
+    pub fn describe(&self, peer: Peer) -> String {
+        self.card(peer).map_or_else(|_| format!("rank {peer}"), |card| format!("rank {peer} ({})", card.host))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Card, MAGIC};
+
+    #[test]
+    fn the_card_of_another_version_is_refused() {
+        let mut bytes = Card { host: "here".into(), ..Card::default() }.encode();
+        assert_eq!(Card::decode(&bytes).map(|card| card.host).as_deref(), Some("here"));
+        assert!(Card::decode(&bytes[MAGIC.len()..]).is_none());
+        bytes[MAGIC.len() - 1] += 1;
+        assert!(Card::decode(&bytes).is_none());
+    }
+}

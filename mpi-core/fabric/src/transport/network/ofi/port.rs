@@ -1,0 +1,98 @@
+//! A plain endpoint, or the contexts of a scalable one.
+
+use mpi_base::peer::Peer;
+use ofi_safe::{AddressVector, Domain, Endpoint, Result, RxContext, TxContext, Wait};
+
+use super::provider::has_few_contexts;
+
+/// How many operations an endpoint or a context may have in flight.
+pub(super) const QUEUE: usize = 256;
+
+/// What an operation was for.
+#[derive(Clone, Copy)]
+pub(super) enum Token {
+    Receive,
+    Send(Peer),
+    /// With its token and offset.
+    Read(Peer, u32, usize),
+}
+
+#[allow(clippy::large_enum_variant, reason = "a process has one or two")]
+pub(super) enum Port {
+    Plain(Endpoint<Token>),
+    /// Reads have a context of their own, so that short messages do not queue behind them.
+    Scalable {
+        receives: RxContext<Token>,
+        sends: TxContext<Token>,
+        reads: TxContext<Token>,
+    },
+}
+
+/// Evaluates an expression with the endpoint, or with the context that has the given job.
+macro_rules! on {
+    ($port:expr, $context:ident => $body:expr) => {
+        match $port {
+            Port::Plain($context) => $body,
+            Port::Scalable { $context, .. } => $body,
+        }
+    };
+}
+pub(super) use on;
+
+impl Port {
+    /// Takes a second transmit context only where each of the `ranks` of the host can, and makes do without it.
+    pub fn open(domain: &Domain, peers: &AddressVector, ranks: usize, sleeps_often: bool) -> Result<Self> {
+        // A descriptor costs two system calls a message, which only ranks that share CPUs get back.
+        // The descriptors of `sockets` work only with its progress thread, which races with closing.
+        let wait = if sleeps_often && domain.info().provider() != "sockets" { Wait::Fd } else { Wait::Poll };
+        let queue = || domain.completion_queue(QUEUE, wait).or_else(|_| domain.completion_queue(QUEUE, Wait::Poll));
+        let scalable = || -> Result<Self> {
+            let endpoint = domain.scalable_endpoint(peers, 2, 1)?;
+            let transmit = |index| endpoint.tx_context(index, queue()?, &[]);
+            Ok(Self::Scalable {
+                receives: endpoint.rx_context(0, queue()?, &[])?,
+                sends: transmit(0)?,
+                reads: transmit(1)?,
+            })
+        };
+        let limits = domain.info().limits();
+        let has_contexts = limits.tx_contexts_per_endpoint >= 2
+            && 2 * ranks <= limits.tx_contexts
+            && !has_few_contexts(&domain.info().provider());
+        has_contexts
+            .then(scalable)
+            .and_then(Result::ok)
+            .map_or_else(|| domain.endpoint(peers, queue()?, &[]).map(Self::Plain), Ok)
+    }
+
+    pub fn poll(&mut self) -> Result<Option<ofi_safe::Event<Token>>> {
+        match self {
+            Self::Plain(endpoint) => endpoint.poll(),
+            Self::Scalable { receives, sends, reads } => sends
+                .poll()
+                .transpose()
+                .or_else(|| reads.poll().transpose())
+                .or_else(|| receives.poll().transpose())
+                .transpose(),
+        }
+    }
+
+    /// The descriptors of all its queues, or none unless each has one.
+    pub fn descriptors(&self) -> Vec<std::os::fd::OwnedFd> {
+        let all = match self {
+            Self::Plain(endpoint) => vec![endpoint.wait_fd()],
+            Self::Scalable { receives, sends, reads } => vec![receives.wait_fd(), sends.wait_fd(), reads.wait_fd()],
+        };
+        all.into_iter().map(|each| each.ok()?.try_clone_to_owned().ok()).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// A queue with no descriptor cannot be armed, and is no reason to stay awake.
+    pub fn may_sleep(&mut self) -> bool {
+        match self {
+            Self::Plain(endpoint) => endpoint.may_sleep().unwrap_or(true),
+            Self::Scalable { receives, sends, reads } => {
+                [receives.may_sleep(), sends.may_sleep(), reads.may_sleep()].into_iter().all(|may| may.unwrap_or(true))
+            }
+        }
+    }
+}

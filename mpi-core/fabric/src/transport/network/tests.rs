@@ -1,0 +1,168 @@
+//! The network layer on a wire that shuffles frames, as real ones may.
+
+use std::sync::Arc;
+
+use mpi_base::lock::Guarded;
+use mpi_base::peer::Peer;
+use mpi_base::{Result, error};
+use mpi_memory::buffer::Lent;
+use proptest::prelude::*;
+
+use super::Network;
+use super::directory::Directory;
+use super::flow::WINDOW;
+use super::frame::Prefix;
+use super::wire::{Event, Fault, MOST_PAYLOAD, Wire};
+use crate::bootstrap::{Exchange, Topic};
+use crate::transport::{Header, Payload, Sink, Transport};
+
+const KEY: u64 = 0x1234_5678_9abc_def0;
+
+/// The frames on their way to each of two ranks.
+type Air = Arc<[Guarded<Vec<Vec<u8>>>; 2]>;
+
+struct Shuffling {
+    air: Air,
+    rank: usize,
+    state: usize,
+}
+
+impl Wire for Shuffling {
+    fn address(&self) -> Result<Vec<u8>, Fault> {
+        Ok(Vec::new())
+    }
+
+    fn connect(&mut self, _: Directory) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn longest_frame(&self) -> usize {
+        16 << 10
+    }
+
+    fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
+        self.state = self.state.wrapping_mul(31).wrapping_add(7) % 1009;
+        let (mut frame, takes) = (vec![0; len], !self.state.is_multiple_of(5));
+        fill(&mut frame);
+        self.air[peer as usize].lock().extend(takes.then_some(frame));
+        Ok(takes)
+    }
+
+    fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
+        self.state = (self.state + 337) % 1009;
+        let mut frames = self.air[self.rank].lock();
+        let frame = self.state.checked_rem(frames.len()).map(|index| frames.swap_remove(index));
+        Ok(frame.map(|frame| take(Event::Frame(&frame))).is_some())
+    }
+}
+
+struct NoLauncher;
+
+impl Exchange for NoLauncher {
+    fn put(&self, _: Topic, _: &[u8]) -> Result<()> {
+        Err(error!(Other, "no launcher"))
+    }
+
+    fn get(&self, _: Peer, _: Topic) -> Result<Vec<u8>> {
+        Err(error!(Other, "no launcher"))
+    }
+
+    fn fence(&self, _: Option<&dyn Fn()>) -> Result<()> {
+        Err(error!(Other, "no launcher"))
+    }
+}
+
+#[derive(Default)]
+struct Received(Vec<(Header, usize)>);
+
+impl Sink for Received {
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        payload.for_each_piece(|_, piece| assert!(piece.iter().all(|&byte| byte == header[0] as u8)));
+        self.0.push((header, payload.len()));
+    }
+
+    fn read_done(&mut self, _: u32) {
+        panic!("nothing is read");
+    }
+}
+
+fn pair(seed: usize) -> ([Network; 2], Air) {
+    let (air, directory) = (Air::default(), Directory { exchange: &NoLauncher, round: 0, ranks: 2 });
+    let network =
+        |rank| Network::new(Box::new(Shuffling { air: air.clone(), rank, state: seed }), directory, rank as Peer, KEY);
+    ([network(0), network(1)], air)
+}
+
+fn send(from: &mut Network, to: Peer, number: usize, len: usize) -> bool {
+    from.try_send(to, [number as u64, 9], Lent::new(&vec![number as u8; len]).source())
+}
+
+proptest! {
+    #![proptest_config(crate::seeded::config(40))]
+
+    #[test]
+    fn packets_come_in_order_and_credit_bounds_what_is_on_its_way(
+        lengths in prop::collection::vec(prop_oneof![0..100usize, Just(MOST_PAYLOAD)], 0..150),
+        seed in 0..1009usize,
+    ) {
+        let (([mut sender, mut receiver], air), mut received, mut sent) = (pair(seed), Received::default(), 0);
+        for round in 0.. {
+            prop_assert!(round < 10_000, "the transfer has stalled");
+            while sent < lengths.len() && send(&mut sender, 1, sent, lengths[sent]) {
+                sent += 1;
+            }
+            prop_assert!(air[1].lock().iter().map(Vec::len).sum::<usize>() <= WINDOW as usize);
+            receiver.receive(&mut received);
+            sender.receive(&mut Received::default());
+            if received.0.len() == lengths.len() {
+                break;
+            }
+        }
+        prop_assert_eq!(received.0, (0..).zip(lengths).map(|(number, len)| ([number, 9], len)).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn garbled_frames_give_no_packet_twice_and_none_too_long(
+        frames in prop::collection::vec(
+            (prop::option::of(prop_oneof![9 => 0..8u32, 1 => any::<u32>()]), any::<(bool, u32, bool)>(), prop_oneof![0..100usize, Just(MOST_PAYLOAD)]),
+            0..20,
+        ),
+    ) {
+        let (([_, mut receiver], air), mut received) = (pair(1), Received::default());
+        for (sequence, (continued, consumed, congested), len) in frames {
+            let (mut frame, header) = (vec![0; Prefix::BYTES + len], [0, sequence.map_or(u64::MAX, u64::from)]);
+            Prefix { sender: 0, sequence, continued, consumed, congested, header }.encode(KEY, &mut frame);
+            air[1].lock().push(frame);
+        }
+        while receiver.receive(&mut received) {}
+        prop_assert!(received.0.is_sorted_by(|earlier, later| earlier.0 < later.0));
+        prop_assert!(received.0.iter().all(|&(header, len)| header[1] < 8 && len <= MOST_PAYLOAD));
+    }
+
+    #[test]
+    fn a_strangers_frames_are_dropped(noise in prop::collection::vec(any::<u8>(), 0..90), wrong: u64, far in 2..Peer::MAX) {
+        let (([mut sender, mut receiver], air), mut received) = (pair(1), Received::default());
+        let forged = |key, sender| {
+            let mut frame = vec![0; Prefix::BYTES];
+            Prefix { sender, sequence: Some(0), continued: false, consumed: 0, congested: true, header: [0, 0] }.encode(key, &mut frame);
+            frame
+        };
+        air[1].lock().extend([noise, forged(KEY ^ (wrong | 1), 0), forged(KEY, far)]);
+        while receiver.receive(&mut received) {}
+        while !send(&mut sender, 1, 5, 3) {}
+        while receiver.receive(&mut received) {}
+        prop_assert_eq!(received.0, [([5, 9], 3)]);
+        prop_assert!(receiver.eager_limit(0).is_some());
+    }
+}
+
+#[test]
+fn a_congested_rank_is_sent_no_eager_data_until_it_says_otherwise() {
+    let ([mut sender, mut receiver], _air) = pair(1);
+    for congested in [true, false] {
+        receiver.set_congested(congested);
+        while !send(&mut receiver, 0, 0, 0) {}
+        while sender.receive(&mut Received::default()) {}
+        assert_eq!(sender.eager_limit(1).is_none(), congested);
+    }
+}

@@ -1,0 +1,120 @@
+//! What the network transport needs of libfabric or Portals.
+
+use std::net::IpAddr;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use mpi_base::peer::Peer;
+use mpi_memory::buffer::Buffer;
+
+use super::directory::Directory;
+use super::frame::Prefix;
+use crate::transport::{Exposure, Way};
+
+pub(super) const MOST_PAYLOAD: usize = 64 << 10;
+pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
+
+/// Why a wire has failed, and towards whom, if that is known.
+pub(super) struct Fault {
+    pub peer: Option<Peer>,
+    pub cause: String,
+}
+
+impl Fault {
+    pub fn new(peer: impl Into<Option<Peer>>, cause: impl std::fmt::Display) -> Self {
+        Self { peer: peer.into(), cause: cause.to_string() }
+    }
+}
+
+pub(super) enum Event<'a> {
+    /// One frame, or a batch of them end to end.
+    Frame(&'a [u8]),
+    /// A read with this token is done.
+    Read(u32),
+    /// One has ended with nothing read, since its memory could not be registered.
+    Unread(u32),
+}
+
+/// What came of starting a read.
+pub(super) enum Start {
+    Started,
+    NoRoom,
+    /// Its memory cannot be registered.
+    Refused,
+}
+
+/// A place in memory that a peer has exposed.
+#[derive(Clone, Copy)]
+pub(super) struct Remote<'a> {
+    pub peer: Peer,
+    pub key: &'a [u8],
+    pub offset: usize,
+}
+
+/// Reliable frames, in any order. No call waits for a peer.
+pub(super) trait Wire: Send {
+    fn way(&self) -> Way {
+        Way::Ofi
+    }
+
+    /// What peers need in order to send here.
+    fn address(&self) -> Result<Vec<u8>, Fault>;
+
+    /// The IP address that its frames come to, if they come to one.
+    fn ip(&self) -> Option<IpAddr> {
+        None
+    }
+
+    /// Called once all addresses are published, and perhaps again.
+    fn connect(&mut self, directory: Directory) -> Result<(), Fault>;
+
+    /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
+    fn longest_frame(&self) -> usize {
+        LONGEST_FRAME
+    }
+
+    /// Sends `len` bytes that `fill` writes, if there is room now.
+    fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault>;
+
+    /// Whether it expects to take a frame of any length before it is polled again.
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    /// For how long it is worth polling for room, which then comes with no call of any peer's.
+    fn patience(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Moves operations along, and hands on one event at most. True if anything ended.
+    fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault>;
+
+    /// Descriptors of which one becomes readable when there is work, once `may_sleep` has agreed; or none.
+    fn descriptors(&self) -> Vec<OwnedFd> {
+        Vec::new()
+    }
+
+    fn may_sleep(&mut self) -> bool {
+        true
+    }
+
+    /// Whether it can read so many bytes from a peer's memory.
+    fn can_read(&self, _len: usize) -> bool {
+        false
+    }
+
+    /// A longer read is faster in pieces of this size.
+    fn best_read(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Opens data to the reads of peers, if it can.
+    fn expose(&mut self, _data: &Buffer) -> Option<Exposure> {
+        None
+    }
+
+    /// Starts a read that `can_read` has allowed, if there is room now. `into` stays valid until its event.
+    fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<Start, Fault> {
+        Err(Fault::new(from.peer, "this network has no remote reads"))
+    }
+}

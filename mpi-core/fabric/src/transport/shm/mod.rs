@@ -1,0 +1,283 @@
+//! The transport between the ranks of one host.
+//!
+//! Each rank has an inbox, a ring that senders take turns at. A busy sender moves to one of the receiver's few
+//! private rings, and says so in the inbox, which keeps its packets in order.
+
+mod gauge;
+pub mod heap;
+mod lane;
+mod record;
+mod remote;
+mod ring;
+mod space;
+mod tray;
+
+use std::sync::atomic::Ordering::*;
+
+use heap::View;
+use lane::Lane;
+use mpi_base::peer::Peer;
+use mpi_memory::buffer::{Buffer, Contiguous, Source};
+pub use record::INLINE;
+use record::{Carriage, MOVE, Ring};
+use ring::{Consumer, Next, Producer};
+use tray::{Tray, Trays, WORTH_A_TRAY};
+
+use super::{Header, Payload, Sink, Traffic, Transport};
+use crate::host::layout::RankState;
+use crate::host::{Host, sync};
+
+const EAGER_LIMIT: usize = 64 << 10;
+const CHUNK: usize = EAGER_LIMIT;
+/// A sender asks for a ring with its packet of this number.
+const BUSY_AFTER: u32 = 8;
+/// The most packets in a row from one ring, so that no other starves.
+const IN_A_ROW: u64 = 8;
+
+/// What a sender knows of one receiver.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    private: Option<Lane>,
+    /// A ring that is this sender's once the receiver has been told.
+    granted: Option<u32>,
+    sent: u32,
+    readable: Option<bool>,
+    /// Set at the first message from its heap.
+    heap: Option<Option<View>>,
+}
+
+pub(crate) struct Shm {
+    host: &'static Host,
+    rank_states: &'static [RankState],
+    own_state: &'static RankState,
+    /// By peer; as long as the highest one that was sent to needs.
+    links: Vec<Link>,
+    /// The inbox, then the private rings in use.
+    sources: Vec<(Ring, Consumer)>,
+    /// The source that comes first in the next look.
+    turn: usize,
+    trays: Trays,
+    pub traffic: Traffic,
+}
+
+impl Shm {
+    pub fn new(host: &'static Host) -> Self {
+        let sources = vec![(Ring::inbox(&host.layout, host.index), Consumer::default())];
+        let (links, turn, trays, traffic) = Default::default();
+        Self {
+            host,
+            rank_states: host.layout.rank_states,
+            own_state: &host.layout.rank_states[host.index],
+            links,
+            sources,
+            turn,
+            trays,
+            traffic,
+        }
+    }
+
+    fn link(&mut self, peer: Peer) -> &mut Link {
+        if self.links.len() <= peer as usize {
+            self.links.resize(peer as usize + 1, Link::default());
+        }
+        &mut self.links[peer as usize]
+    }
+
+    /// Runs `write` as the producer of a peer's inbox.
+    fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
+        let inbox_tail = &self.host.layout.inbox_tails[peer as usize];
+        // The holder only copies, so it is soon done unless it has lost its core.
+        let mut spins = if self.host.crowded { 100 } else { 0u32 };
+        while inbox_tail.taken.swap(1, Acquire) != 0 {
+            while inbox_tail.taken.load(Relaxed) != 0 {
+                spins = spins.saturating_add(1);
+                if spins < 120 { std::hint::spin_loop() } else { std::thread::yield_now() }
+            }
+        }
+        let mut producer =
+            Producer { tail: inbox_tail.tail.load(Relaxed), consumed: inbox_tail.consumed.load(Relaxed) };
+        let written = write(Ring::inbox(&self.host.layout, peer as usize), &mut producer);
+        inbox_tail.tail.store(producer.tail, Relaxed);
+        inbox_tail.consumed.store(producer.consumed, Relaxed);
+        inbox_tail.taken.store(0, Release);
+        written
+    }
+
+    #[inline(never)]
+    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
+        let host = self.host;
+        let link = self.link(peer);
+        link.sent = link.sent.saturating_add(1);
+        // Where ranks share CPUs, each ring more is a cache miss more after every context switch.
+        if link.sent == BUSY_AFTER && !host.crowded {
+            let number = host.layout.rank_states[peer as usize].rings_taken.fetch_add(1, Relaxed);
+            link.granted = Some(number).filter(|&number| (number as usize) < host.layout.rings_each());
+        }
+        if let Some(number) = link.granted {
+            if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
+                return false;
+            }
+            let lane = Lane::new(Ring::private(&host.layout, peer as usize, number as usize));
+            return self.link(peer).private.insert(lane).write(header, payload, tray);
+        }
+        self.at_inbox(peer, |inbox, producer| {
+            inbox.write(producer, header, payload, Carriage::new(!host.crowded, tray, payload.len))
+        })
+    }
+
+    /// Sends a short packet if that takes no more than a few stores, as it mostly does.
+    #[inline(always)]
+    pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
+        let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
+        self.links.get_mut(peer as usize)?.private.as_mut()?.write_fast(header, payload)?;
+        self.traffic.sent.count(payload.len());
+        if state.bell.is_awaited() {
+            self.host.wake(peer as usize);
+        }
+        Some(())
+    }
+
+    /// Takes in a record that is no short packet.
+    #[inline(never)]
+    fn receive_other(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
+        let (host, (ring, consumer)) = (self.host, &mut self.sources[source]);
+        let header = ring.header(line);
+        if note == MOVE {
+            consumer.release(*ring, 1);
+            return self
+                .sources
+                .push((Ring::private(&host.layout, host.index, header[0] as usize), Consumer::default()));
+        }
+        let payload = ring.long_payload(line, note, |number| Tray::numbered(&host.layout, number));
+        sink.deliver(header, &payload);
+        let (len, (lines, tray)) = (payload.len(), payload.finish());
+        consumer.release(*ring, lines);
+        self.traffic.received.count(len);
+        if len >= WORTH_A_TRAY {
+            self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
+        }
+    }
+
+    #[inline(always)]
+    fn freed_room(&self) {
+        sync::waker_fence();
+        if self.own_state.has_blocked.load(Relaxed) != 0 {
+            self.wake_blocked();
+        }
+    }
+
+    #[cold]
+    fn wake_blocked(&self) {
+        self.own_state.has_blocked.swap(0, AcqRel);
+        for (word, bits) in self.own_state.blocked.iter().enumerate() {
+            let mut bits = bits.swap(0, AcqRel);
+            while bits != 0 {
+                let first = 64 * word + bits.trailing_zeros() as usize;
+                (first..self.rank_states.len()).step_by(512).for_each(|rank| self.host.wake(rank));
+                bits &= bits - 1;
+            }
+        }
+    }
+}
+
+impl Transport for Shm {
+    #[inline(always)]
+    fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
+        (self.rank_states[peer as usize].congested.load(Relaxed) == 0).then_some(EAGER_LIMIT)
+    }
+
+    fn set_congested(&mut self, congested: bool) {
+        self.own_state.congested.store(congested.into(), Relaxed);
+    }
+
+    fn chunk_size(&mut self, _: Peer) -> usize {
+        CHUNK
+    }
+
+    #[inline(always)]
+    fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        let tray = (payload.len >= WORTH_A_TRAY).then(|| self.trays.take(self.host, peer as usize)).flatten();
+        let sent = match self.links.get_mut(peer as usize) {
+            Some(Link { private: Some(lane), .. }) => lane.write(header, payload, tray),
+            _ => self.send_to_inbox(peer, header, payload, tray),
+        };
+        if sent {
+            self.traffic.sent.count(payload.len);
+        } else {
+            self.trays.restore(tray);
+        }
+        // Even a failed send may have left a record that the receiver has to pass before there is room.
+        self.host.wake(peer as usize);
+        sent
+    }
+
+    #[inline(always)]
+    fn receive(&mut self, sink: &mut impl Sink) -> bool {
+        let (mut index, count) = (self.turn, self.sources.len());
+        let after = |index: usize| if index + 1 < count { index + 1 } else { 0 };
+        loop {
+            let (ring, consumer) = &mut self.sources[index];
+            match consumer.next(*ring) {
+                Next::Nothing if after(index) == self.turn => return false,
+                Next::Nothing => {
+                    index = after(index);
+                    continue;
+                }
+                Next::Skipped => {}
+                Next::Record { line, note } => {
+                    let delivered = ring.read_short(
+                        line,
+                        note,
+                        #[inline(always)]
+                        |payload| sink.deliver(ring.header(line), &payload),
+                    );
+                    if delivered.is_some() {
+                        consumer.release(*ring, 1);
+                        self.traffic.received.count(note as usize);
+                    } else {
+                        self.receive_other(index, line, note, sink);
+                    }
+                }
+            }
+            self.turn = if self.traffic.received.packets.is_multiple_of(IN_A_ROW) { after(index) } else { index };
+            self.freed_room();
+            return true;
+        }
+    }
+
+    fn await_room(&mut self, peer: Peer) {
+        let (state, bit) = (&self.rank_states[peer as usize], self.host.index % 512);
+        state.blocked[bit / 64].fetch_or(1 << (bit % 64), SeqCst);
+        state.has_blocked.swap(1, SeqCst);
+    }
+
+    fn read_in_place(&mut self, peer: Peer, address: u64, len: usize, take: impl FnOnce(&[u8])) -> bool {
+        let state = &self.rank_states[peer as usize];
+        let Some(offset) = View::offset(state, address, len) else { return false };
+        let Some(heap) = *self.link(peer).heap.get_or_insert_with(|| View::open(state)) else { return false };
+        heap.read(offset, len, take);
+        self.traffic.received.bytes += len as u64;
+        true
+    }
+
+    fn prefers_pull(&mut self, peer: Peer) -> bool {
+        (self.host.packed || peer as usize == self.host.index) && self.can_pull(peer)
+    }
+
+    fn can_pull(&mut self, peer: Peer) -> bool {
+        let state = &self.rank_states[peer as usize];
+        // Reading a known word shows that the call is allowed, and that the process id means the same here.
+        *self.link(peer).readable.get_or_insert_with(|| {
+            Buffer::scratch(8).is_ok_and(|word| {
+                remote::read(state.pid.load(Relaxed), state.probe_address.load(Relaxed), &word)
+                    && word.to_vec().is_ok_and(|found| found == state.probe_value.load(Relaxed).to_ne_bytes())
+            })
+        })
+    }
+
+    fn pull(&mut self, peer: Peer, address: u64, into: &Buffer) -> bool {
+        let pulled = remote::read(self.rank_states[peer as usize].pid.load(Relaxed), address, into);
+        self.traffic.received.bytes += if pulled { into.len() as u64 } else { 0 };
+        pulled
+    }
+}

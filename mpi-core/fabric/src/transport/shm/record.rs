@@ -1,0 +1,262 @@
+//! Packets as the records of a ring.
+//!
+//! The first line holds the stamp, the header, and a payload of up to 40 bytes. A longer payload follows in lines of
+//! its own, or lies in a tray. The first line then tells how much of it is written, so that both sides can copy at the
+//! same time.
+
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+
+use mpi_memory::buffer::cache::{Stores, prefetch_for_write};
+use mpi_memory::buffer::{Contiguous, Source};
+
+use super::ring::{Cells, Producer};
+use super::tray::Tray;
+use crate::host::layout::{LINE, LINES, Layout, Line};
+use crate::transport::{Header, Payload};
+
+/// The most bytes of payload that share a cache line with their header.
+pub const INLINE: usize = 40;
+/// The word of the first line where a short payload begins, or where the progress of a long one is kept.
+const BODY: usize = 3;
+/// The word that holds the number of a tray.
+const TRAY: usize = 4;
+/// How much of a payload is written before the consumer first hears of it, and at most before it hears again.
+const PIECE: usize = 4096;
+const LONGEST_PIECE: usize = 4 * PIECE;
+/// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
+const SHORT_LAP: u32 = 512;
+/// In lines: beyond what the consumer's own polling fetches.
+const WRITE_AHEAD: u32 = 6;
+
+/// The note of the record by which a sender moves to the ring that its header names.
+pub(super) const MOVE: u32 = u32::MAX - 1;
+/// Any other note is the length of the payload, with this bit if that lies in a tray.
+const IN_TRAY: u32 = 1 << 24;
+
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
+    pub lines: &'static [Line; LINES],
+    pub consumed: &'static AtomicU32,
+}
+
+impl Cells for Ring {
+    const LINES: u32 = LINES as u32;
+
+    #[inline(always)]
+    fn stamp(&self, line: u32) -> &AtomicU64 {
+        &self.lines[line as usize].0[0]
+    }
+
+    #[inline(always)]
+    fn consumed(&self) -> &AtomicU32 {
+        self.consumed
+    }
+}
+
+/// How a payload of more than `INLINE` bytes is written.
+#[derive(Clone, Copy)]
+pub(super) struct Carriage {
+    /// Whether the consumer may start on it before it is whole.
+    pub early: bool,
+    pub tray: Option<Tray>,
+    pub stores: Stores,
+}
+
+impl Carriage {
+    /// For a payload of `len` bytes, through the cache.
+    #[inline(always)]
+    pub fn new(early: bool, tray: Option<Tray>, len: usize) -> Self {
+        let is_owned = tray.is_some_and(|tray| len <= 2 * tray.warm);
+        Self { early, tray, stores: if is_owned { Stores::Owned } else { Stores::Claiming } }
+    }
+}
+
+impl Ring {
+    /// The ring that all senders to a rank take turns at.
+    #[inline]
+    pub fn inbox(layout: &Layout, rank: usize) -> Self {
+        Self { lines: &layout.inboxes[rank], consumed: &layout.counters[rank * (1 + layout.rings_each())].value }
+    }
+
+    /// One of those that a single sender has at a rank.
+    pub fn private(layout: &Layout, rank: usize, number: usize) -> Self {
+        let consumed = &layout.counters[rank * (1 + layout.rings_each()) + 1 + number].value;
+        Self { lines: &layout.rings[rank * layout.rings_each() + number], consumed }
+    }
+
+    #[inline(always)]
+    fn head(self, first: u32, header: Header) -> &'static Line {
+        let line = &self.lines[first as usize % LINES];
+        line.0[1].store(header[0], Relaxed);
+        line.0[2].store(header[1], Relaxed);
+        line
+    }
+
+    /// The first of `lines` lines for a record, if there is room.
+    fn open(self, producer: &mut Producer, lines: usize) -> Option<u32> {
+        let (at, lines) = (producer.tail % Self::LINES, lines as u32);
+        if (at + lines) / SHORT_LAP != at / SHORT_LAP
+            && lines < SHORT_LAP / 8
+            && producer.tail.wrapping_sub(self.consumed.load(Relaxed)) < SHORT_LAP / 4
+        {
+            producer.skip(self);
+        }
+        producer.reserve(self, lines)
+    }
+
+    /// Writes a packet, if there is room.
+    #[inline(always)]
+    pub fn write(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
+        if payload.len > INLINE {
+            return self.write_long(producer, header, payload, carriage);
+        }
+        if self.open(producer, 1).is_none() {
+            return false;
+        }
+        // SAFETY: `fill_line` gives room for `INLINE` bytes.
+        self.fill_line(producer, header, payload.len, |body| unsafe { payload.gather(0, payload.len, body) });
+        true
+    }
+
+    /// As `write`, for a short payload in the middle of a lap, where room is known of. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn write_fast(self, producer: &mut Producer, header: Header, payload: Contiguous) -> Option<()> {
+        if payload.len() > INLINE || !producer.knows_of_room::<Self>(1) || producer.tail % SHORT_LAP == SHORT_LAP - 1 {
+            return None;
+        }
+        // SAFETY: `fill_line` gives room for `INLINE` bytes.
+        self.fill_line(
+            producer,
+            header,
+            payload.len(),
+            #[inline(always)]
+            |body| unsafe { payload.gather(body) },
+        );
+        Some(())
+    }
+
+    /// Writes a record of one line, for which there is room. That line is `fill`'s to write from `BODY` on.
+    #[inline(always)]
+    fn fill_line(self, producer: &mut Producer, header: Header, len: usize, fill: impl FnOnce(*mut u8)) {
+        fill(self.head(producer.tail, header).0[BODY..].as_ptr().cast_mut().cast());
+        producer.publish(self, 1, len as u32);
+        // In a stream of short records, the lines ahead are then this core's by the time that they are written.
+        prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
+    }
+
+    /// As `write`, for a payload of more than `INLINE` bytes.
+    #[inline(never)]
+    fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
+        let body_lines = payload.len.div_ceil(LINE);
+        let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
+        let Some(first) = self.open(producer, lines) else { return false };
+        let head = self.head(first, header);
+        let (body, flag) = match carriage.tray {
+            Some(tray) => {
+                head.0[TRAY].store(tray.number.into(), Relaxed);
+                (&tray.lines[..body_lines], IN_TRAY)
+            }
+            None => (&self.lines[first as usize + 1..][..body_lines], 0),
+        };
+        let body = body.as_ptr().cast_mut().cast::<u8>();
+        let (mut start, mut step) = (0, if carriage.early { PIECE } else { payload.len });
+        while start < payload.len {
+            let len = step.min(payload.len - start);
+            // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.
+            unsafe { payload.gather_long(start, len, body.add(start), carriage.stores) };
+            head.0[BODY].store((start + len) as u64, Release);
+            if start == 0 {
+                producer.publish(self, lines as u32, payload.len as u32 | flag);
+            }
+            // Each look of the consumer's holds the producer up, and a tray fills twice as fast as it empties.
+            (start, step) = (start + len, if carriage.tray.is_some() { 2 * step } else { LONGEST_PIECE.min(2 * step) });
+        }
+        true
+    }
+
+    /// Writes the record that moves this sender to another ring, if there is room.
+    pub fn write_move(self, producer: &mut Producer, header: Header) -> bool {
+        let head = self.open(producer, 1).map(|first| self.head(first, header));
+        head.map(|_| producer.publish(self, 1, MOVE)).is_some()
+    }
+
+    /// The header of the record that the consumer has found.
+    #[inline(always)]
+    pub fn header(self, line: u32) -> Header {
+        let head = &self.lines[line as usize % LINES];
+        [head.0[1].load(Relaxed), head.0[2].load(Relaxed)]
+    }
+
+    /// Lends the payload of that record, if its note shows it to be a short one.
+    #[inline(always)]
+    pub fn read_short(self, line: u32, note: u32, take: impl FnOnce(&[u8])) -> Option<()> {
+        if note as usize > INLINE {
+            return None;
+        }
+        let start = self.lines[line as usize % LINES].0[BODY..].as_ptr();
+        // SAFETY: the bytes lie in the first line, which nobody writes until the consumer releases it.
+        take(unsafe { std::slice::from_raw_parts(start.cast(), note as usize) });
+        Some(())
+    }
+
+    /// The payload of any other packet. It must be dropped before its lines are released.
+    pub fn long_payload(self, line: u32, note: u32, find_tray: impl FnOnce(u32) -> Tray) -> LongPayload {
+        let (head, len) = (&self.lines[line as usize], (note & !IN_TRAY) as usize);
+        let tray = (note & IN_TRAY != 0).then(|| find_tray(head.0[TRAY].load(Relaxed) as u32));
+        let body = tray.map_or_else(|| &self.lines[line as usize + 1..], |tray| tray.lines);
+        LongPayload { head, body: &body[..len.div_ceil(LINE)], len, tray }
+    }
+}
+
+pub(super) struct LongPayload {
+    head: &'static Line,
+    body: &'static [Line],
+    len: usize,
+    tray: Option<Tray>,
+}
+
+impl LongPayload {
+    /// The number of its lines in the ring, and its tray, once the producer has written them all.
+    pub fn finish(self) -> (u32, Option<Tray>) {
+        self.written_beyond(self.len - 1);
+        (if self.tray.is_some() { 1 } else { 1 + self.body.len() as u32 }, self.tray)
+    }
+
+    /// The producer is in the middle of a copy, so this is a short wait unless it has lost its core.
+    fn written_beyond(&self, offset: usize) -> usize {
+        let mut spins = 0u32;
+        loop {
+            let written = self.head.0[BODY].load(Acquire) as usize;
+            if written > offset {
+                return written.min(self.len);
+            }
+            spins = spins.saturating_add(1);
+            if spins < 2000 { std::hint::spin_loop() } else { std::thread::yield_now() }
+        }
+    }
+}
+
+impl Payload for LongPayload {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn is_written_next(&self) -> bool {
+        self.tray.is_some()
+    }
+
+    #[inline(always)]
+    fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
+        let (body, mut done) = (self.body.as_ptr().cast::<u8>(), 0);
+        while done < self.len {
+            let written = self.written_beyond(done);
+            // SAFETY: the range lies in the body, and the producer is done with it until the record is released.
+            take(done, unsafe { std::slice::from_raw_parts(body.add(done), written - done) });
+            done = written;
+        }
+    }
+}

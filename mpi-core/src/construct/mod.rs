@@ -1,7 +1,0 @@
-//! Making and ending communicators. These are collective calls, so they stand above the collectives.
-
-mod create;
-mod disconnect;
-mod from_groups;
-pub(crate) mod hardware;
-mod inter;
