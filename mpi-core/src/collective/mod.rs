@@ -1,5 +1,6 @@
 //! Collective operations, in their blocking, non-blocking and persistent forms.
 
+pub(crate) mod agreement;
 pub(crate) mod algorithm;
 mod blocks;
 pub(crate) mod census;

@@ -3,11 +3,11 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::concord::{agree, require_same};
 use super::two_phase::Exchange;
 use super::{File, Values, View};
 use crate::buffer::Buffer;
 use crate::collective::Lifetime;
+use crate::collective::agreement::{agree, require_same};
 use crate::collective::census::gather;
 use crate::collective::crew::Crew;
 use crate::engine::task;

@@ -1,7 +1,6 @@
 //! Files. Every access is made by the thread that calls or that makes progress; there is no helper thread.
 
 mod access;
-mod concord;
 mod coverage;
 mod datarep;
 mod hints;
@@ -26,6 +25,7 @@ pub use datarep::{ConversionFn, Datarep, ExtentFn, UserDatarep, Values};
 pub use mode::AccessMode;
 pub use view::View;
 
+use crate::collective::agreement::{agree, require_same};
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use crate::digest::digest;
@@ -36,7 +36,6 @@ use crate::object::info::Info;
 use crate::object::{Guarded, Kind};
 use crate::request::Status;
 use crate::{Result, ensure, error};
-use concord::{agree, require_same};
 use hints::Hints;
 use pointer::SharedPointer;
 use storage::Storage;

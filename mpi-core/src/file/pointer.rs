@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use super::concord::agree;
 use super::sidecar::Sidecar;
 use super::storage::Storage;
 use crate::buffer::Buffer;
+use crate::collective::agreement::agree;
 use crate::collective::census::{decode, encode, gather};
 use crate::communicator::Communicator;
 use crate::datatype::{Basic, Datatype};

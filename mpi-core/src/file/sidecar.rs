@@ -12,12 +12,8 @@ use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
 use super::AccessMode;
 use super::storage::Storage;
 use crate::buffer::Buffer;
-use crate::collective::Lifetime;
-use crate::collective::algorithm::broadcast::broadcast;
 use crate::collective::census::{decode, encode, gather};
-use crate::collective::crew::Crew;
 use crate::communicator::Communicator;
-use crate::engine::task;
 use crate::object::info::Info;
 use crate::{Result, open_files, system};
 
@@ -45,14 +41,6 @@ fn folder_of(path: &Path, file: &Storage) -> Option<(OwnedFd, i64)> {
     (has_file && !is_mounted_apart).then_some((folder, inode))
 }
 
-/// The bytes of rank 0.
-fn first_bytes(comm: &Communicator, own: &[u8]) -> Result<Vec<u8>> {
-    let [len] = gather(comm, [own.len() as i64])?[0];
-    let bytes = if comm.rank() == 0 { Buffer::holding(own) } else { Buffer::scratch(len as usize) }?;
-    task::block_on(broadcast(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, &bytes, 0));
-    bytes.to_vec()
-}
-
 impl Sidecar {
     /// A pointer at 0, if the ranks find one folder for it. All call it, and all get the same answer.
     ///
@@ -60,7 +48,7 @@ impl Sidecar {
     /// own serves where its host mounts the file system elsewhere. Inodes are the same on all hosts; devices are not.
     pub fn new(comm: &Communicator, path: &Path, file: &Storage) -> Result<Option<Self>> {
         let own = std::fs::canonicalize(path).unwrap_or_default();
-        let first = first_bytes(comm, own.as_os_str().as_bytes())?;
+        let first = comm.tell(comm.role(0)?, || Ok(own.as_os_str().as_bytes().into()))?;
         let paths = [Path::new(OsStr::from_bytes(&first)), &own];
         let is_able = file.is_regular && file.require_locks().is_ok();
         let found = paths.into_iter().filter(|_| is_able).find_map(|path| folder_of(path, file));

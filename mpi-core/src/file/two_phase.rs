@@ -6,12 +6,12 @@
 
 use std::collections::BTreeMap;
 
-use super::concord::agree_in;
 use super::coverage;
 use super::region::Region;
 use super::storage::Storage;
 use crate::buffer::Buffer;
 use crate::collective::Blocks;
+use crate::collective::agreement::agree_in;
 use crate::collective::algorithm::alltoall::{alltoall, transfers};
 use crate::collective::census::{decode, encode, gather_in};
 use crate::collective::team::Team;

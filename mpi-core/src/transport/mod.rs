@@ -9,7 +9,7 @@ pub(crate) mod socket;
 use crate::buffer::{Buffer, Row, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub(crate) const WIRE_VERSION: u8 = 3;
+pub(crate) const WIRE_VERSION: u8 = 4;
 
 /// A process, by a dense number that this process gives it.
 pub(crate) type Peer = u32;

@@ -11,6 +11,7 @@ use super::Exposure;
 use super::regions::Regions;
 use crate::buffer::{Buffer, Row};
 use crate::collective::Collective;
+use crate::collective::agreement::agree;
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use crate::datatype::layout::Run;
@@ -63,14 +64,6 @@ pub(super) enum Supply {
     Given(usize),
     /// What the user attaches later.
     Attached,
-}
-
-/// A result that is an error on all ranks if it is one on any.
-fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
-    let failed = gather(comm, [u32::from(own.is_err())])?.iter().position(|&[failed]| failed != 0);
-    own.and_then(|value| {
-        failed.map_or(Ok(value), |rank| Err(error!(NoMem, "rank {rank} cannot get the window's memory")))
-    })
 }
 
 fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {

@@ -1,18 +1,21 @@
-//! How the ranks of a file come to one verdict.
+//! Collective checks: a call that fails on one rank fails on all, so that none is left waiting for the others.
 
+use super::Lifetime;
+use super::algorithm::broadcast::broadcast;
+use super::census::{gather, gather_in};
+use super::crew::Crew;
+use super::team::Team;
 use crate::buffer::Buffer;
-use crate::collective::Lifetime;
-use crate::collective::algorithm::broadcast::broadcast;
-use crate::collective::census::{gather, gather_in};
-use crate::collective::crew::Crew;
-use crate::collective::team::Team;
 use crate::communicator::Communicator;
 use crate::engine::task;
 use crate::{Error, ErrorClass, Result, ensure};
 
 /// The class of a failure, and the length of its cause; zeros for none.
 fn summary<T>(own: &Result<T>) -> [i64; 2] {
-    own.as_ref().err().map_or([0; 2], |error| [error.class() as i64 + 1, error.to_string().len() as i64])
+    match own {
+        Ok(_) => [0; 2],
+        Err(error) => [error.class() as i64 + 1, error.to_string().len() as i64],
+    }
 }
 
 /// Gives the ranks that have not failed the error of the first that has.
@@ -24,24 +27,25 @@ async fn spread<T>(team: &impl Team, own: Result<T>, summaries: Vec<[i64; 2]>) -
         _ => Buffer::scratch(len as usize)?,
     };
     broadcast(team, &cause, rank).await;
-    let (class, cause) = (ErrorClass::ALL[class as usize - 1], cause.to_vec()?);
+    let cause = cause.to_vec()?;
+    let class = ErrorClass::ALL[class as usize - 1];
     own.and(Err(Error::lazily(class, || format!("on rank {rank}, {}", String::from_utf8_lossy(&cause)))))
 }
 
 /// A result that is an error on all ranks if it is one on any. No rank gets it before all have come.
-pub(super) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
+pub(crate) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
     let summaries = gather_in(team, summary(&own)).await?;
     spread(team, own, summaries).await
 }
 
 /// As [`agree_in`], for a blocking call.
-pub(super) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
+pub(crate) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
     let summaries = gather(comm, summary(&own))?;
     task::block_on(spread(&Crew::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
 }
 
 /// Refuses an argument that is not the same on all ranks.
-pub(super) fn require_same(mut values: impl Iterator<Item = i64>, name: &str) -> Result<()> {
+pub(crate) fn require_same(mut values: impl Iterator<Item = i64>, name: &str) -> Result<()> {
     let first = values.next();
     let other = values.position(|value| Some(value) != first).map_or(0, |index| index + 1);
     ensure!(other == 0, NotSame, "{name} differs between ranks 0 and {other}, but must be the same on all");
