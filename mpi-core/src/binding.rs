@@ -38,7 +38,7 @@ pub use crate::topology::graph::{Graph, Neighborhood};
 pub use crate::topology::{Neighbors, Topology};
 pub use crate::transport::shm::heap::{allocate_shared, free_shared};
 pub use crate::window::access::Place;
-pub use crate::window::epoch::Lock;
+pub use crate::window::lock::Lock;
 pub use crate::window::regions::Regions;
 pub use crate::window::{Exposure, Flavor, Window};
 pub use crate::{file::*, tool::*};

@@ -110,7 +110,7 @@ pub fn put(
     target_type: Type,
     win: Win,
 ) -> Option<()> {
-    window(win)?.put_plainly(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
+    window(win)?.put_fast(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
 }
 
 #[inline(always)]
@@ -124,7 +124,7 @@ pub fn get(
     target_type: Type,
     win: Win,
 ) -> Option<()> {
-    window(win)?.get_plainly(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
+    window(win)?.get_fast(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
 }
 
 #[inline(always)]
@@ -139,12 +139,12 @@ pub fn fetch_and_op(
 ) -> Option<()> {
     let (op, basic, one) = (abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?, Number::new(1, "count"));
     let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.plain(one, datatype)? };
-    window(win)?.fetch_plainly([origin, result.plain(one, datatype)?], (op, basic), rank, at.value as isize)
+    window(win)?.fetch_fast([origin, result.plain(one, datatype)?], (op, basic), rank, at.value as isize)
 }
 
 #[inline(always)]
 pub fn win_flush(rank: c_int, win: Win) -> Option<()> {
-    window(win)?.flush_plainly(rank)
+    window(win)?.flush_fast(rank)
 }
 
 #[inline(always)]

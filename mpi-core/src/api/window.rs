@@ -14,7 +14,7 @@ use crate::object::info::Info;
 use crate::reduction::Builtin;
 use crate::request::Request;
 use crate::window::access::Place;
-use crate::window::epoch::Lock;
+use crate::window::lock::Lock;
 use crate::window::{self, Flavor};
 use crate::{Result, ensure, error};
 

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
 /// `count` blocks of `len` bytes each; the first is at `offset`, and the others follow `stride` bytes apart.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub(crate) struct Run {
     pub offset: isize,
     pub len: usize,

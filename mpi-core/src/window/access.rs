@@ -71,7 +71,7 @@ impl Window {
 
     /// Whether no other process can update a target's memory, so that a lock does for the atomic instructions.
     #[inline(always)]
-    fn is_alone_at(&self, target: usize) -> bool {
+    fn is_exclusive_at(&self, target: usize) -> bool {
         !self.memory.is_shared || self.epochs.excludes_others(target)
     }
 
@@ -112,7 +112,7 @@ impl Window {
         let basic = place.map.uniform().ok_or_else(|| error!(Type, "target_datatype mixes predefined types"))?;
         let update = Update::new(operation, basic, &self.memory.control(target).updating)?;
         match reach {
-            Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_alone_at(target)),
+            Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => {
                 let action = Action::Accumulate { operation, basic, fetches: result.is_some() };
                 remote.access(target, action, span, origin, result)
@@ -134,7 +134,7 @@ impl Window {
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
         let update = Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?;
         match reach {
-            Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_alone_at(target)),
+            Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => remote.swap(target, basic, span.offset, [origin, compare, result])?,
         }
         Ok(())
@@ -145,8 +145,10 @@ impl Window {
         let target = self.target(rank)?;
         target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
         access()?;
-        let remote = self.remote.as_ref().zip(target.filter(|&target| !self.memory.maps(target)));
-        let request = remote.map_or(Ok(Request::COMPLETE), |(remote, target)| remote.request(target))?;
+        let request = match (&self.remote, target) {
+            (Some(remote), Some(target)) if !self.memory.maps(target) => remote.request(target)?,
+            _ => Request::COMPLETE,
+        };
         if request == Request::COMPLETE {
             // Waiting for it makes no progress, and a program may poll with no other call.
             self.epochs.count_poll();

@@ -53,7 +53,7 @@ macro_rules! with_atomic {
 
 /// Updates an integer of a window and gives its old value to `result`, if one instruction does that.
 #[inline(always)]
-pub(super) fn update_plainly(operation: Builtin, basic: Basic, element: Row, origin: Row, result: Row) -> Option<()> {
+pub(super) fn update_fast(operation: Builtin, basic: Basic, element: Row, origin: Row, result: Row) -> Option<()> {
     let is_integer = matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_));
     let (address, size @ (4 | 8)) = (element.address(), element.len()) else { return None };
     if !is_integer || address.addr() & (size - 1) != 0 {
@@ -103,13 +103,13 @@ impl<'a> Update<'a> {
         work()
     }
 
-    /// Updates as much of `remote` as `origin` is long, and reads all of it. `alone` says that no other rank can.
+    /// Updates as much of `remote` as `origin` is long, and reads all of it. With `exclusive`, no other rank can.
     #[inline(always)]
-    pub fn apply(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, alone: bool) -> Result<()> {
+    pub fn apply(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, exclusive: bool) -> Result<()> {
         match self.word_at(remote) {
-            // The lock is what keeps this rank's own threads apart while it is alone.
-            Some(word) if !alone => self.update_word(word, origin, result, 0),
-            _ if alone || !self.fits_a_word() => return self.in_batches(remote, origin, result, 0..remote.len()),
+            // The lock is what keeps this rank's own threads apart while no other rank can come.
+            Some(word) if !exclusive => self.update_word(word, origin, result, 0),
+            _ if exclusive || !self.fits_a_word() => return self.in_batches(remote, origin, result, 0..remote.len()),
             _ => return self.one_by_one(remote, origin, result),
         }
         Ok(())
@@ -188,7 +188,7 @@ impl<'a> Update<'a> {
 
     /// Compares and swaps one element. All four buffers hold one.
     #[inline]
-    pub fn swap_if(&self, remote: &Buffer, compare: &Buffer, new: &Buffer, result: &Buffer, alone: bool) {
+    pub fn swap_if(&self, remote: &Buffer, compare: &Buffer, new: &Buffer, result: &Buffer, exclusive: bool) {
         let size = self.basic.size();
         let value = |buffer: &Buffer| {
             let mut bytes = [0; 16];
@@ -196,7 +196,7 @@ impl<'a> Update<'a> {
             u128::from_le_bytes(bytes)
         };
         let (compare, new) = (value(compare), value(new));
-        let old = match self.word_at(remote).filter(|_| !alone) {
+        let old = match self.word_at(remote).filter(|_| !exclusive) {
             Some(address) => with_atomic!(address, size, |word: Int| {
                 word.compare_exchange(compare as Int, new as Int, SeqCst, SeqCst).unwrap_or_else(|old| old).into()
             }),

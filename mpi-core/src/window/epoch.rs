@@ -5,30 +5,19 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
-use std::time::{Duration, Instant};
 
-use super::remote::MOST_COUNTING;
-use super::{Flavor, Window};
+use super::Window;
+use super::lock::Lock;
+use super::tag::{COMPLETED, POSTED, signal};
 use crate::buffer::Buffer;
-use crate::collective::Collective;
 use crate::engine::wait;
 use crate::group::Group;
 use crate::object::Guarded;
-use crate::point_to_point::SendMode;
 use crate::request::Request;
 use crate::{Result, ensure, error};
 
-/// In a lock word. The rest of it counts the sharers.
-const EXCLUDED: u32 = 1 << 31;
 /// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
 const POLLS_PER_TURN: u32 = 32;
-
-/// How long a new sharer lets a rank that wants the lock alone go first. Sharers that overlap would otherwise starve
-/// that rank; and with no limit, a sharer that a holder is waiting for would deadlock.
-pub(super) const HOLD_BACK: Duration = Duration::from_millis(200);
-
-const POSTED: i32 = 0;
-const COMPLETED: i32 = 1;
 
 /// What this rank may do at a target.
 const CLOSED: u8 = 0;
@@ -37,18 +26,6 @@ const SHARED: u8 = 2;
 const EXCLUSIVE: u8 = 3;
 /// Locked on the user's word that no other lock conflicts.
 const UNCHECKED: u8 = 4;
-
-/// The kind of a passive-target lock.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Lock {
-    /// Others may hold it too.
-    Shared,
-    /// Nobody else may.
-    Exclusive,
-    /// The user asserts that no other lock conflicts.
-    Unchecked,
-}
 
 pub(super) struct Epochs {
     targets: Box<[AtomicU8]>,
@@ -136,29 +113,25 @@ impl Window {
     pub fn fence(&self, last: bool) -> Result<()> {
         self.epochs.require_closed()?;
         self.epochs.fenced.store(!last, Relaxed);
-        // Only a reply tells that no access to a dynamic window has missed.
-        if let Some(remote) = &self.remote
-            && self.flavor != Flavor::Dynamic
-            && self.comm.size() <= MOST_COUNTING
-        {
-            return remote.fence();
+        match &self.remote {
+            Some(remote) if remote.counts_messages() => remote.fence()?,
+            _ => self.flush_and_barrier()?,
         }
-        self.complete_accesses(.., false)?;
-        self.comm.run(Collective::Barrier)?;
         self.report_misses()
-    }
-
-    fn signal(&self, rank: usize, tag: i32) -> Result<()> {
-        self.comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank as i32, tag)?.free()
     }
 
     /// Exposes this rank's memory to a group. If it is `unchecked`, they know already.
     pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
-        let (origins, mut posted) = (group.ranks_in(self.group())?, self.epochs.posted.lock());
+        let origins = group.ranks_in(self.group())?;
+        let mut posted = self.epochs.posted.lock();
         ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
         let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
         *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
-        origins.iter().filter(|_| !unchecked).try_for_each(|&origin| self.signal(origin, POSTED))
+        if unchecked {
+            Ok(())
+        } else {
+            origins.iter().try_for_each(|&origin| signal(&self.comm, origin as i32, POSTED))
+        }
     }
 
     /// Opens access to a group, once all of it has posted.
@@ -180,10 +153,10 @@ impl Window {
     pub fn complete(&self) -> Result<()> {
         let targets = self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
         self.complete_accesses(.., false)?;
-        targets.into_iter().try_for_each(|target| {
+        for target in targets {
             self.epochs.targets[target].store(CLOSED, Relaxed);
-            self.signal(target, COMPLETED)
-        })?;
+            signal(&self.comm, target as i32, COMPLETED)?;
+        }
         self.report_misses()
     }
 
@@ -193,7 +166,9 @@ impl Window {
         ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
         let ended = || {
             let mut posted = self.epochs.posted.lock();
-            posted.iter_mut().for_each(|awaited| awaited.retain(|request| request.try_finish().is_none()));
+            if let Some(awaited) = &mut *posted {
+                awaited.retain(|request| request.try_finish().is_none());
+            }
             posted.take_if(|awaited| awaited.is_empty());
             posted.is_none().then_some(())
         };
@@ -201,68 +176,39 @@ impl Window {
     }
 
     fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
-        let held = match lock {
-            Lock::Unchecked => UNCHECKED,
-            Lock::Exclusive => EXCLUSIVE,
-            Lock::Shared => SHARED,
-        };
         match &self.remote {
-            _ if held == UNCHECKED => {}
-            Some(remote) => remote.lock(targets.clone(), held == EXCLUSIVE)?,
-            None => targets.clone().for_each(|target| self.take_word(target, lock)),
+            _ if lock == Lock::Unchecked => {}
+            Some(remote) => remote.lock(targets.clone(), lock)?,
+            None => targets.clone().for_each(|target| lock.acquire(self.memory.control(target))),
         }
+        let held = match lock {
+            Lock::Shared => SHARED,
+            Lock::Exclusive => EXCLUSIVE,
+            Lock::Unchecked => UNCHECKED,
+        };
         self.epochs.targets[targets].iter().for_each(|state| state.store(held, Relaxed));
         Ok(())
     }
 
-    fn take_word(&self, target: usize, lock: Lock) {
-        let control = self.memory.control(target);
-        let take = |word: u32| match lock {
-            Lock::Exclusive => (word == 0).then_some(EXCLUDED),
-            _ => (word != EXCLUDED).then_some(word.wrapping_add(1)),
-        };
-        let attempt = || control.lock.fetch_update(SeqCst, SeqCst, take).ok();
-        let holds_back = || lock == Lock::Shared && control.waiting_alone.load(Relaxed) > 0;
-        if holds_back() || attempt().is_none() {
-            let (alone, since) = (u32::from(lock == Lock::Exclusive), Instant::now());
-            control.waiting.fetch_add(1, SeqCst);
-            control.waiting_alone.fetch_add(alone, Relaxed);
-            wait::until(|| {
-                if holds_back() && since.elapsed() <= HOLD_BACK {
-                    wait::note_outside_wait();
-                    return None;
-                }
-                attempt()
-            });
-            control.waiting_alone.fetch_sub(alone, Relaxed);
-            control.waiting.fetch_sub(1, Relaxed);
-        }
-    }
-
-    /// True if a rank waits for the lock.
-    fn release_word(&self, target: usize, held: u8) -> bool {
-        let control = self.memory.control(target);
-        match held {
-            SHARED => _ = control.lock.fetch_sub(1, SeqCst),
-            EXCLUSIVE => control.lock.store(0, SeqCst),
-            _ => fence(SeqCst),
-        }
-        control.waiting.load(SeqCst) > 0
-    }
-
     /// Releases locks that were taken together.
     fn release(&self, targets: Range<usize>) -> Result<()> {
-        let held = self.epochs.targets[targets.start].load(Relaxed);
+        let lock = match self.epochs.targets[targets.start].load(Relaxed) {
+            SHARED => Lock::Shared,
+            EXCLUSIVE => Lock::Exclusive,
+            _ => Lock::Unchecked,
+        };
         self.epochs.targets[targets.clone()].iter().for_each(|state| state.store(CLOSED, Relaxed));
         match &self.remote {
-            Some(remote) if held == UNCHECKED => remote.flush(targets, false)?,
-            Some(remote) => remote.unlock(targets)?,
-            None if targets.fold(false, |awaited, target| self.release_word(target, held) | awaited) => {
-                self.comm.wake_all();
-                // A rank that locks again at once would keep the lock from those that share its CPU.
-                wait::give_way();
+            Some(remote) if lock == Lock::Unchecked => remote.flush(targets, false)?,
+            Some(remote) => remote.unlock(targets, lock)?,
+            None => {
+                let is_awaited = targets.fold(false, |any, target| any | lock.release(self.memory.control(target)));
+                if is_awaited {
+                    self.comm.wake_all();
+                    // A rank that locks again at once would keep the lock from those that share its CPU.
+                    wait::give_way();
+                }
             }
-            None => {}
         }
         self.count_poll();
         self.report_misses()

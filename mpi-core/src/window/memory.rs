@@ -27,8 +27,8 @@ shared_struct! {
         pub lock: AtomicU32,
         /// How many wait for `lock`.
         pub waiting: AtomicU32,
-        /// How many of those want it alone.
-        pub waiting_alone: AtomicU32,
+        /// How many of those want an exclusive lock.
+        pub waiting_exclusive: AtomicU32,
         /// Held for the few instructions of an update that no atomic instruction can do.
         pub updating: AtomicU32,
     }
@@ -55,7 +55,7 @@ pub(super) struct Memory {
 
 /// Where a window's memory comes from.
 pub(super) enum Supply {
-    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is in a row,
+    /// One segment. With `spaced` on all ranks, no two ranks' memory shares a cache line; otherwise it is contiguous,
     /// and only its start has the `alignment`.
     Shared { spaced: bool, alignment: usize },
     /// A segment for each rank.
@@ -67,9 +67,8 @@ pub(super) enum Supply {
 }
 
 fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
-    let made = (comm.rank() == 0)
-        .then(|| Segment::create(len).and_then(|(segment, file)| Ok((segment, Offer::new(file, comm.size())?))));
-    let made = agree(comm, made.transpose())?;
+    let make = || Segment::create(len).and_then(|(segment, file)| Ok((segment, Offer::new(file, comm.size())?)));
+    let made = agree(comm, (comm.rank() == 0).then(make).transpose())?;
     let name =
         made.as_ref().map_or(Buffer::scratch(Name::BYTES), |(_, offer)| Buffer::holding(&offer.name.to_bytes()))?;
     comm.run(Collective::Broadcast { data: name.clone(), role: comm.role(0)? })?;
@@ -109,7 +108,8 @@ impl Memory {
             ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
             parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
         }
-        let (rank, is_shared) = (comm.rank(), matches!(supply, Supply::Shared { .. }));
+        let rank = comm.rank();
+        let is_shared = matches!(supply, Supply::Shared { .. });
         let (controls, placed) = match supply {
             Supply::Shared { .. } => (parts.len(), &mut parts[..]),
             Supply::Private { .. } => (1, &mut parts[rank..=rank]),
@@ -119,7 +119,8 @@ impl Memory {
             }
             Supply::Attached => (1, &mut [][..]),
         };
-        let (page, limit) = (rustix::param::page_size(), system::memory());
+        let page = rustix::param::page_size();
+        let limit = system::memory();
         let spacing = if spaced { alignment.clamp(align_of::<Control>(), page) } else { 1 };
         // Each process maps the segment at some page, so a wider alignment is met by shifting the memory afterwards.
         let slack = alignment.saturating_sub(page);
@@ -130,9 +131,11 @@ impl Memory {
         }
         end = end.saturating_add(if spaced { 0 } else { slack });
         // The kernel would grant it, and then kill the process that touches too much of it.
-        let fits = (end <= limit)
-            .then_some(end)
-            .ok_or_else(|| error!(NoMem, "the window needs more than the {limit} bytes that the host has"));
+        let fits = if end <= limit {
+            Ok(end)
+        } else {
+            Err(error!(NoMem, "the window needs more than the {limit} bytes that the host has"))
+        };
         let segment = if is_shared {
             share(comm, fits?)
         } else {
@@ -152,7 +155,7 @@ impl Memory {
         Ok(Self { segment, parts, rank, is_shared, alignment, regions })
     }
 
-    /// Whether this process can reach the memory of a rank with no order.
+    /// Whether this process can reach the memory of a rank with no message.
     #[inline(always)]
     pub fn maps(&self, rank: usize) -> bool {
         self.is_shared || (rank == self.rank && self.regions.is_none())
@@ -188,7 +191,7 @@ impl Memory {
 
     /// `len` bytes at a displacement in a rank's memory, if all ranks map that. It must not outlive the window.
     #[inline(always)]
-    pub fn shared_row(&self, rank: usize, displacement: isize, len: usize) -> Option<Row> {
+    pub fn mapped_block(&self, rank: usize, displacement: isize, len: usize) -> Option<Row> {
         let Part { address, size, unit } = *self.parts.get(rank).filter(|_| self.is_shared)?;
         let offset = usize::try_from(displacement).ok()?.checked_mul(unit)?;
         // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
@@ -204,7 +207,7 @@ impl Memory {
         }
         let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
         let byte = &Datatype::predefined(Basic::Byte).map;
-        // Most orders name one block or none, and need no map of their own.
+        // Most messages name one block or none, and need no map of their own.
         if let [run @ Run { count: 1, offset, len, .. }] = runs
             && whole(run)
             && self.holds(self.rank, *offset, *len, byte)
@@ -218,12 +221,12 @@ impl Memory {
             && whole(run)
         {
             let map = Arc::new(byte.vector(run.count, run.len, run.stride)?);
-            ensure!(self.holds(self.rank, run.offset, 1, &map), RmaRange, "an order leaves the window");
+            ensure!(self.holds(self.rank, run.offset, 1, &map), RmaRange, "an access leaves the window");
             return self.buffer(self.rank, run.offset, 1, &map).map(Some);
         }
         let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
         let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
-        ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an order leaves the window");
+        ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an access leaves the window");
         self.buffer(self.rank, 0, 1, &map).map(Some)
     }
 }

@@ -1,13 +1,18 @@
 //! Windows for one-sided communication. Where all ranks can map a window, accesses are loads and stores; otherwise they
-//! are messages.
+//! are active messages.
+//!
+//! Read [`memory`] (what is mapped where), [`access`] (puts, gets and accumulates) and [`epoch`] (synchronisation)
+//! first. [`lock`] and [`atomic`] serve both ways, [`fast_path`] only the first, and [`remote`] only the second.
 
 pub(crate) mod access;
 mod atomic;
-pub(crate) mod epoch;
+mod epoch;
+mod fast_path;
+pub(crate) mod lock;
 mod memory;
 pub(crate) mod regions;
 mod remote;
-mod shortcut;
+mod tag;
 
 use std::sync::Arc;
 
@@ -87,7 +92,7 @@ pub struct Window {
 impl Window {
     /// Makes a window with `size` new bytes on this rank. If that fails on one rank, it does on all.
     pub fn allocate(comm: &Communicator, flavor: Flavor, size: i64, unit: i64, info: &Info) -> Result<Self> {
-        let (job, spaced) = (runtime::job(), flavor != Flavor::Shared || info.is_true(NONCONTIGUOUS));
+        let job = runtime::job();
         let on_one_host = comm.group().peers().all(|peer| job.shares_host(peer));
         ensure!(
             on_one_host || flavor != Flavor::Shared,
@@ -98,7 +103,7 @@ impl Window {
         let alignment = info.get(ALIGNMENT).and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
         let alignment = alignment.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(1);
         let supply = if flavor == Flavor::Shared || is_near {
-            Supply::Shared { spaced, alignment }
+            Supply::Shared { spaced: flavor != Flavor::Shared || info.is_true(NONCONTIGUOUS), alignment }
         } else {
             Supply::Private { alignment }
         };
@@ -129,7 +134,8 @@ impl Window {
 
     fn new(comm: &Communicator, flavor: Flavor, (size, unit): (i64, i64), supply: Supply, info: &Info) -> Result<Self> {
         comm.require_intra()?;
-        let (comm, spaced) = (comm.duplicate()?, !matches!(supply, Supply::Shared { spaced: false, .. }));
+        let comm = comm.duplicate()?;
+        let spaced = !matches!(supply, Supply::Shared { spaced: false, .. });
         let memory = Arc::new(Memory::allocate(&comm, size, unit, supply)?);
         let window = Self {
             remote: (!memory.is_shared).then(|| Remote::start(&comm, &memory)).transpose()?,
@@ -172,7 +178,7 @@ impl Window {
         let first = || (0..self.comm.size()).find(|&rank| self.memory.of(rank).size > 0).unwrap_or(0);
         let rank = self.target(rank)?.unwrap_or_else(first);
         let memory = self.memory.of(rank);
-        // Where the ranks' memory is not in a row, one that has none has no place in it either.
+        // Where the ranks' memory is not contiguous, one that has none has no place in it either.
         let has_place = self.memory.maps(rank) && (memory.size > 0 || !self.spaced);
         Ok(if has_place { memory } else { Exposure { base: std::ptr::null_mut(), size: 0, ..memory } })
     }
@@ -197,15 +203,23 @@ impl Window {
     pub fn close(&self) -> Result<()> {
         self.epochs.require_closed()?;
         self.attributes.clear(self.reporter.label.get())?;
-        self.complete_accesses(.., false)?;
-        self.comm.run(Collective::Barrier)?;
+        self.flush_and_barrier()?;
         self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())
     }
 
     /// Reports an access that has missed the memory of a dynamic window, which only its target can tell.
     #[inline(always)]
     fn report_misses(&self) -> Result<()> {
-        self.remote.as_ref().filter(|_| self.flavor == Flavor::Dynamic).map_or(Ok(()), |remote| remote.take_misses())
+        match &self.remote {
+            Some(remote) if self.flavor == Flavor::Dynamic => remote.take_misses(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Completes the accesses of all ranks, which all call it.
+    fn flush_and_barrier(&self) -> Result<()> {
+        self.complete_accesses(.., false)?;
+        self.comm.run(Collective::Barrier)
     }
 
     /// Completes the accesses that are messages: here and, unless it is only `local`, at the targets.

@@ -1,20 +1,14 @@
-//! What an origin asks of a target that it cannot reach directly.
+//! Active messages: what an origin asks of a target whose memory it does not map.
+
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::buffer::Buffer;
-use crate::collective::census::Word;
 use crate::datatype::Basic;
 use crate::datatype::layout::Run;
 use crate::reduction::Builtin;
+use crate::window::lock::Lock;
 
-// The tags of a window's own communicator, beside those of its epochs.
-pub(super) const DATA: i32 = 3;
-pub(super) const REPLY: i32 = 4;
-pub(super) const GRANT: i32 = 5;
-pub(super) const MISSED: i32 = 6;
-/// Orders take the next tag at each fence, so that none overtakes one from before it.
-pub(super) const FIRST_ORDER: i32 = 7;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(in crate::window) enum Action {
     Put,
     Get,
@@ -25,13 +19,12 @@ pub(in crate::window) enum Action {
     },
     /// The operands are the value to compare with, and then the new one.
     Swap(Basic),
-    Lock {
-        exclusive: bool,
-    },
-    /// Replies once all earlier orders are done. If it `unlocks`, their replies have left the window too.
-    Flush {
-        unlocks: bool,
-    },
+    /// Answers once the origin has the lock.
+    Lock(Lock),
+    /// Answers once all earlier messages are done, and their replies have left the window.
+    Unlock(Lock),
+    /// Answers once all earlier messages are done.
+    Flush,
     Stop,
 }
 
@@ -50,34 +43,44 @@ impl Action {
             Self::Get => [1, 0, 0, 0],
             Self::Accumulate { operation, basic, fetches } => [2, fetches.into(), basic as u8, operation as u8],
             Self::Swap(basic) => [3, 0, basic as u8, 0],
-            Self::Lock { exclusive } => [4, exclusive.into(), 0, 0],
-            Self::Flush { unlocks } => [5, unlocks.into(), 0, 0],
-            Self::Stop => [6, 0, 0, 0],
+            Self::Lock(lock) => [4, (lock == Lock::Exclusive).into(), 0, 0],
+            Self::Unlock(lock) => [5, (lock == Lock::Exclusive).into(), 0, 0],
+            Self::Flush => [6, 0, 0, 0],
+            Self::Stop => [7, 0, 0, 0],
         }
     }
 
     fn decode([kind, flag, basic, operation]: [u8; 4]) -> Option<Self> {
-        let (flag, basic, operation) =
-            (flag != 0, *Basic::ALL.get(basic as usize)?, *Builtin::ALL.get(operation as usize)?);
+        let basic = *Basic::ALL.get(basic as usize)?;
+        let operation = *Builtin::ALL.get(operation as usize)?;
+        let lock = if flag == 0 { Lock::Shared } else { Lock::Exclusive };
         Some(match kind {
             0 => Self::Put,
             1 => Self::Get,
-            2 => Self::Accumulate { operation, basic, fetches: flag },
+            2 => Self::Accumulate { operation, basic, fetches: flag != 0 },
             3 => Self::Swap(basic),
-            4 => Self::Lock { exclusive: flag },
-            5 => Self::Flush { unlocks: flag },
-            6 => Self::Stop,
+            4 => Self::Lock(lock),
+            5 => Self::Unlock(lock),
+            6 => Self::Flush,
+            7 => Self::Stop,
             _ => return None,
         })
     }
 }
 
+/// How an active message begins. Its runs follow, and then its operands.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Head {
+    action: [u8; 4],
+    runs: u32,
+    follows: usize,
+}
+
+const HEAD: usize = size_of::<Head>();
+
 /// A request to act on some runs of the target's memory.
-///
-/// ```text
-/// | action: 4 | runs: 4 | follows: 8 | offset, len, count, stride: 32 for each run | operands |
-/// ```
-pub(super) struct Order {
+pub(super) struct ActiveMessage {
     pub action: Action,
     pub runs: Vec<Run>,
     pub operands: Buffer,
@@ -85,40 +88,31 @@ pub(super) struct Order {
     pub follows: usize,
 }
 
-const HEAD: usize = 16;
-const RUN: usize = 32;
-
-impl Order {
+impl ActiveMessage {
     pub fn len(runs: &[Run], operands: &[&Buffer]) -> usize {
-        HEAD + RUN * runs.len() + operands.iter().map(|operand| operand.len()).sum::<usize>()
+        HEAD + size_of_val(runs) + operands.iter().map(|operand| operand.len()).sum::<usize>()
     }
 
-    /// Fills a message of the length that [`len`](Self::len) gives.
-    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], follows: usize, message: &Buffer) {
-        let words =
-            runs.iter().flat_map(|run| [run.offset as i64, run.len as i64, run.count as i64, run.stride as i64]);
-        let head = [i64::from(u32::from_le_bytes(action.encode())) | (runs.len() as i64) << 32, follows as i64];
-        head.into_iter().chain(words).enumerate().for_each(|(index, word)| word.store(message, index));
-        operands.iter().fold(Self::len(runs, &[]), |start, operand| {
-            operand.copy_to(&message.slice(start, operand.len()));
-            start + operand.len()
-        });
+    /// Fills a buffer of the length that [`len`](Self::len) gives.
+    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], follows: usize, bytes: &Buffer) {
+        bytes.write(Head { action: action.encode(), runs: runs.len() as u32, follows }.as_bytes());
+        bytes.write_at(HEAD, runs.as_bytes());
+        let mut start = HEAD + size_of_val(runs);
+        for operand in operands {
+            operand.copy_to(&bytes.slice(start, operand.len()));
+            start += operand.len();
+        }
     }
 
-    pub fn decode(message: &Buffer) -> Option<Self> {
-        let word = |index| i64::load(message, index);
-        let room = message.len().checked_sub(HEAD)?;
-        let count = Some((word(0) >> 32) as usize).filter(|&count| count <= room / RUN)?;
-        let run = |at| Run {
-            offset: word(at) as isize,
-            len: word(at + 1) as usize,
-            count: word(at + 2) as usize,
-            stride: word(at + 3) as isize,
-        };
-        let runs = (0..count).map(|index| run(2 + 4 * index)).collect();
-        let operands = message.slice(HEAD + count * RUN, room - count * RUN);
-        let action = Action::decode((word(0) as u32).to_le_bytes())?;
-        Some(Self { action, runs, operands, follows: word(1) as usize })
+    pub fn decode(bytes: &Buffer) -> Option<Self> {
+        let body_len = bytes.len().checked_sub(HEAD)?;
+        let mut head = Head::new_zeroed();
+        bytes.read(head.as_mut_bytes());
+        let operands_len = body_len.checked_sub(head.runs as usize * size_of::<Run>())?;
+        let mut runs = vec![Run::new_zeroed(); head.runs as usize];
+        bytes.read_at(HEAD, runs.as_mut_bytes());
+        let operands = bytes.slice(bytes.len() - operands_len, operands_len);
+        Some(Self { action: Action::decode(head.action)?, runs, operands, follows: head.follows })
     }
 }
 
@@ -132,9 +126,9 @@ mod tests {
         #![proptest_config(crate::seeded::config(300))]
 
         #[test]
-        fn no_order_reaches_past_its_message(bytes in prop::collection::vec(prop_oneof![9 => 0..2u8, 1 => any::<u8>()], 0..120)) {
-            if let Some(order) = Order::decode(&Buffer::holding(&bytes).unwrap()) {
-                prop_assert_eq!(HEAD + RUN * order.runs.len() + order.operands.len(), bytes.len());
+        fn no_active_message_reaches_past_its_bytes(bytes in prop::collection::vec(prop_oneof![9 => 0..2u8, 1 => any::<u8>()], 0..120)) {
+            if let Some(message) = ActiveMessage::decode(&Buffer::holding(&bytes).unwrap()) {
+                prop_assert_eq!(ActiveMessage::len(&message.runs, &[&message.operands]), bytes.len());
             }
         }
     }

@@ -1,4 +1,14 @@
-//! One-sided calls as messages, for memory that the origin cannot map. This is the origin's side.
+//! One-sided calls as active messages, for memory that the origin cannot map. This is the origin's side, and
+//! [`service`] is the target's.
+//!
+//! ```text
+//! origin                                      target
+//!   | -- active message: action, runs, ------> |  carries them out in order
+//!   |    and operands of up to 16 KiB          |
+//!   | -- DATA: longer operands --------------> |
+//!   | <-------------- REPLY: what was read --- |  or with no data, for a flush or an unlock
+//!   | <-------------- GRANT ------------------ |  for a lock
+//! ```
 
 mod message;
 mod piece;
@@ -7,17 +17,20 @@ mod transfers;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
-use message::{DATA, GRANT, MISSED, Order, REPLY};
+use message::ActiveMessage;
 use piece::Piece;
 pub(super) use piece::Span;
-use service::Desk;
+use service::Counters;
 use transfers::{MOST_HELD, Transfers};
 
+use super::lock::Lock;
 use super::memory::Memory;
+use super::tag::{DATA, GRANT, MISSED, REPLY};
 use crate::buffer::Buffer;
 use crate::collective::Collective;
 use crate::collective::census::Word;
@@ -35,62 +48,66 @@ use crate::{Result, error, runtime};
 
 /// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
-/// The bytes of an accumulate that one order covers. The target needs that much for operands, and for old values.
+/// The bytes of an accumulate that one active message covers. The target needs that much for operands, and for old values.
 const MOST_ACCUMULATED: usize = 1 << 20;
 /// With more transfers than this under way to one target, the origin waits for the oldest.
 const MOST_PENDING: u64 = 1024;
-/// Up to this many ranks, a fence sums a count for each. More of them confirm their orders, and meet in a barrier.
-pub(super) const MOST_COUNTING: usize = 128;
+/// Up to this many ranks, a fence sums a count for each. For more, a flush and a barrier move less data.
+const MOST_COUNTING: usize = 128;
 
 /// The transfers to and from one target.
 #[derive(Default)]
-struct Ledger {
+struct Target {
     transfers: Transfers,
-    /// How many orders have been sent, wrapping.
-    orders: u32,
-    /// Whether an order may be undone at the target though its transfers are complete.
+    /// How many messages have been sent, wrapping.
+    sent: u32,
+    /// Whether an active message may be undone at the target though its transfers are complete.
     unconfirmed: bool,
 }
 
+/// What this rank has under way as an origin.
 #[derive(Default)]
-struct Ledgers {
-    by_target: BTreeMap<usize, Ledger>,
-    /// The bytes of the orders that have yet to leave.
+struct Outstanding {
+    by_target: BTreeMap<usize, Target>,
+    /// The bytes of the messages that have yet to leave.
     held: usize,
-    /// Room for an order, while no send is using it.
+    /// Room for an active message, while no send is using it.
     spare: Option<Buffer>,
 }
 
-/// A point in a target's ledger: how many transfers had been started.
+/// A point in the transfers of a target: how many transfers had been started.
 type Mark = (usize, u64);
 
-/// What an order is made of: an action, the runs that it acts on, and its operands.
+/// What an active message is made of: an action, the runs that it acts on, and its operands.
 type Parts<'a> = (Action, &'a [Run], &'a [&'a Buffer]);
 
 pub(super) struct Remote {
     comm: Arc<Communicator>,
-    /// Replies match in order, so a receive is posted under the same hold of this lock as its order is sent.
-    ledgers: Guarded<Ledgers>,
-    /// Room for the counts of a fence.
-    counts: Buffer,
+    /// Replies match in order, so a receive is posted under the same hold of this lock as its message is sent.
+    outstanding: Guarded<Outstanding>,
+    /// Room for a fence to sum the messages that each rank is due; empty if fences do not count them.
+    due: Buffer,
     service: Request,
-    desk: Arc<Desk>,
+    counters: Arc<Counters>,
 }
 
 impl Remote {
     /// Starts to serve this rank's memory.
     pub fn start(comm: &Arc<Communicator>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
-        let (desk, counts) = (Arc::<Desk>::default(), Buffer::scratch(comm.size().min(MOST_COUNTING) * 4)?);
-        let service = task::spawn(service::serve(comm.clone(), memory.clone(), desk.clone()))?;
-        Ok(Arc::new(Self { comm: comm.clone(), ledgers: Guarded::default(), counts, service, desk }))
+        let counters = Arc::<Counters>::default();
+        // Only a reply tells that no access to a dynamic window has missed.
+        let is_counting = comm.size() <= MOST_COUNTING && memory.regions.is_none();
+        let due = if is_counting { Buffer::scratch(comm.size() * size_of::<u32>())? } else { Buffer::EMPTY };
+        let service = task::spawn(service::serve(comm.clone(), memory.clone(), counters.clone()))?;
+        Ok(Arc::new(Self { comm: comm.clone(), outstanding: Guarded::default(), due, service, counters }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
         self.comm.start_send(SendMode::Standard, data, target as i32, tag)
     }
 
-    /// Sends an order and any operands that follow it, and expects a reply with some tag. It also tells how many bytes
-    /// the window's orders then hold.
+    /// Sends an active message and any operands that follow it, and expects a reply with some tag. It also tells how
+    /// many bytes the window's unsent messages then hold.
     fn issue(
         &self,
         target: usize,
@@ -101,22 +118,22 @@ impl Remote {
             &[data] if data.len() > MOST_COPIED => (&[][..], Some(data)),
             _ => (operands, None),
         };
-        let Ledgers { by_target, held, spare } = &mut *self.ledgers.lock();
-        let len = Order::len(runs, enclosed);
+        let Outstanding { by_target, held, spare } = &mut *self.outstanding.lock();
+        let len = ActiveMessage::len(runs, enclosed);
         let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
         let message = room.slice(0, len);
-        Order::encode(action, runs, enclosed, following.map_or(0, Buffer::len), &message);
+        ActiveMessage::encode(action, runs, enclosed, following.map_or(0, Buffer::len), &message);
 
-        let Ledger { transfers, orders, unconfirmed } = by_target.entry(target).or_default();
-        // A reply shows that all earlier orders are done.
+        let Target { transfers, sent, unconfirmed } = by_target.entry(target).or_default();
+        // A reply shows that all earlier messages are done.
         *unconfirmed = reply.is_none();
         if let Some((buffer, tag)) = reply {
             transfers.add(self.comm.start_receive(buffer, target as i32, tag)?, 0, held);
         }
-        let sending = self.send(target, self.desk.tag(), &message)?;
+        let sending = self.send(target, self.counters.tag(), &message)?;
         transfers.add(sending, room.len(), held);
         *spare = (sending == Request::COMPLETE).then_some(room);
-        *orders = orders.wrapping_add(1);
+        *sent = sent.wrapping_add(1);
         if let Some(data) = following {
             transfers.add(self.send(target, DATA, data)?, if data.is_owned() { data.len() } else { 0 }, held);
         }
@@ -124,7 +141,7 @@ impl Remote {
     }
 
     fn has_reached(&self, (target, count): Mark) -> Option<()> {
-        let Ledgers { by_target, held, .. } = &mut *self.ledgers.lock();
+        let Outstanding { by_target, held, .. } = &mut *self.outstanding.lock();
         (by_target.entry(target).or_default().transfers.reap(held) >= count).then_some(())
     }
 
@@ -134,19 +151,19 @@ impl Remote {
         if self.has_reached(mark).is_some() {
             return Break(());
         }
-        let last = self.ledgers.lock().by_target.get(&target).and_then(|ledger| ledger.transfers.last_of(count));
+        let last = self.outstanding.lock().by_target.get(&target).and_then(|state| state.transfers.last_of(count));
         Continue(last.map_or(Trigger::Round, Trigger::Completion))
     }
 
-    /// Whether the orders that have yet to leave hold little memory.
+    /// Whether the messages that have yet to leave hold little memory.
     fn has_room(&self) -> Option<()> {
-        let Ledgers { by_target, held, .. } = &mut *self.ledgers.lock();
-        by_target.values_mut().for_each(|ledger| _ = ledger.transfers.reap(held));
+        let Outstanding { by_target, held, .. } = &mut *self.outstanding.lock();
+        by_target.values_mut().for_each(|state| _ = state.transfers.reap(held));
         (*held <= MOST_HELD / 2).then_some(())
     }
 
     fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
-        // All orders are sent before the first wait.
+        // All messages are sent before the first wait.
         let marks: Vec<_> = marks.into_iter().collect::<Result<_>>()?;
         marks.into_iter().for_each(|mark| wait::until(|| self.has_reached(mark)));
         Ok(())
@@ -179,8 +196,8 @@ impl Remote {
     }
 
     /// Issues an access, and waits while too much is under way.
-    fn issue_paced(&self, target: usize, order: Parts<'_>, result: Option<Buffer>) -> Result<()> {
-        let (mark @ (_, started), held) = self.issue(target, order, result.map(|result| (result, REPLY)))?;
+    fn issue_paced(&self, target: usize, parts: Parts<'_>, result: Option<Buffer>) -> Result<()> {
+        let (mark @ (_, started), held) = self.issue(target, parts, result.map(|result| (result, REPLY)))?;
         if held > MOST_HELD {
             // If this target keeps up, the access adds nothing to what slower ones hold, and need not wait for them.
             wait::until(|| self.has_room().or_else(|| self.has_reached(mark)));
@@ -196,54 +213,60 @@ impl Remote {
     }
 
     /// Takes the locks of some targets.
-    pub fn lock(&self, targets: std::ops::Range<usize>, exclusive: bool) -> Result<()> {
-        self.reach(targets.map(|target| self.ask(target, Action::Lock { exclusive }, GRANT)))
+    pub fn lock(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
+        self.reach(targets.map(|target| self.ask(target, Action::Lock(lock), GRANT)))
     }
 
     /// Completes the accesses to some targets, and releases their locks.
-    pub fn unlock(&self, targets: std::ops::Range<usize>) -> Result<()> {
-        self.reach(targets.map(|target| self.ask(target, Action::Flush { unlocks: true }, REPLY)))
+    pub fn unlock(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
+        self.reach(targets.map(|target| self.ask(target, Action::Unlock(lock), REPLY)))
     }
 
-    /// Where the ledgers of some targets stand, and whether each has orders that are unconfirmed.
-    fn marks(&self, targets: impl std::ops::RangeBounds<usize>) -> Vec<(Mark, bool)> {
-        let mark = |(&target, ledger): (_, &Ledger)| ((target, ledger.transfers.started()), ledger.unconfirmed);
-        self.ledgers.lock().by_target.range(targets).map(mark).collect()
+    /// Where the transfers of some targets stand, and whether each has messages that are unconfirmed.
+    fn marks(&self, targets: impl RangeBounds<usize>) -> Vec<(Mark, bool)> {
+        let mark = |(&target, state): (_, &Target)| ((target, state.transfers.started()), state.unconfirmed);
+        self.outstanding.lock().by_target.range(targets).map(mark).collect()
     }
 
     /// Completes the accesses to some targets: here and, unless it is only `local`, there.
-    pub fn flush(&self, targets: impl std::ops::RangeBounds<usize>, local: bool) -> Result<()> {
+    pub fn flush(&self, targets: impl RangeBounds<usize>, local: bool) -> Result<()> {
         self.reach(self.marks(targets).into_iter().map(|(mark, unconfirmed)| {
-            if unconfirmed && !local { self.ask(mark.0, Action::Flush { unlocks: false }, REPLY) } else { Ok(mark) }
+            if unconfirmed && !local { self.ask(mark.0, Action::Flush, REPLY) } else { Ok(mark) }
         }))
     }
 
-    /// Completes the accesses from this rank and to it, with one collective: each rank learns how many orders it is due.
+    /// Whether [`fence`](Self::fence) serves this window. All ranks get the same answer.
+    pub fn counts_messages(&self) -> bool {
+        !self.due.is_empty()
+    }
+
+    /// Completes the accesses from this rank and to it. In one all-reduce each rank learns how many active messages it
+    /// is due, which saves the round trip of a flush.
     pub fn fence(&self) -> Result<()> {
-        if self.ledgers.lock().by_target.values().any(|ledger| !ledger.transfers.is_empty()) {
+        if self.outstanding.lock().by_target.values().any(|state| !state.transfers.is_empty()) {
             self.flush(.., true)?;
         }
-        let due = &self.counts;
+        let due = &self.due;
         due.write(&[0; MOST_COUNTING * 4][..due.len()]);
-        for (&target, ledger) in self.ledgers.lock().by_target.iter_mut() {
+        for (&target, state) in self.outstanding.lock().by_target.iter_mut() {
             // Whatever follows at the target now waits for these.
-            ledger.unconfirmed = false;
-            ledger.orders.store(due, target);
+            state.unconfirmed = false;
+            state.sent.store(due, target);
         }
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
         let due = u32::load(due, self.comm.rank());
-        wait::until(|| (self.desk.orders_done.load(Acquire) == due).then_some(()));
-        self.desk.fences.fetch_add(1, Release);
+        wait::until(|| (self.counters.served.load(Acquire) == due).then_some(()));
+        self.counters.fences.fetch_add(1, Release);
         runtime::job().host.wake_own();
         Ok(())
     }
 
     /// A request that is complete once the accesses so far to a target are complete here.
     pub fn request(self: &Arc<Self>, target: usize) -> Result<Request> {
-        let Some((mark, _)) = self.marks(target..=target).pop().filter(|(mark, _)| self.has_reached(*mark).is_none())
-        else {
-            return Ok(Request::COMPLETE);
+        let mark = match self.marks(target..=target).pop() {
+            Some((mark, _)) if self.has_reached(mark).is_none() => mark,
+            _ => return Ok(Request::COMPLETE),
         };
         let remote = self.clone();
         task::spawn(async move {
@@ -263,9 +286,10 @@ impl Remote {
         result
     }
 
-    /// Stops serving, once no rank can send an order.
+    /// Stops serving, once no rank can send an active message.
     pub fn stop(&self) -> Result<()> {
-        self.reach([self.issue(self.comm.rank(), (Action::Stop, &[], &[]), None).map(|(mark, _)| mark)])?;
+        let (mark, _) = self.issue(self.comm.rank(), (Action::Stop, &[], &[]), None)?;
+        wait::until(|| self.has_reached(mark));
         self.service.finish().into_result().map(drop)
     }
 }

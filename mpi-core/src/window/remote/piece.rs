@@ -1,13 +1,13 @@
-//! Cutting an access into pieces, so that no order needs memory in proportion to the access.
+//! Cutting an access into pieces, so that no active message needs memory in proportion to the access.
 
 use crate::Result;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 
-/// The runs of one order, which then fill 16 KiB of it.
+/// The runs of one active message, which then fill 16 KiB of it.
 const MOST_RUNS: usize = 512;
 
-/// The first `len` bytes of a row of values that begins `offset` bytes into a target's memory.
+/// The first `len` bytes of consecutive values that begin `offset` bytes into a target's memory.
 #[derive(Clone, Copy)]
 pub(in crate::window) struct Span<'a> {
     pub map: &'a TypeMap,

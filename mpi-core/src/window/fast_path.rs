@@ -1,0 +1,53 @@
+//! The usual accesses to mapped memory, in few instructions. With `None` nothing has happened, and the caller takes
+//! the general path, which also reports what is wrong with the arguments.
+
+use super::Window;
+use super::atomic::update_fast;
+use crate::buffer::Row;
+use crate::datatype::Basic;
+use crate::reduction::Builtin;
+
+impl Window {
+    /// `len` bytes of a rank's memory, if all ranks map it and an epoch is open there. It must not outlive the window.
+    #[inline(always)]
+    fn open_block(&self, rank: i32, displacement: isize, len: usize) -> Option<Row> {
+        self.memory.mapped_block(rank as usize, displacement, len).filter(|_| self.epochs.is_open(rank as usize))
+    }
+
+    /// Copies data to as many contiguous bytes at a target.
+    #[inline(always)]
+    pub fn put_fast(&self, origin: Row, rank: i32, displacement: isize) -> Option<()> {
+        origin.copy_to(self.open_block(rank, displacement, origin.len())?);
+        Some(())
+    }
+
+    /// Fills a buffer from as many contiguous bytes at a target.
+    #[inline(always)]
+    pub fn get_fast(&self, origin: Row, rank: i32, displacement: isize) -> Option<()> {
+        self.open_block(rank, displacement, origin.len())?.copy_to(origin);
+        Some(())
+    }
+
+    /// Updates one element at a target and gives its old value, if one instruction does that.
+    #[inline(always)]
+    pub fn fetch_fast(
+        &self,
+        [origin, result]: [Row; 2],
+        (operation, basic): (Builtin, Basic),
+        rank: i32,
+        displacement: isize,
+    ) -> Option<()> {
+        let element = self.open_block(rank, displacement, basic.size())?;
+        // Under an exclusive lock the general path uses no atomic instructions, so this one must not either.
+        if self.epochs.excludes_others(rank as usize) {
+            return None;
+        }
+        update_fast(operation, basic, element, origin, result)
+    }
+
+    /// Completes the accesses to a rank that is locked, where all ranks map the window.
+    #[inline(always)]
+    pub fn flush_fast(&self, rank: i32) -> Option<()> {
+        (self.remote.is_none() && self.epochs.is_locked(rank as usize)).then(|| self.synchronize())
+    }
+}

@@ -1,0 +1,24 @@
+//! The tags of a window's own communicator.
+
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::point_to_point::SendMode;
+
+/// From `MPI_Win_post` to `MPI_Win_start`.
+pub(super) const POSTED: i32 = 0;
+/// From `MPI_Win_complete` to `MPI_Win_wait`.
+pub(super) const COMPLETED: i32 = 1;
+/// Operands that are too long for their active message.
+pub(super) const DATA: i32 = 3;
+pub(super) const REPLY: i32 = 4;
+pub(super) const GRANT: i32 = 5;
+/// The notice of an access that has missed the memory of a dynamic window.
+pub(super) const MISSED: i32 = 6;
+/// Active messages take the next tag at each fence, so that none overtakes one from before it.
+pub(super) const FIRST_ACTIVE: i32 = 7;
+
+/// Sends a message with no data.
+pub(super) fn signal(comm: &Communicator, rank: i32, tag: i32) -> Result<()> {
+    comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank, tag)?.free()
+}
