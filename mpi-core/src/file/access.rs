@@ -101,7 +101,8 @@ impl File {
 
     /// Converts the data, finds its place and moves the pointer past it.
     fn prepare(&self, how: Transfer, values: Result<Values>) -> Result<Access> {
-        let (view, writes) = (self.view(), how.writes);
+        let view = self.view();
+        let writes = how.writes;
         let converted = values.and_then(|values| {
             let stored = if writes { view.datarep.encode(&values) } else { view.datarep.room_for(&values) }?;
             ensure!(!writes || stored.is_empty() || !view.is_empty(), Type, "the view's filetype has no room for data");
@@ -127,20 +128,23 @@ impl File {
 
     /// Moves the shared pointer past the data of all ranks, and gives where this rank's begins.
     fn take_turn(&self, etypes: i64) -> Result<i64> {
-        let (all, rank) = (gather(&self.comm, [etypes])?.into_flattened(), self.comm.rank());
+        let all = gather(&self.comm, [etypes])?.into_flattened();
+        let rank = self.comm.rank();
         let sum = |counts: &[i64]| counts.iter().fold(0, |sum: i64, &count| sum.saturating_add(count));
         let first = agree(&self.comm, if rank == 0 { self.shared.advance(sum(&all)) } else { Ok(0) })?;
         Ok(gather(&self.comm, [first])?[0][0].saturating_add(sum(&all[..rank])))
     }
 
-    fn alone(&self, access: &Access) -> Result<Status> {
+    fn independent(&self, access: &Access) -> Result<Status> {
         let region = access.view.region(access.position, access.stored.len())?;
         access.conclude(self.storage.move_region(region, &access.stored, access.writes, self.is_atomic())?)
     }
 
     /// A rank whose access is in error takes part with no data, so that the others do not wait for it.
-    async fn together(&self, tag: i32, writes: bool, access: Option<&Access>) -> Result<Status> {
-        let (crew, view, hints) = (Crew::within(&self.comm, tag)?, self.view(), self.state.lock().hints);
+    async fn collective(&self, tag: i32, writes: bool, access: Option<&Access>) -> Result<Status> {
+        let crew = Crew::within(&self.comm, tag)?;
+        let view = self.view();
+        let hints = self.state.lock().hints;
         let data = access.map_or(Buffer::EMPTY, |access| access.stored.clone());
         let region = view.region(access.map_or(0, |access| access.position), data.len())?;
         let exchange = Exchange {
@@ -163,10 +167,10 @@ impl File {
         self.admit(how)?;
         let access = self.prepare(how, values);
         if !how.collective || self.comm.size() == 1 {
-            return self.alone(&access?);
+            return self.independent(&access?);
         }
         let status =
-            task::block_on(self.together(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()));
+            task::block_on(self.collective(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()));
         access.and(status)
     }
 
@@ -182,14 +186,15 @@ impl File {
         self.admit(how)?;
         let access = self.prepare(how, values);
         if !how.collective || self.comm.size() == 1 {
-            return Request::finished(self.outcome(self.alone(&access?)));
+            return Request::finished(self.outcome(self.independent(&access?)));
         }
-        let (refusal, tag) = (access.as_ref().err().cloned(), self.comm.next_tag(Lifetime::Once));
+        let refusal = access.as_ref().err().cloned();
+        let tag = self.comm.next_tag(Lifetime::Once);
         self.state.lock().pending += 1;
         let file = scopeguard::guard(self.clone(), |file| file.state.lock().pending -= 1);
         let request = task::spawn(async move {
             let file = file;
-            let result = file.together(tag, how.writes, access.as_ref().ok()).await;
+            let result = file.collective(tag, how.writes, access.as_ref().ok()).await;
             file.outcome(result)
         })?;
         refusal.map_or(Ok(request), |error| request.free().and(Err(error)))

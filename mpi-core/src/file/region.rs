@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 
-/// `len` bytes, from byte `start` on, of a row of tiles that begins at `origin`. All lie within what a file can hold.
+/// `len` bytes, from byte `start` on, of consecutive tiles that begin at `origin`. All lie within what a file can hold.
 #[derive(Clone, Copy)]
 pub(super) struct Region<'a> {
     pub tile: &'a TypeMap,

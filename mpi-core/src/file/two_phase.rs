@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use zerocopy::{FromBytes, FromZeros, IntoBytes, transmute};
+
 use super::coverage;
 use super::region::Region;
 use super::storage::Storage;
@@ -36,6 +38,21 @@ pub(super) struct Exchange<'a, T> {
     pub merging: Option<bool>,
     pub atomic: bool,
     pub writes: bool,
+}
+
+/// What a rank tells the others before an access.
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
+#[repr(C)]
+struct Summary {
+    len: usize,
+    pieces: usize,
+    /// Not zero if its access can be merged.
+    is_able: usize,
+    file_size: i64,
+    /// Pieces that are this long on average are not merged.
+    long: usize,
+    stripe: usize,
+    aggregators: usize,
 }
 
 /// What one rank has in one stripe.
@@ -70,26 +87,28 @@ impl<T: Team> Exchange<'_, T> {
         let long = match self.merging {
             None if self.storage.is_local => LONG_LOCAL,
             None => LONG_REMOTE,
-            Some(merges) => usize::from(merges) * i64::MAX as usize,
+            Some(true) => usize::MAX,
+            Some(false) => 0,
         };
-        let own = [
-            region.len,
-            region.pieces(),
-            is_able.into(),
-            size.unwrap_or(0) as usize,
+        let own = Summary {
+            len: region.len,
+            pieces: region.pieces(),
+            is_able: is_able.into(),
+            file_size: size.unwrap_or(0),
             long,
-            self.stripe,
-            self.aggregators,
-        ];
-        let ranks = gather_in(self.team, own.map(|number| number as i64)).await?;
-        let column = |index: usize| ranks.iter().map(move |record| record[index]);
-        let [.., size, long, stripe, aggregators] = ranks[0];
-        (self.stripe, self.aggregators) = (stripe as usize, aggregators as usize);
-        let [bytes, pieces] = [0, 1].map(|index| column(index).fold(0, i64::saturating_add));
-        let is_shared = column(0).filter(|&len| len > 0).count() > 1;
-        let merges = is_shared && column(2).all(|is_able| is_able != 0) && bytes / pieces < long;
+            stripe: self.stripe,
+            aggregators: self.aggregators,
+        };
+        let ranks = gather_in::<i64, 7>(self.team, transmute!(own)).await?;
+        let ranks: Vec<Summary> = ranks.into_iter().map(|words| transmute!(words)).collect();
+        let first = ranks[0];
+        (self.stripe, self.aggregators) = (first.stripe, first.aggregators);
+        let bytes = ranks.iter().map(|rank| rank.len).fold(0, usize::saturating_add);
+        let pieces = ranks.iter().map(|rank| rank.pieces).fold(0, usize::saturating_add);
+        let is_shared = ranks.iter().filter(|rank| rank.len > 0).count() > 1;
         // Ranks that see different sizes may see different files.
-        Ok((merges && column(3).all(|each| each == size)).then_some(size))
+        let are_able = ranks.iter().all(|rank| rank.is_able != 0 && rank.file_size == first.file_size);
+        Ok((is_shared && are_able && bytes / pieces < first.long).then_some(first.file_size))
     }
 
     fn stripe_of(&self, offset: i64) -> i64 {
@@ -101,15 +120,15 @@ impl<T: Team> Exchange<'_, T> {
     }
 
     async fn merge(&self, region: Region<'_>, data: &Buffer) -> Result<usize> {
-        let (team, mut words, mut parts) = (self.team, vec![Vec::new(); self.team.size()], Vec::new());
+        let team = self.team;
+        let mut runs = vec![Vec::new(); team.size()];
+        let mut parts = Vec::new();
         for part in region.parts(|first| self.stripe_of(first).saturating_add(self.stripe as i64)) {
             let aggregator = self.aggregator_of(self.stripe_of(part.offset_of(0)));
-            part.for_each_run(|Run { offset, len, count, stride }| {
-                words[aggregator].extend([offset as i64, len as i64, count as i64, stride as i64]);
-            });
+            part.for_each_run(|run| runs[aggregator].push(run));
             parts.push((aggregator, data.slice(part.start - region.start, part.len)));
         }
-        let stripes = self.describe(words).await?;
+        let stripes = self.describe(runs).await?;
         let (own, others): (Vec<_>, Vec<_>) = parts.into_iter().partition(|(aggregator, _)| *aggregator == team.rank());
         let requests = others.iter().map(|(aggregator, part)| self.start(*aggregator, part, self.writes)).collect();
         let served = self.serve(stripes, own.into_iter().map(|(_, part)| part)).await;
@@ -121,34 +140,29 @@ impl<T: Team> Exchange<'_, T> {
         if sends { self.team.start_send(rank, data) } else { self.team.start_receive(rank, data.clone().into()) }
     }
 
-    /// Sends each aggregator the words of its runs, and learns this rank's own stripes.
-    async fn describe(&self, words: Vec<Vec<i64>>) -> Result<Stripes> {
+    /// Sends each aggregator its runs, and learns this rank's own stripes.
+    async fn describe(&self, runs: Vec<Vec<Run>>) -> Result<Stripes> {
         let size = self.team.size();
-        let (lens, coming) = (
-            encode(&words.iter().map(|words| size_of_val(&words[..]) as i64).collect::<Vec<_>>())?,
-            Buffer::scratch(8 * size)?,
-        );
-        alltoall(self.team, Some(&Blocks::even(lens, size)), &Blocks::even(coming.clone(), size)).await?;
-        let sends = words.into_iter().enumerate().filter(|(_, words)| !words.is_empty());
-        let sends = sends.map(|(rank, words)| Ok((rank, encode(&words)?))).collect::<Result<Vec<_>>>()?;
+        let lens: Vec<_> = runs.iter().map(|runs| size_of_val(&runs[..]) as i64).collect();
+        let coming = Buffer::scratch(size_of_val(&lens[..]))?;
+        alltoall(self.team, Some(&Blocks::even(encode(&lens)?, size)), &Blocks::even(coming.clone(), size)).await?;
+        let sends = runs.into_iter().enumerate().filter(|(_, runs)| !runs.is_empty());
+        let sends =
+            sends.map(|(rank, runs)| Ok((rank, Buffer::holding(runs.as_bytes())?))).collect::<Result<Vec<_>>>()?;
         let receives = decode::<i64, 1>(&coming).into_iter().enumerate().filter(|&(_, [len])| len > 0);
         let receives =
             receives.map(|(rank, [len])| Ok((rank, Buffer::scratch(len as usize)?))).collect::<Result<Vec<_>>>()?;
         transfers(self.team, &sends, &receives).await;
 
         let mut stripes = Stripes::new();
-        for (rank, words) in receives {
-            for runs in
-                decode::<i64, _>(&words).chunk_by(|left, right| self.stripe_of(left[0]) == self.stripe_of(right[0]))
-            {
-                let stripe = self.stripe_of(runs[0][0]);
-                let run = |&[offset, len, count, stride]: &[i64; 4]| Run {
-                    offset: (offset - stripe) as isize,
-                    len: len as usize,
-                    count: count as usize,
-                    stride: stride as isize,
-                };
-                stripes.entry(stripe).or_default().push(Share { rank, runs: runs.iter().map(run).collect() });
+        for (rank, bytes) in receives {
+            let mut runs = vec![Run::new_zeroed(); bytes.len() / size_of::<Run>()];
+            bytes.read(runs.as_mut_bytes());
+            let stripe_of = |run: &Run| self.stripe_of(run.offset as i64);
+            for runs in runs.chunk_by(|left, right| stripe_of(left) == stripe_of(right)) {
+                let stripe = stripe_of(&runs[0]);
+                let runs = runs.iter().map(|&run| Run { offset: run.offset - stripe as isize, ..run }).collect();
+                stripes.entry(stripe).or_default().push(Share { rank, runs });
             }
         }
         Ok(stripes)

@@ -1,6 +1,6 @@
 //! Meeting other jobs, and starting them.
 
-mod call;
+mod connection;
 pub(crate) mod names;
 pub(crate) mod port;
 pub(crate) mod reunion;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
-use super::call::Call;
+use super::connection::Connection;
 use crate::communicator::Communicator;
 use crate::engine::wait;
 use crate::object::Guarded;
@@ -73,13 +73,13 @@ impl Port {
     }
 
     /// Waits for a caller that knows the key, until `give_up` has a reason not to.
-    pub fn answer(&self, class: ErrorClass, mut give_up: impl FnMut() -> Result<()>) -> Result<Call> {
+    pub fn answer(&self, class: ErrorClass, mut give_up: impl FnMut() -> Result<()>) -> Result<Connection> {
         let caller = wait::beside(|| match self.try_answer() {
             Ok(Some(caller)) => Break(Ok(caller)),
             Ok(None) => give_up().map_or_else(|error| Break(Err(error)), |()| Continue(self.sockets.clone())),
             Err(cause) => Break(Err(error!(Port, "cannot take a call at the port: {}", open_files::explain(&cause)))),
         })?;
-        Ok(Call { socket: caller.into(), class })
+        Ok(Connection { socket: caller.into(), class })
     }
 }
 
@@ -109,7 +109,7 @@ pub fn close_port(name: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn dial(name: &[u8], info: &Info) -> Result<Call> {
+pub(super) fn dial(name: &[u8], info: &Info) -> Result<Connection> {
     let shown = name.escape_ascii();
     let address =
         Address::parse(name).ok_or_else(|| error!(Port, "\"{shown}\" is no name that MPI_Open_port gives"))?;
@@ -131,18 +131,18 @@ pub(super) fn dial(name: &[u8], info: &Info) -> Result<Call> {
             false => Continue(vec![socket.clone()]),
         })?;
     }
-    Ok(Call { socket, class: ErrorClass::Port })
+    Ok(Connection { socket, class: ErrorClass::Port })
 }
 
 impl Communicator {
-    /// Joins this group to the one whose leader is on the call that the root makes or takes.
-    pub(super) fn meet_on(&self, root: i32, mut begin: impl FnMut() -> Result<Call>) -> Result<Arc<Self>> {
+    /// Joins this group to the one whose leader is at the other end of the connection that the root makes or takes.
+    pub(super) fn meet_on(&self, root: i32, mut begin: impl FnMut() -> Result<Connection>) -> Result<Arc<Self>> {
         self.require_intra()?;
         self.role(root)?;
-        let mut call = None;
+        let mut connection = None;
         self.unite(root, &mut |bytes| {
-            let open = call.take().map_or_else(&mut begin, Ok)?;
-            call.insert(open).swap(bytes)
+            let open = connection.take().map_or_else(&mut begin, Ok)?;
+            connection.insert(open).swap(bytes)
         })
     }
 
@@ -164,7 +164,7 @@ impl Communicator {
         runtime::world()?.alone.meet_on(0, || {
             let socket = descriptor.try_into().ok().and_then(system::copy_of_socket);
             let socket = socket.ok_or_else(|| error!(Arg, "fd is {descriptor}, which is no socket"))?;
-            Ok(Call { socket: socket.into(), class: ErrorClass::Other })
+            Ok(Connection { socket: socket.into(), class: ErrorClass::Other })
         })
     }
 }

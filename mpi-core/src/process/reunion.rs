@@ -6,13 +6,14 @@
 
 use std::collections::HashMap;
 
-use super::call::Call;
+use super::connection::Connection;
 use super::port::{Port, dial};
 use crate::bootstrap::{Exchange, Topic};
 use crate::communicator::Communicator;
 use crate::object::Guarded;
 use crate::object::info::Info;
 use crate::transport::Peer;
+use crate::transport::framing::{push_field, take_field};
 use crate::{ErrorClass, Result, error, runtime};
 
 /// Where the ranks would meet.
@@ -32,37 +33,28 @@ impl MeetingPoint {
 
     /// All ranks call it.
     pub fn meet(self) -> Result<Reunion> {
-        let calls = match &self.port {
+        let connections = match &self.port {
             Some(port) => (1..runtime::job().size).map(|_| port.answer(ErrorClass::Other, || Ok(()))).collect(),
-            None => dial(&self.name, &Info::default()).map(|call| vec![call]),
+            None => dial(&self.name, &Info::default()).map(|connection| vec![connection]),
         };
-        Ok(Reunion { calls: calls?, unsent: Guarded::default(), values: Guarded::default() })
+        Ok(Reunion { connections: connections?, unsent: Guarded::default(), values: Guarded::default() })
     }
 }
 
 /// A store of values with no launcher.
 pub(crate) struct Reunion {
     /// On rank 0, one to each other rank. On those, the one to rank 0.
-    calls: Vec<Call>,
-    /// What has been put since the last fence: keys and values, each after its length in two bytes.
+    connections: Vec<Connection>,
+    /// What has been put since the last fence: keys and values, each a field.
     unsent: Guarded<Vec<u8>>,
     values: Guarded<HashMap<Vec<u8>, Vec<u8>>>,
-}
-
-fn take_field(bytes: &mut &[u8]) -> Option<Vec<u8>> {
-    let (len, rest) = bytes.split_first_chunk()?;
-    let field;
-    (field, *bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
-    Some(field.to_vec())
 }
 
 impl Exchange for Reunion {
     fn put(&self, topic: Topic, value: &[u8]) -> Result<()> {
         let mut unsent = self.unsent.lock();
-        for field in [topic.key(runtime::job().rank).as_bytes(), value] {
-            unsent.extend((field.len() as u16).to_le_bytes());
-            unsent.extend(field);
-        }
+        push_field(&mut unsent, topic.key(runtime::job().rank).as_bytes());
+        push_field(&mut unsent, value);
         Ok(())
     }
 
@@ -72,16 +64,16 @@ impl Exchange for Reunion {
     }
 
     fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {
-        let swap = |call: &Call, bytes: &[u8]| call.swap_beside(bytes, meanwhile.unwrap_or(&|| {}));
+        let swap = |connection: &Connection, bytes: &[u8]| connection.swap_beside(bytes, meanwhile.unwrap_or(&|| {}));
         let mut all = std::mem::take(&mut *self.unsent.lock());
         if runtime::job().rank == 0 {
-            for call in &self.calls {
-                all.extend(swap(call, &[])?);
+            for connection in &self.connections {
+                all.extend(swap(connection, &[])?);
             }
-            self.calls.iter().try_for_each(|call| swap(call, &all).map(drop))?;
+            self.connections.iter().try_for_each(|connection| swap(connection, &all).map(drop))?;
         } else {
-            swap(&self.calls[0], &all)?;
-            all = swap(&self.calls[0], &[])?;
+            swap(&self.connections[0], &all)?;
+            all = swap(&self.connections[0], &[])?;
         }
         let mut unread = &all[..];
         self.values.lock().extend(std::iter::from_fn(|| take_field(&mut unread).zip(take_field(&mut unread))));

@@ -11,6 +11,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::connection::Connection;
 use super::port::Port;
 use crate::communicator::Communicator;
 use crate::object::Guarded;
@@ -87,7 +88,7 @@ fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
     start().map_err(|cause: io::Error| error!(Spawn, "cannot run {}: {cause}", mpiexec.display()))
 }
 
-fn start(mut programs: Vec<Program>) -> Result<super::call::Call> {
+fn start(mut programs: Vec<Program>) -> Result<Connection> {
     ensure!(programs.iter().any(|program| program.count > 0), Arg, "maxprocs is 0, so there is nothing to start");
     let launcher = runtime::launcher().filter(|launcher| launcher.spans_hosts());
     let port = Port::open(launcher.map(|_| 0))?;
@@ -118,13 +119,11 @@ impl Communicator {
                 Ok(asked.iter().map(|program| program.count as usize).sum::<usize>().to_le_bytes().into())
             })
         });
-        match count {
-            Ok(count) => (
-                usize::from_le_bytes(count.try_into().unwrap_or_default()),
-                self.meet_on(root, || start(std::mem::take(&mut asked))),
-            ),
-            Err(error) => (0, Err(error)),
-        }
+        let count = match count {
+            Ok(bytes) => usize::from_le_bytes(bytes.try_into().unwrap_or_default()),
+            Err(error) => return (0, Err(error)),
+        };
+        (count, self.meet_on(root, || start(std::mem::take(&mut asked))))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Moving bytes between processes. Nothing here knows of MPI.
 
+pub(crate) mod framing;
 pub(crate) mod links;
 pub(crate) mod network;
 pub(crate) mod shm;

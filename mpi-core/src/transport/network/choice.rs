@@ -8,8 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::directory::{Card, Directory};
+use super::fault::Fault;
 use super::watch::{Inbound, Terms, Watch};
-use super::wire::{Fault, Wire};
+use super::wire::Wire;
 use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
 use crate::job::Job;
@@ -37,7 +38,8 @@ impl fmt::Display for Candidate {
 /// The candidates of this host, best first: network hardware before software. With none, why that is.
 pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
     let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
-    let mut all = providers.clone().unwrap_or_default();
+    let candidate = |info: &ofi_safe::Info| Candidate::Ofi { provider: info.provider(), fabric: info.fabric_name() };
+    let mut all: Vec<_> = providers.iter().flatten().map(candidate).collect();
     if allowed.portals && (!allowed.ofi || portals::is_configured()) {
         let software = all
             .iter()
@@ -98,7 +100,7 @@ impl Verdict {
 }
 
 /// The first rank's side.
-struct Chair {
+struct Proposer {
     key: u64,
     untried: std::vec::IntoIter<Candidate>,
     current: Option<Candidate>,
@@ -107,7 +109,7 @@ struct Chair {
     failures: Vec<(Option<Candidate>, String)>,
 }
 
-impl Chair {
+impl Proposer {
     fn new(job: &Job, allowed: Transports) -> Self {
         let key = RandomState::new().hash_one(job.size);
         let found = ofi::provider::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
@@ -142,14 +144,9 @@ impl Chair {
             self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
         }
         self.current = self.untried.next();
-        let (key, timeout) = (self.key, settings::network_timeout()?.unwrap_or_default());
-        let shares_memory = job.shares_memory;
-        Ok(self.current.clone().map_or(Verdict::GiveUp, |candidate| Verdict::Try {
-            candidate,
-            key,
-            shares_memory,
-            timeout,
-        }))
+        let timeout = settings::network_timeout()?.unwrap_or_default();
+        let Some(candidate) = self.current.clone() else { return Ok(Verdict::GiveUp) };
+        Ok(Verdict::Try { candidate, key: self.key, shares_memory: job.shares_memory, timeout })
     }
 
     fn complaint(&self) -> Error {
@@ -195,8 +192,12 @@ impl Trial {
         let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
         // A host that cannot listen costs the job only its watch.
         let (watch, address) = watches.then(|| Inbound::open(wire.ip()).ok()).flatten().unzip();
-        let (host, failure) = (system::host_name(), String::new());
-        let card = Card { host, failure, address: wire.address()?, watch: address.unwrap_or_default() };
+        let card = Card {
+            host: system::host_name(),
+            failure: String::new(),
+            address: wire.address()?,
+            watch: address.unwrap_or_default(),
+        };
         Ok(Self { wire, watch, card, terms, shares_memory })
     }
 
@@ -219,11 +220,11 @@ pub(crate) fn agree(
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<(Network, bool)> {
     open_files::make_room();
-    let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
+    let mut proposer = (job.rank == 0).then(|| Proposer::new(job, allowed));
     let (mut last, mut trial) = (None, None::<Trial>);
     for round in 0.. {
-        if let Some(chair) = &mut chair {
-            exchange.put(Topic::Verdict(round), chair.decide(job, last)?.encode().as_bytes())?;
+        if let Some(proposer) = &mut proposer {
+            exchange.put(Topic::Verdict(round), proposer.decide(job, last)?.encode().as_bytes())?;
         }
         exchange.fence(None)?;
         let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
@@ -252,9 +253,9 @@ pub(crate) fn agree(
         exchange.fence(None)?;
         (last, trial) = (Some(Directory { exchange, round, ranks: job.size }), outcome.ok());
     }
-    let Some(chair) = chair else {
+    let Some(proposer) = proposer else {
         crate::runtime::leave_report_to_rank_0();
         return Err(error!(Other, "the ranks have no network in common; rank 0 tells why"));
     };
-    Err(chair.complaint())
+    Err(proposer.complaint())
 }

@@ -1,7 +1,8 @@
 //! The ranks' addresses, which stay with the launcher until one is needed.
 
-use super::wire::Fault;
+use super::fault::Fault;
 use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
+use crate::transport::framing::{push_field, take_field};
 use crate::transport::{Peer, WIRE_VERSION};
 
 /// How a card begins. The first version had the length of a name there, and takes this for one that is too long.
@@ -22,8 +23,7 @@ impl Card {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
         for field in [self.host.as_bytes(), &self.address, self.watch.as_bytes()] {
-            bytes.extend((field.len() as u16).to_le_bytes());
-            bytes.extend(field);
+            push_field(&mut bytes, field);
         }
         bytes.extend(self.failure.bytes());
         bytes.truncate(MOST_EXCHANGED);
@@ -32,14 +32,10 @@ impl Card {
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut bytes = bytes.strip_prefix(&MAGIC)?;
-        let mut field = || {
-            let (len, rest) = bytes.split_first_chunk()?;
-            let field;
-            (field, bytes) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
-            Some(field.to_vec())
-        };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let (host, address, watch) = (text(&field()?), field()?, text(&field()?));
+        let host = text(&take_field(&mut bytes)?);
+        let address = take_field(&mut bytes)?;
+        let watch = text(&take_field(&mut bytes)?);
         Some(Self { host, address, watch, failure: text(bytes) })
     }
 }

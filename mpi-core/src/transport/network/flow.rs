@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::frame::Prefix;
+use super::frame::{CONGESTED, CONTINUED, PIECE, Prefix};
 use super::wire::MOST_PAYLOAD;
 use crate::transport::{Peer, Sink};
 
@@ -48,12 +48,12 @@ impl Flow {
     fn consume(&mut self, prefix: Prefix, payload: &[u8], sink: &mut impl Sink) {
         self.next_expected = self.next_expected.wrapping_add(1);
         self.cost_consumed = self.cost_consumed.wrapping_add(payload.len() as u32 + FRAME_COST);
-        if !prefix.continued && self.partial.is_empty() {
+        if !prefix.has(CONTINUED) && self.partial.is_empty() {
             return sink.deliver(prefix.header, &payload);
         }
         self.partial.reserve_exact(MOST_PAYLOAD - self.partial.len());
         self.partial.extend_from_slice(&payload[..payload.len().min(MOST_PAYLOAD - self.partial.len())]);
-        if !prefix.continued {
+        if !prefix.has(CONTINUED) {
             sink.deliver(prefix.header, &&std::mem::take(&mut self.partial)[..]);
         }
     }
@@ -61,14 +61,17 @@ impl Flow {
     fn take(&mut self, prefix: Prefix, payload: &[u8], sink: &mut impl Sink) {
         // Credit may come out of order too, and cannot exceed what was sent.
         if prefix.consumed.wrapping_sub(self.cost_acknowledged) <= self.in_flight() {
-            (self.cost_acknowledged, self.congested) = (prefix.consumed, prefix.congested);
+            self.cost_acknowledged = prefix.consumed;
+            self.congested = prefix.has(CONGESTED);
         }
-        let Some(sequence) = prefix.sequence else { return };
-        let ahead = sequence.wrapping_sub(self.next_expected);
+        if !prefix.has(PIECE) {
+            return;
+        }
+        let ahead = prefix.sequence.wrapping_sub(self.next_expected);
         if ahead == 0 {
             self.consume(prefix, payload, sink);
         } else if ahead <= WINDOW / FRAME_COST {
-            self.early.insert(sequence, (prefix, payload.to_vec()));
+            self.early.insert(prefix.sequence, (prefix, payload.to_vec()));
         }
         while !self.early.is_empty()
             && let Some((prefix, payload)) = self.early.remove(&self.next_expected)

@@ -6,6 +6,7 @@
 mod batch;
 pub(crate) mod choice;
 mod directory;
+mod fault;
 mod flow;
 mod frame;
 pub(crate) mod ofi;
@@ -22,14 +23,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use directory::Directory;
+use fault::Fault;
 use flow::Flows;
-use frame::Prefix;
+use frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use reads::{End, Reads};
 use watch::Watch;
-use wire::{Event, Fault, MOST_PAYLOAD, Wire};
+use wire::{Event, MOST_PAYLOAD, Wire};
+use zerocopy::IntoBytes;
 
 use super::sleep::Rest;
-use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way};
+use super::{Exposure, Header, Payload, Peer, Sink, Traffic, Transport, Volume, Way, framing};
 use crate::buffer::{Buffer, Lent, Source};
 use crate::{Result, open_files, runtime, standard_streams};
 
@@ -117,18 +120,23 @@ impl Network {
         runtime::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", runtime::whereabouts()))
     }
 
-    /// Sends one frame: a piece of a packet, and whether more follow; or else only credit.
-    fn transmit(&mut self, peer: Peer, piece: Option<(Header, Source<'_>, bool)>) -> bool {
-        let (flow, len) = (self.flows.of(peer), piece.map_or(0, |(_, payload, _)| payload.len));
-        let (header, continued) = piece.map(|(header, _, continued)| (header, continued)).unwrap_or_default();
-        let (sequence, consumed) = (piece.map(|_| flow.next_sent), flow.cost_consumed);
-        let prefix = Prefix { sender: self.rank, sequence, continued, consumed, congested: self.congested, header };
-        let sent = self.wire.try_send(peer, Prefix::BYTES + len, &mut |frame| {
-            prefix.encode(self.key, frame);
-            piece.inspect(|(_, payload, _)| payload.read(&mut frame[Prefix::BYTES..]));
+    /// Sends one frame.
+    fn transmit(&mut self, peer: Peer, flags: u32, header: Header, payload: Source<'_>) -> bool {
+        let flow = self.flows.of(peer);
+        let prefix = Prefix {
+            key: self.key,
+            sender: self.rank,
+            sequence: flow.next_sent,
+            consumed: flow.cost_consumed,
+            len_and_flags: (payload.len as u32) << FLAG_BITS | flags | if self.congested { CONGESTED } else { 0 },
+            header,
+        };
+        let sent = self.wire.try_send(peer, Prefix::BYTES + payload.len, &mut |frame| {
+            frame[..Prefix::BYTES].copy_from_slice(prefix.as_bytes());
+            payload.read(&mut frame[Prefix::BYTES..]);
         });
         if let Ok(true) = sent {
-            flow.note_sent(piece.map(|_| len));
+            flow.note_sent(prefix.has(PIECE).then_some(payload.len));
         }
         self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
         !self.refused
@@ -138,10 +146,14 @@ impl Network {
     fn transmit_all<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
         loop {
             let (piece, after) = rest.split_at(self.piece.min(rest.len));
-            if !self.transmit(peer, Some((header, piece, after.len > 0))) {
+            let flags = if after.len > 0 { PIECE | CONTINUED } else { PIECE };
+            if !self.transmit(peer, flags, header, piece) {
                 return Some(rest);
             }
-            rest = Some(after).filter(|after| after.len > 0)?;
+            if after.len == 0 {
+                return None;
+            }
+            rest = after;
         }
     }
 
@@ -171,7 +183,7 @@ impl Network {
     /// Gives the wire the credit, the ends of packets and the reads that wait for it.
     fn catch_up(&mut self) {
         let mut owed = std::mem::take(&mut self.flows.owed);
-        owed.retain(|&peer| !self.transmit(peer, None));
+        owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
         self.flows.owed = owed;
         if let Some((peer, header, mut bytes)) = self.unfinished.take()
             && let Some(left) = self.transmit_all(peer, header, Lent::new(&bytes).source()).map(|rest| rest.len)
@@ -199,7 +211,9 @@ impl Network {
 
     /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.
     pub fn close(mut self) -> Result<()> {
-        self.watch.iter().for_each(Watch::begin_closing);
+        if let Some(watch) = &self.watch {
+            watch.begin_closing();
+        }
         let wire = std::cell::RefCell::new(&mut self.wire);
         // A peer that is through the fence has closed, which is no failure.
         self.directory.exchange.fence(Some(&|| while wire.borrow_mut().poll(&mut |_| {}).unwrap_or(false) {}))
@@ -242,7 +256,10 @@ impl Transport for Network {
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let mut take = |event: Event<'_>| match event {
             Event::Frame(mut frames) => {
-                while let Some((prefix, payload)) = Prefix::decode(&mut frames, self.key, self.directory.ranks) {
+                while let Ok((prefix, payload)) = framing::take::<Prefix>(&mut frames)
+                    && prefix.key == self.key
+                    && prefix.sender < self.directory.ranks
+                {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }

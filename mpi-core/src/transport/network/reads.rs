@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::wire::{Fault, Remote, Start, Wire};
+use super::fault::Fault;
+use super::wire::{Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::transport::Peer;
 

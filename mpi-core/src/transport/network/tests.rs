@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
+use zerocopy::IntoBytes;
 
 use super::Network;
 use super::directory::Directory;
+use super::fault::Fault;
 use super::flow::WINDOW;
-use super::frame::Prefix;
-use super::wire::{Event, Fault, MOST_PAYLOAD, Wire};
+use super::frame::{CONGESTED, FLAG_BITS, PIECE, Prefix};
+use super::wire::{Event, MOST_PAYLOAD, Wire};
 use crate::bootstrap::{Exchange, Topic};
 use crate::buffer::Lent;
 use crate::object::Guarded;
@@ -123,15 +125,15 @@ proptest! {
     #[test]
     fn garbled_frames_give_no_packet_twice_and_none_too_long(
         frames in prop::collection::vec(
-            (prop::option::of(prop_oneof![9 => 0..8u32, 1 => any::<u32>()]), any::<(bool, u32, bool)>(), prop_oneof![0..100usize, Just(MOST_PAYLOAD)]),
+            (prop_oneof![9 => 0..8u32, 1 => any::<u32>()], any::<(u8, u32)>(), prop_oneof![0..100usize, Just(MOST_PAYLOAD)]),
             0..20,
         ),
     ) {
         let (([_, mut receiver], air), mut received) = (pair(1), Received::default());
-        for (sequence, (continued, consumed, congested), len) in frames {
-            let (mut frame, header) = (vec![0; Prefix::BYTES + len], [0, sequence.map_or(u64::MAX, u64::from)]);
-            Prefix { sender: 0, sequence, continued, consumed, congested, header }.encode(KEY, &mut frame);
-            air[1].lock().push(frame);
+        for (sequence, (flags, consumed), len) in frames {
+            let len_and_flags = (len as u32) << FLAG_BITS | u32::from(flags);
+            let prefix = Prefix { key: KEY, sender: 0, sequence, consumed, len_and_flags, header: [0, sequence.into()] };
+            air[1].lock().push([prefix.as_bytes(), &vec![0; len]].concat());
         }
         while receiver.receive(&mut received) {}
         prop_assert!(received.0.is_sorted_by(|earlier, later| earlier.0 < later.0));
@@ -141,11 +143,7 @@ proptest! {
     #[test]
     fn a_strangers_frames_are_dropped(noise in prop::collection::vec(any::<u8>(), 0..90), wrong: u64, far in 2..Peer::MAX) {
         let (([mut sender, mut receiver], air), mut received) = (pair(1), Received::default());
-        let forged = |key, sender| {
-            let mut frame = vec![0; Prefix::BYTES];
-            Prefix { sender, sequence: Some(0), continued: false, consumed: 0, congested: true, header: [0, 0] }.encode(key, &mut frame);
-            frame
-        };
+        let forged = |key, sender| Prefix { key, sender, len_and_flags: PIECE | CONGESTED, ..Prefix::default() }.as_bytes().to_vec();
         air[1].lock().extend([noise, forged(KEY ^ (wrong | 1), 0), forged(KEY, far)]);
         while receiver.receive(&mut received) {}
         while !send(&mut sender, 1, 5, 3) {}

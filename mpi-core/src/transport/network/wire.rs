@@ -5,24 +5,13 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use super::directory::Directory;
+use super::fault::Fault;
 use super::frame::Prefix;
 use crate::buffer::Buffer;
 use crate::transport::{Exposure, Peer, Way};
 
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
 pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
-
-/// Why a wire has failed, and towards whom, if that is known.
-pub(super) struct Fault {
-    pub peer: Option<Peer>,
-    pub cause: String,
-}
-
-impl Fault {
-    pub fn new(peer: impl Into<Option<Peer>>, cause: impl std::fmt::Display) -> Self {
-        Self { peer: peer.into(), cause: cause.to_string() }
-    }
-}
 
 pub(super) enum Event<'a> {
     /// One frame, or a batch of them end to end.

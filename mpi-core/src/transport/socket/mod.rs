@@ -4,7 +4,8 @@
 
 pub(crate) mod address;
 pub(crate) mod foreign;
-mod stream;
+mod frame;
+pub(crate) mod stream;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::io;
@@ -15,8 +16,9 @@ use std::time::Duration;
 
 use address::{Address, Listener};
 use foreign::Identity;
+use frame::{Kind, MOST_PAYLOAD, Prefix};
 use rustix::event::epoll::{self, EventData, EventFlags};
-use stream::{Kind, MOST_PAYLOAD, Stream};
+use stream::Stream;
 
 use super::{Header, Peer, Sink, Traffic, Transport};
 use crate::buffer::{Lent, Source};
@@ -29,10 +31,10 @@ const MOST_STRANGERS: usize = 256;
 /// With no link open, one look in this many is a system call.
 const IDLE_STRIDE: u32 = 256;
 /// How long a death is left to a launcher, which knows its cause.
-const MOURNING: Duration = Duration::from_secs(1);
+const LAUNCHER_GRACE: Duration = Duration::from_secs(1);
 
 struct Link {
-    stream: Stream,
+    stream: Stream<Prefix>,
     /// Unknown until a caller has shown the key.
     peer: Option<Peer>,
     awaits_room: bool,
@@ -73,7 +75,7 @@ fn describe(peer: Peer) -> String {
 
 impl Link {
     fn write(&mut self, poller: &OwnedFd, token: u64, kind: Kind, header: Header, payload: Source<'_>) {
-        self.stream.write(kind, header, payload);
+        self.stream.write(Prefix::new(kind, header, payload.len), payload);
         self.watch_room(poller, token);
     }
 
@@ -89,7 +91,8 @@ impl Link {
 impl Sockets {
     pub fn open(job: &'static Job) -> io::Result<Self> {
         let _prepared = open_files::prepare();
-        let (poller, listener) = (Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?), Listener::open()?);
+        let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?);
+        let listener = Listener::open()?;
         listener.sockets().try_for_each(|it| epoll::add(&poller, it, EventData::new_u64(LISTENER), EventFlags::IN))?;
         let (links, outbound, filled, congested, countdown, traffic) = Default::default();
         Ok(Self { job, poller, listener, links, last_token: LISTENER, outbound, filled, congested, countdown, traffic })
@@ -106,10 +109,8 @@ impl Sockets {
     fn add(&mut self, socket: OwnedFd, peer: Option<Peer>) -> io::Result<u64> {
         self.last_token += 1;
         epoll::add(&self.poller, &socket, EventData::new_u64(self.last_token), EventFlags::IN)?;
-        self.links.insert(
-            self.last_token,
-            Link { stream: Stream::new(socket), peer, awaits_room: false, is_disconnected: false },
-        );
+        let link = Link { stream: Stream::new(socket.into()), peer, awaits_room: false, is_disconnected: false };
+        self.links.insert(self.last_token, link);
         // A look is now a system call, and the other job has taken CPUs that this one had counted on.
         self.job.stop_spinning();
         Ok(self.last_token)
@@ -135,7 +136,7 @@ impl Sockets {
         }
         let address = foreign::address_of(peer)?;
         let token = address.connect().and_then(|socket| self.add(socket, Some(peer))).unwrap_or_else(|cause| {
-            std::thread::sleep(MOURNING);
+            std::thread::sleep(LAUNCHER_GRACE);
             fail(&format!("reach {}", describe(peer)), &cause)
         });
         self.write(token, Kind::Hello, [address.key, self.job.id], &self.job.rank.to_le_bytes());
@@ -161,7 +162,7 @@ impl Sockets {
             link.watch_room(&self.poller, token);
         }
         if events != EventFlags::OUT {
-            link.stream.fill();
+            link.stream.fill(usize::MAX);
             self.filled.push_back(token);
         }
     }
@@ -176,7 +177,7 @@ impl Sockets {
             return;
         }
         if !link.is_disconnected && foreign::is_connected(peer) {
-            std::thread::sleep(MOURNING);
+            std::thread::sleep(LAUNCHER_GRACE);
             let deed = "which has ended without MPI_Comm_disconnect or MPI_Finalize";
             runtime::abort(1, &format!("{} has lost {}, {deed}.", runtime::whereabouts(), describe(peer)));
         }
@@ -187,7 +188,8 @@ impl Sockets {
     /// Acts on the next frame of a link. False if there is none.
     fn take_frame(&mut self, token: u64, sink: &mut impl Sink) -> bool {
         let Some(link) = self.links.get_mut(&token) else { return false };
-        match (link.peer, link.stream.next()) {
+        let frame = link.stream.next().and_then(|(prefix, payload)| Some((prefix.kind()?, prefix.header, payload)));
+        match (link.peer, frame) {
             (Some(peer), Some((Kind::Packet, header, payload))) => {
                 self.traffic.received.count(payload.len());
                 sink.deliver_foreign(peer, header, payload);
@@ -207,7 +209,7 @@ impl Sockets {
             }
             (_, Some(_)) => self.hang_up(token),
             (_, None) => {
-                if !link.stream.has_ended {
+                if link.stream.read_error.is_none() {
                     return false;
                 }
                 self.hang_up(token);

@@ -1,58 +1,61 @@
 //! Frames on one stream socket. No call waits.
 
+use std::marker::PhantomData;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use crate::buffer::Source;
-use crate::transport::Header;
+use crate::transport::framing::{self, NoFrame, Prefix};
 
-pub(super) const MOST_PAYLOAD: usize = 64 << 10;
-const PREFIX: usize = 24;
+/// The room for input, until it has been full once.
 const FIRST_INPUT: usize = 1024;
+/// The least after that: enough for two of the longest packets.
+const LATER_INPUT: usize = 129 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// A caller's first frame: the key and its job, then its rank.
-    Hello,
-    Packet,
-    /// Whether the sender has too much unexpected data.
-    Congestion,
-    /// The sender leaves MPI.
-    Goodbye,
-    /// The sender has disconnected the last communicator that it shared with the receiver.
-    Disconnected,
-}
-
-pub(super) struct Stream {
-    socket: OwnedFd,
+pub(crate) struct Stream<P> {
+    socket: Arc<OwnedFd>,
     input: Vec<u8>,
-    unread: std::ops::Range<usize>,
+    unread: Range<usize>,
     /// What the socket has had no room for.
     output: Vec<u8>,
-    /// Whether nothing more will come.
-    pub has_ended: bool,
+    /// Why nothing more will come; `PROTO` after a frame that no Keel process sends.
+    pub read_error: Option<Errno>,
+    /// Why output has been dropped. What is left to read tells whether the peer has left or has died.
+    pub write_error: Option<Errno>,
+    prefix: PhantomData<P>,
 }
 
-impl AsFd for Stream {
+impl<P> AsFd for Stream<P> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
 }
 
-impl Stream {
-    pub fn new(socket: OwnedFd) -> Self {
-        Self { socket, input: vec![0; FIRST_INPUT], unread: 0..0, output: Vec::new(), has_ended: false }
+impl<P: Prefix> Stream<P> {
+    pub fn new(socket: Arc<OwnedFd>) -> Self {
+        let input = vec![0; FIRST_INPUT];
+        Self {
+            socket,
+            input,
+            unread: 0..0,
+            output: Vec::new(),
+            read_error: None,
+            write_error: None,
+            prefix: PhantomData,
+        }
     }
 
     pub fn has_backlog(&self) -> bool {
         !self.output.is_empty()
     }
 
-    pub fn write(&mut self, kind: Kind, header: Header, payload: Source<'_>) {
-        let first = payload.len as u64 | (kind as u64) << 32;
-        self.output.extend([first, header[0], header[1]].map(u64::to_le_bytes).as_flattened());
+    pub fn write(&mut self, prefix: P, payload: Source<'_>) {
+        debug_assert_eq!(prefix.payload_len(), Some(payload.len));
+        self.output.extend(prefix.as_bytes());
         let start = self.output.len();
         self.output.resize(start + payload.len, 0);
         payload.read(&mut self.output[start..]);
@@ -64,40 +67,54 @@ impl Stream {
         let sent = match retry_on_intr(|| send(&self.socket, &self.output, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)) {
             Ok(sent) => sent,
             Err(Errno::AGAIN) => 0,
-            // What is left to read tells whether the peer has left or has died.
-            Err(_) => self.output.len(),
+            Err(errno) => {
+                self.write_error = Some(errno);
+                self.output.len()
+            }
         };
         self.output.drain(..sent).len() > 0
     }
 
-    /// Reads what has come. Call it only once [`next`](Self::next) has given all that it has.
-    pub fn fill(&mut self) {
-        if self.unread.end == self.input.len() {
-            self.input.resize(2 * (PREFIX + MOST_PAYLOAD), 0);
+    /// Reads what has come, up to `most` bytes. True if that was any.
+    pub fn fill(&mut self, most: usize) -> bool {
+        let was_full = self.unread.end == self.input.len();
+        if self.unread.start > 0 {
+            self.input.copy_within(self.unread.clone(), 0);
+            self.unread = 0..self.unread.len();
         }
-        self.input.copy_within(self.unread.clone(), 0);
-        self.unread = 0..self.unread.len();
-        match retry_on_intr(|| recv(&self.socket, &mut self.input[self.unread.end..], RecvFlags::DONTWAIT)) {
-            Ok((len @ 1.., _)) => self.unread.end += len,
+        if was_full {
+            self.input.resize(LATER_INPUT.max(2 * self.unread.len()), 0);
+        }
+        let room = &mut self.input[self.unread.end..];
+        let most = most.min(room.len());
+        match retry_on_intr(|| recv(&self.socket, &mut room[..most], RecvFlags::DONTWAIT)) {
+            Ok((0, _)) => self.read_error = Some(Errno::CONNRESET),
+            Ok((len, _)) => {
+                self.unread.end += len;
+                return true;
+            }
             Err(Errno::AGAIN) => {}
-            _ => self.has_ended = true,
+            Err(errno) => self.read_error = Some(errno),
         }
+        false
     }
 
-    /// The next whole frame. One that no Keel process sends ends the stream.
-    pub fn next(&mut self) -> Option<(Kind, Header, &[u8])> {
-        let (prefix, rest) = self.input[self.unread.clone()].split_first_chunk::<PREFIX>()?;
-        let [first, header @ ..] = [0, 1, 2].map(|word| u64::from_le_bytes(prefix.as_chunks().0[word]));
-        let kind = [Kind::Hello, Kind::Packet, Kind::Congestion, Kind::Goodbye, Kind::Disconnected]
-            .get((first >> 32) as usize);
-        let len = first as u32 as usize;
-        let Some(&kind) = kind.filter(|_| len <= MOST_PAYLOAD) else {
-            self.has_ended = true;
-            return None;
-        };
-        let payload = rest.get(..len)?;
-        self.unread.start += PREFIX + len;
-        Some((kind, header, payload))
+    /// As [`fill`](Self::fill), but reads nothing beyond the next frame.
+    pub fn fill_one_frame(&mut self) {
+        while let Err(NoFrame::Missing(len)) = framing::take::<P>(&mut &self.input[self.unread.clone()])
+            && self.fill(len)
+        {}
+    }
+
+    /// The next whole frame.
+    pub fn next(&mut self) -> Option<(P, &[u8])> {
+        let mut unread = &self.input[self.unread.clone()];
+        let frame = framing::take(&mut unread);
+        self.unread.start = self.unread.end - unread.len();
+        if let Err(NoFrame::Garbled) = frame {
+            self.read_error = Some(Errno::PROTO);
+        }
+        frame.ok()
     }
 }
 
@@ -110,36 +127,54 @@ mod tests {
 
     use super::*;
     use crate::buffer::Lent;
+    use crate::transport::socket::frame::{self, Kind, MOST_PAYLOAD};
+
+    fn stream(socket: UnixStream) -> Stream<frame::Prefix> {
+        Stream::new(Arc::new(socket.into()))
+    }
 
     proptest! {
         #![proptest_config(crate::seeded::config(30))]
 
         #[test]
         fn frames_arrive_whole_and_in_order(lens in prop::collection::vec(prop_oneof![0..50usize, 0..=MOST_PAYLOAD], 1..20)) {
-            let (mut sender, mut receiver) = UnixStream::pair().map(|(a, b)| (Stream::new(a.into()), Stream::new(b.into()))).unwrap();
+            let (mut sender, mut receiver) = UnixStream::pair().map(|(a, b)| (stream(a), stream(b))).unwrap();
             for &len in &lens {
-                sender.write(Kind::Packet, [len as u64, 7], Lent::new(&vec![len as u8; len]).source());
+                sender.write(frame::Prefix::new(Kind::Packet, [len as u64, 7], len), Lent::new(&vec![len as u8; len]).source());
             }
             for &len in &lens {
                 loop {
-                    if let Some(frame) = receiver.next() {
-                        prop_assert_eq!(frame, (Kind::Packet, [len as u64, 7], &vec![len as u8; len][..]));
+                    if let Some((prefix, payload)) = receiver.next() {
+                        prop_assert_eq!((prefix.kind(), prefix.header, payload), (Some(Kind::Packet), [len as u64, 7], &vec![len as u8; len][..]));
                         break;
                     }
                     sender.flush();
-                    receiver.fill();
-                    prop_assert!(!receiver.has_ended);
+                    receiver.fill(usize::MAX);
+                    prop_assert!(receiver.read_error.is_none());
                 }
             }
         }
 
         #[test]
-        fn noise_ends_the_stream(noise in prop::collection::vec(any::<u8>(), PREFIX..200)) {
+        fn one_frame_leaves_what_follows_in_the_socket(len in 0..=MOST_PAYLOAD, after in prop::collection::vec(any::<u8>(), 1..50)) {
+            let (mut user, socket) = UnixStream::pair().unwrap();
+            let (mut sender, mut receiver) = (stream(user.try_clone().unwrap()), stream(socket));
+            sender.write(frame::Prefix::new(Kind::Packet, [0; 2], len), Lent::new(&vec![1; len]).source());
+            user.write_all(&after).unwrap();
+            receiver.fill_one_frame();
+            prop_assert_eq!(receiver.next().map(|(_, payload)| payload.len()), Some(len));
+            let mut left = [0; 50];
+            let (count, _) = recv(&receiver, &mut left, RecvFlags::DONTWAIT).unwrap();
+            prop_assert_eq!(&left[..count], after);
+        }
+
+        #[test]
+        fn noise_ends_the_stream(noise in prop::collection::vec(any::<u8>(), size_of::<frame::Prefix>()..200)) {
             let (mut stranger, socket) = UnixStream::pair().unwrap();
             stranger.write_all(&noise).unwrap();
-            let mut stream = Stream::new(socket.into());
-            stream.fill();
-            prop_assert!(stream.next().is_none() && stream.has_ended);
+            let mut stream = stream(socket);
+            stream.fill(usize::MAX);
+            prop_assert!(stream.next().is_none() && stream.read_error == Some(Errno::PROTO));
         }
     }
 }

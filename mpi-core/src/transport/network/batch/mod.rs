@@ -15,7 +15,8 @@ use alarm::Alarm;
 use pace::Pace;
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Remote, Start, Wire};
+use super::fault::Fault;
+use super::wire::{Event, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::object::Guarded;
 use crate::transport::{Exposure, Peer, Way};

@@ -8,8 +8,7 @@ use ofi_safe::{Caps, Hints, Info, MrMode, Threading};
 use super::provider::{core_of, is_local, is_software};
 use crate::bootstrap::Bootstrap;
 use crate::job::Job;
-use crate::transport::network::choice::Candidate;
-use crate::transport::network::wire::Fault;
+use crate::transport::network::fault::Fault;
 
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
@@ -62,11 +61,12 @@ fn default_interface() -> Option<String> {
 }
 
 /// The providers to try, best first. With none, why that is.
-pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Candidate>, String> {
+pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Info>, String> {
     let mut found = usable()?;
     found.retain(|info| !several_hosts || !(is_local(&info.provider()) || is_loopback(info)));
     // Within a provider: on one host the interface that no other host reaches, and on several the usual way out.
-    let (order, usual) = (found.iter().map(Info::provider).collect::<Vec<_>>(), default_interface());
+    let order: Vec<_> = found.iter().map(Info::provider).collect();
+    let usual = default_interface();
     found.sort_by_cached_key(|info| {
         let preferred = if several_hosts { Some(info.domain_name()) == usual } else { is_loopback(info) };
         (
@@ -88,7 +88,7 @@ pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Candidate>, String> {
             Err(_) => format!("libfabric has no provider{reach}; check that a network interface is up"),
         });
     }
-    Ok(found.iter().map(|info| Candidate::Ofi { provider: info.provider(), fabric: info.fabric_name() }).collect())
+    Ok(found)
 }
 
 /// Those of the NICs that are nearest to the CPUs of this process. An unbound process is near to all.

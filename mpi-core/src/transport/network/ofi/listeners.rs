@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::net::sockopt::socket_acceptconn;
 
-use crate::transport::network::wire::Fault;
+use crate::transport::network::fault::Fault;
 use crate::{open_files, system};
 
 /// One poll in so many reads the clock.

@@ -3,22 +3,23 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod discovery;
+mod endpoints;
 mod listeners;
 mod locked_memory;
-mod port;
 pub(crate) mod provider;
 
 use std::net::IpAddr;
 use std::ptr::NonNull;
 use std::time::Duration;
 
+use endpoints::{Endpoints, Token, on};
 use listeners::Listeners;
 use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionKey, RemoteRegion};
-use port::{Port, Token, on};
 
 use super::batch::Batching;
 use super::directory::Directory;
-use super::wire::{Event, Fault, MOST_PAYLOAD, Remote, Start, Wire};
+use super::fault::Fault;
+use super::wire::{Event, MOST_PAYLOAD, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::open_files;
 use crate::transport::{Exposure, Peer};
@@ -27,13 +28,13 @@ const SHORTEST_FRAME: usize = 256;
 /// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
 const STREAM_READ: usize = 768 << 10;
 /// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
-const MOST_READS: usize = port::QUEUE / 2;
+const MOST_READS: usize = endpoints::QUEUE / 2;
 /// A NIC that is busy has room again within this time.
 const PATIENCE: Duration = Duration::from_millis(1);
 
 struct Ofi {
     listeners: Listeners,
-    port: Port,
+    endpoints: Endpoints,
     peers: AddressVector,
     directory: Option<Directory>,
     /// By rank, once it has been sent to.
@@ -61,8 +62,8 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
     }
     let domain = nic.open().map_err(failed)?;
     let peers = domain.address_vector(64).map_err(failed)?;
-    let (port, listeners) = Listeners::of(|| Port::open(&domain, &peers, ranks, crowded));
-    let port = port.map_err(|cause| {
+    let (endpoints, listeners) = Listeners::of(|| Endpoints::open(&domain, &peers, ranks, crowded));
+    let endpoints = endpoints.map_err(|cause| {
         // opx gives one number whatever its NIC has.
         let have = if limits.tx_contexts < ranks { format!("has {}", limits.tx_contexts) } else { "may lack".into() };
         let (cause, name) = (failed(cause).cause, nic.domain_name());
@@ -70,13 +71,13 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
         Fault::new(None, format!("{cause}; {name} {have} contexts, and {ranks} ranks need one each.\n      {advice}"))
     })?;
     // Enough for the pieces of four of the longest packets.
-    let count = (4 * MOST_PAYLOAD / len).clamp(16, port::QUEUE / 4);
+    let count = (4 * MOST_PAYLOAD / len).clamp(16, endpoints::QUEUE / 4);
     let is_stream = provider::is_stream(&provider);
     let mut wire = Ofi {
         listeners,
-        idle_sends: on!(&port, sends => sends.buffers(count, len)).map_err(failed)?,
-        unposted: on!(&port, receives => receives.buffers(count, len)).map_err(failed)?,
-        port,
+        idle_sends: on!(&endpoints, sends => sends.buffers(count, len)).map_err(failed)?,
+        unposted: on!(&endpoints, receives => receives.buffers(count, len)).map_err(failed)?,
+        endpoints,
         peers,
         directory: None,
         resolved: Vec::new(),
@@ -119,12 +120,12 @@ impl Ofi {
         let to = self.resolve(peer)?;
         if let Some(frame) = self.staging.get_mut(..len) {
             fill(frame);
-            return taken(peer, on!(&mut self.port, sends => sends.inject(to, frame)));
+            return taken(peer, on!(&mut self.endpoints, sends => sends.inject(to, frame)));
         }
         let Some(mut buffer) = self.idle_sends.pop() else { return Ok(false) };
         buffer.set_len(len).map_err(|cause| Fault::new(peer, cause))?;
         fill(&mut buffer);
-        let sent = on!(&mut self.port, sends => sends.send(to, buffer, Token::Send(peer))).map_err(|failed| {
+        let sent = on!(&mut self.endpoints, sends => sends.send(to, buffer, Token::Send(peer))).map_err(|failed| {
             self.idle_sends.push(failed.buffer);
             failed.error
         });
@@ -140,7 +141,7 @@ impl Ofi {
     fn post_receives(&mut self) -> Result<(), Fault> {
         while let Some(buffer) = self.unposted.pop() {
             if let Err(Failed { error, buffer, .. }) =
-                on!(&mut self.port, receives => receives.recv(Filter::any(), buffer, Token::Receive))
+                on!(&mut self.endpoints, receives => receives.recv(Filter::any(), buffer, Token::Receive))
             {
                 self.unposted.push(buffer);
                 return if matches!(error, Error::Again) { Ok(()) } else { Err(Fault::new(None, error)) };
@@ -152,12 +153,12 @@ impl Ofi {
 
 impl Wire for Ofi {
     fn address(&self) -> Result<Vec<u8>, Fault> {
-        let address = on!(&self.port, receives => receives.address()).map_err(|cause| Fault::new(None, cause))?;
+        let address = on!(&self.endpoints, receives => receives.address()).map_err(|cause| Fault::new(None, cause))?;
         Ok(address.as_bytes().to_vec())
     }
 
     fn ip(&self) -> Option<IpAddr> {
-        let address = on!(&self.port, receives => receives.address()).ok().filter(|_| self.is_software)?;
+        let address = on!(&self.endpoints, receives => receives.address()).ok().filter(|_| self.is_software)?;
         // A link-local address means nothing without its interface.
         address.ip().filter(|ip| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local()))
     }
@@ -174,7 +175,7 @@ impl Wire for Ofi {
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
         let sent = self.post_send(peer, len, fill)?;
         if self.needs_push {
-            on!(&mut self.port, sends => sends.progress()).map_err(|cause| Fault::new(peer, cause))?;
+            on!(&mut self.endpoints, sends => sends.progress()).map_err(|cause| Fault::new(peer, cause))?;
         }
         Ok(sent)
     }
@@ -191,7 +192,7 @@ impl Wire for Ofi {
         self.listeners.tend()?;
         // The last buffer is posted again only now, so that its message was handed on first.
         self.post_receives()?;
-        match self.port.poll().map_err(|cause| Fault::new(None, cause))? {
+        match self.endpoints.poll().map_err(|cause| Fault::new(None, cause))? {
             None => return Ok(false),
             Some(ofi_safe::Event::Done(done)) => match done.token {
                 Token::Receive => {
@@ -220,11 +221,11 @@ impl Wire for Ofi {
     }
 
     fn descriptors(&self) -> Vec<std::os::fd::OwnedFd> {
-        self.port.descriptors()
+        self.endpoints.descriptors()
     }
 
     fn may_sleep(&mut self) -> bool {
-        self.port.may_sleep()
+        self.endpoints.may_sleep()
     }
 
     fn can_read(&self, len: usize) -> bool {
@@ -239,7 +240,7 @@ impl Wire for Ofi {
         let start = NonNull::new(data.address().filter(|_| self.can_read(data.len()))?)?;
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
         let registration =
-            unsafe { on!(&self.port, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
+            unsafe { on!(&self.endpoints, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
         let registration = registration.map_err(|cause| locked_memory::has_run_out(&cause)).ok()?;
         Some(Exposure { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
     }
@@ -257,9 +258,9 @@ impl Wire for Ofi {
         let start = into
             .address()
             .and_then(NonNull::new)
-            .ok_or_else(|| Fault::new(peer, "a read needs its buffer in a row"))?;
+            .ok_or_else(|| Fault::new(peer, "a read needs a contiguous buffer"))?;
         let key = RegionKey::from_bytes(key).map_err(failed)?;
-        on!(&mut self.port, reads => {
+        on!(&mut self.endpoints, reads => {
             let region = reads.remote(from, &key).map_err(failed)?;
             // SAFETY: the receive keeps its buffer, and leaves it alone, until the event of this read.
             let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) };

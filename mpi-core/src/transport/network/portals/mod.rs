@@ -2,16 +2,17 @@
 
 #![allow(unsafe_code)]
 
-mod window;
+mod budget;
 
 use std::time::Duration;
 
+use budget::{Budget, LONGEST_FRAME};
 use portals_safe::{Access, Device, Entry, EntryOptions, Error, EventQueue, Failure, Interface, Match, Matching};
 use portals_safe::{MemoryDescriptor, PhysicalId, Portal, PortalOptions, Portals, Region, Target, Transfer};
-use window::{LONGEST_FRAME, Window};
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Wire};
+use super::fault::Fault;
+use super::wire::{Event, Wire};
 use crate::transport::{Peer, Way};
 
 const PORTAL: u32 = 0;
@@ -68,7 +69,7 @@ fn append(portal: &Portal<Matching>, region: &Region, index: usize) -> Result<En
 }
 
 impl Connected {
-    fn new(interface: Interface<Matching>, Window { puts, longest_frame }: Window) -> Result<Self, Error> {
+    fn new(interface: Interface<Matching>, Budget { puts, longest_frame }: Budget) -> Result<Self, Error> {
         let queue = interface.event_queue(EVENTS)?;
         let portal = interface.portal(&queue, PortalOptions::new().index(PORTAL))?;
         let region = |index| {
@@ -128,8 +129,8 @@ impl Wire for PortalsWire {
                 .map_err(|_| Fault::new(peer, "its address is not one of Portals"))
         };
         let map = (0..directory.ranks).map(id).collect::<Result<Vec<_>, _>>()?;
-        let window = Window::of(self.id, directory.ranks as usize);
-        self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, window)).map_err(fault)?);
+        let budget = Budget::of(self.id, directory.ranks as usize);
+        self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, budget)).map_err(fault)?);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use ring::{Heard, Outbound, Password};
 use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
-use super::wire::Fault;
+use super::fault::Fault;
 use crate::digest::digest;
 use crate::job::Job;
 use crate::runtime;
@@ -23,7 +23,7 @@ use crate::transport::Peer;
 const TICK: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a death is left to the launcher, which knows its cause.
-const MOURNING: Duration = Duration::from_secs(3);
+const LAUNCHER_GRACE: Duration = Duration::from_secs(3);
 
 /// What the first rank of the job has decided for all watches.
 #[derive(Clone, Copy)]
@@ -59,8 +59,9 @@ impl Watch {
         let leaders = job.leaders();
         let place = leaders.iter().position(|&leader| leader == job.rank).unwrap_or(0);
         let [next, previous] = [1, leaders.len() - 1].map(|away| leaders[(place + away) % leaders.len()]);
-        let (password, previous) = (digest((terms.key, "watch", job.rank)).to_le_bytes(), directory.describe(previous));
-        let call = |address| Outbound::call(address, digest((terms.key, "watch", next)).to_le_bytes());
+        let password_of = |rank: Peer| digest((terms.key, "watch", rank)).to_le_bytes();
+        let previous = directory.describe(previous);
+        let call = |address| Outbound::call(address, password_of(next));
         let address = Some(directory.card(next)?.watch).filter(|address| !address.is_empty());
         let outbound = address.map(call).transpose().map_err(no_thread)?;
         // A rank in another PID namespace cannot be watched.
@@ -70,7 +71,7 @@ impl Watch {
         let mut watcher = Watcher {
             inbound,
             outbound,
-            password,
+            password: password_of(job.rank),
             timeout: terms.timeout,
             previous,
             neighbors,
@@ -79,9 +80,9 @@ impl Watch {
             unchecked,
             closing,
         };
-        let (close, orders) = mpsc::channel();
+        let (close, closing_begun) = mpsc::channel();
         let watch = move || loop {
-            match orders.recv_timeout(TICK) {
+            match closing_begun.recv_timeout(TICK) {
                 Ok(()) => watcher.closing = true,
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
@@ -96,7 +97,9 @@ impl Watch {
     }
 
     pub fn begin_closing(&self) {
-        self.0.iter().for_each(|(close, _)| _ = close.send(()));
+        if let Some((close, _)) = &self.0 {
+            _ = close.send(());
+        }
     }
 }
 
@@ -118,14 +121,14 @@ impl Watcher {
         if self.closing {
             return None;
         }
-        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + MOURNING).then(|| previous.clone());
+        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + LAUNCHER_GRACE).then(|| previous.clone());
         let dead = far.or_else(|| self.dead_neighbor().map(|peer| format!("rank {peer} of its host")));
         dead.map(|peer| format!("has lost {peer}, which has ended without MPI_Finalize."))
     }
 
     fn dead_neighbor(&mut self) -> Option<Peer> {
         self.unchecked += TICK;
-        if self.unchecked < MOURNING {
+        if self.unchecked < LAUNCHER_GRACE {
             return None;
         }
         self.unchecked = Duration::ZERO;

@@ -18,7 +18,7 @@ const MOST_PUTS: usize = 2;
 const HEADER: usize = 2 << 10;
 
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct Budget {
     pub puts: usize,
     pub longest_frame: usize,
 }
@@ -32,7 +32,7 @@ fn socket_room(id: PhysicalId) -> Option<usize> {
     sockopt::socket_recv_buffer_size(system::copies_of_sockets().find(is_it)?).ok()
 }
 
-impl Window {
+impl Budget {
     pub fn of(id: PhysicalId, ranks: usize) -> Self {
         let Some(room) = socket_room(id) else { return Self { puts: MOST_PUTS, longest_frame: LONGEST_FRAME } };
         // Linux charges a datagram up to twice its length, and may go on charging a quarter of the room after a read.

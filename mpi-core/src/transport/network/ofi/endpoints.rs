@@ -18,7 +18,7 @@ pub(super) enum Token {
 }
 
 #[allow(clippy::large_enum_variant, reason = "a process has one or two")]
-pub(super) enum Port {
+pub(super) enum Endpoints {
     Plain(Endpoint<Token>),
     /// Reads have a context of their own, so that short messages do not queue behind them.
     Scalable {
@@ -30,16 +30,16 @@ pub(super) enum Port {
 
 /// Evaluates an expression with the endpoint, or with the context that has the given job.
 macro_rules! on {
-    ($port:expr, $context:ident => $body:expr) => {
-        match $port {
-            Port::Plain($context) => $body,
-            Port::Scalable { $context, .. } => $body,
+    ($endpoints:expr, $context:ident => $body:expr) => {
+        match $endpoints {
+            Endpoints::Plain($context) => $body,
+            Endpoints::Scalable { $context, .. } => $body,
         }
     };
 }
 pub(super) use on;
 
-impl Port {
+impl Endpoints {
     /// Takes a second transmit context only where each of the `ranks` of the host can, and makes do without it.
     pub fn open(domain: &Domain, peers: &AddressVector, ranks: usize, sleeps_often: bool) -> Result<Self> {
         // A descriptor costs two system calls a message, which only ranks that share CPUs get back.
