@@ -6,7 +6,7 @@ use crate::Result;
 use crate::buffer::Buffer;
 
 /// How much of the file is staged at a time. It stays in the cache.
-const WINDOW: usize = 512 << 10;
+const CHUNK: usize = 512 << 10;
 /// A system call costs about as much as copying so many bytes of gap.
 const CALL: usize = 4 << 10;
 /// How often a write with no lock is repeated. Bytes that keep changing are being written by someone else too.
@@ -23,16 +23,16 @@ impl Region<'_> {
     }
 
     /// Its parts that are staged one at a time.
-    fn windows(self) -> impl Iterator<Item = Self> {
-        let ascending = self.ascends.then(|| self.parts(|first| first.saturating_add(WINDOW as i64)));
-        let cut = move |done: usize| Self { start: self.start + done, len: WINDOW.min(self.len - done), ..self };
-        let others = (!self.ascends).then(|| (0..self.len).step_by(WINDOW).map(cut));
+    fn chunks(self) -> impl Iterator<Item = Self> {
+        let ascending = self.ascends.then(|| self.parts(|first| first.saturating_add(CHUNK as i64)));
+        let cut = move |done: usize| Self { start: self.start + done, len: CHUNK.min(self.len - done), ..self };
+        let others = (!self.ascends).then(|| (0..self.len).step_by(CHUNK).map(cut));
         ascending.into_iter().flatten().chain(others.into_iter().flatten())
     }
 
     /// The same, each with its part of the region's data.
-    fn windows_with(self, data: &Buffer) -> impl Iterator<Item = (Self, Buffer)> {
-        self.windows().map(move |window| (window, data.slice(window.start - self.start, window.len)))
+    fn chunks_with(self, data: &Buffer) -> impl Iterator<Item = (Self, Buffer)> {
+        self.chunks().map(move |chunk| (chunk, data.slice(chunk.start - self.start, chunk.len)))
     }
 }
 
@@ -56,7 +56,7 @@ impl Storage {
         } else if data.address().is_some() && region.is_solid() {
             self.write_guarded(region, data)?;
         } else {
-            region.windows_with(data).try_for_each(|(window, data)| self.write_guarded(window, &data))?;
+            region.chunks_with(data).try_for_each(|(chunk, data)| self.write_guarded(chunk, &data))?;
         }
         keep_coherent().map(|()| region.len)
     }
@@ -67,32 +67,32 @@ impl Storage {
             return self.read(region.offset_of(0), data);
         }
         let mut done = 0;
-        for window in region.windows() {
-            let len = self.read_window(window, &data.slice(done, window.len))?;
+        for chunk in region.chunks() {
+            let len = self.read_chunk(chunk, &data.slice(done, chunk.len))?;
             done += len;
-            if len < window.len {
+            if len < chunk.len {
                 break;
             }
         }
         Ok(done)
     }
 
-    fn read_window(&self, window: Region<'_>, data: &Buffer) -> Result<usize> {
-        if window.is_worth_sieving(1) {
-            let span = window.span();
+    fn read_chunk(&self, chunk: Region<'_>, data: &Buffer) -> Result<usize> {
+        if chunk.is_worth_sieving(1) {
+            let span = chunk.span();
             let stage = Buffer::scratch(span.clone().count())?;
-            let (present, _) = window.split_at(span.start + self.read(span.start, &stage)? as i64);
+            let (present, _) = chunk.split_at(span.start + self.read(span.start, &stage)? as i64);
             stage.pieces(&present.runs(span.start)).copy_to(data);
             return Ok(present.len);
         }
-        let row = if data.address().is_some() { data.clone() } else { Buffer::scratch(data.len())? };
+        let block = if data.address().is_some() { data.clone() } else { Buffer::scratch(data.len())? };
         let (mut done, mut is_whole) = (0, Ok(true));
-        window.for_each_piece(|offset, len| {
+        chunk.for_each_piece(|offset, len| {
             if matches!(is_whole, Ok(true)) {
-                is_whole = self.read(offset, &row.slice(done, len)).inspect(|got| done += got).map(|got| got == len);
+                is_whole = self.read(offset, &block.slice(done, len)).inspect(|got| done += got).map(|got| got == len);
             }
         });
-        row.slice(0, done).copy_to(data);
+        block.slice(0, done).copy_to(data);
         is_whole.map(|_| done)
     }
 
@@ -114,9 +114,9 @@ impl Storage {
     }
 
     fn holds(&self, region: Region<'_>, data: &Buffer) -> Result<bool> {
-        for (window, data) in region.windows_with(data) {
-            let found = Buffer::scratch(window.len)?;
-            if self.read_window(window, &found)? < window.len || found.to_vec()? != data.to_vec()? {
+        for (chunk, data) in region.chunks_with(data) {
+            let found = Buffer::scratch(chunk.len)?;
+            if self.read_chunk(chunk, &found)? < chunk.len || found.to_vec()? != data.to_vec()? {
                 return Ok(false);
             }
         }
@@ -128,22 +128,22 @@ impl Storage {
         if data.address().is_some() && region.is_solid() {
             return self.write(region.offset_of(0), data);
         }
-        region.windows_with(data).try_for_each(|(window, data)| self.write_window(window, &data, is_locked))
+        region.chunks_with(data).try_for_each(|(chunk, data)| self.write_chunk(chunk, &data, is_locked))
     }
 
-    fn write_window(&self, window: Region<'_>, data: &Buffer, is_locked: bool) -> Result<()> {
-        if is_locked && self.sieves_writes && window.is_worth_sieving(2) {
-            let span = window.span();
+    fn write_chunk(&self, chunk: Region<'_>, data: &Buffer, is_locked: bool) -> Result<()> {
+        if is_locked && self.sieves_writes && chunk.is_worth_sieving(2) {
+            let span = chunk.span();
             let stage = Buffer::scratch(span.clone().count())?;
             self.read_padded(span.start, &stage)?;
-            data.copy_to(&stage.pieces(&window.runs(span.start)));
+            data.copy_to(&stage.pieces(&chunk.runs(span.start)));
             return self.write(span.start, &stage);
         }
-        let row = crate::reduction::packed(data)?;
+        let block = crate::reduction::packed(data)?;
         let (mut done, mut result) = (0, Ok(()));
-        window.for_each_piece(|offset, len| {
+        chunk.for_each_piece(|offset, len| {
             if result.is_ok() {
-                result = self.write(offset, &row.slice(done, len));
+                result = self.write(offset, &block.slice(done, len));
                 done += len;
             }
         });

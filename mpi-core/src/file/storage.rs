@@ -182,12 +182,12 @@ impl Storage {
         retry_on_intr(call).map_err(self.failed(doing))
     }
 
-    /// Fills a row of bytes, as far as the file goes. Gives how far that is.
-    pub fn read(&self, offset: i64, row: &Buffer) -> Result<usize> {
+    /// Fills a contiguous buffer, as far as the file goes. Gives how far that is.
+    pub fn read(&self, offset: i64, block: &Buffer) -> Result<usize> {
         let mut done = 0;
-        while done < row.len() {
+        while done < block.len() {
             let at = (!self.is_stream).then_some(offset + done as i64);
-            let rest = row.slice(done, row.len() - done);
+            let rest = block.slice(done, block.len() - done);
             match retry_on_intr(|| rest.read_from(self.descriptor.as_fd(), at)).map_err(self.failed("read"))? {
                 0 => break,
                 len => done += len,
@@ -196,16 +196,16 @@ impl Storage {
         Ok(done)
     }
 
-    /// Fills a row of bytes, with zeros past the end of the file.
-    pub fn read_padded(&self, offset: i64, row: &Buffer) -> Result<()> {
-        self.read(offset, row).map(|len| row.slice(len, row.len() - len).zero())
+    /// Fills a contiguous buffer, with zeros past the end of the file.
+    pub fn read_padded(&self, offset: i64, block: &Buffer) -> Result<()> {
+        self.read(offset, block).map(|len| block.slice(len, block.len() - len).zero())
     }
 
-    /// Writes the whole of a row of bytes.
-    pub fn write(&self, offset: i64, row: &Buffer) -> Result<()> {
+    /// Writes the whole of a contiguous buffer.
+    pub fn write(&self, offset: i64, block: &Buffer) -> Result<()> {
         let (mut done, limit) = (0, if self.is_regular { size_limit() } else { u64::MAX });
-        while done < row.len() {
-            let (at, rest) = (offset + done as i64, row.slice(done, row.len() - done));
+        while done < block.len() {
+            let (at, rest) = (offset + done as i64, block.slice(done, block.len() - done));
             let write = || rest.write_to(self.descriptor.as_fd(), (!self.is_stream).then_some(at));
             let written = if at as u64 >= limit { Err(Errno::FBIG) } else { retry_on_intr(write) };
             self.dirty.store(true, Relaxed);

@@ -46,11 +46,11 @@ fn registry(service: &[u8]) -> Option<(&'static dyn Bootstrap, String)> {
     Some((runtime::launcher().filter(is_spread)?, format!("keel-name-{:016x}", digest(service))))
 }
 
-/// Dropping it takes the name down.
-struct Sign(Arc<UnixListener>, Option<JoinHandle<()>>);
+/// Tells callers the port of one name, until it is dropped.
+struct Server(Arc<UnixListener>, Option<JoinHandle<()>>);
 
-impl Sign {
-    fn put_up(scope: &Scope, service: &[u8], port: &[u8]) -> io::Result<Self> {
+impl Server {
+    fn start(scope: &Scope, service: &[u8], port: &[u8]) -> io::Result<Self> {
         let _prepared = open_files::prepare();
         let listener = Arc::new(UnixListener::bind_addr(&address(scope, service)?)?);
         let (own, port) = (listener.clone(), port.to_vec());
@@ -75,7 +75,7 @@ impl Sign {
     }
 }
 
-impl Drop for Sign {
+impl Drop for Server {
     fn drop(&mut self) {
         if shutdown(&self.0, Shutdown::Both).is_ok() {
             self.1.take().map(JoinHandle::join);
@@ -86,7 +86,7 @@ impl Drop for Sign {
 struct Published {
     service: Vec<u8>,
     port: Vec<u8>,
-    _signs: (Sign, Option<Sign>),
+    _servers: (Server, Option<Server>),
 }
 
 static PUBLISHED: Guarded<Vec<Published>> = Guarded::new(Vec::new());
@@ -99,13 +99,13 @@ pub fn publish_name(service: &[u8], port: &[u8]) -> Result<()> {
         Port,
         "port_name is empty, or longer than any port's"
     );
-    let [job, user] = scopes().map(|scope| Sign::put_up(&scope, service, port));
+    let [job, user] = scopes().map(|scope| Server::start(&scope, service, port));
     let job = job.map_err(|cause| match cause.kind() {
         io::ErrorKind::AddrInUse => error!(Service, "\"{}\" is published already", service.escape_ascii()),
         _ => error!(Service, "cannot publish \"{}\": {cause}", service.escape_ascii()),
     })?;
     registry(service).map_or(Ok(()), |(launcher, key)| launcher.publish(&key, port))?;
-    PUBLISHED.lock().push(Published { service: service.into(), port: port.into(), _signs: (job, user.ok()) });
+    PUBLISHED.lock().push(Published { service: service.into(), port: port.into(), _servers: (job, user.ok()) });
     Ok(())
 }
 
@@ -124,8 +124,8 @@ pub fn lookup_name(service: &[u8]) -> Result<Vec<u8>> {
     runtime::world().and_then(|_| runtime::await_ranks())?;
     let _prepared = open_files::prepare();
     let ask = |scope: &Scope| {
-        let (stream, mut port) =
-            (UnixStream::connect_addr(&address(scope, service).ok()?).ok().filter(|it| is_same_user(it))?, Vec::new());
+        let stream = UnixStream::connect_addr(&address(scope, service).ok()?).ok().filter(|it| is_same_user(it))?;
+        let mut port = Vec::new();
         stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.take(LONGEST_PORT).read_to_end(&mut port)).ok()?;
         Some(port).filter(|port| !port.is_empty())
     };

@@ -1,7 +1,7 @@
 //! The passive-target lock: one word for each target.
 //!
 //! An origin that maps the word takes it by itself. Any other sends an active message, and the target takes the word
-//! for it. Both go through [`Waiter::try_acquire`], and differ only in how they wait.
+//! for it. Both go through [`Lock::retry`], and differ only in how they wait.
 
 use std::sync::atomic::{Ordering::*, fence};
 use std::time::{Duration, Instant};
@@ -29,17 +29,24 @@ pub enum Lock {
 }
 
 impl Lock {
+    /// Nobody takes a lock that is unchecked.
     fn try_acquire(self, control: &Control) -> bool {
-        match self {
-            Self::Shared => {
-                let share = |word: u32| (word != EXCLUDED).then_some(word.wrapping_add(1));
-                control.lock.fetch_update(SeqCst, SeqCst, share).is_ok()
-            }
-            Self::Exclusive => {
-                control.lock.fetch_update(SeqCst, SeqCst, |word| (word == 0).then_some(EXCLUDED)).is_ok()
-            }
-            Self::Unchecked => true,
+        let take = |word: u32| match self {
+            Self::Exclusive => (word == 0).then_some(EXCLUDED),
+            _ => (word != EXCLUDED).then_some(word.wrapping_add(1)),
+        };
+        control.lock.fetch_update(SeqCst, SeqCst, take).is_ok()
+    }
+
+    /// Takes the lock, if it is free, for an origin that has waited `since` some time. A sharer that `is_behind`
+    /// another origin first holds back for a while.
+    pub(super) fn retry(self, control: &Control, since: Instant, is_behind: bool) -> bool {
+        if self == Self::Shared && is_behind && since.elapsed() <= HOLD_BACK {
+            // Time alone ends this wait, so it is no deadlock.
+            wait::note_outside_wait();
+            return false;
         }
+        self.try_acquire(control)
     }
 
     /// Waits for a lock that this process maps, and takes it.
@@ -48,11 +55,11 @@ impl Lock {
         if !is_behind() && self.try_acquire(control) {
             return;
         }
-        let waiter = Waiter::new(self);
+        let since = Instant::now();
         let exclusive = u32::from(self == Self::Exclusive);
         control.waiting.fetch_add(1, SeqCst);
         control.waiting_exclusive.fetch_add(exclusive, Relaxed);
-        wait::until(|| waiter.try_acquire(control, is_behind()).then_some(()));
+        wait::until(|| self.retry(control, since, is_behind()).then_some(()));
         control.waiting_exclusive.fetch_sub(exclusive, Relaxed);
         control.waiting.fetch_sub(1, Relaxed);
     }
@@ -65,27 +72,5 @@ impl Lock {
             Self::Unchecked => fence(SeqCst),
         }
         control.waiting.load(SeqCst) > 0
-    }
-}
-
-/// An origin that waits for a lock.
-pub(super) struct Waiter {
-    lock: Lock,
-    since: Instant,
-}
-
-impl Waiter {
-    pub fn new(lock: Lock) -> Self {
-        Self { lock, since: Instant::now() }
-    }
-
-    /// Takes the lock if it is free. A sharer that `is_behind` another waiter first holds back for a while.
-    pub fn try_acquire(&self, control: &Control, is_behind: bool) -> bool {
-        if self.lock == Lock::Shared && is_behind && self.since.elapsed() <= HOLD_BACK {
-            // Time alone ends this wait, so it is no deadlock.
-            wait::note_outside_wait();
-            return false;
-        }
-        self.lock.try_acquire(control)
     }
 }

@@ -205,28 +205,25 @@ impl Memory {
         if self.regions.as_ref().is_some_and(|regions| !regions.hold(runs)) {
             return Ok(None);
         }
-        let whole = |run: &Run| !element.is_dense() || run.len.is_multiple_of(element.size());
         let byte = &Datatype::predefined(Basic::Byte).map;
+        let map_of = |run: &Run| byte.vector(run.count, run.len, run.stride);
+        let made;
         // Most messages name one block or none, and need no map of their own.
-        if let [run @ Run { count: 1, offset, len, .. }] = runs
-            && whole(run)
-            && self.holds(self.rank, *offset, *len, byte)
-        {
-            return self.buffer(self.rank, *offset, *len, byte).map(Some);
-        }
-        if runs.is_empty() {
-            return Ok(Some(Buffer::EMPTY));
-        }
-        if let [run] = runs
-            && whole(run)
-        {
-            let map = Arc::new(byte.vector(run.count, run.len, run.stride)?);
-            ensure!(self.holds(self.rank, run.offset, 1, &map), RmaRange, "an access leaves the window");
-            return self.buffer(self.rank, run.offset, 1, &map).map(Some);
-        }
-        let maps = runs.iter().map(|run| byte.vector(run.count, run.len, run.stride)).collect::<Result<Vec<_>>>()?;
-        let map = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
-        ensure!(runs.iter().all(whole) && self.holds(self.rank, 0, 1, &map), RmaRange, "an access leaves the window");
-        self.buffer(self.rank, 0, 1, &map).map(Some)
+        let (offset, count, map) = match runs {
+            [] => return Ok(Some(Buffer::EMPTY)),
+            &[Run { count: 1, offset, len, .. }] => (offset, len, byte),
+            [run] => {
+                made = Arc::new(map_of(run)?);
+                (run.offset, 1, &made)
+            }
+            _ => {
+                let maps = runs.iter().map(map_of).collect::<Result<Vec<_>>>()?;
+                made = Arc::new(TypeMap::blocks(runs.iter().zip(&maps).map(|(run, map)| (1, run.offset, map)))?);
+                (0, 1, &made)
+            }
+        };
+        let are_whole = !element.is_dense() || runs.iter().all(|run| run.len.is_multiple_of(element.size()));
+        ensure!(are_whole && self.holds(self.rank, offset, count, map), RmaRange, "an access leaves the window");
+        self.buffer(self.rank, offset, count, map).map(Some)
     }
 }

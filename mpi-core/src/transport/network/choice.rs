@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::directory::{Card, Directory};
 use super::fault::Fault;
-use super::watch::{Inbound, Terms, Watch};
+use super::watch::{Inbound, Watch};
 use super::wire::Wire;
 use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
@@ -56,14 +56,18 @@ pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec
     }
 }
 
+/// What the first rank decides for the whole job.
+#[derive(Clone, Copy)]
+struct Terms {
+    key: u64,
+    shares_memory: bool,
+    /// That of the watches.
+    timeout: Duration,
+}
+
 /// What the first rank tells the others.
 enum Verdict {
-    Try {
-        candidate: Candidate,
-        key: u64,
-        shares_memory: bool,
-        timeout: Duration,
-    },
+    Try(Candidate, Terms),
     /// Portals can yet fail once it has the addresses, so that step has a round of its own.
     Connect,
     Accept,
@@ -72,8 +76,8 @@ enum Verdict {
 
 impl Verdict {
     fn encode(&self) -> String {
-        let (candidate, key, shares_memory, timeout) = match self {
-            Self::Try { candidate, key, shares_memory, timeout } => (candidate, key, shares_memory, timeout),
+        let (candidate, Terms { key, shares_memory, timeout }) = match self {
+            Self::Try(candidate, terms) => (candidate, terms),
             Self::Connect => return "connect".into(),
             Self::Accept => return "accept".into(),
             Self::GiveUp => return "give up".into(),
@@ -95,7 +99,10 @@ impl Verdict {
             _ => return None,
         };
         let timeout = Duration::from_millis(lines[2].parse().ok()?);
-        Some(Self::Try { candidate, key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout })
+        Some(Self::Try(
+            candidate,
+            Terms { key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout },
+        ))
     }
 }
 
@@ -134,10 +141,8 @@ impl Proposer {
                 if let Some((Some(lost), why)) =
                     self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
                 {
-                    settings::warn(&format!(
-                        "using {candidate}, since {lost} cannot be opened {}",
-                        why.lines().next().unwrap_or(why)
-                    ));
+                    let why = why.lines().next().unwrap_or(why);
+                    settings::warn(&format!("using {candidate}, since {lost} cannot be opened {why}"));
                 }
                 return Ok(Verdict::Accept);
             };
@@ -146,7 +151,7 @@ impl Proposer {
         self.current = self.untried.next();
         let timeout = settings::network_timeout()?.unwrap_or_default();
         let Some(candidate) = self.current.clone() else { return Ok(Verdict::GiveUp) };
-        Ok(Verdict::Try { candidate, key: self.key, shares_memory: job.shares_memory, timeout })
+        Ok(Verdict::Try(candidate, Terms { key: self.key, shares_memory: job.shares_memory, timeout }))
     }
 
     fn complaint(&self) -> Error {
@@ -158,12 +163,8 @@ impl Proposer {
 }
 
 fn unreachable_peer(fault: Fault) -> Error {
-    error!(
-        Other,
-        "cannot set up the network{}: {}",
-        fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}")),
-        fault.cause
-    )
+    let whom = fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}"));
+    error!(Other, "cannot set up the network{whom}: {}", fault.cause)
 }
 
 fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Box<dyn Wire>, Fault> {
@@ -184,31 +185,31 @@ struct Trial {
     watch: Option<Inbound>,
     card: Card,
     terms: Terms,
-    shares_memory: bool,
 }
 
 impl Trial {
-    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms, shares_memory: bool) -> Result<Self, Fault> {
+    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms) -> Result<Self, Fault> {
         let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
         // A host that cannot listen costs the job only its watch.
-        let (watch, address) = watches.then(|| Inbound::open(wire.ip()).ok()).flatten().unzip();
+        let (watch, address) = watches.then(|| Inbound::open(wire.properties().ip).ok()).flatten().unzip();
         let card = Card {
             host: system::host_name(),
             failure: String::new(),
             address: wire.address()?,
             watch: address.unwrap_or_default(),
         };
-        Ok(Self { wire, watch, card, terms, shares_memory })
+        Ok(Self { wire, watch, card, terms })
     }
 
     fn into_network(mut self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+        let Terms { key, shares_memory, timeout } = self.terms;
         open_files::make_room();
         job.host.listen_for_knocks()?;
         self.wire.connect(directory).map_err(unreachable_peer)?;
-        let mut network = Network::new(self.wire, directory, job.rank, self.terms.key);
-        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, self.terms));
+        let mut network = Network::new(self.wire, directory, job.rank, key);
+        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, key, timeout));
         network.watch = watch.transpose().map_err(unreachable_peer)?;
-        Ok((network, self.shares_memory))
+        Ok((network, shares_memory))
     }
 }
 
@@ -229,10 +230,9 @@ pub(crate) fn agree(
         exchange.fence(None)?;
         let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
         let outcome = match (verdict, trial.take().zip(last)) {
-            (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
+            (Some(Verdict::Try(candidate, terms)), loser) => {
                 drop(loser);
-                open(&candidate, job, launcher, key)
-                    .and_then(|wire| Trial::new(wire, job, Terms { key, timeout }, shares_memory))
+                open(&candidate, job, launcher, terms.key).and_then(|wire| Trial::new(wire, job, terms))
             }
             (Some(Verdict::Connect), Some((mut trial, directory))) => {
                 let connected = trial.wire.connect(directory);

@@ -28,7 +28,7 @@ use flow::Flows;
 use frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use reads::{End, Reads};
 use watch::Watch;
-use wire::{Event, MOST_PAYLOAD, Wire};
+use wire::{Event, MOST_PAYLOAD, Properties, Wire};
 use zerocopy::IntoBytes;
 
 use super::sleep::Rest;
@@ -46,6 +46,7 @@ const REST: Duration = Duration::from_millis(20);
 
 pub(crate) struct Network {
     wire: Box<dyn Wire>,
+    properties: Properties,
     directory: Directory,
     rank: Peer,
     pub key: u64,
@@ -84,19 +85,19 @@ impl<S: Sink> Sink for Counting<'_, S> {
 
 impl Network {
     fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let (flows, reads, unfinished, arrived) = Default::default();
-        let piece = (wire.longest_frame() - Prefix::BYTES) / 64 * 64;
+        let properties = wire.properties();
         Self {
             wire,
+            properties,
             directory,
             rank,
             key,
-            flows,
+            flows: Flows::default(),
             congested: false,
-            piece,
-            unfinished,
-            arrived,
-            reads,
+            piece: (properties.longest_frame - Prefix::BYTES) / 64 * 64,
+            unfinished: None,
+            arrived: VecDeque::new(),
+            reads: Reads::default(),
             refused: false,
             watch: None,
             descriptors: None,
@@ -106,7 +107,7 @@ impl Network {
     }
 
     pub fn way(&self) -> Way {
-        self.wire.way()
+        self.properties.way
     }
 
     /// A network that fails ends the job: the messages in it are lost.
@@ -191,7 +192,7 @@ impl Network {
             bytes.drain(..bytes.len() - left);
             self.unfinished = Some((peer, header, bytes));
         }
-        self.reads.start(&mut *self.wire).unwrap_or_else(|fault| self.fail(fault));
+        self.reads.start(&mut *self.wire, self.properties.best_read).unwrap_or_else(|fault| self.fail(fault));
     }
 
     fn has_backlog(&self) -> bool {
@@ -292,13 +293,14 @@ impl Transport for Network {
     }
 
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<Exposure> {
-        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ).then(|| self.wire.expose(data))?
+        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
+            .then(|| self.wire.expose(data))?
     }
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
-        let can = self.wire.can_read(into.len());
+        let can = into.len() <= self.properties.most_read;
         if can {
-            self.reads.push(&*self.wire, peer, key, into, token);
+            self.reads.push(self.properties.best_read, peer, key, into, token);
             self.catch_up();
         }
         can

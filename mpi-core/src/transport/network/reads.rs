@@ -39,8 +39,8 @@ pub(super) struct Reads {
 }
 
 impl Reads {
-    pub fn push(&mut self, wire: &dyn Wire, peer: Peer, key: &[u8], into: &Buffer, token: u32) {
-        let unfinished = into.len().div_ceil(wire.best_read());
+    pub fn push(&mut self, best_read: usize, peer: Peer, key: &[u8], into: &Buffer, token: u32) {
+        let unfinished = into.len().div_ceil(best_read);
         let read = Read { peer, key: key.into(), into: into.clone(), started: 0, unfinished, is_refused: false };
         self.by_token.insert(token, read);
         self.waiting.extend(std::iter::repeat_n(token, unfinished.min(DEPTH)));
@@ -51,10 +51,10 @@ impl Reads {
     }
 
     /// Starts as many pieces as the wire takes.
-    pub fn start(&mut self, wire: &mut dyn Wire) -> Result<(), Fault> {
+    pub fn start(&mut self, wire: &mut dyn Wire, best_read: usize) -> Result<(), Fault> {
         while let Some(&token) = self.waiting.front() {
             if let Some(Read { peer, key, into, started, is_refused, .. }) = self.by_token.get_mut(&token) {
-                let piece = into.slice(*started, wire.best_read().min(into.len() - *started));
+                let piece = into.slice(*started, best_read.min(into.len() - *started));
                 let from = Remote { peer: *peer, key, offset: *started };
                 match if *is_refused { Start::Refused } else { wire.start_read(from, &piece, token)? } {
                     Start::NoRoom => break,

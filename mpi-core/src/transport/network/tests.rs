@@ -10,11 +10,11 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::flow::WINDOW;
 use super::frame::{CONGESTED, FLAG_BITS, PIECE, Prefix};
-use super::wire::{Event, MOST_PAYLOAD, Wire};
+use super::wire::{Event, MOST_PAYLOAD, Properties, Wire};
 use crate::bootstrap::{Exchange, Topic};
 use crate::buffer::Lent;
 use crate::object::Guarded;
-use crate::transport::{Header, Payload, Peer, Sink, Transport};
+use crate::transport::{Header, Payload, Peer, Sink, Transport, Way};
 use crate::{Result, error};
 
 const KEY: u64 = 0x1234_5678_9abc_def0;
@@ -37,8 +37,8 @@ impl Wire for Shuffling {
         Ok(())
     }
 
-    fn longest_frame(&self) -> usize {
-        16 << 10
+    fn properties(&self) -> Properties {
+        Properties::new(Way::Ofi, 16 << 10)
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
@@ -132,7 +132,8 @@ proptest! {
         let (([_, mut receiver], air), mut received) = (pair(1), Received::default());
         for (sequence, (flags, consumed), len) in frames {
             let len_and_flags = (len as u32) << FLAG_BITS | u32::from(flags);
-            let prefix = Prefix { key: KEY, sender: 0, sequence, consumed, len_and_flags, header: [0, sequence.into()] };
+            let header = [0, sequence.into()];
+            let prefix = Prefix { key: KEY, sender: 0, sequence, consumed, len_and_flags, header };
             air[1].lock().push([prefix.as_bytes(), &vec![0; len]].concat());
         }
         while receiver.receive(&mut received) {}
@@ -143,7 +144,8 @@ proptest! {
     #[test]
     fn a_strangers_frames_are_dropped(noise in prop::collection::vec(any::<u8>(), 0..90), wrong: u64, far in 2..Peer::MAX) {
         let (([mut sender, mut receiver], air), mut received) = (pair(1), Received::default());
-        let forged = |key, sender| Prefix { key, sender, len_and_flags: PIECE | CONGESTED, ..Prefix::default() }.as_bytes().to_vec();
+        let own = Prefix { len_and_flags: PIECE | CONGESTED, ..Prefix::default() };
+        let forged = |key, sender| Prefix { key, sender, ..own }.as_bytes().to_vec();
         air[1].lock().extend([noise, forged(KEY ^ (wrong | 1), 0), forged(KEY, far)]);
         while receiver.receive(&mut received) {}
         while !send(&mut sender, 1, 5, 3) {}

@@ -38,27 +38,36 @@ pub(super) struct Remote<'a> {
     pub offset: usize,
 }
 
+/// What a wire is, and what it can do. Nothing changes once it is connected.
+#[derive(Clone, Copy)]
+pub(super) struct Properties {
+    pub way: Way,
+    /// The IP address that its frames come to, if they come to one.
+    pub ip: Option<IpAddr>,
+    /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
+    pub longest_frame: usize,
+    /// The most that it can read from a peer's memory; zero if it has no reads.
+    pub most_read: usize,
+    /// A longer read is faster in pieces of this size.
+    pub best_read: usize,
+}
+
+impl Properties {
+    /// Those of a wire that only sends frames.
+    pub fn new(way: Way, longest_frame: usize) -> Self {
+        Self { way, ip: None, longest_frame, most_read: 0, best_read: usize::MAX }
+    }
+}
+
 /// Reliable frames, in any order. No call waits for a peer.
 pub(super) trait Wire: Send {
-    fn way(&self) -> Way {
-        Way::Ofi
-    }
+    fn properties(&self) -> Properties;
 
     /// What peers need in order to send here.
     fn address(&self) -> Result<Vec<u8>, Fault>;
 
-    /// The IP address that its frames come to, if they come to one.
-    fn ip(&self) -> Option<IpAddr> {
-        None
-    }
-
     /// Called once all addresses are published, and perhaps again.
     fn connect(&mut self, directory: Directory) -> Result<(), Fault>;
-
-    /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
-    fn longest_frame(&self) -> usize {
-        LONGEST_FRAME
-    }
 
     /// Sends `len` bytes that `fill` writes, if there is room now.
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault>;
@@ -85,22 +94,12 @@ pub(super) trait Wire: Send {
         true
     }
 
-    /// Whether it can read so many bytes from a peer's memory.
-    fn can_read(&self, _len: usize) -> bool {
-        false
-    }
-
-    /// A longer read is faster in pieces of this size.
-    fn best_read(&self) -> usize {
-        usize::MAX
-    }
-
     /// Opens data to the reads of peers, if it can.
     fn expose(&mut self, _data: &Buffer) -> Option<Exposure> {
         None
     }
 
-    /// Starts a read that `can_read` has allowed, if there is room now. `into` stays valid until its event.
+    /// Starts a read that its properties allow, if there is room now. `into` stays valid until its event.
     fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<Start, Fault> {
         Err(Fault::new(from.peer, "this network has no remote reads"))
     }

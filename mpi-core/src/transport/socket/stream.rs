@@ -140,12 +140,14 @@ mod tests {
         fn frames_arrive_whole_and_in_order(lens in prop::collection::vec(prop_oneof![0..50usize, 0..=MOST_PAYLOAD], 1..20)) {
             let (mut sender, mut receiver) = UnixStream::pair().map(|(a, b)| (stream(a), stream(b))).unwrap();
             for &len in &lens {
-                sender.write(frame::Prefix::new(Kind::Packet, [len as u64, 7], len), Lent::new(&vec![len as u8; len]).source());
+                let prefix = frame::Prefix::new(Kind::Packet, [len as u64, 7], len);
+                sender.write(prefix, Lent::new(&vec![len as u8; len]).source());
             }
             for &len in &lens {
                 loop {
                     if let Some((prefix, payload)) = receiver.next() {
-                        prop_assert_eq!((prefix.kind(), prefix.header, payload), (Some(Kind::Packet), [len as u64, 7], &vec![len as u8; len][..]));
+                        prop_assert_eq!((prefix.kind(), prefix.header), (Some(Kind::Packet), [len as u64, 7]));
+                        prop_assert_eq!(payload, vec![len as u8; len]);
                         break;
                     }
                     sender.flush();
@@ -156,7 +158,7 @@ mod tests {
         }
 
         #[test]
-        fn one_frame_leaves_what_follows_in_the_socket(len in 0..=MOST_PAYLOAD, after in prop::collection::vec(any::<u8>(), 1..50)) {
+        fn one_frame_leaves_what_follows_in_the_socket(len in 0..=MOST_PAYLOAD, after: [u8; 9]) {
             let (mut user, socket) = UnixStream::pair().unwrap();
             let (mut sender, mut receiver) = (stream(user.try_clone().unwrap()), stream(socket));
             sender.write(frame::Prefix::new(Kind::Packet, [0; 2], len), Lent::new(&vec![1; len]).source());

@@ -48,7 +48,7 @@ use crate::{Result, error, runtime};
 
 /// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
-/// The bytes of an accumulate that one active message covers. The target needs that much for operands, and for old values.
+/// The bytes of an accumulate that one message covers. The target needs that much for operands, and for old values.
 const MOST_ACCUMULATED: usize = 1 << 20;
 /// With more transfers than this under way to one target, the origin waits for the oldest.
 const MOST_PENDING: u64 = 1024;
@@ -75,7 +75,7 @@ struct Outstanding {
     spare: Option<Buffer>,
 }
 
-/// A point in the transfers of a target: how many transfers had been started.
+/// A target, and how many transfers to and from it had been started at some time.
 type Mark = (usize, u64);
 
 /// What an active message is made of: an action, the runs that it acts on, and its operands.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::time::Instant;
 
 use super::message::{Action, ActiveMessage};
 use super::transfers::{MOST_HELD, Transfers};
@@ -19,7 +20,7 @@ use crate::protocol::context::Plane;
 use crate::reduction::Builtin;
 use crate::request::{Outcome, Request};
 use crate::window::atomic::Update;
-use crate::window::lock::{Lock, Waiter};
+use crate::window::lock::Lock;
 use crate::window::memory::{Control, Memory};
 use crate::window::tag::{DATA, FIRST_ACTIVE, GRANT, MISSED, REPLY, signal};
 use crate::{Result, ensure, error, runtime};
@@ -47,7 +48,7 @@ struct Service {
     comm: Arc<Communicator>,
     memory: Arc<Memory>,
     /// The origins that wait for this rank's lock, oldest first.
-    waiting: VecDeque<(i32, Waiter)>,
+    waiting: VecDeque<(i32, Lock, Instant)>,
     /// By origin, the replies with data that have yet to leave. That of a get reads the window until then.
     replies: BTreeMap<i32, Transfers>,
     /// The bytes that those hold.
@@ -162,7 +163,7 @@ impl Service {
                     .swap_if(&place, &compare, &new, &old, true);
                 self.reply(origin, &old, HELD_PER_RUN).await?;
             }
-            Action::Lock(lock) => self.waiting.push_back((origin, Waiter::new(lock))),
+            Action::Lock(lock) => self.waiting.push_back((origin, lock, Instant::now())),
             Action::Unlock(lock) => {
                 self.unlock(origin, lock).await;
                 signal(&self.comm, origin, REPLY)?;
@@ -195,8 +196,8 @@ impl Service {
     /// Gives the lock to each waiting rank that can have it, oldest first.
     fn grant(&mut self) -> Result<()> {
         let mut index = 0;
-        while let Some(&(origin, ref waiter)) = self.waiting.get(index) {
-            if waiter.try_acquire(self.control(), index > 0) {
+        while let Some(&(origin, lock, since)) = self.waiting.get(index) {
+            if lock.retry(self.control(), since, index > 0) {
                 self.waiting.remove(index);
                 signal(&self.comm, origin, GRANT)?;
             } else {

@@ -6,7 +6,6 @@
 mod alarm;
 mod pace;
 
-use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,10 +15,10 @@ use pace::Pace;
 
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, Remote, Start, Wire};
+use super::wire::{Event, Properties, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::object::Guarded;
-use crate::transport::{Exposure, Peer, Way};
+use crate::transport::{Exposure, Peer};
 
 /// How long a batch waits for a program that has not gone on as foretold.
 const PATIENCE: Duration = Duration::from_micros(75);
@@ -60,14 +59,14 @@ pub(super) struct Batching<W> {
     /// Until when the last batch takes in frames.
     closes: Instant,
     pace: Pace,
-    longest_frame: usize,
+    properties: Properties,
 }
 
 impl<W: Wire + 'static> Batching<W> {
     pub fn new(wire: W) -> Self {
-        let longest_frame = wire.longest_frame();
+        let properties = wire.properties();
         let batch = Arc::new(Guarded::new(Batch { wire, peer: 0, frames: Vec::new() }));
-        Self { alarm: None, batch, closes: Instant::now(), pace: Pace::default(), longest_frame }
+        Self { alarm: None, batch, closes: Instant::now(), pace: Pace::default(), properties }
     }
 
     /// Sets the alarm for a new batch, and gives the time until which that takes in frames.
@@ -84,36 +83,29 @@ impl<W: Wire + 'static> Batching<W> {
 }
 
 impl<W: Wire + 'static> Wire for Batching<W> {
-    fn way(&self) -> Way {
-        self.batch.lock().wire.way()
+    fn properties(&self) -> Properties {
+        self.properties
     }
 
     fn address(&self) -> Result<Vec<u8>, Fault> {
         self.batch.lock().wire.address()
     }
 
-    fn ip(&self) -> Option<IpAddr> {
-        self.batch.lock().wire.ip()
-    }
-
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         self.batch.lock().wire.connect(directory)
     }
 
-    fn longest_frame(&self) -> usize {
-        self.longest_frame
-    }
-
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
-        let (mut batch, now) = (self.batch.lock(), Instant::now());
-        let may_wait = if len <= self.longest_frame / FEWEST_FRAMES {
+        let mut batch = self.batch.lock();
+        let now = Instant::now();
+        let may_wait = if len <= self.properties.longest_frame / FEWEST_FRAMES {
             self.pace.send(peer, now)
         } else {
             self.pace.end(|| now);
             false
         };
         let is_open = batch.peer == peer && now <= self.closes;
-        if may_wait && is_open && (1..=self.longest_frame - len).contains(&batch.frames.len()) {
+        if may_wait && is_open && (1..=self.properties.longest_frame - len).contains(&batch.frames.len()) {
             batch.hold(len, fill);
             return Ok(true);
         }
@@ -154,14 +146,6 @@ impl<W: Wire + 'static> Wire for Batching<W> {
 
     fn may_sleep(&mut self) -> bool {
         self.batch.lock().wire.may_sleep()
-    }
-
-    fn can_read(&self, len: usize) -> bool {
-        self.batch.lock().wire.can_read(len)
-    }
-
-    fn best_read(&self) -> usize {
-        self.batch.lock().wire.best_read()
     }
 
     fn expose(&mut self, data: &Buffer) -> Option<Exposure> {

@@ -19,10 +19,10 @@ use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionK
 use super::batch::Batching;
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, MOST_PAYLOAD, Remote, Start, Wire};
+use super::wire::{Event, MOST_PAYLOAD, Properties, Remote, Start, Wire};
 use crate::buffer::Buffer;
 use crate::open_files;
-use crate::transport::{Exposure, Peer};
+use crate::transport::{Exposure, Peer, Way};
 
 const SHORTEST_FRAME: usize = 256;
 /// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
@@ -46,11 +46,8 @@ struct Ofi {
     staging: Vec<u8>,
     /// The regions that reads are using, by their tokens and offsets.
     reading: Vec<((u32, usize), RemoteRegion)>,
-    most_read: usize,
-    best_read: usize,
-    longest_frame: usize,
+    properties: Properties,
     needs_push: bool,
-    is_software: bool,
 }
 
 /// Opens the wire of one of so many ranks on this host.
@@ -73,6 +70,15 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
     // Enough for the pieces of four of the longest packets.
     let count = (4 * MOST_PAYLOAD / len).clamp(16, endpoints::QUEUE / 4);
     let is_stream = provider::is_stream(&provider);
+    let address = on!(&endpoints, receives => receives.address()).ok().filter(|_| provider::is_software(&provider));
+    // A link-local address means nothing without its interface.
+    let is_routed = |ip: &IpAddr| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
+    let properties = Properties {
+        ip: address.and_then(|address| address.ip()).filter(is_routed),
+        most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
+        best_read: if is_stream { STREAM_READ } else { usize::MAX },
+        ..Properties::new(Way::Ofi, len)
+    };
     let mut wire = Ofi {
         listeners,
         idle_sends: on!(&endpoints, sends => sends.buffers(count, len)).map_err(failed)?,
@@ -83,11 +89,8 @@ pub(super) fn open(nic: &Info, ranks: usize, crowded: bool) -> Result<Box<dyn Wi
         resolved: Vec::new(),
         staging: vec![0; limits.inject_size.min(len)],
         reading: Vec::new(),
-        longest_frame: len,
-        best_read: if is_stream { STREAM_READ } else { usize::MAX },
+        properties,
         needs_push: provider::needs_push(&provider),
-        is_software: provider::is_software(&provider),
-        most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
     };
     wire.post_receives()?;
     Ok(if is_stream { Box::new(Batching::new(wire)) } else { Box::new(wire) })
@@ -152,24 +155,18 @@ impl Ofi {
 }
 
 impl Wire for Ofi {
+    fn properties(&self) -> Properties {
+        self.properties
+    }
+
     fn address(&self) -> Result<Vec<u8>, Fault> {
         let address = on!(&self.endpoints, receives => receives.address()).map_err(|cause| Fault::new(None, cause))?;
         Ok(address.as_bytes().to_vec())
     }
 
-    fn ip(&self) -> Option<IpAddr> {
-        let address = on!(&self.endpoints, receives => receives.address()).ok().filter(|_| self.is_software)?;
-        // A link-local address means nothing without its interface.
-        address.ip().filter(|ip| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local()))
-    }
-
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         self.directory = Some(directory);
         Ok(())
-    }
-
-    fn longest_frame(&self) -> usize {
-        self.longest_frame
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
@@ -228,16 +225,8 @@ impl Wire for Ofi {
         self.endpoints.may_sleep()
     }
 
-    fn can_read(&self, len: usize) -> bool {
-        len <= self.most_read
-    }
-
-    fn best_read(&self) -> usize {
-        self.best_read
-    }
-
     fn expose(&mut self, data: &Buffer) -> Option<Exposure> {
-        let start = NonNull::new(data.address().filter(|_| self.can_read(data.len()))?)?;
+        let start = NonNull::new(data.address()?)?;
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
         let registration =
             unsafe { on!(&self.endpoints, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };

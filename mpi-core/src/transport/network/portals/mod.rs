@@ -12,7 +12,7 @@ use portals_safe::{MemoryDescriptor, PhysicalId, Portal, PortalOptions, Portals,
 
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, Wire};
+use super::wire::{Event, Properties, Wire};
 use crate::transport::{Peer, Way};
 
 const PORTAL: u32 = 0;
@@ -110,8 +110,8 @@ impl Connected {
 }
 
 impl Wire for PortalsWire {
-    fn way(&self) -> Way {
-        Way::Portals
+    fn properties(&self) -> Properties {
+        Properties::new(Way::Portals, self.connected.as_ref().map_or(LONGEST_FRAME, |wire| wire.longest_frame))
     }
 
     fn address(&self) -> Result<Vec<u8>, Fault> {
@@ -122,20 +122,13 @@ impl Wire for PortalsWire {
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         let Some(unmapped) = self.unmapped.take() else { return Ok(()) };
         let id = |peer| {
-            directory
-                .address(peer)?
-                .try_into()
-                .map(PhysicalId::from_bytes)
-                .map_err(|_| Fault::new(peer, "its address is not one of Portals"))
+            let bytes = directory.address(peer)?.try_into();
+            bytes.map(PhysicalId::from_bytes).map_err(|_| Fault::new(peer, "its address is not one of Portals"))
         };
         let map = (0..directory.ranks).map(id).collect::<Result<Vec<_>, _>>()?;
         let budget = Budget::of(self.id, directory.ranks as usize);
         self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, budget)).map_err(fault)?);
         Ok(())
-    }
-
-    fn longest_frame(&self) -> usize {
-        self.connected.as_ref().map_or(LONGEST_FRAME, |wire| wire.longest_frame)
     }
 
     fn patience(&self) -> Duration {

@@ -25,13 +25,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a death is left to the launcher, which knows its cause.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(3);
 
-/// What the first rank of the job has decided for all watches.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
-    pub key: u64,
-    pub timeout: Duration,
-}
-
 /// Dropping it stops the thread.
 pub(super) struct Watch(Option<(Sender<()>, JoinHandle<()>)>);
 
@@ -54,12 +47,18 @@ struct Watcher {
 }
 
 impl Watch {
-    pub fn start(inbound: Inbound, directory: Directory, job: &Job, terms: Terms) -> Result<Self, Fault> {
+    pub fn start(
+        inbound: Inbound,
+        directory: Directory,
+        job: &Job,
+        key: u64,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
         let no_thread = |cause| Fault::new(None, format!("cannot start a thread: {cause}"));
         let leaders = job.leaders();
         let place = leaders.iter().position(|&leader| leader == job.rank).unwrap_or(0);
         let [next, previous] = [1, leaders.len() - 1].map(|away| leaders[(place + away) % leaders.len()]);
-        let password_of = |rank: Peer| digest((terms.key, "watch", rank)).to_le_bytes();
+        let password_of = |rank: Peer| digest((key, "watch", rank)).to_le_bytes();
         let previous = directory.describe(previous);
         let call = |address| Outbound::call(address, password_of(next));
         let address = Some(directory.card(next)?.watch).filter(|address| !address.is_empty());
@@ -67,18 +66,17 @@ impl Watch {
         // A rank in another PID namespace cannot be watched.
         let visible = |(index, peer)| Some((peer, job.host.pid(index).filter(|&pid| test_kill_process(pid).is_ok())?));
         let neighbors = job.neighbors.peers().enumerate().filter_map(visible).collect();
-        let (silence, pause, unchecked, closing) = Default::default();
         let mut watcher = Watcher {
             inbound,
             outbound,
             password: password_of(job.rank),
-            timeout: terms.timeout,
+            timeout,
             previous,
             neighbors,
-            silence,
-            pause,
-            unchecked,
-            closing,
+            silence: Duration::ZERO,
+            pause: Duration::ZERO,
+            unchecked: Duration::ZERO,
+            closing: false,
         };
         let (close, closing_begun) = mpsc::channel();
         let watch = move || loop {
