@@ -1,3 +1,13 @@
+// Read the modules in this order. Each imports only those above it.
+//
+//   error     what can go wrong
+//   library   the loaded hwloc, of either version
+//   bitmap    sets of CPUs and of NUMA nodes
+//   object    the parts of a machine, and how each version lays them out
+//   topology  loading a topology, owning or borrowing it, and finding objects in it
+//   devices   finding devices, and the nearest of them
+//   binding   binding threads to CPUs, and memory to NUMA nodes
+
 #![doc = include_str!("../README.md")]
 
 mod binding;

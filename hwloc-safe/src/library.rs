@@ -1,6 +1,6 @@
 //! The loaded hwloc.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use hwloc_sys::shared;
 
@@ -51,4 +51,11 @@ impl Library {
     pub(crate) fn shared(self) -> &'static shared::Functions {
         &self.0.shared
     }
+}
+
+/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions. And writing
+/// XML is no mere read: it rebuilds the distances of a topology that was copied or restricted.
+pub(crate) fn exclusive() -> MutexGuard<'static, ()> {
+    static LOCK: Mutex<()> = Mutex::new(());
+    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Object, ObjectType, PciAddress, PciDevice};
+use hwloc_sys::{v1, v2};
+
+use super::{Layout, Object, PciAddress, PciDevice};
 
 /// The attributes of a cache.
 ///
@@ -144,9 +146,9 @@ impl Object<'_> {
 
     /// The attributes of a bridge.
     pub fn bridge(self) -> Option<Bridge> {
-        either!(self, raw => {
+        either!(self, raw in v => {
             // SAFETY: the type says which member of the union is set, and the far side of a bridge is always PCI.
-            let pci = (self.object_type() == ObjectType::Bridge).then(|| unsafe { (*raw.attr).bridge.downstream.pci })?;
+            let pci = (raw.type_ == v::HWLOC_OBJ_BRIDGE).then(|| unsafe { (*raw.attr).bridge.downstream.pci })?;
             Some(Bridge { domain: pci.domain.into(), buses: pci.secondary_bus..=pci.subordinate_bus })
         })
     }
@@ -166,5 +168,14 @@ impl Object<'_> {
                 _ => OsDeviceKind::Other,
             })
         })
+    }
+
+    fn is_cache(self) -> bool {
+        match self.layout {
+            Layout::V1(raw) => raw.type_ == v1::HWLOC_OBJ_CACHE,
+            Layout::V2(raw) => {
+                matches!(raw.type_, v2::HWLOC_OBJ_L1CACHE..=v2::HWLOC_OBJ_L3ICACHE | v2::HWLOC_OBJ_MEMCACHE)
+            }
+        }
     }
 }

@@ -27,14 +27,14 @@ use std::hash::{Hash, Hasher};
 use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
-use hwloc_sys::shared::hwloc_bitmap_t;
+use hwloc_sys::shared::{hwloc_bitmap_t, hwloc_topology_t};
 use hwloc_sys::{Versioned, v1, v2};
 
 pub use self::attributes::{Bridge, Cache, CacheKind, OsDeviceKind};
 pub use self::pci::{PciAddress, PciDevice};
 pub use self::types::ObjectType;
 use crate::bitmap::copy_bitmap;
-use crate::{Bitmap, CpuSet, Library, NodeSet, TopologyView};
+use crate::{Bitmap, CpuSet, Library, NodeSet};
 
 #[derive(Clone, Copy)]
 enum Layout<'t> {
@@ -76,13 +76,14 @@ unsafe impl Send for Object<'_> {}
 unsafe impl Sync for Object<'_> {}
 
 impl<'t> Object<'t> {
-    pub(crate) fn root_of(topology: &'t TopologyView) -> Self {
-        let library = topology.library();
-        // SAFETY: a loaded topology has a root, in its library's layout, and the view keeps it as it is.
+    /// # Safety
+    /// `library` must have loaded `topology`, and nothing may change or destroy it during `'t`.
+    pub(crate) unsafe fn root_of(library: Library, topology: hwloc_topology_t) -> Self {
+        // SAFETY: a loaded topology has a root, in its library's layout, and the caller keeps it as it is.
         let layout = unsafe {
             match &library.as_raw().versioned {
-                Versioned::V1(hwloc) => Layout::V1(&*hwloc.hwloc_get_obj_by_depth(topology.as_raw(), 0, 0)),
-                Versioned::V2(hwloc) => Layout::V2(&*hwloc.hwloc_get_obj_by_depth(topology.as_raw(), 0, 0)),
+                Versioned::V1(hwloc) => Layout::V1(&*hwloc.hwloc_get_obj_by_depth(topology, 0, 0)),
+                Versioned::V2(hwloc) => Layout::V2(&*hwloc.hwloc_get_obj_by_depth(topology, 0, 0)),
             }
         };
         Self { layout, library }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hwloc_sys::{v1, v2};
+use hwloc_sys::v2;
 
 use super::{CacheKind, Layout, Object};
 
@@ -95,15 +95,6 @@ impl Object<'_> {
                 v::HWLOC_OBJ_MISC => ObjectType::Misc,
                 _ => ObjectType::Other,
             }),
-        }
-    }
-
-    pub(super) fn is_cache(self) -> bool {
-        match self.layout {
-            Layout::V1(raw) => raw.type_ == v1::HWLOC_OBJ_CACHE,
-            Layout::V2(raw) => {
-                matches!(raw.type_, v2::HWLOC_OBJ_L1CACHE..=v2::HWLOC_OBJ_L3ICACHE | v2::HWLOC_OBJ_MEMCACHE)
-            }
         }
     }
 }

@@ -6,7 +6,6 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::ptr::{self, NonNull};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
 use hwloc_sys::shared::hwloc_topology_t;
@@ -18,14 +17,8 @@ use super::synthetic::check_limits;
 use super::xml::check_objects;
 use super::{Topology, TopologyView};
 use crate::error::{call, call_with};
+use crate::library::exclusive;
 use crate::{Error, Library, Result};
-
-/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions. And writing
-/// XML is no mere read: it rebuilds the distances of a topology that was copied or restricted.
-pub(super) fn exclusive() -> MutexGuard<'static, ()> {
-    static LOCK: Mutex<()> = Mutex::new(());
-    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The settings for loading a [`Topology`].
 ///

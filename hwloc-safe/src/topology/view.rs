@@ -7,9 +7,9 @@ use std::ptr::{self, NonNull};
 use hwloc_sys::Versioned;
 use hwloc_sys::shared::hwloc_topology;
 
-use super::builder::exclusive;
 use super::{Topology, TopologyRef};
 use crate::error::{call, call_with};
+use crate::library::exclusive;
 use crate::{CpuSet, Library, NodeSet, Object, ObjectType, Result};
 
 /// What a [`Topology`] and a [`TopologyRef`] both dereference to. Take a `&TopologyView` to accept either.
@@ -41,7 +41,8 @@ impl TopologyView {
     /// The object that holds all others.
     #[doc(alias = "hwloc_get_root_obj")]
     pub fn root(&self) -> Object<'_> {
-        Object::root_of(self)
+        // SAFETY: the view keeps its topology as it is for as long as it is borrowed.
+        unsafe { Object::root_of(self.library, self.as_raw()) }
     }
 
     /// Every object, each before its children.
