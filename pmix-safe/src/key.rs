@@ -1,11 +1,11 @@
-//! Typed keys, and arrays of keyed values.
+//! Typed keys, and reading and writing an array by them.
 
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Value;
-use crate::{Error, Result};
+use crate::data::Entry;
+use crate::{Error, Info, Result, Value};
 
 /// The name of a value, of 1 to 511 bytes, and its type. [`keys`](crate::keys) has those of the standard.
 ///
@@ -66,50 +66,7 @@ impl<T> fmt::Debug for Key<'_, T> {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Entry {
-    pub(crate) name: String,
-    pub(crate) value: Value,
-    pub(crate) required: bool,
-    /// Whether the key vouches for the type, so that the name may be a reserved one.
-    pub(crate) attribute: bool,
-}
-
-impl PartialEq for Entry {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.value, self.required) == (&other.name, &other.value, other.required)
-    }
-}
-
-/// An array of keyed values: the directives of a call, or data.
-///
-/// ```
-/// use pmix_safe::{Info, keys};
-///
-/// let info = Info::new().with(keys::COLLECT_DATA, true).require(keys::TIMEOUT, 30);
-/// assert_eq!(info.get(keys::TIMEOUT)?, Some(30));
-/// assert_eq!(info.get(keys::WAIT)?, None);
-/// # Ok::<(), pmix_safe::Error>(())
-/// ```
-///
-/// A directive cannot have the wrong type, which PMIx might follow as a pointer:
-///
-/// ```compile_fail,E0277
-/// pmix_safe::Info::new().with(pmix_safe::keys::HOST, 7u64);
-/// ```
-#[doc(alias = "pmix_info_t")]
-#[derive(Clone, Debug, Default, PartialEq)]
-#[must_use]
-pub struct Info {
-    pub(crate) entries: Vec<Entry>,
-}
-
 impl Info {
-    /// An empty array.
-    pub const fn new() -> Self {
-        Self { entries: Vec::new() }
-    }
-
     /// Adds an entry. A launcher ignores a directive that it does not know.
     #[doc(alias = "PMIx_Info_load")]
     pub fn with<T: Into<Value>>(self, key: Key<'_, T>, value: impl Into<T>) -> Self {
@@ -125,11 +82,6 @@ impl Info {
     /// The first value that has this key. It is an error if that has another type.
     pub fn get<T: TryFrom<Value>>(&self, key: Key<'_, T>) -> Result<Option<T>> {
         self.iter().find(|&(name, _)| name == key.name).map(|(_, value)| key.read(value.clone())).transpose()
-    }
-
-    /// The names and values, in order.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.entries.iter().map(|entry| (entry.name.as_str(), &entry.value))
     }
 
     fn push<T: Into<Value>>(mut self, key: Key<'_, T>, value: T, required: bool) -> Self {

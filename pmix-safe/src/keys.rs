@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::{Key, Persistence, Proc, Range, Status};
+use crate::{Key, Persistence, Proc, Range, Status};
 
 const fn text(name: &'static CStr) -> &'static str {
     match name.to_str() {

@@ -1,4 +1,11 @@
-//! Initialising, counting and finalising.
+//! The client: initialising, counting and finalising. Each other chapter of the standard has a file of its own.
+
+mod events;
+mod exchange;
+mod job;
+mod publish;
+mod spawn;
+mod topology;
 
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -6,18 +13,21 @@ use std::{env, process, ptr};
 
 use pmix_sys::{Library, PMIX_SUCCESS, pmix_proc_t, pmix_status_t};
 
-use super::events::Registered;
-use super::topology::Loan;
+use self::events::Registered;
+pub use self::events::{Event, EventHandler};
+pub use self::exchange::Fence;
+pub use self::spawn::App;
+use self::topology::Loan;
 use crate::native::{Arguments, Native, proc_from_c, text};
 use crate::{Error, Proc, Result};
 
 /// What the clients of one initialisation share.
 #[derive(Debug)]
-pub(super) struct Session {
-    pub(super) native: Native,
+struct Session {
+    native: Native,
     me: Proc,
-    pub(super) loan: Loan,
-    pub(super) registered: Registered,
+    loan: Loan,
+    registered: Registered,
 }
 
 /// PMIx has one client state for the whole process. The lock keeps an initialisation from racing a finalisation.
@@ -54,7 +64,7 @@ fn state() -> MutexGuard<'static, State> {
 /// # Ok::<(), pmix_safe::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Client(pub(super) Arc<Session>);
+pub struct Client(Arc<Session>);
 
 impl Client {
     /// Whether the environment says that a PMIx launcher started this process. It loads nothing.
@@ -176,7 +186,7 @@ impl Client {
         self.native().0
     }
 
-    pub(super) fn native(&self) -> Native {
+    fn native(&self) -> Native {
         self.0.native
     }
 }

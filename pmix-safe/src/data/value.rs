@@ -1,6 +1,6 @@
-//! Values, and their conversion to and from Rust's types.
+//! Values, their conversion to and from Rust's types, and arrays of keyed values. Each may hold the other.
 
-use super::{Info, Persistence, Proc, Range, Status};
+use super::{Persistence, Proc, Range, Status};
 
 /// A value of any type. `From` and `TryFrom` convert it, and a failed conversion gives the value back.
 ///
@@ -109,3 +109,53 @@ macro_rules! convert {
 convert!(integer: U8(u8), U16(u16), U32(u32), U64(u64), Size(usize), I8(i8), I16(i16), I32(i32), I64(i64));
 convert!(exact: Bool(bool), F32(f32), F64(f64), String(String), Bytes(Vec<u8>), Proc(Proc), Status(Status));
 convert!(exact: Range(Range), Persistence(Persistence), Info(Info), Array(Vec<Value>));
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) value: Value,
+    pub(crate) required: bool,
+    /// Whether the key vouches for the type, so that the name may be a reserved one.
+    pub(crate) attribute: bool,
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.value, self.required) == (&other.name, &other.value, other.required)
+    }
+}
+
+/// An array of keyed values: the directives of a call, or data.
+///
+/// ```
+/// use pmix_safe::{Info, keys};
+///
+/// let info = Info::new().with(keys::COLLECT_DATA, true).require(keys::TIMEOUT, 30);
+/// assert_eq!(info.get(keys::TIMEOUT)?, Some(30));
+/// assert_eq!(info.get(keys::WAIT)?, None);
+/// # Ok::<(), pmix_safe::Error>(())
+/// ```
+///
+/// A directive cannot have the wrong type, which PMIx might follow as a pointer:
+///
+/// ```compile_fail,E0277
+/// pmix_safe::Info::new().with(pmix_safe::keys::HOST, 7u64);
+/// ```
+#[doc(alias = "pmix_info_t")]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Info {
+    pub(crate) entries: Vec<Entry>,
+}
+
+impl Info {
+    /// An empty array.
+    pub const fn new() -> Self {
+        Self { entries: Vec::new() }
+    }
+
+    /// The names and values, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entries.iter().map(|entry| (entry.name.as_str(), &entry.value))
+    }
+}
