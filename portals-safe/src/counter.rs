@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{call, check, require};
-use crate::handle::{Owned, Raw};
-use crate::interface::Nic;
+use crate::handle::{Raw, milliseconds_until};
+use crate::nic::{Nic, Owned};
 use crate::{Error, sys};
 
 /// The value of a [`Counter`].
@@ -85,7 +85,7 @@ impl Counter {
     pub fn wait(&self, goal: u64, timeout: Option<Duration>) -> Result<Option<Count>, Error> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         loop {
-            let slice = crate::queue::milliseconds_until(deadline, 1000);
+            let slice = milliseconds_until(deadline, 1000);
             let (handle, mut value) = (self.as_raw(), sys::ptl_ct_event_t::default());
             // SAFETY: The counter is allocated, and each array has the one element that is announced.
             let code = unsafe { self.0.nic.functions().PtlCTPoll(&handle, &goal, 1, slice, &mut value, &mut 0) };

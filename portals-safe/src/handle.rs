@@ -1,13 +1,9 @@
-//! Native handles that exist only between their acquisition and their release.
+//! Native handles, and what all that use them need in order to lock and to wait.
 
-use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use crate::interface::Nic;
 use crate::{Error, sys};
 
 /// How long a `Drop` waits for Portals to finish with memory, before it leaves that to the closing of the interface.
@@ -40,43 +36,8 @@ impl Raw {
     }
 }
 
-type Release = unsafe fn(&sys::Functions, sys::ptl_handle_any_t) -> c_int;
-
-/// An event queue, counter or memory descriptor, which keeps its interface open.
-#[derive(Debug)]
-pub(crate) struct Owned {
-    raw: Raw,
-    release: Release,
-    abandoned: AtomicBool,
-    pub nic: Arc<Nic>,
-}
-
-impl Owned {
-    /// # Safety
-    /// `raw` is a handle of `nic` with no other owner, and `release` is the function for its kind.
-    pub unsafe fn new(raw: Raw, release: Release, nic: &Arc<Nic>) -> Self {
-        Self { raw, release, abandoned: AtomicBool::new(false), nic: Arc::clone(nic) }
-    }
-
-    pub fn raw(&self) -> sys::ptl_handle_any_t {
-        self.raw.0
-    }
-
-    /// Leaves the release to `PtlNIFini`, because something that cannot be released depends on this handle.
-    pub fn abandon(&self) {
-        self.abandoned.store(true, Relaxed);
-    }
-
-    /// Releases the handle unless it has been abandoned. Says whether Portals has let go of it.
-    pub fn release(&mut self) -> bool {
-        let is_ours = !std::mem::replace(self.abandoned.get_mut(), true);
-        // SAFETY: The flag makes this the only release, and `nic` is open.
-        is_ours && unsafe { (self.release)(self.nic.functions(), self.raw.0) } == sys::PTL_OK
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        self.release();
-    }
+/// Rounded up, so 0 means that the deadline has passed.
+pub(crate) fn milliseconds_until(deadline: Option<Instant>, most: u32) -> sys::ptl_time_t {
+    let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+    left.as_nanos().div_ceil(1_000_000).min(most.into()) as _
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::error::call;
 use crate::handle::lock;
-use crate::{Device, Error, Kind, UnmappedInterface, sys};
+use crate::{Error, sys};
 
 /// The tables whose library has been pinned. The lock also keeps `PtlInit` and `PtlFini` from racing.
 static LIFE: Mutex<Vec<&sys::Functions>> = Mutex::new(Vec::new());
@@ -52,12 +52,6 @@ impl Portals {
         }
         initialise()?;
         Ok(Self(Arc::new(Initialised(functions))))
-    }
-
-    /// Opens a logically addressed interface. A process has at most one of each [`Kind`] on a device.
-    #[doc(alias = "PtlNIInit")]
-    pub fn interface<K: Kind>(&self, device: Device) -> Result<UnmappedInterface<K>, Error> {
-        UnmappedInterface::open(self, device)
     }
 
     /// The raw functions. Do not use them to release what a wrapper owns, or to read a wrapper's event queue.

@@ -5,7 +5,9 @@ use std::ptr::NonNull;
 use std::slice;
 
 use crate::error::call;
-use crate::handle::{Owned, Raw};
+use crate::handle::Raw;
+use crate::nic::Owned;
+use crate::queue::Binding;
 use crate::{Counter, Error, EventQueue, Region, sys};
 
 /// A buffer that operations start from. It is a `[u8]` between operations, and can be used for any number of them.
@@ -47,31 +49,6 @@ pub struct MemoryDescriptor {
     // Declared first, so that it is released before its queue.
     pub(super) binding: Box<Binding>,
     pub(super) queue: EventQueue,
-}
-
-/// A descriptor without its queue, so that the queue can keep it.
-#[derive(Debug)]
-pub(crate) struct Binding {
-    handle: Owned,
-    /// Never handed out, so that its bytes can be lent as a slice.
-    memory: Region,
-    counter: Option<Counter>,
-}
-
-impl Binding {
-    /// Leaves everything that Portals may still use to the closing of the interface.
-    pub fn abandon(&self) {
-        self.handle.abandon();
-    }
-}
-
-impl Drop for Binding {
-    fn drop(&mut self) {
-        if !self.handle.release() {
-            self.counter.iter().for_each(|counter| counter.0.abandon());
-            self.handle.nic.bury(self.memory.clone());
-        }
-    }
 }
 
 impl EventQueue {

@@ -7,7 +7,6 @@ mod target;
 mod transfer;
 
 pub use arithmetic::{Element, Reduction, Swap};
-pub(crate) use descriptor::Binding;
 pub use descriptor::MemoryDescriptor;
 pub use target::Target;
 pub use transfer::{Completed, Transfer};

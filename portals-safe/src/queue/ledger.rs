@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Arrival, Event, Operation};
+use super::{Arrival, Binding, Event, Operation};
 use crate::handle::Raw;
-use crate::initiator::Binding;
 use crate::{Counter, Failure, Region, sys};
 
 pub(crate) type Key = usize;

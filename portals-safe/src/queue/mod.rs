@@ -3,6 +3,7 @@
 //! Every native event passes through the [`Ledger`] before the program sees it. That is how an entry knows that Portals
 //! has unlinked it, and a transfer that Portals has finished with its buffer.
 
+mod binding;
 mod event;
 mod ledger;
 
@@ -11,9 +12,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::error::{call, check, require};
-use crate::handle::{Owned, PATIENCE, Raw, lock};
-use crate::interface::Nic;
+use crate::handle::{PATIENCE, Raw, lock, milliseconds_until};
+use crate::nic::{Nic, Owned};
 use crate::{Error, sys};
+pub(crate) use binding::Binding;
 pub use event::{Arrival, Event, Operation};
 pub(crate) use ledger::{EntryRecord, Key, Ledger, Link, TransferRecord};
 
@@ -198,12 +200,6 @@ fn record(
     }
     ledger.apply(event);
     Ok(true)
-}
-
-/// Rounded up, so 0 means that the deadline has passed.
-pub(crate) fn milliseconds_until(deadline: Option<Instant>, most: u32) -> sys::ptl_time_t {
-    let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-    left.as_nanos().div_ceil(1_000_000).min(most.into()) as _
 }
 
 impl Drop for Queue {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::portal::Slot;
+use super::slot::Slot;
 use crate::handle::lock;
 use crate::queue::{Key, Link};
 use crate::{Error, Failed};

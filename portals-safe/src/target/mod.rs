@@ -1,11 +1,12 @@
-//! The side that receives: portals, their entries, and the memory behind those.
+//! The side that receives: portals and their entries.
 
 mod entry;
+mod kind;
 mod options;
 mod portal;
-mod region;
+mod slot;
 
 pub use entry::{Entry, Removal};
+pub use kind::{Kind, Matching, NonMatching};
 pub use options::{Access, EntryOptions, Match, PortalOptions};
 pub use portal::Portal;
-pub use region::Region;

@@ -1,92 +1,23 @@
-//! Entries of the portal table.
+//! The native entry of the portal table, which a portal and its entries share.
 
-use std::marker::PhantomData;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Entry, EntryOptions, Match, PortalOptions, Region};
+use super::{EntryOptions, Match, PortalOptions};
 use crate::error::{call, require};
 use crate::handle::{PATIENCE, Raw, lock};
-use crate::interface::Nic;
+use crate::nic::Nic;
 use crate::queue::{EntryRecord, Key, Ledger, Link};
-use crate::{Counter, Error, EventQueue, Kind, Matching, NonMatching, sys};
-
-/// A numbered place that messages are sent to, with a list of [`Entry`]s that take them. Its entries keep it alive.
-///
-/// ```
-/// # use portals_safe::*;
-/// # let (interface, queue, portal) = include!("../../double/alone.rs");
-/// let region = Region::zeroed(5);
-/// let _entry = portal.append(&region, Match::bits(1), EntryOptions::new(Access::Put))?;
-/// queue.bind(*b"hello")?.put(.., Target::new(0, portal.index()).match_bits(1))?.wait()?;
-/// assert_eq!(region.to_vec(), b"hello");
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[doc(alias("ptl_pt_index_t", "PtlPTFree"))]
-pub struct Portal<K>(Arc<Slot>, PhantomData<K>);
+use crate::{Counter, Error, EventQueue, Region, sys};
 
 #[derive(Debug)]
 pub(super) struct Slot {
-    index: u32,
+    pub index: u32,
     is_matching: bool,
     /// Entries that were busy when they were dropped. Each later append or drop tries them again.
     pub stubborn: Mutex<Vec<Key>>,
     pub queue: EventQueue,
-}
-
-impl<K: Kind> Portal<K> {
-    pub(crate) fn new(queue: &EventQueue, options: PortalOptions) -> Result<Self, Error> {
-        let nic = queue.nic();
-        let highest = nic.limits.max_portal_index;
-        require!(options.index.is_none_or(|index| index <= highest), "the highest portal index is {highest}");
-        let wanted = options.index.map_or(sys::PTL_PT_ANY, |index| index as _);
-        let bits = if options.flow_control { sys::PTL_PT_FLOWCTRL } else { 0 };
-        let mut index = 0;
-        // SAFETY: The queue is allocated on this open interface, and the slot keeps it.
-        unsafe { call!(nic.functions(), PtlPTAlloc(nic.raw.0, bits, queue.as_raw(), wanted, &mut index)) }?;
-        let slot =
-            Slot { index: index as u32, is_matching: K::MATCHING, stubborn: Mutex::default(), queue: queue.clone() };
-        Ok(Self(Arc::new(slot), PhantomData))
-    }
-
-    /// What senders name in their [`Target`](crate::Target).
-    pub fn index(&self) -> u32 {
-        self.0.index
-    }
-
-    /// Refuses all messages from now on, and waits for those that are arriving.
-    #[doc(alias = "PtlPTDisable")]
-    pub fn disable(&self) -> Result<(), Error> {
-        self.0.disable()
-    }
-
-    /// Takes messages again.
-    #[doc(alias = "PtlPTEnable")]
-    pub fn enable(&self) -> Result<(), Error> {
-        let (nic, mut ledger) = (self.0.nic(), self.0.queue.0.lock_current()?);
-        // SAFETY: The portal is allocated.
-        unsafe { call!(nic.functions(), PtlPTEnable(nic.raw.0, self.0.index as _)) }?;
-        ledger.disabled.remove(&self.0.index);
-        Ok(())
-    }
-}
-
-impl Portal<Matching> {
-    /// Opens `region` to the messages that satisfy `rule` and that no earlier entry takes.
-    #[doc(alias = "PtlMEAppend")]
-    pub fn append(&self, region: &Region, rule: Match, options: EntryOptions<'_>) -> Result<Entry, Error> {
-        self.0.append(region, Some(rule), options)
-    }
-}
-
-impl Portal<NonMatching> {
-    /// Opens `region` to all messages, once the earlier entries have gone.
-    #[doc(alias = "PtlLEAppend")]
-    pub fn append(&self, region: &Region, options: EntryOptions<'_>) -> Result<Entry, Error> {
-        self.0.append(region, None, options)
-    }
 }
 
 /// The native forms of an entry; the interface's kind decides which is used.
@@ -107,16 +38,23 @@ fn describe(
 }
 
 impl Slot {
+    pub fn new(queue: &EventQueue, options: PortalOptions, is_matching: bool) -> Result<Self, Error> {
+        let nic = queue.nic();
+        let highest = nic.limits.max_portal_index;
+        require!(options.index.is_none_or(|index| index <= highest), "the highest portal index is {highest}");
+        let wanted = options.index.map_or(sys::PTL_PT_ANY, |index| index as _);
+        let bits = if options.flow_control { sys::PTL_PT_FLOWCTRL } else { 0 };
+        let mut index = 0;
+        // SAFETY: The queue is allocated on this open interface, and the slot keeps it.
+        unsafe { call!(nic.functions(), PtlPTAlloc(nic.raw.0, bits, queue.as_raw(), wanted, &mut index)) }?;
+        Ok(Self { index: index as u32, is_matching, stubborn: Mutex::default(), queue: queue.clone() })
+    }
+
     pub fn nic(&self) -> &Arc<Nic> {
         self.queue.nic()
     }
 
-    fn append(
-        self: &Arc<Self>,
-        region: &Region,
-        rule: Option<Match>,
-        options: EntryOptions<'_>,
-    ) -> Result<Entry, Error> {
+    pub fn append(&self, region: &Region, rule: Option<Match>, options: EntryOptions<'_>) -> Result<Key, Error> {
         let nic = self.nic();
         let (le, me) = describe(region, rule, options, Counter::handle_for(options.counter, nic)?);
         let list = if options.overflow { sys::PTL_OVERFLOW_LIST } else { sys::PTL_PRIORITY_LIST };
@@ -148,7 +86,7 @@ impl Slot {
         };
         ledger.entries.insert(key, record);
         ledger.overflow.extend(options.overflow.then_some(key));
-        Ok(Entry::new(key, Arc::clone(self)))
+        Ok(key)
     }
 
     /// Unlinks an entry unless Portals has done so, and says whether this call did it.
@@ -189,7 +127,15 @@ impl Slot {
             .retain(|&key| matches!(self.unlink(key), Err(Error::Native { code: sys::PTL_IN_USE, .. })));
     }
 
-    fn disable(&self) -> Result<(), Error> {
+    pub fn enable(&self) -> Result<(), Error> {
+        let (nic, mut ledger) = (self.nic(), self.queue.0.lock_current()?);
+        // SAFETY: The portal is allocated.
+        unsafe { call!(nic.functions(), PtlPTEnable(nic.raw.0, self.index as _)) }?;
+        ledger.disabled.remove(&self.index);
+        Ok(())
+    }
+
+    pub fn disable(&self) -> Result<(), Error> {
         let (nic, mut ledger) = (self.nic(), self.queue.0.lock_current()?);
         if nic.functions().PtlPTDisable.is_err() {
             return Err(Error::Unsupported("PtlPTDisable"));
