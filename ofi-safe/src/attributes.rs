@@ -1,4 +1,4 @@
-//! The flags and choices of fi_getinfo(3), fi_domain(3) and fi_endpoint(3).
+//! The flags and choices of fi_getinfo(3), fi_domain(3) and fi_endpoint(3), and the kinds of operations.
 
 use crate::sys;
 
@@ -253,4 +253,30 @@ pub enum SendLevel {
     /// The peer can see the data.
     #[doc(alias = "FI_DELIVERY_COMPLETE")]
     Delivered = sys::FI_DELIVERY_COMPLETE,
+}
+
+/// What an operation was.
+///
+/// ```
+#[doc = loopback!()]
+/// endpoint.recv(Filter::any(), endpoint.buffer(8)?, ())?;
+/// endpoint.inject(me, b"hello")?;
+/// assert_eq!(endpoint.next_completion()?.kind, Kind::Receive);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A send.
+    Send,
+    /// A receive.
+    Receive,
+    /// A read of a peer's memory.
+    Read,
+    /// A write to a peer's memory.
+    Write,
+    /// An atomic operation.
+    Atomic,
+    /// A receive that a peer's write with data has used up, under [`crate::Mode::RX_CQ_DATA`]. Its buffer is empty.
+    RemoteWrite,
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::error::ensure;
 use crate::fid::{Gate, OwnedFid, lock, unique_id};
-use crate::memory::retired::Retired;
+use crate::storage::retired::Retired;
 use crate::{Caps, Info, Limits, Mode, MrMode, Result, Threading, sys};
 
 /// One network, through one provider. Clones share it, and its domains keep it open.
@@ -25,6 +25,13 @@ use crate::{Caps, Info, Limits, Mode, MrMode, Result, Threading, sys};
 pub struct Fabric {
     fid: Arc<OwnedFid<sys::fid_fabric>>,
     info: Info,
+}
+
+impl Info {
+    /// Opens the fabric, and the domain in it.
+    pub fn open(&self) -> Result<Domain> {
+        Fabric::open(self)?.domain(self)
+    }
 }
 
 impl Fabric {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::fmt;
 
-use crate::{Caps, ErrorEntry, sys};
+use crate::{Caps, Kind, sys};
 
 /// The result of most calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -149,4 +149,42 @@ pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
 pub(crate) unsafe fn text(string: *const c_char) -> Option<String> {
     // SAFETY: by the caller's promise.
     (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned())
+}
+
+/// The provider's account of a failed operation.
+///
+/// ```
+#[doc = loopback!()]
+/// endpoint.recv(Filter::any(), endpoint.buffer(2)?, ())?;
+/// endpoint.inject(me, b"hello")?;
+/// let Err(Error::Transfer(entry)) = endpoint.next_completion() else { panic!("the message cannot fit") };
+/// assert_eq!((entry.code, entry.overflow), (Code::TRUNCATED, 3));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("an operation failed: {code} (error {}; the provider says: {provider_text})", code.0)]
+#[doc(alias = "fi_cq_err_entry")]
+#[non_exhaustive]
+pub struct ErrorEntry {
+    /// What the operation was. An injected one leaves no record.
+    pub kind: Option<Kind>,
+    /// libfabric's number for the error.
+    pub code: Code,
+    /// The provider's own number.
+    pub provider_code: i32,
+    /// The provider's own words.
+    pub provider_text: String,
+    /// How many bytes did not fit, after [`Code::TRUNCATED`]. With `ofi_rxd` there may be more.
+    pub overflow: usize,
+    /// The tag, if the operation had one.
+    pub tag: u64,
+}
+
+impl ErrorEntry {
+    /// For a provider that has reported such a message as a success.
+    #[cold]
+    pub(crate) fn truncated(overflow: usize, tag: u64) -> Box<Self> {
+        let provider_text = "the message is longer than the buffer".into();
+        Box::new(Self { kind: None, code: Code::TRUNCATED, provider_code: 0, provider_text, overflow, tag })
+    }
 }

@@ -1,3 +1,19 @@
+// Read the modules in this order. Each imports only those above it.
+//
+//   attributes   libfabric's flags and choices
+//   error        errors, and the conversion of libfabric's return values
+//   fid          ownership of one native object
+//   environment  default values for the variables that are providers' only switches
+//   storage      raw memory that a provider may write at any time
+//   discovery    finding providers, and what they say of themselves
+//   domain       fabrics and domains: the parents of every other object
+//   address      addresses, and the table that turns them into peers
+//   completion   completion queues and counters
+//   port         the native endpoint that has an address
+//   memory       registrations, buffers, regions and their keys
+//   endpoint     endpoints and contexts, their operations in flight, and their events
+//   transfer     the operations: messages, reads, writes and atomics
+
 #![doc = include_str!("../README.md")]
 
 /// The hidden first lines of an example: an `endpoint` on loopback, and its own address as `me`.
@@ -13,6 +29,7 @@ macro_rules! loopback {
 }
 
 mod address;
+mod attributes;
 mod completion;
 mod discovery;
 mod domain;
@@ -21,26 +38,28 @@ mod environment;
 mod error;
 mod fid;
 mod memory;
+mod port;
+mod storage;
 mod transfer;
 
 /// The raw bindings, for what this crate does not wrap. Every object gives its pointer through `as_raw`.
 pub use libfabric_sys as sys;
 
 pub use address::{Address, AddressVector, Peer};
+pub use attributes::{Access, Caps, EndpointType, Kind, Mode, MrMode, Order, Progress, SendLevel, Threading};
 pub use completion::counter::Counter;
-pub use completion::event::{Completion, ErrorEntry, Event, Failed, Kind};
 pub use completion::queue::CompletionQueue;
 pub use completion::wait::Wait;
-pub use discovery::attributes::{Access, Caps, EndpointType, Mode, MrMode, Order, Progress, SendLevel, Threading};
 pub use discovery::hints::Hints;
 pub use discovery::info::{Info, Limits};
 pub use discovery::nic::{Nic, PciAddress};
 pub use discovery::version::{Version, version};
 pub use domain::{Domain, Fabric};
+pub use endpoint::event::{Completion, Event, Failed};
 pub use endpoint::scalable::{RxContext, ScalableEndpoint, TxContext};
 pub use endpoint::{Endpoint, role};
 pub use environment::with_default_variables;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, ErrorEntry, Result};
 pub use memory::buffer::Buffer;
 pub use memory::key::{RegionKey, RemoteRegion};
 pub use memory::region::Region;

@@ -1,16 +1,20 @@
 //! The native endpoint that has an address: a plain one, or a scalable one that its contexts share.
 
+use std::collections::HashMap;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::error::{check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
-use crate::memory::registration::Table;
 use crate::{AddressVector, Caps, Domain, EndpointType, Error, MrMode, Result, sys, with_default_variables};
 
 /// `ofi_rxm` sends messages of 16 to 128 KiB in segments, and crashes when a connection closes between two of them
 /// (`rxm_close_conn`, up to libfabric 2.6). With this they take its rendezvous, as longer ones do.
 const NO_SEGMENTS: &str = "FI_OFI_RXM_SAR_LIMIT=0";
+
+/// The open regions of one endpoint or domain. Under `FI_MR_ENDPOINT` a region must close before its endpoint, so the
+/// endpoint empties its table when it drops.
+pub(crate) type Table = Arc<Mutex<HashMap<u64, OwnedFid<sys::fid_mr>>>>;
 
 #[derive(Debug)]
 pub(crate) struct Port {

@@ -3,13 +3,13 @@
 //! Within one process that provider uses its peer's own mapping, which the peer unmaps when it closes. The pointers
 //! live in address vectors, and get there on first contact from either side.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 
-use super::port::Port;
 use crate::fid::lock;
 
 /// How many [`Linger`]s there are, and the endpoints that wait for them.
-static SHM: Mutex<(usize, Vec<Arc<Port>>)> = Mutex::new((0, Vec::new()));
+static SHM: Mutex<(usize, Vec<Arc<dyn Any + Send + Sync>>)> = Mutex::new((0, Vec::new()));
 
 /// Held by each `shm` address vector that the program can still reach, by itself or through an endpoint.
 #[derive(Debug)]
@@ -21,8 +21,8 @@ impl Linger {
         Self(())
     }
 
-    pub(crate) fn keep(&self, port: Arc<Port>) {
-        lock(&SHM).1.push(port);
+    pub(crate) fn keep(&self, endpoint: Arc<impl Any + Send + Sync>) {
+        lock(&SHM).1.push(endpoint);
     }
 }
 

@@ -1,11 +1,13 @@
 //! Addresses, and the table that turns them into peers.
 
+mod linger;
+
 use std::ffi::CStr;
 use std::net::IpAddr;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use crate::endpoint::linger::Linger;
+use self::linger::Linger;
 use crate::error::{at_most, check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
 use crate::{Domain, Result, sys};

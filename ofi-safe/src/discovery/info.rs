@@ -5,8 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::error::text;
-use crate::{Caps, Code, Domain, EndpointType, Error, Fabric, Mode, MrMode, Nic, Order, Progress, Result, Threading};
-use crate::{Version, sys};
+use crate::{Caps, Code, EndpointType, Error, Mode, MrMode, Nic, Order, Progress, Result, Threading, Version, sys};
 
 /// An `fi_info` that is in no list.
 pub(crate) struct OwnedInfo {
@@ -117,11 +116,6 @@ impl Info {
     /// The native struct, to read. It is valid while this value or a clone lives.
     pub fn as_raw(&self) -> *const sys::fi_info {
         self.0.as_ptr()
-    }
-
-    /// Opens the fabric, and the domain in it.
-    pub fn open(&self) -> Result<Domain> {
-        Fabric::open(self)?.domain(self)
     }
 
     /// The provider's name, with its layers, such as `tcp;ofi_rxm`.

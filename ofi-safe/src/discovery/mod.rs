@@ -1,6 +1,5 @@
 //! Finding providers, and what they say of themselves.
 
-pub(crate) mod attributes;
 pub(crate) mod hints;
 pub(crate) mod info;
 pub(crate) mod nic;

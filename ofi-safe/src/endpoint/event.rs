@@ -2,33 +2,7 @@
 
 use std::fmt;
 
-use crate::{Buffer, Code, Error, Peer};
-
-/// What an operation was.
-///
-/// ```
-#[doc = loopback!()]
-/// endpoint.recv(Filter::any(), endpoint.buffer(8)?, ())?;
-/// endpoint.inject(me, b"hello")?;
-/// assert_eq!(endpoint.next_completion()?.kind, Kind::Receive);
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// A send.
-    Send,
-    /// A receive.
-    Receive,
-    /// A read of a peer's memory.
-    Read,
-    /// A write to a peer's memory.
-    Write,
-    /// An atomic operation.
-    Atomic,
-    /// A receive that a peer's write with data has used up, under [`crate::Mode::RX_CQ_DATA`]. Its buffer is empty.
-    RemoteWrite,
-}
+use crate::{Buffer, Error, Kind, Peer};
 
 /// An operation that has succeeded.
 ///
@@ -102,44 +76,6 @@ impl<T> fmt::Display for Failed<T> {
 }
 
 impl<T> std::error::Error for Failed<T> {}
-
-/// The provider's account of a failed operation.
-///
-/// ```
-#[doc = loopback!()]
-/// endpoint.recv(Filter::any(), endpoint.buffer(2)?, ())?;
-/// endpoint.inject(me, b"hello")?;
-/// let Err(Error::Transfer(entry)) = endpoint.next_completion() else { panic!("the message cannot fit") };
-/// assert_eq!((entry.code, entry.overflow), (Code::TRUNCATED, 3));
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("an operation failed: {code} (error {}; the provider says: {provider_text})", code.0)]
-#[doc(alias = "fi_cq_err_entry")]
-#[non_exhaustive]
-pub struct ErrorEntry {
-    /// What the operation was. An injected one leaves no record.
-    pub kind: Option<Kind>,
-    /// libfabric's number for the error.
-    pub code: Code,
-    /// The provider's own number.
-    pub provider_code: i32,
-    /// The provider's own words.
-    pub provider_text: String,
-    /// How many bytes did not fit, after [`Code::TRUNCATED`]. With `ofi_rxd` there may be more.
-    pub overflow: usize,
-    /// The tag, if the operation had one.
-    pub tag: u64,
-}
-
-impl ErrorEntry {
-    /// For a provider that has reported such a message as a success.
-    #[cold]
-    pub(crate) fn truncated(overflow: usize, tag: u64) -> Box<Self> {
-        let provider_text = "the message is longer than the buffer".into();
-        Box::new(Self { kind: None, code: Code::TRUNCATED, provider_code: 0, provider_text, overflow, tag })
-    }
-}
 
 /// One entry of a completion queue.
 ///

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use crate::memory::key::Mapping;
-use crate::memory::storage::Storage;
+use crate::storage::Storage;
 use crate::{Buffer, Kind, Result, sys};
 
 /// Every operation gets the larger context, which serves `FI_CONTEXT` too.

@@ -1,8 +1,9 @@
 //! Endpoints: opening them, posting on them, and closing them with operations in flight.
 
-pub(crate) mod linger;
+pub(crate) mod event;
+pub(crate) mod in_flight;
+mod memory;
 mod poll;
-pub(crate) mod port;
 pub mod role;
 pub(crate) mod scalable;
 
@@ -11,13 +12,12 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
-use self::port::{Port, bind};
+use self::in_flight::{InFlight, Operation};
 use self::scalable::Contexts;
-use crate::completion::in_flight::{InFlight, Operation};
 use crate::error::ensure;
 use crate::fid::{OwnedFid, keep_for_ever, lock, unique_id};
 use crate::memory::key::Mapping;
-
+use crate::port::{Port, bind};
 use crate::{
     Access, Address, AddressVector, Buffer, CompletionQueue, Counter, Domain, Error, Failed, Kind, Result, sys,
 };

@@ -4,8 +4,8 @@ use std::os::fd::BorrowedFd;
 use std::thread;
 use std::time::Duration;
 
+use super::in_flight::Operation;
 use super::{Endpoint, role};
-use crate::completion::in_flight::Operation;
 use crate::completion::queue::Entry;
 use crate::completion::wait::Deadline;
 use crate::{Completion, Error, ErrorEntry, Event, Failed, Kind, Mode, Peer, Result, Wait, sys};

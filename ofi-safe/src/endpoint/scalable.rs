@@ -6,10 +6,10 @@ use std::{mem, ptr};
 
 use scopeguard::ScopeGuard;
 
-use super::port::Port;
 use super::{Endpoint, role};
 use crate::error::{at_most, ensure};
 use crate::fid::{OwnedFid, lock};
+use crate::port::Port;
 use crate::{Access, Address, AddressVector, CompletionQueue, Counter, Domain, Error, Result, sys};
 
 /// One transmit queue of a [`ScalableEndpoint`], which it keeps open.

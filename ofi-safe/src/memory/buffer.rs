@@ -6,11 +6,11 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use super::registration::{Block, Request};
-use super::storage::{ALIGN, Storage};
-use crate::endpoint::port::Port;
+use super::registration::{Block, Registration};
 use crate::error::{at_most, ensure};
-use crate::{Access, Element, Endpoint, Error, MrMode, Result, role};
+use crate::port::Port;
+use crate::storage::Storage;
+use crate::{Access, MrMode, Result};
 
 /// Bytes that an operation owns from its posting until its completion hands them back.
 ///
@@ -61,57 +61,15 @@ unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
 
-impl<T, R: role::Role> Endpoint<T, R> {
-    /// A buffer of `len` zeros. It serves any endpoint of the domain; under [`MrMode::ENDPOINT`], only this one and the
-    /// other contexts of its scalable endpoint.
-    pub fn buffer(&self, len: usize) -> Result<Buffer> {
-        self.buffers(1, len)?.pop().ok_or(Error::OutOfMemory(len))
-    }
-
-    /// A buffer that holds a copy of `bytes`.
-    pub fn buffer_from(&self, bytes: &[u8]) -> Result<Buffer> {
-        let mut buffer = self.buffer(bytes.len())?;
-        buffer.copy_from_slice(bytes);
-        Ok(buffer)
-    }
-
-    /// Many buffers that share one allocation and one registration, which last until all have dropped.
-    pub fn buffers(&self, count: usize, len: usize) -> Result<Vec<Buffer>> {
-        let domain = &self.port.domain().0;
-        let front = domain.tx_prefix.max(domain.rx_prefix).next_multiple_of(ALIGN);
-        let room = len.saturating_add(domain.hides_truncation.into()).max(1);
-        let stride = room.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX).saturating_add(front);
-        let total = stride.saturating_mul(count.max(1));
-        let storage = Arc::new(Storage::heap(total)?);
-        let start = storage.start();
-        let block = if domain.mr_mode.contains(MrMode::LOCAL) {
-            let request = Request { start, len: total, access: Access::LOCAL, counter: None, storage: Some(storage) };
-            // SAFETY: the registration keeps the storage.
-            unsafe { self.port.register(request) }?.block
-        } else {
-            Arc::new(Block::unregistered(&self.port, storage))
-        };
-        // SAFETY: the parts are within the storage and apart from each other, and each keeps it.
-        Ok((0..count)
-            .map(|i| unsafe { Buffer::new(start.add(i * stride + front), len, Some(block.clone())) })
-            .collect())
-    }
-
-    /// The caller's own memory, as a buffer for the operations in `access`. Nothing is copied, and nothing is allocated
-    /// unless the provider demands [`MrMode::LOCAL`]. Under [`crate::Mode::MSG_PREFIX`] it serves for RMA only.
+impl Registration {
+    /// A part of the memory, as a buffer to post. The buffer keeps the registration open.
     ///
     /// # Safety
-    /// The range stays valid for each operation that it is posted for, and nothing else writes it (or reads what the
-    /// operation writes), until the buffer comes back. If the endpoint drops first, see its notes on that. The buffer
-    /// is dereferenced only while the range is valid and initialised, and mutably only if it is writable.
-    #[inline]
-    pub unsafe fn borrow_memory(&self, start: NonNull<u8>, len: usize, access: Access) -> Result<Buffer> {
-        let register = len > 0 && self.port.domain().0.mr_mode.contains(MrMode::LOCAL);
-        // SAFETY: by the caller's promise.
-        unsafe {
-            let block = if register { Some(self.register(start, len, access & Access::LOCAL)?.block) } else { None };
-            Ok(Buffer::new(start, len, block))
-        }
+    /// As for [`Endpoint::borrow_memory`].
+    pub unsafe fn buffer(&self, offset: usize, len: usize) -> Result<Buffer> {
+        at_most("the end of the buffer", offset.saturating_add(len), self.len)?;
+        // SAFETY: the part is within the range, and the caller answers for its use.
+        Ok(unsafe { Buffer::new(self.start.add(offset), len, Some(self.block.clone())) })
     }
 }
 
@@ -143,11 +101,6 @@ impl Buffer {
         self.set_len(bytes.len())?;
         self.copy_from_slice(bytes);
         Ok(())
-    }
-
-    /// The contents as numbers, such as the results of a fetching atomic operation.
-    pub fn values<E: Element>(&self) -> impl ExactSizeIterator<Item = E> {
-        self.chunks_exact(size_of::<E>()).map(bytemuck::pod_read_unaligned)
     }
 
     /// The length, without a reference to bytes that may be the caller's and not initialised.

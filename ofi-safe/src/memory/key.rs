@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::error::{at_most, ensure};
 use crate::fid::OwnedFid;
-use crate::{Domain, Endpoint, MrMode, Peer, Result, role, sys};
+use crate::port::Port;
+use crate::{Domain, MrMode, Peer, Result, sys};
 
 /// The base address and the length come before the provider's key, little-endian.
 const HEADER: usize = 16;
@@ -120,14 +121,12 @@ pub struct RemoteRegion {
     pub(crate) mapping: Option<Arc<Mapping>>,
 }
 
-impl<T, R: role::Role> Endpoint<T, R> {
-    /// Prepares to reach the region of `peer` that `key` names. It allocates only under [`MrMode::RAW`].
-    #[doc(alias = "fi_mr_map_raw")]
-    pub fn remote(&self, peer: Peer, key: &RegionKey) -> Result<RemoteRegion> {
+impl RemoteRegion {
+    pub(crate) fn new(port: &Port, peer: Peer, key: &RegionKey) -> Result<Self> {
         const FOREIGN: &str = "the region key is from another provider";
-        self.port.peers.resolve(peer)?;
-        let domain = self.port.domain();
-        let mut remote = RemoteRegion { peer, base: key.word(0), size: key.size(), key: key.word(2), mapping: None };
+        port.peers.resolve(peer)?;
+        let domain = port.domain();
+        let mut remote = Self { peer, base: key.word(0), size: key.size(), key: key.word(2), mapping: None };
         if domain.0.mr_mode.contains(MrMode::RAW) {
             let mut copy = key.bytes;
             let (raw_key, key_size) = (copy[HEADER..].as_mut_ptr(), key.len - HEADER);
@@ -145,9 +144,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
         }
         Ok(remote)
     }
-}
 
-impl RemoteRegion {
     /// The peer that has the region.
     pub fn peer(&self) -> Peer {
         self.peer

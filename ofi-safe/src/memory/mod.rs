@@ -4,5 +4,3 @@ pub(crate) mod buffer;
 pub(crate) mod key;
 pub(crate) mod region;
 pub(crate) mod registration;
-pub(crate) mod retired;
-pub(crate) mod storage;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering, fence};
 
 use super::registration::Request;
-use super::storage::Storage;
 use crate::error::{at_most, ensure};
 use crate::fid::lock;
-use crate::{Access, Counter, Domain, Endpoint, RegionKey, Registration, Result, role, sys};
+use crate::port::Port;
+use crate::storage::Storage;
+use crate::{Access, Counter, Domain, RegionKey, Registration, Result, sys};
 
 /// Zeroed memory that peers may read or write. It can change at any moment, so it is copied in and out, never lent.
 ///
@@ -54,33 +55,19 @@ impl Drop for Retiring {
     }
 }
 
-impl<T, R: role::Role> Endpoint<T, R> {
-    /// Opens `len` bytes to peers that have the key. Under [`crate::MrMode::ENDPOINT`] they are open only through this
-    /// endpoint, and only while it lives.
-    pub fn region(&self, len: usize, access: Access) -> Result<Region> {
-        self.open_region(len, access, None)
-    }
-
-    /// As [`Endpoint::region`], and `counter` counts the writes of peers. It needs [`crate::Caps::RMA_EVENT`].
-    pub fn counted_region(&self, len: usize, access: Access, counter: &Counter) -> Result<Region> {
-        self.port.require(crate::Caps::RMA_EVENT)?;
-        self.open_region(len, access, Some(counter))
-    }
-
-    fn open_region(&self, len: usize, access: Access, counter: Option<&Counter>) -> Result<Region> {
+impl Region {
+    pub(crate) fn open(port: &Port, len: usize, access: Access, counter: Option<&Counter>) -> Result<Self> {
         ensure(access.intersects(Access::REMOTE), "a region needs Access::REMOTE_READ or Access::REMOTE_WRITE")?;
-        let storage = Arc::new(lock(&self.port.domain().0.retired).take(len)?);
+        let storage = Arc::new(lock(&port.domain().0.retired).take(len)?);
         // The addresses may be those of an earlier region, so they retire even if this one is refused.
-        let _memory = Retiring(Some(storage.clone()), self.port.domain().clone());
+        let _memory = Retiring(Some(storage.clone()), port.domain().clone());
         let request = Request { start: storage.start(), len, access, counter, storage: Some(storage) };
         // SAFETY: the storage stays mapped until the domain has closed, and is never lent as plain bytes.
-        let registration = unsafe { self.port.register(request) }?;
+        let registration = unsafe { port.register(request) }?;
         let key = *registration.key().expect("memory for remote access has a key");
-        Ok(Region { registration, key, _memory })
+        Ok(Self { registration, key, _memory })
     }
-}
 
-impl Region {
     /// What a peer needs to reach the region.
     pub fn key(&self) -> &RegionKey {
         &self.key

@@ -1,19 +1,14 @@
 //! Registering memory, under every `mr_mode` bit.
 
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::storage::Storage;
-use crate::endpoint::port::Port;
-use crate::error::{at_most, check, ensure};
+use crate::error::{check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
-use crate::{Access, Buffer, Code, Counter, Endpoint, Error, MrMode, RegionKey, Result, role, sys};
-
-/// The open regions of one endpoint or domain. Under `FI_MR_ENDPOINT` a region must close before its endpoint, so the
-/// endpoint empties its table when it drops.
-pub(crate) type Table = Arc<Mutex<HashMap<u64, OwnedFid<sys::fid_mr>>>>;
+use crate::port::{Port, Table};
+use crate::storage::Storage;
+use crate::{Access, Code, Counter, Error, MrMode, RegionKey, Result, sys};
 
 /// A range of memory that is ready for one domain, or one endpoint.
 #[derive(Debug)]
@@ -156,35 +151,11 @@ unsafe impl Send for Registration {}
 // SAFETY: as above.
 unsafe impl Sync for Registration {}
 
-impl<T, R: role::Role> Endpoint<T, R> {
-    /// Registers `len` bytes of the caller's memory.
-    ///
-    /// # Safety
-    /// The range is valid for `access` until the registration and its buffers have dropped, and beyond that until each
-    /// access that a peer has begun is over. While peers may write it, no reference to it is used; while they may read
-    /// it, no mutable one.
-    #[doc(alias = "fi_mr_reg")]
-    pub unsafe fn register(&self, start: NonNull<u8>, len: usize, access: Access) -> Result<Registration> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.port.register(Request { start, len, access, counter: None, storage: None }) }
-    }
-}
-
 impl Registration {
     /// What a peer needs to reach the memory, if it was registered for remote access.
     #[doc(alias = "fi_mr_key", alias = "fi_mr_raw_attr")]
     pub fn key(&self) -> Option<&RegionKey> {
         self.key.as_ref()
-    }
-
-    /// A part of the memory, as a buffer to post. The buffer keeps the registration open.
-    ///
-    /// # Safety
-    /// As for [`Endpoint::borrow_memory`].
-    pub unsafe fn buffer(&self, offset: usize, len: usize) -> Result<Buffer> {
-        at_most("the end of the buffer", offset.saturating_add(len), self.len)?;
-        // SAFETY: the part is within the range, and the caller answers for its use.
-        Ok(unsafe { Buffer::new(self.start.add(offset), len, Some(self.block.clone())) })
     }
 
     /// Tells the provider that other pages now back the range. Does nothing unless it demands [`MrMode::MMU_NOTIFY`].

@@ -2,6 +2,8 @@
 //!
 //! Mappings change through the C library, since that is where a provider's registration cache listens.
 
+pub(crate) mod retired;
+
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 

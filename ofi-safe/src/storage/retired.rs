@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::storage::Storage;
+use super::Storage;
 use crate::{Error, Result};
 
 const SMALLEST: usize = 4096;

@@ -35,6 +35,13 @@ macro_rules! elements {
 elements!(i8 = FI_INT8, i16 = FI_INT16, i32 = FI_INT32, i64 = FI_INT64, f32 = FI_FLOAT);
 elements!(u8 = FI_UINT8, u16 = FI_UINT16, u32 = FI_UINT32, u64 = FI_UINT64, f64 = FI_DOUBLE);
 
+impl Buffer {
+    /// The contents as numbers, such as the results of a fetching atomic operation.
+    pub fn values<E: Element>(&self) -> impl ExactSizeIterator<Item = E> {
+        self.chunks_exact(size_of::<E>()).map(bytemuck::pod_read_unaligned)
+    }
+}
+
 /// How each element of the target combines with its operand.
 ///
 /// ```

@@ -1,8 +1,8 @@
 //! Messages, with and without tags.
 
-use crate::completion::in_flight::Operation;
-use crate::endpoint::port::Port;
+use crate::endpoint::in_flight::Operation;
 use crate::error::{at_most, check, ensure, posted};
+use crate::port::Port;
 use crate::{Access, Buffer, Caps, Endpoint, Failed, Kind, Peer, Result, role, sys};
 
 /// Where a message goes, and what goes with it. A plain [`Peer`] converts to one.

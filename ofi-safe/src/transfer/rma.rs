@@ -1,9 +1,9 @@
 //! Reads and writes of a peer's memory.
 
 use super::message::fits_cq_data;
-use crate::completion::in_flight::Operation;
-use crate::endpoint::port::Port;
+use crate::endpoint::in_flight::Operation;
 use crate::error::{at_most, posted};
+use crate::port::Port;
 use crate::{Access, Buffer, Caps, Endpoint, Failed, Kind, RemoteRegion, Result, role, sys};
 
 impl RemoteRegion {
