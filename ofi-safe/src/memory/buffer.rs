@@ -65,7 +65,7 @@ impl Registration {
     /// A part of the memory, as a buffer to post. The buffer keeps the registration open.
     ///
     /// # Safety
-    /// As for [`Endpoint::borrow_memory`].
+    /// As for [`crate::Endpoint::borrow_memory`].
     pub unsafe fn buffer(&self, offset: usize, len: usize) -> Result<Buffer> {
         at_most("the end of the buffer", offset.saturating_add(len), self.len)?;
         // SAFETY: the part is within the range, and the caller answers for its use.
