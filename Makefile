@@ -63,7 +63,7 @@ test: test-mpi test-native
 
 test-mpi: stage
 	@.ci/install --if-allowed
-	$(CARGO) test --locked -q -p mpi-core
+	$(CARGO) test --locked -q -p mpi-base -p mpi-memory -p mpi-fabric -p mpi-engine -p mpi-chapters -p mpi-core
 	mpi-tools/check
 	KEEL_TEST_PREFIX="$(STAGE)" KEEL_TEST_BUILT="$(BUILT)" tests/check
 

@@ -24,7 +24,7 @@ pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 pub use crate::topology::graph::{Graph, Neighborhood};
 pub use crate::topology::{Neighbors, Topology};
 pub use crate::window::access::Place;
-pub use crate::window::epoch::Lock;
+pub use crate::window::lock::Lock;
 pub use crate::window::regions::Regions;
 pub use crate::window::{Exposure, Flavor, Window};
 pub use mpi_base::error::handler::{ErrorHandler, HandlerFn, Reporter};

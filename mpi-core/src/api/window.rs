@@ -8,7 +8,7 @@ use mpi_base::object::info::Info;
 use mpi_base::{ensure, error};
 use mpi_chapters::collective::Collective;
 use mpi_chapters::window::access::Place;
-use mpi_chapters::window::epoch::Lock;
+use mpi_chapters::window::lock::Lock;
 use mpi_chapters::window::{self, Flavor};
 use mpi_engine::request::Request;
 use mpi_memory::buffer::Buffer;

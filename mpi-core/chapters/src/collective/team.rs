@@ -2,7 +2,6 @@
 
 use mpi_base::Result;
 use mpi_engine::protocol::target::{Merge, Target};
-use mpi_engine::request::Request;
 use mpi_memory::buffer::Buffer;
 use mpi_memory::reduction::Reducer;
 
@@ -25,8 +24,8 @@ pub(crate) trait Team: Sync + Sized {
     fn is_far(&self) -> bool {
         false
     }
-    fn start_send(&self, to: usize, data: &Buffer) -> Request;
-    fn start_receive(&self, from: usize, target: Target) -> Request;
+    fn start_send(&self, to: usize, data: &Buffer) -> Self::Request;
+    fn start_receive(&self, from: usize, target: Target) -> Self::Request;
     /// Waits for a transfer, and ends it.
     fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send;
 

@@ -1,7 +1,6 @@
 //! Files. Every access is made by the thread that calls or that makes progress; there is no helper thread.
 
 mod access;
-mod concord;
 mod coverage;
 mod datarep;
 mod hints;
@@ -26,9 +25,9 @@ pub use datarep::{ConversionFn, Datarep, ExtentFn, UserDatarep, Values};
 pub use mode::AccessMode;
 pub use view::View;
 
+use crate::collective::agreement::{agree, require_same};
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
-use concord::{agree, require_same};
 use hints::Hints;
 use mpi_base::digest::digest;
 use mpi_base::error::handler::{ErrorHandler, Reporter};

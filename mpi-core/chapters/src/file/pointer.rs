@@ -9,9 +9,9 @@ use mpi_memory::buffer::Buffer;
 use mpi_memory::datatype::{Basic, Datatype};
 use mpi_memory::reduction::Builtin;
 
-use super::concord::agree;
 use super::sidecar::Sidecar;
 use super::storage::Storage;
+use crate::collective::agreement::agree;
 use crate::collective::census::{decode, encode, gather};
 use crate::communicator::Communicator;
 use crate::window::access::Place;

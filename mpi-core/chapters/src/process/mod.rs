@@ -1,7 +1,7 @@
 //! Meeting other jobs, and starting them.
 
-mod call;
-pub mod names;
-pub mod port;
+mod connection;
+pub(crate) mod names;
+pub(crate) mod port;
 pub(crate) mod reunion;
-pub mod spawn;
+pub(crate) mod spawn;

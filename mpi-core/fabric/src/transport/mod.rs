@@ -1,16 +1,17 @@
 //! Moving bytes between processes. Nothing here knows of MPI.
 
+pub mod framing;
 pub mod links;
 pub mod network;
 pub mod shm;
 pub(crate) mod sleep;
-pub(crate) mod socket;
+pub mod socket;
 
 use mpi_base::peer::Peer;
 use mpi_memory::buffer::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 3;
+pub const WIRE_VERSION: u8 = 4;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];

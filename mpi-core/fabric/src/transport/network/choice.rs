@@ -11,8 +11,9 @@ use mpi_base::settings::{self, Transports};
 use mpi_base::{Error, Result, error, open_files, report, system};
 
 use super::directory::{Card, Directory};
-use super::watch::{Inbound, Terms, Watch};
-use super::wire::{Fault, Wire};
+use super::fault::Fault;
+use super::watch::{Inbound, Watch};
+use super::wire::Wire;
 use super::{Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
 use crate::job::Job;
@@ -38,7 +39,8 @@ impl fmt::Display for Candidate {
 /// The candidates of this host, best first: network hardware before software. With none, why that is.
 pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
     let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
-    let mut all = providers.clone().unwrap_or_default();
+    let candidate = |info: &ofi_safe::Info| Candidate::Ofi { provider: info.provider(), fabric: info.fabric_name() };
+    let mut all: Vec<_> = providers.iter().flatten().map(candidate).collect();
     if allowed.portals && (!allowed.ofi || portals::is_configured()) {
         let software = all
             .iter()
@@ -55,14 +57,18 @@ pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec
     }
 }
 
+/// What the first rank decides for the whole job.
+#[derive(Clone, Copy)]
+struct Terms {
+    key: u64,
+    shares_memory: bool,
+    /// That of the watches.
+    timeout: Duration,
+}
+
 /// What the first rank tells the others.
 enum Verdict {
-    Try {
-        candidate: Candidate,
-        key: u64,
-        shares_memory: bool,
-        timeout: Duration,
-    },
+    Try(Candidate, Terms),
     /// Portals can yet fail once it has the addresses, so that step has a round of its own.
     Connect,
     Accept,
@@ -71,8 +77,8 @@ enum Verdict {
 
 impl Verdict {
     fn encode(&self) -> String {
-        let (candidate, key, shares_memory, timeout) = match self {
-            Self::Try { candidate, key, shares_memory, timeout } => (candidate, key, shares_memory, timeout),
+        let (candidate, Terms { key, shares_memory, timeout }) = match self {
+            Self::Try(candidate, terms) => (candidate, terms),
             Self::Connect => return "connect".into(),
             Self::Accept => return "accept".into(),
             Self::GiveUp => return "give up".into(),
@@ -94,12 +100,15 @@ impl Verdict {
             _ => return None,
         };
         let timeout = Duration::from_millis(lines[2].parse().ok()?);
-        Some(Self::Try { candidate, key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout })
+        Some(Self::Try(
+            candidate,
+            Terms { key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout },
+        ))
     }
 }
 
 /// The first rank's side.
-struct Chair {
+struct Proposer {
     key: u64,
     untried: std::vec::IntoIter<Candidate>,
     current: Option<Candidate>,
@@ -108,7 +117,7 @@ struct Chair {
     failures: Vec<(Option<Candidate>, String)>,
 }
 
-impl Chair {
+impl Proposer {
     fn new(job: &Job, allowed: Transports) -> Self {
         let key = RandomState::new().hash_one(job.size);
         let found = ofi::provider::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
@@ -133,24 +142,17 @@ impl Chair {
                 if let Some((Some(lost), why)) =
                     self.failures.iter().find(|(lost, _)| matches!(lost, Some(Candidate::Ofi { .. })))
                 {
-                    report::warn(&format!(
-                        "using {candidate}, since {lost} cannot be opened {}",
-                        why.lines().next().unwrap_or(why)
-                    ));
+                    let why = why.lines().next().unwrap_or(why);
+                    report::warn(&format!("using {candidate}, since {lost} cannot be opened {why}"));
                 }
                 return Ok(Verdict::Accept);
             };
             self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
         }
         self.current = self.untried.next();
-        let (key, timeout) = (self.key, settings::network_timeout()?.unwrap_or_default());
-        let shares_memory = job.shares_memory;
-        Ok(self.current.clone().map_or(Verdict::GiveUp, |candidate| Verdict::Try {
-            candidate,
-            key,
-            shares_memory,
-            timeout,
-        }))
+        let timeout = settings::network_timeout()?.unwrap_or_default();
+        let Some(candidate) = self.current.clone() else { return Ok(Verdict::GiveUp) };
+        Ok(Verdict::Try(candidate, Terms { key: self.key, shares_memory: job.shares_memory, timeout }))
     }
 
     fn complaint(&self) -> Error {
@@ -162,12 +164,8 @@ impl Chair {
 }
 
 fn unreachable_peer(fault: Fault) -> Error {
-    error!(
-        Other,
-        "cannot set up the network{}: {}",
-        fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}")),
-        fault.cause
-    )
+    let whom = fault.peer.map_or(String::new(), |peer| format!(" to rank {peer}"));
+    error!(Other, "cannot set up the network{whom}: {}", fault.cause)
 }
 
 fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Box<dyn Wire>, Fault> {
@@ -188,27 +186,31 @@ struct Trial {
     watch: Option<Inbound>,
     card: Card,
     terms: Terms,
-    shares_memory: bool,
 }
 
 impl Trial {
-    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms, shares_memory: bool) -> Result<Self, Fault> {
+    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms) -> Result<Self, Fault> {
         let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
         // A host that cannot listen costs the job only its watch.
-        let (watch, address) = watches.then(|| Inbound::open(wire.ip()).ok()).flatten().unzip();
-        let (host, failure) = (system::host_name(), String::new());
-        let card = Card { host, failure, address: wire.address()?, watch: address.unwrap_or_default() };
-        Ok(Self { wire, watch, card, terms, shares_memory })
+        let (watch, address) = watches.then(|| Inbound::open(wire.properties().ip).ok()).flatten().unzip();
+        let card = Card {
+            host: system::host_name(),
+            failure: String::new(),
+            address: wire.address()?,
+            watch: address.unwrap_or_default(),
+        };
+        Ok(Self { wire, watch, card, terms })
     }
 
     fn into_network(mut self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+        let Terms { key, shares_memory, timeout } = self.terms;
         open_files::make_room();
         job.host.listen_for_knocks()?;
         self.wire.connect(directory).map_err(unreachable_peer)?;
-        let mut network = Network::new(self.wire, directory, job.rank, self.terms.key);
-        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, self.terms));
+        let mut network = Network::new(self.wire, directory, job.rank, key);
+        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, key, timeout));
         network.watch = watch.transpose().map_err(unreachable_peer)?;
-        Ok((network, self.shares_memory))
+        Ok((network, shares_memory))
     }
 }
 
@@ -220,19 +222,18 @@ pub fn agree(
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<(Network, bool)> {
     open_files::make_room();
-    let mut chair = (job.rank == 0).then(|| Chair::new(job, allowed));
+    let mut proposer = (job.rank == 0).then(|| Proposer::new(job, allowed));
     let (mut last, mut trial) = (None, None::<Trial>);
     for round in 0.. {
-        if let Some(chair) = &mut chair {
-            exchange.put(Topic::Verdict(round), chair.decide(job, last)?.encode().as_bytes())?;
+        if let Some(proposer) = &mut proposer {
+            exchange.put(Topic::Verdict(round), proposer.decide(job, last)?.encode().as_bytes())?;
         }
         exchange.fence(None)?;
         let verdict = Verdict::decode(&String::from_utf8_lossy(&exchange.get(0, Topic::Verdict(round))?));
         let outcome = match (verdict, trial.take().zip(last)) {
-            (Some(Verdict::Try { candidate, key, shares_memory, timeout }), loser) => {
+            (Some(Verdict::Try(candidate, terms)), loser) => {
                 drop(loser);
-                open(&candidate, job, launcher, key)
-                    .and_then(|wire| Trial::new(wire, job, Terms { key, timeout }, shares_memory))
+                open(&candidate, job, launcher, terms.key).and_then(|wire| Trial::new(wire, job, terms))
             }
             (Some(Verdict::Connect), Some((mut trial, directory))) => {
                 let connected = trial.wire.connect(directory);
@@ -253,9 +254,9 @@ pub fn agree(
         exchange.fence(None)?;
         (last, trial) = (Some(Directory { exchange, round, ranks: job.size }), outcome.ok());
     }
-    let Some(chair) = chair else {
+    let Some(proposer) = proposer else {
         report::leave_report_to_rank_0();
         return Err(error!(Other, "the ranks have no network in common; rank 0 tells why"));
     };
-    Err(chair.complaint())
+    Err(proposer.complaint())
 }

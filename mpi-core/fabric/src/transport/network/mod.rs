@@ -6,6 +6,7 @@
 mod batch;
 pub mod choice;
 mod directory;
+mod fault;
 mod flow;
 mod frame;
 pub(crate) mod ofi;
@@ -22,17 +23,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use directory::Directory;
+use fault::Fault;
 use flow::Flows;
-use frame::Prefix;
+use frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use mpi_base::peer::Peer;
 use mpi_base::{Result, open_files, report, standard_streams};
 use mpi_memory::buffer::{Buffer, Lent, Source};
 use reads::{End, Reads};
 use watch::Watch;
-use wire::{Event, Fault, MOST_PAYLOAD, Wire};
+use wire::{Event, MOST_PAYLOAD, Properties, Wire};
+use zerocopy::IntoBytes;
 
 use super::sleep::Rest;
-use super::{Exposure, Header, Payload, Sink, Traffic, Transport, Volume, Way};
+use super::{Exposure, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
@@ -45,6 +48,7 @@ const REST: Duration = Duration::from_millis(20);
 /// Packets in order and under flow control, over a wire that has neither.
 pub struct Network {
     wire: Box<dyn Wire>,
+    properties: Properties,
     directory: Directory,
     rank: Peer,
     /// The job's secret, which each frame carries.
@@ -85,19 +89,19 @@ impl<S: Sink> Sink for Counting<'_, S> {
 
 impl Network {
     fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let (flows, reads, unfinished, arrived) = Default::default();
-        let piece = (wire.longest_frame() - Prefix::BYTES) / 64 * 64;
+        let properties = wire.properties();
         Self {
             wire,
+            properties,
             directory,
             rank,
             key,
-            flows,
+            flows: Flows::default(),
             congested: false,
-            piece,
-            unfinished,
-            arrived,
-            reads,
+            piece: (properties.longest_frame - Prefix::BYTES) / 64 * 64,
+            unfinished: None,
+            arrived: VecDeque::new(),
+            reads: Reads::default(),
             refused: false,
             watch: None,
             descriptors: None,
@@ -108,7 +112,7 @@ impl Network {
 
     /// Which library it uses.
     pub fn way(&self) -> Way {
-        self.wire.way()
+        self.properties.way
     }
 
     /// A network that fails ends the job: the messages in it are lost.
@@ -122,18 +126,23 @@ impl Network {
         report::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", report::whereabouts()))
     }
 
-    /// Sends one frame: a piece of a packet, and whether more follow; or else only credit.
-    fn transmit(&mut self, peer: Peer, piece: Option<(Header, Source<'_>, bool)>) -> bool {
-        let (flow, len) = (self.flows.of(peer), piece.map_or(0, |(_, payload, _)| payload.len));
-        let (header, continued) = piece.map(|(header, _, continued)| (header, continued)).unwrap_or_default();
-        let (sequence, consumed) = (piece.map(|_| flow.next_sent), flow.cost_consumed);
-        let prefix = Prefix { sender: self.rank, sequence, continued, consumed, congested: self.congested, header };
-        let sent = self.wire.try_send(peer, Prefix::BYTES + len, &mut |frame| {
-            prefix.encode(self.key, frame);
-            piece.inspect(|(_, payload, _)| payload.read(&mut frame[Prefix::BYTES..]));
+    /// Sends one frame.
+    fn transmit(&mut self, peer: Peer, flags: u32, header: Header, payload: Source<'_>) -> bool {
+        let flow = self.flows.of(peer);
+        let prefix = Prefix {
+            key: self.key,
+            sender: self.rank,
+            sequence: flow.next_sent,
+            consumed: flow.cost_consumed,
+            len_and_flags: (payload.len as u32) << FLAG_BITS | flags | if self.congested { CONGESTED } else { 0 },
+            header,
+        };
+        let sent = self.wire.try_send(peer, Prefix::BYTES + payload.len, &mut |frame| {
+            frame[..Prefix::BYTES].copy_from_slice(prefix.as_bytes());
+            payload.read(&mut frame[Prefix::BYTES..]);
         });
         if let Ok(true) = sent {
-            flow.note_sent(piece.map(|_| len));
+            flow.note_sent(prefix.has(PIECE).then_some(payload.len));
         }
         self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
         !self.refused
@@ -143,10 +152,14 @@ impl Network {
     fn transmit_all<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
         loop {
             let (piece, after) = rest.split_at(self.piece.min(rest.len));
-            if !self.transmit(peer, Some((header, piece, after.len > 0))) {
+            let flags = if after.len > 0 { PIECE | CONTINUED } else { PIECE };
+            if !self.transmit(peer, flags, header, piece) {
                 return Some(rest);
             }
-            rest = Some(after).filter(|after| after.len > 0)?;
+            if after.len == 0 {
+                return None;
+            }
+            rest = after;
         }
     }
 
@@ -176,7 +189,7 @@ impl Network {
     /// Gives the wire the credit, the ends of packets and the reads that wait for it.
     fn catch_up(&mut self) {
         let mut owed = std::mem::take(&mut self.flows.owed);
-        owed.retain(|&peer| !self.transmit(peer, None));
+        owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
         self.flows.owed = owed;
         if let Some((peer, header, mut bytes)) = self.unfinished.take()
             && let Some(left) = self.transmit_all(peer, header, Lent::new(&bytes).source()).map(|rest| rest.len)
@@ -184,7 +197,7 @@ impl Network {
             bytes.drain(..bytes.len() - left);
             self.unfinished = Some((peer, header, bytes));
         }
-        self.reads.start(&mut *self.wire).unwrap_or_else(|fault| self.fail(fault));
+        self.reads.start(&mut *self.wire, self.properties.best_read).unwrap_or_else(|fault| self.fail(fault));
     }
 
     fn has_backlog(&self) -> bool {
@@ -204,7 +217,9 @@ impl Network {
 
     /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.
     pub fn close(mut self) -> Result<()> {
-        self.watch.iter().for_each(Watch::begin_closing);
+        if let Some(watch) = &self.watch {
+            watch.begin_closing();
+        }
         let wire = std::cell::RefCell::new(&mut self.wire);
         // A peer that is through the fence has closed, which is no failure.
         self.directory.exchange.fence(Some(&|| while wire.borrow_mut().poll(&mut |_| {}).unwrap_or(false) {}))
@@ -247,7 +262,10 @@ impl Transport for Network {
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let mut take = |event: Event<'_>| match event {
             Event::Frame(mut frames) => {
-                while let Some((prefix, payload)) = Prefix::decode(&mut frames, self.key, self.directory.ranks) {
+                while let Ok((prefix, payload)) = framing::take::<Prefix>(&mut frames)
+                    && prefix.key == self.key
+                    && prefix.sender < self.directory.ranks
+                {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
@@ -280,13 +298,14 @@ impl Transport for Network {
     }
 
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<Exposure> {
-        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ).then(|| self.wire.expose(data))?
+        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
+            .then(|| self.wire.expose(data))?
     }
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
-        let can = self.wire.can_read(into.len());
+        let can = into.len() <= self.properties.most_read;
         if can {
-            self.reads.push(&*self.wire, peer, key, into, token);
+            self.reads.push(self.properties.best_read, peer, key, into, token);
             self.catch_up();
         }
         can

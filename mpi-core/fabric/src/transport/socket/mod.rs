@@ -2,7 +2,8 @@
 //!
 //! If both do at once there are two. Each side reads both and writes one, which keeps its packets in order.
 
-mod stream;
+mod frame;
+pub mod stream;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::io;
@@ -11,11 +12,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+use frame::{Kind, MOST_PAYLOAD, Prefix};
 use mpi_base::peer::Peer;
 use mpi_base::{open_files, report};
 use mpi_memory::buffer::{Lent, Source};
 use rustix::event::epoll::{self, EventData, EventFlags};
-use stream::{Kind, MOST_PAYLOAD, Stream};
+use stream::Stream;
 
 use super::{Header, Sink, Traffic, Transport};
 use crate::foreign::address::{Address, Listener};
@@ -28,10 +30,10 @@ const MOST_STRANGERS: usize = 256;
 /// With no link open, one look in this many is a system call.
 const IDLE_STRIDE: u32 = 256;
 /// How long a death is left to a launcher, which knows its cause.
-const MOURNING: Duration = Duration::from_secs(1);
+const LAUNCHER_GRACE: Duration = Duration::from_secs(1);
 
 struct Link {
-    stream: Stream,
+    stream: Stream<Prefix>,
     /// Unknown until a caller has shown the key.
     peer: Option<Peer>,
     awaits_room: bool,
@@ -45,6 +47,7 @@ struct Outbound {
     congested: bool,
 }
 
+/// The listener of this process, and its links.
 pub struct Sockets {
     job: &'static Job,
     /// Readable whenever there is work.
@@ -59,6 +62,7 @@ pub struct Sockets {
     congested: bool,
     /// The looks until the next system call.
     pub countdown: u32,
+    /// What has gone over them.
     pub traffic: Traffic,
 }
 
@@ -72,7 +76,7 @@ fn describe(job: &Job, peer: Peer) -> String {
 
 impl Link {
     fn write(&mut self, poller: &OwnedFd, token: u64, kind: Kind, header: Header, payload: Source<'_>) {
-        self.stream.write(kind, header, payload);
+        self.stream.write(Prefix::new(kind, header, payload.len), payload);
         self.watch_room(poller, token);
     }
 
@@ -86,9 +90,11 @@ impl Link {
 }
 
 impl Sockets {
+    /// Listens on this host.
     pub fn open(job: &'static Job) -> io::Result<Self> {
         let _prepared = open_files::prepare();
-        let (poller, listener) = (Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?), Listener::open()?);
+        let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?);
+        let listener = Listener::open()?;
         listener.sockets().try_for_each(|it| epoll::add(&poller, it, EventData::new_u64(LISTENER), EventFlags::IN))?;
         let (links, outbound, filled, congested, countdown, traffic) = Default::default();
         Ok(Self { job, poller, listener, links, last_token: LISTENER, outbound, filled, congested, countdown, traffic })
@@ -105,10 +111,8 @@ impl Sockets {
     fn add(&mut self, socket: OwnedFd, peer: Option<Peer>) -> io::Result<u64> {
         self.last_token += 1;
         epoll::add(&self.poller, &socket, EventData::new_u64(self.last_token), EventFlags::IN)?;
-        self.links.insert(
-            self.last_token,
-            Link { stream: Stream::new(socket), peer, awaits_room: false, is_disconnected: false },
-        );
+        let link = Link { stream: Stream::new(socket.into()), peer, awaits_room: false, is_disconnected: false };
+        self.links.insert(self.last_token, link);
         // A look is now a system call, and the other job has taken CPUs that this one had counted on.
         self.job.stop_spinning();
         Ok(self.last_token)
@@ -134,7 +138,7 @@ impl Sockets {
         }
         let address = foreign::address_of(self.job, peer)?;
         let token = address.connect().and_then(|socket| self.add(socket, Some(peer))).unwrap_or_else(|cause| {
-            std::thread::sleep(MOURNING);
+            std::thread::sleep(LAUNCHER_GRACE);
             fail(&format!("reach {}", describe(self.job, peer)), &cause)
         });
         self.write(token, Kind::Hello, [address.key, self.job.id], &self.job.rank.to_le_bytes());
@@ -160,7 +164,7 @@ impl Sockets {
             link.watch_room(&self.poller, token);
         }
         if events != EventFlags::OUT {
-            link.stream.fill();
+            link.stream.fill(usize::MAX);
             self.filled.push_back(token);
         }
     }
@@ -175,7 +179,7 @@ impl Sockets {
             return;
         }
         if !link.is_disconnected && foreign::is_connected(self.job, peer) {
-            std::thread::sleep(MOURNING);
+            std::thread::sleep(LAUNCHER_GRACE);
             let deed = "which has ended without MPI_Comm_disconnect or MPI_Finalize";
             report::abort(1, &format!("{} has lost {}, {deed}.", report::whereabouts(), describe(self.job, peer)));
         }
@@ -186,7 +190,9 @@ impl Sockets {
     /// Acts on the next frame of a link. False if there is none.
     fn take_frame(&mut self, token: u64, sink: &mut impl Sink) -> bool {
         let Some(link) = self.links.get_mut(&token) else { return false };
-        match (link.peer, link.stream.next()) {
+        let frame =
+            link.stream.next_frame().and_then(|(prefix, payload)| Some((prefix.kind()?, prefix.header, payload)));
+        match (link.peer, frame) {
             (Some(peer), Some((Kind::Packet, header, payload))) => {
                 self.traffic.received.count(payload.len());
                 sink.deliver_foreign(peer, header, payload);
@@ -206,7 +212,7 @@ impl Sockets {
             }
             (_, Some(_)) => self.hang_up(token),
             (_, None) => {
-                if !link.stream.has_ended {
+                if link.stream.read_error.is_none() {
                     return false;
                 }
                 self.hang_up(token);
@@ -231,6 +237,7 @@ impl Sockets {
         self.tell(|peer| peers.contains(&peer), Kind::Disconnected, [0; 2]);
     }
 
+    /// Whether any output waits for room.
     pub fn has_backlog(&self) -> bool {
         self.links.values().any(|link| link.stream.has_backlog())
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mpi_base::{open_files, system};
 use rustix::net::sockopt::socket_acceptconn;
 
-use crate::transport::network::wire::Fault;
+use crate::transport::network::fault::Fault;
 
 /// One poll in so many reads the clock.
 const STRIDE: u8 = 64;

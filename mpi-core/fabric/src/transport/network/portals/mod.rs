@@ -2,17 +2,18 @@
 
 #![allow(unsafe_code)]
 
-mod window;
+mod budget;
 
 use std::time::Duration;
 
+use budget::{Budget, LONGEST_FRAME};
 use mpi_base::peer::Peer;
 use portals_safe::{Access, Device, Entry, EntryOptions, Error, EventQueue, Failure, Interface, Match, Matching};
 use portals_safe::{MemoryDescriptor, PhysicalId, Portal, PortalOptions, Portals, Region, Target, Transfer};
-use window::{LONGEST_FRAME, Window};
 
 use super::directory::Directory;
-use super::wire::{Event, Fault, Wire};
+use super::fault::Fault;
+use super::wire::{Event, Properties, Wire};
 use crate::transport::Way;
 
 const PORTAL: u32 = 0;
@@ -69,7 +70,7 @@ fn append(portal: &Portal<Matching>, region: &Region, index: usize) -> Result<En
 }
 
 impl Connected {
-    fn new(interface: Interface<Matching>, Window { puts, longest_frame }: Window) -> Result<Self, Error> {
+    fn new(interface: Interface<Matching>, Budget { puts, longest_frame }: Budget) -> Result<Self, Error> {
         let queue = interface.event_queue(EVENTS)?;
         let portal = interface.portal(&queue, PortalOptions::new().index(PORTAL))?;
         let region = |index| {
@@ -110,8 +111,8 @@ impl Connected {
 }
 
 impl Wire for PortalsWire {
-    fn way(&self) -> Way {
-        Way::Portals
+    fn properties(&self) -> Properties {
+        Properties::new(Way::Portals, self.connected.as_ref().map_or(LONGEST_FRAME, |wire| wire.longest_frame))
     }
 
     fn address(&self) -> Result<Vec<u8>, Fault> {
@@ -122,20 +123,13 @@ impl Wire for PortalsWire {
     fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
         let Some(unmapped) = self.unmapped.take() else { return Ok(()) };
         let id = |peer| {
-            directory
-                .address(peer)?
-                .try_into()
-                .map(PhysicalId::from_bytes)
-                .map_err(|_| Fault::new(peer, "its address is not one of Portals"))
+            let bytes = directory.address(peer)?.try_into();
+            bytes.map(PhysicalId::from_bytes).map_err(|_| Fault::new(peer, "its address is not one of Portals"))
         };
         let map = (0..directory.ranks).map(id).collect::<Result<Vec<_>, _>>()?;
-        let window = Window::of(self.id, directory.ranks as usize);
-        self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, window)).map_err(fault)?);
+        let budget = Budget::of(self.id, directory.ranks as usize);
+        self.connected = Some(unmapped.set_map(&map).and_then(|it| Connected::new(it, budget)).map_err(fault)?);
         Ok(())
-    }
-
-    fn longest_frame(&self) -> usize {
-        self.connected.as_ref().map_or(LONGEST_FRAME, |wire| wire.longest_frame)
     }
 
     fn patience(&self) -> Duration {

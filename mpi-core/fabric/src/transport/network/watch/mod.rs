@@ -17,21 +17,14 @@ use ring::{Heard, Outbound, Password};
 use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
-use super::wire::Fault;
+use super::fault::Fault;
 use crate::bootstrap::ancestors::abort_cut_off;
 use crate::job::Job;
 
 const TICK: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a death is left to the launcher, which knows its cause.
-const MOURNING: Duration = Duration::from_secs(3);
-
-/// What the first rank of the job has decided for all watches.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
-    pub key: u64,
-    pub timeout: Duration,
-}
+const LAUNCHER_GRACE: Duration = Duration::from_secs(3);
 
 /// Dropping it stops the thread.
 pub(super) struct Watch(Option<(Sender<()>, JoinHandle<()>)>);
@@ -55,34 +48,40 @@ struct Watcher {
 }
 
 impl Watch {
-    pub fn start(inbound: Inbound, directory: Directory, job: &Job, terms: Terms) -> Result<Self, Fault> {
+    pub fn start(
+        inbound: Inbound,
+        directory: Directory,
+        job: &Job,
+        key: u64,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
         let no_thread = |cause| Fault::new(None, format!("cannot start a thread: {cause}"));
         let leaders = job.leaders();
         let place = leaders.iter().position(|&leader| leader == job.rank).unwrap_or(0);
         let [next, previous] = [1, leaders.len() - 1].map(|away| leaders[(place + away) % leaders.len()]);
-        let (password, previous) = (digest((terms.key, "watch", job.rank)).to_le_bytes(), directory.describe(previous));
-        let call = |address| Outbound::call(address, digest((terms.key, "watch", next)).to_le_bytes());
+        let password_of = |rank: Peer| digest((key, "watch", rank)).to_le_bytes();
+        let previous = directory.describe(previous);
+        let call = |address| Outbound::call(address, password_of(next));
         let address = Some(directory.card(next)?.watch).filter(|address| !address.is_empty());
         let outbound = address.map(call).transpose().map_err(no_thread)?;
         // A rank in another PID namespace cannot be watched.
         let visible = |(index, peer)| Some((peer, job.host.pid(index).filter(|&pid| test_kill_process(pid).is_ok())?));
         let neighbors = job.neighbors.peers().enumerate().filter_map(visible).collect();
-        let (silence, pause, unchecked, closing) = Default::default();
         let mut watcher = Watcher {
             inbound,
             outbound,
-            password,
-            timeout: terms.timeout,
+            password: password_of(job.rank),
+            timeout,
             previous,
             neighbors,
-            silence,
-            pause,
-            unchecked,
-            closing,
+            silence: Duration::ZERO,
+            pause: Duration::ZERO,
+            unchecked: Duration::ZERO,
+            closing: false,
         };
-        let (close, orders) = mpsc::channel();
+        let (close, closing_begun) = mpsc::channel();
         let watch = move || loop {
-            match orders.recv_timeout(TICK) {
+            match closing_begun.recv_timeout(TICK) {
                 Ok(()) => watcher.closing = true,
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
@@ -97,7 +96,9 @@ impl Watch {
     }
 
     pub fn begin_closing(&self) {
-        self.0.iter().for_each(|(close, _)| _ = close.send(()));
+        if let Some((close, _)) = &self.0 {
+            _ = close.send(());
+        }
     }
 }
 
@@ -119,14 +120,14 @@ impl Watcher {
         if self.closing {
             return None;
         }
-        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + MOURNING).then(|| previous.clone());
+        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + LAUNCHER_GRACE).then(|| previous.clone());
         let dead = far.or_else(|| self.dead_neighbor().map(|peer| format!("rank {peer} of its host")));
         dead.map(|peer| format!("has lost {peer}, which has ended without MPI_Finalize."))
     }
 
     fn dead_neighbor(&mut self) -> Option<Peer> {
         self.unchecked += TICK;
-        if self.unchecked < MOURNING {
+        if self.unchecked < LAUNCHER_GRACE {
             return None;
         }
         self.unchecked = Duration::ZERO;
