@@ -76,8 +76,8 @@ impl Client {
     ///
     /// Without a launcher that answers, this is an error. PMIx by itself would go on as a job of one.
     ///
-    /// PMIx cannot start without changing the environment. That is kept apart from [`mod@std::env`] on other threads, but
-    /// not from `getenv` in C code, so connect before any thread runs such code.
+    /// PMIx cannot start without changing the environment. That is kept apart from [`mod@std::env`] on other threads,
+    /// but not from `getenv` in C code, so connect before any thread runs such code.
     #[doc(alias = "PMIx_Init")]
     pub fn init() -> Result<Self> {
         static LIBRARY: OnceLock<Library> = OnceLock::new();
