@@ -1,6 +1,8 @@
 //! Writes the C function behind a procedure: it converts the arguments, calls C's MPI, and converts the results.
 
-use crate::procedure::{Intent, Parameter, Procedure, Purpose, Type};
+use mpi_table::Direction;
+
+use crate::procedure::{Parameter, Procedure, Purpose, Type};
 
 /// The C for one parameter.
 #[derive(Default)]
@@ -8,6 +10,8 @@ struct Passing {
     before: String,
     argument: String,
     after: String,
+    /// Whether `before` takes memory from the `struct call`, or can otherwise fail.
+    may_fail: bool,
 }
 
 fn given(argument: String) -> Passing {
@@ -16,7 +20,7 @@ fn given(argument: String) -> Passing {
 
 /// Passes a local variable, of a type and with a first value, which may be stored afterwards.
 fn local(name: &str, c_type: &str, first: String, after: String) -> Passing {
-    Passing { before: format!("{c_type} c_{name} = {first};"), argument: format!("c_{name}"), after }
+    Passing { before: format!("{c_type} c_{name} = {first};"), argument: format!("c_{name}"), after, may_fail: false }
 }
 
 fn by_address(passing: Passing) -> Passing {
@@ -33,29 +37,34 @@ fn handle_passing(parameter: &Parameter, handle: &str) -> Passing {
     let (c_type, convert) = (format!("MPI_{handle}"), converter(handle));
     let (load, store) = (format!("{convert}_fromint(*{name})"), format!("*{name} = {convert}_toint(c_{name});"));
     match intent {
-        Intent::In if parameter.by_address => by_address(local(name, &c_type, load, String::new())),
-        Intent::In => given(load),
-        Intent::InOut => by_address(local(name, &c_type, load, store)),
-        Intent::Out => by_address(local(name, &c_type, format!("MPI_{}_NULL", handle.to_uppercase()), store)),
+        Direction::In if parameter.by_address => by_address(local(name, &c_type, load, String::new())),
+        Direction::In => given(load),
+        Direction::InOut => by_address(local(name, &c_type, load, store)),
+        Direction::Out => by_address(local(name, &c_type, format!("MPI_{}_NULL", handle.to_uppercase()), store)),
     }
 }
 
 fn passing(parameter: &Parameter, f08: bool) -> Passing {
     let &Parameter { name, of, intent, array, .. } = parameter;
-    let length = || parameter.length.unwrap_or_else(|| panic!("procedures.table gives no length for {name}"));
-    let made = |c_type: &str, first: String| local(name, c_type, first, String::new());
+    let length =
+        || parameter.length.as_deref().unwrap_or_else(|| panic!("the runtime cannot tell the length of {name}"));
+    let convert = |c_type: &str, function: &str, arguments: &str, store: String| Passing {
+        may_fail: true,
+        ..local(name, c_type, format!("{function}(&call, {arguments})"), store)
+    };
+    let input = |c_type, function, arguments: &str| convert(c_type, function, arguments, String::new());
+    let strings = |c_type, function| input(c_type, function, &format!("{name}, {name}_length, {}", length()));
     match of {
         Type::Omitted => given("0".into()),
-        Type::Integer(_) if !array && parameter.length.is_some() => given(format!("c_limit(*{name}, {})", length())),
-        Type::Integer(_) | Type::Logical if intent == Intent::In && !array && !parameter.by_address => {
+        Type::Integer(_) | Type::Logical if intent == Direction::In && !array && !parameter.by_address => {
             given(format!("*{name}"))
         }
-        Type::Integer(_) | Type::Logical | Type::Double | Type::Base | Type::Callback(_) => given(name.into()),
+        Type::Integer(_) | Type::Logical | Type::Double | Type::Base | Type::Callback(..) => given(name.into()),
         Type::Ranges => given(format!("(int (*)[3]){name}")),
         Type::Weights => given(format!("c_weights({name})")),
         Type::ErrorCodes => given(format!("c_error_codes({name})")),
         Type::Status | Type::TypedStatus | Type::StatusArray => given(format!("c_status({name})")),
-        Type::Choice(Purpose::Memory) => made("void *", format!("c_memory(&call, {name})")),
+        Type::Choice(Purpose::Memory) => input("void *", "c_memory", name),
         Type::Choice(_) => given(format!("c_buffer({name})")),
         Type::Detached => {
             let store =
@@ -63,40 +72,41 @@ fn passing(parameter: &Parameter, f08: bool) -> Passing {
             by_address(local(name, "void *", "NULL".into(), store))
         }
         Type::Handle(handle) if array => {
-            let source = if intent == Intent::Out { "NULL" } else { name };
-            let first = format!("c_{handle}_array(&call, {source}, {})", length());
-            let store = format!("store_{handle}_array({name}, c_{name}, {});", length());
-            local(name, &format!("MPI_{handle} *"), first, if intent == Intent::In { String::new() } else { store })
+            let source = if intent == Direction::Out { "NULL" } else { name };
+            let store = match intent {
+                Direction::In => String::new(),
+                _ => format!("store_{handle}_array({name}, c_{name}, {});", length()),
+            };
+            convert(&format!("MPI_{handle} *"), &format!("c_{handle}_array"), &format!("{source}, {}", length()), store)
         }
         Type::Handle(handle) => handle_passing(parameter, handle),
-        Type::Text { exact } if intent == Intent::In => {
-            made("char *", format!("c_text(&call, {name}, {name}_length, {exact})"))
+        Type::Text { exact } if intent == Direction::In => {
+            input("char *", "c_text", &format!("{name}, {name}_length, {exact}"))
         }
         Type::Text { .. } => {
             let store = format!("store_text({name}, {name}_length, c_{name});");
-            local(name, "char *", format!("text_room(&call, {name}_length)"), store)
+            convert("char *", "text_room", &format!("{name}_length"), store)
         }
-        Type::Room => {
-            let store = format!("store_room({name}, {}, c_{name});", length());
-            by_address(local(name, "int", format!("c_room(*{name}, {})", length()), store))
+        Type::Limit(text) => given(format!("c_limit(*{name}, {text}_length)")),
+        Type::Room(text) => {
+            let store = format!("store_room({name}, {text}_length, c_{name});");
+            by_address(local(name, "int", format!("c_room(*{name}, {text}_length)"), store))
         }
-        Type::Commands => made("char **", format!("c_commands(&call, {name}, {name}_length, {})", length())),
-        Type::Arguments => made("char **", format!("c_arguments(&call, {name}, {name}_length, {})", length())),
-        Type::ArgumentLists => {
-            made("char ***", format!("c_argument_lists(&call, {name}, {name}_length, {})", length()))
-        }
-        Type::NarrowAddresses => made("MPI_Aint *", format!("c_addresses(&call, {name}, {})", length())),
+        Type::Commands => strings("char **", "c_commands"),
+        Type::Arguments => strings("char **", "c_arguments"),
+        Type::ArgumentLists(_) => strings("char ***", "c_argument_lists"),
+        Type::NarrowAddresses => input("MPI_Aint *", "c_addresses", &format!("{name}, {}", length())),
         // A call that fails may leave its results as they are.
         Type::Position => Passing {
             before: format!("{} = MPI_UNDEFINED;", if array { length().into() } else { format!("*{name}") }),
-            argument: name.into(),
             after: format!("count_from_one({name}, {});", if array { length() } else { "1" }),
+            ..given(name.into())
         },
     }
 }
 
 fn is_text(parameter: &&Parameter) -> bool {
-    matches!(parameter.of, Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists)
+    matches!(parameter.of, Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists(_))
 }
 
 fn c_type(of: Type) -> &'static str {
@@ -104,8 +114,8 @@ fn c_type(of: Type) -> &'static str {
         Type::Integer(c_type) => c_type,
         Type::Double => "double",
         Type::Choice(_) | Type::Base | Type::Detached => "void",
-        Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists => "char",
-        Type::Callback(_) => "procedure",
+        Type::Text { .. } | Type::Commands | Type::Arguments | Type::ArgumentLists(_) => "char",
+        Type::Callback(..) => "procedure",
         _ => "int",
     }
 }
@@ -127,7 +137,7 @@ fn definition(procedure: &Procedure, name: &str, statements: impl IntoIterator<I
 
 /// The arguments of `refuse` that name the object on which an error is raised.
 fn culprit(procedure: &Procedure) -> String {
-    let object = procedure.dummies().filter(|each| each.intent == Intent::In).find_map(|each| match each.of {
+    let object = procedure.dummies().filter(|each| each.intent == Direction::In).find_map(|each| match each.of {
         Type::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) => {
             Some(format!("ON_{}, *{}", handle.to_uppercase(), each.name))
         }
@@ -146,16 +156,14 @@ pub fn body(procedure: &Procedure, name: &str, prefix: &str, f08: bool) -> Strin
     };
     let passings: Vec<_> = procedure.parameters.iter().map(pass).collect();
     let list: Vec<_> = passings.iter().map(|each| each.argument.as_str()).collect();
-    // The count of a partitioned call is large in Fortran's only form of it.
-    let is_widened = !procedure.large && procedure.name.ends_with("_init") && procedure.has(Type::Integer("MPI_Count"));
     let prefix = if procedure.own { "keel_fortran_" } else { prefix };
-    let callee = format!("{prefix}{}{}", procedure.c_name(), if is_widened { "_c" } else { "" });
+    let callee = format!("{prefix}{}{}", procedure.c_name(), if procedure.always_large { "_c" } else { "" });
     let call = format!("{callee}({})", list.join(", "));
     if !procedure.has_ierror() {
         return definition(procedure, name, [format!("{}{call};", procedure.returns.map_or("", |_| "return "))]);
     }
 
-    let may_fail = passings.iter().any(|each| each.before.contains("&call"));
+    let may_fail = passings.iter().any(|each| each.may_fail);
     let only_then = |text: String| if may_fail { text } else { String::new() };
     let refusal = format!("call.error ? refuse(&call, \"MPI_{}\", {}) : ", procedure.name, culprit(procedure));
     let mut statements = vec![only_then("CALL(call);".into())];

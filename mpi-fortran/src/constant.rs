@@ -1,12 +1,8 @@
 //! Writes the named constants and the types of handles, for `mpif.h` and the modules.
 
-use mpi_table::{Abi, Constant};
+use mpi_table::{Abi, Constant, HANDLES};
 
 use crate::rules::predefined_callbacks;
-
-/// The types of handles that Fortran has, without their `MPI_`.
-pub const HANDLES: [&str; 11] =
-    ["Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win"];
 
 fn number(constant: &Constant, all: &[Constant]) -> i64 {
     match (constant.value.strip_prefix("0x"), all.iter().find(|other| other.name == constant.value)) {
@@ -92,7 +88,7 @@ pub fn handle_operators() -> String {
 pub fn header() -> String {
     let opening =
         "! Keel MPI: the constants of MPI-5.0 for Fortran, in either source form.\n! This file is generated.\n";
-    let callbacks = predefined_callbacks().filter(|each| !each.name.ends_with("_C"));
+    let callbacks = predefined_callbacks().filter(|each| !each.is_large());
     let callbacks: String = callbacks.map(|each| format!("      EXTERNAL MPI_{}\n", each.name)).collect();
     let kinds = [("INTEGER", 9), ("ADDRESS", 18), ("COUNT", 18), ("OFFSET", 18)];
     let kind =

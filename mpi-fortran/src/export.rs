@@ -28,43 +28,54 @@ impl Unit {
         }
     }
 
-    /// The names in `mpif.h` and the module `mpi`.
-    fn older_names(self, procedure: &Procedure) -> Vec<String> {
-        let endings = [Some(""), procedure.has(Type::Base).then_some("_cptr")].into_iter().flatten();
-        let endings = endings.filter(|_| !procedure.large);
-        let names = endings.flat_map(|end| self.stems(procedure).map(move |stem| format!("{stem}{end}")));
-        let of_c = |name: &str| match self.abi {
-            Abi::OpenMpi => vec![format!("{name}_f"), format!("{name}_f08")],
-            _ => Vec::new(),
-        };
-        names.flat_map(|name| [self.spellings(&name), of_c(&name)].concat()).collect()
+    /// The procedure's name with each prefix, and for Open MPI with those of its extensions too.
+    fn stems(self, procedure: &Procedure, prefixes: &[&str]) -> Vec<String> {
+        let marks: &[_] = if self.abi == Abi::OpenMpi && procedure.openmpi_extension { &["", "X"] } else { &[""] };
+        marks.iter().flat_map(|mark| prefixes.iter().map(move |it| format!("{it}{mark}_{}", procedure.name))).collect()
     }
 
-    /// Each prefix with the procedure's name. Open MPI 4 has the persistent collectives as extensions.
-    fn stems(self, procedure: &Procedure) -> impl Iterator<Item = String> {
-        let is_collective = procedure.has(Type::Handle("Info")) && procedure.has(Type::Handle("Request"));
-        let is_extension = self.abi == Abi::OpenMpi && is_collective && procedure.name.ends_with("_init");
-        let marks = [Some(""), is_extension.then_some("X")].into_iter().flatten();
-        marks.flat_map(move |mark| self.prefixes.iter().map(move |it| format!("{it}{mark}_{}", procedure.name)))
+    /// The names in `mpif.h` and the module `mpi`, which have no large counts.
+    fn older_names(self, procedure: &Procedure) -> Vec<String> {
+        let mut names = Vec::new();
+        if procedure.large {
+            return names;
+        }
+        let endings: &[_] = if procedure.has(Type::Base) { &["", "_cptr"] } else { &[""] };
+        for ending in endings {
+            for stem in self.stems(procedure, self.prefixes) {
+                names.extend(self.spellings(&format!("{stem}{ending}")));
+                if self.abi == Abi::OpenMpi {
+                    names.extend([format!("{stem}{ending}_f"), format!("{stem}{ending}_f08")]);
+                }
+            }
+        }
+        names
     }
 
     /// The names in `mpi_f08`.
     fn f08_names(self, procedure: &Procedure) -> Vec<String> {
+        if !procedure.is_in_f08() {
+            return Vec::new();
+        }
+        let prefixes = if self.abi == Abi::Mpich { &["MPI", "PMPIR"] } else { self.prefixes };
+        let mut stems = self.stems(procedure, prefixes);
+        for (name, alias) in section(&format!("also in {}", self.abi.name())).filter_map(|line| line.split_once(' ')) {
+            if name == procedure.name {
+                stems.extend(prefixes.iter().map(|prefix| format!("{prefix}_{alias}")));
+            }
+        }
         let suffix = f08_suffix(procedure);
-        let names = |stem: String| match (self.abi, procedure.large) {
-            (Abi::OpenMpi, _) => vec![format!("{stem}_f08")],
-            (Abi::Standard, large) => vec![format!("{stem}{}{suffix}", if large { "_c" } else { "" })],
-            (_, false) => vec![stem.replace("PMPI", "PMPIR") + suffix],
+        let endings = match (self.abi, procedure.large) {
+            (Abi::OpenMpi, _) => vec!["_f08".into()],
+            (_, false) => vec![suffix.into()],
             // MPICH 4.0 has the second, and later versions the first.
-            (_, true) => [format!("_c{suffix}"), format!("{suffix}_large")]
-                .map(|end| stem.replace("PMPI", "PMPIR") + &end)
-                .into(),
+            (Abi::Mpich, true) => vec![format!("_c{suffix}"), format!("{suffix}_large")],
+            (_, true) => vec![format!("_c{suffix}")],
         };
-        let aliases = section(&format!("also in {}", self.abi.name())).filter_map(|line| line.split_once(' '));
-        let aliases = aliases.filter(|(name, _)| *name == procedure.name);
-        let aliases = aliases.flat_map(|(_, alias)| self.prefixes.iter().map(move |it| format!("{it}_{alias}")));
-        let stems = self.stems(procedure).chain(aliases).filter(|_| procedure.is_in_f08());
-        stems.flat_map(names).map(|name| name.to_lowercase() + "_").collect()
+        stems
+            .iter()
+            .flat_map(|stem| endings.iter().map(move |ending| format!("{stem}{ending}_").to_lowercase()))
+            .collect()
     }
 
     fn callback_names(self, callback: &Predefined) -> Vec<String> {
@@ -74,7 +85,7 @@ impl Unit {
     }
 
     fn procedure(self, procedure: &Procedure) -> String {
-        let (plain, f08_names) = (format!("call_{}", procedure.c_name()), self.f08_names(procedure));
+        let plain = format!("call_{}", procedure.c_name());
         let mut text = String::new();
         if !(procedure.large && procedure.has(Type::Detached)) {
             text += &(body(procedure, &plain, self.callee, false) + &exports(&self.older_names(procedure), &plain));
@@ -87,7 +98,7 @@ impl Unit {
         } else {
             f08 = plain;
         }
-        text + &exports(&f08_names, &f08) + "\n"
+        text + &exports(&self.f08_names(procedure), &f08) + "\n"
     }
 
     pub fn source(self, procedures: &[Procedure]) -> String {

@@ -1,7 +1,9 @@
 //! Writes the interfaces of the modules `mpi` and `mpi_f08`.
 
-use crate::procedure::{Intent, Parameter, Procedure, Type};
-use crate::rules::predefined_callbacks;
+use mpi_table::Direction;
+
+use crate::procedure::{Parameter, Procedure, Type};
+use crate::rules::{lists, predefined_callbacks};
 
 /// How a module declares things.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +20,11 @@ enum Style {
 impl Style {
     fn is_f08(self) -> bool {
         matches!(self, Self::F08(_))
+    }
+
+    /// Whether handles and statuses are derived types.
+    fn is_typed(self) -> bool {
+        matches!(self, Self::F08(_) | Self::Callback)
     }
 }
 
@@ -43,8 +50,8 @@ pub fn f08_specific(prefix: &str, procedure: &Procedure) -> String {
 pub const PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
 
 /// The type of a parameter, and the bounds that one element of it has.
-fn type_and_bounds(of: Type, style: Style, large: bool) -> (String, Option<&'static str>) {
-    let is_typed = matches!(style, Style::F08(_) | Style::Callback);
+fn type_and_bounds(of: Type, style: Style) -> (String, Option<&'static str>) {
+    let is_typed = style.is_typed();
     let (name, bounds) = match of {
         Type::Integer("MPI_Aint") => ("integer(MPI_ADDRESS_KIND)", None),
         Type::Integer("MPI_Count") => ("integer(MPI_COUNT_KIND)", None),
@@ -61,15 +68,13 @@ fn type_and_bounds(of: Type, style: Style, large: bool) -> (String, Option<&'sta
         Type::Base => ("type(c_ptr)", None),
         Type::Detached if is_typed => ("type(c_ptr)", None),
         Type::Choice(_) | Type::Detached => ("type(*)", Some("*")),
-        Type::Text { .. } | Type::Arguments => ("character(len=*)", None),
-        Type::Commands => ("character(len=*)", Some("*")),
-        Type::ArgumentLists => ("character(len=*)", Some("count, *")),
-        Type::Ranges => ("integer", Some("3, *")),
-        Type::Callback(name) if is_typed => {
-            let grows = large && !name.contains("extent");
-            return (format!("procedure(MPI_{name}{})", if grows { "_c" } else { "" }), None);
+        Type::Text { .. } | Type::Arguments | Type::Commands => ("character(len=*)", None),
+        Type::ArgumentLists(count) => ("character(len=*)", Some(count)),
+        Type::Ranges => ("integer", Some("3")),
+        Type::Callback(name, large) if is_typed => {
+            return (format!("procedure(MPI_{name}{})", if large { "_c" } else { "" }), None);
         }
-        Type::Callback(_) => ("external", None),
+        Type::Callback(..) => ("external", None),
         _ => ("integer", None),
     };
     (name.into(), bounds)
@@ -77,26 +82,27 @@ fn type_and_bounds(of: Type, style: Style, large: bool) -> (String, Option<&'sta
 
 fn intent(&Parameter { of, intent, .. }: &Parameter, style: Style) -> &'static str {
     match (intent, of) {
-        (_, Type::Callback(_)) => "",
+        (_, Type::Callback(..)) => "",
         _ if style == Style::Callback => "",
-        (Intent::In, _) => ", intent(in)",
+        (Direction::In, _) => ", intent(in)",
         // Old code passes one variable as an input and an output, which compilers undefine for INTENT(OUT).
         _ if !style.is_f08() => "",
         // A constant such as MPI_STATUS_IGNORE may stand for these.
         (_, Type::Choice(_) | Type::Status | Type::Weights | Type::ErrorCodes) => "",
-        (Intent::Out, _) => ", intent(out)",
-        (Intent::InOut, _) => ", intent(inout)",
+        (Direction::Out, _) => ", intent(out)",
+        (Direction::InOut, _) => ", intent(inout)",
     }
 }
 
-fn declaration(parameter: &Parameter, style: Style, large: bool) -> String {
+fn declaration(parameter: &Parameter, style: Style) -> String {
     let name = parameter.name;
-    let (type_name, bounds) = type_and_bounds(parameter.of, style, large);
+    let (type_name, bounds) = type_and_bounds(parameter.of, style);
     let bounds: Vec<_> = bounds.into_iter().chain(parameter.array.then_some("*")).collect();
     let bounds = if bounds.is_empty() { String::new() } else { format!("({})", bounds.join(", ")) };
     let asynchronous = if parameter.asynchronous && style.is_f08() { ", asynchronous" } else { "" };
     let line = format!("    {type_name}{}{asynchronous} :: {name}{bounds}\n", intent(parameter, style));
-    if (type_name != "type(*)" && !parameter.unchecked) || style.is_f08() {
+    let takes_any_type = parameter.unchecked || matches!(parameter.of, Type::Choice(_) | Type::Detached);
+    if !takes_any_type || style.is_typed() {
         return line;
     }
     // Each compiler knows one of these, and takes the others for comments.
@@ -114,10 +120,10 @@ fn interface_body(procedure: &Procedure, name: &str, style: Style) -> String {
     let names: Vec<_> = procedure.dummies().map(|each| each.name).chain(ierror.map(|_| "ierror")).collect();
     let list = names.chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(", &\n      ");
     let (unit, result) = match returns {
-        Some(of) => ("function", format!("    {} :: {name}\n", type_and_bounds(of, style, false).0)),
+        Some(of) => ("function", format!("    {} :: {name}\n", type_and_bounds(of, style).0)),
         None => ("subroutine", String::new()),
     };
-    let dummies: String = procedure.dummies().map(|each| declaration(each, style, procedure.large)).collect();
+    let dummies: String = procedure.dummies().map(|each| declaration(each, style)).collect();
     let ierror = ierror.unwrap_or("");
     let is_bound = style == Style::F08(Linkage::BindC) && procedure.keeps_buffer();
     let binding = if is_bound { format!(" &\n      bind(C, name=\"{}\")", label(name)) } else { String::new() };
@@ -140,7 +146,7 @@ pub fn mpi(procedures: &[Procedure]) -> String {
         block(&name, &(plain + &interface_body(procedure, &format!("{name}_cptr"), Style::IntegersAndPointer)))
     };
     let declared = procedures.iter().filter(|each| !each.large && !each.is_removed());
-    let callbacks = predefined_callbacks().filter(|each| !each.name.ends_with("_C"));
+    let callbacks = predefined_callbacks().filter(|each| !each.is_large());
     let callbacks = callbacks.map(|each| format!("external :: MPI_{}\n", each.name));
     declared.flat_map(|each| PREFIXES.map(|prefix| interface(each, prefix))).chain(callbacks).collect()
 }
@@ -162,7 +168,7 @@ fn f08_generics(forms: &[Procedure], prefix: &str, linkage: Linkage) -> String {
     match forms {
         [plain, large] if are_distinct(plain, large) => generic(plain, body(plain) + &body(large)),
         // Callbacks do not tell forms apart, so the large one has a name of its own.
-        [plain, large] if plain.dummies().any(|each| matches!(each.of, Type::Callback(_))) => {
+        [plain, large] if plain.dummies().any(|each| matches!(each.of, Type::Callback(..))) => {
             generic(plain, body(plain)) + &generic(large, body(large))
         }
         _ => generic(&forms[0], body(&forms[0])),
@@ -171,11 +177,11 @@ fn f08_generics(forms: &[Procedure], prefix: &str, linkage: Linkage) -> String {
 
 /// The abstract interfaces, procedures and callbacks of the module `mpi_f08`.
 pub fn mpi_f08(procedures: &[Procedure], linkage: Linkage) -> String {
-    let is_in_f08 = |name: &str| !["T_", "Copy_", "Delete_"].iter().any(|start| name.starts_with(start));
+    let is_in_f08 = |each: &&mpi_table::Function| !each.c_only && !lists("deprecated", each.generic_name);
     let abstract_body = |each: &mpi_table::Function| {
         interface_body(&Procedure::of(each), &format!("MPI_{}", each.name), Style::Callback)
     };
-    let abstracts: String = mpi_table::callbacks().iter().filter(|it| is_in_f08(&it.name)).map(abstract_body).collect();
+    let abstracts: String = mpi_table::callbacks().iter().filter(is_in_f08).map(abstract_body).collect();
     let callbacks =
         predefined_callbacks().filter_map(|it| Some(format!("procedure(MPI_{}) :: MPI_{}\n", it.interface?, it.name)));
     let families = procedures.chunk_by(|plain, large| plain.name == large.name).filter(|forms| forms[0].is_in_f08());

@@ -1,6 +1,18 @@
 //! Generates the sources of the Fortran libraries. `build.mk` compiles them with the files in `runtime` and `modules`.
 //!
 //! Each procedure is a C function that converts its arguments and calls the C library. The modules only declare them.
+//!
+//! The modules, in the order in which to read them:
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `rules` | Reads `procedures.table` |
+//! | `procedure` | Each procedure as Fortran has it, from the table of the C functions and those rules |
+//! | `constant` | Writes the constants, the types of handles and `mpif.h` |
+//! | `interface` | Writes the interfaces of the modules `mpi` and `mpi_f08` |
+//! | `body` | Writes the C function behind a procedure |
+//! | `export` | The names under which each ABI exports those functions |
+//! | `peer` | Writes what programs take from the modules of MPICH and Open MPI beside the procedures |
 
 #![forbid(unsafe_code)]
 

@@ -1,12 +1,10 @@
 //! Writes what programs take from the modules of MPICH and Open MPI beside MPI's procedures: constants of derived
 //! types, operators and `MPI_Sizeof`, under the names that gfortran gives them.
 
-use mpi_table::Abi;
+use mpi_table::{Abi, HANDLES};
 
-use crate::constant::{HANDLES, handles};
+use crate::constant::handles;
 use crate::export::exports;
-
-const SIZES: [usize; 6] = [1, 2, 4, 8, 16, 32];
 
 fn in_module(module: &str, name: &str) -> String {
     format!("__{module}_MOD_{}", name.to_lowercase())
@@ -32,15 +30,21 @@ fn derived_types(module: &str) -> String {
     handles.into_iter().chain([("Status", "sizeof(MPI_Status)", "copy_status")]).map(definition).collect()
 }
 
-/// The operators `==` and `/=`. In a pattern, `@` stands for the handle's type and `=` for the comparison.
-fn operators(module: &str, patterns: &[&str], words: [&str; 2]) -> String {
+/// The operators `==` and `/=`, which a module calls by two `words`. `names` gets a type of handle and one of those.
+fn operators(module: &str, words: [&str; 2], names: fn(&str, &str) -> Vec<String>) -> String {
     let mut text = String::new();
-    for (handle, pattern) in HANDLES.iter().flat_map(|handle| patterns.iter().map(move |pattern| (handle, pattern))) {
-        for (word, function) in words.into_iter().zip(["equal", "unequal"]) {
-            text += &export(module, &pattern.replace('@', handle).replace('=', word), function);
+    for handle in HANDLES {
+        for (equal, unequal) in names(handle, words[0]).into_iter().zip(names(handle, words[1])) {
+            text += &export(module, &equal, "equal");
+            text += &export(module, &unequal, "unequal");
         }
     }
     text
+}
+
+/// Defines the functions `size_N` that the names of `MPI_Sizeof` stand for.
+fn size_functions(sizes: &[usize]) -> String {
+    sizes.iter().map(|size| format!("SIZE_OF({size})\n")).collect()
 }
 
 fn constants(abi: Abi, module: &str) -> String {
@@ -59,10 +63,12 @@ fn sized_types() -> impl Iterator<Item = (String, usize)> {
 
 fn mpich() -> String {
     const TYPES: &str = "mpi_f08_types";
-    let mut text = constants(Abi::Mpich, "mpi_f08_compile_constants");
+    let mut text = size_functions(&[1, 2, 4, 8, 16]) + &constants(Abi::Mpich, "mpi_f08_compile_constants");
     text += &(derived_types(TYPES) + &derived_types("mpi_constants"));
-    text += &operators(TYPES, &["mpi_@_=", "mpi_@_f08_=_f", "mpi_@_f_=_f08"], ["eq", "neq"]);
-    text += &operators("mpi_constants", &["@="], ["eq", "neq"]);
+    text += &operators(TYPES, ["eq", "neq"], |handle, word| {
+        vec![format!("mpi_{handle}_{word}"), format!("mpi_{handle}_f08_{word}_f"), format!("mpi_{handle}_f_{word}_f08")]
+    });
+    text += &operators("mpi_constants", ["eq", "neq"], |handle, word| vec![format!("{handle}{word}")]);
     for name in sized_types().map(|(name, _)| format!("x{name}")).chain(["character".into(), "logical".into()]) {
         text += &export(TYPES, &format!("mpi_sizeof_{name}"), "size_of_element");
     }
@@ -79,10 +85,11 @@ fn mpich() -> String {
 }
 
 fn open_mpi() -> String {
-    let mut text = constants(Abi::OpenMpi, "mpi_f08_types");
+    let mut text = size_functions(&[1, 2, 4, 8, 16, 32]) + &constants(Abi::OpenMpi, "mpi_f08_types");
     // Version 5 has moved the types.
     for module in ["mpi_f08_types", "mpi_types"] {
-        text += &(derived_types(module) + &operators(module, &["ompi_@_op_="], ["eq", "ne"]));
+        text += &derived_types(module);
+        text += &operators(module, ["eq", "ne"], |handle, word| vec![format!("ompi_{handle}_op_{word}")]);
     }
     for (name, size) in sized_types().chain([("character".into(), 1), ("logical".into(), 4)]) {
         for rank in (1..=15).map(|rank| format!("r{rank}")).chain(["scalar".into()]) {
@@ -96,7 +103,5 @@ fn open_mpi() -> String {
 /// The text of `modules.c`.
 pub fn modules(abi: Abi) -> String {
     let text = if abi == Abi::Mpich { mpich() } else { open_mpi() };
-    let sizes = SIZES.iter().filter(|size| text.contains(&format!(" size_{size})")));
-    let sizes: String = sizes.map(|size| format!("SIZE_OF({size})\n")).collect();
-    format!("#include \"module.h\"\n\n{sizes}{text}")
+    format!("#include \"module.h\"\n\n{text}")
 }

@@ -1,17 +1,15 @@
 //! MPI's procedures as Fortran has them: the C table, changed as `procedures.table` says.
 
-use std::sync::LazyLock;
+use mpi_table::{Direction, Function, Kind, Length, Measure, Shape};
 
-use mpi_table::{Function, Kind};
-
-use crate::rules::{any_matches, lists, section};
+use crate::rules::{Amendment, amendments, lists, section};
 
 /// What a buffer argument is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// Its data is read or written, so it may be any array section.
     Data,
-    /// MPI keeps it as one piece of memory.
+    /// MPI keeps it, so it must be contiguous.
     Memory,
     /// Only its address counts.
     Location,
@@ -40,14 +38,16 @@ pub enum Type {
     Text {
         exact: bool,
     },
-    /// The size of a string's buffer, in which C counts the final null.
-    Room,
+    /// The number of characters that this string may get.
+    Limit(&'static str),
+    /// The size of this string's buffer, in which C counts the final null.
+    Room(&'static str),
     /// Strings, as many as the length says.
     Commands,
     /// Strings, up to a blank one.
     Arguments,
-    /// Rows of `Arguments`.
-    ArgumentLists,
+    /// As many lists of `Arguments` as this parameter says.
+    ArgumentLists(&'static str),
     /// A place in an array, counted from 1.
     Position,
     Ranges,
@@ -55,17 +55,10 @@ pub enum Type {
     ErrorCodes,
     /// Addresses that MPI-1 had as default integers.
     NarrowAddresses,
-    /// A procedure of this abstract interface.
-    Callback(&'static str),
+    /// A procedure of an abstract interface, and whether of its `_c` form.
+    Callback(&'static str, bool),
     /// A parameter that only C has.
     Omitted,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
-    In,
-    Out,
-    InOut,
 }
 
 #[derive(Clone)]
@@ -73,22 +66,21 @@ pub struct Parameter {
     /// Its keyword.
     pub name: &'static str,
     pub of: Type,
-    pub intent: Intent,
+    pub intent: Direction,
     pub array: bool,
     pub asynchronous: bool,
     /// Whether C takes its address although it is only read.
     pub by_address: bool,
     /// Whether the module `mpi` takes any argument for it.
     pub unchecked: bool,
-    /// The C expression for the number of its elements, if they are converted; or for the length of the string whose
-    /// size it states.
-    pub length: Option<&'static str>,
+    /// The C expression for the number of elements that count on this rank, where the runtime can tell it.
+    pub length: Option<String>,
 }
 
 #[derive(Clone)]
 pub struct Procedure {
     /// Without `MPI_` and `_c`.
-    pub name: String,
+    pub name: &'static str,
     /// Whether this is the form with large counts.
     pub large: bool,
     pub parameters: Vec<Parameter>,
@@ -96,51 +88,79 @@ pub struct Procedure {
     pub returns: Option<Type>,
     /// Whether it calls the runtime and not MPI's C function.
     pub own: bool,
+    /// Whether it calls C's `_c` form, although it is not one itself.
+    pub always_large: bool,
+    /// Whether Open MPI 4 has it under the prefix `MPIX_`.
+    pub openmpi_extension: bool,
 }
 
 fn type_named(word: &'static str) -> Type {
     match word {
         "int" => Type::Integer("int"),
-        "Aint" => Type::Integer("MPI_Aint"),
-        "Count" => Type::Integer("MPI_Count"),
         "logical" => Type::Logical,
         "Comm" | "Datatype" | "Errhandler" => Type::Handle(word),
         "status_type" => Type::TypedStatus,
         "status_array" => Type::StatusArray,
-        "memory" => Type::Choice(Purpose::Memory),
         "location" => Type::Choice(Purpose::Location),
         "base" => Type::Base,
         "detached" => Type::Detached,
         "name" => Type::Text { exact: true },
-        "room" => Type::Room,
-        "arguments" => Type::Arguments,
-        "position" => Type::Position,
         "weights" => Type::Weights,
         "error_codes" => Type::ErrorCodes,
         "addresses" => Type::NarrowAddresses,
-        "procedure" => Type::Callback(""),
+        "procedure" => Type::Callback("", false),
         "omitted" => Type::Omitted,
         _ => panic!("procedures.table has an unknown word: {word}"),
     }
 }
 
-fn type_of(kind: Kind, large: bool) -> Type {
-    match kind {
-        Kind::Int(_) => Type::Integer("int"),
-        Kind::Number(narrow, wide) => Type::Integer(if large { wide } else { narrow }),
-        Kind::Logical => Type::Logical,
-        Kind::Buffer => Type::Choice(Purpose::Data),
-        Kind::Pointer => Type::Integer("MPI_Aint"),
-        Kind::Text => Type::Text { exact: false },
-        Kind::Status => Type::Status,
-        Kind::Handle(name) => Type::Handle(name),
-        Kind::Callback(name, _) => Type::Callback(name),
-        Kind::Other("double ", _) => Type::Double,
-        Kind::Other("int ", "[][3]") => Type::Ranges,
-        Kind::Other("char *", "[]") => Type::Commands,
-        Kind::Other("char **", "[]") => Type::ArgumentLists,
-        Kind::Other("int *" | "char ***" | "void ", "") => Type::Omitted,
+fn type_of(kind: Kind, shape: Shape, large: bool) -> Type {
+    match (kind, shape) {
+        (Kind::Int | Kind::Rank | Kind::Tag, _) => Type::Integer("int"),
+        (Kind::Index, _) => Type::Position,
+        (Kind::Number(narrow, wide), _) => Type::Integer(if large { wide } else { narrow }),
+        (Kind::Logical, _) => Type::Logical,
+        (Kind::Double, _) => Type::Double,
+        (Kind::Buffer, _) => Type::Choice(Purpose::Data),
+        (Kind::Memory, _) => Type::Choice(Purpose::Memory),
+        (Kind::Location, _) => Type::Choice(Purpose::Location),
+        (Kind::Pointer, _) => Type::Integer("MPI_Aint"),
+        (Kind::Text, _) => Type::Text { exact: false },
+        (Kind::Word, Shape::Array(Length::Terminated)) => Type::Arguments,
+        (Kind::Word, _) => Type::Commands,
+        (Kind::WordList, Shape::Array(Length::Parameter(count))) => Type::ArgumentLists(count),
+        (Kind::Range, _) => Type::Ranges,
+        (Kind::Status, _) => Type::Status,
+        (Kind::Handle(name), _) => Type::Handle(name),
+        (Kind::Callback(name, grows), _) => Type::Callback(name, grows && large),
+        (Kind::ArgumentCount | Kind::CommandLine | Kind::Void, _) => Type::Omitted,
         _ => panic!("Fortran has no type for {kind:?}"),
+    }
+}
+
+/// See [`Parameter::length`]. The functions are those of `runtime/array.c`.
+fn length_of(array: &mpi_table::Parameter, function: &Function) -> Option<String> {
+    let Shape::Array(length) = array.shape else { return None };
+    let is_root = array.root.map(|root| {
+        let (comm, _) = function.object().expect("a root is a rank of a communicator");
+        format!("is_root(*{},*{root})", comm.name)
+    });
+    let count = match length {
+        Length::Parameter(count) => format!("*{count}"),
+        Length::Of(Measure::Peers, comm) => format!("peer_count(*{comm})"),
+        Length::Of(Measure::Indegree, comm) => format!("neighbor_count(*{comm},INWARD)"),
+        Length::Of(Measure::Outdegree, comm) => format!("neighbor_count(*{comm},OUTWARD)"),
+        // The array shows its own end, so the runtime needs to know only whether to read it.
+        Length::Terminated => return is_root,
+        _ => return None,
+    };
+    let count = match function.buffers_of(array).find(|buffer| buffer.in_place) {
+        Some(buffer) => format!("is_in_place({})?0:{count}", buffer.name),
+        None => count,
+    };
+    match is_root {
+        Some(is_root) => Some(format!("{is_root}?{count}:0")),
+        None => Some(count),
     }
 }
 
@@ -149,7 +169,7 @@ impl Parameter {
         Self {
             name,
             of,
-            intent: Intent::In,
+            intent: Direction::In,
             array: false,
             asynchronous: false,
             by_address: false,
@@ -158,20 +178,39 @@ impl Parameter {
         }
     }
 
+    fn of(parameter: &mpi_table::Parameter, function: &Function) -> Self {
+        let mpi_table::Parameter { name, kind, direction, shape, by_address, .. } = *parameter;
+        let is_sized_by_it = |each: &&mpi_table::Parameter| each.shape == Shape::Bytes(Length::Parameter(name));
+        let of = match function.parameters.iter().find(is_sized_by_it).filter(|each| each.kind == Kind::Text) {
+            Some(text) if direction == Direction::In => Type::Limit(text.name),
+            Some(text) => Type::Room(text.name),
+            None => type_of(kind, shape, function.large || function.always_large),
+        };
+        let array = parameter.is_array();
+        let asynchronous = match kind {
+            Kind::Memory | Kind::Location => true,
+            _ => function.nonblocking && (array || kind == Kind::Buffer),
+        };
+        let length = length_of(parameter, function);
+        Self { intent: direction, array, asynchronous, by_address, length, ..Self::new(name, of) }
+    }
+
     fn apply(&mut self, words: &'static str) {
         for word in words.split(' ') {
-            match word.split_once('=').unwrap_or((word, "")) {
-                ("in", _) => self.intent = Intent::In,
-                ("out", _) => self.intent = Intent::Out,
-                ("inout", _) => self.intent = Intent::InOut,
-                ("asynchronous", _) => self.asynchronous = true,
-                ("by_address", _) => self.by_address = true,
-                ("unchecked", _) => self.unchecked = true,
-                ("length", length) => self.length = Some(length),
-                ("name", name) if !name.is_empty() => self.name = name,
-                _ => {
-                    self.of = type_named(word.trim_end_matches("[]"));
-                    self.array |= word.ends_with("[]");
+            if let Some(name) = word.strip_prefix("name=") {
+                self.name = name;
+            } else if let Some((element, count)) = word.strip_suffix(']').and_then(|word| word.split_once('[')) {
+                self.of = type_named(element);
+                self.array = true;
+                self.length = Some(format!("*{count}"));
+            } else {
+                match word {
+                    "out" => self.intent = Direction::Out,
+                    "inout" => self.intent = Direction::InOut,
+                    "asynchronous" => self.asynchronous = true,
+                    "by_address" => self.by_address = true,
+                    "unchecked" => self.unchecked = true,
+                    _ => self.of = type_named(word),
                 }
             }
         }
@@ -179,22 +218,17 @@ impl Parameter {
 }
 
 impl Procedure {
-    /// A function or callback, just as C has it.
+    /// A function or callback, just as the C table has it.
     pub fn of(function: &Function) -> Self {
-        let starts = function.parameters.iter().any(|each| each.written && each.kind == Kind::Handle("Request"));
-        let starts = starts && function.chapter != "request";
-        let parameter = |each: &mpi_table::Parameter| Parameter {
-            intent: if each.written { Intent::Out } else { Intent::In },
-            array: each.array,
-            asynchronous: starts && (each.array || each.kind == Kind::Buffer),
-            ..Parameter::new(each.name, type_of(each.kind, function.large))
-        };
+        let name = function.generic_name;
         Self {
-            name: function.name.strip_suffix("_c").unwrap_or(&function.name).into(),
+            name,
             large: function.large,
-            parameters: function.parameters.iter().map(parameter).collect(),
-            returns: function.returns.map(|kind| type_of(kind, false)),
-            own: lists("own", &function.name) || lists("native", &function.name),
+            parameters: function.parameters.iter().map(|each| Parameter::of(each, function)).collect(),
+            returns: function.returns.map(|kind| type_of(kind, Shape::Single, false)),
+            own: lists("own", name) || lists("native", name),
+            always_large: function.always_large,
+            openmpi_extension: function.openmpi_extension,
         }
     }
 
@@ -207,21 +241,7 @@ impl Procedure {
             parameter
         };
         let parameters = list.split(", ").map(parameter).collect();
-        Self { name: name.into(), large: false, parameters, returns: None, own: true }
-    }
-
-    fn amended(mut self) -> Self {
-        static RULES: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
-            section("parameter").map(|line| line.split_once(": ").expect("a rule has words")).collect()
-        });
-        for parameter in &mut self.parameters {
-            for (patterns, words) in &*RULES {
-                if any_matches(patterns, &format!("{}.{}", self.name, parameter.name)) {
-                    parameter.apply(words);
-                }
-            }
-        }
-        self
+        Self { name, large: false, parameters, returns: None, own: true, always_large: false, openmpi_extension: false }
     }
 
     /// The name in C, without `MPI_`.
@@ -248,26 +268,35 @@ impl Procedure {
     }
 
     pub fn has_ierror(&self) -> bool {
-        self.returns.is_none() && !lists("without ierror", &self.name)
+        self.returns.is_none() && !lists("without ierror", self.name)
     }
 
     pub fn keeps_integer_handles(&self) -> bool {
-        lists("native", &self.name)
+        lists("native", self.name)
     }
 
     pub fn is_removed(&self) -> bool {
-        lists("removed", &self.name)
+        lists("removed", self.name)
     }
 
     pub fn is_in_f08(&self) -> bool {
-        !self.is_removed() && !lists("deprecated", &self.name)
+        !self.is_removed() && !lists("deprecated", self.name)
     }
 }
 
-/// Every form of every procedure. A large form follows its plain one.
+/// Every form of every procedure. A large form follows the other.
 pub fn procedures() -> Vec<Procedure> {
-    let added: Vec<_> = section("procedure").map(Procedure::parse).collect();
-    let is_kept = |each: &&Function| !lists("absent", &each.name) && added.iter().all(|it| it.name != each.name);
-    let kept: Vec<_> = mpi_table::functions().iter().filter(is_kept).map(Procedure::of).collect();
-    kept.into_iter().chain(added).map(Procedure::amended).collect()
+    let mut functions = mpi_table::functions();
+    functions.retain(|function| !(function.c_only || function.always_large && function.large));
+    let mut all: Vec<_> = functions.iter().map(Procedure::of).collect();
+    for Amendment { procedure, parameter, words } in amendments() {
+        let forms = all.iter_mut().filter(|form| form.name == procedure);
+        let found: Vec<_> = forms.flat_map(|form| &mut form.parameters).filter(|each| each.name == parameter).collect();
+        assert!(!found.is_empty(), "procedures.table names {parameter} of {procedure}, which the C table lacks");
+        for each in found {
+            each.apply(words);
+        }
+    }
+    all.extend(section("procedure").map(Procedure::parse));
+    all
 }

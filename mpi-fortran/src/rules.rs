@@ -8,19 +8,25 @@ pub fn section(heading: &str) -> impl Iterator<Item = &'static str> + use<> {
     rest.skip(1).take_while(|line| !line.starts_with('['))
 }
 
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
-    text.strip_prefix(head).is_some_and(|rest| (0..=rest.len()).any(|skipped| matches(tail, &rest[skipped..])))
-}
-
-/// Whether one of the patterns on a line matches.
-pub fn any_matches(patterns: &str, text: &str) -> bool {
-    patterns.split(' ').any(|pattern| matches(pattern, text))
-}
-
-/// Whether a section of patterns lists a name.
+/// Whether a section of names lists one.
 pub fn lists(heading: &str, name: &str) -> bool {
-    section(heading).any(|patterns| any_matches(patterns, name))
+    section(heading).flat_map(str::split_whitespace).any(|each| each == name)
+}
+
+/// What a line of the section `parameter` says of one parameter.
+pub struct Amendment {
+    pub procedure: &'static str,
+    pub parameter: &'static str,
+    pub words: &'static str,
+}
+
+pub fn amendments() -> impl Iterator<Item = Amendment> {
+    section("parameter").flat_map(|line| {
+        let (procedures, rest) = line.split_once(" (").expect("a rule has parameters");
+        let (parameters, words) = rest.split_once("): ").expect("a rule has words");
+        let of = move |procedure| parameters.split(' ').map(move |parameter| Amendment { procedure, parameter, words });
+        procedures.split(' ').flat_map(of)
+    })
 }
 
 /// A callback that MPI predefines.
@@ -31,6 +37,13 @@ pub struct Predefined {
     pub interface: Option<&'static str>,
     /// The C function that does its work.
     pub function: &'static str,
+}
+
+impl Predefined {
+    /// Whether it takes large counts, which only `mpi_f08` has.
+    pub fn is_large(&self) -> bool {
+        mpi_table::callbacks().iter().any(|callback| callback.large && self.interface == Some(&callback.name))
+    }
 }
 
 pub fn predefined_callbacks() -> impl Iterator<Item = Predefined> {

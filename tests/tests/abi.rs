@@ -1,6 +1,6 @@
 //! The header and the library against the standard ABI, as MPICH 5 has it.
 
-use mpi_table::{Function, Kind, Parameter};
+use mpi_table::{Errors, Function, Kind, Parameter};
 use mpi_tests::{Compiler, Job, checkout, installed, output_of, program};
 use std::collections::BTreeSet;
 use std::fs;
@@ -112,11 +112,12 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
 
 /// Whether an argument of zero explains an error of this class.
 fn explains(parameter: &Parameter, class: &str) -> bool {
-    let is_pointer = parameter.written || parameter.array;
+    let is_pointer = parameter.is_mutable() || parameter.is_array();
     match (parameter.kind, class) {
         (Kind::Handle("Datatype"), "MPI_ERR_TYPE") | (Kind::Handle("Message"), "MPI_ERR_REQUEST") => true,
         (Kind::Handle(handle), _) if class == format!("MPI_ERR_{}", handle.to_uppercase()) => true,
-        (Kind::Handle(_) | Kind::Int(_) | Kind::Logical | Kind::Number(..), "MPI_ERR_ARG") => is_pointer,
+        (Kind::Int | Kind::Rank | Kind::Tag | Kind::Index, "MPI_ERR_ARG") => is_pointer,
+        (Kind::Handle(_) | Kind::Logical | Kind::Number(..), "MPI_ERR_ARG") => is_pointer,
         (_, "MPI_ERR_ARG") => true,
         _ => false,
     }
@@ -152,7 +153,7 @@ fn every_function_refuses_zeros_with_the_class_of_one_of_its_parameters() {
     assert_eq!(classes.len(), functions.len());
     let is_right = |function: &Function, class: &str| match OTHERWISE.iter().find(|(name, _)| *name == function.name) {
         Some(&(_, wanted)) => class == wanted,
-        None if function.name.starts_with("T_") => class.starts_with("MPI_T_ERR_"),
+        None if function.errors == Errors::Returned => class.starts_with("MPI_T_ERR_"),
         None => function.parameters.iter().any(|parameter| explains(parameter, class)),
     };
     let wrong = functions.iter().zip(classes).filter(|(function, class)| !is_right(function, class));

@@ -1,7 +1,7 @@
 //! The three ABIs, and the functions and constants that each has.
 
 use crate::parse::{constants_of, forms};
-use crate::{Constant, Function, constants, functions, removed_functions};
+use crate::{Constant, Function, HANDLES, constants, functions};
 
 /// A binary interface of MPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,22 +70,21 @@ impl Abi {
         if self == Self::Standard {
             return all;
         }
-        // Both libraries give the plain forms of these a large count.
-        let partitioned = all.iter_mut().filter(|each| ["Psend_init", "Precv_init"].contains(&&*each.name));
-        partitioned.for_each(|function| function.large = true);
-        // Open MPI 4 has the persistent collectives as extensions.
-        let is_early = |each: &&Function| {
-            let is_collective = ["collective", "reduction", "neighbor"].contains(&each.chapter);
-            self == Self::OpenMpi && is_collective && each.name.ends_with("_init")
-        };
-        let early =
-            all.iter().filter(is_early).map(|each| Function { name: format!("X_{}", each.name), ..each.clone() });
-        let early = early.collect();
-        [all, removed_functions(), conversions(), forms(include_str!("../abi/extensions.table")), early].concat()
+        let mut extensions = forms(include_str!("../abi/extensions.table"));
+        for function in &mut all {
+            function.large |= function.always_large;
+            if self == Self::OpenMpi && function.openmpi_extension && !function.large {
+                extensions.push(Function { name: format!("X_{}", function.name), ..function.clone() });
+            }
+        }
+        // The calls that MPI-3.0 removed never had large counts.
+        let mut removed = forms(include_str!("../abi/removed.table"));
+        removed.retain(|function| !function.large);
+        [all, removed, conversions(), extensions].concat()
     }
 
     /// Whether this type of handle, named without its `MPI_`, is an `int` in C.
     pub(crate) fn has_int_handle(self, name: &str) -> bool {
-        self == Self::Mpich && name != "File" && !name.starts_with("T_")
+        self == Self::Mpich && HANDLES.contains(&name) && name != "File"
     }
 }

@@ -1,15 +1,16 @@
 //! Writes the handle types and the constants of an ABI in Rust.
 
-use crate::{Abi, Constant, HANDLES};
+use crate::{Abi, Constant, all_handles};
 
 fn definition(&Constant { name, c_type, value, .. }: &Constant) -> String {
-    let (name, handle) = (name.trim_start_matches("MPI_"), c_type.trim_start_matches("MPI_"));
+    let name = name.trim_start_matches("MPI_");
+    let handle = c_type.trim_start_matches("MPI_");
     let word = if value.starts_with('-') { format!("{value}isize as usize") } else { value.into() };
     match value.strip_prefix("MPI_") {
         Some(_) => String::new(),
         // Datatypes are found by name in `DATATYPES`, and some of their names begin with a digit.
         None if handle == "Datatype" && name != "DATATYPE_NULL" => String::new(),
-        None if HANDLES.contains(&handle) => format!("pub const {name}: {handle} = {handle}({word});\n"),
+        None if all_handles().any(|each| each == handle) => format!("pub const {name}: {handle} = {handle}({word});\n"),
         None if c_type.ends_with('*') => format!("pub const {name}: usize = {word};\n"),
         None if c_type == "MPI_Offset" => format!("pub const {name}: i64 = {value};\n"),
         None => format!("pub const {name}: std::ffi::c_int = {value};\n"),
@@ -62,7 +63,7 @@ impl Abi {
         let all = self.constants();
         let of_type =
             |c_type: String| all.iter().filter(move |each| each.c_type == c_type && !each.value.starts_with("MPI_"));
-        let handle = |name: &&str| {
+        let handle = |name: &str| {
             let object = |each: &Constant| Some((each.value.parse().ok()?, each.symbols?));
             let objects: Vec<_> = of_type(format!("MPI_{name}")).filter_map(object).collect();
             let conversions = match (objects.is_empty(), self.has_int_handle(name)) {
@@ -78,6 +79,6 @@ impl Abi {
             format!("pub const {table}: &[(&str, {rust_type})] = &[{rows}];\n")
         };
         let tables = [("MPI_Datatype", "DATATYPES", "usize"), ("MPI_Op", "OPS", "usize"), ("int", "INTEGERS", "i32")];
-        HANDLES.iter().map(handle).chain(all.iter().map(definition)).chain(tables.map(lookup)).collect()
+        all_handles().map(handle).chain(all.iter().map(definition)).chain(tables.map(lookup)).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Writes `mpi.h`.
 
 use crate::abi::conversions;
-use crate::{Abi, Constant, ENUMS, Function, HANDLES, Kind, Parameter, callbacks};
+use crate::{Abi, Constant, ENUMS, Function, Kind, Parameter, all_handles, callbacks, functions};
 
 const OPENING: &str = "
 #include <stdint.h>
@@ -41,39 +41,50 @@ const CLOSING: &str = "
 #endif
 ";
 
-/// What stands before and after a name of this kind.
-fn declarator(kind: Kind, large: bool) -> (String, &'static str) {
-    let plain = |name: &str| (format!("{name} "), "");
+/// The C type of a kind, as it stands before a name.
+fn c_type(kind: Kind, large: bool) -> String {
     match kind {
-        Kind::Int(_) | Kind::Logical => plain("int"),
-        Kind::Number(narrow, wide) => plain(if large { wide } else { narrow }),
-        Kind::Buffer | Kind::Pointer => plain("void"),
-        Kind::Text => plain("char"),
-        Kind::Status => plain("MPI_Status"),
-        Kind::FortranStatus(name) => plain(name),
-        Kind::Handle(name) => plain(&format!("MPI_{name}")),
-        Kind::Callback(name, grows) => (format!("MPI_{name}{} *", if grows && large { "_c" } else { "" }), ""),
-        Kind::Other(before, after) => (before.into(), after),
+        Kind::Int | Kind::Rank | Kind::Tag | Kind::Index | Kind::Logical | Kind::Range => "int ".into(),
+        Kind::Number(narrow, wide) => format!("{} ", if large { wide } else { narrow }),
+        Kind::Double => "double ".into(),
+        Kind::Void | Kind::Buffer | Kind::Memory | Kind::Location | Kind::Pointer => "void ".into(),
+        Kind::Text => "char ".into(),
+        Kind::Word => "char *".into(),
+        Kind::WordList => "char **".into(),
+        Kind::ArgumentCount => "int *".into(),
+        Kind::CommandLine => "char ***".into(),
+        Kind::Status => "MPI_Status ".into(),
+        Kind::FortranStatus(name) => format!("{name} "),
+        Kind::Handle(name) | Kind::Enum(name) => format!("MPI_{name} "),
+        Kind::Callback(name, grows) => format!("MPI_{name}{} *", if grows && large { "_c" } else { "" }),
     }
 }
 
-fn declaration(&Parameter { name, kind, written, array }: &Parameter, large: bool) -> String {
-    let (before, after) = declarator(kind, large);
-    let by_address = matches!(kind, Kind::Buffer | Kind::Pointer | Kind::Text | Kind::Status | Kind::FortranStatus(_));
-    let constant = if !written && kind != Kind::Pointer && (array || by_address) { "const " } else { "" };
-    // GCC warns when a null pointer, as MPI_STATUSES_IGNORE is, meets a parameter that is declared as an array.
-    if array && kind != Kind::Status {
-        format!("{constant}{before}{name}[]")
-    } else {
-        format!("{constant}{before}{}{name}{after}", if written || by_address { "*" } else { "" })
+fn declaration(parameter: &Parameter, large: bool) -> String {
+    let name = parameter.name;
+    let c_type = c_type(parameter.kind, large);
+    let constant = if parameter.is_mutable() { "" } else { "const " };
+    match parameter.kind {
+        // The standard has no `const` on these, since C would not convert a program's arguments to it.
+        Kind::Range => format!("{c_type}{name}[][3]"),
+        Kind::Word | Kind::WordList => format!("{c_type}{name}[]"),
+        Kind::Pointer => format!("{c_type}*{name}"),
+        // GCC warns when a null pointer, as MPI_STATUSES_IGNORE is, meets a parameter that is declared as an array.
+        Kind::Status | Kind::FortranStatus(_) => format!("{constant}{c_type}*{name}"),
+        Kind::Buffer | Kind::Memory | Kind::Location | Kind::Text => format!("{constant}{c_type}*{name}"),
+        _ if parameter.is_array() => format!("{constant}{c_type}{name}[]"),
+        _ if parameter.is_mutable() => format!("{c_type}*{name}"),
+        _ => format!("{c_type}{name}"),
     }
 }
 
-fn prototype(function: &Function, name: &str) -> String {
+/// The head of a function, whose name gets a prefix.
+fn head(function: &Function, prefix: &str) -> String {
     let mut list: Vec<_> = function.parameters.iter().map(|each| declaration(each, function.large)).collect();
     list.extend(function.variadic.then(|| "...".to_owned()));
-    let returns = declarator(function.returns.unwrap_or(Kind::Int("int")), false).0;
-    format!("{returns}{name}({});\n", if list.is_empty() { "void".to_owned() } else { list.join(", ") })
+    let list = if list.is_empty() { "void".to_owned() } else { list.join(", ") };
+    let returns = c_type(function.returns.unwrap_or(Kind::Int), false);
+    format!("{returns}{prefix}{}({list})", function.c_name())
 }
 
 fn definition(&Constant { name, c_type, value, symbols }: &Constant) -> String {
@@ -90,19 +101,25 @@ fn definition(&Constant { name, c_type, value, symbols }: &Constant) -> String {
 
 /// A handle's integer is its Fortran handle, and a status has one layout in both languages.
 fn fortran_conversions() -> String {
-    let in_header = |function: &Function| {
-        let name = function.c_name();
-        let Some((handle, direction)) = name.rsplit_once('_').filter(|(handle, _)| *handle != "MPI_Status") else {
-            let definition = |prefix| {
-                let head = prototype(function, &format!("{prefix}{name}")).replace(";\n", "");
-                format!("static __inline__ {head} {{ return keel_copy_status(from, to); }}\n")
-            };
-            return ["", "P"].map(definition).concat();
+    let standard = functions();
+    let mut text = STATUS_COPY.to_owned();
+    for conversion in conversions() {
+        let does_the_same = |other: &&Function| {
+            other.body == conversion.body
+                && other.returns == conversion.returns
+                && other.parameters[0].kind == conversion.parameters[0].kind
         };
-        let newer = if direction == "c2f" { "toint" } else { "fromint" };
-        ["", "P"].map(|prefix| format!("#define {prefix}{name} {prefix}{handle}_{newer}\n")).concat()
-    };
-    STATUS_COPY.to_owned() + &conversions().iter().map(in_header).collect::<String>()
+        for prefix in ["", "P"] {
+            text += &match standard.iter().find(does_the_same) {
+                Some(other) => format!("#define {prefix}{} {prefix}{}\n", conversion.c_name(), other.c_name()),
+                None => format!(
+                    "static __inline__ {} {{ return keel_copy_status(from, to); }}\n",
+                    head(&conversion, prefix)
+                ),
+            };
+        }
+    }
+    text
 }
 
 impl Abi {
@@ -114,20 +131,21 @@ impl Abi {
             Self::Mpich => ("MPICH's ABI", "MPI_INCLUDED", hidden(2) + public),
             Self::OpenMpi => ("Open MPI's ABI", "OMPI_MPI_H", public.to_owned() + &hidden(3)),
         };
-        let handle = |name: &&str| match self.has_int_handle(name) {
+        let handle = |name| match self.has_int_handle(name) {
             true => format!("typedef int MPI_{name};\n"),
             false => format!("typedef struct MPI_ABI_{name} *MPI_{name};\n"),
         };
         let status = |name| format!("\ntypedef struct {{\n{fields}}} MPI_{name};\n");
         let title = format!("/* Keel MPI: the C interface of MPI-5.0, with {name}. This file is generated. */");
-        let (statuses, handles) = (["Status", "F08_status"].map(status).concat(), HANDLES.iter().map(handle));
-        format!("{title}\n#ifndef {guard}\n#define {guard}\n{OPENING}{statuses}{FORTRAN_STATUSES}\n")
-            + &handles.collect::<String>()
+        let statuses = ["Status", "F08_status"].map(status).concat();
+        let handles: String = all_handles().map(handle).collect();
+        format!("{title}\n#ifndef {guard}\n#define {guard}\n{OPENING}{statuses}{FORTRAN_STATUSES}\n{handles}")
     }
 
     /// The text of `mpi.h`.
     pub fn c_header(self) -> String {
-        let (mut constants, functions) = (self.constants(), self.functions());
+        let functions = self.functions();
+        let mut constants = self.constants();
         // Programs take these two macros as the sign of the standard ABI.
         constants.retain(|each| self == Self::Standard || !each.name.starts_with("MPI_ABI_"));
         let is_of = |constant: &Constant, name: &str| constant.c_type.strip_prefix("MPI_") == Some(name);
@@ -137,12 +155,11 @@ impl Abi {
             format!("typedef enum MPI_{name} {{\n{}\n}} MPI_{name};\n", members.join(",\n"))
         };
         let older_name = |kind| format!("typedef MPI_{kind}_errhandler_function MPI_{kind}_errhandler_fn;\n");
-        let prototypes =
-            |prefix| functions.iter().map(|each| prototype(each, &format!("{prefix}{}", each.c_name()))).collect();
+        let prototypes = |prefix| functions.iter().map(|each| head(each, prefix) + ";\n").collect();
         let sections: [String; 8] = [
             self.header_types(),
             ENUMS.iter().map(enumeration).collect(),
-            callbacks().iter().map(|each| format!("typedef {}", prototype(each, &each.c_name()))).collect(),
+            callbacks().iter().map(|each| format!("typedef {};\n", head(each, ""))).collect(),
             ["Comm", "File", "Win", "Session"].map(older_name).concat(),
             constants.iter().filter(|each| !ENUMS.iter().any(|name| is_of(each, name))).map(definition).collect(),
             prototypes(""),
