@@ -1,8 +1,17 @@
-//! The C interface of Keel MPI. It converts arguments and handles, and leaves all of MPI to `mpi-core`.
+//! The C interface of Keel MPI. It converts handles, pointers and integers, and leaves every rule of MPI to `mpi-core`.
 //!
-//! - `entry` is generated: it wraps each raw argument in a type from `argument`, and calls a function in `call`.
-//! - `object` turns handles into the core's objects and back.
-//! - `abi` holds all that depends on the values and layouts of the ABI.
+//! The modules, in the order in which to read them. Each imports only those above it.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `abi` | All that depends on the values and layouts of the ABI, for which this crate is built three times |
+//! | `object` | From handles to the core's objects, and back |
+//! | `argument` | A type for each kind of C argument, which knows its name for error messages |
+//! | `raise` | Hands an error to its error handler |
+//! | `call` | The body of each function, and the fast paths |
+//! | `entry` | The exported functions, generated from `table/`: each wraps its arguments and calls its body |
+//! | `symbol` | The variables and callbacks that MPICH's and Open MPI's ABIs export beside those |
+//! | `load` | What happens when the library is loaded |
 
 #![allow(clippy::too_many_arguments, reason = "the standard sets the signatures")]
 
@@ -10,6 +19,8 @@ mod abi;
 mod argument;
 mod call;
 mod entry;
+mod load;
 mod object;
-mod output;
 mod raise;
+#[cfg(not(abi = "standard"))]
+mod symbol;

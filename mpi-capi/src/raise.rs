@@ -1,10 +1,10 @@
-//! How errors and panics leave the library.
+//! How errors leave the library.
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
 use mpi_core::Error;
-use mpi_core::binding::{self, ErrorHandler, Reporter};
+use mpi_core::binding::{ErrorHandler, Reporter};
 
 use crate::abi;
 use crate::object::Reporting;
@@ -47,17 +47,3 @@ pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }
 }
-
-/// Makes a panic end the job before it can unwind into C. A C++ exception from a user's callback is no panic, so it
-/// still passes through.
-extern "C" fn end_job_on_panic() {
-    std::panic::set_hook(Box::new(|panic| {
-        let place = binding::whereabouts();
-        binding::abort(abi::ERR_INTERN, &format!("a fault in Keel MPI on {place}; please report it: {panic}"))
-    }));
-}
-
-#[used]
-// SAFETY: the loader calls each entry of this section once, as a C function; this one needs nothing to be set up.
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = end_job_on_panic;

@@ -3,22 +3,24 @@
 //! Inside the library a handle is its Fortran integer, and a rank or a tag has the core's value. The entry points and
 //! `argument` convert them. Code that itself hands a handle to C, or takes one, uses [`Passed`].
 
+#[cfg(abi = "openmpi")]
+mod addresses;
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals, reason = "generated, with the standard's names")]
 mod constants {
     #[cfg(abi = "openmpi")]
-    use super::flavor::{Object, Place, Predefined};
+    use super::addresses::{Object, Place, Predefined};
 
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }
 #[cfg_attr(abi = "standard", path = "standard.rs")]
 #[cfg_attr(abi = "mpich", path = "mpich.rs")]
-#[cfg_attr(abi = "openmpi", path = "openmpi/mod.rs")]
+#[cfg_attr(abi = "openmpi", path = "openmpi.rs")]
 mod flavor;
 mod named;
+#[cfg(not(abi = "mpich"))]
+mod public_first;
 mod ranks;
 mod status;
-#[cfg(not(abi = "standard"))]
-mod variables;
 
 use std::ffi::c_int;
 
@@ -28,6 +30,9 @@ use mpi_core::binding::{Distribution, Locality, Lock, Order, Similarity, ThreadL
 use mpi_core::{Result, error};
 pub use named::{basic_of, builtin_of, class_of, error_code, handle_of};
 pub use ranks::{rank_from_c, rank_to_c, tag_from_c};
+
+/// The bits that are set in every handle of a user's object, and in no ABI's constants.
+pub const MARK: u32 = 0b11 << 30;
 
 /// A type of handle, as it passes between C and the library.
 pub trait Passed: Copy {

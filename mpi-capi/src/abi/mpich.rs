@@ -2,11 +2,6 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::ErrorHandler;
-use mpi_core::error;
-
-use super::variables::{Out, duplicate_attribute, export_as};
-
 /// `MPI_IN_PLACE` and `MPI_BUFFER_AUTOMATIC`.
 pub const ADDRESSES_BELOW_ZERO: usize = 2;
 pub const SLOTS_ARE_EXACT: bool = false;
@@ -44,29 +39,3 @@ impl Status {
         self.high_bytes_and_cancelled = ((bytes >> 32) as u32) << 1 | u32::from(cancelled);
     }
 }
-
-// MPICH's header declares these as variables, so the values are ours to choose.
-#[unsafe(no_mangle)]
-static MPI_UNWEIGHTED: usize = super::UNWEIGHTED;
-#[unsafe(no_mangle)]
-static MPI_WEIGHTS_EMPTY: usize = super::WEIGHTS_EMPTY;
-#[unsafe(no_mangle)]
-static MPI_T_PVAR_ALL_HANDLES: usize = super::T_PVAR_ALL_HANDLES.0;
-
-export_as!([MPIR_Dup_fn] (_: u32, _: c_int, _: usize, value: usize, copy: Out<usize>, flag: Out<c_int>) -> c_int {
-    duplicate_attribute(value, copy, flag)
-});
-
-/// MPICH's own C++ library cannot be loaded without these, but calls them only to register a C++ callback.
-macro_rules! cxx_hooks {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C-unwind" fn $name() {
-            let error = error!(UnsupportedOperation, "MPICH's C++ bindings cannot register callbacks with Keel MPI; use the C call");
-            // They cannot return an error, and the callback would then be called with the wrong arguments.
-            ErrorHandler::fatal().handle(0, stringify!($name), &error, super::error_code(&error));
-        }
-    )*};
-}
-cxx_hooks!(MPII_Errhandler_set_cxx MPII_Keyval_set_proxy MPII_Op_set_cxx);
-cxx_hooks!(MPIX_Comm_create_errhandler_x MPIX_File_create_errhandler_x MPIX_Win_create_errhandler_x MPIX_Op_create_x);

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-pub type Status = super::status::PublicFirst<[c_int; 2]>;
+pub type Status = super::public_first::PublicFirst<[c_int; 2]>;
 
 /// How many of the special addresses are negative.
 pub const ADDRESSES_BELOW_ZERO: usize = 0;

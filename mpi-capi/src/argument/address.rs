@@ -7,7 +7,6 @@ use mpi_core::{Result, ensure};
 
 use super::{FIRST_ADDRESS, Handle, Number, is_memory, missing, present, section};
 use crate::abi;
-use crate::object::committed;
 
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -61,7 +60,7 @@ impl Address {
         match count.count()? {
             // The other libraries accept this, and programs rely on it.
             0 if datatype.raw == abi::DATATYPE_NULL => self.bytes(0),
-            count => self.values(0, count, committed(datatype)?),
+            count => self.values(0, count, datatype.committed()?),
         }
     }
 

@@ -1,11 +1,13 @@
 //! Handles, places for them, and arrays of them.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use mpi_core::Result;
+use mpi_core::binding::{Datatype, Info};
+use mpi_core::{Result, ensure};
 
 use super::present;
-use crate::abi::Passed;
+use crate::abi::{self, Passed};
 use crate::object::Resolve;
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,23 @@ impl<H: Resolve> Handle<H> {
     #[inline(always)]
     pub fn get(self) -> Result<H::Object> {
         self.raw.resolve(self.name)
+    }
+}
+
+impl Handle<abi::Datatype> {
+    /// The datatype, if it may be used to move data.
+    #[inline]
+    pub fn committed(self) -> Result<&'static Arc<Datatype>> {
+        let datatype = self.get()?;
+        ensure!(datatype.is_committed(), Type, "{} is not committed; call MPI_Type_commit first", self.name);
+        Ok(datatype)
+    }
+}
+
+impl Handle<abi::Info> {
+    /// The hints of an argument that may be `MPI_INFO_NULL`.
+    pub fn hints(self) -> Result<Info> {
+        if self.raw == abi::INFO_NULL { Ok(Info::default()) } else { Ok(self.get()?.lock().clone()) }
     }
 }
 

@@ -6,7 +6,6 @@ use mpi_core::{Result, error};
 use super::Type;
 use crate::abi;
 use crate::argument::{Address, Handles, Number, Numbers};
-use crate::object::committed;
 
 /// The number of values in `blocks` blocks of `each`.
 fn total(each: Number, blocks: usize) -> Result<Number> {
@@ -26,7 +25,7 @@ pub fn varying(
     datatype: Type,
     count: usize,
 ) -> Result<Blocks> {
-    let datatype = committed(datatype)?;
+    let datatype = datatype.committed()?;
     let block = |index| match lengths.get(index)?.count()? {
         0 => Ok(Buffer::EMPTY),
         length => buffer.values(datatype.map.distance(displacements.get(index)?.value)?, length, datatype),
@@ -44,7 +43,7 @@ pub fn mixed(
 ) -> Result<Blocks> {
     let block = |index| match lengths.get(index)?.count()? {
         0 => Ok(Buffer::EMPTY),
-        length => buffer.values(offsets.get(index)?.value as isize, length, committed(types.at(index)?.handle())?),
+        length => buffer.values(offsets.get(index)?.value as isize, length, types.at(index)?.handle().committed()?),
     };
     (0..count).map(block).collect::<Result<_>>().map(Blocks::uneven)
 }

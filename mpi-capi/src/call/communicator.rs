@@ -9,7 +9,7 @@ use mpi_core::{Result, ensure};
 use super::{Comm, NewComm, NewRequest};
 use crate::abi;
 use crate::argument::{Handle, HandleSlot, Slot, Text};
-use crate::object::{COMMUNICATORS, communicator_handle, group_handle, hints, info_handle};
+use crate::object::{COMMUNICATORS, communicator_handle, group_handle, info_handle};
 
 impl NewComm {
     /// Stores the handle of a new communicator, or `MPI_COMM_NULL` where there is none, as after an error.
@@ -50,7 +50,7 @@ pub fn comm_remote_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()
 }
 
 pub fn comm_set_info(comm: Comm, info: Handle<abi::Info>) -> Result<()> {
-    comm.get()?.set_hints(&hints(info)?);
+    comm.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 
@@ -59,7 +59,7 @@ pub fn comm_get_info(comm: Comm, info: HandleSlot<abi::Info>) -> Result<()> {
 }
 
 pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
-    let (original, hints) = (comm.get()?, info.map(hints).transpose()?.unwrap_or_default());
+    let (original, hints) = (comm.get()?, info.map(Handle::hints).transpose()?.unwrap_or_default());
     let (copy, started) = match request {
         Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
         None => (original.duplicate()?, None),
@@ -88,7 +88,7 @@ pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<
 }
 
 pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
-    let (locality, mut hints) = (abi::locality(split_type)?, hints(info)?);
+    let (locality, mut hints) = (abi::locality(split_type)?, info.hints()?);
     new.hold(comm.get()?.split_by(locality, key, &mut hints))?;
     // An unguided split tells the caller which level it has chosen.
     if locality == Some(Locality::Unguided) && ![abi::INFO_NULL, abi::INFO_ENV].contains(&info.raw) {
@@ -121,7 +121,7 @@ fn parentless(
         reporter.set_handler(handler.get()?.clone())?;
     }
     reporter.label.set(abi::COMM_NULL.0 as u32);
-    let made = hints(info).and_then(|hints| {
+    let made = info.hints().and_then(|hints| {
         let Some(comm) = make(name.read()?)? else { return Ok(None) };
         comm.set_hints(&hints);
         comm.reporter.set_handler(reporter.handler()).map(|()| Some(comm))

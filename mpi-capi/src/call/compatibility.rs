@@ -8,7 +8,7 @@ use mpi_core::{Result, error};
 use super::{Comm, Form, NewComm, Type, reduction};
 use crate::abi;
 use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses};
-use crate::object::{Reporting, communicator_handle, hints};
+use crate::object::{Reporting, communicator_handle};
 
 pub fn type_extent(datatype: Type, extent: Slot) -> Result<()> {
     extent.set(datatype.get()?.map.extent())
@@ -31,7 +31,7 @@ pub fn copy_status(from: Statuses, to: Statuses) -> Result<()> {
 
 /// A session takes no hints after it has begun, and the standard lets a library ignore any.
 pub fn session_set_info(session: Handle<abi::Session>, info: Handle<abi::Info>) -> Result<()> {
-    session.raw.reporter(session.name).and(hints(info).map(drop))
+    session.raw.reporter(session.name).and(info.hints().map(drop))
 }
 
 pub fn supports_gpu() -> c_int {

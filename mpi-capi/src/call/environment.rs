@@ -3,21 +3,16 @@
 use std::ffi::c_int;
 
 use mpi_core::Result;
-use mpi_core::binding::{self, Info, Witness};
+use mpi_core::binding::{self, Info};
 
 use super::Comm;
 use crate::abi;
 use crate::argument::{Address, HandleSlot, Slot, Text};
-use crate::object::{Resolve, info_handle};
+use crate::object::info_handle;
 
-fn communicator_name(label: u32) -> Option<String> {
-    Some(String::from_utf8_lossy(&abi::Comm(label as usize).resolve("comm").ok()?.name.lock()).into_owned())
-}
-
-/// Tells the core the handles of the predefined communicators and the names for its reports, once MPI runs.
+/// Tells the core the handles of the predefined communicators, once MPI runs.
 pub(super) fn label_predefined() -> Result<()> {
     let world = binding::world()?;
-    Witness { call: crate::entry::name_of, communicator: communicator_name }.install();
     world.everyone.reporter.label.set(abi::COMM_WORLD.0 as u32);
     world.alone.reporter.label.set(abi::COMM_SELF.0 as u32);
     Ok(())

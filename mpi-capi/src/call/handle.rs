@@ -1,4 +1,4 @@
-//! Handles as integers. Every handle fits in 32 bits.
+//! Handles as integers.
 
 use std::ffi::c_int;
 
@@ -6,7 +6,7 @@ use crate::argument::Handle;
 use crate::object::Raw;
 
 pub fn to_integer<H: Raw>(handle: Handle<H>) -> c_int {
-    handle.raw.raw() as c_int
+    handle.raw.to_integer()
 }
 
 pub fn from_integer<H: Raw>(integer: c_int) -> H {

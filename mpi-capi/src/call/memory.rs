@@ -8,7 +8,6 @@ use mpi_core::{Result, ensure, error};
 
 use crate::abi;
 use crate::argument::{Address, Handle, Number, Slot};
-use crate::object::hints;
 
 /// A cache line, so that copies to and from the memory are aligned.
 const ALIGNMENT: usize = 64;
@@ -40,7 +39,7 @@ fn allocate(layout: Layout) -> usize {
 }
 
 pub fn alloc_mem(size: Number, info: Handle<abi::Info>, base: Address) -> Result<()> {
-    let (size, hints, store) = (size.size()?, hints(info)?, base.place()?);
+    let (size, hints, store) = (size.size()?, info.hints()?, base.place()?);
     let asked =
         hints.get("mpi_minimum_memory_alignment").and_then(|text| str::from_utf8(text).ok()?.trim().parse().ok());
     let alignment = asked.filter(|asked: &usize| asked.is_power_of_two()).unwrap_or(0).max(ALIGNMENT);

@@ -40,7 +40,7 @@ use mpi_core::binding::{Collective, Communicator, Request};
 
 use crate::abi;
 use crate::argument::{Handle, HandleSlot};
-use crate::object::{hints, request_handle};
+use crate::object::request_handle;
 
 type Comm = Handle<abi::Comm>;
 type Type = Handle<abi::Datatype>;
@@ -71,7 +71,7 @@ impl Form {
             Self::Blocking => comm.run(collective),
             Self::Immediate(request) => request.hold(comm.start(collective)?),
             Self::Persistent(info, request) => {
-                info.map(hints).transpose()?;
+                info.map(Handle::hints).transpose()?;
                 request.hold(comm.plan(collective)?)
             }
         }

@@ -9,11 +9,15 @@ use super::type_constructor::is_predefined;
 use super::{NewRequest, Type, Win};
 use crate::abi;
 use crate::argument::{Address, Handle, Number};
-use crate::object::committed;
 
 #[inline(always)]
 fn place(rank: c_int, displacement: Number, count: Number, datatype: Type) -> Result<Place<'static>> {
-    Ok(Place { rank, displacement: displacement.value as isize, count: count.count()?, map: &committed(datatype)?.map })
+    Ok(Place {
+        rank,
+        displacement: displacement.value as isize,
+        count: count.count()?,
+        map: &datatype.committed()?.map,
+    })
 }
 
 #[inline(always)]

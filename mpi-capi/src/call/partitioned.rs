@@ -8,7 +8,6 @@ use mpi_core::{Result, error};
 use super::{Comm, NewRequest, Type};
 use crate::abi;
 use crate::argument::{Address, Handle, Number, Numbers, Slot, length};
-use crate::object::{committed, hints};
 
 /// The whole buffer, and its number of partitions.
 fn whole(
@@ -18,10 +17,10 @@ fn whole(
     datatype: Type,
     info: Handle<abi::Info>,
 ) -> Result<(Buffer, usize)> {
-    let partitions = hints(info).and(length(partitions, "partitions"))?;
+    let partitions = info.hints().and(length(partitions, "partitions"))?;
     let total =
         count.count()?.checked_mul(partitions).ok_or_else(|| error!(Count, "partitions times count is too many"))?;
-    Ok((buffer.values(0, total, committed(datatype)?)?, partitions))
+    Ok((buffer.values(0, total, datatype.committed()?)?, partitions))
 }
 
 pub fn psend_init(

@@ -9,7 +9,7 @@ use mpi_core::{Result, ensure};
 use super::{Comm, NewComm};
 use crate::abi;
 use crate::argument::{Address, Handle, Handles, Numbers, Text};
-use crate::object::{Resolve, communicator_handle, hints};
+use crate::object::{Resolve, communicator_handle};
 
 type Hints = Handle<abi::Info>;
 
@@ -28,7 +28,7 @@ pub fn comm_get_parent(parent: NewComm) -> Result<()> {
 pub fn open_port(info: Hints, port: Text) -> Result<()> {
     // A null pointer is refused before there is a port to lose.
     port.write("", 1)?;
-    port.write(binding::open_port(&hints(info)?)?, abi::MAX_PORT_NAME as usize).map(drop)
+    port.write(binding::open_port(&info.hints()?)?, abi::MAX_PORT_NAME as usize).map(drop)
 }
 
 pub fn close_port(port: Text) -> Result<()> {
@@ -36,11 +36,11 @@ pub fn close_port(port: Text) -> Result<()> {
 }
 
 pub fn comm_accept(port: Text, info: Hints, root: c_int, comm: Comm, new: NewComm) -> Result<()> {
-    new.hold(comm.get()?.accept(root, || hints(info).and(port.read().map(Vec::from))))
+    new.hold(comm.get()?.accept(root, || info.hints().and(port.read().map(Vec::from))))
 }
 
 pub fn comm_connect(port: Text, info: Hints, root: c_int, comm: Comm, new: NewComm) -> Result<()> {
-    new.hold(comm.get()?.connect(root, || Ok((port.read()?.into(), hints(info)?))))
+    new.hold(comm.get()?.connect(root, || Ok((port.read()?.into(), info.hints()?))))
 }
 
 pub fn comm_join(descriptor: c_int, new: NewComm) -> Result<()> {
@@ -52,15 +52,15 @@ pub fn comm_disconnect(comm: NewComm) -> Result<()> {
 }
 
 pub fn publish_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    hints(info).and_then(|_| binding::publish_name(service.read()?, port.read()?))
+    info.hints().and_then(|_| binding::publish_name(service.read()?, port.read()?))
 }
 
 pub fn unpublish_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    hints(info).and_then(|_| binding::unpublish_name(service.read()?, port.read()?))
+    info.hints().and_then(|_| binding::unpublish_name(service.read()?, port.read()?))
 }
 
 pub fn lookup_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    let found = hints(info).and_then(|_| binding::lookup_name(service.read()?))?;
+    let found = info.hints().and_then(|_| binding::lookup_name(service.read()?))?;
     port.write(found, abi::MAX_PORT_NAME as usize).map(drop)
 }
 
@@ -117,7 +117,7 @@ pub fn comm_spawn(
             command.read()?,
             &unsafe { arguments(pointer(argv), usize::MAX) }?,
             count,
-            &hints(info)?,
+            &info.hints()?,
         )?])
     })
 }
@@ -141,7 +141,12 @@ pub fn comm_spawn_multiple(
                 arguments(element(pointer(argvs), index), usize::MAX)?,
             )
         };
-        Program::new(command.read()?, &arguments, counts.get(index)?.value as c_int, &hints(infos.at(index)?.handle())?)
+        Program::new(
+            command.read()?,
+            &arguments,
+            counts.get(index)?.value as c_int,
+            &infos.at(index)?.handle().hints()?,
+        )
     };
     spawn(comm, root, new, codes, || {
         ensure!(count > 0, Arg, "count is {count}, but must be at least 1");

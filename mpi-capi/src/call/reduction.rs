@@ -9,7 +9,7 @@ use mpi_core::{Result, ensure, error};
 use super::{Comm, Form, Type, shortcut};
 use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
-use crate::object::{DATATYPES, OPERATIONS, committed, datatype_handle};
+use crate::object::{DATATYPES, OPERATIONS, datatype_handle};
 
 type Op = Handle<abi::Op>;
 
@@ -17,7 +17,7 @@ type Op = Handle<abi::Op>;
 fn reducer(op: Op, datatype: Type) -> Result<Reducer> {
     match abi::builtin_of(op.raw).zip(abi::basic_of(datatype.raw)) {
         Some((builtin, basic)) => Reducer::builtin(builtin, basic),
-        None => Reducer::new(&op.get()?, committed(datatype)?),
+        None => Reducer::new(&op.get()?, datatype.committed()?),
     }
 }
 
@@ -94,7 +94,7 @@ fn scatter_reduced(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    let (comm, size, mut total) = (comm.get()?, committed(datatype)?.map.size(), 0i64);
+    let (comm, size, mut total) = (comm.get()?, datatype.committed()?.map.size(), 0i64);
     let end = |rank| {
         total = total
             .checked_add(count_of(rank)?.count()? as i64)

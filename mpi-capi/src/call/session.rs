@@ -9,7 +9,7 @@ pub use super::error::{call_errhandler, create_errhandler, get_errhandler, set_e
 use crate::abi;
 use crate::argument::{Handle, HandleSlot, Slot, Text, length};
 use crate::object::session::SESSIONS;
-use crate::object::{group_handle, hints, info_handle};
+use crate::object::{group_handle, info_handle};
 
 type Open = Handle<abi::Session>;
 
@@ -25,7 +25,7 @@ pub fn session_init(
     if handler.raw != abi::ERRHANDLER_NULL {
         reporter.set_handler(handler.get()?.clone())?;
     }
-    let opened = hints(info).and_then(|hints| SESSIONS.insert(Session::open(&hints, reporter.clone())?));
+    let opened = info.hints().and_then(|hints| SESSIONS.insert(Session::open(&hints, reporter.clone())?));
     let handle = opened.map_err(|error| error.with_origin(Some(reporter.clone())))?;
     reporter.label.set(handle as u32);
     super::environment::label_predefined()?;
@@ -43,11 +43,11 @@ pub fn session_get_info(session: Open, info: HandleSlot<abi::Info>) -> Result<()
 }
 
 pub fn session_get_num_psets(session: Open, info: Handle<abi::Info>, count: Slot) -> Result<()> {
-    session.get().and(hints(info)).and_then(|_| count.set(PROCESS_SETS.len()))
+    session.get().and(info.hints()).and_then(|_| count.set(PROCESS_SETS.len()))
 }
 
 pub fn session_get_nth_pset(session: Open, info: Handle<abi::Info>, n: c_int, len: Slot, name: Text) -> Result<()> {
-    session.get().and(hints(info))?;
+    session.get().and(info.hints())?;
     let found = PROCESS_SETS
         .get(n as usize)
         .ok_or_else(|| error!(Arg, "n is {n}, but there are {} process sets", PROCESS_SETS.len()))?;

@@ -8,7 +8,6 @@ use mpi_core::{Result, ensure};
 use super::{Comm, NewComm};
 use crate::abi;
 use crate::argument::{Handle, Numbers, Slot, length};
-use crate::object::hints;
 
 fn dimensions(count: c_int) -> Result<usize> {
     ensure!(count >= 0, Dims, "ndims is {count}, which is negative");
@@ -150,7 +149,7 @@ pub fn dist_graph_create_adjacent(
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    hints(info)?;
+    info.hints()?;
     new.hold(comm.get()?.with_neighborhood(Neighborhood {
         sources: weighted(sources, source_weights, length(indegree, "indegree")?)?,
         destinations: weighted(destinations, destination_weights, length(outdegree, "outdegree")?)?,
@@ -169,7 +168,7 @@ pub fn dist_graph_create(
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    hints(info)?;
+    info.hints()?;
     let (count, mut from) = (length(count, "n")?, Vec::new());
     for (source, degree) in sources.ints(count)?.into_iter().zip(degrees.ints(count)?) {
         from.extend(std::iter::repeat_n(source, length(degree, "a degree")?));

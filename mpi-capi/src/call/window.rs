@@ -8,7 +8,7 @@ use mpi_core::{Result, ensure};
 use super::{Comm, Win};
 use crate::abi;
 use crate::argument::{Address, Handle, HandleSlot, Number, Slot};
-use crate::object::{Resolve, WINDOWS, WindowEntry, group_handle, hints, info_handle};
+use crate::object::{Resolve, WINDOWS, WindowEntry, group_handle, info_handle};
 
 /// Whether the assertions include `wanted`.
 fn asserts(assertions: c_int, wanted: c_int) -> Result<bool> {
@@ -31,7 +31,7 @@ pub fn win_allocate(
     flavor: Flavor,
 ) -> Result<()> {
     let store = base.place()?;
-    let window = Window::allocate(comm.get()?, flavor, size.value, unit.value, &hints(info)?)?;
+    let window = Window::allocate(comm.get()?, flavor, size.value, unit.value, &info.hints()?)?;
     store(window.own().base.expose_provenance());
     hand_over(window, win)
 }
@@ -46,11 +46,11 @@ pub fn win_create(
 ) -> Result<()> {
     // A negative size is refused on all ranks together.
     let memory = base.bytes(size.value.max(0) as usize)?;
-    hand_over(Window::create(comm.get()?, &memory, size.value, unit.value, &hints(info)?)?, win)
+    hand_over(Window::create(comm.get()?, &memory, size.value, unit.value, &info.hints()?)?, win)
 }
 
 pub fn win_create_dynamic(info: Handle<abi::Info>, comm: Comm, win: HandleSlot<abi::Win>) -> Result<()> {
-    hand_over(Window::dynamic(comm.get()?, &hints(info)?)?, win)
+    hand_over(Window::dynamic(comm.get()?, &info.hints()?)?, win)
 }
 
 pub fn win_attach(win: Win, base: Address, size: Number) -> Result<()> {
@@ -97,7 +97,7 @@ pub fn win_get_info(win: Win, info: HandleSlot<abi::Info>) -> Result<()> {
 }
 
 pub fn win_set_info(win: Win, info: Handle<abi::Info>) -> Result<()> {
-    win.get()?.set_hints(&hints(info)?);
+    win.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 

@@ -11,11 +11,10 @@ use std::sync::{Arc, LazyLock};
 
 use mpi_core::binding::{self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label};
 use mpi_core::binding::{Message, Name, Operation, Reporter, Request, Window};
-use mpi_core::{Error, ErrorClass, Result, ensure};
-use table::{MARK, Table};
+use mpi_core::{Error, ErrorClass, Result};
+use table::Table;
 
-use crate::abi;
-use crate::argument::Handle;
+use crate::abi::{self, MARK};
 
 /// A window, with the values that its predefined attributes point to.
 pub struct WindowEntry {
@@ -38,6 +37,11 @@ pub static WINDOWS: Table<WindowEntry> = Table::new();
 pub trait Raw: abi::Passed + Send + Sync + 'static {
     fn from_raw(raw: usize) -> Self;
     fn raw(self) -> usize;
+
+    /// Its Fortran handle. Every handle fits in 32 bits.
+    fn to_integer(self) -> c_int {
+        self.raw() as c_int
+    }
 }
 
 macro_rules! raw {
@@ -145,26 +149,15 @@ pub fn predefined_handlers() -> [(abi::Errhandler, &'static Arc<ErrorHandler>); 
     ]
 }
 
-/// A datatype that may be used to move data.
-#[inline]
-pub fn committed(handle: Handle<abi::Datatype>) -> Result<&'static Arc<Datatype>> {
-    let datatype = handle.get()?;
-    ensure!(datatype.is_committed(), Type, "{} is not committed; call MPI_Type_commit first", handle.name);
-    Ok(datatype)
-}
-
-/// The hints of an info argument, which may be `MPI_INFO_NULL`.
-pub fn hints(info: Handle<abi::Info>) -> Result<Info> {
-    if info.raw == abi::INFO_NULL { Ok(Info::default()) } else { Ok(info.get()?.lock().clone()) }
-}
-
 /// A handle of an object that may have one already, or has had one.
 pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, label: &Label) -> Result<usize> {
     let known = label.get() as usize;
     if table.share(known, |held| Arc::ptr_eq(held, object)) {
         return Ok(known);
     }
-    table.insert(object.clone()).inspect(|&handle| label.set(handle as u32))
+    let handle = table.insert(object.clone())?;
+    label.set(handle as u32);
+    Ok(handle)
 }
 
 pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
 use mpi_core::binding::Guarded;
 use mpi_core::{Result, ensure};
 
-/// The bits that are set in every handle of a user's object.
-pub const MARK: u32 = 0b11 << 30;
+use crate::abi::MARK;
+
 const INDEX_BITS: u32 = 22;
 /// The slots of the first chunk. Each later chunk has twice as many as the one before.
 const FIRST_CHUNK: u32 = 64;

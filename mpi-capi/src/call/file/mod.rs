@@ -14,7 +14,7 @@ use super::{Comm, NewRequest, NewType, Type};
 use crate::abi;
 use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses, Text};
 use crate::object::file::FILES;
-use crate::object::{Raw, committed, datatype_handle, group_handle, hints, info_handle};
+use crate::object::{Raw, datatype_handle, group_handle, info_handle};
 
 type Fh = Handle<abi::File>;
 type Info = Handle<abi::Info>;
@@ -59,7 +59,7 @@ fn whence_of(whence: c_int) -> Result<Whence> {
 
 pub fn file_open(comm: Comm, name: Text, amode: c_int, info: Info, fh: HandleSlot<abi::File>) -> Result<()> {
     fh.set(abi::FILE_NULL)?;
-    let file = File::open(comm.get()?, name.read().and_then(|name| Ok((name, mode_of(amode)?, hints(info)?))))?;
+    let file = File::open(comm.get()?, name.read().and_then(|name| Ok((name, mode_of(amode)?, info.hints()?))))?;
     let handle = FILES.insert(file.clone())?;
     file.reporter.label.set(handle as u32);
     fh.set(Raw::from_raw(handle))
@@ -72,7 +72,7 @@ pub fn file_close(fh: HandleSlot<abi::File>) -> Result<()> {
 }
 
 pub fn file_delete(name: Text, info: Info) -> Result<()> {
-    hints(info)?;
+    info.hints()?;
     File::delete(name.read()?)
 }
 
@@ -93,7 +93,7 @@ pub fn file_get_info(fh: Fh, info: HandleSlot<abi::Info>) -> Result<()> {
 }
 
 pub fn file_set_info(fh: Fh, info: Info) -> Result<()> {
-    fh.get()?.set_hints(&hints(info)?);
+    fh.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 
@@ -119,9 +119,9 @@ pub fn file_preallocate(fh: Fh, size: Number) -> Result<()> {
 
 pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Info) -> Result<()> {
     let view = || {
-        let (etype, filetype, datarep) = (committed(etype)?, committed(filetype)?, Datarep::named(datarep.read()?)?);
+        let (etype, filetype, datarep) = (etype.committed()?, filetype.committed()?, Datarep::named(datarep.read()?)?);
         let maps = [stored(etype, &datarep)?, stored(filetype, &datarep)?];
-        Ok((View::new([etype.clone(), filetype.clone()], maps, datarep), hints(info)?))
+        Ok((View::new([etype.clone(), filetype.clone()], maps, datarep), info.hints()?))
     };
     fh.get()?.set_view(Some(disp.value).filter(|&disp| disp != abi::DISPLACEMENT_CURRENT), view())
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use mpi_core::Result;
 use mpi_core::binding::{CopyFn, DeleteFn, Value};
 
-use super::export::integer_of;
 use crate::abi;
 use crate::argument::Callback;
 use crate::object::{Caching, keyval};
@@ -46,8 +45,12 @@ fn copier<H: Caching, W: Word>(callback: Callback, state: W) -> Result<CopyFn> {
     // SAFETY: this is the standard's interface for copying attributes, as Fortran calls it.
     let procedure = unsafe { callback.function::<CopyProcedure<W>>() }?;
     Ok(Box::new(move |owner, key, value| {
-        let (mut owner, mut key) = (integer_of(H::from_raw(owner as usize)), key as c_int);
-        let (given, mut copy, mut wanted, mut code) = (W::truncate(value.integer()), W::default(), 0, abi::SUCCESS);
+        let mut owner = H::from_raw(owner as usize).to_integer();
+        let mut key = key as c_int;
+        let given = W::truncate(value.integer());
+        let mut copy = W::default();
+        let mut wanted = 0;
+        let mut code = abi::SUCCESS;
         // SAFETY: the arguments are those that the standard promises the procedure.
         unsafe { procedure(&mut owner, &mut key, &mut { state }, &mut { given }, &mut copy, &mut wanted, &mut code) };
         // A pointer of C's that is copied as it is stays one.
@@ -60,7 +63,9 @@ fn deleter<H: Caching, W: Word>(callback: Callback, state: W) -> Result<DeleteFn
     // SAFETY: this is the standard's interface for deleting attributes, as Fortran calls it.
     let procedure = unsafe { callback.function::<DeleteProcedure<W>>() }?;
     Ok(Box::new(move |owner, key, value| {
-        let (mut owner, mut key, mut code) = (integer_of(H::from_raw(owner as usize)), key as c_int, abi::SUCCESS);
+        let mut owner = H::from_raw(owner as usize).to_integer();
+        let mut key = key as c_int;
+        let mut code = abi::SUCCESS;
         // SAFETY: the arguments are those that the standard promises the procedure.
         unsafe { procedure(&mut owner, &mut key, &mut W::truncate(value.integer()), &mut { state }, &mut code) };
         callback.verdict(code)

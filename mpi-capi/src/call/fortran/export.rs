@@ -12,14 +12,10 @@ use mpi_core::{Error, ErrorClass, Result};
 use super::caching::{Word, create_keyval};
 use crate::abi;
 use crate::argument::{Callback, Handle};
-use crate::call::handle::{from_integer, to_integer};
+use crate::call::handle::from_integer;
 use crate::call::{attribute, reduction};
 use crate::object::{HANDLERS, OPERATIONS, Raw, Reporting, shared_handle};
 use crate::raise::{Culprit, raise};
-
-pub fn integer_of<H: Raw>(handle: H) -> c_int {
-    to_integer(Handle::new(handle, "handle"))
-}
 
 /// The code to return for the result of a function of this file.
 fn code(result: Result<()>, function: &str, culprit: Culprit) -> c_int {
@@ -96,7 +92,7 @@ fn errhandler<H: Reporting>(callback: Callback) -> Result<abi::Errhandler> {
     let procedure = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut c_int, *mut c_int)>() }?;
     // SAFETY: both pointers are valid during the call.
     let call = move |label: u32, mut code| unsafe {
-        procedure(&mut integer_of(H::from_raw(label as usize)), &mut code);
+        procedure(&mut H::from_raw(label as usize).to_integer(), &mut code);
         code
     };
     let handler = ErrorHandler::calling(H::KIND, Box::new(call));
@@ -110,7 +106,7 @@ macro_rules! errhandlers {
             // SAFETY: the program passes a procedure of the standard's interface, and a variable.
             let result = unsafe {
                 let made = errhandler::<$handle>(Callback::new(procedure, "errhandler_fn", false));
-                made.map(|made| handler.write(integer_of(made)))
+                made.map(|made| handler.write(made.to_integer()))
             };
             code(result, stringify!($function), Culprit::None)
         }
@@ -129,10 +125,10 @@ macro_rules! operations {
         unsafe extern "C-unwind" fn $function(procedure: *mut c_void, commutes: c_int, op: *mut c_int) -> c_int {
             // SAFETY: the program passes a procedure of the standard's interface.
             let callback = unsafe { Callback::new(procedure, "user_fn", $large) };
-            let made = reduction::wrap::<$count, _>(callback, integer_of)
+            let made = reduction::wrap::<$count, _>(callback, Raw::to_integer)
                 .and_then(|function| OPERATIONS.insert(Operation::User(function, commutes != 0)));
             // SAFETY: the program passes a variable.
-            let result = made.map(|made| unsafe { op.write(integer_of(abi::Op(made))) });
+            let result = made.map(|made| unsafe { op.write(abi::Op(made).to_integer()) });
             code(result, stringify!($function), Culprit::None)
         }
     )*};

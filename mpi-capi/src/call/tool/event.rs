@@ -9,7 +9,7 @@ use mpi_core::binding::{self, DroppedFn, EventFn, FreedFn, ToolError, ToolHandle
 use super::{Done, Event, Out, OutHandle, described, needed, store, tell, tell_handle, tell_text};
 use crate::abi::{self, InC, Passed};
 use crate::argument::{Address, Callback, Handle, Handles, Numbers, Text};
-use crate::object::{hints, info_handle};
+use crate::object::info_handle;
 
 type Registration = Handle<abi::T_event_registration>;
 type Instance = Handle<abi::T_event_instance>;
@@ -105,13 +105,13 @@ pub fn t_event_handle_alloc(
     info: Info,
     new: OutHandle<abi::T_event_registration>,
 ) -> Done {
-    hints(info)?;
+    info.hints()?;
     Ok(needed(new)?.set(abi::T_event_registration(Tools::open_registration(index)?))?)
 }
 
 pub fn t_event_handle_set_info(registration: Registration, info: Info) -> Done {
     Tools::require_registration(registration.raw.0)?;
-    Ok(hints(info).map(drop)?)
+    Ok(info.hints().map(drop)?)
 }
 
 pub fn t_event_handle_get_info(registration: Registration, info: OutHandle<abi::Info>) -> Done {
@@ -149,7 +149,7 @@ pub fn t_event_register_callback(
     function: Callback,
 ) -> Done {
     type Function = unsafe extern "C-unwind" fn(InC<abi::T_event_instance>, InCallback, c_int, *mut c_void);
-    hints(info)?;
+    info.hints()?;
     // SAFETY: this is the standard's type.
     let function = unsafe { function.function::<Function>() };
     let call = function.ok().map(|function| -> EventFn {

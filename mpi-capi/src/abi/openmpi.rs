@@ -1,12 +1,6 @@
 //! What is peculiar to Open MPI's ABI. `standard.rs` says what each item is for.
 
-mod callbacks;
-mod cxx;
-mod objects;
-
-pub use objects::{Object, Place, Predefined};
-
-pub type Status = super::status::PublicFirst<()>;
+pub type Status = super::public_first::PublicFirst<()>;
 
 pub const ADDRESSES_BELOW_ZERO: usize = 0;
 pub const SLOTS_ARE_EXACT: bool = true;

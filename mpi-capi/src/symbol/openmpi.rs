@@ -4,8 +4,8 @@
 
 use std::ffi::c_int;
 
+use super::{Out, duplicate_attribute};
 use crate::abi::SUCCESS;
-use crate::abi::variables::{Out, duplicate_attribute, export_as};
 use crate::call::environment;
 
 export_as!([OMPI_C_MPI_DUP_FN OMPI_C_MPI_COMM_DUP_FN OMPI_C_MPI_TYPE_DUP_FN OMPI_C_MPI_WIN_DUP_FN]

@@ -1,4 +1,4 @@
-//! Handles that are addresses.
+//! Open MPI's handles, which are addresses.
 //!
 //! A predefined handle is the address of an exported object. The loader moves each object that the executable names
 //! into the executable, so nothing is known of the addresses but that they differ. They are compared, and never
@@ -7,7 +7,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::object::table::MARK;
+use super::MARK;
 
 /// The integer of an address that is no handle.
 const INVALID: usize = !MARK as usize;
@@ -67,9 +67,11 @@ impl Predefined {
     #[cold]
     #[inline(never)]
     fn search(&self, address: usize, guess: &AtomicU8) -> usize {
-        let usual = self.places.iter().position(|place| place.0.addr() == address);
-        let synonym = || self.synonyms.iter().find(|(place, _)| place.0.addr() == address).map(|&(_, it)| it);
-        usual.inspect(|&integer| guess.store(integer as u8, Relaxed)).or_else(synonym).unwrap_or(INVALID)
+        if let Some(integer) = self.places.iter().position(|place| place.0.addr() == address) {
+            guess.store(integer as u8, Relaxed);
+            return integer;
+        }
+        self.synonyms.iter().find(|(place, _)| place.0.addr() == address).map_or(INVALID, |&(_, integer)| integer)
     }
 
     /// An integer that is no handle gives an address that is none either.

@@ -1,4 +1,4 @@
-//! What both compatibility ABIs export beside the functions of the table.
+//! What MPICH's and Open MPI's ABIs export beside the functions of the table.
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -15,7 +15,7 @@ static MPI_F08_STATUS_IGNORE: AtomicUsize = AtomicUsize::new(0);
 static MPI_F08_STATUSES_IGNORE: AtomicUsize = AtomicUsize::new(0);
 
 /// Where a callback stores a result.
-pub type Out<'a, T> = &'a mut MaybeUninit<T>;
+type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 /// Exports one function under several names.
 macro_rules! export_as {
@@ -24,11 +24,17 @@ macro_rules! export_as {
         extern "C" fn $name $parameters -> $returns $body
     )+};
 }
-pub(super) use export_as;
+
+#[cfg(abi = "mpich")]
+mod mpich;
+#[cfg(abi = "openmpi")]
+mod openmpi;
+#[cfg(abi = "openmpi")]
+mod openmpi_cxx;
 
 /// The work of `MPI_COMM_DUP_FN` and its kin, which are real functions in these ABIs.
-pub fn duplicate_attribute<T>(value: T, copy: Out<T>, flag: Out<c_int>) -> c_int {
+fn duplicate_attribute<T>(value: T, copy: Out<T>, flag: Out<c_int>) -> c_int {
     copy.write(value);
     flag.write(1);
-    super::SUCCESS
+    crate::abi::SUCCESS
 }
