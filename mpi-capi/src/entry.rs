@@ -14,7 +14,7 @@ use crate::argument::{Address, Callback, Handle, HandleSlot, Handles, Number, Nu
 use crate::call;
 use crate::call::Form;
 use crate::call::type_constructor::Unit;
-use crate::raise::{Culprit, raise};
+use crate::raise::{RaisedOn, raise};
 
 /// Gives `?` a place to return to.
 #[inline(always)]

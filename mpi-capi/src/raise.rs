@@ -11,22 +11,22 @@ use crate::object::Reporting;
 
 /// The object that a call names, and that its errors are raised on.
 #[derive(Clone, Copy)]
-pub enum Culprit {
+pub enum RaisedOn {
     Comm(abi::Comm),
     Win(abi::Win),
     File(abi::File),
     Session(abi::Session),
-    None,
+    Nothing,
 }
 
-impl Culprit {
+impl RaisedOn {
     fn reporter(self) -> Option<Arc<Reporter>> {
         match self {
             Self::Comm(comm) => comm.reporter("comm").ok().cloned(),
             Self::Win(win) => win.reporter("win").ok().cloned(),
             Self::File(file) => file.reporter("fh").ok().cloned(),
             Self::Session(session) => session.reporter("session").ok().cloned(),
-            Self::None => None,
+            Self::Nothing => None,
         }
     }
 }
@@ -36,13 +36,13 @@ impl Culprit {
 /// which therefore stands in until the program gives `MPI_COMM_SELF` a handler.
 #[cold]
 #[inline(never)]
-pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
+pub fn raise(error: Error, call: &str, raised_on: RaisedOn) -> c_int {
     let code = abi::error_code(&error);
     let of_self = || {
-        let own = Culprit::Comm(abi::COMM_SELF).reporter().filter(|reporter| reporter.was_set());
-        own.or_else(|| Culprit::Comm(abi::COMM_WORLD).reporter())
+        let own = RaisedOn::Comm(abi::COMM_SELF).reporter().filter(|reporter| reporter.was_set());
+        own.or_else(|| RaisedOn::Comm(abi::COMM_WORLD).reporter())
     };
-    match culprit.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
+    match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
         Some(reporter) => reporter.raise(call, &error, code),
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }

@@ -34,8 +34,8 @@ typedef void procedure(void);
 
 // ---- What the C library has for this one alone. Handles pass as Fortran's integers.
 
-enum culprit { ON_NOTHING, ON_COMM, ON_WIN, ON_FILE, ON_SESSION };
-int keel_fortran_raise(const char *name, int error, const char *cause, enum culprit, int handle);
+enum raised_on { ON_NOTHING, ON_COMM, ON_WIN, ON_FILE, ON_SESSION };
+int keel_fortran_raise(const char *name, int error, const char *cause, enum raised_on, int handle);
 
 #define CACHING(kind)                                                                                                  \
     int keel_fortran_##kind##_create_keyval(procedure *copy, procedure *delete, int *keyval, MPI_Aint state);          \
@@ -74,7 +74,7 @@ struct call {
 void *scratch(struct call *, ptrdiff_t count, size_t size);
 void release(struct call *);
 // Raises the call's error, and gives its code.
-int refuse(const struct call *, const char *name, enum culprit, int handle);
+int refuse(const struct call *, const char *name, enum raised_on, int handle);
 
 // ---- array.c
 
@@ -126,9 +126,9 @@ void describe(const void *descriptor, struct section *);
 void *first_element(const void *descriptor);
 // MPI_Sizeof.
 void size_of(const void *descriptor, int *size, int *ierror);
-// The address of an array in one piece. For any other, an address that the C library knows to be that of `section`.
+// The address of a contiguous array. For any other, an address that the C library knows to be that of `section`.
 void *locate(const void *descriptor, struct section *section);
-// As `c_buffer`, where the array must be in one piece.
+// As `c_buffer`, where the array must be contiguous.
 void *c_memory(struct call *, void *buffer);
 
 // ---- callback.c

@@ -35,6 +35,6 @@ void release(struct call *call) {
     }
 }
 
-int refuse(const struct call *call, const char *name, enum culprit culprit, int handle) {
-    return keel_fortran_raise(name, call->error, call->cause, culprit, handle);
+int refuse(const struct call *call, const char *name, enum raised_on raised_on, int handle) {
+    return keel_fortran_raise(name, call->error, call->cause, raised_on, handle);
 }

@@ -136,7 +136,7 @@ fn definition(procedure: &Procedure, name: &str, statements: impl IntoIterator<I
 }
 
 /// The arguments of `refuse` that name the object on which an error is raised.
-fn culprit(procedure: &Procedure) -> String {
+fn raised_on(procedure: &Procedure) -> String {
     let object = procedure.dummies().filter(|each| each.intent == Direction::In).find_map(|each| match each.of {
         Type::Handle(handle @ ("Comm" | "Win" | "File" | "Session")) => {
             Some(format!("ON_{}, *{}", handle.to_uppercase(), each.name))
@@ -165,7 +165,7 @@ pub fn body(procedure: &Procedure, name: &str, prefix: &str, f08: bool) -> Strin
 
     let may_fail = passings.iter().any(|each| each.may_fail);
     let only_then = |text: String| if may_fail { text } else { String::new() };
-    let refusal = format!("call.error ? refuse(&call, \"MPI_{}\", {}) : ", procedure.name, culprit(procedure));
+    let refusal = format!("call.error ? refuse(&call, \"MPI_{}\", {}) : ", procedure.name, raised_on(procedure));
     let mut statements = vec![only_then("CALL(call);".into())];
     statements.extend(passings.iter().map(|each| each.before.clone()));
     statements.push(format!("int c_error = {}{call};", only_then(refusal)));

@@ -12,15 +12,15 @@
 //! | `interface` | Writes the interfaces of the modules `mpi` and `mpi_f08` |
 //! | `body` | Writes the C function behind a procedure |
 //! | `export` | The names under which each ABI exports those functions |
-//! | `peer` | Writes what programs take from the modules of MPICH and Open MPI beside the procedures |
+//! | `compatibility` | Writes what programs take from the modules of MPICH and Open MPI beside the procedures |
 
 #![forbid(unsafe_code)]
 
 mod body;
+mod compatibility;
 mod constant;
 mod export;
 mod interface;
-mod peer;
 mod procedure;
 mod rules;
 
@@ -59,7 +59,7 @@ fn files(abi: Abi) -> Vec<(&'static str, String)> {
             ("bind_c.c", export::bind_c(&procedures)),
         ]);
     } else {
-        files.push(("modules.c", peer::modules(abi)));
+        files.push(("modules.c", compatibility::modules(abi)));
     }
     files
 }

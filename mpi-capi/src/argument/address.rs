@@ -38,23 +38,23 @@ impl Address {
 
     /// Whether it is neither one of the ABI's special addresses nor an array section, whose highest bit is set.
     #[inline(always)]
-    fn is_plain(self) -> bool {
+    fn is_ordinary(self) -> bool {
         self.value() as isize >= FIRST_ADDRESS as isize
     }
 
     /// The buffer of a count and a predefined datatype with no padding, as most calls have. It needs no datatype object.
     #[inline(always)]
-    pub fn plain(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Row> {
+    pub fn contiguous(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Row> {
         let basic = abi::basic_of(datatype.raw).filter(|basic| basic.is_dense())?;
-        let is_plain = count.value as u64 <= c_int::MAX as u64 && (self.is_plain() || count.value == 0);
+        let is_ordinary = count.value as u64 <= c_int::MAX as u64 && (self.is_ordinary() || count.value == 0);
         // SAFETY: the caller of MPI vouches for this many values.
-        is_plain.then(|| unsafe { Row::new(self.pointer, count.value as usize * basic.size()) })
+        is_ordinary.then(|| unsafe { Row::new(self.pointer, count.value as usize * basic.size()) })
     }
 
     /// The buffer of a count and a datatype.
     #[inline(always)]
     pub fn buffer(self, count: Number, datatype: Handle<abi::Datatype>) -> Result<Buffer> {
-        if let Some(buffer) = self.plain(count, datatype) {
+        if let Some(buffer) = self.contiguous(count, datatype) {
             return Ok(buffer.into());
         }
         match count.count()? {
@@ -80,7 +80,7 @@ impl Address {
 
     /// The buffer of `len` bytes.
     pub fn bytes(self, len: usize) -> Result<Buffer> {
-        if !self.is_plain() {
+        if !self.is_ordinary() {
             return self.values(0, len, Datatype::predefined(Basic::Byte));
         }
         // SAFETY: the caller of MPI vouches for these bytes.
@@ -142,7 +142,7 @@ impl Callback {
     }
 
     /// What a code that the function has returned means.
-    pub fn verdict(self, code: c_int) -> Result<()> {
+    pub fn check_code(self, code: c_int) -> Result<()> {
         let cause = || format!("the function given as {} returned the error code", self.name);
         if code == abi::SUCCESS { Ok(()) } else { Err(mpi_core::Error::from_code(code, &cause())) }
     }

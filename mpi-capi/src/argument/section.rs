@@ -28,7 +28,7 @@ pub fn is_section(address: usize) -> bool {
     address >> MARK_SHIFT == MARK
 }
 
-/// The buffer of `count` values that begin `offset` bytes into a section, as if its elements lay in a row.
+/// The buffer of `count` values that begin `offset` bytes into a section, as if its elements were contiguous.
 ///
 /// # Safety
 /// `pointer` is a buffer argument of a call that is under way, and stands for a section.

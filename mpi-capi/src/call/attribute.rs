@@ -31,7 +31,7 @@ fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
         };
         // A pointer to Fortran's integer would not outlast the original.
         let copy = if copy == pointer { value.clone() } else { Value::Pointer(copy) };
-        callback.verdict(code).map(|()| (wanted != 0).then_some(copy))
+        callback.check_code(code).map(|()| (wanted != 0).then_some(copy))
     }))
 }
 
@@ -43,7 +43,8 @@ fn deleter<H: Caching>(callback: Callback, state: usize) -> Result<DeleteFn> {
     let function = unsafe { callback.function::<DeleteFunction<H>>() }?;
     Ok(Box::new(move |owner, key, value| {
         // SAFETY: the arguments are those that the standard promises the function.
-        callback.verdict(unsafe { function(H::from_raw(owner as usize).to_c(), key as c_int, value.pointer(), state) })
+        callback
+            .check_code(unsafe { function(H::from_raw(owner as usize).to_c(), key as c_int, value.pointer(), state) })
     }))
 }
 

@@ -25,17 +25,17 @@ impl GeneralRequest for Hooks {
         status.set(Status::EMPTY);
         // SAFETY: the arguments are those that the standard promises the function.
         let code = unsafe { self.query.0(self.state, &mut status) };
-        Outcome { status: status.get(), error: self.query.1.verdict(code).err() }
+        Outcome { status: status.get(), error: self.query.1.check_code(code).err() }
     }
 
     fn free(&self) -> Result<()> {
         // SAFETY: the argument is the one that the standard promises the function.
-        self.free.1.verdict(unsafe { self.free.0(self.state) })
+        self.free.1.check_code(unsafe { self.free.0(self.state) })
     }
 
     fn cancel(&self, complete: bool) -> Result<()> {
         // SAFETY: the arguments are those that the standard promises the function.
-        self.cancel.1.verdict(unsafe { self.cancel.0(self.state, complete.into()) })
+        self.cancel.1.check_code(unsafe { self.cancel.0(self.state, complete.into()) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mpi_core::binding::{Buffer, Collective, Operands, Operation, Reducer, UserFn};
 use mpi_core::{Result, ensure, error};
 
-use super::{Comm, Form, Type, shortcut};
+use super::{Comm, Form, Type, fast_path};
 use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
 use crate::object::{DATATYPES, OPERATIONS, datatype_handle};
@@ -60,7 +60,7 @@ pub fn allreduce(
     form: Form,
 ) -> Result<()> {
     if let Form::Blocking = form
-        && let Some(done) = shortcut::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
+        && let Some(done) = fast_path::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
     {
         return done;
     }

@@ -104,7 +104,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn verdict(self) -> Result<()> {
+    fn into_result(self) -> Result<()> {
         match self.first_error {
             None => Ok(()),
             Some((_, error)) if !self.reports_in_status => Err(error),
@@ -174,12 +174,12 @@ impl Requests for Batch {
 #[inline(always)]
 pub fn wait_all(count: c_int, requests: Many, statuses: Statuses) -> Result<()> {
     let mut batch = Batch { reports_success: true, ..Batch::new(count, requests, statuses)? };
-    Patience::Wait.end_all(&mut batch).and_then(|_| batch.verdict())
+    Patience::Wait.end_all(&mut batch).and_then(|_| batch.into_result())
 }
 
 pub fn test_all(count: c_int, requests: Many, flag: Slot, statuses: Statuses, ending: Ending) -> Result<()> {
     let mut batch = Batch::new(count, requests, statuses)?;
-    flag.set(Patience::Test(ending).end_all(&mut batch)?).and_then(|()| batch.verdict())
+    flag.set(Patience::Test(ending).end_all(&mut batch)?).and_then(|()| batch.into_result())
 }
 
 fn end_any(
@@ -194,7 +194,7 @@ fn end_any(
     let Tally { any_active, ended } = patience.end_some(&mut batch, 1)?;
     index.set_optional((ended > 0).then_some(batch.last_index))?;
     flag.map_or(Ok(()), |flag| flag.set(ended > 0 || !any_active))?;
-    if any_active { batch.verdict() } else { conclude(None, Completion::INACTIVE, status) }
+    if any_active { batch.into_result() } else { conclude(None, Completion::INACTIVE, status) }
 }
 
 pub fn wait_any(count: c_int, requests: Many, index: Slot, status: Statuses) -> Result<()> {
@@ -215,7 +215,7 @@ fn end_some(
 ) -> Result<()> {
     let mut batch = Batch { indices: Some(indices), ..Batch::new(count, requests, statuses)? };
     let tally = patience.end_some(&mut batch, usize::MAX)?;
-    ended.set_optional(tally.any_active.then_some(tally.ended)).and_then(|()| batch.verdict())
+    ended.set_optional(tally.any_active.then_some(tally.ended)).and_then(|()| batch.into_result())
 }
 
 pub fn wait_some(count: c_int, requests: Many, ended: Slot, indices: Numbers, statuses: Statuses) -> Result<()> {

@@ -52,15 +52,15 @@ fn wrapped(parameter: &Parameter, large: bool, check: &str) -> String {
 }
 
 /// The expression for the object that a function's errors are raised on.
-fn culprit(function: &Function) -> String {
+fn raised_on(function: &Function) -> String {
     match function.object() {
-        _ if function.errors == Errors::RaisedOnFileNull => "Culprit::File(abi::FILE_NULL)".into(),
+        _ if function.errors == Errors::RaisedOnFileNull => "RaisedOn::File(abi::FILE_NULL)".into(),
         Some((object, handle)) if object.is_mutable() => {
             let place = format!("HandleSlot::new(r#{}, \"\")", object.name);
-            format!("{place}.map_or(Culprit::None, |it| Culprit::{handle}(it.handle().raw))")
+            format!("{place}.map_or(RaisedOn::Nothing, |it| RaisedOn::{handle}(it.handle().raw))")
         }
-        Some((object, handle)) => format!("Culprit::{handle}(abi::{handle}::from_c(r#{}))", object.name),
-        None => "Culprit::None".into(),
+        Some((object, handle)) => format!("RaisedOn::{handle}(abi::{handle}::from_c(r#{}))", object.name),
+        None => "RaisedOn::Nothing".into(),
     }
 }
 
@@ -90,7 +90,7 @@ fn whole_call(function: &Function) -> String {
         Some(_) => call,
         None if function.errors == Errors::Returned => format!("call::tool::code(move || {{ {call} }})"),
         None => {
-            let raise = format!("raise(error, {:?}, {})", function.c_name(), culprit(function));
+            let raise = format!("raise(error, {:?}, {})", function.c_name(), raised_on(function));
             format!("match attempt(#[inline(always)] move || {{ {call} }}) {{ Ok(()) => 0, Err(error) => {raise} }}")
         }
     }
@@ -98,7 +98,7 @@ fn whole_call(function: &Function) -> String {
 
 /// The private functions behind an entry point: the whole call, and the fast path if there is one.
 fn symbols(function: &Function) -> (String, Option<String>) {
-    (format!("keel_{}", function.name), function.fast_path.map(|_| format!("short_{}", function.name)))
+    (format!("keel_{}", function.name), function.fast_path.map(|_| format!("fast_{}", function.name)))
 }
 
 fn entry_point(function: &Function) -> String {
@@ -113,7 +113,7 @@ fn entry_point(function: &Function) -> String {
     let (whole, fast) = symbols(function);
     let mut text = private(&whole, &whole_call(function));
     if let (Some(fast), Some(callee)) = (&fast, function.fast_path) {
-        let call = format!("call::shortcut::{callee}({})", list(&|each| wrapped(each, function.large, ".ok()?")));
+        let call = format!("call::fast_path::{callee}({})", list(&|each| wrapped(each, function.large, ".ok()?")));
         let attempt = format!("attempt(#[inline(always)] move || {call})");
         text += &private(fast, &format!("if {attempt}.is_some() {{ 0 }} else {{ {whole}({arguments}) }}"));
     }

@@ -28,7 +28,7 @@ pub struct Function {
     pub openmpi_extension: bool,
     /// The call that does its work.
     pub body: Body,
-    /// The function of `call::shortcut` that is tried before the body, with all the parameters.
+    /// The function of `call::fast_path` that is tried before the body, with all the parameters.
     pub fast_path: Option<&'static str>,
 }
 

@@ -14,7 +14,7 @@ type Conversion<Count> =
     unsafe extern "C-unwind" fn(*mut c_void, abi::InC<abi::Datatype>, Count, *mut u8, i64, *mut c_void) -> c_int;
 type Extent = unsafe extern "C-unwind" fn(abi::InC<abi::Datatype>, *mut isize, *mut c_void) -> c_int;
 
-fn verdict(code: c_int, function: &str) -> Result<()> {
+fn check_code(code: c_int, function: &str) -> Result<()> {
     ensure!(
         code == abi::SUCCESS,
         Conversion,
@@ -38,7 +38,10 @@ fn conversion<Count: TryFrom<usize> + 'static>(function: Callback, state: usize)
         });
         let (origin, state) = (with_exposed_provenance_mut(values.origin), with_exposed_provenance_mut(state));
         // SAFETY: the user's buffer has these elements, and `stored` has room for them by the user's own extents.
-        verdict(unsafe { function(origin, datatype.to_c(), count, stored, elements.start as i64, state) }, "conversion")
+        check_code(
+            unsafe { function(origin, datatype.to_c(), count, stored, elements.start as i64, state) },
+            "conversion",
+        )
     })))
 }
 
@@ -48,7 +51,7 @@ fn extent(function: Callback, state: usize) -> Result<ExtentFn> {
     Ok(Box::new(move |basic: Basic| {
         let (datatype, mut extent) = (datatype_handle(Datatype::predefined(basic))?, 0);
         // SAFETY: the place of the extent is valid during the call.
-        verdict(unsafe { function(datatype.to_c(), &mut extent, with_exposed_provenance_mut(state)) }, "extent")?;
+        check_code(unsafe { function(datatype.to_c(), &mut extent, with_exposed_provenance_mut(state)) }, "extent")?;
         ensure!(extent != abi::UNDEFINED as isize, ValueTooLarge, "the extent of {} is too large", basic.name());
         ensure!(extent > 0, Conversion, "the representation gives {} an extent of {extent}", basic.name());
         Ok(extent as usize)

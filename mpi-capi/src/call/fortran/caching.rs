@@ -55,7 +55,7 @@ fn copier<H: Caching, W: Word>(callback: Callback, state: W) -> Result<CopyFn> {
         unsafe { procedure(&mut owner, &mut key, &mut { state }, &mut { given }, &mut copy, &mut wanted, &mut code) };
         // A pointer of C's that is copied as it is stays one.
         let copy = if copy == given { value.clone() } else { copy.cached() };
-        callback.verdict(code).map(|()| (wanted != 0).then_some(copy))
+        callback.check_code(code).map(|()| (wanted != 0).then_some(copy))
     }))
 }
 
@@ -68,7 +68,7 @@ fn deleter<H: Caching, W: Word>(callback: Callback, state: W) -> Result<DeleteFn
         let mut code = abi::SUCCESS;
         // SAFETY: the arguments are those that the standard promises the procedure.
         unsafe { procedure(&mut owner, &mut key, &mut W::truncate(value.integer()), &mut { state }, &mut code) };
-        callback.verdict(code)
+        callback.check_code(code)
     }))
 }
 

@@ -15,14 +15,14 @@ use crate::argument::{Callback, Handle};
 use crate::call::handle::from_integer;
 use crate::call::{attribute, reduction};
 use crate::object::{HANDLERS, OPERATIONS, Raw, Reporting, shared_handle};
-use crate::raise::{Culprit, raise};
+use crate::raise::{RaisedOn, raise};
 
 /// The code to return for the result of a function of this file.
-fn code(result: Result<()>, function: &str, culprit: Culprit) -> c_int {
-    result.map_or_else(|error| raise(error, &function.replace("keel_fortran", "MPI"), culprit), |()| abi::SUCCESS)
+fn code(result: Result<()>, function: &str, raised_on: RaisedOn) -> c_int {
+    result.map_or_else(|error| raise(error, &function.replace("keel_fortran", "MPI"), raised_on), |()| abi::SUCCESS)
 }
 
-/// Raises an error that the Fortran library has found. `kind` is its `enum culprit`.
+/// Raises an error that the Fortran library has found. `kind` is its `enum raised_on`.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn keel_fortran_raise(
     call: *const c_char,
@@ -33,18 +33,18 @@ unsafe extern "C-unwind" fn keel_fortran_raise(
 ) -> c_int {
     // SAFETY: both are string literals of that library.
     let [call, cause] = [call, cause].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
-    let culprit = match kind {
-        1 => Culprit::Comm(from_integer(handle)),
-        2 => Culprit::Win(from_integer(handle)),
-        3 => Culprit::File(from_integer(handle)),
-        4 => Culprit::Session(from_integer(handle)),
-        _ => Culprit::None,
+    let raised_on = match kind {
+        1 => RaisedOn::Comm(from_integer(handle)),
+        2 => RaisedOn::Win(from_integer(handle)),
+        3 => RaisedOn::File(from_integer(handle)),
+        4 => RaisedOn::Session(from_integer(handle)),
+        _ => RaisedOn::Nothing,
     };
-    raise(Error::lazily(abi::class_of(class).unwrap_or(ErrorClass::Other), || cause.into()), &call, culprit)
+    raise(Error::lazily(abi::class_of(class).unwrap_or(ErrorClass::Other), || cause.into()), &call, raised_on)
 }
 
 macro_rules! caching {
-    ($create:ident, $set:ident, $get:ident: $handle:ty, $argument:literal, $word:ty, $culprit:expr) => {
+    ($create:ident, $set:ident, $get:ident: $handle:ty, $argument:literal, $word:ty, $raised_on:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $create(
             copy: *mut c_void,
@@ -57,14 +57,14 @@ macro_rules! caching {
                 let (copy, delete) = (Callback::new(copy, "copy_fn", false), Callback::new(delete, "delete_fn", false));
                 create_keyval::<$handle, $word>(copy, delete, state).map(|key| keyval.write(key))
             };
-            code(result, stringify!($create), Culprit::None)
+            code(result, stringify!($create), RaisedOn::Nothing)
         }
 
         #[unsafe(no_mangle)]
         extern "C-unwind" fn $set(object: c_int, key: c_int, value: $word) -> c_int {
             let object = from_integer::<$handle>(object);
             let result = attribute::set_value(Handle::new(object, $argument), key, value.cached());
-            code(result, stringify!($set), $culprit(object))
+            code(result, stringify!($set), $raised_on(object))
         }
 
         #[unsafe(no_mangle)]
@@ -74,18 +74,18 @@ macro_rules! caching {
             let result = attribute::look_up(Handle::new(object, $argument), key).map(|found| unsafe {
                 flag.write(found.map(|seen| value.write(Word::truncate(seen.in_fortran))).is_some().into());
             });
-            code(result, stringify!($get), $culprit(object))
+            code(result, stringify!($get), $raised_on(object))
         }
     };
 }
 caching!(keel_fortran_Comm_create_keyval, keel_fortran_Comm_set_attr, keel_fortran_Comm_get_attr:
-    abi::Comm, "comm", isize, Culprit::Comm);
+    abi::Comm, "comm", isize, RaisedOn::Comm);
 caching!(keel_fortran_Type_create_keyval, keel_fortran_Type_set_attr, keel_fortran_Type_get_attr:
-    abi::Datatype, "datatype", isize, |_| Culprit::None);
+    abi::Datatype, "datatype", isize, |_| RaisedOn::Nothing);
 caching!(keel_fortran_Win_create_keyval, keel_fortran_Win_set_attr, keel_fortran_Win_get_attr:
-    abi::Win, "win", isize, Culprit::Win);
+    abi::Win, "win", isize, RaisedOn::Win);
 caching!(keel_fortran_Keyval_create, keel_fortran_Attr_put, keel_fortran_Attr_get:
-    abi::Comm, "comm", c_int, Culprit::Comm);
+    abi::Comm, "comm", c_int, RaisedOn::Comm);
 
 fn errhandler<H: Reporting>(callback: Callback) -> Result<abi::Errhandler> {
     // SAFETY: this is the standard's interface for error handlers, as Fortran calls it.
@@ -108,7 +108,7 @@ macro_rules! errhandlers {
                 let made = errhandler::<$handle>(Callback::new(procedure, "errhandler_fn", false));
                 made.map(|made| handler.write(made.to_integer()))
             };
-            code(result, stringify!($function), Culprit::None)
+            code(result, stringify!($function), RaisedOn::Nothing)
         }
     )*};
 }
@@ -129,7 +129,7 @@ macro_rules! operations {
                 .and_then(|function| OPERATIONS.insert(Operation::User(function, commutes != 0)));
             // SAFETY: the program passes a variable.
             let result = made.map(|made| unsafe { op.write(abi::Op(made).to_integer()) });
-            code(result, stringify!($function), Culprit::None)
+            code(result, stringify!($function), RaisedOn::Nothing)
         }
     )*};
 }

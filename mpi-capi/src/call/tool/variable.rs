@@ -9,7 +9,7 @@ use crate::abi;
 use crate::argument::{Address, Handle, Text};
 
 type Session = Handle<abi::T_pvar_session>;
-type Probe = Handle<abi::T_pvar_handle>;
+type PvarHandle = Handle<abi::T_pvar_handle>;
 
 fn tell_type(basic: Basic, datatype: OutHandle<abi::Datatype>, enumtype: OutHandle<abi::T_enum>) -> Done {
     tell_handle(datatype, || Ok(abi::handle_of(basic))).and(tell_handle(enumtype, || Ok(abi::T_ENUM_NULL)))
@@ -120,28 +120,28 @@ pub fn t_pvar_handle_free(session: Session, handle: OutHandle<abi::T_pvar_handle
 }
 
 /// `None` for `MPI_T_PVAR_ALL_HANDLES`.
-fn one(handle: Probe) -> Option<ToolHandle> {
+fn one(handle: PvarHandle) -> Option<ToolHandle> {
     (handle.raw != abi::T_PVAR_ALL_HANDLES).then_some(handle.raw.0)
 }
 
-pub fn switch(session: Session, handle: Probe, on: bool) -> Done {
+pub fn switch(session: Session, handle: PvarHandle, on: bool) -> Done {
     Tools::switch_probes(session.raw.0, one(handle), on)
 }
 
-pub fn t_pvar_read(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_read(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     store(buffer, &Tools::read_probe(session.raw.0, handle.raw.0)?.to_ne_bytes())
 }
 
-pub fn t_pvar_readreset(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_readreset(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     memory(buffer)?;
     store(buffer, &Tools::write_probes(session.raw.0, Some(handle.raw.0), 0)?.to_ne_bytes())
 }
 
-pub fn t_pvar_reset(session: Session, handle: Probe) -> Done {
+pub fn t_pvar_reset(session: Session, handle: PvarHandle) -> Done {
     Tools::write_probes(session.raw.0, one(handle), 0).map(drop)
 }
 
-pub fn t_pvar_write(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_write(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     // SAFETY: the buffer holds a value of the variable's type.
     let value = unsafe { memory(buffer)?.cast::<u64>().read_unaligned() };
     Tools::write_probes(session.raw.0, Some(handle.raw.0), value).map(drop)

@@ -1,4 +1,4 @@
-//! The usual cases of the calls whose speed matters most: predefined types, plain pointers, and nothing wrong.
+//! The fast paths of the calls whose speed matters most: contiguous values of a predefined type, and nothing wrong.
 //!
 //! These make no error and keep few values, so they need a fraction of the instructions. With `None` nothing has
 //! happened, and the entry point goes on to the whole call.
@@ -28,7 +28,7 @@ fn window(win: Win) -> Option<&'static Window> {
 
 #[inline(always)]
 pub fn send(buf: Address, count: Number, datatype: Type, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
-    let data = buf.plain(count, datatype)?;
+    let data = buf.contiguous(count, datatype)?;
     communicator(comm)?.send_plainly(data, dest, tag).map(drop)
 }
 
@@ -42,7 +42,7 @@ pub fn isend(
     comm: Comm,
     request: NewRequest,
 ) -> Option<()> {
-    let data = buf.plain(count, datatype)?;
+    let data = buf.contiguous(count, datatype)?;
     request.hold(communicator(comm)?.send_plainly(data, dest, tag)?).ok()
 }
 
@@ -56,7 +56,7 @@ pub fn recv(
     comm: Comm,
     status: Statuses,
 ) -> Option<()> {
-    communicator(comm)?.receive_plainly(buf.plain(count, datatype)?, source, tag).map(|found| status.set(found))
+    communicator(comm)?.receive_plainly(buf.contiguous(count, datatype)?, source, tag).map(|found| status.set(found))
 }
 
 #[inline(always)]
@@ -69,7 +69,7 @@ pub fn irecv(
     comm: Comm,
     request: NewRequest,
 ) -> Option<()> {
-    request.hold(communicator(comm)?.post_plainly(buf.plain(count, datatype)?, source, tag)?).ok()
+    request.hold(communicator(comm)?.post_plainly(buf.contiguous(count, datatype)?, source, tag)?).ok()
 }
 
 #[inline(always)]
@@ -89,14 +89,14 @@ pub fn allreduce(
     comm: Comm,
 ) -> Option<Result<()>> {
     let source = sendbuf.unless_in_place().map_or(Some(recvbuf), |it| (it.value() != recvbuf.value()).then_some(it))?;
-    let (send, receive) = (source.plain(count, datatype)?, recvbuf.plain(count, datatype)?);
+    let (send, receive) = (source.contiguous(count, datatype)?, recvbuf.contiguous(count, datatype)?);
     communicator(comm)?.allreduce_plainly(send, receive, abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?)
 }
 
 /// The origin of a put or a get whose two sides are alike.
 #[inline(always)]
 fn alike(origin: Address, (count, datatype): (Number, Type), target: (Number, Type)) -> Option<Row> {
-    origin.plain(count, datatype).filter(|_| count.value == target.0.value && datatype.raw == target.1.raw)
+    origin.contiguous(count, datatype).filter(|_| count.value == target.0.value && datatype.raw == target.1.raw)
 }
 
 #[inline(always)]
@@ -138,8 +138,8 @@ pub fn fetch_and_op(
     win: Win,
 ) -> Option<()> {
     let (op, basic, one) = (abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?, Number::new(1, "count"));
-    let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.plain(one, datatype)? };
-    window(win)?.fetch_fast([origin, result.plain(one, datatype)?], (op, basic), rank, at.value as isize)
+    let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.contiguous(one, datatype)? };
+    window(win)?.fetch_fast([origin, result.contiguous(one, datatype)?], (op, basic), rank, at.value as isize)
 }
 
 #[inline(always)]
