@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use mpi_core::Error;
-use mpi_core::binding::{ErrorHandler, Reporter};
+use mpi_core::binding::{ErrorHandler, Reporter, default_reporter};
 
 use crate::abi;
 use crate::object::Reporting;
@@ -31,18 +31,12 @@ impl RaisedOn {
     }
 }
 
-/// Runs the error handler that is in charge, and gives the code to return. An error of no object is that of
-/// `MPI_COMM_SELF`, and is fatal when there is no such communicator. Before MPI-4 it was that of `MPI_COMM_WORLD`,
-/// which therefore stands in until the program gives `MPI_COMM_SELF` a handler.
+/// Runs the error handler that is in charge, and gives the code to return. With none, the error is fatal.
 #[cold]
 #[inline(never)]
 pub fn raise(error: Error, call: &str, raised_on: RaisedOn) -> c_int {
     let code = abi::error_code(&error);
-    let of_self = || {
-        let own = RaisedOn::Comm(abi::COMM_SELF).reporter().filter(|reporter| reporter.was_set());
-        own.or_else(|| RaisedOn::Comm(abi::COMM_WORLD).reporter())
-    };
-    match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
+    match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(|| default_reporter().cloned()) {
         Some(reporter) => reporter.raise(call, &error, code),
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }

@@ -1,6 +1,7 @@
 //! All of MPI, untyped, for Keel's own language bindings. It is no part of the crate's stable interface, and is not to be
 //! used beside the safe API: its requests are bare numbers, and a stale one could make an operation there fail.
 
+pub use crate::allocation::{allocate_memory, free_memory};
 pub use crate::buffer::{Buffer, Row};
 pub use crate::collective::{Blocks, Collective, ROOT, Role};
 pub use crate::communicator::{Communicator, Locality, hardware_resources};
@@ -13,13 +14,14 @@ pub use crate::error::handler::{ErrorHandler, HandlerFn, Reporter};
 pub use crate::error::registry::ErrorRegistry;
 pub use crate::group::{Group, Similarity};
 pub use crate::matching::{ANY_SOURCE, ANY_TAG};
-pub use crate::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value};
+pub use crate::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value, rename};
 pub use crate::object::info::Info;
 pub use crate::object::{Guarded, Kind, Label, Name};
 pub use crate::point_to_point::buffered::{Attachment, BufferPool};
 pub use crate::point_to_point::partitioned::Partitions;
 pub use crate::point_to_point::probe::Message;
 pub use crate::point_to_point::{Inbound, MAX_TAG, Outbound, PROC_NULL, SendMode};
+pub use crate::predefined::{WorldAttribute, default_reporter};
 pub use crate::process::names::{lookup_name, publish_name, unpublish_name};
 pub use crate::process::port::{close_port, open_port};
 pub use crate::process::spawn::{Program, take_parents};
@@ -36,7 +38,6 @@ pub use crate::system::{buffer_by_line, tick};
 pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
 pub use crate::topology::graph::{Graph, Neighborhood};
 pub use crate::topology::{Neighbors, Topology};
-pub use crate::transport::shm::heap::{allocate_shared, free_shared};
 pub use crate::window::access::Place;
 pub use crate::window::lock::Lock;
 pub use crate::window::regions::Regions;

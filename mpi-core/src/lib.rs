@@ -42,6 +42,7 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("Keel MPI runs on 64-bit, little-endian Linux");
 
+mod allocation;
 mod api;
 #[doc(hidden)]
 pub mod binding;
@@ -62,6 +63,7 @@ mod meter;
 mod object;
 mod open_files;
 mod point_to_point;
+mod predefined;
 mod process;
 mod protocol;
 mod reduction;

@@ -1,16 +1,16 @@
 //! The attributes and names of communicators, datatypes and windows.
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ptr;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use mpi_core::Result;
-use mpi_core::binding::{self, CopyFn, DeleteFn, Kind, Value};
+use mpi_core::binding::{self, CopyFn, DeleteFn, Kind, Value, WorldAttribute};
 
 use super::error::LAST_USED_CODE;
 use crate::abi;
 use crate::argument::{Address, Callback, Handle, Slot, Text};
-use crate::object::{Caching, WINDOWS, keyval};
+use crate::object::{Caching, WINDOWS, WindowEntry, keyval};
 
 // Pointers that the library only passes on are declared as words.
 type CopyFunction<H> = unsafe extern "C-unwind" fn(abi::InC<H>, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
@@ -24,7 +24,9 @@ fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
         _ => unsafe { callback.function::<CopyFunction<H>>() }?,
     };
     Ok(Box::new(move |owner, key, value| {
-        let (mut copy, mut wanted, pointer) = (0, 0, value.pointer());
+        let pointer = value.pointer();
+        let mut copy = 0;
+        let mut wanted = 0;
         // SAFETY: the arguments are those that the standard promises the function.
         let code = unsafe {
             function(H::from_raw(owner as usize).to_c(), key as c_int, state, pointer, &mut copy, &mut wanted)
@@ -77,8 +79,8 @@ pub struct Seen {
 
 impl Seen {
     /// C gets the address of a predefined integer.
-    fn integer<T: Copy + TryInto<isize>>(value: &'static T) -> Option<Self> {
-        Some(Self { in_c: std::ptr::from_ref(value).expose_provenance(), in_fortran: (*value).try_into().ok()? })
+    fn integer(value: &'static AtomicI32) -> Self {
+        Self { in_c: value.as_ptr().expose_provenance(), in_fortran: value.load(Relaxed) as isize }
     }
 
     fn of(value: Value) -> Self {
@@ -86,54 +88,58 @@ impl Seen {
     }
 }
 
-/// The value of a predefined attribute, which may be unset; `None` if the key is not predefined.
-fn predefined(kind: Kind, handle: usize, key: c_int) -> Option<Option<Seen>> {
-    static APP_NUMBER: OnceLock<u32> = OnceLock::new();
-    Some(match (kind, key) {
-        (Kind::Communicator, abi::TAG_UB) => Seen::integer(&binding::MAX_TAG),
-        (Kind::Communicator, abi::IO) => Seen::integer(&abi::ANY_SOURCE),
-        (Kind::Communicator, abi::HOST) => Seen::integer(&abi::PROC_NULL),
-        (Kind::Communicator, abi::WTIME_IS_GLOBAL) => {
-            Seen::integer::<c_int>(if binding::world().ok()?.is_on_one_host() { &1 } else { &0 })
-        }
-        (Kind::Communicator, abi::LASTUSEDCODE) => Some(Seen {
-            in_c: LAST_USED_CODE.as_ptr().expose_provenance(),
-            in_fortran: LAST_USED_CODE.load(Relaxed) as isize,
-        }),
-        (Kind::Communicator, abi::UNIVERSE_SIZE) => Seen::integer(binding::world().ok()?.universe_size.get()?),
-        (Kind::Communicator, abi::APPNUM) => {
-            binding::world().ok()?.app_number.and_then(|number| Seen::integer(APP_NUMBER.get_or_init(|| number)))
-        }
-        (Kind::Window, abi::WIN_BASE) => {
-            Some(Seen::of(Value::Pointer(WINDOWS.get(handle)?.window.own().base.expose_provenance())))
-        }
-        (Kind::Window, abi::WIN_SIZE) => Seen::integer(&WINDOWS.get(handle)?.size),
-        (Kind::Window, abi::WIN_DISP_UNIT) => Seen::integer(&WINDOWS.get(handle)?.unit),
-        (Kind::Window, abi::WIN_CREATE_FLAVOR) => Seen::integer(&WINDOWS.get(handle)?.flavor),
-        (Kind::Window, abi::WIN_MODEL) => Seen::integer(&abi::WIN_UNIFIED),
-        _ => return None,
-    })
+/// The key of each attribute of the job, and the integer that C gets the address of.
+static WORLD_ATTRIBUTES: [(c_int, WorldAttribute, AtomicI32); 6] = [
+    (abi::TAG_UB, WorldAttribute::TagUpperBound, AtomicI32::new(0)),
+    (abi::IO, WorldAttribute::Io, AtomicI32::new(0)),
+    (abi::HOST, WorldAttribute::Host, AtomicI32::new(0)),
+    (abi::WTIME_IS_GLOBAL, WorldAttribute::WtimeIsGlobal, AtomicI32::new(0)),
+    (abi::UNIVERSE_SIZE, WorldAttribute::UniverseSize, AtomicI32::new(0)),
+    (abi::APPNUM, WorldAttribute::AppNumber, AtomicI32::new(0)),
+];
+
+/// The value of a window's attribute, if the key is predefined.
+fn of_window(entry: &'static WindowEntry, key: c_int) -> Option<Seen> {
+    let integer = |value: &c_int| Seen { in_c: ptr::from_ref(value).expose_provenance(), in_fortran: *value as isize };
+    match key {
+        abi::WIN_BASE => Some(Seen::of(Value::Pointer(entry.window.own().base.expose_provenance()))),
+        abi::WIN_SIZE => Some(Seen { in_c: ptr::from_ref(&entry.size).expose_provenance(), in_fortran: entry.size }),
+        abi::WIN_DISP_UNIT => Some(integer(&entry.unit)),
+        abi::WIN_CREATE_FLAVOR => Some(integer(&entry.flavor)),
+        abi::WIN_MODEL => Some(integer(if entry.window.is_unified() { &abi::WIN_UNIFIED } else { &abi::WIN_SEPARATE })),
+        _ => None,
+    }
 }
 
 pub fn look_up<H: Caching>(object: Handle<H>, key: c_int) -> Result<Option<Seen>> {
     let (_, attributes) = object.raw.cache(object.name)?;
-    match predefined(H::KIND, object.raw.raw(), keyval::in_c(key)) {
-        Some(found) => Ok(found),
-        None => Ok(attributes.get(&keyval::get(key, H::KIND)?).map(Seen::of)),
+    let key_in_c = keyval::in_c(key);
+    if H::KIND == Kind::Communicator {
+        if key_in_c == abi::LASTUSEDCODE {
+            return Ok(Some(Seen::integer(&LAST_USED_CODE)));
+        }
+        if let Some((_, attribute, integer)) = WORLD_ATTRIBUTES.iter().find(|(each, ..)| *each == key_in_c) {
+            let Some(value) = attribute.value() else { return Ok(None) };
+            integer.store(abi::rank_to_c(value), Relaxed);
+            return Ok(Some(Seen::integer(integer)));
+        }
     }
+    if H::KIND == Kind::Window
+        && let Some(seen) = WINDOWS.get(object.raw.raw()).and_then(|entry| of_window(entry, key_in_c))
+    {
+        return Ok(Some(seen));
+    }
+    Ok(attributes.get(&keyval::get(key, H::KIND)?).map(Seen::of))
 }
 
 pub fn get_attr<H: Caching>(object: Handle<H>, key: c_int, value: Address, flag: Slot) -> Result<()> {
-    let (found, store) = (look_up(object, key)?, value.place()?);
+    let found = look_up(object, key)?;
+    let store = value.place()?;
     flag.set(found.map(|seen| store(seen.in_c)).is_some())
 }
 
 pub fn set_name<H: Caching>(object: Handle<H>, name: Text) -> Result<()> {
-    let (place, mut name) = (object.raw.cache(object.name)?.0, name.read()?);
-    while let [rest @ .., b' '] = name {
-        name = rest;
-    }
-    *place.lock() = name.to_vec();
+    binding::rename(object.raw.cache(object.name)?.0, name.read()?);
     Ok(())
 }
 

@@ -43,6 +43,7 @@ use crate::argument::{Handle, HandleSlot};
 use crate::object::request_handle;
 
 type Comm = Handle<abi::Comm>;
+type Hints = Handle<abi::Info>;
 type Type = Handle<abi::Datatype>;
 type Win = Handle<abi::Win>;
 type NewComm = HandleSlot<abi::Comm>;

@@ -3,8 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Guarded, Kind, Label};
+use super::{Guarded, Kind, Label, Name};
 use crate::{Result, ensure};
+
+/// Gives an object a name. Its trailing blanks do not count.
+#[doc(alias = "MPI_Comm_set_name")]
+pub fn rename(name: &Name, given: &[u8]) {
+    let len = given.iter().rposition(|&letter| letter != b' ').map_or(0, |last| last + 1);
+    *name.lock() = given[..len].to_vec();
+}
 
 /// What an attribute holds. The standard has each language see the values of the other in its own way.
 #[derive(Clone)]
