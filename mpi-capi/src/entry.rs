@@ -7,13 +7,14 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Ending, Flavor, Group, SendMode};
+use mpi_core::binding::{Ending, Flavor, Group, SendMode, TypeClass, Unit};
 
 use crate::abi::{self, Passed};
-use crate::argument::{Address, Callback, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text};
+use crate::argument::{
+    Address, Callback, Data, Displaced, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text,
+};
 use crate::call;
 use crate::call::Form;
-use crate::call::type_constructor::Unit;
 use crate::raise::{RaisedOn, raise};
 
 /// Gives `?` a place to return to.

@@ -3,12 +3,12 @@
 
 pub use crate::allocation::{allocate_memory, free_memory};
 pub use crate::buffer::{Buffer, Row};
-pub use crate::collective::{Blocks, Collective, ROOT, Role};
+pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, ROOT};
 pub use crate::communicator::{Communicator, Locality, hardware_resources};
-pub use crate::datatype::array::{Distribution, Order, Section, Share};
+pub use crate::datatype::array::{Distribution, Order};
 pub use crate::datatype::fortran::TypeClass;
 pub use crate::datatype::pack::Representation;
-pub use crate::datatype::{Basic, Datatype, Recipe, TypeMap};
+pub use crate::datatype::{Basic, Combiner, Datatype, Recipe, TypeMap, Unit};
 pub use crate::deadlock::statement::Witness;
 pub use crate::error::handler::{ErrorHandler, HandlerFn, Reporter};
 pub use crate::error::registry::ErrorRegistry;

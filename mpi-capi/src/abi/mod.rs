@@ -26,7 +26,7 @@ use std::ffi::c_int;
 
 pub use constants::*;
 pub use flavor::{ADDRESSES_BELOW_ZERO, Status};
-use mpi_core::binding::{Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass};
+use mpi_core::binding::{Combiner, Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass, Unit};
 use mpi_core::{Result, error};
 pub use named::{basic_of, builtin_of, class_of, error_code, handle_of};
 pub use ranks::{rank_from_c, rank_to_c, tag_from_c};
@@ -71,6 +71,27 @@ pub fn similarity(similarity: Similarity) -> c_int {
         Similarity::Congruent => CONGRUENT,
         Similarity::Similar => SIMILAR,
         _ => UNEQUAL,
+    }
+}
+
+pub fn combiner(combiner: &Combiner) -> c_int {
+    match combiner {
+        Combiner::Named | Combiner::LowerBound | Combiner::UpperBound => COMBINER_NAMED,
+        Combiner::FortranKind(TypeClass::Real) => COMBINER_F90_REAL,
+        Combiner::FortranKind(TypeClass::Complex) => COMBINER_F90_COMPLEX,
+        Combiner::FortranKind(_) => COMBINER_F90_INTEGER,
+        Combiner::Dup => COMBINER_DUP,
+        Combiner::Contiguous => COMBINER_CONTIGUOUS,
+        Combiner::Vector(Unit::Extents) => COMBINER_VECTOR,
+        Combiner::Vector(Unit::Bytes) => COMBINER_HVECTOR,
+        Combiner::Indexed(Unit::Extents) => COMBINER_INDEXED,
+        Combiner::Indexed(Unit::Bytes) => COMBINER_HINDEXED,
+        Combiner::IndexedBlock(Unit::Extents) => COMBINER_INDEXED_BLOCK,
+        Combiner::IndexedBlock(Unit::Bytes) => COMBINER_HINDEXED_BLOCK,
+        Combiner::Struct => COMBINER_STRUCT,
+        Combiner::Subarray(_) => COMBINER_SUBARRAY,
+        Combiner::Darray(..) => COMBINER_DARRAY,
+        Combiner::Resized => COMBINER_RESIZED,
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Basic, Buffer, Datatype, Row};
+use mpi_core::binding::{Basic, Buffer, Datatype};
 use mpi_core::{Result, ensure};
 
-use super::{FIRST_ADDRESS, Handle, Number, is_memory, missing, present, section};
+use super::{FIRST_ADDRESS, is_memory, missing, present, section};
 use crate::abi;
 
 #[derive(Clone, Copy)]
@@ -30,38 +30,15 @@ impl Address {
         self.pointer.expose_provenance()
     }
 
-    /// The address, unless it is `MPI_IN_PLACE`.
     #[inline(always)]
-    pub fn unless_in_place(self) -> Option<Self> {
-        (self.pointer.addr() != abi::IN_PLACE).then_some(self)
+    pub fn pointer<T>(self) -> *mut T {
+        self.pointer.cast()
     }
 
     /// Whether it is neither one of the ABI's special addresses nor an array section, whose highest bit is set.
     #[inline(always)]
-    fn is_ordinary(self) -> bool {
+    pub(super) fn is_ordinary(self) -> bool {
         self.value() as isize >= FIRST_ADDRESS as isize
-    }
-
-    /// The buffer of a count and a predefined datatype with no padding, as most calls have. It needs no datatype object.
-    #[inline(always)]
-    pub fn contiguous(self, count: Number, datatype: Handle<abi::Datatype>) -> Option<Row> {
-        let basic = abi::basic_of(datatype.raw).filter(|basic| basic.is_dense())?;
-        let is_ordinary = count.value as u64 <= c_int::MAX as u64 && (self.is_ordinary() || count.value == 0);
-        // SAFETY: the caller of MPI vouches for this many values.
-        is_ordinary.then(|| unsafe { Row::new(self.pointer, count.value as usize * basic.size()) })
-    }
-
-    /// The buffer of a count and a datatype.
-    #[inline(always)]
-    pub fn buffer(self, count: Number, datatype: Handle<abi::Datatype>) -> Result<Buffer> {
-        if let Some(buffer) = self.contiguous(count, datatype) {
-            return Ok(buffer.into());
-        }
-        match count.count()? {
-            // The other libraries accept this, and programs rely on it.
-            0 if datatype.raw == abi::DATATYPE_NULL => self.bytes(0),
-            count => self.values(0, count, datatype.committed()?),
-        }
     }
 
     /// The buffer of `count` values that begin `offset` bytes further on.
@@ -90,7 +67,7 @@ impl Address {
     /// Refuses data that would begin at a special address. `MPI_BOTTOM` is right with an absolute displacement.
     fn require_memory(self, displacement: isize) -> Result<()> {
         let name = self.name;
-        ensure!(self.unless_in_place().is_some(), Buffer, "{name} is MPI_IN_PLACE, which it cannot be here");
+        ensure!(self.value() != abi::IN_PLACE, Buffer, "{name} is MPI_IN_PLACE, which it cannot be here");
         let start = self.value().wrapping_add_signed(displacement);
         ensure!(is_memory(start), Buffer, "{name} is a null pointer, but the count is not 0");
         Ok(())

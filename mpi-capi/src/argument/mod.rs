@@ -5,6 +5,7 @@
 //! the operation lasts. The functions in `call` pass exactly those lengths, and the methods here rely on it.
 
 mod address;
+mod data;
 mod handle;
 mod number;
 mod section;
@@ -12,6 +13,7 @@ mod status;
 mod text;
 
 pub use address::{Address, Callback};
+pub use data::{Data, Displaced};
 pub use handle::{Handle, HandleSlot, Handles};
 use mpi_core::{Error, Result, error};
 pub use number::{Number, Numbers, Slot, Width, length};

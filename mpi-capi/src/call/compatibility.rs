@@ -7,7 +7,7 @@ use mpi_core::{Result, error};
 
 use super::{Comm, Form, NewComm, Type, reduction};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses};
+use crate::argument::{Address, Data, Handle, HandleSlot, Number, Slot, Statuses};
 use crate::object::{Reporting, communicator_handle};
 
 pub fn type_extent(datatype: Type, extent: Slot) -> Result<()> {
@@ -70,6 +70,7 @@ pub fn shrink(comm: Comm, new: NewComm) -> Result<()> {
 }
 
 pub fn agree(comm: Comm, flag: Address, form: Form) -> Result<()> {
-    let (int, and) = (Handle::new(abi::handle_of(Basic::Int), "flag"), Handle::new(abi::BAND, "op"));
-    reduction::allreduce(Address::IN_PLACE, flag, Number::new(1, "count"), int, and, comm, form)
+    let datatype = Handle::new(abi::handle_of(Basic::Int), "flag");
+    let flag = Data { address: flag, count: Number::new(1, "count"), datatype };
+    reduction::allreduce(Data { address: Address::IN_PLACE, ..flag }, flag, Handle::new(abi::BAND, "op"), comm, form)
 }

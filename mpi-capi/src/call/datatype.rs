@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use mpi_core::binding::{Datatype, Recipe};
 use mpi_core::{Result, ensure, error};
 
-use super::type_constructor::require_freeable;
 use super::{NewType, Type};
 use crate::abi;
 use crate::argument::{Handles, Number, Numbers, Slot};
@@ -16,8 +15,9 @@ pub fn type_commit(datatype: NewType) -> Result<()> {
 }
 
 pub fn type_free(place: NewType) -> Result<()> {
-    let (datatype, handle) = (place.handle().get()?.clone(), place.handle().raw.0);
-    require_freeable(&datatype)?;
+    let datatype = place.handle().get()?.clone();
+    let handle = place.handle().raw.0;
+    datatype.require_freeable()?;
     if DATATYPES.is_last_holder(handle) {
         datatype.attributes.clear(handle as u32)?;
     }
@@ -56,10 +56,10 @@ fn require_narrow(datatype: &Datatype) -> Result<()> {
 }
 
 fn envelope(datatype: &Datatype, integers: Slot, addresses: Slot, datatypes: Slot, combiner: Slot) -> Result<usize> {
-    let named = Recipe { combiner: abi::COMBINER_NAMED, ..Recipe::default() };
+    let named = Recipe::default();
     let recipe = datatype.recipe.as_ref().unwrap_or(&named);
     integers.set(recipe.integers.len()).and(addresses.set(recipe.addresses.len()))?;
-    datatypes.set(recipe.datatypes.len()).and(combiner.set(recipe.combiner))?;
+    datatypes.set(recipe.datatypes.len()).and(combiner.set(abi::combiner(&recipe.combiner)))?;
     Ok(recipe.counts.len())
 }
 

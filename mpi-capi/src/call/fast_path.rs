@@ -6,11 +6,11 @@
 use std::ffi::c_int;
 
 use mpi_core::Result;
-use mpi_core::binding::{self, Builtin, Communicator, Row, Window};
+use mpi_core::binding::{self, Argument, Builtin, Communicator, Row, Window};
 
-use super::{Comm, NewRequest, Type, Win};
+use super::{Comm, NewRequest, Op, Type, Win};
 use crate::abi;
-use crate::argument::{Address, Handle, Number, Slot, Statuses};
+use crate::argument::{Data, Number, Slot, Statuses};
 use crate::object::{COMMUNICATORS, WINDOWS, request_of};
 
 #[inline(always)]
@@ -27,49 +27,25 @@ fn window(win: Win) -> Option<&'static Window> {
 }
 
 #[inline(always)]
-pub fn send(buf: Address, count: Number, datatype: Type, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
-    let data = buf.contiguous(count, datatype)?;
+pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
+    let data = buf.contiguous()?;
     communicator(comm)?.send_plainly(data, dest, tag).map(drop)
 }
 
 #[inline(always)]
-pub fn isend(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    dest: c_int,
-    tag: c_int,
-    comm: Comm,
-    request: NewRequest,
-) -> Option<()> {
-    let data = buf.contiguous(count, datatype)?;
+pub fn isend(buf: Data, dest: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
+    let data = buf.contiguous()?;
     request.hold(communicator(comm)?.send_plainly(data, dest, tag)?).ok()
 }
 
 #[inline(always)]
-pub fn recv(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    status: Statuses,
-) -> Option<()> {
-    communicator(comm)?.receive_plainly(buf.contiguous(count, datatype)?, source, tag).map(|found| status.set(found))
+pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Option<()> {
+    communicator(comm)?.receive_plainly(buf.contiguous()?, source, tag).map(|found| status.set(found))
 }
 
 #[inline(always)]
-pub fn irecv(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    request: NewRequest,
-) -> Option<()> {
-    request.hold(communicator(comm)?.post_plainly(buf.contiguous(count, datatype)?, source, tag)?).ok()
+pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
+    request.hold(communicator(comm)?.post_plainly(buf.contiguous()?, source, tag)?).ok()
 }
 
 #[inline(always)]
@@ -80,66 +56,39 @@ pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
 
 /// It may wait for long, so it is called from the entry point that a report of a deadlock can name.
 #[inline(always)]
-pub fn allreduce(
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Number,
-    datatype: Type,
-    op: Handle<abi::Op>,
-    comm: Comm,
-) -> Option<Result<()>> {
-    let source = sendbuf.unless_in_place().map_or(Some(recvbuf), |it| (it.value() != recvbuf.value()).then_some(it))?;
-    let (send, receive) = (source.contiguous(count, datatype)?, recvbuf.contiguous(count, datatype)?);
-    communicator(comm)?.allreduce_plainly(send, receive, abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?)
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+    let source = match send.address() {
+        None => receive.address,
+        Some(address) if address == receive.address.value() => return None,
+        Some(_) => send.address,
+    };
+    let input = Data { address: source, ..receive }.contiguous()?;
+    let output = receive.contiguous()?;
+    communicator(comm)?.allreduce_plainly(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?)
 }
 
-/// The origin of a put or a get whose two sides are alike.
+/// The origin of a put or a get, if the target has the same count and datatype.
 #[inline(always)]
-fn alike(origin: Address, (count, datatype): (Number, Type), target: (Number, Type)) -> Option<Row> {
-    origin.contiguous(count, datatype).filter(|_| count.value == target.0.value && datatype.raw == target.1.raw)
-}
-
-#[inline(always)]
-pub fn put(
-    origin: Address,
-    count: Number,
-    datatype: Type,
-    rank: c_int,
-    at: Number,
-    target_count: Number,
-    target_type: Type,
-    win: Win,
-) -> Option<()> {
-    window(win)?.put_fast(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
+fn alike(origin: Data, count: Number, datatype: Type) -> Option<Row> {
+    origin.contiguous().filter(|_| origin.count.value == count.value && origin.datatype.raw == datatype.raw)
 }
 
 #[inline(always)]
-pub fn get(
-    origin: Address,
-    count: Number,
-    datatype: Type,
-    rank: c_int,
-    at: Number,
-    target_count: Number,
-    target_type: Type,
-    win: Win,
-) -> Option<()> {
-    window(win)?.get_fast(alike(origin, (count, datatype), (target_count, target_type))?, rank, at.value as isize)
+pub fn put(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
+    window(win)?.put_fast(alike(origin, count, datatype)?, rank, at.value as isize)
 }
 
 #[inline(always)]
-pub fn fetch_and_op(
-    origin: Address,
-    result: Address,
-    datatype: Type,
-    rank: c_int,
-    at: Number,
-    op: Handle<abi::Op>,
-    win: Win,
-) -> Option<()> {
-    let (op, basic, one) = (abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?, Number::new(1, "count"));
-    let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.contiguous(one, datatype)? };
-    window(win)?.fetch_fast([origin, result.contiguous(one, datatype)?], (op, basic), rank, at.value as isize)
+pub fn get(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
+    window(win)?.get_fast(alike(origin, count, datatype)?, rank, at.value as isize)
+}
+
+#[inline(always)]
+pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op, win: Win) -> Option<()> {
+    let op = abi::builtin_of(op.raw)?;
+    let basic = abi::basic_of(result.datatype.raw)?;
+    let origin = if op == Builtin::NoOp { Row::EMPTY } else { origin.contiguous()? };
+    window(win)?.fetch_fast([origin, result.contiguous()?], (op, basic), rank, at.value as isize)
 }
 
 #[inline(always)]

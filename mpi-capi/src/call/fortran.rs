@@ -52,8 +52,7 @@ pub fn abi_get_fortran_booleans(size: c_int, truth: Address, falsehood: Address,
         let lowest = if cfg!(target_endian = "little") { 0 } else { size - 1 };
         ensure!(place.value() != 0, Arg, "logical_true or logical_false is a null pointer");
         // SAFETY: the standard has the argument point to `logical_size` bytes.
-        let bytes =
-            unsafe { std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(place.value()), size) };
+        let bytes = unsafe { std::slice::from_raw_parts_mut(place.pointer(), size) };
         bytes.fill(0u8);
         bytes[lowest] = value;
     }

@@ -5,12 +5,12 @@ use std::ffi::c_int;
 use mpi_core::binding::{self, Info};
 use mpi_core::{Result, ensure};
 
-use super::process::{arguments, pointer};
+use super::Hints;
+use super::process::arguments;
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Slot, Text, length};
+use crate::argument::{Address, HandleSlot, Slot, Text, length};
 use crate::object::{INFOS, fitted, info_handle};
 
-type Hints = Handle<abi::Info>;
 type NewHints = HandleSlot<abi::Info>;
 
 fn checked_key(key: &Text) -> Result<&[u8]> {
@@ -31,7 +31,7 @@ pub fn info_create(info: NewHints) -> Result<()> {
 
 pub fn info_create_env(argc: c_int, argv: Address, info: NewHints) -> Result<()> {
     // SAFETY: the standard asks that `argv` be null, or hold `argc` strings.
-    let words = unsafe { arguments(pointer(argv), argc.try_into().unwrap_or(0)) }?;
+    let words = unsafe { arguments(argv.pointer(), argc.try_into().unwrap_or(0)) }?;
     info.set(info_handle(fitted(binding::environment(Some(words).filter(|words| !words.is_empty()))))?)
 }
 

@@ -1,7 +1,6 @@
 //! The bodies of the C functions, a module for each heading of the table.
 
 pub mod attribute;
-mod blocks;
 pub mod buffered;
 pub mod collective;
 pub mod communicator;
@@ -18,7 +17,6 @@ pub mod group;
 pub mod handle;
 pub mod info;
 pub mod memory;
-pub mod neighbor;
 pub mod one_sided;
 pub mod pack;
 pub mod partitioned;
@@ -44,6 +42,7 @@ use crate::object::request_handle;
 
 type Comm = Handle<abi::Comm>;
 type Hints = Handle<abi::Info>;
+type Op = Handle<abi::Op>;
 type Type = Handle<abi::Datatype>;
 type Win = Handle<abi::Win>;
 type NewComm = HandleSlot<abi::Comm>;
@@ -62,7 +61,7 @@ impl NewRequest {
 pub enum Form {
     Blocking,
     Immediate(NewRequest),
-    Persistent(Option<Handle<abi::Info>>, NewRequest),
+    Persistent(Option<Hints>, NewRequest),
 }
 
 impl Form {

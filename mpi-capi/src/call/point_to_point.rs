@@ -2,28 +2,20 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Communicator, Inbound, Message, Outbound, Request, SendMode};
+use mpi_core::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, Request, SendMode};
 use mpi_core::{ErrorClass, Result};
 
-use super::{Comm, Form, NewRequest, Type};
+use super::{Comm, Form, NewRequest};
 use crate::abi;
-use crate::argument::{Address, HandleSlot, Number, Slot, Statuses};
+use crate::argument::{Data, HandleSlot, Slot, Statuses};
 use crate::object::{MESSAGES, invalid};
 
 type MessageSlot = HandleSlot<abi::Message>;
 
 #[inline(always)]
-pub fn send(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    dest: c_int,
-    tag: c_int,
-    comm: Comm,
-    mode: SendMode,
-    form: Form,
-) -> Result<()> {
-    let (comm, data) = (comm.get()?, buf.buffer(count, datatype)?);
+pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm, mode: SendMode, form: Form) -> Result<()> {
+    let comm = comm.get()?;
+    let data = buf.buffer()?;
     match form {
         Form::Blocking => comm.send(mode, &data, dest, tag),
         Form::Immediate(request) => request.hold(comm.start_send(mode, &data, dest, tag)?),
@@ -32,41 +24,17 @@ pub fn send(
 }
 
 #[inline(always)]
-pub fn recv(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    status: Statuses,
-) -> Result<()> {
-    status.report(comm.get()?.receive(&buf.buffer(count, datatype)?, source, tag)?)
+pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Result<()> {
+    status.report(comm.get()?.receive(&buf.buffer()?, source, tag)?)
 }
 
 #[inline(always)]
-pub fn irecv(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    request: NewRequest,
-) -> Result<()> {
-    request.hold(comm.get()?.start_receive(buf.buffer(count, datatype)?, source, tag)?)
+pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Result<()> {
+    request.hold(comm.get()?.start_receive(buf.buffer()?, source, tag)?)
 }
 
-pub fn recv_init(
-    buf: Address,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    request: NewRequest,
-) -> Result<()> {
-    request.hold(comm.get()?.plan_receive(buf.buffer(count, datatype)?, source, tag)?)
+pub fn recv_init(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Result<()> {
+    request.hold(comm.get()?.plan_receive(buf.buffer()?, source, tag)?)
 }
 
 /// Where a send-receive puts its result, which tells whether it blocks.
@@ -89,27 +57,20 @@ impl Conclusion for NewRequest {
 
 #[inline(always)]
 pub fn sendrecv(
-    sendbuf: Address,
-    sendcount: Number,
-    sendtype: Type,
+    sendbuf: Data,
     dest: c_int,
     sendtag: c_int,
-    recvbuf: Address,
-    recvcount: Number,
-    recvtype: Type,
+    recvbuf: Data,
     source: c_int,
     recvtag: c_int,
     comm: Comm,
     result: impl Conclusion,
 ) -> Result<()> {
-    let (comm, data, room) = (comm.get()?, sendbuf.buffer(sendcount, sendtype)?, recvbuf.buffer(recvcount, recvtype)?);
-    result.conclude(comm, (&data, dest, sendtag), (&room, source, recvtag))
+    result.conclude(comm.get()?, (&sendbuf.buffer()?, dest, sendtag), (&recvbuf.buffer()?, source, recvtag))
 }
 
 pub fn sendrecv_replace(
-    buf: Address,
-    count: Number,
-    datatype: Type,
+    buf: Data,
     dest: c_int,
     sendtag: c_int,
     source: c_int,
@@ -117,12 +78,16 @@ pub fn sendrecv_replace(
     comm: Comm,
     result: impl Conclusion,
 ) -> Result<()> {
-    let (comm, both) = (comm.get()?, buf.buffer(count, datatype)?);
+    let comm = comm.get()?;
+    let both = buf.buffer()?;
     result.conclude(comm, (&both, dest, sendtag), (&both, source, recvtag))
 }
 
 pub fn probe(source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Result<()> {
-    comm.get()?.probe(source, tag, true).map(|found| found.into_iter().for_each(|found| status.set(found)))
+    if let Some(found) = comm.get()?.probe(source, tag, true)? {
+        status.set(found);
+    }
+    Ok(())
 }
 
 pub fn iprobe(source: c_int, tag: c_int, comm: Comm, flag: Slot, status: Statuses) -> Result<()> {
@@ -151,19 +116,20 @@ pub fn improbe(
     flag.set(hand_over(comm.get()?.matched_probe(source, tag, false)?, message, status)?)
 }
 
-fn start_matched(buf: Address, count: Number, datatype: Type, message: MessageSlot) -> Result<Request> {
+fn start_matched(buf: Data, message: MessageSlot) -> Result<Request> {
     mpi_core::binding::world()?;
-    let (buffer, handle) = (buf.buffer(count, datatype)?, message.handle().raw);
+    let buffer = buf.buffer()?;
+    let handle = message.handle().raw;
     let found = if handle == abi::MESSAGE_NO_PROC { Some(Message::FROM_NOBODY) } else { MESSAGES.release(handle.0) };
     let null = (handle == abi::MESSAGE_NULL).then_some("MPI_MESSAGE_NULL");
     let found = found.ok_or_else(|| invalid(ErrorClass::Request, "message", null))?;
     message.set(abi::MESSAGE_NULL).and_then(|()| found.start_receive(buffer))
 }
 
-pub fn mrecv(buf: Address, count: Number, datatype: Type, message: MessageSlot, status: Statuses) -> Result<()> {
-    status.report(start_matched(buf, count, datatype, message)?.wait()?.outcome)
+pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses) -> Result<()> {
+    status.report(start_matched(buf, message)?.wait()?.outcome)
 }
 
-pub fn imrecv(buf: Address, count: Number, datatype: Type, message: MessageSlot, request: NewRequest) -> Result<()> {
-    request.hold(start_matched(buf, count, datatype, message)?)
+pub fn imrecv(buf: Data, message: MessageSlot, request: NewRequest) -> Result<()> {
+    request.hold(start_matched(buf, message)?)
 }

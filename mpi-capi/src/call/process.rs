@@ -6,12 +6,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use mpi_core::binding::{self, Communicator, Program};
 use mpi_core::{Result, ensure};
 
-use super::{Comm, NewComm};
+use super::{Comm, Hints, NewComm};
 use crate::abi;
-use crate::argument::{Address, Handle, Handles, Numbers, Text};
+use crate::argument::{Address, Handles, Numbers, Text};
 use crate::object::{Resolve, communicator_handle};
-
-type Hints = Handle<abi::Info>;
 
 pub fn comm_get_parent(parent: NewComm) -> Result<()> {
     static PARENT: OnceLock<(Result<abi::Comm>, Weak<Communicator>)> = OnceLock::new();
@@ -83,10 +81,6 @@ pub(super) unsafe fn arguments(argv: *mut c_void, most: usize) -> Result<Vec<Vec
     words.take_while(|word| !word.is_null()).map(|word| word.read().map(Vec::from)).collect()
 }
 
-pub(super) fn pointer(array: Address) -> *mut c_void {
-    std::ptr::with_exposed_provenance_mut(array.value())
-}
-
 fn spawn(
     comm: Comm,
     root: c_int,
@@ -112,13 +106,10 @@ pub fn comm_spawn(
     codes: Numbers,
 ) -> Result<()> {
     spawn(comm, root, new, codes, || {
+        let command = command.read()?;
         // SAFETY: on the root, the standard asks just that of `argv`.
-        Ok(vec![Program::new(
-            command.read()?,
-            &unsafe { arguments(pointer(argv), usize::MAX) }?,
-            count,
-            &info.hints()?,
-        )?])
+        let arguments = unsafe { arguments(argv.pointer(), usize::MAX) }?;
+        Ok(vec![Program::new(command, &arguments, count, &info.hints()?)?])
     })
 }
 
@@ -134,13 +125,10 @@ pub fn comm_spawn_multiple(
     codes: Numbers,
 ) -> Result<()> {
     let program = |index: usize| {
-        // SAFETY: on the root, both arrays have `count` elements, which are strings and lists of arguments.
-        let (command, arguments) = unsafe {
-            (
-                Text::new(element(pointer(commands), index), "array_of_commands"),
-                arguments(element(pointer(argvs), index), usize::MAX)?,
-            )
-        };
+        // SAFETY: on the root, the array has `count` strings.
+        let command = unsafe { Text::new(element(commands.pointer(), index), "array_of_commands") };
+        // SAFETY: on the root, the array is null or has `count` lists of arguments.
+        let arguments = unsafe { arguments(element(argvs.pointer(), index), usize::MAX) }?;
         Program::new(
             command.read()?,
             &arguments,

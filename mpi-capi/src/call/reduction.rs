@@ -3,15 +3,13 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Buffer, Collective, Operands, Operation, Reducer, UserFn};
-use mpi_core::{Result, ensure, error};
+use mpi_core::binding::{BufferArgument, Collective, Operands, Operation, Reducer, UserFn};
+use mpi_core::{Result, ensure};
 
-use super::{Comm, Form, Type, fast_path};
+use super::{Comm, Form, Op, Type, fast_path};
 use crate::abi::{self, Passed};
-use crate::argument::{Address, Callback, Handle, HandleSlot, Number, Numbers, Slot};
+use crate::argument::{Address, Callback, Data, HandleSlot, Number, Numbers, Slot};
 use crate::object::{DATATYPES, OPERATIONS, datatype_handle};
-
-type Op = Handle<abi::Op>;
 
 #[inline(always)]
 fn reducer(op: Op, datatype: Type) -> Result<Reducer> {
@@ -21,118 +19,59 @@ fn reducer(op: Op, datatype: Type) -> Result<Reducer> {
     }
 }
 
-#[inline(always)]
-fn operand(buffer: Address, count: Number, datatype: Type) -> Result<Option<Buffer>> {
-    buffer.unless_in_place().map(|buffer| buffer.buffer(count, datatype)).transpose()
+#[inline]
+pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm, form: Form) -> Result<()> {
+    let comm = comm.get()?;
+    form.perform(comm, Collective::reduce(comm, [send, receive], || reducer(op, send.datatype), root)?)
 }
 
-#[inline]
-pub fn reduce(
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Number,
+#[inline(always)]
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form) -> Result<()> {
+    if let Form::Blocking = form
+        && let Some(done) = fast_path::allreduce(send, receive, op, comm)
+    {
+        return done;
+    }
+    form.perform(comm.get()?, Collective::allreduce([send, receive], || reducer(op, send.datatype))?)
+}
+
+pub fn scan(send: Data, receive: Data, op: Op, comm: Comm, inclusive: bool, form: Form) -> Result<()> {
+    let comm = comm.get()?;
+    form.perform(comm, Collective::scan(comm, [send, receive], || reducer(op, send.datatype), inclusive)?)
+}
+
+fn scatter_reduced(
+    addresses: [Address; 2],
+    count_of: impl Fn(usize) -> Result<usize>,
     datatype: Type,
     op: Op,
-    root: c_int,
     comm: Comm,
     form: Form,
 ) -> Result<()> {
     let comm = comm.get()?;
-    let role = comm.role(root)?;
-    if !role.has_part && !role.is_root {
-        // No argument counts here. The call only keeps this rank's count of collectives in step.
-        return form.perform(comm, Collective::Broadcast { data: Buffer::EMPTY, role });
-    }
-    let sends = role.has_part && !(role.is_root && sendbuf.unless_in_place().is_none());
-    let send = sends.then(|| sendbuf.buffer(count, datatype)).transpose()?;
-    let receive = role.is_root.then(|| recvbuf.buffer(count, datatype)).transpose()?;
-    form.perform(comm, Collective::Reduce { send, receive, reducer: reducer(op, datatype)?, role })
-}
-
-#[inline(always)]
-pub fn allreduce(
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Number,
-    datatype: Type,
-    op: Op,
-    comm: Comm,
-    form: Form,
-) -> Result<()> {
-    if let Form::Blocking = form
-        && let Some(done) = fast_path::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
-    {
-        return done;
-    }
-    let (comm, send, receive) = (comm.get()?, operand(sendbuf, count, datatype)?, recvbuf.buffer(count, datatype)?);
-    form.perform(comm, Collective::Allreduce { send, receive, reducer: reducer(op, datatype)? })
-}
-
-pub fn scan(
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Number,
-    datatype: Type,
-    op: Op,
-    comm: Comm,
-    inclusive: bool,
-    form: Form,
-) -> Result<()> {
-    let (comm, mut send) = (comm.get()?, operand(sendbuf, count, datatype)?);
-    // The first rank gets no result from an exclusive scan, so its receive buffer may be anything but an alias.
-    let unused = send.take_if(|_| !inclusive && comm.rank() == 0 && sendbuf.value() != recvbuf.value());
-    let receive = unused.map_or_else(|| recvbuf.buffer(count, datatype), Ok)?;
-    form.perform(comm, Collective::Scan { send, receive, reducer: reducer(op, datatype)?, inclusive })
-}
-
-fn scatter_reduced(
-    sendbuf: Address,
-    recvbuf: Address,
-    count_of: impl Fn(usize) -> Result<Number>,
-    datatype: Type,
-    op: Op,
-    comm: Comm,
-    form: Form,
-) -> Result<()> {
-    let (comm, size, mut total) = (comm.get()?, datatype.committed()?.map.size(), 0i64);
-    let end = |rank| {
-        total = total
-            .checked_add(count_of(rank)?.count()? as i64)
-            .ok_or_else(|| error!(Count, "the counts add up to too many"))?;
-        Ok(size.saturating_mul(total as usize))
-    };
-    let ends = (0..comm.size()).map(end).collect::<Result<_>>()?;
-    let (source, receive) = (sendbuf.unless_in_place(), recvbuf.buffer(count_of(comm.rank())?, datatype)?);
-    let (send, in_place) = (source.unwrap_or(recvbuf).buffer(Number::new(total, "count"), datatype)?, source.is_none());
-    form.perform(comm, Collective::ReduceScatter { send, ends, receive, in_place, reducer: reducer(op, datatype)? })
+    let size = datatype.committed()?.map.size();
+    let values = |address, count| Data { address, count: Number::new(count, "count"), datatype }.buffer();
+    form.perform(comm, Collective::reduce_scatter(comm, addresses, size, count_of, values, || reducer(op, datatype))?)
 }
 
 pub fn reduce_scatter(
-    sendbuf: Address,
-    recvbuf: Address,
+    send: Address,
+    receive: Address,
     counts: Numbers,
     datatype: Type,
     op: Op,
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    scatter_reduced(sendbuf, recvbuf, |rank| counts.get(rank), datatype, op, comm, form)
+    scatter_reduced([send, receive], |rank| counts.get(rank)?.count(), datatype, op, comm, form)
 }
 
-pub fn reduce_scatter_block(
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Number,
-    datatype: Type,
-    op: Op,
-    comm: Comm,
-    form: Form,
-) -> Result<()> {
-    scatter_reduced(sendbuf, recvbuf, |_| Ok(count), datatype, op, comm, form)
+pub fn reduce_scatter_block(send: Data, receive: Data, op: Op, comm: Comm, form: Form) -> Result<()> {
+    scatter_reduced([send.address, receive.address], |_| receive.count.count(), receive.datatype, op, comm, form)
 }
 
-pub fn reduce_local(input: Address, inout: Address, count: Number, datatype: Type, op: Op) -> Result<()> {
-    reducer(op, datatype)?.reduce_local(&input.buffer(count, datatype)?, &inout.buffer(count, datatype)?)
+pub fn reduce_local(input: Data, inout: Data, op: Op) -> Result<()> {
+    reducer(op, input.datatype)?.reduce_local(&input.buffer()?, &inout.buffer()?)
 }
 
 /// Wraps a user's function whose count is an `N`, and whose datatype is a `T`.
@@ -150,11 +89,8 @@ pub fn wrap<N: TryFrom<usize> + 'static, T: 'static>(
             DATATYPES.release(handle.0);
         });
         for done in (0..count).step_by(most) {
-            let (offset, Ok(mut step)) =
-                (datatype.map.extent().wrapping_mul(done as isize), N::try_from(most.min(count - done)))
-            else {
-                return;
-            };
+            let Ok(mut step) = N::try_from(most.min(count - done)) else { return };
+            let offset = datatype.map.extent().wrapping_mul(done as isize);
             // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
             unsafe {
                 function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut pass(*handle))

@@ -1,24 +1,19 @@
-//! The datatype constructors. Each records its arguments, in their order and width, for `MPI_Type_get_contents`.
+//! The datatype constructors. Each records its arguments in their order and width, and the core builds from that record.
 
-use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::Arc;
 
-use mpi_core::binding::{Datatype, Guarded, Recipe, Section, Share, TypeClass, TypeMap};
-use mpi_core::{Result, ensure};
+use mpi_core::Result;
+use mpi_core::binding::{Combiner, Datatype, Recipe, TypeClass, Unit};
 
 use super::{NewType, Type};
 use crate::abi;
 use crate::argument::{Handles, Number, Numbers, Width, length};
-use crate::object::{DATATYPES, datatype_handle, extra};
+use crate::object::{DATATYPES, datatype_handle};
 
+#[derive(Default)]
 struct Recorder(Recipe);
 
 impl Recorder {
-    fn new(combiner: c_int) -> Self {
-        Self(Recipe { combiner, ..Recipe::default() })
-    }
-
     fn number(&mut self, number: Number) -> Number {
         match number.width {
             Width::Int => self.0.integers.push(number.value as c_int),
@@ -37,92 +32,50 @@ impl Recorder {
         (0..len).map(|index| Ok(self.number(array.get(index)?).value)).collect()
     }
 
-    fn lengths(&mut self, array: Numbers, len: usize) -> Result<Vec<usize>> {
-        (0..len).map(|index| self.number(array.get(index)?).size()).collect()
-    }
-
-    fn datatype(&mut self, datatype: Type) -> Result<&'static TypeMap> {
-        let datatype = datatype.get()?;
-        self.0.datatypes.push(datatype.clone());
-        Ok(&datatype.map)
-    }
-
-    fn finish(self, map: TypeMap, new: NewType) -> Result<()> {
-        new.set(datatype_handle(&Datatype::derived(map, self.0))?)
-    }
-}
-
-/// What the displacements or the stride of a constructor count.
-#[derive(Clone, Copy)]
-pub enum Unit {
-    Extents,
-    Bytes,
-}
-
-impl Unit {
-    fn bytes(self, value: i64, old: &TypeMap) -> Result<isize> {
-        match self {
-            Self::Extents => old.distance(value),
-            Self::Bytes => Ok(value as isize),
+    /// Records a count, and as many block lengths and displacements. Gives the count.
+    fn blocks(&mut self, count: Number, lengths: Numbers, displacements: Numbers) -> Result<usize> {
+        let count = self.number(count).count()?;
+        for index in 0..count {
+            self.number(lengths.get(index)?).size()?;
         }
+        self.array(displacements, count)?;
+        Ok(count)
     }
 
-    fn recorder(self, in_extents: c_int, in_bytes: c_int) -> Recorder {
-        Recorder::new(if matches!(self, Self::Extents) { in_extents } else { in_bytes })
+    fn finish(mut self, combiner: Combiner, old: impl IntoIterator<Item = Type>, new: NewType) -> Result<()> {
+        self.0.combiner = combiner;
+        self.0.datatypes = old.into_iter().map(|old| old.get().cloned()).collect::<Result<_>>()?;
+        new.set(datatype_handle(&Datatype::construct(self.0)?)?)
     }
 }
 
 pub fn type_contiguous(count: Number, old: Type, new: NewType) -> Result<()> {
-    let mut recorder = Recorder::new(abi::COMBINER_CONTIGUOUS);
-    let map = recorder.datatype(old)?.contiguous(recorder.number(count).count()?)?;
-    recorder.finish(map, new)
+    let mut recorder = Recorder::default();
+    old.get()?;
+    recorder.number(count).count()?;
+    recorder.finish(Combiner::Contiguous, [old], new)
 }
 
 pub fn vector(count: Number, length: Number, stride: Number, old: Type, new: NewType, unit: Unit) -> Result<()> {
-    let mut recorder = unit.recorder(abi::COMBINER_VECTOR, abi::COMBINER_HVECTOR);
-    let (count, length) = (recorder.number(count).count()?, recorder.number(length).size()?);
-    let (stride, old) = (recorder.number(stride).value, recorder.datatype(old)?);
-    recorder.finish(old.vector(count, length, unit.bytes(stride, old)?)?, new)
+    let mut recorder = Recorder::default();
+    recorder.number(count).count()?;
+    recorder.number(length).size()?;
+    recorder.number(stride);
+    recorder.finish(Combiner::Vector(unit), [old], new)
 }
 
-fn blocks_of(
-    mut recorder: Recorder,
-    lengths: Vec<usize>,
-    displacements: Numbers,
-    old: Type,
-    new: NewType,
-    unit: Unit,
-) -> Result<()> {
-    let (displacements, old) = (recorder.array(displacements, lengths.len())?, recorder.datatype(old)?);
-    let offsets = displacements.into_iter().map(|value| unit.bytes(value, old)).collect::<Result<Vec<_>>>()?;
-    recorder.finish(old.indexed(lengths.into_iter().zip(offsets))?, new)
+pub fn indexed(count: Number, lengths: Numbers, offsets: Numbers, old: Type, new: NewType, unit: Unit) -> Result<()> {
+    let mut recorder = Recorder::default();
+    recorder.blocks(count, lengths, offsets)?;
+    recorder.finish(Combiner::Indexed(unit), [old], new)
 }
 
-pub fn indexed(
-    count: Number,
-    lengths: Numbers,
-    displacements: Numbers,
-    old: Type,
-    new: NewType,
-    unit: Unit,
-) -> Result<()> {
-    let mut recorder = unit.recorder(abi::COMBINER_INDEXED, abi::COMBINER_HINDEXED);
+pub fn indexed_block(count: Number, each: Number, offsets: Numbers, old: Type, new: NewType, unit: Unit) -> Result<()> {
+    let mut recorder = Recorder::default();
     let count = recorder.number(count).count()?;
-    let lengths = recorder.lengths(lengths, count)?;
-    blocks_of(recorder, lengths, displacements, old, new, unit)
-}
-
-pub fn indexed_block(
-    count: Number,
-    length: Number,
-    displacements: Numbers,
-    old: Type,
-    new: NewType,
-    unit: Unit,
-) -> Result<()> {
-    let mut recorder = unit.recorder(abi::COMBINER_INDEXED_BLOCK, abi::COMBINER_HINDEXED_BLOCK);
-    let (count, length) = (recorder.number(count).count()?, recorder.number(length).size()?);
-    blocks_of(recorder, vec![length; count], displacements, old, new, unit)
+    recorder.number(each).size()?;
+    recorder.array(offsets, count)?;
+    recorder.finish(Combiner::IndexedBlock(unit), [old], new)
 }
 
 pub fn type_create_struct(
@@ -132,14 +85,10 @@ pub fn type_create_struct(
     types: Handles<abi::Datatype>,
     new: NewType,
 ) -> Result<()> {
-    let mut recorder = Recorder::new(abi::COMBINER_STRUCT);
-    let count = recorder.number(count).count()?;
-    let (lengths, offsets) = (recorder.lengths(lengths, count)?, recorder.array(offsets, count)?);
-    let block =
-        |index: usize| Ok((lengths[index], offsets[index] as isize, recorder.datatype(types.at(index)?.handle())?));
-    let blocks = (0..count).map(block).collect::<Result<Vec<_>>>()?;
-    let map = extra::blocks_with_markers(&blocks)?;
-    recorder.finish(map, new)
+    let mut recorder = Recorder::default();
+    let count = recorder.blocks(count, lengths, offsets)?;
+    let types = (0..count).map(|index| Ok(types.at(index)?.handle())).collect::<Result<Vec<_>>>()?;
+    recorder.finish(Combiner::Struct, types, new)
 }
 
 pub fn type_create_subarray(
@@ -151,13 +100,13 @@ pub fn type_create_subarray(
     old: Type,
     new: NewType,
 ) -> Result<()> {
-    let mut recorder = Recorder::new(abi::COMBINER_SUBARRAY);
+    let mut recorder = Recorder::default();
     let count = length(recorder.int(dimensions), "ndims")?;
-    let [sizes, lengths, starts] = [sizes, lengths, starts].map(|array| recorder.array(array, count));
-    let (sizes, lengths, starts, order) = (sizes?, lengths?, starts?, abi::order(recorder.int(order))?);
-    let sections = (0..count).map(|at| Section { size: sizes[at], length: lengths[at], start: starts[at] }).collect();
-    let map = recorder.datatype(old)?.subarray(sections, order)?;
-    recorder.finish(map, new)
+    for array in [sizes, lengths, starts] {
+        recorder.array(array, count)?;
+    }
+    let order = abi::order(recorder.int(order))?;
+    recorder.finish(Combiner::Subarray(order), [old], new)
 }
 
 pub fn type_create_darray(
@@ -172,79 +121,45 @@ pub fn type_create_darray(
     old: Type,
     new: NewType,
 ) -> Result<()> {
-    let mut recorder = Recorder::new(abi::COMBINER_DARRAY);
-    let (size, rank, count) = (recorder.int(size), recorder.int(rank), length(recorder.int(dimensions), "ndims")?);
-    let [sizes, kinds, blocks, grid] = [sizes, kinds, blocks, grid].map(|array| recorder.array(array, count));
-    let (sizes, kinds, blocks, grid, order) = (sizes?, kinds?, blocks?, grid?, abi::order(recorder.int(order))?);
-    let share = |at: usize| {
-        Ok(Share { size: sizes[at], distribution: abi::distribution(kinds[at], blocks[at])?, processes: grid[at] })
-    };
-    let shares = (0..count).map(share).collect::<Result<_>>()?;
-    let map = recorder.datatype(old)?.distributed(size.into(), rank.into(), shares, order)?;
-    recorder.finish(map, new)
+    let mut recorder = Recorder::default();
+    recorder.int(size);
+    recorder.int(rank);
+    let count = length(recorder.int(dimensions), "ndims")?;
+    recorder.array(sizes, count)?;
+    let kinds = recorder.array(kinds, count)?;
+    let blocks = recorder.array(blocks, count)?;
+    recorder.array(grid, count)?;
+    let order = abi::order(recorder.int(order))?;
+    let distributions = kinds.into_iter().zip(blocks).map(|(kind, block)| abi::distribution(kind, block));
+    recorder.finish(Combiner::Darray(order, distributions.collect::<Result<_>>()?), [old], new)
 }
 
 pub fn type_create_resized(old: Type, lower_bound: Number, extent: Number, new: NewType) -> Result<()> {
-    let mut recorder = Recorder::new(abi::COMBINER_RESIZED);
-    let (lower_bound, extent) = (recorder.number(lower_bound).value, recorder.number(extent).value);
-    let map = recorder.datatype(old)?.resized(lower_bound as isize, extent as isize)?;
-    recorder.finish(map, new)
+    let mut recorder = Recorder::default();
+    recorder.number(lower_bound);
+    recorder.number(extent);
+    recorder.finish(Combiner::Resized, [old], new)
 }
 
 pub fn type_dup(old: Type, new: NewType) -> Result<()> {
-    let (mut recorder, original) = (Recorder::new(abi::COMBINER_DUP), old.get()?);
-    let copy = Datatype::derived(recorder.datatype(old)?.duplicate()?, recorder.0);
-    if original.is_committed() {
-        copy.commit();
-    }
+    let original = old.get()?;
+    let recipe = Recipe { combiner: Combiner::Dup, datatypes: vec![original.clone()], ..Recipe::default() };
+    let copy = Datatype::construct(recipe)?;
     let handle = datatype_handle(&copy)?;
-    let copied = original.attributes.copy_to(old.raw.0 as u32, &copy.attributes);
-    if copied.is_err() {
+    if let Err(error) = original.attributes.copy_to(old.raw.0 as u32, &copy.attributes) {
+        // The first error is the one to report.
         _ = copy.attributes.clear(handle.0 as u32);
         DATATYPES.release(handle.0);
+        return new.set(abi::DATATYPE_NULL).and(Err(error));
     }
-    new.set(if copied.is_ok() { handle } else { abi::DATATYPE_NULL }).and(copied)
-}
-
-/// A combiner and its arguments.
-type KindKey = (c_int, Vec<c_int>);
-
-/// The types of Fortran's kinds count as predefined: each is made once, and never freed.
-static KINDS: Guarded<BTreeMap<KindKey, Arc<Datatype>>> = Guarded::new(BTreeMap::new());
-
-/// Whether a datatype is predefined, with a name or without.
-pub fn is_predefined(datatype: &Datatype) -> bool {
-    let kinds = [abi::COMBINER_NAMED, abi::COMBINER_F90_INTEGER, abi::COMBINER_F90_REAL, abi::COMBINER_F90_COMPLEX];
-    datatype.recipe.as_ref().is_none_or(|recipe| kinds.contains(&recipe.combiner))
-}
-
-pub fn require_freeable(datatype: &Datatype) -> Result<()> {
-    ensure!(!is_predefined(datatype), Type, "datatype is predefined, so it cannot be freed");
-    Ok(())
-}
-
-fn of_kind(combiner: c_int, class: TypeClass, precision: Option<c_int>, range: c_int, new: NewType) -> Result<()> {
-    let basic = class.selected(precision.and_then(abi::defined), abi::defined(range))?;
-    let integers: Vec<_> = precision.into_iter().chain([range]).collect();
-    let mut kinds = KINDS.lock();
-    let datatype = kinds.entry((combiner, integers.clone())).or_insert_with(|| {
-        Datatype::derived(
-            TypeMap::clone(&Datatype::predefined(basic).map),
-            Recipe { combiner, integers, ..<_>::default() },
-        )
-    });
-    datatype.commit();
-    new.set(datatype_handle(datatype)?)
+    new.set(handle)
 }
 
 pub fn type_create_f90_integer(range: c_int, new: NewType) -> Result<()> {
-    of_kind(abi::COMBINER_F90_INTEGER, TypeClass::Integer, None, range, new)
+    new.set(datatype_handle(&Datatype::of_kind(TypeClass::Integer, None, abi::defined(range), vec![range])?)?)
 }
 
-pub fn type_create_f90_real(precision: c_int, range: c_int, new: NewType) -> Result<()> {
-    of_kind(abi::COMBINER_F90_REAL, TypeClass::Real, Some(precision), range, new)
-}
-
-pub fn type_create_f90_complex(precision: c_int, range: c_int, new: NewType) -> Result<()> {
-    of_kind(abi::COMBINER_F90_COMPLEX, TypeClass::Complex, Some(precision), range, new)
+pub fn floating_kind(precision: c_int, range: c_int, new: NewType, class: TypeClass) -> Result<()> {
+    let datatype = Datatype::of_kind(class, abi::defined(precision), abi::defined(range), vec![precision, range])?;
+    new.set(datatype_handle(&datatype)?)
 }

@@ -1,6 +1,6 @@
 //! From handles to the core's objects, and back.
 
-pub mod extra;
+mod extra;
 pub mod file;
 pub mod keyval;
 pub mod session;
@@ -163,7 +163,7 @@ pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, lab
 pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {
     match datatype.basic() {
         Some(basic) => Ok(abi::handle_of(basic)),
-        None if extra::is_one(datatype) => Ok(abi::Datatype(datatype.label.get() as usize)),
+        None if datatype.is_named() => Ok(abi::Datatype(datatype.label.get() as usize)),
         None => shared_handle(&DATATYPES, datatype, &datatype.label).map(abi::Datatype),
     }
 }

@@ -1,6 +1,6 @@
 //! Writes the Rust side of the C interface. An entry point wraps its arguments, calls its body and raises its error.
 
-use crate::{Abi, Body, Errors, Function, Kind, Parameter};
+use crate::{Abi, Body, Errors, Function, Kind, Length, Parameter, Shape};
 
 /// The Rust type of one value of a kind, unless C knows that kind only by an untyped address.
 fn value_type(kind: Kind, large: bool) -> Option<String> {
@@ -51,6 +51,32 @@ fn wrapped(parameter: &Parameter, large: bool, check: &str) -> String {
     }
 }
 
+/// A buffer together with the parameters that describe it, unless its count follows from an array.
+fn wrapped_data(buffer: &Parameter, function: &Function) -> Option<String> {
+    let Shape::Values(values) = buffer.shape else { return None };
+    let field = |name| {
+        let parameter = function.parameters.iter().find(|each| each.name == name);
+        wrapped(parameter.expect("the reader has checked the name"), function.large, "")
+    };
+    let count = match values.count {
+        Length::Parameter(name) => field(name),
+        Length::Constant(count) => format!("Number::new({count}, \"count\")"),
+        _ => return None,
+    };
+    let fields = format!("address: {}, count: {count}, datatype: {}", field(buffer.name), field(values.datatype));
+    Some(match values.displacements {
+        Some(name) => format!("Displaced {{ {fields}, displacements: {} }}", field(name)),
+        None => format!("Data {{ {fields} }}"),
+    })
+}
+
+/// The name and the expression of each argument of a body or a fast path. What is part of a buffer is left out.
+fn wrapped_arguments(function: &Function, check: &str) -> Vec<(&'static str, String)> {
+    let is_part = |each: &Parameter| function.buffers_of(each).any(|buffer| wrapped_data(buffer, function).is_some());
+    let wrap = |each| wrapped_data(each, function).unwrap_or_else(|| wrapped(each, function.large, check));
+    function.parameters.iter().filter(|each| !is_part(each)).map(|each| (each.name, wrap(each))).collect()
+}
+
 /// The expression for the object that a function's errors are raised on.
 fn raised_on(function: &Function) -> String {
     match function.object() {
@@ -71,10 +97,9 @@ fn body_call(function: &Function) -> String {
     let words: Vec<_> = arguments.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
     let mut bindings = String::new();
     let mut leading = Vec::new();
-    for parameter in &function.parameters {
-        let value = wrapped(parameter, function.large, check);
-        if words.contains(&parameter.name) {
-            bindings += &format!("let {} = {value}; ", parameter.name);
+    for (name, value) in wrapped_arguments(function, check) {
+        if words.contains(&name) {
+            bindings += &format!("let {name} = {value}; ");
         } else {
             leading.push(value);
         }
@@ -113,7 +138,8 @@ fn entry_point(function: &Function) -> String {
     let (whole, fast) = symbols(function);
     let mut text = private(&whole, &whole_call(function));
     if let (Some(fast), Some(callee)) = (&fast, function.fast_path) {
-        let call = format!("call::fast_path::{callee}({})", list(&|each| wrapped(each, function.large, ".ok()?")));
+        let values: Vec<_> = wrapped_arguments(function, ".ok()?").into_iter().map(|(_, value)| value).collect();
+        let call = format!("call::fast_path::{callee}({})", values.join(", "));
         let attempt = format!("attempt(#[inline(always)] move || {call})");
         text += &private(fast, &format!("if {attempt}.is_some() {{ 0 }} else {{ {whole}({arguments}) }}"));
     }

@@ -68,7 +68,8 @@ impl Function {
 pub struct Body {
     /// The heading that it stands under.
     pub module: &'static str,
-    /// What is called. It first gets the parameters that `arguments` does not name.
+    /// What is called. It first gets the parameters that `arguments` does not name. A buffer comes as one value with its
+    /// count, its displacements and its datatype.
     pub function: String,
     /// The Rust expressions that follow those, each after a comma.
     pub arguments: &'static str,

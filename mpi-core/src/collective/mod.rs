@@ -2,6 +2,7 @@
 
 pub(crate) mod agreement;
 pub(crate) mod algorithm;
+mod arguments;
 mod blocks;
 pub(crate) mod census;
 pub(crate) mod cohort;
@@ -14,6 +15,7 @@ pub(crate) mod team;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use arguments::{Argument, BlocksArgument, BufferArgument};
 pub use blocks::Blocks;
 pub(crate) use signature::Signature;
 

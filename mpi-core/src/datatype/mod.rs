@@ -2,6 +2,7 @@
 
 pub(crate) mod array;
 pub(crate) mod basic;
+mod constructor;
 mod external32;
 pub(crate) mod fortran;
 pub(crate) mod layout;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use basic::Basic;
+pub use constructor::{Combiner, Unit};
 pub use map::TypeMap;
 
 use crate::object::attribute::Attributes;
@@ -24,7 +26,7 @@ use crate::object::{Label, Name};
 #[derive(Default)]
 pub struct Recipe {
     /// Which constructor it was.
-    pub combiner: i32,
+    pub combiner: Combiner,
     /// Its `int` arguments.
     pub integers: Vec<i32>,
     /// Its `MPI_Aint` arguments.

@@ -11,6 +11,7 @@ mod region;
 mod sidecar;
 mod sieve;
 mod storage;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod two_phase;

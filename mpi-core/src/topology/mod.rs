@@ -1,6 +1,7 @@
 //! Virtual topologies, and the neighbours that they give each rank. Ranks are never reordered.
 
 pub(crate) mod cartesian;
+mod collective;
 pub(crate) mod graph;
 
 use std::sync::Arc;

@@ -5,6 +5,7 @@
 //! first. [`lock`] and [`atomic`] serve both ways, [`fast_path`] only the first, and [`remote`] only the second.
 
 pub(crate) mod access;
+mod arguments;
 mod atomic;
 mod epoch;
 mod fast_path;

@@ -1,18 +1,16 @@
 //! Files. A collective call hands the core its arguments or their error, so that all ranks fail together.
 
 mod datarep;
-mod stored;
 
 use std::ffi::c_int;
 
 pub use datarep::register_datarep;
-use mpi_core::binding::{AccessMode, Datarep, File, Transfer, Values, View, Whence};
+use mpi_core::binding::{AccessMode, BufferArgument, Datarep, File, Transfer, Values, View, Whence};
 use mpi_core::{Result, ensure, error};
-use stored::stored;
 
 use super::{Comm, NewRequest, NewType, Type};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses, Text};
+use crate::argument::{Address, Data, Handle, HandleSlot, Number, Slot, Statuses, Text};
 use crate::object::file::FILES;
 use crate::object::{Raw, datatype_handle, group_handle, info_handle};
 
@@ -119,8 +117,10 @@ pub fn file_preallocate(fh: Fh, size: Number) -> Result<()> {
 
 pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Info) -> Result<()> {
     let view = || {
-        let (etype, filetype, datarep) = (etype.committed()?, filetype.committed()?, Datarep::named(datarep.read()?)?);
-        let maps = [stored(etype, &datarep)?, stored(filetype, &datarep)?];
+        let etype = etype.committed()?;
+        let filetype = filetype.committed()?;
+        let datarep = Datarep::named(datarep.read()?)?;
+        let maps = [datarep.stored(etype)?, datarep.stored(filetype)?];
         Ok((View::new([etype.clone(), filetype.clone()], maps, datarep), info.hints()?))
     };
     fh.get()?.set_view(Some(disp.value).filter(|&disp| disp != abi::DISPLACEMENT_CURRENT), view())
@@ -136,7 +136,7 @@ pub fn file_get_view(fh: Fh, disp: Slot, etype: NewType, filetype: NewType, data
 
 pub fn file_get_type_extent(fh: Fh, datatype: Type, extent: Slot) -> Result<()> {
     let view = fh.get()?.view();
-    extent.set(stored(datatype.get()?, &view.datarep)?.extent())
+    extent.set(view.datarep.stored(datatype.get()?)?.extent())
 }
 
 pub fn file_get_byte_offset(fh: Fh, offset: Number, disp: Slot) -> Result<()> {
@@ -159,20 +159,20 @@ pub fn file_seek_shared(fh: Fh, offset: Number, whence: c_int) -> Result<()> {
     fh.get()?.seek_shared(offset.value, whence_of(whence))
 }
 
-fn values(buf: Address, count: Number, datatype: Type) -> Result<Values> {
-    Ok(Values { buffer: buf.buffer(count, datatype)?, datatype: datatype.get()?.clone(), origin: buf.value() })
+fn values(buf: Data) -> Result<Values> {
+    Ok(Values { buffer: buf.buffer()?, datatype: buf.datatype.get()?.clone(), origin: buf.address.value() })
 }
 
-pub fn transfer(fh: Fh, buf: Address, count: Number, datatype: Type, status: Statuses, how: Transfer) -> Result<()> {
-    fh.get()?.transfer(how, values(buf, count, datatype)).map(|done| status.set(done))
+pub fn transfer(fh: Fh, buf: Data, status: Statuses, how: Transfer) -> Result<()> {
+    fh.get()?.transfer(how, values(buf)).map(|done| status.set(done))
 }
 
-pub fn start(fh: Fh, buf: Address, count: Number, datatype: Type, request: NewRequest, how: Transfer) -> Result<()> {
-    request.hold(fh.get()?.start(how, values(buf, count, datatype))?)
+pub fn start(fh: Fh, buf: Data, request: NewRequest, how: Transfer) -> Result<()> {
+    request.hold(fh.get()?.start(how, values(buf))?)
 }
 
-pub fn begin(fh: Fh, buf: Address, count: Number, datatype: Type, how: Transfer) -> Result<()> {
-    fh.get()?.begin(how, values(buf, count, datatype))
+pub fn begin(fh: Fh, buf: Data, how: Transfer) -> Result<()> {
+    fh.get()?.begin(how, values(buf))
 }
 
 pub fn end(fh: Fh, _buf: Address, status: Statuses, how: Transfer) -> Result<()> {

@@ -68,7 +68,7 @@ fn described<T: Listed>(index: c_int, name: (Text, Out), description: (Text, Out
 }
 
 fn memory(buffer: Address) -> ToolResult<*mut c_void> {
-    needed(Some(std::ptr::with_exposed_provenance_mut(buffer.value())).filter(|_| buffer.place().is_ok()))
+    needed(Some(buffer.pointer()).filter(|_| buffer.place().is_ok()))
 }
 
 /// Copies a value to the user's buffer, which the standard has hold it.

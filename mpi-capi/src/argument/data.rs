@@ -1,0 +1,123 @@
+//! A buffer together with the arguments that the table says describe it. None is looked at until it is used.
+
+use std::ffi::c_int;
+
+use mpi_core::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Row};
+use mpi_core::{Result, error};
+
+use super::{Address, Handle, Handles, Number, Numbers};
+use crate::abi;
+
+/// A buffer with a count and a datatype. In a collective, the count may be that of each rank's block.
+#[derive(Clone, Copy)]
+pub struct Data {
+    pub address: Address,
+    pub count: Number,
+    pub datatype: Handle<abi::Datatype>,
+}
+
+/// The blocks of a collective's `v` form, whose displacements count extents of its one datatype; or of its `w` form,
+/// whose displacements count bytes, and where `T` is an array of datatypes.
+#[derive(Clone, Copy)]
+pub struct Displaced<T> {
+    pub address: Address,
+    pub count: Numbers,
+    pub displacements: Numbers,
+    pub datatype: T,
+}
+
+impl Data {
+    /// The values, if they are of a predefined datatype with no padding, as in most calls. It needs no datatype object.
+    #[inline(always)]
+    pub fn contiguous(self) -> Option<Row> {
+        let count = self.count.value;
+        let basic = abi::basic_of(self.datatype.raw).filter(|basic| basic.is_dense())?;
+        let is_usual = count as u64 <= c_int::MAX as u64 && (self.address.is_ordinary() || count == 0);
+        // SAFETY: the caller of MPI vouches for this many values.
+        is_usual.then(|| unsafe { Row::new(self.address.pointer(), count as usize * basic.size()) })
+    }
+
+    /// The same buffer with another count.
+    pub fn with_count(self, count: usize) -> Self {
+        Self { count: Number::new(count, "count"), ..self }
+    }
+}
+
+impl Argument for Address {
+    #[inline(always)]
+    fn address(self) -> Option<usize> {
+        Some(self.value()).filter(|&value| value != abi::IN_PLACE)
+    }
+}
+
+impl Argument for Data {
+    #[inline(always)]
+    fn address(self) -> Option<usize> {
+        self.address.address()
+    }
+}
+
+impl<T: Copy> Argument for Displaced<T> {
+    fn address(self) -> Option<usize> {
+        self.address.address()
+    }
+}
+
+impl BufferArgument for Data {
+    #[inline(always)]
+    fn buffer(self) -> Result<Buffer> {
+        if let Some(values) = self.contiguous() {
+            return Ok(values.into());
+        }
+        match self.count.count()? {
+            // The other libraries accept this, and programs rely on it.
+            0 if self.datatype.raw == abi::DATATYPE_NULL => self.address.bytes(0),
+            count => self.address.values(0, count, self.datatype.committed()?),
+        }
+    }
+}
+
+impl BlocksArgument for Data {
+    const EVEN: bool = true;
+
+    fn blocks(self, blocks: usize) -> Result<Blocks> {
+        let each = self.count.count()?;
+        let total = (each as i64).checked_mul(blocks as i64);
+        let total = total.ok_or_else(|| error!(Count, "{blocks} blocks of {each} are too many"))?;
+        Ok(Blocks::even(self.with_count(total as usize).buffer()?, blocks))
+    }
+}
+
+impl<T> Displaced<T> {
+    /// `block` gets the index and the count of each block that is not empty. Of the others, nothing more counts.
+    fn each(&self, blocks: usize, block: impl Fn(usize, usize) -> Result<Buffer>) -> Result<Blocks> {
+        let block = |index| match self.count.get(index)?.count()? {
+            0 => Ok(Buffer::EMPTY),
+            count => block(index, count),
+        };
+        (0..blocks).map(block).collect::<Result<_>>().map(Blocks::uneven)
+    }
+}
+
+impl BlocksArgument for Displaced<Handle<abi::Datatype>> {
+    const EVEN: bool = false;
+
+    fn blocks(self, blocks: usize) -> Result<Blocks> {
+        let datatype = self.datatype.committed()?;
+        self.each(blocks, |index, count| {
+            let offset = datatype.map.distance(self.displacements.get(index)?.value)?;
+            self.address.values(offset, count, datatype)
+        })
+    }
+}
+
+impl BlocksArgument for Displaced<Handles<abi::Datatype>> {
+    const EVEN: bool = false;
+
+    fn blocks(self, blocks: usize) -> Result<Blocks> {
+        self.each(blocks, |index, count| {
+            let offset = self.displacements.get(index)?.value as isize;
+            self.address.values(offset, count, self.datatype.at(index)?.handle().committed()?)
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! Which arguments of an accumulate count.
+
+use super::Window;
+use super::access::Place;
+use crate::buffer::Buffer;
+use crate::collective::BufferArgument;
+use crate::reduction::Builtin;
+use crate::{Result, ensure};
+
+impl Window {
+    /// [`accumulate`](Self::accumulate), from arguments that have not been read yet. `MPI_NO_OP` has no operands, so
+    /// with it `origin` may be anything.
+    #[inline(always)]
+    pub fn accumulate_from<'a, B: BufferArgument>(
+        &self,
+        origin: B,
+        result: Option<B>,
+        place: impl FnOnce() -> Result<Place<'a>>,
+        op: Builtin,
+    ) -> Result<()> {
+        ensure!(op != Builtin::NoOp || result.is_some(), Op, "op is MPI_NO_OP, which is only for the calls that fetch");
+        let result = result.map(B::buffer).transpose()?;
+        let origin = if op == Builtin::NoOp { Buffer::EMPTY } else { origin.buffer()? };
+        self.accumulate(&origin, result.as_ref(), place()?, op)
+    }
+}
