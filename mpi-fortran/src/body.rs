@@ -34,8 +34,10 @@ fn converter(handle: &str) -> String {
 
 fn handle_passing(parameter: &Parameter, handle: &str) -> Passing {
     let &Parameter { name, intent, .. } = parameter;
-    let (c_type, convert) = (format!("MPI_{handle}"), converter(handle));
-    let (load, store) = (format!("{convert}_fromint(*{name})"), format!("*{name} = {convert}_toint(c_{name});"));
+    let c_type = format!("MPI_{handle}");
+    let convert = converter(handle);
+    let load = format!("{convert}_fromint(*{name})");
+    let store = format!("*{name} = {convert}_toint(c_{name});");
     match intent {
         Direction::In if parameter.by_address => by_address(local(name, &c_type, load, String::new())),
         Direction::In => given(load),

@@ -16,7 +16,8 @@ fn number(constant: &Constant, all: &[Constant]) -> i64 {
 fn integers() -> Vec<(String, i64)> {
     let all = mpi_table::constants();
     let integer = |constant: &Constant| {
-        let (name, value) = (constant.name, number(constant, &all));
+        let name = constant.name;
+        let value = number(constant, &all);
         match name.strip_prefix("MPI_F_") {
             Some("STATUS_SIZE") => Some(("MPI_STATUS_SIZE".into(), value)),
             Some(field) => Some((format!("MPI_{field}"), value + 1)),

@@ -20,7 +20,8 @@ const fn value_of<T: Copy>(table: &[(&str, T)], name: &str) -> T {
 /// The value of each member of an enumeration, in their order.
 macro_rules! values {
     ($type:ty, $table:expr) => {{
-        let (mut values, mut index) = ([0; <$type>::ALL.len()], 0);
+        let mut values = [0; <$type>::ALL.len()];
+        let mut index = 0;
         while index < values.len() {
             values[index] = value_of($table, <$type>::ALL[index].name());
             index += 1;
@@ -32,7 +33,9 @@ macro_rules! values {
 /// The member for each slot that a value has.
 macro_rules! members {
     ($type:ty, $values:expr, $slot:path, $count:expr) => {{
-        let (values, mut members, mut index) = ($values, [None; $count], 0);
+        let values = $values;
+        let mut members = [None; $count];
+        let mut index = 0;
         while index < values.len() {
             assert!(members[$slot(values[index])].is_none());
             members[$slot(values[index])] = Some(<$type>::ALL[index]);

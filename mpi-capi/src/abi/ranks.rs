@@ -17,7 +17,8 @@ const RANKS_AGREE: bool = IN_C[0] == IN_CORE[0] && IN_C[1] == IN_CORE[1] && IN_C
 
 /// What -1 to -4 become.
 const fn pairing(from: [c_int; 4], to: [c_int; 4]) -> [c_int; 4] {
-    let (mut paired, mut index) = ([0; 4], 0);
+    let mut paired = [0; 4];
+    let mut index = 0;
     while index < paired.len() {
         paired[!from[index] as usize] = to[index];
         index += 1;

@@ -26,7 +26,8 @@ impl Status {
     }
 
     pub fn get(&self) -> binding::Status {
-        let (source, tag) = (rank_from_c(self.source), tag_from_c(self.tag));
+        let source = rank_from_c(self.source);
+        let tag = tag_from_c(self.tag);
         binding::Status { source, tag, bytes: self.bytes(), cancelled: self.is_cancelled() }
     }
 }

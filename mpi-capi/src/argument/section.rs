@@ -35,9 +35,10 @@ pub fn is_section(address: usize) -> bool {
 #[cold]
 pub unsafe fn select(pointer: *mut u8, offset: isize, count: usize, map: &TypeMap) -> Result<Buffer> {
     let pointer = pointer.map_addr(|address| address ^ (MARK << MARK_SHIFT)).cast::<Section>();
-    // SAFETY: the Fortran library has put a section there, with `rank` dimensions right after these fields.
-    let (section, dimensions) =
-        unsafe { (&*pointer, std::slice::from_raw_parts(pointer.add(1).cast::<Dimension>(), (*pointer).rank)) };
+    // SAFETY: the Fortran library has put a section there.
+    let section = unsafe { &*pointer };
+    // SAFETY: `rank` dimensions come right after those fields.
+    let dimensions = unsafe { std::slice::from_raw_parts(pointer.add(1).cast::<Dimension>(), section.rank) };
     let element = Datatype::predefined(Basic::Byte).map.contiguous(section.element_size)?;
     let whole = dimensions.iter().try_fold(element, |inner, each| inner.vector(each.extent, 1, each.stride))?;
     // SAFETY: the map names the elements of the array that the program has passed as the buffer.

@@ -31,7 +31,8 @@ impl Text {
     /// Writes as much as fits in `room` bytes, with a null after it. Gives how much that is.
     pub fn write(self, text: impl AsRef<[u8]>, room: usize) -> Result<usize> {
         let Some(most) = room.checked_sub(1) else { return Ok(0) };
-        let (text, first) = (text.as_ref(), present(self.first, self.name)?);
+        let text = text.as_ref();
+        let first = present(self.first, self.name)?;
         let len = text.len().min(most);
         // SAFETY: there is room for `room` bytes, which is more than `len`.
         unsafe {

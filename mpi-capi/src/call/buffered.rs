@@ -19,7 +19,8 @@ fn attach(pool: &BufferPool, buffer: Address, size: Number) -> Result<()> {
 }
 
 fn detach(pool: &BufferPool, buffer: Address, size: Slot) -> Result<()> {
-    let (store, attached) = (buffer.place()?, pool.detach());
+    let store = buffer.place()?;
+    let attached = pool.detach();
     store(attached.map_or(0, |attached| attached.address));
     size.set(attached.and_then(|attached| attached.size).unwrap_or(0))
 }

@@ -59,7 +59,8 @@ pub fn comm_get_info(comm: Comm, info: HandleSlot<abi::Info>) -> Result<()> {
 }
 
 pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
-    let (original, hints) = (comm.get()?, info.map(Handle::hints).transpose()?.unwrap_or_default());
+    let original = comm.get()?;
+    let hints = info.map(Handle::hints).transpose()?.unwrap_or_default();
     let (copy, started) = match request {
         Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
         None => (original.duplicate()?, None),
@@ -88,7 +89,8 @@ pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<
 }
 
 pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
-    let (locality, mut hints) = (abi::locality(split_type)?, info.hints()?);
+    let locality = abi::locality(split_type)?;
+    let mut hints = info.hints()?;
     new.hold(comm.get()?.split_by(locality, key, &mut hints))?;
     // An unguided split tells the caller which level it has chosen.
     if locality == Some(Locality::Unguided) && ![abi::INFO_NULL, abi::INFO_ENV].contains(&info.raw) {
@@ -164,7 +166,8 @@ pub fn comm_free(place: NewComm) -> Result<()> {
 
 /// Takes back the handle of a communicator, once `close` has agreed.
 pub(super) fn release(place: NewComm, close: fn(&Communicator) -> Result<()>) -> Result<()> {
-    let (comm, handle) = (place.handle().get()?.clone(), place.handle().raw);
+    let comm = place.handle().get()?.clone();
+    let handle = place.handle().raw;
     ensure!(handle != abi::COMM_WORLD && handle != abi::COMM_SELF, Comm, "comm is predefined, so it cannot be freed");
     close(&comm)?;
     COMMUNICATORS.release(handle.0);

@@ -19,7 +19,9 @@ pub static LAST_USED_CODE: AtomicI32 = AtomicI32::new(abi::ERR_LASTCODE);
 
 fn change<T>(change: impl FnOnce(&mut ErrorRegistry) -> Result<T>) -> Result<T> {
     let mut registry = REGISTRY.lock();
-    change(&mut registry).inspect(|_| LAST_USED_CODE.store(registry.last_used(), Relaxed))
+    let result = change(&mut registry)?;
+    LAST_USED_CODE.store(registry.last_used(), Relaxed);
+    Ok(result)
 }
 
 pub fn add_error_class(class: Slot) -> Result<()> {

@@ -48,9 +48,15 @@ pub fn grequest_start(
 ) -> Result<()> {
     binding::world()?;
     // SAFETY: the fields have the standard's types for these three arguments.
-    let (query, free, cancel) =
-        unsafe { ((query.function()?, query), (free.function()?, free), (cancel.function()?, cancel)) };
-    request.hold(Request::general(Hooks { query, free, cancel, state: state.value() })?)
+    let hooks = unsafe {
+        Hooks {
+            query: (query.function()?, query),
+            free: (free.function()?, free),
+            cancel: (cancel.function()?, cancel),
+            state: state.value(),
+        }
+    };
+    request.hold(Request::general(hooks)?)
 }
 
 pub fn grequest_complete(request: Handle<abi::Request>) -> Result<()> {

@@ -25,7 +25,8 @@ pub fn group_compare(first: Given, second: Given, result: Slot) -> Result<()> {
 }
 
 pub fn group_translate_ranks(from: Given, count: c_int, ranks: Numbers, to: Given, translated: Numbers) -> Result<()> {
-    let (from, to) = (from.get()?, to.get()?);
+    let from = from.get()?;
+    let to = to.get()?;
     let translate = |rank| Ok(from.translate(rank, to)?.unwrap_or(abi::UNDEFINED));
     translated.write(ranks.ints(length(count, "n")?)?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
 }

@@ -15,7 +15,8 @@ type NewHints = HandleSlot<abi::Info>;
 
 fn checked_key(key: &Text) -> Result<&[u8]> {
     ensure!(!key.is_null(), InfoKey, "key is a null pointer");
-    let (key, most) = (key.read()?, abi::MAX_INFO_KEY as usize - 1);
+    let key = key.read()?;
+    let most = abi::MAX_INFO_KEY as usize - 1;
     ensure!((1..=most).contains(&key.len()), InfoKey, "key has {} characters, but must have 1 to {most}", key.len());
     Ok(key)
 }
@@ -47,7 +48,9 @@ pub fn info_free(info: NewHints) -> Result<()> {
 }
 
 pub fn info_set(info: Hints, key: Text, value: Text) -> Result<()> {
-    let (info, key, most) = (info.get()?, checked_key(&key)?, abi::MAX_INFO_VAL as usize);
+    let info = info.get()?;
+    let key = checked_key(&key)?;
+    let most = abi::MAX_INFO_VAL as usize;
     ensure!(!value.is_null(), InfoValue, "value is a null pointer");
     let value = value.read()?;
     ensure!(value.len() <= most, InfoValue, "value has {} characters, but may have at most {most}", value.len());

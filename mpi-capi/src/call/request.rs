@@ -76,18 +76,16 @@ impl Batch {
         if count > 0 {
             binding::world().and_then(|_| requests.at(0))?;
         }
-        let (indices, first_error) = (None, None);
-        let (reports_in_status, reports_success) = (true, cfg!(abi = "openmpi"));
         Ok(Self {
             count,
             requests,
             statuses,
-            indices,
+            indices: None,
             ended: 0,
             last_index: 0,
-            first_error,
-            reports_in_status,
-            reports_success,
+            first_error: None,
+            reports_in_status: true,
+            reports_success: cfg!(abi = "openmpi"),
         })
     }
 
@@ -145,13 +143,15 @@ impl Requests for Batch {
             self.note_error(index, outcome.error);
         }
         self.indices.map_or(Ok(()), |indices| indices.set(self.ended, index))?;
-        (self.ended, self.last_index) = (self.ended + 1, index);
+        self.ended += 1;
+        self.last_index = index;
         Ok(())
     }
 
     #[inline(always)]
     fn end_while(&mut self, first: usize, mut end: impl FnMut(Request) -> Option<Status>) -> usize {
-        let (requests, statuses, mut index) = (self.requests, self.statuses, first);
+        let Self { requests, statuses, .. } = *self;
+        let mut index = first;
         let count = if self.first_error.is_none() && self.indices.is_none() { self.count } else { first };
         while index < count
             && let Ok(slot) = requests.at(index)

@@ -15,7 +15,8 @@ fn dimensions(count: c_int) -> Result<usize> {
 }
 
 fn grid(count: c_int, lengths: Numbers, periodic: Numbers) -> Result<Grid> {
-    let (lengths, periodic) = (lengths.ints(dimensions(count)?)?, periodic.ints(dimensions(count)?)?);
+    let lengths = lengths.ints(dimensions(count)?)?;
+    let periodic = periodic.ints(dimensions(count)?)?;
     Grid::new(
         lengths.into_iter().zip(periodic).map(|(length, periodic)| Axis { length, periodic: periodic != 0 }).collect(),
     )
@@ -88,7 +89,9 @@ pub fn cart_rank(comm: Comm, coordinates: Numbers, rank: Slot) -> Result<()> {
 }
 
 pub fn cart_shift(comm: Comm, direction: c_int, by: c_int, source: Slot, destination: Slot) -> Result<()> {
-    let (grid, rank, by) = (comm.get()?.grid()?, comm.get()?.rank(), i64::from(by));
+    let grid = comm.get()?.grid()?;
+    let rank = comm.get()?.rank();
+    let by = i64::from(by);
     source.set(grid.shifted(rank, direction, -by)?).and(destination.set(grid.shifted(rank, direction, by)?))
 }
 
@@ -169,7 +172,8 @@ pub fn dist_graph_create(
     new: NewComm,
 ) -> Result<()> {
     info.hints()?;
-    let (count, mut from) = (length(count, "n")?, Vec::new());
+    let count = length(count, "n")?;
+    let mut from = Vec::new();
     for (source, degree) in sources.ints(count)?.into_iter().zip(degrees.ints(count)?) {
         from.extend(std::iter::repeat_n(source, length(degree, "a degree")?));
     }

@@ -70,7 +70,8 @@ fn hand_over(window: Window, win: HandleSlot<abi::Win>) -> Result<()> {
         Flavor::Dynamic => abi::WIN_FLAVOR_DYNAMIC,
         _ => abi::WIN_FLAVOR_ALLOCATE,
     };
-    let (size, unit) = (window.own().size as isize, window.own().unit.try_into().unwrap_or(abi::UNDEFINED));
+    let size = window.own().size as isize;
+    let unit = window.own().unit.try_into().unwrap_or(abi::UNDEFINED);
     let handle = abi::Win(WINDOWS.insert(WindowEntry { window, size, unit, flavor })?);
     handle.resolve("win")?.reporter.label.set(handle.0 as u32);
     win.set(handle)
@@ -126,7 +127,8 @@ pub fn win_test(win: Win, flag: Slot) -> Result<()> {
 }
 
 pub fn win_lock(lock_type: c_int, rank: c_int, assertions: c_int, win: Win) -> Result<()> {
-    let (window, lock) = (win.get()?, abi::lock(lock_type)?);
+    let window = win.get()?;
+    let lock = abi::lock(lock_type)?;
     window.lock(if asserts(assertions, abi::MODE_NOCHECK)? { Lock::Unchecked } else { lock }, rank)
 }
 

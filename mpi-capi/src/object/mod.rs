@@ -84,7 +84,8 @@ macro_rules! resolve {
 
             #[inline(always)]
             fn resolve(self, name: &str) -> Result<$object> {
-                let ($handle, null) = (self, concat!("MPI_", stringify!($null)));
+                let $handle = self;
+                let null = concat!("MPI_", stringify!($null));
                 $find.ok_or_else(|| invalid(ErrorClass::$class, name, (self == abi::$null).then_some(null)))
             }
         }

@@ -36,7 +36,8 @@ fn conversion<Count: TryFrom<usize> + 'static>(function: Callback, state: usize)
         let datatype = scopeguard::guard(datatype_handle(&values.datatype)?, |handle| {
             _ = values.datatype.basic().is_none().then(|| DATATYPES.release(handle.raw()));
         });
-        let (origin, state) = (with_exposed_provenance_mut(values.origin), with_exposed_provenance_mut(state));
+        let origin = with_exposed_provenance_mut(values.origin);
+        let state = with_exposed_provenance_mut(state);
         // SAFETY: the user's buffer has these elements, and `stored` has room for them by the user's own extents.
         check_code(
             unsafe { function(origin, datatype.to_c(), count, stored, elements.start as i64, state) },
@@ -49,7 +50,8 @@ fn extent(function: Callback, state: usize) -> Result<ExtentFn> {
     // SAFETY: this is the standard's type.
     let function = unsafe { function.function::<Extent>() }?;
     Ok(Box::new(move |basic: Basic| {
-        let (datatype, mut extent) = (datatype_handle(Datatype::predefined(basic))?, 0);
+        let datatype = datatype_handle(Datatype::predefined(basic))?;
+        let mut extent = 0;
         // SAFETY: the place of the extent is valid during the call.
         check_code(unsafe { function(datatype.to_c(), &mut extent, with_exposed_provenance_mut(state)) }, "extent")?;
         ensure!(extent != abi::UNDEFINED as isize, ValueTooLarge, "the extent of {} is too large", basic.name());
@@ -59,10 +61,16 @@ fn extent(function: Callback, state: usize) -> Result<ExtentFn> {
 }
 
 pub fn register_datarep(name: Text, read: Callback, write: Callback, sizes: Callback, state: Address) -> Result<()> {
-    let (name, state) = (name.read()?.to_vec(), state.value());
+    let name = name.read()?.to_vec();
+    let state = state.value();
     let fits = (1..abi::MAX_DATAREP_STRING as usize).contains(&name.len());
     ensure!(fits, Arg, "datarep is empty, or longer than MPI_MAX_DATAREP_STRING allows");
     let conversion = if read.large { conversion::<i64> } else { conversion::<c_int> };
-    let (read, write) = (conversion(read, state)?, conversion(write, state)?);
-    UserDatarep { name, read, write, extent: extent(sizes, state)? }.register()
+    UserDatarep {
+        name,
+        read: conversion(read, state)?,
+        write: conversion(write, state)?,
+        extent: extent(sizes, state)?,
+    }
+    .register()
 }

@@ -54,7 +54,8 @@ macro_rules! caching {
         ) -> c_int {
             // SAFETY: the program passes procedures of the standard's interfaces, and a variable.
             let result = unsafe {
-                let (copy, delete) = (Callback::new(copy, "copy_fn", false), Callback::new(delete, "delete_fn", false));
+                let copy = Callback::new(copy, "copy_fn", false);
+                let delete = Callback::new(delete, "delete_fn", false);
                 create_keyval::<$handle, $word>(copy, delete, state).map(|key| keyval.write(key))
             };
             code(result, stringify!($create), RaisedOn::Nothing)

@@ -182,7 +182,8 @@ pub fn t_event_set_dropped_handler(registration: Registration, function: Callbac
 pub fn t_event_handle_free(registration: Registration, data: Address, function: Callback) -> Done {
     // SAFETY: this is the standard's type.
     let function = unsafe { function.function::<unsafe extern "C-unwind" fn(InCallback, c_int, *mut c_void)>() };
-    let (handle, data) = (registration.raw.0, data.value());
+    let handle = registration.raw.0;
+    let data = data.value();
     let call = function.ok().map(|function| -> FreedFn {
         // SAFETY: the function takes this handle, and its user's own pointer.
         Box::new(move || unsafe { function(in_c(handle), SAFETY, with_exposed_provenance_mut(data)) })
@@ -191,7 +192,8 @@ pub fn t_event_handle_free(registration: Registration, data: Address, function: 
 }
 
 pub fn t_event_read(instance: Instance, index: c_int, buffer: Address) -> Done {
-    let (event, (_, basic, at)) = (Tools::instance(instance.raw.0)?, element(index)?);
+    let event = Tools::instance(instance.raw.0)?;
+    let (_, basic, at) = element(index)?;
     store(buffer, &event.data[at..at + basic.size()])
 }
 

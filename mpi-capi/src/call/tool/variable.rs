@@ -65,7 +65,8 @@ fn class_of(variable: &Performance) -> c_int {
 }
 
 pub fn t_pvar_get_index(name: Text, class: c_int, index: Out) -> Done {
-    let (place, index) = (needed(index)?, Performance::index_of(name.read()?)?);
+    let place = needed(index)?;
+    let index = Performance::index_of(name.read()?)?;
     if class_of(&Performance::all()[index]) == class { Ok(place.set(index)?) } else { Err(ToolError::InvalidName) }
 }
 
