@@ -7,14 +7,16 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Ending, Flavor, Group, SendMode, TypeClass, Unit};
+use mpi_core::binding::{Communicator, Ending, Flavor, Group, Patience, SendMode, TypeClass, Unit};
 
 use crate::abi::{self, Passed};
 use crate::argument::{
-    Address, Callback, Data, Displaced, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text,
+    Address, Callback, Counted, Data, Displaced, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text,
 };
 use crate::call;
 use crate::call::Form;
+use crate::call::buffered::Owner;
+use crate::call::one_sided::Access;
 use crate::raise::{RaisedOn, raise};
 
 /// Gives `?` a place to return to.

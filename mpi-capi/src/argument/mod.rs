@@ -16,7 +16,7 @@ pub use address::{Address, Callback};
 pub use data::{Data, Displaced};
 pub use handle::{Handle, HandleSlot, Handles};
 use mpi_core::{Error, Result, error};
-pub use number::{Number, Numbers, Slot, Width, length};
+pub use number::{Counted, Number, Numbers, Slot, Width, length};
 pub use section::is_section;
 pub use status::Statuses;
 pub use text::Text;

@@ -44,7 +44,7 @@ pub fn length(value: c_int, name: &str) -> Result<usize> {
 pub struct Number {
     pub value: i64,
     pub width: Width,
-    name: &'static str,
+    pub name: &'static str,
 }
 
 impl Number {
@@ -120,17 +120,31 @@ impl Numbers {
         self.at(index)?.set(value)
     }
 
-    pub fn read(self, len: usize) -> Result<Vec<i64>> {
-        (0..len).map(|index| Ok(self.at(index)?.get())).collect()
-    }
-
-    /// As `read`, for an array of `int`.
+    /// The first `len` elements of an array of `int`.
     pub fn ints(self, len: usize) -> Result<Vec<c_int>> {
-        Ok(self.read(len)?.into_iter().map(|value| value as c_int).collect())
+        (0..len).map(|index| Ok(self.at(index)?.get() as c_int)).collect()
     }
 
     pub fn write(self, values: impl IntoIterator<Item = impl Integer>) -> Result<()> {
         values.into_iter().enumerate().try_for_each(|(index, value)| self.set(index, value))
+    }
+}
+
+/// An array with the argument that gives its length.
+#[derive(Clone, Copy)]
+pub struct Counted<A = Numbers> {
+    pub array: A,
+    pub length: Number,
+}
+
+impl Counted {
+    pub fn ints(self) -> Result<Vec<c_int>> {
+        self.array.ints(self.length.size()?)
+    }
+
+    /// Writes as many values as there is room for.
+    pub fn fill(self, values: impl IntoIterator<Item = impl Integer>) -> Result<()> {
+        self.array.write(values.into_iter().take(self.length.size()?))
     }
 }
 

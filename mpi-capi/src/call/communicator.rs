@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Communicator, ErrorHandler, Kind, Locality, Reporter};
+use mpi_core::binding::{Communicator, Locality};
 use mpi_core::{Result, ensure};
 
-use super::{Comm, NewComm, NewRequest};
+use super::{Comm, Errhandler, GivenGroup, Hints, NewComm, NewGroup, NewHints, NewRequest};
 use crate::abi;
-use crate::argument::{Handle, HandleSlot, Slot, Text};
+use crate::argument::{Handle, Slot, Text};
 use crate::object::{COMMUNICATORS, communicator_handle, group_handle, info_handle};
 
 impl NewComm {
@@ -29,7 +29,7 @@ pub fn comm_size(comm: Comm, size: Slot) -> Result<()> {
     size.set(comm.get()?.size())
 }
 
-pub fn comm_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn comm_group(comm: Comm, group: NewGroup) -> Result<()> {
     group.set(group_handle(comm.get()?.group().clone())?)
 }
 
@@ -45,20 +45,20 @@ pub fn comm_remote_size(comm: Comm, size: Slot) -> Result<()> {
     size.set(comm.get()?.remote_group()?.size())
 }
 
-pub fn comm_remote_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn comm_remote_group(comm: Comm, group: NewGroup) -> Result<()> {
     group.set(group_handle(comm.get()?.remote_group()?.clone())?)
 }
 
-pub fn comm_set_info(comm: Comm, info: Handle<abi::Info>) -> Result<()> {
+pub fn comm_set_info(comm: Comm, info: Hints) -> Result<()> {
     comm.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 
-pub fn comm_get_info(comm: Comm, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn comm_get_info(comm: Comm, info: NewHints) -> Result<()> {
     info.set(info_handle(comm.get()?.hints())?)
 }
 
-pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
+pub fn dup(comm: Comm, info: Option<Hints>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
     let original = comm.get()?;
     let hints = info.map(Handle::hints).transpose()?.unwrap_or_default();
     let (copy, started) = match request {
@@ -76,11 +76,11 @@ pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: O
     request.zip(started).map_or(Ok(()), |(request, started)| request.hold(started))
 }
 
-pub fn comm_create(comm: Comm, group: Handle<abi::Group>, new: NewComm) -> Result<()> {
+pub fn comm_create(comm: Comm, group: GivenGroup, new: NewComm) -> Result<()> {
     new.hold(comm.get()?.create(group.get()?))
 }
 
-pub fn comm_create_group(comm: Comm, group: Handle<abi::Group>, tag: c_int, new: NewComm) -> Result<()> {
+pub fn comm_create_group(comm: Comm, group: GivenGroup, tag: c_int, new: NewComm) -> Result<()> {
     new.hold(comm.get()?.create_among(group.get()?, tag))
 }
 
@@ -88,7 +88,7 @@ pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<
     new.hold(comm.get()?.split(abi::defined(color), key))
 }
 
-pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
+pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Hints, new: NewComm) -> Result<()> {
     let locality = abi::locality(split_type)?;
     let mut hints = info.hints()?;
     new.hold(comm.get()?.split_by(locality, key, &mut hints))?;
@@ -110,19 +110,15 @@ pub fn intercomm_create(
     new.hold(local.get()?.join(leader, || Ok(bridge.get()?), remote_leader, tag))
 }
 
-/// Makes a communicator that has no parent. Errors go to the handler that it was to have.
+/// Makes a communicator that has no parent.
 fn parentless(
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
     make: impl FnOnce(&[u8]) -> Result<Option<Arc<Communicator>>>,
 ) -> Result<()> {
-    let reporter = Reporter::new(Kind::Communicator, ErrorHandler::fatal().clone());
-    if handler.raw != abi::ERRHANDLER_NULL {
-        reporter.set_handler(handler.get()?.clone())?;
-    }
-    reporter.label.set(abi::COMM_NULL.0 as u32);
+    let reporter = super::error::first_reporter(abi::COMM_NULL, handler)?;
     let made = info.hints().and_then(|hints| {
         let Some(comm) = make(name.read()?)? else { return Ok(None) };
         comm.set_hints(&hints);
@@ -132,23 +128,23 @@ fn parentless(
 }
 
 pub fn comm_create_from_group(
-    group: Handle<abi::Group>,
+    group: GivenGroup,
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
 ) -> Result<()> {
     parentless(name, info, handler, new, |name| Communicator::of_group(group.get()?, name))
 }
 
 pub fn intercomm_create_from_groups(
-    local: Handle<abi::Group>,
+    local: GivenGroup,
     leader: c_int,
-    remote: Handle<abi::Group>,
+    remote: GivenGroup,
     remote_leader: c_int,
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
 ) -> Result<()> {
     parentless(name, info, handler, new, |name| {

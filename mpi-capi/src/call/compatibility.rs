@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use mpi_core::binding::Basic;
 use mpi_core::{Result, error};
 
-use super::{Comm, Form, NewComm, Type, reduction};
+use super::{Comm, Form, Hints, NewComm, NewGroup, Type, reduction};
 use crate::abi;
-use crate::argument::{Address, Data, Handle, HandleSlot, Number, Slot, Statuses};
+use crate::argument::{Address, Data, Handle, Number, Slot, Statuses};
 use crate::object::{Reporting, communicator_handle};
 
 pub fn type_extent(datatype: Type, extent: Slot) -> Result<()> {
@@ -30,7 +30,7 @@ pub fn copy_status(from: Statuses, to: Statuses) -> Result<()> {
 }
 
 /// A session takes no hints after it has begun, and the standard lets a library ignore any.
-pub fn session_set_info(session: Handle<abi::Session>, info: Handle<abi::Info>) -> Result<()> {
+pub fn session_set_info(session: Handle<abi::Session>, info: Hints) -> Result<()> {
     session.raw.reporter(session.name).and(info.hints().map(drop))
 }
 
@@ -52,7 +52,7 @@ pub fn count_acknowledged(comm: Comm, _most: c_int, count: Slot) -> Result<()> {
     comm.get().and_then(|_| count.set(0))
 }
 
-pub fn failed_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn failed_group(comm: Comm, group: NewGroup) -> Result<()> {
     comm.get().and_then(|_| group.set(abi::GROUP_EMPTY))
 }
 

@@ -2,12 +2,12 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Datatype, Recipe};
+use mpi_core::binding::Recipe;
 use mpi_core::{Result, ensure, error};
 
-use super::{NewType, Type};
+use super::{NewType, Type, Types};
 use crate::abi;
-use crate::argument::{Handles, Number, Numbers, Slot};
+use crate::argument::{Counted, Number, Slot};
 use crate::object::{DATATYPES, datatype_handle};
 
 pub fn type_commit(datatype: NewType) -> Result<()> {
@@ -48,91 +48,41 @@ pub fn type_get_value_index(value: Type, index: Type, pair: NewType) -> Result<(
     pair.set(found.map_or(abi::DATATYPE_NULL, abi::handle_of))
 }
 
-/// Refuses a datatype that only the `_c` calls can decode.
-fn require_narrow(datatype: &Datatype) -> Result<()> {
-    let narrow = datatype.recipe.as_ref().is_none_or(|recipe| recipe.counts.is_empty());
-    ensure!(narrow, Type, "datatype was made by a large-count call, so only the _c form of this one can decode it");
-    Ok(())
+/// The recipe of a datatype. Only the `_c` forms have a place for its large counts.
+fn recipe(datatype: Type, is_large: bool) -> Result<Option<&'static Recipe>> {
+    let recipe = datatype.get()?.recipe.as_ref();
+    let fits = is_large || recipe.is_none_or(|recipe| recipe.counts.is_empty());
+    ensure!(fits, Type, "datatype was made by a large-count call, so only the _c form of this one can decode it");
+    Ok(recipe)
 }
 
-fn envelope(datatype: &Datatype, integers: Slot, addresses: Slot, datatypes: Slot, combiner: Slot) -> Result<usize> {
+pub fn envelope(
+    datatype: Type,
+    integers: Slot,
+    addresses: Slot,
+    datatypes: Slot,
+    combiner: Slot,
+    counts: Option<Slot>,
+) -> Result<()> {
     let named = Recipe::default();
-    let recipe = datatype.recipe.as_ref().unwrap_or(&named);
+    let recipe = recipe(datatype, counts.is_some())?.unwrap_or(&named);
     integers.set(recipe.integers.len()).and(addresses.set(recipe.addresses.len()))?;
     datatypes.set(recipe.datatypes.len()).and(combiner.set(abi::combiner(&recipe.combiner)))?;
-    Ok(recipe.counts.len())
+    counts.map_or(Ok(()), |counts| counts.set(recipe.counts.len()))
 }
 
-pub fn type_get_envelope(
-    datatype: Type,
-    integers: Slot,
-    addresses: Slot,
-    datatypes: Slot,
-    combiner: Slot,
-) -> Result<()> {
-    require_narrow(datatype.get()?)?;
-    envelope(datatype.get()?, integers, addresses, datatypes, combiner).map(drop)
-}
-
-pub fn type_get_envelope_c(
-    datatype: Type,
-    integers: Slot,
-    addresses: Slot,
-    counts: Slot,
-    datatypes: Slot,
-    combiner: Slot,
-) -> Result<()> {
-    counts.set(envelope(datatype.get()?, integers, addresses, datatypes, combiner)?)
-}
-
-/// `room` is that for integers, addresses, large counts and datatypes.
-fn contents(
-    datatype: Type,
-    room: [i64; 4],
-    integers: Numbers,
-    addresses: Numbers,
-    datatypes: Handles<abi::Datatype>,
-) -> Result<&'static [i64]> {
-    let recipe =
-        datatype.get()?.recipe.as_ref().ok_or_else(|| error!(Type, "datatype is predefined, so it has no contents"))?;
-    let needed = [recipe.integers.len(), recipe.addresses.len(), recipe.counts.len(), recipe.datatypes.len()];
-    for ((room, needed), name) in
-        room.into_iter().zip(needed).zip(["integers", "addresses", "large_counts", "datatypes"])
-    {
-        ensure!(room >= needed as i64, Arg, "max_{name} is {room}, but the datatype has {needed}");
+pub fn contents(of: Type, integers: Counted, addresses: Counted, types: Types, counts: Option<Counted>) -> Result<()> {
+    let recipe = recipe(of, counts.is_some())?;
+    let recipe = recipe.ok_or_else(|| error!(Type, "datatype is predefined, so it has no contents"))?;
+    let rooms = [Some(integers.length), Some(addresses.length), counts.map(|it| it.length), Some(types.length)];
+    let needs = [recipe.integers.len(), recipe.addresses.len(), recipe.counts.len(), recipe.datatypes.len()];
+    for (room, needed) in rooms.into_iter().zip(needs) {
+        let Some(Number { name, value, .. }) = room else { continue };
+        ensure!(value >= needed as i64, Arg, "{name} is {value}, but the datatype has {needed}");
     }
-    integers.write(recipe.integers.iter().copied()).and(addresses.write(recipe.addresses.iter().copied()))?;
+    integers.fill(recipe.integers.iter().copied()).and(addresses.fill(recipe.addresses.iter().copied()))?;
     for (index, part) in recipe.datatypes.iter().enumerate() {
-        datatypes.at(index)?.set(datatype_handle(part)?)?;
+        types.array.at(index)?.set(datatype_handle(part)?)?;
     }
-    Ok(&recipe.counts)
-}
-
-pub fn type_get_contents(
-    datatype: Type,
-    max_integers: c_int,
-    max_addresses: c_int,
-    max_datatypes: c_int,
-    integers: Numbers,
-    addresses: Numbers,
-    datatypes: Handles<abi::Datatype>,
-) -> Result<()> {
-    require_narrow(datatype.get()?)?;
-    let room = [max_integers, max_addresses, 0, max_datatypes].map(i64::from);
-    contents(datatype, room, integers, addresses, datatypes).map(drop)
-}
-
-pub fn type_get_contents_c(
-    datatype: Type,
-    max_integers: Number,
-    max_addresses: Number,
-    max_counts: Number,
-    max_datatypes: Number,
-    integers: Numbers,
-    addresses: Numbers,
-    counts: Numbers,
-    datatypes: Handles<abi::Datatype>,
-) -> Result<()> {
-    let room = [max_integers, max_addresses, max_counts, max_datatypes].map(|most| most.value);
-    counts.write(contents(datatype, room, integers, addresses, datatypes)?.iter().copied())
+    counts.map_or(Ok(()), |counts| counts.fill(recipe.counts.iter().copied()))
 }

@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use mpi_core::Result;
 use mpi_core::binding::{self, Info};
 
-use super::Comm;
+use super::{Comm, NewHints};
 use crate::abi;
-use crate::argument::{Address, HandleSlot, Slot, Text};
+use crate::argument::{Address, Slot, Text};
 use crate::object::info_handle;
 
 /// Tells the core the handles of the predefined communicators, once MPI runs.
@@ -85,7 +85,7 @@ pub fn abi_get_version(major: Slot, minor: Slot) -> Result<()> {
     major.set(abi::ABI_VERSION).and(minor.set(abi::ABI_SUBVERSION))
 }
 
-pub fn abi_get_info(info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn abi_get_info(info: NewHints) -> Result<()> {
     let mut sizes = Info::default();
     sizes.set("mpi_aint_size", size_of::<isize>().to_string());
     sizes.set("mpi_count_size", size_of::<i64>().to_string());
@@ -93,6 +93,6 @@ pub fn abi_get_info(info: HandleSlot<abi::Info>) -> Result<()> {
     info.set(info_handle(sizes)?)
 }
 
-pub fn get_hw_resource_info(info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn get_hw_resource_info(info: NewHints) -> Result<()> {
     info.set(info_handle(binding::hardware_resources())?)
 }

@@ -4,9 +4,10 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use mpi_core::binding::{ErrorHandler, ErrorRegistry, Guarded};
+use mpi_core::binding::{ErrorHandler, ErrorRegistry, Guarded, Reporter};
 use mpi_core::{Error, Result, ensure, error};
 
+use super::Errhandler;
 use crate::abi;
 use crate::argument::{Callback, Handle, HandleSlot, Slot, Text};
 use crate::object::{HANDLERS, Reporting, predefined_handlers, shared_handle};
@@ -85,6 +86,17 @@ fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {
     }
 }
 
+/// Where the errors of a call go that makes an object with no parent: to the handler that the object is to have. The
+/// standard does not allow `MPI_ERRHANDLER_NULL` for that, but MPICH does.
+pub(super) fn first_reporter<H: Reporting>(null: H, handler: Errhandler) -> Result<Arc<Reporter>> {
+    let reporter = Reporter::new(H::KIND, ErrorHandler::fatal().clone());
+    reporter.label.set(null.raw() as u32);
+    if handler.raw != abi::ERRHANDLER_NULL {
+        reporter.set_handler(handler.get()?.clone())?;
+    }
+    Ok(reporter)
+}
+
 pub fn create_errhandler<H: Reporting>(function: Callback, handler: NewHandler) -> Result<()> {
     // SAFETY: this is the standard's type for the handlers of `H`.
     let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H::InC, *mut c_int, ...)>() }?;
@@ -100,7 +112,7 @@ pub fn get_errhandler<H: Reporting>(object: Handle<H>, handler: NewHandler) -> R
     handler.set(handle_of(&object.raw.reporter(object.name)?.handler())?)
 }
 
-pub fn set_errhandler<H: Reporting>(object: Handle<H>, handler: Handle<abi::Errhandler>) -> Result<()> {
+pub fn set_errhandler<H: Reporting>(object: Handle<H>, handler: Errhandler) -> Result<()> {
     object.raw.reporter(object.name)?.set_handler(handler.get()?.clone())
 }
 

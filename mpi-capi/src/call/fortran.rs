@@ -10,8 +10,8 @@ use std::ffi::c_int;
 use mpi_core::binding::{Basic, Info};
 use mpi_core::{Result, ensure, error};
 
-use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Slot};
+use super::{Hints, NewHints};
+use crate::argument::{Address, Slot};
 use crate::object::info_handle;
 
 const DEFAULT_KINDS: [(&str, Basic); 4] = [
@@ -25,7 +25,7 @@ const DEFAULT_KINDS: [(&str, Basic); 4] = [
 const OPTIONAL: &str = "logical1 logical2 logical4 logical8 logical16 integer1 integer2 integer4 integer8 integer16 \
                         real2 real4 real8 real16 complex4 complex8 complex16 complex32 double_complex";
 
-pub fn abi_get_fortran_info(info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn abi_get_fortran_info(info: NewHints) -> Result<()> {
     let mut facts = Info::default();
     for (name, basic) in DEFAULT_KINDS {
         facts.set(format!("mpi_{name}_size"), basic.size().to_string());
@@ -36,7 +36,7 @@ pub fn abi_get_fortran_info(info: HandleSlot<abi::Info>) -> Result<()> {
     info.set(info_handle(facts)?)
 }
 
-pub fn abi_set_fortran_info(info: Handle<abi::Info>) -> Result<()> {
+pub fn abi_set_fortran_info(info: Hints) -> Result<()> {
     info.get()?;
     Err(error!(Abi, "the sizes of Fortran's types are set already; MPI_Abi_get_fortran_info gives them"))
 }

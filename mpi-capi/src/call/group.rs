@@ -1,65 +1,57 @@
 //! Groups.
 
-use std::ffi::c_int;
-
 use mpi_core::Result;
 use mpi_core::binding::Group;
 
+use super::{GivenGroup, NewGroup};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Numbers, Slot, length};
+use crate::argument::{Address, Counted, Slot};
 use crate::object::{GROUPS, group_handle};
 
-type Given = Handle<abi::Group>;
-type New = HandleSlot<abi::Group>;
-
-pub fn group_size(group: Given, size: Slot) -> Result<()> {
+pub fn group_size(group: GivenGroup, size: Slot) -> Result<()> {
     size.set(group.get()?.size())
 }
 
-pub fn group_rank(group: Given, rank: Slot) -> Result<()> {
+pub fn group_rank(group: GivenGroup, rank: Slot) -> Result<()> {
     rank.set_optional(group.get()?.rank())
 }
 
-pub fn group_compare(first: Given, second: Given, result: Slot) -> Result<()> {
+pub fn group_compare(first: GivenGroup, second: GivenGroup, result: Slot) -> Result<()> {
     result.set(abi::similarity(first.get()?.compare(second.get()?)))
 }
 
-pub fn group_translate_ranks(from: Given, count: c_int, ranks: Numbers, to: Given, translated: Numbers) -> Result<()> {
+pub fn group_translate_ranks(from: GivenGroup, ranks: Counted, to: GivenGroup, translated: Counted) -> Result<()> {
     let from = from.get()?;
     let to = to.get()?;
     let translate = |rank| Ok(from.translate(rank, to)?.unwrap_or(abi::UNDEFINED));
-    translated.write(ranks.ints(length(count, "n")?)?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
+    translated.fill(ranks.ints()?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
 }
 
-pub fn combine(first: Given, second: Given, new: New, combine: fn(&Group, &Group) -> Group) -> Result<()> {
+pub fn combine(
+    first: GivenGroup,
+    second: GivenGroup,
+    new: NewGroup,
+    combine: fn(&Group, &Group) -> Group,
+) -> Result<()> {
     new.set(group_handle(combine(first.get()?, second.get()?))?)
 }
 
-fn listed(group: Given, count: c_int, ranks: Numbers) -> Result<Group> {
-    group.get()?.include(ranks.read(length(count, "n")?)?)
+/// Stores the part of a group, or else all the rest.
+fn select(group: &Group, part: Group, new: NewGroup, includes: bool) -> Result<()> {
+    new.set(group_handle(if includes { part } else { group.difference(&part) })?)
 }
 
-fn ranged(group: Given, count: c_int, ranges: Address) -> Result<Group> {
-    group.get()?.include_ranges(&ranges.triples(length(count, "n")?)?)
+pub fn listed(group: GivenGroup, ranks: Counted, new: NewGroup, includes: bool) -> Result<()> {
+    let group = group.get()?;
+    select(group, group.include(ranks.ints()?.into_iter().map(i64::from))?, new, includes)
 }
 
-pub fn group_incl(group: Given, count: c_int, ranks: Numbers, new: New) -> Result<()> {
-    new.set(group_handle(listed(group, count, ranks)?)?)
+pub fn ranged(group: GivenGroup, ranges: Counted<Address>, new: NewGroup, includes: bool) -> Result<()> {
+    let group = group.get()?;
+    select(group, group.include_ranges(&ranges.array.triples(ranges.length.size()?)?)?, new, includes)
 }
 
-pub fn group_excl(group: Given, count: c_int, ranks: Numbers, new: New) -> Result<()> {
-    new.set(group_handle(group.get()?.difference(&listed(group, count, ranks)?))?)
-}
-
-pub fn group_range_incl(group: Given, count: c_int, ranges: Address, new: New) -> Result<()> {
-    new.set(group_handle(ranged(group, count, ranges)?)?)
-}
-
-pub fn group_range_excl(group: Given, count: c_int, ranges: Address, new: New) -> Result<()> {
-    new.set(group_handle(group.get()?.difference(&ranged(group, count, ranges)?))?)
-}
-
-pub fn group_free(group: New) -> Result<()> {
+pub fn group_free(group: NewGroup) -> Result<()> {
     group.handle().get()?;
     GROUPS.release(group.handle().raw.0);
     group.set(abi::GROUP_NULL)

@@ -5,13 +5,11 @@ use std::ffi::c_int;
 use mpi_core::binding::{self, Info};
 use mpi_core::{Result, ensure};
 
-use super::Hints;
 use super::process::arguments;
+use super::{Hints, NewHints};
 use crate::abi;
-use crate::argument::{Address, HandleSlot, Slot, Text, length};
+use crate::argument::{Address, Counted, Slot, Text, length};
 use crate::object::{INFOS, fitted, info_handle};
-
-type NewHints = HandleSlot<abi::Info>;
 
 fn checked_key(key: &Text) -> Result<&[u8]> {
     ensure!(!key.is_null(), InfoKey, "key is a null pointer");
@@ -30,9 +28,9 @@ pub fn info_create(info: NewHints) -> Result<()> {
     info.set(info_handle(Info::default())?)
 }
 
-pub fn info_create_env(argc: c_int, argv: Address, info: NewHints) -> Result<()> {
+pub fn info_create_env(argv: Counted<Address>, info: NewHints) -> Result<()> {
     // SAFETY: the standard asks that `argv` be null, or hold `argc` strings.
-    let words = unsafe { arguments(argv.pointer(), argc.try_into().unwrap_or(0)) }?;
+    let words = unsafe { arguments(argv.array.pointer(), argv.length.size().unwrap_or(0)) }?;
     info.set(info_handle(fitted(binding::environment(Some(words).filter(|words| !words.is_empty()))))?)
 }
 
@@ -67,7 +65,7 @@ pub fn info_get(info: Hints, key: Text, most: c_int, value: Text, flag: Slot) ->
     look_up(info, key, flag, |found| value.write(found, room).map(drop))
 }
 
-pub fn info_get_string(info: Hints, key: Text, size: Slot, value: Text, flag: Slot) -> Result<()> {
+pub fn info_get_string(info: Hints, key: Text, (value, size): (Text, Slot), flag: Slot) -> Result<()> {
     let room = length(size.get() as c_int, "buflen")?;
     look_up(info, key, flag, |found| value.write(found, room).and_then(|_| size.set(found.len() + 1)))
 }

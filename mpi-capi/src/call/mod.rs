@@ -37,16 +37,22 @@ use mpi_core::Result;
 use mpi_core::binding::{Collective, Communicator, Request};
 
 use crate::abi;
-use crate::argument::{Handle, HandleSlot};
+use crate::argument::{Counted, Handle, HandleSlot, Handles};
 use crate::object::request_handle;
 
 type Comm = Handle<abi::Comm>;
+type Errhandler = Handle<abi::Errhandler>;
+type GivenGroup = Handle<abi::Group>;
 type Hints = Handle<abi::Info>;
 type Op = Handle<abi::Op>;
 type Type = Handle<abi::Datatype>;
+type Types = Counted<Handles<abi::Datatype>>;
 type Win = Handle<abi::Win>;
+type NewGroup = HandleSlot<abi::Group>;
+type NewHints = HandleSlot<abi::Info>;
 type NewComm = HandleSlot<abi::Comm>;
 type NewType = HandleSlot<abi::Datatype>;
+type NewWin = HandleSlot<abi::Win>;
 type NewRequest = HandleSlot<abi::Request>;
 
 impl NewRequest {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Basic, BufferArgument, Builtin, Place, Window};
+use mpi_core::binding::{Basic, BufferArgument, Builtin, Place};
 use mpi_core::{Result, error};
 
 use super::{NewRequest, Op, Type, Win};
@@ -24,59 +24,37 @@ fn builtin(op: Op) -> Result<Builtin> {
     abi::builtin_of(op.raw).ok_or_else(|| error!(Op, "op must be a predefined operation in a one-sided call"))
 }
 
+/// Which access was called, with the arguments that only it has.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Put,
+    Get,
+    /// With the buffer for the result, if it fetches.
+    Accumulate(Op, Option<Data>),
+}
+
 #[inline(always)]
-fn perform(
-    win: Win,
+pub fn access(
+    origin: Data,
     rank: c_int,
+    at: Number,
+    count: Number,
+    datatype: Type,
+    win: Win,
+    access: Access,
     request: Option<NewRequest>,
-    access: impl FnOnce(&Window) -> Result<()>,
 ) -> Result<()> {
     let window = win.get()?;
-    match request {
-        Some(request) => request.hold(window.requested(rank, || access(window))?),
-        None => access(window),
-    }
-}
-
-#[inline]
-pub fn put(
-    origin: Data,
-    rank: c_int,
-    at: Number,
-    count: Number,
-    datatype: Type,
-    win: Win,
-    request: Option<NewRequest>,
-) -> Result<()> {
-    perform(win, rank, request, |window| window.put(&origin.buffer()?, place(rank, at, count, datatype)?))
-}
-
-#[inline]
-pub fn get(
-    origin: Data,
-    rank: c_int,
-    at: Number,
-    count: Number,
-    datatype: Type,
-    win: Win,
-    request: Option<NewRequest>,
-) -> Result<()> {
-    perform(win, rank, request, |window| window.get(&origin.buffer()?, place(rank, at, count, datatype)?))
-}
-
-pub fn accumulate(
-    origin: Data,
-    rank: c_int,
-    at: Number,
-    count: Number,
-    datatype: Type,
-    op: Op,
-    win: Win,
-    result: Option<Data>,
-    request: Option<NewRequest>,
-) -> Result<()> {
     let place = || place(rank, at, count, datatype);
-    perform(win, rank, request, |window| window.accumulate_from(origin, result, place, builtin(op)?))
+    let perform = || match access {
+        Access::Put => window.put(&origin.buffer()?, place()?),
+        Access::Get => window.get(&origin.buffer()?, place()?),
+        Access::Accumulate(op, result) => window.accumulate_from(origin, result, place, builtin(op)?),
+    };
+    match request {
+        Some(request) => request.hold(window.requested(rank, perform)?),
+        None => perform(),
+    }
 }
 
 #[inline(always)]

@@ -1,49 +1,35 @@
 //! Partitioned communication.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
-use mpi_core::binding::Buffer;
+use mpi_core::binding::{Buffer, Communicator, Request};
 use mpi_core::{Result, error};
 
 use super::{Comm, Hints, NewRequest};
 use crate::abi;
-use crate::argument::{Data, Handle, Numbers, Slot, length};
+use crate::argument::{Counted, Data, Handle, Slot, length};
 
-/// The whole buffer, and its number of partitions.
-fn whole(each: Data, partitions: c_int, info: Hints) -> Result<(Buffer, usize)> {
+/// Makes a send or a receive from the whole buffer, its number of partitions, a rank and a tag.
+type Plan = fn(&Arc<Communicator>, Buffer, usize, c_int, c_int) -> Result<Request>;
+
+pub fn init(
+    each: Data,
+    partitions: c_int,
+    rank: c_int,
+    tag: c_int,
+    comm: Comm,
+    info: Hints,
+    request: NewRequest,
+    plan: Plan,
+) -> Result<()> {
+    let comm = comm.get()?;
     info.hints()?;
     let partitions = length(partitions, "partitions")?;
     let total = each.count.count()?.checked_mul(partitions);
     let total = total.ok_or_else(|| error!(Count, "partitions times count is too many"))?;
-    Ok((each.address.values(0, total, each.datatype.committed()?)?, partitions))
-}
-
-pub fn psend_init(
-    each: Data,
-    partitions: c_int,
-    dest: c_int,
-    tag: c_int,
-    comm: Comm,
-    info: Hints,
-    request: NewRequest,
-) -> Result<()> {
-    let comm = comm.get()?;
-    let (data, partitions) = whole(each, partitions, info)?;
-    request.hold(comm.plan_partitioned_send(data, partitions, dest, tag)?)
-}
-
-pub fn precv_init(
-    each: Data,
-    partitions: c_int,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    info: Hints,
-    request: NewRequest,
-) -> Result<()> {
-    let comm = comm.get()?;
-    let (data, partitions) = whole(each, partitions, info)?;
-    request.hold(comm.plan_partitioned_receive(data, partitions, source, tag)?)
+    let whole = each.address.values(0, total, each.datatype.committed()?)?;
+    request.hold(plan(comm, whole, partitions, rank, tag)?)
 }
 
 pub fn pready(partition: c_int, request: Handle<abi::Request>) -> Result<()> {
@@ -54,9 +40,9 @@ pub fn pready_range(low: c_int, high: c_int, request: Handle<abi::Request>) -> R
     request.get()?.partitions()?.ready(low, high)
 }
 
-pub fn pready_list(len: c_int, list: Numbers, request: Handle<abi::Request>) -> Result<()> {
+pub fn pready_list(list: Counted, request: Handle<abi::Request>) -> Result<()> {
     let partitions = request.get()?.partitions()?;
-    let list = list.ints(length(len, "length")?)?;
+    let list = list.ints()?;
     list.chunk_by(|one, next| one.checked_add(1) == Some(*next))
         .try_for_each(|run| partitions.ready(run[0], run[run.len() - 1]))
 }

@@ -83,37 +83,32 @@ pub fn sendrecv_replace(
     result.conclude(comm, (&both, dest, sendtag), (&both, source, recvtag))
 }
 
-pub fn probe(source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Result<()> {
-    if let Some(found) = comm.get()?.probe(source, tag, true)? {
+/// With no flag, it waits.
+pub fn probe(source: c_int, tag: c_int, comm: Comm, status: Statuses, flag: Option<Slot>) -> Result<()> {
+    let found = comm.get()?.probe(source, tag, flag.is_none())?;
+    if let Some(found) = found {
         status.set(found);
     }
-    Ok(())
+    flag.map_or(Ok(()), |flag| flag.set(found.is_some()))
 }
 
-pub fn iprobe(source: c_int, tag: c_int, comm: Comm, flag: Slot, status: Statuses) -> Result<()> {
-    flag.set(comm.get()?.probe(source, tag, false)?.map(|found| status.set(found)).is_some())
-}
-
-fn hand_over(found: Option<Message>, message: MessageSlot, status: Statuses) -> Result<bool> {
-    let Some(found) = found else { return message.set(abi::MESSAGE_NULL).map(|()| false) };
-    status.set(found.status());
-    message.set(if found.is_from_nobody() { abi::MESSAGE_NO_PROC } else { abi::Message(MESSAGES.insert(found)?) })?;
-    Ok(true)
-}
-
-pub fn mprobe(source: c_int, tag: c_int, comm: Comm, message: MessageSlot, status: Statuses) -> Result<()> {
-    hand_over(comm.get()?.matched_probe(source, tag, true)?, message, status).map(drop)
-}
-
-pub fn improbe(
-    source: c_int,
+pub fn mprobe(
+    from: c_int,
     tag: c_int,
     comm: Comm,
-    flag: Slot,
-    message: MessageSlot,
+    new: MessageSlot,
     status: Statuses,
+    flag: Option<Slot>,
 ) -> Result<()> {
-    flag.set(hand_over(comm.get()?.matched_probe(source, tag, false)?, message, status)?)
+    let handle = match comm.get()?.matched_probe(from, tag, flag.is_none())? {
+        Some(found) => {
+            status.set(found.status());
+            if found.is_from_nobody() { abi::MESSAGE_NO_PROC } else { abi::Message(MESSAGES.insert(found)?) }
+        }
+        None => abi::MESSAGE_NULL,
+    };
+    new.set(handle)?;
+    flag.map_or(Ok(()), |flag| flag.set(handle != abi::MESSAGE_NULL))
 }
 
 fn start_matched(buf: Data, message: MessageSlot) -> Result<Request> {

@@ -8,7 +8,7 @@ use mpi_core::{Result, ensure};
 
 use super::{Comm, Hints, NewComm};
 use crate::abi;
-use crate::argument::{Address, Handles, Numbers, Text};
+use crate::argument::{Address, Counted, Handles, Numbers, Text};
 use crate::object::{Resolve, communicator_handle};
 
 pub fn comm_get_parent(parent: NewComm) -> Result<()> {
@@ -98,14 +98,14 @@ fn spawn(
 pub fn comm_spawn(
     command: Text,
     argv: Address,
-    count: c_int,
     info: Hints,
     root: c_int,
     comm: Comm,
     new: NewComm,
-    codes: Numbers,
+    codes: Counted,
+    count: c_int,
 ) -> Result<()> {
-    spawn(comm, root, new, codes, || {
+    spawn(comm, root, new, codes.array, || {
         let command = command.read()?;
         // SAFETY: on the root, the standard asks just that of `argv`.
         let arguments = unsafe { arguments(argv.pointer(), usize::MAX) }?;
@@ -114,11 +114,10 @@ pub fn comm_spawn(
 }
 
 pub fn comm_spawn_multiple(
-    count: c_int,
-    commands: Address,
-    argvs: Address,
-    counts: Numbers,
-    infos: Handles<abi::Info>,
+    commands: Counted<Address>,
+    argvs: Counted<Address>,
+    counts: Counted,
+    infos: Counted<Handles<abi::Info>>,
     root: c_int,
     comm: Comm,
     new: NewComm,
@@ -126,17 +125,14 @@ pub fn comm_spawn_multiple(
 ) -> Result<()> {
     let program = |index: usize| {
         // SAFETY: on the root, the array has `count` strings.
-        let command = unsafe { Text::new(element(commands.pointer(), index), "array_of_commands") };
+        let command = unsafe { Text::new(element(commands.array.pointer(), index), "array_of_commands") };
         // SAFETY: on the root, the array is null or has `count` lists of arguments.
-        let arguments = unsafe { arguments(element(argvs.pointer(), index), usize::MAX) }?;
-        Program::new(
-            command.read()?,
-            &arguments,
-            counts.get(index)?.value as c_int,
-            &infos.at(index)?.handle().hints()?,
-        )
+        let arguments = unsafe { arguments(element(argvs.array.pointer(), index), usize::MAX) }?;
+        let count = counts.array.get(index)?.value as c_int;
+        Program::new(command.read()?, &arguments, count, &infos.array.at(index)?.handle().hints()?)
     };
     spawn(comm, root, new, codes, || {
+        let count = commands.length.value;
         ensure!(count > 0, Arg, "count is {count}, but must be at least 1");
         (0..count as usize).map(program).collect()
     })

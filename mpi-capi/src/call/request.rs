@@ -1,16 +1,14 @@
 //! Completing, starting and cancelling requests.
 
-use std::ffi::c_int;
-
 use mpi_core::binding::{self, Completion, Ending, Patience, Request, Requests, Status, Tally};
 use mpi_core::{Error, Result, error};
 
 use crate::abi;
-use crate::argument::{Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses};
+use crate::argument::{Counted, Handle, HandleSlot, Handles, Numbers, Slot, Statuses};
 use crate::object::request_of;
 
 type One = HandleSlot<abi::Request>;
-type Many = Handles<abi::Request>;
+type Many = Counted<Handles<abi::Request>>;
 
 #[inline(always)]
 fn unless_null(handle: Handle<abi::Request>) -> Result<Option<Request>> {
@@ -56,7 +54,7 @@ pub fn request_get_status(request: Handle<abi::Request>, flag: Slot, status: Sta
 /// The arrays of a call on several requests, which fill up as requests end.
 struct Batch {
     count: usize,
-    requests: Many,
+    requests: Handles<abi::Request>,
     statuses: Statuses,
     indices: Option<Numbers>,
     ended: usize,
@@ -71,8 +69,8 @@ struct Batch {
 
 impl Batch {
     #[inline(always)]
-    fn new(count: c_int, requests: Many, statuses: Statuses) -> Result<Self> {
-        let count = Number::new(count, "count").count()?;
+    fn new(Counted { array: requests, length }: Many, statuses: Statuses) -> Result<Self> {
+        let count = length.count()?;
         if count > 0 {
             binding::world().and_then(|_| requests.at(0))?;
         }
@@ -172,73 +170,36 @@ impl Requests for Batch {
 }
 
 #[inline(always)]
-pub fn wait_all(count: c_int, requests: Many, statuses: Statuses) -> Result<()> {
-    let mut batch = Batch { reports_success: true, ..Batch::new(count, requests, statuses)? };
+pub fn wait_all(requests: Many, statuses: Statuses) -> Result<()> {
+    let mut batch = Batch { reports_success: true, ..Batch::new(requests, statuses)? };
     Patience::Wait.end_all(&mut batch).and_then(|_| batch.into_result())
 }
 
-pub fn test_all(count: c_int, requests: Many, flag: Slot, statuses: Statuses, ending: Ending) -> Result<()> {
-    let mut batch = Batch::new(count, requests, statuses)?;
+pub fn test_all(requests: Many, flag: Slot, statuses: Statuses, ending: Ending) -> Result<()> {
+    let mut batch = Batch::new(requests, statuses)?;
     flag.set(Patience::Test(ending).end_all(&mut batch)?).and_then(|()| batch.into_result())
 }
 
-fn end_any(
-    patience: Patience,
-    count: c_int,
-    requests: Many,
-    index: Slot,
-    flag: Option<Slot>,
-    status: Statuses,
-) -> Result<()> {
-    let mut batch = Batch { reports_in_status: false, reports_success: false, ..Batch::new(count, requests, status)? };
+pub fn end_any(requests: Many, index: Slot, status: Statuses, patience: Patience, flag: Option<Slot>) -> Result<()> {
+    let mut batch = Batch { reports_in_status: false, reports_success: false, ..Batch::new(requests, status)? };
     let Tally { any_active, ended } = patience.end_some(&mut batch, 1)?;
     index.set_optional((ended > 0).then_some(batch.last_index))?;
     flag.map_or(Ok(()), |flag| flag.set(ended > 0 || !any_active))?;
     if any_active { batch.into_result() } else { conclude(None, Completion::INACTIVE, status) }
 }
 
-pub fn wait_any(count: c_int, requests: Many, index: Slot, status: Statuses) -> Result<()> {
-    end_any(Patience::Wait, count, requests, index, None, status)
-}
-
-pub fn test_any(count: c_int, requests: Many, index: Slot, flag: Slot, status: Statuses, ending: Ending) -> Result<()> {
-    end_any(Patience::Test(ending), count, requests, index, Some(flag), status)
-}
-
-fn end_some(
-    patience: Patience,
-    count: c_int,
-    requests: Many,
-    ended: Slot,
-    indices: Numbers,
-    statuses: Statuses,
-) -> Result<()> {
-    let mut batch = Batch { indices: Some(indices), ..Batch::new(count, requests, statuses)? };
+pub fn end_some(requests: Many, ended: Slot, indices: Numbers, statuses: Statuses, patience: Patience) -> Result<()> {
+    let mut batch = Batch { indices: Some(indices), ..Batch::new(requests, statuses)? };
     let tally = patience.end_some(&mut batch, usize::MAX)?;
     ended.set_optional(tally.any_active.then_some(tally.ended)).and_then(|()| batch.into_result())
-}
-
-pub fn wait_some(count: c_int, requests: Many, ended: Slot, indices: Numbers, statuses: Statuses) -> Result<()> {
-    end_some(Patience::Wait, count, requests, ended, indices, statuses)
-}
-
-pub fn test_some(
-    count: c_int,
-    requests: Many,
-    ended: Slot,
-    indices: Numbers,
-    statuses: Statuses,
-    ending: Ending,
-) -> Result<()> {
-    end_some(Patience::Test(ending), count, requests, ended, indices, statuses)
 }
 
 pub fn start(request: One) -> Result<()> {
     request.handle().get()?.start()
 }
 
-pub fn startall(count: c_int, requests: Many) -> Result<()> {
-    (0..Number::new(count, "count").count()?).try_for_each(|index| start(requests.at(index)?))
+pub fn startall(requests: Many) -> Result<()> {
+    (0..requests.length.count()?).try_for_each(|index| start(requests.array.at(index)?))
 }
 
 pub fn cancel(request: One) -> Result<()> {

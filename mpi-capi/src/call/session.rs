@@ -2,29 +2,20 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{ErrorHandler, Info, Kind, PROCESS_SETS, Reporter, Session};
+use mpi_core::binding::{Info, PROCESS_SETS, Session};
 use mpi_core::{Result, error};
 
 pub use super::error::{call_errhandler, create_errhandler, get_errhandler, set_errhandler};
+use super::{Errhandler, Hints, NewGroup, NewHints};
 use crate::abi;
 use crate::argument::{Handle, HandleSlot, Slot, Text, length};
-use crate::object::session::SESSIONS;
-use crate::object::{group_handle, info_handle};
+use crate::object::{SESSIONS, group_handle, info_handle};
 
 type Open = Handle<abi::Session>;
 
-pub fn session_init(
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
-    session: HandleSlot<abi::Session>,
-) -> Result<()> {
+pub fn session_init(info: Hints, handler: Errhandler, session: HandleSlot<abi::Session>) -> Result<()> {
     session.set(abi::SESSION_NULL)?;
-    let reporter = Reporter::new(Kind::Session, ErrorHandler::fatal().clone());
-    reporter.label.set(abi::SESSION_NULL.0 as u32);
-    // The standard does not allow MPI_ERRHANDLER_NULL here, but MPICH does.
-    if handler.raw != abi::ERRHANDLER_NULL {
-        reporter.set_handler(handler.get()?.clone())?;
-    }
+    let reporter = super::error::first_reporter(abi::SESSION_NULL, handler)?;
     let opened = info.hints().and_then(|hints| SESSIONS.insert(Session::open(&hints, reporter.clone())?));
     let handle = opened.map_err(|error| error.with_origin(Some(reporter.clone())))?;
     reporter.label.set(handle as u32);
@@ -38,15 +29,15 @@ pub fn session_finalize(session: HandleSlot<abi::Session>) -> Result<()> {
     session.set(abi::SESSION_NULL)
 }
 
-pub fn session_get_info(session: Open, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn session_get_info(session: Open, info: NewHints) -> Result<()> {
     info.set(info_handle(session.get()?.hints())?)
 }
 
-pub fn session_get_num_psets(session: Open, info: Handle<abi::Info>, count: Slot) -> Result<()> {
+pub fn session_get_num_psets(session: Open, info: Hints, count: Slot) -> Result<()> {
     session.get().and(info.hints()).and_then(|_| count.set(PROCESS_SETS.len()))
 }
 
-pub fn session_get_nth_pset(session: Open, info: Handle<abi::Info>, n: c_int, len: Slot, name: Text) -> Result<()> {
+pub fn session_get_nth_pset(session: Open, info: Hints, n: c_int, (name, len): (Text, Slot)) -> Result<()> {
     session.get().and(info.hints())?;
     let found = PROCESS_SETS
         .get(n as usize)
@@ -55,13 +46,13 @@ pub fn session_get_nth_pset(session: Open, info: Handle<abi::Info>, n: c_int, le
     len.set(found.len() + 1)
 }
 
-pub fn session_get_pset_info(session: Open, name: Text, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn session_get_pset_info(session: Open, name: Text, info: NewHints) -> Result<()> {
     let mut facts = Info::default();
     facts.set("mpi_size", session.get()?.group(name.read()?)?.size().to_string());
     info.set(info_handle(facts)?)
 }
 
-pub fn group_from_session_pset(session: Open, name: Text, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn group_from_session_pset(session: Open, name: Text, group: NewGroup) -> Result<()> {
     group.set(abi::GROUP_NULL)?;
     group.set(group_handle(session.get()?.group(name.read()?)?)?)
 }

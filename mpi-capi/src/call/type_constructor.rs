@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use mpi_core::Result;
 use mpi_core::binding::{Combiner, Datatype, Recipe, TypeClass, Unit};
 
-use super::{NewType, Type};
+use super::{NewType, Type, Types};
 use crate::abi;
-use crate::argument::{Handles, Number, Numbers, Width, length};
+use crate::argument::{Counted, Number, Width};
 use crate::object::{DATATYPES, datatype_handle};
 
 #[derive(Default)]
@@ -28,18 +28,16 @@ impl Recorder {
         value
     }
 
-    fn array(&mut self, array: Numbers, len: usize) -> Result<Vec<i64>> {
-        (0..len).map(|index| Ok(self.number(array.get(index)?).value)).collect()
+    fn array(&mut self, list: Counted) -> Result<Vec<i64>> {
+        (0..list.length.size()?).map(|index| Ok(self.number(list.array.get(index)?).value)).collect()
     }
 
-    /// Records a count, and as many block lengths and displacements. Gives the count.
-    fn blocks(&mut self, count: Number, lengths: Numbers, displacements: Numbers) -> Result<usize> {
-        let count = self.number(count).count()?;
-        for index in 0..count {
-            self.number(lengths.get(index)?).size()?;
+    /// Records a count, and as many block lengths and displacements.
+    fn blocks(&mut self, lengths: Counted, displacements: Counted) -> Result<()> {
+        for index in 0..self.number(lengths.length).count()? {
+            self.number(lengths.array.get(index)?).size()?;
         }
-        self.array(displacements, count)?;
-        Ok(count)
+        self.array(displacements).map(drop)
     }
 
     fn finish(mut self, combiner: Combiner, old: impl IntoIterator<Item = Type>, new: NewType) -> Result<()> {
@@ -64,46 +62,39 @@ pub fn vector(count: Number, length: Number, stride: Number, old: Type, new: New
     recorder.finish(Combiner::Vector(unit), [old], new)
 }
 
-pub fn indexed(count: Number, lengths: Numbers, offsets: Numbers, old: Type, new: NewType, unit: Unit) -> Result<()> {
+pub fn indexed(lengths: Counted, offsets: Counted, old: Type, new: NewType, unit: Unit) -> Result<()> {
     let mut recorder = Recorder::default();
-    recorder.blocks(count, lengths, offsets)?;
+    recorder.blocks(lengths, offsets)?;
     recorder.finish(Combiner::Indexed(unit), [old], new)
 }
 
-pub fn indexed_block(count: Number, each: Number, offsets: Numbers, old: Type, new: NewType, unit: Unit) -> Result<()> {
+pub fn indexed_block(length: Number, offsets: Counted, old: Type, new: NewType, unit: Unit) -> Result<()> {
     let mut recorder = Recorder::default();
-    let count = recorder.number(count).count()?;
-    recorder.number(each).size()?;
-    recorder.array(offsets, count)?;
+    recorder.number(offsets.length).count()?;
+    recorder.number(length).size()?;
+    recorder.array(offsets)?;
     recorder.finish(Combiner::IndexedBlock(unit), [old], new)
 }
 
-pub fn type_create_struct(
-    count: Number,
-    lengths: Numbers,
-    offsets: Numbers,
-    types: Handles<abi::Datatype>,
-    new: NewType,
-) -> Result<()> {
+pub fn type_create_struct(lengths: Counted, offsets: Counted, types: Types, new: NewType) -> Result<()> {
     let mut recorder = Recorder::default();
-    let count = recorder.blocks(count, lengths, offsets)?;
-    let types = (0..count).map(|index| Ok(types.at(index)?.handle())).collect::<Result<Vec<_>>>()?;
-    recorder.finish(Combiner::Struct, types, new)
+    recorder.blocks(lengths, offsets)?;
+    let types = (0..types.length.size()?).map(|index| Ok(types.array.at(index)?.handle()));
+    recorder.finish(Combiner::Struct, types.collect::<Result<Vec<_>>>()?, new)
 }
 
-pub fn type_create_subarray(
-    dimensions: c_int,
-    sizes: Numbers,
-    lengths: Numbers,
-    starts: Numbers,
+pub fn subarray(
+    sizes: Counted,
+    lengths: Counted,
+    starts: Counted,
     order: c_int,
     old: Type,
     new: NewType,
 ) -> Result<()> {
     let mut recorder = Recorder::default();
-    let count = length(recorder.int(dimensions), "ndims")?;
+    recorder.number(sizes.length);
     for array in [sizes, lengths, starts] {
-        recorder.array(array, count)?;
+        recorder.array(array)?;
     }
     let order = abi::order(recorder.int(order))?;
     recorder.finish(Combiner::Subarray(order), [old], new)
@@ -112,11 +103,10 @@ pub fn type_create_subarray(
 pub fn type_create_darray(
     size: c_int,
     rank: c_int,
-    dimensions: c_int,
-    sizes: Numbers,
-    kinds: Numbers,
-    blocks: Numbers,
-    grid: Numbers,
+    sizes: Counted,
+    kinds: Counted,
+    blocks: Counted,
+    grid: Counted,
     order: c_int,
     old: Type,
     new: NewType,
@@ -124,13 +114,12 @@ pub fn type_create_darray(
     let mut recorder = Recorder::default();
     recorder.int(size);
     recorder.int(rank);
-    let count = length(recorder.int(dimensions), "ndims")?;
-    recorder.array(sizes, count)?;
-    let kinds = recorder.array(kinds, count)?;
-    let blocks = recorder.array(blocks, count)?;
-    recorder.array(grid, count)?;
+    recorder.number(sizes.length);
+    recorder.array(sizes)?;
+    let distributions = recorder.array(kinds)?.into_iter().zip(recorder.array(blocks)?);
+    recorder.array(grid)?;
     let order = abi::order(recorder.int(order))?;
-    let distributions = kinds.into_iter().zip(blocks).map(|(kind, block)| abi::distribution(kind, block));
+    let distributions = distributions.map(|(kind, block)| abi::distribution(kind, block));
     recorder.finish(Combiner::Darray(order, distributions.collect::<Result<_>>()?), [old], new)
 }
 

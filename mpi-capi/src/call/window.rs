@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use mpi_core::binding::{Flavor, Lock, Window};
 use mpi_core::{Result, ensure};
 
-use super::{Comm, Win};
+use super::{Comm, GivenGroup, Hints, NewGroup, NewHints, NewWin, Win};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Number, Slot};
+use crate::argument::{Address, Number, Slot};
 use crate::object::{Resolve, WINDOWS, WindowEntry, group_handle, info_handle};
 
 /// Whether the assertions include `wanted`.
@@ -24,10 +24,10 @@ fn asserts(assertions: c_int, wanted: c_int) -> Result<bool> {
 pub fn win_allocate(
     size: Number,
     unit: Number,
-    info: Handle<abi::Info>,
+    info: Hints,
     comm: Comm,
     base: Address,
-    win: HandleSlot<abi::Win>,
+    win: NewWin,
     flavor: Flavor,
 ) -> Result<()> {
     let store = base.place()?;
@@ -36,20 +36,13 @@ pub fn win_allocate(
     hand_over(window, win)
 }
 
-pub fn win_create(
-    base: Address,
-    size: Number,
-    unit: Number,
-    info: Handle<abi::Info>,
-    comm: Comm,
-    win: HandleSlot<abi::Win>,
-) -> Result<()> {
+pub fn win_create(base: Address, size: Number, unit: Number, info: Hints, comm: Comm, win: NewWin) -> Result<()> {
     // A negative size is refused on all ranks together.
     let memory = base.bytes(size.value.max(0) as usize)?;
     hand_over(Window::create(comm.get()?, &memory, size.value, unit.value, &info.hints()?)?, win)
 }
 
-pub fn win_create_dynamic(info: Handle<abi::Info>, comm: Comm, win: HandleSlot<abi::Win>) -> Result<()> {
+pub fn win_create_dynamic(info: Hints, comm: Comm, win: NewWin) -> Result<()> {
     hand_over(Window::dynamic(comm.get()?, &info.hints()?)?, win)
 }
 
@@ -63,7 +56,7 @@ pub fn win_detach(win: Win, base: Address) -> Result<()> {
     win.get()?.regions()?.detach(base.value())
 }
 
-fn hand_over(window: Window, win: HandleSlot<abi::Win>) -> Result<()> {
+fn hand_over(window: Window, win: NewWin) -> Result<()> {
     let flavor = match window.flavor {
         Flavor::Created => abi::WIN_FLAVOR_CREATE,
         Flavor::Shared => abi::WIN_FLAVOR_SHARED,
@@ -77,7 +70,7 @@ fn hand_over(window: Window, win: HandleSlot<abi::Win>) -> Result<()> {
     win.set(handle)
 }
 
-pub fn win_free(win: HandleSlot<abi::Win>) -> Result<()> {
+pub fn win_free(win: NewWin) -> Result<()> {
     win.handle().get()?.close()?;
     WINDOWS.release(win.handle().raw.0);
     win.set(abi::WIN_NULL)
@@ -89,15 +82,15 @@ pub fn win_shared_query(win: Win, rank: c_int, size: Slot, unit: Slot, base: Add
     size.set(memory.size).and(unit.set(memory.unit))
 }
 
-pub fn win_get_group(win: Win, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn win_get_group(win: Win, group: NewGroup) -> Result<()> {
     group.set(group_handle(win.get()?.group().clone())?)
 }
 
-pub fn win_get_info(win: Win, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn win_get_info(win: Win, info: NewHints) -> Result<()> {
     info.set(info_handle(win.get()?.hints())?)
 }
 
-pub fn win_set_info(win: Win, info: Handle<abi::Info>) -> Result<()> {
+pub fn win_set_info(win: Win, info: Hints) -> Result<()> {
     win.get()?.set_hints(&info.hints()?);
     Ok(())
 }
@@ -106,11 +99,11 @@ pub fn win_fence(assertions: c_int, win: Win) -> Result<()> {
     win.get()?.fence(asserts(assertions, abi::MODE_NOSUCCEED)?)
 }
 
-pub fn win_post(group: Handle<abi::Group>, assertions: c_int, win: Win) -> Result<()> {
+pub fn win_post(group: GivenGroup, assertions: c_int, win: Win) -> Result<()> {
     win.get()?.post(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
 }
 
-pub fn win_start(group: Handle<abi::Group>, assertions: c_int, win: Win) -> Result<()> {
+pub fn win_start(group: GivenGroup, assertions: c_int, win: Win) -> Result<()> {
     win.get()?.start(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
 }
 

@@ -1,16 +1,14 @@
 //! From handles to the core's objects, and back.
 
 mod extra;
-pub mod file;
 pub mod keyval;
-pub mod session;
 pub mod table;
 
 use std::ffi::c_int;
 use std::sync::{Arc, LazyLock};
 
 use mpi_core::binding::{self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label};
-use mpi_core::binding::{Message, Name, Operation, Reporter, Request, Window};
+use mpi_core::binding::{File, Message, Name, Operation, Reporter, Request, Session, Window};
 use mpi_core::{Error, ErrorClass, Result};
 use table::Table;
 
@@ -26,11 +24,13 @@ pub struct WindowEntry {
 
 pub static COMMUNICATORS: Table<Arc<Communicator>> = Table::new();
 pub static DATATYPES: Table<Arc<Datatype>> = Table::new();
+pub static FILES: Table<Arc<File>> = Table::new();
 pub static GROUPS: Table<Group> = Table::new();
 pub static HANDLERS: Table<Arc<ErrorHandler>> = Table::new();
 pub static INFOS: Table<Guarded<Info>> = Table::new();
 pub static MESSAGES: Table<Message> = Table::new();
 pub static OPERATIONS: Table<Operation> = Table::new();
+pub static SESSIONS: Table<Session> = Table::new();
 pub static WINDOWS: Table<WindowEntry> = Table::new();
 
 /// A type of handle.
@@ -130,6 +130,19 @@ resolve!(Request, Request, REQUEST_NULL, Request, |handle| {
     request_of(handle)
 });
 
+resolve!(Session, Session, SESSION_NULL, &'static Session, |handle| SESSIONS.get(handle.0));
+
+impl Resolve for abi::File {
+    type Object = &'static Arc<File>;
+
+    fn resolve(self, name: &str) -> Result<Self::Object> {
+        let null = (self == abi::FILE_NULL).then_some("MPI_FILE_NULL");
+        // An error of a handle that stands for no file is that of `MPI_FILE_NULL`.
+        let origin = || abi::FILE_NULL.reporter(name).ok().cloned();
+        FILES.get(self.0).ok_or_else(|| invalid(ErrorClass::File, name, null).with_origin(origin()))
+    }
+}
+
 /// The request that a handle stands for, unless it is not shaped as a request's is.
 #[inline(always)]
 pub fn request_of(handle: abi::Request) -> Option<Request> {
@@ -212,18 +225,27 @@ pub trait Reporting: Raw {
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>>;
 }
 
-impl Reporting for abi::Comm {
-    const KIND: Kind = Kind::Communicator;
+macro_rules! reporting {
+    ($($type:ident => $kind:ident),*) => {$(
+        impl Reporting for abi::$type {
+            const KIND: Kind = Kind::$kind;
 
-    fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
-        self.resolve(name).map(|comm| &comm.reporter)
-    }
+            fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
+                self.resolve(name).map(|object| &object.reporter)
+            }
+        }
+    )*};
 }
+reporting!(Comm => Communicator, Session => Session, Win => Window);
 
-impl Reporting for abi::Win {
-    const KIND: Kind = Kind::Window;
+impl Reporting for abi::File {
+    const KIND: Kind = Kind::File;
 
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
-        self.resolve(name).map(|window| &window.reporter)
+        if self == abi::FILE_NULL {
+            File::null_reporter().label.set(self.0 as u32);
+            return Ok(File::null_reporter());
+        }
+        self.resolve(name).map(|file| &file.reporter)
     }
 }

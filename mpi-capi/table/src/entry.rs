@@ -1,6 +1,6 @@
 //! Writes the Rust side of the C interface. An entry point wraps its arguments, calls its body and raises its error.
 
-use crate::{Abi, Body, Errors, Function, Kind, Length, Parameter, Shape};
+use crate::{Abi, Body, Errors, Function, Kind, Length, Parameter, Shape, Values};
 
 /// The Rust type of one value of a kind, unless C knows that kind only by an untyped address.
 fn value_type(kind: Kind, large: bool) -> Option<String> {
@@ -51,30 +51,48 @@ fn wrapped(parameter: &Parameter, large: bool, check: &str) -> String {
     }
 }
 
-/// A buffer together with the parameters that describe it, unless its count follows from an array.
-fn wrapped_data(buffer: &Parameter, function: &Function) -> Option<String> {
-    let Shape::Values(values) = buffer.shape else { return None };
-    let field = |name| {
-        let parameter = function.parameters.iter().find(|each| each.name == name);
-        wrapped(parameter.expect("the reader has checked the name"), function.large, "")
-    };
-    let count = match values.count {
-        Length::Parameter(name) => field(name),
-        Length::Constant(count) => format!("Number::new({count}, \"count\")"),
-        _ => return None,
-    };
-    let fields = format!("address: {}, count: {count}, datatype: {}", field(buffer.name), field(values.datatype));
-    Some(match values.displacements {
-        Some(name) => format!("Displaced {{ {fields}, displacements: {} }}", field(name)),
-        None => format!("Data {{ {fields} }}"),
-    })
+/// A buffer, an array or a string together with the parameters that describe it, whose names it also gives. A length
+/// that follows from an array or a communicator is left to the body.
+fn combined(whole: &Parameter, function: &Function, check: &str) -> Option<(String, Vec<&'static str>)> {
+    let find = |name| function.parameters.iter().find(|each| each.name == name).expect("the reader checks names");
+    let wrap = |name| wrapped(find(name), function.large, check);
+    let first = wrap(whole.name);
+    match whole.shape {
+        Shape::Values(Values { count: Length::Constant(count), datatype, .. }) => {
+            let count = format!("Number::new({count}, \"count\")");
+            Some((format!("Data {{ address: {first}, count: {count}, datatype: {} }}", wrap(datatype)), vec![datatype]))
+        }
+        Shape::Values(Values { count: Length::Parameter(count), displacements, datatype, .. }) => {
+            let fields = format!("address: {first}, count: {}, datatype: {}", wrap(count), wrap(datatype));
+            Some(match displacements {
+                Some(at) => {
+                    (format!("Displaced {{ {fields}, displacements: {} }}", wrap(at)), vec![count, datatype, at])
+                }
+                None => (format!("Data {{ {fields} }}"), vec![count, datatype]),
+            })
+        }
+        Shape::Array(Length::Parameter(length)) if !find(length).is_mutable() && whole.kind != Kind::Status => {
+            Some((format!("Counted {{ array: {first}, length: Number::new(r#{length}, {length:?}) }}"), vec![length]))
+        }
+        Shape::Bytes(Length::Parameter(room)) if find(room).is_mutable() => {
+            Some((format!("({first}, {})", wrap(room)), vec![room]))
+        }
+        _ => None,
+    }
 }
 
-/// The name and the expression of each argument of a body or a fast path. What is part of a buffer is left out.
-fn wrapped_arguments(function: &Function, check: &str) -> Vec<(&'static str, String)> {
-    let is_part = |each: &Parameter| function.buffers_of(each).any(|buffer| wrapped_data(buffer, function).is_some());
-    let wrap = |each| wrapped_data(each, function).unwrap_or_else(|| wrapped(each, function.large, check));
-    function.parameters.iter().filter(|each| !is_part(each)).map(|each| (each.name, wrap(each))).collect()
+/// The name and the expression of each argument. What is part of another is left out, unless it is among the `named`.
+fn wrapped_arguments(function: &Function, check: &str, named: &[&str]) -> Vec<(&'static str, String)> {
+    let mut arguments = Vec::new();
+    let mut all_parts = Vec::new();
+    for parameter in &function.parameters {
+        let alone = || (wrapped(parameter, function.large, check), Vec::new());
+        let (value, parts) = combined(parameter, function, check).unwrap_or_else(alone);
+        arguments.push((parameter.name, value));
+        all_parts.extend(parts);
+    }
+    arguments.retain(|(name, _)| named.contains(name) || !all_parts.contains(name));
+    arguments
 }
 
 /// The expression for the object that a function's errors are raised on.
@@ -96,15 +114,16 @@ fn body_call(function: &Function) -> String {
     let check = if function.errors == Errors::Returned { ".ok()" } else { "?" };
     let words: Vec<_> = arguments.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
     let mut bindings = String::new();
-    let mut leading = Vec::new();
-    for (name, value) in wrapped_arguments(function, check) {
+    let mut values = Vec::new();
+    for (name, value) in wrapped_arguments(function, check, &words) {
         if words.contains(&name) {
             bindings += &format!("let {name} = {value}; ");
         } else {
-            leading.push(value);
+            values.push(value);
         }
     }
-    format!("{bindings}call::{module}::{callee}({}{arguments})", leading.join(", "))
+    values.extend((!arguments.is_empty()).then(|| arguments.to_string()));
+    format!("{bindings}call::{module}::{callee}({})", values.join(", "))
 }
 
 /// The whole call, with the conversion of its result.
@@ -138,7 +157,7 @@ fn entry_point(function: &Function) -> String {
     let (whole, fast) = symbols(function);
     let mut text = private(&whole, &whole_call(function));
     if let (Some(fast), Some(callee)) = (&fast, function.fast_path) {
-        let values: Vec<_> = wrapped_arguments(function, ".ok()?").into_iter().map(|(_, value)| value).collect();
+        let values: Vec<_> = wrapped_arguments(function, ".ok()?", &[]).into_iter().map(|(_, value)| value).collect();
         let call = format!("call::fast_path::{callee}({})", values.join(", "));
         let attempt = format!("attempt(#[inline(always)] move || {call})");
         text += &private(fast, &format!("if {attempt}.is_some() {{ 0 }} else {{ {whole}({arguments}) }}"));

@@ -68,10 +68,10 @@ impl Function {
 pub struct Body {
     /// The heading that it stands under.
     pub module: &'static str,
-    /// What is called. It first gets the parameters that `arguments` does not name. A buffer comes as one value with its
-    /// count, its displacements and its datatype.
+    /// What is called. It first gets the parameters that `arguments` does not name. A buffer, an array or a string comes
+    /// as one value with the parameters that its shape names.
     pub function: String,
-    /// The Rust expressions that follow those, each after a comma.
+    /// The Rust expressions that follow those.
     pub arguments: &'static str,
 }
 

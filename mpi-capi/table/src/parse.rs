@@ -167,7 +167,7 @@ fn function((module, common_words): (&'static str, &str), line: &'static str, ea
     let (name, Some(rest)) = cut(signature, "(") else { panic!("`{line}` has no parameter list") };
     let (list, words) = rest.rsplit_once(')').unwrap_or_else(|| panic!("`{line}` has an open parameter list"));
     let (callee, arguments) = match body.map(|body| body.strip_suffix(')').and_then(|body| body.split_once("(.."))) {
-        Some(Some((callee, arguments))) => (callee.to_owned(), arguments),
+        Some(Some((callee, arguments))) => (callee.to_owned(), arguments.trim_start_matches(", ")),
         Some(None) => panic!("the body of {name} does not begin with its parameters"),
         None => (name.to_lowercase(), ""),
     };

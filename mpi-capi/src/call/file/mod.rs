@@ -8,14 +8,12 @@ pub use datarep::register_datarep;
 use mpi_core::binding::{AccessMode, BufferArgument, Datarep, File, Transfer, Values, View, Whence};
 use mpi_core::{Result, ensure, error};
 
-use super::{Comm, NewRequest, NewType, Type};
+use super::{Comm, Hints, NewGroup, NewHints, NewRequest, NewType, Type};
 use crate::abi;
 use crate::argument::{Address, Data, Handle, HandleSlot, Number, Slot, Statuses, Text};
-use crate::object::file::FILES;
-use crate::object::{Raw, datatype_handle, group_handle, info_handle};
+use crate::object::{FILES, Raw, datatype_handle, group_handle, info_handle};
 
 type Fh = Handle<abi::File>;
-type Info = Handle<abi::Info>;
 
 pub const READ: Transfer = Transfer::READ;
 pub const WRITE: Transfer = Transfer::WRITE;
@@ -55,7 +53,7 @@ fn whence_of(whence: c_int) -> Result<Whence> {
     }
 }
 
-pub fn file_open(comm: Comm, name: Text, amode: c_int, info: Info, fh: HandleSlot<abi::File>) -> Result<()> {
+pub fn file_open(comm: Comm, name: Text, amode: c_int, info: Hints, fh: HandleSlot<abi::File>) -> Result<()> {
     fh.set(abi::FILE_NULL)?;
     let file = File::open(comm.get()?, name.read().and_then(|name| Ok((name, mode_of(amode)?, info.hints()?))))?;
     let handle = FILES.insert(file.clone())?;
@@ -69,7 +67,7 @@ pub fn file_close(fh: HandleSlot<abi::File>) -> Result<()> {
     fh.set(abi::FILE_NULL)
 }
 
-pub fn file_delete(name: Text, info: Info) -> Result<()> {
+pub fn file_delete(name: Text, info: Hints) -> Result<()> {
     info.hints()?;
     File::delete(name.read()?)
 }
@@ -82,15 +80,15 @@ pub fn file_get_amode(fh: Fh, amode: Slot) -> Result<()> {
     amode.set(amode_of(fh.get()?.mode))
 }
 
-pub fn file_get_group(fh: Fh, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn file_get_group(fh: Fh, group: NewGroup) -> Result<()> {
     group.set(group_handle(fh.get()?.group().clone())?)
 }
 
-pub fn file_get_info(fh: Fh, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn file_get_info(fh: Fh, info: NewHints) -> Result<()> {
     info.set(info_handle(crate::object::fitted(fh.get()?.hints()))?)
 }
 
-pub fn file_set_info(fh: Fh, info: Info) -> Result<()> {
+pub fn file_set_info(fh: Fh, info: Hints) -> Result<()> {
     fh.get()?.set_hints(&info.hints()?);
     Ok(())
 }
@@ -115,7 +113,7 @@ pub fn file_preallocate(fh: Fh, size: Number) -> Result<()> {
     fh.get()?.preallocate(size.value)
 }
 
-pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Info) -> Result<()> {
+pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Hints) -> Result<()> {
     let view = || {
         let etype = etype.committed()?;
         let filetype = filetype.committed()?;

@@ -4,8 +4,8 @@ use std::ffi::c_int;
 
 use mpi_core::binding::{Category, Listed, Tools};
 
-use super::{Done, Out, described, needed, tell};
-use crate::argument::{Numbers, Text, length};
+use super::{Done, Out, OutText, described, needed, tell};
+use crate::argument::Counted;
 
 /// They never change.
 pub fn t_category_changed(update: Out) -> Done {
@@ -14,15 +14,13 @@ pub fn t_category_changed(update: Out) -> Done {
 
 pub fn t_category_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
-    desc: Text,
-    desc_len: Out,
+    name: OutText,
+    desc: OutText,
     controls: Out,
     variables: Out,
     categories: Out,
 ) -> Done {
-    let found: &Category = described(index, (name, name_len), (desc, desc_len))?;
+    let found: &Category = described(index, name, desc)?;
     let members = [(controls, &found.controls), (variables, &found.variables), (categories, &found.categories)];
     tell(members.map(|(place, members)| (place, members.len() as i64)))
 }
@@ -31,7 +29,7 @@ pub fn t_category_get_num_events(index: c_int, num: Out) -> Done {
     Ok(needed(num)?.set(Category::at(index)?.events.len())?)
 }
 
-pub fn members(index: c_int, len: c_int, indices: Numbers, kind: fn(&Category) -> &Vec<usize>) -> Done {
+pub fn members(index: c_int, indices: Counted, kind: fn(&Category) -> &Vec<usize>) -> Done {
     let members = kind(Tools::require_open().and(Category::at(index))?);
-    Ok(indices.write(members.iter().copied().take(length(len, "len")?))?)
+    Ok(indices.fill(members.iter().copied())?)
 }

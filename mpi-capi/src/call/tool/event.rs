@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use mpi_core::binding::{self, DroppedFn, EventFn, FreedFn, ToolError, ToolHandle, ToolResult, Tools};
 
-use super::{Done, Event, Out, OutHandle, described, needed, store, tell, tell_handle, tell_text};
+use super::{Done, Event, Out, OutHandle, OutText, described, needed, store, tell, tell_handle, tell_text};
 use crate::abi::{self, InC, Passed};
-use crate::argument::{Address, Callback, Handle, Handles, Numbers, Text};
+use crate::argument::{Address, Callback, Handle, Handles, Numbers};
+use crate::call::Hints;
 use crate::object::info_handle;
 
 type Registration = Handle<abi::T_event_registration>;
 type Instance = Handle<abi::T_event_instance>;
-type Info = Handle<abi::Info>;
 type InCallback = InC<abi::T_event_registration>;
 
 const ELEMENT_NAMES: abi::T_enum = abi::T_enum(1 << 12);
@@ -33,14 +33,14 @@ fn element(index: c_int) -> ToolResult<(&'static str, binding::Basic, usize)> {
     Event::ELEMENTS.get(index as usize).copied().ok_or(ToolError::InvalidIndex)
 }
 
-pub fn t_enum_get_info(enumtype: Handle<abi::T_enum>, num: Out, name: Text, name_len: Out) -> Done {
+pub fn t_enum_get_info(enumtype: Handle<abi::T_enum>, num: Out, name: OutText) -> Done {
     require_names(enumtype)?;
-    tell([(num, Event::ELEMENTS.len() as i64)]).and(tell_text("message_elements", (name, name_len)))
+    tell([(num, Event::ELEMENTS.len() as i64)]).and(tell_text("message_elements", name))
 }
 
-pub fn t_enum_get_item(enumtype: Handle<abi::T_enum>, index: c_int, value: Out, name: Text, name_len: Out) -> Done {
+pub fn t_enum_get_item(enumtype: Handle<abi::T_enum>, index: c_int, value: Out, name: OutText) -> Done {
     let (text, ..) = require_names(enumtype).and(element(index))?;
-    tell([(value, index.into())]).and(tell_text(text, (name, name_len)))
+    tell([(value, index.into())]).and(tell_text(text, name))
 }
 
 pub fn t_source_get_num(num: Out) -> Done {
@@ -53,18 +53,16 @@ fn require_source(index: c_int) -> Done {
 
 pub fn t_source_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
-    desc: Text,
-    desc_len: Out,
+    name: OutText,
+    desc: OutText,
     ordering: Out,
     rate: Out,
     most: Out,
     info: OutHandle<abi::Info>,
 ) -> Done {
     require_source(index)?;
-    tell_text("engine", (name, name_len))?;
-    tell_text("the messages of this process, by the clock of MPI_Wtime", (desc, desc_len))?;
+    tell_text("engine", name)?;
+    tell_text("the messages of this process, by the clock of MPI_Wtime", desc)?;
     tell([(ordering, abi::T_SOURCE_ORDERED.into()), (rate, Tools::TICKS_A_SECOND), (most, i64::MAX)])?;
     tell_no_hints(info)
 }
@@ -75,19 +73,17 @@ pub fn t_source_get_timestamp(index: c_int, timestamp: Out) -> Done {
 
 pub fn t_event_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
+    name: OutText,
     verbosity: Out,
     datatypes: Handles<abi::Datatype>,
     displacements: Numbers,
     elements: Out,
     enumtype: OutHandle<abi::T_enum>,
     info: OutHandle<abi::Info>,
-    desc: Text,
-    desc_len: Out,
+    desc: OutText,
     bind: Out,
 ) -> Done {
-    described::<Event>(index, (name, name_len), (desc, desc_len))?;
+    described::<Event>(index, name, desc)?;
     let room = elements.map_or(0, |elements| elements.get().max(0) as usize);
     for (at, &(_, basic, displacement)) in Event::ELEMENTS.iter().enumerate().take(room) {
         // Either array may be null.
@@ -102,14 +98,14 @@ pub fn t_event_get_info(
 pub fn t_event_handle_alloc(
     index: c_int,
     _object: Address,
-    info: Info,
+    info: Hints,
     new: OutHandle<abi::T_event_registration>,
 ) -> Done {
     info.hints()?;
     Ok(needed(new)?.set(abi::T_event_registration(Tools::open_registration(index)?))?)
 }
 
-pub fn t_event_handle_set_info(registration: Registration, info: Info) -> Done {
+pub fn t_event_handle_set_info(registration: Registration, info: Hints) -> Done {
     Tools::require_registration(registration.raw.0)?;
     Ok(info.hints().map(drop)?)
 }
@@ -129,7 +125,7 @@ fn level(safety: c_int) -> ToolResult<usize> {
     levels.iter().position(|&each| each == safety).ok_or(ToolError::Invalid)
 }
 
-pub fn t_event_callback_set_info(registration: Registration, safety: c_int, info: Info) -> Done {
+pub fn t_event_callback_set_info(registration: Registration, safety: c_int, info: Hints) -> Done {
     t_event_handle_set_info(registration, info).and(level(safety).map(drop))
 }
 
@@ -144,7 +140,7 @@ fn in_c(registration: ToolHandle) -> InCallback {
 pub fn t_event_register_callback(
     registration: Registration,
     safety: c_int,
-    info: Info,
+    info: Hints,
     data: Address,
     function: Callback,
 ) -> Done {

@@ -19,6 +19,8 @@ use crate::argument::{Address, HandleSlot, Slot, Text};
 
 type Done = ToolResult<()>;
 type Out = Option<Slot>;
+/// The place of a text, and of its length.
+type OutText = (Text, Out);
 type OutHandle<H> = Option<HandleSlot<H>>;
 
 /// Runs the body of a call, after the callbacks that are due, and gives its code.
@@ -55,14 +57,14 @@ fn tell_handle<H: Passed>(place: OutHandle<H>, make: impl FnOnce() -> mpi_core::
 }
 
 /// Gives as much of a text as there is room for, and its length with the null; with no room, the whole length.
-fn tell_text(text: &str, (place, len): (Text, Out)) -> Done {
+fn tell_text(text: &str, (place, len): OutText) -> Done {
     let Some(len) = len else { return Ok(()) };
     let room = usize::try_from(len.get()).ok().filter(|&room| room > 0 && !place.is_null());
     Ok(len.set(room.map_or(Ok(text.len()), |room| place.write(text, room))? + 1)?)
 }
 
 /// The variable, event type or category of an index, whose name and description it gives.
-fn described<T: Listed>(index: c_int, name: (Text, Out), description: (Text, Out)) -> ToolResult<&'static T> {
+fn described<T: Listed>(index: c_int, name: OutText, description: OutText) -> ToolResult<&'static T> {
     let found = Tools::require_open().and(T::at(index))?;
     tell_text(found.name(), name).and(tell_text(found.description(), description)).map(|()| found)
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mpi_core::binding::{Basic, Listed, ToolError, ToolHandle, Tools, VariableClass};
 
-use super::{Control, Done, Out, OutHandle, Performance, described, memory, needed, store, tell, tell_handle};
+use super::{Control, Done, Out, OutHandle, OutText, Performance, described, memory, needed, store, tell, tell_handle};
 use crate::abi;
 use crate::argument::{Address, Handle, Text};
 
@@ -17,17 +17,15 @@ fn tell_type(basic: Basic, datatype: OutHandle<abi::Datatype>, enumtype: OutHand
 
 pub fn t_cvar_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
+    name: OutText,
     verbosity: Out,
     datatype: OutHandle<abi::Datatype>,
     enumtype: OutHandle<abi::T_enum>,
-    desc: Text,
-    desc_len: Out,
+    desc: OutText,
     bind: Out,
     scope: Out,
 ) -> Done {
-    let found: &Control = described(index, (name, name_len), (desc, desc_len))?;
+    let found: &Control = described(index, name, desc)?;
     let reach = if found.is_read_at_start() { abi::T_SCOPE_ALL_EQ } else { abi::T_SCOPE_READONLY };
     let numbers = [(verbosity, abi::T_VERBOSITY_USER_BASIC), (bind, abi::T_BIND_NO_OBJECT), (scope, reach)];
     tell(numbers.map(|(place, value)| (place, value.into()))).and(tell_type(Basic::Char, datatype, enumtype))
@@ -72,20 +70,18 @@ pub fn t_pvar_get_index(name: Text, class: c_int, index: Out) -> Done {
 
 pub fn t_pvar_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
+    name: OutText,
     verbosity: Out,
     class: Out,
     datatype: OutHandle<abi::Datatype>,
     enumtype: OutHandle<abi::T_enum>,
-    desc: Text,
-    desc_len: Out,
+    desc: OutText,
     bind: Out,
     readonly: Out,
     continuous: Out,
     atomic: Out,
 ) -> Done {
-    let found: &Performance = described(index, (name, name_len), (desc, desc_len))?;
+    let found: &Performance = described(index, name, desc)?;
     let is_level = found.class == VariableClass::Level;
     let numbers = [(verbosity, abi::T_VERBOSITY_USER_BASIC), (class, class_of(found)), (bind, abi::T_BIND_NO_OBJECT)];
     tell(numbers.map(|(place, value)| (place, value.into())))?;
