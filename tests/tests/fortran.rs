@@ -173,3 +173,10 @@ fn each_library_exports_what_the_peers_do() {
         assert!(theirs.len() > 300 && missing.is_empty(), "of the symbols of {}, we lack {missing:?}", peer.display());
     }
 }
+
+#[test]
+fn only_the_persistent_collectives_are_extensions_of_open_mpi() {
+    let ours = exports(&installed("lib/keel/libmpi_mpifh.so.40"));
+    assert!(ours.contains("mpix_bcast_init_") && ours.contains("mpi_psend_init_"));
+    assert!(!ours.contains("mpix_psend_init_") && !ours.contains("mpix_precv_init_"));
+}

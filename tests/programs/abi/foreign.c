@@ -57,6 +57,18 @@ static void removed_calls(void) {
     FAILS(MPI_Type_free(parts), MPI_ERR_TYPE);
     MPI_Type_free(&marked), MPI_Type_free(&twice);
 
+    /* A marker sets the bound in a file's representation too, even if data lies beyond it. */
+    MPI_Datatype inner[] = {MPI_INT, MPI_INT, MPI_UB};
+    MPI_Type_struct(3, (int[]){1, 1, 1}, (MPI_Aint[]){0, 8, 4}, inner, &marked);
+    MPI_File file;
+    char name[] = "/tmp/keel-marked-XXXXXX";
+    close(mkstemp(name));
+    MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
+    EQUAL(MPI_File_get_type_extent(file, marked, &extent), MPI_SUCCESS);
+    EQUAL(extent, 4);
+    MPI_File_close(&file), MPI_Type_free(&marked);
+
     MPI_Errhandler handler;
     MPI_Errhandler_get(WORLD, &handler);
     CHECK(handler == MPI_ERRORS_RETURN);
