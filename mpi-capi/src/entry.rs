@@ -7,14 +7,17 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Ending, Flavor, Group, SendMode};
+use mpi_core::binding::{Communicator, Ending, Flavor, Group, Patience, SendMode, TypeClass, Unit};
 
 use crate::abi::{self, Passed};
-use crate::argument::{Address, Callback, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text};
+use crate::argument::{
+    Address, Callback, Counted, Data, Displaced, Handle, HandleSlot, Handles, Number, Numbers, Slot, Statuses, Text,
+};
 use crate::call;
 use crate::call::Form;
-use crate::call::type_constructor::Unit;
-use crate::raise::{Culprit, raise};
+use crate::call::buffered::Owner;
+use crate::call::one_sided::Access;
+use crate::raise::{RaisedOn, raise};
 
 /// Gives `?` a place to return to.
 #[inline(always)]

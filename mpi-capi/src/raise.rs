@@ -1,63 +1,43 @@
-//! How errors and panics leave the library.
+//! How errors leave the library.
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
 use mpi_core::Error;
-use mpi_core::binding::{self, ErrorHandler, Reporter};
+use mpi_core::binding::{ErrorHandler, Reporter, default_reporter};
 
 use crate::abi;
 use crate::object::Reporting;
 
 /// The object that a call names, and that its errors are raised on.
 #[derive(Clone, Copy)]
-pub enum Culprit {
+pub enum RaisedOn {
     Comm(abi::Comm),
     Win(abi::Win),
     File(abi::File),
     Session(abi::Session),
-    None,
+    Nothing,
 }
 
-impl Culprit {
+impl RaisedOn {
     fn reporter(self) -> Option<Arc<Reporter>> {
         match self {
             Self::Comm(comm) => comm.reporter("comm").ok().cloned(),
             Self::Win(win) => win.reporter("win").ok().cloned(),
             Self::File(file) => file.reporter("fh").ok().cloned(),
             Self::Session(session) => session.reporter("session").ok().cloned(),
-            Self::None => None,
+            Self::Nothing => None,
         }
     }
 }
 
-/// Runs the error handler that is in charge, and gives the code to return. An error of no object is that of
-/// `MPI_COMM_SELF`, and is fatal when there is no such communicator. Before MPI-4 it was that of `MPI_COMM_WORLD`,
-/// which therefore stands in until the program gives `MPI_COMM_SELF` a handler.
+/// Runs the error handler that is in charge, and gives the code to return. With none, the error is fatal.
 #[cold]
 #[inline(never)]
-pub fn raise(error: Error, call: &str, culprit: Culprit) -> c_int {
+pub fn raise(error: Error, call: &str, raised_on: RaisedOn) -> c_int {
     let code = abi::error_code(&error);
-    let of_self = || {
-        let own = Culprit::Comm(abi::COMM_SELF).reporter().filter(|reporter| reporter.was_set());
-        own.or_else(|| Culprit::Comm(abi::COMM_WORLD).reporter())
-    };
-    match culprit.reporter().or_else(|| error.origin().cloned()).or_else(of_self) {
+    match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(|| default_reporter().cloned()) {
         Some(reporter) => reporter.raise(call, &error, code),
         None => ErrorHandler::fatal().handle(0, call, &error, code),
     }
 }
-
-/// Makes a panic end the job before it can unwind into C. A C++ exception from a user's callback is no panic, so it
-/// still passes through.
-extern "C" fn end_job_on_panic() {
-    std::panic::set_hook(Box::new(|panic| {
-        let place = binding::whereabouts();
-        binding::abort(abi::ERR_INTERN, &format!("a fault in Keel MPI on {place}; please report it: {panic}"))
-    }));
-}
-
-#[used]
-// SAFETY: the loader calls each entry of this section once, as a C function; this one needs nothing to be set up.
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = end_job_on_panic;

@@ -1,14 +1,26 @@
 //! Generates the sources of the Fortran libraries. `build.mk` compiles them with the files in `runtime` and `modules`.
 //!
 //! Each procedure is a C function that converts its arguments and calls the C library. The modules only declare them.
+//!
+//! The modules, in the order in which to read them:
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `rules` | Reads `procedures.table` |
+//! | `procedure` | Each procedure as Fortran has it, from the table of the C functions and those rules |
+//! | `constant` | Writes the constants, the types of handles and `mpif.h` |
+//! | `interface` | Writes the interfaces of the modules `mpi` and `mpi_f08` |
+//! | `body` | Writes the C function behind a procedure |
+//! | `export` | The names under which each ABI exports those functions |
+//! | `compatibility` | Writes what programs take from the modules of MPICH and Open MPI beside the procedures |
 
 #![forbid(unsafe_code)]
 
 mod body;
+mod compatibility;
 mod constant;
 mod export;
 mod interface;
-mod peer;
 mod procedure;
 mod rules;
 
@@ -47,7 +59,7 @@ fn files(abi: Abi) -> Vec<(&'static str, String)> {
             ("bind_c.c", export::bind_c(&procedures)),
         ]);
     } else {
-        files.push(("modules.c", peer::modules(abi)));
+        files.push(("modules.c", compatibility::modules(abi)));
     }
     files
 }

@@ -3,13 +3,13 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Communicator, ErrorHandler, Kind, Locality, Reporter};
+use mpi_core::binding::{Communicator, Locality};
 use mpi_core::{Result, ensure};
 
-use super::{Comm, NewComm, NewRequest};
+use super::{Comm, Errhandler, GivenGroup, Hints, NewComm, NewGroup, NewHints, NewRequest};
 use crate::abi;
-use crate::argument::{Handle, HandleSlot, Slot, Text};
-use crate::object::{COMMUNICATORS, communicator_handle, group_handle, hints, info_handle};
+use crate::argument::{Handle, Slot, Text};
+use crate::object::{COMMUNICATORS, communicator_handle, group_handle, info_handle};
 
 impl NewComm {
     /// Stores the handle of a new communicator, or `MPI_COMM_NULL` where there is none, as after an error.
@@ -29,7 +29,7 @@ pub fn comm_size(comm: Comm, size: Slot) -> Result<()> {
     size.set(comm.get()?.size())
 }
 
-pub fn comm_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn comm_group(comm: Comm, group: NewGroup) -> Result<()> {
     group.set(group_handle(comm.get()?.group().clone())?)
 }
 
@@ -45,21 +45,22 @@ pub fn comm_remote_size(comm: Comm, size: Slot) -> Result<()> {
     size.set(comm.get()?.remote_group()?.size())
 }
 
-pub fn comm_remote_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn comm_remote_group(comm: Comm, group: NewGroup) -> Result<()> {
     group.set(group_handle(comm.get()?.remote_group()?.clone())?)
 }
 
-pub fn comm_set_info(comm: Comm, info: Handle<abi::Info>) -> Result<()> {
-    comm.get()?.set_hints(&hints(info)?);
+pub fn comm_set_info(comm: Comm, info: Hints) -> Result<()> {
+    comm.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 
-pub fn comm_get_info(comm: Comm, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn comm_get_info(comm: Comm, info: NewHints) -> Result<()> {
     info.set(info_handle(comm.get()?.hints())?)
 }
 
-pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
-    let (original, hints) = (comm.get()?, info.map(hints).transpose()?.unwrap_or_default());
+pub fn dup(comm: Comm, info: Option<Hints>, new: NewComm, request: Option<NewRequest>) -> Result<()> {
+    let original = comm.get()?;
+    let hints = info.map(Handle::hints).transpose()?.unwrap_or_default();
     let (copy, started) = match request {
         Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
         None => (original.duplicate()?, None),
@@ -75,11 +76,11 @@ pub fn dup(comm: Comm, info: Option<Handle<abi::Info>>, new: NewComm, request: O
     request.zip(started).map_or(Ok(()), |(request, started)| request.hold(started))
 }
 
-pub fn comm_create(comm: Comm, group: Handle<abi::Group>, new: NewComm) -> Result<()> {
+pub fn comm_create(comm: Comm, group: GivenGroup, new: NewComm) -> Result<()> {
     new.hold(comm.get()?.create(group.get()?))
 }
 
-pub fn comm_create_group(comm: Comm, group: Handle<abi::Group>, tag: c_int, new: NewComm) -> Result<()> {
+pub fn comm_create_group(comm: Comm, group: GivenGroup, tag: c_int, new: NewComm) -> Result<()> {
     new.hold(comm.get()?.create_among(group.get()?, tag))
 }
 
@@ -87,8 +88,9 @@ pub fn comm_split(comm: Comm, color: c_int, key: c_int, new: NewComm) -> Result<
     new.hold(comm.get()?.split(abi::defined(color), key))
 }
 
-pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Handle<abi::Info>, new: NewComm) -> Result<()> {
-    let (locality, mut hints) = (abi::locality(split_type)?, hints(info)?);
+pub fn comm_split_type(comm: Comm, split_type: c_int, key: c_int, info: Hints, new: NewComm) -> Result<()> {
+    let locality = abi::locality(split_type)?;
+    let mut hints = info.hints()?;
     new.hold(comm.get()?.split_by(locality, key, &mut hints))?;
     // An unguided split tells the caller which level it has chosen.
     if locality == Some(Locality::Unguided) && ![abi::INFO_NULL, abi::INFO_ENV].contains(&info.raw) {
@@ -108,20 +110,16 @@ pub fn intercomm_create(
     new.hold(local.get()?.join(leader, || Ok(bridge.get()?), remote_leader, tag))
 }
 
-/// Makes a communicator that has no parent. Errors go to the handler that it was to have.
+/// Makes a communicator that has no parent.
 fn parentless(
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
     make: impl FnOnce(&[u8]) -> Result<Option<Arc<Communicator>>>,
 ) -> Result<()> {
-    let reporter = Reporter::new(Kind::Communicator, ErrorHandler::fatal().clone());
-    if handler.raw != abi::ERRHANDLER_NULL {
-        reporter.set_handler(handler.get()?.clone())?;
-    }
-    reporter.label.set(abi::COMM_NULL.0 as u32);
-    let made = hints(info).and_then(|hints| {
+    let reporter = super::error::first_reporter(abi::COMM_NULL, handler)?;
+    let made = info.hints().and_then(|hints| {
         let Some(comm) = make(name.read()?)? else { return Ok(None) };
         comm.set_hints(&hints);
         comm.reporter.set_handler(reporter.handler()).map(|()| Some(comm))
@@ -130,23 +128,23 @@ fn parentless(
 }
 
 pub fn comm_create_from_group(
-    group: Handle<abi::Group>,
+    group: GivenGroup,
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
 ) -> Result<()> {
     parentless(name, info, handler, new, |name| Communicator::of_group(group.get()?, name))
 }
 
 pub fn intercomm_create_from_groups(
-    local: Handle<abi::Group>,
+    local: GivenGroup,
     leader: c_int,
-    remote: Handle<abi::Group>,
+    remote: GivenGroup,
     remote_leader: c_int,
     name: Text,
-    info: Handle<abi::Info>,
-    handler: Handle<abi::Errhandler>,
+    info: Hints,
+    handler: Errhandler,
     new: NewComm,
 ) -> Result<()> {
     parentless(name, info, handler, new, |name| {
@@ -164,7 +162,8 @@ pub fn comm_free(place: NewComm) -> Result<()> {
 
 /// Takes back the handle of a communicator, once `close` has agreed.
 pub(super) fn release(place: NewComm, close: fn(&Communicator) -> Result<()>) -> Result<()> {
-    let (comm, handle) = (place.handle().get()?.clone(), place.handle().raw);
+    let comm = place.handle().get()?.clone();
+    let handle = place.handle().raw;
     ensure!(handle != abi::COMM_WORLD && handle != abi::COMM_SELF, Comm, "comm is predefined, so it cannot be freed");
     close(&comm)?;
     COMMUNICATORS.release(handle.0);

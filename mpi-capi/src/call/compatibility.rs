@@ -5,10 +5,10 @@ use std::ffi::c_int;
 use mpi_core::binding::Basic;
 use mpi_core::{Result, error};
 
-use super::{Comm, Form, NewComm, Type, reduction};
+use super::{Comm, Form, Hints, NewComm, NewGroup, Type, reduction};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses};
-use crate::object::{Reporting, communicator_handle, hints};
+use crate::argument::{Address, Data, Handle, Number, Slot, Statuses};
+use crate::object::{Reporting, communicator_handle};
 
 pub fn type_extent(datatype: Type, extent: Slot) -> Result<()> {
     extent.set(datatype.get()?.map.extent())
@@ -30,8 +30,8 @@ pub fn copy_status(from: Statuses, to: Statuses) -> Result<()> {
 }
 
 /// A session takes no hints after it has begun, and the standard lets a library ignore any.
-pub fn session_set_info(session: Handle<abi::Session>, info: Handle<abi::Info>) -> Result<()> {
-    session.raw.reporter(session.name).and(hints(info).map(drop))
+pub fn session_set_info(session: Handle<abi::Session>, info: Hints) -> Result<()> {
+    session.raw.reporter(session.name).and(info.hints().map(drop))
 }
 
 pub fn supports_gpu() -> c_int {
@@ -52,7 +52,7 @@ pub fn count_acknowledged(comm: Comm, _most: c_int, count: Slot) -> Result<()> {
     comm.get().and_then(|_| count.set(0))
 }
 
-pub fn failed_group(comm: Comm, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn failed_group(comm: Comm, group: NewGroup) -> Result<()> {
     comm.get().and_then(|_| group.set(abi::GROUP_EMPTY))
 }
 
@@ -70,6 +70,7 @@ pub fn shrink(comm: Comm, new: NewComm) -> Result<()> {
 }
 
 pub fn agree(comm: Comm, flag: Address, form: Form) -> Result<()> {
-    let (int, and) = (Handle::new(abi::handle_of(Basic::Int), "flag"), Handle::new(abi::BAND, "op"));
-    reduction::allreduce(Address::IN_PLACE, flag, Number::new(1, "count"), int, and, comm, form)
+    let datatype = Handle::new(abi::handle_of(Basic::Int), "flag");
+    let flag = Data { address: flag, count: Number::new(1, "count"), datatype };
+    reduction::allreduce(Data { address: Address::IN_PLACE, ..flag }, flag, Handle::new(abi::BAND, "op"), comm, form)
 }

@@ -5,17 +5,16 @@ use std::ffi::c_int;
 use mpi_core::binding::{self, Info};
 use mpi_core::{Result, ensure};
 
-use super::process::{arguments, pointer};
+use super::process::arguments;
+use super::{Hints, NewHints};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Slot, Text, length};
+use crate::argument::{Address, Counted, Slot, Text, length};
 use crate::object::{INFOS, fitted, info_handle};
-
-type Hints = Handle<abi::Info>;
-type NewHints = HandleSlot<abi::Info>;
 
 fn checked_key(key: &Text) -> Result<&[u8]> {
     ensure!(!key.is_null(), InfoKey, "key is a null pointer");
-    let (key, most) = (key.read()?, abi::MAX_INFO_KEY as usize - 1);
+    let key = key.read()?;
+    let most = abi::MAX_INFO_KEY as usize - 1;
     ensure!((1..=most).contains(&key.len()), InfoKey, "key has {} characters, but must have 1 to {most}", key.len());
     Ok(key)
 }
@@ -29,9 +28,9 @@ pub fn info_create(info: NewHints) -> Result<()> {
     info.set(info_handle(Info::default())?)
 }
 
-pub fn info_create_env(argc: c_int, argv: Address, info: NewHints) -> Result<()> {
+pub fn info_create_env(argv: Counted<Address>, info: NewHints) -> Result<()> {
     // SAFETY: the standard asks that `argv` be null, or hold `argc` strings.
-    let words = unsafe { arguments(pointer(argv), argc.try_into().unwrap_or(0)) }?;
+    let words = unsafe { arguments(argv.array.pointer(), argv.length.size().unwrap_or(0)) }?;
     info.set(info_handle(fitted(binding::environment(Some(words).filter(|words| !words.is_empty()))))?)
 }
 
@@ -47,7 +46,9 @@ pub fn info_free(info: NewHints) -> Result<()> {
 }
 
 pub fn info_set(info: Hints, key: Text, value: Text) -> Result<()> {
-    let (info, key, most) = (info.get()?, checked_key(&key)?, abi::MAX_INFO_VAL as usize);
+    let info = info.get()?;
+    let key = checked_key(&key)?;
+    let most = abi::MAX_INFO_VAL as usize;
     ensure!(!value.is_null(), InfoValue, "value is a null pointer");
     let value = value.read()?;
     ensure!(value.len() <= most, InfoValue, "value has {} characters, but may have at most {most}", value.len());
@@ -64,7 +65,7 @@ pub fn info_get(info: Hints, key: Text, most: c_int, value: Text, flag: Slot) ->
     look_up(info, key, flag, |found| value.write(found, room).map(drop))
 }
 
-pub fn info_get_string(info: Hints, key: Text, size: Slot, value: Text, flag: Slot) -> Result<()> {
+pub fn info_get_string(info: Hints, key: Text, (value, size): (Text, Slot), flag: Slot) -> Result<()> {
     let room = length(size.get() as c_int, "buflen")?;
     look_up(info, key, flag, |found| value.write(found, room).and_then(|_| size.set(found.len() + 1)))
 }

@@ -1,7 +1,6 @@
 //! The bodies of the C functions, a module for each heading of the table.
 
 pub mod attribute;
-mod blocks;
 pub mod buffered;
 pub mod collective;
 pub mod communicator;
@@ -10,6 +9,7 @@ pub mod compatibility;
 pub mod datatype;
 pub mod environment;
 pub mod error;
+pub mod fast_path;
 pub mod file;
 pub mod fortran;
 pub mod general_request;
@@ -17,7 +17,6 @@ pub mod group;
 pub mod handle;
 pub mod info;
 pub mod memory;
-pub mod neighbor;
 pub mod one_sided;
 pub mod pack;
 pub mod partitioned;
@@ -26,7 +25,6 @@ pub mod process;
 pub mod reduction;
 pub mod request;
 pub mod session;
-pub mod shortcut;
 pub mod status;
 pub mod tool;
 pub mod topology;
@@ -39,14 +37,22 @@ use mpi_core::Result;
 use mpi_core::binding::{Collective, Communicator, Request};
 
 use crate::abi;
-use crate::argument::{Handle, HandleSlot};
-use crate::object::{hints, request_handle};
+use crate::argument::{Counted, Handle, HandleSlot, Handles};
+use crate::object::request_handle;
 
 type Comm = Handle<abi::Comm>;
+type Errhandler = Handle<abi::Errhandler>;
+type GivenGroup = Handle<abi::Group>;
+type Hints = Handle<abi::Info>;
+type Op = Handle<abi::Op>;
 type Type = Handle<abi::Datatype>;
+type Types = Counted<Handles<abi::Datatype>>;
 type Win = Handle<abi::Win>;
+type NewGroup = HandleSlot<abi::Group>;
+type NewHints = HandleSlot<abi::Info>;
 type NewComm = HandleSlot<abi::Comm>;
 type NewType = HandleSlot<abi::Datatype>;
+type NewWin = HandleSlot<abi::Win>;
 type NewRequest = HandleSlot<abi::Request>;
 
 impl NewRequest {
@@ -61,7 +67,7 @@ impl NewRequest {
 pub enum Form {
     Blocking,
     Immediate(NewRequest),
-    Persistent(Option<Handle<abi::Info>>, NewRequest),
+    Persistent(Option<Hints>, NewRequest),
 }
 
 impl Form {
@@ -71,7 +77,7 @@ impl Form {
             Self::Blocking => comm.run(collective),
             Self::Immediate(request) => request.hold(comm.start(collective)?),
             Self::Persistent(info, request) => {
-                info.map(hints).transpose()?;
+                info.map(Handle::hints).transpose()?;
                 request.hold(comm.plan(collective)?)
             }
         }

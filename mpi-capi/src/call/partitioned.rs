@@ -1,57 +1,35 @@
 //! Partitioned communication.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
-use mpi_core::binding::{Buffer, Partitions};
+use mpi_core::binding::{Buffer, Communicator, Partitions, Request};
 use mpi_core::{Result, error};
 
-use super::{Comm, NewRequest, Type};
+use super::{Comm, Hints, NewRequest};
 use crate::abi;
-use crate::argument::{Address, Handle, Number, Numbers, Slot, length};
-use crate::object::{committed, hints};
+use crate::argument::{Counted, Data, Handle, Slot, length};
 
-/// The whole buffer, and its number of partitions.
-fn whole(
-    buffer: Address,
-    partitions: c_int,
-    count: Number,
-    datatype: Type,
-    info: Handle<abi::Info>,
-) -> Result<(Buffer, usize)> {
-    let partitions = hints(info).and(length(partitions, "partitions"))?;
-    let total =
-        count.count()?.checked_mul(partitions).ok_or_else(|| error!(Count, "partitions times count is too many"))?;
-    Ok((buffer.values(0, total, committed(datatype)?)?, partitions))
-}
+/// Makes a send or a receive from the whole buffer, its number of partitions, a rank and a tag.
+type Plan = fn(&Arc<Communicator>, Buffer, usize, c_int, c_int) -> Result<Request>;
 
-pub fn psend_init(
-    buffer: Address,
+pub fn init(
+    each: Data,
     partitions: c_int,
-    count: Number,
-    datatype: Type,
-    dest: c_int,
+    rank: c_int,
     tag: c_int,
     comm: Comm,
-    info: Handle<abi::Info>,
+    info: Hints,
     request: NewRequest,
+    plan: Plan,
 ) -> Result<()> {
-    let (comm, (data, partitions)) = (comm.get()?, whole(buffer, partitions, count, datatype, info)?);
-    request.hold(comm.plan_partitioned_send(data, partitions, dest, tag)?)
-}
-
-pub fn precv_init(
-    buffer: Address,
-    partitions: c_int,
-    count: Number,
-    datatype: Type,
-    source: c_int,
-    tag: c_int,
-    comm: Comm,
-    info: Handle<abi::Info>,
-    request: NewRequest,
-) -> Result<()> {
-    let (comm, (data, partitions)) = (comm.get()?, whole(buffer, partitions, count, datatype, info)?);
-    request.hold(comm.plan_partitioned_receive(data, partitions, source, tag)?)
+    let comm = comm.get()?;
+    info.hints()?;
+    let partitions = length(partitions, "partitions")?;
+    let total = each.count.count()?.checked_mul(partitions);
+    let total = total.ok_or_else(|| error!(Count, "partitions times count is too many"))?;
+    let whole = each.address.values(0, total, each.datatype.committed()?)?;
+    request.hold(plan(comm, whole, partitions, rank, tag)?)
 }
 
 pub fn pready(partition: c_int, request: Handle<abi::Request>) -> Result<()> {
@@ -62,8 +40,9 @@ pub fn pready_range(low: c_int, high: c_int, request: Handle<abi::Request>) -> R
     Partitions::of(request.get()?)?.ready(low, high)
 }
 
-pub fn pready_list(len: c_int, list: Numbers, request: Handle<abi::Request>) -> Result<()> {
-    let (partitions, list) = (Partitions::of(request.get()?)?, list.ints(length(len, "length")?)?);
+pub fn pready_list(list: Counted, request: Handle<abi::Request>) -> Result<()> {
+    let partitions = Partitions::of(request.get()?)?;
+    let list = list.ints()?;
     list.chunk_by(|one, next| one.checked_add(1) == Some(*next))
         .try_for_each(|run| partitions.ready(run[0], run[run.len() - 1]))
 }

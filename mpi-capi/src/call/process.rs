@@ -6,12 +6,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use mpi_core::binding::{self, Communicator, Program};
 use mpi_core::{Result, ensure};
 
-use super::{Comm, NewComm};
+use super::{Comm, Hints, NewComm};
 use crate::abi;
-use crate::argument::{Address, Handle, Handles, Numbers, Text};
-use crate::object::{Resolve, communicator_handle, hints};
-
-type Hints = Handle<abi::Info>;
+use crate::argument::{Address, Counted, Handles, Numbers, Text};
+use crate::object::{Resolve, communicator_handle};
 
 pub fn comm_get_parent(parent: NewComm) -> Result<()> {
     static PARENT: OnceLock<(Result<abi::Comm>, Weak<Communicator>)> = OnceLock::new();
@@ -28,7 +26,7 @@ pub fn comm_get_parent(parent: NewComm) -> Result<()> {
 pub fn open_port(info: Hints, port: Text) -> Result<()> {
     // A null pointer is refused before there is a port to lose.
     port.write("", 1)?;
-    port.write(binding::open_port(&hints(info)?)?, abi::MAX_PORT_NAME as usize).map(drop)
+    port.write(binding::open_port(&info.hints()?)?, abi::MAX_PORT_NAME as usize).map(drop)
 }
 
 pub fn close_port(port: Text) -> Result<()> {
@@ -36,11 +34,11 @@ pub fn close_port(port: Text) -> Result<()> {
 }
 
 pub fn comm_accept(port: Text, info: Hints, root: c_int, comm: Comm, new: NewComm) -> Result<()> {
-    new.hold(comm.get()?.accept(root, || hints(info).and(port.read().map(Vec::from))))
+    new.hold(comm.get()?.accept(root, || info.hints().and(port.read().map(Vec::from))))
 }
 
 pub fn comm_connect(port: Text, info: Hints, root: c_int, comm: Comm, new: NewComm) -> Result<()> {
-    new.hold(comm.get()?.connect(root, || Ok((port.read()?.into(), hints(info)?))))
+    new.hold(comm.get()?.connect(root, || Ok((port.read()?.into(), info.hints()?))))
 }
 
 pub fn comm_join(descriptor: c_int, new: NewComm) -> Result<()> {
@@ -52,15 +50,15 @@ pub fn comm_disconnect(comm: NewComm) -> Result<()> {
 }
 
 pub fn publish_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    hints(info).and_then(|_| binding::publish_name(service.read()?, port.read()?))
+    info.hints().and_then(|_| binding::publish_name(service.read()?, port.read()?))
 }
 
 pub fn unpublish_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    hints(info).and_then(|_| binding::unpublish_name(service.read()?, port.read()?))
+    info.hints().and_then(|_| binding::unpublish_name(service.read()?, port.read()?))
 }
 
 pub fn lookup_name(service: Text, info: Hints, port: Text) -> Result<()> {
-    let found = hints(info).and_then(|_| binding::lookup_name(service.read()?))?;
+    let found = info.hints().and_then(|_| binding::lookup_name(service.read()?))?;
     port.write(found, abi::MAX_PORT_NAME as usize).map(drop)
 }
 
@@ -83,10 +81,6 @@ pub(super) unsafe fn arguments(argv: *mut c_void, most: usize) -> Result<Vec<Vec
     words.take_while(|word| !word.is_null()).map(|word| word.read().map(Vec::from)).collect()
 }
 
-pub(super) fn pointer(array: Address) -> *mut c_void {
-    std::ptr::with_exposed_provenance_mut(array.value())
-}
-
 fn spawn(
     comm: Comm,
     root: c_int,
@@ -104,46 +98,41 @@ fn spawn(
 pub fn comm_spawn(
     command: Text,
     argv: Address,
-    count: c_int,
     info: Hints,
     root: c_int,
     comm: Comm,
     new: NewComm,
-    codes: Numbers,
+    codes: Counted,
+    count: c_int,
 ) -> Result<()> {
-    spawn(comm, root, new, codes, || {
+    spawn(comm, root, new, codes.array, || {
+        let command = command.read()?;
         // SAFETY: on the root, the standard asks just that of `argv`.
-        Ok(vec![Program::new(
-            command.read()?,
-            &unsafe { arguments(pointer(argv), usize::MAX) }?,
-            count,
-            &hints(info)?,
-        )?])
+        let arguments = unsafe { arguments(argv.pointer(), usize::MAX) }?;
+        Ok(vec![Program::new(command, &arguments, count, &info.hints()?)?])
     })
 }
 
 pub fn comm_spawn_multiple(
-    count: c_int,
-    commands: Address,
-    argvs: Address,
-    counts: Numbers,
-    infos: Handles<abi::Info>,
+    commands: Counted<Address>,
+    argvs: Counted<Address>,
+    counts: Counted,
+    infos: Counted<Handles<abi::Info>>,
     root: c_int,
     comm: Comm,
     new: NewComm,
     codes: Numbers,
 ) -> Result<()> {
     let program = |index: usize| {
-        // SAFETY: on the root, both arrays have `count` elements, which are strings and lists of arguments.
-        let (command, arguments) = unsafe {
-            (
-                Text::new(element(pointer(commands), index), "array_of_commands"),
-                arguments(element(pointer(argvs), index), usize::MAX)?,
-            )
-        };
-        Program::new(command.read()?, &arguments, counts.get(index)?.value as c_int, &hints(infos.at(index)?.handle())?)
+        // SAFETY: on the root, the array has `count` strings.
+        let command = unsafe { Text::new(element(commands.array.pointer(), index), "array_of_commands") };
+        // SAFETY: on the root, the array is null or has `count` lists of arguments.
+        let arguments = unsafe { arguments(element(argvs.array.pointer(), index), usize::MAX) }?;
+        let count = counts.array.get(index)?.value as c_int;
+        Program::new(command.read()?, &arguments, count, &infos.array.at(index)?.handle().hints()?)
     };
     spawn(comm, root, new, codes, || {
+        let count = commands.length.value;
         ensure!(count > 0, Arg, "count is {count}, but must be at least 1");
         (0..count as usize).map(program).collect()
     })

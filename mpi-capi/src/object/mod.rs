@@ -1,21 +1,18 @@
 //! From handles to the core's objects, and back.
 
-pub mod extra;
-pub mod file;
+mod extra;
 pub mod keyval;
-pub mod session;
 pub mod table;
 
 use std::ffi::c_int;
 use std::sync::{Arc, LazyLock};
 
 use mpi_core::binding::{self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label};
-use mpi_core::binding::{Message, Name, Operation, Reporter, Request, Window};
-use mpi_core::{Error, ErrorClass, Result, ensure};
-use table::{MARK, Table};
+use mpi_core::binding::{File, Message, Name, Operation, Reporter, Request, Session, Window};
+use mpi_core::{Error, ErrorClass, Result};
+use table::Table;
 
-use crate::abi;
-use crate::argument::Handle;
+use crate::abi::{self, MARK};
 
 /// A window, with the values that its predefined attributes point to.
 pub struct WindowEntry {
@@ -27,17 +24,24 @@ pub struct WindowEntry {
 
 pub static COMMUNICATORS: Table<Arc<Communicator>> = Table::new();
 pub static DATATYPES: Table<Arc<Datatype>> = Table::new();
+pub static FILES: Table<Arc<File>> = Table::new();
 pub static GROUPS: Table<Group> = Table::new();
 pub static HANDLERS: Table<Arc<ErrorHandler>> = Table::new();
 pub static INFOS: Table<Guarded<Info>> = Table::new();
 pub static MESSAGES: Table<Message> = Table::new();
 pub static OPERATIONS: Table<Operation> = Table::new();
+pub static SESSIONS: Table<Session> = Table::new();
 pub static WINDOWS: Table<WindowEntry> = Table::new();
 
 /// A type of handle.
 pub trait Raw: abi::Passed + Send + Sync + 'static {
     fn from_raw(raw: usize) -> Self;
     fn raw(self) -> usize;
+
+    /// Its Fortran handle. Every handle fits in 32 bits.
+    fn to_integer(self) -> c_int {
+        self.raw() as c_int
+    }
 }
 
 macro_rules! raw {
@@ -80,7 +84,8 @@ macro_rules! resolve {
 
             #[inline(always)]
             fn resolve(self, name: &str) -> Result<$object> {
-                let ($handle, null) = (self, concat!("MPI_", stringify!($null)));
+                let $handle = self;
+                let null = concat!("MPI_", stringify!($null));
                 $find.ok_or_else(|| invalid(ErrorClass::$class, name, (self == abi::$null).then_some(null)))
             }
         }
@@ -125,6 +130,19 @@ resolve!(Request, Request, REQUEST_NULL, Request, |handle| {
     request_of(handle)
 });
 
+resolve!(Session, Session, SESSION_NULL, &'static Session, |handle| SESSIONS.get(handle.0));
+
+impl Resolve for abi::File {
+    type Object = &'static Arc<File>;
+
+    fn resolve(self, name: &str) -> Result<Self::Object> {
+        let null = (self == abi::FILE_NULL).then_some("MPI_FILE_NULL");
+        // An error of a handle that stands for no file is that of `MPI_FILE_NULL`.
+        let origin = || abi::FILE_NULL.reporter(name).ok().cloned();
+        FILES.get(self.0).ok_or_else(|| invalid(ErrorClass::File, name, null).with_origin(origin()))
+    }
+}
+
 /// The request that a handle stands for, unless it is not shaped as a request's is.
 #[inline(always)]
 pub fn request_of(handle: abi::Request) -> Option<Request> {
@@ -145,32 +163,21 @@ pub fn predefined_handlers() -> [(abi::Errhandler, &'static Arc<ErrorHandler>); 
     ]
 }
 
-/// A datatype that may be used to move data.
-#[inline]
-pub fn committed(handle: Handle<abi::Datatype>) -> Result<&'static Arc<Datatype>> {
-    let datatype = handle.get()?;
-    ensure!(datatype.is_committed(), Type, "{} is not committed; call MPI_Type_commit first", handle.name);
-    Ok(datatype)
-}
-
-/// The hints of an info argument, which may be `MPI_INFO_NULL`.
-pub fn hints(info: Handle<abi::Info>) -> Result<Info> {
-    if info.raw == abi::INFO_NULL { Ok(Info::default()) } else { Ok(info.get()?.lock().clone()) }
-}
-
 /// A handle of an object that may have one already, or has had one.
 pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, label: &Label) -> Result<usize> {
     let known = label.get() as usize;
     if table.share(known, |held| Arc::ptr_eq(held, object)) {
         return Ok(known);
     }
-    table.insert(object.clone()).inspect(|&handle| label.set(handle as u32))
+    let handle = table.insert(object.clone())?;
+    label.set(handle as u32);
+    Ok(handle)
 }
 
 pub fn datatype_handle(datatype: &Arc<Datatype>) -> Result<abi::Datatype> {
     match datatype.basic() {
         Some(basic) => Ok(abi::handle_of(basic)),
-        None if extra::is_one(datatype) => Ok(abi::Datatype(datatype.label.get() as usize)),
+        None if datatype.is_named() => Ok(abi::Datatype(datatype.label.get() as usize)),
         None => shared_handle(&DATATYPES, datatype, &datatype.label).map(abi::Datatype),
     }
 }
@@ -218,18 +225,27 @@ pub trait Reporting: Raw {
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>>;
 }
 
-impl Reporting for abi::Comm {
-    const KIND: Kind = Kind::Communicator;
+macro_rules! reporting {
+    ($($type:ident => $kind:ident),*) => {$(
+        impl Reporting for abi::$type {
+            const KIND: Kind = Kind::$kind;
 
-    fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
-        self.resolve(name).map(|comm| &comm.reporter)
-    }
+            fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
+                self.resolve(name).map(|object| &object.reporter)
+            }
+        }
+    )*};
 }
+reporting!(Comm => Communicator, Session => Session, Win => Window);
 
-impl Reporting for abi::Win {
-    const KIND: Kind = Kind::Window;
+impl Reporting for abi::File {
+    const KIND: Kind = Kind::File;
 
     fn reporter(self, name: &str) -> Result<&'static Arc<Reporter>> {
-        self.resolve(name).map(|window| &window.reporter)
+        if self == abi::FILE_NULL {
+            File::null_reporter().label.set(self.0 as u32);
+            return Ok(File::null_reporter());
+        }
+        self.resolve(name).map(|file| &file.reporter)
     }
 }

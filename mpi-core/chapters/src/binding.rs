@@ -1,7 +1,8 @@
 //! All that a language binding needs, in one place. It is not to be used beside the safe API: its requests are bare
 //! numbers, and a stale one could make an operation there fail.
 
-pub use crate::collective::{Blocks, Collective, ROOT, Role};
+pub use crate::allocation::{allocate_memory, free_memory};
+pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, ROOT};
 pub use crate::communicator::Communicator;
 pub use crate::construct::hardware::{Locality, hardware_resources};
 pub use crate::file::*;
@@ -13,11 +14,11 @@ pub use crate::point_to_point::buffered::{Attachment, BufferPool};
 pub use crate::point_to_point::partitioned::Partitions;
 pub use crate::point_to_point::probe::Message;
 pub use crate::point_to_point::{Inbound, MAX_TAG, Outbound, SendMode};
+pub use crate::predefined::{WorldAttribute, default_reporter};
 pub use crate::process::names::{lookup_name, publish_name, unpublish_name};
 pub use crate::process::port::{close_port, open_port};
 pub use crate::process::spawn::take_parents;
 pub use crate::runtime::PROCESS_SETS;
-pub use crate::runtime::allocate_shared;
 pub use crate::runtime::{ThreadLevel, World, thread_level, world_if_any, world_model, world_model_if_any};
 pub use crate::runtime::{environment, is_finalized, is_initialized, world};
 pub use crate::topology::cartesian::{Axis, Grid, balance_dimensions};
@@ -33,7 +34,7 @@ pub use mpi_base::group::{Group, Similarity};
 pub use mpi_base::label::{Kind, Label};
 pub use mpi_base::lock::Guarded;
 pub use mpi_base::object::Name;
-pub use mpi_base::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value};
+pub use mpi_base::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value, rename};
 pub use mpi_base::object::info::Info;
 pub use mpi_base::peer::PROC_NULL;
 pub use mpi_base::report::{abort, whereabouts};
@@ -46,11 +47,10 @@ pub use mpi_engine::request::{GeneralRequest, Request};
 pub use mpi_engine::status::{Outcome, Status};
 pub use mpi_fabric::bootstrap::Program;
 pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
-pub use mpi_fabric::transport::shm::heap::free_shared;
 pub use mpi_memory::buffer::{Buffer, Contiguous};
-pub use mpi_memory::datatype::array::{Distribution, Order, Section, Share};
+pub use mpi_memory::datatype::array::{Distribution, Order};
 pub use mpi_memory::datatype::fortran::TypeClass;
-pub use mpi_memory::datatype::{Basic, Datatype, Recipe, TypeMap};
+pub use mpi_memory::datatype::{Basic, Combiner, Datatype, Recipe, TypeMap, Unit};
 pub use mpi_memory::pack::Representation;
 pub use mpi_memory::reduction::user::{Operands, UserFn};
 pub use mpi_memory::reduction::{Builtin, Operation, Reducer};

@@ -7,6 +7,7 @@
 //! | `point_to_point` | Sends, receives and probes; buffered and partitioned ones too |
 //! | `collective` | Each collective as an `async fn` over a team, and those that send no message |
 //! | `runtime` | What this process knows of its job, and its contact with the other ranks |
+//! | `predefined`, `allocation` | The attributes of `MPI_COMM_WORLD`, and `MPI_Alloc_mem` |
 //! | `construct` | Making and ending communicators |
 //! | `topology` | Grids and graphs |
 //! | `process` | Ports, names and spawning |
@@ -18,6 +19,7 @@
 
 #![deny(unsafe_code)]
 
+mod allocation;
 pub mod binding;
 pub mod collective;
 pub mod communicator;
@@ -26,6 +28,7 @@ pub mod file;
 pub mod life;
 pub mod observe;
 pub mod point_to_point;
+mod predefined;
 pub mod process;
 pub mod runtime;
 #[cfg(test)]

@@ -1,23 +1,19 @@
 //! Files. A collective call hands the core its arguments or their error, so that all ranks fail together.
 
 mod datarep;
-mod stored;
 
 use std::ffi::c_int;
 
 pub use datarep::register_datarep;
-use mpi_core::binding::{AccessMode, Datarep, File, Transfer, Values, View, Whence};
+use mpi_core::binding::{AccessMode, BufferArgument, Datarep, File, Transfer, Values, View, Whence};
 use mpi_core::{Result, ensure, error};
-use stored::stored;
 
-use super::{Comm, NewRequest, NewType, Type};
+use super::{Comm, Hints, NewGroup, NewHints, NewRequest, NewType, Type};
 use crate::abi;
-use crate::argument::{Address, Handle, HandleSlot, Number, Slot, Statuses, Text};
-use crate::object::file::FILES;
-use crate::object::{Raw, committed, datatype_handle, group_handle, hints, info_handle};
+use crate::argument::{Address, Data, Handle, HandleSlot, Number, Slot, Statuses, Text};
+use crate::object::{FILES, Raw, datatype_handle, group_handle, info_handle};
 
 type Fh = Handle<abi::File>;
-type Info = Handle<abi::Info>;
 
 pub const READ: Transfer = Transfer::READ;
 pub const WRITE: Transfer = Transfer::WRITE;
@@ -57,9 +53,9 @@ fn whence_of(whence: c_int) -> Result<Whence> {
     }
 }
 
-pub fn file_open(comm: Comm, name: Text, amode: c_int, info: Info, fh: HandleSlot<abi::File>) -> Result<()> {
+pub fn file_open(comm: Comm, name: Text, amode: c_int, info: Hints, fh: HandleSlot<abi::File>) -> Result<()> {
     fh.set(abi::FILE_NULL)?;
-    let file = File::open(comm.get()?, name.read().and_then(|name| Ok((name, mode_of(amode)?, hints(info)?))))?;
+    let file = File::open(comm.get()?, name.read().and_then(|name| Ok((name, mode_of(amode)?, info.hints()?))))?;
     let handle = FILES.insert(file.clone())?;
     file.reporter.label.set(handle as u32);
     fh.set(Raw::from_raw(handle))
@@ -71,8 +67,8 @@ pub fn file_close(fh: HandleSlot<abi::File>) -> Result<()> {
     fh.set(abi::FILE_NULL)
 }
 
-pub fn file_delete(name: Text, info: Info) -> Result<()> {
-    hints(info)?;
+pub fn file_delete(name: Text, info: Hints) -> Result<()> {
+    info.hints()?;
     File::delete(name.read()?)
 }
 
@@ -84,16 +80,16 @@ pub fn file_get_amode(fh: Fh, amode: Slot) -> Result<()> {
     amode.set(amode_of(fh.get()?.mode))
 }
 
-pub fn file_get_group(fh: Fh, group: HandleSlot<abi::Group>) -> Result<()> {
+pub fn file_get_group(fh: Fh, group: NewGroup) -> Result<()> {
     group.set(group_handle(fh.get()?.group().clone())?)
 }
 
-pub fn file_get_info(fh: Fh, info: HandleSlot<abi::Info>) -> Result<()> {
+pub fn file_get_info(fh: Fh, info: NewHints) -> Result<()> {
     info.set(info_handle(crate::object::fitted(fh.get()?.hints()))?)
 }
 
-pub fn file_set_info(fh: Fh, info: Info) -> Result<()> {
-    fh.get()?.set_hints(&hints(info)?);
+pub fn file_set_info(fh: Fh, info: Hints) -> Result<()> {
+    fh.get()?.set_hints(&info.hints()?);
     Ok(())
 }
 
@@ -117,11 +113,13 @@ pub fn file_preallocate(fh: Fh, size: Number) -> Result<()> {
     fh.get()?.preallocate(size.value)
 }
 
-pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Info) -> Result<()> {
+pub fn file_set_view(fh: Fh, disp: Number, etype: Type, filetype: Type, datarep: Text, info: Hints) -> Result<()> {
     let view = || {
-        let (etype, filetype, datarep) = (committed(etype)?, committed(filetype)?, Datarep::named(datarep.read()?)?);
-        let maps = [stored(etype, &datarep)?, stored(filetype, &datarep)?];
-        Ok((View::new([etype.clone(), filetype.clone()], maps, datarep), hints(info)?))
+        let etype = etype.committed()?;
+        let filetype = filetype.committed()?;
+        let datarep = Datarep::named(datarep.read()?)?;
+        let maps = [datarep.stored(etype)?, datarep.stored(filetype)?];
+        Ok((View::new([etype.clone(), filetype.clone()], maps, datarep), info.hints()?))
     };
     fh.get()?.set_view(Some(disp.value).filter(|&disp| disp != abi::DISPLACEMENT_CURRENT), view())
 }
@@ -136,7 +134,7 @@ pub fn file_get_view(fh: Fh, disp: Slot, etype: NewType, filetype: NewType, data
 
 pub fn file_get_type_extent(fh: Fh, datatype: Type, extent: Slot) -> Result<()> {
     let view = fh.get()?.view();
-    extent.set(stored(datatype.get()?, &view.datarep)?.extent())
+    extent.set(view.datarep.stored(datatype.get()?)?.extent())
 }
 
 pub fn file_get_byte_offset(fh: Fh, offset: Number, disp: Slot) -> Result<()> {
@@ -159,20 +157,20 @@ pub fn file_seek_shared(fh: Fh, offset: Number, whence: c_int) -> Result<()> {
     fh.get()?.seek_shared(offset.value, whence_of(whence))
 }
 
-fn values(buf: Address, count: Number, datatype: Type) -> Result<Values> {
-    Ok(Values { buffer: buf.buffer(count, datatype)?, datatype: datatype.get()?.clone(), origin: buf.value() })
+fn values(buf: Data) -> Result<Values> {
+    Ok(Values { buffer: buf.buffer()?, datatype: buf.datatype.get()?.clone(), origin: buf.address.value() })
 }
 
-pub fn transfer(fh: Fh, buf: Address, count: Number, datatype: Type, status: Statuses, how: Transfer) -> Result<()> {
-    fh.get()?.transfer(how, values(buf, count, datatype)).map(|done| status.set(done))
+pub fn transfer(fh: Fh, buf: Data, status: Statuses, how: Transfer) -> Result<()> {
+    fh.get()?.transfer(how, values(buf)).map(|done| status.set(done))
 }
 
-pub fn start(fh: Fh, buf: Address, count: Number, datatype: Type, request: NewRequest, how: Transfer) -> Result<()> {
-    request.hold(fh.get()?.start(how, values(buf, count, datatype))?)
+pub fn start(fh: Fh, buf: Data, request: NewRequest, how: Transfer) -> Result<()> {
+    request.hold(fh.get()?.start(how, values(buf))?)
 }
 
-pub fn begin(fh: Fh, buf: Address, count: Number, datatype: Type, how: Transfer) -> Result<()> {
-    fh.get()?.begin(how, values(buf, count, datatype))
+pub fn begin(fh: Fh, buf: Data, how: Transfer) -> Result<()> {
+    fh.get()?.begin(how, values(buf))
 }
 
 pub fn end(fh: Fh, _buf: Address, status: Statuses, how: Transfer) -> Result<()> {

@@ -12,21 +12,17 @@ use mpi_core::{Error, ErrorClass, Result};
 use super::caching::{Word, create_keyval};
 use crate::abi;
 use crate::argument::{Callback, Handle};
-use crate::call::handle::{from_integer, to_integer};
+use crate::call::handle::from_integer;
 use crate::call::{attribute, reduction};
 use crate::object::{HANDLERS, OPERATIONS, Raw, Reporting, shared_handle};
-use crate::raise::{Culprit, raise};
-
-pub fn integer_of<H: Raw>(handle: H) -> c_int {
-    to_integer(Handle::new(handle, "handle"))
-}
+use crate::raise::{RaisedOn, raise};
 
 /// The code to return for the result of a function of this file.
-fn code(result: Result<()>, function: &str, culprit: Culprit) -> c_int {
-    result.map_or_else(|error| raise(error, &function.replace("keel_fortran", "MPI"), culprit), |()| abi::SUCCESS)
+fn code(result: Result<()>, function: &str, raised_on: RaisedOn) -> c_int {
+    result.map_or_else(|error| raise(error, &function.replace("keel_fortran", "MPI"), raised_on), |()| abi::SUCCESS)
 }
 
-/// Raises an error that the Fortran library has found. `kind` is its `enum culprit`.
+/// Raises an error that the Fortran library has found. `kind` is its `enum raised_on`.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn keel_fortran_raise(
     call: *const c_char,
@@ -37,18 +33,18 @@ unsafe extern "C-unwind" fn keel_fortran_raise(
 ) -> c_int {
     // SAFETY: both are string literals of that library.
     let [call, cause] = [call, cause].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
-    let culprit = match kind {
-        1 => Culprit::Comm(from_integer(handle)),
-        2 => Culprit::Win(from_integer(handle)),
-        3 => Culprit::File(from_integer(handle)),
-        4 => Culprit::Session(from_integer(handle)),
-        _ => Culprit::None,
+    let raised_on = match kind {
+        1 => RaisedOn::Comm(from_integer(handle)),
+        2 => RaisedOn::Win(from_integer(handle)),
+        3 => RaisedOn::File(from_integer(handle)),
+        4 => RaisedOn::Session(from_integer(handle)),
+        _ => RaisedOn::Nothing,
     };
-    raise(Error::lazily(abi::class_of(class).unwrap_or(ErrorClass::Other), || cause.into()), &call, culprit)
+    raise(Error::lazily(abi::class_of(class).unwrap_or(ErrorClass::Other), || cause.into()), &call, raised_on)
 }
 
 macro_rules! caching {
-    ($create:ident, $set:ident, $get:ident: $handle:ty, $argument:literal, $word:ty, $culprit:expr) => {
+    ($create:ident, $set:ident, $get:ident: $handle:ty, $argument:literal, $word:ty, $raised_on:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $create(
             copy: *mut c_void,
@@ -58,17 +54,18 @@ macro_rules! caching {
         ) -> c_int {
             // SAFETY: the program passes procedures of the standard's interfaces, and a variable.
             let result = unsafe {
-                let (copy, delete) = (Callback::new(copy, "copy_fn", false), Callback::new(delete, "delete_fn", false));
+                let copy = Callback::new(copy, "copy_fn", false);
+                let delete = Callback::new(delete, "delete_fn", false);
                 create_keyval::<$handle, $word>(copy, delete, state).map(|key| keyval.write(key))
             };
-            code(result, stringify!($create), Culprit::None)
+            code(result, stringify!($create), RaisedOn::Nothing)
         }
 
         #[unsafe(no_mangle)]
         extern "C-unwind" fn $set(object: c_int, key: c_int, value: $word) -> c_int {
             let object = from_integer::<$handle>(object);
             let result = attribute::set_value(Handle::new(object, $argument), key, value.cached());
-            code(result, stringify!($set), $culprit(object))
+            code(result, stringify!($set), $raised_on(object))
         }
 
         #[unsafe(no_mangle)]
@@ -78,25 +75,25 @@ macro_rules! caching {
             let result = attribute::look_up(Handle::new(object, $argument), key).map(|found| unsafe {
                 flag.write(found.map(|seen| value.write(Word::truncate(seen.in_fortran))).is_some().into());
             });
-            code(result, stringify!($get), $culprit(object))
+            code(result, stringify!($get), $raised_on(object))
         }
     };
 }
 caching!(keel_fortran_Comm_create_keyval, keel_fortran_Comm_set_attr, keel_fortran_Comm_get_attr:
-    abi::Comm, "comm", isize, Culprit::Comm);
+    abi::Comm, "comm", isize, RaisedOn::Comm);
 caching!(keel_fortran_Type_create_keyval, keel_fortran_Type_set_attr, keel_fortran_Type_get_attr:
-    abi::Datatype, "datatype", isize, |_| Culprit::None);
+    abi::Datatype, "datatype", isize, |_| RaisedOn::Nothing);
 caching!(keel_fortran_Win_create_keyval, keel_fortran_Win_set_attr, keel_fortran_Win_get_attr:
-    abi::Win, "win", isize, Culprit::Win);
+    abi::Win, "win", isize, RaisedOn::Win);
 caching!(keel_fortran_Keyval_create, keel_fortran_Attr_put, keel_fortran_Attr_get:
-    abi::Comm, "comm", c_int, Culprit::Comm);
+    abi::Comm, "comm", c_int, RaisedOn::Comm);
 
 fn errhandler<H: Reporting>(callback: Callback) -> Result<abi::Errhandler> {
     // SAFETY: this is the standard's interface for error handlers, as Fortran calls it.
     let procedure = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut c_int, *mut c_int)>() }?;
     // SAFETY: both pointers are valid during the call.
     let call = move |label: u32, mut code| unsafe {
-        procedure(&mut integer_of(H::from_raw(label as usize)), &mut code);
+        procedure(&mut H::from_raw(label as usize).to_integer(), &mut code);
         code
     };
     let handler = ErrorHandler::calling(H::KIND, Box::new(call));
@@ -110,9 +107,9 @@ macro_rules! errhandlers {
             // SAFETY: the program passes a procedure of the standard's interface, and a variable.
             let result = unsafe {
                 let made = errhandler::<$handle>(Callback::new(procedure, "errhandler_fn", false));
-                made.map(|made| handler.write(integer_of(made)))
+                made.map(|made| handler.write(made.to_integer()))
             };
-            code(result, stringify!($function), Culprit::None)
+            code(result, stringify!($function), RaisedOn::Nothing)
         }
     )*};
 }
@@ -129,11 +126,11 @@ macro_rules! operations {
         unsafe extern "C-unwind" fn $function(procedure: *mut c_void, commutes: c_int, op: *mut c_int) -> c_int {
             // SAFETY: the program passes a procedure of the standard's interface.
             let callback = unsafe { Callback::new(procedure, "user_fn", $large) };
-            let made = reduction::wrap::<$count, _>(callback, integer_of)
+            let made = reduction::wrap::<$count, _>(callback, Raw::to_integer)
                 .and_then(|function| OPERATIONS.insert(Operation::User(function, commutes != 0)));
             // SAFETY: the program passes a variable.
-            let result = made.map(|made| unsafe { op.write(integer_of(abi::Op(made))) });
-            code(result, stringify!($function), Culprit::None)
+            let result = made.map(|made| unsafe { op.write(abi::Op(made).to_integer()) });
+            code(result, stringify!($function), RaisedOn::Nothing)
         }
     )*};
 }

@@ -4,12 +4,12 @@ use std::ffi::c_int;
 
 use mpi_core::binding::{Basic, Listed, ToolError, ToolHandle, Tools, VariableClass};
 
-use super::{Control, Done, Out, OutHandle, Performance, described, memory, needed, store, tell, tell_handle};
+use super::{Control, Done, Out, OutHandle, OutText, Performance, described, memory, needed, store, tell, tell_handle};
 use crate::abi;
 use crate::argument::{Address, Handle, Text};
 
 type Session = Handle<abi::T_pvar_session>;
-type Probe = Handle<abi::T_pvar_handle>;
+type PvarHandle = Handle<abi::T_pvar_handle>;
 
 fn tell_type(basic: Basic, datatype: OutHandle<abi::Datatype>, enumtype: OutHandle<abi::T_enum>) -> Done {
     tell_handle(datatype, || Ok(abi::handle_of(basic))).and(tell_handle(enumtype, || Ok(abi::T_ENUM_NULL)))
@@ -17,17 +17,15 @@ fn tell_type(basic: Basic, datatype: OutHandle<abi::Datatype>, enumtype: OutHand
 
 pub fn t_cvar_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
+    name: OutText,
     verbosity: Out,
     datatype: OutHandle<abi::Datatype>,
     enumtype: OutHandle<abi::T_enum>,
-    desc: Text,
-    desc_len: Out,
+    desc: OutText,
     bind: Out,
     scope: Out,
 ) -> Done {
-    let found: &Control = described(index, (name, name_len), (desc, desc_len))?;
+    let found: &Control = described(index, name, desc)?;
     let reach = if found.is_read_at_start() { abi::T_SCOPE_ALL_EQ } else { abi::T_SCOPE_READONLY };
     let numbers = [(verbosity, abi::T_VERBOSITY_USER_BASIC), (bind, abi::T_BIND_NO_OBJECT), (scope, reach)];
     tell(numbers.map(|(place, value)| (place, value.into()))).and(tell_type(Basic::Char, datatype, enumtype))
@@ -65,26 +63,25 @@ fn class_of(variable: &Performance) -> c_int {
 }
 
 pub fn t_pvar_get_index(name: Text, class: c_int, index: Out) -> Done {
-    let (place, index) = (needed(index)?, Performance::index_of(name.read()?)?);
+    let place = needed(index)?;
+    let index = Performance::index_of(name.read()?)?;
     if class_of(&Performance::all()[index]) == class { Ok(place.set(index)?) } else { Err(ToolError::InvalidName) }
 }
 
 pub fn t_pvar_get_info(
     index: c_int,
-    name: Text,
-    name_len: Out,
+    name: OutText,
     verbosity: Out,
     class: Out,
     datatype: OutHandle<abi::Datatype>,
     enumtype: OutHandle<abi::T_enum>,
-    desc: Text,
-    desc_len: Out,
+    desc: OutText,
     bind: Out,
     readonly: Out,
     continuous: Out,
     atomic: Out,
 ) -> Done {
-    let found: &Performance = described(index, (name, name_len), (desc, desc_len))?;
+    let found: &Performance = described(index, name, desc)?;
     let is_level = found.class == VariableClass::Level;
     let numbers = [(verbosity, abi::T_VERBOSITY_USER_BASIC), (class, class_of(found)), (bind, abi::T_BIND_NO_OBJECT)];
     tell(numbers.map(|(place, value)| (place, value.into())))?;
@@ -120,28 +117,28 @@ pub fn t_pvar_handle_free(session: Session, handle: OutHandle<abi::T_pvar_handle
 }
 
 /// `None` for `MPI_T_PVAR_ALL_HANDLES`.
-fn one(handle: Probe) -> Option<ToolHandle> {
+fn one(handle: PvarHandle) -> Option<ToolHandle> {
     (handle.raw != abi::T_PVAR_ALL_HANDLES).then_some(handle.raw.0)
 }
 
-pub fn switch(session: Session, handle: Probe, on: bool) -> Done {
+pub fn switch(session: Session, handle: PvarHandle, on: bool) -> Done {
     Tools::switch_probes(session.raw.0, one(handle), on)
 }
 
-pub fn t_pvar_read(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_read(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     store(buffer, &Tools::read_probe(session.raw.0, handle.raw.0)?.to_ne_bytes())
 }
 
-pub fn t_pvar_readreset(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_readreset(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     memory(buffer)?;
     store(buffer, &Tools::write_probes(session.raw.0, Some(handle.raw.0), 0)?.to_ne_bytes())
 }
 
-pub fn t_pvar_reset(session: Session, handle: Probe) -> Done {
+pub fn t_pvar_reset(session: Session, handle: PvarHandle) -> Done {
     Tools::write_probes(session.raw.0, one(handle), 0).map(drop)
 }
 
-pub fn t_pvar_write(session: Session, handle: Probe, buffer: Address) -> Done {
+pub fn t_pvar_write(session: Session, handle: PvarHandle, buffer: Address) -> Done {
     // SAFETY: the buffer holds a value of the variable's type.
     let value = unsafe { memory(buffer)?.cast::<u64>().read_unaligned() };
     Tools::write_probes(session.raw.0, Some(handle.raw.0), value).map(drop)

@@ -3,6 +3,7 @@
 pub(crate) mod agreement;
 pub(crate) mod algorithm;
 mod area;
+mod arguments;
 mod blocks;
 pub(crate) mod census;
 mod cohort;
@@ -16,6 +17,7 @@ pub(crate) mod team;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use arguments::{Argument, BlocksArgument, BufferArgument};
 pub use blocks::Blocks;
 pub(crate) use signature::Signature;
 

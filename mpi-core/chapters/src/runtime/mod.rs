@@ -13,7 +13,6 @@ use mpi_base::{Error, Result, error, peer, system};
 use mpi_engine::engine::Engine;
 use mpi_fabric::bootstrap::{self, Bootstrap};
 use mpi_fabric::job::Job;
-use mpi_fabric::transport::shm::heap;
 use rustix::thread::Pid;
 
 use crate::communicator::Communicator;
@@ -194,9 +193,4 @@ pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
     }
     info.set(crate::communicator::MEMORY_KINDS.0, crate::communicator::MEMORY_KINDS.1);
     info
-}
-
-/// A block that other ranks of this host can read directly, if MPI runs and that gains anything.
-pub fn allocate_shared(len: usize, alignment: usize) -> Option<*mut u8> {
-    heap::allocate_shared(world_if_any()?.comm_world.job(), len, alignment)
 }

@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod basic;
+mod constructor;
 pub mod fortran;
 pub mod layout;
 mod map;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use basic::Basic;
+pub use constructor::{Combiner, Unit};
 pub use map::TypeMap;
 
 use mpi_base::label::Label;
@@ -23,7 +25,7 @@ use mpi_base::object::attribute::Attributes;
 #[derive(Default)]
 pub struct Recipe {
     /// Which constructor it was.
-    pub combiner: i32,
+    pub combiner: Combiner,
     /// Its `int` arguments.
     pub integers: Vec<i32>,
     /// Its `MPI_Aint` arguments.

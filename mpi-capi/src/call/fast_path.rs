@@ -1,0 +1,102 @@
+//! The fast paths of the calls whose speed matters most: contiguous values of a predefined type, and nothing wrong.
+//!
+//! These make no error and keep few values, so they need a fraction of the instructions. With `None` nothing has
+//! happened, and the entry point goes on to the whole call.
+
+use std::ffi::c_int;
+
+use mpi_core::Result;
+use mpi_core::binding::{self, Argument, Builtin, Communicator, Contiguous, Window};
+
+use super::{Comm, NewRequest, Op, Type, Win};
+use crate::abi;
+use crate::argument::{Data, Number, Slot, Statuses};
+use crate::object::{COMMUNICATORS, WINDOWS, request_of};
+
+#[inline(always)]
+fn communicator(comm: Comm) -> Option<&'static Communicator> {
+    match comm.raw {
+        abi::COMM_WORLD => Some(&binding::world_model_if_any()?.comm_world),
+        handle => binding::world_if_any().and(COMMUNICATORS.get(handle.0)).map(|comm| &**comm),
+    }
+}
+
+#[inline(always)]
+fn window(win: Win) -> Option<&'static Window> {
+    binding::world_if_any().and(WINDOWS.get(win.raw.0)).map(|entry| &entry.window)
+}
+
+#[inline(always)]
+pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
+    let data = buf.contiguous()?;
+    communicator(comm)?.send_fast(data, dest, tag).map(drop)
+}
+
+#[inline(always)]
+pub fn isend(buf: Data, dest: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
+    let data = buf.contiguous()?;
+    request.hold(communicator(comm)?.send_fast(data, dest, tag)?).ok()
+}
+
+#[inline(always)]
+pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Option<()> {
+    communicator(comm)?.receive_fast(buf.contiguous()?, source, tag).map(|found| status.set(found))
+}
+
+#[inline(always)]
+pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
+    request.hold(communicator(comm)?.post_fast(buf.contiguous()?, source, tag)?).ok()
+}
+
+#[inline(always)]
+pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
+    status.set(binding::world_if_any().and(request_of(request.handle().raw))?.wait_fast()?);
+    request.set(abi::REQUEST_NULL).ok()
+}
+
+/// It may wait for long, so it is called from the entry point that a report of a deadlock can name.
+#[inline(always)]
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+    let source = match send.address() {
+        None => receive.address,
+        Some(address) if address == receive.address.value() => return None,
+        Some(_) => send.address,
+    };
+    let input = Data { address: source, ..receive }.contiguous()?;
+    let output = receive.contiguous()?;
+    communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?)
+}
+
+/// The origin of a put or a get, if the target has the same count and datatype.
+#[inline(always)]
+fn alike(origin: Data, count: Number, datatype: Type) -> Option<Contiguous> {
+    origin.contiguous().filter(|_| origin.count.value == count.value && origin.datatype.raw == datatype.raw)
+}
+
+#[inline(always)]
+pub fn put(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
+    window(win)?.put_fast(alike(origin, count, datatype)?, rank, at.value as isize)
+}
+
+#[inline(always)]
+pub fn get(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
+    window(win)?.get_fast(alike(origin, count, datatype)?, rank, at.value as isize)
+}
+
+#[inline(always)]
+pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op, win: Win) -> Option<()> {
+    let op = abi::builtin_of(op.raw)?;
+    let basic = abi::basic_of(result.datatype.raw)?;
+    let origin = if op == Builtin::NoOp { Contiguous::EMPTY } else { origin.contiguous()? };
+    window(win)?.fetch_fast([origin, result.contiguous()?], (op, basic), rank, at.value as isize)
+}
+
+#[inline(always)]
+pub fn win_flush(rank: c_int, win: Win) -> Option<()> {
+    window(win)?.flush_fast(rank)
+}
+
+#[inline(always)]
+pub fn type_size(datatype: Type, size: Slot) -> Option<()> {
+    size.set(abi::basic_of(datatype.raw)?.size()).ok()
+}
