@@ -34,7 +34,7 @@ pub mod window;
 use std::sync::Arc;
 
 use mpi_core::Result;
-use mpi_core::binding::{Collective, Communicator, Request};
+use mpi_core::binding::{Collective, Communicator, OwnedRequest};
 
 use crate::abi;
 use crate::argument::{Counted, Handle, HandleSlot, Handles};
@@ -57,8 +57,10 @@ type NewRequest = HandleSlot<abi::Request>;
 
 impl NewRequest {
     #[inline(always)]
-    fn hold(self, request: Request) -> Result<()> {
-        self.set(request_handle(request))
+    fn hold(self, request: impl Into<OwnedRequest>) -> Result<()> {
+        // SAFETY: the caller of MPI keeps the buffers of an operation until that is complete.
+        #[allow(unsafe_code)]
+        self.set(request_handle(unsafe { request.into().into_raw() }))
     }
 }
 

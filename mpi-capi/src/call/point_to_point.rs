@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, Request, SendMode};
+use mpi_core::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode};
 use mpi_core::{ErrorClass, Result};
 
 use super::{Comm, Form, NewRequest};
@@ -111,7 +111,7 @@ pub fn mprobe(
     flag.map_or(Ok(()), |flag| flag.set(handle != abi::MESSAGE_NULL))
 }
 
-fn start_matched(buf: Data, message: MessageSlot) -> Result<Request> {
+fn start_matched(buf: Data, message: MessageSlot) -> Result<OwnedRequest> {
     mpi_core::binding::world()?;
     let buffer = buf.buffer()?;
     let handle = message.handle().raw;
@@ -122,7 +122,7 @@ fn start_matched(buf: Data, message: MessageSlot) -> Result<Request> {
 }
 
 pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses) -> Result<()> {
-    status.report(start_matched(buf, message)?.wait()?.outcome)
+    status.report(start_matched(buf, message)?.finish())
 }
 
 pub fn imrecv(buf: Data, message: MessageSlot, request: NewRequest) -> Result<()> {

@@ -8,7 +8,6 @@ use crate::{Result, ensure};
 
 /// How two groups or communicators relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Similarity {
     /// They are the same.
     Identical,

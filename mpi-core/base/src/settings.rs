@@ -7,7 +7,6 @@ use crate::lock::Guarded;
 use crate::{Result, ensure, error};
 
 /// An environment variable that Keel reads or sets.
-#[non_exhaustive]
 pub struct Setting {
     /// Its name.
     pub name: &'static str,

@@ -43,7 +43,7 @@ pub use mpi_base::system::{buffer_by_line, tick};
 pub use mpi_engine::completion::several::{Patience, Requests, Tally};
 pub use mpi_engine::completion::{Completion, Ending};
 pub use mpi_engine::matching::{ANY_SOURCE, ANY_TAG};
-pub use mpi_engine::request::{GeneralRequest, Request};
+pub use mpi_engine::request::{GeneralRequest, OwnedRequest, Request};
 pub use mpi_engine::status::{Outcome, Status};
 pub use mpi_fabric::bootstrap::Program;
 pub use mpi_fabric::survey::{NicSurvey, Survey, survey};

@@ -18,6 +18,8 @@
 //! | `binding` | What the C interface uses of all this, and of the layers below |
 
 #![deny(unsafe_code)]
+// Forgetting an `OwnedRequest` would leave its operation behind.
+#![deny(clippy::mem_forget)]
 
 mod allocation;
 pub mod binding;

@@ -1,6 +1,7 @@
 //! The names of operations that have started, and the kinds of request that higher layers supply.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use mpi_base::Result;
@@ -39,6 +40,53 @@ impl Request {
     }
 }
 
+/// An operation that has started, and the duty to see it through.
+///
+/// A buffer has no lifetime, so an operation that its starter has left behind, as by an early `?`, could go on using
+/// memory that has been freed. So dropping this cancels an operation that borrows memory, and waits if it is too late
+/// for that. A send or a receive that borrows none goes on by itself. It must not be dropped inside the engine.
+#[must_use = "dropping it cancels the operation"]
+pub struct OwnedRequest(pub(crate) Request);
+
+impl OwnedRequest {
+    /// An operation that has ended.
+    pub const COMPLETE: Self = Self(Request::COMPLETE);
+
+    /// Its number, to test or to cancel it by.
+    #[inline(always)]
+    pub fn id(&self) -> Request {
+        self.0
+    }
+
+    /// Whether it was complete when it started, or has been finished since.
+    #[inline(always)]
+    pub fn has_ended(&self) -> bool {
+        self.0 == Request::COMPLETE
+    }
+
+    /// Leaves the operation to whoever has its number.
+    ///
+    /// # Safety
+    /// The memory that the operation borrows stays valid until it is complete, even if it is never waited for.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub unsafe fn into_raw(self) -> Request {
+        self.release()
+    }
+
+    #[inline(always)]
+    pub(crate) fn release(self) -> Request {
+        ManuallyDrop::new(self).0
+    }
+}
+
+impl From<Request> for OwnedRequest {
+    #[inline(always)]
+    fn from(request: Request) -> Self {
+        Self(request)
+    }
+}
+
 /// The user's side of a generalised request.
 pub trait GeneralRequest: Send + Sync {
     /// Tells how the operation ended.
@@ -52,11 +100,11 @@ pub trait GeneralRequest: Send + Sync {
 /// What a persistent request does each time that it is started.
 pub trait Persistent: Any + Send + Sync {
     /// Starts one use.
-    fn start(self: Arc<Self>) -> Result<Request>;
+    fn start(self: Arc<Self>) -> Result<OwnedRequest>;
 }
 
-impl<F: Fn() -> Result<Request> + Send + Sync + 'static> Persistent for F {
-    fn start(self: Arc<Self>) -> Result<Request> {
+impl<F: Fn() -> Result<OwnedRequest> + Send + Sync + 'static> Persistent for F {
+    fn start(self: Arc<Self>) -> Result<OwnedRequest> {
         self()
     }
 }

@@ -14,10 +14,12 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use mpi_base::Result;
+
 use crate::engine::{Inner, Tasks, with};
 use crate::gate::Reason;
 use crate::protocol::state::{State, Task};
-use crate::request::Request;
+use crate::request::{OwnedRequest, Request};
 use crate::status::Outcome;
 
 /// What has a pending task polled again.
@@ -42,6 +44,15 @@ thread_local! {
     static TRIGGER: Cell<Trigger> = const { Cell::new(Trigger::Round) };
 }
 
+impl Trigger {
+    /// What a future returns in order to wait for it.
+    #[inline]
+    pub(crate) fn pend<T>(self) -> Poll<T> {
+        TRIGGER.set(self);
+        Poll::Pending
+    }
+}
+
 #[inline(always)]
 pub(crate) fn poll<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
     match future.poll(&mut Context::from_waker(Waker::noop())) {
@@ -54,10 +65,7 @@ pub(crate) fn poll<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output>
 pub fn on<T>(mut ready: impl FnMut() -> ControlFlow<T, Trigger>) -> impl Future<Output = T> {
     std::future::poll_fn(move |_| match ready() {
         Break(value) => Poll::Ready(value),
-        Continue(trigger) => {
-            TRIGGER.set(trigger);
-            Poll::Pending
-        }
+        Continue(trigger) => trigger.pend(),
     })
 }
 
@@ -66,13 +74,8 @@ pub fn when<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T> 
     on(move || ready().map_or(Continue(Trigger::Round), Break))
 }
 
-/// Waits for a request and ends it, for an owner that knows it to be live.
-pub fn finish(request: Request) -> impl Future<Output = Outcome> {
-    on(move || request.try_finish().map_or(Continue(Trigger::Completion(request)), Break))
-}
-
-/// A request for a future that [`spawn_as`] will start.
-pub fn reserve() -> mpi_base::Result<Request> {
+/// A request for a future that [`spawn_as`] will start. It never completes without one.
+pub fn reserve() -> Result<Request> {
     with(|engine| engine.protocol.requests.insert(State::Task(None)))
 }
 
@@ -89,10 +92,10 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
 }
 
 /// Starts a future, and gives the request that completes with it.
-pub fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> mpi_base::Result<Request> {
+pub fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> Result<OwnedRequest> {
     let request = reserve()?;
     spawn_as(request, future);
-    Ok(request)
+    Ok(OwnedRequest(request))
 }
 
 impl Inner {

@@ -7,7 +7,6 @@ use crate::transport::network::ofi;
 
 /// One provider of libfabric on one NIC.
 #[derive(PartialEq, Eq)]
-#[non_exhaustive]
 pub struct NicSurvey {
     /// The provider.
     pub provider: String,
@@ -20,7 +19,6 @@ pub struct NicSurvey {
 }
 
 /// The native libraries and networks of this host.
-#[non_exhaustive]
 pub struct Survey {
     /// Each library, with what was found of it, or why it was not.
     pub libraries: Vec<(&'static str, Result<String, String>)>,

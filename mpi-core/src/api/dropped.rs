@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::thread::{self, ThreadId};
 
 use mpi_base::lock::Guarded;
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::wait;
 
 use super::element::Element;
@@ -20,33 +20,33 @@ const OVERHEAD: usize = 256;
 /// Those of one thread, oldest first. A thread waits only for its own, since it cannot know what the others wait for.
 struct Dropped {
     thread: ThreadId,
-    operations: VecDeque<(Request, usize, Box<dyn Send>)>,
+    operations: VecDeque<(OwnedRequest, usize, Box<dyn Send>)>,
     held: usize,
 }
 
 static DROPPED: Guarded<Vec<Dropped>> = Guarded::new(Vec::new());
 /// Collectives that have been started and left, which other ranks need this one to finish.
-static COLLECTIVES: Guarded<Vec<Request>> = Guarded::new(Vec::new());
+static COLLECTIVES: Guarded<Vec<OwnedRequest>> = Guarded::new(Vec::new());
 
 impl Dropped {
     /// Frees the buffers of the oldest operations, as far as those are complete.
     fn reap_oldest(&mut self) {
-        while let Some(&(request, bytes, _)) = self.operations.front()
+        while let Some((request, bytes, _)) = self.operations.front_mut()
             && request.try_finish().is_some()
         {
+            self.held -= *bytes;
             self.operations.pop_front();
-            self.held -= bytes;
         }
     }
 
     fn reap_all(&mut self) {
-        self.operations.retain(|&(request, ..)| request.try_finish().is_none());
+        self.operations.retain_mut(|(request, ..)| request.try_finish().is_none());
         self.held = self.operations.iter().map(|&(_, bytes, _)| bytes).sum();
     }
 }
 
 /// Keeps the buffer of an operation until that is complete.
-pub(super) fn keep<T: Element>(request: Request, buffer: Vec<T>) {
+pub(super) fn keep<T: Element>(request: OwnedRequest, buffer: Vec<T>) {
     let (thread, mut all) = (thread::current().id(), DROPPED.lock());
     let index = all.iter().position(|each| each.thread == thread).unwrap_or_else(|| {
         all.push(Dropped { thread, operations: VecDeque::new(), held: 0 });
@@ -71,9 +71,9 @@ pub(super) fn make_room() {
 }
 
 /// Leaves a collective to [`finish_collectives`].
-pub(super) fn leave_collective(request: Request) {
+pub(super) fn leave_collective(request: OwnedRequest) {
     let mut left = COLLECTIVES.lock();
-    left.retain(|request| request.try_finish().is_none());
+    left.retain_mut(|request| request.try_finish().is_none());
     left.push(request);
 }
 

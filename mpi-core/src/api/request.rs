@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use mpi_chapters::point_to_point::SendMode;
 use mpi_engine::completion::Ending;
-use mpi_engine::request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::status::Outcome;
 
 use super::element::{Element, sink, source, without_unwinding};
@@ -33,7 +33,7 @@ use crate::Result;
 #[must_use = "dropping a request cancels a receive, and leaves a send to later calls"]
 pub struct Request<'job, T: Element> {
     /// `None` once it has been waited for.
-    operation: Option<request::Request>,
+    operation: Option<OwnedRequest>,
     buffer: Vec<T>,
     /// That of a send is known from the start.
     status: Option<Status>,
@@ -44,13 +44,13 @@ impl<T: Element> Request<'_, T> {
     /// Makes progress, and tells whether [`wait`](Self::wait) would return at once.
     #[doc(alias = "MPI_Test")]
     pub fn is_complete(&self) -> bool {
-        self.operation.is_none_or(|request| !matches!(request.test(Ending::Keep), Ok(None)))
+        self.operation.as_ref().is_none_or(|request| !matches!(request.id().test(Ending::Keep), Ok(None)))
     }
 
     /// Waits for the operation, and gives back the buffer, with the status of the message.
     #[doc(alias = "MPI_Wait")]
     pub fn wait(mut self) -> Result<(Vec<T>, Status)> {
-        let outcome = without_unwinding(|| self.operation.take().map_or(Outcome::EMPTY, request::Request::finish));
+        let outcome = without_unwinding(|| self.operation.take().map_or(Outcome::EMPTY, OwnedRequest::finish));
         let status = match self.status {
             Some(status) => outcome.into_result().map(|_| status),
             None => Status::of::<T>(outcome),
@@ -61,11 +61,11 @@ impl<T: Element> Request<'_, T> {
 
 impl<T: Element> Drop for Request<'_, T> {
     fn drop(&mut self) {
-        let Some(request) = self.operation else { return };
+        let Some(mut request) = self.operation.take() else { return };
         without_unwinding(|| {
             if self.status.is_none() || std::thread::panicking() {
                 // It fails only for a request that is not live.
-                _ = request.cancel();
+                _ = request.id().cancel();
             }
             if request.try_finish().is_none() {
                 dropped::keep(request, std::mem::take(&mut self.buffer));

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use mpi_chapters::communicator;
 use mpi_chapters::point_to_point::SendMode;
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::status::Outcome;
 
 use super::element::{Element, sink, source, without_unwinding};
@@ -18,7 +18,7 @@ use crate::{Error, Result};
 pub struct Scope<'data> {
     comm: &'data communicator::Communicator,
     /// Those that have yet to be waited for.
-    operations: RefCell<Vec<Option<Request>>>,
+    operations: RefCell<Vec<Option<OwnedRequest>>>,
     /// Keeps the lifetime from being shortened to that of a slice made inside the scope.
     invariant: PhantomData<&'data mut &'data ()>,
 }
@@ -86,15 +86,15 @@ impl Communicator<'_> {
     }
 }
 
-fn finish(operation: &mut Option<Request>) -> Outcome {
-    without_unwinding(|| operation.take().map_or(Outcome::EMPTY, Request::finish))
+fn finish(operation: &mut Option<OwnedRequest>) -> Outcome {
+    without_unwinding(|| operation.take().map_or(Outcome::EMPTY, OwnedRequest::finish))
 }
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
         let operations = self.operations.get_mut();
         // A cancel fails only for a request that is not live.
-        without_unwinding(|| operations.iter().flatten().for_each(|request| _ = request.cancel()));
+        without_unwinding(|| operations.iter().flatten().for_each(|request| _ = request.id().cancel()));
         operations.iter_mut().for_each(|operation| drop(finish(operation)));
     }
 }

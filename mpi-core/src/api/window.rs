@@ -10,7 +10,7 @@ use mpi_chapters::collective::Collective;
 use mpi_chapters::window::access::Place;
 use mpi_chapters::window::lock::Lock;
 use mpi_chapters::window::{self, Flavor};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_memory::buffer::Buffer;
 use mpi_memory::datatype::Datatype;
 use mpi_memory::reduction::Builtin;
@@ -47,7 +47,7 @@ pub struct Window<'job, T> {
 
 /// The barrier that ends a fence, while this rank has yet to wait for it.
 #[derive(Default)]
-struct FenceEnd(Option<Request>);
+struct FenceEnd(Option<OwnedRequest>);
 
 impl FenceEnd {
     fn wait(&mut self) -> Result<()> {
@@ -57,7 +57,7 @@ impl FenceEnd {
 
 impl Drop for FenceEnd {
     fn drop(&mut self) {
-        self.0.into_iter().for_each(dropped::leave_collective);
+        self.0.take().into_iter().for_each(dropped::leave_collective);
     }
 }
 

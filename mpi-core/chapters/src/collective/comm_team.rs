@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use mpi_base::{Error, Result};
 use mpi_engine::matching::Envelope;
 use mpi_engine::protocol::target::Target;
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::route::{ContextOffset, Route};
 use mpi_engine::task::{self, Trigger};
 use mpi_memory::buffer::Buffer;
@@ -63,26 +63,26 @@ impl<'a> CommTeam<'a> {
     /// Ends a request, if it is complete. At its first look, a blocking call polls for a moment. That stops at the
     /// request's own message, so the next one is not copied as unexpected.
     #[inline(never)]
-    fn try_finish(&self, request: Request, is_first: bool) -> bool {
-        if is_first && self.blocks && request.wait_fast().is_some() {
+    fn try_finish(&self, request: &mut OwnedRequest, is_first: bool) -> bool {
+        if is_first && self.blocks && request.finish_fast().is_some() {
             return true;
         }
         let Some(outcome) = request.try_finish() else { return false };
         if let Some(error) = outcome.error {
-            self.fail(error);
+            self.first_error.get_or_init(|| error);
         }
         true
     }
 
     #[cold]
-    fn fail(&self, error: Error) -> Request {
+    fn fail(&self, error: Error) -> OwnedRequest {
         self.first_error.get_or_init(|| error);
-        Request::COMPLETE
+        OwnedRequest::COMPLETE
     }
 }
 
 impl Team for CommTeam<'_> {
-    type Request = Request;
+    type Request = OwnedRequest;
 
     fn rank(&self) -> usize {
         self.rank
@@ -105,13 +105,13 @@ impl Team for CommTeam<'_> {
     }
 
     #[inline(never)]
-    fn start_send(&self, to: usize, data: &Buffer) -> Request {
+    fn start_send(&self, to: usize, data: &Buffer) -> OwnedRequest {
         let to = self.route.to(to, self.offset, self.rank, self.tag);
         self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.fail(error))
     }
 
     #[inline(never)]
-    fn start_receive(&self, from: usize, target: Target) -> Request {
+    fn start_receive(&self, from: usize, target: Target) -> OwnedRequest {
         let (context, source) = (self.comm.context(self.offset), from as i32);
         self.comm
             .engine()
@@ -119,11 +119,11 @@ impl Team for CommTeam<'_> {
             .unwrap_or_else(|error| self.fail(error))
     }
 
-    fn wait(&self, request: Request) -> impl Future<Output = ()> + Send {
+    fn wait(&self, mut request: OwnedRequest) -> impl Future<Output = ()> + Send {
         let mut is_first = true;
         task::on(move || {
-            let has_ended = self.try_finish(request, std::mem::take(&mut is_first));
-            if has_ended { Break(()) } else { Continue(Trigger::Completion(request)) }
+            let has_ended = self.try_finish(&mut request, std::mem::take(&mut is_first));
+            if has_ended { Break(()) } else { Continue(Trigger::Completion(request.id())) }
         })
     }
 }

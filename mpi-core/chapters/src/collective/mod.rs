@@ -23,7 +23,7 @@ pub(crate) use signature::Signature;
 
 use mpi_base::peer::PROC_NULL;
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::{task, wait};
 use mpi_memory::buffer::Buffer;
 use mpi_memory::reduction::Reducer;
@@ -35,7 +35,6 @@ pub const ROOT: i32 = -4;
 
 /// What a rank does in a collective that has a root, and so which of its arguments count.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Role {
     /// Whether it is the root.
     pub is_root: bool,
@@ -46,7 +45,6 @@ pub struct Role {
 
 /// A collective operation with its arguments. A buffer is `None` where it is in place or does not count.
 #[allow(missing_docs, reason = "the standard defines each, and its arguments")]
-#[non_exhaustive]
 pub enum Collective {
     Barrier,
     Broadcast {
@@ -202,7 +200,7 @@ impl Communicator {
     }
 
     /// Starts a collective.
-    pub fn start(self: &Arc<Self>, collective: Collective) -> Result<Request> {
+    pub fn start(self: &Arc<Self>, collective: Collective) -> Result<OwnedRequest> {
         self.admit(&collective)?;
         let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
         self.collectives().cohorts.join(number)?;

@@ -24,7 +24,7 @@ const WORTH_AN_AREA: u32 = 4;
 const FOLDED_ANYWHERE: usize = 128 << 10;
 const FOLDED_ON_ONE_CPU: usize = 1 << 20;
 const ROUNDS_PER_PROGRESS: u32 = 8;
-const NO_AREA: u32 = u32::MAX;
+const NO_AREA: usize = usize::MAX;
 
 #[inline(always)]
 fn is_worth_folding(job: &Job, bytes: usize) -> bool {
@@ -80,11 +80,9 @@ impl Communicator {
             return Ok(None);
         }
         let taken = (self.rank() == 0).then(|| Area::take(host)).flatten();
-        let mut number = taken.map_or(NO_AREA, |number| number as u32).to_le_bytes();
-        let data = Buffer::holding(&number)?;
-        self.run(Collective::Broadcast { data: data.clone(), role: self.role(0)? })?;
-        data.read(&mut number);
-        let area = Area::join(host, u32::from_le_bytes(number) as usize, self.rank(), self.size());
+        let number = Buffer::holding(&taken.unwrap_or(NO_AREA))?;
+        self.run(Collective::Broadcast { data: number.clone(), role: self.role(0)? })?;
+        let area = Area::join(host, number.load(0), self.rank(), self.size());
         Ok(self.collectives().area.get_or_init(|| area).as_ref())
     }
 

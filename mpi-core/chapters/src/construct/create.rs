@@ -6,39 +6,38 @@ use std::sync::Arc;
 use mpi_base::group::Group;
 use mpi_base::peer::Peer;
 use mpi_base::{Result, ensure};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::route::Route;
 use mpi_engine::{task, wait};
-use mpi_memory::buffer::Buffer;
+use mpi_memory::buffer::{Buffer, Record};
 
 use crate::collective::algorithm::inter;
-use crate::collective::census::{decode, encode, gather, gather_in};
+use crate::collective::census::{gather, gather_in};
 use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Subset;
 use crate::collective::{Blocks, Lifetime};
 use crate::communicator::{Communicator, Seed};
 
-/// `N` numbers from each member of a communicator's group, and from each of its remote group, if it has one.
-pub(super) struct Census<const N: usize> {
-    pub local: Vec<[u32; N]>,
-    pub remote: Vec<[u32; N]>,
+/// A record from each member of a communicator's group, and from each of its remote group, if it has one.
+pub(super) struct Census<T> {
+    pub local: Vec<T>,
+    pub remote: Vec<T>,
 }
 
 impl Communicator {
-    async fn census_under<const N: usize>(&self, tag: i32, record: [u32; N]) -> Result<Census<N>> {
+    async fn census_under<T: Record>(&self, tag: i32, record: T) -> Result<Census<T>> {
         let within = CommTeam::within(self, tag)?;
-        let (local, mut remote) = (gather_in(&within, record).await?, Vec::new());
-        if self.is_inter() {
-            let (across, all) =
-                (CommTeam::across(self, tag)?, Buffer::scratch(size_of_val(&record) * self.peer_count())?);
-            inter::allgather(&across, &within, &encode(&record)?, &Blocks::even(all.clone(), self.peer_count()))
-                .await?;
-            remote = decode(&all);
+        let local = gather_in(&within, record).await?;
+        if !self.is_inter() {
+            return Ok(Census { local, remote: Vec::new() });
         }
-        Ok(Census { local, remote })
+        let all = Buffer::scratch(size_of::<T>() * self.peer_count())?;
+        let blocks = Blocks::even(all.clone(), self.peer_count());
+        inter::allgather(&CommTeam::across(self, tag)?, &within, &Buffer::holding(&record)?, &blocks).await?;
+        Ok(Census { local, remote: all.records() })
     }
 
-    pub(super) fn census<const N: usize>(&self, record: [u32; N]) -> Result<Census<N>> {
+    pub(super) fn census<T: Record>(&self, record: T) -> Result<Census<T>> {
         if self.is_inter() {
             return wait::block_on(self.census_under(self.next_tag(Lifetime::Once), record));
         }
@@ -55,24 +54,24 @@ impl Communicator {
         copy
     }
 
-    fn route_by(&self, ids: Census<1>) {
-        let route = |group: &Group, ids: Vec<[u32; 1]>| Route::with_ids(group.clone(), ids.into_iter().flatten());
+    fn route_by(&self, ids: Census<u32>) {
+        let route = |group: &Group, ids| Route::with_ids(group.clone(), ids);
         self.set_routes(route(&self.group, ids.local), self.remote.as_ref().map(|group| route(group, ids.remote)));
     }
 
     /// A copy with no attributes and no hints.
     pub fn duplicate(&self) -> Result<Arc<Self>> {
         let copy = self.unrouted_copy();
-        copy.route_by(self.census([copy.lease.id()])?);
+        copy.route_by(self.census(copy.lease.id())?);
         Ok(Arc::new(copy))
     }
 
     /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
-    pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, Request)> {
+    pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, OwnedRequest)> {
         let (original, copy, tag) = (self.clone(), Arc::new(self.unrouted_copy()), self.next_tag(Lifetime::Once));
         let result = copy.clone();
         let request = task::spawn(async move {
-            original.ending(original.census_under(tag, [copy.lease.id()]).await.map(|ids| copy.route_by(ids)))
+            original.ending(original.census_under(tag, copy.lease.id()).await.map(|ids| copy.route_by(ids)))
         })?;
         Ok((result, request))
     }
@@ -99,7 +98,7 @@ impl Communicator {
     pub(super) fn divide<const N: usize>(
         &self,
         seed: Seed,
-        census: &Census<N>,
+        census: &Census<[u32; N]>,
         chosen: impl Fn(Peer, &[u32; N]) -> bool,
         topology: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Option<Arc<Self>> {
@@ -135,7 +134,7 @@ impl Communicator {
         let team = CommTeam::creating(self, tag)?;
         let Some(members) = Subset::of(&team, &ranks) else { return Ok(None) };
         let seed = self.seed();
-        let ids = wait::block_on(gather_in(&members, [seed.lease.id()]))?.into_iter().flatten();
+        let ids = wait::block_on(gather_in(&members, seed.lease.id()))?;
         Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
     }
 }

@@ -36,7 +36,7 @@ impl Communicator {
         }
         with_team(group, name, |team| {
             let seed = Seed::new(Engine::current(), ErrorHandler::fatal().clone(), group.session().cloned());
-            let ids = wait::block_on(gather_in(&team, [seed.lease.id()]))?.into_iter().flatten();
+            let ids = wait::block_on(gather_in(&team, seed.lease.id()))?;
             Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
         })
     }

@@ -13,7 +13,6 @@ use crate::runtime;
 
 /// What the ranks that `MPI_Comm_split_type` puts together have in common.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Locality {
     /// They can share memory.
     Shared,

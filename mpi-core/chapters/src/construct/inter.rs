@@ -7,9 +7,9 @@ use mpi_engine::route::Route;
 use mpi_engine::wait;
 use mpi_fabric::foreign::Identity;
 use mpi_fabric::foreign::address::{Address, this_host};
-use mpi_memory::buffer::Buffer;
+use mpi_memory::buffer::{Buffer, Record};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::collective::census::{decode, encode};
 use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Team;
 use crate::collective::{Collective, Role};
@@ -25,22 +25,24 @@ pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Resu
         wait::block_on(team.exchange(leader, own, leader, &theirs));
         Ok(theirs)
     };
-    let len = decode::<u32, 1>(&swap(&encode(&[bytes.len() as u32])?, 4)?)[0][0];
-    let theirs = swap(&Buffer::holding(bytes)?, len as usize)?;
+    let len = swap(&Buffer::holding(&bytes.len())?, size_of::<usize>())?.load(0);
+    let theirs = swap(&Buffer::holding(bytes)?, len)?;
     team.verdict().and_then(|()| theirs.to_vec())
 }
 
-fn halves(number: u64) -> [u32; 2] {
-    [number as u32, (number >> 32) as u32]
+/// What each process tells the other group.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Member {
+    job: u64,
+    rank: u32,
+    context_id: u32,
 }
 
 /// The text of an address, padded with spaces.
-type Contact = [u32; Address::LONGEST / 4];
-
-fn contact(address: &Address) -> Contact {
-    let mut text = address.to_string().into_bytes();
-    text.resize(Address::LONGEST, b' ');
-    std::array::from_fn(|word| u32::from_le_bytes(text.as_chunks().0[word]))
+fn contact(address: &Address) -> [u8; Address::LONGEST] {
+    let text = address.to_string().into_bytes();
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(b' '))
 }
 
 impl Communicator {
@@ -51,10 +53,10 @@ impl Communicator {
             Some(Err(error)) => (error.to_string().into_bytes(), error.class() as u32),
             None => (Vec::new(), 0),
         };
-        let head = encode(&[bytes.len() as u32, class])?;
+        let head = Buffer::holding(&[bytes.len() as u32, class])?;
         self.run(Collective::Broadcast { data: head.clone(), role })?;
-        let [len, class] = decode::<u32, 2>(&head)[0];
-        let body = if role.is_root { Buffer::holding(&bytes) } else { Buffer::scratch(len as usize) }?;
+        let [len, class] = head.load::<[u32; 2]>(0);
+        let body = if role.is_root { Buffer::holding(&bytes[..]) } else { Buffer::scratch(len as usize) }?;
         self.run(Collective::Broadcast { data: body.clone(), role })?;
         let bytes = body.to_vec()?;
         match ErrorClass::ALL.get(class as usize) {
@@ -64,9 +66,9 @@ impl Communicator {
     }
 
     /// The records of the members of this group, and then those of the other.
-    fn census_by<const N: usize>(&self, role: Role, swap: Swap<'_>, record: [u32; N]) -> Result<[Vec<[u32; N]>; 2]> {
+    fn census_by<T: Record>(&self, role: Role, swap: Swap<'_>, record: T) -> Result<[Vec<T>; 2]> {
         let local = self.census(record)?.local;
-        let remote = decode(&Buffer::holding(&self.tell(role, || swap(&encode(local.as_flattened())?.to_vec()?))?)?);
+        let remote = Buffer::holding(&self.tell(role, || swap(local.as_bytes()))?[..])?.records();
         ensure!(!remote.is_empty(), Other, "the other leader has named no group");
         Ok([local, remote])
     }
@@ -78,17 +80,16 @@ impl Communicator {
         ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
         runtime::await_ranks()?;
         let (job, seed, role) = (self.job(), self.seed(), self.role(leader)?);
-        let [low, high] = halves(job.id);
-        let sides = self.census_by(role, swap, [low, high, job.rank, seed.lease.id()])?;
-        let addresses = if sides.iter().flatten().all(|member| member[..2] == [low, high]) {
+        let sides = self.census_by(role, swap, Member { job: job.id, rank: job.rank, context_id: seed.lease.id() })?;
+        let addresses = if sides.iter().flatten().all(|member| member.job == job.id) {
             Default::default()
         } else {
             self.introduce(role, swap)?
         };
         let [local, remote] = [0, 1].map(|side| {
-            let member = |(index, &[low, high, rank, id]): (usize, &[u32; 4])| {
-                let identity = Identity { job: u64::from(low) | u64::from(high) << 32, rank };
-                (identity.peer(job, addresses[side].get(index).cloned()), id)
+            let member = |(index, member): (usize, &Member)| {
+                let identity = Identity { job: member.job, rank: member.rank };
+                (identity.peer(job, addresses[side].get(index).cloned()), member.context_id)
             };
             Route::new(sides[side].iter().enumerate().map(member).collect::<Vec<_>>().into_iter())
         });
@@ -104,13 +105,13 @@ impl Communicator {
 
     /// Has every member of both groups listen for the others, and gives their addresses.
     fn introduce(&self, role: Role, swap: Swap<'_>) -> Result<[Vec<Address>; 2]> {
-        let host = halves(this_host());
+        let host = this_host();
         let far = self.census_by(role, swap, host)?.iter().flatten().any(|other| *other != host);
         let own = self.engine().listen(far);
         let contacts = self.census_by(role, swap, own.as_ref().map_or([0; _], contact))?;
         own.map_err(|cause| error!(Other, "cannot listen for another job: {cause}"))?;
-        let address = |contact: &Contact| Address::parse(contact.map(u32::to_le_bytes).as_flattened());
-        let [local, remote] = contacts.map(|side| side.iter().map(address).collect::<Option<Vec<_>>>());
+        let [local, remote] =
+            contacts.map(|side| side.iter().map(|text| Address::parse(text)).collect::<Option<Vec<_>>>());
         local.zip(remote).map(Into::into).ok_or_else(|| error!(Other, "another process cannot listen for the others"))
     }
 

@@ -4,7 +4,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::status::{Outcome, Status};
 use mpi_engine::{task, wait};
 use mpi_memory::buffer::Buffer;
@@ -59,7 +59,6 @@ impl Transfer {
 
 /// What the offset of a seek counts from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Whence {
     /// The start of the view.
     Start,
@@ -184,7 +183,7 @@ impl File {
     }
 
     /// Starts a read or a write. One that needs no other rank is done at once, and its request tells how it went.
-    pub fn start(self: &Arc<Self>, how: Transfer, values: Result<Values>) -> Result<Request> {
+    pub fn start(self: &Arc<Self>, how: Transfer, values: Result<Values>) -> Result<OwnedRequest> {
         self.admit(how)?;
         let access = self.prepare(how, values);
         if !how.collective || self.comm.size() == 1 {
@@ -199,7 +198,11 @@ impl File {
             let result = file.collective(tag, how.writes, access.as_ref().ok()).await;
             file.outcome(result)
         })?;
-        refusal.map_or(Ok(request), |error| request.free().and(Err(error)))
+        let Some(error) = refusal else { return Ok(request) };
+        // SAFETY: a rank whose access is refused takes part with no data.
+        #[allow(unsafe_code)]
+        unsafe { request.into_raw() }.free()?;
+        Err(error)
     }
 
     /// Begins a split collective, and does all its work.

@@ -40,7 +40,6 @@ pub struct UserDatarep {
 
 /// How a file stores data.
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Datarep {
     /// As it is in memory.
     Native,

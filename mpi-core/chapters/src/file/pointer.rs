@@ -12,7 +12,7 @@ use mpi_memory::reduction::Builtin;
 use super::sidecar::Sidecar;
 use super::storage::Storage;
 use crate::collective::agreement::agree;
-use crate::collective::census::{decode, encode, gather};
+use crate::collective::census::is_true_anywhere;
 use crate::communicator::Communicator;
 use crate::window::access::Place;
 use crate::window::{Flavor, Window};
@@ -37,7 +37,7 @@ impl SharedPointer {
             return Ok(Self::Private(AtomicI64::new(0)));
         }
         let beside = || Sidecar::new(comm, path, storage).map(|found| found.map(Box::new).map(Self::Beside));
-        let is_near = gather::<i64, _>(comm, [comm.is_near().into()])?.contains(&[1]);
+        let is_near = is_true_anywhere(comm, comm.is_near())?;
         if !is_near && let Some(pointer) = beside()? {
             return Ok(pointer);
         }
@@ -58,11 +58,11 @@ impl SharedPointer {
             Self::Beside(sidecar) => sidecar.update(|old| if adds { old.wrapping_add(operand) } else { operand }),
             Self::Missing(error) => Err(error.clone()),
             Self::Window(window) => {
-                let (operand, old) = (encode(&[operand])?, Buffer::scratch(WORD)?);
+                let (operand, old) = (Buffer::holding(&operand)?, Buffer::scratch(WORD)?);
                 let place = Place { rank: 0, displacement: 0, count: 1, map: &Datatype::predefined(Basic::Int64).map };
                 window.accumulate(&operand, Some(&old), place, operation)?;
                 window.flush(Some(0), false)?;
-                Ok(decode::<i64, 1>(&old)[0][0])
+                Ok(old.load(0))
             }
         }
     }
@@ -83,7 +83,7 @@ impl SharedPointer {
             Self::Beside(sidecar) => sidecar.moved.swap(false, Relaxed),
             Self::Missing(_) => false,
         };
-        let is_due = gather::<i64, _>(comm, [moved.into()])?.contains(&[1]) || position != 0;
+        let is_due = is_true_anywhere(comm, moved)? || position != 0;
         let sets = comm.rank() == 0 && is_due;
         let set = sets.then(|| self.update(Builtin::Replace, position)).transpose();
         if let Self::Beside(sidecar) = self {

@@ -14,7 +14,7 @@ use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
 
 use super::AccessMode;
 use super::storage::Storage;
-use crate::collective::census::{decode, encode, gather};
+use crate::collective::census::gather;
 use crate::communicator::Communicator;
 
 const WORD: usize = size_of::<i64>();
@@ -74,11 +74,11 @@ impl Sidecar {
         };
         let (word, _held) = (Buffer::scratch(WORD)?, storage.lock(0..WORD as i64, true)?);
         storage.read_padded(0, &word)?;
-        let [old] = decode::<i64, 1>(&word)[0];
+        let old = word.load(0);
         let new = change(old);
         if new != old {
             self.moved.store(true, Relaxed);
-            storage.write(0, &encode(&[new])?)?;
+            storage.write(0, &Buffer::holding(&new)?)?;
         }
         Ok(old)
     }

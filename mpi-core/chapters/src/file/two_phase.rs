@@ -10,7 +10,7 @@ use mpi_base::{Result, ensure};
 use mpi_memory::buffer::Buffer;
 use mpi_memory::datatype::TypeMap;
 use mpi_memory::datatype::layout::Run;
-use zerocopy::{FromBytes, FromZeros, IntoBytes, transmute};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::coverage;
 use super::region::Region;
@@ -18,7 +18,7 @@ use super::storage::Storage;
 use crate::collective::Blocks;
 use crate::collective::agreement::agree_in;
 use crate::collective::algorithm::alltoall::{alltoall, transfers};
-use crate::collective::census::{decode, encode, gather_in};
+use crate::collective::census::gather_in;
 use crate::collective::team::Team;
 
 /// Pieces this long on average gain less from being merged than the extra copy costs, on a local disk.
@@ -40,7 +40,7 @@ pub(super) struct Exchange<'a, T> {
 }
 
 /// What a rank tells the others before an access.
-#[derive(Clone, Copy, FromBytes, IntoBytes)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Summary {
     len: usize,
@@ -98,8 +98,7 @@ impl<T: Team> Exchange<'_, T> {
             stripe: self.stripe,
             aggregators: self.aggregators,
         };
-        let ranks = gather_in::<i64, 7>(self.team, transmute!(own)).await?;
-        let ranks: Vec<Summary> = ranks.into_iter().map(|words| transmute!(words)).collect();
+        let ranks = gather_in(self.team, own).await?;
         let first = ranks[0];
         (self.stripe, self.aggregators) = (first.stripe, first.aggregators);
         let bytes = ranks.iter().map(|rank| rank.len).fold(0, usize::saturating_add);
@@ -142,21 +141,24 @@ impl<T: Team> Exchange<'_, T> {
     /// Sends each aggregator its runs, and learns this rank's own stripes.
     async fn describe(&self, runs: Vec<Vec<Run>>) -> Result<Stripes> {
         let size = self.team.size();
-        let lens: Vec<_> = runs.iter().map(|runs| size_of_val(&runs[..]) as i64).collect();
+        let lens: Vec<_> = runs.iter().map(|runs| size_of_val(&runs[..])).collect();
         let coming = Buffer::scratch(size_of_val(&lens[..]))?;
-        alltoall(self.team, Some(&Blocks::even(encode(&lens)?, size)), &Blocks::even(coming.clone(), size)).await?;
+        alltoall(
+            self.team,
+            Some(&Blocks::even(Buffer::holding(&lens[..])?, size)),
+            &Blocks::even(coming.clone(), size),
+        )
+        .await?;
         let sends = runs.into_iter().enumerate().filter(|(_, runs)| !runs.is_empty());
         let sends =
             sends.map(|(rank, runs)| Ok((rank, Buffer::holding(runs.as_bytes())?))).collect::<Result<Vec<_>>>()?;
-        let receives = decode::<i64, 1>(&coming).into_iter().enumerate().filter(|&(_, [len])| len > 0);
-        let receives =
-            receives.map(|(rank, [len])| Ok((rank, Buffer::scratch(len as usize)?))).collect::<Result<Vec<_>>>()?;
+        let receives = coming.records::<usize>().into_iter().enumerate().filter(|&(_, len)| len > 0);
+        let receives = receives.map(|(rank, len)| Ok((rank, Buffer::scratch(len)?))).collect::<Result<Vec<_>>>()?;
         transfers(self.team, &sends, &receives).await;
 
         let mut stripes = Stripes::new();
         for (rank, bytes) in receives {
-            let mut runs = vec![Run::new_zeroed(); bytes.len() / size_of::<Run>()];
-            bytes.read(runs.as_mut_bytes());
+            let runs = bytes.records::<Run>();
             let stripe_of = |run: &Run| self.stripe_of(run.offset as i64);
             for runs in runs.chunk_by(|left, right| stripe_of(left) == stripe_of(right)) {
                 let stripe = stripe_of(&runs[0]);

@@ -7,7 +7,7 @@ use mpi_base::group::Group;
 use mpi_base::object::annex::Annexes;
 use mpi_base::object::info::Info;
 use mpi_base::{Result, error};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 
 use crate::communicator::MEMORY_KINDS;
 use crate::point_to_point::buffered::BufferPool;
@@ -47,7 +47,7 @@ impl Session {
     }
 
     /// Starts to flush that.
-    pub fn start_flush(&self) -> Result<Request> {
+    pub fn start_flush(&self) -> Result<OwnedRequest> {
         BufferPool::start_flush(self.annexes.clone(), |annexes| annexes.get())
     }
 

@@ -13,7 +13,7 @@ use mpi_base::object::annex::Annexes;
 use mpi_base::{Result, ensure, error};
 use mpi_engine::completion::Ending;
 use mpi_engine::engine::Engine;
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::route::Destination;
 use mpi_engine::status::Outcome;
 use mpi_engine::task::{self, Trigger};
@@ -211,7 +211,7 @@ impl BufferPool {
     }
 
     /// Starts a [`flush`](Self::flush) of the buffer that belongs to `owner`.
-    pub fn start_flush<T: Send + Sync + 'static>(owner: T, pool: fn(&T) -> &Self) -> Result<Request> {
+    pub fn start_flush<T: Send + Sync + 'static>(owner: T, pool: fn(&T) -> &Self) -> Result<OwnedRequest> {
         task::spawn(async move {
             let count = pool(&owner).0.lock().sent;
             task::on(|| pool(&owner).has_sent(count)).await;

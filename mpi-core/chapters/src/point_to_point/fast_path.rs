@@ -2,7 +2,7 @@
 //! general path, which also reports what is wrong with the arguments.
 
 use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::route::ContextOffset;
 use mpi_engine::status::Status;
 use mpi_fabric::transport::shm::INLINE;
@@ -19,11 +19,11 @@ impl Communicator {
 
     /// Sends a few bytes to a rank of this host. The request is complete.
     #[inline(always)]
-    pub fn send_fast(&self, data: Contiguous, rank: i32, tag: i32) -> Option<Request> {
+    pub fn send_fast(&self, data: Contiguous, rank: i32, tag: i32) -> Option<OwnedRequest> {
         let route =
             self.route_across().filter(|route| data.len() <= INLINE && tag >= 0 && (rank as usize) < route.size())?;
         let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag);
-        self.engine().send_fast(to, data).map(|()| Request::COMPLETE)
+        self.engine().send_fast(to, data).map(|()| OwnedRequest::COMPLETE)
     }
 
     /// Receives a message that is the next to come, and that comes soon.
@@ -34,7 +34,7 @@ impl Communicator {
 
     /// Starts a receive whose message has not been seen yet.
     #[inline(always)]
-    pub fn post_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Request> {
+    pub fn post_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<OwnedRequest> {
         self.engine().post_fast(self.valid_pattern(source, tag)?, buffer)
     }
 }

@@ -4,13 +4,15 @@ pub mod buffered;
 mod fast_path;
 pub mod partitioned;
 pub mod probe;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use mpi_base::peer::PROC_NULL;
 use mpi_base::{Error, Result, ensure, error};
 use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::route::{ContextOffset, Destination};
 use mpi_engine::status::{Outcome, Status};
 use mpi_engine::task;
@@ -26,7 +28,6 @@ const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Sta
 
 /// When a send completes. A ready send is a standard one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum SendMode {
     /// When its buffer may be used again.
     Standard,
@@ -59,11 +60,13 @@ impl Communicator {
 
     #[inline(never)]
     fn post_and_wait(&self, pattern: Envelope, buffer: &Buffer) -> Outcome {
-        self.engine().receive(pattern, buffer.clone().into()).map_or_else(|error| Err(error).into(), Request::finish)
+        self.engine()
+            .receive(pattern, buffer.clone().into())
+            .map_or_else(|error| Err(error).into(), OwnedRequest::finish)
     }
 
     #[inline(always)]
-    fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<Request> {
+    fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<OwnedRequest> {
         match pattern {
             Some(pattern) => self.engine().receive(pattern, buffer.into()),
             None => Request::finished(FROM_NOBODY),
@@ -93,10 +96,10 @@ impl Communicator {
 
     /// Starts a send.
     #[inline(always)]
-    pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<Request> {
+    pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<OwnedRequest> {
         match self.destination(rank, tag)? {
-            None => Ok(Request::COMPLETE),
-            Some(to) if mode == SendMode::Buffered => self.send_buffered(to, data).map(|()| Request::COMPLETE),
+            None => Ok(OwnedRequest::COMPLETE),
+            Some(to) if mode == SendMode::Buffered => self.send_buffered(to, data).map(|()| OwnedRequest::COMPLETE),
             Some(to) => self.engine().send(to, data, mode == SendMode::Synchronous),
         }
     }
@@ -104,10 +107,8 @@ impl Communicator {
     /// Sends a message.
     #[inline(always)]
     pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<()> {
-        match self.start_send(mode, data, rank, tag)? {
-            Request::COMPLETE => Ok(()),
-            request => request.finish().into_result().map(drop),
-        }
+        let request = self.start_send(mode, data, rank, tag)?;
+        if request.has_ended() { Ok(()) } else { request.finish().into_result().map(drop) }
     }
 
     /// Makes a persistent send.
@@ -121,7 +122,7 @@ impl Communicator {
 
     /// Starts a receive.
     #[inline(always)]
-    pub fn start_receive(&self, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
+    pub fn start_receive(&self, buffer: Buffer, source: i32, tag: i32) -> Result<OwnedRequest> {
         self.post(self.pattern(source, tag)?, buffer)
     }
 
@@ -142,13 +143,13 @@ impl Communicator {
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
     #[inline(always)]
-    fn begin_both(&self, send: Outbound<'_>, receive: Inbound<'_>) -> Result<(Request, Option<Envelope>)> {
+    fn begin_both(&self, send: Outbound<'_>, receive: Inbound<'_>) -> Result<(OwnedRequest, Option<Envelope>)> {
         let pattern = self.pattern(receive.1, receive.2)?;
-        let Some(to) = self.destination(send.1, send.2)? else { return Ok((Request::COMPLETE, pattern)) };
+        let Some(to) = self.destination(send.1, send.2)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
         let sending = if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
             self.engine().send(to, send.0, false)?
         } else {
-            self.engine().send_copy(to, send.0)?
+            self.engine().send_copy(to, send.0)?.into()
         };
         Ok((sending, pattern))
     }
@@ -158,22 +159,22 @@ impl Communicator {
     pub fn send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Outcome> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let received = self.receive_matching(pattern, inbound.0);
-        if sending != Request::COMPLETE {
+        if !sending.has_ended() {
             sending.finish();
         }
         Ok(received)
     }
 
     /// Starts a [`send_receive`](Self::send_receive).
-    pub fn start_send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Request> {
+    pub fn start_send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<OwnedRequest> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let receiving = self.post(pattern, inbound.0.clone())?;
-        if sending == Request::COMPLETE {
+        if sending.has_ended() {
             return Ok(receiving);
         }
         task::spawn(async move {
-            task::finish(sending).await;
-            task::finish(receiving).await
+            sending.await;
+            receiving.await
         })
     }
 }

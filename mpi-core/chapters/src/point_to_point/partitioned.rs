@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use mpi_base::lock::Guarded;
 use mpi_base::{Result, ensure, error};
 use mpi_engine::matching::Envelope;
-use mpi_engine::request::{Persistent, Request};
+use mpi_engine::request::{OwnedRequest, Persistent, Request};
 use mpi_engine::route::{ContextOffset, Destination};
 use mpi_engine::status::{Outcome, Status};
 use mpi_engine::task::{self, Trigger};
@@ -23,17 +23,10 @@ use super::FROM_NOBODY;
 use crate::communicator::Communicator;
 
 /// Three numbers: a tag, the bytes and the partitions of a whole send; or the offset, bytes and partitions of a run.
-const NOTE: usize = 24;
+type Note = [usize; 3];
 
-fn note(numbers: [usize; 3]) -> Result<Buffer> {
-    Buffer::holding(numbers.map(usize::to_le_bytes).as_flattened())
-}
-
-async fn read_note(request: Request, note: &Buffer) -> Result<[usize; 3]> {
-    task::finish(request).await.into_result()?;
-    let mut bytes = [[0; 8]; 3];
-    note.read(bytes.as_flattened_mut());
-    Ok(bytes.map(usize::from_le_bytes))
+async fn read_note(request: OwnedRequest, note: &Buffer) -> Result<Note> {
+    request.await.into_result().map(|_| note.load(0))
 }
 
 /// One use of a request.
@@ -45,7 +38,7 @@ struct Round {
     /// Of a send, how many partitions have yet to be ready.
     unready: usize,
     /// The messages under way, each with the bytes of the buffer that it fills.
-    pending: VecDeque<(Request, Range<usize>)>,
+    pending: VecDeque<(OwnedRequest, Range<usize>)>,
     /// Of a send, its request. That gets a task once all the partitions are ready.
     request: Option<Request>,
 }
@@ -53,9 +46,10 @@ struct Round {
 impl Round {
     /// Ends the message at a place among those under way, if it is complete. Each partition has `each` bytes.
     fn reap(&mut self, place: usize, each: usize) -> bool {
-        let Some((_, bytes)) = self.pending.get(place).filter(|(request, _)| request.try_finish().is_some()) else {
+        let Some((request, bytes)) = self.pending.get_mut(place) else { return false };
+        if request.try_finish().is_none() {
             return false;
-        };
+        }
         let mut start = bytes.start;
         while start < bytes.end {
             let partition = start / each;
@@ -75,17 +69,10 @@ enum Side {
 
 struct Pairing {
     pattern: Envelope,
-    /// Until its note has been read.
-    receive: Guarded<Option<Request>>,
+    /// Until its note has been read. It stays posted if it is dropped, or the next receive would pair with this one's send.
+    receive: Guarded<Option<OwnedRequest>>,
     note: Buffer,
-    terms: OnceLock<[usize; 3]>,
-}
-
-impl Drop for Pairing {
-    fn drop(&mut self) {
-        // It stays posted, or the next receive would pair with this one's send.
-        self.receive.lock().take().map(Request::free);
-    }
+    terms: OnceLock<Note>,
 }
 
 /// What a partitioned request knows beyond any other persistent one.
@@ -104,9 +91,12 @@ impl Communicator {
         let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
         let to = |offset, tag| self.routes().map(|routes| routes.across.to(rank as usize, offset, self.rank(), tag));
         let pair = |_| {
-            self.engine()
-                .send(to(ContextOffset::Pairing, tag)?, &note([channel as usize, data.len(), count])?, false)?
-                .free()?;
+            // The note owns its memory, so it goes on by itself.
+            drop(self.engine().send(
+                to(ContextOffset::Pairing, tag)?,
+                &Buffer::holding(&[channel as usize, data.len(), count])?,
+                false,
+            )?);
             to(ContextOffset::Partitions, channel as i32)
         };
         let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
@@ -128,8 +118,10 @@ impl Communicator {
         );
         ensure!(tag >= 0, Tag, "tag is {tag}, but that of a partitioned receive must be at least 0");
         let pair = |pattern: Envelope| -> Result<Pairing> {
-            let (pattern, note) =
-                (Envelope { context: self.context(ContextOffset::Pairing), ..pattern }, Buffer::scratch(NOTE)?);
+            let (pattern, note) = (
+                Envelope { context: self.context(ContextOffset::Pairing), ..pattern },
+                Buffer::scratch(size_of::<Note>())?,
+            );
             let receive = Guarded::new(Some(self.engine().receive(pattern, note.clone().into())?));
             Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
         };
@@ -139,7 +131,7 @@ impl Communicator {
 }
 
 impl Persistent for Partitions {
-    fn start(self: Arc<Self>) -> Result<Request> {
+    fn start(self: Arc<Self>) -> Result<OwnedRequest> {
         // An empty partition has arrived only once all have.
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
         let request = task::reserve()?;
@@ -148,7 +140,7 @@ impl Persistent for Partitions {
         if matches!(self.side, Side::Receive(_)) || self.count == 0 {
             self.carry_on(request);
         }
-        Ok(request)
+        Ok(request.into())
     }
 }
 
@@ -186,7 +178,7 @@ impl Partitions {
         task::on(|| {
             let mut round = self.round.lock();
             while round.reap(0, self.each()) {}
-            round.pending.front().map_or(Break(()), |&(request, _)| Continue(Trigger::Completion(request)))
+            round.pending.front().map_or(Break(()), |(request, _)| Continue(Trigger::Completion(request.id())))
         })
     }
 
@@ -239,9 +231,9 @@ impl Partitions {
             );
             if let Some(to) = to {
                 let data = self.data.slice(run.start * self.each(), run.len() * self.each());
-                for message in [note([run.start * self.each(), data.len(), run.len()])?, data] {
+                for message in [Buffer::holding(&[run.start * self.each(), data.len(), run.len()])?, data] {
                     let request = self.comm.engine().send(to, &message, false)?;
-                    round.pending.extend((request != Request::COMPLETE).then_some((request, 0..0)));
+                    round.pending.extend((!request.has_ended()).then_some((request, 0..0)));
                 }
             }
             round.unready -= run.len();

@@ -4,7 +4,7 @@ use mpi_base::Result;
 use mpi_engine::engine::Engine;
 use mpi_engine::matching::Envelope;
 use mpi_engine::protocol::receive::Arrival;
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::status::Status;
 use mpi_engine::wait;
 use mpi_memory::buffer::Buffer;
@@ -30,10 +30,10 @@ impl Message {
     }
 
     /// Receives it into memory of its own. That is whole once the request is complete.
-    pub(crate) fn start_receive_anew(self) -> Result<(Buffer, Request)> {
-        let Some((envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, Request::COMPLETE)) };
+    pub(crate) fn start_receive_anew(self) -> Result<(Buffer, OwnedRequest)> {
+        let Some((envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, OwnedRequest::COMPLETE)) };
         match arrival.into_buffer() {
-            Ok(bytes) => Ok((bytes, Request::COMPLETE)),
+            Ok(bytes) => Ok((bytes, OwnedRequest::COMPLETE)),
             Err(arrival) => {
                 let bytes = Buffer::scratch(arrival.len())?;
                 Self(Some((envelope, arrival))).start_receive(bytes.clone()).map(|request| (bytes, request))
@@ -42,7 +42,7 @@ impl Message {
     }
 
     /// Starts to receive it.
-    pub fn start_receive(self, buffer: Buffer) -> Result<Request> {
+    pub fn start_receive(self, buffer: Buffer) -> Result<OwnedRequest> {
         let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };
         Engine::current().receive_message(envelope, arrival, buffer)
     }

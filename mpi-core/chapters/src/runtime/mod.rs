@@ -19,7 +19,6 @@ use crate::communicator::Communicator;
 
 /// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum ThreadLevel {
     /// There is one thread.
     Single,
@@ -32,7 +31,6 @@ pub enum ThreadLevel {
 }
 
 /// The job, as this process sees it.
-#[non_exhaustive]
 pub struct World {
     /// `MPI_COMM_WORLD`.
     pub comm_world: Arc<Communicator>,

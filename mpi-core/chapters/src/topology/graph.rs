@@ -91,30 +91,28 @@ impl Communicator {
     /// A copy with a distributed graph, of which any rank gives any edges: source, destination and weight.
     pub fn with_edges(&self, edges: &[[i32; 3]], weighted: bool) -> Result<Option<Arc<Self>>> {
         self.require_intra()?;
-        let mut letters = vec![Vec::new(); self.size()];
+        let mut edges_of = vec![Vec::new(); self.size()];
         for &[source, destination, weight] in edges {
             self.check_edge([source, weight]).and(self.check_edge([destination, weight]))?;
-            letters[source as usize].extend([0, destination, weight].map(i32::to_le_bytes).as_flattened());
-            letters[destination as usize].extend([1, source, weight].map(i32::to_le_bytes).as_flattened());
+            edges_of[source as usize].push([0, destination, weight]);
+            edges_of[destination as usize].push([1, source, weight]);
         }
         let mut own = Neighborhood { sources: Vec::new(), destinations: Vec::new(), weighted };
-        for record in self.post_letters(&letters)?.as_chunks().0.as_chunks().0 {
-            let [incoming, rank, weight] = record.map(i32::from_le_bytes);
+        for [incoming, rank, weight] in self.exchange_edges(&edges_of)? {
             if incoming == 1 { own.sources.push([rank, weight]) } else { own.destinations.push([rank, weight]) }
         }
         self.with_neighborhood(own)
     }
 
-    /// Sends each rank its bytes, and gives those that came, in the order of their senders.
-    fn post_letters(&self, letters: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let lengths =
-            Buffer::holding(&letters.iter().flat_map(|letter| letter.len().to_le_bytes()).collect::<Vec<_>>())?;
+    /// Sends each rank its edges, and gives those that came, in the order of their senders.
+    fn exchange_edges(&self, edges_of: &[Vec<[i32; 3]>]) -> Result<Vec<[i32; 3]>> {
+        let lengths: Vec<_> = edges_of.iter().map(|edges| size_of_val(&edges[..])).collect();
+        let lengths = Buffer::holding(&lengths[..])?;
         self.run(Collective::Alltoall { send: None, receive: Blocks::even(lengths.clone(), self.size()) })?;
-        let lengths = lengths.to_vec()?;
-        let receive = lengths.as_chunks().0.iter().map(|&len| Buffer::scratch(usize::from_le_bytes(len)));
+        let receive = lengths.records().into_iter().map(Buffer::scratch);
         let receive = Blocks::uneven(receive.collect::<Result<_>>()?);
-        let send = Blocks::uneven(letters.iter().map(|letter| Buffer::holding(letter)).collect::<Result<_>>()?);
+        let send = Blocks::uneven(edges_of.iter().map(|edges| Buffer::holding(&edges[..])).collect::<Result<_>>()?);
         self.run(Collective::Alltoall { send: Some(send), receive: receive.clone() })?;
-        receive.rotated(0)?.to_vec()
+        Ok(receive.rotated(0)?.records())
     }
 }

@@ -16,7 +16,6 @@ use crate::collective::{Blocks, Collective};
 use crate::communicator::Communicator;
 
 /// The shape that a communicator's ranks are arranged in.
-#[non_exhaustive]
 pub enum Topology {
     /// A grid.
     Cartesian(Grid),

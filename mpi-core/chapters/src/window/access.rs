@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_memory::buffer::Buffer;
 use mpi_memory::datatype::basic::Format;
 use mpi_memory::datatype::{Basic, TypeMap};
@@ -142,15 +142,15 @@ impl Window {
     }
 
     /// Does an access in its request-based form, which needs a passive epoch.
-    pub fn requested(&self, rank: i32, access: impl FnOnce() -> Result<()>) -> Result<Request> {
+    pub fn requested(&self, rank: i32, access: impl FnOnce() -> Result<()>) -> Result<OwnedRequest> {
         let target = self.target(rank)?;
         target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
         access()?;
         let request = match (&self.remote, target) {
             (Some(remote), Some(target)) if !self.memory.maps(target) => remote.request(target)?,
-            _ => Request::COMPLETE,
+            _ => OwnedRequest::COMPLETE,
         };
-        if request == Request::COMPLETE {
+        if request.has_ended() {
             // Waiting for it makes no progress, and a program may poll with no other call.
             self.epochs.count_poll();
         }

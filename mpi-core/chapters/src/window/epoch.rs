@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
 use mpi_base::group::Group;
 use mpi_base::lock::Guarded;
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::wait;
 use mpi_memory::buffer::Buffer;
 
@@ -37,7 +37,7 @@ pub(super) struct Epochs {
     /// The targets of an open `MPI_Win_start`.
     started: Guarded<Option<Vec<usize>>>,
     /// The completions that an open `MPI_Win_post` has yet to get.
-    posted: Guarded<Option<Vec<Request>>>,
+    posted: Guarded<Option<Vec<OwnedRequest>>>,
     polls: AtomicU32,
 }
 
@@ -168,7 +168,7 @@ impl Window {
         let ended = || {
             let mut posted = self.epochs.posted.lock();
             if let Some(awaited) = &mut *posted {
-                awaited.retain(|request| request.try_finish().is_none());
+                awaited.retain_mut(|request| request.try_finish().is_none());
             }
             posted.take_if(|awaited| awaited.is_empty());
             posted.is_none().then_some(())

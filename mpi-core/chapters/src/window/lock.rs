@@ -19,7 +19,6 @@ const HOLD_BACK: Duration = Duration::from_millis(200);
 
 /// The kind of a passive-target lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Lock {
     /// Others may hold it too.
     Shared,

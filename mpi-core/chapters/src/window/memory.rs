@@ -71,7 +71,7 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
     let make = || Segment::create(len).and_then(|(segment, file)| Ok((segment, Offer::new(file, comm.size())?)));
     let made = agree(comm, (comm.rank() == 0).then(make).transpose())?;
     let name =
-        made.as_ref().map_or(Buffer::scratch(Name::BYTES), |(_, offer)| Buffer::holding(&offer.name.to_bytes()))?;
+        made.as_ref().map_or(Buffer::scratch(Name::BYTES), |(_, offer)| Buffer::holding(&offer.name.to_bytes()[..]))?;
     comm.run(Collective::Broadcast { data: name.clone(), role: comm.role(0)? })?;
     let name = Name::from_bytes(&name.to_vec()?)?;
 
@@ -86,7 +86,7 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
         // The owner answers requests until every rank has joined this barrier.
         let barrier = comm.start(Collective::Barrier)?;
         if let Some(offer) = &offer {
-            served = offer.serve_until(|| !matches!(barrier.test(Ending::Keep), Ok(None)));
+            served = offer.serve_until(|| !matches!(barrier.id().test(Ending::Keep), Ok(None)));
         }
         barrier.finish();
     }

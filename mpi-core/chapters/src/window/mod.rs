@@ -34,7 +34,6 @@ use remote::Remote;
 
 use crate::collective::Collective;
 use crate::communicator::{Communicator, MEMORY_KINDS};
-use crate::runtime;
 
 const HINTS: &[(&str, &str)] = &[
     ("no_locks", "false"),
@@ -49,7 +48,6 @@ const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 /// How a window was made.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Flavor {
     /// By `MPI_Win_create`.
     Created,
@@ -63,7 +61,6 @@ pub enum Flavor {
 
 /// One rank's memory in a window.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Exposure {
     /// Where it begins, in this process.
     pub base: *mut u8,
@@ -96,7 +93,7 @@ pub struct Window {
 impl Window {
     /// Makes a window with `size` new bytes on this rank. If that fails on one rank, it does on all.
     pub fn allocate(comm: &Communicator, flavor: Flavor, size: i64, unit: i64, info: &Info) -> Result<Self> {
-        let job = runtime::job();
+        let job = comm.job();
         let on_one_host = comm.group().peers().all(|peer| job.shares_host(peer));
         ensure!(
             on_one_host || flavor != Flavor::Shared,

@@ -19,7 +19,7 @@ pub(super) const MISSED: i32 = 6;
 /// Active messages take the next tag at each fence, so that none overtakes one from before it.
 pub(super) const FIRST_ACTIVE: i32 = 7;
 
-/// Sends a message with no data.
+/// Sends a message with no data, which goes on by itself.
 pub(super) fn signal(comm: &Communicator, rank: i32, tag: i32) -> Result<()> {
-    comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank, tag)?.free()
+    comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank, tag).map(drop)
 }

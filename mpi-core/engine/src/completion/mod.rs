@@ -1,5 +1,6 @@
 //! Waiting for, testing, starting, cancelling and freeing requests.
 
+mod owned;
 pub mod several;
 
 use std::any::Any;
@@ -10,7 +11,7 @@ use mpi_base::{Error, Result, error};
 use crate::engine::{Engine, with};
 use crate::protocol::slab::Slab;
 use crate::protocol::state::{Awaited, State};
-use crate::request::{GeneralRequest, Persistent, Request};
+use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
 use crate::status::{Outcome, Status};
 use crate::wait;
 
@@ -25,7 +26,6 @@ pub(crate) enum Readiness {
 
 /// What a wait or a test does with a complete request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ending {
     /// It frees the request, or makes a persistent one inactive.
     Finish,
@@ -70,8 +70,8 @@ impl Request {
     }
 
     /// A request that has ended already.
-    pub fn finished(outcome: Outcome) -> Result<Self> {
-        Self::insert(State::Done(outcome))
+    pub fn finished(outcome: Outcome) -> Result<OwnedRequest> {
+        Self::insert(State::Done(outcome)).map(OwnedRequest)
     }
 
     /// A persistent request.
@@ -229,7 +229,7 @@ impl Request {
             Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
             _ => Err(error!(Request, "the request is not a persistent one")),
         })?;
-        let started = plan.start()?;
+        let started = plan.start()?.release();
         with(|engine| match engine.protocol.requests.held(self) {
             Some(State::Persistent { active, .. }) => *active = Some(started),
             _ => engine.protocol.requests.detach(started),

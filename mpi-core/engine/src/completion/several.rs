@@ -39,7 +39,6 @@ fn bookmark<'a>(engine: &'a mut Inner, requests: &impl Requests) -> &'a mut usiz
 
 /// Whether a call waits for its requests, or only tests them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Patience {
     /// It waits, and then finishes them.
     Wait,

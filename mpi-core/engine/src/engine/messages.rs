@@ -12,7 +12,7 @@ use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
 use crate::protocol::state::{Awaited, State};
 use crate::protocol::target::Target;
-use crate::request::Request;
+use crate::request::{OwnedRequest, Request};
 use crate::route::{Destination, Route};
 use crate::status::Status;
 
@@ -29,27 +29,27 @@ impl Engine {
 
     /// Starts a send. A `synchronous` one completes only once it is matched.
     #[inline(always)]
-    pub fn send(&self, to: Destination, data: &Buffer, synchronous: bool) -> Result<Request> {
+    pub fn send(&self, to: Destination, data: &Buffer, synchronous: bool) -> Result<OwnedRequest> {
         self.with(
             #[inline(always)]
-            |engine| engine.protocol.send(&mut engine.transport, to, data, synchronous),
+            |engine| engine.protocol.send(&mut engine.transport, to, data, synchronous).map(OwnedRequest),
         )
     }
 
-    /// Starts a send after which the data may change at once: unless that can go now, a copy does.
+    /// Starts a send after which the data may change at once: unless that can go now, a copy does. So it needs no owner.
     pub fn send_copy(&self, to: Destination, data: &Buffer) -> Result<Request> {
         if self.with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
             return Ok(Request::COMPLETE);
         }
-        self.send(to, &data.duplicate()?, false)
+        self.send(to, &data.duplicate()?, false).map(OwnedRequest::release)
     }
 
     /// Starts a receive.
     #[inline(always)]
-    pub fn receive(&self, pattern: Envelope, target: Target) -> Result<Request> {
+    pub fn receive(&self, pattern: Envelope, target: Target) -> Result<OwnedRequest> {
         self.with(
             #[inline(always)]
-            |engine| engine.protocol.receive(&mut engine.transport, pattern, target),
+            |engine| engine.protocol.receive(&mut engine.transport, pattern, target).map(OwnedRequest),
         )
     }
 
@@ -72,11 +72,11 @@ impl Engine {
     }
 
     /// Starts the receive of a message that has been taken.
-    pub fn receive_message(&self, envelope: Envelope, arrival: Arrival, buffer: Buffer) -> Result<Request> {
+    pub fn receive_message(&self, envelope: Envelope, arrival: Arrival, buffer: Buffer) -> Result<OwnedRequest> {
         self.with(|engine| {
             let request = engine.protocol.requests.insert(State::Task(None))?;
             engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
-            Ok(request)
+            Ok(OwnedRequest(request))
         })
     }
 
@@ -101,10 +101,10 @@ impl Engine {
 
     /// That of starting a receive whose message has not been seen yet.
     #[inline(always)]
-    pub fn post_fast(&self, pattern: Envelope, buffer: Contiguous) -> Option<Request> {
+    pub fn post_fast(&self, pattern: Envelope, buffer: Contiguous) -> Option<OwnedRequest> {
         self.fast_path(
             #[inline(always)]
-            |engine| engine.protocol.post_fast(pattern, buffer),
+            |engine| engine.protocol.post_fast(pattern, buffer).map(OwnedRequest),
         )
     }
 }

@@ -96,6 +96,11 @@ impl<R, M: Recallable> Matcher<R, M> {
         (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected.len())
     }
 
+    pub fn receive(&self, posting: Posting) -> &R {
+        let (_, (_, receive)) = self.posted.get(posting.0);
+        receive
+    }
+
     pub fn pattern(&self, posting: Posting) -> Envelope {
         self.posted.get(posting.0).0
     }

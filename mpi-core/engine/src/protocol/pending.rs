@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use mpi_base::error::handler::Reporter;
 use mpi_base::peer::Peer;
+use mpi_memory::buffer::Buffer;
 
 use super::Protocol;
 use super::state::{Awaited, State};
+use super::target::Target;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
 use crate::route::{ContextOffset, Destination, Route};
@@ -41,6 +43,18 @@ impl Protocol {
             State::Posted(posting) => Some(Transfer::Receive(self.matcher.pattern(*posting))),
             State::Receiving(incoming) => Some(Transfer::Receive(incoming.envelope)),
             _ => None,
+        }
+    }
+
+    /// Whether a request is a send or a receive that keeps all the memory that it uses alive.
+    pub(crate) fn is_self_contained(&self, request: Request) -> bool {
+        let is_own = |buffer: &Buffer| buffer.is_empty() || buffer.is_owned();
+        let is_own_target = |target: &Target| target.merge.is_none() && is_own(&target.buffer);
+        match self.requests.peek(request) {
+            Some(State::Sending(send)) => is_own(&send.data),
+            Some(State::Posted(posting)) => is_own_target(&self.matcher.receive(*posting).1),
+            Some(State::Receiving(incoming)) => is_own_target(&incoming.target),
+            _ => false,
         }
     }
 

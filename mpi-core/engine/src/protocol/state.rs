@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use mpi_fabric::transport::Exposure;
+use mpi_fabric::transport::ExposedMemory;
 use mpi_memory::buffer::Buffer;
 
 use super::claim::Ticket;
@@ -58,7 +58,7 @@ pub enum Awaited {
 pub struct Outgoing {
     pub(super) to: Destination,
     /// Declared before the data, so that it ends first.
-    pub(super) exposure: Option<Exposure>,
+    pub(super) exposure: Option<ExposedMemory>,
     pub(super) data: Buffer,
     pub(super) ticket: Option<Ticket>,
     pub(super) step: Step,

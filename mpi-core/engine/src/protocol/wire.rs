@@ -6,6 +6,7 @@
 
 use mpi_base::peer::Peer;
 use mpi_fabric::transport::{Header, Payload};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::claim::Ticket;
 use crate::matching::Envelope;
@@ -100,8 +101,19 @@ pub(super) struct Rts {
     pub address: u64,
 }
 
+/// An [`Rts`] as it travels.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct RtsOnWire {
+    sender: Peer,
+    send: u32,
+    /// Zero for none.
+    ticket: u64,
+    len: usize,
+    address: u64,
+}
+
 impl Rts {
-    const BYTES: usize = 32;
     /// What may follow an RTS in its packet: its data, if that is just as long, or else the key to read that by.
     pub const LONGEST_ENCLOSURE: usize = 4096;
 
@@ -111,28 +123,25 @@ impl Rts {
     }
 
     pub fn encode(&self, enclosure: &[u8]) -> Vec<u8> {
-        let words = [
-            u64::from(self.sender) | u64::from(self.send.to_bits()) << 32,
-            self.ticket.map_or(0, Ticket::to_bits),
-            self.len as u64,
-            self.address,
-        ];
-        [words.map(u64::to_le_bytes).as_flattened(), enclosure].concat()
+        let Self { sender, send, ticket, len, address } = *self;
+        let wire = RtsOnWire { sender, send: send.to_bits(), ticket: ticket.map_or(0, Ticket::to_bits), len, address };
+        [wire.as_bytes(), enclosure].concat()
     }
 
     /// The RTS and its enclosure.
     pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
-        let enclosed = payload.len().checked_sub(Self::BYTES).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
-        let (mut words, mut enclosure) = ([[0; 8]; Self::BYTES / 8], Vec::with_capacity(enclosed));
+        let enclosed =
+            payload.len().checked_sub(size_of::<RtsOnWire>()).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
+        let mut wire = RtsOnWire::new_zeroed();
+        let mut enclosure = Vec::with_capacity(enclosed);
         payload.for_each_piece(|start, piece| {
-            let unfilled = words.as_flattened_mut().get_mut(start..).unwrap_or_default();
+            let unfilled = wire.as_mut_bytes().get_mut(start..).unwrap_or_default();
             let (own, rest) = piece.split_at(unfilled.len().min(piece.len()));
             unfilled[..own.len()].copy_from_slice(own);
             enclosure.extend_from_slice(rest);
         });
-        let [who, ticket, len, address] = words.map(u64::from_le_bytes);
-        let send = Request::from_bits((who >> 32) as u32);
-        let rts = Self { sender: who as u32, send, ticket: Ticket::from_bits(ticket), len: len as usize, address };
+        let RtsOnWire { sender, send, ticket, len, address } = wire;
+        let rts = Self { sender, send: Request::from_bits(send), ticket: Ticket::from_bits(ticket), len, address };
         Some((rts, enclosure.into()))
     }
 }

@@ -7,13 +7,14 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use mpi_base::system::{is_readable, is_same_user, random};
-use mpi_base::{Result, ensure, error, open_files};
+use mpi_base::{Result, error, open_files};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::getpid;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::segment::failure;
 
@@ -85,13 +86,14 @@ impl Name {
 
     /// What travels to the other processes.
     pub fn to_bytes(self) -> Vec<u8> {
-        self.0.map(u64::to_le_bytes).concat()
+        self.0.as_bytes().into()
     }
 
     /// Reads that.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        ensure!(bytes.len() == Self::BYTES, Other, "the ranks use different versions of Keel; give all the same one");
-        Ok(Self(std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]))))
+        FromBytes::read_from_bytes(bytes)
+            .map(Self)
+            .map_err(|_| error!(Other, "the ranks use different versions of Keel; give all the same one"))
     }
 
     fn address(self) -> Result<SocketAddrUnix, Errno> {

@@ -8,7 +8,7 @@ use super::network::Network;
 use super::shm::Shm;
 use super::sleep::Rest;
 use super::socket::Sockets;
-use super::{Exposure, Header, Sink, Traffic, Transport, Way};
+use super::{ExposedMemory, Header, Sink, Traffic, Transport, Way};
 use crate::job::Job;
 
 /// While the network is quiet and neighbours may be sending, it gets one look in this many.
@@ -174,7 +174,7 @@ impl Transport for Links {
         routed!(self.pull(peer, address, into))
     }
 
-    fn expose(&mut self, peer: Peer, data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, peer: Peer, data: &Buffer) -> Option<ExposedMemory> {
         routed!(self.expose(peer, data))
     }
 

@@ -129,7 +129,7 @@ pub trait Sink {
 }
 
 /// Memory that peers can read for as long as this lives.
-pub struct Exposure {
+pub struct ExposedMemory {
     /// What a peer reads it by.
     pub key: Box<[u8]>,
     _registration: Box<dyn Send>,
@@ -176,7 +176,7 @@ pub trait Transport {
     }
 
     /// Lets the peer [`start_read`](Self::start_read) on some data, if that is possible and worth while.
-    fn expose(&mut self, _peer: Peer, _data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, _peer: Peer, _data: &Buffer) -> Option<ExposedMemory> {
         None
     }
 

@@ -6,6 +6,7 @@ pub mod cache;
 mod contiguous;
 mod copy;
 pub mod descriptor;
+mod record;
 mod scratch;
 mod select;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub use contiguous::Contiguous;
 use copy::{copy_bytes, copy_run};
 use mpi_base::{Result, error};
+pub use record::Record;
 use scratch::Scratch;
 
 use crate::datatype::TypeMap;
@@ -95,13 +97,6 @@ impl Buffer {
     pub fn duplicate(&self) -> Result<Self> {
         let copy = Self::scratch(self.len)?;
         self.copy_to(&copy);
-        Ok(copy)
-    }
-
-    /// New memory that holds these bytes.
-    pub fn holding(bytes: &[u8]) -> Result<Self> {
-        let copy = Self::scratch(bytes.len())?;
-        copy.write(bytes);
         Ok(copy)
     }
 

@@ -17,7 +17,6 @@ pub struct Section {
 
 /// How one dimension is dealt out to processes. `None` asks for the default block length.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Distribution {
     /// Not at all.
     Whole,
@@ -40,7 +39,6 @@ pub struct Share {
 
 /// Which index of an array changes fastest in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Order {
     /// The last.
     C,

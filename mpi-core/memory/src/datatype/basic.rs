@@ -36,8 +36,7 @@ macro_rules! basics {
     ($($variant:ident $name:literal $format:expr, $external:literal;)*) => {
         /// A predefined datatype.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum Basic {
+                pub enum Basic {
             $(#[doc = concat!("`", $name, "`.")] $variant,)*
         }
 

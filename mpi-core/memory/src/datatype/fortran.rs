@@ -6,7 +6,6 @@ use super::basic::{Basic, Format};
 
 /// One of Fortran's intrinsic types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum TypeClass {
     /// `INTEGER`.
     Integer,

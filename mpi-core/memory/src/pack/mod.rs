@@ -9,7 +9,6 @@ use crate::datatype::TypeMap;
 
 /// How data is written when it is packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Representation {
     /// As it is in memory.
     Native,

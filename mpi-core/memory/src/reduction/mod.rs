@@ -17,8 +17,7 @@ macro_rules! builtins {
     ($($variant:ident $name:literal,)*) => {
         /// A predefined operation.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum Builtin {
+                pub enum Builtin {
             $(#[doc = concat!("`", $name, "`.")] $variant,)*
         }
 
@@ -64,7 +63,6 @@ impl Builtin {
 
 /// A predefined operation or a user's.
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Operation {
     /// A predefined one.
     Builtin(Builtin),

@@ -11,7 +11,6 @@ use crate::buffer::Buffer;
 use crate::datatype::Datatype;
 
 /// Two arrays of a datatype, for a user's function to compute `inout[i] = input[i] op inout[i]`.
-#[non_exhaustive]
 pub struct Operands<'a> {
     /// The left operands.
     pub input: *mut u8,

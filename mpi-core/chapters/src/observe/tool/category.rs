@@ -9,7 +9,6 @@ use super::{ControlVariable, EventType, Listed, PerformanceVariable};
 
 /// A category, with the indices of its members.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Category {
     name: &'static str,
     description: String,

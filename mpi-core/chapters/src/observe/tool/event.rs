@@ -63,7 +63,6 @@ impl Listed for EventType {
 
 /// One event.
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct EventInstance {
     /// Its elements, as [`EventType::ELEMENTS`] places them.
     pub data: [u8; 16],

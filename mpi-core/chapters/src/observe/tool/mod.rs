@@ -17,7 +17,6 @@ use mpi_base::lock::Guarded;
 /// Why a call of the tool interface failed. Each is the `MPI_T_ERR_` code of that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the standard defines each")]
-#[non_exhaustive]
 pub enum ToolError {
     NotInitialized,
     Invalid,

@@ -31,7 +31,6 @@ impl Reading {
 
 /// What a performance variable tells.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum VariableClass {
     /// How much of something there is now. It is always on, and cannot be written.
     Level,

@@ -26,7 +26,7 @@ use message::ActiveMessage;
 use mpi_base::lock::Guarded;
 use mpi_base::{Result, error};
 use mpi_engine::matching::ANY_SOURCE;
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 use mpi_engine::status::Outcome;
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::wait;
@@ -43,10 +43,8 @@ use super::lock::Lock;
 use super::memory::Memory;
 use super::tag::{DATA, GRANT, MISSED, REPLY};
 use crate::collective::Collective;
-use crate::collective::census::Word;
 use crate::communicator::Communicator;
 use crate::point_to_point::SendMode;
-use crate::runtime;
 
 /// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
@@ -101,10 +99,13 @@ impl Remote {
         let is_counting = comm.size() <= MOST_COUNTING && memory.regions.is_none();
         let due = if is_counting { Buffer::scratch(comm.size() * size_of::<u32>())? } else { Buffer::EMPTY };
         let service = task::spawn(service::serve(comm.clone(), memory.clone(), counters.clone()))?;
+        // SAFETY: the service keeps allocated memory alive, and any other is lent until `stop` has ended the service.
+        #[allow(unsafe_code)]
+        let service = unsafe { service.into_raw() };
         Ok(Arc::new(Self { comm: comm.clone(), outstanding: Guarded::default(), due, service, counters }))
     }
 
-    fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<Request> {
+    fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<OwnedRequest> {
         self.comm.start_send(SendMode::Standard, data, target as i32, tag)
     }
 
@@ -133,8 +134,11 @@ impl Remote {
             transfers.add(self.comm.start_receive(buffer, target as i32, tag)?, 0, held);
         }
         let sending = self.send(target, self.counters.tag(), &message)?;
-        transfers.add(sending, room.len(), held);
-        *spare = (sending == Request::COMPLETE).then_some(room);
+        if sending.has_ended() {
+            *spare = Some(room);
+        } else {
+            transfers.add(sending, room.len(), held);
+        }
         *sent = sent.wrapping_add(1);
         if let Some(data) = following {
             transfers.add(self.send(target, DATA, data)?, if data.is_owned() { data.len() } else { 0 }, held);
@@ -253,22 +257,22 @@ impl Remote {
         for (&target, state) in self.outstanding.lock().by_target.iter_mut() {
             // Whatever follows at the target now waits for these.
             state.unconfirmed = false;
-            state.sent.store(due, target);
+            due.store(target, state.sent);
         }
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
-        let due = u32::load(due, self.comm.rank());
+        let due = due.load::<u32>(self.comm.rank());
         wait::until(|| (self.counters.served.load(Acquire) == due).then_some(()));
         self.counters.fences.fetch_add(1, Release);
-        runtime::job().host.wake_own();
+        self.comm.job().host.wake_own();
         Ok(())
     }
 
     /// A request that is complete once the accesses so far to a target are complete here.
-    pub fn request(self: &Arc<Self>, target: usize) -> Result<Request> {
+    pub fn request(self: &Arc<Self>, target: usize) -> Result<OwnedRequest> {
         let mark = match self.marks(target..=target).pop() {
             Some((mark, _)) if self.has_reached(mark).is_none() => mark,
-            _ => return Ok(Request::COMPLETE),
+            _ => return Ok(OwnedRequest::COMPLETE),
         };
         let remote = self.clone();
         task::spawn(async move {
@@ -282,7 +286,7 @@ impl Remote {
         let mut result = Ok(());
         while let Some(notice) = self.comm.take_message(ANY_SOURCE, MISSED)? {
             let target = notice.status().source;
-            notice.start_receive(Buffer::EMPTY)?.free()?;
+            drop(notice.start_receive(Buffer::EMPTY)?);
             result = Err(error!(RmaRange, "an access has missed the memory that rank {target} has attached"));
         }
         result

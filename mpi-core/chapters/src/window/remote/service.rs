@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use mpi_base::{Result, ensure, error, report};
 use mpi_engine::matching::ANY_SOURCE;
-use mpi_engine::request::Request;
+use mpi_engine::request::OwnedRequest;
 use mpi_engine::route::ContextOffset;
 use mpi_engine::status::Outcome;
 use mpi_engine::task::{self, Trigger};
@@ -22,7 +22,6 @@ use super::transfers::{MOST_HELD, Transfers};
 use crate::communicator::Communicator;
 use crate::point_to_point::SendMode;
 use crate::point_to_point::probe::Message;
-use crate::runtime;
 use crate::window::atomic::Update;
 use crate::window::lock::Lock;
 use crate::window::memory::{Control, Memory};
@@ -58,8 +57,8 @@ struct Service {
     held: usize,
 }
 
-async fn finish(request: Request) -> Result<()> {
-    task::finish(request).await.into_result().map(drop)
+async fn finish(request: OwnedRequest) -> Result<()> {
+    request.await.into_result().map(drop)
 }
 
 pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, counters: Arc<Counters>) -> Outcome {
@@ -87,7 +86,7 @@ impl Service {
             self.carry_out(origin, message).await?;
             self.counters.served.fetch_add(1, Release);
             // Another thread may be asleep in a fence.
-            runtime::job().host.wake_own();
+            self.comm.job().host.wake_own();
         }
     }
 
@@ -106,7 +105,7 @@ impl Service {
     /// Sends data that holds `bytes` of memory until it has left.
     async fn reply(&mut self, origin: i32, data: &Buffer, bytes: usize) -> Result<()> {
         let request = self.comm.start_send(SendMode::Standard, data, origin, REPLY)?;
-        if request != Request::COMPLETE {
+        if !request.has_ended() {
             let replies = self.replies.entry(origin).or_default();
             replies.reap(&mut self.held);
             replies.add(request, bytes, &mut self.held);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use mpi_engine::completion::Ending;
-use mpi_engine::request::Request;
+use mpi_engine::request::{OwnedRequest, Request};
 
 /// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
 /// ones wait until half of it is free.
@@ -12,13 +12,13 @@ pub(super) const MOST_HELD: usize = 8 << 20;
 /// They end oldest first. Each counts its bytes into the window's sum, `held`, until then.
 #[derive(Default)]
 pub(super) struct Transfers {
-    pending: VecDeque<(Request, usize)>,
+    pending: VecDeque<(OwnedRequest, usize)>,
     finished: u64,
 }
 
 impl Transfers {
-    pub fn add(&mut self, request: Request, bytes: usize, held: &mut usize) {
-        if request != Request::COMPLETE {
+    pub fn add(&mut self, request: OwnedRequest, bytes: usize, held: &mut usize) {
+        if !request.has_ended() {
             self.pending.push_back((request, bytes));
             *held += bytes;
         }
@@ -35,18 +35,18 @@ impl Transfers {
 
     /// The last of the first `count`, unless it is complete.
     pub fn last_of(&self, count: u64) -> Option<Request> {
-        let &(request, _) = self.pending.get(count.checked_sub(self.finished + 1)? as usize)?;
+        let request = self.pending.get(count.checked_sub(self.finished + 1)? as usize)?.0.id();
         request.try_end(Ending::Keep).is_none().then_some(request)
     }
 
     /// Ends those that are complete, and tells how many have ended so far.
     pub fn reap(&mut self, held: &mut usize) -> u64 {
-        while let Some(&(oldest, bytes)) = self.pending.front()
+        while let Some((oldest, bytes)) = self.pending.front_mut()
             && oldest.try_finish().is_some()
         {
+            *held -= *bytes;
             self.pending.pop_front();
             self.finished += 1;
-            *held -= bytes;
         }
         self.finished
     }

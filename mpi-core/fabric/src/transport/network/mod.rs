@@ -35,7 +35,7 @@ use wire::{Event, MOST_PAYLOAD, Properties, Wire};
 use zerocopy::IntoBytes;
 
 use super::sleep::Rest;
-use super::{Exposure, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
+use super::{ExposedMemory, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
 
 /// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
 const MOST_READ: usize = 1 << 30;
@@ -297,7 +297,7 @@ impl Transport for Network {
         moved || has_ended
     }
 
-    fn expose(&mut self, _: Peer, data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
         (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
             .then(|| self.wire.expose(data))?
     }

@@ -10,7 +10,7 @@ use mpi_memory::buffer::Buffer;
 use super::directory::Directory;
 use super::fault::Fault;
 use super::frame::Prefix;
-use crate::transport::{Exposure, Way};
+use crate::transport::{ExposedMemory, Way};
 
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
 pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
@@ -97,7 +97,7 @@ pub(super) trait Wire: Send {
     }
 
     /// Opens data to the reads of peers, if it can.
-    fn expose(&mut self, _data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, _data: &Buffer) -> Option<ExposedMemory> {
         None
     }
 

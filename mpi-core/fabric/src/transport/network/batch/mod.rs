@@ -19,7 +19,7 @@ use pace::Pace;
 use super::directory::Directory;
 use super::fault::Fault;
 use super::wire::{Event, Properties, Remote, Start, Wire};
-use crate::transport::Exposure;
+use crate::transport::ExposedMemory;
 
 /// How long a batch waits for a program that has not gone on as foretold.
 const PATIENCE: Duration = Duration::from_micros(75);
@@ -149,7 +149,7 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.may_sleep()
     }
 
-    fn expose(&mut self, data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, data: &Buffer) -> Option<ExposedMemory> {
         self.batch.lock().wire.expose(data)
     }
 

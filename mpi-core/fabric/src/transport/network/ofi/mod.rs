@@ -24,7 +24,7 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::wire::{Event, MOST_PAYLOAD, Properties, Remote, Start, Wire};
 use crate::host::Host;
-use crate::transport::{Exposure, Way};
+use crate::transport::{ExposedMemory, Way};
 
 const SHORTEST_FRAME: usize = 256;
 /// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
@@ -230,13 +230,13 @@ impl Wire for Ofi {
         self.endpoints.may_sleep()
     }
 
-    fn expose(&mut self, data: &Buffer) -> Option<Exposure> {
+    fn expose(&mut self, data: &Buffer) -> Option<ExposedMemory> {
         let start = NonNull::new(data.address()?)?;
         // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
         let registration =
             unsafe { on!(&self.endpoints, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
         let registration = registration.map_err(|cause| locked_memory::has_run_out(self.host, &cause)).ok()?;
-        Some(Exposure { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
+        Some(ExposedMemory { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
     }
 
     fn start_read(

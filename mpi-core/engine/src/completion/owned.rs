@@ -1,0 +1,69 @@
+//! Ending an operation on behalf of its owner.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::engine::with;
+use crate::request::{OwnedRequest, Request};
+use crate::status::{Outcome, Status};
+use crate::task::Trigger;
+
+impl OwnedRequest {
+    /// Ends the operation if it is complete, and makes no progress.
+    #[inline]
+    pub fn try_finish(&mut self) -> Option<Outcome> {
+        let outcome = self.0.try_finish()?;
+        self.0 = Request::COMPLETE;
+        Some(outcome)
+    }
+
+    /// As [`Request::wait_fast`].
+    #[inline(always)]
+    pub fn finish_fast(&mut self) -> Option<Status> {
+        let status = self.0.wait_fast()?;
+        self.0 = Request::COMPLETE;
+        Some(status)
+    }
+
+    /// Waits for the operation, and ends it.
+    #[inline]
+    pub fn finish(mut self) -> Outcome {
+        crate::wait::until(|| self.try_finish())
+    }
+}
+
+/// A task waits for an operation with `.await`.
+impl Future for OwnedRequest {
+    type Output = Outcome;
+
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Outcome> {
+        self.try_finish().map_or_else(|| Trigger::Completion(self.0).pend(), Poll::Ready)
+    }
+}
+
+impl Drop for OwnedRequest {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.has_ended() {
+            abandon(self.0);
+        }
+    }
+}
+
+/// Returns once the operation no longer uses memory that is not its own.
+#[cold]
+#[inline(never)]
+fn abandon(request: Request) {
+    let goes_on = with(|engine| {
+        let is_self_contained = engine.protocol.is_self_contained(request);
+        if is_self_contained {
+            engine.protocol.requests.detach(request);
+        }
+        is_self_contained
+    });
+    if !goes_on {
+        // It fails only for a request that is not live.
+        _ = request.cancel();
+        request.finish();
+    }
+}
