@@ -14,12 +14,6 @@ use crate::communicator::Communicator;
 pub trait Argument: Copy {
     /// What the program has passed for it, or `None` for `MPI_IN_PLACE`.
     fn address(self) -> Option<usize>;
-
-    /// The argument, unless it is `MPI_IN_PLACE`.
-    #[inline(always)]
-    fn unless_in_place(self) -> Option<Self> {
-        self.address().map(|_| self)
-    }
 }
 
 /// An argument with its count and datatype.
@@ -39,7 +33,7 @@ pub trait BlocksArgument: Argument {
 
 #[inline(always)]
 fn buffer_unless_in_place(argument: impl BufferArgument) -> Result<Option<Buffer>> {
-    argument.unless_in_place().map(BufferArgument::buffer).transpose()
+    if argument.address().is_some() { argument.buffer().map(Some) } else { Ok(None) }
 }
 
 impl Role {
@@ -97,7 +91,7 @@ impl Collective {
     /// `MPI_Alltoall`, `MPI_Alltoallv` and `MPI_Alltoallw`.
     #[inline]
     pub fn alltoall<B: BlocksArgument>(comm: &Communicator, send: B, receive: B) -> Result<Self> {
-        let send = send.unless_in_place().map(|send| send.blocks(comm.peer_count())).transpose()?;
+        let send = if send.address().is_some() { Some(send.blocks(comm.peer_count())?) } else { None };
         Ok(Self::Alltoall { send, receive: receive.blocks(comm.peer_count())? })
     }
 

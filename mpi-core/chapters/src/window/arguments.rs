@@ -20,7 +20,7 @@ impl Window {
         op: Builtin,
     ) -> Result<()> {
         ensure!(op != Builtin::NoOp || result.is_some(), Op, "op is MPI_NO_OP, which is only for the calls that fetch");
-        let result = result.map(B::buffer).transpose()?;
+        let result = if let Some(result) = result { Some(result.buffer()?) } else { None };
         let origin = if op == Builtin::NoOp { Buffer::EMPTY } else { origin.buffer()? };
         self.accumulate(&origin, result.as_ref(), place()?, op)
     }
