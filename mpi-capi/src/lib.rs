@@ -1,4 +1,4 @@
-//! The C interface of Keel MPI. It converts handles, pointers and integers, and leaves every rule of MPI to `mpi-core`.
+//! The C interface of Keel MPI. It converts handles, pointers and integers, and leaves every rule of MPI to the core.
 //!
 //! The modules, in the order in which to read them. Each imports only those above it.
 //!

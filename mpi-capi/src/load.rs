@@ -2,7 +2,7 @@
 
 use std::panic::PanicHookInfo;
 
-use mpi_core::binding::{self, Witness};
+use mpi_chapters::binding::{self, Witness};
 
 use crate::object::Resolve;
 use crate::{abi, entry};

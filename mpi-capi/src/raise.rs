@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::Error;
-use mpi_core::binding::{ErrorHandler, Reporter, default_reporter};
+use mpi_base::Error;
+use mpi_chapters::binding::{ErrorHandler, Reporter, default_reporter};
 
 use crate::abi;
 use crate::object::Reporting;

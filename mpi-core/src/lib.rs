@@ -52,7 +52,3 @@ pub use api::window::{Epoch, Window};
 pub use api::{ANY_TAG, Communicator, Status, run};
 pub use mpi_base::system::{host_name, time};
 pub use mpi_base::{Error, ErrorClass, Result};
-#[doc(hidden)]
-pub use mpi_base::{ensure, error};
-#[doc(hidden)]
-pub use mpi_chapters::binding;

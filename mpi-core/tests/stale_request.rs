@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use mpi_core::binding;
+use mpi_chapters::binding;
 
 #[test]
 fn a_receive_keeps_its_buffer_when_a_stale_request_frees_it() {

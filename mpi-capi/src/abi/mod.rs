@@ -26,8 +26,8 @@ use std::ffi::c_int;
 
 pub use constants::*;
 pub use flavor::{ADDRESSES_BELOW_ZERO, Status};
-use mpi_core::binding::{Combiner, Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass, Unit};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Combiner, Distribution, Locality, Lock, Order, Similarity, ThreadLevel, TypeClass, Unit};
 pub use named::{basic_of, builtin_of, class_of, error_code, handle_of};
 pub use ranks::{rank_from_c, rank_to_c, tag_from_c};
 

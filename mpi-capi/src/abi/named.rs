@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Basic, Builtin};
-use mpi_core::{Error, ErrorClass};
+use mpi_base::{Error, ErrorClass};
+use mpi_chapters::binding::{Basic, Builtin};
 
 use super::constants::{DATATYPES, Datatype, INTEGERS, OPS, Op};
 use super::flavor::{SLOTS_ARE_EXACT, datatype_slot};

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding;
+use mpi_chapters::binding;
 
 use super::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT};
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding;
+use mpi_chapters::binding;
 
 use super::{F_STATUS_SIZE, Status, rank_from_c, rank_to_c, tag_from_c};
 

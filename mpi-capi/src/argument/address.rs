@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::binding::{Basic, Buffer, Datatype};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{Basic, Buffer, Datatype};
 
 use super::{FIRST_ADDRESS, is_memory, missing, present, section};
 use crate::abi;
@@ -121,6 +121,6 @@ impl Callback {
     /// What a code that the function has returned means.
     pub fn check_code(self, code: c_int) -> Result<()> {
         let cause = || format!("the function given as {} returned the error code", self.name);
-        if code == abi::SUCCESS { Ok(()) } else { Err(mpi_core::Error::from_code(code, &cause())) }
+        if code == abi::SUCCESS { Ok(()) } else { Err(mpi_base::Error::from_code(code, &cause())) }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous};
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;

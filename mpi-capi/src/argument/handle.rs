@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use mpi_core::binding::{Datatype, Info};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{Datatype, Info};
 
 use super::present;
 use crate::abi::{self, Passed};

@@ -15,7 +15,7 @@ mod text;
 pub use address::{Address, Callback};
 pub use data::{Data, Displaced};
 pub use handle::{Handle, HandleSlot, Handles};
-use mpi_core::{Error, Result, error};
+use mpi_base::{Error, Result, error};
 pub use number::{Counted, Number, Numbers, Slot, Width, length};
 pub use section::is_section;
 pub use status::Statuses;

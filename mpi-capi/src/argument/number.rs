@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
 
 use super::present;
 use crate::abi;
@@ -71,8 +71,8 @@ impl Number {
 }
 
 #[cold]
-fn negative(name: &str, value: i64) -> mpi_core::Error {
-    mpi_core::error!(Count, "{name} is {value}, which is negative")
+fn negative(name: &str, value: i64) -> mpi_base::Error {
+    mpi_base::error!(Count, "{name} is {value}, which is negative")
 }
 
 /// An array of integers.

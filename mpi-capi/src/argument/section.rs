@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use mpi_core::Result;
-use mpi_core::binding::{Basic, Buffer, Datatype, TypeMap};
+use mpi_base::Result;
+use mpi_chapters::binding::{Basic, Buffer, Datatype, TypeMap};
 
 /// The highest byte of the address of a `Section` that stands for a buffer. No address of a program has it.
 const MARK: usize = 0xa5;

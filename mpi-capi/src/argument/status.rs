@@ -1,7 +1,7 @@
 //! One status or an array of them, or `MPI_STATUS_IGNORE`.
 
-use mpi_core::Result;
-use mpi_core::binding::{Outcome, Status};
+use mpi_base::Result;
+use mpi_chapters::binding::{Outcome, Status};
 
 use super::present;
 use crate::abi;

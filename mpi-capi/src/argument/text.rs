@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use mpi_core::Result;
+use mpi_base::Result;
 
 use super::present;
 

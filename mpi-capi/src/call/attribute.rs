@@ -4,8 +4,8 @@ use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use mpi_core::Result;
-use mpi_core::binding::{self, CopyFn, DeleteFn, Kind, Value, WorldAttribute};
+use mpi_base::Result;
+use mpi_chapters::binding::{self, CopyFn, DeleteFn, Kind, Value, WorldAttribute};
 
 use super::error::LAST_USED_CODE;
 use crate::abi;

@@ -1,7 +1,7 @@
 //! The buffers of buffered sends.
 
-use mpi_core::binding::{self, Attachment, BufferPool};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{self, Attachment, BufferPool};
 
 use super::{Comm, NewRequest};
 use crate::abi;

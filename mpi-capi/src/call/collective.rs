@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
-use mpi_core::binding::{BlocksArgument, Collective};
+use mpi_base::Result;
+use mpi_chapters::binding::{BlocksArgument, Collective};
 
 use super::{Comm, Form};
 use crate::argument::Data;

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Communicator, Locality};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{Communicator, Locality};
 
 use super::{Comm, Errhandler, GivenGroup, Hints, NewComm, NewGroup, NewHints, NewRequest};
 use crate::abi;

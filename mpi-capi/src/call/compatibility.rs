@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::Basic;
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::Basic;
 
 use super::{Comm, Form, Hints, NewComm, NewGroup, Type, reduction};
 use crate::abi;

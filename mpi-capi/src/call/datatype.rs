@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::Recipe;
-use mpi_core::{Result, ensure, error};
+use mpi_base::{Result, ensure, error};
+use mpi_chapters::binding::Recipe;
 
 use super::{NewType, Type, Types};
 use crate::abi;

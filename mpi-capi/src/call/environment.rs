@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
-use mpi_core::binding::{self, Info};
+use mpi_base::Result;
+use mpi_chapters::binding::{self, Info};
 
 use super::{Comm, NewHints};
 use crate::abi;
@@ -65,11 +65,11 @@ pub fn get_library_version(version: Text, length: Slot) -> Result<()> {
 }
 
 pub fn get_processor_name(name: Text, length: Slot) -> Result<()> {
-    length.set(name.write(mpi_core::host_name(), abi::MAX_PROCESSOR_NAME as usize)?)
+    length.set(name.write(mpi_base::system::host_name(), abi::MAX_PROCESSOR_NAME as usize)?)
 }
 
 pub fn wtime() -> f64 {
-    mpi_core::time()
+    mpi_base::system::time()
 }
 
 pub fn wtick() -> f64 {

@@ -4,8 +4,8 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use mpi_core::binding::{ErrorHandler, ErrorRegistry, Guarded, Reporter};
-use mpi_core::{Error, Result, ensure, error};
+use mpi_base::{Error, Result, ensure, error};
+use mpi_chapters::binding::{ErrorHandler, ErrorRegistry, Guarded, Reporter};
 
 use super::Errhandler;
 use crate::abi;

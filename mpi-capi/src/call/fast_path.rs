@@ -5,8 +5,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
-use mpi_core::binding::{self, Argument, Builtin, Communicator, Contiguous, Window};
+use mpi_base::Result;
+use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Window};
 
 use super::{Comm, NewRequest, Op, Type, Win};
 use crate::abi;

@@ -7,8 +7,8 @@ mod export;
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Basic, Info};
-use mpi_core::{Result, ensure, error};
+use mpi_base::{Result, ensure, error};
+use mpi_chapters::binding::{Basic, Info};
 
 use super::{Hints, NewHints};
 use crate::argument::{Address, Slot};

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
-use mpi_core::binding::{self, GeneralRequest, Outcome, Request, Status};
+use mpi_base::Result;
+use mpi_chapters::binding::{self, GeneralRequest, Outcome, Request, Status};
 
 use super::NewRequest;
 use crate::abi;

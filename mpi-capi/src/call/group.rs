@@ -1,7 +1,7 @@
 //! Groups.
 
-use mpi_core::Result;
-use mpi_core::binding::Group;
+use mpi_base::Result;
+use mpi_chapters::binding::Group;
 
 use super::{GivenGroup, NewGroup};
 use crate::abi;

@@ -1,6 +1,7 @@
 //! Memory for the user, and addresses.
 
-use mpi_core::{Result, binding};
+use mpi_base::Result;
+use mpi_chapters::binding;
 
 use super::Hints;
 use crate::argument::{Address, Number, Slot};

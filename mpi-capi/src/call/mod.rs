@@ -33,8 +33,8 @@ pub mod window;
 
 use std::sync::Arc;
 
-use mpi_core::Result;
-use mpi_core::binding::{Collective, Communicator, OwnedRequest};
+use mpi_base::Result;
+use mpi_chapters::binding::{Collective, Communicator, OwnedRequest};
 
 use crate::abi;
 use crate::argument::{Counted, Handle, HandleSlot, Handles};

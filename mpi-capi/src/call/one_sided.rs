@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Basic, BufferArgument, Builtin, Place};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Basic, BufferArgument, Builtin, Place};
 
 use super::{NewRequest, Op, Type, Win};
 use crate::abi;

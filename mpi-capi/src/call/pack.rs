@@ -1,7 +1,7 @@
 //! Packing and unpacking.
 
-use mpi_core::binding::{Buffer, BufferArgument, Representation, TypeMap};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Buffer, BufferArgument, Representation, TypeMap};
 
 use super::{Comm, Type};
 use crate::argument::{Address, Data, Number, Slot, Text};

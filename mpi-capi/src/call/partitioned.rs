@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{Buffer, Communicator, Partitions, Request};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Buffer, Communicator, Partitions, Request};
 
 use super::{Comm, Hints, NewRequest};
 use crate::abi;

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode};
-use mpi_core::{ErrorClass, Result};
+use mpi_base::{ErrorClass, Result};
+use mpi_chapters::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode};
 
 use super::{Comm, Form, NewRequest};
 use crate::abi;
@@ -112,7 +112,7 @@ pub fn mprobe(
 }
 
 fn start_matched(buf: Data, message: MessageSlot) -> Result<OwnedRequest> {
-    mpi_core::binding::world()?;
+    mpi_chapters::binding::world()?;
     let buffer = buf.buffer()?;
     let handle = message.handle().raw;
     let found = if handle == abi::MESSAGE_NO_PROC { Some(Message::FROM_NOBODY) } else { MESSAGES.release(handle.0) };

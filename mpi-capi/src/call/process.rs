@@ -3,8 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, OnceLock, Weak};
 
-use mpi_core::binding::{self, Communicator, Program};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{self, Communicator, Program};
 
 use super::{Comm, Hints, NewComm};
 use crate::abi;

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::binding::{BufferArgument, Collective, Operands, Operation, Reducer, UserFn};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{BufferArgument, Collective, Operands, Operation, Reducer, UserFn};
 
 use super::{Comm, Form, Op, Type, fast_path};
 use crate::abi::{self, Passed};

@@ -1,7 +1,7 @@
 //! Completing, starting and cancelling requests.
 
-use mpi_core::binding::{self, Completion, Ending, Patience, Request, Requests, Status, Tally};
-use mpi_core::{Error, Result, error};
+use mpi_base::{Error, Result, error};
+use mpi_chapters::binding::{self, Completion, Ending, Patience, Request, Requests, Status, Tally};
 
 use crate::abi;
 use crate::argument::{Counted, Handle, HandleSlot, Handles, Numbers, Slot, Statuses};

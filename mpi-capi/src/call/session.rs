@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Info, PROCESS_SETS, Session};
-use mpi_core::{Result, error};
+use mpi_base::{Result, error};
+use mpi_chapters::binding::{Info, PROCESS_SETS, Session};
 
 pub use super::error::{call_errhandler, create_errhandler, get_errhandler, set_errhandler};
 use super::{Errhandler, Hints, NewGroup, NewHints};

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
+use mpi_base::Result;
 
 use super::Type;
 use crate::argument::{Number, Slot, Statuses};

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{self, Axis, Graph, Grid, Neighborhood, Topology};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{self, Axis, Graph, Grid, Neighborhood, Topology};
 
 use super::{Comm, Hints, NewComm};
 use crate::abi;

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::Result;
-use mpi_core::binding::{Combiner, Datatype, Recipe, TypeClass, Unit};
+use mpi_base::Result;
+use mpi_chapters::binding::{Combiner, Datatype, Recipe, TypeClass, Unit};
 
 use super::{NewType, Type, Types};
 use crate::abi;

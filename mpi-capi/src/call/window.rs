@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Flavor, Lock, Window};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{Flavor, Lock, Window};
 
 use super::{Comm, GivenGroup, Hints, NewGroup, NewHints, NewWin, Win};
 use crate::abi;

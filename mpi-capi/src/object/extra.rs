@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use mpi_core::binding::{Basic, Combiner, Datatype, Recipe};
+use mpi_chapters::binding::{Basic, Combiner, Datatype, Recipe};
 
 use crate::abi;
 

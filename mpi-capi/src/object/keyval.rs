@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::{Arc, Weak};
 
-use mpi_core::binding::{CopyFn, DeleteFn, Guarded, Keyval, Kind, Label};
-use mpi_core::{Error, Result, error};
+use mpi_base::{Error, Result, error};
+use mpi_chapters::binding::{CopyFn, DeleteFn, Guarded, Keyval, Kind, Label};
 
 use super::table::Table;
 use crate::abi;

@@ -7,9 +7,11 @@ pub mod table;
 use std::ffi::c_int;
 use std::sync::{Arc, LazyLock};
 
-use mpi_core::binding::{self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label};
-use mpi_core::binding::{File, Message, Name, Operation, Reporter, Request, Session, Window};
-use mpi_core::{Error, ErrorClass, Result};
+use mpi_base::{Error, ErrorClass, Result};
+use mpi_chapters::binding::{
+    self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label,
+};
+use mpi_chapters::binding::{File, Message, Name, Operation, Reporter, Request, Session, Window};
 use table::Table;
 
 use crate::abi::{self, MARK};

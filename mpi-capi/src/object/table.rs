@@ -8,8 +8,8 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
 
-use mpi_core::binding::Guarded;
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::Guarded;
 
 use crate::abi::MARK;
 

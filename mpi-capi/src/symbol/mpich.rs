@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::ErrorHandler;
-use mpi_core::error;
+use mpi_base::error;
+use mpi_chapters::binding::ErrorHandler;
 
 use super::{Out, duplicate_attribute};
 use crate::abi;

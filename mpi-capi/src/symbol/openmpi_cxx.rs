@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use mpi_core::binding::{Operation, UserFn};
+use mpi_chapters::binding::{Operation, UserFn};
 
 use crate::abi::{self, Passed};
 use crate::object::OPERATIONS;

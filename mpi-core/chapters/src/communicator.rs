@@ -155,9 +155,13 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn wake_all(&self) {
         let job = self.job();
-        let is_plain = !job.has_several_hosts() && !self.spans_jobs();
-        let index = |peer| if is_plain { Some(peer as usize) } else { job.neighbors.rank_of(peer) };
-        self.group.peers().filter_map(index).for_each(|index| job.host.wake(index));
+        let are_indices = !job.has_several_hosts() && !self.spans_jobs();
+        for rank in 0..self.size() {
+            let peer = self.group.peer(rank);
+            if let Some(index) = if are_indices { Some(peer as usize) } else { job.neighbors.rank_of(peer) } {
+                job.host.wake(index);
+            }
+        }
     }
 
     /// The context of the messages that come to this process, at one of its offsets.

@@ -1,6 +1,6 @@
 //! The report for programs. Every key is always there, and is `null` where it does not apply.
 
-use mpi_core::binding::{NicSurvey, SETTINGS, Setting, Survey};
+use mpi_chapters::binding::{NicSurvey, SETTINGS, Setting, Survey};
 use serde_json::{Value, json};
 
 pub fn report(host: &str, survey: &Survey, warnings: &[String]) -> Value {

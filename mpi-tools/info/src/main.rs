@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, Command};
-use mpi_core::binding::{misspelt_settings, survey};
+use mpi_chapters::binding::{misspelt_settings, survey};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -1,6 +1,6 @@
 //! The report for people.
 
-use mpi_core::binding::{SETTINGS, Survey};
+use mpi_chapters::binding::{SETTINGS, Survey};
 
 pub fn report(host: &str, survey: &Survey) -> String {
     let libraries = survey

@@ -28,7 +28,7 @@ fn the_text_has_every_part() {
     for phrase in [env!("CARGO_PKG_VERSION"), "GPU buffers are not supported", "libfabric", "shm", "300 (default)"] {
         assert!(text.contains(phrase), "{phrase} in {text}");
     }
-    assert!(mpi_core::binding::SETTINGS.iter().all(|setting| text.contains(setting.name)), "{text}");
+    assert!(mpi_chapters::binding::SETTINGS.iter().all(|setting| text.contains(setting.name)), "{text}");
     assert_eq!(complaints, "");
 }
 

@@ -3,8 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::with_exposed_provenance_mut;
 
-use mpi_core::binding::{Basic, ConversionFn, Datatype, ExtentFn, UserDatarep};
-use mpi_core::{Result, ensure};
+use mpi_base::{Result, ensure};
+use mpi_chapters::binding::{Basic, ConversionFn, Datatype, ExtentFn, UserDatarep};
 
 use crate::abi::{self, Passed};
 use crate::argument::{Address, Callback, Text, is_section};

@@ -5,8 +5,8 @@ mod datarep;
 use std::ffi::c_int;
 
 pub use datarep::register_datarep;
-use mpi_core::binding::{AccessMode, BufferArgument, Datarep, File, Transfer, Values, View, Whence};
-use mpi_core::{Result, ensure, error};
+use mpi_base::{Result, ensure, error};
+use mpi_chapters::binding::{AccessMode, BufferArgument, Datarep, File, Transfer, Values, View, Whence};
 
 use super::{Comm, Hints, NewGroup, NewHints, NewRequest, NewType, Type};
 use crate::abi;

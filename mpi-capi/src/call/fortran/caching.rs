@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi_core::Result;
-use mpi_core::binding::{CopyFn, DeleteFn, Value};
+use mpi_base::Result;
+use mpi_chapters::binding::{CopyFn, DeleteFn, Value};
 
 use crate::abi;
 use crate::argument::Callback;

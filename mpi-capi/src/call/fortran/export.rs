@@ -6,8 +6,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use mpi_core::binding::{ErrorHandler, Operation};
-use mpi_core::{Error, ErrorClass, Result};
+use mpi_base::{Error, ErrorClass, Result};
+use mpi_chapters::binding::{ErrorHandler, Operation};
 
 use super::caching::{Word, create_keyval};
 use crate::abi;

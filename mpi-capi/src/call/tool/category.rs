@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Category, Listed, Tools};
+use mpi_chapters::binding::{Category, Listed, Tools};
 
 use super::{Done, Out, OutText, described, needed, tell};
 use crate::argument::Counted;

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
-use mpi_core::binding::{self, DroppedFn, EventFn, FreedFn, ToolError, ToolHandle, ToolResult, Tools};
+use mpi_chapters::binding::{self, DroppedFn, EventFn, FreedFn, ToolError, ToolHandle, ToolResult, Tools};
 
 use super::{Done, Event, Out, OutHandle, OutText, described, needed, store, tell, tell_handle, tell_text};
 use crate::abi::{self, InC, Passed};

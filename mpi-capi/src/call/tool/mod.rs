@@ -8,10 +8,10 @@ use std::ffi::{c_int, c_void};
 
 pub use category::*;
 pub use event::*;
-pub use mpi_core::binding::{
+pub use mpi_chapters::binding::{
     Category, ControlVariable as Control, EventType as Event, PerformanceVariable as Performance,
 };
-use mpi_core::binding::{Listed, ToolError, ToolResult, Tools, deliver_events};
+use mpi_chapters::binding::{Listed, ToolError, ToolResult, Tools, deliver_events};
 pub use variable::*;
 
 use crate::abi::{self, Passed};
@@ -52,7 +52,7 @@ fn tell<const N: usize>(results: [(Out, i64); N]) -> Done {
     Ok(results.into_iter().try_for_each(|(place, value)| place.map_or(Ok(()), |place| place.set(value)))?)
 }
 
-fn tell_handle<H: Passed>(place: OutHandle<H>, make: impl FnOnce() -> mpi_core::Result<H>) -> Done {
+fn tell_handle<H: Passed>(place: OutHandle<H>, make: impl FnOnce() -> mpi_base::Result<H>) -> Done {
     Ok(place.map_or(Ok(()), |place| place.set(make()?))?)
 }
 

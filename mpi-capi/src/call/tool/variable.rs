@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mpi_core::binding::{Basic, Listed, ToolError, ToolHandle, Tools, VariableClass};
+use mpi_chapters::binding::{Basic, Listed, ToolError, ToolHandle, Tools, VariableClass};
 
 use super::{Control, Done, Out, OutHandle, OutText, Performance, described, memory, needed, store, tell, tell_handle};
 use crate::abi;

@@ -156,7 +156,7 @@ impl Round<'_> {
         &self.area.memory.halves[self.number as usize % 2]
     }
 
-    #[inline]
+    #[inline(always)]
     fn address(self, member: usize) -> *mut u8 {
         assert!(member < self.area.members);
         let offset = if self.area.is_polled() { member * POLLED_LINES * LINE + STAMP } else { member * self.len };

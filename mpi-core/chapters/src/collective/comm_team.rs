@@ -64,7 +64,7 @@ impl<'a> CommTeam<'a> {
     /// request's own message, so the next one is not copied as unexpected.
     #[inline(never)]
     fn try_finish(&self, request: &mut OwnedRequest, is_first: bool) -> bool {
-        if is_first && self.blocks && request.finish_fast().is_some() {
+        if request.has_ended() || (is_first && self.blocks && request.finish_fast().is_some()) {
             return true;
         }
         let Some(outcome) = request.try_finish() else { return false };

@@ -95,7 +95,12 @@ impl Communicator {
             // The slowest rank never waits, and its other operations must move all the same.
             wait::progress();
         }
-        let agree = wait::glance(self.job().host, || round.outcome()).unwrap_or_else(|| self.await_round(round));
+        let agree = wait::glance(
+            self.job().host,
+            #[inline(always)]
+            || round.outcome(),
+        )
+        .unwrap_or_else(|| self.await_round(round));
         ensure!(agree, NotSame, "mismatched collectives: another rank is in a different call, or has a different size");
         Ok(())
     }
@@ -139,13 +144,10 @@ impl Communicator {
         operation: Builtin,
         basic: Basic,
     ) -> Option<Result<()>> {
-        let area = self
-            .annexes
-            .find::<State>()?
-            .area
-            .get()?
-            .as_ref()
-            .filter(|area| area.is_polled() && area.holds(receive.len()))?;
+        let area = self.annexes.find::<State>()?.area.get()?.as_ref()?;
+        if !(self.engine().is_gate_open() && area.is_polled() && area.holds(receive.len())) {
+            return None;
+        }
         Some(self.allreduce_polled(area, Kernel::find(operation, basic)?, send, receive))
     }
 

@@ -60,7 +60,7 @@ proptest! {
         prop_assert_eq!(storage.move_region(region, &back, false, false)?, present);
 
         let data: Vec<u8> = (0..len).map(|index| (index % 199) as u8).collect();
-        storage.move_region(region, &Buffer::holding(&data)?, true, false)?;
+        storage.move_region(region, &Buffer::holding(&data[..])?, true, false)?;
         model.resize(size.max(place(start + len - 1) + 1), 0);
         data.iter().enumerate().for_each(|(index, &byte)| model[place(start + index)] = byte);
         prop_assert!(std::fs::read(&path)? == model);

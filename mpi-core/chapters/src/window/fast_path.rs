@@ -12,7 +12,8 @@ impl Window {
     /// `len` bytes of a rank's memory, if all ranks map it and an epoch is open there. It must not outlive the window.
     #[inline(always)]
     fn open_block(&self, rank: i32, displacement: isize, len: usize) -> Option<Contiguous> {
-        self.memory.mapped_block(rank as usize, displacement, len).filter(|_| self.epochs.is_open(rank as usize))
+        let block = self.memory.mapped_block(rank as usize, displacement, len)?;
+        (self.epochs.is_open(rank as usize) && self.comm.engine().is_gate_open()).then_some(block)
     }
 
     /// Copies data to as many contiguous bytes at a target.
@@ -49,6 +50,7 @@ impl Window {
     /// Completes the accesses to a rank that is locked, where all ranks map the window.
     #[inline(always)]
     pub fn flush_fast(&self, rank: i32) -> Option<()> {
-        (self.remote.is_none() && self.epochs.is_locked(rank as usize)).then(|| self.synchronize())
+        let is_easy = self.remote.is_none() && self.comm.engine().is_gate_open();
+        (is_easy && self.epochs.is_locked(rank as usize)).then(|| self.synchronize())
     }
 }

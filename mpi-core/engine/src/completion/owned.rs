@@ -10,7 +10,7 @@ use crate::task::Trigger;
 
 impl OwnedRequest {
     /// Ends the operation if it is complete, and makes no progress.
-    #[inline]
+    #[inline(always)]
     pub fn try_finish(&mut self) -> Option<Outcome> {
         let outcome = self.0.try_finish()?;
         self.0 = Request::COMPLETE;

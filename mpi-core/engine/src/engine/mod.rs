@@ -94,11 +94,17 @@ impl Engine {
         work(&mut self.inner.lock())
     }
 
-    /// The way into every fast path. It does nothing once a second thread has called MPI, or while the gate is closed.
+    /// Whether fast paths may run. One that needs no more of the engine, as in memory that ranks share, asks just this.
+    #[inline(always)]
+    pub fn is_gate_open(&self) -> bool {
+        self.gate.is_open()
+    }
+
+    /// The way into any other fast path. It does nothing once a second thread has called MPI, or while the gate is closed.
     #[inline(always)]
     pub(crate) fn fast_path<R>(&self, work: impl FnOnce(&mut Inner) -> Option<R>) -> Option<R> {
         let mut inner = self.inner.lock_if_owner()?;
-        if self.gate.is_open() { work(&mut inner) } else { None }
+        if self.is_gate_open() { work(&mut inner) } else { None }
     }
 
     /// The job that it works in.

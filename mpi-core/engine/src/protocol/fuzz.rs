@@ -88,7 +88,7 @@ fn step() -> impl Strategy<Value = Step> {
 
 /// A buffer of zeros, and the memory that holds it between two bytes of `border`.
 fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
-    let whole = Buffer::holding(&[&[border], &vec![0; len][..], &[border]].concat()).unwrap();
+    let whole = Buffer::holding(&[&[border], &vec![0; len][..], &[border]].concat()[..]).unwrap();
     (whole.slice(1, len), whole)
 }
 

@@ -25,7 +25,7 @@ fn words(from: usize, to: usize, count: usize) -> Vec<u64> {
 }
 
 fn buffer(words: &[u64]) -> Buffer {
-    Buffer::holding(&words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>()).unwrap()
+    Buffer::holding(words).unwrap()
 }
 
 fn blank(count: usize) -> Buffer {

@@ -127,7 +127,7 @@ mod tests {
 
         #[test]
         fn no_active_message_reaches_past_its_bytes(bytes in prop::collection::vec(prop_oneof![9 => 0..2u8, 1 => any::<u8>()], 0..120)) {
-            if let Some(message) = ActiveMessage::decode(&Buffer::holding(&bytes).unwrap()) {
+            if let Some(message) = ActiveMessage::decode(&Buffer::holding(&bytes[..]).unwrap()) {
                 prop_assert_eq!(ActiveMessage::len(&message.runs, &[&message.operands]), bytes.len());
             }
         }
