@@ -65,10 +65,10 @@ pub(super) async fn bruck(team: &impl Team, send: &Blocks, receive: &Blocks) -> 
     let packed = send.rotated(rank)?;
     let (outgoing, incoming) = (Buffer::scratch(size.div_ceil(2) * len)?, Buffer::scratch(size.div_ceil(2) * len)?);
     for distance in distances(size) {
-        let for_each_run = |packed: &Buffer, copy: fn(&Buffer, &Buffer)| {
+        let for_each_run = |message: &Buffer, copy: fn(&Buffer, &Buffer)| {
             (distance..size).step_by(2 * distance).fold(0, |done, first| {
                 let run = packed.slice(first * len, distance.min(size - first) * len);
-                copy(&run, &packed.slice(done, run.len()));
+                copy(&run, &message.slice(done, run.len()));
                 done + run.len()
             })
         };
