@@ -48,6 +48,7 @@ pub const CAN_BYPASS: bool = cfg!(target_arch = "x86_64");
 
 const LINE: usize = 64;
 /// How many bytes ahead of their use lines are asked for. The core cannot wait for more at a time.
+#[cfg(target_arch = "x86_64")]
 const AHEAD: usize = 1024;
 
 /// Copies while it takes the lines at `claimed` from another core, well ahead of their use. For the lines that it
