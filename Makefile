@@ -14,7 +14,7 @@ ifeq ($(origin FC),default)
 FC := gfortran
 endif
 
-.PHONY: all install stage dist demo test test-mpi test-native bench lint clean
+.PHONY: all install stage dist demo check test test-units test-mpi test-native bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -31,7 +31,7 @@ all:
 # Files are replaced, never overwritten, so that running jobs keep theirs.
 define install-into
 	install -d "$(1)/bin" "$(1)/include" "$(1)/$(DROP_IN)"
-	install "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
+	install -C "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
 	"$(BUILT)/mpi-table" >"$(BUILT)/mpi.h"
 	install -C -m 644 "$(BUILT)/mpi.h" "$(1)/include"
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
@@ -59,17 +59,25 @@ demo: stage
 	"$(STAGE)/bin/mpicc" -O2 examples/heat.c -o build/heat -lm
 	"$(STAGE)/bin/mpiexec" -n 4 build/heat build/heat.png
 
-test: test-mpi test-native
+# The quick loop: the linters, and the most telling tests on a build that is not optimised and has a stage of its own.
+check: lint test-units
+	$(MAKE) --no-print-directory test-mpi PROFILE=dev STAGE="$(CURDIR)/build/check" PARTS=quick
+
+test: test-units test-mpi test-native
+
+# Every crate but those that the next two test.
+test-units:
+	@.ci/install --if-allowed
+	$(CARGO) test --locked -q --workspace --exclude mpi-tests --exclude '*-safe' --exclude '*-sys'
+	mpi-tools/check
 
 test-mpi: stage
 	@.ci/install --if-allowed
-	$(CARGO) test --locked -q -p mpi-base -p mpi-memory -p mpi-fabric -p mpi-engine -p mpi-chapters -p mpi-core
-	mpi-tools/check
-	KEEL_TEST_PREFIX="$(STAGE)" KEEL_TEST_BUILT="$(BUILT)" tests/check
+	KEEL_TEST_PREFIX="$(STAGE)" KEEL_TEST_BUILT="$(BUILT)" tests/check $(PARTS)
 
 test-native:
 	@.ci/install --if-allowed
-	.ci/together ofi-safe/check 'hwloc-safe/check && pmix-safe/check && portals-safe/check'
+	.ci/together ofi-safe/check 'hwloc-safe/check && portals-safe/check && pmix-safe/check'
 
 lint:
 	@.ci/install --if-allowed

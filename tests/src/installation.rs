@@ -1,5 +1,6 @@
 //! Where the things under test are.
 
+use crate::turn::{Demand, Turn};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -20,9 +21,20 @@ pub fn installed(path: &str) -> PathBuf {
     file
 }
 
+/// Builds an example of `mpi-core`, and gives its path.
+pub fn rust_example(name: &str) -> PathBuf {
+    // This program is `TARGET/debug/deps/NAME`.
+    let target = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned();
+    // With the whole workspace, cargo chooses the features of the unit tests, and so builds nothing again.
+    let build = ["build", "--locked", "--workspace", "--example", name, "--target-dir"];
+    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
+    target.join("debug/examples").join(name)
+}
+
 /// Runs a tool that must succeed, and gives what it prints.
 #[track_caller]
 pub fn output_of(command: &mut Command) -> String {
+    let _turn = Turn::wait(Demand::Much);
     let output = command
         .output()
         .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}; install what .ci/packages/tests.txt lists"));

@@ -1,17 +1,14 @@
 //! Launching. Every job of the tests starts here.
 
+use crate::turn::{Demand, Turn};
 use crate::{checkout, installed};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
-use std::sync::RwLock;
 use std::{env, fmt};
 
 /// Far more than any program needs on a busy machine: it only turns a hang into a failure.
 const SECONDS: u32 = 120;
-
-/// Two ranks race each other only if each has a core, so a pair runs alone.
-static CORES: RwLock<()> = RwLock::new(());
 
 /// A run of one program.
 pub struct Job {
@@ -21,7 +18,8 @@ pub struct Job {
     site: Vec<OsString>,
     launcher: Vec<OsString>,
     command: Vec<OsString>,
-    is_sleepy: bool,
+    /// `None` leaves it to the number of ranks and the site.
+    demand: Option<Demand>,
     seconds: u32,
 }
 
@@ -43,7 +41,7 @@ impl Job {
             site: Vec::new(),
             launcher: Vec::new(),
             command: vec![program.as_ref().into()],
-            is_sleepy: false,
+            demand: None,
             seconds: SECONDS,
         }
     }
@@ -89,9 +87,14 @@ impl Job {
         if line.starts_with("srun") { job.with_slurm() } else { job }
     }
 
-    /// Lets a pair that mostly sleeps run beside other jobs.
+    /// Lets a job that mostly sleeps run beside many others, even if it is a pair.
     pub fn sleepy(self) -> Self {
-        Self { is_sleepy: true, ..self }
+        Self { demand: Some(Demand::Little), ..self }
+    }
+
+    /// Keeps all else off the CPUs, for ranks that hand them to each other so often that they would crawl.
+    pub fn alone(self) -> Self {
+        Self { demand: Some(Demand::All), ..self }
     }
 
     /// Adds an argument of the program.
@@ -124,8 +127,17 @@ impl Job {
         self.under(&["sh", "-c", &script, &format!("{name}={value}")])
     }
 
+    fn demand(&self) -> Demand {
+        self.demand.unwrap_or(match self.ranks {
+            Some(2) => Demand::All,
+            _ if self.has_site() => Demand::Some,
+            _ => Demand::Much,
+        })
+    }
+
     /// Runs the job to its end.
     pub fn run(self) -> Outcome {
+        let turn = Turn::wait(self.demand());
         let count = self.ranks.map(|ranks| format!("-n {ranks}")).unwrap_or_default();
         let mut line = self.site;
         line.extend(words("timeout --foreground --verbose --kill-after=10").chain([self.seconds.to_string().into()]));
@@ -133,9 +145,6 @@ impl Job {
         let mut command = Command::new(&line[0]);
         // Cargo sets the library path, and programs must do without it.
         command.args(&line[1..]).env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
-
-        let is_pair = self.ranks == Some(2) && !self.is_sleepy;
-        let turn = (is_pair.then(|| CORES.write()), (!is_pair).then(|| CORES.read()));
         let output = command.output();
         drop(turn);
         let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));

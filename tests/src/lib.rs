@@ -1,6 +1,14 @@
 //! Compiles the programs in `programs/` with an installation of Keel MPI, and runs them through its `mpiexec`.
 //!
-//! `README.md` says how to run the tests and add one.
+//! `README.md` says how to run the tests and add one. Read the modules in this order. Each imports only those above it.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `turn` | Which commands may run at the same time |
+//! | `installation` | Where the things under test are |
+//! | `program` | Compiling a program |
+//! | `job` | Running it, and asserting how it ends |
+//! | `network` | Forcing a network, and injecting faults into it |
 
 #![forbid(unsafe_code)]
 
@@ -8,8 +16,11 @@ mod installation;
 mod job;
 mod network;
 mod program;
+mod turn;
 
-pub use installation::{checkout, installed, output_of};
+use std::env;
+
+pub use installation::{checkout, installed, output_of, rust_example};
 pub use job::{Job, Outcome};
 pub use network::{Event, ShimLog, portals_double};
 pub use program::{Compiler, program};
@@ -33,8 +44,14 @@ macro_rules! programs {
 pub fn run_as_named(source: &str, way: &str) {
     let (form, ranks) = way.split_once("on_").expect("a way to run is on_N or large_on_N");
     let macros = form.split_terminator('_').map(|name| format!("-D{}", name.to_uppercase()));
-    let brief = std::env::var_os("KEEL_TEST_BRIEF").map(|_| "-DBRIEF".into());
-    let compiler = macros.chain(brief).fold(program(source), Compiler::option);
-    let job = Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_"));
-    if std::env::var_os("KEEL_TEST_VALGRIND").is_some() { job.under_valgrind() } else { job }.run().passes();
+    let mut compiler = macros.fold(program(source), Compiler::option);
+    // The option would only have the other programs compiled a second time.
+    if env::var_os("KEEL_TEST_BRIEF").is_some() && compiler.mentions("REPEATS") {
+        compiler = compiler.option("-DBRIEF");
+    }
+    let mut job = Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_"));
+    if let Ok(emulator) = env::var("KEEL_TEST_EMULATOR") {
+        job = job.under(&emulator.split(' ').collect::<Vec<_>>());
+    }
+    if env::var_os("KEEL_TEST_VALGRIND").is_some() { job.under_valgrind() } else { job }.run().passes();
 }

@@ -4,7 +4,7 @@ use crate::{checkout, installed, output_of};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, process, thread};
+use std::{env, fs};
 
 /// The compilation of a file under `programs/`.
 pub fn program(source: &str) -> Compiler {
@@ -37,6 +37,10 @@ impl Compiler {
         self.source.extension().is_some_and(|extension| ["f", "f90", "F90"].iter().any(|each| extension == *each))
     }
 
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        fs::read_to_string(&self.source).unwrap().contains(word)
+    }
+
     /// Links another program's object into this one.
     pub fn linking(mut self, object: &Path) -> Self {
         self.included.push(object.into());
@@ -66,6 +70,9 @@ impl Compiler {
         let wrapper = self.peer.clone().unwrap_or_else(|| installed(wrapper));
         let headers = checkout("tests/programs");
         let executable = self.place(&wrapper);
+        // Of the tests that want the same program, the first compiles it for all.
+        let lock = fs::File::create(executable.with_extension("lock")).unwrap();
+        lock.lock().unwrap();
 
         let own_folder = self.source.parent().expect("a source is in a folder");
         let inputs = [self.source.clone(), wrapper.clone(), installed(interface)];
@@ -73,8 +80,8 @@ impl Compiler {
             inputs.into_iter().chain(self.included.clone()).chain(headers_in(&headers)).chain(headers_in(own_folder));
         let changed = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
         if changed(&executable).is_none() || inputs.any(|input| changed(&input) >= changed(&executable)) {
-            // Another test may be compiling or running the same program.
-            let draft = executable.with_extension(format!("{}-{:?}", process::id(), thread::current().id()));
+            // Another test may be running the same program.
+            let draft = executable.with_extension("draft");
             let mut command = Command::new(wrapper);
             // A Fortran compiler leaves the program's modules in the folder that it runs in.
             let modules = tempfile::tempdir().unwrap();

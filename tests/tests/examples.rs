@@ -1,9 +1,8 @@
 //! The programs in `examples/`.
 
-use mpi_tests::{Compiler, Job, checkout, output_of};
+use mpi_tests::{Compiler, Job, checkout, rust_example};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
@@ -30,11 +29,9 @@ fn heat_says_when_it_cannot_write_the_picture() {
 
 #[test]
 fn primes_counts_alike_on_any_number_of_ranks() {
-    let target = Path::new(SCRATCH).with_file_name("");
-    let build = ["build", "--locked", "-p", "mpi-core", "--example", "primes", "--target-dir"];
-    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
+    let primes = rust_example("primes");
     for ranks in [1, 3] {
-        let outcome = Job::new(target.join("debug/examples/primes"), ranks).run();
+        let outcome = Job::new(&primes, ranks).run();
         let wanted = ["664579 primes and 58980 pairs of twins", "the largest, 9999991"];
         assert!(wanted.iter().all(|words| outcome.succeeds().contains(words)), "{outcome}");
     }

@@ -58,7 +58,7 @@ fn a_misspelt_setting_is_one_warning() {
 
 #[test]
 fn several_senders_cannot_flood_a_receiver() {
-    Job::new(program("point_to_point/flood.c").build(), 5).over("tcp").run().passes();
+    Job::new(program("point_to_point/flood.c").build(), 5).over("tcp").alone().run().passes();
 }
 
 #[test]

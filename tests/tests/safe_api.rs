@@ -1,20 +1,12 @@
 //! The safe Rust API, on several ranks.
 
-use mpi_tests::{Job, output_of};
+use mpi_tests::{Job, rust_example};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 fn scratch(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     _ = std::fs::remove_file(&path);
     path
-}
-
-fn example(name: &str) -> PathBuf {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("");
-    let build = ["build", "--locked", "-p", "mpi-core", "--example", name, "--target-dir"];
-    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
-    target.join("debug/examples").join(name)
 }
 
 fn over_tcp(job: Job) -> Job {
@@ -23,7 +15,7 @@ fn over_tcp(job: Job) -> Job {
 
 #[test]
 fn windows_files_and_grids_work_through_shared_memory_and_messages() {
-    let program = example("safe-api-test");
+    let program = rust_example("safe-api-test");
     let job = |ranks| Job::new(&program, ranks).arg(scratch("safe-api.data"));
     job(1).run().passes();
     job(6).run().passes();
@@ -32,7 +24,7 @@ fn windows_files_and_grids_work_through_shared_memory_and_messages() {
 
 #[test]
 fn an_error_or_a_panic_is_reported_and_ends_the_job_whatever_the_rank_holds() {
-    let program = example("failing-test");
+    let program = rust_example("failing-test");
     for held in ["requests", "scope", "fence", "lock", "file"] {
         let job = |how| Job::new(&program, 3).arg(held).arg(how).arg(scratch("failing.data"));
         job("error").run().fails(1, &["dest is 1000", "rank 0"]);

@@ -1,6 +1,6 @@
 //! A NIC runs out of contexts. The `sockets` provider has scalable endpoints, and 16 contexts.
 
-use crate::{REFUSED, on_two_hosts, ring};
+use super::{REFUSED, on_two_hosts, ring};
 use mpi_tests::{Job, ShimLog};
 
 #[test]

@@ -1,6 +1,6 @@
 //! `fi_domain` answers `ENOSYS`.
 
-use crate::{REFUSED, on_two_hosts, ring};
+use super::{REFUSED, on_two_hosts, ring};
 use mpi_tests::{Job, ShimLog};
 
 const FAULT: &str = "fi_domain:0:38";

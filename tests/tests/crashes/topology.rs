@@ -1,6 +1,6 @@
 //! The search for the nearest NIC, on a made-up machine of two packages with a CPU and a NIC each.
 
-use crate::ring;
+use super::ring;
 use mpi_tests::{Job, ShimLog, checkout, output_of};
 use std::process::Command;
 

@@ -1,6 +1,6 @@
 //! Portals is not the job's network. The double aborts if it is given a handle that it never made.
 
-use crate::{on_two_hosts, ring};
+use super::{on_two_hosts, ring};
 use mpi_tests::{Job, ShimLog, portals_double};
 
 /// Asserts that the job is silent, and runs on libfabric.

@@ -1,0 +1,30 @@
+//! All whole-program tests, as one binary: it is linked once, and no core idles between chapters.
+
+mod abi;
+mod cluster;
+mod collective;
+mod communicator;
+mod crashes;
+mod datatype;
+mod deadlock;
+mod drop_in;
+mod environment;
+mod errors;
+mod examples;
+mod file;
+mod fortran;
+mod fortran_memory;
+mod hardware;
+mod network;
+mod one_host;
+mod output;
+mod packages;
+mod point_to_point;
+mod privileged;
+mod process;
+mod safe_api;
+mod session;
+mod stress;
+mod surroundings;
+mod tool;
+mod window;
