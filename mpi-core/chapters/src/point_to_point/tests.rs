@@ -23,7 +23,7 @@ fn a_dropped_request_never_uses_borrowed_memory_again() {
 
     // A receive is withdrawn, so its message goes to the next.
     drop(comm.start_receive(borrowed.clone(), 0, 0).unwrap());
-    comm.send(Standard, &Buffer::holding(&[7; 4]).unwrap(), 0, 0).unwrap();
+    comm.send(Standard, &Buffer::holding(&[7u8; 4]).unwrap(), 0, 0).unwrap();
     assert_eq!(receive(0), [7; 4]);
     assert_eq!(borrowed.to_vec().unwrap(), [1; LONG]);
 
@@ -40,6 +40,6 @@ fn a_dropped_request_never_uses_borrowed_memory_again() {
     assert_eq!(whole.to_vec().unwrap(), [1; LONG]);
 
     // One that owns its memory goes on.
-    drop(comm.start_send(Synchronous, &Buffer::holding(&[9; 4]).unwrap(), 0, 3).unwrap());
+    drop(comm.start_send(Synchronous, &Buffer::holding(&[9u8; 4]).unwrap(), 0, 3).unwrap());
     assert_eq!(receive(3), [9; 4]);
 }
