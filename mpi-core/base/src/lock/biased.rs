@@ -7,12 +7,9 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::MutexGuard;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*, compiler_fence};
-
-use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
 use super::Guarded;
+use super::sync::{self, AtomicBool, AtomicUsize, MutexGuard, Ordering::*, this_thread};
 
 const NOBODY: usize = 0;
 const EVERYBODY: usize = 1;
@@ -34,28 +31,6 @@ pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
     /// `None` for the owner.
     turn: Option<MutexGuard<'a, ()>>,
-}
-
-/// A number that no other living thread has. Thread-local storage would cost a call in a shared library.
-#[inline(always)]
-fn this_thread() -> usize {
-    let pointer: usize;
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the ELF ABI keeps the address of the thread's control block in that block's first word.
-    unsafe {
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, pure, preserves_flags));
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: it reads the register that holds the thread pointer.
-    unsafe {
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    // SAFETY: the call has no precondition.
-    unsafe {
-        pointer = libc::pthread_self() as usize;
-    }
-    pointer
 }
 
 impl<T> BiasedLock<T> {
@@ -83,7 +58,7 @@ impl<T> BiasedLock<T> {
         let me = this_thread();
         if self.owner.load(Relaxed) == me && !self.owner_inside.load(Relaxed) {
             self.owner_inside.store(true, Relaxed);
-            compiler_fence(SeqCst);
+            sync::light_fence();
             if self.owner.load(Relaxed) == me {
                 return Some(Guard { lock: self, turn: None });
             }
@@ -99,11 +74,7 @@ impl<T> BiasedLock<T> {
         let turn = self.mutex.lock();
         match self.owner.load(Relaxed) {
             EVERYBODY => {}
-            NOBODY if membarrier_query().contains_command(MembarrierCommand::PrivateExpedited) => {
-                // With one thread, which `/proc` shows as three links, this is free. Later it takes some 20 ms.
-                if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3) {
-                    _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
-                }
+            NOBODY if sync::prepare_heavy_fence() => {
                 self.owner_inside.store(true, Relaxed);
                 self.owner.store(me, Relaxed);
                 return None;
@@ -111,11 +82,9 @@ impl<T> BiasedLock<T> {
             NOBODY => self.owner.store(EVERYBODY, Relaxed),
             _ => {
                 self.owner.store(EVERYBODY, SeqCst);
-                membarrier(MembarrierCommand::RegisterPrivateExpedited)
-                    .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited))
-                    .expect("the kernel said that it has membarrier");
+                sync::heavy_fence();
                 while self.owner_inside.load(Acquire) {
-                    std::thread::yield_now();
+                    sync::yield_now();
                 }
             }
         }
@@ -147,24 +116,5 @@ impl<T> DerefMut for Guard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this is the only guard.
         unsafe { &mut *self.lock.value.get() }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::BiasedLock;
-
-    #[test]
-    fn no_increment_is_lost_while_the_bias_ends() {
-        for _ in 0..50 {
-            let lock = BiasedLock::new(0);
-            let count = || (0..5000).for_each(|_| *lock.lock() += 1);
-            std::thread::scope(|scope| {
-                scope.spawn(count);
-                count();
-            });
-            assert_eq!(*lock.lock(), 10_000);
-            assert!(lock.is_shared());
-        }
     }
 }

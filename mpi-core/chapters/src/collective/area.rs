@@ -4,11 +4,10 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
-
 use mpi_fabric::host::Host;
 use mpi_fabric::host::layout::{LINE, Line, Loan};
 use mpi_fabric::host::segment::shared_struct;
+use mpi_fabric::host::sync::{AtomicU32, AtomicU64, Ordering::*};
 use mpi_memory::buffer::{Buffer, Contiguous};
 
 /// How many communicators of a host can have an area at one time.

@@ -2,10 +2,10 @@
 //! cancel, and sending the data against fetching it.
 
 use std::num::NonZeroU32;
-use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use mpi_base::peer::Peer;
 use mpi_fabric::host::layout::CLAIMS;
+use mpi_fabric::host::sync::{AtomicU32, Ordering::*};
 use mpi_fabric::job::Job;
 
 #[derive(Clone, Copy)]

@@ -15,11 +15,10 @@
 //!
 //! A page takes up memory only once it is touched.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
-
 use super::bell::Bell;
 use super::cpus;
 use super::segment::{Segment, Shared, shared_struct};
+use super::sync::{AtomicU32, AtomicU64};
 
 /// The bytes of a cache line.
 pub const LINE: usize = 64;

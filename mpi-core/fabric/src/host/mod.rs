@@ -6,7 +6,7 @@ mod door;
 pub mod handover;
 pub mod layout;
 pub mod segment;
-pub(crate) mod sync;
+pub mod sync;
 
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;

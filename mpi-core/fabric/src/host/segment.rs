@@ -6,12 +6,13 @@
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use mpi_base::{Error, Result, ensure, error, open_files};
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
+
+use super::sync::{AtomicU32, AtomicU64};
 
 /// A type that may lie in memory that other processes write.
 ///

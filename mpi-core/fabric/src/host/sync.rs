@@ -1,6 +1,9 @@
-//! The atomics and futexes under `ring` and `bell`. The loom test gives those two files its own version of this one.
+//! The atomics and futexes under the protocols in shared memory. The loom models compile those protocols on their own
+//! version of this file.
 
-pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+pub(crate) use std::hint::spin_loop;
+pub use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+pub(crate) use std::thread::yield_now;
 
 use rustix::thread::futex::{self, Flags, Timespec};
 

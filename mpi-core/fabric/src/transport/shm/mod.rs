@@ -5,6 +5,7 @@
 
 mod gauge;
 pub mod heap;
+mod inbox;
 mod lane;
 mod record;
 mod remote;
@@ -85,22 +86,8 @@ impl Shm {
 
     /// Runs `write` as the producer of a peer's inbox.
     fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
-        let inbox_tail = &self.host.layout.inbox_tails[peer as usize];
-        // The holder only copies, so it is soon done unless it has lost its core.
-        let mut spins = if self.host.crowded { 100 } else { 0u32 };
-        while inbox_tail.taken.swap(1, Acquire) != 0 {
-            while inbox_tail.taken.load(Relaxed) != 0 {
-                spins = spins.saturating_add(1);
-                if spins < 120 { std::hint::spin_loop() } else { std::thread::yield_now() }
-            }
-        }
-        let mut producer =
-            Producer { tail: inbox_tail.tail.load(Relaxed), consumed: inbox_tail.consumed.load(Relaxed) };
-        let written = write(Ring::inbox(&self.host.layout, peer as usize), &mut producer);
-        inbox_tail.tail.store(producer.tail, Relaxed);
-        inbox_tail.consumed.store(producer.consumed, Relaxed);
-        inbox_tail.taken.store(0, Release);
-        written
+        let ring = Ring::inbox(&self.host.layout, peer as usize);
+        inbox::with_producer(self.host, peer as usize, |producer| write(ring, producer))
     }
 
     #[inline(never)]

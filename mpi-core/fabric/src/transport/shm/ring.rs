@@ -3,7 +3,7 @@
 //! The first word of a record is its stamp, which is written last and names the record's position. The consumer polls
 //! that word alone, so a short record costs one cache line. Positions count lines, and wrap.
 
-use super::sync::{AtomicU32, AtomicU64, Ordering::*};
+use crate::host::sync::{AtomicU32, AtomicU64, Ordering::*};
 
 /// The memory of a ring, all zero at first.
 pub(super) trait Cells: Copy {

@@ -1,7 +1,11 @@
 //! Loom's stand-in for `fabric/src/host/sync.rs`.
 
-pub use loom::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+pub use loom::hint::spin_loop;
+pub use loom::sync::atomic::{Ordering, fence};
 use loom::sync::{Condvar, Mutex};
+pub use loom::thread::yield_now;
+
+pub use crate::shadow::{AtomicU32, AtomicU64};
 
 loom::lazy_static! {
     /// The kernel's queue of the one futex that a model has.

@@ -1,0 +1,55 @@
+//! What the biased lock needs of the processor and the kernel. The loom models compile that lock on their own version
+//! of this file.
+
+#![allow(unsafe_code)]
+
+pub(super) use std::sync::MutexGuard;
+pub(super) use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+pub(super) use std::thread::yield_now;
+
+use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
+
+/// A number that no other living thread has. Thread-local storage would cost a call in a shared library.
+#[inline(always)]
+pub(super) fn this_thread() -> usize {
+    let pointer: usize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the ELF ABI keeps the address of the thread's control block in that block's first word.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, pure, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it reads the register that holds the thread pointer.
+    unsafe {
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    // SAFETY: the call has no precondition.
+    unsafe {
+        pointer = libc::pthread_self() as usize;
+    }
+    pointer
+}
+
+/// Costs no instruction, and is a full fence towards a thread that calls [`heavy_fence`].
+#[inline(always)]
+pub(super) fn light_fence() {
+    std::sync::atomic::compiler_fence(Ordering::SeqCst);
+}
+
+/// False if the kernel has no [`heavy_fence`].
+pub(super) fn prepare_heavy_fence() -> bool {
+    let is_there = membarrier_query().contains_command(MembarrierCommand::PrivateExpedited);
+    // With one thread, which `/proc` shows as three links, this is free. Later it takes some 20 ms.
+    if is_there && rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3) {
+        _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
+    }
+    is_there
+}
+
+/// Has the kernel fence every thread of the process.
+pub(super) fn heavy_fence() {
+    membarrier(MembarrierCommand::RegisterPrivateExpedited)
+        .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited))
+        .expect("the kernel said that it has membarrier");
+}

@@ -1,0 +1,39 @@
+//! A stand-in for `mpi_fabric::host`, whose ranks are threads of a model. Each run of a model has a new segment.
+
+#[path = "../../../fabric/src/host/bell.rs"]
+pub mod bell;
+#[path = "../../../fabric/src/host/layout.rs"]
+pub mod layout;
+#[path = "../../../fabric/src/host/segment.rs"]
+pub mod segment;
+pub mod sync;
+
+mod cpus {
+    pub const MASK_WORDS: usize = 1;
+}
+
+use layout::Layout;
+use segment::Segment;
+use sync::AtomicU32;
+
+pub const RANKS: usize = 3;
+
+pub struct Host {
+    pub index: usize,
+    pub crowded: bool,
+    pub layout: Layout,
+}
+
+impl Host {
+    /// The first call must come before any thread starts.
+    pub fn new(index: usize) -> Self {
+        loom::lazy_static! {
+            static ref SEGMENT: Segment = Segment::create(Layout::bytes(RANKS)).unwrap().0;
+        }
+        Self { index, crowded: false, layout: Layout::of(&SEGMENT, RANKS) }
+    }
+
+    pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {
+        self.layout.claims.get(rank)?.get(index)
+    }
+}

@@ -1,0 +1,28 @@
+//! Loom's stand-in for `base/src/lock/sync.rs`.
+
+pub use loom::sync::MutexGuard;
+pub use loom::sync::atomic::Ordering;
+use loom::sync::atomic::fence;
+pub use loom::thread::yield_now;
+
+pub use crate::shadow::{AtomicBool, AtomicUsize};
+
+pub fn this_thread() -> usize {
+    // The lock has a meaning of its own for 0 and 1.
+    static NEXT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(2);
+    loom::thread_local!(static OWN: usize = NEXT.fetch_add(1, Ordering::Relaxed));
+    OWN.with(|own| *own)
+}
+
+/// Towards a heavy fence, and only that matters to the lock, it is a full one.
+pub fn light_fence() {
+    fence(Ordering::SeqCst);
+}
+
+pub fn prepare_heavy_fence() -> bool {
+    true
+}
+
+pub fn heavy_fence() {
+    fence(Ordering::SeqCst);
+}
