@@ -68,6 +68,12 @@ fn abort_gives_its_code() {
 }
 
 #[test]
+fn an_exit_handler_does_not_finalize_after_an_abort() {
+    let mut alone = std::process::Command::new(program("errors/fatal.c").build());
+    assert_eq!(alone.arg("abort_before_init").output().unwrap().status.code(), Some(7));
+}
+
+#[test]
 fn a_rank_that_dies_ends_the_job() {
     commit("killed").fails(128 + 9, &["rank 2", "signal 9"]);
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();

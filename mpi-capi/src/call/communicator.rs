@@ -65,12 +65,11 @@ pub fn dup(comm: Comm, info: Option<Hints>, new: NewComm, request: Option<NewReq
         Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
         None => (original.duplicate()?, None),
     };
+    // SAFETY: a duplication borrows no memory. An owner would wait for the other ranks on an early way out.
+    let started = started.map(|started| unsafe { started.into_raw() });
     copy.set_hints(&hints);
     new.hold(Ok(copy.clone()))?;
     if let Err(error) = original.attributes.copy_to(comm.raw.0 as u32, &copy.attributes) {
-        // SAFETY: a duplication borrows no memory.
-        #[allow(unsafe_code)]
-        let started = started.map(|started| unsafe { started.into_raw() });
         // The first error is the one to report.
         _ = (started.map(|started| started.free()), copy.close());
         COMMUNICATORS.release(new.handle().raw.0);

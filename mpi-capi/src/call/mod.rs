@@ -59,7 +59,6 @@ impl NewRequest {
     #[inline(always)]
     fn hold(self, request: impl Into<OwnedRequest>) -> Result<()> {
         // SAFETY: the caller of MPI keeps the buffers of an operation until that is complete.
-        #[allow(unsafe_code)]
         self.set(request_handle(unsafe { request.into().into_raw() }))
     }
 }

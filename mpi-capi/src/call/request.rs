@@ -195,7 +195,9 @@ pub fn end_some(requests: Many, ended: Slot, indices: Numbers, statuses: Statuse
 }
 
 pub fn start(request: One) -> Result<()> {
-    request.handle().get()?.start()
+    let request = request.handle().get()?;
+    // SAFETY: the caller of MPI keeps the buffers of an operation until that is complete.
+    unsafe { request.start() }
 }
 
 pub fn startall(requests: Many) -> Result<()> {

@@ -43,9 +43,10 @@ impl Request {
 /// An operation that has started, and the duty to see it through.
 ///
 /// A buffer has no lifetime, so an operation that its starter has left behind, as by an early `?`, could go on using
-/// memory that has been freed. So dropping this cancels an operation that borrows memory, and waits if it is too late
-/// for that. A send or a receive that borrows none goes on by itself. It must not be dropped inside the engine.
-#[must_use = "dropping it cancels the operation"]
+/// memory that has been freed. So dropping this cancels a send or a receive that borrows memory, and waits if it is
+/// too late for that; one that borrows none goes on by itself. A task cannot be cancelled, and is waited for. It must
+/// not be dropped inside the engine.
+#[must_use = "dropping it cancels the operation, or waits for it"]
 pub struct OwnedRequest(pub(crate) Request);
 
 impl OwnedRequest {
@@ -101,6 +102,11 @@ pub trait GeneralRequest: Send + Sync {
 pub trait Persistent: Any + Send + Sync {
     /// Starts one use.
     fn start(self: Arc<Self>) -> Result<OwnedRequest>;
+
+    /// Whether a use can go on after its request has been freed.
+    fn may_be_freed_active(&self) -> bool {
+        true
+    }
 }
 
 impl<F: Fn() -> Result<OwnedRequest> + Send + Sync + 'static> Persistent for F {

@@ -75,8 +75,8 @@ pub fn when<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T> 
 }
 
 /// A request for a future that [`spawn_as`] will start. It never completes without one.
-pub fn reserve() -> Result<Request> {
-    with(|engine| engine.protocol.requests.insert(State::Task(None)))
+pub fn reserve() -> Result<OwnedRequest> {
+    with(|engine| engine.protocol.requests.insert(State::Task(None))).map(OwnedRequest)
 }
 
 /// Starts a future, which completes a request from [`reserve`].
@@ -93,7 +93,8 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
 
 /// Starts a future, and gives the request that completes with it.
 pub fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> Result<OwnedRequest> {
-    let request = reserve()?;
+    // Should the first poll unwind, an owner would wait for ever.
+    let request = reserve()?.release();
     spawn_as(request, future);
     Ok(OwnedRequest(request))
 }

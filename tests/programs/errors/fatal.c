@@ -3,11 +3,18 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+static void finalize_unless_done(void) {
+    int is_done;
+    MPI_Finalized(&is_done);
+    if (!is_done) MPI_Finalize();
+}
+
 int main(int argc, char **argv) {
     int data[2] = {0};
     CHECK(argc == 2);
 #define IS(mistake) (!strcmp(argv[1], mistake))
     if (IS("before_init")) MPI_Comm_rank(WORLD, &rank);
+    if (IS("abort_before_init")) atexit(finalize_unless_done), MPI_Abort(WORLD, 7);
     start();
     if (IS("everybody")) MPI_Bcast(data, 1, MPI_INT, -9, WORLD);
     if (IS("after_finalize")) {

@@ -25,6 +25,7 @@ static void pass(int unit) {
         MPI_Pready_range(0, 1, sending);
         while (bytes && !ASK(MPI_Parrived, receiving, 0)) continue;
         CHECK(is_filled(in, bytes / RECEIVED, previous + round) && !ASK(MPI_Parrived, receiving, 1));
+        FAILS(MPI_Request_free(&sending), MPI_ERR_REQUEST);
         FAILS(MPI_Pready(1, sending), MPI_ERR_ARG);
         FAILS(MPI_Pready(SENT, sending), MPI_ERR_ARG);
         FAILS(MPI_Pready(0, receiving), MPI_ERR_REQUEST);

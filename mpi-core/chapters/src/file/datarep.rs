@@ -88,13 +88,13 @@ impl UserDatarep {
         goes_on.map(|_| found)
     }
 
-    /// Converts the first elements of `values`, from or to a row of bytes in the file's representation.
+    /// Converts the first elements of `values`, from or to packed bytes in the file's representation.
     fn convert(&self, conversion: &ConversionFn, values: &Values, elements: usize, stored: &Buffer) -> Result<()> {
-        let row = stored.address().expect("converted data is contiguous");
+        let base = stored.address().expect("converted data is contiguous");
         (0..elements).step_by(MOST_ELEMENTS).try_for_each(|first| {
             let before = values.buffer.slice(0, values.datatype.map.bytes_of(first));
             let skipped = self.prefix(&Values { buffer: before, ..values.clone() }, stored.len())?.stored;
-            conversion(values, first..elements.min(first + MOST_ELEMENTS), row.wrapping_add(skipped))
+            conversion(values, first..elements.min(first + MOST_ELEMENTS), base.wrapping_add(skipped))
         })
     }
 }

@@ -136,11 +136,17 @@ impl Persistent for Partitions {
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
         let request = task::reserve()?;
         let pending = VecDeque::new();
-        *self.round.lock() = Round { is_active: true, missing, unready: self.count, pending, request: Some(request) };
+        *self.round.lock() =
+            Round { is_active: true, missing, unready: self.count, pending, request: Some(request.id()) };
         if matches!(self.side, Side::Receive(_)) || self.count == 0 {
-            self.carry_on(request);
+            self.carry_on(request.id());
         }
-        Ok(request.into())
+        Ok(request)
+    }
+
+    /// The standard forbids it. A send may have no task yet that would see its messages through.
+    fn may_be_freed_active(&self) -> bool {
+        !matches!(self.side, Side::Send(_))
     }
 }
 

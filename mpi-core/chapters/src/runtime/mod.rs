@@ -9,7 +9,7 @@ pub(crate) use contact::{await_ranks, reach};
 use mpi_base::group::Group;
 use mpi_base::lock::Guarded;
 use mpi_base::object::info::Info;
-use mpi_base::{Error, Result, error, peer, system};
+use mpi_base::{Error, Result, error, peer, report, system};
 use mpi_engine::engine::Engine;
 use mpi_fabric::bootstrap::{self, Bootstrap};
 use mpi_fabric::job::Job;
@@ -117,9 +117,9 @@ pub fn is_initialized() -> bool {
     PHASE.load(Acquire) != Phase::Unstarted as u8
 }
 
-/// Whether `MPI_Finalize` has been called.
+/// Whether `MPI_Finalize` has been called, or must not be since the process is aborting.
 pub fn is_finalized() -> bool {
-    PHASE.load(Acquire) == Phase::Finalized as u8
+    PHASE.load(Acquire) == Phase::Finalized as u8 || report::is_aborting()
 }
 
 pub(crate) fn launcher() -> Option<&'static dyn Bootstrap> {

@@ -223,7 +223,11 @@ impl Request {
     }
 
     /// Starts a persistent request.
-    pub fn start(self) -> Result<()> {
+    ///
+    /// # Safety
+    /// As for [`OwnedRequest::into_raw`], since the operation has no owner.
+    #[allow(unsafe_code)]
+    pub unsafe fn start(self) -> Result<()> {
         let plan = with(|engine| match engine.protocol.requests.held(self) {
             Some(State::Persistent { plan, active: None, .. }) => Ok(plan.clone()),
             Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
@@ -260,6 +264,12 @@ impl Request {
             match slab.held(self) {
                 None if self != Self::COMPLETE => return Err(unknown()),
                 Some(State::General { complete: true, .. }) => return Ok(Some(slab.remove(self))),
+                Some(State::Persistent { plan, active: Some(_) }) if !plan.may_be_freed_active() => {
+                    return Err(error!(
+                        Request,
+                        "a partitioned send cannot be freed while it is active; complete it first"
+                    ));
+                }
                 Some(&mut State::Persistent { active, .. }) => {
                     active.into_iter().for_each(|active| slab.detach(active));
                     return Ok(Some(slab.remove(self)));

@@ -1,4 +1,4 @@
-//! What lies where in the segment of a host. All but the first and the last part have one element for each rank.
+//! What lies where in the segment of a host. All but `Common` and the collectives' loan have an element for each rank.
 //!
 //! ```text
 //! Common        arrivals, CPUs and flags of the whole host

@@ -18,7 +18,7 @@ use crate::job::Job;
 
 /// Blocks that do not fit come from the C library.
 const BYTES: usize = 1 << 30;
-/// Of free memory in a row, this much is kept, since fresh pages are slow. The rest goes back to the system.
+/// Of contiguous free memory, this much is kept, since fresh pages are slow. The rest goes back to the system.
 const MOST_KEPT: usize = 64 << 20;
 
 struct Heap {

@@ -49,7 +49,7 @@ impl Producer {
         }
     }
 
-    /// The first of `lines` free lines in a row, if there are any.
+    /// The first of `lines` adjacent free lines, if there are any.
     #[inline(always)]
     pub fn reserve<C: Cells>(&mut self, cells: C, lines: u32) -> Option<u32> {
         if self.tail % C::LINES + lines > C::LINES {
