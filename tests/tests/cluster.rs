@@ -79,9 +79,9 @@ fn lines_that_are_not_flushed_outlast_a_crash() {
             "env KEEL_LAUNCHER={launcher} {} -H hostA:2,hostB:1",
             mpi_tests::installed("bin/mpiexec").display()
         );
-        Job::on_hosts(&script, &[2, 1]).arg(&library).launched_by(&line)
+        Job::on_hosts(&script, &[2, 1]).arg(&library).arg("late").launched_by(&line)
     };
-    let cpp = Job::on_hosts(program("output/last_words.cpp").build(), &[2, 1]).arg("crash");
+    let cpp = Job::on_hosts(program("output/last_words.cpp").build(), &[2, 1]).arg("late_crash");
     for job in [python("hydra"), python("srun").with_slurm(), cpp.launched_by("mpiexec.hydra -hosts hostA,hostB")] {
         let outcome = job.run();
         let mut lines = (0..3).flat_map(|rank| [format!("first of {rank}"), format!("second of {rank}")]);

@@ -1,5 +1,6 @@
 //! Completing, starting and cancelling requests.
 
+use mpi_base::ErrorClass;
 use mpi_base::{Error, Result, error};
 use mpi_chapters::binding::{self, Completion, Ending, Patience, Request, Requests, Status, Tally};
 
@@ -210,5 +211,8 @@ pub fn cancel(request: One) -> Result<()> {
 
 pub fn request_free(request: One) -> Result<()> {
     let live = request.handle().get()?;
-    request.set(abi::REQUEST_NULL).and_then(|()| live.free())
+    let freed = live.free();
+    // A request that refuses to go stays. One whose callback has failed is gone all the same.
+    let stays = freed.as_ref().is_err_and(|error| error.class() == ErrorClass::Request);
+    if stays { freed } else { request.set(abi::REQUEST_NULL).and(freed) }
 }

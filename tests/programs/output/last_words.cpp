@@ -18,7 +18,9 @@ int main(int argc, char **argv) {
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == size - 1) {
         if (ending.find("abort") == 0) MPI_Abort(MPI_COMM_WORLD, 3);
-        if (ending == "crash") std::raise(SIGKILL);
+        // Hydra drops what its other hosts have yet to pass on.
+        if (ending == "late_crash") sleep(1);
+        if (ending == "crash" || ending == "late_crash") std::raise(SIGKILL);
         // mpiexec passes this on to the ranks.
         if (ending == "interrupt") kill(getppid(), SIGINT);
         if (ending != "deadlock") pause();
