@@ -7,7 +7,10 @@ use mpi_chapters::binding;
 #[test]
 fn a_receive_keeps_its_buffer_when_a_stale_request_frees_it() {
     mpi_core::run(|world| {
-        let stale = binding::Request::persistent(std::sync::Arc::new(|| unreachable!("it is never started")))?;
+        let stale = binding::Request::persistent(
+            mpi_engine::Engine::first(),
+            std::sync::Arc::new(|| unreachable!("it is never started")),
+        )?;
         stale.free()?;
         // The receives that do not get its number are cancelled.
         let mut receives = (0..100_000).map(|_| world.start_receive(vec![0u8; 64], 0, 0).unwrap());

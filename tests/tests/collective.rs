@@ -1,5 +1,7 @@
 //! Collectives and reduction operations.
 
+use mpi_tests::{Job, program};
+
 mpi_tests::programs! { "collective":
     barrier: on_1 on_2 on_5 on_16;
     movement: on_1 on_2 on_3 on_5 on_8 large_on_4;
@@ -11,4 +13,25 @@ mpi_tests::programs! { "collective":
     crossed: on_3;
     freed_type: on_2 on_3;
     lifetimes: on_2 on_5;
+    many_communicators: on_2 on_5;
+}
+
+fn each_collective(prepare: impl Fn(&std::path::Path) -> Job) {
+    for source in ["collective/movement.c", "collective/reductions.c", "collective/overlap.c"] {
+        prepare(&program(source).option("-DBRIEF").build()).run().passes();
+    }
+}
+
+#[test]
+fn ranks_of_several_caches_work_in_levels() {
+    each_collective(|built| Job::new(built, 21).env("KEEL_TOPOLOGY", "package:2 l3:2 core:6 pu:1"));
+}
+
+#[test]
+fn a_setting_chooses_the_way() {
+    let job = |built: &std::path::Path, way| Job::new(built, 2).env("KEEL_COLLECTIVES", way);
+    each_collective(|built| job(built, "shared"));
+    each_collective(|built| job(built, "messages"));
+    let built = program("collective/barrier.c").build();
+    job(&built, "fast").run().fails(16, &["KEEL_COLLECTIVES", "messages or shared"]);
 }

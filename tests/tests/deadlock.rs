@@ -57,6 +57,23 @@ fn collectives_that_do_not_hang_are_named_as_mismatched() {
 }
 
 #[test]
+fn ranks_with_a_cpu_each_are_found_out_too() {
+    let roomy = |case, ranks| stuck(case, ranks).env("KEEL_TOPOLOGY", "core:16 pu:1");
+    let deadlocks = |job: Job, words: &str| job.run().fails(1, &["keel: deadlock", words]);
+    deadlocks(roomy("absent_from_barrier", 5), "ranks 1-4: in MPI_Barrier on MPI_COMM_WORLD");
+    deadlocks(roomy("next_root", 3), "rank 0: in MPI_Bcast with root 1");
+    deadlocks(roomy("absent_from_nonblocking", 3), "ranks 1-2: in MPI_Wait on MPI_COMM_WORLD");
+    deadlocks(roomy("threaded_communicators", 2), "only the communicator differs");
+    deadlocks(roomy("ring", 2).env("KEEL_PROGRESS_THREAD", "1"), "The cycle");
+    roomy("other_size", 5).run().fails(40, &["MPI_Allreduce", "mismatched collectives"]);
+    let outcome = roomy("both_roots", 3).run();
+    assert!(
+        outcome.stderr.contains("mismatched collectives: rank 1") && outcome.stderr.contains("another root"),
+        "{outcome}"
+    );
+}
+
+#[test]
 fn a_timeout_tells_what_each_rank_waits_for() {
     let timed = |case, ranks| stuck(case, ranks).mpiexec("--timeout 1.5");
     timed("one_computes", 3).run().fails(124, &["rank 0: not waiting in MPI", "rank 2: in MPI_Recv"]);

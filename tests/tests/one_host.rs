@@ -14,7 +14,36 @@ mpi_tests::programs! { "progress":
     bsend_threads: on_2;
     exclusive_lock: on_4;
     only_bsend: on_2;
+    other_communicators: on_2;
     sleeping_thread: on_2;
+}
+
+#[test]
+fn threads_that_have_cpus_to_spare_get_engines_of_their_own() {
+    let sources = [
+        "progress/other_communicators.c",
+        "progress/bsend_threads.c",
+        "progress/sleeping_thread.c",
+        "environment/multiple.c",
+    ];
+    for source in sources {
+        Job::new(program(source).build(), 2)
+            .env("KEEL_TOPOLOGY", "core:8 pu:1")
+            .mpiexec("--bind-to none")
+            .run()
+            .passes();
+    }
+}
+
+#[test]
+fn a_thread_makes_progress_while_the_program_computes() {
+    let built = program("progress/in_the_background.c").option("-DBRIEF").build();
+    let job = |ranks| Job::new(&built, ranks).env("KEEL_PROGRESS_THREAD", "1");
+    job(2).run().passes();
+    job(5).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    job(5).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
+    job(3).over("tcp").run().passes();
+    job(2).env("KEEL_PROGRESS_THREAD", "maybe").run().fails(16, &["KEEL_PROGRESS_THREAD", "0 or 1"]);
 }
 
 fn run_without(denied: &str) {

@@ -15,6 +15,7 @@ mpi_tests::programs! { "point_to_point":
     backlog: on_1 on_3;
     cancel: on_1 on_2 on_3;
     general_request: on_1;
+    synchronous: on_2 on_3;
     tides: on_1 on_2 on_3;
     allocated: on_1 on_2 on_3;
     flood: on_2 on_5;

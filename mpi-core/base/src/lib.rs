@@ -16,12 +16,12 @@
 
 #![deny(unsafe_code)]
 
-pub mod digest;
-pub mod error;
-pub mod group;
-pub mod label;
-pub mod lock;
-pub mod object;
+mod digest;
+mod error;
+mod group;
+mod label;
+mod lock;
+mod object;
 pub mod open_files;
 pub mod peer;
 pub mod report;
@@ -29,7 +29,19 @@ pub mod settings;
 pub mod standard_streams;
 pub mod system;
 
+pub use digest::digest;
+pub use error::handler::{ErrorHandler, HandlerFn, Reporter};
+pub use error::registry::ErrorRegistry;
 pub use error::{Error, ErrorClass, Result};
+pub use group::{Group, Similarity};
+pub use label::{Kind, Label};
+pub use lock::Guarded;
+pub use lock::biased::{BiasedGuard, BiasedLock};
+pub use object::Name;
+pub use object::annex::Annexes;
+pub use object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value, rename};
+pub use object::info::Info;
+pub use peer::{PROC_NULL, Peer};
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("Keel MPI runs on 64-bit, little-endian Linux");

@@ -1,6 +1,7 @@
 //! The `KEEL_*` environment variables.
 
 use std::env;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::lock::Guarded;
@@ -30,6 +31,16 @@ const NETWORK_TIMEOUT: Setting = setting(
     "seconds without a sign of life from a host before the job ends; 0 is never",
 );
 
+const COLLECTIVES: Setting = setting(
+    "KEEL_COLLECTIVES",
+    "",
+    "messages or shared: within a host, collectives never use shared memory of their own, or wherever they can",
+);
+const PROGRESS_THREAD: Setting = setting(
+    "KEEL_PROGRESS_THREAD",
+    "0",
+    "1 starts a thread in each rank that makes progress while the program computes",
+);
 const DEADLOCK_DETECTION: Setting =
     setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job on one host wait for ever");
 const REPORT_WAITS: Setting =
@@ -42,22 +53,26 @@ pub const TOPOLOGY: Setting = setting(
     "",
     "for tests: the CPUs, caches and NUMA nodes that a host seems to have, as a synthetic description of hwloc's",
 );
+const LAUNCHER: Setting =
+    setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to");
 /// The port of the processes that have spawned this one.
 pub const PARENT: Setting = setting("KEEL_PARENT", "", "set by MPI_Comm_spawn: the port of the parents");
 
 /// What [`Setting::set`] has put in the place of variables.
 static OVERRIDES: Guarded<Vec<(&str, String)>> = Guarded::new(Vec::new());
 
-/// Every variable.
+/// Every variable. Those of the library come first.
 pub const SETTINGS: &[Setting] = &[
     TRANSPORT,
     NETWORK,
     NETWORK_TIMEOUT,
+    COLLECTIVES,
+    PROGRESS_THREAD,
     DEADLOCK_DETECTION,
     REPORT_WAITS,
     UNIVERSE_SIZE,
     TOPOLOGY,
-    setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to"),
+    LAUNCHER,
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
     setting("KEEL_FC", "", "the compiler that mpifort runs; by default the one that built the modules"),
@@ -77,9 +92,7 @@ impl Setting {
 
     /// Whether the library reads it, which it does once, as MPI starts. The others are for Keel's programs.
     pub fn is_read_at_start(&self) -> bool {
-        [TRANSPORT, NETWORK, NETWORK_TIMEOUT, DEADLOCK_DETECTION, REPORT_WAITS, UNIVERSE_SIZE, TOPOLOGY]
-            .iter()
-            .any(|it| it.name == self.name)
+        SETTINGS.iter().take_while(|it| it.name != LAUNCHER.name).any(|it| it.name == self.name)
     }
 
     /// Gives it a value for this process, and leaves the environment alone.
@@ -87,6 +100,14 @@ impl Setting {
         let mut overrides = OVERRIDES.lock();
         overrides.retain(|(name, _)| *name != self.name);
         overrides.push((self.name, value.into()));
+    }
+
+    fn is_on(&self) -> Result<bool> {
+        match self.value().unwrap_or_else(|| self.default.into()).to_lowercase().as_str() {
+            "1" | "on" | "yes" | "true" => Ok(true),
+            "0" | "off" | "no" | "false" => Ok(false),
+            text => Err(error!(Other, "{} is \"{text}\"; set it to 0 or 1", self.name)),
+        }
     }
 
     /// Its value or its default as a time; `None` for zero.
@@ -157,10 +178,46 @@ pub fn report_waits() -> Result<Option<Duration>> {
 
 /// Whether a proved deadlock ends the job.
 pub fn detects_deadlocks() -> Result<bool> {
-    match DEADLOCK_DETECTION.value().map(|value| value.to_lowercase()).as_deref() {
-        None | Some("1" | "on" | "yes" | "true") => Ok(true),
-        Some("0" | "off" | "no" | "false") => Ok(false),
-        Some(text) => Err(error!(Other, "KEEL_DEADLOCK_DETECTION is \"{text}\"; set it to 0 or 1")),
+    DEADLOCK_DETECTION.is_on()
+}
+
+/// Whether a thread makes progress in the background.
+pub fn has_progress_thread() -> Result<bool> {
+    PROGRESS_THREAD.is_on()
+}
+
+/// How the collectives within a host move their data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Collectives {
+    /// In the way that is the faster for each call.
+    Chosen,
+    /// By messages alone.
+    Messages,
+    /// In shared memory of their own wherever they can.
+    Shared,
+}
+
+static COLLECTIVES_WAY: AtomicU8 = AtomicU8::new(Collectives::Chosen as u8);
+
+/// Reads what [`collectives`] gives.
+pub fn read_collectives() -> Result<()> {
+    let way = match COLLECTIVES.value().map(|value| value.to_lowercase()).as_deref() {
+        None => Collectives::Chosen,
+        Some("messages") => Collectives::Messages,
+        Some("shared") => Collectives::Shared,
+        Some(text) => return Err(error!(Other, "KEEL_COLLECTIVES is \"{text}\"; set it to messages or shared")),
+    };
+    COLLECTIVES_WAY.store(way as u8, Relaxed);
+    Ok(())
+}
+
+/// What the user has asked of the collectives.
+#[inline(always)]
+pub fn collectives() -> Collectives {
+    match COLLECTIVES_WAY.load(Relaxed) {
+        way if way == Collectives::Chosen as u8 => Collectives::Chosen,
+        way if way == Collectives::Messages as u8 => Collectives::Messages,
+        _ => Collectives::Shared,
     }
 }
 

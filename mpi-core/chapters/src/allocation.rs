@@ -5,9 +5,7 @@
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::{Result, ensure, error};
+use mpi_base::{Guarded, Info, Result, ensure, error};
 use mpi_fabric::transport::shm::heap::{allocate_shared, free_shared};
 
 use crate::runtime;

@@ -1,6 +1,24 @@
 //! All that a language binding needs, in one place. It is not to be used beside the safe API: its requests are bare
 //! numbers, and a stale one could make an operation there fail.
 
+pub use mpi_base::report::{abort, whereabouts};
+pub use mpi_base::settings::{SETTINGS, Setting, misspelt_settings};
+pub use mpi_base::system::{buffer_by_line, tick};
+pub use mpi_base::{
+    Attributes, CopyFn, DeleteFn, ErrorHandler, ErrorRegistry, Group, Guarded, HandlerFn, Info, Keyval, Kind, Label,
+    Name, PROC_NULL, Reporter, Similarity, Value, rename,
+};
+pub use mpi_engine::{
+    ANY_SOURCE, ANY_TAG, Completion, Ending, GeneralRequest, Outcome, OwnedRequest, Patience, Request, Requests,
+    Status, Tally,
+};
+pub use mpi_fabric::bootstrap::Program;
+pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
+pub use mpi_memory::{
+    Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Operands, Operation, Order, Recipe, Reducer,
+    Representation, TypeClass, TypeMap, Unit, UserFn,
+};
+
 pub use crate::allocation::{allocate_memory, free_memory};
 pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, ROOT};
 pub use crate::communicator::Communicator;
@@ -28,29 +46,3 @@ pub use crate::window::access::Place;
 pub use crate::window::lock::Lock;
 pub use crate::window::regions::Regions;
 pub use crate::window::{Exposure, Flavor, Window};
-pub use mpi_base::error::handler::{ErrorHandler, HandlerFn, Reporter};
-pub use mpi_base::error::registry::ErrorRegistry;
-pub use mpi_base::group::{Group, Similarity};
-pub use mpi_base::label::{Kind, Label};
-pub use mpi_base::lock::Guarded;
-pub use mpi_base::object::Name;
-pub use mpi_base::object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value, rename};
-pub use mpi_base::object::info::Info;
-pub use mpi_base::peer::PROC_NULL;
-pub use mpi_base::report::{abort, whereabouts};
-pub use mpi_base::settings::{SETTINGS, Setting, misspelt_settings};
-pub use mpi_base::system::{buffer_by_line, tick};
-pub use mpi_engine::completion::several::{Patience, Requests, Tally};
-pub use mpi_engine::completion::{Completion, Ending};
-pub use mpi_engine::matching::{ANY_SOURCE, ANY_TAG};
-pub use mpi_engine::request::{GeneralRequest, OwnedRequest, Request};
-pub use mpi_engine::status::{Outcome, Status};
-pub use mpi_fabric::bootstrap::Program;
-pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
-pub use mpi_memory::buffer::{Buffer, Contiguous};
-pub use mpi_memory::datatype::array::{Distribution, Order};
-pub use mpi_memory::datatype::fortran::TypeClass;
-pub use mpi_memory::datatype::{Basic, Combiner, Datatype, Recipe, TypeMap, Unit};
-pub use mpi_memory::pack::Representation;
-pub use mpi_memory::reduction::user::{Operands, UserFn};
-pub use mpi_memory::reduction::{Builtin, Operation, Reducer};

@@ -1,21 +1,14 @@
 //! What a communicator is. Each chapter adds its calls to it, and keeps its own state in an annex.
 
 use std::any::Any;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
-use mpi_base::error::handler::{ErrorHandler, Reporter};
-use mpi_base::group::{Group, Similarity};
-use mpi_base::label::Kind;
-use mpi_base::lock::Guarded;
-use mpi_base::object::Name;
-use mpi_base::object::annex::Annexes;
-use mpi_base::object::attribute::Attributes;
-use mpi_base::object::info::Info;
-use mpi_base::{Error, Result, ensure, error};
-use mpi_engine::engine::Engine;
-use mpi_engine::protocol::context::Lease;
-use mpi_engine::route::{ContextOffset, Route};
-use mpi_engine::status::Outcome;
+use mpi_base::{
+    Annexes, Attributes, Error, ErrorHandler, Group, Guarded, Info, Kind, Name, Reporter, Result, Similarity, ensure,
+    error,
+};
+use mpi_engine::{ContextOffset, Engine, Lease, Outcome, Route};
 use mpi_fabric::foreign::Connection;
 use mpi_fabric::job::Job;
 
@@ -42,6 +35,8 @@ pub(crate) struct Routes {
 /// An intracommunicator or an intercommunicator.
 pub struct Communicator {
     engine: &'static Engine,
+    /// How many communicators all its ranks have made from it for the program.
+    pub(crate) children: AtomicUsize,
     rank: usize,
     pub(crate) lease: Lease,
     /// Unset only while a non-blocking duplication is under way.
@@ -79,6 +74,7 @@ impl Seed {
     pub fn unrouted(self, rank: usize, group: Group, remote: Option<Group>) -> Communicator {
         Communicator {
             engine: self.engine,
+            children: AtomicUsize::new(0),
             rank,
             lease: self.lease,
             routes: OnceLock::new(),
@@ -144,6 +140,11 @@ impl Communicator {
     #[inline]
     pub(crate) fn spans_jobs(&self) -> bool {
         self.connection.is_some()
+    }
+
+    /// Whether it is `MPI_COMM_WORLD`, which has the first id of the first engine.
+    pub(crate) fn is_world(&self) -> bool {
+        self.engine.number() == 0 && self.lease.id() == 0
     }
 
     /// Whether the messages between all the ranks of its group go through shared memory.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use mpi_base::{PROC_NULL, Reporter};
+use mpi_engine::ANY_SOURCE;
+
 use crate::point_to_point::MAX_TAG;
 use crate::runtime::{world_if_any, world_model_if_any};
 use crate::window::Window;
-use mpi_base::error::handler::Reporter;
-use mpi_base::peer::PROC_NULL;
-use mpi_engine::matching::ANY_SOURCE;
 
 /// An attribute that describes the job. The standard asks for these on `MPI_COMM_WORLD`; every communicator has them.
 #[derive(Clone, Copy)]

@@ -22,17 +22,22 @@ pub enum Reason {
 
 /// A set of reasons, which its clones share. It changes only under the engine's lock.
 #[derive(Clone, Default)]
-pub struct Gate(Arc<AtomicU8>);
+pub struct Gate(Arc<Word>);
+
+/// It has its line to itself, since the gates of other threads' engines would lie beside it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Word(AtomicU8);
 
 impl Gate {
     #[inline(always)]
     pub fn is_open(&self) -> bool {
-        self.0.load(Relaxed) == 0
+        self.0.0.load(Relaxed) == 0
     }
 
     #[inline(always)]
     pub fn has_any<const N: usize>(&self, reasons: [Reason; N]) -> bool {
-        self.0.load(Relaxed) & reasons.iter().fold(0, |bits, &reason| bits | reason as u8) != 0
+        self.0.0.load(Relaxed) & reasons.iter().fold(0, |bits, &reason| bits | reason as u8) != 0
     }
 
     #[inline(always)]
@@ -47,7 +52,7 @@ impl Gate {
 
     #[inline(always)]
     pub fn set(&self, reason: Reason, holds: bool) {
-        let others = self.0.load(Relaxed) & !(reason as u8);
-        self.0.store(if holds { others | reason as u8 } else { others }, Relaxed);
+        let others = self.0.0.load(Relaxed) & !(reason as u8);
+        self.0.0.store(if holds { others | reason as u8 } else { others }, Relaxed);
     }
 }

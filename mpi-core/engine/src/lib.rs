@@ -10,25 +10,45 @@
 //! | `protocol` | Eager messages and rendezvous, over any transport |
 //! | `engine` | The value that holds all that, and its interface |
 //! | `task` | Operations of several steps, as futures |
-//! | `wait` | Progress, and spinning, yielding and sleeping |
+//! | `progress` | Rounds of progress, on one engine and on its siblings |
+//! | `idle`, `wait` | Spinning, yielding and sleeping, and the loops that do so |
+//! | `background` | The thread that makes progress while the program computes |
 //! | `completion` | Waiting for and testing requests |
 //! | `links` | Opening and closing networks and sockets |
 
 #![deny(unsafe_code)]
 
-pub mod completion;
-pub mod engine;
+mod background;
+mod completion;
+mod engine;
 pub mod events;
 mod gate;
+mod idle;
 mod links;
-pub mod matching;
-pub mod observer;
-pub mod protocol;
-pub mod request;
-pub mod route;
+mod matching;
+mod observer;
+mod progress;
+mod protocol;
+mod request;
+mod route;
 #[cfg(test)]
 #[path = "../../tests/seeded/mod.rs"]
 mod seeded;
-pub mod status;
+mod status;
 pub mod task;
 pub mod wait;
+
+pub use background::BackgroundProgress;
+pub use completion::several::{Patience, Requests, Tally};
+pub use completion::{Completion, Ending};
+pub use engine::Engine;
+pub use matching::{ANY_SOURCE, ANY_TAG, Envelope};
+pub use observer::{LongWait, Observer};
+pub use protocol::Protocol;
+pub use protocol::context::Lease;
+pub use protocol::pending::{Pending, Transfer};
+pub use protocol::receive::Arrival;
+pub use protocol::target::{Merge, Target};
+pub use request::{GeneralRequest, OwnedRequest, Persistent, Request};
+pub use route::{ContextOffset, Destination, Route};
+pub use status::{Outcome, Status};

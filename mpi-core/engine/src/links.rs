@@ -1,9 +1,9 @@
 //! Opening and closing the ways by which an engine reaches other processes.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_base::Result;
-use mpi_base::peer::Peer;
+use mpi_base::{Peer, Result};
 use mpi_fabric::foreign::address::Address;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::links::Links;
@@ -15,16 +15,17 @@ use crate::wait;
 impl Engine {
     /// Moves from a provisional job to the real one, at a moment when this rank has no packet under way to itself.
     /// `announce` runs at that moment.
-    pub fn move_to(&self, job: Job, mut network: Option<Network>, announce: impl Fn(Job) -> &'static Job) {
+    pub fn move_to(&'static self, job: Job, mut network: Option<Network>, announce: impl Fn(Job) -> &'static Job) {
         let mut job = Some(job);
-        wait::until(|| {
+        wait::until(self, || {
             self.with(|engine| {
                 let is_quiet = !engine.protocol.progress(&mut engine.transport) && engine.protocol.is_idle();
                 let job = announce(job.take_if(|_| is_quiet)?);
                 self.next_job.get_or_init(|| job);
                 engine.wake_threads();
                 engine.job = job;
-                engine.transport = Links::new(job, network.take()).succeed(&engine.transport);
+                engine.transport = Links::new(job, 0, network.take()).succeed(&engine.transport);
+                self.reaches_far.store(engine.transport.reaches_far(), Relaxed);
                 engine.protocol.move_to(job, &mut engine.transport);
                 Some(())
             })
@@ -51,6 +52,7 @@ impl Engine {
 
     /// Listens for the processes of other jobs, on other hosts too if they are `far`, and tells where.
     pub fn listen(&self, far: bool) -> std::io::Result<Address> {
+        self.reaches_far.store(true, Relaxed);
         self.with(|engine| engine.transport.open_sockets()?.address(far))
     }
 
@@ -60,19 +62,19 @@ impl Engine {
     }
 
     /// Makes progress until all that has been sent has left this process.
-    pub fn drain(&self) {
-        wait::until(|| self.with(|engine| engine.is_drained().then_some(())));
+    pub fn drain(&'static self) {
+        wait::until(self, || self.with(|engine| engine.is_drained().then_some(())));
     }
 
     /// Takes leave of the processes of other jobs.
-    pub fn close_sockets(&self) {
+    pub fn close_sockets(&'static self) {
         if self.with(|engine| engine.transport.sockets.as_mut().map(|sockets| sockets.countdown = 0).is_none()) {
             return;
         }
         // A caller that has not been taken yet is owed a goodbye too.
-        while wait::progress() {}
+        while wait::progress(self) {}
         self.with(|engine| engine.transport.sockets.iter_mut().for_each(|sockets| sockets.say_goodbye()));
-        wait::until(|| self.with(|engine| engine.is_drained().then(|| engine.transport.sockets = None)));
+        wait::until(self, || self.with(|engine| engine.is_drained().then(|| engine.transport.sockets = None)));
     }
 
     /// Whether it has sockets to the processes of other jobs.

@@ -6,8 +6,8 @@ use std::time::Instant;
 pub trait Observer: Sync {
     /// Events wait to be taken.
     fn on_events(&self);
-    /// Called now and then from a program's loop of tests that fail.
-    fn on_polling(&self);
+    /// Called now and then from a program's loop of tests that fail, with the number of their engine.
+    fn on_polling(&self, engine: usize);
     /// A sleep has ended, and the thread has then made progress and looked for its event in vain.
     fn on_long_wait(&self, wait: &mut LongWait, now: Instant);
 }
@@ -15,6 +15,8 @@ pub trait Observer: Sync {
 /// One thread's stay in a wait in which nothing moves. The observer keeps its notes in it.
 #[derive(Clone, Copy)]
 pub struct LongWait {
+    /// The number of the engine that it waits on.
+    pub engine: usize,
     /// When its first sleep ended.
     pub since: Instant,
     /// When the observer has last looked at it.

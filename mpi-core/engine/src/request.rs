@@ -9,11 +9,19 @@ use mpi_base::Result;
 use crate::status::Outcome;
 
 /// A request, by a number of 30 bits. A number that names none gets an error.
+///
+/// ```text
+/// of the first engine   │ 0 │ 5: uses of its slot  │ 24: slot             │
+/// of any other          │ 1 │ 4: engine │ 3: uses     │ 22: slot          │
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request(u32);
 
 impl Request {
     pub(crate) const MAX_BITS: u32 = (1 << 30) - 1;
+
+    const OF_SIDE_ENGINE: u32 = 1 << 29;
+    const ENGINE_SHIFT: u32 = 25;
 
     /// Stands for every operation that was complete when it started, and takes no slot.
     pub const COMPLETE: Self = Self(Self::MAX_BITS);
@@ -31,6 +39,20 @@ impl Request {
     #[inline]
     pub(crate) fn from_bits(bits: u32) -> Self {
         Self(bits & Self::MAX_BITS)
+    }
+
+    /// The first number of an engine's, and the masks of the slot and of the uses in those.
+    pub(crate) fn format(engine: usize) -> (u32, u32, u32) {
+        match engine as u32 {
+            0 => (0, (1 << 24) - 1, 31 << 24),
+            engine => (Self::OF_SIDE_ENGINE | engine << Self::ENGINE_SHIFT, (1 << 22) - 1, 7 << 22),
+        }
+    }
+
+    /// The number of its engine, unless that is the first.
+    #[inline(always)]
+    pub(crate) fn side_engine(self) -> Option<usize> {
+        (self.0 & Self::OF_SIDE_ENGINE != 0).then_some((self.0 >> Self::ENGINE_SHIFT & 15) as usize)
     }
 
     /// Its number.

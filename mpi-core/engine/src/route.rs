@@ -4,8 +4,7 @@
 
 use std::sync::Arc;
 
-use mpi_base::group::Group;
-use mpi_base::peer::Peer;
+use mpi_base::{Group, Peer};
 
 use crate::matching::Envelope;
 

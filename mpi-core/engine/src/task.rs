@@ -16,8 +16,9 @@ use std::task::{Context, Poll, Waker};
 
 use mpi_base::Result;
 
-use crate::engine::{Inner, Tasks, with};
+use crate::engine::{Engine, Inner, Tasks};
 use crate::gate::Reason;
+use crate::matching::Envelope;
 use crate::protocol::state::{State, Task};
 use crate::request::{OwnedRequest, Request};
 use crate::status::Outcome;
@@ -27,6 +28,13 @@ use crate::status::Outcome;
 pub enum Trigger {
     /// Every round of progress. That suits a short wait, or one for a timer.
     Round,
+    /// As `Round`, for a change in shared memory.
+    Watch {
+        /// What a report names.
+        awaited: Envelope,
+        /// Whether the task has got further since it was last pending.
+        has_moved: bool,
+    },
     /// The end of a request's operation.
     Completion(Request),
     /// An unexpected message in a context. One with a lower tag may fire it too, but not by lying there.
@@ -75,16 +83,16 @@ pub fn when<T>(mut ready: impl FnMut() -> Option<T>) -> impl Future<Output = T> 
 }
 
 /// A request for a future that [`spawn_as`] will start. It never completes without one.
-pub fn reserve() -> Result<OwnedRequest> {
-    with(|engine| engine.protocol.requests.insert(State::Task(None))).map(OwnedRequest)
+pub fn reserve(engine: &Engine) -> Result<OwnedRequest> {
+    engine.operate(|engine| engine.protocol.requests.insert(State::Task(None))).map(OwnedRequest)
 }
 
 /// Starts a future, which completes a request from [`reserve`].
 pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send + 'static) {
     let mut task: Task = Box::pin(future);
     match poll(task.as_mut()) {
-        Some(outcome) => with(|engine| engine.protocol.requests.complete(request, outcome)),
-        None => with(|engine| {
+        Some(outcome) => request.engine().with(|engine| engine.protocol.requests.complete(request, outcome)),
+        None => request.engine().with(|engine| {
             engine.tasks.live += 1;
             engine.park(request, task, TRIGGER.get());
         }),
@@ -92,10 +100,19 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
 }
 
 /// Starts a future, and gives the request that completes with it.
-pub fn spawn(future: impl Future<Output = Outcome> + Send + 'static) -> Result<OwnedRequest> {
+pub fn spawn(engine: &Engine, future: impl Future<Output = Outcome> + Send + 'static) -> Result<OwnedRequest> {
+    spawn_with(engine, |_| future)
+}
+
+/// As [`spawn`], for a future that is made once its request is known.
+#[inline(always)]
+pub fn spawn_with<F>(engine: &Engine, make: impl FnOnce(Request) -> F) -> Result<OwnedRequest>
+where
+    F: Future<Output = Outcome> + Send + 'static,
+{
     // Should the first poll unwind, an owner would wait for ever.
-    let request = reserve()?.release();
-    spawn_as(request, future);
+    let request = reserve(engine)?.release();
+    spawn_as(request, make(request));
     Ok(OwnedRequest(request))
 }
 
@@ -116,6 +133,10 @@ impl Inner {
         self.protocol.requests.replace(request, State::Task(Some(task)));
         let is_parked = match trigger {
             Trigger::Round => false,
+            Trigger::Watch { awaited, .. } => {
+                self.protocol.requests.watch = Some((request, awaited));
+                false
+            }
             Trigger::Completion(awaited) => self.protocol.requests.wake_on_completion(awaited, request),
             Trigger::Arrival { context, least_tag } => self.protocol.wake_on_arrival(context, least_tag, request),
         };
@@ -135,22 +156,23 @@ impl Inner {
     }
 }
 
-/// Polls a task that has been taken out. True if it has ended.
-fn run(request: Request, task: Task) -> bool {
+/// Polls a task that has been taken out. True if it has ended, or says that it has moved.
+fn run(engine: &Engine, request: Request, task: Task) -> bool {
     // A user's operation may throw. Its task can then never go on, but the others must.
-    let mut task = scopeguard::guard(task, |_| with(Inner::end_turn));
+    let mut task = scopeguard::guard(task, |_| engine.with(Inner::end_turn));
     let outcome = poll(task.as_mut());
     let task = scopeguard::ScopeGuard::into_inner(task);
     let Some(outcome) = outcome else {
-        with(|engine| {
+        let trigger = TRIGGER.get();
+        engine.with(|engine| {
             engine.end_turn();
-            engine.park(request, task, TRIGGER.get());
+            engine.park(request, task, trigger);
         });
-        return false;
+        return matches!(trigger, Trigger::Watch { has_moved: true, .. });
     };
     // What it owns may need the engine in order to go.
     drop(task);
-    with(|engine| {
+    engine.with(|engine| {
         engine.end_turn();
         engine.tasks.live -= 1;
         engine.protocol.requests.complete(request, outcome);
@@ -161,16 +183,16 @@ fn run(request: Request, task: Task) -> bool {
 
 /// Polls the tasks that are due now. True if any moved, or if another thread has one and so may leave work behind.
 #[inline(never)]
-pub(crate) fn poll_due() -> bool {
-    let (woken, restless, is_shared) =
-        with(|engine| (engine.protocol.requests.woken.len(), engine.tasks.restless.len(), engine.tasks.running > 0));
+pub(crate) fn poll_due(engine: &Engine) -> bool {
+    let (woken, restless, is_shared) = engine
+        .with(|engine| (engine.protocol.requests.woken.len(), engine.tasks.restless.len(), engine.tasks.running > 0));
     let mut moved = woken > 0 || is_shared;
     for turn in 0..woken + restless {
-        if let Some((request, task)) = with(|engine| engine.next_task(turn < woken)) {
-            moved |= run(request, task);
+        if let Some((request, task)) = engine.with(|engine| engine.next_task(turn < woken)) {
+            moved |= run(engine, request, task);
         }
     }
-    let has_woken = with(|engine| {
+    let has_woken = engine.with(|engine| {
         engine.update_gate();
         !engine.protocol.requests.woken.is_empty()
     });

@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use mpi_base::group::Group;
-use mpi_base::peer::Peer;
-use mpi_base::{Result, ensure, report, settings};
+use mpi_base::{Group, Peer, Result, ensure, report, settings};
 
 use crate::bootstrap::Bootstrap;
 use crate::host::Host;
@@ -27,6 +25,7 @@ pub struct Job {
     pub shares_memory: bool,
     /// How many rounds of progress a waiting rank makes before it yields: some tens of microseconds' worth.
     spins: AtomicU32,
+    polls: AtomicU32,
 }
 
 /// What the launcher tells a rank at once.
@@ -74,12 +73,13 @@ impl Job {
         host: &'static Host,
         shares_memory: bool,
     ) -> Self {
-        let spins = AtomicU32::new(match (host.crowded, host.is_really_crowded()) {
+        let spins = match (host.crowded, host.is_really_crowded()) {
             (true, _) => 0,
             (false, true) => 32,
             (false, false) => 2000,
-        });
-        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins }
+        };
+        let (spins, polls) = (AtomicU32::new(spins), AtomicU32::new(1 + 4 * spins));
+        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins, polls }
     }
 
     /// How many rounds of progress a waiting rank makes before it yields.
@@ -88,19 +88,35 @@ impl Job {
         self.spins.load(Relaxed)
     }
 
-    /// How many bare looks at the transport take about as long as those rounds; at least one.
+    /// How many bare looks at the transport a fast path takes: at first about as long as those rounds, and at least one.
     #[inline(always)]
     pub fn polls(&self) -> u32 {
-        1 + 4 * self.spins()
+        self.polls.load(Relaxed)
+    }
+
+    /// Keeps fast paths short, since they serve only one engine and the process has several.
+    pub fn poll_less(&self) {
+        self.polls.store(1 + self.spins() / 4, Relaxed);
+    }
+
+    /// How many engines a rank has beside its first: as many as it has CPUs, if those are several. It is the same on all.
+    pub fn side_engines(&self) -> usize {
+        let room = self.host.layout.engines() - 1;
+        if room == 0 || self.host.crowded {
+            return 0;
+        }
+        Some(self.host.cpus() as usize / self.host.ranks()).filter(|&cpus| cpus > 1).map_or(0, |cpus| cpus.min(room))
     }
 
     /// Makes up for longer rounds of progress: a look at a network is a system call with some providers.
     pub(crate) fn spin_less(&mut self) {
         *self.spins.get_mut() /= 16;
+        *self.polls.get_mut() = 1 + 4 * self.spins();
     }
 
     pub(crate) fn stop_spinning(&self) {
         self.spins.store(0, Relaxed);
+        self.polls.store(1, Relaxed);
     }
 
     /// Whether some ranks are on other hosts.

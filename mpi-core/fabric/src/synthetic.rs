@@ -22,3 +22,13 @@ pub fn binding(topology: &Topology, index: usize, ranks: usize) -> CpuSet {
     let own = levels.find(|objects| objects.len() >= ranks).and_then(|mut objects| objects.nth(index));
     own.and_then(|object| object.cpuset()).unwrap_or_else(|| topology.cpuset())
 }
+
+/// The numbers of the last-level cache and of the NUMA node that one of a host's ranks seems to be bound to.
+pub(crate) fn domains(index: usize, ranks: usize) -> Result<Option<(u32, u32)>> {
+    Ok(topology()?.map(|topology| {
+        let own = binding(&topology, index, ranks);
+        let holds = |object: hwloc_safe::Object<'_>| object.cpuset().is_some_and(|all| own.is_subset(&all));
+        let number = |level| topology.objects_of_type(level).position(holds).unwrap_or(0) as u32;
+        (number(ObjectType::Cache(3)), number(ObjectType::NumaNode))
+    }))
+}

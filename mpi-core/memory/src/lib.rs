@@ -9,10 +9,23 @@
 
 #![deny(unsafe_code)]
 
-pub mod buffer;
-pub mod datatype;
-pub mod pack;
-pub mod reduction;
+mod buffer;
+mod datatype;
+mod pack;
+mod reduction;
 #[cfg(test)]
 #[path = "../../tests/seeded/mod.rs"]
 mod seeded;
+
+pub use buffer::cache::{CAN_BYPASS, Stores, prefetch_for_write};
+pub use buffer::descriptor::{Obstacle, RangeLock};
+pub use buffer::{Buffer, Contiguous, Lent, Record, Source};
+pub use datatype::array::{Distribution, Order, Section, Share};
+pub use datatype::basic::Format;
+pub use datatype::fortran::TypeClass;
+pub use datatype::layout::Run;
+pub use datatype::{Basic, Combiner, Datatype, Recipe, TypeMap, Unit};
+pub use pack::Representation;
+pub use reduction::kernel::Kernel;
+pub use reduction::user::{Operands, UserFn};
+pub use reduction::{Builtin, Operation, Reducer, packed};

@@ -2,8 +2,7 @@
 
 use mpi_base::ensure;
 use mpi_chapters::collective::{Blocks, Collective, Role};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::{Builtin, Reducer};
+use mpi_memory::{Buffer, Builtin, Reducer};
 
 use super::element::{Element, basic, lend};
 use super::{Communicator, nothing};

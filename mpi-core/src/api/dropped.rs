@@ -6,9 +6,8 @@
 use std::collections::VecDeque;
 use std::thread::{self, ThreadId};
 
-use mpi_base::lock::Guarded;
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::wait;
+use mpi_base::Guarded;
+use mpi_engine::{Engine, OwnedRequest, wait};
 
 use super::element::Element;
 
@@ -66,7 +65,7 @@ pub(super) fn make_room() {
         all.iter().any(|each| each.held > bytes && each.thread == thread::current().id())
     };
     if holds_more_than(MOST_HELD, Dropped::reap_oldest) {
-        wait::until(|| (!holds_more_than(MOST_HELD / 2, Dropped::reap_all)).then_some(()));
+        wait::until(Engine::nearest(), || (!holds_more_than(MOST_HELD / 2, Dropped::reap_all)).then_some(()));
     }
 }
 

@@ -2,12 +2,11 @@
 
 #![allow(unsafe_code)]
 
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::Basic;
+use mpi_memory::{Basic, Buffer};
 
 mod sealed {
     pub trait Sealed {
-        const BASIC: mpi_memory::datatype::Basic;
+        const BASIC: mpi_memory::Basic;
     }
 }
 

@@ -6,12 +6,9 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
 
-use mpi_base::object::info::Info;
-use mpi_base::{ensure, error};
+use mpi_base::{Info, ensure, error};
 use mpi_chapters::file::{self, AccessMode, Transfer, Values, View};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::array::{Distribution, Order, Section, Share};
-use mpi_memory::datatype::{Datatype, Recipe, TypeMap};
+use mpi_memory::{Buffer, Datatype, Distribution, Order, Recipe, Section, Share, TypeMap};
 
 use super::element::{Element, basic, lend};
 use super::{Communicator, nothing};

@@ -21,8 +21,7 @@ use mpi_base::{ensure, report};
 use mpi_chapters::point_to_point::SendMode;
 use mpi_chapters::runtime::ThreadLevel;
 use mpi_chapters::{communicator, life};
-use mpi_engine::matching;
-use mpi_engine::status::Outcome;
+use mpi_engine::Outcome;
 use rank::{Neighbor, Source, rank_argument};
 
 use crate::{Error, Result};
@@ -61,7 +60,7 @@ impl Status {
     }
 
     fn of<T>(outcome: Outcome) -> Result<Self> {
-        let mpi_engine::status::Status { source, tag, bytes, .. } = outcome.into_result()?;
+        let mpi_engine::Status { source, tag, bytes, .. } = outcome.into_result()?;
         let size = size_of::<T>();
         ensure!(
             bytes.is_multiple_of(size),
@@ -89,7 +88,7 @@ pub struct Communicator<'job> {
 fn pattern(source: impl Into<Source>, tag: impl Into<Option<i32>>) -> Result<(i32, i32)> {
     let tag = tag.into();
     ensure!(tag.is_none_or(|tag| tag >= 0), Tag, "a tag must be at least 0, or ANY_TAG");
-    Ok((source.into().argument()?, tag.unwrap_or(matching::ANY_TAG)))
+    Ok((source.into().argument()?, tag.unwrap_or(mpi_engine::ANY_TAG)))
 }
 
 /// Stands for the slice that a call does not have.

@@ -2,7 +2,6 @@
 
 use mpi_base::error;
 use mpi_base::peer::PROC_NULL;
-use mpi_engine::matching;
 
 use crate::Result;
 
@@ -80,7 +79,7 @@ impl Source {
     pub(super) fn argument(self) -> Result<i32> {
         match self {
             Self::Rank(rank) => rank_argument(rank),
-            Self::Any => Ok(matching::ANY_SOURCE),
+            Self::Any => Ok(mpi_engine::ANY_SOURCE),
             Self::Nobody => Ok(PROC_NULL),
         }
     }

@@ -5,9 +5,7 @@
 use std::marker::PhantomData;
 
 use mpi_chapters::point_to_point::SendMode;
-use mpi_engine::completion::Ending;
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::status::Outcome;
+use mpi_engine::{Ending, Outcome, OwnedRequest};
 
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, dropped, pattern};

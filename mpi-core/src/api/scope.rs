@@ -7,8 +7,7 @@ use std::marker::PhantomData;
 
 use mpi_chapters::communicator;
 use mpi_chapters::point_to_point::SendMode;
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::status::Outcome;
+use mpi_engine::{Outcome, OwnedRequest};
 
 use super::element::{Element, sink, source, without_unwinding};
 use super::{Communicator, Neighbor, Source, Status, pattern};

@@ -4,16 +4,13 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
-use mpi_base::object::info::Info;
-use mpi_base::{ensure, error};
+use mpi_base::{Info, ensure, error};
 use mpi_chapters::collective::Collective;
 use mpi_chapters::window::access::Place;
 use mpi_chapters::window::lock::Lock;
 use mpi_chapters::window::{self, Flavor};
-use mpi_engine::request::OwnedRequest;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::Datatype;
-use mpi_memory::reduction::Builtin;
+use mpi_engine::OwnedRequest;
+use mpi_memory::{Buffer, Builtin, Datatype};
 
 use super::collective::Reduction;
 use super::element::{Element, basic, lend};

@@ -1,4 +1,4 @@
-//! Rounds in an area, where the members poll each other and where they count arrivals.
+//! Rounds in an area.
 
 #[path = "../../chapters/src/collective/area.rs"]
 mod product;
@@ -14,16 +14,16 @@ const LEN: usize = size_of::<Payload>();
 
 fn part(round: Round<'_>, member: usize) -> &'static Payload {
     // SAFETY: the part lies in the segment, and has the size of a payload.
-    unsafe { Payload::at(round.contiguous_part(member).address()) }
+    unsafe { Payload::at(round.part(member).address().unwrap()) }
 }
 
 /// Every member's hold on an area.
 fn join(host: &Host, number: usize, members: usize) -> Vec<Area> {
-    (0..members).map(|member| Area::join(host, number, member, members).unwrap()).collect()
+    (0..members).map(|_| Area::join(host, number, members).unwrap()).collect()
 }
 
-fn host(crowded: bool) -> Host {
-    Host { crowded, ..Host::new(0) }
+fn host() -> Host {
+    Host { crowded: true, ..Host::new(0) }
 }
 
 /// Runs each member but the first on a new thread, and gives those once the first is through.
@@ -43,7 +43,7 @@ fn sum(round: Round<'_>, members: usize) -> u32 {
     (0..members).map(|member| part(round, member).read()).sum()
 }
 
-/// Arrives for an all-reduce, as `collective/shared.rs` does.
+/// Arrives for an all-reduce, as `collective/crowded.rs` does.
 fn contribute(area: &Area, member: usize, members: usize) -> Round<'_> {
     let round = area.begin(Call::Allreduce, LEN);
     part(round, member).write(round.number() << member);
@@ -54,71 +54,62 @@ fn contribute(area: &Area, member: usize, members: usize) -> Round<'_> {
 fn add_up(area: &Area, member: usize, members: usize) {
     let round = contribute(area, member, members);
     assert!(retry(|| round.outcome()));
-    let result = if area.is_polled() { sum(round, members) } else { part(round, members - 1).read() };
-    assert_eq!(result, round.number() * ((1 << members) - 1));
+    assert_eq!(part(round, members - 1).read(), round.number() * ((1 << members) - 1));
 }
 
 /// The third round writes where the first was read.
 #[test]
 fn two_members_get_the_result_of_each_round() {
-    for crowded in [false, true] {
-        check(move || {
-            let work = |area, member| (0..3).for_each(|_| add_up(&area, member, 2));
-            finish(start(join(&host(crowded), 0, 2), work));
-        });
-    }
+    check(move || {
+        let work = |area, member| (0..3).for_each(|_| add_up(&area, member, 2));
+        finish(start(join(&host(), 0, 2), work));
+    });
 }
 
 /// Only one waits, since loom lets two threads that spin starve a third.
 #[test]
 fn a_member_gets_the_result_of_three() {
-    for crowded in [false, true] {
-        check(move || {
-            let work = |area, member| match member {
-                0 => add_up(&area, member, 3),
-                _ => _ = contribute(&area, member, 3),
-            };
-            finish(start(join(&host(crowded), 0, 3), work));
-        });
-    }
+    check(move || {
+        let work = |area, member| match member {
+            0 => add_up(&area, member, 3),
+            _ => _ = contribute(&area, member, 3),
+        };
+        finish(start(join(&host(), 0, 3), work));
+    });
 }
 
 #[test]
 fn both_members_learn_of_a_mismatch() {
-    for crowded in [false, true] {
-        check(move || {
-            let work = |area: Area, member: usize| {
-                let round = area.begin([Call::Allreduce, Call::Allgather][member], LEN);
-                round.arrive(|_| {});
-                assert!(!retry(|| round.outcome()));
-            };
-            finish(start(join(&host(crowded), 0, 2), work));
-        });
-    }
+    check(move || {
+        let work = |area: Area, member: usize| {
+            let round = area.begin([Call::Allreduce, Call::Allgather][member], LEN);
+            round.arrive(|_| {});
+            assert!(!retry(|| round.outcome()));
+        };
+        finish(start(join(&host(), 0, 2), work));
+    });
 }
 
 #[test]
 fn an_area_is_clean_and_unread_when_it_is_taken_again() {
-    for crowded in [false, true] {
-        check(move || {
-            let host = host(crowded);
-            let number = Area::take(&host).unwrap();
-            let others = start(join(&host, number, 2), |area, member| add_up(&area, member, 2));
-            // Any other area has never been used.
-            if Area::take(&host) == Some(number) {
-                let areas = join(&host, number, 2);
-                let rounds: Vec<_> = areas.iter().map(|area| area.begin(Call::Allreduce, LEN)).collect();
-                for (member, &round) in rounds.iter().enumerate() {
-                    assert_eq!(rounds[0].outcome(), None);
-                    part(round, member).write(0);
-                    round.arrive(|_| {});
-                }
-                assert!(rounds.iter().all(|round| round.outcome() == Some(true)));
-                finish(others);
-            } else {
-                finish(others);
-                assert_eq!(Area::take(&host), Some(number));
+    check(move || {
+        let host = host();
+        let number = Area::take(&host).unwrap();
+        let others = start(join(&host, number, 2), |area, member| add_up(&area, member, 2));
+        // Any other area has never been used.
+        if Area::take(&host) == Some(number) {
+            let areas = join(&host, number, 2);
+            let rounds: Vec<_> = areas.iter().map(|area| area.begin(Call::Allreduce, LEN)).collect();
+            for (member, &round) in rounds.iter().enumerate() {
+                assert_eq!(rounds[0].outcome(), None);
+                part(round, member).write(0);
+                round.arrive(|_| {});
             }
-        });
-    }
+            assert!(rounds.iter().all(|round| round.outcome() == Some(true)));
+            finish(others);
+        } else {
+            finish(others);
+            assert_eq!(Area::take(&host), Some(number));
+        }
+    });
 }

@@ -14,7 +14,7 @@ use crate::shadow::Payload;
 const SENDER: u32 = 0;
 
 fn sides() -> (Claims, Claims) {
-    (Claims::new(Job::of(SENDER)), Claims::new(Job::of(1)))
+    (Claims::new(Job::of(SENDER), 0), Claims::new(Job::of(1), 0))
 }
 
 #[test]

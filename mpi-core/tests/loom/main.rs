@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `shadow` | Loom's atomics and cells, behind values that can lie in a segment |
 //! | `host`, `job` | Stand-ins for those of `mpi-fabric`, around its own segment and layout |
-//! | `bell`, `shm`, `claim`, `area`, `lock` | The models |
+//! | `bell`, `shm`, `claim`, `area`, `board`, `lock` | The models |
 
 #![allow(dead_code, reason = "the library uses more of its files than the models do")]
 
@@ -15,6 +15,7 @@ extern crate self as mpi_fabric;
 
 mod area;
 mod bell;
+mod board;
 mod claim;
 mod host;
 mod job;

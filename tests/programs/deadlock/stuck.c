@@ -10,11 +10,27 @@ static void probe(void) { MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STAT
 static void absent_from_barrier(void) { rank ? (void)MPI_Barrier(WORLD) : receive(1, 0); }
 static void other_root(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - rank, WORLD); }
 static void both_roots(void) { MPI_Bcast(&value, 1, MPI_INT, rank, WORLD); }
+static void next_root(void) { MPI_Bcast(&value, 1, MPI_INT, next, WORLD); }
 static void other_size(void) { MPI_Allreduce(MPI_IN_PLACE, long_message, 1 + rank, MPI_INT, MPI_SUM, WORLD); }
 
 static void other_call(void) {
     if (rank == 0) MPI_Reduce(&rank, &value, 1, MPI_INT, MPI_SUM, 0, WORLD);
     if (rank == 1) MPI_Gather(&rank, 1, MPI_INT, NULL, 1, MPI_INT, 0, WORLD);
+}
+
+static void absent_from_nonblocking(void) {
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Irecv(&value, 1, MPI_INT, 1, 0, WORLD, &request);
+    else
+        MPI_Iallreduce(&rank, &value, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void threaded_communicators(void) {
+    MPI_Comm comms[2];
+    for (int i = 0; i < 2; i++) MPI_Comm_dup(WORLD, &comms[i]);
+    MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 0, comms[rank], MPI_STATUS_IGNORE);
 }
 
 static void extra_barrier(void) {
@@ -79,7 +95,10 @@ int main(int argc, char **argv) {
         CASE(absent_from_barrier),
         CASE(other_root),
         CASE(both_roots),
+        CASE(next_root),
         CASE(other_size),
+        CASE(absent_from_nonblocking),
+        THREADED(threaded_communicators, MULTIPLE),
         CASE(other_call),
         CASE(extra_barrier),
         CASE(wrong_communicator),

@@ -1,7 +1,17 @@
-//! A lock that costs no atomic instruction for as long as only one thread has ever taken it.
+//! A lock that costs no atomic instruction for as long as one thread has it to itself.
 //!
-//! That thread marks its stays with plain stores. The first other thread ends the privilege for good: it has the
-//! kernel fence all threads, which stands in for the fences that the owner left out, and waits for the stay to end.
+//! That thread, the owner, marks its stays with plain stores. Any other thread ends the privilege: it has the kernel
+//! fence all threads, which stands in for the fences that the owner left out, and waits for the stay to end.
+//!
+//! ```text
+//!            an operation                 another thread
+//! nobody ───────────────────> an owner ───────────────────> everybody: a mutex
+//!    ^      its thread ends     │   ^   many operations in a row     │
+//!    └──────────────────────────┘   └────────────────────────────────┘
+//! ```
+//!
+//! A former owner may have seen its name just before it lost the bias, and store its mark at any later time. So each
+//! thread has a mark of its own, its *seat*, until it ends.
 
 #![allow(unsafe_code)]
 
@@ -9,99 +19,179 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 
 use super::Guarded;
-use super::sync::{self, AtomicBool, AtomicUsize, MutexGuard, Ordering::*, this_thread};
+use super::sync::{self, AtomicBool, AtomicUsize, MutexGuard, Ordering::*, SEATS, STREAK, this_thread};
 
+/// Any other owner is a thread's number times `SEATS`, plus its seat.
 const NOBODY: usize = 0;
 const EVERYBODY: usize = 1;
 
-/// A mutex that is biased to the first thread that takes it.
+/// A mutex that is biased to a thread that uses it alone.
+#[repr(C)]
 pub struct BiasedLock<T> {
-    owner: AtomicUsize,
-    /// Written by the owner alone.
-    owner_inside: AtomicBool,
-    mutex: Guarded<()>,
+    owner: Apart<AtomicUsize>,
+    /// By seat. Each is written by its thread alone.
+    inside: [AtomicBool; SEATS],
+    was_shared: AtomicBool,
+    mutex: Guarded<Turns>,
     value: UnsafeCell<T>,
+}
+
+/// Other threads ask who the owner is, and must not take the line of its mark away by that.
+#[repr(align(128))]
+struct Apart<T>(T);
+
+struct Turns {
+    /// The thread in each seat, or zero.
+    seats: [usize; SEATS],
+    /// The last thread to take the mutex, and its operations since any other has.
+    last: usize,
+    streak: u32,
 }
 
 // SAFETY: one guard exists at a time, and each begins after the one before has ended.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
 /// The lock is held for as long as this lives.
-pub struct Guard<'a, T> {
+pub struct BiasedGuard<'a, T> {
     lock: &'a BiasedLock<T>,
-    /// `None` for the owner.
-    turn: Option<MutexGuard<'a, ()>>,
+    hold: Hold<'a>,
+}
+
+enum Hold<'a> {
+    Mark(&'a AtomicBool),
+    Turn { _mutex: MutexGuard<'a, Turns> },
 }
 
 impl<T> BiasedLock<T> {
     /// A lock that no thread owns yet.
     pub const fn new(value: T) -> Self {
-        let (owner, owner_inside) = (AtomicUsize::new(NOBODY), AtomicBool::new(false));
-        Self { owner, owner_inside, mutex: Guarded::new(()), value: UnsafeCell::new(value) }
+        Self {
+            owner: Apart(AtomicUsize::new(NOBODY)),
+            inside: [const { AtomicBool::new(false) }; SEATS],
+            was_shared: AtomicBool::new(false),
+            mutex: Guarded::new(Turns { seats: [0; SEATS], last: 0, streak: 0 }),
+            value: UnsafeCell::new(value),
+        }
     }
 
-    /// Whether more than one thread has taken the lock.
+    /// Whether threads now take turns at it.
     #[inline]
     pub fn is_shared(&self) -> bool {
-        self.owner.load(Relaxed) == EVERYBODY
+        self.owner.0.load(Relaxed) == EVERYBODY
+    }
+
+    /// Whether more than one thread has ever taken it.
+    pub fn was_shared(&self) -> bool {
+        self.was_shared.load(Relaxed)
+    }
+
+    /// Whether this thread can take it without getting in the way of another.
+    pub fn is_at_hand(&self) -> bool {
+        let owner = self.owner.0.load(Relaxed);
+        owner == NOBODY || owner / SEATS == this_thread()
     }
 
     /// Takes the lock.
     #[inline(always)]
-    pub fn lock(&self) -> Guard<'_, T> {
-        self.lock_if_owner().unwrap_or_else(|| Guard { lock: self, turn: self.take_turn(this_thread()) })
+    pub fn lock(&self) -> BiasedGuard<'_, T> {
+        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(None) })
     }
 
-    /// Takes the lock if it is still this thread's alone.
+    /// Takes the lock to start an operation. Only that earns the bias, so a thread that merely polls never takes it from
+    /// one that works. `on_bias` is called if it does, and must see to it that the thread will [`resign`](Self::resign).
     #[inline(always)]
-    pub fn lock_if_owner(&self) -> Option<Guard<'_, T>> {
-        let me = this_thread();
-        if self.owner.load(Relaxed) == me && !self.owner_inside.load(Relaxed) {
-            self.owner_inside.store(true, Relaxed);
+    pub fn lock_for_operation(&self, on_bias: fn()) -> BiasedGuard<'_, T> {
+        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(Some(on_bias)) })
+    }
+
+    /// Takes the lock if it is biased to this thread.
+    #[inline(always)]
+    pub fn lock_if_owner(&self) -> Option<BiasedGuard<'_, T>> {
+        let owner = self.owner.0.load(Relaxed);
+        let mark = &self.inside[owner % SEATS];
+        if owner / SEATS == this_thread() && !mark.load(Relaxed) {
+            mark.store(true, Relaxed);
             sync::light_fence();
-            if self.owner.load(Relaxed) == me {
-                return Some(Guard { lock: self, turn: None });
+            if self.owner.0.load(Relaxed) == owner {
+                return Some(BiasedGuard { lock: self, hold: Hold::Mark(mark) });
             }
-            self.owner_inside.store(false, Release);
+            mark.store(false, Release);
         }
         None
     }
 
     #[cold]
     #[inline(never)]
-    fn take_turn(&self, me: usize) -> Option<MutexGuard<'_, ()>> {
-        assert!(self.owner.load(Relaxed) != me, "MPI was called from inside MPI, as by a signal handler");
-        let turn = self.mutex.lock();
-        match self.owner.load(Relaxed) {
-            EVERYBODY => {}
-            NOBODY if sync::prepare_heavy_fence() => {
-                self.owner_inside.store(true, Relaxed);
-                self.owner.store(me, Relaxed);
-                return None;
-            }
-            NOBODY => self.owner.store(EVERYBODY, Relaxed),
-            _ => {
-                self.owner.store(EVERYBODY, SeqCst);
-                sync::heavy_fence();
-                while self.owner_inside.load(Acquire) {
-                    sync::yield_now();
-                }
+    fn take_turn(&self, on_bias: Option<fn()>) -> Hold<'_> {
+        let me = this_thread();
+        assert!(self.owner.0.load(Relaxed) / SEATS != me, "MPI was called from inside MPI, as by a signal handler");
+        let mut turns = sync::lock_after_others(&self.mutex);
+        let owner = self.owner.0.load(Relaxed);
+        if owner > EVERYBODY {
+            self.owner.0.store(EVERYBODY, SeqCst);
+            sync::heavy_fence();
+            while self.inside[owner % SEATS].load(Acquire) {
+                sync::yield_now();
             }
         }
-        Some(turn)
+        if turns.last != me {
+            self.was_shared.store(turns.last != 0, Relaxed);
+            (turns.last, turns.streak) = (me, 0);
+        }
+        if let Some(on_bias) = on_bias {
+            turns.streak += 1;
+            if (owner == NOBODY || turns.streak == STREAK)
+                && let Some(seat) = turns.seat(me)
+            {
+                on_bias();
+                self.inside[seat].store(true, Relaxed);
+                self.owner.0.store(me * SEATS + seat, Relaxed);
+                return Hold::Mark(&self.inside[seat]);
+            }
+        }
+        Hold::Turn { _mutex: turns }
+    }
+
+    /// Gives up this thread's seat, and the bias if it has that. The next thread then gets it at no cost.
+    pub fn resign(&self) {
+        let (me, owner) = (this_thread(), self.owner.0.load(Relaxed));
+        // A thread may call `exit` from within.
+        let Some(mut turns) =
+            self.mutex.try_lock().filter(|_| owner / SEATS != me || !self.inside[owner % SEATS].load(Relaxed))
+        else {
+            return;
+        };
+        if self.owner.0.load(Relaxed) / SEATS == me {
+            self.owner.0.store(NOBODY, Relaxed);
+        }
+        if let Some(seat) = turns.seats.iter().position(|&it| it == me).filter(|&seat| !self.inside[seat].load(Relaxed))
+        {
+            turns.seats[seat] = 0;
+        }
     }
 }
 
-impl<T> Drop for Guard<'_, T> {
+impl Turns {
+    /// The seat of a thread that is to get the bias, if it can.
+    fn seat(&mut self, thread: usize) -> Option<usize> {
+        self.streak = 0;
+        let find = |wanted| self.seats.iter().position(|&it| it == wanted);
+        let seat = find(thread).or_else(|| find(0)).filter(|_| sync::prepare_heavy_fence())?;
+        self.seats[seat] = thread;
+        Some(seat)
+    }
+}
+
+impl<T> Drop for BiasedGuard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.turn.is_none() {
-            self.lock.owner_inside.store(false, Release);
+        if let Hold::Mark(mark) = self.hold {
+            mark.store(false, Release);
         }
     }
 }
 
-impl<T> Deref for Guard<'_, T> {
+impl<T> Deref for BiasedGuard<'_, T> {
     type Target = T;
 
     #[inline(always)]
@@ -111,7 +201,7 @@ impl<T> Deref for Guard<'_, T> {
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
+impl<T> DerefMut for BiasedGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this is the only guard.

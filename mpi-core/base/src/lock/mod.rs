@@ -31,16 +31,42 @@ mod tests {
     use super::biased::BiasedLock;
 
     #[test]
-    fn no_increment_is_lost_while_the_bias_ends() {
+    fn no_increment_is_lost_while_the_bias_comes_and_goes() {
         for _ in 0..50 {
             let lock = BiasedLock::new(0);
-            let count = || (0..5000).for_each(|_| *lock.lock() += 1);
+            let count = || (0..5000).for_each(|_| *lock.lock_for_operation(|| {}) += 1);
             std::thread::scope(|scope| {
                 scope.spawn(count);
                 count();
             });
             assert_eq!(*lock.lock(), 10_000);
-            assert!(lock.is_shared());
+            assert!(lock.was_shared());
+        }
+    }
+
+    #[test]
+    fn a_thread_that_is_left_alone_gets_the_bias_back_by_working_and_not_by_polling() {
+        let lock = BiasedLock::new(());
+        drop(lock.lock_for_operation(|| {}));
+        std::thread::scope(|scope| _ = scope.spawn(|| drop(lock.lock())));
+        (0..1000).for_each(|_| drop(lock.lock()));
+        assert!(lock.lock_if_owner().is_none());
+        (0..1000).for_each(|_| drop(lock.lock_for_operation(|| {})));
+        assert!(lock.lock_if_owner().is_some());
+    }
+
+    #[test]
+    fn any_number_of_threads_get_the_bias_from_those_that_have_ended() {
+        let lock = BiasedLock::new(());
+        for kibibytes in 64..200 {
+            let work = || {
+                drop(lock.lock_for_operation(|| {}));
+                assert!(lock.lock_if_owner().is_some());
+                lock.resign();
+            };
+            // A stack of another size has another address, and so its thread another number.
+            let thread = std::thread::Builder::new().stack_size(kibibytes << 12);
+            std::thread::scope(|scope| _ = thread.spawn_scoped(scope, work).unwrap());
         }
     }
 }

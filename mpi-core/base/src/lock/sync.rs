@@ -9,7 +9,24 @@ pub(super) use std::thread::yield_now;
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
-/// A number that no other living thread has. Thread-local storage would cost a call in a shared library.
+/// How many threads can have had the bias of one lock, and not have ended.
+pub(super) const SEATS: usize = 64;
+/// So many operations under the mutex cost about as much more as taking the bias away again does.
+pub(super) const STREAK: u32 = 256;
+
+/// Takes a mutex, and tries ever more seldom while another thread has it. That one can then do many calls in a row
+/// with its lines in its own cache, where taking turns would move them all for each call.
+pub(super) fn lock_after_others<T>(mutex: &super::Guarded<T>) -> MutexGuard<'_, T> {
+    for pauses in (2..9).map(|bit| 1 << bit) {
+        if let Some(guard) = mutex.try_lock() {
+            return guard;
+        }
+        (0..pauses).for_each(|_| std::hint::spin_loop());
+    }
+    mutex.lock()
+}
+
+/// A number below 2⁵⁷ that no other living thread has. Thread-local storage would cost a call in a shared library.
 #[inline(always)]
 pub(super) fn this_thread() -> usize {
     let pointer: usize;
@@ -39,6 +56,11 @@ pub(super) fn light_fence() {
 
 /// False if the kernel has no [`heavy_fence`].
 pub(super) fn prepare_heavy_fence() -> bool {
+    static IS_THERE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(register);
+    *IS_THERE
+}
+
+fn register() -> bool {
     let is_there = membarrier_query().contains_command(MembarrierCommand::PrivateExpedited);
     // With one thread, which `/proc` shows as three links, this is free. Later it takes some 20 ms.
     if is_there && rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3) {

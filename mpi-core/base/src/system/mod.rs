@@ -134,6 +134,12 @@ pub fn start_thread<T: Send + 'static>(
     thread
 }
 
+/// How many CPUs the host has, whichever of them this process may use.
+pub fn online_cpus() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+}
+
 /// What `name_of` makes of the innermost function on this thread's stack that it knows by its address.
 pub fn find_caller(name_of: fn(usize) -> Option<&'static str>) -> Option<&'static str> {
     type Search = (fn(usize) -> Option<&'static str>, Option<&'static str>);

@@ -2,7 +2,7 @@
 
 use mpi_base::{Error, ErrorClass, Result, ensure};
 use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::Lifetime;
 use super::algorithm::broadcast::broadcast;
@@ -42,7 +42,7 @@ pub(crate) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
 /// As [`agree_in`], for a blocking call.
 pub(crate) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
     let summaries = gather(comm, summary(&own))?;
-    wait::block_on(spread(&CommTeam::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
+    wait::block_on(comm.engine(), spread(&CommTeam::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
 }
 
 /// Refuses an argument that is not the same on all ranks.

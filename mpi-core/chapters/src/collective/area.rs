@@ -1,5 +1,6 @@
-//! Memory where the members of a communicator each leave a part, and then all see all parts.
+//! Memory where the members of a communicator on a crowded host each leave a part, and then all see all parts.
 //!
+//! They count their arrivals, and the last one releases the rest, so each has to run only once in a round.
 //! Rounds use two halves in turn: nobody can be two rounds ahead of a member that is still reading.
 
 #![allow(unsafe_code)]
@@ -7,20 +8,13 @@
 use mpi_fabric::host::Host;
 use mpi_fabric::host::layout::{LINE, Line, Loan};
 use mpi_fabric::host::segment::shared_struct;
-use mpi_fabric::host::sync::{AtomicU32, AtomicU64, Ordering::*};
-use mpi_memory::buffer::{Buffer, Contiguous};
+use mpi_fabric::host::sync::Ordering::*;
+use mpi_fabric::host::sync::{AtomicU32, AtomicU64};
+use mpi_memory::Buffer;
 
 /// How many communicators of a host can have an area at one time.
 const AREAS: usize = 64;
 const HALF: usize = 512 << 10;
-
-/// With CPUs to spare, each member polls the part of each other one. That pays for this many.
-const MOST_POLLING: usize = 16;
-/// The most that their parts may add up to.
-pub(crate) const POLLED_BYTES: usize = 4096;
-/// Each of them has this many lines: a stamp, then its part.
-const POLLED_LINES: usize = POLLED_BYTES / LINE;
-const STAMP: usize = 8;
 
 shared_struct! {
     struct Control {
@@ -59,10 +53,8 @@ impl Pool {
 /// One member's hold on an area. Members call it for one round at a time, all with parts of the same length.
 pub(crate) struct Area {
     pool: &'static Pool,
-    is_polled: bool,
     memory: &'static AreaMemory,
     number: usize,
-    member: usize,
     members: usize,
     round: AtomicU32,
 }
@@ -89,7 +81,7 @@ pub(crate) struct Round<'a> {
 impl Area {
     /// Whether so many members are better served by an area than by messages.
     pub fn suits(host: &Host, members: usize) -> bool {
-        members > 1 && (host.crowded || members <= MOST_POLLING)
+        members > 1 && host.crowded
     }
 
     /// Takes the number of an area that is not in use.
@@ -101,22 +93,15 @@ impl Area {
     }
 
     /// Joins an area that one of the members has taken for all.
-    pub fn join(host: &Host, number: usize, member: usize, members: usize) -> Option<Self> {
+    pub fn join(host: &Host, number: usize, members: usize) -> Option<Self> {
         let pool = Pool::of(host)?;
         let memory = pool.areas.get(number)?;
-        Some(Self { pool, is_polled: !host.crowded, memory, number, member, members, round: AtomicU32::new(0) })
-    }
-
-    /// Whether the members poll each other. Otherwise they count arrivals, and the last one releases the rest: with
-    /// more ranks than CPUs, each of them then has to run only once in a round.
-    #[inline]
-    pub fn is_polled(&self) -> bool {
-        self.is_polled
+        Some(Self { pool, memory, number, members, round: AtomicU32::new(0) })
     }
 
     #[inline]
     pub fn holds(&self, len: usize) -> bool {
-        len.saturating_mul(self.members) <= if self.is_polled() { POLLED_BYTES } else { HALF }
+        len.saturating_mul(self.members) <= HALF
     }
 
     /// Starts a round with parts of `len` bytes.
@@ -133,13 +118,10 @@ impl Area {
 
 impl Drop for Area {
     fn drop(&mut self) {
-        let AreaMemory { control, released, halves } = self.memory;
+        let AreaMemory { control, released, .. } = self.memory;
         if control.departed.fetch_add(1, AcqRel) as usize == self.members - 1 {
             control.departed.store(0, Relaxed);
             [&control.arrived, released].iter().for_each(|word| word.store(0, Relaxed));
-            for half in halves.iter().filter(|_| self.is_polled()) {
-                (0..self.members).for_each(|member| half[member * POLLED_LINES].0[0].store(0, Relaxed));
-            }
             self.pool.in_use.fetch_and(!(1 << self.number), Release);
         }
     }
@@ -150,41 +132,27 @@ impl Round<'_> {
     pub fn number(self) -> u32 {
         self.number
     }
-    #[inline]
-    fn half(self) -> &'static [Line] {
-        &self.area.memory.halves[self.number as usize % 2]
-    }
 
     #[inline(always)]
     fn address(self, member: usize) -> *mut u8 {
         assert!(member < self.area.members);
-        let offset = if self.area.is_polled() { member * POLLED_LINES * LINE + STAMP } else { member * self.len };
-        self.half().as_ptr().cast_mut().cast::<u8>().wrapping_add(offset)
+        let half = &self.area.memory.halves[self.number as usize % 2];
+        half.as_ptr().cast_mut().cast::<u8>().wrapping_add(member * self.len)
     }
 
     /// The part of a member: one's own to write before `arrive`, and any to read once the round is complete.
     #[inline]
     pub fn part(self, member: usize) -> Buffer {
-        self.contiguous_part(member).into()
-    }
-
-    /// As [`part`](Self::part).
-    #[inline(always)]
-    pub fn contiguous_part(self, member: usize) -> Contiguous {
         // SAFETY: `holds` keeps the part within the half, which stays mapped, and the rounds order all access to it.
-        unsafe { Contiguous::new(self.address(member), self.len) }
+        unsafe { Buffer::from_raw(self.address(member), self.len) }
     }
 
     /// Says that this member's part is written. True if the others have to be woken.
     ///
-    /// Where arrivals are counted, the last member gets all the parts side by side, to change before anyone reads them.
+    /// The last member gets all the parts side by side, to change before anyone reads them.
     #[inline]
     pub fn arrive(self, if_last: impl FnOnce(&mut [u8])) -> bool {
-        let Area { memory, member, members, .. } = *self.area;
-        if self.area.is_polled() {
-            self.half()[member * POLLED_LINES].0[0].store(pair(self.number, self.signature), Release);
-            return true;
-        }
+        let Area { memory, members, .. } = *self.area;
         let arrived =
             memory.control.arrived.fetch_add(pair(1, self.signature), AcqRel).wrapping_add(pair(1, self.signature));
         if arrived as u32 as usize != members {
@@ -197,31 +165,12 @@ impl Round<'_> {
         true
     }
 
-    #[inline]
-    fn others(self) -> impl Iterator<Item = (usize, u64)> {
-        let others = (0..self.area.members).filter(move |&other| other != self.area.member);
-        others.map(move |other| (other, self.half()[other * POLLED_LINES].0[0].load(Acquire)))
-    }
-
     /// Once all have arrived: whether they have come for the same kind of call, with parts of the same length.
     #[inline]
     pub fn outcome(self) -> Option<bool> {
-        if !self.area.is_polled() {
-            let (released, sum) =
-                (self.area.memory.released.load(Acquire), self.signature.wrapping_mul(self.area.members as u32));
-            return (released as u32 == self.number).then_some(released == pair(self.number, sum));
-        }
-        self.others().try_fold(true, |agree, (_, stamp)| {
-            (stamp as u32 == self.number).then_some(agree && stamp == pair(self.number, self.signature))
-        })
-    }
-
-    /// A member that has not arrived, where that is known.
-    pub fn absent(self) -> Option<usize> {
-        self.area
-            .is_polled()
-            .then(|| self.others().find(|&(_, stamp)| stamp as u32 != self.number))?
-            .map(|(other, _)| other)
+        let released = self.area.memory.released.load(Acquire);
+        let sum = self.signature.wrapping_mul(self.area.members as u32);
+        (released as u32 == self.number).then_some(released == pair(self.number, sum))
     }
 }
 

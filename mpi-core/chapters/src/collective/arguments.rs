@@ -4,8 +4,7 @@
 //! binding hands them over unread, and the functions here read just those that count.
 
 use mpi_base::{Result, error};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_memory::{Buffer, Reducer};
 
 use super::{Blocks, Collective, Role};
 use crate::communicator::Communicator;

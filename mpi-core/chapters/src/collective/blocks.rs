@@ -1,7 +1,7 @@
 //! A buffer with a block for each rank.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 /// The blocks that a collective operation sends to, or receives from, each rank.
 #[derive(Clone)]

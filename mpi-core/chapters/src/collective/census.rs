@@ -1,9 +1,7 @@
 //! How the ranks of a collective call learn a small record of each other's.
 
 use mpi_base::Result;
-use mpi_memory::buffer::{Buffer, Record};
-use mpi_memory::datatype::Basic;
-use mpi_memory::reduction::{Builtin, Reducer};
+use mpi_memory::{Basic, Buffer, Builtin, Record, Reducer};
 
 use super::algorithm::allgather::allgather;
 use super::team::Team;

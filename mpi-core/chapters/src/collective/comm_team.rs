@@ -4,13 +4,14 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::OnceLock;
 
 use mpi_base::{Error, Result};
-use mpi_engine::matching::Envelope;
-use mpi_engine::protocol::target::Target;
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::route::{ContextOffset, Route};
+use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
-use mpi_memory::buffer::Buffer;
+use mpi_engine::wait;
+use mpi_engine::{ContextOffset, Envelope, OwnedRequest, Route, Target};
+use mpi_fabric::host::Host;
+use mpi_memory::Buffer;
 
+use super::lazy_board::LazyBoard;
 use super::team::Team;
 use crate::communicator::Communicator;
 
@@ -21,12 +22,45 @@ pub(crate) struct CommTeam<'a> {
     offset: ContextOffset,
     tag: i32,
     blocks: bool,
+    /// That of its ranks on this host.
+    pub(super) board: Option<&'a LazyBoard>,
     first_error: OnceLock<Error>,
+}
+
+const TURNS_PER_PROGRESS: u64 = 8;
+/// How many looks of a task at a board are not thorough.
+const QUICK_LOOKS: u32 = 64;
+
+/// The slowest rank never waits in shared memory, and its other operations must move all the same.
+#[inline(always)]
+pub(super) fn make_progress_in_turn(comm: &Communicator, number: u64) {
+    if number.is_multiple_of(TURNS_PER_PROGRESS) {
+        wait::progress(comm.engine());
+    }
+}
+
+/// [`Team::watch`] for a blocking call. A report tells what is `awaited` of a rank.
+#[inline(always)]
+pub(super) fn watch_in_call(
+    comm: &Communicator,
+    look: impl Fn(bool) -> Option<usize>,
+    awaited: impl Fn(usize) -> Envelope,
+) {
+    #[inline(never)]
+    fn watch_long(comm: &Communicator, look: &dyn Fn(bool) -> Option<usize>, awaited: &dyn Fn(usize) -> Envelope) {
+        wait::until_noting(comm.engine(), || look(true).is_none().then_some(()), || look(true).map(awaited));
+    }
+    if !wait::glance(
+        #[inline(always)]
+        || look(false).is_none(),
+    ) {
+        watch_long(comm, &look, &awaited);
+    }
 }
 
 impl<'a> CommTeam<'a> {
     fn new(comm: &'a Communicator, route: &'a Route, offset: ContextOffset, tag: i32) -> Self {
-        Self { comm, route, rank: comm.rank(), offset, tag, blocks: false, first_error: OnceLock::new() }
+        Self { comm, route, rank: comm.rank(), offset, tag, blocks: false, board: None, first_error: OnceLock::new() }
     }
 
     /// This process's own group.
@@ -48,6 +82,10 @@ impl<'a> CommTeam<'a> {
     /// Processes that have no communicator yet, in the context of one that each of them has.
     pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Self {
         Self { rank, ..Self::new(comm, route, ContextOffset::Creation, tag) }
+    }
+
+    pub fn engine(&self) -> &'static Engine {
+        self.comm.engine()
     }
 
     /// Says whether the call waits for the operation anyway.
@@ -74,9 +112,14 @@ impl<'a> CommTeam<'a> {
         true
     }
 
+    #[inline(always)]
+    fn pattern(&self, from: usize) -> Envelope {
+        Envelope { context: self.comm.context(self.offset), source: from as i32, tag: self.tag }
+    }
+
     #[cold]
-    fn fail(&self, error: Error) -> OwnedRequest {
-        self.first_error.get_or_init(|| error);
+    fn failed_request(&self, error: Error) -> OwnedRequest {
+        self.fail(error);
         OwnedRequest::COMPLETE
     }
 }
@@ -107,16 +150,12 @@ impl Team for CommTeam<'_> {
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> OwnedRequest {
         let to = self.route.to(to, self.offset, self.rank, self.tag);
-        self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.fail(error))
+        self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.failed_request(error))
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> OwnedRequest {
-        let (context, source) = (self.comm.context(self.offset), from as i32);
-        self.comm
-            .engine()
-            .receive(Envelope { context, source, tag: self.tag }, target)
-            .unwrap_or_else(|error| self.fail(error))
+        self.comm.engine().receive(self.pattern(from), target).unwrap_or_else(|error| self.failed_request(error))
     }
 
     fn wait(&self, mut request: OwnedRequest) -> impl Future<Output = ()> + Send {
@@ -125,5 +164,43 @@ impl Team for CommTeam<'_> {
             let has_ended = self.try_finish(&mut request, std::mem::take(&mut is_first));
             if has_ended { Break(()) } else { Continue(Trigger::Completion(request.id())) }
         })
+    }
+
+    #[cold]
+    fn fail(&self, error: Error) {
+        self.first_error.get_or_init(|| error);
+    }
+
+    #[inline(always)]
+    fn board(&self) -> Option<&LazyBoard> {
+        self.board
+    }
+
+    fn place(&self, rank: usize) -> (&'static Host, usize) {
+        let job = self.comm.job();
+        (job.host, job.near(self.route.group().peer(rank)).expect("the ranks of a board share a host"))
+    }
+
+    #[inline(always)]
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
+        let mut looks = 0u32;
+        task::on(move || {
+            if self.blocks {
+                watch_in_call(self.comm, &look, |rank| self.pattern(rank));
+                return Break(());
+            }
+            looks = looks.saturating_add(1);
+            match look(looks > QUICK_LOOKS) {
+                None => Break(()),
+                Some(rank) => Continue(Trigger::Watch { awaited: self.pattern(rank), has_moved: looks == 1 }),
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn note_turn(&self, number: u64) {
+        if self.blocks {
+            make_progress_in_turn(self.comm, number);
+        }
     }
 }

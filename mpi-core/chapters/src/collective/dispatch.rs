@@ -1,14 +1,14 @@
 //! From a collective to its algorithm. Reductions get their data packed on the way.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::packed;
+use mpi_memory::{Buffer, packed};
 
 use super::Collective::{self, *};
 use super::algorithm::levels::Levels;
 use super::algorithm::rooted::{self, Parts};
 use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
 use super::comm_team::CommTeam;
+use super::lazy_board::LazyBoard;
 use super::team::Team;
 use crate::communicator::Communicator;
 
@@ -32,14 +32,36 @@ fn rooted_operands(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(B
 }
 
 impl Collective {
-    pub(super) async fn drive(&self, comm: &Communicator, tag: i32, blocks: bool) -> Result<()> {
-        let within = CommTeam::within(comm, tag)?.blocking(blocks);
+    /// Whether it may use a board in the background, where every round of progress has to look at that. A barrier is
+    /// often started long before it can end, and a user's operation may throw, and so never end.
+    pub(super) fn may_watch_board(&self) -> bool {
+        match self {
+            Barrier | Transfers { .. } => false,
+            Reduce { reducer, .. }
+            | Allreduce { reducer, .. }
+            | ReduceScatter { reducer, .. }
+            | Scan { reducer, .. } => reducer.kernel().is_some(),
+            _ => true,
+        }
+    }
+
+    /// `board` is for the communicator's ranks on this host.
+    pub(super) async fn drive(
+        &self,
+        comm: &Communicator,
+        tag: i32,
+        blocks: bool,
+        board: Option<&LazyBoard>,
+    ) -> Result<()> {
+        let mut within = CommTeam::within(comm, tag)?.blocking(blocks);
         if comm.is_inter() {
             let across = CommTeam::across(comm, tag)?.blocking(blocks);
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
         } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
+            within.board = board;
             Box::pin(self.by_levels(&within, levels)).await?;
         } else {
+            within.board = board.filter(|_| comm.boards().is_some_and(|boards| boards.have_all));
             self.among(&within).await?;
         }
         within.verdict()
@@ -79,11 +101,7 @@ impl Collective {
             }
             Scan { send, receive, reducer, inclusive } => {
                 let (input, output) = operands(send.as_ref(), receive)?;
-                if *inclusive {
-                    scan::inclusive(team, reducer, &input, &output).await?;
-                } else {
-                    scan::exclusive(team, reducer, &input, &output).await?;
-                }
+                scan::scan(team, reducer, &input, &output, *inclusive).await?;
                 if *inclusive || team.rank() > 0 {
                     output.copy_to(receive);
                 }

@@ -5,28 +5,32 @@ pub(crate) mod algorithm;
 mod area;
 mod arguments;
 mod blocks;
+mod board;
 pub(crate) mod census;
 mod cohort;
 pub(crate) mod comm_team;
+mod crowded;
 mod dispatch;
-mod shared;
+mod fast_path;
+mod grouping;
+mod lazy_board;
+mod queue;
 mod signature;
 mod state;
 pub(crate) mod team;
+mod tree;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use arguments::{Argument, BlocksArgument, BufferArgument};
 pub use blocks::Blocks;
+use lazy_board::{LazyBoard, Origin};
 pub(crate) use signature::Signature;
 
-use mpi_base::peer::PROC_NULL;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::{task, wait};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_base::{PROC_NULL, Result, ensure, error};
+use mpi_engine::{OwnedRequest, Request, task, wait};
+use mpi_memory::{Buffer, Reducer};
 
 use crate::communicator::Communicator;
 
@@ -130,6 +134,7 @@ impl Communicator {
     /// All ranks begin their collectives in one order, so counting them gives a tag. Persistent ones count apart,
     /// since they may outlive a wrap of the others' count. So do blocking ones, since some programs order them
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
+    #[inline(always)]
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
         let counter = &self.collectives().begun[lifetime as usize];
         let count = counter.load(Relaxed);
@@ -191,12 +196,17 @@ impl Communicator {
     #[inline(always)]
     pub fn run(&self, collective: Collective) -> Result<()> {
         self.admit(&collective)?;
-        if self.run_in_area(&collective)? { Ok(()) } else { self.run_by_messages(&collective) }
+        let done = if let Collective::Barrier = collective { self.barrier_fast() } else { None };
+        done.unwrap_or_else(|| self.run_in_full(&collective))
     }
 
     #[inline(never)]
-    fn run_by_messages(&self, collective: &Collective) -> Result<()> {
-        wait::block_on(collective.drive(self, self.tag_for(collective, Lifetime::Call), true))
+    fn run_in_full(&self, collective: &Collective) -> Result<()> {
+        if self.job().host.crowded && self.run_in_area(collective)? {
+            return Ok(());
+        }
+        let board = self.boards().map(|boards| &boards.blocking);
+        wait::block_on(self.engine(), collective.drive(self, self.tag_for(collective, Lifetime::Call), true, board))
     }
 
     /// Starts a collective.
@@ -208,16 +218,35 @@ impl Communicator {
             scopeguard::guard(self.clone(), move |comm| comm.collectives().cohorts.leave(number)),
             self.tag_for(&collective, Lifetime::Once),
         );
-        task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
+        // Collectives that cross a network gain more from running side by side than from a board.
+        let Some(boards) = self.boards().filter(|boards| boards.have_all && collective.may_watch_board()) else {
+            return task::spawn(
+                self.engine(),
+                async move { comm.ending(collective.drive(&comm, tag, false, None).await) },
+            );
+        };
+        task::spawn_with(self.engine(), |request| {
+            let ticket = boards.queue.join(request);
+            async move {
+                let Some(boards) = comm.boards() else { unreachable!("a communicator keeps its boards") };
+                let work = collective.drive(&comm, tag, false, Some(&boards.nonblocking));
+                comm.ending(boards.queue.serve(ticket, work).await)
+            }
+        })
     }
 
-    /// Makes a persistent collective.
+    /// Makes a persistent collective. It has a board of its own, since each rank may start it in another order.
     pub fn plan(self: &Arc<Self>, collective: Collective) -> Result<Request> {
         self.admit(&collective)?;
-        let (comm, collective, tag) = (self.clone(), Arc::new(collective), self.next_tag(Lifetime::Persistent));
-        Request::persistent(Arc::new(move || {
-            let (comm, collective) = (comm.clone(), collective.clone());
-            task::spawn(async move { comm.ending(collective.drive(&comm, tag, false).await) })
-        }))
+        let board = (self.boards().is_some() && collective.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
+        let (plan, tag) = (Arc::new((self.clone(), collective, board)), self.next_tag(Lifetime::Persistent));
+        let start = move || {
+            let plan = plan.clone();
+            task::spawn(plan.0.engine(), async move {
+                let (comm, collective, board) = &*plan;
+                comm.ending(collective.drive(comm, tag, false, board.as_ref()).await)
+            })
+        };
+        Request::persistent(self.engine(), Arc::new(start))
     }
 }

@@ -5,25 +5,71 @@ use std::sync::atomic::AtomicU32;
 
 use super::algorithm::levels::Levels;
 use super::area::Area;
+use super::board::RESERVED;
 use super::cohort::Cohorts;
+use super::lazy_board::{LazyBoard, Origin, PlannedBoard};
+use super::queue::Queue;
 use crate::communicator::Communicator;
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Its area, once its ranks have agreed on one or on none.
+    /// On a crowded host: its area, once its ranks have agreed on one or on none.
     pub area: OnceLock<Option<Area>>,
     /// How many calls could have used one until then.
     pub calls_without_area: AtomicU32,
+    boards: OnceLock<Option<Boards>>,
     /// How many collective operations of each lifetime have been begun.
     pub begun: [AtomicU32; 3],
     pub cohorts: Cohorts,
     levels: OnceLock<Option<Levels>>,
 }
 
+/// Those of its ranks on this host. Blocking calls have their own, since some programs order them differently among
+/// non-blocking ones on different ranks, which other libraries let pass.
+pub(super) struct Boards {
+    /// Whether all its ranks are on this host.
+    pub have_all: bool,
+    pub blocking: LazyBoard,
+    pub nonblocking: LazyBoard,
+    pub queue: Queue,
+}
+
+impl State {
+    /// The board of its blocking calls, if that has all its ranks.
+    #[inline(always)]
+    pub fn whole_board(&self) -> Option<&PlannedBoard> {
+        self.boards.get()?.as_ref().filter(|boards| boards.have_all)?.blocking.get()
+    }
+}
+
 impl Communicator {
     #[inline(always)]
     pub(super) fn collectives(&self) -> &State {
         self.annexes.get()
+    }
+
+    /// `None` if no collective of its can use a board.
+    #[inline(always)]
+    pub(super) fn boards(&self) -> Option<&Boards> {
+        let make = || {
+            let job = self.job();
+            let is_possible = job.shares_memory && !job.host.crowded && !self.is_inter() && !self.spans_jobs();
+            let origin = |number| if self.is_world() { Origin::Reserved(number) } else { Origin::Later };
+            let [blocking, nonblocking]: [_; RESERVED as usize] = [0, 1].map(|number| LazyBoard::new(origin(number)));
+            let have_all = !job.has_several_hosts() || self.is_near();
+            (is_possible && self.size() > 1).then(|| Boards {
+                have_all,
+                blocking,
+                nonblocking,
+                queue: Queue::default(),
+            })
+        };
+        self.collectives().boards.get_or_init(make).as_ref()
+    }
+
+    /// Whether the ranks have named the same roots, as far as its board shows after a barrier.
+    pub(crate) fn agrees_on_roots(&self) -> bool {
+        self.collectives().whole_board().is_none_or(|plan| plan.board.agrees_on_roots())
     }
 
     /// How its group lies on hosts, if collectives gain from knowing.

@@ -1,9 +1,11 @@
 //! What a collective algorithm needs of the ranks that it runs on.
 
-use mpi_base::Result;
-use mpi_engine::protocol::target::{Merge, Target};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_base::{Error, Result};
+use mpi_engine::{Merge, Target};
+use mpi_fabric::host::Host;
+use mpi_memory::{Buffer, Reducer};
+
+use super::lazy_board::LazyBoard;
 
 /// Shorter data is not worth combining as it comes.
 const MERGE_ABOVE: usize = 512;
@@ -28,6 +30,17 @@ pub(crate) trait Team: Sync + Sized {
     fn start_receive(&self, from: usize, target: Target) -> Self::Request;
     /// Waits for a transfer, and ends it.
     fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send;
+
+    /// Notes that a part of the operation has failed.
+    fn fail(&self, error: Error);
+    /// The board of its ranks, if they are on one host and may have one.
+    fn board(&self) -> Option<&LazyBoard>;
+    /// This rank's host, and the index there of a rank.
+    fn place(&self, rank: usize) -> (&'static Host, usize);
+    /// Waits until a `look` at the board finds no rank that is not ready. After a while the looks are to be thorough.
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send;
+    /// Hears of the beginning of a turn on the board.
+    fn note_turn(&self, _number: u64) {}
 
     fn wait_all(&self, requests: Vec<Self::Request>) -> impl Future<Output = ()> + Send {
         async move {
@@ -90,12 +103,18 @@ pub(crate) struct Subset<'a, T> {
     team: &'a T,
     ranks: &'a [usize],
     place: usize,
+    has_board: bool,
 }
 
 impl<'a, T: Team> Subset<'a, T> {
     /// `None` on a rank that is not among them.
     pub fn of(team: &'a T, ranks: &'a [usize]) -> Option<Self> {
-        ranks.iter().position(|&rank| rank == team.rank()).map(|place| Self { team, ranks, place })
+        ranks.iter().position(|&rank| rank == team.rank()).map(|place| Self { team, ranks, place, has_board: false })
+    }
+
+    /// Says that the team's board is that of just these ranks.
+    pub fn with_board(self) -> Self {
+        Self { has_board: true, ..self }
     }
 }
 
@@ -128,5 +147,25 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send {
         self.team.wait(request)
+    }
+
+    fn fail(&self, error: Error) {
+        self.team.fail(error);
+    }
+
+    fn board(&self) -> Option<&LazyBoard> {
+        self.team.board().filter(|_| self.has_board)
+    }
+
+    fn place(&self, rank: usize) -> (&'static Host, usize) {
+        self.team.place(self.ranks[rank])
+    }
+
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
+        self.team.watch(move |thorough| look(thorough).map(|rank| self.ranks[rank]))
+    }
+
+    fn note_turn(&self, number: u64) {
+        self.team.note_turn(number);
     }
 }

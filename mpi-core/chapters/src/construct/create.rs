@@ -2,14 +2,12 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_base::group::Group;
-use mpi_base::peer::Peer;
-use mpi_base::{Result, ensure};
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::route::Route;
-use mpi_engine::{task, wait};
-use mpi_memory::buffer::{Buffer, Record};
+use mpi_base::{Group, Peer, Result, ensure};
+use mpi_engine::Engine;
+use mpi_engine::{OwnedRequest, Route, task, wait};
+use mpi_memory::{Buffer, Record};
 
 use crate::collective::algorithm::inter;
 use crate::collective::census::{gather, gather_in};
@@ -39,17 +37,30 @@ impl Communicator {
 
     pub(super) fn census<T: Record>(&self, record: T) -> Result<Census<T>> {
         if self.is_inter() {
-            return wait::block_on(self.census_under(self.next_tag(Lifetime::Once), record));
+            return wait::block_on(self.engine(), self.census_under(self.next_tag(Lifetime::Once), record));
         }
         Ok(Census { local: gather(self, record)?, remote: Vec::new() })
     }
 
+    /// For a communicator on the first engine.
     pub(super) fn seed(&self) -> Seed {
-        Seed::new(self.engine(), self.reporter.handler(), self.group.session().cloned())
+        self.seed_on(Engine::first())
     }
 
-    fn unrouted_copy(&self) -> Self {
-        let mut copy = self.seed().unrouted(self.rank(), self.group.clone(), self.remote.clone());
+    fn seed_on(&self, engine: &'static Engine) -> Seed {
+        Seed::new(engine, self.reporter.handler(), self.group.session().cloned())
+    }
+
+    /// The engine of a communicator that all its ranks make from it. Each next one gets the next side engine, so that
+    /// threads with a communicator each have an engine each. The ranks count alike, and so need not agree.
+    fn next_engine(&self) -> &'static Engine {
+        let sides = if self.is_inter() || self.spans_jobs() { 0 } else { self.job().side_engines() };
+        let count = self.children.fetch_add(1, Relaxed);
+        (self.engine().number() + count).checked_rem(sides).map_or_else(Engine::first, |side| Engine::side(1 + side))
+    }
+
+    fn unrouted_copy(&self, engine: &'static Engine) -> Self {
+        let mut copy = self.seed_on(engine).unrouted(self.rank(), self.group.clone(), self.remote.clone());
         copy.topology = self.topology.clone();
         copy
     }
@@ -61,16 +72,26 @@ impl Communicator {
 
     /// A copy with no attributes and no hints.
     pub fn duplicate(&self) -> Result<Arc<Self>> {
-        let copy = self.unrouted_copy();
+        self.duplicate_on(self.next_engine())
+    }
+
+    /// As [`duplicate`](Self::duplicate), for a window or a file. Those are all on the first engine.
+    pub(crate) fn duplicate_privately(&self) -> Result<Arc<Self>> {
+        self.duplicate_on(Engine::first())
+    }
+
+    fn duplicate_on(&self, engine: &'static Engine) -> Result<Arc<Self>> {
+        let copy = self.unrouted_copy(engine);
         copy.route_by(self.census(copy.lease.id())?);
         Ok(Arc::new(copy))
     }
 
     /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
     pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, OwnedRequest)> {
-        let (original, copy, tag) = (self.clone(), Arc::new(self.unrouted_copy()), self.next_tag(Lifetime::Once));
+        let (original, copy, tag) =
+            (self.clone(), Arc::new(self.unrouted_copy(self.next_engine())), self.next_tag(Lifetime::Once));
         let result = copy.clone();
-        let request = task::spawn(async move {
+        let request = task::spawn(self.engine(), async move {
             original.ending(original.census_under(tag, copy.lease.id()).await.map(|ids| copy.route_by(ids)))
         })?;
         Ok((result, request))
@@ -88,7 +109,7 @@ impl Communicator {
         topology: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Result<Option<Arc<Self>>> {
         // A rank with a bad colour takes part all the same, so that the others do not wait for it.
-        let (seed, mine) = (self.seed(), color.unwrap_or(-1));
+        let (seed, mine) = (self.seed_on(self.next_engine()), color.unwrap_or(-1));
         let census = self.census([seed.lease.id(), key as u32, mine as u32])?;
         ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
         Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[2] == mine as u32, topology))
@@ -134,7 +155,7 @@ impl Communicator {
         let team = CommTeam::creating(self, tag)?;
         let Some(members) = Subset::of(&team, &ranks) else { return Ok(None) };
         let seed = self.seed();
-        let ids = wait::block_on(gather_in(&members, seed.lease.id()))?;
+        let ids = wait::block_on(self.engine(), gather_in(&members, seed.lease.id()))?;
         Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
     }
 }

@@ -7,9 +7,7 @@
 //! A process that fails takes its whole job along, so none returns until all those of its job have told the others.
 
 use mpi_base::Result;
-use mpi_engine::protocol::pending::Transfer;
-use mpi_engine::route::ContextOffset;
-use mpi_engine::wait;
+use mpi_engine::{ContextOffset, Transfer, wait};
 
 use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Subset;
@@ -28,7 +26,7 @@ impl Communicator {
     pub fn disconnect(&self) -> Result<()> {
         self.close()?;
         let route = &self.routes()?.across;
-        wait::for_transfers(|transfer| match transfer {
+        wait::for_transfers(self.engine(), |transfer| match transfer {
             Transfer::Send(to) => route
                 .rank_of(to.peer)
                 .is_some_and(|rank| route.to(rank, ContextOffset::PointToPoint, self.rank(), to.envelope.tag) == to),
@@ -49,7 +47,7 @@ impl Communicator {
         let team = CommTeam::within(self, self.next_tag(Lifetime::Once))?;
         let ranks: Vec<_> = (0..self.size()).filter(|&rank| self.group.peer(rank) < self.job().size).collect();
         if let Some(members) = Subset::of(&team, &ranks) {
-            wait::block_on(algorithm::barrier(&members));
+            wait::block_on(self.engine(), algorithm::barrier(&members));
         }
         team.verdict()
     }

@@ -2,13 +2,8 @@
 
 use std::sync::Arc;
 
-use mpi_base::digest::digest;
-use mpi_base::error::handler::ErrorHandler;
-use mpi_base::group::Group;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::engine::Engine;
-use mpi_engine::route::Route;
-use mpi_engine::wait;
+use mpi_base::{ErrorHandler, Group, Result, digest, ensure, error};
+use mpi_engine::{Engine, Route, wait};
 use mpi_fabric::foreign::Identity;
 
 use super::inter::swap_with;
@@ -35,8 +30,8 @@ impl Communicator {
             return Ok(None);
         }
         with_team(group, name, |team| {
-            let seed = Seed::new(Engine::current(), ErrorHandler::fatal().clone(), group.session().cloned());
-            let ids = wait::block_on(gather_in(&team, seed.lease.id()))?;
+            let seed = Seed::new(Engine::first(), ErrorHandler::fatal().clone(), group.session().cloned());
+            let ids = wait::block_on(Engine::first(), gather_in(&team, seed.lease.id()))?;
             Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
         })
     }

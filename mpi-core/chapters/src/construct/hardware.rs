@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use hwloc_safe::{CpuSet, ObjectType, Target, Topology};
-use mpi_base::Result;
-use mpi_base::object::info::Info;
+use mpi_base::{Info, Result};
 use mpi_fabric::foreign::Identity;
 use mpi_fabric::synthetic;
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use mpi_base::{Error, ErrorClass, Result, ensure, error};
-use mpi_engine::route::Route;
-use mpi_engine::wait;
+use mpi_engine::Engine;
+use mpi_engine::{Route, wait};
 use mpi_fabric::foreign::Identity;
 use mpi_fabric::foreign::address::{Address, this_host};
-use mpi_memory::buffer::{Buffer, Record};
+use mpi_memory::{Buffer, Record};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::collective::comm_team::CommTeam;
@@ -22,7 +22,7 @@ pub(crate) type Swap<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
 pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Result<Vec<u8>> {
     let swap = |own: &Buffer, len: usize| -> Result<Buffer> {
         let theirs = Buffer::scratch(len)?;
-        wait::block_on(team.exchange(leader, own, leader, &theirs));
+        wait::block_on(team.engine(), team.exchange(leader, own, leader, &theirs));
         Ok(theirs)
     };
     let len = swap(&Buffer::holding(&bytes.len())?, size_of::<usize>())?.load(0);
@@ -107,7 +107,7 @@ impl Communicator {
     fn introduce(&self, role: Role, swap: Swap<'_>) -> Result<[Vec<Address>; 2]> {
         let host = this_host();
         let far = self.census_by(role, swap, host)?.iter().flatten().any(|other| *other != host);
-        let own = self.engine().listen(far);
+        let own = Engine::first().listen(far);
         let contacts = self.census_by(role, swap, own.as_ref().map_or([0; _], contact))?;
         own.map_err(|cause| error!(Other, "cannot listen for another job: {cause}"))?;
         let [local, remote] =

@@ -4,10 +4,8 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::status::{Outcome, Status};
-use mpi_engine::{task, wait};
-use mpi_memory::buffer::Buffer;
+use mpi_engine::{Outcome, OwnedRequest, Request, Status, task, wait};
+use mpi_memory::Buffer;
 
 use super::two_phase::Exchange;
 use super::{File, Values, View};
@@ -170,8 +168,10 @@ impl File {
         if !how.collective || self.comm.size() == 1 {
             return self.independent(&access?);
         }
-        let status =
-            wait::block_on(self.collective(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()));
+        let status = wait::block_on(
+            self.comm.engine(),
+            self.collective(self.comm.next_tag(Lifetime::Once), how.writes, access.as_ref().ok()),
+        );
         access.and(status)
     }
 
@@ -187,13 +187,13 @@ impl File {
         self.admit(how)?;
         let access = self.prepare(how, values);
         if !how.collective || self.comm.size() == 1 {
-            return Request::finished(self.outcome(self.independent(&access?)));
+            return Request::finished(self.comm.engine(), self.outcome(self.independent(&access?)));
         }
         let refusal = access.as_ref().err().cloned();
         let tag = self.comm.next_tag(Lifetime::Once);
         self.state.lock().pending += 1;
         let file = scopeguard::guard(self.clone(), |file| file.state.lock().pending -= 1);
-        let request = task::spawn(async move {
+        let request = task::spawn(self.comm.engine(), async move {
             let file = file;
             let result = file.collective(tag, how.writes, access.as_ref().ok()).await;
             file.outcome(result)

@@ -1,6 +1,6 @@
 //! Which bytes of a stripe the ranks' pieces cover. Pieces may overlap, so their lengths do not tell.
 
-use mpi_memory::datatype::layout::Run;
+use mpi_memory::Run;
 
 /// Sets bits `from..to`.
 #[inline(always)]

@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, ensure, error};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::basic::Format;
-use mpi_memory::datatype::{Basic, Datatype, TypeMap};
-use mpi_memory::pack::Representation::External32;
+use mpi_base::{Guarded, Result, ensure, error};
+use mpi_memory::Representation::External32;
+use mpi_memory::{Basic, Buffer, Datatype, Format, TypeMap};
 
 /// The data of an access, in memory.
 #[derive(Clone)]

@@ -1,6 +1,6 @@
 //! The hints that steer collective access. A value that makes no sense is ignored, as the standard allows.
 
-use mpi_base::object::info::Info;
+use mpi_base::Info;
 
 use crate::communicator::MEMORY_KINDS;
 

@@ -16,7 +16,7 @@ use std::sync::MutexGuard;
 use std::time::Duration;
 
 use mpi_base::{Result, ensure};
-use mpi_memory::buffer::descriptor::{Obstacle, RangeLock};
+use mpi_memory::{Obstacle, RangeLock};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::storage::Storage;

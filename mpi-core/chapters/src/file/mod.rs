@@ -30,15 +30,8 @@ use crate::collective::agreement::{agree, require_same};
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use hints::Hints;
-use mpi_base::digest::digest;
-use mpi_base::error::handler::{ErrorHandler, Reporter};
-use mpi_base::group::Group;
-use mpi_base::label::Kind;
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::status::Status;
-use mpi_engine::wait;
+use mpi_base::{ErrorHandler, Group, Guarded, Info, Kind, Reporter, Result, digest, ensure, error};
+use mpi_engine::{Status, wait};
 use pointer::SharedPointer;
 use storage::Storage;
 
@@ -101,7 +94,7 @@ impl File {
     /// Opens a file. If that fails on one rank, or one gives an error for its arguments, it fails on all.
     pub fn open(comm: &Communicator, arguments: Result<(&[u8], AccessMode, Info)>) -> Result<Arc<Self>> {
         comm.require_intra()?;
-        let comm = comm.duplicate()?;
+        let comm = comm.duplicate_privately()?;
         let is_first = comm.rank() == 0;
         let checked = arguments.and_then(|(name, mode, info)| Ok((path_of(name)?, mode.checked()?, info)));
         let (path, mode, info) = agree(&comm, checked)?;
@@ -170,7 +163,7 @@ impl File {
 
     /// Lets the non-blocking collectives end. The user should have, but other libraries do not insist.
     fn settle(&self) -> Result<()> {
-        wait::until(|| (self.state.lock().pending == 0).then_some(()));
+        wait::until(self.comm.engine(), || (self.state.lock().pending == 0).then_some(()));
         self.require_no_split()
     }
 

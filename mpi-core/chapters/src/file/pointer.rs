@@ -3,11 +3,8 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use mpi_base::object::info::Info;
-use mpi_base::{Error, Result};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::{Basic, Datatype};
-use mpi_memory::reduction::Builtin;
+use mpi_base::{Error, Info, Result};
+use mpi_memory::{Basic, Buffer, Builtin, Datatype};
 
 use super::sidecar::Sidecar;
 use super::storage::Storage;

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use mpi_memory::datatype::TypeMap;
-use mpi_memory::datatype::layout::Run;
+use mpi_memory::{Run, TypeMap};
 
 /// `len` bytes, from byte `start` on, of consecutive tiles that begin at `origin`. All lie within what a file can hold.
 #[derive(Clone, Copy)]

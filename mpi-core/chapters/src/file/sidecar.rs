@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use mpi_base::object::info::Info;
-use mpi_base::{Result, open_files, system};
-use mpi_memory::buffer::Buffer;
+use mpi_base::{Info, Result, open_files, system};
+use mpi_memory::Buffer;
 use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
 
 use super::AccessMode;

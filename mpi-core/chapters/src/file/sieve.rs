@@ -1,7 +1,7 @@
 //! One process's access to a region. Pieces that lie close together are moved in one system call, gaps and all.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::region::Region;
 use super::storage::Storage;
@@ -140,7 +140,7 @@ impl Storage {
             data.copy_to(&stage.pieces(&chunk.runs(span.start)));
             return self.write(span.start, &stage);
         }
-        let block = mpi_memory::reduction::packed(data)?;
+        let block = mpi_memory::packed(data)?;
         let (mut done, mut result) = (0, Ok(()));
         chunk.for_each_piece(|offset, len| {
             if result.is_ok() {

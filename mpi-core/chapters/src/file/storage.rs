@@ -4,10 +4,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::{Error, ErrorClass, Result, open_files};
-use mpi_memory::buffer::Buffer;
+use mpi_base::{Error, ErrorClass, Guarded, Info, Result, open_files};
+use mpi_memory::Buffer;
 use rustix::fs::{self, AtFlags, FallocateFlags, FileType, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use mpi_base::Result;
-use mpi_memory::datatype::{Datatype, TypeMap};
+use mpi_memory::{Datatype, TypeMap};
 
 use super::datarep::Datarep;
 

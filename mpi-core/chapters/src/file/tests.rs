@@ -1,9 +1,7 @@
 //! Views, sieving and coverage against naive models.
 
-use mpi_base::object::info::Info;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::TypeMap;
-use mpi_memory::datatype::layout::Run;
+use mpi_base::Info;
+use mpi_memory::{Buffer, Run, TypeMap};
 use proptest::prelude::*;
 
 use super::region::Region;

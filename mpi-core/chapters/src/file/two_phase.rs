@@ -7,9 +7,7 @@
 use std::collections::BTreeMap;
 
 use mpi_base::{Result, ensure};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::TypeMap;
-use mpi_memory::datatype::layout::Run;
+use mpi_memory::{Buffer, Run, TypeMap};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::coverage;

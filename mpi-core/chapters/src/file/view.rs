@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpi_base::{Error, Result, ensure, error};
-use mpi_memory::datatype::{Basic, Datatype, TypeMap};
+use mpi_memory::{Basic, Datatype, TypeMap};
 
 use super::Datarep;
 use super::region::Region;

@@ -8,12 +8,9 @@ pub mod session;
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
 
-use mpi_base::lock::Guarded;
 use mpi_base::report::{self, Abort};
-use mpi_base::{Result, ensure, error, open_files, system};
-use mpi_engine::engine::Engine;
-use mpi_engine::protocol::pending::Transfer;
-use mpi_engine::wait;
+use mpi_base::{Guarded, Result, ensure, error, open_files, settings, system};
+use mpi_engine::{BackgroundProgress, Engine, Transfer, wait};
 use mpi_fabric::foreign;
 
 use crate::collective::{Collective, census};
@@ -26,7 +23,8 @@ use crate::process::spawn;
 use crate::runtime::contact::{self, Reunite};
 use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job, launcher, world_model};
 
-static LIFE: Guarded<Life> = Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None });
+static LIFE: Guarded<Life> =
+    Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None, background: None });
 
 struct Life {
     /// The open sessions; `MPI_Init` opens one.
@@ -34,6 +32,7 @@ struct Life {
     stage: Stage,
     /// Set once `exit` has called this library's handler. The program's own handlers and destructors may come later.
     exit_status: Option<c_int>,
+    background: Option<BackgroundProgress>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +51,9 @@ impl Life {
             Stage::Unjoined => {
                 self.stage = Stage::Failed;
                 deadlock::read_settings()?;
-                let world = deadlock::threads::noting_native(|| start(is_main))?;
+                settings::read_collectives()?;
+                settings::has_progress_thread()?;
+                let world = deadlock::threads::noting_native(|| start(is_main, level))?;
                 WORLD.get_or_init(|| world);
                 self.stage = Stage::Joined(std::process::id());
             }
@@ -66,6 +67,9 @@ impl Life {
         if is_main {
             contact::reach(world.comm_world.group())?;
         }
+        if self.users == 0 && settings::has_progress_thread()? {
+            self.background = Some(BackgroundProgress::start()?);
+        }
         self.users += 1;
         runtime::begin_use(level, is_main);
         Ok(world)
@@ -75,13 +79,14 @@ impl Life {
     fn exit(&mut self) {
         self.users -= 1;
         if self.users == 0 {
-            Engine::current().drain();
+            self.background = None;
+            Engine::all().for_each(Engine::drain);
             runtime::end_use();
         }
     }
 
     fn leave(&mut self, reunite: Option<Reunite>) -> Result<()> {
-        Engine::current().close_sockets();
+        Engine::first().close_sockets();
         contact::close(reunite)?;
         self.stage = Stage::Left;
         WaitTable::of(job().host).set_presence(if self.exit_status.is_some() {
@@ -100,7 +105,7 @@ impl Life {
     fn leave_if_exiting(&mut self) {
         let is_through = self.users == 0 && self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
         let Some(status) = self.exit_status.filter(|_| is_through) else { return };
-        if status != 0 && (contact::joined().is_none() || Engine::current().has_network()) {
+        if status != 0 && (contact::joined().is_none() || Engine::first().has_network()) {
             return;
         }
         if let Err(error) = meet_in_exit().and_then(|reunite| self.leave(reunite)) {
@@ -110,11 +115,11 @@ impl Life {
 }
 
 /// Joins the job. Unless it `waits`, it may return before the other ranks have come.
-fn start(waits: bool) -> Result<World> {
+fn start(waits: bool, level: ThreadLevel) -> Result<World> {
     report::set_abort_hook(end_job);
     let _prepared = open_files::prepare();
     // The parents of a spawned job wait for all its ranks anyway.
-    let world = contact::start(waits || spawn::is_spawned(), &Observers)?;
+    let world = contact::start(waits || spawn::is_spawned(), level == ThreadLevel::Multiple, &Observers)?;
     spawn::meet_parents(&world.comm_world)?;
     Ok(world)
 }
@@ -146,7 +151,7 @@ fn arrange_reunion(comm_world: &Communicator) -> Reunite {
 /// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
 fn meet_in_exit() -> Result<Option<Reunite>> {
     contact::await_ranks()?;
-    let Some(world) = WORLD.get().filter(|_| Engine::current().has_network()) else { return Ok(None) };
+    let Some(world) = WORLD.get().filter(|_| Engine::first().has_network()) else { return Ok(None) };
     world.comm_world.run(Collective::Barrier)?;
     Ok(job().has_several_hosts().then(|| arrange_reunion(&world.comm_world)))
 }
@@ -174,7 +179,7 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
 /// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
 fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
     let has_session = LIFE.lock().users > 1;
-    if Engine::current().has_network() {
+    if Engine::first().has_network() {
         return census::is_true_anywhere(comm_world, has_session);
     }
     comm_world.run(Collective::Barrier).map(|()| has_session)
@@ -182,7 +187,7 @@ fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
 
 /// Waits for the data of the receives whose RTS packets have come. Their requests may have been freed.
 fn finish_matched_receives() {
-    while wait::progress() {}
+    while wait::progress_everywhere() {}
     wait::for_protocol(|protocol| !protocol.is_moving());
 }
 
@@ -193,17 +198,20 @@ pub fn finalize() -> Result<()> {
     let cleared = clear(&world.comm_self).and(clear(&world.comm_world));
     BufferPool::of_process().flush();
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
-    wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(job(), to.peer)));
+    wait::for_transfers(
+        Engine::first(),
+        |transfer| matches!(transfer, Transfer::Send(to) if foreign::is_present(job(), to.peer)),
+    );
     // Each RTS leaves before the barrier, and its data comes while the sender waits in the next meeting.
     wait::for_protocol(|protocol| protocol.is_idle());
     world.comm_world.run(Collective::Barrier)?;
     finish_matched_receives();
     let stays = stays_for_session(&world.comm_world)?;
     let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
-    wait::progress();
+    wait::progress_everywhere();
     // A session may yet join a collective that another rank has begun.
     if LIFE.lock().users == 1 {
-        deadlock::statement::warn_of_unjoined_collective();
+        deadlock::statement::warn_of_unjoined_collective(&world.comm_world);
     }
     let mut life = LIFE.lock();
     runtime::set_phase(Phase::Finalized);
@@ -226,7 +234,7 @@ fn open_session(level: ThreadLevel) -> Result<()> {
 
 fn close_session() {
     if LIFE.lock().users == 1 {
-        wait::for_transfers(|transfer| matches!(transfer, Transfer::Send(_)));
+        Engine::all().for_each(|engine| wait::for_transfers(engine, |transfer| matches!(transfer, Transfer::Send(_))));
         finish_matched_receives();
     }
     let mut life = LIFE.lock();

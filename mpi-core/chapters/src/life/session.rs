@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use mpi_base::error::handler::Reporter;
-use mpi_base::group::Group;
-use mpi_base::object::annex::Annexes;
-use mpi_base::object::info::Info;
-use mpi_base::{Result, error};
-use mpi_engine::request::OwnedRequest;
+use mpi_base::{Annexes, Group, Info, Reporter, Result, error};
+use mpi_engine::OwnedRequest;
 
 use crate::communicator::MEMORY_KINDS;
 use crate::point_to_point::buffered::BufferPool;

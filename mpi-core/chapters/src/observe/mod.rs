@@ -5,7 +5,7 @@ pub mod tool;
 
 use std::time::Instant;
 
-use mpi_engine::observer::{LongWait, Observer};
+use mpi_engine::{LongWait, Observer};
 
 /// All of them, as the engine's one observer.
 pub(crate) struct Observers;
@@ -15,8 +15,8 @@ impl Observer for Observers {
         tool::deliver_events();
     }
 
-    fn on_polling(&self) {
-        deadlock::while_polling();
+    fn on_polling(&self, engine: usize) {
+        deadlock::while_polling(engine);
     }
 
     fn on_long_wait(&self, wait: &mut LongWait, now: Instant) {

@@ -8,17 +8,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::annex::Annexes;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::completion::Ending;
-use mpi_engine::engine::Engine;
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::route::Destination;
-use mpi_engine::status::Outcome;
+use mpi_base::{Annexes, Guarded, Result, ensure, error};
 use mpi_engine::task::{self, Trigger};
-use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
+use mpi_engine::{Destination, Ending, Engine, Outcome, OwnedRequest, Request, wait};
+use mpi_memory::Buffer;
 
 use crate::communicator::Communicator;
 
@@ -144,7 +137,7 @@ impl BufferPool {
         }
         // A search that fails passes every send, so the answers that have come are taken first.
         drop(ledger);
-        wait::progress();
+        wait::progress_everywhere();
         loop {
             ledger = self.0.lock();
             if ledger.make_room(len) {
@@ -167,9 +160,9 @@ impl BufferPool {
                 "the message has {len} bytes, but the attached buffer has {free} of {size} free"
             );
             drop(ledger);
-            may_move = wait::progress();
+            may_move = wait::progress_everywhere();
             if !may_move {
-                wait::give_way();
+                wait::give_way(engine);
             }
         }
     }
@@ -207,12 +200,12 @@ impl BufferPool {
     /// Waits until the messages that are now in the buffer have gone.
     pub fn flush(&self) {
         let count = self.0.lock().sent;
-        wait::until(|| self.has_sent(count).break_value());
+        wait::until(Engine::nearest(), || self.has_sent(count).break_value());
     }
 
     /// Starts a [`flush`](Self::flush) of the buffer that belongs to `owner`.
     pub fn start_flush<T: Send + Sync + 'static>(owner: T, pool: fn(&T) -> &Self) -> Result<OwnedRequest> {
-        task::spawn(async move {
+        task::spawn(Engine::nearest(), async move {
             let count = pool(&owner).0.lock().sent;
             task::on(|| pool(&owner).has_sent(count)).await;
             Outcome::EMPTY

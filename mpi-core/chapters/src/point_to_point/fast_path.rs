@@ -1,12 +1,9 @@
 //! The usual sends and receives, in few instructions. With `None` nothing has happened, and the caller takes the
 //! general path, which also reports what is wrong with the arguments.
 
-use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::route::ContextOffset;
-use mpi_engine::status::Status;
+use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Envelope, OwnedRequest, Status};
 use mpi_fabric::transport::shm::INLINE;
-use mpi_memory::buffer::Contiguous;
+use mpi_memory::Contiguous;
 
 use crate::communicator::Communicator;
 

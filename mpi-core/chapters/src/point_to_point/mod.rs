@@ -9,14 +9,11 @@ mod tests;
 
 use std::sync::Arc;
 
-use mpi_base::peer::PROC_NULL;
-use mpi_base::{Error, Result, ensure, error};
-use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::route::{ContextOffset, Destination};
-use mpi_engine::status::{Outcome, Status};
-use mpi_engine::task;
-use mpi_memory::buffer::Buffer;
+use mpi_base::{Error, PROC_NULL, Result, ensure, error};
+use mpi_engine::{
+    ANY_SOURCE, ANY_TAG, ContextOffset, Destination, Envelope, Outcome, OwnedRequest, Request, Status, task,
+};
+use mpi_memory::Buffer;
 
 use crate::communicator::Communicator;
 
@@ -69,7 +66,7 @@ impl Communicator {
     fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<OwnedRequest> {
         match pattern {
             Some(pattern) => self.engine().receive(pattern, buffer.into()),
-            None => Request::finished(FROM_NOBODY),
+            None => Request::finished(self.engine(), FROM_NOBODY),
         }
     }
 
@@ -107,17 +104,29 @@ impl Communicator {
     /// Sends a message.
     #[inline(always)]
     pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<()> {
-        let request = self.start_send(mode, data, rank, tag)?;
-        if request.has_ended() { Ok(()) } else { request.finish().into_result().map(drop) }
+        let mut request = match mode {
+            SendMode::Synchronous => match self.destination(rank, tag)? {
+                Some(to) => self.engine().send_synchronous(to, data)?,
+                None => OwnedRequest::COMPLETE,
+            },
+            _ => self.start_send(mode, data, rank, tag)?,
+        };
+        // The fast path stops at the answer, so a message behind that is not copied as unexpected.
+        if request.has_ended() || request.finish_fast().is_some() {
+            Ok(())
+        } else {
+            request.finish().into_result().map(drop)
+        }
     }
 
     /// Makes a persistent send.
     pub fn plan_send(self: &Arc<Self>, mode: SendMode, data: Buffer, rank: i32, tag: i32) -> Result<Request> {
         self.destination(rank, tag)?;
         let comm = self.clone();
-        Request::persistent(Arc::new(move || {
-            comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error))
-        }))
+        Request::persistent(
+            self.engine(),
+            Arc::new(move || comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error))),
+        )
     }
 
     /// Starts a receive.
@@ -136,9 +145,10 @@ impl Communicator {
     pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
         self.pattern(source, tag)?;
         let comm = self.clone();
-        Request::persistent(Arc::new(move || {
-            comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error))
-        }))
+        Request::persistent(
+            self.engine(),
+            Arc::new(move || comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error))),
+        )
     }
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
@@ -172,7 +182,7 @@ impl Communicator {
         if sending.has_ended() {
             return Ok(receiving);
         }
-        task::spawn(async move {
+        task::spawn(self.engine(), async move {
             sending.await;
             receiving.await
         })

@@ -9,15 +9,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::matching::Envelope;
-use mpi_engine::request::{OwnedRequest, Persistent, Request};
-use mpi_engine::route::{ContextOffset, Destination};
-use mpi_engine::status::{Outcome, Status};
+use mpi_base::{Guarded, Result, ensure, error};
 use mpi_engine::task::{self, Trigger};
-use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
+use mpi_engine::{ContextOffset, Destination, Envelope, Outcome, OwnedRequest, Persistent, Request, Status, wait};
+use mpi_memory::Buffer;
 
 use super::FROM_NOBODY;
 use crate::communicator::Communicator;
@@ -100,7 +95,10 @@ impl Communicator {
             to(ContextOffset::Partitions, channel as i32)
         };
         let side = Side::Send(self.destination(rank, tag)?.map(pair).transpose()?);
-        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
+        Request::persistent(
+            self.engine(),
+            Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }),
+        )
     }
 
     /// Makes a partitioned receive into a buffer that is cut into `count` equal parts.
@@ -112,7 +110,7 @@ impl Communicator {
         tag: i32,
     ) -> Result<Request> {
         ensure!(
-            source != mpi_engine::matching::ANY_SOURCE,
+            source != mpi_engine::ANY_SOURCE,
             Rank,
             "source is MPI_ANY_SOURCE, which a partitioned receive cannot take"
         );
@@ -126,7 +124,10 @@ impl Communicator {
             Ok(Pairing { pattern, receive, note, terms: OnceLock::new() })
         };
         let side = Side::Receive(self.pattern(source, tag)?.map(pair).transpose()?);
-        Request::persistent(Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }))
+        Request::persistent(
+            self.engine(),
+            Arc::new(Partitions { comm: self.clone(), data, count, side, round: Guarded::default() }),
+        )
     }
 }
 
@@ -134,7 +135,7 @@ impl Persistent for Partitions {
     fn start(self: Arc<Self>) -> Result<OwnedRequest> {
         // An empty partition has arrived only once all have.
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
-        let request = task::reserve()?;
+        let request = task::reserve(self.comm.engine())?;
         let pending = VecDeque::new();
         *self.round.lock() =
             Round { is_active: true, missing, unready: self.count, pending, request: Some(request.id()) };
@@ -267,6 +268,6 @@ impl Partitions {
             }
             (!round.is_active || round.missing[index] == 0).then_some(())
         };
-        Ok(wait::once(has_come).is_some())
+        Ok(wait::once(self.comm.engine(), has_come).is_some())
     }
 }

@@ -1,19 +1,14 @@
 //! Looking at a message before receiving it.
 
 use mpi_base::Result;
-use mpi_engine::engine::Engine;
-use mpi_engine::matching::Envelope;
-use mpi_engine::protocol::receive::Arrival;
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::status::Status;
-use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
+use mpi_engine::{Arrival, Engine, Envelope, OwnedRequest, Request, Status, wait};
+use mpi_memory::Buffer;
 
 use super::FROM_NOBODY;
 use crate::communicator::Communicator;
 
 /// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
-pub struct Message(Option<(Envelope, Arrival)>);
+pub struct Message(Option<(&'static Engine, Envelope, Arrival)>);
 
 impl Message {
     /// The message from `PROC_NULL`.
@@ -26,45 +21,51 @@ impl Message {
 
     /// What receiving it whole would report.
     pub fn status(&self) -> Status {
-        self.0.as_ref().map_or(FROM_NOBODY.status, |(envelope, arrival)| envelope.status(arrival.len()))
+        self.0.as_ref().map_or(FROM_NOBODY.status, |(_, envelope, arrival)| envelope.status(arrival.len()))
     }
 
     /// Receives it into memory of its own. That is whole once the request is complete.
     pub(crate) fn start_receive_anew(self) -> Result<(Buffer, OwnedRequest)> {
-        let Some((envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, OwnedRequest::COMPLETE)) };
+        let Some((engine, envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, OwnedRequest::COMPLETE)) };
         match arrival.into_buffer() {
             Ok(bytes) => Ok((bytes, OwnedRequest::COMPLETE)),
             Err(arrival) => {
                 let bytes = Buffer::scratch(arrival.len())?;
-                Self(Some((envelope, arrival))).start_receive(bytes.clone()).map(|request| (bytes, request))
+                Self(Some((engine, envelope, arrival))).start_receive(bytes.clone()).map(|request| (bytes, request))
             }
         }
     }
 
     /// Starts to receive it.
     pub fn start_receive(self, buffer: Buffer) -> Result<OwnedRequest> {
-        let Some((envelope, arrival)) = self.0 else { return Request::finished(FROM_NOBODY) };
-        Engine::current().receive_message(envelope, arrival, buffer)
+        let Some((engine, envelope, arrival)) = self.0 else {
+            return Request::finished(Engine::nearest(), FROM_NOBODY);
+        };
+        engine.receive_message(envelope, arrival, buffer)
     }
 }
 
 impl Communicator {
+    fn set_aside(&self, (envelope, arrival): (Envelope, Arrival)) -> Message {
+        Message(Some((self.engine(), envelope, arrival)))
+    }
+
     /// The status of the message that a receive would get. A `blocking` probe waits for one.
     pub fn probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(FROM_NOBODY.status)) };
-        Ok(wait::until_or_once(blocking, || self.engine().peek_message(pattern)))
+        Ok(wait::until_or_once(self.engine(), blocking, || self.engine().peek_message(pattern)))
     }
 
     /// Sets aside a message that has come, and makes no progress.
     pub(crate) fn take_message(&self, source: i32, tag: i32) -> Result<Option<Message>> {
         let take = |pattern| self.engine().take_message(pattern, false);
-        Ok(self.pattern(source, tag)?.and_then(take).map(|found| Message(Some(found))))
+        Ok(self.pattern(source, tag)?.and_then(take).map(|found| self.set_aside(found)))
     }
 
     /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
     pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };
-        Ok(wait::until_or_once(blocking, || self.engine().take_message(pattern, true))
-            .map(|found| Message(Some(found))))
+        Ok(wait::until_or_once(self.engine(), blocking, || self.engine().take_message(pattern, true))
+            .map(|found| self.set_aside(found)))
     }
 }

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::SendMode::{Standard, Synchronous};
 use crate::runtime::ThreadLevel;

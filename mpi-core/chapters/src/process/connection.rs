@@ -8,7 +8,7 @@ use mpi_base::{Error, ErrorClass, Result};
 use mpi_engine::wait;
 use mpi_fabric::transport::socket::stream::Stream;
 use mpi_fabric::transport::{WIRE_VERSION, framing};
-use mpi_memory::buffer::Lent;
+use mpi_memory::Lent;
 use rustix::io::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 

@@ -10,10 +10,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use mpi_base::digest::digest;
-use mpi_base::lock::Guarded;
 use mpi_base::system::{self, is_same_user};
-use mpi_base::{Result, ensure, error, open_files};
+use mpi_base::{Guarded, Result, digest, ensure, error, open_files};
 use mpi_fabric::bootstrap::Bootstrap;
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 

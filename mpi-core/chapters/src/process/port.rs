@@ -7,9 +7,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::{ErrorClass, Result, error, open_files, system};
+use mpi_base::{ErrorClass, Guarded, Info, Result, error, open_files, system};
 use mpi_engine::wait;
 use mpi_fabric::foreign::address::{Address, Listener};
 use rustix::io::Errno;

@@ -6,10 +6,7 @@
 
 use std::collections::HashMap;
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::peer::Peer;
-use mpi_base::{ErrorClass, Result, error};
+use mpi_base::{ErrorClass, Guarded, Info, Peer, Result, error};
 use mpi_fabric::bootstrap::{Exchange, Topic};
 use mpi_fabric::transport::framing::{push_field, take_field};
 

@@ -9,10 +9,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
 use mpi_base::settings::PARENT;
-use mpi_base::{ErrorClass, Result, ensure, error, open_files, system};
+use mpi_base::{ErrorClass, Guarded, Info, Result, ensure, error, open_files, system};
 use mpi_fabric::bootstrap::Program;
 
 use super::connection::Connection;

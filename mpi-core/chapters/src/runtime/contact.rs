@@ -15,12 +15,9 @@ use std::sync::{MutexGuard, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use mpi_base::group::Group;
-use mpi_base::lock::Guarded;
 use mpi_base::settings::{self, Transports};
-use mpi_base::{Error, Result, ensure, error, open_files, peer, system};
-use mpi_engine::engine::Engine;
-use mpi_engine::observer::Observer;
+use mpi_base::{Error, Group, Guarded, Result, ensure, error, open_files, peer, system};
+use mpi_engine::{Engine, Observer};
 use mpi_fabric::bootstrap::{self, Bootstrap, Exchange};
 use mpi_fabric::job::{Job, Placement};
 use mpi_fabric::transport::network::{self, Network};
@@ -58,12 +55,12 @@ fn outcome(thread: JoinHandle<Result<Joined>>) -> Result<Joined> {
 }
 
 /// Joins on a thread. With `None` that is still at it.
-fn join_patiently(placement: Placement) -> Result<Option<Joined>> {
+fn join_patiently(placement: Placement, threaded: bool) -> Result<Option<Joined>> {
     let (alive, end) = mpsc::channel::<()>();
     let prepared = open_files::prepare();
     let thread = system::start_thread("join", move || {
         let _until_the_end = (alive, prepared);
-        Job::join(placement, launcher())
+        Job::join(placement, launcher(), threaded)
     });
     let thread = thread.map_err(|cause| error!(Other, "cannot start a thread: {cause}; raise `ulimit -u`"))?;
     if end.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
@@ -73,8 +70,9 @@ fn join_patiently(placement: Placement) -> Result<Option<Joined>> {
     outcome(thread).map(Some)
 }
 
-/// Starts the engine. Unless it `waits`, it may return before the other ranks have come.
-pub(crate) fn start(waits: bool, observer: &'static dyn Observer) -> Result<World> {
+/// Starts the engine. Unless it `waits`, it may return before the other ranks have come. It is `threaded` if
+/// threads may call MPI at once.
+pub(crate) fn start(waits: bool, threaded: bool, observer: &'static dyn Observer) -> Result<World> {
     static PROVISIONAL_JOB: OnceLock<Job> = OnceLock::new();
     let launcher = bootstrap::connect()?.map(|launcher| &**LAUNCHER.get_or_init(|| launcher));
     if let Some(launcher) = launcher {
@@ -84,8 +82,8 @@ pub(crate) fn start(waits: bool, observer: &'static dyn Observer) -> Result<Worl
     let app_number = launcher.and_then(Bootstrap::app_number);
     let universe_size = settings::universe_size()?.map_or_else(OnceLock::new, OnceLock::from);
     let joined = match waits || placement.size == 1 {
-        true => Some(Job::join(placement.clone(), launcher)?),
-        false => join_patiently(placement.clone())?,
+        true => Some(Job::join(placement.clone(), launcher, threaded)?),
+        false => join_patiently(placement.clone(), threaded)?,
     };
     let (place, (job, network)) = match joined {
         Some(joined) => (&JOB, joined),
@@ -103,7 +101,6 @@ pub(crate) fn start(waits: bool, observer: &'static dyn Observer) -> Result<Worl
 /// Fills in what depends on the other ranks.
 fn complete(world: &World) {
     let job = job();
-    world.comm_world.take_area_of_world();
     // Ranks may share CPUs, so there is always room to spawn.
     let slots = || launcher().and_then(Bootstrap::universe_size).unwrap_or_else(|| job.host.cpus()).max(job.size + 1);
     world.universe_size.get_or_init(slots);
@@ -115,7 +112,7 @@ fn settled() -> Result<MutexGuard<'static, Contact>> {
     *contact = match std::mem::replace(&mut *contact, Contact::Open) {
         Contact::Awaited(thread) => match outcome(thread) {
             Ok((job, network)) => {
-                Engine::current().move_to(job, network, |job| JOB.get_or_init(|| job));
+                Engine::first().move_to(job, network, |job| JOB.get_or_init(|| job));
                 WORLD.get().into_iter().for_each(complete);
                 Contact::Open
             }
@@ -167,15 +164,15 @@ fn reopen(reunite: Option<Reunite>) -> Result<()> {
         None => job().host,
     };
     network::choice::agree(job(), Transports::allowed()?, exchange, None)
-        .map(|(it, _)| Engine::current().reopen_network(it))
+        .map(|(it, _)| Engine::first().reopen_network(it))
 }
 
 /// Closes the network, if there is one, once all ranks have come to do the same. Those of several hosts may later
 /// `reunite`.
 pub(crate) fn close(reunite: Option<Reunite>) -> Result<()> {
     let mut contact = settled()?;
-    if Engine::current().has_network() {
+    if Engine::first().has_network() {
         *contact = Contact::Closed(reunite);
     }
-    Engine::current().close_network()
+    Engine::first().close_network()
 }

@@ -6,18 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use contact::{await_ranks, reach};
-use mpi_base::group::Group;
-use mpi_base::lock::Guarded;
-use mpi_base::object::info::Info;
-use mpi_base::{Error, Result, error, peer, report, system};
-use mpi_engine::engine::Engine;
+use mpi_base::{Error, Group, Guarded, Info, Result, error, peer, report, system};
+use mpi_engine::Engine;
 use mpi_fabric::bootstrap::{self, Bootstrap};
 use mpi_fabric::job::Job;
 use rustix::thread::Pid;
 
 use crate::communicator::Communicator;
 
-/// How many threads may call MPI. Every level is safe at no cost, so the level is only recorded.
+/// How many threads may call MPI. Every level is safe. The highest also makes room for side engines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
     /// There is one thread.
@@ -138,7 +135,7 @@ pub fn thread_level() -> ThreadLevel {
 
 /// The job, for a call that has no communicator to ask.
 pub(crate) fn job() -> &'static Job {
-    Engine::current().job()
+    Engine::first().job()
 }
 
 /// The names of the process sets. The last has the job's ranks on this host.

@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use mpi_base::peer::PROC_NULL;
-use mpi_base::{Result, ensure, error};
+use mpi_base::{PROC_NULL, Result, ensure, error};
 
 use super::Topology;
 use crate::communicator::Communicator;

@@ -1,7 +1,7 @@
 //! From the arguments of a neighbourhood collective to a [`Collective`].
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use crate::collective::{BlocksArgument, BufferArgument, Collective};
 use crate::communicator::Communicator;

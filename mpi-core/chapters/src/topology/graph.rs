@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::Topology;
 use crate::collective::{Blocks, Collective};

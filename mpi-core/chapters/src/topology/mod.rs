@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use cartesian::Grid;
 use graph::{Graph, Neighborhood};
-use mpi_base::peer::PROC_NULL;
-use mpi_base::{Result, ensure, error};
-use mpi_memory::buffer::Buffer;
+use mpi_base::{PROC_NULL, Result, ensure, error};
+use mpi_memory::Buffer;
 
 use crate::collective::{Blocks, Collective};
 use crate::communicator::Communicator;

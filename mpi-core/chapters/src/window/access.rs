@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
-use mpi_engine::request::OwnedRequest;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::basic::Format;
-use mpi_memory::datatype::{Basic, TypeMap};
-use mpi_memory::reduction::Builtin;
+use mpi_engine::OwnedRequest;
+use mpi_memory::{Basic, Buffer, Builtin, Format, TypeMap};
 
 use super::Window;
 use super::atomic::Update;

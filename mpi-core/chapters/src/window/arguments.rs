@@ -1,8 +1,7 @@
 //! Which arguments of an accumulate count.
 
 use mpi_base::{Result, ensure};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Builtin;
+use mpi_memory::{Buffer, Builtin};
 
 use super::Window;
 use super::access::Place;

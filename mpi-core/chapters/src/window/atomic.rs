@@ -9,11 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use mpi_base::Result;
-use mpi_memory::buffer::{Buffer, Contiguous};
-use mpi_memory::datatype::Basic;
-use mpi_memory::datatype::basic::Format;
-use mpi_memory::reduction::Builtin;
-use mpi_memory::reduction::kernel::Kernel;
+use mpi_memory::{Basic, Buffer, Builtin, Contiguous, Format, Kernel};
 
 /// The most that is updated under one hold of the lock, in elements.
 const BATCH: usize = 4096;
@@ -173,7 +169,7 @@ impl<'a> Update<'a> {
 
     fn batch(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, at: usize, len: usize) -> Result<()> {
         let start = at.min(origin.len());
-        let operands = mpi_memory::reduction::packed(&origin.slice(start, len.min(origin.len() - start)))?;
+        let operands = mpi_memory::packed(&origin.slice(start, len.min(origin.len() - start)))?;
         let remote = remote.slice(at, len);
         self.locked(|| {
             if let Some(result) = result {
@@ -183,7 +179,7 @@ impl<'a> Update<'a> {
                 Change::Nothing => {}
                 Change::Replace => operands.copy_to(&remote),
                 Change::Add(kernel) | Change::Combine(kernel) => {
-                    let values = mpi_memory::reduction::packed(&remote)?;
+                    let values = mpi_memory::packed(&remote)?;
                     kernel.apply(&operands, &values, &values);
                     values.copy_to(&remote);
                 }

@@ -6,12 +6,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
 
-use mpi_base::group::Group;
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, ensure, error};
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
+use mpi_base::{Group, Guarded, Result, ensure, error};
+use mpi_engine::Engine;
+use mpi_engine::{OwnedRequest, wait};
+use mpi_memory::Buffer;
 
 use super::Window;
 use super::lock::Lock;
@@ -89,7 +87,7 @@ impl Epochs {
         let polls = self.polls.load(Relaxed).wrapping_add(1);
         self.polls.store(polls, Relaxed);
         if polls.is_multiple_of(POLLS_PER_TURN) {
-            wait::take_turn();
+            wait::take_turn(Engine::first());
         }
     }
 
@@ -173,7 +171,7 @@ impl Window {
             posted.take_if(|awaited| awaited.is_empty());
             posted.is_none().then_some(())
         };
-        Ok(wait::until_or_once(blocking, ended).is_some())
+        Ok(wait::until_or_once(self.comm.engine(), blocking, ended).is_some())
     }
 
     fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
@@ -207,7 +205,7 @@ impl Window {
                 if is_awaited {
                     self.comm.wake_all();
                     // A rank that locks again at once would keep the lock from those that share its CPU.
-                    wait::give_way();
+                    wait::give_way(self.comm.engine());
                 }
             }
         }
@@ -218,7 +216,7 @@ impl Window {
     /// For a call that ends a look at the window. Where accesses are messages, none is seen until it has been served.
     #[inline(always)]
     fn count_poll(&self) {
-        if self.remote.is_some() { wait::take_turn() } else { self.epochs.count_poll() }
+        if self.remote.is_some() { wait::take_turn(self.comm.engine()) } else { self.epochs.count_poll() }
     }
 
     /// Opens passive access to a rank, once it has the lock.

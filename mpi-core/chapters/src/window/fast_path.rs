@@ -1,9 +1,7 @@
 //! The usual accesses to mapped memory, in few instructions. With `None` nothing has happened, and the caller takes
 //! the general path, which also reports what is wrong with the arguments.
 
-use mpi_memory::buffer::Contiguous;
-use mpi_memory::datatype::Basic;
-use mpi_memory::reduction::Builtin;
+use mpi_memory::{Basic, Builtin, Contiguous};
 
 use super::Window;
 use super::atomic::update_fast;

@@ -6,6 +6,7 @@
 use std::sync::atomic::{Ordering::*, fence};
 use std::time::{Duration, Instant};
 
+use mpi_engine::Engine;
 use mpi_engine::wait;
 
 use super::memory::Control;
@@ -59,7 +60,7 @@ impl Lock {
         let exclusive = u32::from(self == Self::Exclusive);
         control.waiting.fetch_add(1, SeqCst);
         control.waiting_exclusive.fetch_add(exclusive, Relaxed);
-        wait::until(|| self.retry(control, since, is_behind()).then_some(()));
+        wait::until(Engine::first(), || self.retry(control, since, is_behind()).then_some(()));
         control.waiting_exclusive.fetch_sub(exclusive, Relaxed);
         control.waiting.fetch_sub(1, Relaxed);
     }

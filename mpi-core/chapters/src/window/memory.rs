@@ -8,12 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use mpi_base::{Result, ensure, error, system};
-use mpi_engine::completion::Ending;
+use mpi_engine::Ending;
 use mpi_fabric::host::handover::{Name, Offer};
 use mpi_fabric::host::segment::{Segment, shared_struct};
-use mpi_memory::buffer::{Buffer, Contiguous};
-use mpi_memory::datatype::layout::Run;
-use mpi_memory::datatype::{Basic, Datatype, TypeMap};
+use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap};
 
 use super::Exposure;
 use super::regions::Regions;

@@ -19,16 +19,10 @@ use std::sync::Arc;
 
 use epoch::Epochs;
 use memory::{Memory, Supply};
-use mpi_base::error::handler::{ErrorHandler, Reporter};
-use mpi_base::group::Group;
-use mpi_base::label::Kind;
-use mpi_base::lock::Guarded;
-use mpi_base::object::Name;
-use mpi_base::object::attribute::Attributes;
-use mpi_base::object::info::Info;
-use mpi_base::peer::PROC_NULL;
-use mpi_base::{Result, ensure, error};
-use mpi_memory::buffer::Buffer;
+use mpi_base::{
+    Attributes, ErrorHandler, Group, Guarded, Info, Kind, Name, PROC_NULL, Reporter, Result, ensure, error,
+};
+use mpi_memory::Buffer;
 use regions::Regions;
 use remote::Remote;
 
@@ -135,7 +129,7 @@ impl Window {
 
     fn new(comm: &Communicator, flavor: Flavor, (size, unit): (i64, i64), supply: Supply, info: &Info) -> Result<Self> {
         comm.require_intra()?;
-        let comm = comm.duplicate()?;
+        let comm = comm.duplicate_privately()?;
         let spaced = !matches!(supply, Supply::Shared { spaced: false, .. });
         let memory = Arc::new(Memory::allocate(&comm, size, unit, supply)?);
         let window = Self {

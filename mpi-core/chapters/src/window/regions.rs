@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, ensure, error};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::layout::Run;
+use mpi_base::{Guarded, Result, ensure, error};
+use mpi_memory::{Buffer, Run};
 
 /// One rank's regions.
 #[derive(Default)]

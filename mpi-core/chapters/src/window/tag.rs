@@ -1,7 +1,7 @@
 //! The tags of a window's own communicator.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use crate::communicator::Communicator;
 use crate::point_to_point::SendMode;

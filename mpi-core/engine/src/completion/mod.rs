@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use mpi_base::{Error, Result, error};
 
-use crate::engine::{Engine, with};
+use crate::engine::Engine;
 use crate::protocol::slab::Slab;
 use crate::protocol::state::{Awaited, State};
 use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
@@ -65,33 +65,34 @@ fn unknown() -> Error {
 }
 
 impl Request {
-    fn insert(state: State) -> Result<Self> {
-        with(|engine| engine.protocol.requests.insert(state))
+    fn insert(engine: &Engine, state: State) -> Result<Self> {
+        engine.with(|engine| engine.protocol.requests.insert(state))
     }
 
     /// A request that has ended already.
-    pub fn finished(outcome: Outcome) -> Result<OwnedRequest> {
-        Self::insert(State::Done(outcome)).map(OwnedRequest)
+    pub fn finished(engine: &Engine, outcome: Outcome) -> Result<OwnedRequest> {
+        Self::insert(engine, State::Done(outcome)).map(OwnedRequest)
     }
 
-    /// A persistent request.
-    pub fn persistent(plan: Arc<dyn Persistent>) -> Result<Self> {
+    /// A persistent request, whose uses are requests of the same engine.
+    pub fn persistent(engine: &Engine, plan: Arc<dyn Persistent>) -> Result<Self> {
         // Should this fail, the last hold on the plan is dropped outside the engine.
-        Self::insert(State::Persistent { plan: plan.clone(), active: None })
+        Self::insert(engine, State::Persistent { plan: plan.clone(), active: None })
     }
 
     /// What a persistent request was made from, if that is a `T`.
     pub fn plan<T: Persistent>(self) -> Option<Arc<T>> {
-        let plan: Arc<dyn Any + Send + Sync> = with(|engine| match engine.protocol.requests.held(self)? {
-            State::Persistent { plan, .. } => Some(plan.clone()),
-            _ => None,
-        })?;
+        let plan: Arc<dyn Any + Send + Sync> =
+            self.engine().with(|engine| match engine.protocol.requests.held(self)? {
+                State::Persistent { plan, .. } => Some(plan.clone()),
+                _ => None,
+            })?;
         plan.downcast().ok()
     }
 
     /// A generalised request.
     pub fn general(callbacks: impl GeneralRequest + 'static) -> Result<Self> {
-        Self::insert(State::General { callbacks: Arc::new(callbacks), complete: false })
+        Self::insert(Engine::nearest(), State::General { callbacks: Arc::new(callbacks), complete: false })
     }
 
     #[inline(always)]
@@ -164,7 +165,7 @@ impl Request {
         if self == Self::COMPLETE {
             return Some(Ok(Completion::new(Outcome::EMPTY, freed)));
         }
-        let found = with(|engine| self.find(&mut engine.protocol.requests, ending)).transpose()?;
+        let found = self.engine().with(|engine| self.find(&mut engine.protocol.requests, ending)).transpose()?;
         Some(found.map(|found| match found {
             Found::Known(completion) => completion,
             Found::General(callbacks) => {
@@ -186,13 +187,13 @@ impl Request {
     /// A stale request with the same number has let go of this one. Its memory is in use until its slot is free.
     #[cold]
     fn once_gone(self, error: Error) -> Option<Outcome> {
-        with(|engine| engine.protocol.requests.get(self).is_none()).then(|| Err(error).into())
+        self.engine().with(|engine| engine.protocol.requests.get(self).is_none()).then(|| Err(error).into())
     }
 
     /// Waits for the request and ends it, for an owner that knows it to be live.
     #[inline]
     pub fn finish(self) -> Outcome {
-        wait::until(|| self.try_finish())
+        wait::until(self.engine(), || self.try_finish())
     }
 
     /// The fast path of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
@@ -202,9 +203,9 @@ impl Request {
         if self == Self::COMPLETE {
             return Some(Status::EMPTY);
         }
-        Engine::started()?.fast_path(
+        Engine::if_started(self.side_engine().unwrap_or(0))?.fast_wait(
             #[inline(always)]
-            |engine| engine.protocol.await_fast(&mut engine.transport, self, &mut engine.job.polls()),
+            |engine, mut polls| engine.protocol.await_fast(&mut engine.transport, self, &mut polls),
         )
     }
 
@@ -212,6 +213,7 @@ impl Request {
     #[inline(always)]
     pub fn wait(self) -> Result<Completion> {
         wait::until(
+            self.engine(),
             #[inline(always)]
             || self.try_end(Ending::Finish),
         )
@@ -219,7 +221,7 @@ impl Request {
 
     /// Makes progress, and ends the request if it is complete.
     pub fn test(self, ending: Ending) -> Result<Option<Completion>> {
-        wait::once(|| self.try_end(ending)).transpose()
+        wait::once(self.engine(), || self.try_end(ending)).transpose()
     }
 
     /// Starts a persistent request.
@@ -228,13 +230,13 @@ impl Request {
     /// As for [`OwnedRequest::into_raw`], since the operation has no owner.
     #[allow(unsafe_code)]
     pub unsafe fn start(self) -> Result<()> {
-        let plan = with(|engine| match engine.protocol.requests.held(self) {
+        let plan = self.engine().with(|engine| match engine.protocol.requests.held(self) {
             Some(State::Persistent { plan, active: None, .. }) => Ok(plan.clone()),
             Some(State::Persistent { .. }) => Err(error!(Request, "the request is still active; complete it first")),
             _ => Err(error!(Request, "the request is not a persistent one")),
         })?;
         let started = plan.start()?.release();
-        with(|engine| match engine.protocol.requests.held(self) {
+        self.engine().with(|engine| match engine.protocol.requests.held(self) {
             Some(State::Persistent { active, .. }) => *active = Some(started),
             _ => engine.protocol.requests.detach(started),
         });
@@ -243,7 +245,7 @@ impl Request {
 
     /// Cancels the operation, if it has not yet been matched.
     pub fn cancel(self) -> Result<()> {
-        let general = with(|engine| {
+        let general = self.engine().with(|engine| {
             let target = match engine.protocol.requests.held(self) {
                 Some(State::General { callbacks, complete }) => return Ok(Some((callbacks.clone(), *complete))),
                 Some(State::Persistent { active, .. }) => active.unwrap_or(Self::COMPLETE),
@@ -259,7 +261,7 @@ impl Request {
 
     /// Lets go of the request. Its operation goes on.
     pub fn free(self) -> Result<()> {
-        let removed = with(|engine| {
+        let removed = self.engine().with(|engine| {
             let slab = &mut engine.protocol.requests;
             match slab.held(self) {
                 None if self != Self::COMPLETE => return Err(unknown()),
@@ -283,7 +285,7 @@ impl Request {
 
     /// Tells that the operation of a generalised request is complete.
     pub fn complete_general(self) -> Result<()> {
-        let removed = with(|engine| {
+        let removed = self.engine().with(|engine| {
             let Some(State::General { complete: complete @ false, .. }) = engine.protocol.requests.get(self) else {
                 return Err(error!(Request, "the request is not a generalised one that has yet to complete"));
             };

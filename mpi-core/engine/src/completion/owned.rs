@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::engine::with;
 use crate::request::{OwnedRequest, Request};
 use crate::status::{Outcome, Status};
 use crate::task::Trigger;
@@ -28,7 +27,7 @@ impl OwnedRequest {
     /// Waits for the operation, and ends it.
     #[inline]
     pub fn finish(mut self) -> Outcome {
-        crate::wait::until(|| self.try_finish())
+        crate::wait::until(self.0.engine(), || self.try_finish())
     }
 }
 
@@ -54,7 +53,7 @@ impl Drop for OwnedRequest {
 #[cold]
 #[inline(never)]
 fn abandon(request: Request) {
-    let goes_on = with(|engine| {
+    let goes_on = request.engine().with(|engine| {
         let is_self_contained = engine.protocol.is_self_contained(request);
         if is_self_contained {
             engine.protocol.requests.detach(request);

@@ -1,9 +1,11 @@
 //! Waiting for, and testing, several requests at once.
 
+use std::cell::Cell;
+
 use mpi_base::Result;
 
 use super::{Completion, Ending, Readiness};
-use crate::engine::{Engine, Inner, with};
+use crate::engine::Engine;
 use crate::protocol::BATCH;
 use crate::protocol::state::Awaited;
 use crate::request::Request;
@@ -33,8 +35,30 @@ const SEARCHED_FROM_THE_START: usize = 256;
 
 /// Where the last search of an array has stopped. A program that polls an array would otherwise have the requests that
 /// have ended passed again in each call.
-fn bookmark<'a>(engine: &'a mut Inner, requests: &impl Requests) -> &'a mut usize {
-    &mut engine.bookmarks[requests.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60]
+fn with_bookmark<T>(requests: &impl Requests, work: impl FnOnce(&Cell<usize>) -> T) -> T {
+    thread_local!(static BOOKMARKS: [Cell<usize>; 16] = const { [const { Cell::new(0) }; 16] });
+    BOOKMARKS.with(|all| work(&all[requests.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60]))
+}
+
+/// The indices of a long array. Requests tend to complete in their order, or in the reverse. So they go outwards from the
+/// bookmark, to both sides in turn.
+fn outwards(requests: &impl Requests) -> impl Iterator<Item = usize> {
+    let count = requests.count();
+    let start = with_bookmark(requests, Cell::get).min(count.saturating_sub(1));
+    (0..count).map(move |step| {
+        let index = if step % 2 == 1 { start + step.div_ceil(2) } else { start + count - step / 2 };
+        if index < count { index } else { index - count }
+    })
+}
+
+/// The engine to wait on: that of some request in the array. Those of any others are served as its siblings.
+#[inline]
+fn engine_of(requests: &impl Requests) -> &'static Engine {
+    if !Engine::has_siblings() {
+        return Engine::first();
+    }
+    let mut some = outwards(requests).take(SEARCHED_FROM_THE_START).filter_map(|index| requests.get(index).ok()?);
+    some.find(|&request| request != Request::COMPLETE).unwrap_or(Request::COMPLETE).engine()
 }
 
 /// Whether a call waits for its requests, or only tests them.
@@ -68,7 +92,10 @@ impl Patience {
     pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
         if self != Self::Wait {
             let pending = || find_any(requests, Readiness::Pending, &mut false);
-            if wait::once(|| pending().map(|first| first.is_none().then_some(())).transpose()).transpose()?.is_none() {
+            if wait::once(engine_of(requests), || pending().map(|first| first.is_none().then_some(())).transpose())
+                .transpose()?
+                .is_none()
+            {
                 return Ok(false);
             }
         }
@@ -82,6 +109,7 @@ impl Patience {
             }
             let completion = match requests.get(index)? {
                 Some(request) => wait::until(
+                    request.engine(),
                     #[inline(always)]
                     || request.try_end(self.ending()),
                 )?,
@@ -94,12 +122,12 @@ impl Patience {
 
     /// Ends up to `most` of the requests that are complete.
     pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
-        let mut tally = Tally { any_active: false, ended: 0 };
+        let (engine, mut tally) = (engine_of(requests), Tally { any_active: false, ended: 0 });
         if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
             // Without this, one request that is always complete would starve those that need progress. The call may look
             // at every request, so it first receives enough to be worth that.
             let mut rounds = requests.count().div_ceil(BATCH);
-            while rounds > 0 && wait::progress() {
+            while rounds > 0 && wait::progress(engine) {
                 rounds -= 1;
             }
         }
@@ -111,7 +139,11 @@ impl Patience {
             };
             (!matches!(first, Ok(None)) || !tally.any_active).then_some(first)
         };
-        let mut next = if self == Self::Wait { wait::until(look) } else { wait::once(&mut look).unwrap_or(Ok(None)) }?;
+        let mut next = if self == Self::Wait {
+            wait::until(engine, look)
+        } else {
+            wait::once(engine, &mut look).unwrap_or(Ok(None))
+        }?;
         while let Some((index, request)) = next {
             if let Some(completion) = request.try_end(self.ending()) {
                 requests.ended(index, completion?)?;
@@ -126,11 +158,18 @@ impl Patience {
 
 /// Ends requests from `index` on as [`Request::wait_fast`] would, and gives the index of the first that needs more.
 #[inline(always)]
-fn end_fast(requests: &mut impl Requests, index: usize) -> Option<usize> {
-    Engine::started()?.fast_path(
+fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
+    let mut engine = Engine::if_started(0)?;
+    if Engine::has_siblings() {
+        index = requests.end_while(index, |request| (request == Request::COMPLETE).then_some(Status::EMPTY));
+        let Some(Ok(Some(request))) = (index < requests.count()).then(|| requests.get(index)) else {
+            return Some(index);
+        };
+        engine = request.engine();
+    }
+    let ended = engine.fast_wait(
         #[inline(always)]
-        |engine| {
-            let mut polls = engine.job.polls();
+        |engine, mut polls| {
             Some(requests.end_while(
                 index,
                 #[inline(always)]
@@ -140,24 +179,27 @@ fn end_fast(requests: &mut impl Requests, index: usize) -> Option<usize> {
                 },
             ))
         },
-    )
+    );
+    Some(ended.unwrap_or_else(|| end_successes(engine, requests, index)))
+}
+
+/// As [`end_fast`], for those that have succeeded already. It takes the lock once, for threads that take turns at it.
+#[inline(never)]
+fn end_successes(engine: &Engine, requests: &mut impl Requests, index: usize) -> usize {
+    let slab = &mut engine.lock().protocol.requests;
+    requests.end_while(index, |request| {
+        if request == Request::COMPLETE { Some(Status::EMPTY) } else { slab.take_success(request) }
+    })
 }
 
 /// Some request that stands as `wanted`. If there is none, it notes whether any is active.
 fn find_any(requests: &impl Requests, wanted: Readiness, any_active: &mut bool) -> Result<Option<(usize, Request)>> {
-    let count = requests.count();
-    if count <= SEARCHED_FROM_THE_START {
-        return find(requests, 0..count, wanted, any_active);
+    if requests.count() <= SEARCHED_FROM_THE_START {
+        return find(requests, 0..requests.count(), wanted, any_active);
     }
-    let start = with(|engine| *bookmark(engine, requests)).min(count - 1);
-    // Requests tend to complete in their order, or in the reverse. So the search goes outwards, to both sides in turn.
-    let outwards = (0..count).map(|step| {
-        let index = if step % 2 == 1 { start + step.div_ceil(2) } else { start + count - step / 2 };
-        if index < count { index } else { index - count }
-    });
-    let found = find(requests, outwards, wanted, any_active)?;
+    let found = find(requests, outwards(requests), wanted, any_active)?;
     if let Some((index, _)) = found {
-        with(|engine| *bookmark(engine, requests) = index);
+        with_bookmark(requests, |bookmark| bookmark.set(index));
     }
     Ok(found)
 }
@@ -165,25 +207,27 @@ fn find_any(requests: &impl Requests, wanted: Readiness, any_active: &mut bool) 
 /// The first request at one of some indices that stands as `wanted`. It notes whether any up to there is active.
 fn find(
     requests: &impl Requests,
-    indices: impl ExactSizeIterator<Item = usize>,
+    indices: impl Iterator<Item = usize>,
     wanted: Readiness,
     any_active: &mut bool,
 ) -> Result<Option<(usize, Request)>> {
-    if indices.len() == 0 {
-        return Ok(None);
-    }
-    with(|engine| {
-        for index in indices {
-            let Some(request) = requests.get(index)? else { continue };
-            let readiness = request.readiness(&mut engine.protocol.requests)?;
+    let mut locked = None;
+    for index in indices {
+        let Some(request) = requests.get(index)? else { continue };
+        let mut readiness = Readiness::Complete;
+        if request != Request::COMPLETE {
+            // No thread holds two engines at a time.
+            locked.take_if(|(number, _)| *number != request.side_engine());
+            let (_, engine) = locked.get_or_insert_with(|| (request.side_engine(), request.engine().lock()));
+            readiness = request.readiness(&mut engine.protocol.requests)?;
             if readiness == Readiness::Pending && !*any_active {
                 engine.protocol.requests.awaited = Awaited::Request(request);
             }
-            *any_active |= readiness != Readiness::Inactive;
-            if readiness == wanted {
-                return Ok(Some((index, request)));
-            }
         }
-        Ok(None)
-    })
+        *any_active |= readiness != Readiness::Inactive;
+        if readiness == wanted {
+            return Ok(Some((index, request)));
+        }
+    }
+    Ok(None)
 }

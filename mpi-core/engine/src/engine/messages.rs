@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use mpi_base::Result;
-use mpi_base::error::handler::Reporter;
-use mpi_memory::buffer::{Buffer, Contiguous};
+use mpi_base::{Reporter, Result};
+use mpi_memory::{Buffer, Contiguous};
 
 use super::Engine;
 use crate::matching::Envelope;
@@ -30,15 +29,23 @@ impl Engine {
     /// Starts a send. A `synchronous` one completes only once it is matched.
     #[inline(always)]
     pub fn send(&self, to: Destination, data: &Buffer, synchronous: bool) -> Result<OwnedRequest> {
-        self.with(
+        self.operate(
             #[inline(always)]
             |engine| engine.protocol.send(&mut engine.transport, to, data, synchronous).map(OwnedRequest),
         )
     }
 
+    /// Starts a synchronous send for a blocking call, which never cancels it.
+    pub fn send_synchronous(&self, to: Destination, data: &Buffer) -> Result<OwnedRequest> {
+        match self.operate(|engine| engine.protocol.send_synchronous_now(&mut engine.transport, to, data)) {
+            Some(request) => Ok(OwnedRequest(request)),
+            None => self.send(to, data, true),
+        }
+    }
+
     /// Starts a send after which the data may change at once: unless that can go now, a copy does. So it needs no owner.
     pub fn send_copy(&self, to: Destination, data: &Buffer) -> Result<Request> {
-        if self.with(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
+        if self.operate(|engine| engine.protocol.send_now(&mut engine.transport, to, data)) {
             return Ok(Request::COMPLETE);
         }
         self.send(to, &data.duplicate()?, false).map(OwnedRequest::release)
@@ -47,7 +54,7 @@ impl Engine {
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(&self, pattern: Envelope, target: Target) -> Result<OwnedRequest> {
-        self.with(
+        self.operate(
             #[inline(always)]
             |engine| engine.protocol.receive(&mut engine.transport, pattern, target).map(OwnedRequest),
         )
@@ -93,9 +100,9 @@ impl Engine {
     /// time that a wait may spin.
     #[inline(always)]
     pub fn receive_fast(&self, pattern: Envelope, buffer: &Buffer, parts: u32) -> Option<Status> {
-        self.fast_path(
+        self.fast_wait(
             #[inline(always)]
-            |engine| engine.protocol.catch(&mut engine.transport, pattern, buffer, engine.job.polls().div_ceil(parts)),
+            |engine, polls| engine.protocol.catch(&mut engine.transport, pattern, buffer, polls.div_ceil(parts)),
         )
     }
 

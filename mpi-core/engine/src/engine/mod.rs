@@ -1,17 +1,21 @@
-//! The engine: the transports, the protocol and the tasks of a process, behind one lock.
+//! An engine: transports, the protocol and tasks, behind one lock. No user code runs, and nothing sleeps, while it is locked.
 //!
-//! No user code runs, and nothing sleeps, while it is locked.
+//! Every process has a *first* engine, which alone has the network and the sockets. Where threads may call MPI at once and
+//! have CPUs to do so, there are *side* engines too. Each has its own inbox, and serves some of the communicators.
 
 mod messages;
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
 
-use mpi_base::lock::biased::BiasedLock;
+use mpi_base::{BiasedGuard, BiasedLock};
+use mpi_fabric::host::layout::MOST_ENGINES;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::links::Links;
 use mpi_fabric::transport::network::Network;
-use mpi_fabric::transport::{Traffic, Way};
+use mpi_fabric::transport::{Traffic, Way, shm};
 
 use crate::events::Events;
 use crate::gate::{Gate, Reason};
@@ -22,7 +26,12 @@ use crate::request::Request;
 /// What moves the messages of the communicators that name it.
 pub struct Engine {
     inner: BiasedLock<Inner>,
-    gate: Gate,
+    number: usize,
+    pub(crate) gate: Gate,
+    /// How often its countdown has run out; wrapping. It stands still while no thread is in MPI for it.
+    ticks: AtomicU32,
+    /// Whether packets may come from anywhere but shared memory.
+    pub(crate) reaches_far: AtomicBool,
     /// It may be a provisional one, in which the rank reaches only itself.
     first_job: &'static Job,
     /// The job that has taken the place of a provisional one.
@@ -36,8 +45,10 @@ pub(crate) struct Inner {
     pub transport: Links,
     pub protocol: Protocol,
     pub tasks: Tasks,
-    /// Where the last searches of long arrays of requests have stopped, by a hash of their addresses.
-    pub bookmarks: [usize; 16],
+    /// The waits and the rounds of progress until the next tick. At zero, no fast path waits until a round has ticked.
+    pub countdown: u8,
+    /// By the number of a sibling: its ticks, and since when it has had that many.
+    pub sightings: [Option<(u32, Instant)>; MOST_ENGINES],
     /// How many tests have failed, wrapping.
     pub polls: u32,
 }
@@ -52,46 +63,110 @@ pub(crate) struct Tasks {
     pub gate: Gate,
 }
 
-static ENGINE: OnceLock<Engine> = OnceLock::new();
+static ENGINES: [OnceLock<Engine>; MOST_ENGINES] = [const { OnceLock::new() }; MOST_ENGINES];
+static HAS_SIBLINGS: AtomicBool = AtomicBool::new(false);
 
-/// Locks the engine that requests, tasks and waits belong to.
-#[inline(always)]
-pub(crate) fn with<R>(work: impl FnOnce(&mut Inner) -> R) -> R {
-    Engine::current().with(work)
+/// Has this thread give up its biases as it ends.
+fn resign_at_exit() {
+    struct Resignation;
+    impl Drop for Resignation {
+        fn drop(&mut self) {
+            Engine::all().for_each(|engine| engine.inner.resign());
+        }
+    }
+    thread_local!(static AT_EXIT: Resignation = const { Resignation });
+    // It fails in a thread that is ending. The next thread then takes the bias by force.
+    _ = AT_EXIT.try_with(|_| {});
 }
 
 impl Engine {
-    /// Makes the engine of this process, which then lives as long as that.
+    fn new(number: usize, job: &'static Job, network: Option<Network>, observer: &'static dyn Observer) -> Self {
+        let (gate, transport) = (Gate::default(), Links::new(job, number, network));
+        let reaches_far = AtomicBool::new(transport.reaches_far());
+        let inner = BiasedLock::new(Inner {
+            job,
+            transport,
+            protocol: Protocol::new(job, number, gate.clone()),
+            tasks: Tasks { live: 0, restless: VecDeque::new(), running: 0, gate: gate.clone() },
+            countdown: u8::MAX,
+            sightings: [None; _],
+            polls: 0,
+        });
+        let (ticks, next_job) = Default::default();
+        Self { inner, number, gate, ticks, reaches_far, first_job: job, next_job, observer }
+    }
+
+    /// Makes the first engine of this process, which then lives as long as that.
     pub fn start(job: &'static Job, network: Option<Network>, observer: &'static dyn Observer) -> &'static Self {
-        ENGINE.get_or_init(|| {
-            let gate = Gate::default();
-            let inner = Inner {
-                job,
-                transport: Links::new(job, network),
-                protocol: Protocol::new(job, gate.clone()),
-                tasks: Tasks { live: 0, restless: VecDeque::new(), running: 0, gate: gate.clone() },
-                bookmarks: [0; _],
-                polls: 0,
-            };
-            Self { inner: BiasedLock::new(inner), gate, first_job: job, next_job: OnceLock::new(), observer }
+        let engine = ENGINES[0].get_or_init(|| Self::new(0, job, network, observer));
+        engine.operate(|_| {});
+        engine
+    }
+
+    /// A side engine, from 1 to [`Job::side_engines`]. It is made at its first use.
+    pub fn side(number: usize) -> &'static Self {
+        ENGINES[number].get_or_init(|| {
+            let first = Self::first();
+            HAS_SIBLINGS.store(true, Relaxed);
+            first.job().poll_less();
+            Self::new(number, first.job(), None, first.observer)
         })
     }
 
-    /// The engine of this process, once MPI has started.
+    /// The engine with a number, if it has been made. The first is once MPI has started.
     #[inline(always)]
-    pub fn started() -> Option<&'static Self> {
-        ENGINE.get()
+    pub fn if_started(number: usize) -> Option<&'static Self> {
+        ENGINES.get(number)?.get()
     }
 
-    /// The same, for code that is reached only from a communicator, a session or a request.
+    /// The first engine, for code that is reached only from a communicator, a session or a request.
     #[inline(always)]
-    pub fn current() -> &'static Self {
-        Self::started().expect("MPI has been initialised")
+    pub fn first() -> &'static Self {
+        Self::if_started(0).expect("MPI has been initialised")
+    }
+
+    /// For a call that needs no engine in particular: one that no other thread owns, if there is any.
+    #[inline]
+    pub fn nearest() -> &'static Self {
+        let at_hand = || Self::all().find(|engine| engine.inner.lock_if_owner().is_some());
+        Self::has_siblings().then(at_hand).flatten().unwrap_or_else(Self::first)
+    }
+
+    /// Those that have been made.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        ENGINES[..if Self::has_siblings() { MOST_ENGINES } else { 1 }].iter().filter_map(OnceLock::get)
+    }
+
+    /// Whether the process has more than one.
+    #[inline(always)]
+    pub(crate) fn has_siblings() -> bool {
+        HAS_SIBLINGS.load(Relaxed)
+    }
+
+    pub(crate) fn siblings(&self) -> impl Iterator<Item = &'static Self> {
+        Self::all().filter(|other| other.number != self.number)
+    }
+
+    /// Zero for the first.
+    #[inline(always)]
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> BiasedGuard<'_, Inner> {
+        self.inner.lock()
     }
 
     #[inline(always)]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Inner) -> R) -> R {
-        work(&mut self.inner.lock())
+        work(&mut self.lock())
+    }
+
+    /// As [`with`](Self::with), to start an operation. A thread that alone does so gets the bias of the lock.
+    #[inline(always)]
+    pub(crate) fn operate<R>(&self, work: impl FnOnce(&mut Inner) -> R) -> R {
+        work(&mut self.inner.lock_for_operation(resign_at_exit))
     }
 
     /// Whether fast paths may run. One that needs no more of the engine, as in memory that ranks share, asks just this.
@@ -100,11 +175,23 @@ impl Engine {
         self.gate.is_open()
     }
 
-    /// The way into any other fast path. It does nothing once a second thread has called MPI, or while the gate is closed.
+    /// The way into any other fast path. It does nothing unless this thread has the bias and the gate is open.
     #[inline(always)]
     pub(crate) fn fast_path<R>(&self, work: impl FnOnce(&mut Inner) -> Option<R>) -> Option<R> {
         let mut inner = self.inner.lock_if_owner()?;
         if self.is_gate_open() { work(&mut inner) } else { None }
+    }
+
+    /// As [`fast_path`](Self::fast_path), for one that waits. It is told how often it may poll.
+    #[inline(always)]
+    pub(crate) fn fast_wait<R>(&self, work: impl FnOnce(&mut Inner, u32) -> Option<R>) -> Option<R> {
+        self.fast_path(
+            #[inline(always)]
+            |inner| {
+                inner.countdown = inner.countdown.checked_sub(1)?;
+                work(inner, inner.job.polls())
+            },
+        )
     }
 
     /// The job that it works in.
@@ -113,10 +200,35 @@ impl Engine {
         self.next_job.get().unwrap_or(&self.first_job)
     }
 
-    /// Whether more than one thread has used it.
+    /// Whether threads now take turns at it.
     #[inline]
-    pub fn is_shared(&self) -> bool {
+    pub(crate) fn is_shared(&self) -> bool {
         self.inner.is_shared()
+    }
+
+    /// Whether more than one thread of the process has used any.
+    pub fn has_had_threads() -> bool {
+        Self::all().any(|engine| engine.inner.was_shared())
+    }
+
+    /// Whether this thread can lock it without getting in the way of another.
+    pub(crate) fn is_at_hand(&self) -> bool {
+        self.inner.is_at_hand()
+    }
+
+    /// False if a round of progress would have nothing to do. It takes no lock.
+    pub(crate) fn may_have_work(&self) -> bool {
+        self.gate.has_any([Reason::Replies, Reason::Backlog, Reason::Tasks])
+            || self.reaches_far.load(Relaxed)
+            || shm::has_packet(self.job().host, self.number)
+    }
+
+    pub(crate) fn ticks(&self) -> u32 {
+        self.ticks.load(Relaxed)
+    }
+
+    pub(crate) fn note_tick(&self) {
+        self.ticks.store(self.ticks().wrapping_add(1), Relaxed);
     }
 
     /// Wakes the other threads of this process, after a change that no packet tells them of.
@@ -130,9 +242,9 @@ impl Engine {
         self.with(|engine| ask(&engine.protocol))
     }
 
-    /// What has gone each way, in the order of [`Way::ALL`].
-    pub fn traffic(&self) -> [Traffic; Way::ALL.len()] {
-        self.with(|engine| Way::ALL.map(|way| engine.transport.traffic(way)))
+    /// What has gone each way through all engines, in the order of [`Way::ALL`].
+    pub fn traffic() -> [Traffic; Way::ALL.len()] {
+        Way::ALL.map(|way| Self::all().map(|engine| engine.with(|engine| engine.transport.traffic(way))).sum())
     }
 
     /// Whether [`take_events`](Self::take_events) would give any.
@@ -150,5 +262,17 @@ impl Engine {
 impl Inner {
     pub fn wake_threads(&self) {
         self.job.host.wake_own();
+    }
+}
+
+impl Request {
+    /// The engine that it belongs to. If its number names none, the first will not know it.
+    #[inline(always)]
+    pub(crate) fn engine(self) -> &'static Engine {
+        match self.side_engine() {
+            None => Engine::first(),
+            Some(_) if self == Self::COMPLETE => Engine::nearest(),
+            Some(number) => Engine::if_started(number).unwrap_or_else(Engine::first),
+        }
     }
 }

@@ -3,9 +3,10 @@
 
 use std::num::NonZeroU32;
 
-use mpi_base::peer::Peer;
+use mpi_base::Peer;
 use mpi_fabric::host::layout::CLAIMS;
-use mpi_fabric::host::sync::{AtomicU32, Ordering::*};
+use mpi_fabric::host::sync::AtomicU32;
+use mpi_fabric::host::sync::Ordering::*;
 use mpi_fabric::job::Job;
 
 #[derive(Clone, Copy)]
@@ -40,19 +41,20 @@ impl Ticket {
 
 pub(super) struct Claims {
     job: &'static Job,
+    engine: usize,
     /// The last use of each word that is free again.
     returned: Vec<Ticket>,
     used: u32,
 }
 
 impl Claims {
-    pub fn new(job: &'static Job) -> Self {
-        Self { job, returned: Vec::new(), used: 0 }
+    pub fn new(job: &'static Job, engine: usize) -> Self {
+        Self { job, engine, returned: Vec::new(), used: 0 }
     }
 
     /// Copies this rank's words to another segment. No other rank has seen any of them.
     pub fn move_to(&mut self, job: &'static Job) {
-        let own = |job: &Job, index| job.host.claim(job.host.index, index);
+        let own = |job: &Job, index| job.host.layout.claim(self.engine, job.host.index, index);
         for (old, new) in (0..self.used as usize).filter_map(|index| own(self.job, index).zip(own(job, index))) {
             new.store(old.load(Relaxed), Relaxed);
         }
@@ -60,7 +62,7 @@ impl Claims {
     }
 
     fn word(&self, sender: Peer, ticket: Ticket) -> Option<&'static AtomicU32> {
-        self.job.host.claim(self.job.near(sender)?, ticket.index as usize)
+        self.job.host.layout.claim(self.engine, self.job.near(sender)?, ticket.index as usize)
     }
 
     /// A word for a new RTS, unless all are in use.

@@ -4,18 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
-use mpi_base::error::handler::Reporter;
-use mpi_base::lock::Guarded;
+use mpi_base::{Guarded, Reporter};
 
 use super::Protocol;
 use crate::request::Request;
 use crate::route::{OFFSETS, Route};
 
 /// Ids whose communicators are gone. They wait here, since a communicator may be dropped inside the engine.
-static RELEASED: Guarded<Vec<u32>> = Guarded::new(Vec::new());
+type Released = Arc<Guarded<Vec<u32>>>;
 
 /// The use of an id by a communicator.
-pub struct Lease(u32);
+pub struct Lease(u32, Released);
 
 impl Lease {
     /// The context id.
@@ -27,7 +26,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        RELEASED.lock().push(self.0);
+        self.1.lock().push(self.0);
     }
 }
 
@@ -43,6 +42,7 @@ pub(super) struct Contexts {
     free: BinaryHeap<Reverse<u32>>,
     /// Ids that have been released, and that a receive may still be posted under.
     retired: VecDeque<u32>,
+    released: Released,
 }
 
 impl Contexts {
@@ -92,8 +92,8 @@ impl Protocol {
     pub(crate) fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
         let contexts = |id: u32| id * OFFSETS..(id + 1) * OFFSETS;
         // A receive may outlive its communicator. Such ids are looked at again in turn, faster than they can come.
-        let Contexts { free, retired, .. } = &mut self.contexts;
-        let mut ids = std::mem::take(&mut *RELEASED.lock());
+        let Contexts { free, retired, released, .. } = &mut self.contexts;
+        let (mut ids, released) = (std::mem::take(&mut *released.lock()), released.clone());
         ids.extend(retired.drain(..retired.len().min(2)));
         for id in ids {
             if contexts(id).any(|context| self.matcher.has_posted(context)) {
@@ -105,11 +105,11 @@ impl Protocol {
         let Some(Reverse(id)) = self.contexts.free.pop() else {
             self.contexts.reporters.push(reporter);
             self.contexts.routes.push(None);
-            return Lease(self.contexts.reporters.len() as u32 - 1);
+            return Lease(self.contexts.reporters.len() as u32 - 1, released);
         };
         (self.contexts.reporters[id as usize], self.contexts.routes[id as usize]) = (reporter, None);
         // Nobody knows the id yet, so any message under it was left unreceived on the last communicator.
         contexts(id).for_each(|context| self.discard_arrivals(context));
-        Lease(id)
+        Lease(id, released)
     }
 }

@@ -2,12 +2,10 @@
 
 use std::sync::LazyLock;
 
-use mpi_base::error::handler::{ErrorHandler, Reporter};
-use mpi_base::label::Kind;
-use mpi_base::peer::Peer;
+use mpi_base::{ErrorHandler, Kind, Peer, Reporter};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::{Header, Sink, Transport};
-use mpi_memory::buffer::{Buffer, Source};
+use mpi_memory::{Buffer, Source};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -42,7 +40,7 @@ impl Transport for Drain {
         assert!(peer <= FAR, "a packet has made up a peer");
         let mut bytes = vec![0; payload.len];
         payload.read(&mut bytes);
-        assert!(!matches!(Packet::decode(header), Some(Packet::Chunk { .. })) || !bytes.contains(&SECRET));
+        assert!(!matches!(Packet::decode(header), Packet::Chunk { .. }) || !bytes.contains(&SECRET));
         true
     }
 
@@ -95,10 +93,9 @@ fn bordered(len: usize, border: u8) -> (Buffer, Buffer) {
 /// A protocol that has leased context 0.
 fn protocol() -> Protocol {
     static JOB: LazyLock<Job> =
-        LazyLock::new(|| Job::join(mpi_fabric::job::Placement::ask(None).unwrap(), None).unwrap().0);
-    let mut protocol = Protocol::new(&JOB, Gate::default());
-    // Dropping the lease would hand its id to the protocol of another test.
-    std::mem::forget(protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone())));
+        LazyLock::new(|| Job::join(mpi_fabric::job::Placement::ask(None).unwrap(), None, false).unwrap().0);
+    let mut protocol = Protocol::new(&JOB, 0, Gate::default());
+    protocol.lease(Reporter::new(Kind::Communicator, ErrorHandler::returning().clone()));
     protocol
 }
 

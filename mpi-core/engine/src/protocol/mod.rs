@@ -17,10 +17,10 @@ use std::collections::BTreeSet;
 
 use claim::Claims;
 use context::Contexts;
-use mpi_base::peer::Peer;
+use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 use outbox::Outbox;
 use receive::Arrival;
 use slab::Slab;
@@ -91,12 +91,12 @@ impl Sink for Protocol {
 }
 
 impl Protocol {
-    pub(crate) fn new(job: &'static Job, gate: Gate) -> Self {
+    pub(crate) fn new(job: &'static Job, engine: usize, gate: Gate) -> Self {
         Self {
-            requests: Slab::new(gate.clone()),
+            requests: Slab::new(engine, gate.clone()),
             matcher: Matcher::default(),
             outbox: Outbox::new(gate.clone()),
-            claims: Claims::new(job),
+            claims: Claims::new(job, engine),
             contexts: Contexts::default(),
             job,
             matched: Vec::new(),
@@ -127,14 +127,14 @@ impl Protocol {
     fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Rts) -> Option<Rts>) {
         let rts = || Rts::decode(payload).and_then(|(rts, rest)| Some((vet(rts)?, rest)));
         match Packet::decode(header) {
-            Some(Packet::Eager(envelope)) => self.on_eager(envelope, payload),
-            Some(Packet::Rts(envelope)) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
-            Some(Packet::Cancel(envelope)) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
-            Some(Packet::Cts { send, receive, len }) => self.on_cts(send, receive, len),
-            Some(Packet::Chunk { receive, start }) => self.on_chunk(receive, start, payload),
-            Some(Packet::Fin { send }) => self.on_settled(send, Outcome::EMPTY),
-            Some(Packet::Cancelled { send }) => self.on_settled(send, Outcome::CANCELLED),
-            None => {}
+            Packet::Eager(envelope) => self.on_eager(envelope, payload),
+            Packet::Synchronous(envelope, send) => self.on_synchronous(envelope, send, payload),
+            Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
+            Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
+            Packet::Cts { send, receive, len } => self.on_cts(send, receive, len),
+            Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),
+            Packet::Fin { send } => self.on_settled(send, Outcome::EMPTY),
+            Packet::Cancelled { send } => self.on_settled(send, Outcome::CANCELLED),
         }
     }
 
@@ -209,7 +209,7 @@ impl Protocol {
         self.tend(transport);
     }
 
-    /// The fast path of a wait: receives until a posted receive is complete, and ends it. Each poll is taken from
+    /// The fast path of a wait: receives until a posted receive or a send is complete, and ends it. Each poll is taken from
     /// `polls`. With `None`, the request is as it was, or has moved on.
     #[inline(always)]
     pub(crate) fn await_fast(
@@ -218,7 +218,7 @@ impl Protocol {
         request: Request,
         polls: &mut u32,
     ) -> Option<Status> {
-        while matches!(self.requests.peek(request)?, State::Posted(_)) {
+        while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
             *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
             transport.receive(self);
         }
@@ -247,7 +247,11 @@ impl Protocol {
                 break;
             }
         }
-        catcher.caught
+        let caught = catcher.caught;
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        caught
     }
 }
 
@@ -260,16 +264,37 @@ struct Catcher<'a> {
     caught: Option<Status>,
 }
 
+impl Catcher<'_> {
+    #[inline(always)]
+    fn wants(&self, envelope: Envelope, payload: &impl Payload) -> bool {
+        self.pattern.accepts(envelope) && payload.len() <= self.buffer.len()
+    }
+
+    #[inline(always)]
+    fn take(&mut self, envelope: Envelope, payload: &impl Payload) {
+        payload.deliver_to(self.buffer);
+        self.caught = Some(envelope.status(payload.len()));
+    }
+
+    #[inline(never)]
+    fn deliver_other(&mut self, is_first: bool, header: Header, payload: &impl Payload) {
+        match Packet::decode(header) {
+            Packet::Synchronous(envelope, send) if is_first && self.wants(envelope, payload) => {
+                self.take(envelope, payload);
+                self.protocol.acknowledge(envelope, send);
+            }
+            _ => self.protocol.deliver_any(header, payload),
+        }
+    }
+}
+
 impl Sink for Catcher<'_> {
     #[inline(always)]
     fn deliver(&mut self, header: Header, payload: &impl Payload) {
         let is_first = std::mem::take(&mut self.is_first);
         match Packet::eager(header).filter(|_| is_first) {
-            Some(envelope) if self.pattern.accepts(envelope) && payload.len() <= self.buffer.len() => {
-                payload.deliver_to(self.buffer);
-                self.caught = Some(envelope.status(payload.len()));
-            }
-            _ => self.protocol.deliver_any(header, payload),
+            Some(envelope) if self.wants(envelope, payload) => self.take(envelope, payload),
+            _ => self.deliver_other(is_first, header, payload),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mpi_base::peer::Peer;
+use mpi_base::Peer;
 
 use super::wire::{Packet, Rts};
 use crate::gate::{Gate, Reason};

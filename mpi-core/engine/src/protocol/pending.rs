@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use mpi_base::error::handler::Reporter;
-use mpi_base::peer::Peer;
-use mpi_memory::buffer::Buffer;
+use mpi_base::{Peer, Reporter};
+use mpi_memory::Buffer;
 
 use super::Protocol;
 use super::state::{Awaited, State};
@@ -107,12 +106,17 @@ impl Protocol {
         }
     }
 
-    fn pending_under(&self, request: Request) -> Option<Pending> {
-        match self.requests.peek(request)? {
-            State::Persistent { active, .. } => self.pending_under((*active)?),
-            State::Task(_) => self.pending_under(self.requests.awaited_by(request)?),
-            state => self.pending_in(state),
+    /// It follows the first few links of a chain of requests that wait for each other.
+    fn pending_under(&self, mut request: Request) -> Option<Pending> {
+        for _ in 0..64 {
+            request = match (self.requests.peek(request)?, self.requests.watch) {
+                (State::Persistent { active, .. }, _) => (*active)?,
+                (State::Task(_), Some((task, awaited))) if task == request => return Some(Pending::Receive(awaited)),
+                (State::Task(_), _) => self.requests.awaited_by(request)?,
+                (state, _) => return self.pending_in(state),
+            };
         }
+        None
     }
 
     /// What the last look for an event has found unfinished.
@@ -121,9 +125,6 @@ impl Protocol {
             Awaited::Nothing => None,
             Awaited::Request(request) => self.pending_under(request),
             Awaited::Message(pattern) => Some(Pending::Receive(pattern)),
-            Awaited::Round { context, absent } => {
-                Some(Pending::Receive(Envelope { context, source: absent.unwrap_or(ANY_SOURCE), tag: 0 }))
-            }
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The receiver's side.
 
+use mpi_base::peer::Peer;
 use mpi_base::{Result, error};
 use mpi_fabric::transport::{Payload, Transport};
-use mpi_memory::buffer::{Buffer, Contiguous};
+use mpi_memory::{Buffer, Contiguous};
 
 use super::Protocol;
 use super::claim::Stage;
@@ -19,6 +20,14 @@ use crate::status::{Outcome, Status};
 const INLINE: usize = 38;
 /// What an unexpected message costs beside its payload, near enough.
 const OVERHEAD: usize = 128;
+/// In place of the sender of an RTS: the source tells.
+const BY_SOURCE: Peer = Peer::MAX;
+
+fn copy_of(payload: &impl Payload) -> Box<[u8]> {
+    let mut bytes = Vec::with_capacity(payload.len());
+    payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
+    bytes.into()
+}
 
 /// A message that has come, or whose RTS has, before its receive.
 pub struct Arrival(Body);
@@ -39,9 +48,7 @@ impl Arrival {
             payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
             return Self(Body::Inline(payload.len() as u8, bytes));
         }
-        let mut bytes = Vec::with_capacity(payload.len());
-        payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
-        Self(Body::Boxed(bytes.into()))
+        Self(Body::Boxed(copy_of(payload)))
     }
 
     /// The bytes of the whole message.
@@ -115,6 +122,28 @@ impl Protocol {
         let (request, target) = self.matcher.withdraw(posting);
         target.take(0, payload);
         self.requests.complete(request, self.outcome(envelope, payload.len(), target.len()));
+    }
+
+    pub(super) fn on_synchronous(&mut self, envelope: Envelope, send: Request, payload: &impl Payload) {
+        if self.matcher.find_receive(envelope).is_some() {
+            self.on_eager(envelope, payload);
+            return self.acknowledge(envelope, send);
+        }
+        // From now on it is like an RTS that encloses its data. Its communicator may not know its members yet.
+        let rts = Rts { sender: BY_SOURCE, send, ticket: None, len: payload.len(), address: 0 };
+        self.keep(envelope, Arrival(Body::Rts(rts, copy_of(payload))));
+    }
+
+    /// The process that has sent a message, once a receive can name its communicator.
+    fn sender_of(&self, envelope: Envelope) -> Option<Peer> {
+        self.contexts.route(envelope.context)?.peer(envelope.source)
+    }
+
+    /// Tells the sender of a synchronous message that it has been matched.
+    pub(super) fn acknowledge(&mut self, envelope: Envelope, send: Request) {
+        if let Some(sender) = self.sender_of(envelope) {
+            self.reply(sender, Packet::Fin { send });
+        }
     }
 
     #[inline(never)]
@@ -199,10 +228,9 @@ impl Protocol {
     pub(super) fn answer_matched(&mut self, transport: &mut impl Transport) {
         let mut matched = std::mem::take(&mut self.matched);
         for request in matched.drain(..) {
-            let Some(State::Receiving(incoming)) = self.requests.get(request) else { continue };
+            let Some(State::Receiving(incoming)) = self.requests.peek(request) else { continue };
             let (rts, len) = (incoming.rts, incoming.wanted());
-            if incoming.enclosure.len() == rts.len {
-                incoming.target.take(0, &&incoming.enclosure[..]);
+            if self.take_at_hand(incoming) {
                 self.on_fetched(request);
                 self.job.host.wake_own();
                 continue;
@@ -234,6 +262,21 @@ impl Protocol {
             }
         }
         self.matched = matched;
+    }
+
+    /// Takes in the data of a matched RTS, if that encloses it or comes from this very process.
+    fn take_at_hand(&self, incoming: &Incoming) -> bool {
+        let Incoming { rts, enclosure, target, .. } = incoming;
+        if enclosure.len() == rts.len {
+            target.take(0, &&enclosure[..]);
+            return true;
+        }
+        match self.requests.peek(rts.send) {
+            Some(State::Sending(send)) if rts.sender == self.job.rank && send.to.peer == rts.sender => {
+                target.copy_from(&send.data)
+            }
+            _ => false,
+        }
     }
 
     /// Reads the rest of the data of a matched RTS from its sender's memory, and ends the transfer if that works.
@@ -292,9 +335,14 @@ impl Protocol {
     #[inline(always)]
     pub(crate) fn take_arrival(&mut self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
         loop {
-            let (envelope, arrival) = self.matcher.take_message(pattern)?;
+            let (envelope, mut arrival) = self.matcher.take_message(pattern)?;
             self.uncount(&arrival);
             match arrival.0 {
+                Body::Rts(Rts { sender: ref mut sender @ BY_SOURCE, .. }, _) => {
+                    let Some(peer) = self.sender_of(envelope) else { continue };
+                    *sender = peer;
+                    return Some((envelope, arrival));
+                }
                 Body::Rts(rts, _) if !self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {}
                 _ => return Some((envelope, arrival)),
             }
@@ -306,7 +354,9 @@ impl Protocol {
         while let Some((_, arrival)) = self.matcher.take_message(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG })
         {
             self.uncount(&arrival);
-            if let Body::Rts(rts @ Rts { ticket: None, .. }, _) = arrival.0 {
+            if let Body::Rts(rts @ Rts { ticket: None, .. }, _) = arrival.0
+                && rts.sender != BY_SOURCE
+            {
                 self.discarded.insert((rts.sender, rts.send.to_bits()));
             }
         }
@@ -377,17 +427,17 @@ impl Protocol {
         arrival: Arrival,
         target: Target,
     ) {
-        match &arrival.0 {
-            Body::Inline(len, bytes) => target.take(0, &&bytes[..usize::from(*len)]),
+        let len = arrival.len();
+        match arrival.0 {
+            Body::Inline(_, bytes) => target.take(0, &&bytes[..len]),
             Body::Boxed(bytes) => target.take(0, &&bytes[..]),
             Body::Rts(rts, enclosure) => {
-                let (rts, enclosure) = (*rts, enclosure.clone());
                 self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
                 self.tend(transport);
                 return;
             }
         }
-        self.requests.complete(request, self.outcome(envelope, arrival.len(), target.len()));
+        self.requests.complete(request, self.outcome(envelope, len, target.len()));
         if self.gate.has(Reason::Replies) {
             self.tend(transport);
         }

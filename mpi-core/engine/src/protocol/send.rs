@@ -1,11 +1,10 @@
 //! The sender's side.
 
-use mpi_base::Result;
-use mpi_base::peer::Peer;
+use mpi_base::{Peer, Result};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::Transport;
 use mpi_fabric::transport::links::Links;
-use mpi_memory::buffer::{Buffer, Contiguous, Lent};
+use mpi_memory::{Buffer, Contiguous, Lent};
 
 use super::Protocol;
 use super::claim::Stage;
@@ -32,6 +31,10 @@ enum Attempt {
 }
 
 impl Outgoing {
+    fn new(to: Destination, data: Buffer, step: Step) -> Box<Self> {
+        Box::new(Self { to, data, ticket: None, exposure: None, step, place: Place::default() })
+    }
+
     fn rts(&self, job: &Job, send: Request) -> Rts {
         let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
         Rts { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
@@ -90,6 +93,20 @@ impl Protocol {
         self.queue_send(transport, to, data, synchronous)
     }
 
+    /// Starts a synchronous send that will never be cancelled, if its message can go whole and now.
+    pub(crate) fn send_synchronous_now(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+    ) -> Option<Request> {
+        transport.eager_limit(to.peer).filter(|&limit| data.len() <= limit && self.outbox.is_clear(to.peer))?;
+        let request = self.requests.next()?;
+        let header = Packet::Synchronous(to.envelope, request).encode();
+        transport.try_send(to.peer, header, data.source(0, data.len())).then_some(())?;
+        self.requests.insert_with(|_| State::Sending(Outgoing::new(to, Buffer::EMPTY, Step::AwaitingCts)))
+    }
+
     #[inline(never)]
     fn queue_send(
         &mut self,
@@ -98,9 +115,8 @@ impl Protocol {
         data: &Buffer,
         synchronous: bool,
     ) -> Result<Request> {
-        let (step, place) = (Step::Queued { synchronous }, Place::default());
-        let outgoing = Outgoing { to, data: data.clone(), ticket: None, exposure: None, step, place };
-        let request = self.requests.insert(State::Sending(Box::new(outgoing)))?;
+        let outgoing = Outgoing::new(to, data.clone(), Step::Queued { synchronous });
+        let request = self.requests.insert(State::Sending(outgoing))?;
         if let Some(State::Sending(send)) = self.requests.get(request) {
             send.place = self.outbox.push_send(to.peer, request);
         }

@@ -6,14 +6,13 @@ use mpi_base::{Result, error};
 
 use super::state::{Awaited, State};
 use crate::gate::{Gate, Reason};
+use crate::matching::Envelope;
 use crate::request::Request;
 use crate::status::{Outcome, Status};
 
-const INDEX_BITS: u32 = 24;
-const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 const NONE: u32 = u32::MAX;
 /// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.
-const FIRST_SLOTS: u32 = 64;
+const FIRST_SLOTS: u32 = 128;
 
 /// Who hears that a request's operation has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,23 +42,34 @@ pub struct Slab {
     slots: Vec<Slot>,
     oldest_free: u32,
     newest_free: u32,
+    /// As [`Request::format`] gives them.
+    first: u32,
+    index_mask: u32,
+    uses_mask: u32,
     pub awaited: Awaited,
+    /// The last task to be parked on a board, and what it waits for.
+    pub watch: Option<(Request, Envelope)>,
     /// The tasks whose triggers have fired.
     pub woken: VecDeque<Request>,
     gate: Gate,
 }
 
 impl Slab {
-    pub fn new(gate: Gate) -> Self {
+    pub fn new(engine: usize, gate: Gate) -> Self {
+        let (first, index_mask, uses_mask) = Request::format(engine);
         let free = |index| {
             let next = if index + 1 < FIRST_SLOTS { index + 1 } else { NONE };
-            Slot { request: Request::from_bits(index), listener: Listener::OWNER, state: State::Free(next) }
+            Slot { request: Request::from_bits(first | index), listener: Listener::OWNER, state: State::Free(next) }
         };
         Self {
             slots: (0..FIRST_SLOTS).map(free).collect(),
             oldest_free: 0,
             newest_free: FIRST_SLOTS - 1,
+            first,
+            index_mask,
+            uses_mask,
             awaited: Awaited::Nothing,
+            watch: None,
             gate,
             woken: VecDeque::new(),
         }
@@ -72,6 +82,11 @@ impl Slab {
         slot.state = state;
         self.oldest_free = next;
         Ok(slot.request)
+    }
+
+    /// The request that [`insert_with`](Self::insert_with) would give.
+    pub fn next(&self) -> Option<Request> {
+        self.slots.get(self.oldest_free as usize).map(|slot| slot.request)
     }
 
     /// Inserts the state that `make` gives for the new request, if a slot is free.
@@ -103,16 +118,17 @@ impl Slab {
     fn grow(&mut self, state: State) -> Result<Request> {
         // The last index is that of `Request::COMPLETE`.
         let index = self.slots.len() as u32;
-        if index == INDEX_MASK || self.slots.try_reserve(1).is_err() {
+        if index == self.index_mask || self.slots.try_reserve(1).is_err() {
             return Err(error!(NoMem, "there is no room for more than {index} requests; complete some first"));
         }
-        self.slots.push(Slot { request: Request::from_bits(index), listener: Listener::OWNER, state });
-        Ok(Request::from_bits(index))
+        let request = Request::from_bits(self.first | index);
+        self.slots.push(Slot { request, listener: Listener::OWNER, state });
+        Ok(request)
     }
 
     #[inline(always)]
     fn slot(&mut self, request: Request) -> Option<&mut Slot> {
-        self.slots.get_mut((request.to_bits() & INDEX_MASK) as usize).filter(|slot| slot.request == request)
+        self.slots.get_mut((request.to_bits() & self.index_mask) as usize).filter(|slot| slot.request == request)
     }
 
     #[inline(always)]
@@ -130,20 +146,21 @@ impl Slab {
     /// Changes the state of a live request.
     #[inline(always)]
     pub fn replace(&mut self, request: Request, state: State) -> State {
-        std::mem::replace(&mut self.slots[(request.to_bits() & INDEX_MASK) as usize].state, state)
+        std::mem::replace(&mut self.slots[(request.to_bits() & self.index_mask) as usize].state, state)
     }
 
     /// Removes a live request.
     #[inline(always)]
     pub fn remove(&mut self, request: Request) -> State {
-        let index = request.to_bits() & INDEX_MASK;
+        let index = request.to_bits() & self.index_mask;
         match self.slots.get_mut(self.newest_free as usize).filter(|_| self.oldest_free != NONE) {
             Some(Slot { state: State::Free(next), .. }) => *next = index,
             _ => self.oldest_free = index,
         }
         self.newest_free = index;
         let slot = &mut self.slots[index as usize];
-        slot.request = Request::from_bits(request.to_bits() + (1 << INDEX_BITS));
+        let (bits, next_use) = (request.to_bits(), request.to_bits() + self.index_mask + 1);
+        slot.request = Request::from_bits(bits ^ ((bits ^ next_use) & self.uses_mask));
         slot.listener = Listener::OWNER;
         std::mem::replace(&mut slot.state, State::Free(NONE))
     }
@@ -151,7 +168,7 @@ impl Slab {
     /// Ends the operation of a live request.
     #[inline(always)]
     pub fn complete(&mut self, request: Request, outcome: Outcome) {
-        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        let slot = &mut self.slots[(request.to_bits() & self.index_mask) as usize];
         slot.state = State::Done(outcome);
         if slot.listener != Listener::OWNER {
             self.tell_listener(request);
@@ -161,7 +178,7 @@ impl Slab {
     /// As `complete`, for a posted receive that has succeeded.
     #[inline(always)]
     pub fn complete_posted(&mut self, request: Request, status: Status) {
-        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        let slot = &mut self.slots[(request.to_bits() & self.index_mask) as usize];
         // A posting owns nothing.
         std::mem::forget(std::mem::replace(&mut slot.state, State::Done(Outcome { status, error: None })));
         if slot.listener != Listener::OWNER {
@@ -171,7 +188,7 @@ impl Slab {
 
     #[inline(never)]
     fn tell_listener(&mut self, request: Request) {
-        let slot = &mut self.slots[(request.to_bits() & INDEX_MASK) as usize];
+        let slot = &mut self.slots[(request.to_bits() & self.index_mask) as usize];
         match std::mem::replace(&mut slot.listener, Listener::OWNER).task() {
             Some(task) => self.wake(task),
             None => drop(self.remove(request)),
@@ -213,7 +230,7 @@ impl Slab {
     #[inline(always)]
     pub fn peek(&self, request: Request) -> Option<&State> {
         self.slots
-            .get((request.to_bits() & INDEX_MASK) as usize)
+            .get((request.to_bits() & self.index_mask) as usize)
             .filter(|slot| slot.request == request)
             .map(|slot| &slot.state)
     }

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use mpi_fabric::transport::ExposedMemory;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::claim::Ticket;
 use super::outbox::Place;
@@ -43,15 +43,8 @@ pub enum Awaited {
     Nothing,
     /// A request.
     Request(Request),
-    /// A message that a probe looks for.
+    /// A message that a probe looks for, or what stands for a rank's part in a collective in shared memory.
     Message(Envelope),
-    /// A round in the area of a communicator, and a rank that has not come to it, if one is known.
-    Round {
-        /// That of the communicator's collectives.
-        context: u32,
-        /// The rank.
-        absent: Option<i32>,
-    },
 }
 
 /// A send that could not complete at once.

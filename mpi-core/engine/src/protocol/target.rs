@@ -1,8 +1,7 @@
 //! Where the data of a receive goes.
 
 use mpi_fabric::transport::Payload;
-use mpi_memory::buffer::{Buffer, Contiguous};
-use mpi_memory::reduction::kernel::Kernel;
+use mpi_memory::{Buffer, Contiguous, Kernel};
 
 /// Bounded, so that data that is fetched in order to be unpacked or combined is still in the cache by then.
 const BOUNCE: usize = 128 << 10;
@@ -60,6 +59,18 @@ impl Target {
                 }
             },
         );
+    }
+
+    /// Takes in a buffer of this process. What does not fit is dropped. False for want of memory.
+    pub(crate) fn copy_from(&self, data: &Buffer) -> bool {
+        if self.merge.is_none() {
+            data.copy_to(&self.buffer);
+            return true;
+        }
+        self.fill(0, data.len().min(self.len()), |start, into| {
+            data.slice(start, into.len()).copy_to(into);
+            true
+        })
     }
 
     /// Takes in the bytes from `first` to `end` that `pull` writes, from the offset that it is given, into buffers that are contiguous.

@@ -1,10 +1,11 @@
 //! The packets of the point-to-point protocol.
 //!
 //! A message up to the transport's eager limit goes at once. Any other goes by rendezvous: a request to send (RTS), and
-//! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A synchronous send is
-//! a rendezvous even if it is short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these.
+//! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A blocking
+//! synchronous send is eager too, and is answered by a FIN. One that could be cancelled is a rendezvous even if it is
+//! short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these.
 
-use mpi_base::peer::Peer;
+use mpi_base::Peer;
 use mpi_fabric::transport::{Header, Payload};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -16,6 +17,8 @@ use crate::request::Request;
 pub(super) enum Packet {
     /// The payload is the message.
     Eager(Envelope),
+    /// The same, from a sender that waits for a `Fin`. The receiver finds that by the source.
+    Synchronous(Envelope, Request),
     /// The payload is an [`Rts`] and its enclosure.
     Rts(Envelope),
     /// The sender takes back the [`Rts`] in the payload, if it is not yet matched.
@@ -42,6 +45,8 @@ pub(super) enum Packet {
 
 /// The kind takes the low bits of the first word, and leaves the rest to the packet.
 const KIND_BITS: u32 = 3;
+/// A context has 31 bits, so a request fits above it.
+const ABOVE_CONTEXT: u32 = KIND_BITS + 31;
 
 impl Packet {
     #[inline(always)]
@@ -52,6 +57,7 @@ impl Packet {
         };
         match self {
             Self::Eager(envelope) => matched(0, envelope),
+            Self::Synchronous(envelope, send) => matched(7 | u64::from(send.to_bits()) << ABOVE_CONTEXT, envelope),
             Self::Rts(envelope) => matched(1, envelope),
             Self::Cancel(envelope) => matched(2, envelope),
             Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
@@ -66,18 +72,18 @@ impl Packet {
     /// The envelope of an `Eager` packet.
     #[inline(always)]
     pub fn eager(header: Header) -> Option<Envelope> {
-        match Self::decode(header).filter(|_| header[0].is_multiple_of(1 << KIND_BITS)) {
+        match header[0].is_multiple_of(1 << KIND_BITS).then(|| Self::decode(header)) {
             Some(Self::Eager(envelope)) => Some(envelope),
             _ => None,
         }
     }
 
     #[inline(always)]
-    pub fn decode([first, second]: Header) -> Option<Self> {
+    pub fn decode([first, second]: Header) -> Self {
         let (rest, low, high) = (first >> KIND_BITS, second as u32, (second >> 32) as u32);
         let envelope = Envelope { context: rest as u32, source: low as i32, tag: high as i32 };
         let (send, receive) = (Request::from_bits(low), Request::from_bits(high));
-        Some(match first & ((1 << KIND_BITS) - 1) {
+        match first & ((1 << KIND_BITS) - 1) {
             0 => Self::Eager(envelope),
             1 => Self::Rts(envelope),
             2 => Self::Cancel(envelope),
@@ -85,8 +91,11 @@ impl Packet {
             4 => Self::Cts { send, receive, len: rest as usize },
             5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Fin { send },
-            _ => return None,
-        })
+            _ => {
+                let envelope = Envelope { context: envelope.context & u32::MAX >> 1, ..envelope };
+                Self::Synchronous(envelope, Request::from_bits((first >> ABOVE_CONTEXT) as u32))
+            }
+        }
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
-use mpi_base::Result;
-use mpi_base::peer::Peer;
+use mpi_base::{Peer, Result};
 
 use super::{Exchange, FENCE_NAP, Topic};
 use crate::host::Host;

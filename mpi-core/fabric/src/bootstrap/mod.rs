@@ -11,8 +11,8 @@ use std::env;
 
 pub use program::Program;
 
-use mpi_base::peer::{Peer, expected_rank};
-use mpi_base::{Result, ensure, report};
+use mpi_base::peer::expected_rank;
+use mpi_base::{Peer, Result, ensure, report};
 
 /// Whatever started the job.
 pub trait Bootstrap: Send + Sync {

@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use mpi_base::lock::Guarded;
-use mpi_base::peer::Peer;
-use mpi_base::{Error, Result, error};
+use mpi_base::{Error, Guarded, Peer, Result, error};
 use pmix_safe::{App, Client, Info, Key, Range, Scope, Status, keys};
 
 use super::{Bootstrap, Exchange, FENCE_NAP, Program, Topic, announce_by};

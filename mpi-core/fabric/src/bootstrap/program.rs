@@ -4,8 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use mpi_base::object::info::Info;
-use mpi_base::{Result, ensure};
+use mpi_base::{Info, Result, ensure};
 
 /// One of the programs of a new job.
 pub struct Program {

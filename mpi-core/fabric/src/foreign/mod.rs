@@ -5,8 +5,7 @@ pub mod address;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use mpi_base::lock::Guarded;
-use mpi_base::peer::Peer;
+use mpi_base::{Guarded, Peer};
 
 use crate::foreign::address::{Address, this_host};
 use crate::job::Job;

@@ -49,6 +49,11 @@ impl Bell {
         Announcement(word | FLAGS)
     }
 
+    /// Whether it has rung since an announcement.
+    pub fn has_rung(&self, Announcement(word): Announcement) -> bool {
+        self.0.load(Relaxed) | ASLEEP != word
+    }
+
     /// Sleeps, unless the bell has rung since the announcement. It may return early.
     pub fn sleep(&self, announcement: Announcement, time: std::time::Duration) {
         self.sleep_by(announcement, || sync::wait(&self.0, announcement.0, time));

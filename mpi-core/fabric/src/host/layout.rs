@@ -1,9 +1,11 @@
-//! What lies where in the segment of a host. All but `Common` and the collectives' loan have an element for each rank.
+//! What lies where in the segment of a host. All but `Common` and the loans have an element for each rank. The parts from
+//! `InboxTail` to the trays have one for each *port*: an engine of a rank, which talks to the same engine of the others.
 //!
 //! ```text
 //! Common        arrivals, CPUs and flags of the whole host
 //! RankState     a bell, and what else senders read of a rank
 //! InboxTail     the lock and the tail of its inbox
+//! RingTable     which of its rings are taken
 //! Counter       how far it has read its inbox and each of its rings
 //! inbox         256 KiB that senders take turns at
 //! rings         up to 16 x 256 KiB, each for one busy sender
@@ -26,6 +28,8 @@ pub const LINE: usize = 64;
 pub(crate) const LINES: usize = 4096;
 /// How many senders can have a ring of their own at one receiver. The others share its inbox.
 const RINGS: usize = 16;
+/// How many engines a process can have.
+pub const MOST_ENGINES: usize = 16;
 /// How many sends of one rank can be cancelled or fetched with no help from the other side.
 pub const CLAIMS: usize = 16384;
 /// How many trays the segment has for each rank, and the most that a rank keeps.
@@ -64,8 +68,8 @@ shared_struct! {
     /// What senders read of a rank. It seldom changes, so it stays in their caches.
     pub(crate) struct RankState {
         pub bell: Bell,
+        /// A bit for each of its engines that has too much unexpected data.
         pub congested: AtomicU32,
-        pub rings_taken: AtomicU32,
         pub pid: AtomicU32,
         /// Whether it may sleep on descriptors, where a futex cannot wake it.
         pub has_door: AtomicU32,
@@ -79,6 +83,9 @@ shared_struct! {
         /// Where its heap lies in its own memory; zero until it has one.
         pub heap_address: AtomicU64,
         pub heap_name: [AtomicU64; 5],
+        /// Its `Domains`.
+        pub cache: AtomicU32,
+        pub node: AtomicU32,
     }
 }
 
@@ -94,6 +101,15 @@ shared_struct! {
 }
 
 shared_struct! {
+    pub(crate) struct RingTable {
+        /// A bit for each ring. Its sender sets it, and the receiver clears it once the sender has left.
+        pub in_use: AtomicU32,
+        /// Whether a busy sender has found none.
+        pub is_wanted: AtomicU32,
+    }
+}
+
+shared_struct! {
     pub(crate) struct Counter {
         pub value: AtomicU32,
     }
@@ -102,7 +118,7 @@ shared_struct! {
 /// A part of the segment that a higher layer lays out by itself. It is all zero at first.
 #[derive(Clone, Copy)]
 pub enum Loan {
-    /// For collectives that send no messages.
+    /// For collectives that send no messages: areas if the host is crowded, and otherwise boards.
     Collectives,
     /// For what the ranks tell each other of their long waits.
     Waits,
@@ -113,7 +129,8 @@ impl Loan {
     pub const fn bytes(self, ranks: usize) -> usize {
         match self {
             Self::Collectives if ranks == 1 => 0,
-            Self::Collectives => 65 << 20,
+            Self::Collectives if ranks <= 10 => 65 << 20,
+            Self::Collectives => ranks * (13 << 19),
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
         }
     }
@@ -124,7 +141,8 @@ pub struct Layout {
     pub(super) common: &'static Common,
     pub(crate) rank_states: &'static [RankState],
     pub(crate) inbox_tails: &'static [InboxTail],
-    /// For each rank, that of its inbox and then those of its rings.
+    pub(crate) ring_tables: &'static [RingTable],
+    /// For each port, that of its inbox and then those of its rings.
     pub(crate) counters: &'static [Counter],
     pub(crate) inboxes: &'static [[Line; LINES]],
     pub(crate) rings: &'static [[Line; LINES]],
@@ -157,16 +175,17 @@ impl Carver {
         self.segment.map_or(&[], |segment| segment.slice(offset, count))
     }
 
-    fn carve(&mut self, ranks: usize) -> Option<Layout> {
-        let common = self.take(1);
+    fn carve(&mut self, ranks: usize, engines: usize) -> Option<Layout> {
+        let (common, ports) = (self.take(1), ranks * engines);
         Some(Layout {
             rank_states: self.take(ranks),
-            inbox_tails: self.take(ranks),
-            counters: self.take(ranks * (1 + RINGS.min(ranks))),
-            inboxes: self.take(ranks),
-            rings: self.take(ranks * RINGS.min(ranks)),
-            claims: self.take(ranks),
-            trays: self.take(ranks * TRAYS_EACH),
+            inbox_tails: self.take(ports),
+            ring_tables: self.take(ports),
+            counters: self.take(ports * (1 + RINGS.min(ranks))),
+            inboxes: self.take(ports),
+            rings: self.take(ports * RINGS.min(ranks)),
+            claims: self.take(ports),
+            trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
             loans: [Loan::Collectives, Loan::Waits].map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
             // These come last, so that all has been measured by then.
@@ -177,18 +196,34 @@ impl Carver {
 }
 
 impl Layout {
-    /// The bytes of the segment of so many ranks.
-    pub(super) fn bytes(ranks: usize) -> usize {
+    /// The bytes of the segment of so many ranks, with so many engines each.
+    pub(super) fn bytes(ranks: usize, engines: usize) -> usize {
         let mut carver = Carver { segment: None, end: 0 };
-        carver.carve(ranks);
+        carver.carve(ranks, engines);
         carver.end
     }
 
-    pub(super) fn of(segment: &'static Segment, ranks: usize) -> Self {
-        Carver { segment: Some(segment), end: 0 }.carve(ranks).expect("the segment is given")
+    pub(super) fn of(segment: &'static Segment, ranks: usize, engines: usize) -> Self {
+        Carver { segment: Some(segment), end: 0 }.carve(ranks, engines).expect("the segment is given")
     }
 
-    /// How many private rings each rank has.
+    /// How many engines of each rank it has room for.
+    pub fn engines(&self) -> usize {
+        self.inboxes.len() / self.rank_states.len()
+    }
+
+    /// The number of the port of a rank's engine.
+    #[inline(always)]
+    pub fn port(&self, engine: usize, rank: usize) -> usize {
+        engine * self.rank_states.len() + rank
+    }
+
+    /// One of the claim words of a rank's engine.
+    pub fn claim(&self, engine: usize, rank: usize, index: usize) -> Option<&'static AtomicU32> {
+        self.claims.get(self.port(engine, rank))?.get(index)
+    }
+
+    /// How many private rings each port has.
     #[inline]
     pub fn rings_each(&self) -> usize {
         RINGS.min(self.rank_states.len())

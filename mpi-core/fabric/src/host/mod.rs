@@ -2,6 +2,7 @@
 
 pub mod bell;
 mod cpus;
+mod domains;
 mod door;
 pub mod handover;
 pub mod layout;
@@ -15,10 +16,11 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Duration;
 
 use bell::Bell;
+pub use domains::Domains;
 use door::Door;
 use handover::{Name, Offer};
-use layout::Layout;
-use mpi_base::Result;
+use layout::{Layout, MOST_ENGINES};
+use mpi_base::{Result, system};
 use segment::Segment;
 
 /// The ranks of this host, by their index on it. The segment stays mapped for the life of the process.
@@ -34,13 +36,21 @@ pub struct Host {
     door: OnceLock<Door>,
 }
 
+/// Up to this many ranks work as one group, wherever they run.
+pub const FEW_RANKS: usize = 16;
+
 static SHARED: OnceLock<Segment> = OnceLock::new();
 
 impl Host {
-    fn enter(segment: &'static Segment, index: usize, ranks: usize) -> Self {
+    fn enter(segment: &'static Segment, index: usize, ranks: usize, engines: usize) -> Self {
         segment.hide_from_dumps();
-        let host =
-            Self { index, crowded: false, packed: false, layout: Layout::of(segment, ranks), door: OnceLock::new() };
+        let host = Self {
+            index,
+            crowded: false,
+            packed: false,
+            layout: Layout::of(segment, ranks, engines),
+            door: OnceLock::new(),
+        };
         let state = &host.layout.rank_states[index];
         state.pid.store(std::process::id(), Relaxed);
         static PROBE: OnceLock<u64> = OnceLock::new();
@@ -56,14 +66,44 @@ impl Host {
     /// A segment of the same layout that no other rank will ever see.
     pub fn private(index: usize, ranks: usize) -> Result<Self> {
         static SEGMENT: OnceLock<Segment> = OnceLock::new();
-        let (segment, _) = Segment::create(Layout::bytes(ranks))?;
-        Ok(Self::enter(SEGMENT.get_or_init(|| segment), index, ranks))
+        let (segment, _) = Segment::create(Layout::bytes(ranks, 1))?;
+        Ok(Self::enter(SEGMENT.get_or_init(|| segment), index, ranks, 1))
+    }
+
+    /// How many engines to make room for, where threads may call MPI at once: one more than a rank could have CPUs.
+    pub fn engines_for_threads(ranks: usize) -> Result<usize> {
+        let cpus = crate::synthetic::cpus()?.map_or_else(system::online_cpus, |cpus| cpus as usize);
+        Ok(if cpus / ranks > 1 { MOST_ENGINES.min(1 + cpus / ranks) } else { 1 })
+    }
+
+    /// Tells the others where this rank runs, if they are enough to care.
+    fn publish_domains(&self) -> Result<()> {
+        if self.ranks() > FEW_RANKS {
+            let real = || (self.ranks() <= system::online_cpus()).then(Domains::of_this_cpu);
+            let synthetic =
+                crate::synthetic::domains(self.index, self.ranks())?.map(|(l3, node)| Domains::new(l3, node));
+            self.set_domains(self.index, synthetic.or_else(real).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Notes where a rank runs.
+    pub fn set_domains(&self, rank: usize, Domains { cache, node }: Domains) {
+        self.layout.rank_states[rank].cache.store(cache, Relaxed);
+        self.layout.rank_states[rank].node.store(node, Relaxed);
+    }
+
+    /// Where a rank runs. On a host with few ranks, all seem to be in one place.
+    pub fn domains(&self, rank: usize) -> Domains {
+        let state = &self.layout.rank_states[rank];
+        Domains { cache: state.cache.load(Relaxed), node: state.node.load(Relaxed) }
     }
 
     /// Makes the segment, has its name published, and waits until the other ranks have joined.
-    pub fn found(ranks: usize, publish: impl FnOnce(&[u8]) -> Result<()>) -> Result<Self> {
-        let (segment, file) = Segment::create(Layout::bytes(ranks))?;
-        let mut host = Self::enter(SHARED.get_or_init(|| segment), 0, ranks);
+    pub fn found(ranks: usize, engines: usize, publish: impl FnOnce(&[u8]) -> Result<()>) -> Result<Self> {
+        let (segment, file) = Segment::create(Layout::bytes(ranks, engines))?;
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), 0, ranks, engines);
+        host.publish_domains()?;
         host.layout.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
         let synthetic_cpus = crate::synthetic::cpus()?;
         host.layout.common.synthetic_cpus.store(synthetic_cpus.unwrap_or(0), Relaxed);
@@ -83,10 +123,11 @@ impl Host {
     }
 
     /// Maps the segment that the first rank has made, and waits until all have.
-    pub fn join(name: Name, index: usize, ranks: usize) -> Result<Self> {
+    pub fn join(name: Name, index: usize, ranks: usize, engines: usize) -> Result<Self> {
         let file = name.open().map_or_else(|| name.request(), Ok)?;
-        let segment = Segment::map(file, Layout::bytes(ranks))?;
-        let mut host = Self::enter(SHARED.get_or_init(|| segment), index, ranks);
+        let segment = Segment::map(file, Layout::bytes(ranks, engines))?;
+        let mut host = Self::enter(SHARED.get_or_init(|| segment), index, ranks, engines);
+        host.publish_domains()?;
         if host.layout.common.attached.fetch_add(1, AcqRel) as usize == ranks - 2 {
             name.knock();
         }
@@ -197,10 +238,5 @@ impl Host {
     /// True for the first rank of the host that asks.
     pub fn is_first_to_lack_locked_memory(&self) -> bool {
         self.layout.common.lacks_locked_memory.swap(1, Relaxed) == 0
-    }
-
-    /// One of a rank's claim words.
-    pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {
-        self.layout.claims.get(rank)?.get(index)
     }
 }

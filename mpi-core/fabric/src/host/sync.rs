@@ -12,7 +12,7 @@ use rustix::thread::futex::{self, Flags, Timespec};
 /// The sleeper pays instead: it goes on polling for longer than a store can stay in a store buffer after it has
 /// announced its sleep, and every sleep has a time limit.
 #[inline(always)]
-pub(crate) fn waker_fence() {
+pub fn waker_fence() {
     std::sync::atomic::compiler_fence(Ordering::SeqCst);
 }
 

@@ -2,7 +2,7 @@
 
 use mpi_base::peer::Peer;
 use mpi_base::report;
-use mpi_memory::buffer::{Buffer, Contiguous, Source};
+use mpi_memory::{Buffer, Contiguous, Source};
 
 use super::network::Network;
 use super::shm::Shm;
@@ -53,11 +53,11 @@ fn out_of_reach() -> ! {
 
 impl Links {
     /// Sockets are opened later, if at all.
-    pub fn new(job: &'static Job, network: Option<Network>) -> Self {
+    pub fn new(job: &'static Job, engine: usize, network: Option<Network>) -> Self {
         let polls_neighbors = job.shares_memory && job.neighbors.size() > 1 && !job.host.crowded;
         let stride = if polls_neighbors { QUIET_STRIDE } else { 1 };
         let (reaches_far, network) = (network.is_some() || job.has_several_hosts(), network.map(Box::new));
-        Self { job, shm: Shm::new(job.host), network, sockets: None, reaches_far, stride, countdown: 0 }
+        Self { job, shm: Shm::new(job.host, engine), network, sockets: None, reaches_far, stride, countdown: 0 }
     }
 
     /// Takes the place of the links of a provisional job, and goes on with their counts.
@@ -86,6 +86,16 @@ impl Links {
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let index = if self.reaches_far { self.job.near(peer)? as Peer } else { peer };
         self.shm.send_fast(index, header, payload)
+    }
+
+    /// Whether a packet may come from anywhere but shared memory.
+    pub fn reaches_far(&self) -> bool {
+        self.reaches_far
+    }
+
+    /// To be called now and then: gives back what has not been used for a while.
+    pub fn tidy(&mut self) {
+        self.shm.leave_idle_rings();
     }
 
     /// Arms the transports. `None` if one has work.

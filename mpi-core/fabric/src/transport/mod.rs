@@ -8,7 +8,7 @@ pub(crate) mod sleep;
 pub mod socket;
 
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::{Buffer, Contiguous, Source};
+use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
 pub const WIRE_VERSION: u8 = 4;
@@ -62,6 +62,19 @@ pub struct Traffic {
     pub sent: Volume,
     /// By this process.
     pub received: Volume,
+}
+
+impl std::iter::Sum for Traffic {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let add = |one: Volume, other: Volume| Volume {
+            packets: one.packets + other.packets,
+            bytes: one.bytes + other.bytes,
+        };
+        parts.fold(Self::default(), |sum, it| Self {
+            sent: add(sum.sent, it.sent),
+            received: add(sum.received, it.received),
+        })
+    }
 }
 
 /// The bytes of a packet that is being received.

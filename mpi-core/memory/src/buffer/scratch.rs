@@ -3,8 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Error, Result, error};
+use mpi_base::{Error, Guarded, Result, error};
 
 /// Enough for any C type, and no more than `calloc` gives.
 const ALIGNMENT: usize = 16;

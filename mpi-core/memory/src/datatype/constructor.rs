@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::slice::Iter;
 use std::sync::Arc;
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, ensure, error};
+use mpi_base::{Guarded, Result, ensure, error};
 
 use super::array::{Distribution, Order, Section, Share};
 use super::fortran::TypeClass;

@@ -17,9 +17,7 @@ pub use basic::Basic;
 pub use constructor::{Combiner, Unit};
 pub use map::TypeMap;
 
-use mpi_base::label::Label;
-use mpi_base::object::Name;
-use mpi_base::object::attribute::Attributes;
+use mpi_base::{Attributes, Label, Name};
 
 /// The call that made a datatype, as `MPI_Type_get_contents` gives it back. Constants have the binding's values.
 #[derive(Default)]

@@ -14,7 +14,6 @@ mod cpus {
 
 use layout::Layout;
 use segment::Segment;
-use sync::AtomicU32;
 
 pub const RANKS: usize = 3;
 
@@ -28,12 +27,11 @@ impl Host {
     /// The first call must come before any thread starts.
     pub fn new(index: usize) -> Self {
         loom::lazy_static! {
-            static ref SEGMENT: Segment = Segment::create(Layout::bytes(RANKS)).unwrap().0;
+            static ref SEGMENT: Segment = Segment::create(Layout::bytes(RANKS, 1)).unwrap().0;
         }
-        Self { index, crowded: false, layout: Layout::of(&SEGMENT, RANKS) }
+        Self { index, crowded: false, layout: Layout::of(&SEGMENT, RANKS, 1) }
     }
 
-    pub fn claim(&self, rank: usize, index: usize) -> Option<&'static AtomicU32> {
-        self.layout.claims.get(rank)?.get(index)
-    }
+    /// The models do not sleep on a board.
+    pub fn wake(&self, _rank: usize) {}
 }

@@ -1,11 +1,18 @@
 //! Loom's stand-in for `base/src/lock/sync.rs`.
 
-pub use loom::sync::MutexGuard;
 pub use loom::sync::atomic::Ordering;
 use loom::sync::atomic::fence;
 pub use loom::thread::yield_now;
 
+pub(super) use super::MutexGuard;
 pub use crate::shadow::{AtomicBool, AtomicUsize};
+
+pub const SEATS: usize = 4;
+pub const STREAK: u32 = 2;
+
+pub(super) fn lock_after_others<T>(mutex: &super::Guarded<T>) -> MutexGuard<'_, T> {
+    mutex.lock()
+}
 
 pub fn this_thread() -> usize {
     // The lock has a meaning of its own for 0 and 1.

@@ -17,7 +17,7 @@ fn payload(tray: Tray) -> &'static Payload {
 fn unused_tray(host: &Host, peer: usize) -> Option<Tray> {
     let mut trays = Trays::default();
     trays.keep(host, None);
-    trays.take(host, peer)
+    trays.take(host, [host.index, peer])
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! All-gather.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
-use super::{copy_own, distances};
+use super::{copy_own, distances, shared};
 use crate::collective::Blocks;
 use crate::collective::team::Team;
 
@@ -18,6 +18,9 @@ pub(crate) fn are_long(blocks: &Blocks) -> bool {
 /// With no `send`, this rank's block is in place.
 pub(crate) async fn allgather(team: &impl Team, send: Option<&Buffer>, receive: &Blocks) -> Result<()> {
     let own = send.map_or(Ok(()), |send| copy_own(send, &receive.block(team.rank())));
+    if shared::allgather(team, receive).await {
+        return own;
+    }
     if team.size() <= 3 || are_long(receive) {
         ring(team, receive, None).await;
     } else {

@@ -1,15 +1,12 @@
 //! All-reduce. Buffers are contiguous, and `output` may be `input`.
-//!
-//! The first ranks pair up until a power of two is left, and those then combine as a balanced tree. Both algorithms
-//! here and the fold in a shared area group their operands alike, so they give the same bits.
 
 use std::ops::Range;
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_memory::{Buffer, Reducer};
 
-use super::distances;
+use super::{distances, shared};
+use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
 
 /// From this length on, it pays to have each rank reduce only a share.
@@ -22,25 +19,7 @@ fn is_short(team: &impl Team, len: usize) -> bool {
     len < LONG || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
 }
 
-/// The ranks that are left after the first have paired up, by their places among themselves.
-#[derive(Clone, Copy)]
-pub(crate) struct Survivors {
-    pub count: usize,
-    pub pairs: usize,
-}
-
 impl Survivors {
-    #[inline]
-    pub fn of(size: usize) -> Self {
-        let count = 1 << size.ilog2();
-        Self { count, pairs: size - count }
-    }
-
-    #[inline]
-    pub fn rank(self, place: usize) -> usize {
-        if place < self.pairs { 2 * place + 1 } else { place + self.pairs }
-    }
-
     /// Pairs up. A rank that is left gets its place and its operand; the other one has sent its operand away.
     pub(super) async fn pair_up<'a>(
         self,
@@ -89,6 +68,9 @@ impl Survivors {
 }
 
 pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> Result<()> {
+    if shared::allreduce(team, reducer, input, output).await {
+        return Ok(());
+    }
     allreduce_by(team, reducer, input, output, !is_short(team, output.len())).await
 }
 

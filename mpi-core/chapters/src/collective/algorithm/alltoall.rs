@@ -1,9 +1,9 @@
 //! All-to-all, among all ranks or among neighbours.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
-use super::{copy_own, distances};
+use super::{copy_own, distances, shared};
 use crate::collective::Blocks;
 use crate::collective::team::Team;
 
@@ -15,6 +15,9 @@ const WINDOW: usize = 64;
 
 /// With no `send`, the blocks are swapped in place.
 pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &Blocks) -> Result<()> {
+    if shared::alltoall(team, send, receive).await {
+        return send.map_or(Ok(()), |send| copy_own(&send.block(team.rank()), &receive.block(team.rank())));
+    }
     match (send, receive.even_len()) {
         (_, Some(len)) if team.size() >= MANY_RANKS && len <= SHORT_BLOCK && fits(send, len) => {
             bruck(team, send.unwrap_or(receive), receive).await

@@ -1,8 +1,8 @@
 //! Broadcast.
 
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
-use super::{Tree, allgather};
+use super::{Tree, allgather, direct, shared};
 use crate::collective::Blocks;
 use crate::collective::team::Team;
 
@@ -12,6 +12,9 @@ const LONG_SHARE: usize = 32 << 10;
 const MOST_DIRECT: usize = 32;
 
 pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) {
+    if shared::broadcast(team, data, root).await {
+        return;
+    }
     if team.is_crowded() && team.size() <= MOST_DIRECT {
         direct(team, data, root).await;
     } else if !team.is_crowded() && team.size() >= 8 && data.len() / team.size() >= LONG_SHARE {
@@ -19,14 +22,6 @@ pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) {
     } else {
         binomial(team, data, root).await;
     }
-}
-
-pub(super) async fn direct(team: &impl Team, data: &Buffer, root: usize) {
-    if team.rank() != root {
-        return team.receive(root, data).await;
-    }
-    let sends = (0..team.size()).filter(|&rank| rank != root).map(|rank| team.start_send(rank, data)).collect();
-    team.wait_all(sends).await;
 }
 
 pub(super) async fn binomial(team: &impl Team, data: &Buffer, root: usize) {

@@ -3,8 +3,7 @@
 //! `across` reaches the other group and `within` this one. Most go through the first rank of each group.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_memory::{Buffer, Reducer};
 
 use super::reduce::{self, block};
 use super::rooted::{self, Parts};

@@ -1,8 +1,7 @@
 //! Collectives in two levels: within each host, and between the first ranks of the hosts.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use mpi_memory::{Buffer, Reducer};
 
 use super::rooted::{self, Parts};
 use super::{allgather, allreduce, broadcast, reduce};
@@ -39,9 +38,10 @@ impl Levels {
         self.host_of.is_sorted()
     }
 
-    /// The team of this host, and that of the leaders if this rank is one.
+    /// The team of this host, which has the board, and that of the leaders if this rank is one.
     fn teams<'a, T: Team>(&'a self, team: &'a T) -> (Subset<'a, T>, Option<Subset<'a, T>>) {
-        (Subset::of(team, &self.neighbors).expect("a rank is on its own host"), Subset::of(team, &self.leaders))
+        let here = Subset::of(team, &self.neighbors).expect("a rank is on its own host");
+        (here.with_board(), Subset::of(team, &self.leaders))
     }
 
     /// Brings the host's result to its leader.

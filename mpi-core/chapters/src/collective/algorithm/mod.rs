@@ -1,4 +1,4 @@
-//! The collective algorithms, over messages. Each is written once, for blocking, non-blocking and persistent calls.
+//! The collective algorithms: over messages, and in `shared` on a board. Each is written once, for blocking, non-blocking and persistent calls.
 //!
 //! All ranks choose an algorithm from values on which the standard has them agree. Every reduction combines its
 //! operands in rank order, grouped in a way that depends only on the number of ranks and the length.
@@ -12,13 +12,14 @@ pub(crate) mod levels;
 pub(crate) mod reduce;
 pub(crate) mod rooted;
 pub(crate) mod scan;
+pub(crate) mod shared;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
 
 use mpi_base::{Result, ensure};
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::team::Team;
 
@@ -37,10 +38,22 @@ pub(super) fn copy_own(from: &Buffer, to: &Buffer) -> Result<()> {
 
 /// Dissemination: after the round at distance d, a rank has heard of the 2d ranks before it.
 pub(crate) async fn barrier(team: &impl Team) {
+    if shared::barrier(team).await {
+        return;
+    }
     let (rank, size, nothing) = (team.rank(), team.size(), Buffer::EMPTY);
     for distance in distances(size) {
         team.exchange((rank + distance) % size, &nothing, (rank + size - distance) % size, &nothing).await;
     }
+}
+
+/// A broadcast in which the root itself sends to all.
+async fn direct(team: &impl Team, data: &Buffer, root: usize) {
+    if team.rank() != root {
+        return team.receive(root, data).await;
+    }
+    let sends = (0..team.size()).filter(|&rank| rank != root).map(|rank| team.start_send(rank, data)).collect();
+    team.wait_all(sends).await;
 }
 
 /// The place of a rank in a binomial tree. Places count from the root, and a subtree has consecutive ones.

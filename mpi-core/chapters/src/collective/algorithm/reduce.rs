@@ -1,11 +1,13 @@
 //! Reduce and reduce-scatter. Buffers are contiguous.
 
-use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Reducer;
+use std::ops::Range;
 
-use super::allreduce::{LONG, Survivors, allreduce};
-use super::distances;
+use mpi_base::Result;
+use mpi_memory::{Buffer, Reducer};
+
+use super::allreduce::{LONG, allreduce};
+use super::shared;
+use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
 
 /// With blocks this long on average, a reduce-scatter moves each block once, straight to its owner.
@@ -19,7 +21,9 @@ pub(crate) async fn reduce(
     output: Option<&Buffer>,
     root: usize,
 ) -> Result<()> {
-    if team.size() >= 4 && !team.is_crowded() && input.len() >= 4 * LONG {
+    if shared::reduce(team, reducer, input, output, root).await {
+        Ok(())
+    } else if team.size() >= 4 && !team.is_crowded() && input.len() >= 4 * LONG {
         by_shares(team, reducer, input, output, root).await
     } else {
         by_tree(team, reducer, input, output, root).await
@@ -35,11 +39,11 @@ pub(super) async fn by_tree(
     root: usize,
 ) -> Result<()> {
     let (rank, mut partial) = (team.rank(), None::<Buffer>);
-    let speaker =
-        |member: usize, width: usize| if member / width == root / width { root } else { member / width * width };
-    for distance in distances(team.size()).filter(|distance| (rank ^ distance) / distance * distance < team.size()) {
-        let (other, operand) = (speaker(rank ^ distance, distance), partial.as_ref().unwrap_or(input));
-        if speaker(rank, 2 * distance) != rank {
+    let speaker = |ranks: Range<usize>| if ranks.contains(&root) { root } else { ranks.start };
+    for [own, theirs] in Survivors::of(team.size()).merges(rank) {
+        let both = own.start.min(theirs.start)..own.end.max(theirs.end);
+        let (other, operand) = (speaker(theirs), partial.as_ref().unwrap_or(input));
+        if speaker(both) != rank {
             team.send(other, operand).await;
             return Ok(());
         }

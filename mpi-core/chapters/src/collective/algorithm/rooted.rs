@@ -1,9 +1,9 @@
 //! Gather and scatter. The root has `blocks`; it has no part of its own if that is in place.
 
 use mpi_base::Result;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
-use super::{Tree, copy_own};
+use super::{Tree, copy_own, shared};
 use crate::collective::Blocks;
 use crate::collective::team::Team;
 
@@ -34,6 +34,7 @@ impl Parts<'_> {
 pub(crate) async fn gather(team: &impl Team, parts: Parts<'_>) -> Result<()> {
     let own = parts.own.zip(parts.blocks).map_or(Ok(()), |(own, blocks)| copy_own(own, &blocks.block(parts.root)));
     match parts {
+        _ if shared::gather(team, parts.own, parts.blocks, parts.root).await => {}
         _ if parts.suit_a_tree(team) => gather_by_tree(team, parts).await?,
         Parts { blocks: Some(blocks), .. } => collect(team, blocks, Some(parts.root)).await,
         Parts { own: Some(own), .. } => team.send(parts.root, own).await,
@@ -44,6 +45,7 @@ pub(crate) async fn gather(team: &impl Team, parts: Parts<'_>) -> Result<()> {
 
 pub(crate) async fn scatter(team: &impl Team, parts: Parts<'_>) -> Result<()> {
     match parts {
+        _ if shared::scatter(team, parts.own, parts.blocks, parts.even, parts.root).await => {}
         _ if parts.suit_a_tree(team) => scatter_by_tree(team, parts).await?,
         Parts { blocks: Some(blocks), .. } => deal(team, blocks, Some(parts.root)).await,
         Parts { own: Some(own), .. } => team.receive(parts.root, own).await,

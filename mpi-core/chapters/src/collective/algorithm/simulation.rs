@@ -1,14 +1,31 @@
 //! Many ranks in one thread, whose messages and turns come in an order that a seed decides.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::LazyLock;
 use std::task::{Context, Waker};
 
-use mpi_base::lock::Guarded;
-use mpi_engine::protocol::target::Target;
-use mpi_engine::task;
-use mpi_memory::buffer::Buffer;
+use mpi_base::Error;
+use mpi_base::Guarded;
+use mpi_engine::{Target, task};
+use mpi_fabric::host::{Domains, Host};
+use mpi_memory::Buffer;
 
+use crate::collective::board::Tally;
+use crate::collective::lazy_board::{LazyBoard, Origin};
 use crate::collective::team::Team;
+
+/// The ranks of the simulated host. Eight share a cache, and 48 a NUMA node.
+pub const HOST_RANKS: usize = 256;
+
+fn host() -> &'static Host {
+    static HOST: LazyLock<Host> = LazyLock::new(|| {
+        let host = Host::private(0, HOST_RANKS).unwrap();
+        (0..HOST_RANKS)
+            .for_each(|rank| host.set_domains(rank, Domains { cache: rank as u32 / 8, node: rank as u32 / 48 }));
+        host
+    });
+    &HOST
+}
 
 /// An index into `Network::complete`.
 type Request = usize;
@@ -27,6 +44,8 @@ struct Network {
     /// Whether sends are buffered. If not, each waits for its receive, and its data is read only then.
     eager: bool,
     sent: usize,
+    /// The turns of the scheduler since anything has moved.
+    idle: u32,
 }
 
 impl Network {
@@ -44,6 +63,20 @@ pub struct Member<'a> {
     others: std::ops::Range<usize>,
     across: bool,
     crowded: bool,
+    board: Option<LazyBoard>,
+    failure: Guarded<Option<Error>>,
+}
+
+impl Member<'_> {
+    /// The first error since the last call. One that nobody has taken fails the test.
+    pub fn take_failure(&self) -> Option<Error> {
+        self.failure.lock().take()
+    }
+
+    /// What it has done on its board since the last call.
+    pub fn take_tally(&self) -> Tally {
+        std::mem::take(&mut self.board().and_then(LazyBoard::get).unwrap().board.tally.lock().unwrap())
+    }
 }
 
 impl Team for Member<'_> {
@@ -92,10 +125,35 @@ impl Team for Member<'_> {
     fn wait(&self, request: Request) -> impl Future<Output = ()> + Send {
         task::when(move || self.network.lock().complete[request].then_some(()))
     }
+
+    fn fail(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+    }
+
+    fn board(&self) -> Option<&LazyBoard> {
+        self.board.as_ref()
+    }
+
+    fn place(&self, rank: usize) -> (&'static Host, usize) {
+        (host(), rank)
+    }
+
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
+        // The first look always fails, so that no rank gets through several steps in one turn.
+        let mut looks = 0;
+        task::when(move || {
+            looks += 1;
+            (looks > 1 && look(looks > 3).is_none()).then(|| self.network.lock().idle = 0)
+        })
+    }
 }
 
 /// Runs `program` on each rank of two groups, with its team across and its team within. Gives the messages sent.
 pub fn two_groups(sizes: [usize; 2], seed: u64, program: impl AsyncFn(usize, &Member, &Member)) -> usize {
+    simulate(sizes, seed, false, program)
+}
+
+fn simulate(sizes: [usize; 2], seed: u64, has_board: bool, program: impl AsyncFn(usize, &Member, &Member)) -> usize {
     let network = Guarded::new(Network { eager: seed & 1 == 1, ..Network::default() });
     let groups = [0..sizes[0], sizes[0]..sizes[0] + sizes[1]];
     let mut state = seed | 1;
@@ -107,15 +165,26 @@ pub fn two_groups(sizes: [usize; 2], seed: u64, program: impl AsyncFn(usize, &Me
         let side = usize::from(id >= sizes[0]);
         let member = |across: bool| {
             let others = groups[side ^ usize::from(across)].clone();
-            Member { network: &network, id: (id, groups[side].start), others, across, crowded: seed & 2 == 2 }
+            let (board, failure) = (has_board.then(|| LazyBoard::new(Origin::AtOnce)), Guarded::default());
+            Member {
+                network: &network,
+                id: (id, groups[side].start),
+                others,
+                across,
+                crowded: seed & 2 == 2,
+                board,
+                failure,
+            }
         };
-        program(side, &member(true), &member(false)).await;
+        let (across, within) = (member(true), member(false));
+        program(side, &across, &within).await;
+        assert_eq!(across.take_failure().or(within.take_failure()).map(|error| error.to_string()), None);
     };
-    let (mut ranks, mut idle): (Vec<_>, _) = ((0..groups[1].end).map(|id| Box::pin(rank(id))).collect(), 0);
+    let mut ranks: Vec<_> = (0..groups[1].end).map(|id| Box::pin(rank(id))).collect();
     while !ranks.is_empty() {
         ranks.retain_mut(|rank| toss() || rank.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        let Network { channels, complete, .. } = &mut *network.lock();
-        idle += 1;
+        let Network { channels, complete, idle, .. } = &mut *network.lock();
+        *idle += 1;
         channels.retain(|_, channel| {
             while !channel.sends.is_empty() && !channel.receives.is_empty() && toss() {
                 let ((send, data), (receive, target)) =
@@ -123,11 +192,11 @@ pub fn two_groups(sizes: [usize; 2], seed: u64, program: impl AsyncFn(usize, &Me
                 assert_eq!(data.len(), target.len(), "a message and its receive differ in length");
                 target.take(0, &&data.to_vec().unwrap()[..]);
                 [send, receive].into_iter().for_each(|request| complete[request] = true);
-                idle = 0;
+                *idle = 0;
             }
             !channel.sends.is_empty() || !channel.receives.is_empty()
         });
-        assert!(idle < 200, "the ranks are deadlocked");
+        assert!(*idle < 200, "the ranks are deadlocked");
     }
     assert!(network.lock().channels.is_empty(), "a message or a receive is left over");
     network.lock().sent
@@ -136,4 +205,12 @@ pub fn two_groups(sizes: [usize; 2], seed: u64, program: impl AsyncFn(usize, &Me
 /// Runs `program` on each rank of one group. Gives the messages sent.
 pub fn one_group(size: usize, seed: u64, program: impl AsyncFn(&Member)) -> usize {
     two_groups([size, 0], seed, async |_, _, within| program(within).await)
+}
+
+/// As [`one_group`], where the ranks have a board.
+pub fn on_a_board(size: usize, seed: u64, program: impl AsyncFn(&Member)) -> usize {
+    // The tests would otherwise take each other's panels.
+    static TURN: Guarded<()> = Guarded::new(());
+    let _turn = TURN.lock();
+    simulate([size, 0], seed, true, async |_, _, within| program(within).await)
 }

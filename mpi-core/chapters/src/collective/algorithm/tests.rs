@@ -5,17 +5,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::{Basic, Datatype};
-use mpi_memory::reduction::{Builtin, Operation, Reducer};
+use mpi_memory::{Basic, Buffer, Builtin, Datatype, Operation, Reducer};
 use proptest::prelude::*;
 
 use super::levels::Levels;
 use super::rooted::{self, Parts};
 use super::simulation::{one_group, two_groups};
-use super::{allgather, allreduce, alltoall, broadcast, inter, reduce, scan};
+use super::{allgather, allreduce, alltoall, broadcast, direct, inter, reduce, scan};
 use crate::collective::team::Team;
-use crate::collective::{Blocks, Role, shared};
+use crate::collective::{Blocks, Role, crowded};
 
 /// What one rank has for another, or for all.
 fn words(from: usize, to: usize, count: usize) -> Vec<u64> {
@@ -137,7 +135,7 @@ proptest! {
         one_group(case.size, case.seed, async |team| {
             let data = buffer(&words(team.rank(), 0, case.count));
             match algorithm {
-                0 => broadcast::direct(team, &data, case.root).await,
+                0 => direct(team, &data, case.root).await,
                 1 => broadcast::binomial(team, &data, case.root).await,
                 _ => broadcast::scattered(team, &data, case.root).await,
             }
@@ -215,7 +213,7 @@ proptest! {
         let input = |rank| words(rank, 0, case.count).into_iter().map(|word| (word as i64 as f64).to_bits()).collect::<Vec<_>>();
         let (reducer, len) = (Reducer::builtin(Builtin::Sum, Basic::Double).unwrap(), 8 * case.count);
         let mut folded = buffer(&(0..case.size).flat_map(input).collect::<Vec<_>>()).to_vec().unwrap();
-        shared::fold(reducer.kernel().unwrap(), &mut folded, case.size, len);
+        crowded::fold(reducer.kernel().unwrap(), &mut folded, case.size, len);
         one_group(case.size, case.seed, async |team| {
             let data = buffer(&input(team.rank()));
             allreduce::allreduce_by(team, &reducer, &data, &data, in_shares).await.unwrap();
@@ -244,10 +242,7 @@ proptest! {
         one_group(case.size, case.seed, async |team| {
             let (input, output) = case.operands(team.rank());
             let (before, ranks) = (read(&output), team.rank() + usize::from(inclusive));
-            match inclusive {
-                true => scan::inclusive(team, &case.reducer(), &input, &output).await,
-                false => scan::exclusive(team, &case.reducer(), &input, &output).await,
-            }.unwrap();
+            scan::scan(team, &case.reducer(), &input, &output, inclusive).await.unwrap();
             assert_eq!(read(&output), if ranks == 0 { before } else { case.reduced(0..ranks, case.count) });
         });
     }

@@ -9,11 +9,8 @@ pub(crate) mod waits;
 
 use std::time::{Duration, Instant};
 
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, report, settings};
-use mpi_engine::engine::Engine;
-use mpi_engine::observer::LongWait;
-use mpi_engine::wait;
+use mpi_base::{Guarded, Result, report, settings};
+use mpi_engine::{Engine, LongWait, wait};
 use mpi_fabric::foreign;
 use mpi_fabric::transport::Way;
 use mpi_roster::Statement;
@@ -60,13 +57,13 @@ pub(crate) fn read_settings() -> Result<()> {
 
 impl State {
     /// What all threads have said in answer to a question, unless this one had spoken before.
-    fn testify(&mut self, question: Question, verb: &str) -> Option<&Statement> {
+    fn testify(&mut self, question: Question, engine: usize, verb: &str) -> Option<&Statement> {
         let this = threads::this();
         let earlier = self.testimony.take_if(|(asked, _, threads)| *asked != question || !threads.contains(&this));
         if self.testimony.is_some() {
             return None;
         }
-        let mut own = statement::of_this_thread(verb);
+        let mut own = statement::of_this_thread(engine, verb);
         let mut threads = vec![this];
         if let Some((_, others, before)) = earlier.filter(|(asked, ..)| *asked == question) {
             own.text = format!("{}; and another thread {}", others.text, own.text);
@@ -77,11 +74,11 @@ impl State {
         Some(&self.testimony.insert((question, own, threads)).1)
     }
 
-    fn answer_launcher(&mut self, verb: &str) {
+    fn answer_launcher(&mut self, engine: usize, verb: &str) {
         let asked =
             runtime::launcher().map(|launcher| (launcher, launcher.inquiry())).filter(|&(_, inquiry)| inquiry > 0);
         if let Some((launcher, inquiry)) = asked
-            && let Some(statement) = self.testify(Question::Launcher(inquiry), verb)
+            && let Some(statement) = self.testify(Question::Launcher(inquiry), engine, verb)
         {
             launcher.testify(inquiry, statement);
         }
@@ -89,14 +86,15 @@ impl State {
 
     /// Publishes that this thread has looked for work in vain. True if that completes the proof.
     fn note_look(&mut self, is_first: bool) -> bool {
-        let engine = Engine::current();
-        let (job, has_sockets) = (engine.job(), engine.has_sockets());
+        let (job, has_sockets) = (runtime::job(), Engine::first().has_sockets());
         // The counts are read second, so that a transfer which another thread has just ended shows in them.
-        let may_move = engine.inspect(|protocol| {
-            let awaits_job = has_sockets && protocol.awaits_any(|peer| foreign::is_present(job, peer));
-            protocol.is_moving() || protocol.has_open_general_request() || awaits_job
+        let may_move = Engine::all().any(|engine| {
+            engine.inspect(|protocol| {
+                let awaits_job = has_sockets && protocol.awaits_any(|peer| foreign::is_present(job, peer));
+                protocol.is_moving() || protocol.has_open_general_request() || awaits_job
+            })
         });
-        let traffic = engine.traffic();
+        let traffic = Engine::traffic();
         let packets = traffic.iter().map(|way| way.sent.packets + way.received.packets).sum();
         let networks = [Way::Ofi, Way::Portals].map(|way| traffic[way as usize]);
         let in_flight =
@@ -114,10 +112,10 @@ impl State {
 /// Called when a sleep has ended, and the thread has then made progress and looked for its event in vain.
 #[cold]
 pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
-    let job = runtime::job();
+    let (job, engine) = (runtime::job(), wait.engine);
     let table = WaitTable::of(job.host);
     let testify = |state: &mut State| {
-        if let Some(statement) = state.testify(Question::Deadlock, "in") {
+        if let Some(statement) = state.testify(Question::Deadlock, engine, "in") {
             table.write(statement);
         }
     };
@@ -129,9 +127,9 @@ pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
     }
     let is_first = wait.last_look.replace(now).is_none();
     let mut state = STATE.lock();
-    state.answer_launcher("in");
+    state.answer_launcher(engine, "in");
     if let Some(limit) = state.report_after.filter(|&limit| !wait.has_reported && now - wait.since >= limit) {
-        let Statement { text, remark, .. } = statement::of_this_thread("in");
+        let Statement { text, remark, .. } = statement::of_this_thread(engine, "in");
         let remark = if remark.is_empty() { remark } else { format!("\n      It {remark}.") };
         report::warn(&format!("{} has waited for {limit:?} {text}.{remark}", report::whereabouts()));
         wait.has_reported = true;
@@ -145,8 +143,8 @@ pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
 
 /// Called now and then from a program's loop of tests that fail.
 #[cold]
-pub(crate) fn while_polling() {
-    STATE.lock().answer_launcher("polling with");
+pub(crate) fn while_polling(engine: usize) {
+    STATE.lock().answer_launcher(engine, "polling with");
 }
 
 fn end_job() -> ! {

@@ -2,16 +2,12 @@
 
 use std::sync::OnceLock;
 
-use mpi_base::peer::Peer;
-use mpi_base::{report, system};
-use mpi_engine::engine::Engine;
-use mpi_engine::matching::{ANY_SOURCE, ANY_TAG, Envelope};
-use mpi_engine::protocol::Protocol;
-use mpi_engine::protocol::pending::Pending;
-use mpi_engine::route::ContextOffset;
+use mpi_base::{Peer, report, system};
+use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
 use mpi_roster::Statement;
 
 use crate::collective::Signature;
+use crate::communicator::Communicator;
 use crate::runtime;
 
 /// The names that a language binding knows.
@@ -42,10 +38,10 @@ struct Place {
 }
 
 impl Place {
-    fn of(protocol: &Protocol, context: u32) -> Option<Self> {
+    fn of(engine: &Engine, protocol: &Protocol, context: u32) -> Option<Self> {
         let (reporter, route) = protocol.communicator(context)?;
         let first = route.to(0, ContextOffset::PointToPoint, 0, 0);
-        let key = u64::from(first.peer) << 32 | u64::from(first.envelope.context);
+        let key = (engine.number() as u64) << 60 | u64::from(first.peer) << 32 | u64::from(first.envelope.context);
         Some(Self { label: reporter.label.get(), size: route.size(), is_world: key == 0, key })
     }
 
@@ -62,18 +58,19 @@ impl Place {
 
 /// A message that is awaited or has come, with what the engine knows of it.
 struct Sighting {
+    engine: usize,
     envelope: Envelope,
     place: Option<Place>,
     peer: Option<Peer>,
 }
 
 impl Sighting {
-    fn of(protocol: &Protocol, envelope: Envelope) -> Self {
+    fn of(engine: &Engine, protocol: &Protocol, envelope: Envelope) -> Self {
         let names_rank =
             !matches!(ContextOffset::from(envelope.context), ContextOffset::WithinGroup | ContextOffset::Creation);
         let route = protocol.communicator(envelope.context).map(|(_, route)| route).filter(|_| names_rank);
         let peer = route.and_then(|route| route.peer(envelope.source));
-        Self { envelope, place: Place::of(protocol, envelope.context), peer }
+        Self { engine: engine.number(), envelope, place: Place::of(engine, protocol, envelope.context), peer }
     }
 
     fn is_collective(&self) -> bool {
@@ -130,12 +127,13 @@ impl Sighting {
 /// How a message differs from what a receive waits for, if in one way alone.
 fn difference(wanted: &Sighting, came: &Sighting) -> Option<&'static str> {
     let (pattern, message) = (wanted.envelope, came.envelope);
+    let is_same_context = (wanted.engine, pattern.context) == (came.engine, message.context);
     if wanted.is_collective() || came.is_collective() {
         let differs = wanted.signature().zip(came.signature()).is_some_and(|(one, other)| one != other);
-        return (pattern.context == message.context && differs).then_some("the call or the root");
+        return (is_same_context && differs).then_some("the call or the root");
     }
     let is_source = pattern.source == ANY_SOURCE || (wanted.peer.is_some() && wanted.peer == came.peer);
-    match (pattern.context == message.context, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
+    match (is_same_context, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
         _ if ContextOffset::from(pattern.context) != ContextOffset::from(message.context) || !came.is_users() => None,
         (true, true, false) => Some("the tag"),
         (true, false, true) => Some("the source"),
@@ -144,20 +142,26 @@ fn difference(wanted: &Sighting, came: &Sighting) -> Option<&'static str> {
     }
 }
 
-/// The statement for the call that this thread is in, or is polling with.
-pub(super) fn of_this_thread(verb: &str) -> Statement {
+/// What `pick` makes of the first unexpected message that it wants, on any engine.
+fn find_unexpected<T>(pick: impl Fn(&Protocol, Sighting) -> Option<T>) -> Option<T> {
+    Engine::all().find_map(|engine| {
+        engine
+            .inspect(|protocol| protocol.unexpected().find_map(|it| pick(protocol, Sighting::of(engine, protocol, it))))
+    })
+}
+
+/// The statement for the call that this thread is in, or is polling with, on the engine of some number.
+pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
     let call = WITNESS.get().and_then(|witness| system::find_caller(witness.call)).unwrap_or("an MPI call");
-    let (pending, near) = Engine::current().inspect(|protocol| {
-        let pending = protocol.pending().map(|pending| match pending {
-            Pending::Receive(pattern) => ("receiving from", Sighting::of(protocol, pattern)),
-            Pending::Send(envelope) => ("sending to", Sighting::of(protocol, envelope)),
-        });
-        let near = pending.as_ref().and_then(|(_, wanted)| {
-            let mut all = protocol.unexpected().map(|envelope| Sighting::of(protocol, envelope));
-            all.find_map(|came| Some((difference(wanted, &came)?, came)))
-        });
-        (pending, near)
+    let engine = Engine::if_started(engine).unwrap_or_else(Engine::first);
+    let pending = engine.inspect(|protocol| {
+        protocol.pending().map(|pending| match pending {
+            Pending::Receive(pattern) => ("receiving from", Sighting::of(engine, protocol, pattern)),
+            Pending::Send(envelope) => ("sending to", Sighting::of(engine, protocol, envelope)),
+        })
     });
+    let near =
+        pending.as_ref().and_then(|(_, wanted)| find_unexpected(|_, came| Some((difference(wanted, &came)?, came))));
     let Some((way, sighting)) = pending else { return Statement::new(format!("{verb} {call}")) };
     let mut statement = Statement::new(format!("{verb} {call}{}", sighting.arguments(way)));
     statement.awaited = sighting.peer;
@@ -171,12 +175,14 @@ pub(super) fn of_this_thread(verb: &str) -> Statement {
 
 /// Warns of a collective that others have joined and this rank never has. A root that only sends does not wait, so
 /// the end of MPI is the first time that this can be seen. Where errors return, a failed call explains it.
-pub(crate) fn warn_of_unjoined_collective() {
-    let left = Engine::current().inspect(|protocol| {
-        let is_fatal =
-            |it: &Envelope| protocol.communicator(it.context).is_some_and(|(reporter, _)| reporter.ends_job());
-        let mut all = protocol.unexpected().filter(is_fatal).map(|envelope| Sighting::of(protocol, envelope));
-        all.find(|came| came.is_users() && came.signature().is_some())
+pub(crate) fn warn_of_unjoined_collective(comm_world: &Communicator) {
+    if comm_world.reporter.ends_job() && !comm_world.agrees_on_roots() {
+        let deed = "has named another root on MPI_COMM_WORLD than the first rank of its host";
+        report::warn(&format!("mismatched collectives: {} {deed}.", report::whereabouts()));
+    }
+    let left = find_unexpected(|protocol, came| {
+        let is_fatal = protocol.communicator(came.envelope.context).is_some_and(|(reporter, _)| reporter.ends_job());
+        (is_fatal && came.is_users() && came.signature().is_some()).then_some(came)
     });
     if let Some(came) = left {
         let place = report::whereabouts();

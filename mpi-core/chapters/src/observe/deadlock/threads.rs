@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use mpi_base::lock::Guarded;
-use mpi_engine::engine::Engine;
+use mpi_base::Guarded;
+use mpi_engine::Engine;
 
 use crate::runtime::{self, ThreadLevel};
 
 pub(super) type Tid = i32;
 
-const OWN_NAMES: [&str; 4] = ["keel-batch", "keel-lifeline", "keel-watch", "keel-name"];
+const OWN_NAMES: [&str; 5] = ["keel-progress", "keel-batch", "keel-lifeline", "keel-watch", "keel-name"];
 
 /// Those that native libraries have started as MPI did.
 static NATIVE: Guarded<BTreeSet<Tid>> = Guarded::new(BTreeSet::new());
@@ -56,12 +56,12 @@ fn is_parked(call: &str, threads: &BTreeSet<Tid>, may_call: bool) -> bool {
 fn callers() -> Option<BTreeSet<Tid>> {
     let level = runtime::highest_thread_level();
     let is_one_at_a_time =
-        matches!(level, ThreadLevel::Funneled | ThreadLevel::Serialized) && !Engine::current().is_shared();
+        matches!(level, ThreadLevel::Funneled | ThreadLevel::Serialized) && !Engine::has_had_threads();
     if is_one_at_a_time || is_alone() {
         return Some([this()].into());
     }
     let (threads, native) = (all()?, NATIVE.lock());
-    let may_call = level == ThreadLevel::Multiple || Engine::current().is_shared();
+    let may_call = level == ThreadLevel::Multiple || Engine::has_had_threads();
     let is_caller = |thread: &Tid| {
         let read = |file| fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).unwrap_or_default();
         let is_ours = || native.contains(thread) || OWN_NAMES.contains(&read("comm").trim());

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
-use mpi_base::lock::Guarded;
-use mpi_engine::engine::Engine;
+use mpi_base::Guarded;
+use mpi_engine::Engine;
 use mpi_engine::events::{self, Event, Events, Happening};
-use mpi_memory::datatype::Basic;
+use mpi_memory::Basic;
 
 use super::{Holdings, Listed, ToolError, ToolHandle, ToolResult, Tools, with};
 
@@ -129,8 +129,11 @@ fn for_each_registration(happening: Happening, call: impl Fn(ToolHandle, &Regist
 
 /// Runs the callbacks of the events that have happened. The caller does not hold the engine.
 pub fn deliver_events() {
+    Engine::all().filter(|engine| engine.has_events()).for_each(deliver_events_of);
+}
+
+fn deliver_events_of(engine: &Engine) {
     static IS_BUSY: AtomicBool = AtomicBool::new(false);
-    let Some(engine) = Engine::started().filter(|engine| engine.has_events()) else { return };
     if IS_BUSY.swap(true, Acquire) {
         return;
     }

@@ -12,7 +12,7 @@ pub use control::ControlVariable;
 pub use event::{DroppedFn, EventFn, EventInstance, EventType, FreedFn, deliver_events};
 pub use performance::{PerformanceVariable, VariableClass};
 
-use mpi_base::lock::Guarded;
+use mpi_base::Guarded;
 
 /// Why a call of the tool interface failed. Each is the `MPI_T_ERR_` code of that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

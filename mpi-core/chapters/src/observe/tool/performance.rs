@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use mpi_engine::engine::Engine;
+use mpi_engine::Engine;
 use mpi_fabric::transport::{Traffic, Way};
 
 use super::{Holdings, Listed, ToolError, ToolHandle, ToolResult, Tools, with};
@@ -23,9 +23,13 @@ struct Reading {
 
 impl Reading {
     fn now() -> Self {
-        let Some(engine) = Engine::started() else { return Self::default() };
-        let (posted_receives, unexpected_messages, unexpected_bytes) = engine.inspect(|it| it.queue_lengths());
-        Self { traffic: engine.traffic(), posted_receives, unexpected_messages, unexpected_bytes }
+        let mut reading = Self { traffic: Engine::traffic(), ..Self::default() };
+        for (posted, unexpected, bytes) in Engine::all().map(|engine| engine.inspect(|it| it.queue_lengths())) {
+            reading.posted_receives += posted;
+            reading.unexpected_messages += unexpected;
+            reading.unexpected_bytes += bytes;
+        }
+        reading
     }
 }
 

@@ -1,9 +1,6 @@
 //! Active messages: what an origin asks of a target whose memory it does not map.
 
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::Basic;
-use mpi_memory::datatype::layout::Run;
-use mpi_memory::reduction::Builtin;
+use mpi_memory::{Basic, Buffer, Builtin, Run};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::window::lock::Lock;

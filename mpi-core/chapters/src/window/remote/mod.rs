@@ -23,17 +23,11 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
 use message::ActiveMessage;
-use mpi_base::lock::Guarded;
-use mpi_base::{Result, error};
-use mpi_engine::matching::ANY_SOURCE;
-use mpi_engine::request::{OwnedRequest, Request};
-use mpi_engine::status::Outcome;
+use mpi_base::{Guarded, Result, error};
+use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
-use mpi_engine::wait;
-use mpi_memory::buffer::Buffer;
-use mpi_memory::datatype::Basic;
-use mpi_memory::datatype::layout::Run;
-use mpi_memory::reduction::{Builtin, Reducer};
+use mpi_engine::{ANY_SOURCE, Outcome, OwnedRequest, Request, wait};
+use mpi_memory::{Basic, Buffer, Builtin, Reducer, Run};
 use piece::Piece;
 pub(super) use piece::Span;
 use service::Counters;
@@ -98,7 +92,7 @@ impl Remote {
         // Only a reply tells that no access to a dynamic window has missed.
         let is_counting = comm.size() <= MOST_COUNTING && memory.regions.is_none();
         let due = if is_counting { Buffer::scratch(comm.size() * size_of::<u32>())? } else { Buffer::EMPTY };
-        let service = task::spawn(service::serve(comm.clone(), memory.clone(), counters.clone()))?;
+        let service = task::spawn(Engine::first(), service::serve(comm.clone(), memory.clone(), counters.clone()))?;
         // SAFETY: the service keeps allocated memory alive, and any other is lent until `stop` has ended the service.
         #[allow(unsafe_code)]
         let service = unsafe { service.into_raw() };
@@ -171,7 +165,7 @@ impl Remote {
     fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
         // All messages are sent before the first wait.
         let marks: Vec<_> = marks.into_iter().collect::<Result<_>>()?;
-        marks.into_iter().for_each(|mark| wait::until(|| self.has_reached(mark)));
+        marks.into_iter().for_each(|mark| wait::until(Engine::first(), || self.has_reached(mark)));
         Ok(())
     }
 
@@ -206,10 +200,10 @@ impl Remote {
         let (mark @ (_, started), held) = self.issue(target, parts, result.map(|result| (result, REPLY)))?;
         if held > MOST_HELD {
             // If this target keeps up, the access adds nothing to what slower ones hold, and need not wait for them.
-            wait::until(|| self.has_room().or_else(|| self.has_reached(mark)));
+            wait::until(Engine::first(), || self.has_room().or_else(|| self.has_reached(mark)));
         }
         if started > MOST_PENDING {
-            wait::until(|| self.has_reached((target, started - MOST_PENDING)));
+            wait::until(Engine::first(), || self.has_reached((target, started - MOST_PENDING)));
         }
         Ok(())
     }
@@ -262,7 +256,7 @@ impl Remote {
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
         let due = due.load::<u32>(self.comm.rank());
-        wait::until(|| (self.counters.served.load(Acquire) == due).then_some(()));
+        wait::until(Engine::first(), || (self.counters.served.load(Acquire) == due).then_some(()));
         self.counters.fences.fetch_add(1, Release);
         self.comm.job().host.wake_own();
         Ok(())
@@ -275,7 +269,7 @@ impl Remote {
             _ => return Ok(OwnedRequest::COMPLETE),
         };
         let remote = self.clone();
-        task::spawn(async move {
+        task::spawn(Engine::first(), async move {
             task::on(|| remote.approach(mark)).await;
             Outcome::EMPTY
         })
@@ -295,7 +289,7 @@ impl Remote {
     /// Stops serving, once no rank can send an active message.
     pub fn stop(&self) -> Result<()> {
         let (mark, _) = self.issue(self.comm.rank(), (Action::Stop, &[], &[]), None)?;
-        wait::until(|| self.has_reached(mark));
+        wait::until(Engine::first(), || self.has_reached(mark));
         self.service.finish().into_result().map(drop)
     }
 }

@@ -1,8 +1,7 @@
 //! Cutting an access into pieces, so that no active message needs memory in proportion to the access.
 
 use mpi_base::Result;
-use mpi_memory::datatype::TypeMap;
-use mpi_memory::datatype::layout::Run;
+use mpi_memory::{Run, TypeMap};
 
 /// The runs of one active message, which then fill 16 KiB of it.
 const MOST_RUNS: usize = 512;
@@ -56,7 +55,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use mpi_memory::datatype::Basic;
+    use mpi_memory::Basic;
 
     fn bytes_of(run: &Run) -> impl Iterator<Item = isize> + use<> {
         let Run { offset, len, count, stride } = *run;

@@ -9,13 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
 use mpi_base::{Result, ensure, error, report};
-use mpi_engine::matching::ANY_SOURCE;
-use mpi_engine::request::OwnedRequest;
-use mpi_engine::route::ContextOffset;
-use mpi_engine::status::Outcome;
 use mpi_engine::task::{self, Trigger};
-use mpi_memory::buffer::Buffer;
-use mpi_memory::reduction::Builtin;
+use mpi_engine::{ANY_SOURCE, ContextOffset, Outcome, OwnedRequest};
+use mpi_memory::{Buffer, Builtin};
 
 use super::message::{Action, ActiveMessage};
 use super::transfers::{MOST_HELD, Transfers};

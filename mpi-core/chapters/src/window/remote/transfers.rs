@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mpi_engine::completion::Ending;
-use mpi_engine::request::{OwnedRequest, Request};
+use mpi_engine::{Ending, OwnedRequest, Request};
 
 /// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
 /// ones wait until half of it is free.

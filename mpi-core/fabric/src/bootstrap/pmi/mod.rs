@@ -6,9 +6,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
-use mpi_base::lock::Guarded;
-use mpi_base::peer::Peer;
-use mpi_base::{Error, Result, ensure, error, system};
+use mpi_base::{Error, Guarded, Peer, Result, ensure, error, system};
 
 use super::{Bootstrap, Exchange, FENCE_NAP, Topic, announce_by, number};
 

@@ -28,7 +28,7 @@ use flow::Flows;
 use frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use mpi_base::peer::Peer;
 use mpi_base::{Result, open_files, report, standard_streams};
-use mpi_memory::buffer::{Buffer, Lent, Source};
+use mpi_memory::{Buffer, Lent, Source};
 use reads::{End, Reads};
 use watch::Watch;
 use wire::{Event, MOST_PAYLOAD, Properties, Wire};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::fault::Fault;
 use super::wire::{Remote, Start, Wire};

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use mpi_base::lock::Guarded;
 use mpi_base::peer::Peer;
-use mpi_base::{Result, error};
-use mpi_memory::buffer::Lent;
+use mpi_base::{Guarded, Result, error};
+use mpi_memory::Lent;
 use proptest::prelude::*;
 use zerocopy::IntoBytes;
 

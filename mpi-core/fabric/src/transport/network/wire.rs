@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 use super::directory::Directory;
 use super::fault::Fault;

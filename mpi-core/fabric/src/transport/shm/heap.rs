@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::*;
 
-use mpi_base::lock::Guarded;
+use mpi_base::Guarded;
 use rustix::process::{Resource, getrlimit};
 
 use super::space::Space;

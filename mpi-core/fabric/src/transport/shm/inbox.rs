@@ -4,10 +4,10 @@ use super::ring::Producer;
 use crate::host::Host;
 use crate::host::sync::{self, Ordering::*};
 
-/// Runs `write` as the producer of a rank's inbox.
+/// Runs `write` as the producer of a port's inbox.
 #[inline(always)]
-pub(super) fn with_producer<T>(host: &Host, rank: usize, write: impl FnOnce(&mut Producer) -> T) -> T {
-    let shared = &host.layout.inbox_tails[rank];
+pub(super) fn with_producer<T>(host: &Host, port: usize, write: impl FnOnce(&mut Producer) -> T) -> T {
+    let shared = &host.layout.inbox_tails[port];
     // The holder only copies, so it is soon done unless it has lost its core.
     let mut spins = if host.crowded { 100 } else { 0u32 };
     while shared.taken.swap(1, Acquire) != 0 {

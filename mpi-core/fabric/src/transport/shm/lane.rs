@@ -1,12 +1,14 @@
 //! A private ring, as its sender holds it.
 
-use mpi_memory::buffer::cache::{CAN_BYPASS, Stores};
-use mpi_memory::buffer::{Contiguous, Source};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use mpi_memory::{CAN_BYPASS, Contiguous, Source, Stores};
 
 use super::gauge::{Gauge, WORTH_A_TRIAL};
-use super::record::{Carriage, Ring};
+use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
 use super::tray::Tray;
+use crate::host::layout::{Layout, RingTable};
 use crate::transport::Header;
 
 #[derive(Clone, Copy)]
@@ -14,12 +16,41 @@ pub(super) struct Lane {
     ring: Ring,
     producer: Producer,
     gauge: Gauge,
+    number: u32,
+    /// Where the producer was when it was last asked whether it is idle.
+    rested_at: u32,
 }
 
 impl Lane {
-    /// For a ring that has not been written yet.
-    pub fn new(ring: Ring) -> Self {
-        Self { ring, producer: Producer::default(), gauge: Gauge::default() }
+    /// Takes one of a port's rings that is not in use, or else says that one is wanted.
+    pub fn take(layout: &Layout, port: usize) -> Option<Self> {
+        let table = &layout.ring_tables[port];
+        let take = |bits: u32| ((bits.trailing_ones() as usize) < layout.rings_each()).then(|| bits | (bits + 1));
+        let taken = table.in_use.fetch_update(Acquire, Relaxed, take);
+        table.is_wanted.store(taken.is_err().into(), Relaxed);
+        let number = taken.ok()?.trailing_ones();
+        let ring = Ring::private(layout, port, number as usize);
+        let tail = ring.consumed.load(Relaxed);
+        Some(Self {
+            ring,
+            producer: Producer { tail, consumed: tail },
+            gauge: Gauge::default(),
+            number,
+            rested_at: !tail,
+        })
+    }
+
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// Gives the ring back, if nothing has been written since the last call and another sender wants it. All must have
+    /// been read, so that later packets overtake none.
+    pub fn leave_if_idle(&mut self, table: &RingTable) -> bool {
+        std::mem::replace(&mut self.rested_at, self.producer.tail) == self.producer.tail
+            && table.is_wanted.load(Relaxed) != 0
+            && self.ring.consumed.load(Acquire) == self.producer.tail
+            && self.ring.write_notice(&mut self.producer, LEAVE, self.number)
     }
 
     /// Writes a short packet if that takes no more than a few stores.

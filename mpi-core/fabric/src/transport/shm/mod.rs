@@ -1,7 +1,8 @@
 //! The transport between the ranks of one host.
 //!
 //! Each rank has an inbox, a ring that senders take turns at. A busy sender moves to one of the receiver's few
-//! private rings, and says so in the inbox, which keeps its packets in order.
+//! private rings, and says so in the inbox, which keeps its packets in order. It leaves once it has
+//! been idle for a while and another sender wants a ring.
 
 mod gauge;
 pub mod heap;
@@ -11,16 +12,19 @@ mod record;
 mod remote;
 mod ring;
 mod space;
+#[cfg(test)]
+mod tests;
 mod tray;
 
 use std::sync::atomic::Ordering::*;
+use std::time::{Duration, Instant};
 
 use heap::View;
 use lane::Lane;
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::{Buffer, Contiguous, Source};
+use mpi_memory::{Buffer, Contiguous, Source};
 pub use record::INLINE;
-use record::{Carriage, MOVE, Ring};
+use record::{Carriage, LEAVE, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
@@ -30,8 +34,11 @@ use crate::host::{Host, sync};
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
-/// A sender asks for a ring with its packet of this number.
+/// A sender asks for a ring with its packet of this number, and then again each time after so many.
 const BUSY_AFTER: u32 = 8;
+const ASKS_AGAIN_AFTER: u32 = 64;
+/// A sender that has not used its ring for this long may lose it.
+const IDLE: Duration = Duration::from_millis(10);
 /// The most packets in a row from one ring, so that no other starves.
 const IN_A_ROW: u64 = 8;
 
@@ -40,7 +47,8 @@ const IN_A_ROW: u64 = 8;
 struct Link {
     private: Option<Lane>,
     /// A ring that is this sender's once the receiver has been told.
-    granted: Option<u32>,
+    granted: Option<Lane>,
+    /// Through the inbox; wrapping.
     sent: u32,
     readable: Option<bool>,
     /// Set at the first message from its heap.
@@ -49,6 +57,7 @@ struct Link {
 
 pub(crate) struct Shm {
     host: &'static Host,
+    engine: usize,
     rank_states: &'static [RankState],
     own_state: &'static RankState,
     /// By peer; as long as the highest one that was sent to needs.
@@ -58,15 +67,28 @@ pub(crate) struct Shm {
     /// The source that comes first in the next look.
     turn: usize,
     trays: Trays,
+    /// When it has last looked for idle rings.
+    tidied: Instant,
     pub traffic: Traffic,
 }
 
+/// Whether a packet waits for an engine of this rank. It takes no lock.
+pub fn has_packet(host: &Host, engine: usize) -> bool {
+    let (layout, port) = (&host.layout, host.layout.port(engine, host.index));
+    let in_use = layout.ring_tables[port].in_use.load(Relaxed);
+    let mut rings = (0..layout.rings_each()).filter(|number| in_use >> number & 1 != 0);
+    Consumer::has_record(Ring::inbox(layout, port))
+        || rings.any(|number| Consumer::has_record(Ring::private(layout, port, number)))
+}
+
 impl Shm {
-    pub fn new(host: &'static Host) -> Self {
-        let sources = vec![(Ring::inbox(&host.layout, host.index), Consumer::default())];
+    pub fn new(host: &'static Host, engine: usize) -> Self {
+        let sources = vec![(Ring::inbox(&host.layout, host.layout.port(engine, host.index)), Consumer::default())];
         let (links, turn, trays, traffic) = Default::default();
         Self {
             host,
+            engine,
+            tidied: Instant::now(),
             rank_states: host.layout.rank_states,
             own_state: &host.layout.rank_states[host.index],
             links,
@@ -74,6 +96,28 @@ impl Shm {
             turn,
             trays,
             traffic,
+        }
+    }
+
+    /// That of the same engine of a rank.
+    #[inline(always)]
+    fn port(&self, rank: usize) -> usize {
+        self.host.layout.port(self.engine, rank)
+    }
+
+    /// Gives back the rings that others have more need of.
+    pub fn leave_idle_rings(&mut self) {
+        let (host, layout) = (self.host, &self.host.layout);
+        if layout.rings_each() == host.ranks() || host.crowded || self.tidied.elapsed() < IDLE {
+            return;
+        }
+        self.tidied = Instant::now();
+        for (peer, link) in self.links.iter_mut().enumerate() {
+            let table = &layout.ring_tables[layout.port(self.engine, peer)];
+            if link.private.take_if(|lane| lane.leave_if_idle(table)).is_some() {
+                link.sent = 0;
+                host.wake(peer);
+            }
         }
     }
 
@@ -86,26 +130,26 @@ impl Shm {
 
     /// Runs `write` as the producer of a peer's inbox.
     fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
-        let ring = Ring::inbox(&self.host.layout, peer as usize);
-        inbox::with_producer(self.host, peer as usize, |producer| write(ring, producer))
+        let port = self.port(peer as usize);
+        inbox::with_producer(self.host, port, |producer| write(Ring::inbox(&self.host.layout, port), producer))
     }
 
     #[inline(never)]
     fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
-        let host = self.host;
+        let (host, port) = (self.host, self.port(peer as usize));
         let link = self.link(peer);
-        link.sent = link.sent.saturating_add(1);
+        link.sent = link.sent.wrapping_add(1);
         // Where ranks share CPUs, each ring more is a cache miss more after every context switch.
-        if link.sent == BUSY_AFTER && !host.crowded {
-            let number = host.layout.rank_states[peer as usize].rings_taken.fetch_add(1, Relaxed);
-            link.granted = Some(number).filter(|&number| (number as usize) < host.layout.rings_each());
+        if link.sent % ASKS_AGAIN_AFTER == BUSY_AFTER && !host.crowded && link.granted.is_none() {
+            link.granted = Lane::take(&host.layout, port);
         }
-        if let Some(number) = link.granted {
-            if !self.at_inbox(peer, |inbox, producer| inbox.write_move(producer, [number.into(), 0])) {
+        if let Some(lane) = link.granted {
+            if !self.at_inbox(peer, |inbox, producer| inbox.write_notice(producer, MOVE, lane.number())) {
                 return false;
             }
-            let lane = Lane::new(Ring::private(&host.layout, peer as usize, number as usize));
-            return self.link(peer).private.insert(lane).write(header, payload, tray);
+            let link = self.link(peer);
+            link.granted = None;
+            return link.private.insert(lane).write(header, payload, tray);
         }
         self.at_inbox(peer, |inbox, producer| {
             inbox.write(producer, header, payload, Carriage::new(!host.crowded, tray, payload.len))
@@ -124,17 +168,29 @@ impl Shm {
         Some(())
     }
 
-    /// Takes in a record that is no short packet.
+    /// Takes in the record by which a sender begins or ends its use of a private ring.
+    #[cold]
+    fn receive_notice(&mut self, source: usize, line: u32, note: u32) {
+        let (layout, port) = (&self.host.layout, self.port(self.host.index));
+        let (ring, consumer) = &mut self.sources[source];
+        let number = ring.header(line)[0] as usize;
+        consumer.release(*ring, 1);
+        if note == MOVE {
+            let ring = Ring::private(layout, port, number);
+            self.sources.push((ring, Consumer::resuming(ring)));
+        } else {
+            self.sources.swap_remove(source);
+            layout.ring_tables[port].in_use.fetch_and(!(1 << number), Release);
+        }
+        self.turn = 0;
+        self.freed_room();
+    }
+
+    /// Takes in a packet that is not short.
     #[inline(never)]
-    fn receive_other(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
+    fn receive_long(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
         let (host, (ring, consumer)) = (self.host, &mut self.sources[source]);
         let header = ring.header(line);
-        if note == MOVE {
-            consumer.release(*ring, 1);
-            return self
-                .sources
-                .push((Ring::private(&host.layout, host.index, header[0] as usize), Consumer::default()));
-        }
         let payload = ring.long_payload(line, note, |number| Tray::numbered(&host.layout, number));
         sink.deliver(header, &payload);
         let (len, (lines, tray)) = (payload.len(), payload.finish());
@@ -170,11 +226,12 @@ impl Shm {
 impl Transport for Shm {
     #[inline(always)]
     fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
-        (self.rank_states[peer as usize].congested.load(Relaxed) == 0).then_some(EAGER_LIMIT)
+        (self.rank_states[peer as usize].congested.load(Relaxed) >> self.engine & 1 == 0).then_some(EAGER_LIMIT)
     }
 
     fn set_congested(&mut self, congested: bool) {
-        self.own_state.congested.store(congested.into(), Relaxed);
+        let (word, bit) = (&self.own_state.congested, 1 << self.engine);
+        _ = if congested { word.fetch_or(bit, Relaxed) } else { word.fetch_and(!bit, Relaxed) };
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {
@@ -183,7 +240,9 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
-        let tray = (payload.len >= WORTH_A_TRAY).then(|| self.trays.take(self.host, peer as usize)).flatten();
+        let ports = |shm: &Self| [shm.host.index, peer as usize].map(|rank| shm.port(rank));
+        let tray =
+            (payload.len >= WORTH_A_TRAY).then(|| ports(self)).and_then(|ports| self.trays.take(self.host, ports));
         let sent = match self.links.get_mut(peer as usize) {
             Some(Link { private: Some(lane), .. }) => lane.write(header, payload, tray),
             _ => self.send_to_inbox(peer, header, payload, tray),
@@ -221,8 +280,11 @@ impl Transport for Shm {
                     if delivered.is_some() {
                         consumer.release(*ring, 1);
                         self.traffic.received.count(note as usize);
+                    } else if note == MOVE || note == LEAVE {
+                        self.receive_notice(index, line, note);
+                        return true;
                     } else {
-                        self.receive_other(index, line, note, sink);
+                        self.receive_long(index, line, note, sink);
                     }
                 }
             }

@@ -8,8 +8,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
-use mpi_memory::buffer::cache::{Stores, prefetch_for_write};
-use mpi_memory::buffer::{Contiguous, Source};
+use mpi_memory::{Contiguous, Source, Stores, prefetch_for_write};
 
 use super::ring::{Cells, Producer};
 use super::tray::Tray;
@@ -32,6 +31,8 @@ const WRITE_AHEAD: u32 = 6;
 
 /// The note of the record by which a sender moves to the ring that its header names.
 pub(super) const MOVE: u32 = u32::MAX - 1;
+/// That of a sender's last record in a private ring.
+pub(super) const LEAVE: u32 = u32::MAX - 2;
 /// Any other note is the length of the payload, with this bit if that lies in a tray.
 const IN_TRAY: u32 = 1 << 24;
 
@@ -74,16 +75,16 @@ impl Carriage {
 }
 
 impl Ring {
-    /// The ring that all senders to a rank take turns at.
+    /// The ring that all senders to a port take turns at.
     #[inline]
-    pub fn inbox(layout: &Layout, rank: usize) -> Self {
-        Self { lines: &layout.inboxes[rank], consumed: &layout.counters[rank * (1 + layout.rings_each())].value }
+    pub fn inbox(layout: &Layout, port: usize) -> Self {
+        Self { lines: &layout.inboxes[port], consumed: &layout.counters[port * (1 + layout.rings_each())].value }
     }
 
-    /// One of those that a single sender has at a rank.
-    pub fn private(layout: &Layout, rank: usize, number: usize) -> Self {
-        let consumed = &layout.counters[rank * (1 + layout.rings_each()) + 1 + number].value;
-        Self { lines: &layout.rings[rank * layout.rings_each() + number], consumed }
+    /// One of those that a single sender has at a port.
+    pub fn private(layout: &Layout, port: usize, number: usize) -> Self {
+        let consumed = &layout.counters[port * (1 + layout.rings_each()) + 1 + number].value;
+        Self { lines: &layout.rings[port * layout.rings_each() + number], consumed }
     }
 
     #[inline(always)]
@@ -176,10 +177,10 @@ impl Ring {
         true
     }
 
-    /// Writes the record that moves this sender to another ring, if there is room.
-    pub fn write_move(self, producer: &mut Producer, header: Header) -> bool {
-        let head = self.open(producer, 1).map(|first| self.head(first, header));
-        head.map(|_| producer.publish(self, 1, MOVE)).is_some()
+    /// Writes a `MOVE` or a `LEAVE` with the number of a private ring, if there is room.
+    pub fn write_notice(self, producer: &mut Producer, note: u32, number: u32) -> bool {
+        let head = self.open(producer, 1).map(|first| self.head(first, [number.into(), 0]));
+        head.map(|_| producer.publish(self, 1, note)).is_some()
     }
 
     /// The header of the record that the consumer has found.

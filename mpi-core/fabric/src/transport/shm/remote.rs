@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 
 /// Fills `into` from `address` in a process. Containers and hardened kernels may refuse.
 pub(super) fn read(pid: u32, address: u64, into: &Buffer) -> bool {

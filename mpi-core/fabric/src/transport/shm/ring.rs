@@ -98,6 +98,17 @@ pub(super) struct Consumer {
 }
 
 impl Consumer {
+    /// Where the last consumer has stopped.
+    pub fn resuming<C: Cells>(cells: C) -> Self {
+        Self { head: cells.consumed().load(Relaxed) }
+    }
+
+    /// Whether a record waits. Any thread may ask.
+    pub fn has_record<C: Cells>(cells: C) -> bool {
+        let head = cells.consumed().load(Relaxed);
+        cells.stamp(head % C::LINES).load(Relaxed) as u32 == mark(head)
+    }
+
     #[inline(always)]
     pub fn next<C: Cells>(&mut self, cells: C) -> Next {
         let line = self.head % C::LINES;

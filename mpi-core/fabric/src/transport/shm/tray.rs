@@ -27,16 +27,16 @@ impl Tray {
         Self { number, lines: &layout.trays[number as usize], warm: 0 }
     }
 
-    /// Takes one of a rank's trays that is not in use.
-    fn take_unused(layout: &Layout, rank: usize) -> Option<Self> {
+    /// Takes one of a port's trays that is not in use.
+    fn take_unused(layout: &Layout, port: usize) -> Option<Self> {
         let take = |bits: u32| (bits.trailing_ones() < TRAYS_EACH as u32).then(|| bits | (bits + 1));
-        let before = layout.inbox_tails[rank].trays_in_use.fetch_update(Acquire, Relaxed, take).ok()?;
-        Some(Self::numbered(layout, (rank * TRAYS_EACH) as u32 + before.trailing_ones()))
+        let before = layout.inbox_tails[port].trays_in_use.fetch_update(Acquire, Relaxed, take).ok()?;
+        Some(Self::numbered(layout, (port * TRAYS_EACH) as u32 + before.trailing_ones()))
     }
 
     fn give_back(self, layout: &Layout) {
-        let (rank, bit) = (self.number as usize / TRAYS_EACH, self.number as usize % TRAYS_EACH);
-        layout.inbox_tails[rank].trays_in_use.fetch_and(!(1 << bit), Release);
+        let (port, bit) = (self.number as usize / TRAYS_EACH, self.number as usize % TRAYS_EACH);
+        layout.inbox_tails[port].trays_in_use.fetch_and(!(1 << bit), Release);
     }
 }
 
@@ -50,11 +50,11 @@ pub(super) struct Trays {
 }
 
 impl Trays {
-    /// A tray for a long payload to a peer, if there is reason to think that one will come back.
-    pub fn take(&mut self, host: &Host, peer: usize) -> Option<Tray> {
+    /// A tray for a long payload from one port to another, if there is reason to think that one will come back.
+    pub fn take(&mut self, host: &Host, [own, peer]: [usize; 2]) -> Option<Tray> {
         let is_answering = self.unanswered > 0;
         self.unanswered -= usize::from(is_answering);
-        let unused = || Tray::take_unused(&host.layout, host.index).or_else(|| Tray::take_unused(&host.layout, peer));
+        let unused = || Tray::take_unused(&host.layout, own).or_else(|| Tray::take_unused(&host.layout, peer));
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
     }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use frame::{Kind, MOST_PAYLOAD, Prefix};
 use mpi_base::peer::Peer;
 use mpi_base::{open_files, report};
-use mpi_memory::buffer::{Lent, Source};
+use mpi_memory::{Lent, Source};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use stream::Stream;
 

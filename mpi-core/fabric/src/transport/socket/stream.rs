@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use mpi_memory::buffer::Source;
+use mpi_memory::Source;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
@@ -131,7 +131,7 @@ mod tests {
 
     use super::*;
     use crate::transport::socket::frame::{self, Kind, MOST_PAYLOAD};
-    use mpi_memory::buffer::Lent;
+    use mpi_memory::Lent;
 
     fn stream(socket: UnixStream) -> Stream<frame::Prefix> {
         Stream::new(Arc::new(socket.into()))

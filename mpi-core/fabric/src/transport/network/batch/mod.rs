@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alarm::Alarm;
-use mpi_base::lock::Guarded;
+use mpi_base::Guarded;
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 use pace::Pace;
 
 use super::directory::Directory;

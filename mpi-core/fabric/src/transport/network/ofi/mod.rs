@@ -16,7 +16,7 @@ use endpoints::{Endpoints, Token, on};
 use listeners::Listeners;
 use mpi_base::open_files;
 use mpi_base::peer::Peer;
-use mpi_memory::buffer::Buffer;
+use mpi_memory::Buffer;
 use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionKey, RemoteRegion};
 
 use super::batch::Batching;

@@ -1,7 +1,7 @@
 //! What each provider needs beyond what its `fi_info` says. docs/network.md gives the place in libfabric's source of
 //! each.
 
-use mpi_base::digest::digest;
+use mpi_base::digest;
 use ofi_safe::Info;
 
 use crate::transport::network::wire::LONGEST_FRAME;

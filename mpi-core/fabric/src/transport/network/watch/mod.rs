@@ -9,9 +9,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use mpi_base::digest::digest;
 use mpi_base::peer::Peer;
-use mpi_base::report;
+use mpi_base::{digest, report};
 pub(super) use ring::Inbound;
 use ring::{Heard, Outbound, Password};
 use rustix::process::{Pid, test_kill_process};

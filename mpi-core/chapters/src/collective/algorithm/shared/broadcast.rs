@@ -1,0 +1,59 @@
+//! A broadcast on a board. The root copies each piece in once, while the others copy the last one out.
+//!
+//! With several levels, the leaders of the top read from the root, and each leader posts the piece again for its own
+//! groups. So a piece crosses into each cache once.
+
+use std::iter::once;
+
+use mpi_base::Result;
+use mpi_memory::Buffer;
+
+use super::{Visit, fit, piece_len, steps_for};
+use crate::collective::board::{Call, SLOT};
+use crate::collective::team::Team;
+
+pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) -> bool {
+    let Some(visit) = Visit::begin(team, Call::Broadcast, root, data.len()).await else { return false };
+    if team.rank() == root {
+        visit.post_pieces(data).await;
+        return true;
+    }
+    let result = visit.relay(data, root).await;
+    visit.end(result)
+}
+
+impl<T: Team> Visit<'_, T> {
+    async fn post_pieces(&self, data: &Buffer) {
+        for step in 0..steps_for(data.len()) {
+            self.turn.advance(step);
+            self.claim(step, piece_len(data.len(), step)).await.fill_from(data, step * SLOT);
+            self.turn.publish(step, data.len(), (0..self.team.size()).into());
+        }
+    }
+
+    /// It goes by the root's length, so a buffer that is too short stops nobody else.
+    async fn relay(&self, data: &Buffer, root: usize) -> Result<()> {
+        let (rank, groups) = (self.team.rank(), &self.plan.tree.0);
+        let below_top = &groups[..groups.len() - 1];
+        let led = below_top.iter().take_while(|group| group.ranks.start == rank).count();
+        let source = below_top.get(led).map_or(root, |group| group.ranks.start);
+        let followers = below_top[..led].last().map(|group| group.ranks.clone()).filter(|ranks| ranks.len() > 1);
+        let (mut step, mut total) = (0, 0);
+        while step < steps_for(total) {
+            self.turn.advance(step);
+            self.await_posts(step, once(source)).await;
+            total = self.turn.total(source, step)?;
+            let mut piece = self.turn.part(source, step, piece_len(total, step));
+            if let Some(followers) = followers.clone() {
+                let copy = self.claim(step, piece.len()).await;
+                copy.fill_from(&piece.buffer(), 0);
+                self.turn.publish(step, total, followers.into());
+                piece = copy;
+            }
+            let start = data.len().min(step * SLOT);
+            piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);
+            step += 1;
+        }
+        fit(total, data.len())
+    }
+}

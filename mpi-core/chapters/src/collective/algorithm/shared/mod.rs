@@ -1,0 +1,138 @@
+//! The algorithms that run on a board, and the table that says when.
+//!
+//! Each collective's first function tries its counterpart here, which gives false unless it has done the whole call.
+
+mod broadcast;
+mod exchange;
+mod reduce;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use broadcast::broadcast;
+pub(crate) use exchange::{allgather, alltoall, gather, scatter};
+use mpi_base::Result;
+use mpi_base::settings::{self, Collectives};
+use mpi_memory::Buffer;
+pub(crate) use reduce::{allreduce, barrier, is_one_step, reduce};
+pub(crate) use scan::scan;
+
+use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, SLOT, Turn};
+use crate::collective::lazy_board::{LazyBoard, MOST_SCANNING, Origin, PlannedBoard};
+use crate::collective::team::Team;
+
+/// A reduction takes up to six steps for each slot of its data.
+const LONGEST: usize = MOST_STEPS / 8 * SLOT;
+/// In place of the number of a panel.
+const NO_BOARD: u8 = u8::MAX;
+
+/// Whether a call is faster on a board than by messages. `len` is that of one rank's data, or zero where the ranks need
+/// not know each other's.
+#[inline(always)]
+pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
+    let is_possible = (2..=MOST_MEMBERS).contains(&size) && len <= LONGEST;
+    is_possible
+        && match (settings::collectives(), call) {
+            (Collectives::Messages, _) => false,
+            (_, Call::Scan) if size > MOST_SCANNING => false,
+            (Collectives::Shared, _) => true,
+            // With one reader, a post saves no copy. A message's lines then cross once, in a tray, and a post's twice.
+            (_, Call::Barrier | Call::Allreduce | Call::Allgather | Call::Alltoall) if size == 2 => len <= 2 << 10,
+            _ => size > 2,
+        }
+}
+
+/// A team in one turn on its board.
+struct Visit<'a, T> {
+    team: &'a T,
+    plan: &'a PlannedBoard,
+    turn: Turn<'a>,
+}
+
+/// Sets up the board, if its time has come. The root takes the panels and tells the others.
+async fn agree(team: &impl Team, lazy: &LazyBoard, call: Call, root: usize) -> Result<()> {
+    if !lazy.is_due(!matches!(call, Call::Gather | Call::Reduce | Call::Scan)) {
+        return Ok(());
+    }
+    let (host, _) = team.place(team.rank());
+    let indices: Vec<_> = (0..team.size()).map(|rank| team.place(rank).1).collect();
+    let numbers = match lazy.origin {
+        Origin::Reserved(number) => vec![number; team.size()],
+        _ if team.rank() == root => {
+            let numbers = Board::take(host, &indices).unwrap_or_else(|| vec![NO_BOARD; team.size()]);
+            super::direct(team, &Buffer::holding(&numbers[..])?, root).await;
+            numbers
+        }
+        _ => {
+            let numbers = Buffer::holding(&vec![NO_BOARD; team.size()][..])?;
+            super::direct(team, &numbers, root).await;
+            numbers.to_vec()?
+        }
+    };
+    let join = || PlannedBoard::join(host, &indices, &numbers, team.rank());
+    lazy.agreed.get_or_init(|| (!numbers.contains(&NO_BOARD)).then(join));
+    Ok(())
+}
+
+impl<'a, T: Team> Visit<'a, T> {
+    /// Begins a turn, if the call suits a board and the team has one. That is the same on all its ranks.
+    #[inline(always)]
+    async fn begin(team: &'a T, call: Call, root: usize, len: usize) -> Option<Self> {
+        let lazy = team.board().filter(|_| suits(call, team.size(), len))?;
+        if lazy.agreed.get().is_none() {
+            Box::pin(agree(team, lazy, call, root)).await.unwrap_or_else(|error| team.fail(error));
+        }
+        let plan = lazy.get()?;
+        let turn = plan.board.begin(call, root)?;
+        team.note_turn(turn.number());
+        Some(Self { team, plan, turn })
+    }
+
+    /// Ends the turn. A rank that fails leaves early, and those that wait for it then fail too.
+    #[inline(always)]
+    fn end(self, result: Result<()>) -> bool {
+        result.unwrap_or_else(|error| self.team.fail(error));
+        true
+    }
+
+    /// This rank's slot for a step, once it is free.
+    #[inline(always)]
+    async fn claim(&self, step: usize, len: usize) -> Part<'a> {
+        if self.turn.lagging(step, false).is_some() {
+            self.team.watch(|thorough| self.turn.lagging(step, thorough)).await;
+        }
+        #[cfg(test)]
+        {
+            self.plan.board.tally.lock().unwrap().bytes_posted += len;
+        }
+        self.turn.part(self.team.rank(), step, len)
+    }
+
+    /// Waits until some ranks have posted for a step. This rank may be among them.
+    #[inline(always)]
+    async fn await_posts(&self, step: usize, writers: impl Iterator<Item = usize> + Clone + Send + Sync) {
+        self.team.watch(|thorough| self.turn.absent(step, writers.clone(), thorough)).await;
+    }
+}
+
+/// The bytes of the slot that holds a piece of some data.
+#[inline(always)]
+fn piece_len(total: usize, step: usize) -> usize {
+    SLOT.min(total - step * SLOT)
+}
+
+/// The steps that some data takes. Even none takes one.
+#[inline(always)]
+fn steps_for(total: usize) -> usize {
+    total.div_ceil(SLOT).max(1)
+}
+
+/// How the receive of `len` bytes into `room` ends.
+fn fit(len: usize, room: usize) -> Result<()> {
+    mpi_base::ensure!(
+        len <= room,
+        Truncate,
+        "mismatched collectives: another rank sends {len} bytes, but the receive buffer holds {room}"
+    );
+    Ok(())
+}

@@ -1,0 +1,283 @@
+//! Barriers, reduces and all-reduces on a board, with predefined operations. Buffers are contiguous, and the output may
+//! be the input.
+//!
+//! Few short operands take one step: all post, and whoever needs the result folds them. Otherwise the data goes a slot
+//! at a time up the tree and down again. The partial result of a group is spread over its ranks in *shares*, so all
+//! fold at once, and each level moves only a fraction of the bytes of the one below:
+//!
+//! ```text
+//! step 0    each posts its piece                        ████████  ████████  ████████  ████████
+//! step 1    folds its share of its group's              ████      ····████  ████      ····████
+//! step 2    folds its share of the top's                ██        ··██      ····██    ······██
+//! step 3    collects its share of the group's again     ████      ····████  ████      ····████
+//!           collects the whole from its group           ████████  ████████  ████████  ████████
+//! ```
+//!
+//! Of short data, a group's leader has the only share.
+
+use std::ops::Range;
+
+use mpi_base::Result;
+use mpi_memory::{Buffer, Kernel, Reducer};
+
+use super::Visit;
+use crate::collective::board::{Call, Part, SLOT, Span};
+use crate::collective::team::Team;
+use crate::collective::tree::{FOLDED_AT_ONCE, Fold, Group};
+
+/// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
+const FOLDED_BY_EACH: usize = 4 << 10;
+/// A smaller share is not worth a flag.
+const LEAST_SHARE: usize = 512;
+
+/// Whether so many operands are folded in one step.
+#[inline(always)]
+pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
+    len * operands <= FOLDED_BY_EACH
+}
+
+/// Whole values that fill about a cache line.
+pub(super) fn grain(kernel: Option<Kernel>) -> usize {
+    kernel.map_or(64, |kernel| 64usize.next_multiple_of(kernel.unit))
+}
+
+/// How a piece is spread over consecutive ranks. The first has a share even if it is empty.
+#[derive(Clone, Copy)]
+pub(super) struct Shares {
+    first: usize,
+    each: usize,
+    len: usize,
+}
+
+impl Shares {
+    #[inline(always)]
+    pub fn new(ranks: &Range<usize>, len: usize, grain: usize) -> Self {
+        let is_whole = ranks.len() == 1 || len <= LEAST_SHARE;
+        let each =
+            if is_whole { len.max(1) } else { len.div_ceil(ranks.len()).max(LEAST_SHARE).next_multiple_of(grain) };
+        Self { first: ranks.start, each, len }
+    }
+
+    #[inline(always)]
+    pub fn of(self, rank: usize) -> Option<Range<usize>> {
+        let start = (rank - self.first) * self.each;
+        (start < self.len.max(1)).then(|| start..self.len.min(start + self.each))
+    }
+
+    #[inline(always)]
+    fn holder(self, byte: usize) -> usize {
+        self.first + if byte < self.each { 0 } else { byte / self.each }
+    }
+
+    #[inline(always)]
+    pub fn holders(self, bytes: &Range<usize>) -> Range<usize> {
+        self.holder(bytes.start)..self.holder(bytes.end.saturating_sub(1)) + 1
+    }
+}
+
+/// One slot's worth of a reduction.
+struct Piece<'a, T> {
+    visit: &'a Visit<'a, T>,
+    kernel: Option<Kernel>,
+    grain: usize,
+    input: Part<'a>,
+    /// The bytes of the whole call.
+    total: usize,
+}
+
+impl<'a, T: Team> Piece<'a, T> {
+    #[inline(always)]
+    fn shares(&self, ranks: &Range<usize>) -> Shares {
+        Shares::new(ranks, self.input.len(), self.grain)
+    }
+
+    /// What a group has posted for a step, from a byte to the end of that byte's share.
+    #[inline(always)]
+    fn posted(&self, ranks: &Range<usize>, step: usize, start: usize) -> Part<'a> {
+        let shares = self.shares(ranks);
+        let holder = shares.holder(start);
+        let share = shares.of(holder).unwrap_or_default();
+        self.visit.turn.part(holder, step, share.len()).rest(start - share.start)
+    }
+
+    /// Waits for the posts of some groups that hold a range of the bytes.
+    async fn await_holders(&self, groups: &[Range<usize>], step: usize, bytes: &Range<usize>) -> Result<()> {
+        let holders = groups.iter().flat_map(|ranks| self.shares(ranks).holders(bytes));
+        self.visit.await_posts(step, holders.clone()).await;
+        self.visit.turn.require_total(step, holders, self.total)
+    }
+
+    /// Combines a range of the partial results of a group's children.
+    async fn fold(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
+        self.await_holders(&group.children, step, &bytes).await?;
+        let Some(kernel) = self.kernel else { return Ok(()) };
+        let (own, mut start) = (self.visit.team.rank()..self.visit.team.rank() + 1, bytes.start);
+        while start < bytes.end {
+            let operand = |child: usize| match &group.children[child] {
+                ranks if *ranks == own => self.input.rest(start),
+                ranks => self.posted(ranks, step, start),
+            };
+            let most = (bytes.end - start).min(FOLDED_AT_ONCE / self.grain * self.grain);
+            // Children of different sizes have their shares end at different bytes.
+            let len = (0..group.children.len()).map(|child| operand(child).len()).fold(most, usize::min);
+            group.fold.apply(kernel, &operand, self.visit.turn.spare(), out.slice(start - bytes.start, len));
+            start += len;
+        }
+        Ok(())
+    }
+
+    /// Copies a range of the result out of the shares of a group.
+    async fn collect(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
+        self.await_holders(std::slice::from_ref(&group.ranks), step, &bytes).await?;
+        let (out, mut start) = (out.buffer(), bytes.start);
+        while start < bytes.end {
+            let share = self.posted(&group.ranks, step, start);
+            let len = share.len().min(bytes.end - start);
+            share.slice(0, len).deliver_to(&out, start - bytes.start);
+            start += len;
+        }
+        Ok(())
+    }
+
+    /// Gets a range of the result from the top group: from its shares, or by folding its children's.
+    async fn take_result(&self, by_folding: bool, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
+        let top = self.visit.plan.tree.top();
+        if by_folding { self.fold(top, step, bytes, out).await } else { self.collect(top, step, bytes, out).await }
+    }
+
+    /// Posts the input, but for the share that this rank folds itself.
+    async fn post_input(&self, step: usize) {
+        let (Visit { team, plan, turn }, len) = (self.visit, self.input.len());
+        let ranks = &plan.tree.0[0].ranks;
+        let kept = self.shares(ranks).of(team.rank());
+        if kept != Some(0..len) {
+            let (slot, kept, input) =
+                (self.visit.claim(step, len).await, kept.unwrap_or_default(), self.input.buffer());
+            slot.slice(0, kept.start).fill_from(&input, 0);
+            slot.rest(kept.end).fill_from(&input, kept.end);
+            turn.publish(step, self.total, ranks.clone().into());
+        }
+    }
+
+    /// Takes the steps from `first` on, two for each level. With a `root`, only that gets the result.
+    async fn reduce(&self, first: usize, root: Option<usize>, output: Option<Part<'_>>) -> Result<()> {
+        let Visit { team, plan, turn } = self.visit;
+        let (groups, rank, whole, mut step) = (&plan.tree.0, team.rank(), 0..self.input.len(), first);
+        let skips_top = !plan.tree.is_flat() && is_one_step(plan.tree.top().children.len(), whole.len());
+        let folded = groups.len() - usize::from(skips_top);
+        turn.advance(step);
+        self.post_input(step).await;
+        for (level, group) in groups[..folded].iter().enumerate() {
+            if let Some(share) = self.shares(&group.ranks).of(rank) {
+                self.fold(group, step, share.clone(), self.visit.claim(step + 1, share.len()).await).await?;
+                let readers = match root {
+                    Some(root) if level + 1 == folded => root..root + 1,
+                    _ => groups.get(level + 1).unwrap_or(group).ranks.clone(),
+                };
+                turn.publish(step + 1, self.total, readers.into());
+            }
+            step += 1;
+            turn.advance(step);
+        }
+        let Some(output) = output else { return Ok(()) };
+        if root.is_some() || groups.len() == 1 {
+            self.take_result(skips_top, step, whole, output).await?;
+        } else {
+            for level in (0..groups.len() - 1).rev() {
+                if let Some(share) = self.shares(&groups[level].ranks).of(rank) {
+                    let slot = self.visit.claim(step + 1, share.len()).await;
+                    match level + 2 == groups.len() {
+                        true => self.take_result(skips_top, step, share, slot).await?,
+                        false => self.collect(&groups[level + 1], step, share, slot).await?,
+                    }
+                    turn.publish(step + 1, self.total, groups[level].ranks.clone().into());
+                }
+                step += 1;
+                turn.advance(step);
+            }
+            self.collect(&groups[0], step, whole, output).await?;
+        }
+        turn.note_all_at(first);
+        Ok(())
+    }
+}
+
+impl<T: Team> Visit<'_, T> {
+    /// Posts the input for some `readers`, and folds those of the first ranks into an output.
+    #[inline(always)]
+    pub(super) async fn fold_in_one_step(
+        &self,
+        kernel: Option<Kernel>,
+        input: Part<'_>,
+        readers: Span,
+        result: Option<(&Fold, usize, Part<'_>)>,
+    ) -> Result<()> {
+        let (rank, len) = (self.team.rank(), input.len());
+        if readers.count > 0 {
+            input.copy_to(self.claim(0, len).await);
+            self.turn.publish(0, len, readers);
+        }
+        let Some((fold, operands, output)) = result else { return Ok(()) };
+        self.await_posts(0, 0..operands).await;
+        self.turn.require_total(0, 0..operands, len)?;
+        if operands == self.team.size() {
+            self.turn.note_all_at(0);
+        }
+        if let Some(kernel) = kernel {
+            // This rank's own post is by now in the cache of another.
+            let operand = |other| if other == rank { input } else { self.turn.part(other, 0, len) };
+            fold.apply(kernel, &operand, self.turn.spare(), output);
+        }
+        Ok(())
+    }
+
+    async fn reduce(
+        &self,
+        kernel: Option<Kernel>,
+        input: Part<'_>,
+        root: Option<usize>,
+        output: Option<Part<'_>>,
+    ) -> Result<()> {
+        let (size, total, tree) = (self.team.size(), input.len(), &self.plan.tree);
+        if tree.is_flat() && is_one_step(size, total) {
+            let readers = root.map_or(0..size, |root| if root == self.team.rank() { 0..0 } else { root..root + 1 });
+            let result = output.map(|output| (&tree.top().fold, size, output));
+            return self.fold_in_one_step(kernel, input, readers.into(), result).await;
+        }
+        let grain = grain(kernel);
+        let longest = SLOT / grain * grain;
+        for (index, start) in (0..total.max(1)).step_by(longest).enumerate() {
+            let len = longest.min(total - start);
+            let piece = Piece { visit: self, kernel, grain, input: input.slice(start, len), total };
+            piece.reduce(index * 2 * tree.0.len(), root, output.map(|output| output.slice(start, len))).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) async fn barrier(team: &impl Team) -> bool {
+    let Some(visit) = Visit::begin(team, Call::Barrier, 0, 0).await else { return false };
+    let result = visit.reduce(None, Part::EMPTY, None, Some(Part::EMPTY)).await;
+    visit.end(result)
+}
+
+/// The root has an `output`.
+pub(crate) async fn reduce(
+    team: &impl Team,
+    reducer: &Reducer,
+    input: &Buffer,
+    output: Option<&Buffer>,
+    root: usize,
+) -> bool {
+    let kernel @ Some(_) = reducer.kernel() else { return false };
+    let Some(visit) = Visit::begin(team, Call::Reduce, root, input.len()).await else { return false };
+    let result = visit.reduce(kernel, Part::of(input), Some(root), output.map(Part::of)).await;
+    visit.end(result)
+}
+
+pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> bool {
+    let kernel @ Some(_) = reducer.kernel() else { return false };
+    let Some(visit) = Visit::begin(team, Call::Allreduce, 0, input.len()).await else { return false };
+    let result = visit.reduce(kernel, Part::of(input), None, Some(Part::of(output))).await;
+    visit.end(result)
+}

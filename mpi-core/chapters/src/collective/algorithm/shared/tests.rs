@@ -1,0 +1,194 @@
+//! The algorithms on a board against those by messages, bit for bit, and what they cost on a large host.
+
+use std::cell::RefCell;
+
+use mpi_base::ErrorClass;
+use mpi_memory::{Basic, Buffer, Builtin, Reducer};
+use proptest::prelude::*;
+
+use crate::collective::algorithm::simulation::{Member, on_a_board, one_group};
+use crate::collective::board::SLOT;
+use crate::collective::team::Team;
+use crate::collective::{Blocks, Collective, Role};
+
+const KINDS: usize = 11;
+
+/// One collective. Lengths count doubles.
+#[derive(Clone, Copy, Debug)]
+struct Call {
+    kind: usize,
+    count: usize,
+    root: usize,
+    even: bool,
+    in_place: bool,
+}
+
+/// Doubles whose sums round differently in each order.
+fn values(seed: usize, count: usize) -> Buffer {
+    let value = |index: usize| ((seed << 24 | index) as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64 as f64;
+    Buffer::holding(&(0..count).map(|index| value(index).to_bits()).collect::<Vec<_>>()[..]).unwrap()
+}
+
+impl Call {
+    fn between(self, one: usize, other: usize) -> usize {
+        if self.even { self.count } else { (one + other) % 4 * self.count / 2 }
+    }
+
+    /// The collective on a rank, and the buffer that holds all that it receives.
+    fn on(self, rank: usize, size: usize) -> (Collective, Buffer) {
+        let Self { count, even, .. } = self;
+        let role = Role { is_root: rank == self.root % size, has_part: true, root: self.root % size };
+        let blocks = |seed, partner| {
+            let whole = values(seed, (0..size).map(|other| self.between(other, partner)).sum());
+            let mut start = 0;
+            let block = |other| {
+                start += 8 * self.between(other, partner);
+                whole.slice(start - 8 * self.between(other, partner), 8 * self.between(other, partner))
+            };
+            (
+                if even { Blocks::even(whole.clone(), size) } else { Blocks::uneven((0..size).map(block).collect()) },
+                whole,
+            )
+        };
+        let apart = |data| (!self.in_place).then_some(data);
+        let reducer = Reducer::builtin(Builtin::Sum, Basic::Double).unwrap();
+        let (input, output, own) =
+            (values(rank, count), values(size + rank, count), values(rank, self.between(rank, 0)));
+        let at_root = |data| (!(role.is_root && self.in_place)).then_some(data);
+        match self.kind {
+            0 => (Collective::Barrier, Buffer::EMPTY),
+            1 => (Collective::Broadcast { data: input.clone(), role }, input),
+            2 | 3 => {
+                let (all, whole) = role.is_root.then(|| blocks(size, 0)).unzip();
+                let (result, own, blocks) =
+                    (whole.filter(|_| self.kind == 2).unwrap_or(own.clone()), at_root(own), all);
+                let gather = Collective::Gather { own: own.clone(), blocks: blocks.clone(), even, role };
+                (if self.kind == 2 { gather } else { Collective::Scatter { own, blocks, even, role } }, result)
+            }
+            4 => {
+                let (receive, whole) = blocks(size + rank, 0);
+                (Collective::Allgather { send: apart(own), receive }, whole)
+            }
+            5 => {
+                let (receive, whole) = blocks(size + rank, rank);
+                (Collective::Alltoall { send: (!self.in_place).then(|| blocks(rank, rank).0), receive }, whole)
+            }
+            6 => {
+                let receive = role.is_root.then(|| output.clone());
+                (Collective::Reduce { send: at_root(input), receive, reducer, role }, output)
+            }
+            7 | 8 => (Collective::Allreduce { send: apart(input), receive: output.clone(), reducer }, output),
+            _ => {
+                let inclusive = self.kind == 9;
+                (Collective::Scan { send: apart(input), receive: output.clone(), reducer, inclusive }, output)
+            }
+        }
+    }
+
+    async fn run(self, team: &Member<'_>) -> Vec<u8> {
+        let (collective, result) = self.on(team.rank(), team.size());
+        collective.among(team).await.unwrap();
+        result.to_vec().unwrap()
+    }
+}
+
+/// A number of ranks and the calls that they make, of which some take more slots than a panel has.
+fn job() -> impl Strategy<Value = (usize, Vec<Call>)> {
+    let size = prop_oneof![6 => 2..8usize, 3 => 8..40usize, 1 => 40..257usize];
+    size.prop_flat_map(|size| {
+        let count = prop_oneof![3 => 0..20usize, 2 => 20..700usize, 2 => 700..10 * SLOT / 8];
+        let call =
+            (0..KINDS, count, any::<(usize, bool, bool)>()).prop_map(move |(kind, count, (root, even, in_place))| {
+                let most = if (2..=5).contains(&kind) { 400_000 / (size * size) } else { 400_000 / size };
+                Call { kind, count: count.min(most), root, even, in_place }
+            });
+        (Just(size), prop::collection::vec(call, 1..if size < 8 { 24 } else { 5 }))
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded::config(60))]
+
+    #[test]
+    fn a_board_gives_the_bits_that_messages_give((size, calls) in job(), seed: u64) {
+        let expected = RefCell::new(vec![Vec::new(); size]);
+        one_group(size, seed, async |team| {
+            for call in &calls {
+                let result = call.run(team).await;
+                expected.borrow_mut()[team.rank()].push(result);
+            }
+        });
+        on_a_board(size, seed, async |team| {
+            for (index, call) in calls.iter().enumerate() {
+                let result = call.run(team).await;
+                assert!(result == expected.borrow()[team.rank()][index], "{call:?} on rank {}", team.rank());
+            }
+        });
+    }
+}
+
+fn call(kind: usize, count: usize) -> Call {
+    Call { kind, count, root: 0, even: true, in_place: false }
+}
+
+#[test]
+fn nobody_leaves_a_barrier_before_all_have_come() {
+    for (seed, size) in [2, 5, 17, 100, 256].into_iter().enumerate() {
+        let come = RefCell::new([0; 12]);
+        on_a_board(size, seed as u64, async |team| {
+            for round in 0..12 {
+                come.borrow_mut()[round] += 1;
+                call(0, 0).run(team).await;
+                assert_eq!(come.borrow()[round], size);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_rank_with_another_length_or_call_gets_an_error_and_the_board_goes_on() {
+    let cases = [
+        (call(1, 9000), call(1, 10), ErrorClass::Truncate),
+        (call(3, 9000), call(3, 10), ErrorClass::Truncate),
+        (call(7, 9000), call(7, 10), ErrorClass::NotSame),
+        (call(7, 1), call(0, 0), ErrorClass::NotSame),
+    ];
+    for ((usual, odd, class), size) in cases.into_iter().flat_map(|case| [(case, 3), (case, 40)]) {
+        on_a_board(size, 1, async |team| {
+            let is_odd = team.rank() == size - 1;
+            call(0, 0).run(team).await;
+            if is_odd { odd } else { usual }.run(team).await;
+            let failure = team.take_failure().map(|error| error.class());
+            assert!(failure == Some(class) || (failure.is_none() && !is_odd));
+            assert!(call(1, 5000).run(team).await == values(0, 5000).to_vec().unwrap());
+        });
+    }
+}
+
+/// For the rank that has the most: the bytes that it posts for each of its own, and the flags of others that it reads.
+fn cost(size: usize, call: Call) -> (f64, usize) {
+    let most = RefCell::new((0, 0));
+    let messages = on_a_board(size, 1, async |team| {
+        call.run(team).await;
+        let tally = team.take_tally();
+        most.replace_with(|&mut (bytes, flags)| (tally.bytes_posted.max(bytes), tally.flags_read.len().max(flags)));
+    });
+    assert_eq!(messages, size - 1, "only the numbers of the panels go by messages");
+    let (bytes, flags) = most.into_inner();
+    (bytes as f64 / (8 * call.count).max(1) as f64, flags)
+}
+
+/// `docs/performance.md` has the table that this prints.
+#[test]
+fn the_work_of_a_rank_grows_far_slower_than_the_ranks() {
+    let whole_slot = SLOT / 8;
+    for size in [16, 32, 64, 96, 128, 192] {
+        let [barrier, short, long, reduce, broadcast] =
+            [call(0, 0), call(7, 1), call(7, whole_slot), call(6, whole_slot), call(1, whole_slot)]
+                .map(|it| cost(size, it));
+        println!("{size}: {barrier:.2?} {short:.2?} {long:.2?} {reduce:.2?} {broadcast:.2?}");
+        assert!(barrier.1 <= 32 && short.1 <= 32 && short.0 <= 2.0);
+        assert!(long.0 <= 1.6 && long.1 <= 80 && reduce.0 <= 1.3);
+        assert_eq!(broadcast, (1.0, 1));
+    }
+}

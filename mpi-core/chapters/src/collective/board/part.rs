@@ -1,0 +1,115 @@
+//! Contiguous bytes that a collective works on: on a board, or in a buffer.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+
+use mpi_fabric::host::segment::Shared;
+use mpi_memory::{Buffer, Contiguous, Kernel, Stores};
+
+/// A shorter copy is over before asking for its lines ahead could help.
+const LONG: usize = 256;
+
+/// As a [`Buffer`], it is a pointer that the rules of its operation keep free of races. It needs no dropping.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a>(Contiguous, PhantomData<&'a ()>);
+
+// SAFETY: it lies in shared memory or in a buffer, and either may be used from any thread.
+unsafe impl Send for Part<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Part<'_> {}
+
+impl From<Contiguous> for Part<'_> {
+    #[inline(always)]
+    fn from(bytes: Contiguous) -> Self {
+        Self(bytes, PhantomData)
+    }
+}
+
+impl<'a> Part<'a> {
+    pub const EMPTY: Self = Self(Contiguous::EMPTY, PhantomData);
+
+    /// The bytes of a buffer that is contiguous.
+    #[inline(always)]
+    pub fn of(buffer: &'a Buffer) -> Self {
+        let base = buffer.address().expect("reductions work on packed data");
+        // SAFETY: the buffer keeps its bytes valid for as long as it is borrowed.
+        unsafe { Contiguous::new(base, buffer.len()) }.into()
+    }
+
+    /// The bytes of a value in shared memory.
+    #[inline(always)]
+    pub fn within<T: Shared>(value: &'a T) -> Self {
+        // SAFETY: it is made of atomics, so it may be written through a shared reference, and any bits are a value.
+        unsafe { Contiguous::new(std::ptr::from_ref(value).cast_mut().cast(), size_of::<T>()) }.into()
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> *mut u8 {
+        self.0.address()
+    }
+
+    #[inline(always)]
+    pub fn slice(self, start: usize, len: usize) -> Self {
+        assert!(start <= self.len() && len <= self.len() - start);
+        // SAFETY: the range lies within this part.
+        unsafe { Contiguous::new(self.address().wrapping_add(start), len) }.into()
+    }
+
+    /// The bytes from `start` on.
+    #[inline(always)]
+    pub fn rest(self, start: usize) -> Self {
+        self.slice(start, self.len() - start)
+    }
+
+    #[inline(always)]
+    pub fn buffer(self) -> Buffer {
+        self.0.into()
+    }
+
+    /// Fills a part of a board from a buffer's bytes from `start` on.
+    #[inline(always)]
+    pub fn fill_from(self, buffer: &Buffer, start: usize) {
+        let source = buffer.source(start, self.len());
+        // SAFETY: this part has room for its own length, and no buffer lies in a slot that is being filled.
+        unsafe {
+            match self.len() {
+                len @ ..LONG => source.gather(0, len, self.address()),
+                len => source.gather_long(0, len, self.address(), Stores::Claiming),
+            }
+        }
+    }
+
+    /// Copies a part that has been posted into a buffer, from byte `start` of that on.
+    #[inline(always)]
+    pub fn deliver_to(self, buffer: &Buffer, start: usize) {
+        // SAFETY: nobody writes a post until its readers have gone on.
+        buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, false);
+    }
+
+    /// Copies as many bytes as both have.
+    #[inline(always)]
+    pub fn copy_to(self, other: Part<'_>) {
+        self.0.copy_to(other.0);
+    }
+
+    /// Sets this to `left op right`. It may be either operand.
+    #[inline(always)]
+    pub fn combine(self, kernel: Kernel, left: Part<'_>, right: Part<'_>) {
+        kernel.apply_contiguous(left.0, right.0, self.0);
+    }
+
+    /// One of the numbers that it begins with.
+    pub fn word(self, index: usize) -> usize {
+        self.slice(8 * index, 8).0.read().map_or(0, usize::from_ne_bytes)
+    }
+
+    pub fn set_word(self, index: usize, value: usize) {
+        self.slice(8 * index, 8).0.write(&value.to_ne_bytes());
+    }
+}

@@ -1,0 +1,64 @@
+//! A blocking barrier or short all-reduce among few ranks, in few instructions. It takes the same step on the board as
+//! the general path, so each rank may come either way. With `None` nothing has happened.
+
+use mpi_base::Result;
+use mpi_engine::{ContextOffset, Envelope};
+use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
+
+use super::Lifetime;
+use super::algorithm::shared::{is_one_step, suits};
+use super::board::{Call, Part};
+use super::comm_team::{make_progress_in_turn, watch_in_call};
+use super::state::State;
+use crate::communicator::Communicator;
+
+impl Communicator {
+    #[inline(always)]
+    fn meet_fast(&self, call: Call, kernel: Option<Kernel>, input: Part<'_>, output: Part<'_>) -> Option<Result<()>> {
+        let (rank, size, len) = (self.rank(), self.size(), input.len());
+        let plan = self.annexes.find::<State>()?.whole_board()?;
+        if !(self.engine().is_gate_open() && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)) {
+            return None;
+        }
+        let turn = plan.board.begin(call, 0)?;
+        let awaited =
+            |rank: usize| Envelope { context: self.context(ContextOffset::Collective), source: rank as i32, tag: 0 };
+        if turn.lagging(0, false).is_some() {
+            watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited);
+        }
+        input.copy_to(turn.part(rank, 0, len));
+        turn.publish(0, len, (0..size).into());
+        self.next_tag(Lifetime::Call);
+        make_progress_in_turn(self, turn.number());
+        watch_in_call(
+            self,
+            #[inline(always)]
+            |thorough| turn.absent(0, 0..size, thorough),
+            awaited,
+        );
+        Some(turn.require_total(0, 0..size, len).map(|()| {
+            turn.note_all_at(0);
+            if let Some(kernel) = kernel {
+                let operand = |other| if other == rank { input } else { turn.part(other, 0, len) };
+                plan.tree.top().fold.apply(kernel, &operand, turn.spare(), output);
+            }
+        }))
+    }
+
+    #[inline(always)]
+    pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
+        self.meet_fast(Call::Barrier, None, Part::EMPTY, Part::EMPTY)
+    }
+
+    /// All-reduces a few predefined values.
+    #[inline(always)]
+    pub fn allreduce_fast(
+        &self,
+        send: Contiguous,
+        receive: Contiguous,
+        operation: Builtin,
+        basic: Basic,
+    ) -> Option<Result<()>> {
+        self.meet_fast(Call::Allreduce, Some(Kernel::find(operation, basic)?), send.into(), receive.into())
+    }
+}

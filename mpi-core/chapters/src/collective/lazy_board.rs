@@ -1,0 +1,71 @@
+//! A board that its ranks set up once they have shown a need for one, since each has only a few panels.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use mpi_fabric::host::Host;
+
+use super::board::Board;
+use super::tree::{Fold, Tree};
+
+/// A short-lived communicator does not pay for a board or an area: it asks for one at this call.
+pub(super) const WORTH_SHARED_MEMORY: u32 = 4;
+/// A scan on a board reads all lower ranks, so among more than these it goes by messages.
+pub(crate) const MOST_SCANNING: usize = 32;
+
+/// A board, with what is planned once for all its turns.
+pub(crate) struct PlannedBoard {
+    pub board: Board,
+    pub tree: Tree,
+    /// For an exclusive scan and for an inclusive one, where this rank gets a result.
+    pub prefixes: [Option<Fold>; 2],
+}
+
+impl PlannedBoard {
+    /// From the index on the host and the panel of each member.
+    pub fn join(host: &'static Host, indices: &[usize], numbers: &[u8], rank: usize) -> Box<Self> {
+        let places: Vec<_> = indices.iter().map(|&index| host.domains(index)).collect();
+        let prefix = |end| (end > 0 && indices.len() <= MOST_SCANNING).then(|| Fold::of_prefix(0..end));
+        let board = Board::join(host, indices, numbers, rank);
+        Box::new(Self { board, tree: Tree::new(rank, &places), prefixes: [rank, rank + 1].map(prefix) })
+    }
+}
+
+/// How the ranks come by their panels.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Origin {
+    /// After a few calls, in one that has them wait for its root anyway.
+    #[default]
+    Later,
+    /// In the first call.
+    AtOnce,
+    /// Each has the one of this number, so they need not agree.
+    Reserved(u8),
+}
+
+#[derive(Default)]
+pub(crate) struct LazyBoard {
+    /// Set once the ranks have agreed on a board, or on none.
+    pub agreed: OnceLock<Option<Box<PlannedBoard>>>,
+    pub origin: Origin,
+    calls: AtomicU32,
+}
+
+impl LazyBoard {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&PlannedBoard> {
+        self.agreed.get()?.as_deref()
+    }
+
+    /// Counts a call that could have used it. True if that is the one to agree in.
+    pub fn is_due(&self, waits_for_root: bool) -> bool {
+        match self.origin {
+            Origin::Later => waits_for_root && self.calls.fetch_add(1, Relaxed) + 1 >= WORTH_SHARED_MEMORY,
+            Origin::AtOnce | Origin::Reserved(_) => true,
+        }
+    }
+}

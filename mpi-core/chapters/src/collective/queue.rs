@@ -1,0 +1,42 @@
+//! Has the non-blocking collectives of a communicator use its board one at a time, in the order of their starts.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use mpi_base::Guarded;
+use mpi_engine::Request;
+use mpi_engine::task::{self, Trigger};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// That of the last to join.
+    last: Guarded<Option<Ticket>>,
+    served: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    number: u64,
+    own: Request,
+    /// It is live for as long as this ticket has to wait.
+    before: Request,
+}
+
+impl Queue {
+    /// A place for the task of a request.
+    pub fn join(&self, own: Request) -> Ticket {
+        let mut last = self.last.lock();
+        let (number, before) = last.map_or((0, own), |last| (last.number + 1, last.own));
+        *last.insert(Ticket { number, own, before })
+    }
+
+    /// Runs a future once those with earlier tickets have ended.
+    pub async fn serve<T>(&self, ticket: Ticket, work: impl Future<Output = T>) -> T {
+        let is_due = || self.served.load(Acquire) == ticket.number;
+        task::on(|| if is_due() { Break(()) } else { Continue(Trigger::Completion(ticket.before)) }).await;
+        let result = work.await;
+        self.served.store(ticket.number + 1, Release);
+        result
+    }
+}

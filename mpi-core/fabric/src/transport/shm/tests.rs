@@ -1,0 +1,50 @@
+//! Several ranks of one host in one thread.
+
+use mpi_memory::Lent;
+
+use super::{IDLE, Shm, has_packet};
+use crate::host::Host;
+use crate::transport::{Header, Payload, Sink, Transport};
+
+const RANKS: usize = 20;
+
+/// Counts each sender's packets, which must come in order.
+#[derive(Default)]
+struct Counts([u64; RANKS]);
+
+impl Sink for Counts {
+    fn deliver(&mut self, [sender, number]: Header, _: &impl Payload) {
+        assert_eq!(number, self.0[sender as usize]);
+        self.0[sender as usize] += 1;
+    }
+
+    fn read_done(&mut self, _: u32) {}
+}
+
+#[test]
+fn a_late_busy_sender_gets_the_ring_of_an_idle_one_and_no_packet_overtakes() {
+    let rank = |index| Shm::new(Box::leak(Box::new(Host::private(index, RANKS).unwrap())), 0);
+    let (mut receiver, mut senders): (_, Vec<_>) = (rank(0), (0..RANKS).map(rank).collect());
+    let (mut sent, mut received) = (Counts::default(), Counts::default());
+    let mut send = |senders: &mut [Shm], busy: std::ops::Range<usize>| {
+        for sender in (0..70).flat_map(|_| busy.clone()) {
+            assert!(senders[sender].try_send(0, [sender as u64, sent.0[sender]], Lent::new(&[]).source()));
+            sent.0[sender] += 1;
+        }
+        assert!(has_packet(receiver.host, 0));
+        while receiver.receive(&mut received) {}
+        assert!(received.0 == sent.0 && !has_packet(receiver.host, 0));
+    };
+    let has_ring = |sender: &Shm| sender.links[0].private.is_some();
+    for (early, late) in [(1..17, 17..20), (4..20, 1..4)] {
+        send(&mut senders, early.clone());
+        send(&mut senders, late.clone());
+        assert!(senders[early.clone()].iter().all(has_ring) && !senders[late.clone()].iter().any(has_ring));
+        for _ in 0..3 {
+            std::thread::sleep(IDLE);
+            senders.iter_mut().for_each(Shm::leave_idle_rings);
+            send(&mut senders, late.clone());
+        }
+        assert!(senders[late].iter().all(has_ring) && !senders[early].iter().any(has_ring));
+    }
+}

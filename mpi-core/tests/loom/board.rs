@@ -1,0 +1,113 @@
+//! Turns on a board of two members.
+
+#[path = "../../chapters/src/collective/board/mod.rs"]
+#[allow(unused_imports, reason = "the library uses more of it than the models do")]
+mod product;
+
+use loom::thread;
+use product::{Board, Call, Turn};
+
+use crate::host::Host;
+use crate::shadow::Payload;
+use crate::{check, retry};
+
+const LEN: usize = size_of::<Payload>();
+const BOTH: [usize; 2] = [0, 1];
+
+fn host() -> &'static Host {
+    loom::lazy_static! {
+        static ref HOST: Host = Host::new(0);
+    }
+    &HOST
+}
+
+fn join(numbers: &[u8]) -> [Board; 2] {
+    BOTH.map(|rank| Board::join(host(), &BOTH, numbers, rank))
+}
+
+fn payload(turn: &Turn<'_>, member: usize, step: usize) -> &'static Payload {
+    // SAFETY: the part lies in the segment, and has the size of a payload.
+    unsafe { Payload::at(turn.part(member, step, LEN).address()) }
+}
+
+fn post(turn: &Turn<'_>, member: usize, step: usize, value: u32) {
+    retry(|| turn.lagging(step, false).is_none().then_some(()));
+    payload(turn, member, step).write(value);
+    turn.publish(step, LEN, (0..2).into());
+}
+
+fn read(turn: &Turn<'_>, writer: usize, step: usize) -> Option<u32> {
+    retry(|| turn.absent(step, std::iter::once(writer), true).is_none().then_some(()));
+    turn.total(writer, step).ok().map(|_| payload(turn, writer, step).read())
+}
+
+fn on_both([first, second]: [Board; 2], work: impl Fn(Board, usize) + Copy + 'static) {
+    let other = thread::spawn(move || work(second, 1));
+    work(first, 0);
+    other.join().unwrap();
+}
+
+/// Step 8 has the slot of step 0.
+#[test]
+fn a_slot_is_written_again_only_after_its_reader_has_gone_on() {
+    check(|| {
+        on_both(join(&[0, 0]), |board, rank| {
+            let turn = board.begin(Call::Broadcast, 0).unwrap();
+            for step in [0, 8] {
+                turn.advance(step);
+                match rank {
+                    0 => post(&turn, 0, step, 1 + step as u32),
+                    _ => assert_eq!(read(&turn, 0, step), Some(1 + step as u32)),
+                }
+            }
+        });
+    });
+}
+
+/// The writer never looks at how far the other has come: the post of step 1 tells it.
+#[test]
+fn a_post_shows_that_its_writer_is_through_with_earlier_steps() {
+    check(|| {
+        on_both(join(&[0, 0]), |board, rank| {
+            let turn = board.begin(Call::Allreduce, 0).unwrap();
+            if rank == 0 {
+                post(&turn, 0, 0, 1);
+                assert_eq!(read(&turn, 1, 1), Some(2));
+                turn.note_all_at(1);
+                post(&turn, 0, 8, 3);
+            } else {
+                assert_eq!(read(&turn, 0, 0), Some(1));
+                post(&turn, 1, 1, 2);
+            }
+        });
+    });
+}
+
+#[test]
+fn a_reader_fails_if_the_writer_has_gone_on_without_posting() {
+    check(|| {
+        on_both(join(&[0, 0]), |board, rank| {
+            let turn = board.begin(Call::Broadcast, 0).unwrap();
+            assert!(rank == 0 || read(&turn, 0, 0).is_none());
+        });
+    });
+}
+
+#[test]
+fn a_panel_is_clean_and_unread_when_it_is_taken_again() {
+    check(|| {
+        let numbers = Board::take(host(), &BOTH).unwrap();
+        let [root, reader] = join(&numbers);
+        let reader = thread::spawn(move || assert_eq!(read(&reader.begin(Call::Broadcast, 0).unwrap(), 0, 0), Some(1)));
+        post(&root.begin(Call::Broadcast, 0).unwrap(), 0, 0, 1);
+        drop(root);
+        // Any other panel has never been used.
+        if Board::take(host(), &BOTH).is_some_and(|next| next == numbers) {
+            let boards = join(&numbers);
+            let turns = boards.each_ref().map(|board| board.begin(Call::Broadcast, 0).unwrap());
+            assert_eq!(turns[1].absent(0, std::iter::once(0), true), Some(0));
+            post(&turns[0], 0, 0, 2);
+        }
+        reader.join().unwrap();
+    });
+}
