@@ -43,7 +43,7 @@ fn a_thread_makes_progress_while_the_program_computes() {
     job(5).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
     job(5).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
     job(3).over("tcp").run().passes();
-    job(2).env("KEEL_PROGRESS_THREAD", "maybe").run().fails(16, &["KEEL_PROGRESS_THREAD", "0 or 1"]);
+    Job::new(&built, 2).env("KEEL_PROGRESS_THREAD", "maybe").run().fails(16, &["KEEL_PROGRESS_THREAD", "0 or 1"]);
 }
 
 fn run_without(denied: &str) {

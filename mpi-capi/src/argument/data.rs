@@ -80,6 +80,7 @@ impl BufferArgument for Data {
 impl BlocksArgument for Data {
     const EVEN: bool = true;
 
+    #[inline(always)]
     fn blocks(self, blocks: usize) -> Result<Blocks> {
         let each = self.count.count()?;
         let total = (each as i64).checked_mul(blocks as i64);
@@ -90,12 +91,16 @@ impl BlocksArgument for Data {
 
 impl<T> Displaced<T> {
     /// `block` gets the index and the count of each block that is not empty. Of the others, nothing more counts.
+    #[inline(always)]
     fn each(&self, blocks: usize, block: impl Fn(usize, usize) -> Result<Buffer>) -> Result<Blocks> {
-        let block = |index| match self.count.get(index)?.count()? {
-            0 => Ok(Buffer::EMPTY),
-            count => block(index, count),
-        };
-        (0..blocks).map(block).collect::<Result<_>>().map(Blocks::uneven)
+        let mut all = Vec::with_capacity(blocks);
+        for index in 0..blocks {
+            all.push(match self.count.get(index)?.count()? {
+                0 => Buffer::EMPTY,
+                count => block(index, count)?,
+            });
+        }
+        Ok(Blocks::uneven(all))
     }
 }
 

@@ -48,7 +48,7 @@ pub use protocol::Protocol;
 pub use protocol::context::Lease;
 pub use protocol::pending::{Pending, Transfer};
 pub use protocol::receive::Arrival;
-pub use protocol::target::{Merge, Target};
+pub use protocol::target::{Landing, Merge, Target};
 pub use request::{GeneralRequest, OwnedRequest, Persistent, Request};
 pub use route::{ContextOffset, Destination, Route};
 pub use status::{Outcome, Status};

@@ -156,11 +156,16 @@ impl Inner {
     }
 }
 
-/// Polls a task that has been taken out. True if it has ended, or says that it has moved.
-fn run(engine: &Engine, request: Request, task: Task) -> bool {
+/// Polls a task that has been taken out, and again up to `looks` times while it watches shared memory. True if it has
+/// ended, or says that it has moved.
+fn run(engine: &Engine, request: Request, task: Task, mut looks: u32) -> bool {
     // A user's operation may throw. Its task can then never go on, but the others must.
     let mut task = scopeguard::guard(task, |_| engine.with(Inner::end_turn));
-    let outcome = poll(task.as_mut());
+    let mut outcome = poll(task.as_mut());
+    while outcome.is_none() && looks > 0 && matches!(TRIGGER.get(), Trigger::Watch { .. }) {
+        looks -= 1;
+        outcome = poll(task.as_mut());
+    }
     let task = scopeguard::ScopeGuard::into_inner(task);
     let Some(outcome) = outcome else {
         let trigger = TRIGGER.get();
@@ -181,6 +186,16 @@ fn run(engine: &Engine, request: Request, task: Task) -> bool {
     true
 }
 
+/// For a call that waits for a request: if that is the one task that watches shared memory, polls just that for a moment.
+#[inline]
+pub(crate) fn glance_at(request: Request) {
+    let engine = request.engine();
+    let alone = engine.with(|engine| (engine.tasks.restless == [request]).then(|| engine.next_task(false))?);
+    if let Some((_, task)) = alone {
+        run(engine, request, task, 64);
+    }
+}
+
 /// Polls the tasks that are due now. True if any moved, or if another thread has one and so may leave work behind.
 #[inline(never)]
 pub(crate) fn poll_due(engine: &Engine) -> bool {
@@ -189,7 +204,7 @@ pub(crate) fn poll_due(engine: &Engine) -> bool {
     let mut moved = woken > 0 || is_shared;
     for turn in 0..woken + restless {
         if let Some((request, task)) = engine.with(|engine| engine.next_task(turn < woken)) {
-            moved |= run(engine, request, task);
+            moved |= run(engine, request, task, 0);
         }
     }
     let has_woken = engine.with(|engine| {

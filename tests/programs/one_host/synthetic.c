@@ -37,9 +37,9 @@ static int packets_of_a_broadcast(void) {
 int main(int argc, char **argv) {
     int is_large = argc == 2 && strcmp(argv[1], "large") == 0;
     start();
-    /* With a CPU for each rank it goes down a tree. On a crowded host the root sends to all. */
+    /* With a CPU for each rank it takes no message. On a crowded host the root sends to all. */
     int packets = packets_of_a_broadcast();
-    if (rank == 0) EQUAL(packets, is_large ? 3 : 7);
+    if (rank == 0) EQUAL(packets, is_large ? 0 : 7);
     EQUAL(sharing("hwloc://PU"), is_large ? 0 : 8);
     if (is_large) {
         EQUAL(sharing("hwloc://Package"), 4);

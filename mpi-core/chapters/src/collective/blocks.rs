@@ -31,6 +31,7 @@ impl Blocks {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn block(&self, index: usize) -> Buffer {
         match &self.0 {
             Arrangement::Even { whole, len, .. } => whole.slice(index * len, *len),

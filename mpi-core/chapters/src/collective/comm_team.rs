@@ -112,6 +112,14 @@ impl<'a> CommTeam<'a> {
         true
     }
 
+    /// Waits for a transfer in a blocking call, and ends it.
+    #[inline(always)]
+    pub(super) fn finish(&self, request: OwnedRequest) {
+        if !request.has_ended() {
+            wait::block_on(self.engine(), self.wait(request));
+        }
+    }
+
     #[inline(always)]
     fn pattern(&self, from: usize) -> Envelope {
         Envelope { context: self.comm.context(self.offset), source: from as i32, tag: self.tag }
@@ -156,6 +164,14 @@ impl Team for CommTeam<'_> {
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> OwnedRequest {
         self.comm.engine().receive(self.pattern(from), target).unwrap_or_else(|error| self.failed_request(error))
+    }
+
+    #[inline(never)]
+    fn receive_or_start(&self, from: usize, target: Target) -> OwnedRequest {
+        match self.blocks.then(|| self.comm.engine().receive_fast(self.pattern(from), &target, 1)).flatten() {
+            Some(_) => OwnedRequest::COMPLETE,
+            None => self.start_receive(from, target),
+        }
     }
 
     fn wait(&self, mut request: OwnedRequest) -> impl Future<Output = ()> + Send {

@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use mpi_base::Guarded;
 use mpi_fabric::host::Host;
+use mpi_fabric::transport::shm::Gauge;
 
 use super::board::Board;
 use super::tree::{Fold, Tree};
@@ -17,6 +19,8 @@ pub(crate) const MOST_SCANNING: usize = 32;
 pub(crate) struct PlannedBoard {
     pub board: Board,
     pub tree: Tree,
+    /// How to write posts for the own group, and for all ranks.
+    pub gauges: Guarded<[Gauge; 2]>,
     /// For an exclusive scan and for an inclusive one, where this rank gets a result.
     pub prefixes: [Option<Fold>; 2],
 }
@@ -27,7 +31,12 @@ impl PlannedBoard {
         let places: Vec<_> = indices.iter().map(|&index| host.domains(index)).collect();
         let prefix = |end| (end > 0 && indices.len() <= MOST_SCANNING).then(|| Fold::of_prefix(0..end));
         let board = Board::join(host, indices, numbers, rank);
-        Box::new(Self { board, tree: Tree::new(rank, &places), prefixes: [rank, rank + 1].map(prefix) })
+        Box::new(Self {
+            board,
+            tree: Tree::new(rank, &places),
+            gauges: Guarded::default(),
+            prefixes: [rank, rank + 1].map(prefix),
+        })
     }
 }
 

@@ -14,6 +14,7 @@ mod dispatch;
 mod fast_path;
 mod grouping;
 mod lazy_board;
+mod pair;
 mod queue;
 mod signature;
 mod state;
@@ -146,6 +147,7 @@ impl Communicator {
         bits as i32 & i32::MAX
     }
 
+    #[inline(always)]
     fn tag_for(&self, collective: &Collective, lifetime: Lifetime) -> i32 {
         self.next_tag(lifetime) | collective.signature(self.is_inter())
     }
@@ -196,7 +198,8 @@ impl Communicator {
     #[inline(always)]
     pub fn run(&self, collective: Collective) -> Result<()> {
         self.admit(&collective)?;
-        let done = if let Collective::Barrier = collective { self.barrier_fast() } else { None };
+        let done =
+            if let Collective::Barrier = collective { self.barrier_fast() } else { self.run_as_pair(&collective) };
         done.unwrap_or_else(|| self.run_in_full(&collective))
     }
 
@@ -229,8 +232,10 @@ impl Communicator {
             let ticket = boards.queue.join(request);
             async move {
                 let Some(boards) = comm.boards() else { unreachable!("a communicator keeps its boards") };
-                let work = collective.drive(&comm, tag, false, Some(&boards.nonblocking));
-                comm.ending(boards.queue.serve(ticket, work).await)
+                boards.queue.await_turn(ticket).await;
+                let result = collective.drive(&comm, tag, false, Some(&boards.nonblocking)).await;
+                boards.queue.leave(ticket);
+                comm.ending(result)
             }
         })
     }

@@ -31,12 +31,13 @@ impl Queue {
         *last.insert(Ticket { number, own, before })
     }
 
-    /// Runs a future once those with earlier tickets have ended.
-    pub async fn serve<T>(&self, ticket: Ticket, work: impl Future<Output = T>) -> T {
-        let is_due = || self.served.load(Acquire) == ticket.number;
-        task::on(|| if is_due() { Break(()) } else { Continue(Trigger::Completion(ticket.before)) }).await;
-        let result = work.await;
+    /// Waits until those with earlier tickets have left.
+    pub fn await_turn(&self, ticket: Ticket) -> impl Future<Output = ()> {
+        let is_due = move || self.served.load(Acquire) == ticket.number;
+        task::on(move || if is_due() { Break(()) } else { Continue(Trigger::Completion(ticket.before)) })
+    }
+
+    pub fn leave(&self, ticket: Ticket) {
         self.served.store(ticket.number + 1, Release);
-        result
     }
 }

@@ -7,8 +7,13 @@ use mpi_memory::{Buffer, Reducer};
 
 use super::lazy_board::LazyBoard;
 
-/// Shorter data is not worth combining as it comes.
-const MERGE_ABOVE: usize = 512;
+/// The target that combines what comes with `local` into `out`, if the operation and the buffers allow that.
+#[inline(always)]
+pub(super) fn merging(reducer: &Reducer, local: &Buffer, out: &Buffer, arrived_is_left: bool) -> Option<Target> {
+    let is_contiguous = local.address().is_some() && out.address().is_some();
+    let kernel = reducer.kernel().filter(|kernel| kernel.unit.is_power_of_two() && is_contiguous)?;
+    Some(Target { buffer: out.clone(), merge: Some(Box::new(Merge { kernel, local: local.clone(), arrived_is_left })) })
+}
 
 /// Messages between the ranks of one collective operation, in order between each pair.
 ///
@@ -28,6 +33,10 @@ pub(crate) trait Team: Sync + Sized {
     }
     fn start_send(&self, to: usize, data: &Buffer) -> Self::Request;
     fn start_receive(&self, from: usize, target: Target) -> Self::Request;
+    /// As `start_receive`, for a receive that is waited for next. A blocking call may have ended it by its return.
+    fn receive_or_start(&self, from: usize, target: Target) -> Self::Request {
+        self.start_receive(from, target)
+    }
     /// Waits for a transfer, and ends it.
     fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send;
 
@@ -55,7 +64,7 @@ pub(crate) trait Team: Sync + Sized {
     }
 
     fn receive(&self, from: usize, buffer: &Buffer) -> impl Future<Output = ()> + Send {
-        self.wait(self.start_receive(from, buffer.clone().into()))
+        self.wait(self.receive_or_start(from, buffer.clone().into()))
     }
 
     fn exchange(&self, to: usize, data: &Buffer, from: usize, buffer: &Buffer) -> impl Future<Output = ()> + Send {
@@ -79,20 +88,23 @@ pub(crate) trait Team: Sync + Sized {
         async move {
             let arrived_is_left = from < self.rank();
             let out_is_sent = send.is_some_and(|(_, data)| data.is(out));
-            let merges = reducer.unit().is_power_of_two() && out.len() > MERGE_ABOVE && !out_is_sent;
-            let kernel = reducer.kernel().filter(|_| merges);
-            let lands_in_out = kernel.is_some() || !(out_is_sent || out.is(local));
-            let arrived = if lands_in_out { out.clone() } else { Buffer::scratch(out.len())? };
-            let merge = kernel.map(|kernel| Box::new(Merge { kernel, local: local.clone(), arrived_is_left }));
+            let merged = (!out_is_sent).then(|| merging(reducer, local, out, arrived_is_left)).flatten();
+            let (target, arrived) = match merged {
+                Some(target) => (target, None),
+                None => {
+                    let arrived = if out_is_sent || out.is(local) { Buffer::scratch(out.len())? } else { out.clone() };
+                    (arrived.clone().into(), Some(arrived))
+                }
+            };
             let sending = send.map(|(to, data)| self.start_send(to, data));
-            self.wait(self.start_receive(from, Target { buffer: arrived.clone(), merge })).await;
+            self.wait(self.receive_or_start(from, target)).await;
             if let Some(sending) = sending {
                 self.wait(sending).await;
             }
-            match kernel {
-                Some(_) => Ok(()),
-                None if arrived_is_left => reducer.apply(&arrived, local, out),
-                None => reducer.apply(local, &arrived, out),
+            match arrived {
+                None => Ok(()),
+                Some(arrived) if arrived_is_left => reducer.apply(&arrived, local, out),
+                Some(arrived) => reducer.apply(local, &arrived, out),
             }
         }
     }
@@ -143,6 +155,10 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn start_receive(&self, from: usize, target: Target) -> Self::Request {
         self.team.start_receive(self.ranks[from], target)
+    }
+
+    fn receive_or_start(&self, from: usize, target: Target) -> Self::Request {
+        self.team.receive_or_start(self.ranks[from], target)
     }
 
     fn wait(&self, request: Self::Request) -> impl Future<Output = ()> + Send {

@@ -14,7 +14,7 @@ use std::ops::Range;
 use mpi_fabric::host::{Domains, FEW_RANKS};
 use mpi_memory::Kernel;
 
-use super::board::{Part, SPARE};
+use super::board::{Part, SLOT, SPARE};
 use super::grouping::Survivors;
 
 /// The most children of a group below the top, and the most ranks that need no groups.
@@ -23,8 +23,8 @@ const WIDEST: usize = FEW_RANKS;
 const WIDEST_TOP: usize = 24;
 /// So few children form a group even if they lie in different domains.
 const NARROW: usize = 4;
-/// A fold takes this many bytes of each operand at a time. That leaves two partial results for each of 16 levels.
-pub(crate) const FOLDED_AT_ONCE: usize = SPARE / 32;
+/// A fold takes this many bytes of each operand at a time. That leaves two partial results for each of 12 levels.
+pub(crate) const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / 24;
 
 /// How some operands are combined.
 pub(crate) enum Fold {

@@ -3,7 +3,7 @@
 
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Envelope, OwnedRequest, Status};
 use mpi_fabric::transport::shm::INLINE;
-use mpi_memory::Contiguous;
+use mpi_memory::{Buffer, Contiguous};
 
 use crate::communicator::Communicator;
 
@@ -26,7 +26,7 @@ impl Communicator {
     /// Receives a message that is the next to come, and that comes soon.
     #[inline(always)]
     pub fn receive_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Status> {
-        self.engine().receive_fast(self.valid_pattern(source, tag)?, &buffer.into(), 16)
+        self.engine().receive_fast(self.valid_pattern(source, tag)?, &Buffer::from(buffer), 16)
     }
 
     /// Starts a receive whose message has not been seen yet.

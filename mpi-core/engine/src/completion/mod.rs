@@ -13,7 +13,7 @@ use crate::protocol::slab::Slab;
 use crate::protocol::state::{Awaited, State};
 use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
 use crate::status::{Outcome, Status};
-use crate::wait;
+use crate::{task, wait};
 
 /// Where a request stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -212,6 +212,9 @@ impl Request {
     /// Waits for the request, and ends it.
     #[inline(always)]
     pub fn wait(self) -> Result<Completion> {
+        if !self.engine().is_gate_open() {
+            task::glance_at(self);
+        }
         wait::until(
             self.engine(),
             #[inline(always)]

@@ -90,6 +90,10 @@ impl Patience {
     /// Ends all the requests, in order, or none. True if it did.
     #[inline(always)]
     pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
+        // With no requests, MPI need not have started.
+        if requests.count() == 0 {
+            return Ok(true);
+        }
         if self != Self::Wait {
             let pending = || find_any(requests, Readiness::Pending, &mut false);
             if wait::once(engine_of(requests), || pending().map(|first| first.is_none().then_some(())).transpose())
@@ -122,7 +126,11 @@ impl Patience {
 
     /// Ends up to `most` of the requests that are complete.
     pub fn end_some(self, requests: &mut impl Requests, most: usize) -> Result<Tally> {
-        let (engine, mut tally) = (engine_of(requests), Tally { any_active: false, ended: 0 });
+        let mut tally = Tally { any_active: false, ended: 0 };
+        if requests.count() == 0 {
+            return Ok(tally);
+        }
+        let engine = engine_of(requests);
         if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
             // Without this, one request that is always complete would starve those that need progress. The call may look
             // at every request, so it first receives enough to be worth that.

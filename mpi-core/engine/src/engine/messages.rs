@@ -10,7 +10,7 @@ use crate::matching::Envelope;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
 use crate::protocol::state::{Awaited, State};
-use crate::protocol::target::Target;
+use crate::protocol::target::{Landing, Target};
 use crate::request::{OwnedRequest, Request};
 use crate::route::{Destination, Route};
 use crate::status::Status;
@@ -99,10 +99,10 @@ impl Engine {
     /// That of a blocking receive, for a message that comes first and soon. It polls for one part in `parts` of the
     /// time that a wait may spin.
     #[inline(always)]
-    pub fn receive_fast(&self, pattern: Envelope, buffer: &Buffer, parts: u32) -> Option<Status> {
+    pub fn receive_fast(&self, pattern: Envelope, landing: &impl Landing, parts: u32) -> Option<Status> {
         self.fast_wait(
             #[inline(always)]
-            |engine, polls| engine.protocol.catch(&mut engine.transport, pattern, buffer, polls.div_ceil(parts)),
+            |engine, polls| engine.protocol.catch(&mut engine.transport, pattern, landing, polls.div_ceil(parts)),
         )
     }
 

@@ -20,12 +20,12 @@ use context::Contexts;
 use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
-use mpi_memory::Buffer;
+use mpi_memory::Warmer;
 use outbox::Outbox;
 use receive::Arrival;
 use slab::Slab;
 use state::State;
-use target::Target;
+use target::{Landing, Target};
 use wire::{Packet, Rts};
 
 use crate::events::Events;
@@ -218,9 +218,14 @@ impl Protocol {
         request: Request,
         polls: &mut u32,
     ) -> Option<Status> {
+        let mut warmer = None;
         while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
             *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
-            transport.receive(self);
+            if !transport.receive(self)
+                && let Some(&State::Posted(posting)) = self.requests.peek(request)
+            {
+                warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
+            }
         }
         if !self.is_idle() {
             self.tend(transport);
@@ -235,17 +240,19 @@ impl Protocol {
         &mut self,
         transport: &mut impl Transport,
         pattern: Envelope,
-        buffer: &Buffer,
+        landing: &impl Landing,
         polls: u32,
     ) -> Option<Status> {
         if self.matcher.has_posted(pattern.context) || self.matcher.peek_message(pattern).is_some() {
             return None;
         }
-        let mut catcher = Catcher { protocol: self, pattern, buffer, is_first: true, caught: None };
+        let mut catcher = Catcher { protocol: self, pattern, landing, is_first: true, caught: None };
+        let mut warmer = Warmer::of(landing.buffer());
         for _ in 0..polls {
             if transport.receive(&mut catcher) {
                 break;
             }
+            warmer.step();
         }
         let caught = catcher.caught;
         if !self.is_idle() {
@@ -255,24 +262,24 @@ impl Protocol {
     }
 }
 
-struct Catcher<'a> {
+struct Catcher<'a, L> {
     protocol: &'a mut Protocol,
     pattern: Envelope,
-    buffer: &'a Buffer,
+    landing: &'a L,
     /// A network may deliver several packets at once, and a later one must not overtake or overwrite the first.
     is_first: bool,
     caught: Option<Status>,
 }
 
-impl Catcher<'_> {
+impl<L: Landing> Catcher<'_, L> {
     #[inline(always)]
     fn wants(&self, envelope: Envelope, payload: &impl Payload) -> bool {
-        self.pattern.accepts(envelope) && payload.len() <= self.buffer.len()
+        self.pattern.accepts(envelope) && payload.len() <= self.landing.buffer().len()
     }
 
     #[inline(always)]
     fn take(&mut self, envelope: Envelope, payload: &impl Payload) {
-        payload.deliver_to(self.buffer);
+        self.landing.land(payload);
         self.caught = Some(envelope.status(payload.len()));
     }
 
@@ -288,7 +295,7 @@ impl Catcher<'_> {
     }
 }
 
-impl Sink for Catcher<'_> {
+impl<L: Landing> Sink for Catcher<'_, L> {
     #[inline(always)]
     fn deliver(&mut self, header: Header, payload: &impl Payload) {
         let is_first = std::mem::take(&mut self.is_first);

@@ -14,7 +14,7 @@ use crate::events::Happening;
 use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
 use crate::request::Request;
-use crate::route::ContextOffset;
+use crate::route::{ContextOffset, Destination};
 use crate::status::{Outcome, Status};
 
 const INLINE: usize = 38;
@@ -122,6 +122,32 @@ impl Protocol {
         let (request, target) = self.matcher.withdraw(posting);
         target.take(0, payload);
         self.requests.complete(request, self.outcome(envelope, payload.len(), target.len()));
+    }
+
+    /// Delivers an eager message of this process's own, with one copy if its receive is posted. False if it cannot go now.
+    #[inline(never)]
+    pub(super) fn send_to_oneself(
+        &mut self,
+        transport: &mut impl Transport,
+        Destination { peer, envelope }: Destination,
+        data: &Buffer,
+    ) -> bool {
+        if transport.eager_limit(peer).is_none_or(|limit| data.len() > limit) {
+            return false;
+        }
+        if let Some(posting) = self.matcher.find_receive(envelope) {
+            if !self.matcher.receive(posting).1.copy_from(data) {
+                return false;
+            }
+            let (request, target) = self.matcher.withdraw(posting);
+            self.requests.complete(request, self.outcome(envelope, data.len(), target.len()));
+        } else {
+            let Ok(bytes) = data.to_vec() else { return false };
+            self.keep(envelope, Arrival(Body::Boxed(bytes.into())));
+            self.tend(transport);
+        }
+        self.job.host.wake_own();
+        true
     }
 
     pub(super) fn on_synchronous(&mut self, envelope: Envelope, send: Request, payload: &impl Payload) {

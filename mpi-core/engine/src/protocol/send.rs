@@ -68,6 +68,9 @@ impl Protocol {
     /// Sends a message whole, if that can be done now.
     #[inline(always)]
     pub(crate) fn send_now(&mut self, transport: &mut impl Transport, to: Destination, data: &Buffer) -> bool {
+        if to.peer == self.job.rank {
+            return self.send_to_oneself(transport, to, data);
+        }
         self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
     }
 
@@ -100,7 +103,9 @@ impl Protocol {
         to: Destination,
         data: &Buffer,
     ) -> Option<Request> {
-        transport.eager_limit(to.peer).filter(|&limit| data.len() <= limit && self.outbox.is_clear(to.peer))?;
+        transport
+            .eager_limit(to.peer)
+            .filter(|&limit| data.len() <= limit && self.outbox.is_clear(to.peer) && to.peer != self.job.rank)?;
         let request = self.requests.next()?;
         let header = Packet::Synchronous(to.envelope, request).encode();
         transport.try_send(to.peer, header, data.source(0, data.len())).then_some(())?;
@@ -118,7 +123,15 @@ impl Protocol {
         let outgoing = Outgoing::new(to, data.clone(), Step::Queued { synchronous });
         let request = self.requests.insert(State::Sending(outgoing))?;
         if let Some(State::Sending(send)) = self.requests.get(request) {
-            send.place = self.outbox.push_send(to.peer, request);
+            if to.peer == self.job.rank {
+                // Neither this nor an eager message takes the transport, so neither overtakes the other.
+                (send.ticket, send.step) = (self.claims.issue(), Step::AwaitingCts);
+                let rts = send.rts(self.job, request);
+                self.on_rts(to.envelope, rts, Box::default());
+                self.job.host.wake_own();
+            } else {
+                send.place = self.outbox.push_send(to.peer, request);
+            }
         }
         self.flush(transport);
         // A rank that only starts sends must hear of the earlier ones too, or they would pile up.

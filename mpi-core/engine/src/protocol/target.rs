@@ -31,6 +31,38 @@ impl From<Buffer> for Target {
     }
 }
 
+/// What a blocking receive can take a whole message into: a buffer, or a target.
+pub trait Landing {
+    /// Where the result goes.
+    fn buffer(&self) -> &Buffer;
+    /// Takes in a payload that fits.
+    fn land(&self, payload: &impl Payload);
+}
+
+impl Landing for Buffer {
+    #[inline(always)]
+    fn buffer(&self) -> &Buffer {
+        self
+    }
+
+    #[inline(always)]
+    fn land(&self, payload: &impl Payload) {
+        payload.deliver_to(self);
+    }
+}
+
+impl Landing for Target {
+    #[inline(always)]
+    fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    #[inline(always)]
+    fn land(&self, payload: &impl Payload) {
+        self.take(0, payload);
+    }
+}
+
 #[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
 impl Target {
     /// The bytes that it has room for.

@@ -129,8 +129,8 @@ impl Loan {
     pub const fn bytes(self, ranks: usize) -> usize {
         match self {
             Self::Collectives if ranks == 1 => 0,
-            Self::Collectives if ranks <= 10 => 65 << 20,
-            Self::Collectives => ranks * (13 << 19),
+            Self::Collectives if ranks <= 9 => 65 << 20,
+            Self::Collectives => ranks * (7 << 20),
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
         }
     }

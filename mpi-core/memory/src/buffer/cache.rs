@@ -32,6 +32,36 @@ pub(crate) fn prefetch(address: *const u8) {
     _ = address;
 }
 
+/// Brings the start of a receive buffer into the cache, a few lines at a time, while its message has yet to come. A
+/// buffer that the program has not used of late would otherwise be fetched from memory only after that.
+pub struct Warmer(std::ops::Range<*const u8>);
+
+impl Warmer {
+    /// More would push itself out of the caches near the core.
+    const MOST: usize = 256 << 10;
+    const LINES_IN_A_STEP: usize = 4;
+
+    /// It does nothing for scattered bytes.
+    #[inline(always)]
+    pub fn of(buffer: &super::Buffer) -> Self {
+        let (start, len) =
+            buffer.address().map_or((std::ptr::null(), 0), |it| (it.cast_const(), buffer.len().min(Self::MOST)));
+        Self(start.map_addr(|it| it / LINE * LINE)..start.wrapping_add(len))
+    }
+
+    /// Asks for the next lines, if any are left.
+    #[inline(always)]
+    pub fn step(&mut self) {
+        for _ in 0..Self::LINES_IN_A_STEP {
+            if self.0.is_empty() {
+                return;
+            }
+            prefetch_for_write(self.0.start);
+            self.0.start = self.0.start.wrapping_add(LINE);
+        }
+    }
+}
+
 /// How to write lines that another core is to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stores {
@@ -51,30 +81,33 @@ const LINE: usize = 64;
 #[cfg(target_arch = "x86_64")]
 const AHEAD: usize = 1024;
 
-/// Copies while it takes the lines at `claimed` from another core, well ahead of their use. For the lines that it
+/// Copies in a loop. It takes any lines at `claimed` from another core, well ahead of their use: for the lines that it
 /// writes, that is some 10% faster than `memcpy`.
 ///
 /// # Safety
 /// `from` is valid for reading `len` bytes and `to` for writing them, and the two do not overlap.
-pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
+pub(super) unsafe fn copy_by_lines(from: *const u8, to: *mut u8, len: usize, claimed: Option<*const u8>) {
     #[cfg(target_arch = "x86_64")]
     if len >= 256 && is_x86_feature_detected!("avx") {
         #[target_feature(enable = "avx")]
-        unsafe fn by_lines(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
+        unsafe fn by_lines<const CLAIMS: bool>(from: *const u8, to: *mut u8, len: usize, claimed: *const u8) {
             type Line = std::mem::MaybeUninit<[u8; LINE]>;
-            (0..len.min(AHEAD + LINE)).step_by(LINE).for_each(|at| prefetch_for_write(claimed.wrapping_add(at)));
+            let claim = |at: usize| CLAIMS.then(|| prefetch_for_write(claimed.wrapping_add(at)));
+            (0..len.min(AHEAD + LINE)).step_by(LINE).for_each(|at| _ = claim(at));
             // SAFETY: each line ends within `len`.
             let copy = |at: usize| unsafe { to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read()) };
             // Stores that straddle two lines are the slower kind, and `malloc` does not align to lines.
             copy(0);
             for at in (LINE - to.addr() % LINE..len - LINE).step_by(LINE) {
-                prefetch_for_write(claimed.wrapping_add((at + AHEAD).min(len - 1)));
+                claim((at + AHEAD).min(len - 1));
                 copy(at);
             }
             copy(len - LINE);
         }
         // SAFETY: the processor has AVX, there is at least a line, and the caller's promise passes on.
-        return unsafe { by_lines(from, to, len, claimed) };
+        return unsafe {
+            claimed.map_or_else(|| by_lines::<false>(from, to, len, to), |lines| by_lines::<true>(from, to, len, lines))
+        };
     }
     _ = claimed;
     // SAFETY: the caller's promise passes on.
@@ -87,7 +120,7 @@ pub(super) unsafe fn copy_claiming(from: *const u8, to: *mut u8, len: usize, cla
 /// Some of AMD's processors take ten times as long for it unless the two runs are aligned alike, so others get a loop.
 ///
 /// # Safety
-/// As for [`copy_claiming`].
+/// As for [`copy_by_lines`].
 #[inline]
 pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
@@ -101,15 +134,21 @@ pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
         };
     }
     // SAFETY: the caller's promise passes on.
-    unsafe { copy_claiming(from, to, len, to) }
+    unsafe { copy_by_lines(from, to, len, None) }
 }
 
 /// Copies to memory, without fetching the lines that it overwrites. A later store cannot overtake it.
 ///
 /// # Safety
-/// As for [`copy_claiming`].
+/// As for [`copy_by_lines`].
 pub(super) unsafe fn copy_bypassing(from: *const u8, to: *mut u8, len: usize) {
-    let whole = if cfg!(target_arch = "x86_64") && to.addr().is_multiple_of(LINE) { len / LINE * LINE } else { 0 };
+    let head = len.min(to.addr().wrapping_neg() % LINE);
+    // SAFETY: the head lies within `len`.
+    let (from, to, len) = unsafe {
+        std::ptr::copy_nonoverlapping(from, to, head);
+        (from.add(head), to.add(head), len - head)
+    };
+    let whole = if CAN_BYPASS { len / LINE * LINE } else { 0 };
     #[cfg(target_arch = "x86_64")]
     if whole > 0 {
         // SAFETY: it copies the `whole` lines, to aligned addresses, and ends with the fence that such stores need.
@@ -140,7 +179,7 @@ mod tests {
         let from: Vec<u8> = (1..=251).cycle().take(2048).collect();
         // SAFETY: the caller's promise passes on.
         let claiming: unsafe fn(*const u8, *mut u8, usize) =
-            |from, to, len| unsafe { copy_claiming(from, to, len, to) };
+            |from, to, len| unsafe { copy_by_lines(from, to, len, (len % 2 == 0).then_some(to)) };
         for copy in [claiming, copy_as_string, copy_bypassing] {
             for (shift, len) in (0..2 * LINE).flat_map(|shift| LENGTHS.map(|len| (shift, len))) {
                 let (mut to, from) = ([0u8; 2048], &from[shift % 5..][..len]);

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::cache::{prefetch, prefetch_for_write};
+use super::cache::{copy_by_lines, prefetch, prefetch_for_write};
 use crate::datatype::layout::Run;
 
 /// Copies `len` bytes, where `N <= len <= 2 * N`, as two words that may overlap.
@@ -21,6 +21,24 @@ unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// `memmove`, but for its worst case: on some of AMD's processors, the string move that it takes for a few KiB or more is
+/// twenty times as slow if it writes just ahead of where it reads, counted within a page. Arrays from `malloc` often lie so.
+///
+/// # Safety
+/// As for [`copy_bytes`].
+#[inline(never)]
+unsafe fn copy_many(from: *const u8, to: *mut u8, len: usize) {
+    let is_just_ahead = || (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096));
+    // SAFETY: the caller's promise passes on, and only ranges that lie apart get the loop.
+    unsafe {
+        if len >= 2048 && is_just_ahead() && to.addr().abs_diff(from.addr()) >= len {
+            copy_by_lines(from, to, len, None)
+        } else {
+            ptr::copy(from, to, len)
+        }
+    }
+}
+
 /// `memmove`, with no call for a few bytes.
 ///
 /// # Safety
@@ -32,7 +50,7 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         if len.wrapping_sub(8) <= 8 {
             copy_ends::<8>(from, to, len);
         } else if len > 32 {
-            ptr::copy(from, to, len);
+            copy_many(from, to, len);
         } else if len > 16 {
             copy_ends::<16>(from, to, len);
         } else if len >= 4 {

@@ -193,8 +193,8 @@ impl Buffer {
         // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
         unsafe {
             match self.address().filter(|_| start.saturating_add(len) <= self.len) {
-                Some(base) if claims => cache::copy_claiming(from, base.add(start), len, from),
-                Some(base) if len >= 1 << 20 => cache::copy_claiming(from, base.add(start), len, base.add(start)),
+                Some(base) if claims => cache::copy_by_lines(from, base.add(start), len, Some(from)),
+                Some(base) if len >= 1 << 20 => cache::copy_by_lines(from, base.add(start), len, None),
                 Some(base) if len >= 4096 => cache::copy_as_string(from, base.add(start), len),
                 _ => self.write_at(start, bytes),
             }
@@ -346,7 +346,7 @@ impl Source<'_> {
             match (self.buffer.address().map(|base| base.add(self.start + start)), stores) {
                 (Some(from), cache::Stores::Owned) if len > 4096 => cache::copy_as_string(from, to, len),
                 (Some(from), cache::Stores::Bypassing) => cache::copy_bypassing(from, to, len),
-                (Some(from), _) => cache::copy_claiming(from, to, len, to),
+                (Some(from), _) => cache::copy_by_lines(from, to, len, Some(to)),
                 (None, _) => self.gather(start, len, to),
             }
         }

@@ -9,8 +9,8 @@ use mpi_fabric::host::sync::{AtomicU32, AtomicU64, Ordering::*};
 pub(crate) const SLOTS: usize = 8;
 /// The most bytes in one post.
 pub(crate) const SLOT: usize = 32 << 10;
-/// The bytes that a rank has for the partial results of a fold.
-pub(crate) const SPARE: usize = 64 << 10;
+/// The bytes that a rank has for a result that it will post, and for the partial results of a fold.
+pub(crate) const SPARE: usize = SLOT + (48 << 10);
 /// How many boards a rank can be on at one time.
 const PANELS: usize = 20;
 /// The first panels are set aside for the blocking and the non-blocking calls on `MPI_COMM_WORLD`.

@@ -74,13 +74,13 @@ impl<'a> Part<'a> {
 
     /// Fills a part of a board from a buffer's bytes from `start` on.
     #[inline(always)]
-    pub fn fill_from(self, buffer: &Buffer, start: usize) {
+    pub fn fill_from(self, buffer: &Buffer, start: usize, stores: Stores) {
         let source = buffer.source(start, self.len());
         // SAFETY: this part has room for its own length, and no buffer lies in a slot that is being filled.
         unsafe {
             match self.len() {
                 len @ ..LONG => source.gather(0, len, self.address()),
-                len => source.gather_long(0, len, self.address(), Stores::Claiming),
+                len => source.gather_long(0, len, self.address(), stores),
             }
         }
     }

@@ -6,16 +6,19 @@
 
 use std::time::Instant;
 
+use mpi_memory::{CAN_BYPASS, Stores};
+
 /// A shorter payload is too quick to time.
-pub(super) const WORTH_A_TRIAL: usize = 4096;
+const WORTH_A_TRIAL: usize = 4096;
 /// The bytes between two trials. Trying the cache is what can be dear, so that is done less often.
 const BETWEEN_TRIALS: usize = 1 << 20;
 const BETWEEN_DEAR_TRIALS: usize = 16 << 20;
 /// Reading from memory takes longer too, which the sender does not see.
 const LEAST_GAIN: f32 = 2.0;
 
+/// The way to write for one set of readers.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Gauge {
+pub struct Gauge {
     bypasses: bool,
     /// The bytes that have gone since the last trial.
     sent: usize,
@@ -26,11 +29,17 @@ pub(super) struct Gauge {
 }
 
 impl Gauge {
-    /// Has `write` send `len` bytes, and tells it whether to bypass the cache. It gives false if there is no room.
+    /// Whether there is a choice for so many bytes.
+    #[inline(always)]
+    pub fn is_for(len: usize) -> bool {
+        CAN_BYPASS && len >= WORTH_A_TRIAL
+    }
+
+    /// Has `write` send `len` bytes, and tells it how. It gives false if there is no room.
     #[inline]
-    pub fn write(&mut self, len: usize, write: impl FnOnce(bool) -> bool) -> bool {
+    pub fn write(&mut self, len: usize, write: impl FnOnce(Stores) -> bool) -> bool {
         let start = self.is_due().then(Instant::now);
-        let written = write(self.next_way());
+        let written = write(if self.next_way() { Stores::Bypassing } else { Stores::Claiming });
         if written {
             self.note(len, start.map(|start| start.elapsed().as_secs_f32()));
         }

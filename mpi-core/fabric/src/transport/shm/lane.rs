@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use mpi_memory::{CAN_BYPASS, Contiguous, Source, Stores};
+use mpi_memory::{Contiguous, Source, Stores};
 
-use super::gauge::{Gauge, WORTH_A_TRIAL};
+use super::gauge::Gauge;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
 use super::tray::Tray;
@@ -63,8 +63,7 @@ impl Lane {
     #[inline(always)]
     pub fn write(&mut self, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
         let carriage = Carriage::new(true, tray, payload.len);
-        if CAN_BYPASS && payload.len >= WORTH_A_TRIAL && carriage.stores == Stores::Claiming && payload.is_contiguous()
-        {
+        if Gauge::is_for(payload.len) && carriage.stores == Stores::Claiming && payload.is_contiguous() {
             return self.write_gauged(header, payload, carriage);
         }
         self.ring.write(&mut self.producer, header, payload, carriage)
@@ -72,8 +71,7 @@ impl Lane {
 
     #[inline(never)]
     fn write_gauged(&mut self, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
-        self.gauge.write(payload.len, |bypasses| {
-            let stores = if bypasses { Stores::Bypassing } else { Stores::Claiming };
+        self.gauge.write(payload.len, |stores| {
             self.ring.write(&mut self.producer, header, payload, Carriage { stores, ..carriage })
         })
     }

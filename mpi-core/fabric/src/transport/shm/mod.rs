@@ -19,6 +19,7 @@ mod tray;
 use std::sync::atomic::Ordering::*;
 use std::time::{Duration, Instant};
 
+pub use gauge::Gauge;
 use heap::View;
 use lane::Lane;
 use mpi_base::peer::Peer;
@@ -140,7 +141,9 @@ impl Shm {
         let link = self.link(peer);
         link.sent = link.sent.wrapping_add(1);
         // Where ranks share CPUs, each ring more is a cache miss more after every context switch.
-        if link.sent % ASKS_AGAIN_AFTER == BUSY_AFTER && !host.crowded && link.granted.is_none() {
+        // A rank's messages to itself do not come this way, and no fast path must take them.
+        let may_ask = !host.crowded && peer as usize != host.index && link.granted.is_none();
+        if may_ask && link.sent % ASKS_AGAIN_AFTER == BUSY_AFTER {
             link.granted = Lane::take(&host.layout, port);
         }
         if let Some(lane) = link.granted {
@@ -310,7 +313,7 @@ impl Transport for Shm {
     }
 
     fn prefers_pull(&mut self, peer: Peer) -> bool {
-        (self.host.packed || peer as usize == self.host.index) && self.can_pull(peer)
+        self.host.packed && self.can_pull(peer)
     }
 
     fn can_pull(&mut self, peer: Peer) -> bool {

@@ -66,7 +66,9 @@ impl Trays {
     /// Notes a long payload that has been read, and keeps its tray.
     pub fn keep(&mut self, host: &Host, tray: Option<Tray>) {
         self.unanswered = TRAYS_EACH.min(self.unanswered + 1);
-        self.held.extend(tray);
+        if let Some(tray) = tray {
+            self.held.push_back(tray);
+        }
         if self.held.len() > TRAYS_EACH
             && let Some(coldest) = self.held.pop_front()
         {

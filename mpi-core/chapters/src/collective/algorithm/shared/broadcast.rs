@@ -9,7 +9,7 @@ use mpi_base::Result;
 use mpi_memory::Buffer;
 
 use super::{Visit, fit, piece_len, steps_for};
-use crate::collective::board::{Call, SLOT};
+use crate::collective::board::{Call, Part, SLOT};
 use crate::collective::team::Team;
 
 pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) -> bool {
@@ -26,8 +26,11 @@ impl<T: Team> Visit<'_, T> {
     async fn post_pieces(&self, data: &Buffer) {
         for step in 0..steps_for(data.len()) {
             self.turn.advance(step);
-            self.claim(step, piece_len(data.len(), step)).await.fill_from(data, step * SLOT);
-            self.turn.publish(step, data.len(), (0..self.team.size()).into());
+            let fill = |slot: Part<'_>, stores| {
+                slot.fill_from(data, step * SLOT, stores);
+                (0..self.team.size()).into()
+            };
+            self.post(step, [piece_len(data.len(), step), data.len()], true, fill).await;
         }
     }
 
@@ -43,12 +46,9 @@ impl<T: Team> Visit<'_, T> {
             self.turn.advance(step);
             self.await_posts(step, once(source)).await;
             total = self.turn.total(source, step)?;
-            let mut piece = self.turn.part(source, step, piece_len(total, step));
+            let piece = self.turn.part(source, step, piece_len(total, step));
             if let Some(followers) = followers.clone() {
-                let copy = self.claim(step, piece.len()).await;
-                copy.fill_from(&piece.buffer(), 0);
-                self.turn.publish(step, total, followers.into());
-                piece = copy;
+                self.post_copy(step, piece, total, followers).await;
             }
             let start = data.len().min(step * SLOT);
             piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);

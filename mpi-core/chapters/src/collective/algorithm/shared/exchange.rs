@@ -13,7 +13,7 @@ use std::iter::once;
 use std::ops::Range;
 
 use mpi_base::{Result, ensure};
-use mpi_memory::Buffer;
+use mpi_memory::{Buffer, Stores};
 
 use super::{Visit, fit, piece_len, steps_for};
 use crate::collective::Blocks;
@@ -65,11 +65,11 @@ impl<'a> Stream<'a> {
 
     /// Fills the slot of the next step, and gives its readers.
     #[inline(always)]
-    fn fill(&mut self, rank: usize, step: usize, slot: Part<'_>) -> Span {
+    fn fill(&mut self, rank: usize, step: usize, slot: Part<'_>, stores: Stores) -> Span {
         let (blocks, has_index, distance, offset) = match self {
             Self::Nothing => return (0..0).into(),
             Self::Whole(data, readers) => {
-                slot.fill_from(data, step * SLOT);
+                slot.fill_from(data, step * SLOT, stores);
                 return *readers;
             }
             Self::Blocks { blocks, has_index, distance, offset } => (*blocks, *has_index, distance, offset),
@@ -87,7 +87,7 @@ impl<'a> Stream<'a> {
         while filled < slot.len() {
             let block = blocks.block(at(*distance));
             let len = (block.len() - *offset).min(slot.len() - filled);
-            slot.slice(filled, len).fill_from(&block, *offset);
+            slot.slice(filled, len).fill_from(&block, *offset, stores);
             filled += len;
             (*distance, *offset) =
                 if *offset + len == block.len() { (*distance + 1, 0) } else { (*distance, *offset + len) };
@@ -156,8 +156,10 @@ impl<T: Team> Visit<'_, T> {
         let (mut readings, mut fits, mut step) = (Vec::new(), Ok(()), 0);
         while step < steps.max(1) || !readings.is_empty() {
             if step < steps {
-                let readers = stream.fill(rank, step, self.claim(step, piece_len(total, step)).await);
-                self.turn.publish(step, total, readers);
+                self.post(step, [piece_len(total, step), total], true, |slot, stores| {
+                    stream.fill(rank, step, slot, stores)
+                })
+                .await;
             }
             if step == 0 {
                 self.await_posts(0, writers.clone()).await;
@@ -229,9 +231,8 @@ pub(crate) async fn allgather(team: &impl Team, blocks: &Blocks) -> bool {
 /// With no `send`, the blocks are swapped in place. Otherwise this rank's own is left to the caller.
 pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &Blocks) -> bool {
     let (even, size) = (receive.even_len().is_some(), team.size());
-    // In place, all must be posted before any is overwritten. And two ranks that know only their own lengths could not
-    // agree on whether those are short.
-    if (send.is_none() && !(even && receive.total() <= SLOT)) || (size == 2 && !even) {
+    // In place, all must be posted before any is overwritten.
+    if send.is_none() && !(even && receive.total() <= SLOT) {
         return false;
     }
     let Some(visit) = Visit::begin(team, Call::Alltoall, 0, if even { receive.total() } else { 0 }).await else {

@@ -9,15 +9,18 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 pub(crate) use broadcast::broadcast;
 pub(crate) use exchange::{allgather, alltoall, gather, scatter};
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
-use mpi_memory::Buffer;
+use mpi_fabric::transport::shm::Gauge;
+use mpi_memory::{Buffer, Stores};
 pub(crate) use reduce::{allreduce, barrier, is_one_step, reduce};
 pub(crate) use scan::scan;
 
-use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, SLOT, Turn};
+use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, SLOT, Span, Turn};
 use crate::collective::lazy_board::{LazyBoard, MOST_SCANNING, Origin, PlannedBoard};
 use crate::collective::team::Team;
 
@@ -37,7 +40,7 @@ pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
             (_, Call::Scan) if size > MOST_SCANNING => false,
             (Collectives::Shared, _) => true,
             // With one reader, a post saves no copy. A message's lines then cross once, in a tray, and a post's twice.
-            (_, Call::Barrier | Call::Allreduce | Call::Allgather | Call::Alltoall) if size == 2 => len <= 2 << 10,
+            (_, Call::Barrier | Call::Allreduce) if size == 2 => len <= 2 << 10,
             _ => size > 2,
         }
 }
@@ -106,6 +109,39 @@ impl<'a, T: Team> Visit<'a, T> {
             self.plan.board.tally.lock().unwrap().bytes_posted += len;
         }
         self.turn.part(self.team.rank(), step, len)
+    }
+
+    /// Posts `len` bytes of some data of `total`. `fill` writes them, and gives their readers. Those may be `far`.
+    #[inline(always)]
+    async fn post(
+        &self,
+        step: usize,
+        [len, total]: [usize; 2],
+        far: bool,
+        fill: impl FnOnce(Part<'a>, Stores) -> Span,
+    ) {
+        let slot = self.claim(step, len).await;
+        let mut readers = (0..0).into();
+        if Gauge::is_for(len) {
+            self.plan.gauges.lock()[usize::from(far)].write(len, |stores| {
+                readers = fill(slot, stores);
+                true
+            });
+        } else {
+            readers = fill(slot, Stores::Claiming);
+        }
+        self.turn.publish(step, total, readers);
+    }
+
+    /// Posts a copy of a part.
+    #[inline(always)]
+    async fn post_copy(&self, step: usize, part: Part<'_>, total: usize, readers: Range<usize>) {
+        let far = readers != self.plan.tree.0[0].ranks;
+        let fill = |slot: Part<'_>, stores| {
+            slot.fill_from(&part.buffer(), 0, stores);
+            readers.into()
+        };
+        self.post(step, [part.len(), total], far, fill).await;
     }
 
     /// Waits until some ranks have posted for a step. This rank may be among them.

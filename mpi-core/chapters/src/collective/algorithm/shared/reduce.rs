@@ -120,7 +120,7 @@ impl<'a, T: Team> Piece<'a, T> {
             let most = (bytes.end - start).min(FOLDED_AT_ONCE / self.grain * self.grain);
             // Children of different sizes have their shares end at different bytes.
             let len = (0..group.children.len()).map(|child| operand(child).len()).fold(most, usize::min);
-            group.fold.apply(kernel, &operand, self.visit.turn.spare(), out.slice(start - bytes.start, len));
+            group.fold.apply(kernel, &operand, self.visit.turn.spare().rest(SLOT), out.slice(start - bytes.start, len));
             start += len;
         }
         Ok(())
@@ -147,15 +147,17 @@ impl<'a, T: Team> Piece<'a, T> {
 
     /// Posts the input, but for the share that this rank folds itself.
     async fn post_input(&self, step: usize) {
-        let (Visit { team, plan, turn }, len) = (self.visit, self.input.len());
+        let (Visit { team, plan, .. }, len) = (self.visit, self.input.len());
         let ranks = &plan.tree.0[0].ranks;
         let kept = self.shares(ranks).of(team.rank());
         if kept != Some(0..len) {
-            let (slot, kept, input) =
-                (self.visit.claim(step, len).await, kept.unwrap_or_default(), self.input.buffer());
-            slot.slice(0, kept.start).fill_from(&input, 0);
-            slot.rest(kept.end).fill_from(&input, kept.end);
-            turn.publish(step, self.total, ranks.clone().into());
+            let (kept, input) = (kept.unwrap_or_default(), self.input.buffer());
+            let fill = |slot: Part<'_>, stores| {
+                slot.slice(0, kept.start).fill_from(&input, 0, stores);
+                slot.rest(kept.end).fill_from(&input, kept.end, stores);
+                ranks.clone().into()
+            };
+            self.visit.post(step, [len, self.total], false, fill).await;
         }
     }
 
@@ -169,12 +171,13 @@ impl<'a, T: Team> Piece<'a, T> {
         self.post_input(step).await;
         for (level, group) in groups[..folded].iter().enumerate() {
             if let Some(share) = self.shares(&group.ranks).of(rank) {
-                self.fold(group, step, share.clone(), self.visit.claim(step + 1, share.len()).await).await?;
+                let partial = turn.spare().slice(0, share.len());
+                self.fold(group, step, share, partial).await?;
                 let readers = match root {
                     Some(root) if level + 1 == folded => root..root + 1,
                     _ => groups.get(level + 1).unwrap_or(group).ranks.clone(),
                 };
-                turn.publish(step + 1, self.total, readers.into());
+                self.visit.post_copy(step + 1, partial, self.total, readers).await;
             }
             step += 1;
             turn.advance(step);
@@ -185,12 +188,12 @@ impl<'a, T: Team> Piece<'a, T> {
         } else {
             for level in (0..groups.len() - 1).rev() {
                 if let Some(share) = self.shares(&groups[level].ranks).of(rank) {
-                    let slot = self.visit.claim(step + 1, share.len()).await;
+                    let result = turn.spare().slice(0, share.len());
                     match level + 2 == groups.len() {
-                        true => self.take_result(skips_top, step, share, slot).await?,
-                        false => self.collect(&groups[level + 1], step, share, slot).await?,
+                        true => self.take_result(skips_top, step, share, result).await?,
+                        false => self.collect(&groups[level + 1], step, share, result).await?,
                     }
-                    turn.publish(step + 1, self.total, groups[level].ranks.clone().into());
+                    self.visit.post_copy(step + 1, result, self.total, groups[level].ranks.clone()).await;
                 }
                 step += 1;
                 turn.advance(step);
@@ -244,7 +247,18 @@ impl<T: Team> Visit<'_, T> {
             let result = output.map(|output| (&tree.top().fold, size, output));
             return self.fold_in_one_step(kernel, input, readers.into(), result).await;
         }
-        let grain = grain(kernel);
+        // Its future is large, and a non-blocking call copies its own.
+        Box::pin(self.reduce_in_shares(kernel, input, root, output)).await
+    }
+
+    async fn reduce_in_shares(
+        &self,
+        kernel: Option<Kernel>,
+        input: Part<'_>,
+        root: Option<usize>,
+        output: Option<Part<'_>>,
+    ) -> Result<()> {
+        let (total, tree, grain) = (input.len(), &self.plan.tree, grain(kernel));
         let longest = SLOT / grain * grain;
         for (index, start) in (0..total.max(1)).step_by(longest).enumerate() {
             let len = longest.min(total - start);

@@ -27,7 +27,7 @@ pub(crate) async fn scan(
         let readers = (team.rank() + 1..team.size()).into();
         visit.fold_in_one_step(Some(kernel), input, readers, fold.map(|fold| (fold, operands, output))).await
     } else {
-        visit.scan_in_shares(kernel, input, output, operands.checked_sub(1)).await
+        Box::pin(visit.scan_in_shares(kernel, input, output, operands.checked_sub(1))).await
     };
     visit.end(result)
 }
@@ -58,18 +58,17 @@ impl<T: Team> Visit<'_, T> {
             let len = longest.min(total - start);
             let shares = Shares::new(&(0..size), len, grain);
             self.turn.advance(step);
-            self.claim(step, len).await.fill_from(&input.buffer(), start);
-            self.turn.publish(step, total, (0..size).into());
+            self.post_copy(step, input.slice(start, len), total, 0..size).await;
             if let Some(share) = shares.of(rank) {
-                let rows = self.claim(step + 1, size * share.len()).await;
+                let rows = self.turn.spare().slice(0, size * share.len());
                 self.await_posts(step, 0..size).await;
                 self.turn.require_total(step, 0..size, total)?;
                 for row in 0..size {
-                    let operand = self.turn.part(row, step, len).buffer();
-                    rows.slice(row * share.len(), share.len()).fill_from(&operand, share.start);
+                    let operand = if row == rank { input.rest(start) } else { self.turn.part(row, step, len) };
+                    operand.rest(share.start).copy_to(rows.slice(row * share.len(), share.len()));
                 }
                 double(kernel, rows, size);
-                self.turn.publish(step + 1, total, (0..size).into());
+                self.post_copy(step + 1, rows, total, 0..size).await;
             }
             self.turn.advance(step + 1);
             let Some(last) = last else { continue };

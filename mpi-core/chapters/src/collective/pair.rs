@@ -1,0 +1,87 @@
+//! The blocking collectives of two ranks, which come down to one message each way at most. So they need no algorithm, and
+//! take the paths of a send and a receive.
+
+use mpi_base::Result;
+use mpi_base::settings::{self, Collectives};
+use mpi_engine::Target;
+use mpi_memory::Buffer;
+
+use super::Collective::{self, *};
+use super::Lifetime;
+use super::algorithm::copy_own;
+use super::comm_team::CommTeam;
+use super::team::{Team, merging};
+use crate::communicator::Communicator;
+
+impl Communicator {
+    /// Sends to the other rank and receives from it, and copies this rank's `own` part while the data is on its way.
+    fn exchange(
+        &self,
+        collective: &Collective,
+        data: Option<&Buffer>,
+        own: Option<[&Buffer; 2]>,
+        target: Option<Target>,
+    ) -> Result<()> {
+        let team = CommTeam::within(self, self.tag_for(collective, Lifetime::Call))?.blocking(true);
+        let other = 1 - self.rank();
+        let sending = data.map(|data| team.start_send(other, data));
+        let own = own.map_or(Ok(()), |[from, to]| copy_own(from, to));
+        if let Some(target) = target {
+            team.finish(team.receive_or_start(other, target));
+        }
+        if let Some(sending) = sending {
+            team.finish(sending);
+        }
+        own.and(team.verdict())
+    }
+
+    /// With `None` nothing has happened. The other rank may still have come this way, since the algorithms of a
+    /// reduction send the same message.
+    #[inline(always)]
+    pub(super) fn run_as_pair(&self, collective: &Collective) -> Option<Result<()>> {
+        // Ranks that share a crowded host do better in an area. The other rank knows as much only if it is on this host.
+        let has_area = || self.job().host.crowded && self.is_near();
+        if self.size() != 2 || self.is_inter() || has_area() || settings::collectives() != Collectives::Chosen {
+            return None;
+        }
+        let (rank, other) = (self.rank(), 1 - self.rank());
+        let exchange = |data: Option<&Buffer>, own: Option<[&Buffer; 2]>, into: Option<Buffer>| {
+            self.exchange(collective, data, own, into.map(Target::from))
+        };
+        Some(match collective {
+            Broadcast { data, role } if role.is_root => exchange(Some(data), None, None),
+            Broadcast { data, .. } | Scatter { own: Some(data), blocks: None, .. } => {
+                exchange(None, None, Some(data.clone()))
+            }
+            Gather { own: Some(data), blocks: None, .. } | Reduce { send: Some(data), receive: None, .. } => {
+                exchange(Some(data), None, None)
+            }
+            Gather { own, blocks: Some(blocks), .. } => {
+                exchange(None, own.as_ref().zip(Some(&blocks.block(rank))).map(Into::into), Some(blocks.block(other)))
+            }
+            Scatter { own, blocks: Some(blocks), .. } => {
+                exchange(Some(&blocks.block(other)), Some(&blocks.block(rank)).zip(own.as_ref()).map(Into::into), None)
+            }
+            Allgather { send, receive } => {
+                let place = receive.block(rank);
+                let own = send.as_ref().unwrap_or(&place);
+                exchange(Some(own), Some([own, &place]), Some(receive.block(other)))
+            }
+            Alltoall { send: Some(send), receive } => exchange(
+                Some(&send.block(other)),
+                Some([&send.block(rank), &receive.block(rank)]),
+                Some(receive.block(other)),
+            ),
+            Scan { send, receive, inclusive, .. } if rank == 0 => {
+                let input = send.as_ref().unwrap_or(receive);
+                exchange(Some(input), inclusive.then_some([input, receive]), None)
+            }
+            Scan { receive, inclusive: false, .. } => exchange(None, None, Some(receive.clone())),
+            Reduce { send, receive: Some(receive), reducer, .. } | Scan { send, receive, reducer, .. } => {
+                let target = merging(reducer, send.as_ref().unwrap_or(receive), receive, rank == 1)?;
+                self.exchange(collective, None, None, Some(target))
+            }
+            _ => return None,
+        })
+    }
+}
