@@ -1,6 +1,6 @@
 //! What a thread does while its wait finds no progress to make: spin, then yield, then sleep.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use mpi_base::report;
@@ -22,13 +22,6 @@ pub(crate) const DROWSY: Duration = Duration::from_micros(20);
 const ABSENT_ROOMY: Duration = Duration::from_micros(30);
 /// The same where it may just be waiting for its turn at a CPU. That is less than `YIELD_CROWDED`.
 const ABSENT_CROWDED: Duration = Duration::from_micros(300);
-
-/// A yield that takes this long has gone to some other program, which keeps the CPU for a whole time slice. A rank
-/// that sleeps gets it back sooner, so the next waits do that at once.
-const SLOW_YIELD: Duration = Duration::from_millis(1);
-const WAITS_WITHOUT_YIELDING: u32 = 200;
-/// How many of those waits are left.
-static SLOW_YIELDS: AtomicU32 = AtomicU32::new(0);
 
 /// Where threads take turns at an engine, one that waits leaves its lock alone in all but one of this many idle rounds.
 const ROUNDS_PER_LOCK: u32 = 16;
@@ -89,7 +82,8 @@ impl Idle {
     pub fn step(&mut self, engine: &'static Engine) {
         let (job, is_shared) = (engine.job(), engine.is_shared());
         // Threads may outnumber the CPUs where ranks do not.
-        if self.rounds > if is_shared { job.spins() / 32 } else { job.spins() } {
+        let spins = if is_shared { job.spins() / 32 } else { job.spins() };
+        if !matches!(self.stage, Stage::Busy) || self.rounds > if engine.yields.may_spin() { spins } else { 0 } {
             self.stage = self.rest(engine);
         }
         let is_spared = is_shared
@@ -114,12 +108,15 @@ impl Idle {
         let (absent, yielding) =
             if host.crowded { (ABSENT_CROWDED, YIELD_CROWDED) } else { (ABSENT_ROOMY, YIELD_ROOMY) };
         let stage = match self.stage {
-            Stage::Busy if SLOW_YIELDS.load(Relaxed) > 0 => {
-                SLOW_YIELDS.store(SLOW_YIELDS.load(Relaxed).saturating_sub(1), Relaxed);
+            Stage::Busy if !engine.yields.may_yield() => {
+                engine.yields.count_wait();
                 return if fetch() { Stage::Busy } else { announce() };
             }
-            Stage::Busy => Stage::Yielding(now),
-            Stage::Drowsy(_, since) if now - since <= DROWSY && SLOW_YIELDS.load(Relaxed) > 0 => return self.stage,
+            Stage::Busy => {
+                engine.yields.count_wait();
+                Stage::Yielding(now)
+            }
+            Stage::Drowsy(_, since) if now - since <= DROWSY && !engine.yields.may_yield() => return self.stage,
             Stage::Yielding(since) if now - since > absent && fetch() => return Stage::Busy,
             Stage::Yielding(since) if now - since > yielding => return announce(),
             Stage::Woken => {
@@ -146,8 +143,10 @@ impl Idle {
             stage => stage,
         };
         std::thread::yield_now();
-        if !host.crowded && now.elapsed() > SLOW_YIELD {
-            SLOW_YIELDS.store(WAITS_WITHOUT_YIELDING, Relaxed);
+        let time = now.elapsed();
+        engine.yields.note(time, host.crowded);
+        if matches!(self.stage, Stage::Busy) && !host.crowded && Engine::has_had_threads() {
+            engine.yields.note_first(time);
         }
         stage
     }

@@ -8,6 +8,7 @@
 //! | `gate` | The word that opens and closes the fast paths |
 //! | `events`, `observer` | What the engine tells a tool, and how |
 //! | `protocol` | Eager messages and rendezvous, over any transport |
+//! | `yields` | What past yields show about the CPU |
 //! | `engine` | The value that holds all that, and its interface |
 //! | `task` | Operations of several steps, as futures |
 //! | `progress` | Rounds of progress, on one engine and on its siblings |
@@ -37,6 +38,7 @@ mod seeded;
 mod status;
 pub mod task;
 pub mod wait;
+mod yields;
 
 pub use background::BackgroundProgress;
 pub use completion::several::{Patience, Requests, Tally};

@@ -22,6 +22,7 @@ use crate::gate::{Gate, Reason};
 use crate::observer::Observer;
 use crate::protocol::Protocol;
 use crate::request::Request;
+use crate::yields::Yields;
 
 /// What moves the messages of the communicators that name it.
 pub struct Engine {
@@ -30,6 +31,7 @@ pub struct Engine {
     pub(crate) gate: Gate,
     /// How often its countdown has run out; wrapping. It stands still while no thread is in MPI for it.
     ticks: AtomicU32,
+    pub(crate) yields: Yields,
     /// Whether packets may come from anywhere but shared memory.
     pub(crate) reaches_far: AtomicBool,
     /// It may be a provisional one, in which the rank reaches only itself.
@@ -92,8 +94,8 @@ impl Engine {
             sightings: [None; _],
             polls: 0,
         });
-        let (ticks, next_job) = Default::default();
-        Self { inner, number, gate, ticks, reaches_far, first_job: job, next_job, observer }
+        let (ticks, yields, next_job) = Default::default();
+        Self { inner, number, gate, ticks, yields, reaches_far, first_job: job, next_job, observer }
     }
 
     /// Makes the first engine of this process, which then lives as long as that.
@@ -189,7 +191,7 @@ impl Engine {
             #[inline(always)]
             |inner| {
                 inner.countdown = inner.countdown.checked_sub(1)?;
-                work(inner, inner.job.polls())
+                work(inner, if self.yields.may_spin() { inner.job.polls() } else { 1 })
             },
         )
     }

@@ -10,9 +10,10 @@ use mpi_memory::{CAN_BYPASS, Stores};
 
 /// A shorter payload is too quick to time.
 const WORTH_A_TRIAL: usize = 4096;
-/// The bytes between two trials. Trying the cache is what can be dear, so that is done less often.
+/// The bytes before the first trial. Each trial that confirms the present way doubles them, up to four times, since the
+/// other way may be several times as dear.
 const BETWEEN_TRIALS: usize = 1 << 20;
-const BETWEEN_DEAR_TRIALS: usize = 16 << 20;
+const MOST_DOUBLINGS: u8 = 4;
 /// Reading from memory takes longer too, which the sender does not see.
 const LEAST_GAIN: f32 = 2.0;
 
@@ -26,6 +27,7 @@ pub struct Gauge {
     present: Option<f32>,
     /// Whether the last trial spoke for the other way. One is not enough, since an interrupt may have hit it.
     doubts: bool,
+    doublings: u8,
 }
 
 impl Gauge {
@@ -47,7 +49,7 @@ impl Gauge {
     }
 
     fn is_due(&self) -> bool {
-        self.doubts || self.sent >= if self.bypasses { BETWEEN_DEAR_TRIALS } else { BETWEEN_TRIALS }
+        self.doubts || self.sent >= BETWEEN_TRIALS << self.doublings
     }
 
     fn next_way(&self) -> bool {
@@ -61,7 +63,8 @@ impl Gauge {
         let (cached, bypassed) = if self.bypasses { (cost, present) } else { (present, cost) };
         let is_wrong = (cached > LEAST_GAIN * bypassed) != self.bypasses;
         let bypasses = self.bypasses != (is_wrong && self.doubts);
-        *self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts };
+        let doublings = if bypasses == self.bypasses { MOST_DOUBLINGS.min(self.doublings + 1) } else { 0 };
+*self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts, doublings };
     }
 }
 
@@ -82,8 +85,8 @@ mod tests {
     #[test]
     fn it_follows_a_peer_that_moves_away_and_back() {
         let mut gauge = Gauge::default();
-        assert!(bypassed(&mut gauge, || 1.5) < 60);
-        assert!(bypassed(&mut gauge, || 6.0) > 970);
+        assert!(bypassed(&mut gauge, || 1.5) < 10);
+        assert!(bypassed(&mut gauge, || 6.0) > 720);
         assert!(bypassed(&mut gauge, || 0.8) < 310);
         assert!(!gauge.bypasses);
     }
