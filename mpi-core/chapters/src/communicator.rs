@@ -35,8 +35,9 @@ pub(crate) struct Routes {
 /// An intracommunicator or an intercommunicator.
 pub struct Communicator {
     engine: &'static Engine,
-    /// How many communicators all its ranks have made from it for the program.
-    pub(crate) children: AtomicUsize,
+    /// How many communicators all its ranks have made from it for the program: without blocking, and with.
+    /// Those count apart, as the tags of their collectives do.
+    pub(crate) children: [AtomicUsize; 2],
     rank: usize,
     pub(crate) lease: Lease,
     /// Unset only while a non-blocking duplication is under way.
@@ -74,7 +75,7 @@ impl Seed {
     pub fn unrouted(self, rank: usize, group: Group, remote: Option<Group>) -> Communicator {
         Communicator {
             engine: self.engine,
-            children: AtomicUsize::new(0),
+            children: Default::default(),
             rank,
             lease: self.lease,
             routes: OnceLock::new(),

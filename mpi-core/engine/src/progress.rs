@@ -20,10 +20,12 @@ const ROUNDS_FOR_A_SIBLING: usize = 16;
 /// One round of progress. True if anything moved.
 #[inline]
 pub fn progress(engine: &'static Engine) -> bool {
-    if engine.has_events() {
-        engine.observer.on_events();
-    }
+    engine.deliver_events();
+    let may_spin = engine.yields.may_spin();
     let (moved, has_tasks, countdown) = engine.with(|engine| {
+        // A fast path serves no sibling.
+        engine.patience =
+            if may_spin { engine.job.polls().div_ceil(if Engine::has_siblings() { 16 } else { 1 }) } else { 1 };
         engine.countdown = engine.countdown.wrapping_sub(1);
         (engine.protocol.progress(&mut engine.transport), engine.tasks.gate.has(Reason::Tasks), engine.countdown)
     });

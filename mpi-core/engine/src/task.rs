@@ -95,6 +95,10 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
         None => request.engine().with(|engine| {
             engine.tasks.live += 1;
             engine.park(request, task, TRIGGER.get());
+            if engine.tasks.restless.back() == Some(&request) {
+                // A thread that sleeps has not looked at it yet.
+                engine.wake_threads();
+            }
         }),
     }
 }

@@ -25,7 +25,6 @@ pub struct Job {
     pub shares_memory: bool,
     /// How many rounds of progress a waiting rank makes before it yields: some tens of microseconds' worth.
     spins: AtomicU32,
-    polls: AtomicU32,
 }
 
 /// What the launcher tells a rank at once.
@@ -78,8 +77,8 @@ impl Job {
             (false, true) => 32,
             (false, false) => 2000,
         };
-        let (spins, polls) = (AtomicU32::new(spins), AtomicU32::new(1 + 4 * spins));
-        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins, polls }
+
+        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins: AtomicU32::new(spins) }
     }
 
     /// How many rounds of progress a waiting rank makes before it yields.
@@ -88,15 +87,10 @@ impl Job {
         self.spins.load(Relaxed)
     }
 
-    /// How many bare looks at the transport a fast path takes: at first about as long as those rounds, and at least one.
+    /// How many bare looks at the transport take about as long as those rounds; at least one.
     #[inline(always)]
     pub fn polls(&self) -> u32 {
-        self.polls.load(Relaxed)
-    }
-
-    /// Keeps fast paths short, since they serve only one engine and the process has several.
-    pub fn poll_less(&self) {
-        self.polls.store(1 + self.spins() / 4, Relaxed);
+        1 + 4 * self.spins()
     }
 
     /// How many engines a rank has beside its first: as many as it has CPUs, if those are several. It is the same on all.
@@ -111,12 +105,10 @@ impl Job {
     /// Makes up for longer rounds of progress: a look at a network is a system call with some providers.
     pub(crate) fn spin_less(&mut self) {
         *self.spins.get_mut() /= 16;
-        *self.polls.get_mut() = 1 + 4 * self.spins();
     }
 
     pub(crate) fn stop_spinning(&self) {
         self.spins.store(0, Relaxed);
-        self.polls.store(1, Relaxed);
     }
 
     /// Whether some ranks are on other hosts.

@@ -67,7 +67,7 @@ macro_rules! shadowed {
 
 shadowed! {
     AtomicBool(bool) in BOOLS: [atomic::AtomicBool; 4];
-    AtomicU32(u32) in U32S: [atomic::AtomicU32; 10];
+    AtomicU32(u32) in U32S: [atomic::AtomicU32; 12];
     AtomicU64(u64) in U64S: [atomic::AtomicU64; 28];
     AtomicUsize(usize) in USIZES: [atomic::AtomicUsize; 1];
     /// Data that a protocol protects. Loom fails the test if a write to it is not ordered with every other access.

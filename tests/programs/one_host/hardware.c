@@ -49,5 +49,7 @@ int main(void) {
     EQUAL(split_size(rank ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, NULL, NULL, NULL), !rank);
     EQUAL(split_size(MPI_COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://WORLD", NULL), 2);
     EQUAL(split_size(MPI_COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://SELF", NULL), 1);
+    int type = rank ? MPI_UNDEFINED : MPI_COMM_TYPE_RESOURCE_GUIDED;
+    EQUAL(split_size(type, "mpi_pset_name", "mpi://WORLD", NULL), !rank);
     return finish();
 }

@@ -62,6 +62,33 @@ static void in_one_array(int way) {
     for (int i = 0; i < COMMUNICATORS; i++) EQUAL(got[i], sent);
 }
 
+/* Each of two requests on different communicators ends only by progress on its own. */
+static void any_of_two(void) {
+    for (int first = 0, index; first < 2; first++) {
+        for (int i = 0; i < 2 && rank == 0; i++) MPI_Irecv(data[i], LONG, MPI_BYTE, 1, 6, comms[i], &requests[i]);
+        for (int i = 0; i < 2; i++) {
+            if (rank == 1) {
+                MPI_Ssend(data[i], LONG, MPI_BYTE, 0, 6, comms[i ^ first]);
+                MPI_Recv(NULL, 0, MPI_BYTE, 0, 6, WORLD, MPI_STATUS_IGNORE);
+            } else {
+                MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+                EQUAL(index, i ^ first);
+                MPI_Send(NULL, 0, MPI_BYTE, 1, 6, WORLD);
+            }
+        }
+    }
+}
+
+/* Other libraries let the ranks order these two differently. */
+static void made_in_either_order(void) {
+    MPI_Comm made[2];
+    if (rank == 0) MPI_Comm_idup(WORLD, &made[0], &requests[0]);
+    MPI_Comm_dup(WORLD, &made[1]);
+    if (rank == 1) MPI_Comm_idup(WORLD, &made[0], &requests[0]);
+    wait_for(&requests[0]);
+    for (int i = 0; i < 2; i++) exchange(made[i], 3), MPI_Comm_free(&made[i]);
+}
+
 /* A request that has been freed still has its data sent by the end. */
 static void until_the_end(void) {
     MPI_Message message;
@@ -89,6 +116,8 @@ int main(void) {
     for (int way = 0; way < 4; way++) in_one_array(way);
     for (int keeps_busy = 0; keeps_busy < 2; keeps_busy++) beside_absent_threads(keeps_busy);
     for (int way = 0; way < 4; way++) in_one_array(way);
+    any_of_two();
+    made_in_either_order();
     until_the_end();
     return finish();
 }

@@ -83,8 +83,8 @@ static void traffic(void) {
         pass_round(1000);
     }
     for (int way = 0; way < LENGTH(ways); way++) sent += value(bytes[way]), count += value(messages[way]);
-    EQUAL(sent, 2000);
-    EQUAL(count, 2);
+    EQUAL(sent, size > 1 ? 2000 : 0);
+    EQUAL(count, size > 1 ? 2 : 0);
     OK(MPI_T_pvar_write(session, bytes[0], &(unsigned long long){77}));
     OK(MPI_T_pvar_readreset(session, bytes[0], &old));
     CHECK(old == 77 && value(bytes[0]) == 0);

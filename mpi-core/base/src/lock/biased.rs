@@ -98,10 +98,10 @@ impl<T> BiasedLock<T> {
     }
 
     /// Takes the lock to start an operation. Only that earns the bias, so a thread that merely polls never takes it from
-    /// one that works. `on_bias` is called if it does, and must see to it that the thread will [`resign`](Self::resign).
+    /// one that works. `prepare` is called before it may, and must see to it that the thread will [`resign`](Self::resign).
     #[inline(always)]
-    pub fn lock_for_operation(&self, on_bias: fn()) -> BiasedGuard<'_, T> {
-        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(Some(on_bias)) })
+    pub fn lock_for_operation(&self, prepare: fn()) -> BiasedGuard<'_, T> {
+        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(Some(prepare)) })
     }
 
     /// Takes the lock if it is biased to this thread.
@@ -122,9 +122,13 @@ impl<T> BiasedLock<T> {
 
     #[cold]
     #[inline(never)]
-    fn take_turn(&self, on_bias: Option<fn()>) -> Hold<'_> {
+    fn take_turn(&self, prepare: Option<fn()>) -> Hold<'_> {
         let me = this_thread();
         assert!(self.owner.0.load(Relaxed) / SEATS != me, "MPI was called from inside MPI, as by a signal handler");
+        // It may take the dynamic loader's lock, under which another thread may call MPI.
+        if let Some(prepare) = prepare {
+            prepare();
+        }
         let mut turns = sync::lock_after_others(&self.mutex);
         let owner = self.owner.0.load(Relaxed);
         if owner > EVERYBODY {
@@ -138,12 +142,11 @@ impl<T> BiasedLock<T> {
             self.was_shared.store(turns.last != 0, Relaxed);
             (turns.last, turns.streak) = (me, 0);
         }
-        if let Some(on_bias) = on_bias {
+        if prepare.is_some() {
             turns.streak += 1;
             if (owner == NOBODY || turns.streak == STREAK)
                 && let Some(seat) = turns.seat(me)
             {
-                on_bias();
                 self.inside[seat].store(true, Relaxed);
                 self.owner.0.store(me * SEATS + seat, Relaxed);
                 return Hold::Mark(&self.inside[seat]);

@@ -214,6 +214,11 @@ impl Team for CommTeam<'_> {
     }
 
     #[inline(always)]
+    fn blocks(&self) -> bool {
+        self.blocks
+    }
+
+    #[inline(always)]
     fn note_turn(&self, number: u64) {
         if self.blocks {
             make_progress_in_turn(self.comm, number);

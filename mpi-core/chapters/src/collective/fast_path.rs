@@ -6,7 +6,7 @@ use mpi_engine::{ContextOffset, Envelope};
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::Lifetime;
-use super::algorithm::shared::{is_one_step, suits};
+use super::algorithm::shared::{fold_posts, is_one_step, suits};
 use super::board::{Call, Part};
 use super::comm_team::{make_progress_in_turn, watch_in_call};
 use super::state::State;
@@ -36,13 +36,17 @@ impl Communicator {
             |thorough| turn.absent(0, 0..size, thorough),
             awaited,
         );
-        Some(turn.require_total(0, 0..size, len).map(|()| {
-            turn.note_all_at(0);
-            if let Some(kernel) = kernel {
-                let operand = |other| if other == rank { input } else { turn.part(other, 0, len) };
-                plan.tree.top().fold.apply(kernel, &operand, turn.spare(), output);
-            }
-        }))
+        if let Err(error) = turn.require_total(0, 0..size, len) {
+            return Some(Err(error));
+        }
+        turn.note_all_at(0);
+        match kernel {
+            Some(kernel) if size == 2 && rank == 0 => output.combine(kernel, input, turn.part(1, 0, len)),
+            Some(kernel) if size == 2 => output.combine(kernel, turn.part(0, 0, len), input),
+            Some(kernel) => fold_posts(&plan.tree.top().fold, &turn, kernel, rank, [input, output]),
+            None => {}
+        }
+        Some(Ok(()))
     }
 
     #[inline(always)]

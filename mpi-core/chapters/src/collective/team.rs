@@ -48,6 +48,10 @@ pub(crate) trait Team: Sync + Sized {
     fn place(&self, rank: usize) -> (&'static Host, usize);
     /// Waits until a `look` at the board finds no rank that is not ready. After a while the looks are to be thorough.
     fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send;
+    /// Whether the call waits for the operation, and so looks until the looks are thorough.
+    fn blocks(&self) -> bool {
+        false
+    }
     /// Hears of the beginning of a turn on the board.
     fn note_turn(&self, _number: u64) {}
 
@@ -179,6 +183,10 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
         self.team.watch(move |thorough| look(thorough).map(|rank| self.ranks[rank]))
+    }
+
+    fn blocks(&self) -> bool {
+        self.team.blocks()
     }
 
     fn note_turn(&self, number: u64) {

@@ -53,9 +53,9 @@ impl Communicator {
 
     /// The engine of a communicator that all its ranks make from it. Each next one gets the next side engine, so that
     /// threads with a communicator each have an engine each. The ranks count alike, and so need not agree.
-    fn next_engine(&self) -> &'static Engine {
+    fn next_engine(&self, blocks: bool) -> &'static Engine {
         let sides = if self.is_inter() || self.spans_jobs() { 0 } else { self.job().side_engines() };
-        let count = self.children.fetch_add(1, Relaxed);
+        let count = self.children[usize::from(blocks)].fetch_add(1, Relaxed);
         (self.engine().number() + count).checked_rem(sides).map_or_else(Engine::first, |side| Engine::side(1 + side))
     }
 
@@ -72,7 +72,7 @@ impl Communicator {
 
     /// A copy with no attributes and no hints.
     pub fn duplicate(&self) -> Result<Arc<Self>> {
-        self.duplicate_on(self.next_engine())
+        self.duplicate_on(self.next_engine(true))
     }
 
     /// As [`duplicate`](Self::duplicate), for a window or a file. Those are all on the first engine.
@@ -89,7 +89,7 @@ impl Communicator {
     /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
     pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, OwnedRequest)> {
         let (original, copy, tag) =
-            (self.clone(), Arc::new(self.unrouted_copy(self.next_engine())), self.next_tag(Lifetime::Once));
+            (self.clone(), Arc::new(self.unrouted_copy(self.next_engine(false))), self.next_tag(Lifetime::Once));
         let result = copy.clone();
         let request = task::spawn(self.engine(), async move {
             original.ending(original.census_under(tag, copy.lease.id()).await.map(|ids| copy.route_by(ids)))
@@ -109,7 +109,7 @@ impl Communicator {
         topology: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Result<Option<Arc<Self>>> {
         // A rank with a bad colour takes part all the same, so that the others do not wait for it.
-        let (seed, mine) = (self.seed_on(self.next_engine()), color.unwrap_or(-1));
+        let (seed, mine) = (self.seed_on(self.next_engine(true)), color.unwrap_or(-1));
         let census = self.census([seed.lease.id(), key as u32, mine as u32])?;
         ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
         Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[2] == mine as u32, topology))

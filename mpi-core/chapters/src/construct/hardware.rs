@@ -97,10 +97,7 @@ fn level_named(name: &[u8]) -> Option<usize> {
 impl Communicator {
     /// Splits by the hardware that ranks share. An unguided split adds the level that it has chosen to `info`.
     pub fn split_by(&self, locality: Option<Locality>, key: i32, info: &mut Info) -> Result<Option<Arc<Self>>> {
-        if let Some(name) = info.get("mpi_pset_name").filter(|_| locality == Some(Locality::Guided)) {
-            let first = runtime::process_set(name).ok().map(|set| Identity::of(self.job(), set.peer(0)));
-            return self.split(first.map(|it| ((it.job as u32).wrapping_add(it.rank) & i32::MAX as u32) as i32), key);
-        }
+        let set = info.get("mpi_pset_name").filter(|_| locality == Some(Locality::Guided)).map(runtime::process_set);
         let asked = match locality {
             Some(Locality::Shared) => Some(0),
             Some(Locality::Guided) => info.get(RESOURCE_TYPE).and_then(level_named),
@@ -109,12 +106,23 @@ impl Communicator {
         let (job, seed, unguided) = (self.job(), self.seed(), locality == Some(Locality::Unguided));
         let mut own = [NOWHERE; PLACES + LEVELS.len()];
         (own[0], own[1]) = (seed.lease.id(), key as u32);
-        if asked == Some(0) {
+        if let Some(set) = &set {
+            let first = set.as_ref().ok().map(|set| Identity::of(job, set.peer(0)));
+            own[PLACES] = first.map_or(NOWHERE, |it| (it.job as u32).wrapping_add(it.rank) & i32::MAX as u32);
+        } else if asked == Some(0) {
             own[PLACES] = 0;
         } else if asked.is_some() || unguided {
             own[PLACES..].copy_from_slice(&places().map(|place| place.unwrap_or(NOWHERE)));
         }
         let census = self.census(own)?;
+        if set.is_some() {
+            return Ok(self.divide(
+                seed,
+                &census,
+                |_, record| own[PLACES] != NOWHERE && record[PLACES] == own[PLACES],
+                None,
+            ));
+        }
         let is_with = |level: usize, peer, record: &[u32; PLACES + LEVELS.len()]| {
             own[PLACES + level] != NOWHERE && record[PLACES + level] == own[PLACES + level] && job.shares_host(peer)
         };

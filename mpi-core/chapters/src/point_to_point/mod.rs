@@ -57,13 +57,13 @@ impl Communicator {
 
     #[inline(never)]
     fn post_and_wait(&self, pattern: Envelope, buffer: &Buffer) -> Outcome {
-        self.engine()
-            .receive(pattern, buffer.clone().into())
-            .map_or_else(|error| Err(error).into(), OwnedRequest::finish)
+        self.post(Some(pattern), buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
     }
 
     #[inline(always)]
     fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<OwnedRequest> {
+        // A rank whose messages have always come already makes no round of progress.
+        self.engine().deliver_events();
         match pattern {
             Some(pattern) => self.engine().receive(pattern, buffer.into()),
             None => Request::finished(self.engine(), FROM_NOBODY),

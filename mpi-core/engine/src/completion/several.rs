@@ -51,7 +51,7 @@ fn outwards(requests: &impl Requests) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The engine to wait on: that of some request in the array. Those of any others are served as its siblings.
+/// The engine to wait on: that of some request in the array.
 #[inline]
 fn engine_of(requests: &impl Requests) -> &'static Engine {
     if !Engine::has_siblings() {
@@ -59,6 +59,31 @@ fn engine_of(requests: &impl Requests) -> &'static Engine {
     }
     let mut some = outwards(requests).take(SEARCHED_FROM_THE_START).filter_map(|index| requests.get(index).ok()?);
     some.find(|&request| request != Request::COMPLETE).unwrap_or(Request::COMPLETE).engine()
+}
+
+/// What the searches of one call have seen.
+#[derive(Default)]
+struct Survey {
+    /// Whether any request of the last search is active.
+    any_active: bool,
+    /// A bit for each engine on which it has found one pending.
+    engines: u32,
+}
+
+impl Survey {
+    /// Begins a search. The call makes progress on one engine, so this serves the others that it waits for.
+    #[inline]
+    fn restart(&mut self, own: &Engine) -> &mut Self {
+        let others = std::mem::take(self).engines & !(1 << own.number());
+        if others != 0 {
+            for engine in Engine::all().filter(|engine| others >> engine.number() & 1 != 0) {
+                if !wait::progress(engine) {
+                    engine.with(|engine| engine.protocol.count_idle_call(&mut engine.transport));
+                }
+            }
+        }
+        self
+    }
 }
 
 /// Whether a call waits for its requests, or only tests them.
@@ -95,8 +120,9 @@ impl Patience {
             return Ok(true);
         }
         if self != Self::Wait {
-            let pending = || find_any(requests, Readiness::Pending, &mut false);
-            if wait::once(engine_of(requests), || pending().map(|first| first.is_none().then_some(())).transpose())
+            let (engine, mut survey) = (engine_of(requests), Survey::default());
+            let mut pending = || find_any(requests, Readiness::Pending, survey.restart(engine));
+            if wait::once(engine, || pending().map(|first| first.is_none().then_some(())).transpose())
                 .transpose()?
                 .is_none()
             {
@@ -139,12 +165,13 @@ impl Patience {
                 rounds -= 1;
             }
         }
+        let mut survey = Survey::default();
         let mut look = || {
-            tally.any_active = false;
             let first = match most {
-                1 => find_any(requests, Readiness::Complete, &mut tally.any_active),
-                _ => find(requests, 0..requests.count(), Readiness::Complete, &mut tally.any_active),
+                1 => find_any(requests, Readiness::Complete, survey.restart(engine)),
+                _ => find(requests, 0..requests.count(), Readiness::Complete, survey.restart(engine)),
             };
+            tally.any_active = survey.any_active;
             (!matches!(first, Ok(None)) || !tally.any_active).then_some(first)
         };
         let mut next = if self == Self::Wait {
@@ -158,7 +185,7 @@ impl Patience {
                 tally.ended += 1;
             }
             let rest = index + 1..requests.count();
-            next = if tally.ended < most { find(requests, rest, Readiness::Complete, &mut false)? } else { None };
+            next = if tally.ended < most { find(requests, rest, Readiness::Complete, &mut survey)? } else { None };
         }
         Ok(tally)
     }
@@ -201,11 +228,11 @@ fn end_successes(engine: &Engine, requests: &mut impl Requests, index: usize) ->
 }
 
 /// Some request that stands as `wanted`. If there is none, it notes whether any is active.
-fn find_any(requests: &impl Requests, wanted: Readiness, any_active: &mut bool) -> Result<Option<(usize, Request)>> {
+fn find_any(requests: &impl Requests, wanted: Readiness, survey: &mut Survey) -> Result<Option<(usize, Request)>> {
     if requests.count() <= SEARCHED_FROM_THE_START {
-        return find(requests, 0..requests.count(), wanted, any_active);
+        return find(requests, 0..requests.count(), wanted, survey);
     }
-    let found = find(requests, outwards(requests), wanted, any_active)?;
+    let found = find(requests, outwards(requests), wanted, survey)?;
     if let Some((index, _)) = found {
         with_bookmark(requests, |bookmark| bookmark.set(index));
     }
@@ -217,7 +244,7 @@ fn find(
     requests: &impl Requests,
     indices: impl Iterator<Item = usize>,
     wanted: Readiness,
-    any_active: &mut bool,
+    survey: &mut Survey,
 ) -> Result<Option<(usize, Request)>> {
     let mut locked = None;
     for index in indices {
@@ -228,11 +255,12 @@ fn find(
             locked.take_if(|(number, _)| *number != request.side_engine());
             let (_, engine) = locked.get_or_insert_with(|| (request.side_engine(), request.engine().lock()));
             readiness = request.readiness(&mut engine.protocol.requests)?;
-            if readiness == Readiness::Pending && !*any_active {
+            survey.engines |= u32::from(readiness == Readiness::Pending) << request.side_engine().unwrap_or(0);
+            if readiness == Readiness::Pending && !survey.any_active {
                 engine.protocol.requests.awaited = Awaited::Request(request);
             }
         }
-        *any_active |= readiness != Readiness::Inactive;
+        survey.any_active |= readiness != Readiness::Inactive;
         if readiness == wanted {
             return Ok(Some((index, request)));
         }

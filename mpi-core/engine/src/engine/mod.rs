@@ -49,6 +49,8 @@ pub(crate) struct Inner {
     pub tasks: Tasks,
     /// The waits and the rounds of progress until the next tick. At zero, no fast path waits until a round has ticked.
     pub countdown: u8,
+    /// How often a fast path may poll. Each round of progress brings it up to date.
+    pub patience: u32,
     /// By the number of a sibling: its ticks, and since when it has had that many.
     pub sightings: [Option<(u32, Instant)>; MOST_ENGINES],
     /// How many tests have failed, wrapping.
@@ -91,6 +93,7 @@ impl Engine {
             protocol: Protocol::new(job, number, gate.clone()),
             tasks: Tasks { live: 0, restless: VecDeque::new(), running: 0, gate: gate.clone() },
             countdown: u8::MAX,
+            patience: job.polls(),
             sightings: [None; _],
             polls: 0,
         });
@@ -110,7 +113,6 @@ impl Engine {
         ENGINES[number].get_or_init(|| {
             let first = Self::first();
             HAS_SIBLINGS.store(true, Relaxed);
-            first.job().poll_less();
             Self::new(number, first.job(), None, first.observer)
         })
     }
@@ -191,7 +193,7 @@ impl Engine {
             #[inline(always)]
             |inner| {
                 inner.countdown = inner.countdown.checked_sub(1)?;
-                work(inner, if self.yields.may_spin() { inner.job.polls() } else { 1 })
+                work(inner, inner.patience)
             },
         )
     }
@@ -253,6 +255,14 @@ impl Engine {
     #[inline(always)]
     pub fn has_events(&self) -> bool {
         self.gate.has(Reason::Events)
+    }
+
+    /// Tells the observer of the events that wait, which may run callbacks of the user.
+    #[inline(always)]
+    pub fn deliver_events(&self) {
+        if self.has_events() {
+            self.observer.on_events();
+        }
     }
 
     /// What has happened since the last call.

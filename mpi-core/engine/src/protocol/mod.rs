@@ -247,12 +247,12 @@ impl Protocol {
             return None;
         }
         let mut catcher = Catcher { protocol: self, pattern, landing, is_first: true, caught: None };
-        let mut warmer = Warmer::of(landing.buffer());
+        let mut warmer = None;
         for _ in 0..polls {
             if transport.receive(&mut catcher) {
                 break;
             }
-            warmer.step();
+            warmer.get_or_insert_with(|| Warmer::of(landing.buffer())).step();
         }
         let caught = catcher.caught;
         if !self.is_idle() {

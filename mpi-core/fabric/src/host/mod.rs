@@ -167,7 +167,12 @@ impl Host {
 
     /// The bell that this rank's threads sleep on.
     pub fn own_bell(&self) -> &Bell {
-        &self.layout.rank_states[self.index].bell
+        self.bell(self.index)
+    }
+
+    /// That of any rank.
+    pub fn bell(&self, rank: usize) -> &'static Bell {
+        &self.layout.rank_states[rank].bell
     }
 
     /// Wakes the threads of a rank, if any sleep.

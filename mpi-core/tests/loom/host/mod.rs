@@ -32,6 +32,10 @@ impl Host {
         Self { index, crowded: false, layout: Layout::of(&SEGMENT, RANKS, 1) }
     }
 
+    pub fn bell(&self, rank: usize) -> &'static bell::Bell {
+        &self.layout.rank_states[rank].bell
+    }
+
     /// The models do not sleep on a board.
     pub fn wake(&self, _rank: usize) {}
 }

@@ -20,7 +20,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use mpi_base::{Result, ensure};
+use mpi_base::{Error, Result, error};
+use mpi_fabric::host::bell::Bell;
 use mpi_fabric::host::{Host, sync};
 use mpi_memory::prefetch_for_write;
 use panel::{Head, Panel, Rack, SLOTS};
@@ -68,6 +69,7 @@ struct Member {
     number: u8,
     /// On the host.
     index: usize,
+    bell: &'static Bell,
     /// What it had reached when that was last read.
     reached: AtomicU64,
 }
@@ -117,7 +119,7 @@ impl Board {
     pub fn join(host: &'static Host, indices: &[usize], numbers: &[u8], rank: usize) -> Self {
         let member = |(&index, &number): (&usize, &u8)| {
             let panel = &Rack::of(host, index).panels[usize::from(number)];
-            Member { panel, number, index, reached: AtomicU64::new(0) }
+            Member { panel, number, index, bell: host.bell(index), reached: AtomicU64::new(0) }
         };
         let members: Box<[Member]> = indices.iter().zip(numbers).map(member).collect();
         Self {
@@ -282,7 +284,12 @@ impl<'a> Turn<'a> {
         board.own.heads[slot].stamp.store(self.position(step), Release);
         board.uses[slot].position.store(self.position(step), Relaxed);
         board.uses[slot].readers.store((readers.first << 32 | readers.count) as u64, Relaxed);
-        board.others(readers).for_each(|reader| board.host.wake(board.members[reader].index));
+        for reader in board.others(readers) {
+            let Member { bell, index, .. } = board.members[reader];
+            if bell.is_awaited() {
+                board.host.wake(index);
+            }
+        }
         // Nobody polls the head of the next turn yet, so its line can come back meanwhile.
         prefetch_for_write(std::ptr::from_ref(&board.own.heads[(self.number as usize + 1) % SLOTS]).cast());
     }
@@ -291,12 +298,17 @@ impl<'a> Turn<'a> {
     /// by side. A look that is `thorough` does not count one that has gone on without posting.
     #[inline(always)]
     pub fn absent(&self, step: usize, writers: impl Iterator<Item = usize>, thorough: bool) -> Option<usize> {
-        let is_absent = |&writer: &usize| {
-            writer != self.board.rank
+        let mut absent = None;
+        for writer in writers {
+            let has_left = || self.board.members[writer].panel.progress.reached.load(Acquire) > self.position(step);
+            if writer != self.board.rank
                 && self.head(writer, step).stamp.load(Acquire) != self.position(step)
-                && !(thorough && self.board.members[writer].panel.progress.reached.load(Acquire) > self.position(step))
-        };
-        writers.filter(is_absent).last()
+                && !(thorough && has_left())
+            {
+                absent = Some(writer);
+            }
+        }
+        absent
     }
 
     /// The `total` of a post that is not absent. It fails unless the writer has posted for the same call and root.
@@ -304,11 +316,9 @@ impl<'a> Turn<'a> {
     pub fn total(&self, writer: usize, step: usize) -> Result<usize> {
         let head = self.head(writer, step);
         let (stamp, label) = (head.stamp.load(Acquire), head.label.load(Relaxed));
-        ensure!(
-            stamp == self.position(step) && label % (1 << LENGTH_SHIFT) == self.label,
-            NotSame,
-            "mismatched collectives: another rank is in a different call, or has a different root or size"
-        );
+        if stamp != self.position(step) || label % (1 << LENGTH_SHIFT) != self.label {
+            return Err(mismatch());
+        }
         #[cfg(test)]
         self.board.tally.lock().unwrap().flags_read.insert((writer, stamp));
         Ok((label >> LENGTH_SHIFT) as usize)
@@ -317,10 +327,16 @@ impl<'a> Turn<'a> {
     /// As [`total`](Self::total) for each of some other members, which must all have this one.
     #[inline(always)]
     pub fn require_total(&self, step: usize, writers: impl Iterator<Item = usize>, total: usize) -> Result<()> {
-        for writer in writers.filter(|&writer| writer != self.board.rank) {
-            let theirs = self.total(writer, step)?;
-            ensure!(theirs == total, NotSame, "mismatched collectives: another rank has {theirs} bytes, not {total}");
+        for writer in writers {
+            if writer != self.board.rank && self.total(writer, step)? != total {
+                return Err(mismatch());
+            }
         }
         Ok(())
     }
+}
+
+#[cold]
+fn mismatch() -> Error {
+    error!(NotSame, "mismatched collectives: another rank is in a different call, or has a different root or size")
 }

@@ -64,7 +64,7 @@ impl Gauge {
         let is_wrong = (cached > LEAST_GAIN * bypassed) != self.bypasses;
         let bypasses = self.bypasses != (is_wrong && self.doubts);
         let doublings = if bypasses == self.bypasses { MOST_DOUBLINGS.min(self.doublings + 1) } else { 0 };
-*self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts, doublings };
+        *self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts, doublings };
     }
 }
 

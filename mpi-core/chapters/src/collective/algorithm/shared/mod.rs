@@ -17,7 +17,7 @@ use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Buffer, Stores};
-pub(crate) use reduce::{allreduce, barrier, is_one_step, reduce};
+pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
 pub(crate) use scan::scan;
 
 use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, SLOT, Span, Turn};
@@ -102,7 +102,7 @@ impl<'a, T: Team> Visit<'a, T> {
     #[inline(always)]
     async fn claim(&self, step: usize, len: usize) -> Part<'a> {
         if self.turn.lagging(step, false).is_some() {
-            self.team.watch(|thorough| self.turn.lagging(step, thorough)).await;
+            self.team.watch(|thorough| self.turn.lagging(step, thorough || !self.team.blocks())).await;
         }
         #[cfg(test)]
         {

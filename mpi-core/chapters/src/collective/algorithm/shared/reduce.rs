@@ -21,7 +21,7 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
-use crate::collective::board::{Call, Part, SLOT, Span};
+use crate::collective::board::{Call, Part, SLOT, Span, Turn};
 use crate::collective::team::Team;
 use crate::collective::tree::{FOLDED_AT_ONCE, Fold, Group};
 
@@ -34,6 +34,13 @@ const LEAST_SHARE: usize = 512;
 #[inline(always)]
 pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
     len * operands <= FOLDED_BY_EACH
+}
+
+/// Folds the posts of the first step. It takes this rank's input instead of its post, which another core has by now.
+#[inline(never)]
+pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
+    let operand = |other| if other == rank { input } else { turn.part(other, 0, input.len()) };
+    fold.apply(kernel, &operand, turn.spare(), output);
 }
 
 /// Whole values that fill about a cache line.
@@ -227,9 +234,7 @@ impl<T: Team> Visit<'_, T> {
             self.turn.note_all_at(0);
         }
         if let Some(kernel) = kernel {
-            // This rank's own post is by now in the cache of another.
-            let operand = |other| if other == rank { input } else { self.turn.part(other, 0, len) };
-            fold.apply(kernel, &operand, self.turn.spare(), output);
+            fold_posts(fold, &self.turn, kernel, rank, [input, output]);
         }
         Ok(())
     }
