@@ -1,0 +1,252 @@
+#include "device.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TWIN ((uintptr_t)1 << 46)
+
+struct object {
+    struct object *next;
+    struct memory memory;
+    char *address;
+    size_t size;
+    int file;
+    /* Of a stream. */
+    struct copy *pending;
+    size_t pending_count;
+    int was_asked;
+    /* Of an event. */
+    struct object *stream;
+};
+
+int is_started;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct object *objects;
+static long retained, copies, countdown, ids;
+static int is_broken;
+
+static void unlock(const int *unused) {
+    (void)unused;
+    pthread_mutex_unlock(&mutex);
+}
+
+#define LOCK __attribute__((cleanup(unlock), unused)) const int locked = pthread_mutex_lock(&mutex)
+#define EACH(name) for (struct object *name = objects; name; name = name->next)
+
+void misuse(const char *what) {
+    fprintf(stderr, "the double of the GPU's driver: %s\n", what);
+    abort();
+}
+
+static int is_twin(const void *address) { return (uintptr_t)address >= TWIN / 4 && (uintptr_t)address < TWIN; }
+
+static char *on_host(const void *address) { return (char *)((uintptr_t)address + (is_twin(address) ? TWIN : 0)); }
+
+static struct object *holding(const char *address) {
+    EACH(each) if (address >= each->address && address < each->address + each->size) return each;
+    return NULL;
+}
+
+static struct object *find(enum kind kind, const void *handle) {
+    EACH(each) {
+        enum kind its = each->memory.kind == MANAGED ? ALLOCATED : each->memory.kind;
+        if (its == kind && each->address == handle) return each;
+    }
+    misuse("a handle is stale, or of another kind");
+}
+
+static int is_refused(void) { return countdown > 0 && --countdown == 0; }
+
+static void perform(struct copy copy) {
+    for (size_t row = 0; row < copy.height; row++)
+        memcpy(on_host(copy.to) + row * copy.to_pitch, on_host(copy.from) + row * copy.from_pitch, copy.width);
+}
+
+static void drain(struct object *stream) {
+    for (size_t i = 0; i < stream->pending_count; i++) perform(stream->pending[i]);
+    stream->pending_count = 0;
+}
+
+int retain(int change) {
+    LOCK;
+    if (change > 0 && is_refused()) return OUT_OF_MEMORY;
+    if ((retained += change) < 0) misuse("a context is released that was not retained");
+    return 0;
+}
+
+/* Takes the file over, if there is one. */
+static int add(enum kind kind, size_t size, int file, void **handle) {
+    int device = current_device(), code = is_broken ? ILLEGAL_ADDRESS : is_refused() ? OUT_OF_MEMORY : 0;
+    int sharing = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    char *mapped = size && !code ? mmap(NULL, size, PROT_READ | PROT_WRITE, sharing, file, 0) : NULL;
+    if (code || mapped == MAP_FAILED) {
+        if (file >= 0) close(file);
+        return code ? code : OUT_OF_MEMORY;
+    }
+    struct object *new = malloc(sizeof *new);
+    if (!new) abort();
+    if (kind == PINNED) memset(mapped, 0xa5, size);
+    char *address = !size ? (char *)new : file < 0 ? mapped : (char *)((uintptr_t)mapped - TWIN);
+    *new = (struct object){objects, {kind, device, ++ids}, .address = address, .size = size, .file = file};
+    objects = new;
+    *handle = address;
+    return 0;
+}
+
+int make(enum kind kind, size_t size, void **handle) {
+    LOCK;
+    if (kind < STREAM && size == 0) return INVALID_VALUE;
+    if (size >= TWIN / 64) return OUT_OF_MEMORY;
+    int file = kind == ALLOCATED ? memfd_create("device", MFD_CLOEXEC) : -1;
+    if (kind == ALLOCATED && ftruncate(file, size)) abort();
+    return add(kind, size, file, handle);
+}
+
+static void discard(struct object *gone) {
+    EACH(each) if (each->stream == gone) each->stream = NULL;
+    struct object **link = &objects;
+    while (*link != gone) link = &(*link)->next;
+    *link = gone->next;
+    if (gone->size) munmap(on_host(gone->address), gone->size);
+    if (gone->file >= 0) close(gone->file);
+    free(gone->pending);
+    free(gone);
+}
+
+int destroy(enum kind kind, void *handle) {
+    LOCK;
+    current_device();
+    struct object *gone = find(kind, handle);
+    drain(gone);
+    EACH(stream) for (size_t i = 0; i < stream->pending_count; i++) {
+        if (!is_broken && (holding(stream->pending[i].from) == gone || holding(stream->pending[i].to) == gone))
+            misuse("memory is freed while a copy uses it");
+    }
+    discard(gone);
+    return is_broken ? ILLEGAL_ADDRESS : 0;
+}
+
+int reset(int device) {
+    LOCK;
+    for (struct object *each = objects, *next; each; each = next) {
+        next = each->next;
+        if (each->memory.device == device) discard(each);
+    }
+    is_broken = 0;
+    return 0;
+}
+
+struct exported {
+    int process, file;
+    size_t size;
+};
+
+int export_memory(struct ipc_handle *handle, void *address) {
+    LOCK;
+    const struct object *memory = find(ALLOCATED, address);
+    memcpy(handle, &(struct exported){getpid(), memory->file, memory->size}, sizeof(struct exported));
+    return memory->file < 0 ? INVALID_VALUE : 0;
+}
+
+int import_memory(void **address, struct ipc_handle handle) {
+    LOCK;
+    struct exported exported;
+    char path[64];
+    memcpy(&exported, &handle, sizeof exported);
+    if (exported.process == getpid()) return INVALID_CONTEXT;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", exported.process, exported.file);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    return file < 0 ? INVALID_VALUE : add(IMPORTED, exported.size, file, address);
+}
+
+static void check_side(const char *first, size_t pitch, struct copy copy) {
+    if (holding(first) != holding(first + (copy.height - 1) * pitch + copy.width - 1))
+        misuse("a copy overruns an allocation");
+}
+
+int start_copy(void *handle, struct copy copy) {
+    LOCK;
+    struct object *stream = find(STREAM, handle);
+    if (current_device() != stream->memory.device) misuse("a stream is used in another context");
+    if (is_broken) return ILLEGAL_ADDRESS;
+    if (copy.to_pitch < copy.width || copy.from_pitch < copy.width) return INVALID_VALUE;
+    if (copy.height > 1 && (copy.to_pitch > INT32_MAX || copy.from_pitch > INT32_MAX)) return INVALID_VALUE;
+    if (copy.width == 0 || copy.height == 0) return 0;
+    check_side(copy.to, copy.to_pitch, copy);
+    check_side(copy.from, copy.from_pitch, copy);
+    size_t count = stream->pending_count++;
+    if ((count & (count - 1)) == 0) {
+        struct copy *grown = realloc(stream->pending, (2 * count + 1) * sizeof copy);
+        if (!grown) abort();
+        stream->pending = grown;
+    }
+    stream->pending[count] = copy;
+    stream->was_asked = 0;
+    copies++;
+    return 0;
+}
+
+int copy_now(void *to, const void *from, size_t bytes) {
+    current_device();
+    perform((struct copy){to, from, bytes, bytes, bytes, 1});
+    return 0;
+}
+
+int complete(enum kind kind, void *handle, int waits) {
+    LOCK;
+    struct object *stream = kind == EVENT ? find(EVENT, handle)->stream : find(STREAM, handle);
+    if (is_broken) return ILLEGAL_ADDRESS;
+    if (stream && stream->pending_count && !waits && !stream->was_asked++) return NOT_READY;
+    if (stream) drain(stream);
+    return 0;
+}
+
+int record(void *event, void *stream) {
+    LOCK;
+    find(EVENT, event)->stream = find(STREAM, stream);
+    return is_broken ? ILLEGAL_ADDRESS : 0;
+}
+
+int describe(int device, char *text, int room) {
+    if (device < 0 || device >= DEVICES) return INVALID_DEVICE;
+    memset(text, 0, room);
+    snprintf(text, room, "Double %d", device);
+    return 0;
+}
+
+struct memory look_up(const void *address) {
+    LOCK;
+    const struct object *found = holding(address);
+    return found ? found->memory : (struct memory){.kind = is_twin(address) ? ALLOCATED : ORDINARY};
+}
+
+const char *text_of(int code) {
+    return code == OUT_OF_MEMORY     ? "out of memory"
+           : code == ILLEGAL_ADDRESS ? "an illegal memory access was encountered"
+           : code == INVALID_DEVICE  ? "invalid device ordinal"
+                                     : "invalid argument";
+}
+
+long double_live(void) {
+    LOCK;
+    long count = retained;
+    EACH(each) count++;
+    return count;
+}
+
+long double_pinned(void) {
+    LOCK;
+    long bytes = 0;
+    EACH(each) bytes += each->memory.kind == PINNED ? each->size : 0;
+    return bytes;
+}
+
+long double_copies(void) { return copies; }
+long double_is_started(void) { return is_started; }
+void double_fail_at(long acquisition) { countdown = acquisition; }
+void double_break(void) { is_broken = 1; }
