@@ -33,7 +33,7 @@ define install-into
 	install -d "$(1)/bin" "$(1)/include" "$(1)/$(DROP_IN)"
 	install -C "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
 	"$(BUILT)/mpi-table" >"$(BUILT)/mpi.h"
-	install -C -m 644 "$(BUILT)/mpi.h" "$(1)/include"
+	install -C -m 644 "$(BUILT)/mpi.h" packaging/mpi-ext.h "$(1)/include"
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
 	install "$(BUILT)/libmpi_mpich.so" "$(1)/$(DROP_IN)/libmpi.so.12"
 	install "$(BUILT)/libmpi_openmpi.so" "$(1)/$(DROP_IN)/libmpi.so.40"
@@ -77,7 +77,7 @@ test-mpi: stage
 
 test-native:
 	@.ci/install --if-allowed
-	.ci/together ofi-safe/check 'hwloc-safe/check && portals-safe/check && pmix-safe/check'
+	.ci/together ofi-safe/check 'hwloc-safe/check && portals-safe/check && pmix-safe/check && gpu-safe/check'
 
 lint:
 	@.ci/install --if-allowed

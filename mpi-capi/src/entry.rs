@@ -7,6 +7,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use mpi_chapters::binding::gpu::Vendor;
 use mpi_chapters::binding::{Communicator, Ending, Flavor, Group, Patience, SendMode, TypeClass, Unit};
 
 use crate::abi::{self, Passed};

@@ -22,6 +22,7 @@ fn communicator_name(label: u32) -> Option<String> {
 extern "C" fn on_load() {
     std::panic::set_hook(Box::new(end_job));
     binding::buffer_by_line();
+    binding::gpu::on_load();
     Witness { call: entry::name_of, communicator: communicator_name }.install();
 }
 

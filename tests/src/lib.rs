@@ -9,9 +9,11 @@
 //! | `program` | Compiling a program |
 //! | `job` | Running it, and asserting how it ends |
 //! | `network` | Forcing a network, and injecting faults into it |
+//! | `gpu` | Putting its buffers on the double of a GPU |
 
 #![forbid(unsafe_code)]
 
+mod gpu;
 mod installation;
 mod job;
 mod network;
@@ -20,6 +22,7 @@ mod turn;
 
 use std::env;
 
+pub use gpu::{gpu_doubles, with_twins};
 pub use installation::{checkout, installed, output_of, rust_example};
 pub use job::{Job, Outcome};
 pub use network::{Event, ShimLog, portals_double};
@@ -52,6 +55,9 @@ pub fn run_as_named(source: &str, way: &str) {
     let mut job = Job::new(compiler.build(), ranks.parse().expect("a number of ranks follows on_"));
     if let Ok(emulator) = env::var("KEEL_TEST_EMULATOR") {
         job = job.under(&emulator.split(' ').collect::<Vec<_>>());
+    }
+    if let Ok(vendor) = env::var("KEEL_TEST_GPU") {
+        job = with_twins(job, &vendor);
     }
     if env::var_os("KEEL_TEST_VALGRIND").is_some() { job.under_valgrind() } else { job }.run().passes();
 }

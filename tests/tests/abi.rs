@@ -105,8 +105,10 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
     let both = |name: &str| [format!("MPI_{name}"), format!("PMPI_{name}")];
     let wanted: BTreeSet<_> = mpi_table::functions().iter().flat_map(|function| both(&function.name)).collect();
     assert_eq!(wanted.len(), 2 * 664);
-    assert_same(&exported, &wanted);
     assert_same(&function_names(&installed("include/mpi.h")), &wanted);
+    let queries = ["Query_cuda", "Query_hip", "Query_rocm", "Query_ze", "GPU_query"];
+    let queries = queries.iter().flat_map(|name| [format!("MPIX_{name}_support"), format!("PMPIX_{name}_support")]);
+    assert_same(&exported, &wanted.into_iter().chain(queries).collect());
     assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
 }
 

@@ -14,6 +14,7 @@ mod examples;
 mod file;
 mod fortran;
 mod fortran_memory;
+mod gpu;
 mod hardware;
 mod network;
 mod one_host;

@@ -47,12 +47,12 @@ impl Address {
         if count > 0 && datatype.map.size() > 0 {
             if section::is_section(self.value()) {
                 // SAFETY: it is a buffer argument that stands for a section.
-                return unsafe { section::select(self.pointer, offset, count, &datatype.map) };
+                return unsafe { section::select(self.pointer, offset, count, &datatype.map) }?.located();
             }
             self.require_memory(offset.wrapping_add(datatype.map.true_bounds().0))?;
         }
         // SAFETY: the caller of MPI vouches for these values.
-        unsafe { Buffer::typed(self.pointer.wrapping_offset(offset), count, &datatype.map) }
+        unsafe { Buffer::typed(self.pointer.wrapping_offset(offset), count, &datatype.map) }?.located()
     }
 
     /// The buffer of `len` bytes.
@@ -61,7 +61,7 @@ impl Address {
             return self.values(0, len, Datatype::predefined(Basic::Byte));
         }
         // SAFETY: the caller of MPI vouches for these bytes.
-        Ok(unsafe { Buffer::from_raw(self.pointer, len) })
+        unsafe { Buffer::from_raw(self.pointer, len) }.located()
     }
 
     /// Refuses data that would begin at a special address. `MPI_BOTTOM` is right with an absolute displacement.

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi_base::{Result, error};
-use mpi_chapters::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous};
+use mpi_chapters::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu};
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;
@@ -27,12 +27,14 @@ pub struct Displaced<T> {
 }
 
 impl Data {
-    /// The values, if they are of a predefined datatype with no padding, as in most calls. It needs no datatype object.
+    /// The values, if they are on the host and of a predefined datatype with no padding, as in most calls. It needs no
+    /// datatype object.
     #[inline(always)]
     pub fn contiguous(self) -> Option<Contiguous> {
         let count = self.count.value;
         let basic = abi::basic_of(self.datatype.raw).filter(|basic| basic.is_dense())?;
         let is_usual = count as u64 <= c_int::MAX as u64 && (self.address.is_ordinary() || count == 0);
+        let is_usual = is_usual && gpu::is_host_memory(self.address.pointer());
         // SAFETY: the caller of MPI vouches for this many values.
         is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * basic.size()) })
     }

@@ -34,14 +34,6 @@ pub fn session_set_info(session: Handle<abi::Session>, info: Hints) -> Result<()
     session.raw.reporter(session.name).and(info.hints().map(drop))
 }
 
-pub fn supports_gpu() -> c_int {
-    0
-}
-
-pub fn query_gpu(_kind: c_int, is_supported: Slot) -> Result<()> {
-    is_supported.set(supports_gpu())
-}
-
 // The rest is the extension for fault tolerance. A failed rank ends the job, so no living rank knows of one.
 
 pub fn acknowledge(comm: Comm) -> Result<()> {

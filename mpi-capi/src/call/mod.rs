@@ -13,6 +13,7 @@ pub mod fast_path;
 pub mod file;
 pub mod fortran;
 pub mod general_request;
+pub mod gpu;
 pub mod group;
 pub mod handle;
 pub mod info;

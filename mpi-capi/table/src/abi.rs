@@ -66,7 +66,7 @@ impl Abi {
 
     /// Every function that its C library exports.
     pub fn functions(self) -> Vec<Function> {
-        let mut all = functions();
+        let mut all = [functions(), forms(include_str!("../abi/gpu.table"))].concat();
         if self == Self::Standard {
             return all;
         }

@@ -33,6 +33,15 @@ static __inline__ int keel_copy_status(const void *from, void *to) {
 }
 ";
 
+/// What programs test before they call the queries about GPUs, and what they pass to MPICH's.
+const GPU_MACROS: &str = "\
+#define MPIX_CUDA_AWARE_SUPPORT 1
+#define MPIX_ROCM_AWARE_SUPPORT 1
+#define MPIX_GPU_SUPPORT_CUDA 0
+#define MPIX_GPU_SUPPORT_ZE 1
+#define MPIX_GPU_SUPPORT_HIP 2
+";
+
 const CLOSING: &str = "
 #ifdef __cplusplus
 }
@@ -156,12 +165,13 @@ impl Abi {
         };
         let older_name = |kind| format!("typedef MPI_{kind}_errhandler_function MPI_{kind}_errhandler_fn;\n");
         let prototypes = |prefix| functions.iter().map(|each| head(each, prefix) + ";\n").collect();
-        let sections: [String; 8] = [
+        let sections: [String; 9] = [
             self.header_types(),
             ENUMS.iter().map(enumeration).collect(),
             callbacks().iter().map(|each| format!("typedef {};\n", head(each, ""))).collect(),
             ["Comm", "File", "Win", "Session"].map(older_name).concat(),
             constants.iter().filter(|each| !ENUMS.iter().any(|name| is_of(each, name))).map(definition).collect(),
+            GPU_MACROS.into(),
             prototypes(""),
             prototypes("P"),
             if self == Self::Standard { fortran_conversions() } else { String::new() },

@@ -16,7 +16,7 @@ pub use mpi_fabric::bootstrap::Program;
 pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
 pub use mpi_memory::{
     Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Operands, Operation, Order, Recipe, Reducer,
-    Representation, TypeClass, TypeMap, Unit, UserFn,
+    Representation, TypeClass, TypeMap, Unit, UserFn, gpu,
 };
 
 pub use crate::allocation::{allocate_memory, free_memory};

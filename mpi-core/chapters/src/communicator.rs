@@ -12,9 +12,6 @@ use mpi_engine::{ContextOffset, Engine, Lease, Outcome, Route};
 use mpi_fabric::foreign::Connection;
 use mpi_fabric::job::Job;
 
-/// The kinds of memory that buffers may be in. Those of GPUs are not among them.
-pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
-
 /// The hint that names the hardware which a communicator was split by.
 pub(crate) const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
 
@@ -230,7 +227,7 @@ impl Communicator {
         if let Some(level) = set.get(RESOURCE_TYPE) {
             hints.set(RESOURCE_TYPE, level);
         }
-        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        crate::memory_kinds::tell(&mut hints, "");
         hints
     }
 

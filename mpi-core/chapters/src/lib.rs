@@ -3,6 +3,7 @@
 //!
 //! | Module | What it holds |
 //! |---|---|
+//! | `memory_kinds` | The kinds of memory that buffers may be in, as hints name them |
 //! | `communicator` | What a communicator is |
 //! | `point_to_point` | Sends, receives and probes; buffered and partitioned ones too |
 //! | `collective` | Each collective as an `async fn` over a team, and those that send no message |
@@ -28,6 +29,7 @@ pub mod communicator;
 pub mod construct;
 pub mod file;
 pub mod life;
+mod memory_kinds;
 pub mod observe;
 pub mod point_to_point;
 mod predefined;

@@ -3,6 +3,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `datatype` | Datatypes, normalised to nested strided loops |
+//! | `gpu` | Which memory is a GPU's, and the pinned blocks through which its data goes |
 //! | `buffer` | A range of the bytes that a datatype names, and the copies in and out of it |
 //! | `reduction` | The predefined operations as kernels, and the users' own |
 //! | `pack` | `MPI_Pack` and `external32` |
@@ -11,6 +12,7 @@
 
 mod buffer;
 mod datatype;
+pub mod gpu;
 mod pack;
 mod reduction;
 #[cfg(test)]
@@ -19,7 +21,7 @@ mod seeded;
 
 pub use buffer::cache::{CAN_BYPASS, Stores, Warmer, prefetch_for_write};
 pub use buffer::descriptor::{Obstacle, RangeLock};
-pub use buffer::{Buffer, Contiguous, Lent, Record, Source};
+pub use buffer::{Buffer, Contiguous, Image, Lent, Record, Source};
 pub use datatype::array::{Distribution, Order, Section, Share};
 pub use datatype::basic::Format;
 pub use datatype::fortran::TypeClass;

@@ -18,7 +18,8 @@ pub fn report(host: &str, survey: &Survey, warnings: &[String]) -> Value {
     json!({
         "version": crate::VERSION,
         "host": host,
-        "gpu_buffers": false,
+        "gpu_buffers": !crate::gpus().is_empty(),
+        "gpu_kinds": crate::gpus(),
         "libraries": Value::from_iter(survey.libraries.iter().map(library)),
         "nics": Value::from_iter(survey.nics.iter().map(nic)),
         "one_host": choice(&survey.one_host),

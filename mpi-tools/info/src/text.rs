@@ -19,8 +19,12 @@ pub fn report(host: &str, survey: &Survey) -> String {
         let unset = if setting.default.is_empty() { "unset".into() } else { format!("{} (default)", setting.default) };
         [setting.name.into(), format!("{}\n{}", setting.value().unwrap_or(unset), setting.meaning)]
     });
+    let gpus = match &crate::gpus()[..] {
+        [] => "none, since this host has neither libcuda nor libamdhip64".into(),
+        kinds => kinds.join(", "),
+    };
     [
-        format!("Keel MPI {} on {host}\nGPU buffers are not supported.\n", crate::VERSION),
+        format!("Keel MPI {} on {host}\nGPU buffers: {gpus}.\n", crate::VERSION),
         section("Native libraries", libraries.collect()),
         section("Providers and NICs", nics.collect()),
         section("Transport", choices.into()),

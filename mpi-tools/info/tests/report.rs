@@ -25,7 +25,7 @@ fn json(variables: &[(&str, &str)]) -> Value {
 #[test]
 fn the_text_has_every_part() {
     let [text, complaints] = run(&[], &[("FI_PROVIDER", "tcp")]);
-    for phrase in [env!("CARGO_PKG_VERSION"), "GPU buffers are not supported", "libfabric", "shm", "300 (default)"] {
+    for phrase in [env!("CARGO_PKG_VERSION"), "GPU buffers: ", "libfabric", "shm", "300 (default)"] {
         assert!(text.contains(phrase), "{phrase} in {text}");
     }
     assert!(mpi_chapters::binding::SETTINGS.iter().all(|setting| text.contains(setting.name)), "{text}");
@@ -40,7 +40,15 @@ fn a_forced_transport_is_shown_with_its_reason() {
     assert!(report["one_host"]["transport"].as_str().unwrap().starts_with("ofi"), "{report}");
     assert!(report["one_host"]["reason"].as_str().unwrap().contains("KEEL_TRANSPORT=ofi"), "{report}");
     assert_eq!(report["settings"][0]["value"], "ofi");
-    assert_eq!(report["gpu_buffers"], false);
+}
+
+#[test]
+fn the_drivers_of_gpus_are_found() {
+    let build = concat!(env!("CARGO_MANIFEST_DIR"), "/../../gpu-safe/double/build");
+    let folder = String::from_utf8(std::process::Command::new(build).output().unwrap().stdout).unwrap();
+    let report = json(&[("LD_LIBRARY_PATH", folder.trim_end())]);
+    assert_eq!(report["gpu_buffers"], true);
+    assert_eq!(report["gpu_kinds"], serde_json::json!(["cuda", "rocm"]));
 }
 
 #[test]

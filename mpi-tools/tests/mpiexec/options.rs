@@ -62,6 +62,13 @@ fn variables_are_set_for_the_job_or_for_one_program() {
 }
 
 #[test]
+fn ranks_can_choose_their_gpus() {
+    let show = "sh -c 'echo $OMPI_COMM_WORLD_LOCAL_RANK $MPI_LOCALRANKID $MPICH_GPU_SUPPORT_ENABLED'";
+    let outcome = run(&format!("MPI_LOCALRANKID=7 mpiexec {show} : -x MPICH_GPU_SUPPORT_ENABLED=0 {show}"));
+    assert_eq!(outcome.lines(), ["0 0 1", "1 1 0"]);
+}
+
+#[test]
 fn programs_are_found_in_either_directory() {
     let outcome = run("mkdir sub; echo 'echo $1 ${PWD##*/}' | tee here >sub/there; chmod +x here sub/there
          mpiexec -wdir sub ./there 0 : -wdir sub here 1 : -wdir / -env PATH $PWD/sub there 2");

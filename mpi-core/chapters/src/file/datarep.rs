@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mpi_base::{Guarded, Result, ensure, error};
 use mpi_memory::Representation::External32;
-use mpi_memory::{Basic, Buffer, Datatype, Format, TypeMap};
+use mpi_memory::{Basic, Buffer, Datatype, Format, Image, TypeMap};
 
 /// The data of an access, in memory.
 #[derive(Clone)]
@@ -85,14 +85,26 @@ impl UserDatarep {
         goes_on.map(|_| found)
     }
 
-    /// Converts the first elements of `values`, from or to packed bytes in the file's representation.
-    fn convert(&self, conversion: &ConversionFn, values: &Values, elements: usize, stored: &Buffer) -> Result<()> {
+    /// Converts the first elements of `values`, from or to packed bytes in the file's representation. The
+    /// user's function runs on the host, so it gets a copy of values that are on a GPU, which this gives back.
+    fn convert(
+        &self,
+        conversion: &ConversionFn,
+        values: &Values,
+        elements: usize,
+        stored: &Buffer,
+    ) -> Result<Option<Image>> {
         let base = stored.address().expect("converted data is contiguous");
+        let (buffer, map) = (&values.buffer, &values.datatype.map);
+        let image = buffer.is_on_gpu().then(|| Image::new(buffer, buffer.len() / map.size(), map)).transpose()?;
+        let origin = image.as_ref().map_or(values.origin, |image| image.origin().expose_provenance());
+        let values = &Values { origin, ..values.clone() };
         (0..elements).step_by(MOST_ELEMENTS).try_for_each(|first| {
             let before = values.buffer.slice(0, values.datatype.map.bytes_of(first));
             let skipped = self.prefix(&Values { buffer: before, ..values.clone() }, stored.len())?.stored;
             conversion(values, first..elements.min(first + MOST_ELEMENTS), base.wrapping_add(skipped))
-        })
+        })?;
+        Ok(image)
     }
 }
 
@@ -152,7 +164,7 @@ impl Datarep {
                 let stored = Buffer::scratch(all.stored)?;
                 // What the conversion leaves out must not be an earlier use's bytes.
                 stored.zero();
-                user.write.iter().try_for_each(|write| user.convert(write, values, all.elements, &stored))?;
+                user.write.iter().try_for_each(|write| user.convert(write, values, all.elements, &stored).map(drop))?;
                 Ok(stored)
             }
             _ => Ok(values.buffer.clone()),
@@ -185,7 +197,11 @@ impl Datarep {
             }
             Self::User(user) if user.read.is_some() => {
                 let present = user.prefix(values, len)?;
-                user.read.iter().try_for_each(|read| user.convert(read, values, present.elements, room))?;
+                if let Some(read) = &user.read
+                    && let Some(image) = user.convert(read, values, present.elements, room)?
+                {
+                    image.copy_to(&values.buffer);
+                }
                 Ok(present.native)
             }
             _ => Ok(len),

@@ -2,7 +2,7 @@
 
 use mpi_base::Info;
 
-use crate::communicator::MEMORY_KINDS;
+use crate::memory_kinds;
 
 pub(super) const AGGREGATORS_A_HOST: usize = 4;
 /// A stripe stays in the cache between its assembly and its write.
@@ -64,7 +64,7 @@ impl Hints {
         info.set("cb_buffer_size", self.stripe.to_string());
         info.set("cb_nodes", aggregators.to_string());
         MERGING.into_iter().zip(self.merging).for_each(|(key, merging)| info.set(key, switch_name(merging)));
-        info.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        memory_kinds::tell(&mut info, "");
         info
     }
 }

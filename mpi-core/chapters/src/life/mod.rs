@@ -12,6 +12,7 @@ use mpi_base::report::{self, Abort};
 use mpi_base::{Guarded, Result, ensure, error, open_files, settings, system};
 use mpi_engine::{BackgroundProgress, Engine, Transfer, wait};
 use mpi_fabric::foreign;
+use mpi_memory::gpu;
 
 use crate::collective::{Collective, census};
 use crate::communicator::Communicator;
@@ -53,7 +54,7 @@ impl Life {
                 deadlock::read_settings()?;
                 settings::read_collectives()?;
                 settings::has_progress_thread()?;
-                let world = deadlock::threads::noting_native(|| start(is_main, level))?;
+                let world = gpu::holding_new_libraries(|| deadlock::threads::noting_native(|| start(is_main, level)))?;
                 WORLD.get_or_init(|| world);
                 self.stage = Stage::Joined(std::process::id());
             }
@@ -81,6 +82,7 @@ impl Life {
         if self.users == 0 {
             self.background = None;
             Engine::all().for_each(Engine::drain);
+            gpu::close_all();
             runtime::end_use();
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mpi_base::{Annexes, Group, Info, Reporter, Result, error};
 use mpi_engine::OwnedRequest;
 
-use crate::communicator::MEMORY_KINDS;
+use crate::memory_kinds;
 use crate::point_to_point::buffered::BufferPool;
 use crate::runtime::{self, ThreadLevel};
 
@@ -20,6 +20,7 @@ const LEVELS: [(&str, ThreadLevel); 4] = [
 /// A session.
 pub struct Session {
     level: &'static str,
+    asked_kinds: String,
     /// Its groups and communicators share them.
     annexes: Arc<Annexes>,
     /// Its handle and its error handler.
@@ -34,7 +35,7 @@ impl Session {
             error!(InfoValue, "{THREAD_LEVEL} is \"{}\", which is no MPI_THREAD_ constant", asked.escape_ascii())
         })?;
         super::open_session(level)?;
-        Ok(Self { level: name, annexes: Arc::default(), reporter })
+        Ok(Self { level: name, asked_kinds: memory_kinds::asked_in(info), annexes: Arc::default(), reporter })
     }
 
     /// The buffer for the buffered sends of its communicators.
@@ -51,7 +52,7 @@ impl Session {
     pub fn hints(&self) -> Info {
         let mut hints = Info::default();
         hints.set(THREAD_LEVEL, self.level);
-        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        memory_kinds::tell(&mut hints, &self.asked_kinds);
         hints
     }
 

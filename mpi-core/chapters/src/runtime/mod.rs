@@ -186,6 +186,6 @@ pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
     if let Some(size) = bootstrap::expected_size().or(peer::expected_rank().is_none().then_some(1)) {
         info.set("maxprocs", size.to_string());
     }
-    info.set(crate::communicator::MEMORY_KINDS.0, crate::communicator::MEMORY_KINDS.1);
+    crate::memory_kinds::tell(&mut info, "");
     info
 }

@@ -146,6 +146,14 @@ impl<'a> Update<'a> {
 
     #[inline(never)]
     fn one_by_one(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>) -> Result<()> {
+        // A GPU would be asked for a copy of each element.
+        if origin.is_on_gpu() {
+            return self.one_by_one(remote, &origin.duplicate()?, result);
+        }
+        if let Some(result) = result.filter(|result| result.is_on_gpu()) {
+            let old = Buffer::scratch(remote.len())?;
+            return self.one_by_one(remote, origin, Some(&old)).map(|()| old.copy_to(result));
+        }
         let (size, mut at, mut outcome) = (self.basic.size(), 0, Ok(()));
         remote.for_each_run(0, remote.len(), |first, run| {
             for block in (0..run.count).map(|index| first.wrapping_offset(index as isize * run.stride)) {

@@ -185,7 +185,8 @@ impl Memory {
     pub fn buffer(&self, rank: usize, offset: isize, count: usize, map: &Arc<TypeMap>) -> Result<Buffer> {
         debug_assert!((self.is_shared || rank == self.rank) && self.holds(rank, offset, count, map));
         // SAFETY: the data lies within the window, and the user's epochs keep conflicting accesses apart.
-        unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }
+        let buffer = unsafe { Buffer::typed(self.of(rank).base.wrapping_offset(offset), count, map) }?;
+        if self.is_shared { Ok(buffer) } else { buffer.located() }
     }
 
     /// `len` bytes at a displacement in a rank's memory, if all ranks map that. It must not outlive the window.

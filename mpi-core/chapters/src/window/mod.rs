@@ -27,7 +27,7 @@ use regions::Regions;
 use remote::Remote;
 
 use crate::collective::Collective;
-use crate::communicator::{Communicator, MEMORY_KINDS};
+use crate::communicator::Communicator;
 
 const HINTS: &[(&str, &str)] = &[
     ("no_locks", "false"),
@@ -108,7 +108,7 @@ impl Window {
     /// Makes a window of the user's memory, which stays the window's until it is closed.
     pub fn create(comm: &Communicator, memory: &Buffer, size: i64, unit: i64, info: &Info) -> Result<Self> {
         let address = memory
-            .address()
+            .location()
             .filter(|_| memory.len() as i64 >= size)
             .ok_or_else(|| error!(Base, "base is no block of that size"))?;
         Self::new(comm, Flavor::Created, (size, unit), Supply::Given(address.expose_provenance()), info)
@@ -185,7 +185,7 @@ impl Window {
         if self.memory.alignment > 1 {
             hints.set(ALIGNMENT, self.memory.alignment.to_string());
         }
-        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        crate::memory_kinds::tell(&mut hints, "");
         hints
     }
 

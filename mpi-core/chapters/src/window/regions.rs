@@ -32,7 +32,7 @@ impl Attached {
 impl Regions {
     /// Opens the user's memory, which is contiguous, to the accesses of all ranks until it is detached.
     pub fn attach(&self, memory: &Buffer) -> Result<()> {
-        let start = memory.address().ok_or_else(|| error!(Base, "base is no block"))?.expose_provenance();
+        let start = memory.location().ok_or_else(|| error!(Base, "base is no block"))?.expose_provenance();
         let end = start.saturating_add(memory.len());
         let mut attached = self.0.lock();
         if memory.is_empty() {

@@ -235,7 +235,11 @@ impl Protocol {
         }
     }
 
-    fn begin_transfer(&mut self, request: Request, incoming: Incoming) {
+    fn begin_transfer(&mut self, request: Request, mut incoming: Incoming) {
+        if incoming.target.buffer.is_on_gpu() {
+            // Completing the request drops this, which writes the last of the data.
+            incoming.target.buffer = incoming.target.buffer.pipelined();
+        }
         self.events.note(&self.gate, Happening::TransferBegun, incoming.envelope, incoming.wanted());
         self.requests.replace(request, State::Receiving(Box::new(incoming)));
         self.matched.push(request);

@@ -120,7 +120,7 @@ impl Protocol {
         data: &Buffer,
         synchronous: bool,
     ) -> Result<Request> {
-        let outgoing = Outgoing::new(to, data.clone(), Step::Queued { synchronous });
+        let outgoing = Outgoing::new(to, data.pipelined(), Step::Queued { synchronous });
         let request = self.requests.insert(State::Sending(outgoing))?;
         if let Some(State::Sending(send)) = self.requests.get(request) {
             if to.peer == self.job.rank {
@@ -194,7 +194,8 @@ impl Protocol {
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let (before, backwards) = (*sent, send.ticket.is_some() && send.data.address().is_none());
+                let is_scattered = send.data.address().is_none() && !send.data.is_on_gpu();
+                let (before, backwards) = (*sent, send.ticket.is_some() && is_scattered);
                 // After these it is the turn of receiving, and of the other peers.
                 for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
                     let rest = *len - *sent;

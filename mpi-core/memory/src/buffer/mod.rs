@@ -6,6 +6,8 @@ pub mod cache;
 mod contiguous;
 mod copy;
 pub mod descriptor;
+mod device;
+mod image;
 mod record;
 mod scratch;
 mod select;
@@ -15,6 +17,8 @@ use std::sync::Arc;
 
 pub use contiguous::Contiguous;
 use copy::{copy_bytes, copy_run};
+use device::OnGpu;
+pub use image::Image;
 use mpi_base::{Result, error};
 pub use record::Record;
 use scratch::Scratch;
@@ -22,7 +26,7 @@ use scratch::Scratch;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 
-/// A sequence of bytes in memory, which may be scattered as a datatype says.
+/// A sequence of bytes in memory, which may be scattered as a datatype says, and may be a GPU's.
 ///
 /// It is a pointer: clones and slices refer to the same memory. That memory is either its own, or was vouched for
 /// when the buffer was made.
@@ -37,6 +41,7 @@ pub struct Buffer {
 #[derive(Clone)]
 enum Keep {
     Scattered { map: Arc<TypeMap>, start: usize },
+    Device { memory: Arc<OnGpu>, start: usize },
     Owned { _memory: Arc<Scratch> },
 }
 
@@ -112,10 +117,19 @@ impl Buffer {
         self.len == 0
     }
 
-    /// The address of the bytes, if they are contiguous.
+    /// The address of the bytes, if they are contiguous and the CPU may touch them.
     #[inline]
     pub fn address(&self) -> Option<*mut u8> {
-        (!matches!(self.keep, Some(Keep::Scattered { .. }))).then_some(self.base)
+        (!matches!(self.keep, Some(Keep::Scattered { .. } | Keep::Device { .. }))).then_some(self.base)
+    }
+
+    /// As [`address`](Self::address), but also in a GPU's memory.
+    #[inline]
+    pub fn location(&self) -> Option<*mut u8> {
+        match &self.keep {
+            Some(Keep::Device { memory, .. }) => memory.is_contiguous().then_some(self.base),
+            _ => self.address(),
+        }
     }
 
     /// Whether the bytes are in memory of its own.
@@ -125,7 +139,7 @@ impl Buffer {
 
     /// Whether both are contiguous, and begin at the same byte.
     pub fn is(&self, other: &Self) -> bool {
-        self.address().is_some() && self.address() == other.address()
+        self.base == other.base && self.location().is_some() && other.location().is_some()
     }
 
     /// `len` of the bytes, from `start` on.
@@ -135,6 +149,10 @@ impl Buffer {
         let mut slice = Self { len, ..self.clone() };
         match &mut slice.keep {
             Some(Keep::Scattered { start: skipped, .. }) => *skipped += start,
+            Some(Keep::Device { start: skipped, .. }) => {
+                *skipped += start;
+                slice.base = self.base.wrapping_add(start);
+            }
             _ => slice.base = self.base.wrapping_add(start),
         }
         slice
@@ -155,7 +173,8 @@ impl Buffer {
         Self { base: self.base, len: map.size(), keep: Some(Keep::Scattered { map: Arc::new(map), start: 0 }) }
     }
 
-    /// Calls `visit` with each run of blocks in a range of the bytes, and the address of the run's first block.
+    /// Calls `visit` with each run of blocks in a range of the bytes, and the address of the run's first block. The
+    /// buffer is not on a GPU.
     #[inline]
     pub fn for_each_run(&self, start: usize, len: usize, mut visit: impl FnMut(*mut u8, Run)) {
         assert!(start <= self.len && len <= self.len - start);
@@ -164,6 +183,7 @@ impl Buffer {
                 let mut visit = |run: Run| visit(self.base.wrapping_offset(run.offset), run);
                 map.layout.visit_row(0, map.extent(), skipped + start, len, &mut visit);
             }
+            Some(Keep::Device { .. }) => unreachable!("the CPU cannot touch a GPU's memory"),
             _ => visit(self.base.wrapping_add(start), Run { offset: 0, len, count: 1, stride: 0 }),
         }
     }
@@ -220,6 +240,10 @@ impl Buffer {
     /// As for [`transfer`](Self::transfer).
     #[inline(never)]
     unsafe fn transfer_scattered<const INWARD: bool>(&self, start: usize, len: usize, mut packed: *mut u8) {
+        if let Some(Keep::Device { memory, start: skipped }) = &self.keep {
+            // SAFETY: the caller vouches for `packed`.
+            return unsafe { memory.transfer::<INWARD>(skipped + start, len, packed) };
+        }
         self.for_each_run(start, len, |first, run| {
             // SAFETY: the runs lie in the buffer and add up to `len` bytes, for which the caller vouches in `packed`.
             unsafe {
@@ -269,6 +293,7 @@ impl Buffer {
                 (Some(from), Some(to)) if from == to => {}
                 (_, Some(to)) => self.gather(0, len, to),
                 (Some(from), None) => other.transfer::<true>(0, len, from),
+                (None, None) if self.is_on_gpu() || other.is_on_gpu() => self.copy_on_gpu(other, len),
                 (None, None) => {
                     let mut bounce = std::mem::MaybeUninit::<[u8; STEP]>::uninit();
                     for start in (0..len).step_by(STEP) {

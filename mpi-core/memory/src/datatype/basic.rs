@@ -11,6 +11,8 @@ pub enum Format {
     Unsigned(usize),
     /// An IEEE binary format of this many bytes.
     Float(usize),
+    /// The upper half of a `float`.
+    BrainFloat,
     /// C's `long double`.
     Extended,
     /// Two floating-point numbers.
@@ -128,6 +130,7 @@ basics! {
     Complex8 "MPI_COMPLEX8" Format::Complex(8), 8;
     Complex16 "MPI_COMPLEX16" Format::Complex(16), 16;
     Complex32 "MPI_COMPLEX32" Format::Complex(32), 32;
+    Bfloat16 "MPIX_BFLOAT16" Format::BrainFloat, 2;
     // The pairs come last.
     FloatInt "MPI_FLOAT_INT" Pair(Float, Int), 8;
     DoubleInt "MPI_DOUBLE_INT" Pair(Double, Int), 12;
@@ -178,6 +181,7 @@ impl Format {
             | Self::Logical(size)
             | Self::Opaque(size) => size,
             Self::Bits => 1,
+            Self::BrainFloat => 2,
             Self::Extended => EXTENDED,
             Self::ExtendedComplex => 2 * EXTENDED,
             Self::Pair(value, index) => value.format().size() + index.format().size(),

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Builtin, wide};
 use crate::buffer::{Buffer, Contiguous};
@@ -247,6 +247,7 @@ fn select(operation: Builtin, format: Format) -> Option<Loop> {
         },
         (Format::Bits, BitAnd | BitOr | BitXor) => return select(operation, Format::Unsigned(1)),
         (Format::Float(2) | Format::Complex(4), _) => float!(f16, format, operation),
+        (Format::BrainFloat, _) => float!(bf16, Format::Float(2), operation),
         (Format::Float(4) | Format::Complex(8), _) => float!(f32, format, operation),
         (Format::Float(8) | Format::Complex(16), _) => float!(f64, format, operation),
         (Format::Float(16), Sum) => wide::keel_sum_quadruple,

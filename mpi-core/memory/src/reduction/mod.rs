@@ -147,7 +147,7 @@ fn element_of(builtin: Builtin, map: &TypeMap) -> Result<Basic> {
     map.uniform().ok_or_else(|| error!(Op, "op is {}, but the datatype mixes types; use MPI_Op_create", builtin.name()))
 }
 
-/// The buffer itself if it is contiguous, or else a packed copy.
+/// The buffer itself if it is contiguous and on the host, or else a packed copy.
 pub fn packed(buffer: &Buffer) -> Result<Buffer> {
     if buffer.address().is_some() { Ok(buffer.clone()) } else { buffer.duplicate() }
 }

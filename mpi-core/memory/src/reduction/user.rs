@@ -1,13 +1,11 @@
 //! Calls a user's operation on packed data, in the layout that the user's datatype gives it.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
-use mpi_base::{Result, error};
+use mpi_base::Result;
 
 use super::kernel::base_of;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Image};
 use crate::datatype::Datatype;
 
 /// Two arrays of a datatype, for a user's function to compute `inout[i] = input[i] op inout[i]`.
@@ -42,21 +40,8 @@ pub(super) fn apply(function: &UserFn, datatype: &Arc<Datatype>, operands: [&Buf
         return Ok(());
     }
 
-    // A function may assign whole C structs, padding and all, so the memory spans the bounds as well as the data.
-    let too_wide = || error!(NoMem, "{count} values of the datatype span more than memory can hold");
-    let (low, high) = map.footprint(count).ok_or_else(too_wide)?;
-    let end = map.distance(count as i64)?.saturating_add(map.lower_bound());
-    let (low, high) = (low.min(map.lower_bound()) & !15, high.max(end));
-    let unpack = |packed: &Buffer| -> Result<_> {
-        let memory = Buffer::scratch(high.checked_sub(low).ok_or_else(too_wide)? as usize)?;
-        let base = base_of(&memory).wrapping_offset(low.wrapping_neg());
-        // SAFETY: the data of `count` values lies within `low..high`, and `memory` is returned beside its view.
-        let view = unsafe { Buffer::typed(base, count, map) }?;
-        packed.copy_to(&view);
-        Ok((base, view, memory))
-    };
-    let ((input, _, _left_memory), (inout, result, _right_memory)) = (unpack(left)?, unpack(right)?);
-    function(Operands { input, inout, count, datatype });
-    result.copy_to(out);
+    let (input, inout) = (Image::new(left, count, map)?, Image::new(right, count, map)?);
+    function(Operands { input: input.origin(), inout: inout.origin(), count, datatype });
+    inout.copy_to(out);
     Ok(())
 }

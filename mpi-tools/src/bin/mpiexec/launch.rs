@@ -21,6 +21,8 @@ use crate::verdict::{Context, FAILED, Verdict};
 const BATCH: u32 = 16;
 /// So many ranks get a terminal. A host has 4,096 by default, and its logins need some too.
 const MOST_TERMINALS: u32 = 1024;
+/// These hold a rank's number. Kokkos and LAMMPS choose a GPU by the local rank, which on one host is the same.
+const RANK_VARIABLES: [&str; 3] = [RANK_VARIABLE, "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"];
 
 /// Runs a job to its end. An error means that no rank was started.
 pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, Verdict> {
@@ -37,7 +39,8 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
         variables.map(|(name, value)| (name.into(), value.into()))
     };
     // A job that a spawned rank starts is no child of that rank's parents.
-    let inherited = || env::vars_os().filter(|(name, _)| name != "KEEL_PARENT");
+    let is_stale = |name: &std::ffi::OsStr| name == "KEEL_PARENT" || RANK_VARIABLES.iter().any(|each| name == *each);
+    let inherited = || env::vars_os().filter(|(name, _)| !is_stale(name));
     let programs = options
         .apps
         .iter()
@@ -60,9 +63,9 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
         let unbuffering = if terminal.is_some() { None } else { program.unbuffering() };
         let (stdout, stderr) = (terminal.map_or_else(pipe, Ok)?, pipe()?);
         relay.add(rank, [stdout.0, stderr.0]).context(format_args!("watch the output of rank {rank}"))?;
+        let numbers = RANK_VARIABLES.iter().map(|name| c_string(format!("{name}={rank}")));
         Ok(spawner.spawn(&Particulars {
-            variable: &c_string(format!("{RANK_VARIABLE}={rank}")),
-            extra: unbuffering.as_deref(),
+            variables: &numbers.chain(unbuffering).collect::<Vec<_>>(),
             stdin: (rank > 0).then(|| no_input.as_fd()),
             stdout: stdout.1.as_fd(),
             stderr: stderr.1.as_fd(),

@@ -50,6 +50,8 @@ impl Program {
                 others.take(MOST_WRAPPED).filter_map(|word| find(word, search_path, directory.as_deref()).ok());
             let executables: Vec<_> = [path.clone()].into_iter().chain(others).collect();
             drop_in::arrange(&mut environment, &executables);
+            // PyTorch, if it was built for MPICH, passes a GPU's buffers only if this is set.
+            environment.entry("MPICH_GPU_SUPPORT_ENABLED".into()).or_insert("1".into());
         }
         Ok(Self {
             path: c_string(path),

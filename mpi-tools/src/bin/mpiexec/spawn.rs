@@ -1,7 +1,7 @@
 //! Starts one process the way `posix_spawn` does, on the parent's memory, with the steps that it does not offer.
 
 use std::convert::Infallible;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::fd::BorrowedFd;
 use std::{io, ptr};
 
@@ -15,9 +15,8 @@ use crate::signals::Mask;
 
 /// What differs between the ranks of one program.
 pub struct Particulars<'a> {
-    pub variable: &'a CStr,
-    /// A second variable, which the program's environment does not have.
-    pub extra: Option<&'a CStr>,
+    /// They follow the program's environment.
+    pub variables: &'a [CString],
     /// `None` inherits that of `mpiexec`.
     pub stdin: Option<BorrowedFd<'a>>,
     pub stdout: BorrowedFd<'a>,
@@ -39,7 +38,7 @@ pub struct Spawner<'a> {
     mask: &'a Mask,
     parent: Pid,
     arguments: Vec<*const c_char>,
-    /// The first entry and the last before the end are the variables of the rank that is being started.
+    /// The program's variables, and then those of the rank that is being started.
     environment: Vec<*const c_char>,
 }
 
@@ -53,15 +52,14 @@ impl<'a> Spawner<'a> {
     pub fn new(program: &'a Program, descriptors: &'a Descriptors, mask: &'a Mask) -> Self {
         let pointers = |texts: &'a [CString]| texts.iter().map(|text| text.as_ptr()).chain([ptr::null()]);
         let arguments = pointers(&program.arguments).collect();
-        let environment =
-            [ptr::null()].into_iter().chain(pointers(&program.environment)).chain([ptr::null()]).collect();
+        let environment = pointers(&program.environment).collect();
         Self { program, descriptors, mask, parent: process::getpid(), arguments, environment }
     }
 
     /// The process is killed when the calling thread ends, so call this on the main one.
     pub fn spawn(&mut self, particulars: &Particulars<'_>) -> Result<Pid, Failure> {
-        self.environment[0] = particulars.variable.as_ptr();
-        self.environment[1 + self.program.environment.len()] = particulars.extra.map_or(ptr::null(), CStr::as_ptr);
+        self.environment.truncate(self.program.environment.len());
+        self.environment.extend(particulars.variables.iter().map(|text| text.as_ptr()).chain([ptr::null()]));
         // For a script with no `#!` line, `execvpe` copies the argument pointers to the stack.
         let mut stack = Vec::<u128>::with_capacity(4096 + self.arguments.len());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;

@@ -91,8 +91,7 @@ impl Handoff {
         let (stdout, stderr) = (pipe()?, pipe()?);
         relay.add(0, [stdout.0, stderr.0]).context(format_args!("watch the output of {name}"))?;
         let spawned = Spawner::new(&program, &descriptors, &signals.original_mask).spawn(&Particulars {
-            variable: &c_string(mark),
-            extra: None,
+            variables: &[c_string(mark)],
             stdin: None,
             stdout: stdout.1.as_fd(),
             stderr: stderr.1.as_fd(),

@@ -1,0 +1,131 @@
+//! The pinned memory through which a GPU's data goes. It is made when the GPU's first buffer comes, and is bounded.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gpu_safe::{Allocation, Context, Driver, Error, Memory, PinnedMemory, Stream};
+
+/// The bytes of a block: enough that a copy's start costs little beside it.
+pub const BLOCK: usize = 512 << 10;
+/// So many long transfers of a GPU overlap their copies at a time. Any others take turns at the reserve.
+const MOST_PAIRS: usize = 8;
+
+static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Pinned memory, and the stream that copies to and from it. That is idle unless the block is in use.
+pub struct Block {
+    pub stream: Stream,
+    pub memory: PinnedMemory,
+}
+
+impl Block {
+    fn new(context: &Context) -> Result<Self, Error> {
+        Ok(Self { stream: context.stream()?, memory: context.pinned(BLOCK)? })
+    }
+}
+
+#[derive(Default)]
+struct Pairs {
+    idle: Vec<[Block; 2]>,
+    lent: usize,
+}
+
+/// What lives in a GPU's context.
+struct Resources {
+    context: Context,
+    /// It is there from the start, so a transfer that has begun never lacks memory.
+    reserve: Mutex<Block>,
+    pairs: Mutex<Pairs>,
+}
+
+/// A GPU that has held a buffer.
+pub struct Gpu {
+    driver: &'static Driver,
+    /// Its number in this process.
+    pub device: u32,
+    /// The address of the reserve, and what the driver first said of that.
+    witness: (usize, Option<Allocation>),
+    /// `None` only as it is dropped.
+    resources: Option<Resources>,
+}
+
+impl Gpu {
+    /// Fails if an earlier kernel has spoilt the context: now the error can still be returned.
+    pub fn open(driver: &'static Driver, device: u32) -> Result<Arc<Self>, Error> {
+        let mut open = lock(&OPEN);
+        let is_it = |gpu: &Arc<Self>| gpu.device == device && gpu.driver.vendor() == driver.vendor();
+        open.retain(|gpu| !is_it(gpu) || !gpu.was_reset());
+        let gpu = match open.iter().find(|gpu| is_it(gpu)) {
+            Some(gpu) => gpu.clone(),
+            None => {
+                let gpu = Arc::new(Self::new(driver, device)?);
+                open.push(gpu.clone());
+                gpu
+            }
+        };
+        drop(open);
+        gpu.reserve().stream.is_idle()?;
+        Ok(gpu)
+    }
+
+    fn new(driver: &'static Driver, device: u32) -> Result<Self, Error> {
+        let context = driver.context(device)?;
+        let reserve = Block::new(&context)?;
+        let address = reserve.memory.address().addr();
+        let witness = (address, driver.allocation_at(address)?);
+        let resources = Resources { context, reserve: Mutex::new(reserve), pairs: Mutex::default() };
+        Ok(Self { driver, device, witness, resources: Some(resources) })
+    }
+
+    /// Whether the program has destroyed the context, as `cudaDeviceReset` does, or the driver has ended.
+    fn was_reset(&self) -> bool {
+        let (address, first) = self.witness;
+        self.driver.allocation_at(address).is_ok_and(|now| now != first)
+    }
+
+    fn resources(&self) -> &Resources {
+        self.resources.as_ref().expect("they go only with the GPU")
+    }
+
+    /// The block for a copy that is waited for at once.
+    pub fn reserve(&self) -> MutexGuard<'_, Block> {
+        lock(&self.resources().reserve)
+    }
+
+    /// Two blocks for a long transfer, unless too many are out or memory is short.
+    pub fn lend_pair(&self) -> Option<[Block; 2]> {
+        let Resources { context, pairs, .. } = self.resources();
+        let mut pairs = lock(pairs);
+        let pair = match pairs.idle.pop() {
+            Some(pair) => pair,
+            None if pairs.lent < MOST_PAIRS => [Block::new(context).ok()?, Block::new(context).ok()?],
+            None => return None,
+        };
+        pairs.lent += 1;
+        Some(pair)
+    }
+
+    /// Takes back a pair whose streams are idle.
+    pub fn take_back(&self, pair: [Block; 2]) {
+        let mut pairs = lock(&self.resources().pairs);
+        pairs.lent -= 1;
+        pairs.idle.push(pair);
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // Their handles are stale, and may be those of newer objects.
+        if self.was_reset() {
+            std::mem::forget(self.resources.take());
+        }
+    }
+}
+
+/// Gives back what MPI holds of each GPU, once no request needs it.
+pub fn close_all() {
+    lock(&OPEN).clear();
+}
