@@ -35,7 +35,8 @@ int cuDeviceGet(int *device, int number) {
 
 int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = contexts + device, retain(1); }
 int cuDevicePrimaryCtxRelease_v2(int device) { return device < DEVICES ? retain(-1) : INVALID_DEVICE; }
-int cuDevicePrimaryCtxReset_v2(int device) { return reset(device); }
+int cuDevicePrimaryCtxReset_v2(int device) { return reset(device, 0); }
+int cuThreadExchangeStreamCaptureMode(int *mode) { return exchange_capture_mode(mode); }
 int cuCtxGetCurrent(void **context) { return *context = depth ? stack[depth - 1] : NULL, 0; }
 
 int cuCtxPushCurrent_v2(void *context) {

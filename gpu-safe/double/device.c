@@ -28,7 +28,8 @@ int is_started;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct object *objects;
 static long retained, copies, countdown, ids;
-static int is_broken;
+static int is_broken, is_capturing;
+static __thread int capture_mode;
 
 static void unlock(const int *unused) {
     (void)unused;
@@ -131,11 +132,11 @@ int destroy(enum kind kind, void *handle) {
     return is_broken ? ILLEGAL_ADDRESS : 0;
 }
 
-int reset(int device) {
+int reset(int device, int keeps_pinned) {
     LOCK;
     for (struct object *each = objects, *next; each; each = next) {
         next = each->next;
-        if (each->memory.device == device) discard(each);
+        if (each->memory.device == device && !(keeps_pinned && each->memory.kind == PINNED)) discard(each);
     }
     is_broken = 0;
     return 0;
@@ -164,9 +165,8 @@ int import_memory(void **address, struct ipc_handle handle) {
     return file < 0 ? INVALID_VALUE : add(IMPORTED, exported.size, file, address);
 }
 
-static void check_side(const char *first, size_t pitch, struct copy copy) {
-    if (holding(first) != holding(first + (copy.height - 1) * pitch + copy.width - 1))
-        misuse("a copy overruns an allocation");
+static int overruns(const char *first, size_t pitch, struct copy copy) {
+    return holding(first) != holding(first + (copy.height - 1) * pitch + copy.width - 1);
 }
 
 int start_copy(void *handle, struct copy copy) {
@@ -177,8 +177,7 @@ int start_copy(void *handle, struct copy copy) {
     if (copy.to_pitch < copy.width || copy.from_pitch < copy.width) return INVALID_VALUE;
     if (copy.height > 1 && (copy.to_pitch > INT32_MAX || copy.from_pitch > INT32_MAX)) return INVALID_VALUE;
     if (copy.width == 0 || copy.height == 0) return 0;
-    check_side(copy.to, copy.to_pitch, copy);
-    check_side(copy.from, copy.from_pitch, copy);
+    if (overruns(copy.to, copy.to_pitch, copy) || overruns(copy.from, copy.from_pitch, copy)) return INVALID_VALUE;
     size_t count = stream->pending_count++;
     if ((count & (count - 1)) == 0) {
         struct copy *grown = realloc(stream->pending, (2 * count + 1) * sizeof copy);
@@ -201,8 +200,16 @@ int complete(enum kind kind, void *handle, int waits) {
     LOCK;
     struct object *stream = kind == EVENT ? find(EVENT, handle)->stream : find(STREAM, handle);
     if (is_broken) return ILLEGAL_ADDRESS;
+    if (is_capturing && capture_mode != 2) return CAPTURE_UNSUPPORTED;
     if (stream && stream->pending_count && !waits && !stream->was_asked++) return NOT_READY;
     if (stream) drain(stream);
+    return 0;
+}
+
+int exchange_capture_mode(int *mode) {
+    int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
     return 0;
 }
 
@@ -250,3 +257,4 @@ long double_copies(void) { return copies; }
 long double_is_started(void) { return is_started; }
 void double_fail_at(long acquisition) { countdown = acquisition; }
 void double_break(void) { is_broken = 1; }
+void double_capture(long does) { is_capturing = does; }

@@ -7,7 +7,7 @@
 
 enum { DEVICES = 2 };
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_DEVICE = 101, INVALID_CONTEXT = 201 };
-enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
 enum kind { ORDINARY, PINNED, ALLOCATED, MANAGED, IMPORTED, STREAM, EVENT };
 
 struct ipc_handle {
@@ -35,7 +35,8 @@ _Noreturn void misuse(const char *what);
 int retain(int change);
 int make(enum kind kind, size_t size, void **handle);
 int destroy(enum kind kind, void *handle);
-int reset(int device);
+int reset(int device, int keeps_pinned);
+int exchange_capture_mode(int *mode);
 int export_memory(struct ipc_handle *handle, void *address);
 int import_memory(void **address, struct ipc_handle handle);
 int start_copy(void *stream, struct copy copy);

@@ -16,16 +16,16 @@ int hipDeviceGetName(char *name, int room, int device) { return describe(device,
 int hipDeviceGetUuid(char *uuid, int device) { return describe(device, uuid, 16); }
 int hipGetDevice(int *device) { return *device = current_device(), 0; }
 int hipSetDevice(int device) { return device < 0 || device >= DEVICES ? INVALID_DEVICE : (current = device, 0); }
-int hipDeviceReset(void) { return reset(current); }
+int hipDeviceReset(void) { return reset(current, 1); }
+int hipThreadExchangeStreamCaptureMode(int *mode) { return exchange_capture_mode(mode); }
 
 int hipDrvPointerGetAttributes(unsigned count, const int *attributes, void **places, const void *address) {
     struct memory memory = look_up(address);
     is_started = 1;
     for (unsigned i = 0; i < count; i++) switch (attributes[i]) {
         case 2:
-            *(unsigned *)places[i] = memory.kind == ORDINARY                           ? 0
-                                     : memory.kind == PINNED || memory.kind == MANAGED ? 1
-                                                                                       : 2;
+            if (memory.kind == ORDINARY) misuse("HIP 5 would read through this address");
+            *(unsigned *)places[i] = memory.kind == PINNED || memory.kind == MANAGED ? 1 : 2;
             break;
         case 7:
             *(uint32_t *)places[i] = memory.id;

@@ -71,6 +71,7 @@ impl Context {
 
     /// Does some work while the context is current. The work does not panic.
     pub(crate) fn within<T>(&self, work: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
+        const RELAXED: c_int = 2;
         let Retained { driver: Driver(table), device, handle } = &*self.0;
         let (mut popped, mut before) = (Handle::NULL, 0);
         // SAFETY: the context is retained, and each call writes one value at most. Going back to what was current
@@ -82,7 +83,13 @@ impl Context {
                     call!(table, hip_get_device(&mut before)).and_then(|()| call!(table, hip_set_device(*device)))?
                 }
             }
+            // In its default mode, a graph that another thread is capturing would forbid most calls, and be spoilt.
+            let mut mode = RELAXED;
+            let is_relaxed = call!(table, exchange_capture_mode(&mut mode)).is_ok();
             let result = work(table);
+            if is_relaxed {
+                _ = call!(table, exchange_capture_mode(&mut mode));
+            }
             _ = match handle {
                 Some(_) => call!(table, cuda_pop(&mut popped)),
                 None => call!(table, hip_set_device(before)),

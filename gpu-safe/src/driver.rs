@@ -106,35 +106,51 @@ impl Driver {
     }
 
     /// The allocation that holds an address. `None` for ordinary memory, as all is while the driver does not run.
+    /// Like any call, this starts HIP; it does not start CUDA's driver.
     #[doc(alias = "cuPointerGetAttributes", alias = "hipDrvPointerGetAttributes")]
     pub fn allocation_at(&self, address: usize) -> Result<Option<Allocation>> {
-        const ATTRIBUTES: [c_int; 4] = [2, 7, 8, 9];
         // HIP writes fewer bytes of some than CUDA does, and the low ones come first.
-        let (mut memory_type, mut id, mut is_managed, mut device) = (0u32, 0u64, 0u32, -1i32);
+        let (mut device, mut memory_type, mut id, mut is_managed) = (-1i32, 0u32, 0u64, 0u32);
         let places: [*mut c_void; 4] = [
+            (&raw mut device).cast(),
             (&raw mut memory_type).cast(),
             (&raw mut id).cast(),
             (&raw mut is_managed).cast(),
-            (&raw mut device).cast(),
         ];
-        // SAFETY: each place has room for its attribute, and the address is only looked up.
-        if let Err(error) = unsafe { call!(self.0, attributes(4, ATTRIBUTES.as_ptr(), places.as_ptr(), address)) } {
-            use code::*;
-            let harmless = [INVALID_VALUE, NOT_INITIALIZED, DEINITIALIZED, STUB_LIBRARY, NO_DEVICE];
-            return if error.code().is_none_or(|code| harmless.contains(&code)) { Ok(None) } else { Err(error) };
-        }
-        let pinned = match self.vendor() {
-            Vendor::Cuda if memory_type == 0 => return Ok(None),
-            Vendor::Cuda => 1,
-            Vendor::Hip if device < 0 => return Ok(None),
-            Vendor::Hip => u32::from(self.is_hip_6()?),
+        let is_cuda = self.vendor() == Vendor::Cuda;
+        // SAFETY: each place has room for its attribute. HIP 5 reads through an address that it does not know if it is
+        // asked for the type, so it is first asked for the device alone.
+        let is_known = unsafe {
+            (is_cuda || (self.ask(&places[..1], address)? && places[0].cast::<i32>().read() >= 0))
+                && self.ask(&places, address)?
         };
+        if !is_known || (is_cuda && memory_type == 0) {
+            return Ok(None);
+        }
+        let pinned = u32::from(is_cuda || self.is_hip_6()?);
         let kind = match memory_type {
             _ if is_managed != 0 => MemoryKind::Managed,
             _ if memory_type == pinned => MemoryKind::Pinned,
             _ => MemoryKind::Device,
         };
         Ok(Some(Allocation { kind, device: device.max(0).cast_unsigned(), id }))
+    }
+
+    /// Asks for the first few of an address's device, type, id and whether it is managed. False if the driver does not
+    /// run, or disowns the address.
+    ///
+    /// # Safety
+    /// There are at most four places, each with room for its attribute. HIP 5 is asked for a type only where it has one.
+    unsafe fn ask(&self, places: &[*mut c_void], address: usize) -> Result<bool> {
+        use code::*;
+        const ATTRIBUTES: [c_int; 4] = [9, 2, 7, 8];
+        const HARMLESS: [i32; 7] =
+            [INVALID_VALUE, NOT_INITIALIZED, DEINITIALIZED, STUB_LIBRARY, NO_DEVICE, INVALID_DEVICE, INVALID_CONTEXT];
+        // SAFETY: the caller's promise passes on.
+        match unsafe { call!(self.0, attributes(places.len() as u32, ATTRIBUTES.as_ptr(), places.as_ptr(), address)) } {
+            Err(error) if error.code().is_none_or(|code| HARMLESS.contains(&code)) => Ok(false),
+            answer => answer.map(|()| true),
+        }
     }
 
     /// Whether it is HIP 6 or later, which has renumbered some constants.

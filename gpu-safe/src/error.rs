@@ -8,6 +8,8 @@ pub(crate) mod code {
     pub const DEINITIALIZED: i32 = 4;
     pub const STUB_LIBRARY: i32 = 34;
     pub const NO_DEVICE: i32 = 100;
+    pub const INVALID_DEVICE: i32 = 101;
+    pub const INVALID_CONTEXT: i32 = 201;
     pub const NOT_READY: i32 = 600;
 }
 
@@ -42,6 +44,11 @@ impl Error {
     /// Whether the GPU, or the host's pinned memory, is full.
     pub fn is_out_of_memory(&self) -> bool {
         self.code() == Some(code::OUT_OF_MEMORY)
+    }
+
+    /// Whether the driver has refused an argument, and so has done nothing.
+    pub fn is_invalid_value(&self) -> bool {
+        self.code() == Some(code::INVALID_VALUE)
     }
 
     /// The driver's own code, if it has given one.

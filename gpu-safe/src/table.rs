@@ -130,6 +130,7 @@ functions! {
     cuda_release(c_int) "cuDevicePrimaryCtxRelease_v2" "";
     cuda_push(Handle) "cuCtxPushCurrent_v2" "";
     cuda_pop(*mut Handle) "cuCtxPopCurrent_v2" "";
+    exchange_capture_mode(*mut c_int) "cuThreadExchangeStreamCaptureMode" "hipThreadExchangeStreamCaptureMode";
     hip_get_device(*mut c_int) "" "hipGetDevice";
     hip_set_device(c_int) "" "hipSetDevice";
 

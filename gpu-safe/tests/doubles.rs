@@ -83,6 +83,17 @@ fn a_dropped_transfer_ends_before_its_memory_goes() {
 }
 
 #[test]
+fn another_thread_may_capture_a_graph() {
+    on_each(|driver| {
+        let context = driver.context(0).unwrap();
+        steer(driver.vendor(), "double_capture", 1);
+        let copied = upload(&context, b"x").and_then(|memory| download(&context, memory));
+        steer(driver.vendor(), "double_capture", 0);
+        assert_eq!(copied.unwrap(), b"x");
+    });
+}
+
+#[test]
 fn rows_are_gathered() {
     on_each(|driver| {
         let context = driver.context(1).unwrap();

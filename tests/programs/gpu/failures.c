@@ -31,8 +31,8 @@ int main(int argc, char **argv) {
         CHECK(holds(in, LONG, acquisition));
         reset();
     }
-    /* Only what every transfer needs is worth an error: a context, a stream and one pinned block. */
-    EQUAL(refusals, EITHER(3, 2));
+    /* Only what every transfer needs is worth an error: a stream, a pinned block, and a context or a byte. */
+    EQUAL(refusals, 3);
 
     char *out = on_device(8, 0), *in = on_device(8, 0);
     EQUAL(pass_on(out, in, 8), MPI_SUCCESS);

@@ -72,6 +72,18 @@ static void a_header_on_the_host(void) {
     release(body);
 }
 
+static void two_arrays(void) {
+    char *one = on_device(1000, rank), *other = on_device(1000, rank);
+    MPI_Aint places[] = {(MPI_Aint)(one < other ? one : other), (MPI_Aint)(one < other ? other : one)};
+    MPI_Datatype both;
+    MPI_Type_create_hindexed_block(2, 1000, places, MPI_BYTE, &both);
+    both = committed(both);
+    MPI_Sendrecv_replace(MPI_BOTTOM, 1, both, next, 0, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK(holds(one, 1000, previous) && holds(other, 1000, previous));
+    MPI_Type_free(&both);
+    release(one), release(other);
+}
+
 static void attached(void) {
     MPI_Win win;
     long *counter = on_device(8, 0), value = 0, one = 1;
@@ -103,6 +115,7 @@ int main(void) {
     used_again();
     a_column_is_no_copy_a_cell();
     a_header_on_the_host();
+    two_arrays();
     attached();
     int status = finish();
     EQUAL(steer("double_live", 0), own);

@@ -15,10 +15,11 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use gpu_safe::{Error, Memory, Rows};
+use gpu_safe::{Error, Memory, Rows, Stream};
 use mpi_base::{Result, report};
 
 use super::{Buffer, Keep};
+use crate::datatype::layout::Run;
 use crate::gpu;
 use crate::gpu::staging::{BLOCK, Block, Gpu, lock};
 
@@ -111,6 +112,35 @@ impl Buffer {
     }
 }
 
+/// Starts to copy between a run of blocks that begins at `first`, and packed bytes. `INWARD` is into the blocks.
+///
+/// # Safety
+/// As for [`Stream::start_copy`], for the blocks and for `packed`.
+unsafe fn start_run<const INWARD: bool>(
+    stream: &Stream,
+    first: *mut u8,
+    run: Run,
+    packed: *mut u8,
+) -> Result<(), Error> {
+    if run.count > 1 && (run.len as isize..=i32::MAX as isize).contains(&run.stride) {
+        let (blocks, packed) = (Rows { first, pitch: run.stride as usize }, Rows { first: packed, pitch: run.len });
+        let (from, to) = if INWARD { (packed, blocks) } else { (blocks, packed) };
+        // SAFETY: the caller's promise passes on.
+        match unsafe { stream.start_copy_2d(from, to, run.len, run.count) } {
+            // The blocks lie in several allocations.
+            Err(error) if error.is_invalid_value() => {}
+            started => return started,
+        }
+    }
+    (0..run.count).try_for_each(|index| {
+        let block = first.wrapping_offset(run.stride.wrapping_mul(index as isize));
+        let packed = packed.wrapping_add(index * run.len);
+        let (from, to) = if INWARD { (packed, block) } else { (block, packed) };
+        // SAFETY: this is one of the blocks, and its place in `packed`.
+        unsafe { stream.start_copy(from, to, run.len) }
+    })
+}
+
 impl From<OnGpu> for Buffer {
     fn from(memory: OnGpu) -> Self {
         let Buffer { base, len, .. } = memory.shape;
@@ -128,7 +158,7 @@ impl OnGpu {
         Self { shape: self.shape.slice(start, len), gpu: self.gpu.clone(), pipe: Some(Mutex::default()) }.into()
     }
 
-    fn require(&self, outcome: std::result::Result<(), Error>) {
+    fn require(&self, outcome: Result<(), Error>) {
         if let Err(cause) = outcome {
             let (device, place) = (self.gpu.device, report::whereabouts());
             report::abort(1, &format!("{place} has lost GPU {device} in the middle of a transfer: {cause}."));
@@ -148,21 +178,8 @@ impl OnGpu {
         assert!(range.len() <= BLOCK);
         let mut packed = block.memory.address();
         self.shape.for_each_run(range.start, range.len(), |first, run| {
-            let order = |scattered, packed| if INWARD { (packed, scattered) } else { (scattered, packed) };
-            if run.count > 1 && (run.len as isize..=i32::MAX as isize).contains(&run.stride) {
-                let (from, to) =
-                    order(Rows { first, pitch: run.stride as usize }, Rows { first: packed, pitch: run.len });
-                // SAFETY: the rows are the buffer's, and all runs together fit the block.
-                self.require(unsafe { block.stream.start_copy_2d(from, to, run.len, run.count) });
-            } else {
-                for index in 0..run.count {
-                    let row = |first| Rows { first, pitch: run.len };
-                    let piece = first.wrapping_offset(run.stride.wrapping_mul(index as isize));
-                    let (from, to) = order(row(piece), row(packed.wrapping_add(index * run.len)));
-                    // SAFETY: as above.
-                    self.require(unsafe { block.stream.start_copy(from.first, to.first, run.len) });
-                }
-            }
+            // SAFETY: the blocks are the buffer's, all runs together fit the block, and the caller waits for them.
+            self.require(unsafe { start_run::<INWARD>(&block.stream, first, run, packed) });
             packed = packed.wrapping_add(run.len * run.count);
         });
     }

@@ -28,7 +28,7 @@ fn turns_out_host_memory(address: *const u8) -> bool {
 
 /// The driver and the number of the device that has an address. Managed memory counts: the driver copies it without
 /// moving its pages, and on some systems the CPU may not touch it while a kernel runs.
-fn owner(address: *const u8) -> std::result::Result<Option<(&'static Driver, u32)>, gpu_safe::Error> {
+fn owner(address: *const u8) -> Result<Option<(&'static Driver, u32)>, gpu_safe::Error> {
     if host::is_heap_or_stack(address.addr()) {
         return Ok(None);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gpu_safe::{Allocation, Context, Driver, Error, Memory, PinnedMemory, Stream};
+use gpu_safe::{Allocation, Context, DeviceMemory, Driver, Error, Memory, PinnedMemory, Stream, Vendor};
 
 /// The bytes of a block: enough that a copy's start costs little beside it.
 pub const BLOCK: usize = 512 << 10;
@@ -39,6 +39,8 @@ struct Resources {
     /// It is there from the start, so a transfer that has begun never lacks memory.
     reserve: Mutex<Block>,
     pairs: Mutex<Pairs>,
+    /// A reset of HIP spares pinned memory, so there this tells of one.
+    _byte: Option<DeviceMemory>,
 }
 
 /// A GPU that has held a buffer.
@@ -46,7 +48,7 @@ pub struct Gpu {
     driver: &'static Driver,
     /// Its number in this process.
     pub device: u32,
-    /// The address of the reserve, and what the driver first said of that.
+    /// An address that a reset would free, and what the driver first said of that.
     witness: (usize, Option<Allocation>),
     /// `None` only as it is dropped.
     resources: Option<Resources>,
@@ -74,9 +76,10 @@ impl Gpu {
     fn new(driver: &'static Driver, device: u32) -> Result<Self, Error> {
         let context = driver.context(device)?;
         let reserve = Block::new(&context)?;
-        let address = reserve.memory.address().addr();
+        let byte = (driver.vendor() == Vendor::Hip).then(|| context.allocate(1)).transpose()?;
+        let address = byte.as_ref().map_or(reserve.memory.address(), Memory::address).addr();
         let witness = (address, driver.allocation_at(address)?);
-        let resources = Resources { context, reserve: Mutex::new(reserve), pairs: Mutex::default() };
+        let resources = Resources { context, reserve: Mutex::new(reserve), pairs: Mutex::default(), _byte: byte };
         Ok(Self { driver, device, witness, resources: Some(resources) })
     }
 
