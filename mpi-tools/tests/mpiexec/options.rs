@@ -64,7 +64,7 @@ fn variables_are_set_for_the_job_or_for_one_program() {
 #[test]
 fn ranks_can_choose_their_gpus() {
     let show = "sh -c 'echo $OMPI_COMM_WORLD_LOCAL_RANK $MPI_LOCALRANKID $MPICH_GPU_SUPPORT_ENABLED'";
-    let outcome = run(&format!("MPI_LOCALRANKID=7 mpiexec {show} : -x MPICH_GPU_SUPPORT_ENABLED=0 {show}"));
+    let outcome = run(&format!("MPI_LOCALRANKID=7 mpiexec {show} : -env MPICH_GPU_SUPPORT_ENABLED=0 {show}"));
     assert_eq!(outcome.lines(), ["0 0 1", "1 1 0"]);
 }
 
