@@ -2,13 +2,13 @@
 #include "check.h"
 #include <fcntl.h>
 
-static int output;
+static int output, serves_name;
 
-/* Beside a network, a placeholder that takes no data may have the number. */
+/* Beside a network, or while a thread answers for a published name, a placeholder that takes no data may have it. */
 static void check_streams(const char *after) {
     for (int number = 0; number <= 2; number++) {
         int flags = fcntl(number, F_GETFL);
-        if (flags == -1 || (getenv("KEEL_TRANSPORT") && flags & O_PATH)) continue;
+        if (flags == -1 || ((getenv("KEEL_TRANSPORT") || serves_name) && flags & O_PATH)) continue;
         dprintf(output, "descriptor %d is open after %s\n", number, after);
         _exit(99);
     }
@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
     check_streams("a file");
     MPI_File_close(&file);
 
-    if (rank == 0) MPI_Open_port(info, port), MPI_Publish_name(name, info, port);
+    if (rank == 0) MPI_Open_port(info, port), MPI_Publish_name(name, info, port), serves_name = 1;
     MPI_Barrier(WORLD);
     if (rank == 0) MPI_Comm_accept(port, info, 0, MPI_COMM_SELF, &inter);
     if (rank == 1) MPI_Lookup_name(name, info, port), MPI_Comm_connect(port, info, 0, MPI_COMM_SELF, &inter);
