@@ -1,7 +1,7 @@
 //! The kinds of memory that buffers may be in, by the names of the MPI Forum's side document on them.
 
 use mpi_base::Info;
-use mpi_memory::gpu::{self, Vendor};
+use mpi_memory::gpu;
 
 const KEY: &str = "mpi_memory_alloc_kinds";
 const OF_GPUS: &[&str] = &["host", "device", "managed"];
@@ -9,8 +9,7 @@ const OF_GPUS: &[&str] = &["host", "device", "managed"];
 /// Each kind, with the restrictors that may follow it.
 fn supported() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
     let own: [(_, &[_]); 2] = [("mpi", &["alloc_mem", "win_allocate", "win_allocate_shared"]), ("system", &[])];
-    let vendors = [("cuda", Vendor::Cuda), ("rocm", Vendor::Hip)].into_iter();
-    own.into_iter().chain(vendors.filter(|&(_, vendor)| gpu::supports(vendor)).map(|(kind, _)| (kind, OF_GPUS)))
+    own.into_iter().chain(gpu::kinds().map(|kind| (kind, OF_GPUS)))
 }
 
 /// What an info object asks for.

@@ -1,6 +1,6 @@
 //! The report for programs. Every key is always there, and is `null` where it does not apply.
 
-use mpi_chapters::binding::{NicSurvey, SETTINGS, Setting, Survey};
+use mpi_chapters::binding::{NicSurvey, SETTINGS, Setting, Survey, gpu};
 use serde_json::{Value, json};
 
 pub fn report(host: &str, survey: &Survey, warnings: &[String]) -> Value {
@@ -15,11 +15,12 @@ pub fn report(host: &str, survey: &Survey, warnings: &[String]) -> Value {
         let default = Some(it.default).filter(|default| !default.is_empty());
         json!({"name": it.name, "value": it.value(), "default": default, "meaning": it.meaning})
     };
+    let gpus: Vec<_> = gpu::kinds().collect();
     json!({
         "version": crate::VERSION,
         "host": host,
-        "gpu_buffers": !crate::gpus().is_empty(),
-        "gpu_kinds": crate::gpus(),
+        "gpu_buffers": !gpus.is_empty(),
+        "gpu_kinds": gpus,
         "libraries": Value::from_iter(survey.libraries.iter().map(library)),
         "nics": Value::from_iter(survey.nics.iter().map(nic)),
         "one_host": choice(&survey.one_host),

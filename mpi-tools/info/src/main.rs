@@ -14,7 +14,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, Command};
-use mpi_chapters::binding::gpu::{self, Vendor};
 use mpi_chapters::binding::{misspelt_settings, survey};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -27,12 +26,6 @@ fn export_line() -> String {
     let folder = program.ancestors().nth(2).unwrap_or(&program).join("lib/keel");
     let quoted = folder.to_string_lossy().replace('\'', r"'\''");
     format!("export LD_LIBRARY_PATH='{quoted}'${{LD_LIBRARY_PATH:+:\"$LD_LIBRARY_PATH\"}}")
-}
-
-/// The kinds of GPU whose drivers this host has.
-fn gpus() -> Vec<&'static str> {
-    let all = [("cuda", Vendor::Cuda), ("rocm", Vendor::Hip)];
-    all.into_iter().filter(|&(_, vendor)| gpu::supports(vendor)).map(|(kind, _)| kind).collect()
 }
 
 fn main() -> ExitCode {

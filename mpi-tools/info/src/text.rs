@@ -1,6 +1,6 @@
 //! The report for people.
 
-use mpi_chapters::binding::{SETTINGS, Survey};
+use mpi_chapters::binding::{SETTINGS, Survey, gpu};
 
 pub fn report(host: &str, survey: &Survey) -> String {
     let libraries = survey
@@ -19,7 +19,7 @@ pub fn report(host: &str, survey: &Survey) -> String {
         let unset = if setting.default.is_empty() { "unset".into() } else { format!("{} (default)", setting.default) };
         [setting.name.into(), format!("{}\n{}", setting.value().unwrap_or(unset), setting.meaning)]
     });
-    let gpus = match &crate::gpus()[..] {
+    let gpus = match &gpu::kinds().collect::<Vec<_>>()[..] {
         [] => "none, since this host has neither libcuda nor libamdhip64".into(),
         kinds => kinds.join(", "),
     };

@@ -13,15 +13,15 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gpu_safe::{Error, Memory, Rows, Stream};
-use mpi_base::{Result, report};
+use mpi_base::{Guarded, Result, report};
 
 use super::{Buffer, Keep};
 use crate::datatype::layout::Run;
 use crate::gpu;
-use crate::gpu::staging::{BLOCK, Block, Gpu, lock};
+use crate::gpu::staging::{BLOCK, Block, Gpu};
 
 /// The memory behind a buffer and its slices.
 pub(super) struct OnGpu {
@@ -29,7 +29,7 @@ pub(super) struct OnGpu {
     shape: Buffer,
     gpu: Arc<Gpu>,
     /// With one, bytes are read ahead and written late.
-    pipe: Option<Mutex<Pipe>>,
+    pipe: Option<Guarded<Pipe>>,
 }
 
 /// Two blocks, once the transfer has got them. The CPU works on the first.
@@ -155,7 +155,7 @@ impl OnGpu {
 
     #[inline(never)]
     fn pipelined(&self, start: usize, len: usize) -> Buffer {
-        Self { shape: self.shape.slice(start, len), gpu: self.gpu.clone(), pipe: Some(Mutex::default()) }.into()
+        Self { shape: self.shape.slice(start, len), gpu: self.gpu.clone(), pipe: Some(Guarded::default()) }.into()
     }
 
     fn require(&self, outcome: Result<(), Error>) {
@@ -203,7 +203,7 @@ impl OnGpu {
                 }
             };
         };
-        let Pipe { slots, is_unwritten } = &mut *lock(pipe);
+        let Pipe { slots, is_unwritten } = &mut *pipe.lock();
         if slots.is_none() {
             *slots = self.gpu.lend_pair().map(|pair| pair.map(|block| Slot { block, range: 0..0 }));
         }
@@ -298,7 +298,7 @@ impl OnGpu {
 impl Drop for OnGpu {
     fn drop(&mut self) {
         let Some(pipe) = &self.pipe else { return };
-        let Pipe { slots: Some(slots), is_unwritten } = std::mem::take(&mut *lock(pipe)) else { return };
+        let Pipe { slots: Some(slots), is_unwritten } = std::mem::take(&mut *pipe.lock()) else { return };
         if is_unwritten {
             // SAFETY: it is waited for next.
             unsafe { self.start::<true>(&slots[0].block, &slots[0].range) };

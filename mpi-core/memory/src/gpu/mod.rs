@@ -62,3 +62,9 @@ pub fn supports(vendor: Vendor) -> bool {
     static INSTALLED: LazyLock<[bool; 2]> = LazyLock::new(|| Vendor::ALL.map(Vendor::is_installed));
     INSTALLED[vendor as usize] || loader::drivers().any(|driver| driver.vendor() == vendor)
 }
+
+/// The vendors that it [`supports`], by the names that MPI has for their kinds of memory.
+pub fn kinds() -> impl Iterator<Item = &'static str> {
+    let all = [("cuda", Vendor::Cuda), ("rocm", Vendor::Hip)];
+    all.into_iter().filter(|&(_, vendor)| supports(vendor)).map(|(kind, _)| kind)
+}

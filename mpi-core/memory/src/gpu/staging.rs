@@ -1,19 +1,16 @@
 //! The pinned memory through which a GPU's data goes. It is made when the GPU's first buffer comes, and is bounded.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 use gpu_safe::{Allocation, Context, DeviceMemory, Driver, Error, Memory, PinnedMemory, Stream, Vendor};
+use mpi_base::Guarded;
 
 /// The bytes of a block: enough that a copy's start costs little beside it.
 pub const BLOCK: usize = 512 << 10;
 /// So many long transfers of a GPU overlap their copies at a time. Any others take turns at the reserve.
 const MOST_PAIRS: usize = 8;
 
-static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static OPEN: Guarded<Vec<Arc<Gpu>>> = Guarded::new(Vec::new());
 
 /// Pinned memory, and the stream that copies to and from it. That is idle unless the block is in use.
 pub struct Block {
@@ -37,8 +34,8 @@ struct Pairs {
 struct Resources {
     context: Context,
     /// It is there from the start, so a transfer that has begun never lacks memory.
-    reserve: Mutex<Block>,
-    pairs: Mutex<Pairs>,
+    reserve: Guarded<Block>,
+    pairs: Guarded<Pairs>,
     /// A reset of HIP spares pinned memory, so there this tells of one.
     _byte: Option<DeviceMemory>,
 }
@@ -57,7 +54,7 @@ pub struct Gpu {
 impl Gpu {
     /// Fails if an earlier kernel has spoilt the context: now the error can still be returned.
     pub fn open(driver: &'static Driver, device: u32) -> Result<Arc<Self>, Error> {
-        let mut open = lock(&OPEN);
+        let mut open = OPEN.lock();
         let is_it = |gpu: &Arc<Self>| gpu.device == device && gpu.driver.vendor() == driver.vendor();
         open.retain(|gpu| !is_it(gpu) || !gpu.was_reset());
         let gpu = match open.iter().find(|gpu| is_it(gpu)) {
@@ -79,7 +76,7 @@ impl Gpu {
         let byte = (driver.vendor() == Vendor::Hip).then(|| context.allocate(1)).transpose()?;
         let address = byte.as_ref().map_or(reserve.memory.address(), Memory::address).addr();
         let witness = (address, driver.allocation_at(address)?);
-        let resources = Resources { context, reserve: Mutex::new(reserve), pairs: Mutex::default(), _byte: byte };
+        let resources = Resources { context, reserve: Guarded::new(reserve), pairs: Guarded::default(), _byte: byte };
         Ok(Self { driver, device, witness, resources: Some(resources) })
     }
 
@@ -95,13 +92,13 @@ impl Gpu {
 
     /// The block for a copy that is waited for at once.
     pub fn reserve(&self) -> MutexGuard<'_, Block> {
-        lock(&self.resources().reserve)
+        self.resources().reserve.lock()
     }
 
     /// Two blocks for a long transfer, unless too many are out or memory is short.
     pub fn lend_pair(&self) -> Option<[Block; 2]> {
         let Resources { context, pairs, .. } = self.resources();
-        let mut pairs = lock(pairs);
+        let mut pairs = pairs.lock();
         let pair = match pairs.idle.pop() {
             Some(pair) => pair,
             None if pairs.lent < MOST_PAIRS => [Block::new(context).ok()?, Block::new(context).ok()?],
@@ -113,7 +110,7 @@ impl Gpu {
 
     /// Takes back a pair whose streams are idle.
     pub fn take_back(&self, pair: [Block; 2]) {
-        let mut pairs = lock(&self.resources().pairs);
+        let mut pairs = self.resources().pairs.lock();
         pairs.lent -= 1;
         pairs.idle.push(pair);
     }
@@ -130,5 +127,5 @@ impl Drop for Gpu {
 
 /// Gives back what MPI holds of each GPU, once no request needs it.
 pub fn close_all() {
-    lock(&OPEN).clear();
+    OPEN.lock().clear();
 }
