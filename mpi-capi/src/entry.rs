@@ -3,7 +3,8 @@
 //! # Safety
 //! Each is sound if its caller keeps to the MPI standard, which is what the wrappers in `argument` ask for.
 
-#![allow(non_snake_case, unused_variables, unsafe_op_in_unsafe_fn, reason = "generated")]
+#![allow(non_snake_case, non_upper_case_globals, unused_variables, unsafe_op_in_unsafe_fn, reason = "generated")]
+#![allow(clippy::let_and_return, clippy::type_complexity, reason = "generated")]
 
 use std::ffi::{c_int, c_void};
 
@@ -19,6 +20,8 @@ use crate::call::Form;
 use crate::call::buffered::Owner;
 use crate::call::one_sided::Access;
 use crate::raise::{RaisedOn, raise};
+use crate::watch;
+use crate::watch::jump::{Caller, export_by, with_caller};
 
 /// Gives `?` a place to return to.
 #[inline(always)]

@@ -7,7 +7,9 @@
 //! | `abi` | All that depends on the values and layouts of the ABI, for which this crate is built three times |
 //! | `object` | From handles to the core's objects, and back |
 //! | `argument` | A type for each kind of C argument, which knows its name for error messages |
+//! | `last_error` | What `MPI_Error_string` says of the last error of a class |
 //! | `raise` | Hands an error to its error handler |
+//! | `watch` | Shows calls to the checker and the profiler |
 //! | `call` | The body of each function, and the fast paths |
 //! | `entry` | The exported functions, generated from `table/`: each wraps its arguments and calls its body |
 //! | `symbol` | The variables and callbacks that MPICH's and Open MPI's ABIs export beside those |
@@ -19,8 +21,10 @@ mod abi;
 mod argument;
 mod call;
 mod entry;
+mod last_error;
 mod load;
 mod object;
 mod raise;
 #[cfg(not(abi = "standard"))]
 mod symbol;
+mod watch;

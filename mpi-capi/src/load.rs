@@ -23,6 +23,10 @@ extern "C" fn on_load() {
     std::panic::set_hook(Box::new(end_job));
     binding::buffer_by_line();
     binding::gpu::on_load();
+    if binding::observe::choose_tools() {
+        // SAFETY: the loader has yet to hand the library to anyone.
+        unsafe { entry::watch_calls() };
+    }
     Witness { call: entry::name_of, communicator: communicator_name }.install();
 }
 

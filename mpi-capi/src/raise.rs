@@ -6,8 +6,8 @@ use std::sync::Arc;
 use mpi_base::Error;
 use mpi_chapters::binding::{ErrorHandler, Reporter, default_reporter};
 
-use crate::abi;
 use crate::object::Reporting;
+use crate::{abi, last_error};
 
 /// The object that a call names, and that its errors are raised on.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl RaisedOn {
 #[cold]
 #[inline(never)]
 pub fn raise(error: Error, call: &str, raised_on: RaisedOn) -> c_int {
-    let code = abi::error_code(&error);
+    let code = last_error::note(call, &error);
     match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(|| default_reporter().cloned()) {
         Some(reporter) => reporter.raise(call, &error, code),
         None => ErrorHandler::fatal().handle(0, call, &error, code),

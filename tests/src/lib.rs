@@ -8,11 +8,13 @@
 //! | `installation` | Where the things under test are |
 //! | `program` | Compiling a program |
 //! | `job` | Running it, and asserting how it ends |
+//! | `cases` | Programs that are made of cases, and the lines that their reports must give |
 //! | `network` | Forcing a network, and injecting faults into it |
 //! | `gpu` | Putting its buffers on the double of a GPU |
 
 #![forbid(unsafe_code)]
 
+mod cases;
 mod gpu;
 mod installation;
 mod job;
@@ -22,6 +24,7 @@ mod turn;
 
 use std::env;
 
+pub use cases::Case;
 pub use gpu::{gpu_doubles, with_twins};
 pub use installation::{checkout, installed, output_of, rust_example};
 pub use job::{Job, Outcome};

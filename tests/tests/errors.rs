@@ -8,6 +8,7 @@ mpi_tests::programs! { "errors":
     truncation: on_1 on_2 on_3;
     handlers: on_2;
     callbacks: on_2;
+    messages: on_2;
     older: on_1;
     mismatch: on_2 on_5;
 }

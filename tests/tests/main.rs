@@ -1,12 +1,14 @@
 //! All whole-program tests, as one binary: it is linked once, and no core idles between chapters.
 
 mod abi;
+mod check;
 mod cluster;
 mod collective;
 mod communicator;
 mod crashes;
 mod datatype;
 mod deadlock;
+mod debugging;
 mod drop_in;
 mod environment;
 mod errors;
@@ -23,6 +25,7 @@ mod packages;
 mod point_to_point;
 mod privileged;
 mod process;
+mod profile;
 mod safe_api;
 mod session;
 mod stress;

@@ -79,6 +79,16 @@ fn the_wheel_serves_c_and_mpi4py() {
     assert_eq!(run(&with_packages("wheel"), script), [&report("venv"), "2 Keel MPI", "2 Keel MPI", "1 Keel MPI"]);
 }
 
+#[test]
+fn mpi4py_gets_whole_messages_and_its_own_lines() {
+    let script = r#"python3 -m venv venv && venv/bin/pip -q install *.whl 'mpi4py==4.1.*'
+        PATH=$PWD/venv/bin:$PATH
+        printf 'from mpi4py import MPI\ndef halo(source):\n    MPI.COMM_WORLD.recv(source=source)\n' >script.py
+        ! mpiexec -n 1 python -c 'import script; script.halo(77)' 2>error && grep -o 'source is 77' error >&3
+        ! mpiexec -n 1 python -c 'import script; script.halo(0)' 2>error && grep -o 'called from.*' error >&3"#;
+    assert_eq!(run(&with_packages("python"), script), ["source is 77", "called from halo (script.py:3)"]);
+}
+
 /// It installs the last commit, with no Fortran compiler. To compile the Rust again takes minutes even unoptimised, so
 /// `make test` names the folder where it has just done that.
 #[test]

@@ -104,7 +104,7 @@ pub fn order(order: c_int) -> Result<Order> {
 }
 
 pub fn distribution(kind: i64, argument: i64) -> Result<Distribution> {
-    let block = Some(argument).filter(|&argument| argument != DISTRIBUTE_DFLT_DARG.into());
+    let block = Some(argument).filter(|&argument| argument != i64::from(DISTRIBUTE_DFLT_DARG));
     match kind as c_int {
         DISTRIBUTE_NONE => Ok(Distribution::Whole),
         DISTRIBUTE_BLOCK => Ok(Distribution::Block(block)),

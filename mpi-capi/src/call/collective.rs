@@ -7,44 +7,83 @@ use mpi_chapters::binding::{BlocksArgument, Collective};
 
 use super::{Comm, Form};
 use crate::argument::Data;
+use crate::watch::{Tool, Typing};
 
 #[inline(always)]
-pub fn barrier(comm: Comm, form: Form) -> Result<()> {
-    form.perform(comm.get()?, Collective::Barrier)
+pub fn barrier(comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
+    form.perform(comm.get()?, Collective::Barrier, (((), ()), None), tool)
 }
 
 #[inline]
-pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form) -> Result<()> {
+pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::broadcast(comm, data, root)?)
+    form.perform(comm, Collective::broadcast(comm, data, root)?, ((data, data), None), tool)
 }
 
-pub fn gather(send: Data, receive: impl BlocksArgument, root: c_int, comm: Comm, form: Form) -> Result<()> {
+pub fn gather(
+    send: Data,
+    receive: impl BlocksArgument + Typing,
+    root: c_int,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::gather(comm, send, receive, root)?)
+    form.perform(comm, Collective::gather(comm, send, receive, root)?, ((send, receive), None), tool)
 }
 
-pub fn scatter(send: impl BlocksArgument, receive: Data, root: c_int, comm: Comm, form: Form) -> Result<()> {
+pub fn scatter(
+    send: impl BlocksArgument + Typing,
+    receive: Data,
+    root: c_int,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::scatter(comm, send, receive, root)?)
+    form.perform(comm, Collective::scatter(comm, send, receive, root)?, ((send, receive), None), tool)
 }
 
-pub fn allgather(send: Data, receive: impl BlocksArgument, comm: Comm, form: Form) -> Result<()> {
+pub fn allgather(
+    send: Data,
+    receive: impl BlocksArgument + Typing,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::allgather(comm, send, receive)?)
+    form.perform(comm, Collective::allgather(comm, send, receive)?, ((send, receive), None), tool)
 }
 
-pub fn alltoall<B: BlocksArgument>(send: B, receive: B, comm: Comm, form: Form) -> Result<()> {
+pub fn alltoall<B: BlocksArgument + Typing>(
+    send: B,
+    receive: B,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::alltoall(comm, send, receive)?)
+    form.perform(comm, Collective::alltoall(comm, send, receive)?, ((send, receive), None), tool)
 }
 
-pub fn neighbor_allgather(send: Data, receive: impl BlocksArgument, comm: Comm, form: Form) -> Result<()> {
+pub fn neighbor_allgather(
+    send: Data,
+    receive: impl BlocksArgument + Typing,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::neighbor_allgather(comm, send, receive)?)
+    form.perform(comm, Collective::neighbor_allgather(comm, send, receive)?, ((send, receive), None), tool)
 }
 
-pub fn neighbor_alltoall<B: BlocksArgument>(send: B, receive: B, comm: Comm, form: Form) -> Result<()> {
+pub fn neighbor_alltoall<B: BlocksArgument + Typing>(
+    send: B,
+    receive: B,
+    comm: Comm,
+    form: Form,
+    tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::neighbor_alltoall(comm, send, receive)?)
+    form.perform(comm, Collective::neighbor_alltoall(comm, send, receive)?, ((send, receive), None), tool)
 }

@@ -64,5 +64,12 @@ pub fn shrink(comm: Comm, new: NewComm) -> Result<()> {
 pub fn agree(comm: Comm, flag: Address, form: Form) -> Result<()> {
     let datatype = Handle::new(abi::handle_of(Basic::Int), "flag");
     let flag = Data { address: flag, count: Number::new(1, "count"), datatype };
-    reduction::allreduce(Data { address: Address::IN_PLACE, ..flag }, flag, Handle::new(abi::BAND, "op"), comm, form)
+    reduction::allreduce(
+        Data { address: Address::IN_PLACE, ..flag },
+        flag,
+        Handle::new(abi::BAND, "op"),
+        comm,
+        form,
+        (),
+    )
 }

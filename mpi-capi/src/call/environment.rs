@@ -44,7 +44,8 @@ pub fn finalized(flag: Slot) -> Result<()> {
 }
 
 pub fn abort(_comm: Comm, code: c_int) -> Result<()> {
-    binding::abort(code, &format!("MPI_Abort was called on {} with error code {code}.", binding::whereabouts()))
+    let (place, site) = (binding::whereabouts(), binding::call_site());
+    binding::abort(code, &format!("MPI_Abort was called on {place} with error code {code}.{site}"))
 }
 
 pub fn query_thread(provided: Slot) -> Result<()> {
@@ -76,8 +77,8 @@ pub fn wtick() -> f64 {
     binding::tick()
 }
 
-/// The standard has the library ignore it; it is there for profilers to replace.
-pub fn pcontrol(_level: c_int) -> Result<()> {
+pub fn pcontrol(level: c_int) -> Result<()> {
+    binding::observe::switch_profiler(level != 0);
     Ok(())
 }
 

@@ -8,9 +8,9 @@ use mpi_base::{Error, Result, ensure, error};
 use mpi_chapters::binding::{ErrorHandler, ErrorRegistry, Guarded, Reporter};
 
 use super::Errhandler;
-use crate::abi;
 use crate::argument::{Callback, Handle, HandleSlot, Slot, Text};
 use crate::object::{HANDLERS, Reporting, predefined_handlers, shared_handle};
+use crate::{abi, last_error};
 
 type NewHandler = HandleSlot<abi::Errhandler>;
 
@@ -76,7 +76,13 @@ pub fn error_class(code: c_int, class: Slot) -> Result<()> {
 }
 
 pub fn error_string(code: c_int, string: Text, length: Slot) -> Result<()> {
-    length.set(string.write(text_of(code).ok_or_else(|| unknown(code))?, abi::MAX_ERROR_STRING as usize)?)
+    let mut text = text_of(code).ok_or_else(|| unknown(code))?;
+    if let Some(mut message) = last_error::message(code) {
+        // The message is cut between two characters, since Python decodes it.
+        while text.len() + ": ".len() + message.len() >= abi::MAX_ERROR_STRING as usize && message.pop().is_some() {}
+        text.extend(format!(": {message}").bytes());
+    }
+    length.set(string.write(text, abi::MAX_ERROR_STRING as usize)?)
 }
 
 fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {

@@ -19,6 +19,7 @@ pub mod handle;
 pub mod info;
 pub mod memory;
 pub mod one_sided;
+pub mod operation;
 pub mod pack;
 pub mod partitioned;
 pub mod point_to_point;
@@ -35,11 +36,13 @@ pub mod window;
 use std::sync::Arc;
 
 use mpi_base::Result;
-use mpi_chapters::binding::{Collective, Communicator, OwnedRequest};
+use mpi_chapters::binding::observe::Arguments;
+use mpi_chapters::binding::{Call, Collective, Communicator, OwnedRequest};
 
 use crate::abi;
 use crate::argument::{Counted, Handle, HandleSlot, Handles};
 use crate::object::request_handle;
+use crate::watch::{Tool, Typing};
 
 type Comm = Handle<abi::Comm>;
 type Errhandler = Handle<abi::Errhandler>;
@@ -73,15 +76,42 @@ pub enum Form {
 }
 
 impl Form {
+    /// A tool gets the `types` of the send and of the receive buffer too, and the operation of a reduction.
     #[inline(always)]
-    fn perform(self, comm: &Arc<Communicator>, collective: Collective) -> Result<()> {
+    fn perform(
+        self,
+        comm: &Arc<Communicator>,
+        collective: Collective,
+        (types, op): ((impl Typing, impl Typing), Option<Op>),
+        mut tool: impl Tool,
+    ) -> Result<()> {
+        if let Self::Persistent(Some(info), _) = self {
+            info.hints()?;
+        }
+        if let Some(call) = tool.call() {
+            let (sent, received) = (&|block| types.0.type_of(block), &|block| types.1.type_of(block));
+            let operation = op.and_then(|op| op.get().ok());
+            return self.perform_watched(call, comm, collective, &Arguments { sent, received, operation });
+        }
         match self {
             Self::Blocking => comm.run(collective),
             Self::Immediate(request) => request.hold(comm.start(collective)?),
-            Self::Persistent(info, request) => {
-                info.map(Handle::hints).transpose()?;
-                request.hold(comm.plan(collective)?)
-            }
+            Self::Persistent(_, request) => request.hold(comm.plan(collective)?),
+        }
+    }
+
+    #[inline(never)]
+    fn perform_watched(
+        self,
+        call: &mut Call,
+        comm: &Arc<Communicator>,
+        collective: Collective,
+        arguments: &Arguments<'_>,
+    ) -> Result<()> {
+        match self {
+            Self::Blocking => call.run(comm, collective, arguments),
+            Self::Immediate(request) => request.hold(call.start_collective(comm, collective, arguments)?),
+            Self::Persistent(_, request) => request.hold(call.plan(comm, collective, arguments)?),
         }
     }
 }

@@ -3,18 +3,42 @@
 use std::ffi::c_int;
 
 use mpi_base::{ErrorClass, Result};
-use mpi_chapters::binding::{BufferArgument, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode};
+use mpi_chapters::binding::{
+    BufferArgument, Call, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode, observe,
+};
 
 use super::{Comm, Form, NewRequest};
 use crate::abi;
 use crate::argument::{Data, HandleSlot, Slot, Statuses};
 use crate::object::{MESSAGES, invalid};
+use crate::watch::{Tool, Typing};
 
 type MessageSlot = HandleSlot<abi::Message>;
 
+/// A send or a receive, as a tool takes it.
+fn watched(buf: Data, rank: c_int, tag: c_int) -> Result<observe::Message> {
+    Ok(observe::Message { data: buf.typed()?, rank, tag })
+}
+
 #[inline(always)]
-pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm, mode: SendMode, form: Form) -> Result<()> {
+pub fn send(
+    buf: Data,
+    dest: c_int,
+    tag: c_int,
+    comm: Comm,
+    mode: SendMode,
+    form: Form,
+    mut tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
+    if let Some(call) = tool.call() {
+        let message = watched(buf, dest, tag)?;
+        return match form {
+            Form::Blocking => call.send(comm, mode, &message),
+            Form::Immediate(request) => request.hold(call.start_send(comm, mode, &message)?),
+            Form::Persistent(_, request) => request.hold(call.plan_send(comm, mode, message)?),
+        };
+    }
     let data = buf.buffer()?;
     match form {
         Form::Blocking => comm.send(mode, &data, dest, tag),
@@ -24,22 +48,45 @@ pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm, mode: SendMode, form
 }
 
 #[inline(always)]
-pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Result<()> {
-    status.report(comm.get()?.receive(&buf.buffer()?, source, tag)?)
+pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses, mut tool: impl Tool) -> Result<()> {
+    status.report(match tool.call() {
+        Some(call) => call.receive(comm.get()?, &watched(buf, source, tag)?)?,
+        None => comm.get()?.receive(&buf.buffer()?, source, tag)?,
+    })
 }
 
 #[inline(always)]
-pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Result<()> {
-    request.hold(comm.get()?.start_receive(buf.buffer()?, source, tag)?)
+pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest, mut tool: impl Tool) -> Result<()> {
+    request.hold(match tool.call() {
+        Some(call) => call.start_receive(comm.get()?, &watched(buf, source, tag)?)?,
+        None => comm.get()?.start_receive(buf.buffer()?, source, tag)?,
+    })
 }
 
-pub fn recv_init(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Result<()> {
-    request.hold(comm.get()?.plan_receive(buf.buffer()?, source, tag)?)
+pub fn recv_init(
+    buf: Data,
+    source: c_int,
+    tag: c_int,
+    comm: Comm,
+    request: NewRequest,
+    mut tool: impl Tool,
+) -> Result<()> {
+    request.hold(match tool.call() {
+        Some(call) => call.plan_receive(comm.get()?, watched(buf, source, tag)?)?,
+        None => comm.get()?.plan_receive(buf.buffer()?, source, tag)?,
+    })
 }
 
 /// Where a send-receive puts its result, which tells whether it blocks.
 pub trait Conclusion {
     fn conclude(self, comm: &Communicator, send: Outbound<'_>, receive: Inbound<'_>) -> Result<()>;
+    fn conclude_watched(
+        self,
+        call: &mut Call,
+        comm: &Communicator,
+        both: [observe::Message; 2],
+        replaces: bool,
+    ) -> Result<()>;
 }
 
 impl Conclusion for Statuses {
@@ -47,11 +94,31 @@ impl Conclusion for Statuses {
     fn conclude(self, comm: &Communicator, send: Outbound<'_>, receive: Inbound<'_>) -> Result<()> {
         self.report(comm.send_receive(send, receive)?)
     }
+
+    fn conclude_watched(
+        self,
+        call: &mut Call,
+        comm: &Communicator,
+        both: [observe::Message; 2],
+        replaces: bool,
+    ) -> Result<()> {
+        self.report(call.send_receive(comm, &both, replaces)?)
+    }
 }
 
 impl Conclusion for NewRequest {
     fn conclude(self, comm: &Communicator, send: Outbound<'_>, receive: Inbound<'_>) -> Result<()> {
         self.hold(comm.start_send_receive(send, receive)?)
+    }
+
+    fn conclude_watched(
+        self,
+        call: &mut Call,
+        comm: &Communicator,
+        both: [observe::Message; 2],
+        replaces: bool,
+    ) -> Result<()> {
+        self.hold(call.start_send_receive(comm, &both, replaces)?)
     }
 }
 
@@ -65,8 +132,14 @@ pub fn sendrecv(
     recvtag: c_int,
     comm: Comm,
     result: impl Conclusion,
+    mut tool: impl Tool,
 ) -> Result<()> {
-    result.conclude(comm.get()?, (&sendbuf.buffer()?, dest, sendtag), (&recvbuf.buffer()?, source, recvtag))
+    let comm = comm.get()?;
+    if let Some(call) = tool.call() {
+        let both = [watched(sendbuf, dest, sendtag)?, watched(recvbuf, source, recvtag)?];
+        return result.conclude_watched(call, comm, both, false);
+    }
+    result.conclude(comm, (&sendbuf.buffer()?, dest, sendtag), (&recvbuf.buffer()?, source, recvtag))
 }
 
 pub fn sendrecv_replace(
@@ -77,8 +150,17 @@ pub fn sendrecv_replace(
     recvtag: c_int,
     comm: Comm,
     result: impl Conclusion,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    if let Some(call) = tool.call() {
+        return result.conclude_watched(
+            call,
+            comm,
+            [watched(buf, dest, sendtag)?, watched(buf, source, recvtag)?],
+            true,
+        );
+    }
     let both = buf.buffer()?;
     result.conclude(comm, (&both, dest, sendtag), (&both, source, recvtag))
 }
@@ -111,20 +193,24 @@ pub fn mprobe(
     flag.map_or(Ok(()), |flag| flag.set(handle != abi::MESSAGE_NULL))
 }
 
-fn start_matched(buf: Data, message: MessageSlot) -> Result<OwnedRequest> {
+fn start_matched(buf: Data, message: MessageSlot, mut tool: impl Tool) -> Result<OwnedRequest> {
     mpi_chapters::binding::world()?;
     let buffer = buf.buffer()?;
     let handle = message.handle().raw;
     let found = if handle == abi::MESSAGE_NO_PROC { Some(Message::FROM_NOBODY) } else { MESSAGES.release(handle.0) };
     let null = (handle == abi::MESSAGE_NULL).then_some("MPI_MESSAGE_NULL");
     let found = found.ok_or_else(|| invalid(ErrorClass::Request, "message", null))?;
-    message.set(abi::MESSAGE_NULL).and_then(|()| found.start_receive(buffer))
+    message.set(abi::MESSAGE_NULL)?;
+    match tool.call() {
+        Some(call) => call.start_matched(found, &observe::Typed { buffer, map: buf.type_of(None) }),
+        None => found.start_receive(buffer),
+    }
 }
 
-pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses) -> Result<()> {
-    status.report(start_matched(buf, message)?.finish())
+pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses, tool: impl Tool) -> Result<()> {
+    status.report(start_matched(buf, message, tool)?.finish())
 }
 
-pub fn imrecv(buf: Data, message: MessageSlot, request: NewRequest) -> Result<()> {
-    request.hold(start_matched(buf, message)?)
+pub fn imrecv(buf: Data, message: MessageSlot, request: NewRequest, tool: impl Tool) -> Result<()> {
+    request.hold(start_matched(buf, message, tool)?)
 }

@@ -1,43 +1,49 @@
-//! Reductions and their operations.
+//! The collectives that reduce.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 
-use mpi_base::{Result, ensure};
-use mpi_chapters::binding::{BufferArgument, Collective, Operands, Operation, Reducer, UserFn};
+use mpi_base::Result;
+use mpi_chapters::binding::{BufferArgument, Collective};
 
+use super::operation::reducer;
 use super::{Comm, Form, Op, Type, fast_path};
-use crate::abi::{self, Passed};
-use crate::argument::{Address, Callback, Data, HandleSlot, Number, Numbers, Slot};
-use crate::object::{DATATYPES, OPERATIONS, datatype_handle};
-
-#[inline(always)]
-fn reducer(op: Op, datatype: Type) -> Result<Reducer> {
-    match abi::builtin_of(op.raw).zip(abi::basic_of(datatype.raw)) {
-        Some((builtin, basic)) => Reducer::builtin(builtin, basic),
-        None => Reducer::new(&op.get()?, datatype.committed()?),
-    }
-}
+use crate::argument::{Address, Data, Number, Numbers};
+use crate::watch::Tool;
 
 #[inline]
-pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm, form: Form) -> Result<()> {
+pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::reduce(comm, [send, receive], || reducer(op, send.datatype), root)?)
+    form.perform(
+        comm,
+        Collective::reduce(comm, [send, receive], || reducer(op, send.datatype), root)?,
+        ((send, send), Some(op)),
+        tool,
+    )
 }
 
 #[inline(always)]
-pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form) -> Result<()> {
-    if let Form::Blocking = form
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
+    if let (Form::Blocking, None) = (form, tool.call())
         && let Some(done) = fast_path::allreduce(send, receive, op, comm)
     {
         return done;
     }
-    form.perform(comm.get()?, Collective::allreduce([send, receive], || reducer(op, send.datatype))?)
+    form.perform(
+        comm.get()?,
+        Collective::allreduce([send, receive], || reducer(op, send.datatype))?,
+        ((send, send), Some(op)),
+        tool,
+    )
 }
 
-pub fn scan(send: Data, receive: Data, op: Op, comm: Comm, inclusive: bool, form: Form) -> Result<()> {
+pub fn scan(send: Data, receive: Data, op: Op, comm: Comm, inclusive: bool, form: Form, tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    form.perform(comm, Collective::scan(comm, [send, receive], || reducer(op, send.datatype), inclusive)?)
+    form.perform(
+        comm,
+        Collective::scan(comm, [send, receive], || reducer(op, send.datatype), inclusive)?,
+        ((send, send), Some(op)),
+        tool,
+    )
 }
 
 fn scatter_reduced(
@@ -47,11 +53,13 @@ fn scatter_reduced(
     op: Op,
     comm: Comm,
     form: Form,
+    tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
     let size = datatype.committed()?.map.size();
     let values = |address, count| Data { address, count: Number::new(count, "count"), datatype }.buffer();
-    form.perform(comm, Collective::reduce_scatter(comm, addresses, size, count_of, values, || reducer(op, datatype))?)
+    let collective = Collective::reduce_scatter(comm, addresses, size, count_of, values, || reducer(op, datatype))?;
+    form.perform(comm, collective, ((datatype, datatype), Some(op)), tool)
 }
 
 pub fn reduce_scatter(
@@ -62,55 +70,11 @@ pub fn reduce_scatter(
     op: Op,
     comm: Comm,
     form: Form,
+    tool: impl Tool,
 ) -> Result<()> {
-    scatter_reduced([send, receive], |rank| counts.get(rank)?.count(), datatype, op, comm, form)
+    scatter_reduced([send, receive], |rank| counts.get(rank)?.count(), datatype, op, comm, form, tool)
 }
 
-pub fn reduce_scatter_block(send: Data, receive: Data, op: Op, comm: Comm, form: Form) -> Result<()> {
-    scatter_reduced([send.address, receive.address], |_| receive.count.count(), receive.datatype, op, comm, form)
-}
-
-pub fn reduce_local(input: Data, inout: Data, op: Op) -> Result<()> {
-    reducer(op, input.datatype)?.reduce_local(&input.buffer()?, &inout.buffer()?)
-}
-
-/// Wraps a user's function whose count is an `N`, and whose datatype is a `T`.
-/// More values than that can count take several calls.
-pub fn wrap<N: TryFrom<usize> + 'static, T: 'static>(
-    callback: Callback,
-    pass: fn(abi::Datatype) -> T,
-) -> Result<UserFn> {
-    // SAFETY: this is the standard's type for an operation, in the form that `N` stands for.
-    let function = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut T)>() }?;
-    let most = if callback.large { isize::MAX as usize } else { c_int::MAX as usize };
-    Ok(Arc::new(move |Operands { input, inout, count, datatype, .. }| {
-        // The user may have freed the datatype since the operation began, and the function may yet ask about it.
-        let handle = scopeguard::guard(datatype_handle(datatype).unwrap_or(abi::DATATYPE_NULL), |handle| {
-            DATATYPES.release(handle.0);
-        });
-        for done in (0..count).step_by(most) {
-            let Ok(mut step) = N::try_from(most.min(count - done)) else { return };
-            let offset = datatype.map.extent().wrapping_mul(done as isize);
-            // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
-            unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut pass(*handle))
-            };
-        }
-    }))
-}
-
-pub fn op_create(function: Callback, commutes: bool, op: HandleSlot<abi::Op>) -> Result<()> {
-    let pass = abi::Datatype::to_c;
-    let function = if function.large { wrap::<i64, _>(function, pass) } else { wrap::<c_int, _>(function, pass) }?;
-    op.set(abi::Op(OPERATIONS.insert(Operation::User(function, commutes))?))
-}
-
-pub fn op_free(op: HandleSlot<abi::Op>) -> Result<()> {
-    op.handle().get()?;
-    ensure!(OPERATIONS.release(op.handle().raw.0).is_some(), Op, "op is predefined, so it cannot be freed");
-    op.set(abi::OP_NULL)
-}
-
-pub fn op_commutative(op: Op, commutes: Slot) -> Result<()> {
-    commutes.set(op.get()?.is_commutative())
+pub fn reduce_scatter_block(send: Data, receive: Data, op: Op, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
+    scatter_reduced([send.address, receive.address], |_| receive.count.count(), receive.datatype, op, comm, form, tool)
 }

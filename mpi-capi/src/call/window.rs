@@ -3,12 +3,14 @@
 use std::ffi::c_int;
 
 use mpi_base::{Result, ensure};
+use mpi_chapters::binding::observe::Synchronization::{self, Complete, Fence, Flush, Free, Post, Start, Wait};
 use mpi_chapters::binding::{Flavor, Lock, Window};
 
 use super::{Comm, GivenGroup, Hints, NewGroup, NewHints, NewWin, Win};
 use crate::abi;
 use crate::argument::{Address, Number, Slot};
 use crate::object::{Resolve, WINDOWS, WindowEntry, group_handle, info_handle};
+use crate::watch::Tool;
 
 /// Whether the assertions include `wanted`.
 fn asserts(assertions: c_int, wanted: c_int) -> Result<bool> {
@@ -19,6 +21,21 @@ fn asserts(assertions: c_int, wanted: c_int) -> Result<bool> {
         "assert is {assertions}, which is not made of a window's MPI_MODE_ constants"
     );
     Ok(assertions & wanted != 0)
+}
+
+/// Makes a call that begins or ends an epoch, or completes accesses.
+#[inline(always)]
+fn synchronize(
+    win: Win,
+    sync: Synchronization<'_>,
+    mut tool: impl Tool,
+    perform: impl FnOnce(&Window) -> Result<()>,
+) -> Result<()> {
+    let window = win.get()?;
+    match tool.call() {
+        Some(call) => call.synchronize(window, sync, || perform(window).map(|()| true)).map(drop),
+        None => perform(window),
+    }
 }
 
 pub fn win_allocate(
@@ -70,8 +87,8 @@ fn hand_over(window: Window, win: NewWin) -> Result<()> {
     win.set(handle)
 }
 
-pub fn win_free(win: NewWin) -> Result<()> {
-    win.handle().get()?.close()?;
+pub fn win_free(win: NewWin, tool: impl Tool) -> Result<()> {
+    synchronize(win.handle(), Free, tool, Window::close)?;
     WINDOWS.release(win.handle().raw.0);
     win.set(abi::WIN_NULL)
 }
@@ -95,55 +112,63 @@ pub fn win_set_info(win: Win, info: Hints) -> Result<()> {
     Ok(())
 }
 
-pub fn win_fence(assertions: c_int, win: Win) -> Result<()> {
-    win.get()?.fence(asserts(assertions, abi::MODE_NOSUCCEED)?)
+pub fn win_fence(assertions: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    let (no_precede, no_succeed) =
+        (asserts(assertions, abi::MODE_NOPRECEDE)?, asserts(assertions, abi::MODE_NOSUCCEED)?);
+    synchronize(win, Fence { no_precede, no_succeed }, tool, |window| window.fence(no_succeed))
 }
 
-pub fn win_post(group: GivenGroup, assertions: c_int, win: Win) -> Result<()> {
-    win.get()?.post(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
+pub fn win_post(group: GivenGroup, assertions: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    let group = group.get()?;
+    synchronize(win, Post(group), tool, |window| window.post(group, asserts(assertions, abi::MODE_NOCHECK)?))
 }
 
-pub fn win_start(group: GivenGroup, assertions: c_int, win: Win) -> Result<()> {
-    win.get()?.start(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?)
+pub fn win_start(group: GivenGroup, assertions: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    synchronize(win, Start, tool, |window| window.start(group.get()?, asserts(assertions, abi::MODE_NOCHECK)?))
 }
 
-pub fn win_complete(win: Win) -> Result<()> {
-    win.get()?.complete()
+pub fn win_complete(win: Win, tool: impl Tool) -> Result<()> {
+    synchronize(win, Complete, tool, Window::complete)
 }
 
-pub fn win_wait(win: Win) -> Result<()> {
-    win.get()?.end_exposure(true).map(drop)
+pub fn win_wait(win: Win, tool: impl Tool) -> Result<()> {
+    synchronize(win, Wait, tool, |window| window.end_exposure(true).map(drop))
 }
 
-pub fn win_test(win: Win, flag: Slot) -> Result<()> {
-    flag.set(win.get()?.end_exposure(false)?)
-}
-
-pub fn win_lock(lock_type: c_int, rank: c_int, assertions: c_int, win: Win) -> Result<()> {
+pub fn win_test(win: Win, flag: Slot, mut tool: impl Tool) -> Result<()> {
     let window = win.get()?;
-    let lock = abi::lock(lock_type)?;
-    window.lock(if asserts(assertions, abi::MODE_NOCHECK)? { Lock::Unchecked } else { lock }, rank)
+    let test = || window.end_exposure(false);
+    flag.set(tool.call().map_or_else(test, |call| call.synchronize(window, Wait, test))?)
 }
 
-pub fn win_unlock(rank: c_int, win: Win) -> Result<()> {
-    win.get()?.unlock(rank)
+pub fn win_lock(lock_type: c_int, rank: c_int, assertions: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    let lock = win.get().and_then(|_| abi::lock(lock_type))?;
+    let lock = if asserts(assertions, abi::MODE_NOCHECK)? { Lock::Unchecked } else { lock };
+    synchronize(win, Synchronization::Lock { is_exclusive: lock == Lock::Exclusive }, tool, |window| {
+        window.lock(lock, rank)
+    })
 }
 
-pub fn win_lock_all(assertions: c_int, win: Win) -> Result<()> {
-    win.get()?.lock_all(asserts(assertions, abi::MODE_NOCHECK)?)
+pub fn win_unlock(rank: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    synchronize(win, Flush { rank: Some(rank), is_local: false }, tool, |window| window.unlock(rank))
 }
 
-pub fn win_unlock_all(win: Win) -> Result<()> {
-    win.get()?.unlock_all()
+pub fn win_lock_all(assertions: c_int, win: Win, tool: impl Tool) -> Result<()> {
+    let lock = |window: &Window| window.lock_all(asserts(assertions, abi::MODE_NOCHECK)?);
+    synchronize(win, Synchronization::Lock { is_exclusive: false }, tool, lock)
+}
+
+pub fn win_unlock_all(win: Win, tool: impl Tool) -> Result<()> {
+    synchronize(win, Flush { rank: None, is_local: false }, tool, Window::unlock_all)
 }
 
 #[inline(always)]
-pub fn win_flush(rank: c_int, win: Win, local: bool) -> Result<()> {
-    win.get()?.flush(Some(rank), local)
+pub fn win_flush(rank: c_int, win: Win, is_local: bool, tool: impl Tool) -> Result<()> {
+    synchronize(win, Flush { rank: Some(rank), is_local }, tool, |window| window.flush(Some(rank), is_local))
 }
 
-pub fn win_flush_all(win: Win, local: bool) -> Result<()> {
-    win.get()?.flush(None, local)
+pub fn win_flush_all(win: Win, is_local: bool, tool: impl Tool) -> Result<()> {
+    synchronize(win, Flush { rank: None, is_local }, tool, |window| window.flush(None, is_local))
 }
 
 pub fn win_sync(win: Win) -> Result<()> {

@@ -37,6 +37,9 @@ pub static WINDOWS: Table<WindowEntry> = Table::new();
 
 /// A type of handle.
 pub trait Raw: abi::Passed + Send + Sync + 'static {
+    /// That of the type in C.
+    const NAME: &str;
+
     fn from_raw(raw: usize) -> Self;
     fn raw(self) -> usize;
 
@@ -49,6 +52,8 @@ pub trait Raw: abi::Passed + Send + Sync + 'static {
 macro_rules! raw {
     ($($name:ident)*) => {$(
         impl Raw for abi::$name {
+            const NAME: &str = concat!("MPI_", stringify!($name));
+
             fn from_raw(raw: usize) -> Self {
                 Self(raw)
             }

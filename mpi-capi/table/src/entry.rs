@@ -1,6 +1,13 @@
 //! Writes the Rust side of the C interface. An entry point wraps its arguments, calls its body and raises its error.
+//!
+//! ```text
+//! MPI_Send ── jumps by WAY_Send ──┬──> fast_Send ──> keel_Send ──> call::point_to_point::send(.., ())
+//!                    under a tool └──> stub_Send ──> watched_Send ──> call::point_to_point::send(.., &mut Call)
+//! ```
+//!
+//! That jump takes the place of a direct one, so the tools cost no instruction while they are off.
 
-use crate::{Abi, Body, Errors, Function, Kind, Length, Parameter, Shape, Values};
+use crate::{Abi, Body, Direction, Errors, Function, Kind, Length, Parameter, Shape, Values};
 
 /// The Rust type of one value of a kind, unless C knows that kind only by an untyped address.
 fn value_type(kind: Kind, large: bool) -> Option<String> {
@@ -108,8 +115,8 @@ fn raised_on(function: &Function) -> String {
     }
 }
 
-/// The statements that wrap the arguments and call the body.
-fn body_call(function: &Function) -> String {
+/// The statements that wrap the arguments and call the body. One that is observed gets `tool`.
+fn body_call(function: &Function, tool: &str) -> String {
     let Body { module, function: callee, arguments } = &function.body;
     let check = if function.errors == Errors::Returned { ".ok()" } else { "?" };
     let words: Vec<_> = arguments.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
@@ -123,12 +130,13 @@ fn body_call(function: &Function) -> String {
         }
     }
     values.extend((!arguments.is_empty()).then(|| arguments.to_string()));
+    values.extend(function.observed.then(|| tool.to_string()));
     format!("{bindings}call::{module}::{callee}({})", values.join(", "))
 }
 
 /// The whole call, with the conversion of its result.
-fn whole_call(function: &Function) -> String {
-    let call = body_call(function);
+fn whole_call(function: &Function, tool: &str) -> String {
+    let call = body_call(function, tool);
     match function.returns {
         Some(Kind::Handle(handle)) => format!("abi::{handle}::to_c({call})"),
         Some(_) => call,
@@ -140,9 +148,70 @@ fn whole_call(function: &Function) -> String {
     }
 }
 
-/// The private functions behind an entry point: the whole call, and the fast path if there is one.
-fn symbols(function: &Function) -> (String, Option<String>) {
-    (format!("keel_{}", function.name), function.fast_path.map(|_| format!("fast_{}", function.name)))
+/// The handles that a function makes or may free.
+fn changed_handles(function: &Function) -> impl Iterator<Item = &Parameter> {
+    let is_changed = |it: &&Parameter| match (it.kind, it.direction) {
+        // A body that ends a request or receives a message tells the tool itself.
+        (Kind::Handle("Message"), _) | (Kind::Handle("Request"), Direction::InOut) => false,
+        (Kind::Handle(_), Direction::Out | Direction::InOut) => !it.is_array() && !it.unowned,
+        _ => false,
+    };
+    function.parameters.iter().filter(is_changed)
+}
+
+/// Whether the checker and the profiler care about a function.
+fn is_watched(function: &Function) -> bool {
+    let does_enough =
+        function.observed || function.communicates || function.collective || changed_handles(function).count() > 0;
+    does_enough && function.returns.is_none() && function.errors != Errors::Returned
+}
+
+/// The whole call under a tool. `plain` is the expression for the call with none.
+fn watched_call(function: &Function, plain: &str) -> String {
+    let (name, communicates) = (function.c_name(), function.observed || function.communicates);
+    let mut before = format!("let call = &mut watch::begin({name:?}, caller, {communicates}); ");
+    if let Some((comm, _)) = function.object().filter(|_| function.collective) {
+        before += &format!("watch::join(call, {}, {}); ", wrapped(comm, function.large, ""), !function.nonblocking);
+    }
+    for buffer in function.parameters.iter().filter(|_| function.communicates && !function.observed) {
+        if let (Shape::Values(Values { blocks: None, .. }), Some((data, _))) =
+            (buffer.shape, combined(buffer, function, ""))
+        {
+            let writes = buffer.direction != Direction::In;
+            before += &format!("watch::transfer(call, {data}, {writes}, {}); ", function.nonblocking);
+        }
+    }
+    let mut after = String::new();
+    for handle in changed_handles(function) {
+        let (name, slot) = (handle.name, wrapped(handle, function.large, ".ok()"));
+        match (handle.kind, handle.direction) {
+            (Kind::Handle("Request"), _) => {
+                after += &format!("if code == 0 {{ watch::made_request(call, {slot}); }}\n")
+            }
+            (_, Direction::Out) => after += &format!("if code == 0 {{ watch::made(call, {slot}); }}\n"),
+            _ => {
+                before += &format!("let old_{name} = {slot}.map(|slot| slot.handle().raw); ");
+                after += &format!("watch::may_have_freed(call, old_{name}, {slot}); ");
+            }
+        }
+    }
+    let body = if function.observed { whole_call(function, "tool") } else { plain.into() };
+    format!("{before}let tool = &mut *call; let code = {body}; {after}code")
+}
+
+/// The private functions behind an entry point.
+struct Symbols {
+    whole: String,
+    fast: Option<String>,
+    watched: Option<String>,
+}
+
+impl Symbols {
+    fn of(function: &Function) -> Self {
+        let name = |prefix| format!("{prefix}_{}", function.name);
+        let (fast, watched) = (function.fast_path.map(|_| name("fast")), is_watched(function).then(|| name("watched")));
+        Self { whole: name("keel"), fast, watched }
+    }
 }
 
 fn entry_point(function: &Function) -> String {
@@ -154,16 +223,28 @@ fn entry_point(function: &Function) -> String {
     let head = |name: &str| format!("unsafe extern \"C-unwind\" fn {name}({declarations}) -> {returns}");
     let private = |name: &str, body: &str| format!("#[inline(never)]\n{} {{\n    {body}\n}}\n", head(name));
 
-    let (whole, fast) = symbols(function);
-    let mut text = private(&whole, &whole_call(function));
+    let Symbols { whole, fast, watched } = Symbols::of(function);
+    let mut text = private(&whole, &whole_call(function, "()"));
     if let (Some(fast), Some(callee)) = (&fast, function.fast_path) {
         let values: Vec<_> = wrapped_arguments(function, ".ok()?", &[]).into_iter().map(|(_, value)| value).collect();
         let call = format!("call::fast_path::{callee}({})", values.join(", "));
         let attempt = format!("attempt(#[inline(always)] move || {call})");
         text += &private(fast, &format!("if {attempt}.is_some() {{ 0 }} else {{ {whole}({arguments}) }}"));
     }
-    let first = fast.unwrap_or(whole);
-    for name in [function.c_name(), format!("P{}", function.c_name())] {
+    let (first, exports) = (fast.unwrap_or(whole.clone()), [function.c_name(), format!("P{}", function.c_name())]);
+    if let Some(watched) = watched {
+        let (name, types) = (&function.name, list(&|each| rust_type(each, function.large)));
+        let (body, comma) =
+            (watched_call(function, &format!("{whole}({arguments})")), if types.is_empty() { "" } else { ", " });
+        text += &format!(
+            "unsafe extern \"C-unwind\" fn {watched}({declarations}{comma}caller: Caller) -> c_int {{\n    {body}\n}}\n"
+        );
+        text += &format!("with_caller!(stub_{name}({declarations}) => {watched});\n");
+        text += &format!("static mut WAY_{name}: unsafe extern \"C-unwind\" fn({types}) -> c_int = {first};\n");
+        text.extend(exports.map(|export| format!("export_by!({export}({declarations}) => WAY_{name});\n")));
+        return text;
+    }
+    for name in exports {
         text += &format!("#[unsafe(no_mangle)]\n{} {{ {first}({arguments}) }}\n", head(&name));
     }
     text
@@ -173,8 +254,8 @@ fn entry_point(function: &Function) -> String {
 fn name_of(functions: &[Function]) -> String {
     let mut tests = String::new();
     for function in functions {
-        let (whole, fast) = symbols(function);
-        for symbol in [whole].into_iter().chain(fast) {
+        let Symbols { whole, fast, watched } = Symbols::of(function);
+        for symbol in [whole].into_iter().chain(fast).chain(watched) {
             tests +=
                 &format!("if address == {symbol} as *const () as usize {{ return Some({:?}) }}\n", function.c_name());
         }
@@ -182,10 +263,17 @@ fn name_of(functions: &[Function]) -> String {
     format!("#[allow(dead_code)]\npub fn name_of(address: usize) -> Option<&'static str> {{\n{tests}None }}\n")
 }
 
+/// The function that leads all later calls past the tools.
+fn watch_calls(functions: &[Function]) -> String {
+    let watched = functions.iter().filter(|function| is_watched(function));
+    let stores: String = watched.map(|Function { name, .. }| format!("WAY_{name} = stub_{name};\n")).collect();
+    format!("/// # Safety\n/// No call is under way.\npub unsafe fn watch_calls() {{\n{stores}}}\n")
+}
+
 impl Abi {
     /// Every function under its `MPI_` and its `PMPI_` name.
     pub fn rust_entry_points(self) -> String {
         let functions = self.functions();
-        functions.iter().map(entry_point).chain([name_of(&functions)]).collect()
+        functions.iter().map(entry_point).chain([name_of(&functions), watch_calls(&functions)]).collect()
     }
 }

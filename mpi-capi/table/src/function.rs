@@ -26,6 +26,12 @@ pub struct Function {
     pub always_large: bool,
     /// `openmpi_extension`: Open MPI 4 has it under the prefix `MPIX_`.
     pub openmpi_extension: bool,
+    /// `observed`: its body gets one more argument, the `Tool` that watches the call, and tells that what it does.
+    pub observed: bool,
+    /// `communicates`: it may make progress, wait for other ranks, or learn how far they have come.
+    pub communicates: bool,
+    /// `collective`: all ranks of its first communicator call it. One that is `observed` need not say so.
+    pub collective: bool,
     /// The call that does its work.
     pub body: Body,
     /// The function of `call::fast_path` that is tried before the body, with all the parameters.
@@ -100,6 +106,8 @@ pub struct Parameter {
     pub shape: Shape,
     /// `by_address`: C declares a pointer without `const`, although the function only reads it.
     pub by_address: bool,
+    /// `unowned`: it gets a handle that the program need not free.
+    pub unowned: bool,
     /// `in_place`: it may be `MPI_IN_PLACE`.
     pub in_place: bool,
     /// `at=root`: it is significant only at the rank that this parameter names. So is what only describes it.

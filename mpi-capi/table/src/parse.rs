@@ -135,10 +135,12 @@ fn parameter(text: &'static str, names: &[&str]) -> Parameter {
     };
     assert!(!needs_shape || shape != Shape::Single, "the parameter `{text}` has no length");
 
-    let mut parameter = Parameter { name, kind, direction, shape, by_address: false, in_place: false, root: None };
+    let mut parameter =
+        Parameter { name, kind, direction, shape, by_address: false, unowned: false, in_place: false, root: None };
     for word in words.split_whitespace() {
         match cut(word, "=") {
             ("by_address", None) => parameter.by_address = true,
+            ("unowned", None) => parameter.unowned = true,
             ("in_place", None) => parameter.in_place = true,
             ("at", Some(root)) => parameter.root = Some(known(root, names)),
             _ => panic!("the parameter `{text}` has an unknown word: {word}"),
@@ -185,6 +187,9 @@ fn function((module, common_words): (&'static str, &str), line: &'static str, ea
         c_only: false,
         always_large: false,
         openmpi_extension: false,
+        observed: false,
+        communicates: false,
+        collective: false,
         parameters,
         body: Body { module, function: callee, arguments },
         fast_path,
@@ -204,6 +209,9 @@ fn function((module, common_words): (&'static str, &str), line: &'static str, ea
             "c_only" => function.c_only = true,
             "always_large" => function.always_large = true,
             "openmpi_extension" => function.openmpi_extension = true,
+            "observed" => function.observed = true,
+            "communicates" => function.communicates = true,
+            "collective" => function.collective = true,
             _ => panic!("the function {name} has an unknown word: {word}"),
         }
     }

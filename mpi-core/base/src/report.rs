@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::thread::sleep;
 use std::time::Duration;
 
+use mpi_site::{Site, debugger};
+
 use crate::{peer, system};
 
 static ABORTING: AtomicBool = AtomicBool::new(false);
@@ -20,14 +22,19 @@ pub fn whereabouts() -> String {
     }
 }
 
-/// Prints a line on the standard error stream.
+/// A further line for a message, which says where the program has made the call that this thread is in.
+pub fn call_site() -> String {
+    Site::of_call().map_or(String::new(), |site| format!("\n      It was called from {}.", site.marked()))
+}
+
+/// Prints a message on the standard error stream. It may have the marks of [`Site`]s.
 pub fn warn(text: &str) {
     print_line(&format!("keel: {text}"));
 }
 
 fn print_line(line: &str) {
     // One write, so that launchers keep the line whole. A closed stream is no reason to end the job.
-    _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    _ = std::io::stderr().write_all(format!("{}\n", mpi_site::resolve(line)).as_bytes());
 }
 
 /// Keeps an abort that follows from printing its message, which has been printed, or soon will be.
@@ -89,7 +96,13 @@ pub fn abort(code: i32, message: &str) -> ! {
         system::exit_at_once(status);
     }
     system::flush_c_output();
-    let abort = Abort { code, status, message: format!("keel: {message}") };
+    let mut abort = Abort { code, status, message: format!("keel: {message}") };
+    if debugger::is_attached() {
+        // Once the launcher has heard of it, this process has only a moment to live.
+        print_line(&std::mem::take(&mut abort.message));
+        ALREADY_REPORTED.store(true, Relaxed);
+        debugger::stop();
+    }
     match ABORT_HOOK.get() {
         Some(hook) => hook(&abort),
         None => abort.report_unconnected(|| true),

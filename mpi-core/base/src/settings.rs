@@ -1,6 +1,7 @@
 //! The `KEEL_*` environment variables.
 
 use std::env;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -45,6 +46,15 @@ const DEADLOCK_DETECTION: Setting =
     setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job on one host wait for ever");
 const REPORT_WAITS: Setting =
     setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
+const BACKTRACE: Setting =
+    setting("KEEL_BACKTRACE", "1", "0 leaves the signals of a crash alone, and gives no backtrace");
+const CHECK: Setting = setting(
+    "KEEL_CHECK",
+    "0",
+    "1 reports the program's mistakes in its use of MPI; warn-leaks also lets a job with leaks succeed",
+);
+const PROFILE: Setting =
+    setting("KEEL_PROFILE", "0", "1 shows where the time in MPI goes; a file's name also writes a page and a trace");
 const UNIVERSE_SIZE: Setting =
     setting("KEEL_UNIVERSE_SIZE", "", "MPI_UNIVERSE_SIZE; by default the launcher's slots, or the CPUs of the host");
 /// Hardware that a host only seems to have.
@@ -70,8 +80,11 @@ pub const SETTINGS: &[Setting] = &[
     PROGRESS_THREAD,
     DEADLOCK_DETECTION,
     REPORT_WAITS,
+    BACKTRACE,
     UNIVERSE_SIZE,
     TOPOLOGY,
+    CHECK,
+    PROFILE,
     LAUNCHER,
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
@@ -90,9 +103,9 @@ impl Setting {
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
-    /// Whether the library reads it, which it does once, as MPI starts. The others are for Keel's programs.
+    /// Whether the library reads it as MPI starts. It reads two as it is loaded, and the others are for Keel's programs.
     pub fn is_read_at_start(&self) -> bool {
-        SETTINGS.iter().take_while(|it| it.name != LAUNCHER.name).any(|it| it.name == self.name)
+        SETTINGS.iter().take_while(|it| it.name != CHECK.name).any(|it| it.name == self.name)
     }
 
     /// Gives it a value for this process, and leaves the environment alone.
@@ -179,6 +192,47 @@ pub fn report_waits() -> Result<Option<Duration>> {
 /// Whether a proved deadlock ends the job.
 pub fn detects_deadlocks() -> Result<bool> {
     DEADLOCK_DETECTION.is_on()
+}
+
+/// Whether a rank that crashes gives a backtrace.
+pub fn gives_backtraces() -> Result<bool> {
+    BACKTRACE.is_on()
+}
+
+/// What the checker makes of an object that is never freed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaks {
+    /// A mistake, which fails the job.
+    Fail,
+    /// A warning.
+    Warn,
+}
+
+/// Whether the checker is on, and how.
+pub fn check() -> Result<Option<Leaks>> {
+    match CHECK.value() {
+        Some(text) if text.eq_ignore_ascii_case("warn-leaks") => Ok(Some(Leaks::Warn)),
+        text => CHECK
+            .is_on()
+            .map(|is_on| is_on.then_some(Leaks::Fail))
+            .map_err(|_| error!(Other, "KEEL_CHECK is \"{}\"; set it to 0, 1 or warn-leaks", text.unwrap_or_default())),
+    }
+}
+
+/// What the profiler gives.
+pub enum Profile {
+    /// A summary on the standard error stream.
+    Summary,
+    /// That, and a page in this file with a trace beside it.
+    Page(PathBuf),
+}
+
+/// Whether the profiler is on, and how.
+pub fn profile() -> Option<Profile> {
+    match PROFILE.is_on() {
+        Ok(is_on) => is_on.then_some(Profile::Summary),
+        Err(_) => env::var_os(PROFILE.name).map(|file| Profile::Page(file.into())),
+    }
 }
 
 /// Whether a thread makes progress in the background.

@@ -1,7 +1,7 @@
 //! All that a language binding needs, in one place. It is not to be used beside the safe API: its requests are bare
 //! numbers, and a stale one could make an operation there fail.
 
-pub use mpi_base::report::{abort, whereabouts};
+pub use mpi_base::report::{abort, call_site, whereabouts};
 pub use mpi_base::settings::{SETTINGS, Setting, misspelt_settings};
 pub use mpi_base::system::{buffer_by_line, tick};
 pub use mpi_base::{
@@ -28,6 +28,7 @@ pub use crate::life::session::Session;
 pub use crate::life::{finalize, initialize};
 pub use crate::observe::deadlock::statement::Witness;
 pub use crate::observe::tool::*;
+pub use crate::observe::{self, Call};
 pub use crate::point_to_point::buffered::{Attachment, BufferPool};
 pub use crate::point_to_point::partitioned::Partitions;
 pub use crate::point_to_point::probe::Message;

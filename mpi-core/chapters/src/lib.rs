@@ -14,7 +14,7 @@
 //! | `process` | Ports, names and spawning |
 //! | `window` | One-sided communication |
 //! | `file` | MPI-IO |
-//! | `observe` | The detector of deadlocks, and `MPI_T` |
+//! | `observe` | The detector of deadlocks, the checker, the profiler, and `MPI_T` |
 //! | `life` | `MPI_Init`, `MPI_Finalize` and sessions |
 //! | `binding` | What the C interface uses of all this, and of the layers below |
 

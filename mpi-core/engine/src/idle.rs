@@ -8,6 +8,7 @@ use mpi_fabric::host::bell::Announcement;
 
 use crate::engine::Engine;
 use crate::gate::Reason;
+use crate::meter;
 use crate::observer::LongWait;
 use crate::progress::{progress, serve};
 use crate::protocol::state::Awaited;
@@ -86,6 +87,7 @@ impl Idle {
         if !matches!(self.stage, Stage::Busy) || self.rounds > if engine.yields.may_spin() { spins } else { 0 } {
             self.stage = self.rest(engine);
         }
+        meter::note_round(self.rounds > 0);
         let is_spared = is_shared
             && !self.rounds.is_multiple_of(ROUNDS_PER_LOCK)
             && !engine.may_have_work()

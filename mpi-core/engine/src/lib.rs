@@ -6,7 +6,7 @@
 //! | `route` | From a rank to a process and a context |
 //! | `status`, `request` | How an operation ends, and its name until then |
 //! | `gate` | The word that opens and closes the fast paths |
-//! | `events`, `observer` | What the engine tells a tool, and how |
+//! | `events`, `observer`, `meter` | What the engine tells a tool, and how |
 //! | `protocol` | Eager messages and rendezvous, over any transport |
 //! | `yields` | What past yields show about the CPU |
 //! | `engine` | The value that holds all that, and its interface |
@@ -27,6 +27,7 @@ mod gate;
 mod idle;
 mod links;
 mod matching;
+pub mod meter;
 mod observer;
 mod progress;
 mod protocol;
@@ -48,8 +49,10 @@ pub use matching::{ANY_SOURCE, ANY_TAG, Envelope};
 pub use observer::{LongWait, Observer};
 pub use protocol::Protocol;
 pub use protocol::context::Lease;
+pub use protocol::notes::{Expectation, LONGEST_NOTE, NotedMessage, want_notes};
 pub use protocol::pending::{Pending, Transfer};
 pub use protocol::receive::Arrival;
+pub use protocol::state::Completes;
 pub use protocol::target::{Landing, Merge, Target};
 pub use request::{GeneralRequest, OwnedRequest, Persistent, Request};
 pub use route::{ContextOffset, Destination, Route};

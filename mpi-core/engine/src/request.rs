@@ -14,7 +14,7 @@ use crate::status::Outcome;
 /// of the first engine   │ 0 │ 5: uses of its slot  │ 24: slot             │
 /// of any other          │ 1 │ 4: engine │ 3: uses     │ 22: slot          │
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Request(u32);
 
 impl Request {
@@ -125,9 +125,9 @@ pub trait Persistent: Any + Send + Sync {
     /// Starts one use.
     fn start(self: Arc<Self>) -> Result<OwnedRequest>;
 
-    /// Whether a use can go on after its request has been freed.
-    fn may_be_freed_active(&self) -> bool {
-        true
+    /// The standard forbids cancelling or freeing a partitioned request while it is active.
+    fn is_partitioned(&self) -> bool {
+        false
     }
 }
 

@@ -23,9 +23,12 @@ pub enum ContextOffset {
     Pairing,
     /// The partitions of such a pair, under a tag that the sender has chosen.
     Partitions,
+    /// What the checker's ranks tell each other.
+    Check,
 }
 
-pub(crate) const OFFSETS: u32 = 6;
+/// One is spare, since a power of two is the cheapest to multiply by.
+pub(crate) const OFFSETS: u32 = 8;
 
 impl ContextOffset {
     /// The matching context at this offset from the communicator with this id.
@@ -39,7 +42,8 @@ impl From<u32> for ContextOffset {
     /// The offset of a context.
     fn from(context: u32) -> Self {
         use ContextOffset::*;
-        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions][(context % OFFSETS) as usize]
+        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions, Check, Check]
+            [(context % OFFSETS) as usize]
     }
 }
 

@@ -13,7 +13,7 @@ pub use crate::progress::{progress, progress_everywhere};
 use crate::protocol::Protocol;
 use crate::protocol::pending::Transfer;
 use crate::protocol::state::Awaited;
-use crate::task;
+use crate::{meter, task};
 
 /// Of this many tests that fail, one looks whether `mpiexec` asks what for.
 const POLLS_PER_ANSWER: u32 = 1024;
@@ -93,6 +93,7 @@ pub fn once<T>(engine: &'static Engine, mut ready: impl FnMut() -> Option<T>) ->
     let moved = progress(engine);
     let value = ready();
     if value.is_none() && !moved {
+        meter::note_poll_in_vain();
         give_way(engine);
     }
     value

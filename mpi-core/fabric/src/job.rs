@@ -25,6 +25,7 @@ pub struct Job {
     pub shares_memory: bool,
     /// How many rounds of progress a waiting rank makes before it yields: some tens of microseconds' worth.
     spins: AtomicU32,
+    polls: AtomicU32,
 }
 
 /// What the launcher tells a rank at once.
@@ -78,7 +79,16 @@ impl Job {
             (false, false) => 2000,
         };
 
-        Self { id: host.cookie(), rank, size, hosts, neighbors, host, shares_memory, spins: AtomicU32::new(spins) }
+        let (id, (unset, polls)) = (host.cookie(), Default::default());
+        let job = Self { id, rank, size, hosts, neighbors, host, shares_memory, spins: unset, polls };
+        job.set_spins(spins);
+        job
+    }
+
+    fn set_spins(&self, spins: u32) {
+        self.spins.store(spins, Relaxed);
+        // A profiler can time rounds of progress, and not the polls of a fast path.
+        self.polls.store(if settings::profile().is_some() { 1 } else { 1 + 4 * spins }, Relaxed);
     }
 
     /// How many rounds of progress a waiting rank makes before it yields.
@@ -90,7 +100,7 @@ impl Job {
     /// How many bare looks at the transport take about as long as those rounds; at least one.
     #[inline(always)]
     pub fn polls(&self) -> u32 {
-        1 + 4 * self.spins()
+        self.polls.load(Relaxed)
     }
 
     /// How many engines a rank has beside its first: as many as it has CPUs, if those are several. It is the same on all.
@@ -104,11 +114,11 @@ impl Job {
 
     /// Makes up for longer rounds of progress: a look at a network is a system call with some providers.
     pub(crate) fn spin_less(&mut self) {
-        *self.spins.get_mut() /= 16;
+        self.set_spins(self.spins() / 16);
     }
 
     pub(crate) fn stop_spinning(&self) {
-        self.spins.store(0, Relaxed);
+        self.set_spins(0);
     }
 
     /// Whether some ranks are on other hosts.

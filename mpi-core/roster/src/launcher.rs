@@ -12,7 +12,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use crate::Statement;
 use crate::error::{Error, failed_to};
 use crate::link::{SPAWNED, Ticket, pid_namespace};
-use crate::table::{ABORT_WRITTEN, Occupancy, Slot, Table, VERSION};
+use crate::table::{ABORT_WRITTEN, CRASHED, Occupancy, Slot, Table, VERSION, wake_all};
 
 /// The roster of one job. Every process that is started while it exists inherits two descriptors.
 #[derive(Debug)]
@@ -78,6 +78,7 @@ impl Roster {
         header.bell_descriptor.store(pull.as_raw_fd().cast_unsigned(), Relaxed);
         header.bell_inode.store(inode(&pull)?, Relaxed);
         header.pid_namespace.store(pid_namespace(), Relaxed);
+        header.admission.store(1, Relaxed);
         let numbers = (0..).zip(counts).flat_map(|(number, &count)| std::iter::repeat_n(number, count as usize));
         table.slots().iter().zip(numbers).for_each(|(slot, number)| slot.app_number.store(number, Relaxed));
         Ok(Self { table, ticket, bell, _inherited: [memory, pull], spawned: Mutex::default() })
@@ -86,6 +87,13 @@ impl Roster {
     /// The value that ranks need in [`TICKET_VARIABLE`](crate::TICKET_VARIABLE).
     pub fn ticket(&self) -> String {
         self.ticket.to_string()
+    }
+
+    /// Has ranks wait in [`Seat::take`](crate::Seat::take), or lets them go on.
+    pub fn hold_ranks(&self, holds: bool) {
+        let admission = &self.table.header().admission;
+        admission.store((!holds).into(), SeqCst);
+        wake_all(admission);
     }
 
     /// Becomes readable when a rank opens a round, enters MPI under a wrapper, or aborts.
@@ -133,6 +141,17 @@ impl Roster {
         let answer =
             |slot: &Slot| (slot.answered.load(SeqCst) == inquiry).then(|| Statement::decode(&slot.statement.load()));
         self.table.slots().iter().map(answer).collect()
+    }
+
+    /// The lines that a rank has left as it crashed.
+    pub fn backtrace(&self, rank: u32) -> Option<String> {
+        let slot = self.table.slots().get(rank as usize).filter(|slot| slot.answered.load(SeqCst) == CRASHED)?;
+        Some(String::from_utf8_lossy(&slot.statement.load()).into_owned())
+    }
+
+    /// How many mistakes the ranks' checkers have reported.
+    pub fn mistakes(&self) -> u32 {
+        self.table.header().mistakes.load(SeqCst)
     }
 
     /// The first request to end the job, if there is one.

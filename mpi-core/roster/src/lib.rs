@@ -41,6 +41,6 @@ mod table;
 pub use error::Error;
 pub use launcher::{Abort, Attendance, Roster};
 pub use link::{RANK_VARIABLE, TICKET_VARIABLE};
-pub use report::{MAX_STATEMENT, Statement, report};
+pub use report::{MAX_STATEMENT, Statement, name_ranks, report};
 pub use seat::{Seat, abort_unseated, report_spawned};
 pub use table::MAX_CARD;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 /// The most bytes of an encoded [`Statement`] that are kept.
-pub const MAX_STATEMENT: usize = 504;
+pub const MAX_STATEMENT: usize = 1528;
 /// A report has at most this many lines of ranks, of remarks and of ranks in a cycle.
 const MOST_LINES: usize = 24;
 
@@ -45,8 +45,8 @@ impl Statement {
     }
 }
 
-/// As in "ranks 0-3, 7".
-fn name_ranks(ranks: &[usize]) -> String {
+/// As in "ranks 0-3, 7". They are in their order.
+pub fn name_ranks(ranks: &[usize]) -> String {
     let range = |run: &[usize]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

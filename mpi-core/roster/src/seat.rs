@@ -9,8 +9,8 @@ use rustix::process::{Pid, test_kill_process};
 
 use crate::error::{Error, failed_to};
 use crate::link::{Link, SPAWNED, pid_namespace};
-use crate::table::{MAX_CARD, Occupancy, await_count, wake_all};
-use crate::{Statement, lifeline};
+use crate::table::{CRASHED, MAX_CARD, Occupancy, await_count, wake_all};
+use crate::{MAX_STATEMENT, Statement, lifeline};
 
 /// This process's place in a job of `mpiexec`.
 ///
@@ -52,6 +52,7 @@ impl Seat {
         if wrapped {
             lifeline::attach(link.bell.as_fd()).map_err(failed_to("start the thread that watches mpiexec"))?;
         }
+        await_count(&header.admission, 1);
         // Until then a slow rank may still need the card that this round replaces.
         await_count(&header.departures, (occupancy.round - 1).saturating_mul(link.table.slots().len() as u32));
         Ok(Some(Self { link, occupancy, published: AtomicBool::new(false) }))
@@ -138,6 +139,20 @@ impl Seat {
     pub fn testify(&self, inquiry: u32, statement: &Statement) {
         self.link.slot().statement.store(&statement.encode());
         self.link.slot().answered.store(inquiry, SeqCst);
+    }
+
+    /// Leaves the lines that `mpiexec` is to print with this rank's death. A signal handler may call it.
+    pub fn leave_backtrace(&self, mut lines: &[u8]) {
+        while lines.len() > MAX_STATEMENT {
+            lines = &lines[..lines.iter().rposition(|&byte| byte == b'\n').unwrap_or(0)];
+        }
+        self.link.slot().statement.store(lines);
+        self.link.slot().answered.store(CRASHED, SeqCst);
+    }
+
+    /// Has `mpiexec` fail the job once that has run to its end, since a mistake has been reported.
+    pub fn count_mistake(&self) {
+        self.link.table.header().mistakes.fetch_add(1, SeqCst);
     }
 
     fn settle(&self) {

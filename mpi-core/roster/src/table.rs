@@ -14,11 +14,14 @@ use crate::error::{Error, failed_to};
 pub const MAX_CARD: usize = 128;
 
 /// Changes whenever the layout or its meaning does.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// The values of [`Header::abort_stage`] after the initial 0.
 pub(crate) const ABORT_CLAIMED: u32 = 1;
 pub(crate) const ABORT_WRITTEN: u32 = 2;
+
+/// In [`Slot::answered`]: the statement is the backtrace of a crash.
+pub(crate) const CRASHED: u32 = u32::MAX;
 
 #[repr(C, align(64))]
 pub(crate) struct Header {
@@ -38,6 +41,10 @@ pub(crate) struct Header {
     pub abort_code: AtomicU32,
     /// How many times `mpiexec` has asked what the ranks wait for.
     pub inquiry: AtomicU32,
+    /// 1 once ranks may start MPI. A futex.
+    pub admission: AtomicU32,
+    /// How many mistakes the ranks' checkers have reported.
+    pub mistakes: AtomicU32,
     pub abort_message: Bytes<16384>,
 }
 

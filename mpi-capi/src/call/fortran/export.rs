@@ -13,7 +13,7 @@ use super::caching::{Word, create_keyval};
 use crate::abi;
 use crate::argument::{Callback, Handle};
 use crate::call::handle::from_integer;
-use crate::call::{attribute, reduction};
+use crate::call::{attribute, operation};
 use crate::object::{HANDLERS, OPERATIONS, Raw, Reporting, shared_handle};
 use crate::raise::{RaisedOn, raise};
 
@@ -126,7 +126,7 @@ macro_rules! operations {
         unsafe extern "C-unwind" fn $function(procedure: *mut c_void, commutes: c_int, op: *mut c_int) -> c_int {
             // SAFETY: the program passes a procedure of the standard's interface.
             let callback = unsafe { Callback::new(procedure, "user_fn", $large) };
-            let made = reduction::wrap::<$count, _>(callback, Raw::to_integer)
+            let made = operation::wrap::<$count, _>(callback, Raw::to_integer)
                 .and_then(|function| OPERATIONS.insert(Operation::User(function, commutes != 0)));
             // SAFETY: the program passes a variable.
             let result = made.map(|made| unsafe { op.write(abi::Op(made).to_integer()) });

@@ -58,7 +58,8 @@ impl ErrorHandler {
             Action::Call(_, function) => function(label, code),
             Action::EndJob => {
                 let class = if error.code().is_some() { String::new() } else { format!(" ({})", error.class().name()) };
-                report::abort(code, &format!("{call} failed on {}: {error}{class}.", report::whereabouts()))
+                let (place, site) = (report::whereabouts(), report::call_site());
+                report::abort(code, &format!("{call} failed on {place}: {error}{class}.{site}"))
             }
         }
     }

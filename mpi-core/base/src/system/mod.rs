@@ -46,10 +46,24 @@ pub fn memory() -> usize {
     (info.totalram as usize).saturating_add(info.totalswap as usize).saturating_mul(info.mem_unit as usize)
 }
 
+/// Whether the process has memory at an address.
+pub fn is_mapped(address: usize) -> bool {
+    let page = std::ptr::without_provenance_mut(address & !(rustix::param::page_size() - 1));
+    // SAFETY: the kernel only looks the page up, and writes one byte for it.
+    let result = unsafe { libc::mincore(page, 1, &mut 0) };
+    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+}
+
 /// Exits with no exit handlers.
 pub(crate) fn exit_at_once(status: i32) -> ! {
     // SAFETY: the call has no precondition.
     unsafe { libc::_exit(status) }
+}
+
+/// For a handler of [`on_exit`]: goes on with the other handlers, and then exits with this status instead.
+pub fn exit_instead(status: i32) -> ! {
+    // SAFETY: glibc allows a handler to call it, and takes each handler off its list before it runs that.
+    unsafe { libc::exit(status) }
 }
 
 /// A copy of a descriptor that a launcher has left open, if it is a Unix socket.
@@ -138,25 +152,4 @@ pub fn start_thread<T: Send + 'static>(
 pub fn online_cpus() -> usize {
     // SAFETY: the call has no precondition.
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
-}
-
-/// What `name_of` makes of the innermost function on this thread's stack that it knows by its address.
-pub fn find_caller(name_of: fn(usize) -> Option<&'static str>) -> Option<&'static str> {
-    type Search = (fn(usize) -> Option<&'static str>, Option<&'static str>);
-    unsafe extern "C" {
-        fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, search: *mut c_void) -> c_int;
-        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
-    }
-    extern "C" fn visit(frame: *mut c_void, search: *mut c_void) -> c_int {
-        const GO_ON: c_int = 0;
-        const STOP: c_int = 5;
-        // SAFETY: the unwinder passes a live frame, and the pointer that it was given below.
-        let (start, (name_of, found)) = unsafe { (_Unwind_GetRegionStart(frame), &mut *search.cast::<Search>()) };
-        *found = name_of(start);
-        if found.is_some() { STOP } else { GO_ON }
-    }
-    let mut search: Search = (name_of, None);
-    // SAFETY: the walk only reads the stack, and `search` outlives it.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
-    search.1
 }

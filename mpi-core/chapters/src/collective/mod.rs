@@ -172,7 +172,7 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn admit(&self, collective: &Collective) -> Result<()> {
+    pub(crate) fn admit(&self, collective: &Collective) -> Result<()> {
         use Collective::*;
         ensure!(
             !self.overlaps(collective),

@@ -17,7 +17,8 @@ use mpi_memory::gpu;
 use crate::collective::{Collective, census};
 use crate::communicator::Communicator;
 use crate::observe::deadlock::waits::{Presence, WaitTable};
-use crate::observe::{Observers, deadlock};
+use crate::observe::stages::{self, Farewell};
+use crate::observe::{Observers, crash, deadlock};
 use crate::point_to_point::buffered::BufferPool;
 use crate::process::reunion::MeetingPoint;
 use crate::process::spawn;
@@ -53,8 +54,15 @@ impl Life {
                 self.stage = Stage::Failed;
                 deadlock::read_settings()?;
                 settings::read_collectives()?;
+                settings::check()?;
+                let gives_backtraces = settings::gives_backtraces()?;
                 settings::has_progress_thread()?;
                 let world = gpu::holding_new_libraries(|| deadlock::threads::noting_native(|| start(is_main, level)))?;
+                if gives_backtraces {
+                    // By now native libraries have set their handlers, and have had them taken back.
+                    crash::watch();
+                }
+                stages::start(&world)?;
                 WORLD.get_or_init(|| world);
                 self.stage = Stage::Joined(std::process::id());
             }
@@ -82,6 +90,7 @@ impl Life {
         if self.users == 0 {
             self.background = None;
             Engine::all().for_each(Engine::drain);
+            stages::after_last_use();
             gpu::close_all();
             runtime::end_use();
         }
@@ -153,7 +162,14 @@ fn arrange_reunion(comm_world: &Communicator) -> Reunite {
 /// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
 fn meet_in_exit() -> Result<Option<Reunite>> {
     contact::await_ranks()?;
-    let Some(world) = WORLD.get().filter(|_| Engine::first().has_network()) else { return Ok(None) };
+    let Some(world) = WORLD.get() else { return Ok(None) };
+    let farewell = Farewell::begin(world)?;
+    if farewell.needs_meetings() {
+        world.comm_world.run(Collective::Barrier)?;
+        farewell.complete(world);
+    } else if !Engine::first().has_network() {
+        return Ok(None);
+    }
     world.comm_world.run(Collective::Barrier)?;
     Ok(job().has_several_hosts().then(|| arrange_reunion(&world.comm_world)))
 }
@@ -199,6 +215,7 @@ pub fn finalize() -> Result<()> {
     let clear = |comm: &Communicator| comm.attributes.clear(comm.reporter.label.get());
     let cleared = clear(&world.comm_self).and(clear(&world.comm_world));
     BufferPool::of_process().flush();
+    let farewell = Farewell::in_finalize(world)?;
     // The barrier does not reach other jobs, which may yet want the data of a send whose request was freed.
     wait::for_transfers(
         Engine::first(),
@@ -208,12 +225,13 @@ pub fn finalize() -> Result<()> {
     wait::for_protocol(|protocol| protocol.is_idle());
     world.comm_world.run(Collective::Barrier)?;
     finish_matched_receives();
+    farewell.complete(world);
     let stays = stays_for_session(&world.comm_world)?;
     let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
     wait::progress_everywhere();
     // A session may yet join a collective that another rank has begun.
     if LIFE.lock().users == 1 {
-        deadlock::statement::warn_of_unjoined_collective(&world.comm_world);
+        stages::after_finalize(world);
     }
     let mut life = LIFE.lock();
     runtime::set_phase(Phase::Finalized);

@@ -9,10 +9,12 @@ use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use mpi_base::{Annexes, Guarded, Result, ensure, error};
+use mpi_engine::Completes;
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{Destination, Ending, Engine, Outcome, OwnedRequest, Request, wait};
 use mpi_memory::Buffer;
 
+use super::EAGER_LIMIT;
 use crate::communicator::Communicator;
 
 /// How long a send waits for room before it fails. The program may have heard by another route that an earlier message
@@ -167,10 +169,17 @@ impl BufferPool {
         }
     }
 
-    fn send(&self, engine: &Engine, to: Destination, data: &Buffer) -> Result<()> {
+    fn send(&self, engine: &Engine, to: Destination, data: &Buffer, note: Option<&[u8]>) -> Result<()> {
         let len = data.len();
         let mut ledger = self.with_room(engine, len)?;
-        let request = engine.send_copy(to, data)?;
+        if let Some(note) = note.filter(|_| len <= EAGER_LIMIT) {
+            // It takes no room, just as it would take none with no note.
+            return engine.send_noted(to, data, note, Completes::Already).map(drop);
+        }
+        let request = match note {
+            Some(note) => engine.send_noted_copy(to, data, note)?,
+            None => engine.send_copy(to, data)?,
+        };
         if request == Request::COMPLETE {
             return Ok(());
         }
@@ -227,9 +236,9 @@ impl Communicator {
     }
 
     /// Sends through its own buffer, or else its session's, or else that of the process.
-    pub(super) fn send_buffered(&self, to: Destination, data: &Buffer) -> Result<()> {
+    pub(crate) fn send_buffered(&self, to: Destination, data: &Buffer, note: Option<&[u8]>) -> Result<()> {
         let owners = [&self.annexes].into_iter().chain(self.group().session().map(|session| &**session));
         let nearest = owners.filter_map(Annexes::find::<BufferPool>).find(|pool| pool.is_attached());
-        nearest.unwrap_or(BufferPool::of_process()).send(self.engine(), to, data)
+        nearest.unwrap_or(BufferPool::of_process()).send(self.engine(), to, data, note)
     }
 }

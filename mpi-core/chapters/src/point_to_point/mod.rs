@@ -20,14 +20,19 @@ use crate::communicator::Communicator;
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
 
+/// A standard send of more bytes than this always waits for its receive.
+pub(crate) const EAGER_LIMIT: usize = 64 << 10;
+
 /// The outcome of receiving from `PROC_NULL`.
 const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Status::EMPTY }, error: None };
 
-/// When a send completes. A ready send is a standard one.
+/// When a send completes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SendMode {
     /// When its buffer may be used again.
     Standard,
+    /// The same. Only the checker asks whether its receive has been posted.
+    Ready,
     /// When it has been matched, too.
     Synchronous,
     /// At once, if the attached buffer has room.
@@ -96,7 +101,9 @@ impl Communicator {
     pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<OwnedRequest> {
         match self.destination(rank, tag)? {
             None => Ok(OwnedRequest::COMPLETE),
-            Some(to) if mode == SendMode::Buffered => self.send_buffered(to, data).map(|()| OwnedRequest::COMPLETE),
+            Some(to) if mode == SendMode::Buffered => {
+                self.send_buffered(to, data, None).map(|()| OwnedRequest::COMPLETE)
+            }
             Some(to) => self.engine().send(to, data, mode == SendMode::Synchronous),
         }
     }
@@ -122,11 +129,16 @@ impl Communicator {
     /// Makes a persistent send.
     pub fn plan_send(self: &Arc<Self>, mode: SendMode, data: Buffer, rank: i32, tag: i32) -> Result<Request> {
         self.destination(rank, tag)?;
+        self.plan_with(move |comm| comm.start_send(mode, &data, rank, tag))
+    }
+
+    /// Makes a persistent request, each use of which is what `start` starts.
+    pub(crate) fn plan_with(
+        self: &Arc<Self>,
+        start: impl Fn(&Self) -> Result<OwnedRequest> + Send + Sync + 'static,
+    ) -> Result<Request> {
         let comm = self.clone();
-        Request::persistent(
-            self.engine(),
-            Arc::new(move || comm.start_send(mode, &data, rank, tag).map_err(|error| comm.blame(error))),
-        )
+        Request::persistent(self.engine(), Arc::new(move || start(&comm).map_err(|error| comm.blame(error))))
     }
 
     /// Starts a receive.
@@ -144,11 +156,7 @@ impl Communicator {
     /// Makes a persistent receive.
     pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
         self.pattern(source, tag)?;
-        let comm = self.clone();
-        Request::persistent(
-            self.engine(),
-            Arc::new(move || comm.start_receive(buffer.clone(), source, tag).map_err(|error| comm.blame(error))),
-        )
+        self.plan_with(move |comm| comm.start_receive(buffer.clone(), source, tag))
     }
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.

@@ -145,9 +145,8 @@ impl Persistent for Partitions {
         Ok(request)
     }
 
-    /// The standard forbids it. A send may have no task yet that would see its messages through.
-    fn may_be_freed_active(&self) -> bool {
-        !matches!(self.side, Side::Send(_))
+    fn is_partitioned(&self) -> bool {
+        true
     }
 }
 
@@ -211,9 +210,9 @@ impl Partitions {
         self.drain().await;
         let Envelope { source, tag, .. } = pairing.pattern;
         ensure!(
-            len <= room,
+            len == room,
             Truncate,
-            "the partitions from rank {source} have {len} bytes, but the receive buffer holds {room}"
+            "the partitions from rank {source} have {len} bytes, but the receive buffer holds {room}; the two must be equal"
         );
         Ok(Outcome { status: Status { source, tag, bytes: len, cancelled: false }, error: None })
     }

@@ -8,7 +8,7 @@ use super::FROM_NOBODY;
 use crate::communicator::Communicator;
 
 /// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
-pub struct Message(Option<(&'static Engine, Envelope, Arrival)>);
+pub struct Message(pub(crate) Option<(&'static Engine, Envelope, Arrival)>);
 
 impl Message {
     /// The message from `PROC_NULL`.

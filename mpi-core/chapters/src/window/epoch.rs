@@ -31,6 +31,8 @@ pub(super) struct Epochs {
     /// How many targets are locked one by one.
     locked: AtomicU32,
     all_locked: AtomicBool,
+    /// A fence begins an epoch only if an access follows it. The first of those moves the flag to `fenced`.
+    follows_fence: AtomicBool,
     fenced: AtomicBool,
     /// The targets of an open `MPI_Win_start`.
     started: Guarded<Option<Vec<usize>>>,
@@ -45,6 +47,7 @@ impl Epochs {
             targets: (0..size).map(|_| AtomicU8::new(CLOSED)).collect(),
             locked: AtomicU32::new(0),
             all_locked: AtomicBool::new(false),
+            follows_fence: AtomicBool::new(false),
             fenced: AtomicBool::new(false),
             started: Guarded::default(),
             posted: Guarded::default(),
@@ -64,9 +67,21 @@ impl Epochs {
 
     #[inline(always)]
     pub fn require_open(&self, target: usize) -> Result<()> {
-        let open = self.is_open(target);
-        ensure!(open, RmaSync, "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start");
+        if !self.is_open(target) {
+            let opens = self.follows_fence.load(Relaxed);
+            ensure!(
+                opens,
+                RmaSync,
+                "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start"
+            );
+            self.fenced.store(true, Relaxed);
+        }
         Ok(())
+    }
+
+    fn leave_fence_epoch(&self, may_begin_another: bool) {
+        self.follows_fence.store(may_begin_another, Relaxed);
+        self.fenced.store(false, Relaxed);
     }
 
     #[inline(always)]
@@ -107,11 +122,42 @@ impl Epochs {
     }
 }
 
+/// The kind of epoch that an access is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Epoch {
+    Fence,
+    Started,
+    Shared,
+    Exclusive,
+}
+
 impl Window {
+    /// That of an access to a target which has just been made.
+    pub(crate) fn epoch_at(&self, target: usize) -> Epoch {
+        match self.epochs.targets[target].load(Relaxed) {
+            CLOSED => Epoch::Fence,
+            STARTED => Epoch::Started,
+            EXCLUSIVE => Epoch::Exclusive,
+            _ => Epoch::Shared,
+        }
+    }
+
+    /// Refuses what a fence would.
+    pub(crate) fn require_only_fences(&self) -> Result<()> {
+        self.epochs.require_closed()
+    }
+
+    /// Refuses a window that cannot be freed.
+    pub(crate) fn require_no_epoch(&self) -> Result<()> {
+        let is_fenced = self.epochs.fenced.load(Relaxed);
+        ensure!(!is_fenced, RmaSync, "the accesses since the last fence are not complete; call MPI_Win_fence first");
+        self.epochs.require_closed()
+    }
+
     /// Ends one fence epoch on all ranks and, unless it is the `last`, begins another.
     pub fn fence(&self, last: bool) -> Result<()> {
         self.epochs.require_closed()?;
-        self.epochs.fenced.store(!last, Relaxed);
+        self.epochs.leave_fence_epoch(!last);
         match &self.remote {
             Some(remote) if remote.counts_messages() => remote.fence()?,
             _ => self.flush_and_barrier()?,
@@ -137,7 +183,7 @@ impl Window {
     pub fn start(&self, group: &Group, unchecked: bool) -> Result<()> {
         let targets = group.ranks_in(self.group())?;
         self.epochs.require_no_access()?;
-        self.epochs.fenced.store(false, Relaxed);
+        self.epochs.leave_fence_epoch(false);
         for &target in &targets {
             if !unchecked {
                 self.comm.receive(&Buffer::EMPTY, target as i32, POSTED)?.into_result()?;
@@ -224,7 +270,7 @@ impl Window {
         let Some(target) = self.target(rank)? else { return Ok(()) };
         ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
         ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
-        self.epochs.fenced.store(false, Relaxed);
+        self.epochs.leave_fence_epoch(false);
         self.acquire(target..target + 1, lock)?;
         self.epochs.locked.fetch_add(1, Relaxed);
         Ok(())
@@ -242,7 +288,7 @@ impl Window {
     /// Opens shared passive access to all ranks.
     pub fn lock_all(&self, unchecked: bool) -> Result<()> {
         self.epochs.require_no_access()?;
-        self.epochs.fenced.store(false, Relaxed);
+        self.epochs.leave_fence_epoch(false);
         self.acquire(0..self.comm.size(), if unchecked { Lock::Unchecked } else { Lock::Shared })?;
         self.epochs.all_locked.store(true, Relaxed);
         Ok(())

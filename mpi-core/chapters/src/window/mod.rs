@@ -17,6 +17,7 @@ mod tag;
 
 use std::sync::Arc;
 
+pub(crate) use epoch::Epoch;
 use epoch::Epochs;
 use memory::{Memory, Supply};
 use mpi_base::{
@@ -67,7 +68,7 @@ pub struct Exposure {
 /// A window.
 pub struct Window {
     /// Its own copy, so that its messages meet no others.
-    comm: Arc<Communicator>,
+    pub(crate) comm: Arc<Communicator>,
     memory: Arc<Memory>,
     /// For the memory that this process does not map.
     remote: Option<Arc<Remote>>,
@@ -163,6 +164,11 @@ impl Window {
         }
     }
 
+    /// The bytes in a target's unit of displacement.
+    pub(crate) fn unit_at(&self, target: usize) -> usize {
+        self.memory.of(target).unit
+    }
+
     /// This rank's memory.
     pub fn own(&self) -> Exposure {
         self.memory.of(self.comm.rank())
@@ -196,7 +202,7 @@ impl Window {
 
     /// Does what must be done before its handle goes, and waits until all ranks have.
     pub fn close(&self) -> Result<()> {
-        self.epochs.require_closed()?;
+        self.require_no_epoch()?;
         self.attributes.clear(self.reporter.label.get())?;
         self.flush_and_barrier()?;
         self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())

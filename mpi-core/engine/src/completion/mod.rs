@@ -64,6 +64,10 @@ fn unknown() -> Error {
     error!(Request, "the request is not a live one; it may have completed or been freed")
 }
 
+fn is_active_partitioned(deed: &str) -> Error {
+    error!(Request, "a partitioned request cannot be {deed} while it is active; complete it first")
+}
+
 impl Request {
     fn insert(engine: &Engine, state: State) -> Result<Self> {
         engine.with(|engine| engine.protocol.requests.insert(state))
@@ -102,8 +106,10 @@ impl Request {
         }
         Ok(match slab.held(self).ok_or_else(unknown)? {
             State::Done(_) | State::General { complete: true, .. } => Readiness::Complete,
+            State::Sending(send) if send.is_released() => Readiness::Complete,
             State::Persistent { active: None, .. } => Readiness::Inactive,
             &mut State::Persistent { active: Some(active), .. } => match slab.get(active) {
+                Some(State::Sending(send)) if send.is_released() => Readiness::Complete,
                 Some(State::Done(_)) | None => Readiness::Complete,
                 Some(_) => Readiness::Pending,
             },
@@ -133,6 +139,12 @@ impl Request {
         let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
         Ok(match slab.held(self).ok_or_else(unknown)? {
             State::Done(outcome) => kept(outcome.clone()),
+            State::Sending(send) if send.is_released() => {
+                if ending == Ending::Finish {
+                    slab.detach(self);
+                }
+                Some(Found::Known(Completion::new(Outcome::EMPTY, ending == Ending::Finish)))
+            }
             State::General { callbacks, complete: true } => {
                 let callbacks = callbacks.clone();
                 if ending == Ending::Finish {
@@ -251,6 +263,9 @@ impl Request {
         let general = self.engine().with(|engine| {
             let target = match engine.protocol.requests.held(self) {
                 Some(State::General { callbacks, complete }) => return Ok(Some((callbacks.clone(), *complete))),
+                Some(State::Persistent { plan, active: Some(_) }) if plan.is_partitioned() => {
+                    return Err(is_active_partitioned("cancelled"));
+                }
                 Some(State::Persistent { active, .. }) => active.unwrap_or(Self::COMPLETE),
                 None if self != Self::COMPLETE => return Err(unknown()),
                 _ => self,
@@ -269,11 +284,8 @@ impl Request {
             match slab.held(self) {
                 None if self != Self::COMPLETE => return Err(unknown()),
                 Some(State::General { complete: true, .. }) => return Ok(Some(slab.remove(self))),
-                Some(State::Persistent { plan, active: Some(_) }) if !plan.may_be_freed_active() => {
-                    return Err(error!(
-                        Request,
-                        "a partitioned send cannot be freed while it is active; complete it first"
-                    ));
+                Some(State::Persistent { plan, active: Some(_) }) if plan.is_partitioned() => {
+                    return Err(is_active_partitioned("freed"));
                 }
                 Some(&mut State::Persistent { active, .. }) => {
                     active.into_iter().for_each(|active| slab.detach(active));

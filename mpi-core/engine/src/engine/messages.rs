@@ -9,7 +9,7 @@ use super::Engine;
 use crate::matching::Envelope;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
-use crate::protocol::state::{Awaited, State};
+use crate::protocol::state::Awaited;
 use crate::protocol::target::{Landing, Target};
 use crate::request::{OwnedRequest, Request};
 use crate::route::{Destination, Route};
@@ -80,11 +80,8 @@ impl Engine {
 
     /// Starts the receive of a message that has been taken.
     pub fn receive_message(&self, envelope: Envelope, arrival: Arrival, buffer: Buffer) -> Result<OwnedRequest> {
-        self.with(|engine| {
-            let request = engine.protocol.requests.insert(State::Task(None))?;
-            engine.protocol.deliver_arrival(&mut engine.transport, request, envelope, arrival, buffer.into());
-            Ok(OwnedRequest(request))
-        })
+        self.with(|engine| engine.protocol.receive_arrival(&mut engine.transport, envelope, arrival, buffer))
+            .map(OwnedRequest)
     }
 
     /// The fast path of a send, for a few bytes to a rank of this host. With `None` nothing has happened.

@@ -3,6 +3,7 @@
 //! Every process has a *first* engine, which alone has the network and the sockets. Where threads may call MPI at once and
 //! have CPUs to do so, there are *side* engines too. Each has its own inbox, and serves some of the communicators.
 
+mod checking;
 mod messages;
 
 use std::collections::VecDeque;

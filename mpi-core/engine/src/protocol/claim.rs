@@ -19,7 +19,7 @@ pub(super) enum Stage {
 }
 
 /// One use of one of a sender's words.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Ticket {
     index: u32,
     serial: NonZeroU32,

@@ -141,8 +141,8 @@ proptest! {
     fn an_rts_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000)) {
         let decoded = Rts::decode(&&bytes[..]);
         prop_assert_eq!(decoded.is_some(), (32..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
-        if let Some((rts, enclosure)) = decoded {
-            prop_assert_eq!(&rts.encode(&enclosure)[16..], &bytes[16..]);
+        if let Some((rts, appendix)) = decoded {
+            prop_assert_eq!(&rts.encode(&appendix.enclosure, appendix.note.as_deref())[16..], &bytes[16..]);
         }
     }
 }

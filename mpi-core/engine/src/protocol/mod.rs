@@ -4,6 +4,7 @@ mod claim;
 pub mod context;
 #[cfg(test)]
 mod fuzz;
+pub mod notes;
 mod outbox;
 pub mod pending;
 pub mod receive;
@@ -21,6 +22,7 @@ use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
 use mpi_memory::Warmer;
+use notes::Notes;
 use outbox::Outbox;
 use receive::Arrival;
 use slab::Slab;
@@ -60,6 +62,7 @@ pub struct Protocol {
     congested: bool,
     gate: Gate,
     events: Events,
+    notes: Box<Notes>,
     idle_calls: u32,
 }
 
@@ -106,6 +109,7 @@ impl Protocol {
             congested: false,
             gate,
             events: Events::default(),
+            notes: Box::default(),
             idle_calls: 0,
         }
     }

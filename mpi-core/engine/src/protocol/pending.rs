@@ -98,33 +98,34 @@ impl Protocol {
         })
     }
 
-    fn pending_in(&self, state: &State) -> Option<Pending> {
-        match state {
-            State::Posted(posting) => Some(Pending::Receive(self.matcher.pattern(*posting))),
-            State::Sending(send) => self.as_sender_sees(send.to).map(Pending::Send),
+    /// The last of the first few links of a chain of requests that wait for each other.
+    fn end_of_chain(&self, first: Request) -> Request {
+        let next = |&request: &Request| match self.requests.peek(request)? {
+            State::Persistent { active, .. } => *active,
+            State::Task(_) if self.requests.watch.is_some_and(|(task, _)| task == request) => None,
+            State::Task(_) => self.requests.awaited_by(request),
             _ => None,
-        }
+        };
+        std::iter::successors(Some(first), next).take(64).last().unwrap_or(first)
     }
 
-    /// It follows the first few links of a chain of requests that wait for each other.
-    fn pending_under(&self, mut request: Request) -> Option<Pending> {
-        for _ in 0..64 {
-            request = match (self.requests.peek(request)?, self.requests.watch) {
-                (State::Persistent { active, .. }, _) => (*active)?,
-                (State::Task(_), Some((task, awaited))) if task == request => return Some(Pending::Receive(awaited)),
-                (State::Task(_), _) => self.requests.awaited_by(request)?,
-                (state, _) => return self.pending_in(state),
-            };
-        }
-        None
+    /// The request that the last look for an event has found unfinished, or the one that this waits for in turn.
+    pub fn awaited_request(&self) -> Option<Request> {
+        let Awaited::Request(request) = self.requests.awaited else { return None };
+        Some(self.end_of_chain(request))
     }
 
     /// What the last look for an event has found unfinished.
     pub fn pending(&self) -> Option<Pending> {
-        match self.requests.awaited {
-            Awaited::Nothing => None,
-            Awaited::Request(request) => self.pending_under(request),
-            Awaited::Message(pattern) => Some(Pending::Receive(pattern)),
+        if let Awaited::Message(pattern) = self.requests.awaited {
+            return Some(Pending::Receive(pattern));
+        }
+        let request = self.awaited_request()?;
+        match (self.requests.peek(request)?, self.requests.watch) {
+            (State::Task(_), Some((task, awaited))) if task == request => Some(Pending::Receive(awaited)),
+            (State::Posted(posting), _) => Some(Pending::Receive(self.matcher.pattern(*posting))),
+            (State::Sending(send), _) => self.as_sender_sees(send.to).map(Pending::Send),
+            _ => None,
         }
     }
 }

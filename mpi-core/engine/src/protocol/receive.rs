@@ -9,7 +9,7 @@ use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
 use super::target::Target;
-use super::wire::{Packet, Rts};
+use super::wire::{Appendix, Packet, Rts};
 use crate::events::Happening;
 use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
@@ -203,8 +203,12 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, enclosure: Box<[u8]>) {
-        match self.matcher.find_receive(envelope) {
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note }: Appendix) {
+        let posting = self.matcher.find_receive(envelope);
+        if let Some(note) = note {
+            self.notes.on_arrival(envelope, rts, note, posting.is_none());
+        }
+        match posting {
             None => self.keep(envelope, Arrival(Body::Rts(rts, enclosure))),
             Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
@@ -219,8 +223,11 @@ impl Protocol {
         match self.matcher.recall_message(envelope, rts.serial(), is_it) {
             Some(arrival) => self.uncount(&arrival),
             None if self.discarded.remove(&(rts.sender, rts.send.to_bits())) => {}
+            // With a claim, it was void as it came, and so never joined the queue.
+            None if rts.ticket.is_some() => {}
             None => return,
         }
+        self.notes.on_cancel(&rts);
         if rts.ticket.is_none() {
             self.reply(rts.sender, Packet::Cancelled { send: rts.send });
         }
@@ -240,6 +247,7 @@ impl Protocol {
             // Completing the request drops this, which writes the last of the data.
             incoming.target.buffer = incoming.target.buffer.pipelined();
         }
+        self.notes.on_match(&incoming.rts, request);
         self.events.note(&self.gate, Happening::TransferBegun, incoming.envelope, incoming.wanted());
         self.requests.replace(request, State::Receiving(Box::new(incoming)));
         self.matched.push(request);
@@ -447,9 +455,22 @@ impl Protocol {
         Ok(request)
     }
 
+    /// Starts the receive of a message that has been taken out of the queue.
+    pub(crate) fn receive_arrival(
+        &mut self,
+        transport: &mut impl Transport,
+        envelope: Envelope,
+        arrival: Arrival,
+        buffer: Buffer,
+    ) -> Result<Request> {
+        let request = self.requests.insert(State::Task(None))?;
+        self.deliver_arrival(transport, request, envelope, arrival, buffer.into());
+        Ok(request)
+    }
+
     /// Starts the receive, under a new `request`, of a message that has been taken out of the queue.
     #[inline(never)]
-    pub(crate) fn deliver_arrival(
+    fn deliver_arrival(
         &mut self,
         transport: &mut impl Transport,
         request: Request,

@@ -9,8 +9,8 @@ use mpi_memory::{Buffer, Contiguous, Lent};
 use super::Protocol;
 use super::claim::Stage;
 use super::outbox::{Item, Place};
-use super::state::{Outgoing, State, Step};
-use super::wire::{Packet, Rts};
+use super::state::{Completes, Noted, Outgoing, State, Step};
+use super::wire::{Appendix, Packet, Rts};
 use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
@@ -32,7 +32,11 @@ enum Attempt {
 
 impl Outgoing {
     fn new(to: Destination, data: Buffer, step: Step) -> Box<Self> {
-        Box::new(Self { to, data, ticket: None, exposure: None, step, place: Place::default() })
+        Box::new(Self { to, data, ticket: None, exposure: None, step, place: Place::default(), noted: None })
+    }
+
+    fn note(&self) -> Option<&[u8]> {
+        self.noted.as_ref().map(|noted| &*noted.note)
     }
 
     fn rts(&self, job: &Job, send: Request) -> Rts {
@@ -44,11 +48,12 @@ impl Outgoing {
     fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
         let (Destination { peer, envelope }, len) = (self.to, self.data.len());
         let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
-        let encloses = len <= most && transport.eager_limit(peer).is_some();
+        let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
+        let encloses = len <= most.min(room) && transport.eager_limit(peer).is_some();
         let data = encloses.then(|| self.data.to_vec().ok()).flatten();
         self.exposure = self.exposure.take().or_else(|| transport.expose(peer, &self.data));
         let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
-        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default());
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note());
         transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source())
     }
 }
@@ -60,7 +65,7 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
 }
 
 fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
-    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[]));
+    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None));
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -93,7 +98,33 @@ impl Protocol {
         if !synchronous && self.send_now(transport, to, data) {
             return Ok(Request::COMPLETE);
         }
-        self.queue_send(transport, to, data, synchronous)
+        self.queue_send(transport, to, data, synchronous, None)
+    }
+
+    /// Starts a send with a note. Unless it completes on its match alone, the data is in memory of its own.
+    pub(crate) fn send_noted(
+        &mut self,
+        transport: &mut impl Transport,
+        to: Destination,
+        data: &Buffer,
+        note: Box<[u8]>,
+        completion: Completes,
+    ) -> Result<Request> {
+        self.queue_send(transport, to, data, true, Some(Box::new(Noted { note, completion })))
+    }
+
+    /// Completes a send for its owner, if it may be released. True if it was.
+    pub(crate) fn release(&mut self, request: Request) -> bool {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return false };
+        let Some(Noted { completion: completion @ Completes::OnMatchOrRelease, .. }) = send.noted.as_deref_mut() else {
+            return false;
+        };
+        if matches!(send.step, Step::Cancelling) {
+            return false;
+        }
+        *completion = Completes::Already;
+        self.requests.wake_listener(request);
+        true
     }
 
     /// Starts a synchronous send that will never be cancelled, if its message can go whole and now.
@@ -119,15 +150,17 @@ impl Protocol {
         to: Destination,
         data: &Buffer,
         synchronous: bool,
+        noted: Option<Box<Noted>>,
     ) -> Result<Request> {
-        let outgoing = Outgoing::new(to, data.pipelined(), Step::Queued { synchronous });
+        let mut outgoing = Outgoing::new(to, data.pipelined(), Step::Queued { synchronous });
+        outgoing.noted = noted;
         let request = self.requests.insert(State::Sending(outgoing))?;
         if let Some(State::Sending(send)) = self.requests.get(request) {
             if to.peer == self.job.rank {
                 // Neither this nor an eager message takes the transport, so neither overtakes the other.
                 (send.ticket, send.step) = (self.claims.issue(), Step::AwaitingCts);
-                let rts = send.rts(self.job, request);
-                self.on_rts(to.envelope, rts, Box::default());
+                let (rts, note) = (send.rts(self.job, request), send.note().map(Box::from));
+                self.on_rts(to.envelope, rts, Appendix { enclosure: Box::default(), note });
                 self.job.host.wake_own();
             } else {
                 send.place = self.outbox.push_send(to.peer, request);
@@ -264,6 +297,7 @@ impl Protocol {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         let (to, rts) = (send.to, send.rts(self.job, request));
         match send.step {
+            _ if send.is_released() => return,
             Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
             Step::AwaitingCts if self.claims.advance(self.job.rank, rts.ticket, Stage::Open, Stage::Void) => {
                 send.step = Step::Cancelling;

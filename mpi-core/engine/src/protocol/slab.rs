@@ -195,6 +195,16 @@ impl Slab {
         }
     }
 
+    /// Has the task that is parked on a request look at it again.
+    pub fn wake_listener(&mut self, request: Request) {
+        if let Some(slot) = self.slot(request)
+            && let Some(task) = slot.listener.task()
+        {
+            slot.listener = Listener::OWNER;
+            self.wake(task);
+        }
+    }
+
     /// Has a parked task polled in the next round of progress.
     pub fn wake(&mut self, task: Request) {
         self.woken.push_back(task);
@@ -204,7 +214,8 @@ impl Slab {
     /// Has a task woken when the operation of a request ends, or now if it has. False if that cannot be arranged.
     pub fn wake_on_completion(&mut self, request: Request, task: Request) -> bool {
         let Some(slot) = self.slot(request).filter(|slot| slot.listener == Listener::OWNER) else { return false };
-        match slot.state {
+        match &slot.state {
+            State::Sending(send) if send.is_released() => self.wake(task),
             State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
                 slot.listener = Listener(task.to_bits())
             }

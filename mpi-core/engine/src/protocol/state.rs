@@ -57,6 +57,30 @@ pub struct Outgoing {
     pub(super) step: Step,
     /// In the outbox, while it is queued or streaming.
     pub(super) place: Place,
+    pub(super) noted: Option<Box<Noted>>,
+}
+
+/// What a checker has added to a send.
+pub(super) struct Noted {
+    pub note: Box<[u8]>,
+    pub completion: Completes,
+}
+
+/// When a send with a note is complete for its owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completes {
+    /// When it has been matched, and its data has gone.
+    OnMatch,
+    /// Then, or when it is [released](Request::release). It goes from a copy of the data.
+    OnMatchOrRelease,
+    /// It has been released, and goes on as a buffered one would.
+    Already,
+}
+
+impl Outgoing {
+    pub(crate) fn is_released(&self) -> bool {
+        self.noted.as_ref().is_some_and(|noted| noted.completion == Completes::Already)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -100,7 +100,7 @@ impl Packet {
 }
 
 /// A request to send: a message that waits at its sender.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Rts {
     pub sender: Peer,
     pub send: Request,
@@ -110,11 +110,21 @@ pub(super) struct Rts {
     pub address: u64,
 }
 
+/// Says that the enclosure is followed by a note, and that by its length in two bytes.
+const HAS_NOTE: u32 = 1 << 31;
+
+/// What follows an [`Rts`] in its packet.
+pub(super) struct Appendix {
+    pub enclosure: Box<[u8]>,
+    pub note: Option<Box<[u8]>>,
+}
+
 /// An [`Rts`] as it travels.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct RtsOnWire {
     sender: Peer,
+    /// With [`HAS_NOTE`].
     send: u32,
     /// Zero for none.
     ticket: u64,
@@ -123,7 +133,8 @@ struct RtsOnWire {
 }
 
 impl Rts {
-    /// What may follow an RTS in its packet: its data, if that is just as long, or else the key to read that by.
+    /// What may follow an RTS in its packet: its data, if that is just as long, or else the key to read that by. A note
+    /// counts too.
     pub const LONGEST_ENCLOSURE: usize = 4096;
 
     /// Tells it from the other RTS packets of its sender that are open. A request's number has 30 bits.
@@ -131,14 +142,17 @@ impl Rts {
         self.send.to_bits() as i32
     }
 
-    pub fn encode(&self, enclosure: &[u8]) -> Vec<u8> {
+    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>) -> Vec<u8> {
         let Self { sender, send, ticket, len, address } = *self;
-        let wire = RtsOnWire { sender, send: send.to_bits(), ticket: ticket.map_or(0, Ticket::to_bits), len, address };
-        [wire.as_bytes(), enclosure].concat()
+        let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE);
+        let wire = RtsOnWire { sender, send, ticket: ticket.map_or(0, Ticket::to_bits), len, address };
+        match note {
+            None => [wire.as_bytes(), enclosure].concat(),
+            Some(note) => [wire.as_bytes(), enclosure, note, (note.len() as u16).as_bytes()].concat(),
+        }
     }
 
-    /// The RTS and its enclosure.
-    pub fn decode(payload: &impl Payload) -> Option<(Self, Box<[u8]>)> {
+    pub fn decode(payload: &impl Payload) -> Option<(Self, Appendix)> {
         let enclosed =
             payload.len().checked_sub(size_of::<RtsOnWire>()).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
         let mut wire = RtsOnWire::new_zeroed();
@@ -151,6 +165,13 @@ impl Rts {
         });
         let RtsOnWire { sender, send, ticket, len, address } = wire;
         let rts = Self { sender, send: Request::from_bits(send), ticket: Ticket::from_bits(ticket), len, address };
-        Some((rts, enclosure.into()))
+        let mut note = None;
+        if send & HAS_NOTE != 0 {
+            let (rest, &len) = enclosure.split_last_chunk()?;
+            let start = rest.len().checked_sub(u16::from_le_bytes(len).into())?;
+            note = Some(rest[start..].into());
+            enclosure.truncate(start);
+        }
+        Some((rts, Appendix { enclosure: enclosure.into(), note }))
     }
 }

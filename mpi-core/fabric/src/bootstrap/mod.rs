@@ -64,6 +64,15 @@ pub trait Bootstrap: Send + Sync {
     }
     /// Answers such an inquiry.
     fn testify(&self, _inquiry: u32, _statement: &mpi_roster::Statement) {}
+    /// Has the launcher print the lines of a backtrace once this process has died. False if that is left to the caller,
+    /// which may be a signal handler.
+    fn leave_backtrace(&self, _lines: &[u8]) -> bool {
+        false
+    }
+    /// Has the launcher fail the job at its end, for a mistake that has been reported. False if it cannot.
+    fn count_mistake(&self) -> bool {
+        false
+    }
     /// Tells the launcher that this process may now exit.
     fn leave(&self);
     /// Has the launcher print a message and end the job, if it prints them. False if that is left to the caller.

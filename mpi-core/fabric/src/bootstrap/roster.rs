@@ -56,6 +56,16 @@ impl Bootstrap for Seat {
         self.testify(inquiry, statement);
     }
 
+    fn leave_backtrace(&self, lines: &[u8]) -> bool {
+        self.leave_backtrace(lines);
+        true
+    }
+
+    fn count_mistake(&self) -> bool {
+        self.count_mistake();
+        true
+    }
+
     fn leave(&self) {
         self.leave();
     }

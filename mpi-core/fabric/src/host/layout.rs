@@ -122,6 +122,8 @@ pub enum Loan {
     Collectives,
     /// For what the ranks tell each other of their long waits.
     Waits,
+    /// For the mistakes that the checker has reported.
+    Mistakes,
 }
 
 impl Loan {
@@ -132,6 +134,7 @@ impl Loan {
             Self::Collectives if ranks <= 9 => 65 << 20,
             Self::Collectives => ranks * (7 << 20),
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
+            Self::Mistakes => 4096,
         }
     }
 }
@@ -151,7 +154,7 @@ pub struct Layout {
     pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
     segment: &'static Segment,
     /// By [`Loan`], where it begins.
-    loans: [usize; 2],
+    loans: [usize; 3],
 }
 
 /// Lays arrays out one after another. With no segment it only measures them.
@@ -187,7 +190,8 @@ impl Carver {
             claims: self.take(ports),
             trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
-            loans: [Loan::Collectives, Loan::Waits].map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
+            loans: [Loan::Collectives, Loan::Waits, Loan::Mistakes]
+                .map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
             // These come last, so that all has been measured by then.
             common: common.first()?,
             segment: self.segment?,

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod basic;
 mod constructor;
+mod fingerprint;
 pub mod fortran;
 pub mod layout;
 mod map;

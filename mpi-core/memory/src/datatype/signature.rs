@@ -1,8 +1,9 @@
 //! The sequence of predefined types in a datatype, without their places.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::basic::{Basic, Format};
+use super::fingerprint::Fingerprint;
 
 /// One period of a type signature. A datatype's signature is some whole number of periods.
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub struct Mixed {
     /// Each part with its length in bytes.
     parts: Vec<(usize, Signature)>,
     period: Totals,
+    /// That of one period, once it has been asked for.
+    fingerprint: OnceLock<Fingerprint>,
 }
 
 /// Three measures of the same data.
@@ -47,7 +50,7 @@ impl Signature {
                     period.elements += totals.elements;
                     period.external_bytes += totals.external_bytes;
                 }
-                Self::Mixed(Arc::new(Mixed { parts: merged, period }))
+                Self::Mixed(Arc::new(Mixed { parts: merged, period, fingerprint: OnceLock::new() }))
             }
         }
     }
@@ -108,6 +111,41 @@ impl Signature {
             more
         });
         found
+    }
+
+    /// That of the first `bytes` of data, however the datatypes nest.
+    pub fn fingerprint(&self, bytes: usize) -> Fingerprint {
+        let of_parts = |mut rest: usize| {
+            let mut whole = Fingerprint::EMPTY;
+            self.for_each_part(&mut |bytes, part| {
+                whole = whole.then(part.fingerprint(rest.min(bytes)));
+                rest -= rest.min(bytes);
+                rest > 0
+            });
+            whole
+        };
+        let period = self.period();
+        let one = match self {
+            Self::Mixed(mixed) => *mixed.fingerprint.get_or_init(|| of_parts(period.bytes)),
+            Self::Uniform(basic) if period.elements == 1 => Fingerprint::of(*basic),
+            Self::Uniform(_) => of_parts(period.bytes),
+        };
+        one.times(bytes / period.bytes).then(of_parts(bytes % period.bytes))
+    }
+
+    /// As in `2 x (1 MPI_INT, 3 MPI_DOUBLE)`. It leaves out what comes late, or is nested more than `depth` deep.
+    pub fn describe(&self, bytes: usize, depth: usize) -> String {
+        const MOST_PARTS: usize = 4;
+        let count = bytes / self.period().bytes;
+        match self {
+            Self::Uniform(basic) => format!("{count} {}", basic.name()),
+            Self::Mixed(_) if depth == 0 => "...".into(),
+            Self::Mixed(mixed) => {
+                let describe = |(bytes, part): &(usize, Self)| part.describe(*bytes, depth - 1);
+                let parts: Vec<_> = mixed.parts.iter().take(MOST_PARTS).map(describe).collect();
+                format!("{count} x ({}{})", parts.join(", "), if mixed.parts.len() > MOST_PARTS { ", ..." } else { "" })
+            }
+        }
     }
 
     /// Calls `visit` with each run of like elements in `bytes` of data, and their number.

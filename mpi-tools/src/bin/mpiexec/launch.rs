@@ -11,11 +11,11 @@ use crate::descriptors::Descriptors;
 use crate::job::Job;
 use crate::options::Options;
 use crate::output::Relay;
-use crate::preview;
 use crate::program::{COUNT_VARIABLE, Program, c_string};
 use crate::signals::Signals;
 use crate::spawn::{Failure, Particulars, Spawner};
 use crate::verdict::{Context, FAILED, Verdict};
+use crate::{mpir, preview};
 
 /// How many ranks start between two looks for a failure or a signal.
 const BATCH: u32 = 16;
@@ -72,14 +72,18 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
             cpus: cpus.get(rank as usize).map(|cpus| binding::mask(cpus)),
         }))
     };
-    let mut ranks = 0..;
+    roster.hold_ranks(mpir::is_being_debugged());
+    let (mut ranks, mut started) = (0.., Vec::new());
     'start: for (program, &count) in programs.iter().zip(counts) {
         let mut spawner = Spawner::new(program, &descriptors, &signals.original_mask);
         for rank in ranks.by_ref().take(count as usize) {
             match start(&mut spawner, program, rank)
                 .and_then(|spawned| spawned.or_else(|why| explain(why, program, rank)))
             {
-                Ok(pid) => job.enrol(rank, pid),
+                Ok(pid) => {
+                    job.enrol(rank, pid);
+                    started.push((program.path.as_c_str(), pid));
+                }
                 Err(verdict) => job.fail(verdict),
             }
             if rank % BATCH == BATCH - 1 {
@@ -90,6 +94,8 @@ pub fn run(options: &Options, counts: &[u32], cores: &Cores) -> Result<Verdict, 
             }
         }
     }
+    mpir::show(&started);
+    roster.hold_ranks(false);
     Ok(job.finish())
 }
 

@@ -17,6 +17,7 @@
 //! | | `descriptors` | The table that holds the ranks' pipes |
 //! | | `spawn` | Starting one process |
 //! | | `descendants` | The processes that ranks start |
+//! | | `mpir` | What a parallel debugger reads |
 //! | | `job` | Watching the ranks until all have ended |
 //! | Kinds of job | `launch` | A job on this host |
 //! | | `spawned` | A job that `MPI_Comm_spawn` asks for |
@@ -31,6 +32,7 @@ mod handoff;
 mod hosts;
 mod job;
 mod launch;
+mod mpir;
 mod options;
 mod output;
 mod placement;

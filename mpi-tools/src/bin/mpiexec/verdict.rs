@@ -40,6 +40,12 @@ impl Verdict {
         Self::of_rank(self.status, rank, self.message.unwrap_or_default().trim_start_matches("keel: "))
     }
 
+    /// Adds the lines that a rank has left as it crashed, if it has.
+    pub fn with_backtrace(self, lines: Option<String>) -> Self {
+        let Some(lines) = lines.filter(|lines| !lines.is_empty()) else { return self };
+        Self { message: self.message.map(|message| format!("{message}\n      It crashed in:{lines}")), ..self }
+    }
+
     pub fn interrupted(signal: Signal) -> Self {
         let message = format!("mpiexec received {}, and has ended the job.", signals::describe(signal.as_raw()));
         Self { signal: Some(signal), ..Self::new(status_of_signal(signal.as_raw()), message) }
@@ -56,7 +62,7 @@ impl Verdict {
                 message.push('\n');
             }
             // There is nowhere left to report a failure to.
-            let _ = io::stderr().write_all(message.as_bytes());
+            let _ = io::stderr().write_all(mpi_site::resolve(&message).as_bytes());
         }
         if let Some(signal) = self.signal {
             signals::die_of(signal);

@@ -16,8 +16,9 @@ use mpi_fabric::transport::Way;
 use mpi_roster::Statement;
 use proof::Prover;
 use threads::Sleepers;
-use waits::WaitTable;
+use waits::{Hearing, WaitTable};
 
+use super::check::hold::{self, Remedy};
 use crate::{process, runtime};
 
 /// How long the ranks of a deadlocked job have to say what they wait for.
@@ -32,11 +33,13 @@ struct State {
     packets: u64,
     /// What the threads have said so far, and in answer to what.
     testimony: Option<(Question, Statement, Vec<threads::Tid>)>,
+    /// The last hearing whose choice this rank has carried out.
+    obeyed: Hearing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Question {
-    Deadlock,
+    Deadlock(Hearing),
     Launcher(u32),
 }
 
@@ -47,6 +50,7 @@ static STATE: Guarded<State> = Guarded::new(State {
     prover: Prover::new(),
     packets: 0,
     testimony: None,
+    obeyed: Hearing(0),
 });
 
 pub(crate) fn read_settings() -> Result<()> {
@@ -55,33 +59,48 @@ pub(crate) fn read_settings() -> Result<()> {
     Ok(())
 }
 
-impl State {
-    /// What all threads have said in answer to a question, unless this one had spoken before.
-    fn testify(&mut self, question: Question, engine: usize, verb: &str) -> Option<&Statement> {
-        let this = threads::this();
-        let earlier = self.testimony.take_if(|(asked, _, threads)| *asked != question || !threads.contains(&this));
-        if self.testimony.is_some() {
-            return None;
-        }
-        let mut own = statement::of_this_thread(engine, verb);
-        let mut threads = vec![this];
-        if let Some((_, others, before)) = earlier.filter(|(asked, ..)| *asked == question) {
-            own.text = format!("{}; and another thread {}", others.text, own.text);
-            own.remark = if own.remark.is_empty() { others.remark } else { own.remark };
-            (own.awaited, own.collective) = (others.awaited.or(own.awaited), None);
-            threads.extend(before);
-        }
-        Some(&self.testimony.insert((question, own, threads)).1)
+/// Adds this thread's statement to those of the others, and has `publish` publish them; unless it has spoken before.
+fn testify(question: Question, engine: usize, verb: &str, publish: impl FnOnce(&Statement)) {
+    let this = threads::this();
+    if STATE.lock().testimony.as_ref().is_some_and(|(asked, _, threads)| *asked == question && threads.contains(&this))
+    {
+        return;
     }
+    let (mut own, mut threads) = (statement::of_this_thread(engine, verb), vec![this]);
+    let testimony = &mut STATE.lock().testimony;
+    if let Some((_, others, before)) = testimony.take().filter(|(asked, ..)| *asked == question) {
+        own.text = format!("{}; and another thread {}", others.text, own.text);
+        own.remark = if own.remark.is_empty() { others.remark } else { own.remark };
+        (own.awaited, own.collective) = (others.awaited.or(own.awaited), None);
+        threads.extend(before);
+    }
+    publish(&testimony.insert((question, own, threads)).1);
+}
 
-    fn answer_launcher(&mut self, engine: usize, verb: &str) {
-        let asked =
-            runtime::launcher().map(|launcher| (launcher, launcher.inquiry())).filter(|&(_, inquiry)| inquiry > 0);
-        if let Some((launcher, inquiry)) = asked
-            && let Some(statement) = self.testify(Question::Launcher(inquiry), engine, verb)
-        {
-            launcher.testify(inquiry, statement);
+fn answer_launcher(engine: usize, verb: &str) {
+    let asked = runtime::launcher().map(|launcher| (launcher, launcher.inquiry())).filter(|&(_, inquiry)| inquiry > 0);
+    if let Some((launcher, inquiry)) = asked {
+        testify(Question::Launcher(inquiry), engine, verb, |statement| launcher.testify(inquiry, statement));
+    }
+}
+
+fn speak_in(hearing: Hearing, engine: usize) {
+    testify(Question::Deadlock(hearing), engine, "in", |statement| {
+        let offered = hold::remedy(Engine::if_started(engine).unwrap_or_else(Engine::first));
+        WaitTable::of(runtime::job().host).write(hearing, statement, offered);
+    });
+}
+
+impl State {
+    /// Releases what the last hearing has chosen. False if that has been done.
+    fn obey(&mut self, table: &WaitTable) -> bool {
+        let (hearing, remedy) = table.last_choice();
+        let is_new = std::mem::replace(&mut self.obeyed, hearing) != hearing;
+        if is_new {
+            hold::apply(remedy, || table.report(hearing));
+            proof::publish(runtime::job().host, None, 0);
         }
+        is_new
     }
 
     /// Publishes that this thread has looked for work in vain. True if that completes the proof.
@@ -114,53 +133,61 @@ impl State {
 pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
     let (job, engine) = (runtime::job(), wait.engine);
     let table = WaitTable::of(job.host);
-    let testify = |state: &mut State| {
-        if let Some(statement) = state.testify(Question::Deadlock, engine, "in") {
-            table.write(statement);
-        }
-    };
-    if table.is_deadlocked() {
-        return testify(&mut STATE.lock());
+    if STATE.lock().obey(&table) {
+        return;
+    }
+    if let Some(hearing) = table.hearing() {
+        return speak_in(hearing, engine);
     }
     if now - wait.last_look.unwrap_or(wait.since) < job.host.longest_sleep() / 2 {
         return;
     }
     let is_first = wait.last_look.replace(now).is_none();
-    let mut state = STATE.lock();
-    state.answer_launcher(engine, "in");
-    if let Some(limit) = state.report_after.filter(|&limit| !wait.has_reported && now - wait.since >= limit) {
+    answer_launcher(engine, "in");
+    let report_after = STATE.lock().report_after;
+    if let Some(limit) = report_after.filter(|&limit| !wait.has_reported && now - wait.since >= limit) {
         let Statement { text, remark, .. } = statement::of_this_thread(engine, "in");
         let remark = if remark.is_empty() { remark } else { format!("\n      It {remark}.") };
         report::warn(&format!("{} has waited for {limit:?} {text}.{remark}", report::whereabouts()));
         wait.has_reported = true;
     }
-    if state.detects && !job.has_several_hosts() && state.note_look(is_first) {
-        testify(&mut state);
+    let mut state = STATE.lock();
+    // Another thread may have opened a hearing since this one has looked.
+    let may_prove = state.detects && !job.has_several_hosts() && table.hearing().is_none();
+    if may_prove && table.last_choice().0 == state.obeyed && state.note_look(is_first) {
+        let hearing = table.open_hearing();
         drop(state);
-        end_job()
+        hold_hearing(&table, hearing, engine);
     }
 }
 
 /// Called now and then from a program's loop of tests that fail.
 #[cold]
 pub(crate) fn while_polling(engine: usize) {
-    STATE.lock().answer_launcher(engine, "polling with");
+    answer_launcher(engine, "polling with");
 }
 
-fn end_job() -> ! {
+/// Ends the job with a report, unless the checker has something to release.
+fn hold_hearing(table: &WaitTable, hearing: Hearing, engine: usize) {
     let (host, began) = (runtime::job().host, Instant::now());
-    WaitTable::of(host).declare_deadlock();
-    (0..host.ranks()).for_each(|rank| host.wake(rank));
-    let statements = || (0..host.ranks()).map(|rank| WaitTable::of(host).statement(rank));
+    let wake_all = || (0..host.ranks()).for_each(|rank| host.wake(rank));
+    wake_all();
+    speak_in(hearing, engine);
     // The first pause lets further threads speak.
     while {
         std::thread::sleep(Duration::from_millis(50));
-        began.elapsed() < HEARING && statements().any(|statement| statement.is_none())
+        began.elapsed() < HEARING && (0..host.ranks()).any(|rank| table.statement(hearing, rank).is_none())
     } {}
-    let statements: Vec<_> = statements().map(|it| it.unwrap_or_else(|| Statement::new("in an MPI call"))).collect();
-    let report = mpi_roster::report(&statements, true);
-    report::abort(
-        1,
-        &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
-    )
+    match table.best_offer(hearing) {
+        Remedy::Nothing => {
+            let report = table.report(hearing);
+            report::abort(
+                1,
+                &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
+            )
+        }
+        remedy => table.close_hearing(hearing, remedy),
+    }
+    STATE.lock().obey(table);
+    wake_all();
 }

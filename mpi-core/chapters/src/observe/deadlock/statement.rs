@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use mpi_base::{Peer, report, system};
+use mpi_base::{Peer, report};
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
 use mpi_roster::Statement;
+use mpi_site::Site;
 
 use crate::collective::Signature;
 use crate::communicator::Communicator;
@@ -109,6 +110,7 @@ impl Sighting {
                     + &self.on()
             }
             (ContextOffset::Creation, _) => String::new(),
+            (ContextOffset::Check, _) => format!(", waiting for {}", self.rank()),
             (ContextOffset::Partitions, _) => format!(", {way} {}{}", self.rank(), self.on()),
             _ if !self.is_users() => format!(", waiting for {}", self.rank()),
             (_, ANY_TAG) => format!(", {way} {} with any tag{}", self.rank(), self.on()),
@@ -151,8 +153,11 @@ fn find_unexpected<T>(pick: impl Fn(&Protocol, Sighting) -> Option<T>) -> Option
 }
 
 /// The statement for the call that this thread is in, or is polling with, on the engine of some number.
+///
+/// It must be called with no lock held, as [`Site::of_call`] must.
 pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
-    let call = WITNESS.get().and_then(|witness| system::find_caller(witness.call)).unwrap_or("an MPI call");
+    let call = WITNESS.get().and_then(|witness| mpi_site::find_function(witness.call)).unwrap_or("an MPI call");
+    let site = Site::of_call().map_or(String::new(), |site| format!(", called from {}", site.marked()));
     let engine = Engine::if_started(engine).unwrap_or_else(Engine::first);
     let pending = engine.inspect(|protocol| {
         protocol.pending().map(|pending| match pending {
@@ -162,8 +167,8 @@ pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
     });
     let near =
         pending.as_ref().and_then(|(_, wanted)| find_unexpected(|_, came| Some((difference(wanted, &came)?, came))));
-    let Some((way, sighting)) = pending else { return Statement::new(format!("{verb} {call}")) };
-    let mut statement = Statement::new(format!("{verb} {call}{}", sighting.arguments(way)));
+    let Some((way, sighting)) = pending else { return Statement::new(format!("{verb} {call}{site}")) };
+    let mut statement = Statement::new(format!("{verb} {call}{}{site}", sighting.arguments(way)));
     statement.awaited = sighting.peer;
     let is_plain = ContextOffset::from(sighting.envelope.context) == ContextOffset::Collective && sighting.is_users();
     statement.collective = sighting.place.as_ref().filter(|_| is_plain).map(|place| (place.key, place.size as u32));

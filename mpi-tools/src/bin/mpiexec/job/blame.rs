@@ -56,3 +56,8 @@ pub fn lost(rank: u32, pid: u32) -> Verdict {
         format_args!("lost its MPI process ({pid}), which ended without calling MPI_Finalize."),
     )
 }
+
+/// All ranks have ended well. Their checkers have printed each mistake that they have found.
+pub fn mistakes(count: u32) -> Verdict {
+    Verdict::silent(if count == 0 { 0 } else { FAILED })
+}

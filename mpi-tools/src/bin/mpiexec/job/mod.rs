@@ -146,7 +146,7 @@ impl<'a> Job<'a> {
             self.step(self.abandon_output_at.or(self.timeout.map(|(at, _)| at)));
         }
         self.check_output();
-        let mut verdict = self.failure.or(self.unsuccessful).unwrap_or(Verdict::silent(0));
+        let mut verdict = self.failure.or(self.unsuccessful).unwrap_or_else(|| blame::mistakes(self.roster.mistakes()));
         verdict.status = self.spawned_status.unwrap_or(verdict.status);
         if !self.relay.is_done() && !is_ready(rustix::stdio::stderr(), PollFlags::OUT) {
             verdict.message = None;
@@ -201,9 +201,9 @@ impl<'a> Job<'a> {
             match signal {
                 Signal::CHILD => self.reap(),
                 Signal::URG => {
+                    let report = mpi_site::resolve(&format!("keel: what the ranks wait for:{}\n", self.inquire()));
                     // There is nowhere to report a failure to.
-                    _ = io::stderr()
-                        .write_all(format!("keel: what the ranks wait for:{}\n", self.inquire()).as_bytes());
+                    _ = io::stderr().write_all(report.as_bytes());
                 }
                 Signal::USR1 | Signal::USR2 => self.signal_ranks(signal, None),
                 _ if self.is_ending() => {
@@ -230,8 +230,10 @@ impl<'a> Job<'a> {
             match self.launcher.map_or_else(|| blame::judge(rank, status, attendance), |it| blame::launcher(it, status))
             {
                 Exit::Clean => {}
-                Exit::Unsuccessful(verdict) => _ = self.unsuccessful.get_or_insert(verdict),
-                Exit::Fatal(verdict) => self.fail(verdict),
+                Exit::Unsuccessful(verdict) => {
+                    self.unsuccessful.get_or_insert(verdict.with_backtrace(self.roster.backtrace(rank)));
+                }
+                Exit::Fatal(verdict) => self.fail(verdict.with_backtrace(self.roster.backtrace(rank))),
             }
             if self.first_out.is_none_or(|(rounds, ..)| attendance.round < rounds) {
                 self.first_out = Some((attendance.round, rank, status.exit_status().unwrap_or(0) as u8));
@@ -277,7 +279,7 @@ impl<'a> Job<'a> {
             && is_past(Some(at))
         {
             self.bereaved.pop_front();
-            self.fail(blame::lost(rank, self.wrapped[&rank].pid));
+            self.fail(blame::lost(rank, self.wrapped[&rank].pid).with_backtrace(self.roster.backtrace(rank)));
         }
     }
 

@@ -1,5 +1,8 @@
 //! Every option, once: its names, its line in `--help`, and what it does.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
 use super::{Parser, Request, mapping, seconds};
 use crate::hosts::Host;
 
@@ -171,6 +174,28 @@ const FOR_THE_JOB: &[Entry] = &[
         help: "end the job after this time (default: $MPIEXEC_TIMEOUT; 0 is never)",
         apply: |parser| seconds(&parser.value()?).map(|timeout| parser.options.timeout = Some(timeout)),
     },
+    Entry {
+        names: &["--check"],
+        values: "",
+        help: "report the program's mistakes in its use of MPI; --check=warn-leaks lets a job with leaks succeed",
+        apply: |parser| match parser.attached.take() {
+            Some(level) if level != "warn-leaks" => Err(format!("takes warn-leaks or nothing, not {level:?}")),
+            level => set(parser, "KEEL_CHECK", level),
+        },
+    },
+    Entry {
+        names: &["--profile"],
+        values: "[FILE.html]",
+        help: "show where the time in MPI goes; with a file, also write a page and a trace",
+        apply: |parser| {
+            let is_page = |word: &OsString| word.as_bytes().ends_with(b".html");
+            let follows = parser.attached.is_none() && parser.words.as_slice().first().is_some_and(is_page);
+            let file = if follows { parser.words.next() } else { parser.attached.take() };
+            // The ranks may start in another directory.
+            let file = file.map(std::path::absolute).transpose().map_err(|cause| format!("needs a file: {cause}"))?;
+            set(parser, "KEEL_PROFILE", file.map(OsString::from))
+        },
+    },
     Entry { names: &["--oversubscribe"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
     Entry { names: &["-genvall", "-envall"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
     Entry { names: &["--allow-run-as-root"], values: "", help: "accepted, and never needed", apply: |_| Ok(()) },
@@ -190,6 +215,12 @@ const FOR_THE_JOB: &[Entry] = &[
 
 fn turn_on(flag: &mut bool) -> Result<(), String> {
     *flag = true;
+    Ok(())
+}
+
+/// Sets a variable for the whole job; with no value, to 1.
+fn set(parser: &mut Parser, name: &str, value: Option<OsString>) -> Result<(), String> {
+    parser.options.environment.push((name.into(), value.unwrap_or("1".into())));
     Ok(())
 }
 

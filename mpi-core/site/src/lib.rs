@@ -1,0 +1,33 @@
+//! Where in a program a call or a crash has happened. Nothing here knows of MPI.
+//!
+//! A running program has only addresses. They go into a message as *marks*, and whoever prints that turns them into
+//! functions, files and lines. So a job that goes well reads no debugging information, and one that fails reads it once.
+//!
+//! Read the modules in this order. Each imports only those above it.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `module` | The loaded file that an address lies in |
+//! | `mark` | An address in a text |
+//! | `symbols` | From marks to functions, files and lines |
+//! | `stack` | The frames of this thread |
+//! | `python` | The line that Python is at |
+//! | `site` | The place that a call was made from |
+//! | `crash` | The backtrace of a fatal signal |
+//! | `debugger`, `sanitizer` | What those two are told |
+
+#![deny(unsafe_code)]
+
+pub mod crash;
+pub mod debugger;
+mod mark;
+mod module;
+mod python;
+pub mod sanitizer;
+mod site;
+mod stack;
+mod symbols;
+
+pub use site::Site;
+pub use stack::find_function;
+pub use symbols::{Symbols, resolve};
