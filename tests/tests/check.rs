@@ -80,11 +80,16 @@ fn leaks_can_be_warnings() {
 #[test]
 fn a_process_with_no_launcher_fails_by_its_own_status() {
     let alone = Job::singleton(program("debugging/session.c").build()).env("KEEL_CHECK", "1");
-    alone.run().fails(1, &["never freed", "MPI_Group_from_session_pset in main", "session.c:9"]);
+    alone.run().fails(1, &["never freed", "MPI_Group_from_session_pset in main", "session.c:10"]);
 }
 
 #[test]
 fn sends_that_no_proof_of_a_deadlock_can_release_are_released_in_time() {
     let unprovable = mistake("ring_of_sends").job(3).mpiexec("--check").env("KEEL_DEADLOCK_DETECTION", "0");
     unprovable.run().passes();
+}
+
+#[test]
+fn a_root_that_has_ended_its_session_does_not_blame_a_late_rank() {
+    Job::new(program("debugging/session.c").build(), 2).mpiexec("--check").arg("late").sleepy().run().succeeds();
 }

@@ -1,6 +1,6 @@
 //! Jobs on several hosts. These need root.
 
-use mpi_tests::{Job, Outcome, program};
+use mpi_tests::{Case, Job, Outcome, program};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 /// The ranks must be on the hosts that `letters` spells.
@@ -44,6 +44,16 @@ fn sessions_come_early_and_late(launch: fn(Job) -> Job) {
     job("session/after_finalize.c").run().passes();
 }
 
+fn tools_see_all_hosts(launch: fn(Job) -> Job) {
+    let job = |file, name| launch(Job::on_hosts(Case { file, name }.program(), &[2, 1]).arg(name));
+    let outcome = job("near_misses.c", "all").env("KEEL_CHECK", "1").env("KEEL_PROFILE", "1").run();
+    outcome.fails(0, &["keel: profile of", "on 3 ranks"]);
+    for (file, name) in [("mistakes.c", "message_types"), ("failures.c", "corrupt_heap")] {
+        let outcome = job(file, name).env("KEEL_CHECK", "1").run();
+        assert!(outcome.status != 0 && outcome.stderr.contains(&format!("{name} (")), "{outcome}");
+    }
+}
+
 /// Declares the tests of each launcher.
 macro_rules! launchers {
     ($($name:ident: $launch:expr => $($test:ident)+;)+) => {$(
@@ -58,14 +68,14 @@ macro_rules! launchers {
 
 launchers! {
     mpiexec: |job| job
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job tools_see_all_hosts;
     // By itself, prterun waits for ever for a daemon beyond a cut link. mpiexec, which runs it above, ends it.
     prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2")
         => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job;
     hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2")
         => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
     srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2")
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job tools_see_all_hosts;
     srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2")
         => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
 }

@@ -76,6 +76,13 @@ fn a_debugger_stops_at_a_fatal_error() {
 }
 
 #[test]
+fn a_crash_is_passed_on_with_its_frame_and_its_address() {
+    let commands = ["run", "continue", "print $_siginfo.si_code", "backtrace 1"];
+    let log = output_of(gdb(&commands).arg(failure("all_crash").program()).arg("all_crash"));
+    assert!(log.contains("$1 = 1\n#0") && log.contains(" all_crash () at"), "{log}");
+}
+
+#[test]
 fn a_parallel_debugger_finds_the_ranks_before_they_are_through_init() {
     let print = r#"printf "%d ranks of %s\n", MPIR_proctable_size, MPIR_proctable[2].executable_name"#;
     let commands =

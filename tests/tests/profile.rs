@@ -34,8 +34,9 @@ fn the_screen_names_the_calls_and_the_rank_that_the_others_wait_for() {
 
 #[test]
 fn a_job_of_sessions_is_profiled_as_it_exits() {
-    let job = Job::new(program("debugging/session.c").build(), 3).mpiexec("--profile");
-    job.run().fails(0, &["on 3 ranks", "MPI_Allreduce in main"]);
+    let job = || Job::new(program("debugging/session.c").build(), 3).mpiexec("--profile");
+    job().run().fails(0, &["on 3 ranks", "MPI_Bcast in main"]);
+    job().arg("fails").run().fails(3, &["rank 1"]);
 }
 
 #[test]

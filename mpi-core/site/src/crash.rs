@@ -21,6 +21,9 @@ const STACK_BYTES: usize = 1 << 20;
 /// How long [`print`] may take to read debugging information.
 const PATIENCE_IN_SECONDS: u32 = 3;
 
+/// The handler is interrupted this often, since it needs the loader's lock, and the thread that has that may be stuck.
+const WATCHDOG: libc::timespec = libc::timespec { tv_sec: PATIENCE_IN_SECONDS as i64 + 1, tv_nsec: 0 };
+
 /// Gets the signal and the lines of the backtrace, each of which begins with a line break. It runs in the handler.
 pub type Hook = fn(c_int, &[u8]);
 
@@ -53,6 +56,28 @@ pub fn watch(hook: Hook) {
     }
     if has_any {
         lend_stack();
+        // SAFETY: the library that holds the function is never unloaded.
+        unsafe { libc::atexit(await_death) };
+    }
+}
+
+/// Keeps this thread from ending the process in some other way while one that has crashed is still reporting.
+extern "C" fn await_death() {
+    if CRASHED_THREAD.load(SeqCst) != 0 {
+        std::thread::sleep(std::time::Duration::from_secs(2 * WATCHDOG.tv_sec as u64));
+    }
+}
+
+/// Has the kernel send the signal again and again from now on.
+fn start_watchdog(signal: c_int) {
+    // SAFETY: zeros are a valid event, and the pointers are to locals.
+    unsafe {
+        let (mut event, mut timer): (libc::sigevent, libc::timer_t) = mem::zeroed();
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, signal);
+        if libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) == 0 {
+            let times = libc::itimerspec { it_interval: WATCHDOG, it_value: WATCHDOG };
+            libc::timer_settime(timer, 0, &times, ptr::null_mut());
+        }
     }
 }
 
@@ -93,12 +118,8 @@ fn report(hook: Hook) {
     let is_c_library = |index| module(index).is_some_and(|module| module.is_c_library());
     // The outermost frames are those of `_start` and of the C library, which say nothing.
     let mut count = FRAME_COUNT.load(SeqCst);
-    let is_whole = count < MOST_FRAMES;
-    while is_whole
-        && count > 2
-        && (is_c_library(count - 1) || count == FRAME_COUNT.load(SeqCst) && is_c_library(count - 2))
-    {
-        count -= 1;
+    if (3..MOST_FRAMES).contains(&count) && is_c_library(count - 2) {
+        count = (1..count - 1).rfind(|&index| !is_c_library(index)).unwrap_or(0) + 1;
     }
     let (mut text, mut len) = (Cursor::new([0; 2048]), 0);
     for index in 0..count {
@@ -109,17 +130,20 @@ fn report(hook: Hook) {
     hook(FIRST_SIGNAL.load(SeqCst), &text.get_ref()[..len]);
 }
 
-extern "C" fn on_signal(mut signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
-    if let Some(&(hook, _)) = HOOK.get().filter(|(_, process)| *process == std::process::id()) {
-        // SAFETY: the call has no precondition.
-        let this = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
+/// It runs again, within itself, if the walk of the stack crashes or the watchdog strikes.
+extern "C" fn on_signal(mut signal: c_int, details: *mut libc::siginfo_t, _: *mut c_void) {
+    // SAFETY: the call has no precondition.
+    let (process, this) = (std::process::id(), unsafe { libc::syscall(libc::SYS_gettid) } as i32);
+    let mut is_first = true;
+    if let Some(&(hook, _)) = HOOK.get().filter(|(_, watched)| *watched == process) {
         if CRASHED_THREAD.compare_exchange(0, this, SeqCst, SeqCst).is_err_and(|first| first != this) {
-            // The first thread ends the process.
-            std::thread::sleep(std::time::Duration::from_secs(2 * u64::from(PATIENCE_IN_SECONDS)));
+            await_death();
         } else {
             let entries = ENTRIES.fetch_add(1, SeqCst);
-            if entries == 0 {
+            is_first = entries == 0;
+            if is_first {
                 FIRST_SIGNAL.store(signal, SeqCst);
+                start_watchdog(signal);
                 note_frames();
             }
             if entries <= 1 {
@@ -128,15 +152,18 @@ extern "C" fn on_signal(mut signal: c_int, _: *mut libc::siginfo_t, _: *mut c_vo
             signal = FIRST_SIGNAL.load(SeqCst);
         }
     }
-    // SAFETY: the calls take plain values and a set on the stack. The signal is blocked until the handler returns, so it
-    // is delivered in the frame that has crashed, and a core dump shows that.
+    // SAFETY: the calls take plain values and a set on the stack, and the kernel checks `details`. The signal is blocked
+    // until the handler returns, so it is delivered in the frame that has crashed, and a core dump shows that.
     unsafe {
         let mut set = mem::zeroed();
         libc::sigemptyset(&mut set);
         libc::sigaddset(&mut set, signal);
         libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
         libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
+        // With the details, the dump has the address of the fault too.
+        if !is_first || libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, this, signal, details) != 0 {
+            libc::raise(signal);
+        }
     }
 }
 

@@ -64,6 +64,15 @@ CASE(cancelled_and_freed) {
     MPI_Recv(in, 1, MPI_INT, previous, 7, WORLD, IGNORE);
 }
 
+CASE(numbers_of_cancelled_receives_come_round) {
+    for (int i = 0; i < 5000; i++)
+        MPI_Irecv(in, 1, MPI_CHAR, rank, 6, WORLD, &request), MPI_Cancel(&request), wait_for(&request);
+    for (int i = 0; i < 500; i++) {
+        MPI_Isend(out, 8, MPI_DOUBLE, rank, 7, WORLD, &request);
+        MPI_Recv(in, 8, MPI_DOUBLE, rank, 7, WORLD, IGNORE), wait_for(&request);
+    }
+}
+
 CASE(buffered_ring) {
     void *room;
     int bytes;
@@ -85,6 +94,11 @@ CASE(ready_in_time) {
     if (rank == 0) MPI_Ssend(NULL, 0, MPI_INT, 1, 2, WORLD), MPI_Rsend(out, 1, MPI_INT, 1, 0, WORLD);
     if (rank) MPI_Send(out, 1, MPI_INT, next, 0, WORLD);
     wait_for(&request);
+}
+
+CASE(ready_to_itself) {
+    MPI_Irecv(in, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Rsend(out, 1, MPI_INT, rank, 0, WORLD), wait_for(&request);
 }
 
 CASE(slow_receiver) {
@@ -111,6 +125,16 @@ CASE(ordered_accesses) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
     MPI_Put(out, 4, MPI_INT, 0, 0, 4, MPI_INT, win);
     MPI_Win_unlock(0, win), MPI_Win_free(&win);
+}
+
+CASE(message_from_before_the_lock) {
+    open_window();
+    if (rank == 1) usleep(100000);
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) MPI_Put(out, 4, MPI_INT, 2, 0, 4, MPI_INT, win), MPI_Win_flush(2, win);
+    if (rank == 0) MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE), MPI_Get(in, 4, MPI_INT, 2, 0, 4, MPI_INT, win);
+    MPI_Win_unlock_all(win), MPI_Win_free(&win);
 }
 
 CASE(accesses_under_a_lock_of_atomics) {

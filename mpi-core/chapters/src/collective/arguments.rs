@@ -58,19 +58,21 @@ impl Role {
 
 impl Collective {
     /// `MPI_Bcast`.
-    #[inline]
+    #[inline(always)]
     pub fn broadcast(comm: &Communicator, data: impl BufferArgument, root: i32) -> Result<Self> {
         let role = comm.role(root)?;
         Ok(Self::Broadcast { data: if role.is_idle() { Buffer::EMPTY } else { data.buffer()? }, role })
     }
 
     /// `MPI_Gather` and `MPI_Gatherv`.
+    #[inline(always)]
     pub fn gather<B: BlocksArgument>(comm: &Communicator, own: impl BufferArgument, all: B, root: i32) -> Result<Self> {
         let role = comm.role(root)?;
         Ok(Self::Gather { own: role.part(own)?, blocks: role.blocks_at_root(all, comm)?, even: B::EVEN, role })
     }
 
     /// `MPI_Scatter` and `MPI_Scatterv`.
+    #[inline(always)]
     pub fn scatter<B: BlocksArgument>(
         comm: &Communicator,
         all: B,
@@ -82,20 +84,20 @@ impl Collective {
     }
 
     /// `MPI_Allgather` and `MPI_Allgatherv`.
-    #[inline]
+    #[inline(always)]
     pub fn allgather(comm: &Communicator, send: impl BufferArgument, receive: impl BlocksArgument) -> Result<Self> {
         Ok(Self::Allgather { send: buffer_unless_in_place(send)?, receive: receive.blocks(comm.peer_count())? })
     }
 
     /// `MPI_Alltoall`, `MPI_Alltoallv` and `MPI_Alltoallw`.
-    #[inline]
+    #[inline(always)]
     pub fn alltoall<B: BlocksArgument>(comm: &Communicator, send: B, receive: B) -> Result<Self> {
         let send = if send.address().is_some() { Some(send.blocks(comm.peer_count())?) } else { None };
         Ok(Self::Alltoall { send, receive: receive.blocks(comm.peer_count())? })
     }
 
     /// `MPI_Reduce`.
-    #[inline]
+    #[inline(always)]
     pub fn reduce(
         comm: &Communicator,
         [send, receive]: [impl BufferArgument; 2],
@@ -122,6 +124,7 @@ impl Collective {
     }
 
     /// `MPI_Scan` and `MPI_Exscan`.
+    #[inline(always)]
     pub fn scan(
         comm: &Communicator,
         [send, receive]: [impl BufferArgument; 2],
@@ -140,6 +143,7 @@ impl Collective {
 
     /// `MPI_Reduce_scatter` and `MPI_Reduce_scatter_block`. Each rank gets `count_of(rank)` values of `size` bytes, and
     /// `values` gives the buffer of so many values at an argument.
+    #[inline(always)]
     pub fn reduce_scatter<A: Argument>(
         comm: &Communicator,
         [send, receive]: [A; 2],

@@ -116,7 +116,7 @@ impl Life {
     fn leave_if_exiting(&mut self) {
         let is_through = self.users == 0 && self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
         let Some(status) = self.exit_status.filter(|_| is_through) else { return };
-        if status != 0 && (contact::joined().is_none() || Engine::first().has_network()) {
+        if status != 0 && (contact::joined().is_none() || Engine::first().has_network() || Farewell::is_due_at_exit()) {
             return;
         }
         if let Err(error) = meet_in_exit().and_then(|reunite| self.leave(reunite)) {
@@ -157,16 +157,16 @@ fn arrange_reunion(comm_world: &Communicator) -> Reunite {
     Box::new(|| Ok(Box::new(point?.meet()?)))
 }
 
-/// Waits for all ranks to exit if they have a network, and tells where those of several hosts would meet again.
+/// Waits for all ranks to exit if they have a network or a tool, and tells where those of several hosts would meet again.
 ///
 /// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
 fn meet_in_exit() -> Result<Option<Reunite>> {
     contact::await_ranks()?;
     let Some(world) = WORLD.get() else { return Ok(None) };
-    let farewell = Farewell::begin(world)?;
-    if farewell.needs_meetings() {
+    if Farewell::is_due_at_exit() {
+        let farewell = Farewell::begin(world)?;
         world.comm_world.run(Collective::Barrier)?;
-        farewell.complete(world);
+        farewell.complete(world, true);
     } else if !Engine::first().has_network() {
         return Ok(None);
     }
@@ -225,12 +225,13 @@ pub fn finalize() -> Result<()> {
     wait::for_protocol(|protocol| protocol.is_idle());
     world.comm_world.run(Collective::Barrier)?;
     finish_matched_receives();
-    farewell.complete(world);
+    let is_last = LIFE.lock().users == 1;
+    farewell.complete(world, is_last);
     let stays = stays_for_session(&world.comm_world)?;
     let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
     wait::progress_everywhere();
     // A session may yet join a collective that another rank has begun.
-    if LIFE.lock().users == 1 {
+    if is_last {
         stages::after_finalize(world);
     }
     let mut life = LIFE.lock();

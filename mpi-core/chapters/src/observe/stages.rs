@@ -1,14 +1,16 @@
 //! What the checker and the profiler do as the library is loaded, as MPI starts, and as it ends.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use mpi_base::{Result, report, settings};
 use mpi_site::Site;
 
 use super::call::request;
-use super::check::collective::{self, Part};
+use super::check::collective::Part;
 use super::origin::Origin;
 use super::tools::Tools;
 use super::{check, deadlock, profile};
-use crate::runtime::World;
+use crate::runtime::{self, World};
 
 /// For a binding, as it is loaded. True if it is to make a [`Call`](super::Call) for each of the program's calls.
 pub fn choose_tools() -> bool {
@@ -31,6 +33,8 @@ pub(crate) fn start(world: &World) -> Result<()> {
     Ok(())
 }
 
+static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+
 /// The two meetings of all ranks at the end of their job.
 pub(crate) struct Farewell {
     has_record: bool,
@@ -45,20 +49,21 @@ impl Farewell {
         Self::begin(world)
     }
 
-    /// The same for a process that exits after its last session.
+    /// Whether the ranks meet as they exit, which they do for the tools if they have had only sessions.
+    pub fn is_due_at_exit() -> bool {
+        (Tools::get().checks() || Tools::get().profiles) && !runtime::is_initialized() && !HAS_BEGUN.load(Relaxed)
+    }
+
+    /// For before the first of those.
     pub fn begin(world: &World) -> Result<Self> {
+        HAS_BEGUN.store(true, Relaxed);
         Ok(Self { has_record: profile::hand_in(&world.comm_world)? })
     }
 
-    /// Whether the ranks need to meet for it.
-    pub fn needs_meetings(&self) -> bool {
-        self.has_record
-    }
-
-    /// For between the two.
-    pub fn complete(self, world: &World) {
-        if Tools::get().checks() {
-            collective::await_agreements();
+    /// For between the two. Unless it `is_last`, a session may yet send, receive and join collectives.
+    pub fn complete(self, world: &World, is_last: bool) {
+        if Tools::get().checks() && is_last {
+            check::after_meeting();
         }
         if self.has_record && world.comm_world.rank() == 0 {
             profile::publish(&world.comm_world);
@@ -77,6 +82,6 @@ pub(crate) fn after_finalize(world: &World) {
 pub(crate) fn after_last_use() {
     if Tools::get().checks() {
         request::report_unfinished();
-        check::end();
+        check::report_unreceived();
     }
 }

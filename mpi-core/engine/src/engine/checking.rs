@@ -3,7 +3,7 @@
 use mpi_base::Result;
 use mpi_memory::Buffer;
 
-use super::Engine;
+use super::{Engine, Inner};
 use crate::matching::Envelope;
 use crate::protocol::notes::{Expectation, LONGEST_NOTE, NotedMessage};
 use crate::protocol::receive::Arrival;
@@ -39,14 +39,13 @@ impl Engine {
         buffer: Buffer,
         expectation: Expectation,
     ) -> Result<OwnedRequest> {
-        self.operate(|engine| {
-            let request = match arrival {
-                Some(arrival) => engine.protocol.receive_arrival(&mut engine.transport, envelope, arrival, buffer)?,
-                None => engine.protocol.receive(&mut engine.transport, envelope, buffer.into())?,
-            };
-            engine.protocol.expect(request, expectation);
-            Ok(OwnedRequest(request))
+        self.operate(|Inner { protocol, transport, .. }| {
+            protocol.expecting(expectation, |protocol| match arrival {
+                Some(arrival) => protocol.receive_arrival(transport, envelope, arrival, buffer),
+                None => protocol.receive(transport, envelope, buffer.into()),
+            })
         })
+        .map(OwnedRequest)
     }
 
     /// The messages with notes that have been matched since the last call.

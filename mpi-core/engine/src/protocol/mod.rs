@@ -206,6 +206,7 @@ impl Protocol {
         match self.requests.get(request) {
             Some(&mut State::Posted(posting)) => {
                 self.matcher.withdraw(posting);
+                self.notes.forget(request);
                 self.requests.complete(request, Outcome::CANCELLED);
             }
             _ => self.cancel_send(request),

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use mpi_base::Peer;
+use mpi_base::{Peer, Result};
 
 use super::wire::Rts;
 use crate::matching::Envelope;
@@ -68,6 +68,11 @@ impl Notes {
         self.unmatched.remove(rts);
     }
 
+    /// For a receive that will match no note, or whose number is about to be used again.
+    pub fn forget(&mut self, receive: Request) {
+        self.expectations.remove(&receive);
+    }
+
     /// For a receive that has just started, and may have matched as it did.
     pub fn expect(&mut self, receive: Request, expectation: Expectation) {
         match self.matched.last_mut().filter(|(request, it)| *request == receive && it.expectation.is_none()) {
@@ -78,8 +83,17 @@ impl Notes {
 }
 
 impl super::Protocol {
-    pub(crate) fn expect(&mut self, receive: Request, expectation: Expectation) {
+    /// Has `start` start a receive, and keeps its expectation.
+    pub(crate) fn expecting(
+        &mut self,
+        expectation: Expectation,
+        start: impl FnOnce(&mut Self) -> Result<Request>,
+    ) -> Result<Request> {
+        // An earlier receive with the same number may have matched a message that had no note.
+        self.requests.next().into_iter().for_each(|next| self.notes.forget(next));
+        let receive = start(self)?;
         self.notes.expect(receive, expectation);
+        Ok(receive)
     }
 
     pub(crate) fn take_matched_notes(&mut self) -> Vec<NotedMessage> {

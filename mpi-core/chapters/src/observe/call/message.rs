@@ -62,9 +62,17 @@ impl Call {
         self.describe_receive(comm, receive)
     }
 
+    /// The checker can say more of a truncation than the error handler that is about to run.
+    pub(super) fn explain(&self, outcome: &Outcome) {
+        if self.tools.checks() && outcome.error.is_some() {
+            checked::inspect_matches();
+        }
+    }
+
     /// For the end of a blocking call.
     fn conclude(&mut self, outcome: &Outcome) {
-        let (peer, received) = self.operation.end(self.tools, outcome);
+        self.explain(outcome);
+        let (peer, received) = self.operation.end(self.tools, outcome.status);
         self.learns = self.operation.learns;
         self.sample.bytes += received;
         self.blame(peer);

@@ -15,7 +15,7 @@ mod window;
 use std::cell::Cell;
 
 pub use message::Message;
-use mpi_base::{Peer, system};
+use mpi_base::{Peer, report, system};
 use mpi_engine::meter;
 use mpi_memory::Buffer;
 use mpi_site::Site;
@@ -48,7 +48,9 @@ pub struct Call {
 impl Call {
     /// Begins a call. One that `communicates` may wait for other ranks, or learn how far they have come.
     pub fn begin(name: &'static str, site: Option<Site>, communicates: bool) -> Self {
-        let (tools, origin, is_outer) = (Tools::get(), Origin::new(name, site), DEPTH.replace(DEPTH.get() + 1) == 0);
+        // The checker may have ended the job, with its locks held, and a handler of `exit` may call MPI.
+        let tools = if report::is_aborting() { Tools::default() } else { Tools::get() };
+        let (origin, is_outer) = (Origin::new(name, site), DEPTH.replace(DEPTH.get() + 1) == 0);
         if tools.checks() && is_outer {
             check::before_outer_call(&origin);
         }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use mpi_base::{Group, Guarded, Peer};
-use mpi_engine::Outcome;
+use mpi_engine::Status;
 use mpi_memory::Buffer;
 use mpi_site::sanitizer::AddressSanitizer;
 
 use crate::observe::check::hold::Hold;
 use crate::observe::check::memory::Loan;
-use crate::observe::check::message;
 use crate::observe::check::window::SharedLoan;
 use crate::observe::data::{Use, blocks_of_run};
 use crate::observe::origin::Origin;
@@ -70,11 +69,7 @@ impl Operation {
     }
 
     /// For its end. Gives the rank that it has waited for, if that is a certain one, and the bytes that have come.
-    pub fn end(&self, tools: Tools, Outcome { status, error }: &Outcome) -> (Option<Peer>, usize) {
-        if tools.checks() && error.is_some() {
-            // The checker can say more of a truncation than the error handler that is about to run.
-            message::inspect_matches();
-        }
+    pub fn end(&self, tools: Tools, status: Status) -> (Option<Peer>, usize) {
         let landing = self.buffers.iter().find(|(_, how)| *how == Use::Receive);
         if let Some((sanitizer, (buffer, _))) = tools.sanitizer.zip(landing) {
             show(sanitizer, buffer, status.bytes, true);

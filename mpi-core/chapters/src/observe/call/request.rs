@@ -69,10 +69,11 @@ impl Call {
 
     /// Notes that such a call has found a request complete.
     pub fn request_ended(&mut self, request: Request, completion: &Completion) {
+        self.explain(&completion.outcome);
         let mut records = RECORDS.lock();
         let Some(record) = records.get_mut(&request) else { return };
         let (activity, learns) = (record.activity.take(), record.operation.learns);
-        let ended = activity.as_ref().map(|_| record.operation.end(self.tools, &completion.outcome));
+        let ended = activity.as_ref().map(|_| record.operation.end(self.tools, completion.outcome.status));
         let freed = completion.freed.then(|| records.remove(&request));
         drop((records, freed));
         let Some((activity, (peer, received))) = activity.zip(ended) else { return };

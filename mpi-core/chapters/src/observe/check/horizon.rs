@@ -16,11 +16,19 @@ use crate::communicator::Communicator;
 /// The bits of a time. They are ordered as the times are, since those are positive.
 static HORIZON: AtomicU64 = AtomicU64::new(0);
 
+static NEWS: AtomicU64 = AtomicU64::new(0);
+
+/// How often news has come, whether or not that has moved the horizon.
+pub(super) fn news() -> u64 {
+    NEWS.load(SeqCst)
+}
+
 pub(super) fn get() -> f64 {
     f64::from_bits(HORIZON.load(SeqCst))
 }
 
 pub(super) fn advance_to(time: f64) {
+    NEWS.fetch_add(1, SeqCst);
     HORIZON.fetch_max(time.to_bits(), SeqCst);
 }
 

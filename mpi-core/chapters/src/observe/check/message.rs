@@ -124,7 +124,9 @@ impl Note {
             with_both("a message and its receive differ in their types")
                 .report("Use the same sequence of predefined types on both sides.");
         }
-        let is_unordered = |known: f64| self.time.is_some() && receive.time > known;
+        // A rank knows of its own receives with no message.
+        let is_from_other = peer::this() != Some(message.sender);
+        let is_unordered = |known: f64| is_from_other && self.time.is_some() && receive.time > known;
         if self.ready_by.is_some_and(|known| message.was_unexpected || is_unordered(known)) {
             self.finding("a ready send may start before its receive is posted", message)
                 .by_this_rank(&receive.origin, "is that receive")

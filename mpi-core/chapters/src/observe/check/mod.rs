@@ -1,4 +1,4 @@
-//! The checker, which `mpiexec --check` turns on. It reports only what the standard forbids.
+//! The checker, which `mpiexec --check` turns on. It reports what the standard forbids, and leaks.
 //!
 //! | Module | What it holds |
 //! |---|---|
@@ -63,9 +63,14 @@ pub(super) fn after_call(is_outer: bool) {
     }
 }
 
-/// No message will be received any more, and no collective joined.
-pub(super) fn end() {
+/// This rank will receive no more messages.
+pub(super) fn report_unreceived() {
     after_call(false);
     message::report_unreceived();
+}
+
+/// All ranks have met, and none will make another call.
+pub(super) fn after_meeting() {
     collective::report_unjoined();
+    report_unreceived();
 }

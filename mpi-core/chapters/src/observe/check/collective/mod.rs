@@ -152,16 +152,13 @@ impl Part {
 }
 
 /// All ranks are ending MPI, so an agreement that is still open has at most some messages to wait for.
-pub(in crate::observe) fn await_agreements() {
+pub(super) fn report_unjoined() {
     let began = Instant::now();
     wait::until(Engine::first(), || {
         wait::note_outside_wait();
         (OPEN.lock().is_empty() || began.elapsed() > Duration::from_secs(2)).then_some(())
     });
     wait::take_outside_wait();
-}
-
-pub(super) fn report_unjoined() {
     for (origin, on) in std::mem::take(&mut *OPEN.lock()).into_values() {
         Finding::new("mismatched collectives: some ranks never make this call")
             .by_this_rank(&origin, on.trim_start())

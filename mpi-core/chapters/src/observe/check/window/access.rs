@@ -9,7 +9,6 @@ use super::conflict::{Effect, Touch};
 use super::ledger::{Ledger, SharedLoan};
 use super::ledger_of;
 use crate::observe::check::finding::Finding;
-use crate::observe::check::horizon;
 use crate::observe::check::memory::{Loan, MOST_BLOCKS};
 use crate::observe::check::signature::Signature;
 use crate::observe::data::{Typed, Use, blocks_of, blocks_of_run};
@@ -120,10 +119,7 @@ pub(in crate::observe) fn note(
     let (effect, epoch, fetches) = (access.effect()?, window.epoch_at(target), access.result.is_some());
     let (group, own) = (window.group(), window.comm.rank());
     let mut ledger = ledger_of(window);
-    let known = match ledger.before_locks {
-        (before, after) if after == horizon::get() => before,
-        _ => horizon::get(),
-    };
+    let known = ledger.horizon();
     let rank = group.peer(own);
     let touch = |bytes, effect, time| Touch { bytes, effect, rank, origin: origin.clone(), time };
     let (whole_epoch, until_now) = (0.0..f64::INFINITY, known..system::time());

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use mpi_base::{Guarded, system};
 
 use super::conflict::{Touch, Touches};
+use crate::observe::check::horizon;
 use crate::observe::check::memory::Loan;
 use crate::observe::origin::Origin;
 
@@ -46,11 +47,16 @@ pub(super) struct Ledger {
     /// The origins of an open `MPI_Win_post`.
     pub posted: Vec<usize>,
     pub has_locked_exclusively: bool,
-    /// The horizon before this window's shared locks have moved it, and after.
-    pub before_locks: (f64, f64),
+    /// The horizon before this window's shared locks have moved it, with the count of news up to which that holds.
+    pub before_locks: (f64, u64),
 }
 
 impl Ledger {
+    /// The horizon for accesses to this window. Its own shared locks order none of them.
+    pub fn horizon(&self) -> f64 {
+        if self.before_locks.1 == horizon::news() { self.before_locks.0 } else { horizon::get() }
+    }
+
     pub fn keep_loan(&mut self, target: usize, loan: Loan) -> Option<SharedLoan> {
         let loan = (self.loans < MOST_KEPT).then(|| Arc::new(Guarded::new(Some(loan))))?;
         self.loans += 1;

@@ -183,16 +183,13 @@ pub(in crate::observe) fn before(origin: &Origin, window: &Window, call: Synchro
 
 /// For a call that has done what it was asked to.
 pub(in crate::observe) fn after(window: &Window, call: Synchronization<'_>) -> Result<()> {
-    let before = horizon::get();
+    let (news, before) = (horizon::news(), ledger_of(window).horizon());
     horizon::advance_to_now();
     match call {
         Synchronization::Post(group) => ledger_of(window).posted = group.ranks_in(window.group())?,
         Synchronization::Wait => hear_origins(window)?,
         Synchronization::Lock { is_exclusive: true } => ledger_of(window).has_locked_exclusively = true,
-        Synchronization::Lock { is_exclusive: false } => {
-            let span = &mut ledger_of(window).before_locks;
-            *span = (if span.1 == before { span.0 } else { before }, horizon::get());
-        }
+        Synchronization::Lock { is_exclusive: false } => ledger_of(window).before_locks = (before, news + 1),
         _ => {}
     }
     Ok(())
