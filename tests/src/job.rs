@@ -76,6 +76,12 @@ impl Job {
         self
     }
 
+    /// Gives its hosts a real `sshd`.
+    pub fn with_sshd(mut self) -> Self {
+        self.site.push("--sshd".into());
+        self
+    }
+
     /// Replaces the options of `mpiexec`, other than `-n`.
     pub fn mpiexec(self, options: &str) -> Self {
         Self { launcher: [installed("bin/mpiexec").into()].into_iter().chain(words(options)).collect(), ..self }
@@ -84,7 +90,7 @@ impl Job {
     /// Replaces `mpiexec` and its options with another launcher that takes `-n`.
     pub fn launched_by(self, line: &str) -> Self {
         let job = Self { launcher: words(line).collect(), ..self };
-        if line.starts_with("srun") { job.with_slurm() } else { job }
+        if line.starts_with("srun") || line.starts_with("salloc") { job.with_slurm() } else { job }
     }
 
     /// Lets a job that mostly sleeps run beside many others, even if it is a pair.

@@ -28,10 +28,12 @@ fn shim() -> &'static str {
 }
 
 impl Job {
-    /// Forces a job on one host onto a libfabric provider, or onto the double of `portals`, in a namespace of its own.
+    /// Forces a job on one host onto a libfabric provider, the double of `portals` or Keel's `own` TCP, in a namespace
+    /// of its own.
     pub fn over(self, network: &str) -> Self {
         match network {
             "portals" => self.isolated().env("KEEL_TRANSPORT", "portals").env("PORTALS4_LIBRARY", portals_double()),
+            "own" => self.isolated().env("KEEL_TRANSPORT", "tcp"),
             provider => self.isolated().env("KEEL_TRANSPORT", "ofi").env("FI_PROVIDER", provider),
         }
     }

@@ -30,10 +30,17 @@ fn a_killed_rank_ends_the_job(launch: fn(Job) -> Job) {
     ended_within(10, &launch(interrupted("kill -KILL $PPID")).run());
 }
 
+/// Either side may be the first to say so, where the launcher still reaches both.
+fn is_cut_off(outcome: &Outcome) -> bool {
+    ["has not heard from rank 2 (hostB)", "rank 2 (hostB) has not heard from"]
+        .iter()
+        .any(|it| outcome.stderr.contains(it))
+}
+
 fn a_cut_link_ends_the_job(launch: fn(Job) -> Job) {
     let outcome = launch(interrupted("ip link set eth0 down")).env("KEEL_NETWORK_TIMEOUT", "2").run();
     ended_within(30, &outcome);
-    assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
+    assert!(is_cut_off(&outcome), "{outcome}");
 }
 
 /// Neither needs the launcher's help, which would wait for all ranks in one case and has been sent away in the other.
@@ -54,6 +61,23 @@ fn tools_see_all_hosts(launch: fn(Job) -> Job) {
     }
 }
 
+fn a_deadlock_is_proved(launch: fn(Job) -> Job) {
+    let outcome = launch(Job::on_hosts(program("deadlock/stuck.c").build(), &[2, 2]).arg("ring")).run();
+    let cycle = "The cycle: rank 0 -> rank 3 -> rank 2 -> rank 1 -> rank 0";
+    assert!(outcome.status != 0 && outcome.stderr.matches(cycle).count() == 1, "{outcome}");
+}
+
+/// A program that loads its own MPICH learns its place by PMI.
+fn mpich_is_served(launch: fn(Job) -> Job) {
+    let mpichs = program("network/placed.c").by("/usr/bin/mpicc.mpich").option("-w").build();
+    let job = Job::on_hosts(mpichs, &[2, 2]).arg("AABB").mpiexec("--no-drop-in -H hostA:2,hostB:2");
+    launch(job.env("UCX_LOG_LEVEL", "error")).run().passes();
+}
+
+fn through(job: Job, launcher: &str) -> Job {
+    job.mpiexec(&format!("-launcher {launcher} -H hostA:2,hostB:2"))
+}
+
 /// Declares the tests of each launcher.
 macro_rules! launchers {
     ($($name:ident: $launch:expr => $($test:ident)+;)+) => {$(
@@ -68,16 +92,24 @@ macro_rules! launchers {
 
 launchers! {
     mpiexec: |job| job
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job tools_see_all_hosts;
-    // By itself, prterun waits for ever for a daemon beyond a cut link. mpiexec, which runs it above, ends it.
+        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job
+           tools_see_all_hosts a_deadlock_is_proved mpich_is_served;
+    mpiexec_on_libfabric: |job| job.env("KEEL_NETWORK", "ofi")
+        => runs_one_job a_killed_rank_ends_the_job a_deadlock_is_proved;
+    mpiexec_by_sshd: |job| job.with_sshd() => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+    mpiexec_by_prterun: |job| super::through(job, "prterun") => runs_one_job a_cut_link_ends_the_job;
+    mpiexec_by_hydra: |job| super::through(job, "hydra") => runs_one_job;
+    mpiexec_in_slurm: |job| job.launched_by(&format!("salloc -Q -N 2 -n 4 {}", mpi_tests::installed("bin/mpiexec").display()))
+        => runs_one_job a_killed_rank_ends_the_job;
+    // By itself, prterun waits for ever for a daemon beyond a cut link.
     prterun: |job| job.launched_by("prterun -H hostA:2,hostB:2")
         => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job;
     hydra: |job| job.launched_by("mpiexec.hydra -hosts hostA,hostB -ppn 2")
         => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
     srun_pmix: |job| job.launched_by("srun --mpi=pmix -N 2")
-        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job tools_see_all_hosts;
+        => runs_one_job a_killed_rank_ends_the_job a_cut_link_ends_the_job tools_see_all_hosts a_deadlock_is_proved;
     srun_pmi2: |job| job.launched_by("srun --mpi=pmi2 -N 2")
-        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job;
+        => runs_one_job sessions_come_early_and_late a_killed_rank_ends_the_job a_cut_link_ends_the_job a_deadlock_is_proved;
 }
 
 #[test]
@@ -116,7 +148,7 @@ fn an_srun_step_without_pmi_is_refused() {
 
 #[test]
 fn shared_memory_cannot_be_forced_between_hosts() {
-    placed("AABB").env("KEEL_TRANSPORT", "shm").run().fails(16, &["KEEL_TRANSPORT=shm", "allow ofi or portals"]);
+    placed("AABB").env("KEEL_TRANSPORT", "shm").run().fails(16, &["KEEL_TRANSPORT=shm", "allow tcp, ofi or portals"]);
 }
 
 #[test]
@@ -139,7 +171,7 @@ fn a_host_with_a_context_for_each_rank_and_no_more_is_still_watched() {
     let log = mpi_tests::ShimLog::default();
     let job = interrupted("ip link set eth0 down").on_hardware("opx", &log).env("OFI_SHIM_CONTEXTS", "2");
     let outcome = job.env("KEEL_NETWORK_TIMEOUT", "1").run();
-    assert!(outcome.stderr.contains("has not heard from rank 2 (hostB)"), "{outcome}");
+    assert!(is_cut_off(&outcome), "{outcome}");
     assert_eq!(log.count("open fi_endpoint"), 4);
 }
 
@@ -166,7 +198,7 @@ fn collectives_on_uneven_hosts() {
 }
 
 #[test]
-fn prterun_spawns_on_another_host() {
+fn a_job_spawns_on_another_host() {
     let job = || Job::on_hosts(program("process/spawn.c").build(), &[1, 1]).arg("hostB");
     job().run().passes();
     job().launched_by("prterun -H hostA:2,hostB:2").run().passes();
@@ -174,6 +206,7 @@ fn prterun_spawns_on_another_host() {
 
 #[test]
 fn names_and_ports_reach_across_hosts() {
+    Job::on_hosts(program("process/ports.c").build(), &[1, 1]).run().passes();
     for launcher in ["prterun -H hostA:1,hostB:1", "mpiexec.hydra -hosts hostA,hostB -ppn 1"] {
         Job::on_hosts(program("process/ports.c").build(), &[1, 1]).launched_by(launcher).run().passes();
     }
@@ -201,4 +234,43 @@ fn a_buffer_is_free_once_its_message_has_reached_another_host() {
 #[test]
 fn an_all_gather_across_hosts_needs_no_second_copy() {
     Job::on_hosts(program("collective/in_place_result.c").build(), &[2, 2]).run().passes();
+}
+
+#[test]
+fn jobs_that_can_go_on_are_not_taken_for_deadlocked() {
+    std::thread::scope(|scope| {
+        for case in ["slow_rank", "polling_rank", "late_thread", "general_request", "held_lock", "slow_operation"] {
+            let job = Job::on_hosts(program("deadlock/near_miss.c").build(), &[1, 1]).arg(case).sleepy();
+            scope.spawn(|| job.run().passes());
+        }
+    });
+}
+
+#[test]
+fn a_message_on_a_slow_link_is_no_deadlock() {
+    let slow = "tc qdisc add dev eth0 root tbf rate 200kbit burst 2k latency 60s && exec \"$@\"";
+    let job = Job::on_hosts(program("network/one_way.c").build(), &[1, 1]).under(&["sh", "-c", slow, "sh"]);
+    job.sleepy().run().passes();
+}
+
+#[test]
+fn the_checker_speaks_once_for_all_hosts_and_finds_reliance_on_buffering() {
+    let job = Job::on_hosts(program("deadlock/stuck.c").build(), &[2, 2]).arg("short_sends").env("KEEL_CHECK", "1");
+    job.run().fails(1, &["works only because sends are buffered", "rank 3: in MPI_Send"]);
+}
+
+#[test]
+fn a_timeout_lists_the_waits_of_all_hosts() {
+    let job = Job::on_hosts(program("deadlock/stuck.c").build(), &[2, 1]).arg("one_computes").sleepy();
+    let outcome = job.mpiexec("--timeout 3 -H hostA:2,hostB").run();
+    outcome.fails(124, &["rank 0: not waiting in MPI", "rank 2: in MPI_Recv"]);
+}
+
+#[test]
+fn an_interface_is_chosen_or_named_as_missing() {
+    placed("AABB").mpiexec("-H hostA:2,hostB:2 --mca btl_tcp_if_include 10.77.0.0/16").run().passes();
+    for network in ["tcp", "ofi"] {
+        let outcome = placed("AABB").mpiexec("-H hostA:2,hostB:2 -iface ib0").env("KEEL_NETWORK", network).run();
+        outcome.fails(16, &["KEEL_INTERFACE is \"ib0\"", "eth0 10.77.0.1"]);
+    }
 }

@@ -34,6 +34,22 @@ fn small_pieces_become_large_writes_that_close_flushes() {
     assert!((1..=4).contains(&count("pwrite64")), "{outcome}");
 }
 
+/// No Lustre is at hand, so this shows only what one would be asked.
+#[test]
+fn striping_hints_are_set_on_a_new_file_before_it_has_data() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().canonicalize().unwrap().join("striped");
+    let strace =
+        ["strace", "-qq", "-x", "-P", path.to_str().unwrap(), "-e", "trace=openat,fsetxattr", "-e", "signal=none"];
+    let outcome = Job::new(program("file/striped.c").build(), 3).arg(&path).under(&strace).run();
+    // A stripe of 4 MiB, on 8 servers, from any.
+    let asked = ["FASYNC", "\"lustre.lov\"", r#"\x00\x00\x40\x00\x08\x00\xff\xff", 32"#];
+    assert!(
+        outcome.stdout == "passed\n" && asked.iter().all(|it| outcome.stderr.matches(it).count() == 1),
+        "{outcome}"
+    );
+}
+
 #[test]
 fn files_and_conversions_are_clean_under_valgrind() {
     Job::new(program("file/representations.c").build(), 2).under_valgrind().run().passes();

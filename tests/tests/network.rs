@@ -15,7 +15,7 @@ fn traffic() -> Job {
 
 #[test]
 fn a_forced_network_carries_every_kind_of_call() {
-    for network in ["tcp", "sockets", "udp;ofi_rxd", "portals"] {
+    for network in ["own", "tcp", "sockets", "udp;ofi_rxd", "portals"] {
         traffic().over(network).run().passes();
     }
 }
@@ -41,12 +41,15 @@ fn forcing_what_cannot_work_is_one_message() {
         .env("PORTALS4_DOUBLE_FAIL", "PtlNIInit")
         .run()
         .fails(REFUSED, &["Portals 4", "PtlNIInit"]);
-    ring().env("KEEL_TRANSPORT", "^shm,ofi,portals").run().fails(REFUSED, &["KEEL_TRANSPORT=^shm,ofi,portals"]);
+    ring().env("KEEL_TRANSPORT", "^shm,tcp,ofi,portals").run().fails(REFUSED, &["KEEL_TRANSPORT=^shm,tcp,ofi,portals"]);
 }
 
 #[test]
 fn a_bad_setting_is_named_with_what_it_may_be() {
-    ring().env("KEEL_TRANSPORT", "tcp").run().fails(REFUSED, &["KEEL_TRANSPORT is \"tcp\"", "shm, ofi or portals"]);
+    ring()
+        .env("KEEL_TRANSPORT", "ucx")
+        .run()
+        .fails(REFUSED, &["KEEL_TRANSPORT is \"ucx\"", "shm, tcp, ofi or portals"]);
     let job = ring().over("tcp").env("KEEL_NETWORK_TIMEOUT", "-1");
     job.run().fails(REFUSED, &["KEEL_NETWORK_TIMEOUT is \"-1\"", "seconds"]);
 }
@@ -58,34 +61,55 @@ fn a_misspelt_setting_is_one_warning() {
 
 #[test]
 fn several_senders_cannot_flood_a_receiver() {
-    Job::new(program("point_to_point/flood.c").build(), 5).over("tcp").alone().run().passes();
+    for network in ["own", "tcp"] {
+        Job::new(program("point_to_point/flood.c").build(), 5).over(network).alone().run().passes();
+    }
 }
 
 #[test]
 fn a_send_that_has_returned_arrives_while_its_sender_computes() {
-    for network in ["tcp", "sockets", "udp;ofi_rxd", "portals"] {
+    for network in ["own", "tcp", "sockets", "udp;ofi_rxd", "portals"] {
         Job::new(program("network/returned_send.c").build(), 2).over(network).run().passes();
     }
 }
 
 #[test]
 fn many_long_messages_leave_room_for_short_ones() {
-    Job::new(program("network/many_long.c").build(), 2).over("tcp").run().passes();
+    for network in ["own", "tcp"] {
+        Job::new(program("network/many_long.c").build(), 2).over(network).run().passes();
+    }
 }
 
 #[test]
 fn bursts_are_batched_and_never_wait_for_their_sender() {
-    Job::new(program("network/bursts.c").build(), 2).over("tcp").run().passes();
+    for network in ["own", "tcp"] {
+        Job::new(program("network/bursts.c").build(), 2).over(network).run().passes();
+    }
 }
 
 #[test]
 fn the_soft_limit_on_open_files_is_raised_and_the_hard_one_is_named() {
-    let job = |limit, role| Job::new(program("network/few_descriptors.c").build(), 6).over("tcp").arg(limit).arg(role);
-    for role in ["accepts", "connects"] {
-        job("soft", role).run().passes();
-        job("hard", role).run().fails(1, &["rank 0", "too many open files", "ulimit -Hn"]);
+    let job = |network, limit| Job::new(program("network/few_descriptors.c").build(), 6).over(network).arg(limit);
+    for network in ["own", "tcp"] {
+        for role in ["accepts", "connects"] {
+            job(network, "soft").arg(role).run().passes();
+            job(network, "hard").arg(role).run().fails(1, &["rank 0", "too many open files", "ulimit -Hn"]);
+        }
+        ring().over(network).under(&["prlimit", "--nofile=12:"]).run().passes();
     }
-    ring().over("tcp").under(&["prlimit", "--nofile=12:"]).run().passes();
+}
+
+#[test]
+fn tcp_needs_no_library_and_little_memory() {
+    let job = Job::new(program("network/all_pairs.c").build(), 60).over("own").alone();
+    job.env("LIBFABRIC_SYS_LIBRARY", "/absent").run().passes();
+}
+
+#[test]
+fn what_a_full_socket_has_not_taken_arrives_while_its_sender_computes() {
+    let small = "ip link set lo up && echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_wmem";
+    let job = Job::new(program("network/returned_send.c").build(), 2).after("--map-root-user --net", small);
+    job.env("KEEL_TRANSPORT", "tcp").run().passes();
 }
 
 #[test]

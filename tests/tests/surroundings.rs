@@ -50,6 +50,30 @@ fn the_files_of_a_cpu_quota_are_heeded() {
 }
 
 #[test]
+fn a_window_is_bounded_by_the_memory_of_the_control_group() {
+    let preparation = "mount -t tmpfs groups /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory &&
+        echo 1000000 | tee memory.max memory/memory.limit_in_bytes >memory/memory.memsw.limit_in_bytes && echo 0 >memory.swap.max";
+    let job = Job::new(program("network/traffic.c").build(), 2).arg("none");
+    let job = job.after("--map-root-user --mount --net", &format!("ip link set lo up && {preparation}"));
+    job.run().fails(39, &["MPI_Win_allocate", "1000000 bytes", "control group"]);
+}
+
+#[test]
+fn ranks_in_pid_namespaces_of_their_own_share_memory() {
+    for name in ["surroundings/plain.c", "point_to_point/modes.c", "one_host/shared_window.c"] {
+        let job = Job::new(program(name).build(), 3).under(&["unshare", "--pid", "--fork", "--mount-proc"]);
+        job.after("--map-root-user", "true").run().passes();
+    }
+}
+
+#[test]
+fn a_rank_of_pals_is_not_a_job_of_its_own() {
+    let job = || Job::singleton(program("surroundings/plain.c").build()).env("PALS_RANKID", "0");
+    job().run().fails(16, &["PALS_RANKID", "--pmi=pmix"]);
+    job().env("PMI_SIZE", "1").run().passes();
+}
+
+#[test]
 fn objects_past_their_limit_are_refused() {
     Job::singleton(program("surroundings/too_many.c").build()).run().passes();
 }
@@ -59,6 +83,7 @@ fn closed_standard_streams_stay_closed() {
     for when in ["before", "after"] {
         let job = || Job::new(program("surroundings/closed_streams.c").build(), 3).arg(when);
         job().run().passes();
-        job().isolated().env("KEEL_TRANSPORT", "ofi").env("FI_PROVIDER", "tcp").run().passes();
+        job().over("own").run().passes();
+        job().over("tcp").run().passes();
     }
 }

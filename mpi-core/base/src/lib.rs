@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `peer` | The numbers of processes, and that of this one |
 //! | `lock` | A mutex, and the biased lock of the engine |
+//! | `cgroup` | The limits of its control groups |
 //! | `system` | The clock, the host, threads and the C library |
 //! | `standard_streams`, `open_files` | Room for new descriptors, away from 0, 1 and 2 |
 //! | `report` | Warnings, and aborting by way of a hook |
@@ -16,6 +17,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod cgroup;
 mod digest;
 mod error;
 mod group;

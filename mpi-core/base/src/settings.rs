@@ -22,10 +22,19 @@ const fn setting(name: &'static str, default: &'static str, meaning: &'static st
     Setting { name, default, meaning }
 }
 
-const TRANSPORT: Setting =
-    setting("KEEL_TRANSPORT", "", "shm, ofi or portals forces that transport, even within a host; ^name excludes one");
+const TRANSPORT: Setting = setting(
+    "KEEL_TRANSPORT",
+    "",
+    "shm, tcp, ofi or portals forces that transport, even within a host; ^name excludes one",
+);
 const NETWORK: Setting =
-    setting("KEEL_NETWORK", "", "ofi or portals chooses the transport between hosts; ^name excludes one");
+    setting("KEEL_NETWORK", "", "tcp, ofi or portals chooses the transport between hosts; ^name excludes one");
+/// The network interfaces between hosts.
+pub const INTERFACE: Setting = setting(
+    "KEEL_INTERFACE",
+    "",
+    "the interfaces or subnets for TCP between hosts, as in eth1,10.0.0.0/8; ^docker0 excludes one",
+);
 const NETWORK_TIMEOUT: Setting = setting(
     "KEEL_NETWORK_TIMEOUT",
     "300",
@@ -42,8 +51,7 @@ const PROGRESS_THREAD: Setting = setting(
     "0",
     "1 starts a thread in each rank that makes progress while the program computes",
 );
-const DEADLOCK_DETECTION: Setting =
-    setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job on one host wait for ever");
+const DEADLOCK_DETECTION: Setting = setting("KEEL_DEADLOCK_DETECTION", "1", "0 lets a deadlocked job wait for ever");
 const REPORT_WAITS: Setting =
     setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
 const BACKTRACE: Setting =
@@ -64,7 +72,7 @@ pub const TOPOLOGY: Setting = setting(
     "for tests: the CPUs, caches and NUMA nodes that a host seems to have, as a synthetic description of hwloc's",
 );
 const LAUNCHER: Setting =
-    setting("KEEL_LAUNCHER", "", "srun, prterun or hydra: what mpiexec hands a job on several hosts to");
+    setting("KEEL_LAUNCHER", "", "ssh, srun, pbs, lsf, sge, prterun or hydra: how mpiexec reaches other hosts");
 /// The port of the processes that have spawned this one.
 pub const PARENT: Setting = setting("KEEL_PARENT", "", "set by MPI_Comm_spawn: the port of the parents");
 
@@ -75,6 +83,7 @@ static OVERRIDES: Guarded<Vec<(&str, String)>> = Guarded::new(Vec::new());
 pub const SETTINGS: &[Setting] = &[
     TRANSPORT,
     NETWORK,
+    INTERFACE,
     NETWORK_TIMEOUT,
     COLLECTIVES,
     PROGRESS_THREAD,
@@ -86,13 +95,16 @@ pub const SETTINGS: &[Setting] = &[
     CHECK,
     PROFILE,
     LAUNCHER,
+    setting("KEEL_SSH", "ssh -x -o BatchMode=yes", "the command by which mpiexec logs in to a host"),
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
     setting("KEEL_FC", "", "the compiler that mpifort runs; by default the one that built the modules"),
     PARENT,
-    setting("KEEL_RANK", "", "set by mpiexec on one host: the rank"),
-    setting("KEEL_SIZE", "", "set by mpiexec on one host: the number of ranks"),
-    setting("KEEL_ROSTER", "", "set by mpiexec on one host: how a rank finds it"),
+    setting("KEEL_RANK", "", "set by mpiexec: the rank"),
+    setting("KEEL_SIZE", "", "set by mpiexec: the number of ranks"),
+    setting("KEEL_LOCAL_RANK", "", "set by mpiexec: the rank's place among those of its host"),
+    setting("KEEL_LOCAL_SIZE", "", "set by mpiexec: the number of ranks on its host"),
+    setting("KEEL_ROSTER", "", "set by mpiexec: how a rank finds it"),
 ];
 
 impl Setting {
@@ -148,6 +160,8 @@ pub fn misspelt_settings() -> Vec<String> {
 pub struct Transports {
     /// Shared memory.
     pub shm: bool,
+    /// Our own over TCP.
+    pub tcp: bool,
     /// libfabric.
     pub ofi: bool,
     /// Portals 4.
@@ -156,20 +170,25 @@ pub struct Transports {
 
 impl Transports {
     fn parse(name: &str, value: Option<&str>) -> Result<Self> {
-        let Some(value) = value else { return Ok(Self { shm: true, ofi: true, portals: true }) };
+        let Some(value) = value else { return Ok(Self { shm: true, tcp: true, ofi: true, portals: true }) };
         let excludes = value.starts_with('^');
         let words: Vec<_> = value.split(',').map(|word| word.trim().trim_start_matches('^').to_lowercase()).collect();
-        let known = words.iter().all(|word| ["shm", "ofi", "portals"].contains(&word.as_str()));
-        ensure!(known, Other, "{name} is \"{value}\"; set it to shm, ofi or portals, or to ^name to exclude one");
+        let known = words.iter().all(|word| ["shm", "tcp", "ofi", "portals"].contains(&word.as_str()));
+        ensure!(known, Other, "{name} is \"{value}\"; set it to shm, tcp, ofi or portals, or to ^name to exclude one");
         let allows = |transport: &str| words.iter().any(|word| word == transport) != excludes;
-        Ok(Self { shm: allows("shm"), ofi: allows("ofi"), portals: allows("portals") })
+        Ok(Self { shm: allows("shm"), tcp: allows("tcp"), ofi: allows("ofi"), portals: allows("portals") })
     }
 
     /// Those that the settings leave.
     pub fn allowed() -> Result<Self> {
         let [all, between] = [TRANSPORT, NETWORK].map(|setting| Self::parse(setting.name, setting.value().as_deref()));
         let (all, between) = (all?, between?);
-        Ok(Self { shm: all.shm, ofi: all.ofi && between.ofi, portals: all.portals && between.portals })
+        Ok(Self {
+            shm: all.shm,
+            tcp: all.tcp && between.tcp,
+            ofi: all.ofi && between.ofi,
+            portals: all.portals && between.portals,
+        })
     }
 
     /// The settings that narrow the choice, for a message.
@@ -295,6 +314,6 @@ mod tests {
         assert_eq!(parse(Some("OFI")), Some([false, true, false]));
         assert_eq!(parse(Some("shm, portals")), Some([true, false, true]));
         assert_eq!(parse(Some("^ofi,portals")), Some([true, false, false]));
-        assert_eq!(parse(Some("tcp")), None);
+        assert_eq!(parse(Some("ucx")), None);
     }
 }

@@ -6,8 +6,8 @@ use mpi_base::settings::Transports;
 use mpi_base::{Group, Result, digest};
 
 use crate::bootstrap::{Bootstrap, Exchange};
-use crate::host::Host;
 use crate::host::handover::Name;
+use crate::host::{Host, ancestry};
 use crate::job::{Job, Placement};
 use crate::transport::network::{self, Network};
 
@@ -50,6 +50,9 @@ impl Job {
         let (host, shares_memory) =
             enter_host(launcher, &placement.neighbors, placement.index(), [allowed.shm, for_threads])?;
         let host = HOST.get_or_init(|| host);
+        if !launcher.is_some_and(Bootstrap::is_own) {
+            ancestry::admit_neighbors(host);
+        }
         let mut job = Self::new(placement, host, shares_memory);
         if !job.has_several_hosts() && job.shares_memory {
             return Ok((job, None));

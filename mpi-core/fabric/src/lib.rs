@@ -8,7 +8,7 @@
 //! | `bootstrap` | The launchers: our own, PMI-1 and PMIx |
 //! | `job` | Which rank runs on which host |
 //! | `foreign` | The processes of other jobs |
-//! | `transport` | Packets over shared memory, libfabric, Portals and sockets |
+//! | `transport` | Packets over shared memory, TCP, libfabric and Portals, and to other jobs |
 //! | `join` | How a rank comes to be connected to the others |
 //! | `survey` | What a host offers, for `keel-info` |
 

@@ -39,6 +39,7 @@ fn choice(several_hosts: bool) -> Result<(String, String), String> {
     let name = match &all[0] {
         Candidate::Ofi { provider, fabric } => format!("ofi, provider {provider} on {fabric}"),
         Candidate::Portals { .. } => "portals".into(),
+        Candidate::Tcp => "tcp".into(),
     };
     let order = all.iter().map(Candidate::to_string).collect::<Vec<_>>().join(", ");
     let narrowed = Some(Transports::reasons()).filter(|reasons| !reasons.is_empty());

@@ -2,19 +2,47 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{MemfdFlags, OFlags, SealFlags, fcntl_add_seals, fcntl_setfl, fstat, ftruncate, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::rand::{GetRandomFlags, getrandom};
+use serde::{Deserialize, Serialize};
 
 use crate::Statement;
+use crate::desk::Query;
 use crate::error::{Error, failed_to};
 use crate::link::{SPAWNED, Ticket, pid_namespace};
-use crate::table::{ABORT_WRITTEN, CRASHED, Occupancy, Slot, Table, VERSION, wake_all};
+use crate::table::{ABORT_WRITTEN, CRASHED, NOTICES, Occupancy, Slot, Table, VERSION, wake_all};
 
-/// The roster of one job. Every process that is started while it exists inherits two descriptors.
+/// Who sits where.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seating {
+    /// The ranks of this host in their order, each with the number of its program.
+    pub ranks: Vec<(u32, u32)>,
+    /// A number for the host of each rank of the job; empty if all are on this one.
+    pub hosts: Arc<[u32]>,
+    /// What [`Seat::universe`](crate::Seat::universe) gives.
+    pub universe: Option<u32>,
+}
+
+impl Seating {
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.hosts.len().max(self.ranks.len())
+    }
+}
+
+/// What a rank has [posted](crate::Seat::post).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    rank: u32,
+    which: usize,
+    bytes: Vec<u8>,
+}
+
+/// The roster of one job on one host. Every process that is started while it exists inherits two descriptors.
 #[derive(Debug)]
 pub struct Roster {
     table: Table,
@@ -49,13 +77,16 @@ pub struct Abort {
 }
 
 impl Roster {
-    /// Makes the roster for a job whose programs have these numbers of ranks.
-    pub fn new(counts: &[u32]) -> Result<Self, Error> {
-        let size = counts.iter().copied().fold(0, u32::saturating_add);
+    /// Makes the roster.
+    pub fn new(seating: &Seating) -> Result<Self, Error> {
+        let (size, seats) = (seating.size(), seating.ranks.len());
         let memory = memfd_create("keel-roster", MemfdFlags::ALLOW_SEALING).map_err(failed_to("make the roster"))?;
-        ftruncate(&memory, Table::length_for(size)).map_err(failed_to("size the roster"))?;
+        ftruncate(&memory, Table::length_for(size, seats) as u64).map_err(failed_to("size the roster"))?;
         fcntl_add_seals(&memory, SealFlags::SHRINK | SealFlags::GROW).map_err(failed_to("seal the roster"))?;
-        let table = Table::map(memory.as_fd())?;
+        let mut table = Table::map(memory.as_fd())?;
+        table.header().size.store(size as u32, Relaxed);
+        table.header().seats.store(seats as u32, Relaxed);
+        table.lay_out()?;
 
         let (bell, pull) = pipe_with(PipeFlags::CLOEXEC).map_err(failed_to("make the roster's pipe"))?;
         fcntl_setfl(&bell, OFlags::NONBLOCK)
@@ -79,8 +110,12 @@ impl Roster {
         header.bell_inode.store(inode(&pull)?, Relaxed);
         header.pid_namespace.store(pid_namespace(), Relaxed);
         header.admission.store(1, Relaxed);
-        let numbers = (0..).zip(counts).flat_map(|(number, &count)| std::iter::repeat_n(number, count as usize));
-        table.slots().iter().zip(numbers).for_each(|(slot, number)| slot.app_number.store(number, Relaxed));
+        header.universe.store(seating.universe.unwrap_or(0), Relaxed);
+        for (slot, &(rank, app_number)) in table.slots().iter().zip(&seating.ranks) {
+            slot.rank.store(rank, Relaxed);
+            slot.app_number.store(app_number, Relaxed);
+        }
+        table.hosts().iter().zip(&*seating.hosts).for_each(|(place, &host)| place.store(host, Relaxed));
         Ok(Self { table, ticket, bell, _inherited: [memory, pull], spawned: Mutex::default() })
     }
 
@@ -96,7 +131,7 @@ impl Roster {
         wake_all(admission);
     }
 
-    /// Becomes readable when a rank opens a round, enters MPI under a wrapper, or aborts.
+    /// Becomes readable when a rank opens a round, enters MPI under a wrapper, completes a fence, has a query, or aborts.
     pub fn bell(&self) -> BorrowedFd<'_> {
         self.bell.as_fd()
     }
@@ -107,10 +142,10 @@ impl Roster {
         let length = rustix::io::read(&self.bell, &mut rings).unwrap_or(0);
         let ranks = rings[..length].as_chunks().0.iter().map(|&ring| u32::from_ne_bytes(ring));
         self.spawned().extend(ranks.clone().filter_map(|ring| ring.checked_sub(SPAWNED)));
-        ranks.filter(|&rank| (rank as usize) < self.table.slots().len()).collect()
+        ranks.filter(|&rank| self.table.slot(rank).is_some()).collect()
     }
 
-    /// The processes that [`answer`](Self::answer) has heard of from [`report_spawned`](crate::report_spawned).
+    /// The processes that [`answer`](Self::answer) has heard of from [`Parent::report_spawned`](crate::Parent::report_spawned).
     pub fn spawned(&self) -> MutexGuard<'_, Vec<u32>> {
         self.spawned.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -123,11 +158,54 @@ impl Roster {
     /// Where `rank` stands.
     ///
     /// # Panics
-    /// If the job has no such rank.
+    /// If this host has no such rank.
     pub fn attendance(&self, rank: u32) -> Attendance {
-        let word = self.table.slots()[rank as usize].occupancy.load(SeqCst);
+        let word = self.table.slot(rank).expect("the rank is on this host").occupancy.load(SeqCst);
         let Occupancy { round, inside, holder } = Occupancy::unpack(word);
         Attendance { round, inside, holder: (holder != 0).then_some(holder) }
+    }
+
+    /// Notes that a rank has entered or left another MPI, which takes no seat.
+    pub fn stand_in(&self, rank: u32, inside: bool) {
+        let round = self.attendance(rank).round + u32::from(inside);
+        let word = Occupancy { round, inside, holder: 0 }.pack();
+        self.table.slot(rank).into_iter().for_each(|slot| slot.occupancy.store(word, SeqCst));
+        self.table.header().round.fetch_max(round, SeqCst);
+    }
+
+    /// Whether all ranks of this host wait in a [fence](crate::Seat::fence).
+    pub fn is_at_fence(&self) -> bool {
+        let header = self.table.header();
+        header.arrivals.load(SeqCst) / self.table.slots().len().max(1) as u32 > header.fences.load(SeqCst)
+    }
+
+    /// What they have posted since the last call.
+    pub fn take_notices(&self) -> Vec<Notice> {
+        let of_slot = |slot: &Slot| {
+            let (rank, posted) = (slot.rank.load(Relaxed), slot.posted.swap(0, SeqCst));
+            let notice = move |which| Some(Notice { rank, which, bytes: self.table.notice(rank, which)?.load() });
+            (0..NOTICES).filter(move |which| posted >> which & 1 == 1).filter_map(notice)
+        };
+        self.table.slots().iter().flat_map(of_slot).collect()
+    }
+
+    /// Shows them the notices of all hosts, and ends their fence.
+    pub fn end_fence(&self, notices: &[Notice]) {
+        for Notice { rank, which, bytes } in notices {
+            self.table.notice(*rank, *which).into_iter().for_each(|notice| notice.store(bytes));
+        }
+        self.table.header().fences.fetch_add(1, SeqCst);
+        wake_all(&self.table.header().fences);
+    }
+
+    /// What a rank has [asked](crate::Seat::ask). There is no other query until this one has its [`reply`](Self::reply).
+    pub fn take_query(&self) -> Option<Query> {
+        self.table.header().take_query()
+    }
+
+    /// Gives the value that the name of the query had.
+    pub fn reply(&self, answer: Option<&[u8]>) {
+        self.table.header().reply(answer);
     }
 
     /// Asks the ranks what they wait for. Those that wait in MPI answer within a sleep.
@@ -135,7 +213,7 @@ impl Roster {
         self.table.header().inquiry.fetch_add(1, SeqCst);
     }
 
-    /// Each rank's answer to the last [`inquire`](Self::inquire), if it has given one.
+    /// The answer of each rank of this host to the last [`inquire`](Self::inquire), if it has given one.
     pub fn statements(&self) -> Vec<Option<Statement>> {
         let inquiry = self.table.header().inquiry.load(SeqCst);
         let answer =
@@ -145,7 +223,7 @@ impl Roster {
 
     /// The lines that a rank has left as it crashed.
     pub fn backtrace(&self, rank: u32) -> Option<String> {
-        let slot = self.table.slots().get(rank as usize).filter(|slot| slot.answered.load(SeqCst) == CRASHED)?;
+        let slot = self.table.slot(rank).filter(|slot| slot.answered.load(SeqCst) == CRASHED)?;
         Some(String::from_utf8_lossy(&slot.statement.load()).into_owned())
     }
 

@@ -9,6 +9,7 @@ use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr};
 use rustix::thread::futex;
 
 use crate::Error;
+use crate::desk::Query;
 use crate::table::{ABORT_CLAIMED, ABORT_WRITTEN, Slot, Table, VERSION, wake_all};
 
 /// The variable that holds [`Roster::ticket`](crate::Roster::ticket).
@@ -86,6 +87,7 @@ pub(crate) struct Link {
     pub bell: OwnedFd,
     pub launcher: u32,
     pub rank: u32,
+    seat: usize,
 }
 
 impl Link {
@@ -93,27 +95,28 @@ impl Link {
         let Some(ticket) = env::var_os(TICKET_VARIABLE).filter(|text| !text.is_empty()) else { return Ok(None) };
         let ticket = ticket.to_str().and_then(Ticket::parse).ok_or(Error::BadVariable(TICKET_VARIABLE))?;
         let memory = ticket.open(ticket.descriptor, ticket.inode, FileType::RegularFile, OFlags::RDWR)?;
-        let table = Table::map(memory.as_fd())?;
-        let header = table.header();
-        if header.cookie.load(Relaxed) != ticket.cookie {
+        let mut table = Table::map(memory.as_fd())?;
+        if table.header().cookie.load(Relaxed) != ticket.cookie {
             return Err(ticket.unreachable(io::Error::other("it runs another job")));
         }
-        if header.version.load(Relaxed) != VERSION {
+        if table.header().version.load(Relaxed) != VERSION {
             return Err(Error::OtherVersion);
         }
+        table.lay_out()?;
+        let header = table.header();
         let rank = env::var(RANK_VARIABLE).ok().and_then(|text| text.parse::<u32>().ok());
-        let rank = rank.filter(|&rank| (rank as usize) < table.slots().len());
-        let rank = rank.ok_or(Error::BadVariable(RANK_VARIABLE))?;
+        let seat = rank.and_then(|rank| table.slots().binary_search_by_key(&rank, |it| it.rank.load(Relaxed)).ok());
+        let (rank, seat) = rank.zip(seat).ok_or(Error::BadVariable(RANK_VARIABLE))?;
         let (number, inode) = (header.bell_descriptor.load(Relaxed), header.bell_inode.load(Relaxed));
         let bell = ticket.open(number, inode, FileType::Fifo, OFlags::WRONLY)?;
         if crate::lifeline::is_cut(bell.as_fd(), Some(&Default::default())) {
             return Err(ticket.unreachable(ended()));
         }
-        Ok(Some(Self { table, bell, launcher: ticket.launcher, rank }))
+        Ok(Some(Self { table, bell, launcher: ticket.launcher, rank, seat }))
     }
 
     pub fn slot(&self) -> &Slot {
-        &self.table.slots()[self.rank as usize]
+        &self.table.slots()[self.seat]
     }
 
     /// Makes `mpiexec` look at the header and at this rank's slot.
@@ -124,6 +127,10 @@ impl Link {
     pub fn ring_with(&self, word: u32) {
         // This fails only if `mpiexec` is gone, and then this process is about to be killed.
         let _ = retry_on_intr(|| rustix::io::write(&self.bell, &word.to_ne_bytes()));
+    }
+
+    pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
+        self.table.header().ask(query, || self.ring())
     }
 
     pub fn abort(&self, code: i32, message: &str) {

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use serde::{Deserialize, Serialize};
+
 /// The most bytes of an encoded [`Statement`] that are kept.
 pub const MAX_STATEMENT: usize = 1528;
 /// A report has at most this many lines of ranks, of remarks and of ranks in a cycle.
 const MOST_LINES: usize = 24;
 
 /// What one rank waits for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Statement {
     /// The call and its arguments, in one line.

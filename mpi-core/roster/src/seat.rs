@@ -3,10 +3,13 @@
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
+use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use rustix::thread::futex;
 
+use crate::desk::Query;
 use crate::error::{Error, failed_to};
 use crate::link::{Link, SPAWNED, pid_namespace};
 use crate::table::{CRASHED, MAX_CARD, Occupancy, await_count, wake_all};
@@ -65,7 +68,27 @@ impl Seat {
 
     /// The number of ranks in the job.
     pub fn size(&self) -> u32 {
+        self.link.table.size()
+    }
+
+    /// How many of them are on this host.
+    fn seats(&self) -> u32 {
         self.link.table.slots().len() as u32
+    }
+
+    /// Whether some are on other hosts.
+    pub fn is_spread(&self) -> bool {
+        self.seats() < self.size()
+    }
+
+    /// A number for the host of each rank; none unless the job [`is_spread`](Self::is_spread).
+    pub fn hosts(&self) -> Vec<u32> {
+        self.link.table.hosts().iter().map(|host| host.load(Relaxed)).collect()
+    }
+
+    /// The slots of all hosts, if `mpiexec` knows of other hosts than this one. It then keeps names for them all.
+    pub fn universe(&self) -> Option<u32> {
+        Some(self.link.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
     }
 
     /// Which of the programs on the command line this rank runs, from 0.
@@ -74,12 +97,12 @@ impl Seat {
         self.link.slot().app_number.load(Relaxed)
     }
 
-    /// The process id of `mpiexec`. Its affinity mask holds all the CPUs of the job.
+    /// The process id of `mpiexec` or its agent, whose affinity mask holds all the CPUs that the job has on this host.
     pub fn launcher_pid(&self) -> u32 {
         self.link.launcher
     }
 
-    /// Shows `card`, of at most [`MAX_CARD`] bytes, to all ranks. A seat publishes once.
+    /// Shows `card`, of at most [`MAX_CARD`] bytes, to the ranks of this host. A seat publishes once.
     pub fn publish(&self, card: &[u8]) -> Result<(), Error> {
         if card.len() > MAX_CARD {
             return Err(Error::CardTooLong { length: card.len(), room: MAX_CARD });
@@ -99,13 +122,49 @@ impl Seat {
         Ok(())
     }
 
-    /// The card of `rank`. Sleeps until that rank has published, or has left without a card.
+    /// The card of a rank of this host. Sleeps until that rank has published, or has left without a card.
     pub fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
-        let slot = self.link.table.slots().get(rank as usize).ok_or(Error::NoSuchRank { rank, size: self.size() })?;
+        let slot = self.link.table.slot(rank).ok_or(Error::NoSuchRank { rank, size: self.size() })?;
         await_count(&slot.settled_round, self.occupancy.round);
         let card = slot.card.load();
         fence(SeqCst);
         if slot.card_round.load(Relaxed) == self.occupancy.round { Ok(card) } else { Err(Error::Left(rank)) }
+    }
+
+    /// In a job that is spread, sets one of this rank's [`NOTICES`](crate::NOTICES) to at most
+    /// [`MAX_NOTICE`](crate::MAX_NOTICE) bytes. All ranks see it after the next [`fence`](Self::fence).
+    pub fn post(&self, which: usize, bytes: &[u8]) {
+        if let Some(notice) = self.link.table.notice(self.rank(), which) {
+            notice.store(bytes);
+            self.link.slot().posted.fetch_or(1 << which, SeqCst);
+        }
+    }
+
+    /// What a rank has last posted. It must not post that notice again while others read it.
+    pub fn notice(&self, rank: u32, which: usize) -> Vec<u8> {
+        self.link.table.notice(rank, which).map(|notice| notice.load()).unwrap_or_default()
+    }
+
+    /// In a job that is spread, waits for the ranks of all hosts. It may call a function meanwhile, once in some time.
+    pub fn fence(&self, meanwhile: Option<(&dyn Fn(), Duration)>) {
+        let header = self.link.table.header();
+        let arrivals = header.arrivals.fetch_add(1, SeqCst) + 1;
+        if arrivals.is_multiple_of(self.seats()) {
+            self.link.ring();
+        }
+        let nap = meanwhile.and_then(|(_, nap)| futex::Timespec::try_from(nap).ok());
+        while let seen = header.fences.load(SeqCst)
+            && seen < arrivals.div_ceil(self.seats())
+        {
+            meanwhile.inspect(|(work, _)| work());
+            // Each way that this can end means "look again".
+            _ = futex::wait(&header.fences, futex::Flags::empty(), seen, nap.as_ref());
+        }
+    }
+
+    /// Has `mpiexec` do something with a name, and gives the value that it had.
+    pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
+        self.link.ask(query)
     }
 
     /// Records that `MPI_Finalize` is done, so that the process may exit. Further calls do nothing.
@@ -118,7 +177,7 @@ impl Seat {
             self.settle();
         }
         let departures = &self.link.table.header().departures;
-        if (departures.fetch_add(1, SeqCst) + 1).is_multiple_of(self.size()) {
+        if (departures.fetch_add(1, SeqCst) + 1).is_multiple_of(self.seats()) {
             wake_all(departures);
         }
     }
@@ -167,10 +226,29 @@ pub fn abort_unseated(code: i32, message: &str) -> bool {
     Link::from_environment().ok().flatten().map(|link| link.abort(code, message)).is_some()
 }
 
-/// Has `mpiexec` wait for the process that runs a job which this rank spawns, and which it is about to adopt.
-/// Gives the process id of `mpiexec`, if there is one.
-pub fn report_spawned(pid: u32) -> Option<u32> {
-    let link = Link::from_environment().ok()??;
-    link.ring_with(SPAWNED | pid);
-    Some(link.launcher)
+/// The job whose rank has spawned the one that this process is to run.
+#[derive(Debug)]
+pub struct Parent(Link);
+
+impl Parent {
+    /// `None` if Keel's `mpiexec` has not started that job.
+    pub fn find() -> Option<Self> {
+        Link::from_environment().ok()?.map(Self)
+    }
+
+    /// Has its `mpiexec` wait for a process that it is about to adopt, and gives the process id of that `mpiexec`.
+    pub fn report_spawned(&self, pid: u32) -> u32 {
+        self.0.ring_with(SPAWNED | pid);
+        self.0.launcher
+    }
+
+    /// As [`Seat::universe`].
+    pub fn universe(&self) -> Option<u32> {
+        Some(self.0.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
+    }
+
+    /// As [`Seat::ask`].
+    pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
+        self.0.ask(query)
+    }
 }

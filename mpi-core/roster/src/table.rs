@@ -13,8 +13,13 @@ use crate::error::{Error, failed_to};
 /// The most bytes that a card holds.
 pub const MAX_CARD: usize = 128;
 
+/// The most bytes that a notice holds.
+pub const MAX_NOTICE: usize = 480;
+/// How many notices each rank has.
+pub const NOTICES: usize = 2;
+
 /// Changes whenever the layout or its meaning does.
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 
 /// The values of [`Header::abort_stage`] after the initial 0.
 pub(crate) const ABORT_CLAIMED: u32 = 1;
@@ -45,6 +50,19 @@ pub(crate) struct Header {
     pub admission: AtomicU32,
     /// How many mistakes the ranks' checkers have reported.
     pub mistakes: AtomicU32,
+    /// The ranks of the job, and how many of them are on this host.
+    pub size: AtomicU32,
+    pub seats: AtomicU32,
+    /// The slots of all hosts; 0 if `mpiexec` knows of no other host.
+    pub universe: AtomicU32,
+    /// How many times ranks have come to a fence.
+    pub arrivals: AtomicU32,
+    /// How many fences all hosts are through. A futex.
+    pub fences: AtomicU32,
+    /// Where the query at the desk stands. A futex.
+    pub desk_stage: AtomicU32,
+    /// The query, and then its answer.
+    pub desk: Bytes<2048>,
     pub abort_message: Bytes<16384>,
 }
 
@@ -52,7 +70,10 @@ pub(crate) struct Header {
 pub(crate) struct Slot {
     /// An [`Occupancy`].
     pub occupancy: AtomicU64,
+    pub rank: AtomicU32,
     pub app_number: AtomicU32,
+    /// A bit for each notice that the rank has posted since the last fence.
+    pub posted: AtomicU32,
     /// The latest round in which the rank has published or left. A futex.
     pub settled_round: AtomicU32,
     /// The round that `card` belongs to.
@@ -101,11 +122,14 @@ impl<const N: usize> Bytes<N> {
     }
 }
 
-/// A mapping of a header and the slots after it.
+/// A mapping of a header, and of a slot for each rank of this host in their order. In a job on several hosts, the host of
+/// every rank and its notices follow.
 #[derive(Debug)]
 pub(crate) struct Table {
     header: NonNull<Header>,
     length: usize,
+    size: usize,
+    seats: usize,
 }
 
 // SAFETY: The mapping belongs to no thread.
@@ -114,11 +138,12 @@ unsafe impl Send for Table {}
 unsafe impl Sync for Table {}
 
 impl Table {
-    pub fn length_for(size: u32) -> u64 {
-        size_of::<Header>() as u64 + u64::from(size) * size_of::<Slot>() as u64
+    pub fn length_for(size: usize, seats: usize) -> usize {
+        let each = if seats < size { size_of::<AtomicU32>() + NOTICES * size_of::<Bytes<MAX_NOTICE>>() } else { 0 };
+        size_of::<Header>() + seats * size_of::<Slot>() + size * each
     }
 
-    /// Maps the whole of a memfd, which is sealed against shrinking.
+    /// Maps the whole of a memfd, which is sealed against shrinking. It shows only the header until it is laid out.
     pub fn map(memory: BorrowedFd<'_>) -> Result<Self, Error> {
         let length = rustix::fs::fstat(memory).map_err(failed_to("measure the roster"))?.st_size as usize;
         if length < size_of::<Header>() {
@@ -130,7 +155,22 @@ impl Table {
         if start == libc::MAP_FAILED {
             return Err(failed_to("map the roster")(std::io::Error::last_os_error()));
         }
-        Ok(Self { header: NonNull::new(start.cast()).expect("the kernel never picks address 0"), length })
+        let header = NonNull::new(start.cast()).expect("the kernel never picks address 0");
+        Ok(Self { header, length, size: 0, seats: 0 })
+    }
+
+    /// Takes the numbers of ranks from the header.
+    pub fn lay_out(&mut self) -> Result<(), Error> {
+        let [size, seats] = [&self.header().size, &self.header().seats].map(|count| count.load(Relaxed) as usize);
+        if Self::length_for(size, seats) != self.length {
+            return Err(Error::OtherVersion);
+        }
+        (self.size, self.seats) = (size, seats);
+        Ok(())
+    }
+
+    pub fn size(&self) -> u32 {
+        self.size as u32
     }
 
     pub fn header(&self) -> &Header {
@@ -139,9 +179,33 @@ impl Table {
     }
 
     pub fn slots(&self) -> &[Slot] {
-        let count = (self.length - size_of::<Header>()) / size_of::<Slot>();
-        // SAFETY: That many slots fit after the header, which has their alignment. Any bits are valid for them.
-        unsafe { std::slice::from_raw_parts(self.header.add(1).cast().as_ptr(), count) }
+        // SAFETY: `lay_out` has seen that they fit after the header, which has their alignment. Any bits are valid for them.
+        unsafe { std::slice::from_raw_parts(self.header.add(1).cast().as_ptr(), self.seats) }
+    }
+
+    /// That of a rank, if it is on this host.
+    pub fn slot(&self, rank: u32) -> Option<&Slot> {
+        self.slots().binary_search_by_key(&rank, |slot| slot.rank.load(Relaxed)).ok().map(|index| &self.slots()[index])
+    }
+
+    /// The number of each rank's host; empty if there is only one.
+    pub fn hosts(&self) -> &[AtomicU32] {
+        let (start, count) = (self.after(self.slots()), if self.seats < self.size { self.size } else { 0 });
+        // SAFETY: `lay_out` has seen that they fit after the slots, which have a stricter alignment.
+        unsafe { std::slice::from_raw_parts(start.cast(), count) }
+    }
+
+    /// One of a rank's notices, in a job on several hosts.
+    pub fn notice(&self, rank: u32, which: usize) -> Option<&Bytes<MAX_NOTICE>> {
+        let (start, ranks) = (self.after(self.hosts()), self.hosts().len());
+        // SAFETY: `lay_out` has seen that they fit after the hosts, which have their alignment. Any bits are valid for them.
+        let all: &[Bytes<MAX_NOTICE>] = unsafe { std::slice::from_raw_parts(start.cast(), NOTICES * ranks) };
+        all.chunks(ranks.max(1)).nth(which)?.get(rank as usize)
+    }
+
+    /// Where a part of the mapping ends, as a pointer into all of it.
+    fn after<T>(&self, part: &[T]) -> *const u8 {
+        self.header.as_ptr().cast::<u8>().with_addr(part.as_ptr_range().end.addr())
     }
 }
 

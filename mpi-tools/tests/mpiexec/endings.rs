@@ -91,6 +91,29 @@ fn ranks_receive_the_signals_of_mpiexec() {
 }
 
 #[test]
+fn a_rank_that_catches_sigterm_has_its_grace_and_no_more() {
+    let job = |options, seconds| {
+        let rank = format!(
+            r#"sh -c 'trap "echo told; sleep {seconds}; echo saved; exit" TERM; echo ready; sleep 600 & wait'"#
+        );
+        let (child, mut lines) = start(&format!("exec mpiexec {options} -n 1 {rank}"));
+        assert_eq!(lines.next().unwrap().unwrap(), "ready");
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), "told");
+        (child, lines)
+    };
+    for (options, seconds, is_repeated, lines_left) in
+        [("", 2, false, 1), ("--grace .1", 600, false, 0), ("--grace 900", 600, true, 0)]
+    {
+        let (child, lines) = job(options, seconds);
+        if is_repeated {
+            kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        }
+        assert_eq!((lines.count(), Outcome::of(child).status), (lines_left, 143), "{options}");
+    }
+}
+
+#[test]
 fn a_failed_job_takes_its_descendants_along_but_no_stranger() {
     let outcome = run("mpiexec -n 1 sh -c '(setsid sleep 600 & echo $!); exit 3'");
     outcome.fails(3, &["rank 0"]);

@@ -1,25 +1,28 @@
 #!/bin/bash
-# Stands in for srun, prterun or mpiexec.hydra. It starts every rank here, in / and with only the variables that it is
-# asked to export, as a login on another host would. $INSTEAD is a command to run in place of all that.
+# Stands in for each launcher, by the name that it is called by. It starts the agents here, in / and with only the
+# variables that the real one passes on. $INSTEAD is a command to run in place of all that.
 PATH=/usr/bin:/bin
-if [ "$1" = --mpi=list ]; then
-    printf 'srun: %s\n' none pmi2 "${PLUGIN-pmix_v4}" >&2
-    exit
-fi
 [ -z "${INSTEAD-}" ] || exec bash -c "$INSTEAD"
-size=0 previous=
+far=(env -i -C / PATH="$PATH" HOSTNAME=far LD_LIBRARY_PATH=/launcher/lib)
+agent=("${@: -5}")
+case ${0##*/} in
+    ssh) exec "${far[@]}" sh -c "echo 'A line of the login.'; ${*: -1}" ;;
+    pbs_tmrsh) exec "${far[@]}" PBS_JOBCOOKIE="$PBS_JOBCOOKIE" "${agent[@]}" </dev/null ;;
+    blaunch | qrsh) exec "${far[@]}" MPIEXEC_KEY="$MPIEXEC_KEY" "${agent[@]}" </dev/null ;;
+esac
+previous='' number=0
 for word; do
-    [ "$previous" != -n ] || size=$((size + word))
-    [[ $word != --ntasks=* ]] || size=${word#*=}
+    [[ $previous != -hosts && $previous != --host ]] || hosts=$word
+    [[ $word != --nodelist=* ]] || hosts=${word#*=}
     previous=$word
 done
-case ${0##*/} in
-    srun) variable=SLURM_PROCID ;;
-    prterun) variable=PMIX_RANK ;;
-    *) variable=PMI_RANK ;;
-esac
-mapfile -t parcel < <(env | grep '^MPIEXEC_PARCEL_')
-cd / || exit
-for ((rank = size - 1; rank >= 0; rank--)); do
-    env -i "${parcel[@]}" "$variable=$rank" HOSTNAME=far LD_LIBRARY_PATH=/launcher/lib "${@: -2}" || exit
+for host in ${hosts//,/ }; do
+    case ${0##*/} in
+        srun) identity=(SLURMD_NODENAME="$host" SLURM_PROCID=$number SLURM_LOCALID=0) ;;
+        prterun) identity=(PMIX_RANK=$number) ;;
+        *) identity=(PMI_RANK=$number PMI_FD=9) ;;
+    esac
+    "${far[@]}" MPIEXEC_KEY="$MPIEXEC_KEY" "${identity[@]}" "${agent[@]}" &
+    number=$((number + 1))
 done
+wait

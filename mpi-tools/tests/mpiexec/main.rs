@@ -1,8 +1,8 @@
 //! Runs the real `mpiexec` from shell commands, with `examples/rank.rs` and ordinary programs as ranks.
 
+mod agents;
 mod bootstrap;
 mod endings;
-mod handoff;
 mod hosts;
 mod options;
 mod output;
@@ -26,7 +26,9 @@ fn script(text: &str) -> Command {
     command.args(["-c", text]).env("PATH", path).env("LC_ALL", "C").env("MPIEXEC_TIMEOUT", "60").stdin(Stdio::null());
     command
         .env_remove("SLURM_JOB_ID")
-        .env_remove("SLURM_STEP_ID")
+        .env_remove("PBS_JOBID")
+        .env_remove("LSB_JOBID")
+        .env_remove("JOB_ID")
         .env_remove("KEEL_LAUNCHER")
         .env_remove("FI_PROVIDER");
     command

@@ -9,9 +9,9 @@ fn mistakes_are_refused_before_anything_runs() {
         ("echo ran :", 2, "colon"),
         ("-n 2 : echo ran", 2, "colon"),
         ("-n", 2, "-n lacks its value"),
-        ("-n 0 echo ran", 2, "positive number of ranks"),
+        ("-n 0 echo ran", 2, "positive number"),
         ("-np abc echo ran", 2, "abc"),
-        ("-n 4000000000 echo ran", 1, "ulimit"),
+        ("-n 4000000000 echo ran", 2, "too many"),
         ("--no-such-flag echo ran", 2, "--no-such-flag"),
         ("--tag-output=yes echo ran", 2, "takes no value"),
         ("--bind-to moon echo ran", 2, "moon"),
@@ -25,7 +25,18 @@ fn mistakes_are_refused_before_anything_runs() {
         ("-hostfile no-such-file echo ran", 2, "no-such-file"),
         ("-f /dev/null echo ran", 2, "names no host"),
         ("--mca btl", 2, "lacks its value"),
-        ("--as-rank", 2, "got no job"),
+        ("--agent x", 2, "only mpiexec itself"),
+        ("--mca rmaps_dist_device mlx5_0 echo ran", 2, "placement"),
+        ("--rank-by span echo ran", 2, "span"),
+        ("--cpu-list 9999 echo ran", 2, "no core 9999"),
+        ("--bind-to user:9999 echo ran", 2, "no CPU 9999"),
+        ("-n 1 --map-by :PE=9999 echo ran", 2, "--oversubscribe"),
+        ("-n 2 --stdin 2 echo ran", 2, "ranks are 0 to 1"),
+        ("-outfile-pattern /dev/null/%r echo ran", 2, "/dev/null/0"),
+        ("-rf <(echo rank 1=a slot=0) echo ran", 2, "no line for rank 0"),
+        ("-rf <(echo; echo rank 0 a) echo ran", 2, "line 2 "),
+        ("-configfile <(echo echo ran; echo -np x echo ran)", 2, "line 2 "),
+        ("-configfile <(echo echo ran) echo ran", 2, "both"),
         ("--timeout -1 echo ran", 2, "seconds"),
         ("-x =1 echo ran", 2, "name of a variable"),
         ("-wdir nowhere echo ran", 2, "nowhere"),
@@ -59,6 +70,30 @@ fn variables_are_set_for_the_job_or_for_one_program() {
     let show = "sh -c 'echo $KEEL_RANK/$KEEL_SIZE $A $B $C $D'";
     let outcome = run(&format!("A=a mpiexec -x A -x B=1 -genv C c -env D d {show} : -x B=2 -env C=own {show}"));
     assert_eq!(outcome.lines(), ["0/2 a 1 c d", "1/2 a 2 own"]);
+}
+
+#[test]
+fn a_list_of_variables_keeps_the_others_out() {
+    let show = "sh -c 'echo $KEEL_RANK $A $B'";
+    assert_eq!(run(&format!("A=a B=b mpiexec -genvlist A {show} : -envnone {show}")).lines(), ["0 a", "1"]);
+}
+
+#[test]
+fn a_file_of_programs_reads_as_a_command_line_does() {
+    let text = r#"\xef\xbb\xbf# model\r\n-genv A "a b"\r\n\r\n-n 2 printenv \\ \r\n  A # twice\r\n-n 1 echo "c:d""#;
+    for option in ["-configfile", "--app"] {
+        assert_eq!(run(&format!("printf '{text}' >job; mpiexec {option} job -q")).lines(), ["a b", "a b", "c:d"]);
+    }
+}
+
+#[test]
+fn output_goes_to_the_files_that_are_named() {
+    let show = "-n 10 sh -c 'echo o$KEEL_RANK; echo e$KEEL_RANK >&2'";
+    let files = |options, files| run(&format!("mpiexec {options} {show} 2>&1 | wc -l; cat {files}")).stdout;
+    assert_eq!(files("-outfile-pattern o.%r -errfile-pattern e.%r", "o.9 e.0"), "0\no9\ne0\n");
+    assert_eq!(files("--output-filename d", "d/1/rank.3/std*"), "20\ne3\no3\n");
+    assert_eq!(files("--output merge,file=f:nocopy", "f.2.out"), "0\no2\ne2\n");
+    assert_eq!(files("-prepend-pattern '%r%% ' -outfile-pattern all", "all | grep o7"), "10\n7% o7\n");
 }
 
 #[test]

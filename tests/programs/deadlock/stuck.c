@@ -5,6 +5,7 @@ static char long_message[MIB];
 
 static void ring(void) { receive(previous, 0); }
 static void long_sends(void) { MPI_Send(long_message, MIB, MPI_BYTE, next, 3, WORLD); }
+static void short_sends(void) { send_to(next, 3), receive(previous, 3); }
 static void wrong_tag(void) { rank ? send_to(0, 8) : receive(1, 7); }
 static void probe(void) { MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE); }
 static void absent_from_barrier(void) { rank ? (void)MPI_Barrier(WORLD) : receive(1, 0); }
@@ -90,6 +91,7 @@ int main(int argc, char **argv) {
     const struct named_case cases[] = {
         CASE(ring),
         CASE(long_sends),
+        CASE(short_sends),
         CASE(wrong_tag),
         CASE(probe),
         CASE(absent_from_barrier),

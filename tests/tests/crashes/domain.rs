@@ -33,6 +33,10 @@ fn both_hosts_do_so_when_only_one_fails() {
 #[test]
 fn no_provider_left_is_one_message() {
     let log = ShimLog::default();
-    let outcome = on_two_hosts().shimmed(&log).env_on("hostB", "OFI_SHIM_FAIL", FAULT).run();
-    outcome.fails(REFUSED, &["provider tcp", "provider sockets", "on hostB", "fi_domain"]);
+    let job = || on_two_hosts().shimmed(&log).env_on("hostB", "OFI_SHIM_FAIL", FAULT);
+    job()
+        .env("KEEL_NETWORK", "ofi")
+        .run()
+        .fails(REFUSED, &["provider tcp", "provider sockets", "on hostB", "fi_domain"]);
+    job().run().passes();
 }

@@ -4,7 +4,7 @@ use mpi_tests::{Job, ShimLog, program};
 
 /// Each rank has 16 peers on the other host, and can resolve only three.
 fn short_of_addresses(log: &ShimLog) -> Job {
-    let job = Job::on_hosts(program("network/first_dup.c").build(), &[16, 16]);
+    let job = Job::on_hosts(program("network/first_dup.c").build(), &[16, 16]).env("KEEL_NETWORK", "ofi");
     let job = job.launched_by("srun --mpi=pmix -N 2 --cpu_bind=none --exclusive");
     job.shimmed(log).env("FI_PROVIDER", "tcp").env("OFI_SHIM_FAIL", "fi_av_insert:4:12")
 }

@@ -7,7 +7,8 @@ use mpi_tests::{Job, ShimLog, portals_double};
 #[track_caller]
 fn does_without(library: &str, job: Job) {
     let log = ShimLog::default();
-    job.shimmed(&log).env("PORTALS4_LIBRARY", library).env("PTL_IFACE_NAME", "eth0").run().passes();
+    let job = job.shimmed(&log).env("FI_PROVIDER", "tcp");
+    job.env("PORTALS4_LIBRARY", library).env("PTL_IFACE_NAME", "eth0").run().passes();
     log.is_balanced();
 }
 
@@ -19,6 +20,7 @@ fn portals_is_absent() {
 
 #[test]
 fn portals_is_broken() {
+    on_two_hosts().env("PORTALS4_LIBRARY", "libm.so.6").run().passes();
     does_without("libm.so.6", on_two_hosts());
     for call in ["PtlInit", "PtlNIInit"] {
         does_without(portals_double(), on_two_hosts().env("PORTALS4_DOUBLE_FAIL", call));

@@ -5,10 +5,11 @@
 mod output;
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -40,10 +41,14 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// The bytes of memory and swap that this host has.
+/// The bytes of memory and swap that this host has, or that the control group of this process allows.
 pub fn memory() -> usize {
-    let info = rustix::system::sysinfo();
-    (info.totalram as usize).saturating_add(info.totalswap as usize).saturating_mul(info.mem_unit as usize)
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+        let info = rustix::system::sysinfo();
+        let [memory, swap] = [info.totalram, info.totalswap].map(|units| units.saturating_mul(info.mem_unit.into()));
+        crate::cgroup::memory(swap).unwrap_or(u64::MAX).min(memory.saturating_add(swap))
+    });
+    *LIMIT as usize
 }
 
 /// Whether the process has memory at an address.
@@ -93,7 +98,13 @@ pub fn copies_of_sockets() -> impl Iterator<Item = OwnedFd> {
 
 /// Whether the other end of a Unix socket is known to be this user's.
 pub fn is_same_user(socket: impl AsFd) -> bool {
-    rustix::net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+    // rustix refuses the process id 0, which a peer in another PID namespace has.
+    let (mut peer, mut len) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    let socket = socket.as_fd().as_raw_fd();
+    // SAFETY: the kernel writes at most `len` bytes, and any are valid credentials.
+    let outcome =
+        unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) };
+    outcome == 0 && peer.uid == rustix::process::geteuid().as_raw()
 }
 
 /// Waits until one of the files is readable, and at most for this long.

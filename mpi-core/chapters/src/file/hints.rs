@@ -44,6 +44,14 @@ impl Hints {
         Self { stripe: if is_local { LOCAL_STRIPE } else { REMOTE_STRIPE }, aggregators: None, merging: [None; 2] }
     }
 
+    /// Has each aggregator write whole stripes of Lustre's, and all to one server, so that none waits for another's lock.
+    pub fn follow(&mut self, unit: usize, factor: usize, hosts: usize) {
+        if factor > 1 {
+            self.stripe = unit.clamp(*STRIPES.start(), *STRIPES.end());
+            self.aggregators = Some(factor * (hosts * AGGREGATORS_A_HOST / factor).max(1));
+        }
+    }
+
     pub fn adopt(&mut self, info: &Info) {
         let number = |key| text(info, key)?.parse::<usize>().ok().filter(|&number| number > 0);
         if let Some(size) = number("cb_buffer_size") {

@@ -12,6 +12,7 @@ mod sidecar;
 mod sieve;
 mod storage;
 mod stored;
+mod striping;
 #[cfg(test)]
 mod tests;
 mod two_phase;
@@ -115,6 +116,7 @@ impl File {
             shared.reset(&comm, position)?;
         }
         let mut hints = Hints::new(storage.is_local);
+        storage.striping.into_iter().for_each(|it| hints.follow(it.unit as usize, it.factor.into(), hosts));
         hints.adopt(&info);
         Ok(Arc::new(Self {
             comm,

@@ -10,6 +10,7 @@ use rustix::fs::{self, AtFlags, FallocateFlags, FileType, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
+use super::striping::{DELAY_OBJECTS, LUSTRE, Striping};
 use super::{AccessMode, hints};
 
 /// The `statfs` types whose locks are the kernel's own, and so cheap: ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS.
@@ -26,6 +27,8 @@ pub(super) struct Storage {
     /// Whether every access takes a lock. That is what makes an NFS client write out its cache, and drop it.
     pub always_locks: bool,
     pub is_local: bool,
+    /// On Lustre.
+    pub striping: Option<Striping>,
     /// Whether a write may read and write back the gaps between its pieces.
     pub sieves_writes: bool,
     /// Whether some process may do that, so that every write takes a lock.
@@ -86,6 +89,8 @@ impl Storage {
         let mut flags = OFlags::CLOEXEC | OFlags::NOCTTY;
         flags.set(OFlags::CREATE, mode.create);
         flags.set(OFlags::EXCL, mode.create && mode.exclusive && first);
+        let asked = Striping::asked(info).filter(|_| mode.create && first);
+        flags |= asked.map_or(OFlags::empty(), |_| DELAY_OBJECTS);
         let permissions = hints::text(info, "file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
         let permissions = Mode::from_bits_truncate(permissions.unwrap_or(0o666));
         let _prepared = open_files::prepare();
@@ -105,10 +110,15 @@ impl Storage {
             return Err(failed(Errno::ISDIR));
         }
         let system = fs::fstatfs(&descriptor).map_or(0, |found| found.f_type as u32);
+        if asked.is_some_and(|asked| !asked.apply(descriptor.as_fd())) && system == LUSTRE {
+            // If the file is new, this gives it the layout of its folder.
+            _ = fs::openat(start, path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty());
+        }
         let is_local = LOCAL.contains(&system);
         let folder = std::path::absolute(path).ok().and_then(|path| path.parent().map(Path::to_owned));
         let mut storage = Self {
             is_stream: fs::tell(&descriptor) == Err(Errno::SPIPE),
+            striping: (system == LUSTRE).then(|| Striping::of(descriptor.as_fd())).flatten(),
             descriptor,
             name: path.into(),
             is_regular: kind == FileType::RegularFile,
@@ -131,6 +141,10 @@ impl Storage {
     /// Adds the hints that were settled when the file was opened.
     pub fn describe(&self, info: &mut Info) {
         info.set(SIEVING, hints::switch_name(Some(self.sieves_writes)));
+        if let Some(Striping { unit, factor, .. }) = self.striping {
+            info.set("striping_unit", unit.to_string());
+            info.set("striping_factor", factor.to_string());
+        }
         info.set("filename", self.name.as_os_str().as_encoded_bytes());
     }
 

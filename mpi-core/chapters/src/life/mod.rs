@@ -21,7 +21,7 @@ use crate::observe::stages::{self, Farewell};
 use crate::observe::{Observers, crash, deadlock};
 use crate::point_to_point::buffered::BufferPool;
 use crate::process::reunion::MeetingPoint;
-use crate::process::spawn;
+use crate::process::{names, spawn};
 use crate::runtime::contact::{self, Reunite};
 use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job, launcher, world_model};
 
@@ -107,7 +107,10 @@ impl Life {
         });
         // A session that follows needs no launcher, and none would take the process back.
         static TOLD: Once = Once::new();
-        TOLD.call_once(|| launcher().into_iter().for_each(|launcher| launcher.leave()));
+        TOLD.call_once(|| {
+            names::leave_registry();
+            launcher().into_iter().for_each(|launcher| launcher.leave());
+        });
         Ok(())
     }
 

@@ -135,3 +135,11 @@ pub fn lookup_name(service: &[u8]) -> Result<Vec<u8>> {
         .or_else(|| ask(&user))
         .ok_or_else(|| error!(Name, "\"{}\" is not published", service.escape_ascii()))
 }
+
+/// Has the launcher forget the names of this process, which is about to leave it.
+pub(crate) fn leave_registry() {
+    for (launcher, key) in PUBLISHED.lock().iter().filter_map(|published| registry(&published.service)) {
+        // The job is over, so a launcher that has gone is no failure.
+        _ = launcher.unpublish(&key);
+    }
+}

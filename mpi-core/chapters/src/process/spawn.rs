@@ -25,7 +25,7 @@ fn mpiexec() -> Result<PathBuf> {
     found.ok_or_else(|| error!(Spawn, "there is no bin/mpiexec beside {}; install all of Keel", library.display()))
 }
 
-/// Starts the programs on this host. The pipe ends with their job, after the reason if that never reached MPI.
+/// Has an `mpiexec` on this host start the programs. The pipe ends with their job, after the reason if that never reached MPI.
 fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
     let mpiexec = mpiexec()?;
     let start = || {
@@ -47,7 +47,7 @@ fn start_here(programs: &[Program]) -> Result<io::PipeReader> {
 fn start(mut programs: Vec<Program>) -> Result<Connection> {
     ensure!(programs.iter().any(|program| program.count > 0), Arg, "maxprocs is 0, so there is nothing to start");
     let launcher = runtime::launcher().filter(|launcher| launcher.spans_hosts(runtime::job().has_several_hosts()));
-    let port = Port::open(launcher.map(|_| 0))?;
+    let port = Port::open((launcher.is_some() || programs.iter().any(Program::may_be_far)).then_some(0))?;
     programs.iter_mut().for_each(|program| program.environment.push(format!("{}={}", PARENT.name, port.name()).into()));
     if launcher.map_or(Ok(false), |launcher| launcher.spawn(&programs))? {
         return port.answer(ErrorClass::Spawn, || Ok(()));

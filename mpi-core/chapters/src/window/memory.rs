@@ -133,7 +133,10 @@ impl Memory {
         let fits = if end <= limit {
             Ok(end)
         } else {
-            Err(error!(NoMem, "the window needs more than the {limit} bytes that the host has"))
+            Err(error!(
+                NoMem,
+                "the window needs more than the {limit} bytes that the host has, or its control group allows"
+            ))
         };
         let segment = if is_shared {
             share(comm, fits?)

@@ -7,9 +7,9 @@ use mpi_base::{Peer, Result};
 use super::{Exchange, FENCE_NAP, Topic};
 use crate::host::Host;
 
-/// A length, then the bytes. A topic's next round comes only after a fence that follows the reading of this one.
+/// A length, then the bytes.
 fn notice(host: &Host, rank: usize, topic: Topic) -> &[AtomicU64] {
-    &host.layout.notices[rank][usize::from(matches!(topic, Topic::Card(_)))]
+    &host.layout.notices[rank][topic.notice()]
 }
 
 impl Exchange for Host {

@@ -1,6 +1,5 @@
 //! How a process learns its place in the job, and exchanges the first few bytes with the others.
 
-pub(crate) mod ancestors;
 mod board;
 mod pmi;
 mod pmix;
@@ -26,6 +25,10 @@ pub trait Bootstrap: Send + Sync {
     fn hosts(&self) -> Result<Vec<u32>>;
     /// All ranks call it once. The `leader` of each host gives a card, and the others of the host get it.
     fn announce(&self, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>>;
+    /// Whether it is Keel's `mpiexec`.
+    fn is_own(&self) -> bool {
+        false
+    }
     /// Its store of values, if it spans hosts.
     fn exchange(&self) -> Option<&dyn Exchange> {
         None
@@ -69,6 +72,10 @@ pub trait Bootstrap: Send + Sync {
     fn leave_backtrace(&self, _lines: &[u8]) -> bool {
         false
     }
+    /// True for the first rank of the job that asks about a key, and for all if the launcher cannot tell.
+    fn is_first_to_say(&self, _key: u64) -> bool {
+        true
+    }
     /// Has the launcher fail the job at its end, for a mistake that has been reported. False if it cannot.
     fn count_mistake(&self) -> bool {
         false
@@ -95,6 +102,12 @@ pub enum Topic {
 }
 
 impl Topic {
+    /// Which of a rank's two notices holds its value. A topic's next round comes only after a fence that follows the
+    /// reading of this one.
+    fn notice(self) -> usize {
+        matches!(self, Self::Card(_)).into()
+    }
+
     /// The key of a rank's value on this topic.
     pub fn key(self, rank: Peer) -> String {
         match self {
@@ -106,7 +119,7 @@ impl Topic {
 }
 
 /// The most that a value may hold.
-pub(crate) const MOST_EXCHANGED: usize = 480;
+pub(crate) const MOST_EXCHANGED: usize = mpi_roster::MAX_NOTICE;
 
 /// A store of values. One that a rank has put can be got by all after the next fence, until that topic's next round.
 pub trait Exchange: Send + Sync {
@@ -166,12 +179,15 @@ fn refuse_other_launchers() -> Result<()> {
     let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE"]
         .into_iter()
         .find(|name| several(name));
+    // HPE's PALS may not say how many ranks there are.
+    let sign = sign.or(number("PALS_RANKID").filter(|_| number("PMI_SIZE") != Some(1)).map(|_| "PALS_RANKID"));
     let sign = sign.or(["PMI_PORT", "PMIX_RANK"].into_iter().find(|name| env::var_os(name).is_some()));
     ensure!(
         sign.is_none(),
         Other,
-        "a launcher has set {}, but offers neither PMIx nor PMI-1 on PMI_FD; start the job with Keel's mpiexec",
-        sign.unwrap_or_default()
+        "a launcher has set {}, but offers neither PMIx nor PMI-1 on PMI_FD; start the job with Keel's mpiexec{}",
+        sign.unwrap_or_default(),
+        if env::var_os("PALS_RANKID").is_some() { ", or give that of PALS --pmi=pmix" } else { "" }
     );
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use mpi_base::{Info, Result, ensure};
+use mpi_base::{Info, Result, ensure, system};
 
 /// One of the programs of a new job.
 pub struct Program {
@@ -39,6 +39,13 @@ impl Program {
             environment: variables.map(|variable| OsStr::from_bytes(variable).into()).collect(),
             hosts: hint("host").map(|hosts| hosts.to_string_lossy().into_owned()),
         })
+    }
+
+    /// Whether it may be meant for another host than this one.
+    pub fn may_be_far(&self) -> bool {
+        let own = system::host_name();
+        let is_own = |host: &str| [&*own, "localhost"].iter().any(|name| host.eq_ignore_ascii_case(name));
+        self.hosts.iter().flat_map(|hosts| hosts.split(',')).any(|host| !host.split(':').take(1).all(is_own))
     }
 
     /// The words that `mpiexec --spawned` takes for it.

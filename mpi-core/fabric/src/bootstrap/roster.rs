@@ -1,11 +1,11 @@
 //! Our own `mpiexec`.
 
-use mpi_base::{Error, Result, error};
-use mpi_roster::Seat;
+use mpi_base::{Error, Peer, Result, ensure, error};
+use mpi_roster::{Query, Seat};
 use rustix::process::{PTracer, Pid, set_ptracer};
 use rustix::thread::sched_getaffinity;
 
-use super::Bootstrap;
+use super::{Bootstrap, Exchange, FENCE_NAP, Topic};
 
 fn explain(cause: mpi_roster::Error) -> Error {
     error!(Other, "{cause}")
@@ -35,17 +35,52 @@ impl Bootstrap for Seat {
     }
 
     fn hosts(&self) -> Result<Vec<u32>> {
-        Ok(Vec::new())
+        Ok(self.hosts())
     }
 
     fn announce(&self, card: Option<&[u8]>, leader: u32) -> Result<Vec<u8>> {
         card.map_or(Ok(()), |card| self.publish(card)).and_then(|()| self.card(leader)).map_err(explain)
     }
 
+    fn is_own(&self) -> bool {
+        true
+    }
+
+    fn exchange(&self) -> Option<&dyn Exchange> {
+        self.is_spread().then_some(self)
+    }
+
     fn universe_size(&self) -> Option<u32> {
         // The ranks may be bound to fewer CPUs than `mpiexec` has.
-        let cpus = sched_getaffinity(Some(Pid::from_raw(self.launcher_pid() as i32)?)).ok()?;
-        Some(cpus.count())
+        let cpus = || Some(sched_getaffinity(Some(Pid::from_raw(self.launcher_pid() as i32)?)).ok()?.count());
+        self.universe().or_else(cpus)
+    }
+
+    fn spans_hosts(&self, _: bool) -> bool {
+        self.universe().is_some()
+    }
+
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        let before = self.ask(&Query::Publish(key.into(), value.into()));
+        ensure!(
+            before.is_none(),
+            Service,
+            "a rank on another host, or of another job, has published that name already"
+        );
+        Ok(())
+    }
+
+    fn unpublish(&self, key: &str) -> Result<()> {
+        self.ask(&Query::Unpublish(key.into()));
+        Ok(())
+    }
+
+    fn lookup(&self, key: &str) -> Option<Vec<u8>> {
+        self.ask(&Query::Lookup(key.into()))
+    }
+
+    fn is_first_to_say(&self, key: u64) -> bool {
+        !self.is_spread() || self.ask(&Query::Publish(format!("keel-said-{key:016x}"), Vec::new())).is_none()
     }
 
     fn inquiry(&self) -> u32 {
@@ -73,5 +108,21 @@ impl Bootstrap for Seat {
     fn abort_saying(&self, code: i32, message: &str) -> bool {
         self.abort(code, message);
         true
+    }
+}
+
+impl Exchange for Seat {
+    fn put(&self, topic: Topic, value: &[u8]) -> Result<()> {
+        self.post(topic.notice(), value);
+        Ok(())
+    }
+
+    fn get(&self, rank: Peer, topic: Topic) -> Result<Vec<u8>> {
+        Ok(self.notice(rank, topic.notice()))
+    }
+
+    fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {
+        self.fence(meanwhile.map(|work| (work, FENCE_NAP)));
+        Ok(())
     }
 }

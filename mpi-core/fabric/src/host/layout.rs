@@ -124,6 +124,8 @@ pub enum Loan {
     Waits,
     /// For the mistakes that the checker has reported.
     Mistakes,
+    /// For the report on the last deadlock that the checker has ended.
+    Report,
 }
 
 impl Loan {
@@ -135,6 +137,7 @@ impl Loan {
             Self::Collectives => ranks * (7 << 20),
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
             Self::Mistakes => 4096,
+            Self::Report => 32 << 10,
         }
     }
 }
@@ -154,7 +157,7 @@ pub struct Layout {
     pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
     segment: &'static Segment,
     /// By [`Loan`], where it begins.
-    loans: [usize; 3],
+    loans: [usize; 4],
 }
 
 /// Lays arrays out one after another. With no segment it only measures them.
@@ -190,7 +193,7 @@ impl Carver {
             claims: self.take(ports),
             trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
-            loans: [Loan::Collectives, Loan::Waits, Loan::Mistakes]
+            loans: [Loan::Collectives, Loan::Waits, Loan::Mistakes, Loan::Report]
                 .map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
             // These come last, so that all has been measured by then.
             common: common.first()?,

@@ -1,5 +1,6 @@
 //! The one segment that the ranks of a host share, and how they come to share it.
 
+pub(crate) mod ancestry;
 pub mod bell;
 mod cpus;
 mod domains;
@@ -20,7 +21,7 @@ pub use domains::Domains;
 use door::Door;
 use handover::{Name, Offer};
 use layout::{Layout, MOST_ENGINES};
-use mpi_base::{Result, system};
+use mpi_base::{Result, cgroup, system};
 use segment::Segment;
 
 /// The ranks of this host, by their index on it. The segment stays mapped for the life of the process.
@@ -112,7 +113,7 @@ impl Host {
         }
         let (offer, common) = (Offer::new(file, ranks)?, host.layout.common);
         publish(&offer.name.to_bytes())?;
-        let quota = cpus::quota().unwrap_or(u32::MAX);
+        let quota = cgroup::cpus().unwrap_or(u32::MAX);
         offer.serve_until(|| common.attached.load(Acquire) as usize == ranks - 1)?;
         let real_cpus = host.real_cpus().min(quota).max(1);
         common.is_really_crowded.store((ranks as u32 > real_cpus).into(), Relaxed);

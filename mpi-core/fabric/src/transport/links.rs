@@ -102,6 +102,7 @@ impl Links {
     pub fn prepare_sleep(&mut self) -> Option<Rest> {
         let on_the_bell = Rest { descriptors: None, time: self.job.host.longest_sleep() };
         let mut rest = self.network.as_mut().map_or(Some(on_the_bell), |network| network.prepare_sleep())?;
+        (self.countdown, rest.time) = (0, rest.time.min(self.job.host.longest_sleep()));
         if let Some(sockets) = &mut self.sockets {
             sockets.countdown = 0;
             rest.descriptors.get_or_insert_default().push(sockets.poller.clone());
@@ -114,7 +115,9 @@ impl Links {
         match way {
             Way::Shm => self.shm.traffic,
             Way::Socket => self.sockets.as_ref().map(|sockets| sockets.traffic).unwrap_or_default(),
-            _ => self.network.as_ref().filter(|network| network.way() == way).map(|it| it.traffic).unwrap_or_default(),
+            _ => {
+                self.network.as_ref().filter(|network| network.way() == way).map(|it| it.traffic()).unwrap_or_default()
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 5;
+pub const WIRE_VERSION: u8 = 6;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -27,15 +27,17 @@ pub enum Way {
     Portals,
     /// To the processes of other jobs.
     Socket,
+    /// Our own transport over TCP.
+    Tcp,
 }
 
 impl Way {
     /// In the order of their numbers.
-    pub const ALL: [Self; 4] = [Self::Shm, Self::Ofi, Self::Portals, Self::Socket];
+    pub const ALL: [Self; 5] = [Self::Shm, Self::Ofi, Self::Portals, Self::Socket, Self::Tcp];
 
     /// As settings and tools spell it.
     pub fn name(self) -> &'static str {
-        ["shm", "ofi", "portals", "socket"][self as usize]
+        ["shm", "ofi", "portals", "socket", "tcp"][self as usize]
     }
 }
 

@@ -1,4 +1,4 @@
-//! The system calls that move a buffer's bytes to and from a file, and that lock a range of one.
+//! The system calls that move a buffer's bytes to and from a file or a socket, and that lock a range of a file.
 
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 
-use super::Buffer;
+use super::{Buffer, Source};
 
 fn outcome(returned: isize) -> Result<usize> {
     usize::try_from(returned).map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
@@ -36,10 +36,32 @@ impl Buffer {
         })
     }
 
+    /// Reads from a socket into a buffer whose bytes are contiguous.
+    pub fn receive_from(&self, socket: BorrowedFd<'_>) -> Result<usize> {
+        // SAFETY: the buffer has `len` bytes, which the buffer's maker lets an operation write.
+        outcome(unsafe { libc::recv(socket.as_raw_fd(), self.base(), self.len, 0) })
+    }
+
     /// Clears a buffer whose bytes are contiguous.
     pub fn zero(&self) {
         // SAFETY: the buffer has `len` bytes, which the buffer's maker lets an operation write.
         unsafe { self.base().cast::<u8>().write_bytes(0, self.len) }
+    }
+}
+
+impl Source<'_> {
+    /// Sends some bytes and then its own, which are contiguous, to a socket. It raises no `SIGPIPE`.
+    pub fn send_behind(self, head: &[u8], socket: BorrowedFd<'_>) -> Result<usize> {
+        let piece = |iov_base, iov_len| libc::iovec { iov_base, iov_len };
+        let own = self.buffer.slice(self.start, self.len);
+        let mut pieces = [piece(head.as_ptr().cast_mut().cast(), head.len()), piece(own.base(), own.len)];
+        // SAFETY: zeros are a message with no address and no control data. The kernel only reads the two pieces, of
+        // which one is a slice and the other lies within the buffer.
+        outcome(unsafe {
+            let mut message: libc::msghdr = std::mem::zeroed();
+            (message.msg_iov, message.msg_iovlen) = (pieces.as_mut_ptr(), 2);
+            libc::sendmsg(socket.as_raw_fd(), &message, libc::MSG_NOSIGNAL)
+        })
     }
 }
 

@@ -15,9 +15,9 @@ use crate::output::terminal;
 use crate::verdict::{Context, FAILED, Verdict};
 
 /// Room for the standard streams and for what `mpiexec` opens besides the pipes.
-const SPARE: u64 = 16;
+const SPARE: u64 = 32;
 /// With up to this many ranks, the 64 entries that every process starts with are enough.
-const SMALL_JOB: u64 = 20;
+const SMALL_JOB: u64 = 16;
 
 pub struct Descriptors {
     /// The limit that `mpiexec` was started with, which ranks get back.
@@ -27,24 +27,33 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
-    /// Makes room for a job. Call it before the first thread starts: with two, each growth of the table waits for an
+    /// Makes room for the links to so many hosts. The launchers need no fence.
+    pub fn for_agents(hosts: u64) -> Result<Self, Verdict> {
+        Self::make_room(hosts, "hosts", 3).map(|room| Self { fence: None, ..room })
+    }
+
+    /// Makes room for ranks with so many descriptors each. Call it before the first thread starts: with two, each growth of the table waits for an
     /// RCU grace period, which takes longer than starting dozens of ranks.
-    pub fn reserve(ranks: u64) -> Result<Self, Verdict> {
+    pub fn reserve(ranks: u64, each: u64) -> Result<Self, Verdict> {
+        Self::make_room(ranks, "ranks", each)
+    }
+
+    fn make_room(count: u64, things: &str, each: u64) -> Result<Self, Verdict> {
         let original_limit = getrlimit(Resource::Nofile);
         let raised = setrlimit(Resource::Nofile, Rlimit { current: original_limit.maximum, ..original_limit });
         let limit = if raised.is_ok() { original_limit.maximum } else { original_limit.current };
         let limit = limit.unwrap_or(u64::MAX).min(RawFd::MAX as u64);
-        let needed = 2 * ranks + SPARE;
+        let needed = each * count + SPARE;
         if needed > limit {
             return Err(Verdict::new(
                 FAILED,
                 format_args!(
-                    "{ranks} ranks need {needed} open files in mpiexec, and the hard limit is {limit}.\n      \
-                 Raise it (ulimit -Hn), or run fewer ranks."
+                    "{count} {things} need {needed} open files in mpiexec, and the hard limit is {limit}.\n      \
+                 Raise it (ulimit -Hn), or use fewer {things}."
                 ),
             ));
         }
-        if ranks <= SMALL_JOB {
+        if count <= SMALL_JOB {
             return Ok(Self { original_limit, fence: None });
         }
         let fence = highest_open().map(|highest| highest + SPARE).filter(|fence| fence + needed <= limit);
@@ -63,12 +72,15 @@ impl Descriptors {
         terminal::open().and_then(|ends| self.keep(ends)).ok()
     }
 
-    fn keep(&self, (mut ours, theirs): (OwnedFd, OwnedFd)) -> rustix::io::Result<(OwnedFd, OwnedFd)> {
+    /// Makes the first of two ends that of `mpiexec`.
+    pub fn keep(&self, (ours, theirs): (OwnedFd, OwnedFd)) -> rustix::io::Result<(OwnedFd, OwnedFd)> {
         fcntl_setfl(&ours, OFlags::NONBLOCK)?;
-        if let Some(fence) = self.fence {
-            ours = fcntl_dupfd_cloexec(&ours, fence)?;
-        }
-        Ok((ours, theirs))
+        Ok((self.lift(ours)?, theirs))
+    }
+
+    /// Moves a descriptor above the fence.
+    pub fn lift(&self, ours: OwnedFd) -> rustix::io::Result<OwnedFd> {
+        self.fence.map(|fence| fcntl_dupfd_cloexec(&ours, fence)).unwrap_or(Ok(ours))
     }
 }
 

@@ -1,4 +1,4 @@
-//! `mpiexec`: starts the ranks of a job, on this host or through a launcher, relays their output, and ends them together.
+//! `mpiexec`: starts the ranks of a job on any number of hosts, relays their output, and ends them together.
 //!
 //! Read the modules in this order. Each imports only those above it.
 //!
@@ -6,62 +6,75 @@
 //! |---|---|---|
 //! | Ending | `signals` | Signals, as data on a descriptor |
 //! | | `verdict` | An exit status and at most one message, which is also the error type |
-//! | Deciding | `hosts` | Hosts from the command line, a hostfile or Slurm |
+//! | Deciding | `text_file` | The files that users type |
 //! | | `binding` | Which CPUs each rank may run on |
+//! | | `hosts` | Hosts from the command line, a file or a batch system |
 //! | | `options` | The command line |
 //! | | `preview` | What `--dry-run`, `--verbose` and their like print |
 //! | | `placement` | Which host each rank runs on |
-//! | | `program` | A program, checked and ready for `exec` |
-//! | Running | `poller` | Waiting for many descriptors |
-//! | | `output` | The relay of the ranks' output |
-//! | | `descriptors` | The table that holds the ranks' pipes |
-//! | | `spawn` | Starting one process |
-//! | | `descendants` | The processes that ranks start |
+//! | | `environment`, `program` | A program and its variables, checked and ready for `exec` |
 //! | | `mpir` | What a parallel debugger reads |
-//! | | `job` | Watching the ranks until all have ended |
-//! | Kinds of job | `launch` | A job on this host |
-//! | | `spawned` | A job that `MPI_Comm_spawn` asks for |
-//! | | `handoff` | A job on other hosts, through the site's launcher |
+//! | | `plan` | All that one host needs to know |
+//! | Parts | `poller` | Waiting for many descriptors |
+//! | | `link`, `callback` | The connection to an agent |
+//! | | `input`, `output` | The ranks' streams |
+//! | | `descriptors` | The table that holds their pipes |
+//! | | `spawn`, `descendants` | Starting one process, and those that it starts |
+//! | Running | `message` | What the job and its hosts tell each other |
+//! | | `ranks` | The ranks of this host |
+//! | | `agent` | Those, for an `mpiexec` on another |
+//! | | `remote` | The agents of a job |
+//! | | `job` | Leading either to the job's end |
+//! | Kinds of job | `launch` | One from the command line |
+//! | | `spawned` | One that `MPI_Comm_spawn` asks for |
 
+mod agent;
 mod binding;
+mod callback;
 mod descendants;
 mod descriptors;
+mod environment;
 #[cfg(test)]
 mod fuzz;
-mod handoff;
 mod hosts;
+mod input;
 mod job;
 mod launch;
+mod link;
+mod message;
 mod mpir;
 mod options;
 mod output;
 mod placement;
+mod plan;
 mod poller;
 mod preview;
 mod program;
+mod ranks;
+mod remote;
 #[cfg(test)]
 #[path = "../../../../mpi-core/tests/seeded/mod.rs"]
 mod seeded;
 mod signals;
 mod spawn;
 mod spawned;
+mod text_file;
 mod verdict;
 
 use std::env;
 use std::io::{self, Write};
 
-use binding::{BindTo, Cores};
-use handoff::Handoff;
+use hosts::batch::Allocation;
+use launch::Course;
 use options::{Options, Request};
-use placement::Placement;
+use remote::launcher::Kind;
 use verdict::{BAD_USAGE, Context, Verdict};
 
 fn run() -> Result<Verdict, Verdict> {
-    if env::args_os().skip(1).eq([handoff::rank::OPTION]) {
-        match handoff::rank::run()? {}
-    }
-    if env::args_os().nth(1).is_some_and(|word| word == spawned::OPTION) {
-        return spawned::run(env::args_os().skip(2));
+    match env::args_os().nth(1) {
+        Some(word) if word == agent::OPTION => return agent::run(env::args_os().skip(2)),
+        Some(word) if word == spawned::OPTION => return spawned::run(env::args_os().skip(2)),
+        _ => {}
     }
     match options::parse(env::args_os().skip(1))? {
         Request::Run(options) => run_job(&options),
@@ -71,38 +84,27 @@ fn run() -> Result<Verdict, Verdict> {
 }
 
 fn run_job(options: &Options) -> Result<Verdict, Verdict> {
-    let needs_cores = options.binding.to != BindTo::None
-        || options.binding.spread.is_some()
-        || options.within_slots
-        || options.apps.iter().any(|app| app.count.is_none());
-    let cores = if needs_cores { Cores::discover() } else { Cores::default() };
-    let refuse = |problem| Verdict::new(BAD_USAGE, problem);
-    let allocation = hosts::slurm::allocation().map_err(refuse)?;
-    let placement = Placement::decide(options, &allocation, &cores).map_err(refuse)?;
-    let is_local = allocation.len() <= 1 && placement.hosts.iter().all(|host| hosts::is_this_host(host));
-    let handoff = (!is_local).then(|| Handoff::prepare(options, &placement, &allocation)).transpose()?;
-
-    let command = handoff.as_ref().map(|handoff| preview::quote(&handoff.app.command));
+    let allocation = Allocation::find().map_err(|problem| Verdict::new(BAD_USAGE, problem))?;
+    let course = Course::decide(options, &allocation)?;
+    let commands = || course.commands().into_iter().map(|command| preview::quote(&command));
     if options.verbose {
-        let idle = Handoff::idle_options(handoff.as_ref(), options).into_iter().map(preview::quote);
+        let is_prterun = course.launcher.as_ref().is_some_and(|launcher| launcher.kind == Kind::Prterun);
+        let idle = options.for_prterun.iter().filter(|_| !is_prterun).map(|option| preview::quote(option));
         options.idle.iter().cloned().chain(idle).for_each(|option| preview::note(&format!("{option} has no effect.")));
-        preview::note(&command.as_ref().map_or("the job stays on this host.".into(), |line| format!("running {line}")));
+        commands().for_each(|line| preview::note(&format!("running {line}")));
+        preview::note(if course.launcher.is_none() { "the job stays on this host." } else { "" });
     }
     if options.dry_run {
         let setting = |(name, value): &options::Variable| {
-            format!("{}={}\n", name.display(), preview::quote(std::slice::from_ref(value)))
+            format!("{}={}", name.display(), preview::quote(std::slice::from_ref(value)))
         };
-        let settings: String = options.environment.iter().map(setting).collect();
-        let command = command.map_or(String::new(), |line| line + "\n");
-        return print(&format!("{}{settings}{command}", placement.describe(&options.apps).map_err(refuse)?));
+        let lines = options.environment.iter().map(setting).chain(commands());
+        return print(&lines.fold(course.placement.describe(&options.apps), |text, line| text + &line + "\n"));
     }
     if options.display_map {
-        preview::note(&placement.describe(&options.apps).map_err(refuse)?);
+        preview::note(&course.placement.describe(&options.apps));
     }
-    match handoff {
-        Some(handoff) => handoff.run(options),
-        None => launch::run(options, &placement.layout.counts(), &cores),
-    }
+    course.run(options, None)
 }
 
 fn print(text: &str) -> Result<Verdict, Verdict> {

@@ -1,11 +1,9 @@
 //! Shows the ranks to a parallel debugger, through the symbols of `mpir.c`.
 
-use std::ffi::{CStr, c_char, c_int};
-
-use rustix::process::Pid;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_char, c_int};
 
 use crate::program::c_string;
-use crate::verdict;
 
 /// `MPIR_PROCDESC`.
 #[repr(C)]
@@ -26,13 +24,15 @@ pub fn is_being_debugged() -> bool {
     keel_is_being_debugged() != 0
 }
 
-/// Publishes the program and the process of each rank, for as long as `mpiexec` lives. A debugger stops it here.
-pub fn show(ranks: &[(&CStr, Pid)]) {
-    let host_name = c_string(verdict::host()).into_raw();
-    let mut table = Vec::with_capacity(ranks.len());
-    for alike in ranks.chunk_by(|one, next| one.0 == next.0) {
-        let executable_name = alike[0].0.to_owned().into_raw();
-        table.extend(alike.iter().map(|(_, pid)| Descriptor { host_name, executable_name, pid: pid.as_raw_pid() }));
-    }
-    keel_show_ranks(table.leak().as_ptr(), ranks.len() as c_int);
+/// Publishes the host, the program and the process of each rank, for as long as `mpiexec` lives. A debugger stops it here.
+pub fn show<'a>(ranks: impl Iterator<Item = (&'a str, &'a CStr, c_int)>) {
+    let mut texts = HashMap::new();
+    let mut lasting = |text: CString| *texts.entry(text).or_insert_with_key(|text| text.clone().into_raw());
+    let describe = |(host, program, pid): (_, &CStr, _)| Descriptor {
+        host_name: lasting(c_string(host)),
+        executable_name: lasting(program.into()),
+        pid,
+    };
+    let table = ranks.map(describe).collect::<Vec<_>>().leak();
+    keel_show_ranks(table.as_ptr(), table.len() as c_int);
 }

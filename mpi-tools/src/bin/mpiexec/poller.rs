@@ -1,10 +1,11 @@
 //! Waiting for any of many descriptors to become readable.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, epoll, eventfd, poll};
 use rustix::io::Result;
 
 pub struct Poller(OwnedFd);
@@ -32,6 +33,59 @@ impl Poller {
         // With valid arguments the only error is `EINTR`, after Ctrl-Z.
         let ready = epoll::wait(&self.0, &mut events, timeout.as_ref());
         ready.map(|(events, _)| events.iter().map(|event| event.data.u64()).collect()).unwrap_or_default()
+    }
+}
+
+impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// A queue from other threads, which is readable while it holds anything.
+pub struct Mailbox<T> {
+    letters: mpsc::Receiver<T>,
+    address: Address<T>,
+}
+
+pub struct Address<T> {
+    letters: mpsc::Sender<T>,
+    /// Counts them.
+    flag: Arc<OwnedFd>,
+}
+
+impl<T> Mailbox<T> {
+    pub fn new() -> Result<Self> {
+        let flag = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK | EventfdFlags::SEMAPHORE)?);
+        let (sender, letters) = mpsc::channel();
+        Ok(Self { letters, address: Address { letters: sender, flag } })
+    }
+
+    pub fn address(&self) -> Address<T> {
+        Address { letters: self.address.letters.clone(), flag: self.address.flag.clone() }
+    }
+
+    /// Never sleeps.
+    pub fn take(&self) -> Option<T> {
+        rustix::io::read(self, &mut [0; 8]).ok().and_then(|_| self.letters.try_recv().ok())
+    }
+
+    /// Throws letters away until a certain one comes, or none for some time. That is its last use.
+    pub fn wait_for(self, time: Duration, is_it: impl Fn(&T) -> bool) {
+        while self.letters.recv_timeout(time).is_ok_and(|letter| !is_it(&letter)) {}
+    }
+}
+
+impl<T> AsFd for Mailbox<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.address.flag.as_fd()
+    }
+}
+
+impl<T> Address<T> {
+    /// If the mailbox is gone, so is the need for the letter.
+    pub fn send(&self, letter: T) {
+        _ = self.letters.send(letter).map(|()| rustix::io::write(&self.flag, &1u64.to_ne_bytes()));
     }
 }
 

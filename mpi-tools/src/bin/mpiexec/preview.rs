@@ -30,12 +30,13 @@ pub fn note(lines: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
 
-pub fn report_binding(rank: usize, cpus: Option<&Vec<usize>>) {
+/// A line of `--report-bindings`.
+pub fn binding(rank: u32, cpus: Option<&Vec<usize>>) -> String {
     let state = cpus.map_or("not bound".into(), |cpus| {
         let mut cpus = cpus.clone();
         cpus.sort_unstable();
         let runs: Vec<_> = cpus.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect();
         format!("bound to CPU{} {}", if cpus.len() == 1 { "" } else { "s" }, ranges(&runs))
     });
-    note(&format!("rank {rank} on {} is {state}.", verdict::host()));
+    format!("rank {rank} on {} is {state}.\n", verdict::host())
 }

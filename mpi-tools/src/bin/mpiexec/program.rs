@@ -9,7 +9,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs, io};
 
-use mpi_roster::RANK_VARIABLE;
 use rustix::fs::{Access, access};
 
 use crate::options::{App, Variable};
@@ -20,6 +19,8 @@ const MOST_WRAPPED: usize = 16;
 /// The number of ranks of a rank's own program, which `MPI_Info_create_env` needs before MPI has started.
 pub const COUNT_VARIABLE: &str = "MPIEXEC_MAXPROCS";
 
+type Environment = BTreeMap<OsString, OsString>;
+
 pub struct Program {
     pub path: CString,
     pub arguments: Vec<CString>,
@@ -29,31 +30,47 @@ pub struct Program {
 }
 
 impl Program {
-    /// `shared` is what the user set for all programs, and `reserved` is what `mpiexec` sets itself.
+    /// `shared` is what the user set for all programs. `mpiexec` itself sets `reserved`, and later each of `numbered`.
     pub fn prepare(
         app: &App,
         inherited: impl Iterator<Item = Variable>,
         shared: &[Variable],
         reserved: &[Variable],
+        numbered: &[&str],
+        has_peers: bool,
     ) -> Result<Self, Verdict> {
-        let directory = app.directory.as_deref().map(enterable).transpose()?;
-        let mut environment: BTreeMap<OsString, OsString> = inherited.collect();
+        let directory = app.directory.as_deref().map(|directory| enterable(directory.as_ref())).transpose()?;
+        let mut environment: Environment = inherited.collect();
+        let own_path = environment.get(OsStr::new("PATH")).cloned();
+        environment.retain(|name, _| app.inherits.as_ref().is_none_or(|names| names.iter().any(|it| **it == **name)));
         environment.extend(directory.clone().map(|directory| ("PWD".into(), directory.into())));
         environment.extend(shared.iter().chain(&app.environment).chain(reserved).cloned());
-        environment.remove(OsStr::new(RANK_VARIABLE));
+        environment.retain(|name, _| !numbered.iter().any(|it| **it == **name));
 
-        let search_path = environment.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), |path| path);
-        let path = find(&app.command[0], search_path, directory.as_deref())?;
+        let usual = environment.get(OsStr::new("PATH")).cloned().or(own_path).unwrap_or("/usr/bin:/bin".into());
+        let search_path = app.search_path.iter().cloned().chain([usual]).collect::<Vec<_>>().join(":".as_ref());
+        let path = find(&app.command[0], &search_path, directory.as_deref())?;
         if !app.keeps_its_mpi {
             let others = app.command[1..].iter().filter(|word| !word.as_bytes().starts_with(b"-"));
             let others =
-                others.take(MOST_WRAPPED).filter_map(|word| find(word, search_path, directory.as_deref()).ok());
+                others.take(MOST_WRAPPED).filter_map(|word| find(word, &search_path, directory.as_deref()).ok());
             let executables: Vec<_> = [path.clone()].into_iter().chain(others).collect();
             drop_in::arrange(&mut environment, &executables);
             // PyTorch, if it was built for MPICH, passes a GPU's buffers only if this is set.
             environment.entry("MPICH_GPU_SUPPORT_ENABLED".into()).or_insert("1".into());
+        } else if has_peers {
+            drop_in::refuse_open_mpi(&mut environment);
         }
-        Ok(Self {
+        Ok(Self::assemble(path, app, &environment, directory))
+    }
+
+    /// One that is no rank, and whose path is known.
+    pub fn bare(app: &App, environment: impl Iterator<Item = Variable>) -> Self {
+        Self::assemble(app.command[0].clone().into(), app, &environment.collect(), None)
+    }
+
+    fn assemble(path: PathBuf, app: &App, environment: &Environment, directory: Option<PathBuf>) -> Self {
+        Self {
             path: c_string(path),
             arguments: app.command.iter().map(c_string).collect(),
             environment: environment
@@ -61,7 +78,7 @@ impl Program {
                 .map(|(name, value)| c_string([&**name, value].join("=".as_ref())))
                 .collect(),
             directory: directory.map(c_string),
-        })
+        }
     }
 
     /// What has Python print its lines to a pipe at once, unless the user has set that variable.
@@ -79,7 +96,10 @@ impl Program {
 }
 
 /// Looks on the `PATH` of `mpiexec` alone.
-pub fn on_path(name: &str) -> Option<PathBuf> {
+pub fn on_path(name: &OsStr) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return Some(name.into()).filter(|path: &PathBuf| is_executable(path));
+    }
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| is_executable(path))
 }
 

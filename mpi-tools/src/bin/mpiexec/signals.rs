@@ -2,9 +2,11 @@
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::{io, mem, ptr};
+use std::time::Duration;
+use std::{fs, io, mem, ptr};
 
-use rustix::process::Signal;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal};
 
 /// The signal mask that `mpiexec` was started with.
 pub struct Mask(libc::sigset_t);
@@ -27,6 +29,7 @@ pub struct Signals {
     pub original_mask: Mask,
 }
 
+#[derive(Clone, Copy)]
 pub struct Received {
     pub signal: Signal,
     /// The terminal sent it, and so to the ranks as well.
@@ -39,12 +42,14 @@ impl Signals {
         // If this is ignored, the kernel throws the ranks' exit statuses away.
         use_default_action(Signal::CHILD);
         let wanted = [Signal::CHILD, Signal::INT, Signal::TERM, Signal::USR1, Signal::USR2, Signal::URG];
-        let unless_nohup = (!is_ignored(Signal::HUP)).then_some(Signal::HUP);
+        // As under `nohup`, or in a shell that has no job control.
+        let unless_ignored =
+            [Signal::HUP, Signal::ALARM, Signal::TSTP, Signal::CONT].into_iter().filter(|&it| !is_ignored(it));
         // SAFETY: Any bits are a valid set, all pointers are to locals, and the new descriptor has no other owner.
         unsafe {
             let (mut set, mut original) = (mem::zeroed(), mem::zeroed());
             libc::sigemptyset(&mut set);
-            for signal in wanted.into_iter().chain(unless_nohup) {
+            for signal in wanted.into_iter().chain(unless_ignored) {
                 libc::sigaddset(&mut set, signal.as_raw());
             }
             let queue = libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK);
@@ -64,7 +69,14 @@ impl Signals {
             (libc::read(self.queue.as_raw_fd(), (&raw mut record).cast(), size_of_val(&record)), record)
         };
         let signal = Signal::from_named_raw(record.ssi_signo.cast_signed()).filter(|_| length > 0)?;
-        Some(Received { signal, from_terminal: signal == Signal::INT && record.ssi_code == libc::SI_KERNEL })
+        let from_terminal = [Signal::INT, Signal::TSTP].contains(&signal) && record.ssi_code == libc::SI_KERNEL;
+        Some(Received { signal, from_terminal })
+    }
+
+    /// Sleeps until a signal comes, and at most for some time. False if that was a request to end.
+    pub fn await_child(&self, time: Duration) -> bool {
+        _ = poll(&mut [PollFd::new(&self.queue, PollFlags::IN)], Timespec::try_from(time).ok().as_ref());
+        self.next().is_none_or(|received| ![Signal::INT, Signal::TERM, Signal::HUP].contains(&received.signal))
     }
 }
 
@@ -99,6 +111,40 @@ fn use_default_action(signal: Signal) {
 pub fn die_of(signal: Signal) {
     use_default_action(signal);
     let _ = rustix::process::kill_process(rustix::process::getpid(), signal);
+}
+
+/// Does what Ctrl-Z would have. It returns when the job goes on.
+pub fn stop_self() {
+    _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
+}
+
+/// Has this thread's reads of the terminal fail while the job is in the background.
+pub fn read_terminal_without_stopping() {
+    // SAFETY: Any bits are a valid set, and the pointers are to a local.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGTTIN);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
+    }
+}
+
+/// The values of some keys in the kernel's status of a process.
+fn status_of(pid: Pid, keys: &[&str]) -> Vec<String> {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let value =
+        |line: &str| line.split_once(':').filter(|(key, _)| keys.contains(key)).map(|it| it.1.trim().to_owned());
+    String::from_utf8_lossy(&status).lines().filter_map(value).collect()
+}
+
+/// Whether a process has a handler for a signal, or blocks it in order to wait for it.
+pub fn is_handled_by(pid: Pid, signal: Signal) -> bool {
+    let has_it = |mask: &String| u64::from_str_radix(mask, 16).is_ok_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1);
+    status_of(pid, &["SigCgt", "SigBlk"]).iter().any(has_it)
+}
+
+pub fn is_stopped(pid: Pid) -> bool {
+    status_of(pid, &["State"]).iter().any(|state| state.starts_with('T'))
 }
 
 /// As in "signal 9 (Killed)".

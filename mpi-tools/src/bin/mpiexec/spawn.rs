@@ -5,6 +5,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::fd::BorrowedFd;
 use std::{io, ptr};
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{CpuSet, sched_setaffinity};
@@ -13,14 +14,28 @@ use crate::descriptors::Descriptors;
 use crate::program::Program;
 use crate::signals::Mask;
 
+/// What a process is to `mpiexec`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It is killed when `mpiexec` ends.
+    Rank,
+    /// It is asked to end then, and has ranks to end first.
+    Agent,
+    /// As an agent, and in a group of its own: a Ctrl-C must reach the ranks, and not cut the way to them.
+    Launcher,
+}
+
 /// What differs between the ranks of one program.
 pub struct Particulars<'a> {
+    pub role: Role,
     /// They follow the program's environment.
     pub variables: &'a [CString],
     /// `None` inherits that of `mpiexec`.
     pub stdin: Option<BorrowedFd<'a>>,
     pub stdout: BorrowedFd<'a>,
     pub stderr: BorrowedFd<'a>,
+    /// One more that it keeps, under the same number.
+    pub inherited: Option<BorrowedFd<'a>>,
     pub cpus: Option<CpuSet>,
 }
 
@@ -83,10 +98,18 @@ impl<'a> Spawner<'a> {
                 return Err(io::Error::last_os_error());
             }
         }
-        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        process::set_parent_process_death_signal(Some(if particulars.role == Role::Rank {
+            Signal::KILL
+        } else {
+            Signal::TERM
+        }))?;
         if process::getppid() != Some(self.parent) {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
+        if particulars.role == Role::Launcher {
+            process::setpgid(None, None)?;
+        }
+        particulars.inherited.map(|file| fcntl_setfd(file, FdFlags::empty())).transpose()?;
         particulars.stdin.map(dup2_stdin).transpose()?;
         dup2_stdout(particulars.stdout)?;
         dup2_stderr(particulars.stderr)?;

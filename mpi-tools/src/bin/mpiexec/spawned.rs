@@ -1,4 +1,4 @@
-//! `mpiexec --spawned`: what `MPI_Comm_spawn` runs to start a job on the host of its root.
+//! `mpiexec --spawned`: what `MPI_Comm_spawn` runs to start a job, by default on the host of its root.
 //!
 //! For each program the words are a count, a directory, hosts, and then two counted lists: variables, and the command.
 //! Standard input is the writing end of a pipe, which the root reads until the new ranks have called it.
@@ -8,12 +8,15 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use mpi_roster::Parent;
 use rustix::process::{self, Pid, Signal};
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
-use crate::binding::{BindTo, Cores};
+use crate::binding::BindTo;
+use crate::hosts::batch::Allocation;
 use crate::hosts::{self, Host};
-use crate::launch;
+use crate::launch::Course;
+use crate::options::streams::Readers;
 use crate::options::{App, Options, split_at_equals};
 use crate::verdict::{BAD_USAGE, Context, Verdict};
 
@@ -31,7 +34,6 @@ fn app(words: &mut impl Iterator<Item = OsString>) -> Option<App> {
     let (count, directory, hosts) = (number(words), words.next()?, words.next()?.into_string().ok()?);
     let variables = list(words)?.into_iter().map(|variable| split_at_equals(&variable));
     Some(App {
-        keeps_its_mpi: false,
         count: Some(count?),
         hosts: hosts
             .split(',')
@@ -39,20 +41,21 @@ fn app(words: &mut impl Iterator<Item = OsString>) -> Option<App> {
             .map(|it| Host::parse(it.trim()).ok())
             .collect::<Option<_>>()?,
         environment: variables.map(|(name, value)| (name, value.unwrap_or_default())).collect(),
-        directory: (!directory.is_empty()).then(|| directory.into()),
+        directory: (!directory.is_empty()).then_some(directory),
         command: list(words).filter(|command| !command.is_empty())?,
+        ..App::default()
     })
 }
 
 /// Goes on in an orphan, which the `mpiexec` of the spawning job adopts and waits for.
-fn leave_parent() -> io::Result<()> {
+fn leave_parent(parent: Option<&Parent>) -> io::Result<()> {
     let (first, (mut news, mut told)) = (process::getpid(), io::pipe()?);
     // SAFETY: the process has one thread, so the child may go on as it likes.
     match unsafe { libc::fork() } {
         ..0 => return Err(io::Error::last_os_error()),
         0 => drop(told),
         child => {
-            let launcher = mpi_roster::report_spawned(child.cast_unsigned());
+            let launcher = parent.map(|parent| parent.report_spawned(child.cast_unsigned()));
             told.write_all(&launcher.unwrap_or(0).to_ne_bytes())?;
             std::process::exit(0)
         }
@@ -79,14 +82,15 @@ fn run_job(words: impl Iterator<Item = OsString>) -> Result<Verdict, Verdict> {
             .apps
             .push(app(&mut words).ok_or_else(|| Verdict::new(BAD_USAGE, "the hints of the spawn are garbled."))?);
     }
-    if let Some(far) = options.apps.iter().flat_map(|app| &app.hosts).find(|host| !hosts::is_this_host(&host.name)) {
-        let remedy = "To spawn on other hosts, start the job through prterun.";
-        return Err(Verdict::new(BAD_USAGE, format_args!("{} is not the host of the root. {remedy}", far.name)));
+    let is_far = options.apps.iter().flat_map(|app| &app.hosts).any(|host| !hosts::is_this_host(&host.name));
+    let allocation = is_far.then(Allocation::find).transpose().map_err(|problem| Verdict::new(BAD_USAGE, problem))?;
+    for app in options.apps.iter_mut().filter(|app| app.hosts.is_empty()) {
+        app.hosts.push(Host::new(hosts::own_name(), None));
     }
-    options.binding.to = BindTo::None;
-    leave_parent().context("start mpiexec")?;
-    let counts: Vec<_> = options.apps.iter().filter_map(|app| app.count).collect();
-    launch::run(&options, &counts, &Cores::default())
+    (options.binding.to, options.readers) = (BindTo::None, Readers::None);
+    let (course, parent) = (Course::decide(&options, &allocation.unwrap_or_default())?, Parent::find());
+    leave_parent(parent.as_ref()).context("start mpiexec")?;
+    course.run(&options, parent)
 }
 
 pub fn run(words: impl Iterator<Item = OsString>) -> Result<Verdict, Verdict> {

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use mpi_roster::Abort;
 use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
 
 use crate::signals;
 
@@ -14,11 +14,12 @@ pub const TIMED_OUT: u8 = 124;
 pub const CANNOT_RUN: u8 = 126;
 pub const NOT_FOUND: u8 = 127;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub status: u8,
     pub message: Option<String>,
     /// A signal to die of. A shell stops a loop on Ctrl-C only if its child dies of that signal.
+    #[serde(skip)]
     pub signal: Option<Signal>,
 }
 
@@ -43,6 +44,7 @@ impl Verdict {
     /// Adds the lines that a rank has left as it crashed, if it has.
     pub fn with_backtrace(self, lines: Option<String>) -> Self {
         let Some(lines) = lines.filter(|lines| !lines.is_empty()) else { return self };
+        let lines = mpi_site::resolve(&lines);
         Self { message: self.message.map(|message| format!("{message}\n      It crashed in:{lines}")), ..self }
     }
 
@@ -51,9 +53,16 @@ impl Verdict {
         Self { signal: Some(signal), ..Self::new(status_of_signal(signal.as_raw()), message) }
     }
 
-    pub fn aborted(abort: Abort) -> Self {
-        let status = if abort.code != 0 && abort.code as u8 == 0 { FAILED } else { abort.code as u8 };
-        Self { message: Some(abort.message).filter(|text| !text.is_empty()), ..Self::silent(status) }
+    pub fn agent_interrupted(host: &str, signal: Signal) -> Self {
+        let message =
+            format!("the agent on {host} received {}, which has ended the job.", signals::describe(signal.as_raw()));
+        Self::new(status_of_signal(signal.as_raw()), message)
+    }
+
+    /// The sites in the message are looked up here, where the program's files are.
+    pub fn aborted(code: i32, message: &str) -> Self {
+        let status = if code != 0 && code as u8 == 0 { FAILED } else { code as u8 };
+        Self { message: Some(mpi_site::resolve(message)).filter(|text| !text.is_empty()), ..Self::silent(status) }
     }
 
     pub fn deliver(self) -> ! {
@@ -62,7 +71,7 @@ impl Verdict {
                 message.push('\n');
             }
             // There is nowhere left to report a failure to.
-            let _ = io::stderr().write_all(mpi_site::resolve(&message).as_bytes());
+            let _ = io::stderr().write_all(message.as_bytes());
         }
         if let Some(signal) = self.signal {
             signals::die_of(signal);

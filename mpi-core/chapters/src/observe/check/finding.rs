@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use mpi_base::{Guarded, Peer, digest, peer, report};
 use mpi_fabric::host::layout::Loan;
+use mpi_fabric::job::Job;
 
 use crate::observe::origin::Origin;
 use crate::runtime::{self, contact};
@@ -20,7 +21,8 @@ pub(in crate::observe) struct Finding {
     lines: String,
 }
 
-/// True for the first rank of the host that asks about a key. It is false for all once the host has had 512.
+/// True for the first rank of the job that asks about a key; under another launcher, of each host. It is false for all
+/// once the host has had 512.
 pub(super) fn is_first_to_find(key: impl Hash) -> bool {
     static SEEN: Guarded<BTreeSet<u64>> = Guarded::new(BTreeSet::new());
     let key = digest(key).max(1);
@@ -29,7 +31,12 @@ pub(super) fn is_first_to_find(key: impl Hash) -> bool {
         Err(other) => (other == key).then_some(false),
     };
     let is_first = |table: &[AtomicU64]| table.iter().find_map(takes_place) == Some(true);
-    SEEN.lock().insert(key) && contact::joined().is_none_or(|job| is_first(job.host.layout.lend(Loan::Mistakes)))
+    let is_first_in = |job: &Job| {
+        is_first(job.host.layout.lend(Loan::Mistakes))
+            && runtime::launcher().is_none_or(|launcher| launcher.is_first_to_say(key ^ job.id))
+    };
+    let is_new = SEEN.lock().insert(key);
+    is_new && contact::joined().is_none_or(is_first_in)
 }
 
 /// Whether a mistake has been reported that the launcher does not know of.

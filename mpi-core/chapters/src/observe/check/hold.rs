@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use mpi_base::{Guarded, Result};
 use mpi_engine::{Engine, Outcome, OwnedRequest, Request, task};
+use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, is_first_to_find};
 use crate::observe::origin::Origin;
@@ -57,7 +58,7 @@ static HOLDS: Guarded<Holds> =
     Guarded::new(Holds { next: 0, held: BTreeMap::new(), credit: BTreeMap::new(), suspects: BTreeMap::new() });
 
 /// What a deadlocked rank could release. The job tries the highest that any rank has.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Remedy {
     Nothing,
     /// All that it holds.
@@ -186,8 +187,8 @@ pub(crate) fn apply(remedy: Remedy, waits: impl Fn() -> String) {
     }
 }
 
-/// Releases what has been held for much longer than the proof of a deadlock takes. There may be none to come: across
-/// hosts, or while a rank polls.
+/// Releases what has been held for much longer than the proof of a deadlock takes. There may be none to come, as
+/// while a rank polls.
 pub(crate) fn release_overdue() {
     let patience = Duration::from_secs(5) + runtime::job().host.ranks() as u32 * Duration::from_millis(20);
     let mut holds = HOLDS.lock();

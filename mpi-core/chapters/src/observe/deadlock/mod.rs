@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs before a wait has slept for as long as one sleep may last.
 
+mod circuit;
 mod proof;
 pub mod statement;
 pub(crate) mod threads;
@@ -13,22 +14,20 @@ use mpi_base::{Guarded, Result, report, settings};
 use mpi_engine::{Engine, LongWait, wait};
 use mpi_fabric::foreign;
 use mpi_fabric::transport::Way;
+use mpi_fabric::transport::network::watch;
 use mpi_roster::Statement;
-use proof::Prover;
+use proof::Snapshot;
 use threads::Sleepers;
-use waits::{Hearing, WaitTable};
+use waits::{HEARING, Hearing, PAUSE, WaitTable};
 
 use super::check::hold::{self, Remedy};
 use crate::{process, runtime};
-
-/// How long the ranks of a deadlocked job have to say what they wait for.
-const HEARING: Duration = Duration::from_secs(5);
 
 struct State {
     detects: bool,
     report_after: Option<Duration>,
     sleepers: Sleepers,
-    prover: Prover,
+    snapshot: Option<Snapshot>,
     /// The packets that had come and gone at the last look.
     packets: u64,
     /// What the threads have said so far, and in answer to what.
@@ -47,13 +46,14 @@ static STATE: Guarded<State> = Guarded::new(State {
     detects: false,
     report_after: None,
     sleepers: Sleepers::new(),
-    prover: Prover::new(),
+    snapshot: None,
     packets: 0,
     testimony: None,
     obeyed: Hearing(0),
 });
 
 pub(crate) fn read_settings() -> Result<()> {
+    watch::set_courier(circuit::carry);
     let mut state = STATE.lock();
     (state.detects, state.report_after) = (settings::detects_deadlocks()?, settings::report_waits()?);
     Ok(())
@@ -97,13 +97,13 @@ impl State {
         let (hearing, remedy) = table.last_choice();
         let is_new = std::mem::replace(&mut self.obeyed, hearing) != hearing;
         if is_new {
-            hold::apply(remedy, || table.report(hearing));
+            hold::apply(remedy, || table.last_report());
             proof::publish(runtime::job().host, None, 0);
         }
         is_new
     }
 
-    /// Publishes that this thread has looked for work in vain. True if that completes the proof.
+    /// Publishes that this thread has looked for work in vain. True if that completes the proof for a job on one host.
     fn note_look(&mut self, is_first: bool) -> bool {
         let (job, has_sockets) = (runtime::job(), Engine::first().has_sockets());
         // The counts are read second, so that a transfer which another thread has just ended shows in them.
@@ -115,7 +115,7 @@ impl State {
         });
         let traffic = Engine::traffic();
         let packets = traffic.iter().map(|way| way.sent.packets + way.received.packets).sum();
-        let networks = [Way::Ofi, Way::Portals].map(|way| traffic[way as usize]);
+        let networks = [Way::Ofi, Way::Portals, Way::Tcp].map(|way| traffic[way as usize]);
         let in_flight =
             networks.iter().fold(0, |sum, way| way.sent.packets.wrapping_sub(way.received.packets).wrapping_add(sum));
         // After `MPI_Finalize`, a rank that has left may come back with a session.
@@ -124,7 +124,7 @@ impl State {
         let look = self.sleepers.note_look();
         let has_woken = is_first || has_changed || may_move || has_callers || wait::take_outside_wait();
         proof::publish(job.host, look.filter(|_| !has_woken), in_flight);
-        self.prover.has_proof(job.host)
+        !job.has_several_hosts() && proof::has_proof(job.host, &mut self.snapshot)
     }
 }
 
@@ -153,7 +153,7 @@ pub(super) fn look_at(wait: &mut LongWait, now: Instant) {
     }
     let mut state = STATE.lock();
     // Another thread may have opened a hearing since this one has looked.
-    let may_prove = state.detects && !job.has_several_hosts() && table.hearing().is_none();
+    let may_prove = state.detects && table.hearing().is_none();
     if may_prove && table.last_choice().0 == state.obeyed && state.note_look(is_first) {
         let hearing = table.open_hearing();
         drop(state);
@@ -169,25 +169,16 @@ pub(crate) fn while_polling(engine: usize) {
 
 /// Ends the job with a report, unless the checker has something to release.
 fn hold_hearing(table: &WaitTable, hearing: Hearing, engine: usize) {
-    let (host, began) = (runtime::job().host, Instant::now());
-    let wake_all = || (0..host.ranks()).for_each(|rank| host.wake(rank));
-    wake_all();
+    let began = Instant::now();
     speak_in(hearing, engine);
-    // The first pause lets further threads speak.
     while {
-        std::thread::sleep(Duration::from_millis(50));
-        began.elapsed() < HEARING && (0..host.ranks()).any(|rank| table.statement(hearing, rank).is_none())
+        std::thread::sleep(PAUSE);
+        began.elapsed() < HEARING && !table.has_heard_all(hearing)
     } {}
+    let report = mpi_roster::report(&table.statements(hearing), true);
     match table.best_offer(hearing) {
-        Remedy::Nothing => {
-            let report = table.report(hearing);
-            report::abort(
-                1,
-                &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
-            )
-        }
-        remedy => table.close_hearing(hearing, remedy),
+        Remedy::Nothing => waits::end_job(&report),
+        remedy => table.close_hearing(hearing, remedy, &report),
     }
     STATE.lock().obey(table);
-    wake_all();
 }

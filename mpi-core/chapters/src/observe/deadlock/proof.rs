@@ -24,35 +24,59 @@ pub(super) fn publish(host: &Host, look: Option<bool>, in_flight: u64) {
     }
 }
 
-pub(super) struct Prover {
-    epochs: Vec<u32>,
+/// The counts of a host's ranks at some moment.
+pub(super) struct Snapshot {
+    pub epochs: Vec<u32>,
+    /// The packets that they have given the network, less those that they have got; wrapping.
+    pub in_flight: u64,
     rounds: Vec<u32>,
 }
 
-impl Prover {
-    pub const fn new() -> Self {
-        Self { epochs: Vec::new(), rounds: Vec::new() }
+/// What the ranks of a host have done since a snapshot.
+#[derive(PartialEq, Eq)]
+pub(super) enum Standing {
+    Changed,
+    /// Nothing, as far as they have said.
+    Early,
+    /// They have all looked for work in vain.
+    Stuck,
+}
+
+fn epochs(entries: &[WaitEntry]) -> Vec<u32> {
+    entries.iter().map(|entry| entry.epoch.load(SeqCst)).collect()
+}
+
+// The epochs are read before all else in a snapshot, and after the rounds that are compared with it.
+impl Snapshot {
+    pub fn take(host: &Host) -> Self {
+        let entries = WaitTable::of(host).all;
+        Self {
+            epochs: epochs(entries),
+            in_flight: entries.iter().fold(0, |sum, entry| entry.in_flight.load(SeqCst).wrapping_add(sum)),
+            rounds: entries.iter().map(|entry| entry.rounds.load(SeqCst)).collect(),
+        }
     }
 
-    /// Only the first rank that has not left keeps snapshots.
-    pub fn has_proof(&mut self, host: &Host) -> bool {
+    pub fn compare(&self, host: &Host) -> Standing {
         let entries = WaitTable::of(host).all;
-        if !entries[..host.index].iter().all(WaitEntry::has_left) {
-            return false;
-        }
         let is_alive = |rank| host.pid(rank).is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok());
         let is_gone = |rank: usize| entries[rank].has_left() && !(entries[rank].is_exiting() && is_alive(rank));
         let has_looked = |(rank, before): (usize, &u32)| {
             is_gone(rank) || entries[rank].rounds.load(SeqCst).wrapping_sub(*before) >= ROUNDS
         };
-        // The epochs are read before the rounds of a snapshot, and after those that are compared with it.
-        let all_have_looked = self.rounds.iter().enumerate().all(has_looked);
-        let in_flight = entries.iter().fold(0, |sum, entry| entry.in_flight.load(SeqCst).wrapping_add(sum));
-        let epochs: Vec<_> = entries.iter().map(|entry| entry.epoch.load(SeqCst)).collect();
-        if epochs == self.epochs && in_flight == 0 {
-            return all_have_looked;
-        }
-        *self = Self { epochs, rounds: entries.iter().map(|entry| entry.rounds.load(SeqCst)).collect() };
-        false
+        let standing = if self.rounds.iter().enumerate().all(has_looked) { Standing::Stuck } else { Standing::Early };
+        if epochs(entries) == self.epochs { standing } else { Standing::Changed }
     }
+}
+
+/// For a job on one host. Only the first rank that has not left keeps a snapshot.
+pub(super) fn has_proof(host: &Host, snapshot: &mut Option<Snapshot>) -> bool {
+    if !WaitTable::of(host).all[..host.index].iter().all(WaitEntry::has_left) {
+        return false;
+    }
+    let standing = snapshot.as_ref().filter(|it| it.in_flight == 0).map_or(Standing::Changed, |it| it.compare(host));
+    if standing == Standing::Changed {
+        *snapshot = Some(Snapshot::take(host));
+    }
+    standing == Standing::Stuck
 }

@@ -1,13 +1,20 @@
 //! What the ranks of a host tell each other of their long waits.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use std::time::Duration;
 
+use mpi_base::report;
 use mpi_fabric::host::Host;
 use mpi_fabric::host::layout::Loan;
 use mpi_fabric::host::segment::shared_struct;
 use mpi_roster::{MAX_STATEMENT, Statement};
 
 use crate::observe::check::hold::Remedy;
+
+/// How long the ranks of a deadlocked job have to say what they wait for.
+pub(super) const HEARING: Duration = Duration::from_secs(5);
+/// How long they have in any case, which lets further threads speak.
+pub(super) const PAUSE: Duration = Duration::from_millis(50);
 
 shared_struct! {
     pub(crate) struct WaitEntry {
@@ -23,8 +30,8 @@ shared_struct! {
         /// The hearing that the rank has last spoken in, and what it could release then.
         hearing: AtomicU32,
         offered: AtomicU32,
-        len: AtomicU32,
-        statement: [AtomicU64; MAX_STATEMENT / 8],
+        /// A length, then the bytes.
+        statement: [AtomicU64; 1 + MAX_STATEMENT / 8],
     }
 }
 
@@ -54,24 +61,48 @@ impl WaitEntry {
 }
 
 /// An entry for each rank of the host.
-pub(crate) struct WaitTable {
+pub(crate) struct WaitTable<'a> {
     pub all: &'static [WaitEntry],
-    index: usize,
+    host: &'a Host,
 }
 
-impl WaitTable {
-    pub fn of(host: &Host) -> Self {
+/// Keeps a length, and as many of the bytes as there is room for.
+fn store(words: &[AtomicU64], bytes: &[u8]) {
+    let packed = bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+    words.iter().zip([bytes.len() as u64].into_iter().chain(packed)).for_each(|(to, word)| to.store(word, Relaxed));
+}
+
+fn load(words: &[AtomicU64]) -> Vec<u8> {
+    words[1..].iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).take(words[0].load(Relaxed) as usize).collect()
+}
+
+/// Ends a job that is deadlocked, with the lines that say what its ranks wait for.
+pub(super) fn end_job(report: &str) -> ! {
+    report::abort(
+        1,
+        &format!("deadlock: every rank waits in MPI or has finalised, and no message is under way.{report}"),
+    )
+}
+
+impl<'a> WaitTable<'a> {
+    pub fn of(host: &'a Host) -> Self {
         const { assert!(size_of::<WaitEntry>() <= Loan::Waits.bytes(1)) };
-        Self { all: &host.layout.lend(Loan::Waits)[..host.ranks()], index: host.index }
+        Self { all: &host.layout.lend(Loan::Waits)[..host.ranks()], host }
     }
 
     pub fn set_presence(&self, presence: Presence) {
-        self.all[self.index].epoch.fetch_add(1, SeqCst);
-        self.all[self.index].presence.store(presence as u32, SeqCst);
+        self.all[self.host.index].epoch.fetch_add(1, SeqCst);
+        self.all[self.host.index].presence.store(presence as u32, SeqCst);
+    }
+
+    fn wake_all(&self) {
+        (0..self.all.len()).for_each(|rank| self.host.wake(rank));
     }
 
     pub(super) fn open_hearing(&self) -> Hearing {
-        Hearing(self.all[0].stage.fetch_or(1, SeqCst) / 2 + 1)
+        let hearing = Hearing(self.all[0].stage.fetch_or(1, SeqCst) / 2 + 1);
+        self.wake_all();
+        hearing
     }
 
     /// The one that is under way.
@@ -86,9 +117,11 @@ impl WaitTable {
     }
 
     /// Lets the job go on.
-    pub(super) fn close_hearing(&self, hearing: Hearing, remedy: Remedy) {
+    pub(super) fn close_hearing(&self, hearing: Hearing, remedy: Remedy, report: &str) {
+        store(self.host.layout.lend(Loan::Report), report.as_bytes());
         self.all[0].chosen.store(remedy as u32, SeqCst);
         self.all[0].stage.store(2 * hearing.0, SeqCst);
+        self.wake_all();
     }
 
     /// The last hearing that is over, and what it has chosen.
@@ -97,34 +130,28 @@ impl WaitTable {
     }
 
     pub(super) fn write(&self, hearing: Hearing, statement: &Statement, offered: Remedy) {
-        let (entry, mut bytes) = (&self.all[self.index], statement.encode());
-        let len = bytes.len().min(MAX_STATEMENT);
-        bytes.resize(MAX_STATEMENT, 0);
-        entry
-            .statement
-            .iter()
-            .zip(bytes.as_chunks().0)
-            .for_each(|(word, &bytes)| word.store(u64::from_ne_bytes(bytes), Relaxed));
-        entry.len.store(len as u32, Relaxed);
+        let entry = &self.all[self.host.index];
+        store(&entry.statement, &statement.encode());
         entry.offered.store(offered as u32, SeqCst);
         entry.hearing.store(hearing.0, SeqCst);
     }
 
-    /// The lines of a report, from what each rank has said in a hearing.
-    pub(super) fn report(&self, hearing: Hearing) -> String {
-        let said = (0..self.all.len()).map(|rank| self.statement(hearing, rank));
-        let statements: Vec<_> = said.map(|it| it.unwrap_or_else(|| Statement::new("in an MPI call"))).collect();
-        mpi_roster::report(&statements, true)
+    /// What the last hearing was closed with.
+    pub(super) fn last_report(&self) -> String {
+        String::from_utf8_lossy(&load(self.host.layout.lend(Loan::Report))).into_owned()
     }
 
-    pub(super) fn statement(&self, hearing: Hearing, rank: usize) -> Option<Statement> {
-        let entry = &self.all[rank];
-        if entry.has_left() {
-            return Some(Statement::new("has called MPI_Finalize"));
-        }
-        let len = (entry.hearing.load(SeqCst) == hearing.0).then(|| entry.len.load(Relaxed) as usize)?;
-        let bytes: Vec<_> =
-            entry.statement.iter().flat_map(|word| word.load(Relaxed).to_ne_bytes()).take(len).collect();
-        Some(Statement::decode(&bytes))
+    pub(super) fn has_heard_all(&self, hearing: Hearing) -> bool {
+        self.all.iter().all(|entry| entry.has_left() || entry.hearing.load(SeqCst) == hearing.0)
+    }
+
+    /// What each rank has said in a hearing.
+    pub(super) fn statements(&self, hearing: Hearing) -> Vec<Statement> {
+        let of = |entry: &WaitEntry| match entry.hearing.load(SeqCst) == hearing.0 {
+            _ if entry.has_left() => Statement::new("has called MPI_Finalize"),
+            true => Statement::decode(&load(&entry.statement)),
+            false => Statement::new("in an MPI call"),
+        };
+        self.all.iter().map(of).collect()
     }
 }

@@ -103,7 +103,7 @@ fn collect(comm_world: &Communicator) -> Result<Profile> {
 fn write_files(profile: &Profile, page: &Path) -> io::Result<()> {
     let trace = trace_beside(page);
     fs::write(page, profile.page(&trace.file_name().unwrap_or_default().to_string_lossy()))?;
-    profile.write_trace(BufWriter::new(File::create(trace)?))
+    profile.write_trace(BufWriter::with_capacity(1 << 18, File::create(trace)?))
 }
 
 /// For rank 0, once all ranks have handed in their records, and while they make progress.

@@ -8,13 +8,16 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use mpi_base::settings::{self, Transports};
-use mpi_base::{Error, Result, error, open_files, report, system};
+use mpi_base::{Error, Result, error, open_files, report, standard_streams, system};
 
 use super::directory::{Card, Directory};
 use super::fault::Fault;
-use super::watch::{Inbound, Watch};
+use super::interface::Interfaces;
+use super::tcp::Tcp;
+use super::watch::{Inbound, Rules, Watch};
 use super::wire::Wire;
-use super::{Network, ofi, portals};
+use super::wired::Wired;
+use super::{Carrier, Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
 use crate::job::Job;
 
@@ -25,6 +28,8 @@ pub(crate) enum Candidate {
     Ofi { provider: String, fabric: String },
     /// Portals; `forced` also allows a library that the user has not named.
     Portals { forced: bool },
+    /// Our own transport.
+    Tcp,
 }
 
 impl fmt::Display for Candidate {
@@ -32,26 +37,30 @@ impl fmt::Display for Candidate {
         match self {
             Self::Ofi { provider, .. } => write!(formatter, "provider {provider}"),
             Self::Portals { .. } => formatter.write_str("Portals 4"),
+            Self::Tcp => formatter.write_str("TCP"),
         }
     }
 }
 
-/// The candidates of this host, best first: network hardware before software. With none, why that is.
+/// The candidates of this host, best first: network hardware, and then TCP. With none, why that is.
+///
+/// libfabric's providers over sockets come only in the place of TCP, or if the user has named providers.
 pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
+    let names_providers = std::env::var("FI_PROVIDER").is_ok_and(|names| !names.is_empty() && !names.starts_with('^'));
+    let has_tcp = allowed.tcp && !(allowed.ofi && names_providers);
     let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
+    let (software, hardware): (Vec<_>, _) =
+        providers.iter().flatten().partition(|info| !ofi::provider::is_hardware(&info.provider()));
     let candidate = |info: &ofi_safe::Info| Candidate::Ofi { provider: info.provider(), fabric: info.fabric_name() };
-    let mut all: Vec<_> = providers.iter().flatten().map(candidate).collect();
-    if allowed.portals && (!allowed.ofi || portals::is_configured()) {
-        let software = all
-            .iter()
-            .position(|each| matches!(each, Candidate::Ofi { provider, .. } if ofi::provider::is_software(provider)));
-        all.insert(software.unwrap_or(all.len()), Candidate::Portals { forced: !allowed.ofi });
-    }
+    let mut all: Vec<_> = hardware.into_iter().map(candidate).collect();
+    let forced = !allowed.ofi && !allowed.tcp;
+    all.extend((allowed.portals && (forced || portals::is_configured())).then_some(Candidate::Portals { forced }));
+    all.extend(if has_tcp { vec![Candidate::Tcp] } else { software.into_iter().map(candidate).collect() });
     match providers {
         _ if !all.is_empty() => Ok(all),
         Err(cause) => Err(cause),
         Ok(_) => Err(format!(
-            "{} leaves no transport that reaches all the ranks; allow ofi or portals",
+            "{} leaves no transport that reaches all the ranks; allow tcp, ofi or portals",
             Transports::reasons()
         )),
     }
@@ -87,6 +96,7 @@ impl Verdict {
         match candidate {
             Candidate::Ofi { provider, fabric } => format!("{terms}\nofi\n{provider}\n{fabric}"),
             Candidate::Portals { forced } => format!("{terms}\nportals\n{forced}"),
+            Candidate::Tcp => format!("{terms}\ntcp"),
         }
     }
 
@@ -97,6 +107,7 @@ impl Verdict {
             ["accept"] => return Some(Self::Accept),
             [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
             [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
+            [_, _, _, "tcp"] => Candidate::Tcp,
             _ => return None,
         };
         let timeout = Duration::from_millis(lines[2].parse().ok()?);
@@ -168,49 +179,75 @@ fn unreachable_peer(fault: Fault) -> Error {
     error!(Other, "cannot set up the network{whom}: {}", fault.cause)
 }
 
-fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Box<dyn Wire>, Fault> {
+/// A transport that knows no peer yet.
+enum Opened {
+    Tcp(Box<Tcp>),
+    Wire(Box<dyn Wire>),
+}
+
+fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Opened, Fault> {
     open_files::make_room();
     match candidate {
-        Candidate::Portals { forced } => portals::open(*forced),
+        Candidate::Portals { forced } => portals::open(*forced).map(Opened::Wire),
         Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
             let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
-            ofi::open(&nic, job.host)
+            ofi::open(&nic, job.host).map(Opened::Wire)
         }),
+        Candidate::Tcp => {
+            let interfaces = Interfaces::for_job(job.has_several_hosts()).map_err(|cause| Fault::new(None, cause))?;
+            let tcp = Tcp::open(interfaces, key, job.rank, job.size).map_err(|cause| Fault::new(None, cause))?;
+            Ok(Opened::Tcp(Box::new(tcp)))
+        }
     }
 }
 
 /// A candidate that this rank has opened.
 struct Trial {
-    wire: Box<dyn Wire>,
+    opened: Opened,
     /// For the first rank of a host.
-    watch: Option<Inbound>,
+    watch: Option<(Inbound, Interfaces)>,
     card: Card,
     terms: Terms,
 }
 
 impl Trial {
-    fn new(wire: Box<dyn Wire>, job: &Job, terms: Terms) -> Result<Self, Fault> {
-        let watches = job.has_several_hosts() && job.host.index == 0 && !terms.timeout.is_zero();
-        // A host that cannot listen costs the job only its watch.
-        let (watch, address) = watches.then(|| Inbound::open(wire.properties().ip).ok()).flatten().unzip();
-        let card = Card {
-            host: system::host_name(),
-            failure: String::new(),
-            address: wire.address()?,
-            watch: address.unwrap_or_default(),
+    fn new(opened: Opened, job: &Job, terms: Terms) -> Result<Self, Fault> {
+        let (address, ip) = match &opened {
+            Opened::Tcp(tcp) => (tcp.address.clone().into(), None),
+            Opened::Wire(wire) => (wire.address()?, wire.properties().ip),
         };
-        Ok(Self { wire, watch, card, terms })
+        // It uses the address of the job's messages, if they have one. A host that cannot listen costs only the watch.
+        let listen = || {
+            let interfaces = ip.map(Interfaces::only).or_else(|| Interfaces::for_job(true).ok())?;
+            Inbound::open(&interfaces).ok().map(|(inbound, address)| ((inbound, interfaces), address))
+        };
+        let (watch, place) = (job.has_several_hosts() && job.host.index == 0).then(listen).flatten().unzip();
+        let card =
+            Card { host: system::host_name(), failure: String::new(), address, watch: place.unwrap_or_default() };
+        Ok(Self { opened, watch, card, terms })
     }
 
-    fn into_network(mut self, job: &Job, directory: Directory) -> Result<(Network, bool)> {
+    fn connect(&mut self, directory: Directory) -> Result<(), Fault> {
+        match &mut self.opened {
+            Opened::Tcp(tcp) => tcp.directory = Some(directory),
+            Opened::Wire(wire) => wire.connect(directory)?,
+        }
+        Ok(())
+    }
+
+    fn into_network(mut self, job: &Job, directory: Directory, has_own_launcher: bool) -> Result<(Network, bool)> {
         let Terms { key, shares_memory, timeout } = self.terms;
         open_files::make_room();
         job.host.listen_for_knocks()?;
-        self.wire.connect(directory).map_err(unreachable_peer)?;
-        let mut network = Network::new(self.wire, directory, job.rank, key);
-        let watch = self.watch.map(|inbound| Watch::start(inbound, directory, job, key, timeout));
-        network.watch = watch.transpose().map_err(unreachable_peer)?;
-        Ok((network, shares_memory))
+        self.connect(directory).map_err(unreachable_peer)?;
+        let carrier = match self.opened {
+            Opened::Tcp(tcp) => Carrier::Tcp(tcp),
+            Opened::Wire(wire) => Carrier::Wired(Box::new(Wired::new(wire, directory, job.rank, key))),
+        };
+        let rules = Rules { key, timeout, has_own_launcher };
+        let watch = self.watch.map(|ends| Watch::start(ends, directory, job, rules));
+        let watch = watch.transpose().map_err(unreachable_peer)?;
+        Ok((Network { carrier, directory, key, watch, _reservation: standard_streams::reserve() }, shares_memory))
     }
 }
 
@@ -233,15 +270,17 @@ pub fn agree(
         let outcome = match (verdict, trial.take().zip(last)) {
             (Some(Verdict::Try(candidate, terms)), loser) => {
                 drop(loser);
-                open(&candidate, job, launcher, terms.key).and_then(|wire| Trial::new(wire, job, terms))
+                open(&candidate, job, launcher, terms.key).and_then(|opened| Trial::new(opened, job, terms))
             }
             (Some(Verdict::Connect), Some((mut trial, directory))) => {
-                let connected = trial.wire.connect(directory);
+                let connected = trial.connect(directory);
                 // No card may change while a rank still reads it.
                 exchange.fence(None)?;
                 connected.map(|()| trial)
             }
-            (Some(Verdict::Accept), Some((trial, directory))) => return trial.into_network(job, directory),
+            (Some(Verdict::Accept), Some((trial, directory))) => {
+                return trial.into_network(job, directory, launcher.is_some_and(Bootstrap::is_own));
+            }
             _ => break,
         };
         let failed = |Fault { cause, .. }: &Fault| {

@@ -1,6 +1,9 @@
 //! The ranks' addresses, which stay with the launcher until one is needed.
 
+use std::time::Duration;
+
 use mpi_base::peer::Peer;
+use mpi_base::{open_files, report};
 
 use super::fault::Fault;
 use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
@@ -9,6 +12,9 @@ use crate::transport::framing::{push_field, take_field};
 
 /// How a card begins. The first version had the length of a name there, and takes this for one that is too long.
 const MAGIC: [u8; 3] = [0xff, 0xff, WIRE_VERSION];
+
+/// How long a death is left to the launcher, which knows its cause.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(1);
 
 /// What one rank publishes in a round of choosing the network.
 #[derive(Default)]
@@ -68,6 +74,23 @@ impl Directory {
 
     pub fn describe(&self, peer: Peer) -> String {
         self.card(peer).map_or_else(|_| format!("rank {peer}"), |card| format!("rank {peer} ({})", card.host))
+    }
+}
+
+impl Fault {
+    /// A network that fails ends the job: the messages in it are lost.
+    #[cold]
+    pub fn end_job(self, directory: Option<Directory>) -> ! {
+        let whom = directory.zip(self.peer).map_or("the network".into(), |(directory, peer)| directory.describe(peer));
+        let advice = if open_files::make_room() {
+            std::thread::sleep(LAUNCHER_GRACE);
+            "That rank may have died, or the network between the hosts may be down or filtered. \
+             KEEL_INTERFACE chooses another."
+                .into()
+        } else {
+            format!("This rank has too many open files, and needs one for each peer: {}.", open_files::advice())
+        };
+        report::abort(1, &format!("{} cannot reach {whom}: {}.\n      {advice}", report::whereabouts(), self.cause))
     }
 }
 

@@ -1,7 +1,15 @@
-//! The transport between hosts, over any [`Wire`].
+//! The transport between hosts. Read the modules in this order.
 //!
-//! A wire delivers frames reliably, in any order. This layer drops those that lack the job's key, restores the order
-//! of each sender's, and bounds what is on its way to a peer by credit that the peer returns as it consumes.
+//! | Module | What it holds |
+//! |---|---|
+//! | `fault`, `directory` | The error of a network, and the ranks' addresses |
+//! | `interface` | The IP addresses that a job uses |
+//! | `frame`, `wire`, `flow`, `reads`, `wired` | Packets over a library that delivers frames in any order |
+//! | `batch` | Joining the short messages of a burst |
+//! | `ofi`, `portals` | Those libraries |
+//! | `tcp` | Packets over the kernel's sockets |
+//! | `watch` | The ring that joins the hosts |
+//! | `choice` | How the ranks agree on one network |
 
 mod batch;
 pub mod choice;
@@ -9,305 +17,107 @@ mod directory;
 mod fault;
 mod flow;
 mod frame;
+mod interface;
 pub(crate) mod ofi;
 pub(crate) mod portals;
 mod reads;
+mod tcp;
 #[cfg(test)]
 mod tests;
-mod watch;
+pub mod watch;
 mod wire;
-
-use std::collections::VecDeque;
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+mod wired;
 
 use directory::Directory;
-use fault::Fault;
-use flow::Flows;
-use frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use mpi_base::peer::Peer;
-use mpi_base::{Result, open_files, report, standard_streams};
-use mpi_memory::{Buffer, Lent, Source};
-use reads::{End, Reads};
+use mpi_base::{Result, standard_streams};
+use mpi_memory::{Buffer, Source};
+use tcp::Tcp;
 use watch::Watch;
-use wire::{Event, MOST_PAYLOAD, Properties, Wire};
-use zerocopy::IntoBytes;
+use wired::Wired;
 
 use super::sleep::Rest;
-use super::{ExposedMemory, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
+use super::{ExposedMemory, Header, Sink, Traffic, Transport, Way};
 
-/// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
-const MOST_READ: usize = 1 << 30;
+enum Carrier {
+    Tcp(Box<Tcp>),
+    Wired(Box<Wired>),
+}
 
-/// The sleep beside a wire that cannot tell when it has work or room.
-const NAP: Duration = Duration::from_micros(500);
-/// That beside one that can. Some providers need a call now and then for their timers.
-const REST: Duration = Duration::from_millis(20);
+/// Evaluates an expression for whichever carrier there is.
+macro_rules! carried {
+    ($carrier:expr, $it:ident => $expression:expr) => {
+        match $carrier {
+            Carrier::Tcp($it) => $expression,
+            Carrier::Wired($it) => $expression,
+        }
+    };
+}
 
-/// Packets in order and under flow control, over a wire that has neither.
+/// The network that a job has agreed on.
 pub struct Network {
-    wire: Box<dyn Wire>,
-    properties: Properties,
+    carrier: Carrier,
     directory: Directory,
-    rank: Peer,
-    /// The job's secret, which each frame carries.
+    /// The job's secret.
     pub key: u64,
-    flows: Flows,
-    congested: bool,
-    /// The most payload in one frame: a multiple of 64 bytes.
-    piece: usize,
-    /// The end of a packet whose first pieces have gone.
-    unfinished: Option<(Peer, Header, Vec<u8>)>,
-    /// The frames that have come while a send was waiting for room.
-    arrived: VecDeque<Vec<u8>>,
-    reads: Reads,
-    /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
-    refused: bool,
     watch: Option<Watch>,
-    /// Those of the wire, from the first sleep on.
-    descriptors: Option<Vec<Arc<OwnedFd>>>,
-    /// What has gone over it.
-    pub traffic: Traffic,
-    /// A provider makes sockets whenever a peer calls.
+    /// Sockets are made whenever a peer calls.
     _reservation: standard_streams::Reservation,
 }
 
-/// Counts the packets that it passes on.
-struct Counting<'a, S>(&'a mut S, &'a mut Volume);
-
-impl<S: Sink> Sink for Counting<'_, S> {
-    fn deliver(&mut self, header: Header, payload: &impl Payload) {
-        self.1.count(payload.len());
-        self.0.deliver(header, payload);
-    }
-
-    fn read_done(&mut self, token: u32) {
-        self.0.read_done(token);
-    }
-}
-
 impl Network {
-    fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let properties = wire.properties();
-        Self {
-            wire,
-            properties,
-            directory,
-            rank,
-            key,
-            flows: Flows::default(),
-            congested: false,
-            piece: (properties.longest_frame - Prefix::BYTES) / 64 * 64,
-            unfinished: None,
-            arrived: VecDeque::new(),
-            reads: Reads::default(),
-            refused: false,
-            watch: None,
-            descriptors: None,
-            traffic: Traffic::default(),
-            _reservation: standard_streams::reserve(),
-        }
-    }
-
-    /// Which library it uses.
+    /// Which transport it is.
     pub fn way(&self) -> Way {
-        self.properties.way
+        carried!(&self.carrier, it => it.way())
     }
 
-    /// A network that fails ends the job: the messages in it are lost.
-    fn fail(&self, Fault { peer, cause }: Fault) -> ! {
-        let whom = peer.map_or("the network".into(), |peer| self.directory.describe(peer));
-        let advice = if open_files::make_room() {
-            "That rank may have died, or the network between the hosts may be down.".into()
-        } else {
-            format!("This rank has too many open files, and needs one for each peer: {}.", open_files::advice())
-        };
-        report::abort(1, &format!("{} cannot reach {whom}: {cause}.\n      {advice}", report::whereabouts()))
+    /// What has gone over it.
+    pub fn traffic(&self) -> Traffic {
+        carried!(&self.carrier, it => it.traffic)
     }
 
-    /// Sends one frame.
-    fn transmit(&mut self, peer: Peer, flags: u32, header: Header, payload: Source<'_>) -> bool {
-        let flow = self.flows.of(peer);
-        let prefix = Prefix {
-            key: self.key,
-            sender: self.rank,
-            sequence: flow.next_sent,
-            consumed: flow.cost_consumed,
-            len_and_flags: (payload.len as u32) << FLAG_BITS | flags | if self.congested { CONGESTED } else { 0 },
-            header,
-        };
-        let sent = self.wire.try_send(peer, Prefix::BYTES + payload.len, &mut |frame| {
-            frame[..Prefix::BYTES].copy_from_slice(prefix.as_bytes());
-            payload.read(&mut frame[Prefix::BYTES..]);
-        });
-        if let Ok(true) = sent {
-            flow.note_sent(prefix.has(PIECE).then_some(payload.len));
-        }
-        self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
-        !self.refused
-    }
-
-    /// Sends a packet in pieces, as far as the wire takes them. Gives the bytes that are left, if any are.
-    fn transmit_all<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
-        loop {
-            let (piece, after) = rest.split_at(self.piece.min(rest.len));
-            let flags = if after.len > 0 { PIECE | CONTINUED } else { PIECE };
-            if !self.transmit(peer, flags, header, piece) {
-                return Some(rest);
-            }
-            if after.len == 0 {
-                return None;
-            }
-            rest = after;
-        }
-    }
-
-    /// Sends the rest of a packet, as long as the wire soon has room for each piece. Once its send has returned, the
-    /// program may compute for hours.
-    #[cold]
-    fn persist<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
-        let mut last_piece = Instant::now();
-        while last_piece.elapsed() < self.wire.patience() {
-            let moved = self.wire.poll(&mut |event| match event {
-                Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
-                Event::Read(token) => self.reads.end_piece(token, true),
-                Event::Unread(token) => self.reads.end_piece(token, false),
-            });
-            if !moved.unwrap_or_else(|fault| self.fail(fault)) {
-                std::thread::yield_now();
-            }
-            let before = rest.len;
-            rest = self.transmit_all(peer, header, rest)?;
-            if rest.len < before {
-                last_piece = Instant::now();
-            }
-        }
-        Some(rest)
-    }
-
-    /// Gives the wire the credit, the ends of packets and the reads that wait for it.
-    fn catch_up(&mut self) {
-        let mut owed = std::mem::take(&mut self.flows.owed);
-        owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
-        self.flows.owed = owed;
-        if let Some((peer, header, mut bytes)) = self.unfinished.take()
-            && let Some(left) = self.transmit_all(peer, header, Lent::new(&bytes).source()).map(|rest| rest.len)
-        {
-            bytes.drain(..bytes.len() - left);
-            self.unfinished = Some((peer, header, bytes));
-        }
-        self.reads.start(&mut *self.wire, self.properties.best_read).unwrap_or_else(|fault| self.fail(fault));
-    }
-
-    fn has_backlog(&self) -> bool {
-        !self.flows.owed.is_empty() || self.unfinished.is_some() || self.reads.has_waiting()
-    }
-
-    /// Arms the wire. `None` if it has work.
+    /// Arms it. `None` if it has work.
     pub fn prepare_sleep(&mut self) -> Option<Rest> {
-        if !self.arrived.is_empty() || !self.reads.ended.is_empty() {
-            return None;
-        }
-        let descriptors =
-            self.descriptors.get_or_insert_with(|| self.wire.descriptors().into_iter().map(Arc::new).collect()).clone();
-        let time = if descriptors.is_empty() || self.refused || self.has_backlog() { NAP } else { REST };
-        (descriptors.is_empty() || self.wire.may_sleep()).then_some(Rest { descriptors: Some(descriptors), time })
+        carried!(&mut self.carrier, it => it.prepare_sleep())
     }
 
-    /// Serves the wire until all ranks have come to close theirs: a peer may yet need its last frame sent again.
+    /// Waits until all ranks have come to close theirs: a peer may yet need its last frame.
     pub fn close(mut self) -> Result<()> {
         if let Some(watch) = &self.watch {
             watch.begin_closing();
         }
-        let wire = std::cell::RefCell::new(&mut self.wire);
-        // A peer that is through the fence has closed, which is no failure.
-        self.directory.exchange.fence(Some(&|| while wire.borrow_mut().poll(&mut |_| {}).unwrap_or(false) {}))
+        carried!(&mut self.carrier, it => it.linger(self.directory.exchange))
     }
 }
 
 impl Transport for Network {
     #[inline(never)]
     fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
-        (!self.flows.of(peer).congested).then_some(MOST_PAYLOAD)
+        carried!(&mut self.carrier, it => it.eager_limit(peer))
     }
 
     fn set_congested(&mut self, congested: bool) {
-        self.congested = congested;
+        carried!(&mut self.carrier, it => it.set_congested(congested));
     }
 
-    fn chunk_size(&mut self, _: Peer) -> usize {
-        self.piece
+    fn chunk_size(&mut self, peer: Peer) -> usize {
+        carried!(&mut self.carrier, it => it.chunk_size(peer))
     }
 
     #[inline(never)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
-        if self.unfinished.is_some() || !self.flows.of(peer).has_credit(payload.len, payload.len.div_ceil(self.piece)) {
-            return false;
-        }
-        if let Some(rest) = self.transmit_all(peer, header, payload) {
-            if rest.len == payload.len {
-                return false;
-            }
-            if let Some(rest) = self.persist(peer, header, rest) {
-                let mut bytes = vec![0; rest.len];
-                rest.read(&mut bytes);
-                self.unfinished = Some((peer, header, bytes));
-            }
-        }
-        self.traffic.sent.count(payload.len);
-        true
+        carried!(&mut self.carrier, it => it.try_send(peer, header, payload))
     }
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        let mut take = |event: Event<'_>| match event {
-            Event::Frame(mut frames) => {
-                while let Ok((prefix, payload)) = framing::take::<Prefix>(&mut frames)
-                    && prefix.key == self.key
-                    && prefix.sender < self.directory.ranks
-                {
-                    self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
-                }
-            }
-            Event::Read(token) => self.reads.end_piece(token, true),
-            Event::Unread(token) => self.reads.end_piece(token, false),
-        };
-        let moved = match self.arrived.pop_front() {
-            Some(frames) => {
-                take(Event::Frame(&frames));
-                Ok(true)
-            }
-            None => self.wire.poll(&mut take),
-        };
-        let moved = moved.unwrap_or_else(|fault| self.fail(fault));
-        if !self.has_backlog() {
-            return moved;
-        }
-        self.catch_up();
-        let has_ended = !self.reads.ended.is_empty();
-        for end in self.reads.ended.drain(..) {
-            match end {
-                End::Filled(token, len) => {
-                    self.traffic.received.bytes += len as u64;
-                    sink.read_done(token);
-                }
-                End::Refused(token) => sink.read_refused(token),
-            }
-        }
-        moved || has_ended
+        carried!(&mut self.carrier, it => it.receive(sink))
     }
 
-    fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
-        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
-            .then(|| self.wire.expose(data))?
+    fn expose(&mut self, peer: Peer, data: &Buffer) -> Option<ExposedMemory> {
+        carried!(&mut self.carrier, it => it.expose(peer, data))
     }
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
-        let can = into.len() <= self.properties.most_read;
-        if can {
-            self.reads.push(self.properties.best_read, peer, key, into, token);
-            self.catch_up();
-        }
-        can
+        carried!(&mut self.carrier, it => it.start_read(peer, key, into, token))
     }
 }

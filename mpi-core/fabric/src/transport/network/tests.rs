@@ -8,12 +8,12 @@ use mpi_memory::Lent;
 use proptest::prelude::*;
 use zerocopy::IntoBytes;
 
-use super::Network;
 use super::directory::Directory;
 use super::fault::Fault;
 use super::flow::WINDOW;
 use super::frame::{CONGESTED, FLAG_BITS, PIECE, Prefix};
 use super::wire::{Event, MOST_PAYLOAD, Properties, Wire};
+use super::wired::Wired;
 use crate::bootstrap::{Exchange, Topic};
 use crate::transport::{Header, Payload, Sink, Transport, Way};
 
@@ -87,14 +87,14 @@ impl Sink for Received {
     }
 }
 
-fn pair(seed: usize) -> ([Network; 2], Air) {
+fn pair(seed: usize) -> ([Wired; 2], Air) {
     let (air, directory) = (Air::default(), Directory { exchange: &NoLauncher, round: 0, ranks: 2 });
     let network =
-        |rank| Network::new(Box::new(Shuffling { air: air.clone(), rank, state: seed }), directory, rank as Peer, KEY);
+        |rank| Wired::new(Box::new(Shuffling { air: air.clone(), rank, state: seed }), directory, rank as Peer, KEY);
     ([network(0), network(1)], air)
 }
 
-fn send(from: &mut Network, to: Peer, number: usize, len: usize) -> bool {
+fn send(from: &mut Wired, to: Peer, number: usize, len: usize) -> bool {
     from.try_send(to, [number as u64, 9], Lent::new(&vec![number as u8; len]).source())
 }
 

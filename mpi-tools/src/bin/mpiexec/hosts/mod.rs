@@ -1,7 +1,10 @@
-//! Where ranks may run: hosts from the command line, a hostfile or a Slurm allocation.
+//! Where ranks may run: hosts from the command line, a file or a batch system.
 
+pub mod batch;
+pub mod claim;
 pub mod file;
-pub mod slurm;
+pub mod ranks;
+mod slurm;
 
 use std::net::{IpAddr, UdpSocket};
 
@@ -51,7 +54,7 @@ pub fn is_loopback(name: &str) -> bool {
         || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// Asks no name server, since a slow one would delay every job. An alias that is missed only costs a hand-off.
+/// Asks no name server, since a slow one would delay every job. An alias that is missed only costs a login.
 pub fn is_this_host(name: &str) -> bool {
     if let Ok(address) = name.parse::<IpAddr>() {
         return address.is_loopback() || UdpSocket::bind((address, 0)).is_ok();

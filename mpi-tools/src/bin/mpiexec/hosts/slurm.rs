@@ -9,12 +9,9 @@ const MOST_NODES: usize = 1 << 20;
 /// Of a host. It bounds the padding of a number.
 const LONGEST_NAME: usize = 255;
 
-/// Its nodes, each with a slot for each of its tasks. Empty outside an allocation.
-pub fn allocation() -> Result<Vec<Host>, String> {
-    let (Some(_), Ok(list)) = (env::var_os("SLURM_JOB_ID"), env::var("SLURM_JOB_NODELIST")) else {
-        return Ok(Vec::new());
-    };
-    let names = expand(&list).ok_or_else(|| format!("SLURM_JOB_NODELIST is {list:?}, which is no list of nodes."))?;
+/// Its nodes, each with a slot for each of its tasks.
+pub fn nodes(list: &str) -> Result<Vec<Host>, String> {
+    let names = expand(list).ok_or_else(|| format!("SLURM_JOB_NODELIST is {list:?}, which is no list of nodes."))?;
     // Inside a step, the first describes only that step's nodes.
     let slots = ["SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"]
         .into_iter()

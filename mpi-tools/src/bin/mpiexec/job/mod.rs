@@ -1,153 +1,143 @@
-//! Watches the ranks until all have ended, and decides what `mpiexec` reports. The first cause of failure wins.
+//! Leads a job on any number of hosts to its end, and decides what `mpiexec` reports. The first cause of failure wins.
 
-mod blame;
-mod inquiry;
+mod clocks;
+mod meetings;
 
-use std::collections::{HashMap, VecDeque};
+use std::ffi::CString;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use mpi_roster::Roster;
+use clocks::{Clocks, GRACE, is_past};
+use meetings::Meeting;
+pub use meetings::Names;
+use mpi_roster::{Notice, Statement};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
-use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
+use rustix::process::Signal;
 
-use crate::descendants::{Descendants, has_children, is_child};
+use crate::message::{Hosts, News, Order, Spared};
+use crate::options::Options;
 use crate::output::Relay;
-use crate::poller::{Poller, is_ready};
-use crate::signals::{Received, Signals};
-use crate::verdict::{Context, TIMED_OUT, Verdict, status_of_signal};
-use blame::Exit;
+use crate::placement::Placement;
+use crate::poller::{Mailbox, Poller, is_ready};
+use crate::signals::{self, Received, Signals};
+use crate::verdict::{Context, FAILED, TIMED_OUT, Verdict, status_of_signal};
+use crate::{input, mpir, preview};
 
-/// How long a rank that is told to end, or has aborted, has to do so by itself.
-const GRACE: Duration = Duration::from_secs(1);
-/// The same for a launcher, which has other hosts to reach.
-const LAUNCHER_GRACE: Duration = Duration::from_secs(5);
-/// How long a wrapper has to pass on the status of its dead MPI process, which says more than the death alone.
-const WRAPPER_GRACE: Duration = Duration::from_millis(500);
+/// How long hosts have to say what their ranks wait for, beyond two milliseconds a rank.
+const INQUIRY: Duration = Duration::from_secs(5);
 
-// Tokens of the poller. Any other is the rank of a `Wrapped`.
-const SIGNALS: u64 = u64::MAX;
-const BELL: u64 = u64::MAX - 1;
-const RELAY: u64 = u64::MAX - 2;
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Stage {
+    Busy,
+    Idle,
+    Closed,
+}
 
-/// An MPI process that is not a child of `mpiexec`.
-struct Wrapped {
+/// What the ranks' ends have come to.
+#[derive(Default)]
+struct Record {
+    failure: Option<Verdict>,
+    unsuccessful: Option<Verdict>,
+    /// That of the first spawned job that has failed.
+    spawned_status: Option<u8>,
+    mistakes: u32,
+    /// The most MPI programs that a rank has begun.
     round: u32,
-    pid: u32,
-    /// Readable once the process has ended; `None` after that.
-    pidfd: Option<OwnedFd>,
+    /// Among the ranks that have exited, one that ran the fewest: how many, and what to say if others run more.
+    first_out: Option<(u32, Verdict)>,
+}
+
+/// The copying of standard input.
+struct Feed {
+    /// The hosts that get it.
+    hosts: Vec<usize>,
+    chunks: Mailbox<Vec<u8>>,
+    /// Once the ranks run.
+    ask: Option<mpsc::Sender<()>>,
+    taken: Meeting<()>,
 }
 
 pub struct Job<'a> {
-    roster: &'a Roster,
+    hosts: &'a mut dyn Hosts,
+    placement: &'a Placement,
     signals: &'a Signals,
     relay: &'a Relay,
-    /// The name of the launcher, if that is the only child and the ranks are its business.
-    launcher: Option<&'static str>,
     poller: Poller,
-    descendants: Descendants,
-    /// The rank of each child that has not been reaped, so that its id cannot have been reused.
-    running: HashMap<Pid, u32>,
-    wrapped: HashMap<u32, Wrapped>,
-    /// When the wrapper of each of these ranks has had its grace, oldest first.
-    bereaved: VecDeque<(Instant, u32)>,
-    /// Among the ranks that have exited, one that ran the fewest MPI programs: how many, its rank and its status.
-    first_out: Option<(u32, u32, u8)>,
-    timeout: Option<(Instant, Duration)>,
-    kill_at: Option<Instant>,
-    /// When to stop waiting for a reader of the output. Only a signal or the timeout sets it.
-    abandon_output_at: Option<Instant>,
-    failure: Option<Verdict>,
-    unsuccessful: Option<Verdict>,
-    /// That of the first spawned job that has failed. Its own `mpiexec` has said why.
-    spawned_status: Option<u8>,
+    stages: Vec<Stage>,
+    clocks: Clocks,
+    record: Record,
+    names: Names,
+    feed: Feed,
+    ready: Meeting<()>,
+    started: Meeting<(u32, CString, i32)>,
+    fence: Meeting<Notice>,
+    barrier: Meeting<(String, String)>,
+    statements: Meeting<(u32, Statement, bool)>,
+    /// The timeout that has passed, while the ranks are asked what they wait for.
+    passed_timeout: Option<Duration>,
+    /// Whether a signal or the timeout has come, and whether that was a signal to `mpiexec` itself.
+    is_interrupted: bool,
+    is_signalled: bool,
 }
 
 impl<'a> Job<'a> {
-    /// `mark` is a `NAME=VALUE` that all processes of the job have in their environment.
+    /// `fed` are the hosts that get a copy of standard input.
     pub fn new(
-        roster: &'a Roster,
-        signals: &'a Signals,
-        relay: &'a Relay,
-        timeout: Option<Duration>,
-        mark: String,
+        hosts: &'a mut dyn Hosts,
+        (options, placement): (&Options, &'a Placement),
+        (signals, relay): (&'a Signals, &'a Relay),
+        fed: Vec<usize>,
+        names: Names,
     ) -> Result<Self, Verdict> {
-        let poller = Poller::new().context("watch the job")?;
-        for (source, token) in [(signals.as_fd(), SIGNALS), (roster.bell(), BELL), (relay.as_fd(), RELAY)] {
-            poller.add(source, token).context("watch the job")?;
+        let (poller, chunks) = (Poller::new().context("watch the job")?, Mailbox::new().context("watch the job")?);
+        for source in [signals.as_fd(), relay.as_fd(), hosts.as_fd(), chunks.as_fd()] {
+            poller.add(source, 0).context("watch the job")?;
         }
         Ok(Self {
-            roster,
+            hosts,
+            placement,
             signals,
             relay,
-            launcher: None,
             poller,
-            descendants: Descendants::adopt(mark),
-            running: HashMap::new(),
-            wrapped: HashMap::new(),
-            bereaved: VecDeque::new(),
-            first_out: None,
-            timeout: timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
-            kill_at: None,
-            abandon_output_at: None,
-            failure: None,
-            unsuccessful: None,
-            spawned_status: None,
+            stages: vec![Stage::Busy; placement.hosts.len()],
+            clocks: Clocks::new(options.timeout, options.grace()),
+            record: Record::default(),
+            names,
+            feed: Feed { hosts: fed, chunks, ask: None, taken: Meeting::default() },
+            ready: Meeting::default(),
+            started: Meeting::default(),
+            fence: Meeting::default(),
+            barrier: Meeting::default(),
+            statements: Meeting::default(),
+            passed_timeout: None,
+            is_interrupted: false,
+            is_signalled: false,
         })
     }
 
-    pub fn through(self, launcher: &'static str) -> Self {
-        Self { launcher: Some(launcher), ..self }
-    }
-
-    pub fn enrol(&mut self, rank: u32, pid: Pid) {
-        self.running.insert(pid, rank);
-    }
-
-    pub fn is_ending(&self) -> bool {
-        self.failure.is_some()
-    }
-
-    /// Ends the job at once, unless it is ending already.
-    pub fn fail(&mut self, verdict: Verdict) {
-        if !self.is_ending() {
-            self.failure = Some(verdict);
-            self.signal_ranks(Signal::KILL, None);
+    pub fn run(mut self) -> Verdict {
+        while self.stages.contains(&Stage::Busy) {
+            self.step();
         }
-    }
-
-    /// Deals with what has happened, without sleeping.
-    pub fn glance(&mut self) {
-        self.step(Some(Instant::now()));
-    }
-
-    pub fn finish(mut self) -> Verdict {
-        while !self.running.is_empty() || (!self.is_ending() && self.has_spawned_jobs()) {
-            let timeout = self.timeout.map(|(at, _)| at);
-            self.step([timeout, self.kill_at, self.bereaved.front().map(|&(at, _)| at)].into_iter().flatten().min());
+        self.tell_all(&Order::Close { sweeps: self.is_ending() });
+        if self.is_interrupted {
+            self.clocks.abandon_output = Some(Instant::now() + GRACE);
         }
-        if self.is_ending() {
-            // An MPI process may outlast the wrapper that a signal has just ended, and is owed the same grace.
-            while self.kill_at.is_some() && self.wrapped.values().any(|wrapped| wrapped.pidfd.is_some()) {
-                self.step(self.kill_at);
-            }
-            // A launcher's helpers end the ranks on other hosts when they see it gone, so they get a moment.
-            let patience = Some(Instant::now() + GRACE);
-            while self.launcher.is_some() && has_children() && !is_past(patience) {
-                self.step(patience);
-            }
-            self.descendants.kill_all();
+        while self.stages.contains(&Stage::Idle) && !is_past(self.clocks.abandon_output) {
+            self.step();
         }
-
         self.relay.finish();
-        while !self.relay.is_done() && !is_past(self.abandon_output_at) {
-            self.step(self.abandon_output_at.or(self.timeout.map(|(at, _)| at)));
+        while !self.relay.is_done() && !is_past(self.clocks.abandon_output) {
+            self.step();
         }
         self.check_output();
-        let mut verdict = self.failure.or(self.unsuccessful).unwrap_or_else(|| blame::mistakes(self.roster.mistakes()));
-        verdict.status = self.spawned_status.unwrap_or(verdict.status);
+        let Record { failure, unsuccessful, spawned_status, mistakes, .. } = self.record;
+        // The checkers have printed each mistake that they have found.
+        let mut verdict = failure.or(unsuccessful).unwrap_or(Verdict::silent(if mistakes == 0 { 0 } else { FAILED }));
+        verdict.status = spawned_status.unwrap_or(verdict.status);
         if !self.relay.is_done() && !is_ready(rustix::stdio::stderr(), PollFlags::OUT) {
             verdict.message = None;
         }
@@ -157,102 +147,172 @@ impl<'a> Job<'a> {
         verdict
     }
 
-    fn step(&mut self, deadline: Option<Instant>) {
-        for token in self.poller.wait(deadline) {
-            match token {
-                SIGNALS => self.take_signals(),
-                BELL => self.answer_bell(),
-                RELAY => self.check_output(),
-                rank => self.holder_ended(rank as u32),
-            }
+    fn step(&mut self) {
+        self.poller.wait(self.clocks.next().into_iter().chain(self.hosts.deadline()).min());
+        self.take_signals();
+        self.check_output();
+        while let Some((host, news)) = self.hosts.news() {
+            self.hear(host, news);
         }
-        self.check_roster();
+        if let Some(chunk) = self.feed.chunks.take() {
+            self.feed.hosts.iter().for_each(|&host| self.hosts.tell(host, Order::Input(chunk.clone())));
+        }
         self.check_clocks();
     }
 
-    fn answer_bell(&mut self) {
-        while is_ready(self.roster.bell(), PollFlags::IN) {
-            self.roster.answer().into_iter().for_each(|rank| self.watch_holder(rank));
+    fn is_ending(&self) -> bool {
+        self.record.failure.is_some()
+    }
+
+    fn tell_all(&mut self, order: &Order) {
+        let open = (0..self.stages.len()).filter(|&host| self.stages[host] != Stage::Closed);
+        open.for_each(|host| self.hosts.tell(host, order.clone()));
+    }
+
+    /// Takes a cause of the job's end, unless it has one. True if it had none.
+    fn begin_ending(&mut self, verdict: Verdict) -> bool {
+        let is_first = !self.is_ending();
+        if is_first {
+            self.record.failure = Some(verdict);
+            self.tell_all(&Order::Halt);
+        }
+        is_first
+    }
+
+    /// Ends the job at once, unless it is ending already.
+    fn fail(&mut self, verdict: Verdict) {
+        if self.begin_ending(verdict) {
+            self.tell_all(&Order::Kill(Spared::Nobody));
         }
     }
 
-    /// One that some other process has adopted cannot be waited for.
-    fn has_spawned_jobs(&mut self) -> bool {
-        self.answer_bell();
-        self.roster.spawned().iter().filter_map(|&pid| Pid::from_raw(pid.cast_signed())).any(is_child)
+    /// Ends the job on a request from outside, and lets the ranks clean up first.
+    fn interrupt(&mut self, verdict: Verdict, Received { signal, from_terminal }: Received) {
+        self.is_interrupted = true;
+        if !self.stages.contains(&Stage::Busy) {
+            self.clocks.abandon_output.get_or_insert(Instant::now() + GRACE);
+        }
+        if self.begin_ending(verdict) {
+            self.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal });
+            self.clocks.begin_grace(signal == Signal::TERM);
+        }
     }
 
-    fn reap_spawned(&mut self, pid: Pid, status: WaitStatus) {
-        self.answer_bell();
-        let was_spawned =
-            self.roster.spawned().extract_if(.., |each| each.cast_signed() == pid.as_raw_pid()).count() > 0;
-        if was_spawned
-            && !self.is_ending()
-            && let Exit::Fatal(verdict) = blame::launcher("the mpiexec of a spawned job", status)
-        {
-            self.spawned_status.get_or_insert(verdict.status);
-            self.unsuccessful.get_or_insert(verdict);
+    fn hear(&mut self, host: usize, news: News) {
+        if matches!(news, News::Failed(_)) {
+            // A Ctrl-C that has come since the queue was last read is the cause, not this death.
+            self.take_signals();
+        }
+        let (hosts, record) = (self.stages.len(), &mut self.record);
+        match news {
+            News::Ready => self.ready.join(Vec::new(), hosts).into_iter().for_each(|_| self.tell_all(&Order::Start)),
+            News::Started(ranks) => self.started.join(ranks, hosts).into_iter().for_each(|all| self.admit(all)),
+            News::Note(lines) => preview::note(&lines),
+            News::InputTaken => {
+                let is_due = self.feed.taken.join(Vec::new(), self.feed.hosts.len()).is_some();
+                _ = self.feed.ask.as_ref().filter(|_| is_due).map(|ask| ask.send(()));
+            }
+            News::Round(round) => record.round = record.round.max(round),
+            News::Out(rounds, verdict) if record.first_out.as_ref().is_none_or(|&(fewest, _)| rounds < fewest) => {
+                record.first_out = Some((rounds, verdict));
+            }
+            News::Fence(notices) => {
+                self.fence.join(notices, hosts).into_iter().for_each(|all| self.tell_all(&Order::EndFence(all)));
+            }
+            News::Barrier(pairs) => {
+                self.barrier.join(pairs, hosts).into_iter().for_each(|all| self.tell_all(&Order::EndBarrier(all)));
+            }
+            News::Query(query) => self.hosts.tell(host, Order::Reply(self.names.answer(query))),
+            News::Statements(some) if self.clocks.inquiry.is_some() => {
+                self.statements.join(some, hosts).into_iter().for_each(|all| self.report_waits(all));
+            }
+            News::Signalled(number) => {
+                let signal = Signal::from_named_raw(number).unwrap_or(Signal::TERM);
+                let verdict = Verdict::agent_interrupted(&self.placement.hosts[host], signal);
+                self.interrupt(verdict, Received { signal, from_terminal: false });
+            }
+            News::Failed(verdict) => self.fail(verdict),
+            News::Aborted(rank, verdict) => {
+                if self.begin_ending(verdict) {
+                    self.tell_all(&Order::Kill(Spared::Rank(rank)));
+                    self.clocks.begin_grace(false);
+                }
+            }
+            News::Unsuccessful(verdict) => _ = record.unsuccessful.get_or_insert(verdict),
+            News::SpawnedFailed(verdict) if record.failure.is_none() => {
+                record.spawned_status.get_or_insert(verdict.status);
+                record.unsuccessful.get_or_insert(verdict);
+            }
+            News::Idle(mistakes) => (self.stages[host], record.mistakes) = (Stage::Idle, record.mistakes.max(mistakes)),
+            News::Closed => self.stages[host] = Stage::Closed,
+            News::Out(..) | News::Statements(_) | News::SpawnedFailed(_) | News::Output(..) => {}
+        }
+        if let Some((_, verdict)) = self.record.first_out.take_if(|&mut (rounds, _)| rounds < self.record.round) {
+            self.fail(verdict);
+        }
+    }
+
+    /// For when all ranks have been started.
+    fn admit(&mut self, mut ranks: Vec<(u32, CString, i32)>) {
+        ranks.sort_unstable();
+        let host = |rank: u32| &*self.placement.hosts[self.placement.ranks[rank as usize].host as usize];
+        mpir::show(ranks.iter().map(|(rank, program, pid)| (host(*rank), &**program, *pid)));
+        self.tell_all(&Order::Admit);
+        match (!self.feed.hosts.is_empty()).then(|| input::read(self.feed.chunks.address())).transpose() {
+            Ok(ask) => self.feed.ask = ask.inspect(|ask| _ = ask.send(())),
+            failure => failure.context("start a thread").map(drop).unwrap_or_else(|verdict| self.fail(verdict)),
         }
     }
 
     fn take_signals(&mut self) {
         // The kernel hands out the lower numbers first, so a Ctrl-C comes before the deaths that it causes.
-        while let Some(Received { signal, from_terminal }) = self.signals.next() {
+        while let Some(received @ Received { signal, from_terminal }) = self.signals.next() {
             match signal {
-                Signal::CHILD => self.reap(),
-                Signal::URG => {
-                    let report = mpi_site::resolve(&format!("keel: what the ranks wait for:{}\n", self.inquire()));
-                    // There is nowhere to report a failure to.
-                    _ = io::stderr().write_all(report.as_bytes());
+                Signal::CHILD => self.hosts.reap(),
+                Signal::URG => self.inquire(),
+                Signal::INT | Signal::TERM | Signal::HUP => {
+                    if std::mem::replace(&mut self.is_signalled, true) || self.is_timed_out() {
+                        self.tell_all(&Order::Kill(Spared::Nobody));
+                    }
+                    self.interrupt(Verdict::interrupted(signal), received);
                 }
-                Signal::USR1 | Signal::USR2 => self.signal_ranks(signal, None),
-                _ if self.is_ending() => {
-                    self.kill_at = Some(Instant::now());
-                    self.abandon_output_at.get_or_insert(Instant::now() + GRACE);
-                }
-                _ => self.interrupt(Verdict::interrupted(signal), (!from_terminal).then_some(signal)),
+                _ => self.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal }),
+            }
+            if signal == Signal::TSTP && from_terminal {
+                signals::stop_self();
             }
         }
     }
 
-    fn reap(&mut self) {
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let Some(rank) = self.running.remove(&pid) else {
-                self.reap_spawned(pid, status);
-                continue;
-            };
-            // A Ctrl-C that came since the queue was last read is the cause, not this death.
-            if status.terminating_signal() == Some(libc::SIGINT) && !self.is_ending() {
-                self.take_signals();
-            }
-            self.check_roster();
-            let attendance = self.roster.attendance(rank);
-            match self.launcher.map_or_else(|| blame::judge(rank, status, attendance), |it| blame::launcher(it, status))
-            {
-                Exit::Clean => {}
-                Exit::Unsuccessful(verdict) => {
-                    self.unsuccessful.get_or_insert(verdict.with_backtrace(self.roster.backtrace(rank)));
-                }
-                Exit::Fatal(verdict) => self.fail(verdict.with_backtrace(self.roster.backtrace(rank))),
-            }
-            if self.first_out.is_none_or(|(rounds, ..)| attendance.round < rounds) {
-                self.first_out = Some((attendance.round, rank, status.exit_status().unwrap_or(0) as u8));
-            }
+    fn is_timed_out(&self) -> bool {
+        self.record.failure.as_ref().is_some_and(|verdict| verdict.status == TIMED_OUT)
+    }
+
+    fn inquire(&mut self) {
+        if self.clocks.inquiry.is_none() && !self.is_ending() {
+            let ranks = self.placement.ranks.len() as u32;
+            self.clocks.inquiry = Some(Instant::now() + INQUIRY + ranks * Duration::from_millis(2));
+            self.tell_all(&Order::Inquire);
         }
     }
 
-    fn check_roster(&mut self) {
-        if self.is_ending() {
-            return;
+    fn report_waits(&mut self, said: Vec<(u32, Statement, bool)>) {
+        self.clocks.inquiry = None;
+        let mut statements = vec![Statement::new("on a host that does not answer"); self.placement.ranks.len()];
+        let is_stuck = said.iter().filter(|&&(.., is_own)| is_own).count() == statements.len();
+        said.into_iter().for_each(|(rank, statement, _)| statements[rank as usize] = statement);
+        let report = mpi_roster::report(&statements, is_stuck);
+        match self.passed_timeout.take() {
+            Some(limit) => self.time_out(limit, &report),
+            // There is nowhere to report a failure to.
+            None => _ = io::stderr().write_all(format!("keel: what the ranks wait for:{report}\n").as_bytes()),
         }
-        if let Some(abort) = self.roster.abort() {
-            self.signal_ranks(Signal::KILL, Some(abort.rank));
-            self.kill_at = Some(Instant::now() + GRACE);
-            self.failure = Some(Verdict::aborted(abort));
-        } else if let Some((rounds, rank, status)) = self.first_out.filter(|&(rounds, ..)| rounds < self.roster.round())
-        {
-            self.fail(blame::absent(rank, rounds, status));
-        }
+    }
+
+    fn time_out(&mut self, limit: Duration, report: &str) {
+        let seconds = limit.as_secs_f64();
+        let message = format!("the job ran into its timeout of {seconds} s (--timeout, MPIEXEC_TIMEOUT).{report}");
+        self.interrupt(Verdict::new(TIMED_OUT, message), Received { signal: Signal::TERM, from_terminal: false });
     }
 
     fn check_output(&mut self) {
@@ -265,88 +325,20 @@ impl<'a> Job<'a> {
     }
 
     fn check_clocks(&mut self) {
-        if let Some((_, limit)) = self.timeout.take_if(|&mut (at, _)| is_past(Some(at))) {
-            let message =
-                format!("the job ran into its timeout of {} s (--timeout, MPIEXEC_TIMEOUT).", limit.as_secs_f64());
-            let has_ranks = self.launcher.is_none() && self.roster.round() > 0 && !self.is_ending();
-            let report = if has_ranks { self.inquire() } else { String::new() };
-            self.interrupt(Verdict::new(TIMED_OUT, message + &report), Some(Signal::TERM));
+        if let Some((_, limit)) = self.clocks.timeout.take_if(|&mut (at, _)| is_past(Some(at))) {
+            if self.record.round > 0 && !self.is_ending() && self.stages.contains(&Stage::Busy) {
+                self.passed_timeout = Some(limit);
+                self.inquire();
+            } else {
+                self.time_out(limit, "");
+            }
         }
-        if self.kill_at.take_if(|&mut at| is_past(Some(at))).is_some() {
-            self.signal_ranks(Signal::KILL, None);
+        if is_past(self.clocks.inquiry) {
+            let said = self.statements.adjourn();
+            self.report_waits(said);
         }
-        while let Some(&(at, rank)) = self.bereaved.front()
-            && is_past(Some(at))
-        {
-            self.bereaved.pop_front();
-            self.fail(blame::lost(rank, self.wrapped[&rank].pid).with_backtrace(self.roster.backtrace(rank)));
-        }
-    }
-
-    fn inquire(&self) -> String {
-        match self.launcher {
-            None => inquiry::hold(self.roster),
-            Some(name) => format!(
-                "\n      {name} runs them, so mpiexec cannot ask. Start the job with KEEL_REPORT_WAITS=SECONDS."
-            ),
+        while let Some(spared) = self.clocks.due_kill() {
+            self.tell_all(&Order::Kill(spared));
         }
     }
-
-    /// Ends the job on a request from outside, and lets the ranks clean up first.
-    fn interrupt(&mut self, verdict: Verdict, signal: Option<Signal>) {
-        let grace = if self.launcher.is_some() { LAUNCHER_GRACE } else { GRACE };
-        self.abandon_output_at.get_or_insert(Instant::now() + grace + GRACE);
-        if !self.is_ending() {
-            self.failure = Some(verdict);
-            self.kill_at = Some(Instant::now() + grace);
-            signal.into_iter().for_each(|signal| self.signal_ranks(signal, None));
-        }
-    }
-
-    fn signal_ranks(&self, signal: Signal, spared: Option<u32>) {
-        // A failure means that the process has just ended. Wrappers go first, so that none comments on its child's end.
-        for (&pid, _) in self.running.iter().filter(|&(_, &rank)| Some(rank) != spared) {
-            let _ = process::kill_process(pid, signal);
-        }
-        for (_, wrapped) in self.wrapped.iter().filter(|&(&rank, _)| Some(rank) != spared) {
-            let _ = wrapped.pidfd.as_ref().map(|pidfd| process::pidfd_send_signal(pidfd, signal));
-        }
-    }
-
-    fn watch_holder(&mut self, rank: u32) {
-        let attendance = self.roster.attendance(rank);
-        let Some(holder) = attendance.holder else { return };
-        let Some(pid) = i32::try_from(holder).ok().and_then(Pid::from_raw) else { return };
-        let is_watched = self.wrapped.get(&rank).is_some_and(|wrapped| wrapped.round == attendance.round);
-        if !attendance.inside || is_watched || self.running.contains_key(&pid) {
-            return;
-        }
-        let opened = process::pidfd_open(pid, PidfdFlags::empty());
-        let has_ended = matches!(opened, Err(Errno::SRCH));
-        // Without a pidfd (before Linux 5.3, or at the limit on open files) the wrapper's own exit still tells.
-        let pidfd = opened.ok().filter(|pidfd| self.poller.add(pidfd.as_fd(), rank.into()).is_ok());
-        if let Some(previous) = self.wrapped.insert(rank, Wrapped { round: attendance.round, pid: holder, pidfd }) {
-            previous.pidfd.into_iter().for_each(|pidfd| self.poller.remove(pidfd.as_fd()));
-        }
-        if has_ended {
-            self.holder_ended(rank);
-        }
-    }
-
-    fn holder_ended(&mut self, rank: u32) {
-        let Some(wrapped) = self.wrapped.get_mut(&rank) else { return };
-        // The event may be about the previous round's process, whose place this one has just taken.
-        if wrapped.pidfd.as_ref().is_some_and(|pidfd| !is_ready(pidfd.as_fd(), PollFlags::IN)) {
-            return;
-        }
-        wrapped.pidfd.take().into_iter().for_each(|pidfd| self.poller.remove(pidfd.as_fd()));
-        let attendance = self.roster.attendance(rank);
-        if attendance.inside && attendance.round == wrapped.round {
-            self.bereaved.push_back((Instant::now() + WRAPPER_GRACE, rank));
-        }
-    }
-}
-
-fn is_past(moment: Option<Instant>) -> bool {
-    moment.is_some_and(|moment| moment <= Instant::now())
 }

@@ -5,16 +5,21 @@
 
 mod mapping;
 mod mca;
+pub mod streams;
 mod table;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, mem};
 
+use serde::{Deserialize, Serialize};
+use streams::{Output, Readers};
+
 use crate::binding::Binding;
 use crate::hosts::Host;
+use crate::text_file;
 use crate::verdict::{BAD_USAGE, Verdict};
 pub use table::help;
 
@@ -32,32 +37,67 @@ pub struct Options {
     pub apps: Vec<App>,
     pub environment: Vec<Variable>,
     pub hostfile: Option<PathBuf>,
+    pub rankfile: Option<PathBuf>,
     /// Replaces the slots of every host.
     pub per_host: Option<u32>,
+    /// How many slots a rank takes, if the user has said.
+    pub slots_each: Option<u32>,
+    /// Ranks are dealt to the hosts in turn.
     pub by_node: bool,
+    /// They are numbered so, if the user has said.
+    pub numbers_by_node: Option<bool>,
     /// More ranks than slots are an error.
     pub within_slots: bool,
+    pub avoids_this_host: bool,
     pub binding: Binding,
-    /// Options, each with its values, that only one launcher knows.
+    /// Where Keel is on the other hosts.
+    pub prefix: Option<PathBuf>,
+    /// Options, each with its values, that only `prterun` knows.
     pub for_prterun: Vec<Vec<OsString>>,
-    pub for_hydra: Vec<Vec<OsString>>,
     /// Options that were accepted and have no effect.
     pub idle: Vec<String>,
+    /// Those of them that a job on several hosts must not do without.
+    pub unmet: Vec<String>,
     pub display_map: bool,
     pub report_bindings: bool,
     pub dry_run: bool,
     pub verbose: bool,
-    pub tag_output: bool,
+    pub readers: Readers,
+    pub output: Output,
     pub timeout: Option<Duration>,
+    grace: Option<Duration>,
+}
+
+impl Options {
+    /// Sets a variable for the whole job.
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.environment.push((name.into(), value.into()));
+    }
+
+    /// A variable as the ranks will have it, unless it is empty.
+    pub fn setting(&self, name: &str) -> Option<String> {
+        let given = self.environment.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.clone());
+        Some(given.or_else(|| env::var_os(name))?.to_string_lossy().trim().to_owned()).filter(|it| !it.is_empty())
+    }
+
+    /// How long a rank that handles `SIGTERM` has to end.
+    pub fn grace(&self) -> Duration {
+        self.grace.unwrap_or(Duration::from_secs(30))
+    }
 }
 
 /// One program, with the options that stand before it.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct App {
     pub count: Option<u32>,
+    #[serde(skip)]
     pub hosts: Vec<Host>,
     pub environment: Vec<Variable>,
-    pub directory: Option<PathBuf>,
+    /// The only variables that it inherits, if not all.
+    pub inherits: Option<Vec<String>>,
+    pub directory: Option<OsString>,
+    /// Folders to look for it in before those of the `PATH`.
+    pub search_path: Option<OsString>,
     /// Whether it loads the MPI library that it was built against, and not Keel's for that ABI.
     pub keeps_its_mpi: bool,
     /// The program and its arguments; never empty.
@@ -72,6 +112,10 @@ struct Parser {
     app: App,
     mca: mca::Mca,
     no_drop_in: bool,
+    /// What `App::inherits` is by default.
+    inherits: Option<Vec<String>>,
+    /// The file that has the programs.
+    configuration: Option<PathBuf>,
     /// Set by an option that makes the rest of the line needless.
     request: Option<Request>,
 }
@@ -83,8 +127,10 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, Verdict> 
         attached: None,
         options: Options::default(),
         app: App::default(),
-        mca: mca::Mca::default(),
+        mca: mca::Mca::new(),
         no_drop_in: false,
+        inherits: None,
+        configuration: None,
         request: None,
     };
     parser.run().map_err(|problem| Verdict::new(BAD_USAGE, format_args!("{problem}. See mpiexec --help.")))
@@ -92,27 +138,63 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, Verdict> 
 
 impl Parser {
     fn run(mut self) -> Result<Request, String> {
-        loop {
+        self.read_programs()?;
+        if let Some(path) = self.configuration.take().filter(|_| self.request.is_none()) {
+            if !self.options.apps.is_empty() {
+                return Err(format!("the programs are both on the command line and in {path:?}"));
+            }
+            self.read_file(&path)?;
+        }
+        match self.request {
+            Some(request) => Ok(request),
+            None if self.options.apps.is_empty() => Err("there is no program to run".into()),
+            None => self.finish().map(Box::new).map(Request::Run),
+        }
+    }
+
+    /// Reads all words. They may also be options alone.
+    fn read_programs(&mut self) -> Result<(), String> {
+        for nth in 0.. {
             let mut word = self.words.next();
             while let Some(option) = word.take_if(|word| word.as_bytes().starts_with(b"-") && word != "--") {
                 self.apply(&option)?;
-                if let Some(request) = self.request {
-                    return Ok(request);
+                if self.request.is_some() {
+                    return Ok(());
                 }
                 word = self.words.next();
             }
             let mut rest = word.filter(|word| word != "--").into_iter().chain(&mut self.words).peekable();
             self.app.command.extend(std::iter::from_fn(|| rest.next_if(|word| word != ":")));
             let is_last = rest.next().is_none();
-            if self.app.command.is_empty() {
-                let place = if is_last && self.options.apps.is_empty() { "" } else { " on one side of a colon" };
-                return Err(format!("there is no program to run{place}"));
+            if !self.app.command.is_empty() {
+                self.options.apps.push(mem::take(&mut self.app));
+            } else if nth > 0 || !is_last {
+                return Err("there is no program to run on one side of a colon".into());
             }
-            self.options.apps.push(mem::take(&mut self.app));
             if is_last {
-                return self.finish().map(Box::new).map(Request::Run);
+                break;
             }
         }
+        Ok(())
+    }
+
+    /// Reads a program from each line, in the words of a shell. A backslash at its end joins a line to the next.
+    fn read_file(&mut self, path: &Path) -> Result<(), String> {
+        let mut lines =
+            text_file::lines("file", path)?.into_iter().filter(|(_, it)| !it.trim_ascii().starts_with(b"#"));
+        while let Some((number, mut line)) = lines.next() {
+            while let Some(begun) = line.trim_ascii_end().strip_suffix(b"\\") {
+                line = [begun, b" ", &lines.next().unwrap_or_default().1].concat();
+            }
+            let explain = |problem: &str| format!("line {number} of {path:?}: {problem}");
+            let words = shlex::bytes::split(&line).ok_or_else(|| explain("a quote is not closed"))?;
+            self.words = words.into_iter().map(OsString::from_vec).collect::<Vec<_>>().into_iter();
+            self.read_programs().map_err(|problem| explain(&problem))?;
+            if self.configuration.is_some() {
+                return Err(explain("one file of programs cannot name another"));
+            }
+        }
+        Ok(())
     }
 
     fn apply(&mut self, word: &OsStr) -> Result<(), String> {
@@ -125,13 +207,16 @@ impl Parser {
     }
 
     fn finish(mut self) -> Result<Options, String> {
-        if self.options.timeout.is_none()
-            && let Some(text) = env::var_os("MPIEXEC_TIMEOUT").filter(|text| !text.is_empty())
+        for (name, time) in [("MPIEXEC_TIMEOUT", &mut self.options.timeout), ("MPIEXEC_GRACE", &mut self.options.grace)]
         {
-            self.options.timeout = Some(seconds(&text).map_err(|problem| format!("MPIEXEC_TIMEOUT {problem}"))?);
+            if let Some(text) = env::var_os(name).filter(|text| time.is_none() && !text.is_empty()) {
+                *time = Some(seconds(&text).map_err(|problem| format!("{name} {problem}"))?);
+            }
         }
         self.options.timeout.take_if(|timeout| timeout.is_zero());
-        self.options.apps.iter_mut().for_each(|app| app.keeps_its_mpi = self.no_drop_in);
+        for app in &mut self.options.apps {
+            (app.keeps_its_mpi, app.inherits) = (self.no_drop_in, app.inherits.take().or(self.inherits.clone()));
+        }
         // In front, so that -x and -genv take priority.
         self.options.environment.splice(..0, self.mca.variables());
         Ok(self.options)
@@ -148,7 +233,12 @@ impl Parser {
     fn count(&mut self) -> Result<u32, String> {
         let text = self.text()?;
         let count = text.parse().ok().filter(|&count| count > 0);
-        count.ok_or_else(|| format!("needs a positive number of ranks, not {text:?}"))
+        count.ok_or_else(|| format!("needs a positive number, not {text:?}"))
+    }
+
+    /// Reads `NAME,NAME`.
+    fn names(&mut self) -> Result<Option<Vec<String>>, String> {
+        self.text().map(|list| Some(list.split(',').map(|name| name.trim().into()).collect()))
     }
 
     /// Reads `NAME=VALUE`, or `NAME` alone.

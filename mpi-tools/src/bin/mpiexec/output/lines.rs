@@ -3,6 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+
+use super::Outlet;
 use super::sink::{Sink, Source};
 
 /// An unfinished line is shown once all ranks have been silent for this long, ...
@@ -22,7 +25,7 @@ struct Fragment {
 }
 
 pub struct Lines {
-    pub sink: Sink,
+    sink: Sink,
     fragments: HashMap<Source, Fragment>,
     /// The fragments that may be prompts, oldest first.
     due: BTreeSet<(Instant, Source)>,
@@ -34,7 +37,17 @@ impl Lines {
         Self { sink, fragments: HashMap::new(), due: BTreeSet::new(), last_input: Instant::now() }
     }
 
-    pub fn feed(&mut self, source: Source, chunk: &[u8]) {
+    fn take(&mut self, source: Source) -> Fragment {
+        let fragment = self.fragments.remove(&source).unwrap_or_default();
+        if let Some(since) = fragment.since {
+            self.due.remove(&(since, source));
+        }
+        fragment
+    }
+}
+
+impl Outlet for Lines {
+    fn feed(&mut self, source: Source, chunk: &[u8]) {
         self.last_input = Instant::now();
         let (whole, rest) = chunk.split_at(chunk.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let mut fragment = self.take(source);
@@ -55,13 +68,11 @@ impl Lines {
         }
     }
 
-    /// When [`release_overdue`](Self::release_overdue) next has work.
-    pub fn deadline(&self) -> Option<Instant> {
+    fn deadline(&self) -> Option<Instant> {
         self.due.first().map(|&(since, _)| (since + PATIENCE).min(self.last_input + SILENCE))
     }
 
-    /// `now` is a moment up to which the pipes have been read, so that a slow reader does not pass for slow ranks.
-    pub fn release_overdue(&mut self, now: Instant) {
+    fn release_overdue(&mut self, now: Instant) {
         while self.deadline().is_some_and(|deadline| deadline <= now)
             && let Some((_, source)) = self.due.pop_first()
         {
@@ -69,16 +80,18 @@ impl Lines {
         }
     }
 
-    pub fn release(&mut self, source: Source) {
+    fn release(&mut self, source: Source) {
         let fragment = self.take(source);
         self.sink.write(source, &fragment.text);
     }
 
-    fn take(&mut self, source: Source) -> Fragment {
-        let fragment = self.fragments.remove(&source).unwrap_or_default();
-        if let Some(since) = fragment.since {
-            self.due.remove(&(since, source));
-        }
-        fragment
+    fn take_error(&mut self) -> Option<Errno> {
+        self.sink.error.take()
+    }
+
+    fn finish(&mut self) -> bool {
+        // A host that is lost has not ended its sources.
+        self.fragments.keys().copied().collect::<BTreeSet<_>>().into_iter().for_each(|source| self.release(source));
+        self.sink.stderr_is_mid_line()
     }
 }

@@ -3,6 +3,7 @@
 //! It runs on a thread of its own: a write sleeps for as long as the reader likes (`| less`), which slows the ranks as it
 //! should, and meanwhile the main thread still answers signals and deaths.
 
+mod forward;
 mod lines;
 mod sink;
 pub mod terminal;
@@ -15,11 +16,12 @@ use std::{io, thread};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::io::{Errno, read, write};
 
-use crate::poller::Poller;
-use lines::Lines;
-use sink::{Sink, Source};
+use crate::poller::{Address, Mailbox, Poller};
+pub use forward::{Allowance, Forwarder};
+pub use lines::Lines;
+pub use sink::{Sink, Source};
 
 /// How long a process that outlives its rank may still write, such as `tee` in a wrapper's `exec > >(tee log)`.
 const LINGER: Duration = Duration::from_millis(100);
@@ -27,13 +29,45 @@ const LINGER: Duration = Duration::from_millis(100);
 const READ_SIZE: usize = 64 << 10;
 /// The most that a rank can make a pipe hold without privileges. A terminal holds less.
 const MOST_BACKLOG: usize = 1 << 20;
-/// The poller's token for [`Shared::finish`]; any other is a [`Source`].
-const FINISH: u64 = u64::MAX;
+/// The poller's token for the mail; any other is a [`Source`].
+const MAIL: u64 = u64::MAX;
+
+/// Where the output goes.
+pub trait Outlet: Send + 'static {
+    /// It may sleep.
+    fn feed(&mut self, source: Source, chunk: &[u8]);
+
+    /// A source has ended.
+    fn release(&mut self, source: Source);
+
+    /// When [`release_overdue`](Self::release_overdue) next has work.
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    /// `now` is a moment up to which the pipes have been read, so that a slow reader does not pass for slow ranks.
+    fn release_overdue(&mut self, _now: Instant) {}
+
+    /// Why output has been lost, if it has since the last call.
+    fn take_error(&mut self) -> Option<Errno> {
+        None
+    }
+
+    /// Nothing more will come. True if a message on stderr would now continue an unfinished line.
+    fn finish(&mut self) -> bool {
+        false
+    }
+}
+
+enum Mail {
+    /// What an agent has read, and what to do once it is written.
+    Chunk(Source, Vec<u8>, Box<dyn FnOnce() + Send>),
+    /// All ranks have ended.
+    Finish,
+}
 
 struct Shared {
     poller: Poller,
-    /// An eventfd: all ranks have ended.
-    finish: OwnedFd,
     /// An eventfd: `error` or `ends_mid_line` has been set.
     news: OwnedFd,
     error: Mutex<Option<Errno>>,
@@ -43,23 +77,28 @@ struct Shared {
 pub struct Relay {
     shared: Arc<Shared>,
     arrivals: mpsc::Sender<(Source, Arc<OwnedFd>)>,
+    mail: Address<Mail>,
 }
 
 impl Relay {
-    pub fn start(tagged: bool) -> io::Result<Self> {
-        let event = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
+    pub fn start(outlet: impl Outlet) -> io::Result<Self> {
         let shared = Arc::new(Shared {
             poller: Poller::new()?,
-            finish: event()?,
-            news: event()?,
+            news: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             error: Mutex::default(),
             ends_mid_line: OnceLock::new(),
         });
-        shared.poller.add(shared.finish.as_fd(), FINISH)?;
-        let (arrivals, inbox) = mpsc::channel();
-        let for_thread = Arc::clone(&shared);
-        thread::Builder::new().spawn(move || Pump::new(&for_thread, inbox, tagged).run())?;
-        Ok(Self { shared, arrivals })
+        let ((arrivals, inbox), mailbox) = (mpsc::channel(), Mailbox::new()?);
+        shared.poller.add(mailbox.as_fd(), MAIL)?;
+        let (mail, chunks) = (mailbox.address(), [(); 2].map(|()| Vec::with_capacity(READ_SIZE)));
+        let pump = Pump { shared: shared.clone(), inbox, mailbox, pipes: HashMap::new(), outlet, chunks };
+        thread::Builder::new().spawn(move || pump.run())?;
+        Ok(Self { shared, arrivals, mail })
+    }
+
+    /// Takes what an agent has read. No bytes are the end of the source.
+    pub fn pass(&self, source: Source, chunk: Vec<u8>, when_written: impl FnOnce() + Send + 'static) {
+        self.mail.send(Mail::Chunk(source, chunk, Box::new(when_written)));
     }
 
     /// Takes over the reading ends of a rank's stdout and stderr.
@@ -74,7 +113,7 @@ impl Relay {
 
     /// Asks for all that the ranks have written to be passed on, and then for the end.
     pub fn finish(&self) {
-        raise(&self.shared.finish);
+        self.mail.send(Mail::Finish);
     }
 
     pub fn is_done(&self) -> bool {
@@ -123,56 +162,32 @@ fn drain(pipe: BorrowedFd<'_>, chunk: &mut Vec<u8>) -> bool {
     true
 }
 
-/// Relays one source to stdout on this thread, until its last writer or the reader has gone.
-pub fn relay_alone(pipe: BorrowedFd<'_>) -> io::Result<()> {
-    let (poller, [source, _]) = (Poller::new()?, Source::both(0));
-    let (mut lines, mut chunk, mut is_open) = (Lines::new(Sink::new(false)), Vec::with_capacity(READ_SIZE), true);
-    ioctl_fionbio(pipe, true)?;
-    poller.add(pipe, source.0)?;
-    while is_open && lines.sink.error.is_none() {
-        let polled_at = Instant::now();
-        poller.wait(lines.deadline());
-        is_open = drain(pipe, &mut chunk);
-        if !chunk.is_empty() {
-            lines.feed(source, &chunk);
-        }
-        lines.release_overdue(polled_at);
-    }
-    lines.release(source);
-    Ok(())
-}
-
 /// The thread's side.
-struct Pump<'a> {
-    shared: &'a Shared,
+struct Pump<O> {
+    shared: Arc<Shared>,
     inbox: mpsc::Receiver<(Source, Arc<OwnedFd>)>,
+    mailbox: Mailbox<Mail>,
     pipes: HashMap<Source, Arc<OwnedFd>>,
-    lines: Lines,
+    outlet: O,
     /// One for each stream.
     chunks: [Vec<u8>; 2],
 }
 
-impl<'a> Pump<'a> {
-    fn new(shared: &'a Shared, inbox: mpsc::Receiver<(Source, Arc<OwnedFd>)>, tagged: bool) -> Self {
-        let lines = Lines::new(Sink::new(tagged));
-        Self { shared, inbox, pipes: HashMap::new(), lines, chunks: [(); 2].map(|()| Vec::with_capacity(READ_SIZE)) }
-    }
-
+impl<O: Outlet> Pump<O> {
     fn run(mut self) {
         let mut end = None;
         while end.is_none_or(|end| !self.pipes.is_empty() && Instant::now() < end) {
             let polled_at = Instant::now();
-            let ready = self.shared.poller.wait(end.or(self.lines.deadline()));
+            let ready = self.shared.poller.wait(end.or(self.outlet.deadline()));
             self.pipes.extend(self.inbox.try_iter());
             for token in ready {
-                if token == FINISH {
-                    lower(&self.shared.finish);
-                    end = Some(Instant::now() + LINGER);
-                } else {
+                if token != MAIL {
                     self.pump(Source(token));
+                } else if self.read_mail() {
+                    end.get_or_insert(Instant::now() + LINGER);
                 }
             }
-            self.lines.release_overdue(polled_at);
+            self.outlet.release_overdue(polled_at);
             self.report_error();
         }
         // Take what the pipes can hold and no more, since a stray process could write for ever.
@@ -182,11 +197,25 @@ impl<'a> Pump<'a> {
                     break;
                 }
             }
-            self.lines.release(source);
+            self.outlet.release(source);
         }
+        let ends_mid_line = self.outlet.finish();
         self.report_error();
-        let _ = self.shared.ends_mid_line.set(self.lines.sink.stderr_is_mid_line());
+        let _ = self.shared.ends_mid_line.set(ends_mid_line);
         raise(&self.shared.news);
+    }
+
+    /// True if it was the last.
+    fn read_mail(&mut self) -> bool {
+        match self.mailbox.take() {
+            Some(Mail::Chunk(source, chunk, _)) if chunk.is_empty() => self.outlet.release(source),
+            Some(Mail::Chunk(source, chunk, when_written)) => {
+                self.outlet.feed(source, &chunk);
+                when_written();
+            }
+            mail => return mail.is_some(),
+        }
+        false
     }
 
     /// Relays what a source holds, and tells how much that was.
@@ -200,18 +229,18 @@ impl<'a> Pump<'a> {
             self.pump(source.stdout());
         }
         if length > 0 {
-            self.lines.feed(source, &self.chunks[source.stream()]);
+            self.outlet.feed(source, &self.chunks[source.stream()]);
         }
         if !is_open {
             self.shared.poller.remove(pipe.as_fd());
             self.pipes.remove(&source);
-            self.lines.release(source);
+            self.outlet.release(source);
         }
         length
     }
 
     fn report_error(&mut self) {
-        if let Some(error) = self.lines.sink.error.take()
+        if let Some(error) = self.outlet.take_error()
             && let Ok(mut slot) = self.shared.error.lock()
         {
             slot.get_or_insert(error);

@@ -1,11 +1,11 @@
 //! Makes a program that was built against another MPI load Keel's library for that ABI.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::Environment;
 use super::linkage::Linkage;
 
 /// Under the prefix. It holds a library for each name that the programs of other MPIs load.
@@ -21,7 +21,12 @@ const TRIPWIRES: [&str; 5] =
 /// It has no comma or colon, at which they would split it.
 const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See RPATH in man mpiexec)";
 
-type Environment = BTreeMap<OsString, OsString>;
+/// Makes Open MPI fail, which speaks no PMI-1 and would run each rank as a job of its own.
+pub fn refuse_open_mpi(environment: &mut Environment) {
+    let complaint = "(Keel's mpiexec --no-drop-in cannot start Open MPI. Leave the option out or use its own mpirun)";
+    environment
+        .extend(TRIPWIRES.iter().filter(|name| name.starts_with("OMPI_")).map(|name| (name.into(), complaint.into())));
+}
 
 /// `executables` are the program and those of its arguments that it may go on to run, as `valgrind` or `env` does.
 pub fn arrange(environment: &mut Environment, executables: &[PathBuf]) {

@@ -23,7 +23,7 @@ impl Timer {
 }
 
 /// Dropping it stops the thread.
-pub(super) struct Alarm {
+pub(in crate::transport::network) struct Alarm {
     timer: Arc<Timer>,
     thread: Option<JoinHandle<()>>,
     /// It rings no sooner than this, if it is set.
@@ -52,7 +52,7 @@ impl Alarm {
     ///
     /// In a virtual machine, setting or clearing a timer costs as much as a send, so one that is set is used again.
     pub fn ring_between(&mut self, now: Instant, soonest: Duration, latest: Duration) -> bool {
-        if self.due.is_none_or(|due| due < now + soonest) {
+        if self.due.is_none_or(|due| due < now + soonest || due > now + latest) {
             self.due = self.timer.set(latest).then_some(now + latest);
         }
         self.due.is_some()

@@ -3,8 +3,8 @@
 //! A frame is held only where the program's earlier bursts foretell more calls at once, and then for no longer than
 //! batches have gained. If the program computes instead, a thread sends the batch, so it never waits for a call of MPI.
 
-mod alarm;
-mod pace;
+pub(super) mod alarm;
+pub(super) mod pace;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -22,9 +22,9 @@ use super::wire::{Event, Properties, Remote, Start, Wire};
 use crate::transport::ExposedMemory;
 
 /// How long a batch waits for a program that has not gone on as foretold.
-const PATIENCE: Duration = Duration::from_micros(75);
+pub(super) const PATIENCE: Duration = Duration::from_micros(75);
 /// The longest that a batch takes in frames. That leaves time to send it before the alarm rings.
-const LONGEST_OPEN: Duration = Duration::from_micros(25);
+pub(super) const LONGEST_OPEN: Duration = Duration::from_micros(25);
 /// A batch has room for at least so many frames.
 const FEWEST_FRAMES: usize = 8;
 

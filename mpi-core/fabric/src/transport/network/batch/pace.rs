@@ -32,7 +32,7 @@ impl Burst {
 }
 
 #[derive(Default)]
-pub(super) struct Pace {
+pub(in crate::transport::network) struct Pace {
     burst: Option<Burst>,
     trust: u32,
     /// How long the last short frame that went on its own has taken.
@@ -59,6 +59,11 @@ impl Pace {
     pub fn sent(&mut self, now: Instant, cost: Option<Duration>) {
         self.cost = cost.map_or(self.cost, |cost| cost.min(MOST_COST));
         self.burst.iter_mut().for_each(|burst| burst.last = now);
+    }
+
+    #[inline]
+    pub fn is_in_burst(&self) -> bool {
+        self.burst.is_some()
     }
 
     /// Notes any other use of the wire.

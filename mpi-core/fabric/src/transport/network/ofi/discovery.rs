@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 
 use hwloc_safe::{Target, Topology, TopologyView};
+use mpi_base::settings;
 use ofi_safe::{Caps, Hints, Info, MrMode, Threading};
 
 use super::provider::{core_of, is_local, is_software};
 use crate::bootstrap::Bootstrap;
 use crate::job::Job;
 use crate::transport::network::fault::Fault;
+use crate::transport::network::interface;
 
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
@@ -23,7 +25,7 @@ pub(crate) fn usable() -> Result<Vec<Info>, String> {
         Ok::<_, String>(found)
     };
     let reads = Hints::new().caps(Caps::MSG | Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::SEND | Caps::RECV);
-    let is_hardware = |info: &Info| !is_software(&info.provider()) && !is_local(&info.provider());
+    let is_hardware = |info: &Info| super::provider::is_hardware(&info.provider());
     let mut found = query(reads.clone())?;
     if !found.iter().any(is_hardware) {
         let known: Vec<_> = found.iter().map(|info| core_of(&info.provider()).to_owned()).collect();
@@ -52,21 +54,25 @@ pub(crate) fn usable() -> Result<Vec<Info>, String> {
     Ok(best)
 }
 
-/// The interface that packets to other networks leave by.
-fn default_interface() -> Option<String> {
-    let routes = std::fs::read_to_string("/proc/net/route").ok()?;
-    routes.lines().find_map(|route| {
-        route.split_once("\t00000000\t").map(|(name, _)| name.to_owned()).filter(|name| !name.contains('\t'))
-    })
+/// Leaves out the NICs of providers over sockets that `KEEL_INTERFACE` does not allow between hosts.
+fn heed_interface(nics: &mut Vec<Info>) -> Result<(), String> {
+    if settings::INTERFACE.value().is_some() {
+        let allowed = interface::outward()?;
+        nics.retain(|nic| !is_software(&nic.provider()) || allowed.iter().any(|(name, _)| *name == nic.domain_name()));
+    }
+    Ok(())
 }
 
 /// The providers to try, best first. With none, why that is.
 pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Info>, String> {
     let mut found = usable()?;
     found.retain(|info| !several_hosts || !(is_local(&info.provider()) || is_loopback(info)));
+    if several_hosts {
+        heed_interface(&mut found)?;
+    }
     // Within a provider: on one host the interface that no other host reaches, and on several the usual way out.
     let order: Vec<_> = found.iter().map(Info::provider).collect();
-    let usual = default_interface();
+    let usual = interface::default_interface();
     found.sort_by_cached_key(|info| {
         let preferred = if several_hosts { Some(info.domain_name()) == usual } else { is_loopback(info) };
         (
@@ -110,6 +116,9 @@ pub(in crate::transport::network) fn nic(
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<Info, Fault> {
     let mut nics = usable().map_err(|cause| Fault::new(None, cause))?;
+    if job.has_several_hosts() {
+        heed_interface(&mut nics).map_err(|cause| Fault::new(None, cause))?;
+    }
     let is_down = |info: &Info| info.nic().is_some_and(|nic| nic.link_up == Some(false) && nic.pci.is_some());
     nics.retain(|info| info.provider() == provider && !(job.has_several_hosts() && is_loopback(info)));
     // Hosts in different subnets name their fabrics differently, and may yet reach each other.

@@ -21,6 +21,11 @@ pub(super) fn is_local(provider: &str) -> bool {
     ["shm", "sm2"].contains(&core_of(provider))
 }
 
+/// Whether a provider drives a NIC.
+pub(crate) fn is_hardware(provider: &str) -> bool {
+    !is_software(provider) && !is_local(provider)
+}
+
 /// Whether a provider sends over TCP: with one system call a message, and with no further call of ours.
 pub(super) fn is_stream(provider: &str) -> bool {
     ["tcp", "net"].contains(&core_of(provider))

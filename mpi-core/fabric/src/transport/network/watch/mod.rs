@@ -1,23 +1,26 @@
 //! Notices a cut link or a dead rank, which look to a waiting rank just as a slow peer does.
 //!
-//! The first rank of each host keeps a thread. It sends signs of life to the next host, and
-//! ends the job when those of the previous one stop. It also stands in for launchers that let a job outlive a rank.
+//! The first rank of each host keeps a thread. It sends signs of life to the next host, and ends the job when those of
+//! the previous one stop. It stands in for launchers that let a job outlive a rank, and passes a token round the hosts.
 
 mod ring;
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mpi_base::peer::Peer;
-use mpi_base::{digest, report};
+use mpi_base::{digest, open_files, report, system};
 pub(super) use ring::Inbound;
-use ring::{Heard, Outbound, Password};
+use ring::Outbound;
 use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
 use super::fault::Fault;
-use crate::bootstrap::ancestors::abort_cut_off;
+use super::interface::Interfaces;
 use crate::job::Job;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -25,15 +28,40 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a death is left to the launcher, which knows its cause.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(3);
 
+/// Gets each token that comes from the previous host, and `None` now and then. It gives any that is to go to the next.
+pub type Courier = fn(Option<&[u8]>) -> Option<Vec<u8>>;
+
+static COURIER: OnceLock<Courier> = OnceLock::new();
+
+/// Has the thread of the watch call a function. Only the first counts.
+pub fn set_courier(courier: Courier) {
+    COURIER.get_or_init(|| courier);
+}
+
+/// What all hosts watch each other by.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub key: u64,
+    /// How long a host may keep silent. With zero, neither silence nor a death is noticed.
+    pub timeout: Duration,
+    /// Whether the launcher is Keel's own, which notices deaths itself, and prints what ends the job.
+    pub has_own_launcher: bool,
+}
+
 /// Dropping it stops the thread.
-pub(super) struct Watch(Option<(Sender<()>, JoinHandle<()>)>);
+pub(super) struct Watch {
+    /// Once this rank has begun to close, others may leave.
+    is_closing: Arc<AtomicBool>,
+    /// The thread ends when this socket is shut down.
+    thread: Option<(UnixStream, JoinHandle<()>)>,
+}
 
 /// Time is counted in ticks, so that a job that is suspended as a whole does not take that for silence.
 struct Watcher {
     inbound: Inbound,
     outbound: Option<Outbound>,
-    password: Password,
-    timeout: Duration,
+    password: u64,
+    rules: Rules,
     /// Its description, since the launcher may be out of reach by the time that it is needed.
     previous: String,
     neighbors: Vec<(Peer, Pid)>,
@@ -42,84 +70,104 @@ struct Watcher {
     pause: Duration,
     /// Since the neighbours were last looked at.
     unchecked: Duration,
-    /// Once this rank has begun to close, others may leave.
-    closing: bool,
+    is_closing: Arc<AtomicBool>,
 }
 
 impl Watch {
     pub fn start(
-        inbound: Inbound,
+        (inbound, interfaces): (Inbound, Interfaces),
         directory: Directory,
         job: &Job,
-        key: u64,
-        timeout: Duration,
+        rules: Rules,
     ) -> Result<Self, Fault> {
-        let no_thread = |cause| Fault::new(None, format!("cannot start a thread: {cause}"));
-        let leaders = job.leaders();
+        let (leaders, _prepared) = (job.leaders(), open_files::prepare());
         let place = leaders.iter().position(|&leader| leader == job.rank).unwrap_or(0);
         let [next, previous] = [1, leaders.len() - 1].map(|away| leaders[(place + away) % leaders.len()]);
-        let password_of = |rank: Peer| digest((key, "watch", rank)).to_le_bytes();
-        let previous = directory.describe(previous);
-        let call = |address| Outbound::call(address, password_of(next));
-        let address = Some(directory.card(next)?.watch).filter(|address| !address.is_empty());
-        let outbound = address.map(call).transpose().map_err(no_thread)?;
+        let password_of = |rank: Peer| digest((rules.key, "watch", rank));
+        let call = interfaces.call(&directory.card(next)?.watch);
         // A rank in another PID namespace cannot be watched.
         let visible = |(index, peer)| Some((peer, job.host.pid(index).filter(|&pid| test_kill_process(pid).is_ok())?));
-        let neighbors = job.neighbors.peers().enumerate().filter_map(visible).collect();
-        let mut watcher = Watcher {
+        let is_closing = Arc::<AtomicBool>::default();
+        let watcher = Watcher {
             inbound,
-            outbound,
+            outbound: call.ok().map(|socket| Outbound::new(socket, password_of(next))),
             password: password_of(job.rank),
-            timeout,
-            previous,
-            neighbors,
+            rules,
+            previous: directory.describe(previous),
+            neighbors: job.neighbors.peers().enumerate().filter_map(visible).collect(),
             silence: Duration::ZERO,
             pause: Duration::ZERO,
             unchecked: Duration::ZERO,
-            closing: false,
+            is_closing: is_closing.clone(),
         };
-        let (close, closing_begun) = mpsc::channel();
-        let watch = move || loop {
-            match closing_begun.recv_timeout(TICK) {
-                Ok(()) => watcher.closing = true,
-                Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => {
-                    if let Some(news) = watcher.tick() {
-                        abort_cut_off(&format!("{} {news}", report::whereabouts()));
-                    }
-                }
-            }
-        };
-        let thread = mpi_base::system::start_thread("watch", watch);
-        Ok(Self(Some((close, thread.map_err(no_thread)?))))
+        let thread = UnixStream::pair()
+            .and_then(|(ours, stop)| Ok((ours, system::start_thread("watch", move || watcher.run(&stop))?)))
+            .map_err(|cause| Fault::new(None, format!("cannot start a thread: {cause}")))?;
+        Ok(Self { is_closing, thread: Some(thread) })
     }
 
     pub fn begin_closing(&self) {
-        if let Some((close, _)) = &self.0 {
-            _ = close.send(());
-        }
+        self.is_closing.store(true, Relaxed);
     }
 }
 
 impl Watcher {
+    fn run(mut self, stop: &UnixStream) {
+        let mut last_tick = Instant::now();
+        while !system::is_readable(&[stop], Duration::ZERO) {
+            let is_behind = self.outbound.as_mut().is_some_and(Outbound::catch_up);
+            let watched: Vec<_> = self.inbound.socket().into_iter().chain([stop.as_fd()]).collect();
+            system::is_readable(&watched, if is_behind { TICK / 10 } else { TICK });
+            if self.inbound.listen(self.password) {
+                self.silence = Duration::ZERO;
+            }
+            self.carry(None);
+            while let Some(token) = self.inbound.take() {
+                self.carry(Some(&token));
+            }
+            if last_tick.elapsed() >= TICK && !self.rules.timeout.is_zero() {
+                last_tick = Instant::now();
+                if let Some(news) = self.tick() {
+                    self.end_job(&news);
+                }
+            }
+        }
+    }
+
+    fn carry(&mut self, token: Option<&[u8]>) {
+        if let Some((token, outbound)) = COURIER.get().and_then(|courier| courier(token)).zip(self.outbound.as_mut()) {
+            outbound.send(&token);
+        }
+    }
+
+    fn end_job(&self, news: &str) -> ! {
+        let message = format!("{} {news}", report::whereabouts());
+        if !self.rules.has_own_launcher {
+            // It may be stuck on the host that is lost.
+            report::warn(&message);
+            report::note_reported(Duration::from_millis(300));
+        }
+        report::abort(1, &message)
+    }
+
     /// Why the job must end, if it must.
     fn tick(&mut self) -> Option<String> {
-        let Self { previous, timeout, .. } = self;
+        let (previous, timeout) = (&self.previous, self.rules.timeout);
         self.pause += TICK;
-        if self.pause >= LONGEST_PAUSE.min(*timeout / 10) {
-            self.outbound.iter_mut().for_each(Outbound::send_sign);
+        if self.pause >= LONGEST_PAUSE.min(timeout / 10) {
+            self.outbound.iter_mut().for_each(|outbound| outbound.send(&[]));
             self.pause = Duration::ZERO;
         }
-        let heard = self.inbound.listen(self.password);
-        self.silence = if matches!(heard, Heard::Silence | Heard::End) { self.silence + TICK } else { Duration::ZERO };
-        if heard == Heard::Silence && self.silence > *timeout {
+        self.silence += if matches!(self.inbound, Inbound::Listening { .. }) { Duration::ZERO } else { TICK };
+        if matches!(self.inbound, Inbound::Joined(_)) && self.silence > timeout {
             let advice = "That host or its link is down. If the rank is only stopped, raise KEEL_NETWORK_TIMEOUT.";
             return Some(format!("has not heard from {previous} for {timeout:?}.\n      {advice}"));
         }
-        if self.closing {
+        if self.is_closing.load(Relaxed) || self.rules.has_own_launcher {
             return None;
         }
-        let far = (heard == Heard::End && self.silence > LONGEST_PAUSE + LAUNCHER_GRACE).then(|| previous.clone());
+        let has_ended = matches!(self.inbound, Inbound::Ended) && self.silence > LONGEST_PAUSE + LAUNCHER_GRACE;
+        let far = has_ended.then(|| previous.clone());
         let dead = far.or_else(|| self.dead_neighbor().map(|peer| format!("rank {peer} of its host")));
         dead.map(|peer| format!("has lost {peer}, which has ended without MPI_Finalize."))
     }
@@ -138,8 +186,9 @@ impl Watcher {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some((close, thread)) = self.0.take() {
-            drop(close);
+        if let Some((stop, thread)) = self.thread.take()
+            && stop.shutdown(std::net::Shutdown::Both).is_ok()
+        {
             _ = thread.join();
         }
     }

@@ -1,55 +1,60 @@
 //! The TCP connections that join the first ranks of the hosts in a ring.
 //!
 //! They are plain sockets, since a NIC may have no context to spare. Each rank calls the next host, shows a password
-//! and sends a byte now and then. A host is watched only once its call has come, so a site that filters such
-//! connections loses the watch and not the job.
+//! and then sends frames. A host is watched only once its call has come, so a site that filters such connections loses
+//! the watch and not the job.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::sync::mpsc;
-use std::thread::JoinHandle;
+use std::io;
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mpi_base::{open_files, system};
-use rustix::net::{SendFlags, send};
+use mpi_memory::Lent;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long the start of a job waits for its call to get through.
-const HEAD_START: Duration = Duration::from_millis(100);
+use crate::transport::framing;
+use crate::transport::network::interface::Interfaces;
+use crate::transport::socket::stream::Stream;
+
 /// With more callers than this that have not shown the password, the oldest is hung up on.
 const MOST_STRANGERS: usize = 8;
 
-pub(super) type Password = [u8; 8];
+/// A frame with no payload is only a sign of life.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(in crate::transport::network) struct Prefix {
+    password: u64,
+    len: u64,
+}
+
+impl framing::Prefix for Prefix {
+    fn payload_len(&self) -> Option<usize> {
+        u32::try_from(self.len).ok().map(|len| len as usize)
+    }
+}
 
 /// The end at which the previous host calls.
 pub(in crate::transport::network) enum Inbound {
     Listening { listener: TcpListener, strangers: Vec<TcpStream> },
-    Joined(TcpStream),
+    Joined(Stream<Prefix>),
     Ended,
 }
 
-/// What has come from the previous host since the last look.
-#[derive(PartialEq, Eq)]
-pub(super) enum Heard {
-    NoCallYet,
-    Sign,
-    Silence,
-    End,
-}
-
 impl Inbound {
-    /// Listens on the address that the job's messages use, if they use one. Also gives what a caller needs.
-    pub fn open(ip: Option<IpAddr>) -> io::Result<(Self, String)> {
-        let any = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-        let ips = ip.as_ref().map_or(&any[..], std::slice::from_ref);
-        let listener = TcpListener::bind(&ips.iter().map(|&ip| SocketAddr::new(ip, 0)).collect::<Vec<_>>()[..])?;
-        listener.set_nonblocking(true)?;
-        let own = listener.local_addr()?;
-        let address = if ip.is_some() { own.to_string() } else { format!("{}:{}", system::host_name(), own.port()) };
-        Ok((Self::Listening { listener, strangers: Vec::new() }, address))
+    /// Also gives what a caller needs.
+    pub fn open(interfaces: &Interfaces) -> io::Result<(Self, String)> {
+        interfaces.listen().map(|(listener, address)| (Self::Listening { listener, strangers: Vec::new() }, address))
     }
 
-    pub(super) fn listen(&mut self, password: Password) -> Heard {
+    /// What is readable when a frame may have come.
+    pub(super) fn socket(&self) -> Option<BorrowedFd<'_>> {
+        if let Self::Joined(stream) = self { Some(stream.as_fd()) } else { None }
+    }
+
+    /// Reads what has come. True if that was anything.
+    pub(super) fn listen(&mut self, password: u64) -> bool {
         match self {
             Self::Listening { listener, strangers } => {
                 if system::is_readable(&[&*listener], Duration::ZERO) && open_files::make_room() {
@@ -57,62 +62,55 @@ impl Inbound {
                     strangers.extend(caller.ok());
                 }
                 let knows = |stream: &TcpStream| {
-                    let mut shown = Password::default();
-                    stream.peek(&mut shown).is_ok_and(|len| shown[..len] == password)
+                    let mut shown = [0; size_of::<u64>()];
+                    stream.peek(&mut shown).is_ok_and(|len| shown[..len] == *password.as_bytes())
                 };
                 let Some(index) = strangers.iter().position(knows) else {
                     strangers.drain(..strangers.len().saturating_sub(MOST_STRANGERS));
-                    return Heard::NoCallYet;
+                    return false;
                 };
-                *self = Self::Joined(strangers.swap_remove(index));
+                *self = Self::Joined(Stream::new(Arc::new(strangers.swap_remove(index).into())));
                 self.listen(password)
             }
-            Self::Joined(stream) => match stream.read(&mut [0; 256]) {
-                Ok(1..) => Heard::Sign,
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Heard::Silence,
-                _ => {
-                    *self = Self::Ended;
-                    Heard::End
-                }
-            },
-            Self::Ended => Heard::End,
+            Self::Joined(stream) if stream.read_error.is_some() => {
+                *self = Self::Ended;
+                false
+            }
+            Self::Joined(stream) => stream.fill(usize::MAX),
+            Self::Ended => false,
         }
+    }
+
+    /// The next payload that has been read.
+    pub(super) fn take(&mut self) -> Option<Vec<u8>> {
+        let Self::Joined(stream) = self else { return None };
+        std::iter::from_fn(|| stream.next_frame().map(|(_, payload)| payload.to_vec())).find(|it| !it.is_empty())
     }
 }
 
-/// The end that calls the next host. A thread makes the call, since looking up a name may take long.
+/// The end that calls the next host. A failure is left to show as silence there.
 pub(super) struct Outbound {
-    call: Option<JoinHandle<Option<TcpStream>>>,
-    stream: Option<TcpStream>,
+    stream: Stream<Prefix>,
+    password: u64,
 }
 
 impl Outbound {
-    pub fn call(address: String, password: Password) -> io::Result<Self> {
-        let (calling, ended) = mpsc::channel::<()>();
-        let call = system::start_thread("call", move || {
-            let _calling = calling;
-            let mut addresses = address.to_socket_addrs().ok()?;
-            let mut stream = addresses.find_map(|each| TcpStream::connect_timeout(&each, CONNECT_TIMEOUT).ok())?;
-            stream.write_all(&password).ok().map(|()| stream)
-        })?;
-        let mut outbound = Self { call: Some(call), stream: None };
-        if ended.recv_timeout(HEAD_START) == Err(mpsc::RecvTimeoutError::Disconnected) {
-            outbound.end_call();
-        }
-        Ok(outbound)
+    pub fn new(socket: OwnedFd, password: u64) -> Self {
+        let mut outbound = Self { stream: Stream::new(Arc::new(socket)), password };
+        outbound.send(&[]);
+        outbound
     }
 
-    fn end_call(&mut self) {
-        self.stream = self.call.take().and_then(|call| call.join().ok()).flatten();
+    pub fn send(&mut self, payload: &[u8]) {
+        if !payload.is_empty() || !self.stream.has_backlog() {
+            let prefix = Prefix { password: self.password, len: payload.len() as u64 };
+            self.stream.write(prefix, Lent::new(payload).source());
+        }
     }
 
-    /// A failure is left to show as silence at the other end.
-    pub fn send_sign(&mut self) {
-        if self.call.as_ref().is_some_and(JoinHandle::is_finished) {
-            self.end_call();
-        }
-        if let Some(stream) = &self.stream {
-            _ = send(stream, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
-        }
+    /// Sends what there has been no room for. True if some is still left.
+    pub fn catch_up(&mut self) -> bool {
+        while self.stream.has_backlog() && self.stream.flush() {}
+        self.stream.has_backlog()
     }
 }

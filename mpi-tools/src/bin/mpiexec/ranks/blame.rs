@@ -1,7 +1,7 @@
 //! What the end of a rank means for the job.
 
 use mpi_roster::Attendance;
-use rustix::process::WaitStatus;
+use rustix::process::{Pid, WaitStatus};
 
 use crate::signals;
 use crate::verdict::{FAILED, Verdict, status_of_signal};
@@ -29,15 +29,14 @@ pub fn judge(rank: u32, status: WaitStatus, attendance: Attendance) -> Exit {
     }
 }
 
-/// A launcher that exits has said why itself, or a rank has.
-pub fn launcher(name: &str, status: WaitStatus) -> Exit {
+/// The `mpiexec` of a spawned job that exits has said why itself.
+pub fn spawned(status: WaitStatus) -> Option<Verdict> {
     match (status.terminating_signal(), status.exit_status().unwrap_or(0)) {
         (Some(signal), _) => {
-            let message = format!("{name} was killed by {}.", signals::describe(signal));
-            Exit::Fatal(Verdict::new(status_of_signal(signal), message))
+            let message = format!("the mpiexec of a spawned job was killed by {}.", signals::describe(signal));
+            Some(Verdict::new(status_of_signal(signal), message))
         }
-        (None, 0) => Exit::Clean,
-        (None, code) => Exit::Fatal(Verdict::silent(code as u8)),
+        (None, code) => (code != 0).then(|| Verdict::silent(code as u8)),
     }
 }
 
@@ -49,15 +48,10 @@ pub fn absent(rank: u32, rounds: u32, status: u8) -> Verdict {
 }
 
 /// The MPI process under a wrapper has died, and the wrapper goes on.
-pub fn lost(rank: u32, pid: u32) -> Verdict {
+pub fn lost(rank: u32, pid: Pid) -> Verdict {
     Verdict::of_rank(
         FAILED,
         rank,
         format_args!("lost its MPI process ({pid}), which ended without calling MPI_Finalize."),
     )
-}
-
-/// All ranks have ended well. Their checkers have printed each mistake that they have found.
-pub fn mistakes(count: u32) -> Verdict {
-    Verdict::silent(if count == 0 { 0 } else { FAILED })
 }

@@ -1,0 +1,282 @@
+//! Packets over any [`Wire`].
+//!
+//! A wire delivers frames reliably, in any order. This layer drops those that lack the job's key, restores the order
+//! of each sender's, and bounds what is on its way to a peer by credit that the peer returns as it consumes.
+
+use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mpi_base::Result;
+use mpi_base::peer::Peer;
+use mpi_memory::{Buffer, Lent, Source};
+use zerocopy::IntoBytes;
+
+use super::directory::Directory;
+use super::fault::Fault;
+use super::flow::Flows;
+use super::frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
+use super::reads::{End, Reads};
+use super::wire::{Event, MOST_PAYLOAD, Properties, Wire};
+use crate::bootstrap::Exchange;
+use crate::transport::sleep::Rest;
+use crate::transport::{ExposedMemory, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
+
+/// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
+const MOST_READ: usize = 1 << 30;
+
+/// The sleep beside a wire that cannot tell when it has work or room.
+const NAP: Duration = Duration::from_micros(500);
+/// That beside one that can. Some providers need a call now and then for their timers.
+const REST: Duration = Duration::from_millis(20);
+
+/// Packets in order and under flow control, over a wire that has neither.
+pub(super) struct Wired {
+    wire: Box<dyn Wire>,
+    properties: Properties,
+    directory: Directory,
+    rank: Peer,
+    /// The job's secret, which each frame carries.
+    key: u64,
+    flows: Flows,
+    congested: bool,
+    /// The most payload in one frame: a multiple of 64 bytes.
+    piece: usize,
+    /// The end of a packet whose first pieces have gone.
+    unfinished: Option<(Peer, Header, Vec<u8>)>,
+    /// The frames that have come while a send was waiting for room.
+    arrived: VecDeque<Vec<u8>>,
+    reads: Reads,
+    /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
+    refused: bool,
+    /// Those of the wire, from the first sleep on.
+    descriptors: Option<Vec<Arc<OwnedFd>>>,
+    /// What has gone over it.
+    pub traffic: Traffic,
+}
+
+/// Counts the packets that it passes on.
+struct Counting<'a, S>(&'a mut S, &'a mut Volume);
+
+impl<S: Sink> Sink for Counting<'_, S> {
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        self.1.count(payload.len());
+        self.0.deliver(header, payload);
+    }
+
+    fn read_done(&mut self, token: u32) {
+        self.0.read_done(token);
+    }
+}
+
+impl Wired {
+    pub fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
+        let properties = wire.properties();
+        Self {
+            wire,
+            properties,
+            directory,
+            rank,
+            key,
+            flows: Flows::default(),
+            congested: false,
+            piece: (properties.longest_frame - Prefix::BYTES) / 64 * 64,
+            unfinished: None,
+            arrived: VecDeque::new(),
+            reads: Reads::default(),
+            refused: false,
+            descriptors: None,
+            traffic: Traffic::default(),
+        }
+    }
+
+    /// Which library it uses.
+    pub fn way(&self) -> Way {
+        self.properties.way
+    }
+
+    fn fail(&self, fault: Fault) -> ! {
+        fault.end_job(Some(self.directory))
+    }
+
+    /// Sends one frame.
+    fn transmit(&mut self, peer: Peer, flags: u32, header: Header, payload: Source<'_>) -> bool {
+        let flow = self.flows.of(peer);
+        let prefix = Prefix {
+            key: self.key,
+            sender: self.rank,
+            sequence: flow.next_sent,
+            consumed: flow.cost_consumed,
+            len_and_flags: (payload.len as u32) << FLAG_BITS | flags | if self.congested { CONGESTED } else { 0 },
+            header,
+        };
+        let sent = self.wire.try_send(peer, Prefix::BYTES + payload.len, &mut |frame| {
+            frame[..Prefix::BYTES].copy_from_slice(prefix.as_bytes());
+            payload.read(&mut frame[Prefix::BYTES..]);
+        });
+        if let Ok(true) = sent {
+            flow.note_sent(prefix.has(PIECE).then_some(payload.len));
+        }
+        self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
+        !self.refused
+    }
+
+    /// Sends a packet in pieces, as far as the wire takes them. Gives the bytes that are left, if any are.
+    fn transmit_all<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
+        loop {
+            let (piece, after) = rest.split_at(self.piece.min(rest.len));
+            let flags = if after.len > 0 { PIECE | CONTINUED } else { PIECE };
+            if !self.transmit(peer, flags, header, piece) {
+                return Some(rest);
+            }
+            if after.len == 0 {
+                return None;
+            }
+            rest = after;
+        }
+    }
+
+    /// Sends the rest of a packet, as long as the wire soon has room for each piece. Once its send has returned, the
+    /// program may compute for hours.
+    #[cold]
+    fn persist<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
+        let mut last_piece = Instant::now();
+        while last_piece.elapsed() < self.wire.patience() {
+            let moved = self.wire.poll(&mut |event| match event {
+                Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
+                Event::Read(token) => self.reads.end_piece(token, true),
+                Event::Unread(token) => self.reads.end_piece(token, false),
+            });
+            if !moved.unwrap_or_else(|fault| self.fail(fault)) {
+                std::thread::yield_now();
+            }
+            let before = rest.len;
+            rest = self.transmit_all(peer, header, rest)?;
+            if rest.len < before {
+                last_piece = Instant::now();
+            }
+        }
+        Some(rest)
+    }
+
+    /// Gives the wire the credit, the ends of packets and the reads that wait for it.
+    fn catch_up(&mut self) {
+        let mut owed = std::mem::take(&mut self.flows.owed);
+        owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
+        self.flows.owed = owed;
+        if let Some((peer, header, mut bytes)) = self.unfinished.take()
+            && let Some(left) = self.transmit_all(peer, header, Lent::new(&bytes).source()).map(|rest| rest.len)
+        {
+            bytes.drain(..bytes.len() - left);
+            self.unfinished = Some((peer, header, bytes));
+        }
+        self.reads.start(&mut *self.wire, self.properties.best_read).unwrap_or_else(|fault| self.fail(fault));
+    }
+
+    fn has_backlog(&self) -> bool {
+        !self.flows.owed.is_empty() || self.unfinished.is_some() || self.reads.has_waiting()
+    }
+
+    /// Arms the wire. `None` if it has work.
+    pub fn prepare_sleep(&mut self) -> Option<Rest> {
+        if !self.arrived.is_empty() || !self.reads.ended.is_empty() {
+            return None;
+        }
+        let descriptors =
+            self.descriptors.get_or_insert_with(|| self.wire.descriptors().into_iter().map(Arc::new).collect()).clone();
+        let time = if descriptors.is_empty() || self.refused || self.has_backlog() { NAP } else { REST };
+        (descriptors.is_empty() || self.wire.may_sleep()).then_some(Rest { descriptors: Some(descriptors), time })
+    }
+
+    /// Serves the wire while it waits for all ranks.
+    pub fn linger(&mut self, exchange: &dyn Exchange) -> Result<()> {
+        let wire = std::cell::RefCell::new(&mut self.wire);
+        // A peer that is through the fence has closed, which is no failure.
+        exchange.fence(Some(&|| while wire.borrow_mut().poll(&mut |_| {}).unwrap_or(false) {}))
+    }
+}
+
+impl Transport for Wired {
+    fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
+        (!self.flows.of(peer).congested).then_some(MOST_PAYLOAD)
+    }
+
+    fn set_congested(&mut self, congested: bool) {
+        self.congested = congested;
+    }
+
+    fn chunk_size(&mut self, _: Peer) -> usize {
+        self.piece
+    }
+
+    fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        if self.unfinished.is_some() || !self.flows.of(peer).has_credit(payload.len, payload.len.div_ceil(self.piece)) {
+            return false;
+        }
+        if let Some(rest) = self.transmit_all(peer, header, payload) {
+            if rest.len == payload.len {
+                return false;
+            }
+            if let Some(rest) = self.persist(peer, header, rest) {
+                let mut bytes = vec![0; rest.len];
+                rest.read(&mut bytes);
+                self.unfinished = Some((peer, header, bytes));
+            }
+        }
+        self.traffic.sent.count(payload.len);
+        true
+    }
+
+    fn receive(&mut self, sink: &mut impl Sink) -> bool {
+        let mut take = |event: Event<'_>| match event {
+            Event::Frame(mut frames) => {
+                while let Ok((prefix, payload)) = framing::take::<Prefix>(&mut frames)
+                    && prefix.key == self.key
+                    && prefix.sender < self.directory.ranks
+                {
+                    self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
+                }
+            }
+            Event::Read(token) => self.reads.end_piece(token, true),
+            Event::Unread(token) => self.reads.end_piece(token, false),
+        };
+        let moved = match self.arrived.pop_front() {
+            Some(frames) => {
+                take(Event::Frame(&frames));
+                Ok(true)
+            }
+            None => self.wire.poll(&mut take),
+        };
+        let moved = moved.unwrap_or_else(|fault| self.fail(fault));
+        if !self.has_backlog() {
+            return moved;
+        }
+        self.catch_up();
+        let has_ended = !self.reads.ended.is_empty();
+        for end in self.reads.ended.drain(..) {
+            match end {
+                End::Filled(token, len) => {
+                    self.traffic.received.bytes += len as u64;
+                    sink.read_done(token);
+                }
+                End::Refused(token) => sink.read_refused(token),
+            }
+        }
+        moved || has_ended
+    }
+
+    fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
+        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
+            .then(|| self.wire.expose(data))?
+    }
+
+    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
+        let can = into.len() <= self.properties.most_read;
+        if can {
+            self.reads.push(self.properties.best_read, peer, key, into, token);
+            self.catch_up();
+        }
+        can
+    }
+}
