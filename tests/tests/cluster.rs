@@ -274,3 +274,9 @@ fn an_interface_is_chosen_or_named_as_missing() {
         outcome.fails(16, &["KEEL_INTERFACE is \"ib0\"", "eth0 10.77.0.1"]);
     }
 }
+
+#[test]
+fn a_spawn_takes_the_slots_that_its_parents_have_left() {
+    let job = Job::on_hosts(program("process/spread.c").build(), &[1, 0]).mpiexec("-H hostA:2,hostB:3");
+    job.run().passes();
+}

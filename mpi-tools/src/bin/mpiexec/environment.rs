@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use crate::hosts::batch::SPARE;
 use crate::options::Variable;
 
 /// Tells the launchers and their children from other children of `mpiexec`.
@@ -26,6 +27,7 @@ const OF_A_RANK: &[&str] = &[
     "MPI_LOCALRANKID",
     "MPI_LOCALNRANKS",
     "SLURM_STEP_NUM_TASKS",
+    SPARE,
     MARK,
     KEY,
 ];

@@ -35,7 +35,7 @@ impl Course {
         let placement = Placement::decide(options, allocation, &cores).map_err(refuse)?;
         options.readers.check(placement.ranks.len()).map_err(refuse)?;
         // In Slurm the script may not have all the CPUs that a step gets.
-        let needs_step = allocation.is(System::Slurm) && allocation.hosts.len() > 1;
+        let needs_step = allocation.system == Some(System::Slurm) && allocation.hosts.len() > 1;
         if !needs_step && placement.hosts.iter().all(|host| hosts::is_this_host(host)) {
             return Ok(Self { placement, launcher: None });
         }
@@ -58,7 +58,8 @@ impl Course {
     /// Runs the job to its end. An error means that no rank was started.
     pub fn run(&self, options: &Options, parent: Option<Parent>) -> Result<Verdict, Verdict> {
         let Self { placement, launcher } = self;
-        let own_universe = launcher.as_ref().map(|_| placement.slots.clamp(1, i32::MAX as u64) as u32);
+        let knows_others = launcher.is_some() || placement.spare.iter().any(|host| !hosts::is_this_host(&host.name));
+        let own_universe = knows_others.then(|| placement.slots.clamp(1, i32::MAX as u64) as u32);
         let universe = parent.as_ref().and_then(Parent::universe).or(own_universe);
         let names = parent.filter(|it| it.universe().is_some()).map_or(Names::Own(Default::default()), Names::Parents);
         let name = callback::random_text().context("name the job")?;

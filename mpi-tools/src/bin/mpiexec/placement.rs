@@ -14,6 +14,9 @@ use crate::preview::{quote, ranges};
 /// Far more than any launcher starts. It bounds the tables that have an entry for each rank.
 const MOST_RANKS: u64 = 1 << 24;
 
+/// So many hosts with free slots fit in a variable.
+const MOST_SPARE: usize = 256;
+
 /// Where one rank runs, and what.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
@@ -30,6 +33,8 @@ pub struct Placement {
     pub spots: Vec<Spot>,
     /// The slots of all hosts that the job might have used.
     pub slots: u64,
+    /// Some of those that it leaves free, for the jobs that it spawns.
+    pub spare: Vec<Host>,
     /// By host, how many slots other jobs of the allocation have before those of this one.
     pub earlier: HashMap<String, u64>,
     numbers: HashMap<String, u32>,
@@ -131,7 +136,7 @@ impl Placement {
             return placement.follow(hosts::ranks::read(path)?, &offers, &mut sources).map(|()| placement);
         }
         let is_open = options.hostfile.is_none() && options.apps.iter().all(|app| app.hosts.is_empty());
-        if let Some((_, id)) = allocation.system.as_ref().filter(|_| is_open && !options.by_node) {
+        if let Some(id) = allocation.id.as_ref().filter(|_| is_open && !options.by_node) {
             placement.claim(id, &offers, options);
         }
         let mut loads = placement.earlier.clone();
@@ -150,6 +155,11 @@ impl Placement {
             }
             placement.ranks.extend(turns.into_iter().map(|(_, place)| place));
         }
+        let free = |offer: Offer| {
+            let slots = offer.slots.checked_sub(loads.get(&offer.name).copied().unwrap_or(0))?.try_into().ok()?;
+            (slots > 0).then(|| Host::new(offer.name, Some(slots)))
+        };
+        placement.spare = offers.into_iter().filter_map(free).take(MOST_SPARE).collect();
         Ok(placement)
     }
 

@@ -8,6 +8,7 @@ use mpi_roster::Seating;
 use serde::{Deserialize, Serialize};
 
 use crate::binding::Binding;
+use crate::hosts::batch::SPARE;
 use crate::mpir;
 use crate::options::streams::Readers;
 use crate::options::{App, Options, Variable};
@@ -45,11 +46,14 @@ impl Plan {
             options.apps.iter().map(|app| (App { hosts: Vec::new(), ..app.clone() }, 0)).collect();
         placement.ranks.iter().for_each(|place| programs[place.program as usize].1 += 1);
         let hosts: Arc<[_]> = placement.ranks.iter().filter(|_| placement.hosts.len() > 1).map(|it| it.host).collect();
+        let spare = placement.spare.iter().filter(|host| universe.is_some() && !host.name.contains(':'));
+        let spare: String = spare.map(|host| format!(" {}:{}", host.name, host.slots.unwrap_or(1))).collect();
+        let spare = (!spare.is_empty()).then(|| (SPARE.into(), format!("{name}{spare}").into()));
         let empty = |host| Self {
             name: name.into(),
             seating: Seating { ranks: Vec::new(), hosts: hosts.clone(), universe },
             programs: programs.clone(),
-            environment: options.environment.clone(),
+            environment: options.environment.iter().chain(&spare).cloned().collect(),
             heritage: None,
             binding: Binding {
                 earlier: placement.earlier.get(host).map_or(0, |&count| count as usize),

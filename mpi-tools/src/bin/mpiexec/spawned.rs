@@ -1,4 +1,5 @@
-//! `mpiexec --spawned`: what `MPI_Comm_spawn` runs to start a job, by default on the host of its root.
+//! `mpiexec --spawned`: what `MPI_Comm_spawn` runs to start a job: on the hosts of its hints, in the slots that its
+//! parents have left free, or else on the host of its root.
 //!
 //! For each program the words are a count, a directory, hosts, and then two counted lists: variables, and the command.
 //! Standard input is the writing end of a pipe, which the root reads until the new ranks have called it.
@@ -82,11 +83,14 @@ fn run_job(words: impl Iterator<Item = OsString>) -> Result<Verdict, Verdict> {
             .apps
             .push(app(&mut words).ok_or_else(|| Verdict::new(BAD_USAGE, "the hints of the spawn are garbled."))?);
     }
+    let refuse = |problem| Verdict::new(BAD_USAGE, problem);
     let is_far = options.apps.iter().flat_map(|app| &app.hosts).any(|host| !hosts::is_this_host(&host.name));
-    let allocation = is_far.then(Allocation::find).transpose().map_err(|problem| Verdict::new(BAD_USAGE, problem))?;
-    for app in options.apps.iter_mut().filter(|app| app.hosts.is_empty()) {
+    let names_hosts = options.apps.iter().any(|app| !app.hosts.is_empty());
+    let spare = Allocation::left_by_parent().map_err(refuse)?.filter(|_| !names_hosts);
+    for app in options.apps.iter_mut().filter(|app| app.hosts.is_empty() && spare.is_none()) {
         app.hosts.push(Host::new(hosts::own_name(), None));
     }
+    let allocation = spare.map(Ok).or_else(|| is_far.then(Allocation::find)).transpose().map_err(refuse)?;
     (options.binding.to, options.readers) = (BindTo::None, Readers::None);
     let (course, parent) = (Course::decide(&options, &allocation.unwrap_or_default())?, Parent::find());
     leave_parent(parent.as_ref()).context("start mpiexec")?;

@@ -6,6 +6,9 @@ use std::path::Path;
 use super::{Host, file, slot_count, slurm};
 use crate::text_file;
 
+/// Tells the ranks of a job its name, and then each host that has free slots as `NAME:COUNT`.
+pub const SPARE: &str = "MPIEXEC_SPARE";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum System {
     Slurm,
@@ -16,8 +19,9 @@ pub enum System {
 
 #[derive(Default)]
 pub struct Allocation {
-    /// With the job's number there. `None` outside an allocation.
-    pub system: Option<(System, String)>,
+    pub system: Option<System>,
+    /// What the jobs that share these hosts know them by. `None` outside an allocation.
+    pub id: Option<String>,
     pub hosts: Vec<Host>,
     /// How many CPUs a slot stands for, if that is known.
     pub cpus_per_slot: Option<u32>,
@@ -44,11 +48,15 @@ impl Allocation {
         } else {
             return Ok(Self::default());
         };
-        Ok(Self { system: Some((system, id)), hosts: merged(hosts), cpus_per_slot })
+        Ok(Self { system: Some(system), id: Some(id), hosts: merged(hosts), cpus_per_slot })
     }
 
-    pub fn is(&self, system: System) -> bool {
-        self.system.as_ref().is_some_and(|&(own, _)| own == system)
+    /// The slots that the job of this process has left free, if that knows of other hosts.
+    pub fn left_by_parent() -> Result<Option<Self>, String> {
+        let text = env::var(SPARE).unwrap_or_default();
+        let Some((id, list)) = text.split_once(' ') else { return Ok(None) };
+        let hosts = list.split(' ').map(Host::parse).collect::<Result<_, _>>()?;
+        Ok(Some(Self { id: Some(id.into()), hosts, ..Self::find()? }))
     }
 }
 

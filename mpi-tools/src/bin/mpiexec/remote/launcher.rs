@@ -89,7 +89,7 @@ impl Launcher {
                 Verdict::new(BAD_USAGE, problem)
             })
         });
-        let own = allocation.system.as_ref().map(|(system, _)| match system {
+        let own = allocation.system.map(|system| match system {
             System::Slurm => Kind::Srun,
             System::Pbs if env::var_os(Kind::Pbs.key_variable()).is_some() => Kind::Pbs,
             System::Pbs => Kind::Ssh,
@@ -167,7 +167,7 @@ fn srun_options(options: &Options, allocation: &Allocation) -> impl Iterator<Ite
     // The agents need no PMI, but a site's plugin may also set up its network.
     let plugin = if env::var_os("SLURM_MPI_TYPE").is_some() { "" } else { "--mpi=none" };
     // A step of agents has all that the job has on its hosts, and waits for no other step.
-    let sharing = if allocation.is(System::Slurm) { "--whole --overlap" } else { "--exclusive" };
+    let sharing = if allocation.system == Some(System::Slurm) { "--whole --overlap" } else { "--exclusive" };
     let name = Path::new(&options.apps[0].command[0]).file_name().unwrap_or_default();
     words(plugin).chain(words(sharing)).chain([format!("--job-name={}", name.display()).into()])
 }
