@@ -118,10 +118,8 @@ fn the_launcher_gets_nothing_of_an_enclosing_job() {
 
 #[test]
 fn a_launcher_that_hangs_is_ended_with_its_children() {
-    let outcome = with(
-        "ssh",
-        "INSTEAD='trap \"\" TERM; setsid sleep 600 & echo $$ $! >pids; kill $PPID; wait' m -H a true; cat pids",
-    );
+    let outcome =
+        with("ssh", "INSTEAD='trap \"\" TERM; sleep 600 & echo $$ $! >pids; kill $PPID; wait' m -H a true; cat pids");
     outcome.fails(0, &["signal 15"]);
     assert_eq!(outcome.stdout.split_whitespace().inspect(|pid| assert_ends(pid)).count(), 2);
     with("srun", "INSTEAD='sleep 600' m --timeout 0.1 -H a true").fails(124, &["timeout"]);
@@ -178,4 +176,47 @@ fn a_stranger_at_the_port_gets_nothing_and_the_key_is_on_no_command_line() {
         grep -c "$(sed -n 's/^MPIEXEC_KEY=//p' all)" all"#,
     );
     assert_eq!(outcome.lines(), ["1"]);
+}
+
+#[test]
+fn an_agent_that_is_not_awaited_ends_the_job() {
+    let renaming = "rm bin/srun; echo 'SLURMD_NODENAME=other exec \"${@: -5}\"' | sed '1i #!/bin/bash' >bin/srun; chmod +x bin/srun";
+    with("srun", &format!("{renaming}; m -H a true")).fails(1, &["\"other\"", "Spell the hosts"]);
+}
+
+#[test]
+fn a_daemon_of_the_login_outlives_a_job_that_fails() {
+    let login =
+        r#"printf '#!/bin/sh\nsleep 600 <&- >&- 2>&- & echo $! >pid\nexec sh -c "$2"\n' >login; chmod +x login"#;
+    let outcome = with("", &format!("{login}; KEEL_SSH=./login m -H a sh -c 'exit 3'; kill $(cat pid) && echo alive"));
+    assert_eq!(outcome.stdout, "alive\n", "{outcome:?}");
+}
+
+#[test]
+fn a_login_has_no_terminal_to_ask_on() {
+    let job = "INSTEAD='read answer </dev/tty' PATH=$PWD/bin bin/mpiexec -H a true";
+    let outcome = with("ssh", &format!("SHELL=/bin/sh script -qec \"{job}\" /dev/null"));
+    assert!(outcome.status == 1 && outcome.stdout.contains("ssh has exited with status 1"), "{outcome:?}");
+}
+
+#[test]
+fn ctrl_z_with_no_shell_to_go_back_to_stops_nothing() {
+    let job = "PATH=$PWD/bin exec env --default-signal mpiexec -H localhost,a sh -c ': >running; sleep 1'";
+    let keys = "until [ -e running ]; do sleep 0.05; done; printf '\\032'";
+    let outcome = with("ssh", &format!("({keys}) | SHELL=/bin/sh timeout 30 script -qec \"{job}\" /dev/null"));
+    assert_eq!(outcome.status, 0, "{outcome:?}");
+}
+
+#[test]
+fn input_is_left_alone_once_its_reader_has_gone() {
+    let job = "m -H a:2 sh -c '[ $KEEL_RANK = 0 ] || sleep 0.5'";
+    let outcome = with("ssh", &format!("head -c 9000000 /dev/zero >input; {{ {job}; wc -c; }} <input"));
+    assert!(outcome.lines()[0].parse::<u32>().unwrap() > 8_500_000, "{outcome:?}");
+}
+
+#[test]
+fn a_slow_reader_tears_no_line() {
+    let job = "m -H a:2,b:2 sh -c 'yes 0123456789012345678901234567890123456 | head -n 20000'";
+    let slow = "{ dd bs=1 count=1000; sleep 2.3; dd bs=70000 count=1; sleep 2.3; cat; } 2>/dev/null";
+    assert_eq!(with("ssh", &format!("{job} | {slow} | uniq | wc -l")).lines(), ["1"]);
 }

@@ -99,6 +99,7 @@ impl Life {
     fn leave(&mut self, reunite: Option<Reunite>) -> Result<()> {
         Engine::first().close_sockets();
         contact::close(reunite)?;
+        deadlock::circuit::forget_token();
         self.stage = Stage::Left;
         WaitTable::of(job().host).set_presence(if self.exit_status.is_some() {
             Presence::Exiting

@@ -14,9 +14,15 @@ pub struct Descendants {
 impl Descendants {
     /// Makes `mpiexec` the parent of every orphan of the job, all of which have `variable` in their environment.
     pub fn adopt(variable: String) -> Self {
+        let adopted = Self::adopt_marked(variable);
+        if has_children() { adopted } else { Self { mark: None } }
+    }
+
+    /// The same, for an `mpiexec` that is going to have other children too.
+    pub fn adopt_marked(variable: String) -> Self {
         // Where this is denied, ranks and MPI processes still end; only their other children may stay.
         let _ = process::set_child_subreaper(Some(process::getpid()));
-        Self { mark: has_children().then_some(variable) }
+        Self { mark: Some(variable) }
     }
 
     /// Kills one generation after another: each is adopted when its parents die.
@@ -40,7 +46,7 @@ impl Descendants {
     }
 }
 
-pub fn has_children() -> bool {
+fn has_children() -> bool {
     exists(WaitId::All)
 }
 

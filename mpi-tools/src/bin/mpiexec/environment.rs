@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use crate::hosts::batch::SPARE;
 use crate::options::Variable;
 
-/// Tells the launchers and their children from other children of `mpiexec`.
-pub const MARK: &str = "MPIEXEC_PID";
+/// Holds the name of the job. It tells the ranks and their children from other children of `mpiexec`.
+pub const MARK: &str = "MPIEXEC_JOB";
 
 /// Holds the job's key for an agent that calls back.
 pub const KEY: &str = "MPIEXEC_KEY";

@@ -40,14 +40,14 @@ pub fn read(chunks: Address<Vec<u8>>) -> io::Result<mpsc::Sender<()>> {
     Ok(ask)
 }
 
-/// Writes each chunk to all pipes that still have a reader, and then says so.
-pub fn feed(pipes: Vec<OwnedFd>, taken: Address<()>) -> io::Result<mpsc::Sender<Vec<u8>>> {
+/// Writes each chunk to all pipes that still have a reader, and then says whether any has.
+pub fn feed(pipes: Vec<OwnedFd>, taken: Address<bool>) -> io::Result<mpsc::Sender<Vec<u8>>> {
     let (feeder, chunks) = mpsc::channel::<Vec<u8>>();
     let mut pipes: Vec<_> = pipes.into_iter().map(File::from).collect();
     start_thread(move || {
         for chunk in chunks.iter().take_while(|chunk| !chunk.is_empty()) {
             pipes.retain_mut(|pipe| pipe.write_all(&chunk).is_ok());
-            taken.send(());
+            taken.send(!pipes.is_empty());
         }
     })?;
     Ok(feeder)

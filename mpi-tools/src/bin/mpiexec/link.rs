@@ -22,7 +22,7 @@ const MOST_CHATTER: u64 = 1 << 20;
 const BEAT: Duration = Duration::from_secs(1);
 
 enum Outgoing {
-    Frame(Vec<u8>),
+    Frame(Arc<[u8]>),
     /// Is dropped once all before it has been written.
     Receipt(#[expect(dead_code)] mpsc::Sender<()>),
 }
@@ -73,6 +73,14 @@ pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
     postcard::from_bytes(&bytes).map_err(io::Error::other)
 }
 
+/// A message as it is sent. Many links can share one.
+pub fn frame(message: &impl Serialize) -> Arc<[u8]> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).expect("each message has a known length");
+    let len = frame.len() as u32 - 4;
+    frame[..4].copy_from_slice(&len.to_le_bytes());
+    frame.into()
+}
+
 pub fn greet(stream: &mut File) -> io::Result<()> {
     stream.write_all(format!("\n{GREETING}{VERSION}").as_bytes())
 }
@@ -99,11 +107,11 @@ impl Link {
 
     /// If the connection has ended, its reader says so.
     pub fn send(&self, message: &impl Serialize) {
-        if let Ok(mut frame) = postcard::to_extend(message, vec![0; 4]) {
-            let len = frame.len() as u32 - 4;
-            frame[..4].copy_from_slice(&len.to_le_bytes());
-            _ = self.queue.send(Outgoing::Frame(frame));
-        }
+        self.send_frame(frame(message));
+    }
+
+    pub fn send_frame(&self, frame: Arc<[u8]>) {
+        _ = self.queue.send(Outgoing::Frame(frame));
     }
 
     /// What is disconnected once all that has been sent is written, or never can be.

@@ -63,7 +63,8 @@ pub enum News {
     Note(String),
     /// No bytes are the end of a stream.
     Output(Source, Vec<u8>),
-    InputTaken,
+    /// And whether any rank still reads.
+    InputTaken(bool),
     /// A rank has entered MPI for this time.
     Round(u32),
     /// A rank has exited after so many MPI programs. The verdict holds if another rank begins one more.
@@ -90,6 +91,8 @@ pub enum News {
 /// The hosts of a job, which are numbered from 0. The descriptor is readable when one may have news.
 pub trait Hosts: AsFd {
     fn tell(&mut self, host: usize, order: Order);
+
+    fn tell_all(&mut self, order: &Order);
 
     /// Never sleeps for long.
     fn news(&mut self) -> Option<(usize, News)>;

@@ -113,20 +113,27 @@ pub fn die_of(signal: Signal) {
     let _ = rustix::process::kill_process(rustix::process::getpid(), signal);
 }
 
-/// Does what Ctrl-Z would have. It returns when the job goes on.
-pub fn stop_self() {
-    _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
-}
-
-/// Has this thread's reads of the terminal fail while the job is in the background.
-pub fn read_terminal_without_stopping() {
+/// Blocks or unblocks a signal for this thread.
+fn mask(how: libc::c_int, signal: Signal) {
     // SAFETY: Any bits are a valid set, and the pointers are to a local.
     unsafe {
         let mut set = mem::zeroed();
         libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, libc::SIGTTIN);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
+        libc::sigaddset(&mut set, signal.as_raw());
+        libc::pthread_sigmask(how, &set, ptr::null_mut());
     }
+}
+
+/// Does what Ctrl-Z would have. It returns when the job goes on.
+pub fn stop_self() {
+    _ = rustix::process::kill_process(rustix::process::getpid(), Signal::TSTP);
+    mask(libc::SIG_UNBLOCK, Signal::TSTP);
+    mask(libc::SIG_BLOCK, Signal::TSTP);
+}
+
+/// Has this thread's reads of the terminal fail while the job is in the background.
+pub fn read_terminal_without_stopping() {
+    mask(libc::SIG_BLOCK, Signal::TTIN);
 }
 
 /// The values of some keys in the kernel's status of a process.

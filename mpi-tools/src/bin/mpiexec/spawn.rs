@@ -21,7 +21,8 @@ pub enum Role {
     Rank,
     /// It is asked to end then, and has ranks to end first.
     Agent,
-    /// As an agent, and in a group of its own: a Ctrl-C must reach the ranks, and not cut the way to them.
+    /// As an agent, and with no terminal: a Ctrl-C must reach the ranks, and not cut the way to them. A question that it
+    /// would ask there fails at once.
     Launcher,
 }
 
@@ -107,7 +108,7 @@ impl<'a> Spawner<'a> {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
         if particulars.role == Role::Launcher {
-            process::setpgid(None, None)?;
+            process::setsid()?;
         }
         particulars.inherited.map(|file| fcntl_setfd(file, FdFlags::empty())).transpose()?;
         particulars.stdin.map(dup2_stdin).transpose()?;

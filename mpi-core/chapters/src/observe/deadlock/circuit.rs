@@ -48,7 +48,12 @@ struct Circuit {
     has_begun: bool,
 }
 
-static CIRCUIT: Guarded<Circuit> = Guarded::new(Circuit { snapshot: None, held: None, has_begun: false });
+static CIRCUIT: Guarded<Circuit> = Guarded::new(Circuit::IDLE);
+
+/// For when the ring has been closed, with whatever token was in it.
+pub(crate) fn forget_token() {
+    *CIRCUIT.lock() = Circuit::IDLE;
+}
 
 /// The courier of the hosts' ring.
 pub(super) fn carry(arrived: Option<&[u8]>) -> Option<Vec<u8>> {
@@ -61,6 +66,8 @@ pub(super) fn carry(arrived: Option<&[u8]>) -> Option<Vec<u8>> {
 }
 
 impl Circuit {
+    const IDLE: Self = Self { snapshot: None, held: None, has_begun: false };
+
     fn step(&mut self, job: &Job, arrived: Option<Token>) -> Option<Token> {
         let fresh = match arrived {
             Some(token) if job.rank == 0 => self.next_lap(token),

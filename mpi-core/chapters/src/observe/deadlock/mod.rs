@@ -2,7 +2,7 @@
 //!
 //! Nothing here runs before a wait has slept for as long as one sleep may last.
 
-mod circuit;
+pub(crate) mod circuit;
 mod proof;
 pub mod statement;
 pub(crate) mod threads;
@@ -98,7 +98,7 @@ impl State {
         let is_new = std::mem::replace(&mut self.obeyed, hearing) != hearing;
         if is_new {
             hold::apply(remedy, || table.last_report());
-            proof::publish(runtime::job().host, None, 0);
+            proof::begin_epoch(runtime::job().host);
         }
         is_new
     }

@@ -14,12 +14,16 @@ use super::waits::{WaitEntry, WaitTable};
 /// The first round may have begun before the snapshot, and the second may count a look from before it.
 const ROUNDS: u32 = 3;
 
+pub(super) fn begin_epoch(host: &Host) {
+    WaitTable::of(host).all[host.index].epoch.fetch_add(1, SeqCst);
+}
+
 /// With `None` a new epoch begins; otherwise it tells whether a round has ended.
 pub(super) fn publish(host: &Host, look: Option<bool>, in_flight: u64) {
     let entry = &WaitTable::of(host).all[host.index];
     entry.in_flight.store(in_flight, SeqCst);
     match look {
-        None => _ = entry.epoch.fetch_add(1, SeqCst),
+        None => begin_epoch(host),
         Some(has_ended) => _ = entry.rounds.fetch_add(has_ended.into(), SeqCst),
     }
 }

@@ -1,15 +1,16 @@
 //! Leads a job on any number of hosts to its end, and decides what `mpiexec` reports. The first cause of failure wins.
 
 mod clocks;
+mod feed;
 mod meetings;
 
 use std::ffi::CString;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use clocks::{Clocks, GRACE, is_past};
+use feed::Feed;
 use meetings::Meeting;
 pub use meetings::Names;
 use mpi_roster::{Notice, Statement};
@@ -21,10 +22,10 @@ use crate::message::{Hosts, News, Order, Spared};
 use crate::options::Options;
 use crate::output::Relay;
 use crate::placement::Placement;
-use crate::poller::{Mailbox, Poller, is_ready};
+use crate::poller::{Poller, is_ready};
 use crate::signals::{self, Received, Signals};
 use crate::verdict::{Context, FAILED, TIMED_OUT, Verdict, status_of_signal};
-use crate::{input, mpir, preview};
+use crate::{mpir, preview};
 
 /// How long hosts have to say what their ranks wait for, beyond two milliseconds a rank.
 const INQUIRY: Duration = Duration::from_secs(5);
@@ -48,16 +49,6 @@ struct Record {
     round: u32,
     /// Among the ranks that have exited, one that ran the fewest: how many, and what to say if others run more.
     first_out: Option<(u32, Verdict)>,
-}
-
-/// The copying of standard input.
-struct Feed {
-    /// The hosts that get it.
-    hosts: Vec<usize>,
-    chunks: Mailbox<Vec<u8>>,
-    /// Once the ranks run.
-    ask: Option<mpsc::Sender<()>>,
-    taken: Meeting<()>,
 }
 
 pub struct Job<'a> {
@@ -92,8 +83,8 @@ impl<'a> Job<'a> {
         fed: Vec<usize>,
         names: Names,
     ) -> Result<Self, Verdict> {
-        let (poller, chunks) = (Poller::new().context("watch the job")?, Mailbox::new().context("watch the job")?);
-        for source in [signals.as_fd(), relay.as_fd(), hosts.as_fd(), chunks.as_fd()] {
+        let (poller, feed) = (Poller::new().context("watch the job")?, Feed::new(fed).context("watch the job")?);
+        for source in [signals.as_fd(), relay.as_fd(), hosts.as_fd(), feed.as_fd()] {
             poller.add(source, 0).context("watch the job")?;
         }
         Ok(Self {
@@ -106,7 +97,7 @@ impl<'a> Job<'a> {
             clocks: Clocks::new(options.timeout, options.grace()),
             record: Record::default(),
             names,
-            feed: Feed { hosts: fed, chunks, ask: None, taken: Meeting::default() },
+            feed,
             ready: Meeting::default(),
             started: Meeting::default(),
             fence: Meeting::default(),
@@ -122,7 +113,7 @@ impl<'a> Job<'a> {
         while self.stages.contains(&Stage::Busy) {
             self.step();
         }
-        self.tell_all(&Order::Close { sweeps: self.is_ending() });
+        self.hosts.tell_all(&Order::Close { sweeps: self.is_ending() });
         if self.is_interrupted {
             self.clocks.abandon_output = Some(Instant::now() + GRACE);
         }
@@ -154,9 +145,7 @@ impl<'a> Job<'a> {
         while let Some((host, news)) = self.hosts.news() {
             self.hear(host, news);
         }
-        if let Some(chunk) = self.feed.chunks.take() {
-            self.feed.hosts.iter().for_each(|&host| self.hosts.tell(host, Order::Input(chunk.clone())));
-        }
+        self.feed.pass_on(self.hosts);
         self.check_clocks();
     }
 
@@ -164,17 +153,12 @@ impl<'a> Job<'a> {
         self.record.failure.is_some()
     }
 
-    fn tell_all(&mut self, order: &Order) {
-        let open = (0..self.stages.len()).filter(|&host| self.stages[host] != Stage::Closed);
-        open.for_each(|host| self.hosts.tell(host, order.clone()));
-    }
-
     /// Takes a cause of the job's end, unless it has one. True if it had none.
     fn begin_ending(&mut self, verdict: Verdict) -> bool {
         let is_first = !self.is_ending();
         if is_first {
             self.record.failure = Some(verdict);
-            self.tell_all(&Order::Halt);
+            self.hosts.tell_all(&Order::Halt);
         }
         is_first
     }
@@ -182,7 +166,7 @@ impl<'a> Job<'a> {
     /// Ends the job at once, unless it is ending already.
     fn fail(&mut self, verdict: Verdict) {
         if self.begin_ending(verdict) {
-            self.tell_all(&Order::Kill(Spared::Nobody));
+            self.hosts.tell_all(&Order::Kill(Spared::Nobody));
         }
     }
 
@@ -193,7 +177,7 @@ impl<'a> Job<'a> {
             self.clocks.abandon_output.get_or_insert(Instant::now() + GRACE);
         }
         if self.begin_ending(verdict) {
-            self.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal });
+            self.hosts.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal });
             self.clocks.begin_grace(signal == Signal::TERM);
         }
     }
@@ -205,22 +189,24 @@ impl<'a> Job<'a> {
         }
         let (hosts, record) = (self.stages.len(), &mut self.record);
         match news {
-            News::Ready => self.ready.join(Vec::new(), hosts).into_iter().for_each(|_| self.tell_all(&Order::Start)),
+            News::Ready => {
+                self.ready.join(Vec::new(), hosts).into_iter().for_each(|_| self.hosts.tell_all(&Order::Start))
+            }
             News::Started(ranks) => self.started.join(ranks, hosts).into_iter().for_each(|all| self.admit(all)),
             News::Note(lines) => preview::note(&lines),
-            News::InputTaken => {
-                let is_due = self.feed.taken.join(Vec::new(), self.feed.hosts.len()).is_some();
-                _ = self.feed.ask.as_ref().filter(|_| is_due).map(|ask| ask.send(()));
-            }
+            News::InputTaken(wants_more) => self.feed.note_taken(host, wants_more),
             News::Round(round) => record.round = record.round.max(round),
             News::Out(rounds, verdict) if record.first_out.as_ref().is_none_or(|&(fewest, _)| rounds < fewest) => {
                 record.first_out = Some((rounds, verdict));
             }
             News::Fence(notices) => {
-                self.fence.join(notices, hosts).into_iter().for_each(|all| self.tell_all(&Order::EndFence(all)));
+                self.fence.join(notices, hosts).into_iter().for_each(|all| self.hosts.tell_all(&Order::EndFence(all)));
             }
             News::Barrier(pairs) => {
-                self.barrier.join(pairs, hosts).into_iter().for_each(|all| self.tell_all(&Order::EndBarrier(all)));
+                self.barrier
+                    .join(pairs, hosts)
+                    .into_iter()
+                    .for_each(|all| self.hosts.tell_all(&Order::EndBarrier(all)));
             }
             News::Query(query) => self.hosts.tell(host, Order::Reply(self.names.answer(query))),
             News::Statements(some) if self.clocks.inquiry.is_some() => {
@@ -234,7 +220,7 @@ impl<'a> Job<'a> {
             News::Failed(verdict) => self.fail(verdict),
             News::Aborted(rank, verdict) => {
                 if self.begin_ending(verdict) {
-                    self.tell_all(&Order::Kill(Spared::Rank(rank)));
+                    self.hosts.tell_all(&Order::Kill(Spared::Rank(rank)));
                     self.clocks.begin_grace(false);
                 }
             }
@@ -257,11 +243,8 @@ impl<'a> Job<'a> {
         ranks.sort_unstable();
         let host = |rank: u32| &*self.placement.hosts[self.placement.ranks[rank as usize].host as usize];
         mpir::show(ranks.iter().map(|(rank, program, pid)| (host(*rank), &**program, *pid)));
-        self.tell_all(&Order::Admit);
-        match (!self.feed.hosts.is_empty()).then(|| input::read(self.feed.chunks.address())).transpose() {
-            Ok(ask) => self.feed.ask = ask.inspect(|ask| _ = ask.send(())),
-            failure => failure.context("start a thread").map(drop).unwrap_or_else(|verdict| self.fail(verdict)),
-        }
+        self.hosts.tell_all(&Order::Admit);
+        self.feed.begin().context("start a thread").unwrap_or_else(|verdict| self.fail(verdict));
     }
 
     fn take_signals(&mut self) {
@@ -272,14 +255,16 @@ impl<'a> Job<'a> {
                 Signal::URG => self.inquire(),
                 Signal::INT | Signal::TERM | Signal::HUP => {
                     if std::mem::replace(&mut self.is_signalled, true) || self.is_timed_out() {
-                        self.tell_all(&Order::Kill(Spared::Nobody));
+                        self.hosts.tell_all(&Order::Kill(Spared::Nobody));
                     }
                     self.interrupt(Verdict::interrupted(signal), received);
                 }
-                _ => self.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal }),
+                _ => self.hosts.tell_all(&Order::Signal { number: signal.as_raw(), from_terminal }),
             }
             if signal == Signal::TSTP && from_terminal {
                 signals::stop_self();
+                // With no shell to go back to, it has not stopped at all.
+                self.hosts.tell_all(&Order::Signal { number: libc::SIGCONT, from_terminal });
             }
         }
     }
@@ -292,7 +277,7 @@ impl<'a> Job<'a> {
         if self.clocks.inquiry.is_none() && !self.is_ending() {
             let ranks = self.placement.ranks.len() as u32;
             self.clocks.inquiry = Some(Instant::now() + INQUIRY + ranks * Duration::from_millis(2));
-            self.tell_all(&Order::Inquire);
+            self.hosts.tell_all(&Order::Inquire);
         }
     }
 
@@ -338,7 +323,7 @@ impl<'a> Job<'a> {
             self.report_waits(said);
         }
         while let Some(spared) = self.clocks.due_kill() {
-            self.tell_all(&Order::Kill(spared));
+            self.hosts.tell_all(&Order::Kill(spared));
         }
     }
 }

@@ -30,11 +30,25 @@ pub struct Lines {
     /// The fragments that may be prompts, oldest first.
     due: BTreeSet<(Instant, Source)>,
     last_input: Instant,
+    /// How long writes have taken. The times above leave that out: the rest of a line may be stuck behind a slow reader.
+    held_up: Duration,
 }
 
 impl Lines {
     pub fn new(sink: Sink) -> Self {
-        Self { sink, fragments: HashMap::new(), due: BTreeSet::new(), last_input: Instant::now() }
+        Self {
+            sink,
+            fragments: HashMap::new(),
+            due: BTreeSet::new(),
+            last_input: Instant::now(),
+            held_up: Duration::ZERO,
+        }
+    }
+
+    fn write(&mut self, source: Source, text: &[u8]) {
+        let began = Instant::now();
+        self.sink.write(source, text);
+        self.held_up += began.elapsed();
     }
 
     fn take(&mut self, source: Source) -> Fragment {
@@ -48,17 +62,17 @@ impl Lines {
 
 impl Outlet for Lines {
     fn feed(&mut self, source: Source, chunk: &[u8]) {
-        self.last_input = Instant::now();
+        self.last_input = Instant::now() - self.held_up;
         let (whole, rest) = chunk.split_at(chunk.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let mut fragment = self.take(source);
         if !whole.is_empty() {
-            self.sink.write(source, &[&fragment.text, whole].concat());
+            self.write(source, &[&fragment.text, whole].concat());
             fragment = Fragment::default();
         }
         fragment.text.extend_from_slice(rest);
         // The user watches a line whose start is on show, as with a row of dots.
         if fragment.text.len() >= LONGEST || self.sink.is_mid_line(source) {
-            self.sink.write(source, &fragment.text);
+            self.write(source, &fragment.text);
         } else if !fragment.text.is_empty() {
             // A full buffer cuts a line anywhere, and the rest may come hours later. That is no prompt.
             let is_cut_by_stdio = [chunk.len(), fragment.text.len()].iter().any(|len| len.is_multiple_of(STDIO_BLOCK));
@@ -69,7 +83,7 @@ impl Outlet for Lines {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        self.due.first().map(|&(since, _)| (since + PATIENCE).min(self.last_input + SILENCE))
+        self.due.first().map(|&(since, _)| (since + PATIENCE).min(self.last_input + SILENCE) + self.held_up)
     }
 
     fn release_overdue(&mut self, now: Instant) {
@@ -82,7 +96,7 @@ impl Outlet for Lines {
 
     fn release(&mut self, source: Source) {
         let fragment = self.take(source);
-        self.sink.write(source, &fragment.text);
+        self.write(source, &fragment.text);
     }
 
     fn take_error(&mut self) -> Option<Errno> {

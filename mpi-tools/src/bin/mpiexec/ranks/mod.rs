@@ -12,7 +12,6 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use blame::Exit;
-use mpi_roster::TICKET_VARIABLE;
 use pmi::Deed;
 use processes::Processes;
 use rustix::event::PollFlags;
@@ -20,12 +19,12 @@ use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 pub use start::Launch;
 
 use crate::descendants::{Descendants, is_child};
-use crate::input;
 use crate::message::{Hosts, News, Order, Spared};
 use crate::output::Relay;
 use crate::poller::{Mailbox, Poller, is_ready};
 use crate::signals::{self, Signals};
 use crate::verdict::{Context, Verdict};
+use crate::{environment, input};
 
 /// How many ranks start between two looks for a failure or a signal.
 const BATCH: usize = 16;
@@ -61,7 +60,7 @@ pub struct Ranks<'a> {
     /// The pipes of those that are fed, until a thread takes them.
     inputs: Vec<OwnedFd>,
     feeder: Option<mpsc::Sender<Vec<u8>>>,
-    fed: Mailbox<()>,
+    fed: Mailbox<bool>,
     /// Each wrapped process that has died inside MPI, with when its wrapper has had its grace; oldest first.
     bereaved: VecDeque<(Instant, u32, Pid)>,
     prepared: HashSet<u32>,
@@ -84,7 +83,7 @@ impl<'a> Ranks<'a> {
         poller.add(launch.roster.bell(), BELL).and_then(|()| poller.add(fed.as_fd(), FED)).context("watch the job")?;
         let bindings = launch.plan.reports_bindings.then(|| News::Note(launch.bindings()));
         Ok(Self {
-            descendants: Descendants::adopt(format!("{TICKET_VARIABLE}={}", launch.roster.ticket())),
+            descendants: Descendants::adopt(format!("{}={}", environment::MARK, launch.plan.name)),
             pmi: pmi::Server::new(&launch.plan.seating, launch.plan.name.clone()),
             launch,
             signals,
@@ -131,7 +130,7 @@ impl<'a> Ranks<'a> {
         for token in self.poller.wait(Some(Instant::now())) {
             match token {
                 BELL => self.answer_bell(),
-                FED => self.news.extend(self.fed.take().map(|()| News::InputTaken)),
+                FED => self.news.extend(self.fed.take().map(News::InputTaken)),
                 PMI.. => self.serve_pmi(token as u32),
                 _ => self.holder_ended(token as u32),
             }
@@ -279,6 +278,10 @@ impl Hosts for Ranks<'_> {
             }
             Order::Prepare(_) | Order::Credit(_) => {}
         }
+    }
+
+    fn tell_all(&mut self, order: &Order) {
+        self.tell(0, order.clone());
     }
 
     fn news(&mut self) -> Option<(usize, News)> {

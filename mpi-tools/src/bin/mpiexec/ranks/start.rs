@@ -59,7 +59,7 @@ impl Launch {
         roster.hold_ranks(plan.holds);
 
         let mut shared = vec![variable(TICKET_VARIABLE, roster.ticket()), variable("KEEL_SIZE", size)];
-        shared.push(variable("KEEL_LOCAL_SIZE", seats));
+        shared.extend([variable("KEEL_LOCAL_SIZE", seats), variable(environment::MARK, &plan.name)]);
         // Kokkos and LAMMPS choose a GPU by one of the local ones.
         let mut numbered =
             [vec![RANK_VARIABLE], vec!["KEEL_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"]];

@@ -91,7 +91,8 @@ impl Tcp {
         if now - self.polled >= POLL_EVERY || self.unheard > MOST_UNHEARD {
             self.polled = now;
             if self.poll()? {
-                return Ok(true);
+                // The poller may not know the favourite, which has its turn unless another link has frames now.
+                return Ok(self.unfinished.is_some() || (self.fill(favorite)? | true));
             }
         }
         self.fill(favorite)

@@ -155,3 +155,22 @@ fn frames_that_no_rank_sends_are_a_fault() {
         assert_eq!(fault.peer, Some(0));
     }
 }
+
+#[test]
+fn a_sender_that_looks_only_when_it_must_hears_of_congestion() {
+    let mut ranks = pair();
+    for number in 0..100 {
+        send(&mut ranks, 1, number, &[]);
+        run_until(&mut ranks, |ranks| ranks[0].1.packets.len() as u64 > number);
+    }
+    let [(sender, inbox), (receiver, others)] = &mut ranks;
+    receiver.set_congested(true);
+    let has_heard = (0..10_000).any(|_| {
+        if !sender.try_send(1, [0; 2], Lent::new(&[0; 4096]).source()) {
+            sender.receive(inbox);
+        }
+        while receiver.receive(others) {}
+        sender.eager_limit(1).is_none()
+    });
+    assert!(has_heard);
+}
