@@ -18,9 +18,9 @@ for word; do
 done
 for host in ${hosts//,/ }; do
     case ${0##*/} in
-        srun) identity=(SLURMD_NODENAME="$host" SLURM_PROCID=$number SLURM_LOCALID=0) ;;
-        prterun) identity=(PMIX_RANK=$number) ;;
-        *) identity=(PMI_RANK=$number PMI_FD=9) ;;
+        srun) identity=(SLURMD_NODENAME="$host" SLURM_PROCID="$number" SLURM_LOCALID=0) ;;
+        prterun) identity=(PMIX_RANK="$number") ;;
+        *) identity=(PMI_RANK="$number" PMI_FD=9) ;;
     esac
     "${far[@]}" MPIEXEC_KEY="$MPIEXEC_KEY" "${identity[@]}" "${agent[@]}" &
     number=$((number + 1))
