@@ -94,7 +94,7 @@ impl Form {
             return self.perform_watched(call, comm, collective, &Arguments { sent, received, operation });
         }
         match self {
-            Self::Blocking => comm.run(collective),
+            Self::Blocking => comm.run(&collective),
             Self::Immediate(request) => request.hold(comm.start(collective)?),
             Self::Persistent(_, request) => request.hold(comm.plan(collective)?),
         }

@@ -21,6 +21,7 @@ mod state;
 pub(crate) mod team;
 mod tree;
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -194,13 +195,14 @@ impl Communicator {
         Ok(())
     }
 
-    /// Runs a collective to its end.
+    /// Runs a collective to its end. A caller that might have started it instead saves a copy by lending it.
     #[inline(always)]
-    pub fn run(&self, collective: Collective) -> Result<()> {
-        self.admit(&collective)?;
+    pub fn run(&self, collective: impl Borrow<Collective>) -> Result<()> {
+        let collective = collective.borrow();
+        self.admit(collective)?;
         let done =
-            if let Collective::Barrier = collective { self.barrier_fast() } else { self.run_as_pair(&collective) };
-        done.unwrap_or_else(|| self.run_in_full(&collective))
+            if let Collective::Barrier = collective { self.barrier_fast() } else { self.run_as_pair(collective) };
+        done.unwrap_or_else(|| self.run_in_full(collective))
     }
 
     #[inline(never)]
