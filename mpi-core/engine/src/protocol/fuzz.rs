@@ -138,9 +138,12 @@ proptest! {
     }
 
     #[test]
-    fn an_rts_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000)) {
+    fn an_rts_is_refused_or_keeps_its_length_and_enclosure(bytes in vec(any::<u8>(), 0..5000), noted in 0..4000u16) {
+        let bytes = [&bytes[..], &noted.to_le_bytes()].concat();
+        let has_note = bytes.get(7).is_some_and(|&top_of_send| top_of_send >= 0x80);
+        let least = 32 + if has_note { usize::from(noted) + 2 } else { 0 };
         let decoded = Rts::decode(&&bytes[..]);
-        prop_assert_eq!(decoded.is_some(), (32..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
+        prop_assert_eq!(decoded.is_some(), (least..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
         if let Some((rts, appendix)) = decoded {
             prop_assert_eq!(&rts.encode(&appendix.enclosure, appendix.note.as_deref())[16..], &bytes[16..]);
         }
