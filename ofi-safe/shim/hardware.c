@@ -155,6 +155,7 @@ int take_context(int *context) {
 
 void *read_context(void *context) {
     static struct fi_context2 unreported;
+    if (is_hardware("psm3")) journal("slow", "read", 0, NULL);
     return !chosen || reads_complete ? context : &unreported;
 }
 

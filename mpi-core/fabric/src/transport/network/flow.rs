@@ -86,7 +86,7 @@ impl Flow {
 #[derive(Default)]
 pub(super) struct Flows {
     by_peer: Vec<Option<Box<Flow>>>,
-    /// The peers that are owed credit.
+    /// The peers that are owed a frame, which carries their credit.
     pub owed: Vec<Peer>,
 }
 
@@ -102,8 +102,14 @@ impl Flows {
     pub fn take(&mut self, prefix: Prefix, payload: &[u8], sink: &mut impl Sink) {
         let flow = self.of(prefix.sender);
         flow.take(prefix, payload, sink);
-        if flow.cost_consumed.wrapping_sub(flow.cost_reported) >= WINDOW / 4 && !self.owed.contains(&prefix.sender) {
-            self.owed.push(prefix.sender);
+        if flow.cost_consumed.wrapping_sub(flow.cost_reported) >= WINDOW / 4 {
+            self.owe(prefix.sender);
+        }
+    }
+
+    pub fn owe(&mut self, peer: Peer) {
+        if !self.owed.contains(&peer) {
+            self.owed.push(peer);
         }
     }
 }

@@ -51,15 +51,18 @@ impl Reads {
         !self.waiting.is_empty() || !self.ended.is_empty()
     }
 
-    /// Starts as many pieces as the wire takes.
-    pub fn start(&mut self, wire: &mut dyn Wire, best_read: usize) -> Result<(), Fault> {
+    /// Starts as many pieces as the wire takes, and tells `begun` the peer of each.
+    pub fn start(&mut self, wire: &mut dyn Wire, best_read: usize, mut begun: impl FnMut(Peer)) -> Result<(), Fault> {
         while let Some(&token) = self.waiting.front() {
             if let Some(Read { peer, key, into, started, is_refused, .. }) = self.by_token.get_mut(&token) {
                 let piece = into.slice(*started, best_read.min(into.len() - *started));
                 let from = Remote { peer: *peer, key, offset: *started };
                 match if *is_refused { Start::Refused } else { wire.start_read(from, &piece, token)? } {
                     Start::NoRoom => break,
-                    Start::Started => *started += piece.len(),
+                    Start::Started => {
+                        *started += piece.len();
+                        begun(*peer);
+                    }
                     Start::Refused => self.end_piece(token, false),
                 }
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mpi_base::peer::Peer;
 use mpi_base::{Guarded, Result, error};
-use mpi_memory::Lent;
+use mpi_memory::{Buffer, Lent};
 use proptest::prelude::*;
 use zerocopy::IntoBytes;
 
@@ -12,7 +12,7 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::flow::WINDOW;
 use super::frame::{CONGESTED, FLAG_BITS, PIECE, Prefix};
-use super::wire::{Event, MOST_PAYLOAD, Properties, Wire};
+use super::wire::{Event, MOST_PAYLOAD, Properties, Remote, Start, Wire};
 use super::wired::Wired;
 use crate::bootstrap::{Exchange, Topic};
 use crate::transport::{Header, Payload, Sink, Transport, Way};
@@ -26,6 +26,8 @@ struct Shuffling {
     air: Air,
     rank: usize,
     state: usize,
+    /// The token of each piece of a read. They end at the next polls, and move no data.
+    reading: Vec<u32>,
 }
 
 impl Wire for Shuffling {
@@ -38,7 +40,17 @@ impl Wire for Shuffling {
     }
 
     fn properties(&self) -> Properties {
-        Properties::new(Way::Ofi, 16 << 10)
+        Properties {
+            most_read: usize::MAX,
+            best_read: 1000,
+            rouses_sender: true,
+            ..Properties::new(Way::Ofi, 16 << 10)
+        }
+    }
+
+    fn start_read(&mut self, _: Remote<'_>, _: &Buffer, token: u32) -> Result<Start, Fault> {
+        self.reading.push(token);
+        Ok(Start::Started)
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
@@ -50,6 +62,10 @@ impl Wire for Shuffling {
     }
 
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
+        if let Some(token) = self.reading.pop() {
+            take(Event::Read(token));
+            return Ok(true);
+        }
         self.state = (self.state + 337) % 1009;
         let mut frames = self.air[self.rank].lock();
         let frame = self.state.checked_rem(frames.len()).map(|index| frames.swap_remove(index));
@@ -89,8 +105,14 @@ impl Sink for Received {
 
 fn pair(seed: usize) -> ([Wired; 2], Air) {
     let (air, directory) = (Air::default(), Directory { exchange: &NoLauncher, round: 0, ranks: 2 });
-    let network =
-        |rank| Wired::new(Box::new(Shuffling { air: air.clone(), rank, state: seed }), directory, rank as Peer, KEY);
+    let network = |rank| {
+        Wired::new(
+            Box::new(Shuffling { air: air.clone(), rank, state: seed, reading: Vec::new() }),
+            directory,
+            rank as Peer,
+            KEY,
+        )
+    };
     ([network(0), network(1)], air)
 }
 
@@ -163,5 +185,16 @@ fn a_congested_rank_is_sent_no_eager_data_until_it_says_otherwise() {
         while !send(&mut receiver, 0, 0, 0) {}
         while sender.receive(&mut Received::default()) {}
         assert_eq!(sender.eager_limit(1).is_none(), congested);
+    }
+}
+
+#[test]
+fn a_rank_that_serves_reads_by_polling_has_events_as_long_as_one_goes_on() {
+    let (([mut sender, mut receiver], _air), into) = (pair(1), Buffer::scratch(100_000).unwrap());
+    assert!(receiver.start_read(0, &[], &into, 7));
+    for _ in 0..20 {
+        (0..4).for_each(|_| assert!(receiver.receive(&mut Received::default())));
+        assert!(sender.receive(&mut Received::default()));
+        while sender.receive(&mut Received::default()) {}
     }
 }

@@ -52,12 +52,14 @@ pub(super) struct Properties {
     pub most_read: usize,
     /// A longer read is faster in pieces of this size.
     pub best_read: usize,
+    /// Whether a frame must go with each piece of a read, since the rank that has the data would otherwise sleep.
+    pub rouses_sender: bool,
 }
 
 impl Properties {
     /// Those of a wire that only sends frames.
     pub fn new(way: Way, longest_frame: usize) -> Self {
-        Self { way, ip: None, longest_frame, most_read: 0, best_read: usize::MAX }
+        Self { way, ip: None, longest_frame, most_read: 0, best_read: usize::MAX, rouses_sender: false }
     }
 }
 

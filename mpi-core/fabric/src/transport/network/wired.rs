@@ -160,8 +160,15 @@ impl Wired {
         Some(rest)
     }
 
-    /// Gives the wire the credit, the ends of packets and the reads that wait for it.
+    /// Gives the wire the reads, the credit and the ends of packets that wait for it.
     fn catch_up(&mut self) {
+        let Properties { best_read, rouses_sender, .. } = self.properties;
+        let begun = |peer| {
+            if rouses_sender {
+                self.flows.owe(peer);
+            }
+        };
+        self.reads.start(&mut *self.wire, best_read, begun).unwrap_or_else(|fault| self.fail(fault));
         let mut owed = std::mem::take(&mut self.flows.owed);
         owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
         self.flows.owed = owed;
@@ -171,7 +178,6 @@ impl Wired {
             bytes.drain(..bytes.len() - left);
             self.unfinished = Some((peer, header, bytes));
         }
-        self.reads.start(&mut *self.wire, self.properties.best_read).unwrap_or_else(|fault| self.fail(fault));
     }
 
     fn has_backlog(&self) -> bool {

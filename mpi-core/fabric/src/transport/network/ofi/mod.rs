@@ -29,6 +29,8 @@ use crate::transport::{ExposedMemory, Way};
 const SHORTEST_FRAME: usize = 256;
 /// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
 const STREAM_READ: usize = 768 << 10;
+/// A piece of a read that ends long before either rank has given up polling for it.
+const POLLED_READ: usize = 256 << 10;
 /// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
 const MOST_READS: usize = endpoints::QUEUE / 2;
 /// A NIC that is busy has room again within this time.
@@ -77,10 +79,14 @@ pub(super) fn open(nic: &Info, host: &'static Host) -> Result<Box<dyn Wire>, Fau
     let address = on!(&endpoints, receives => receives.address()).ok().filter(|_| provider::is_software(&provider));
     // A link-local address means nothing without its interface.
     let is_routed = |ip: &IpAddr| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
+    let has_reads = nic.caps().contains(Caps::READ | Caps::REMOTE_READ) && !provider::has_slow_reads(&provider);
+    let rouses_sender = provider::polls_to_serve_reads(&provider);
+    let longest_piece = if rouses_sender { POLLED_READ } else { usize::MAX };
     let properties = Properties {
         ip: address.and_then(|address| address.ip()).filter(is_routed),
-        most_read: if nic.caps().contains(Caps::READ | Caps::REMOTE_READ) { limits.max_message_size } else { 0 },
-        best_read: if is_stream { STREAM_READ } else { usize::MAX },
+        most_read: if has_reads { limits.max_message_size } else { 0 },
+        best_read: if is_stream { STREAM_READ } else { longest_piece },
+        rouses_sender,
         ..Properties::new(Way::Ofi, len)
     };
     let mut wire = Ofi {

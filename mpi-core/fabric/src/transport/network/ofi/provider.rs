@@ -36,6 +36,16 @@ pub(super) fn needs_push(provider: &str) -> bool {
     provider == "sockets"
 }
 
+/// Whether a provider makes a read out of short requests and replies, and so takes far longer than for frames.
+pub(super) fn has_slow_reads(provider: &str) -> bool {
+    core_of(provider) == "psm3"
+}
+
+/// Whether a read moves only while the rank that has the data polls, which sees no event for it.
+pub(super) fn polls_to_serve_reads(provider: &str) -> bool {
+    ["opx", "psm2", "udp"].contains(&core_of(provider))
+}
+
 /// Whether each context of a scalable endpoint takes one of the NIC's, which has about one for each core.
 pub(super) fn has_few_contexts(provider: &str) -> bool {
     ["opx", "psm2", "psm3"].contains(&core_of(provider))
