@@ -105,7 +105,7 @@ impl Link {
         table.lay_out()?;
         let header = table.header();
         let rank = env::var(RANK_VARIABLE).ok().and_then(|text| text.parse::<u32>().ok());
-        let seat = rank.and_then(|rank| table.slots().binary_search_by_key(&rank, |it| it.rank.load(Relaxed)).ok());
+        let seat = rank.and_then(|rank| table.seat_of(rank));
         let (rank, seat) = rank.zip(seat).ok_or(Error::BadVariable(RANK_VARIABLE))?;
         let (number, inode) = (header.bell_descriptor.load(Relaxed), header.bell_inode.load(Relaxed));
         let bell = ticket.open(number, inode, FileType::Fifo, OFlags::WRONLY)?;
@@ -127,6 +127,10 @@ impl Link {
     pub fn ring_with(&self, word: u32) {
         // This fails only if `mpiexec` is gone, and then this process is about to be killed.
         let _ = retry_on_intr(|| rustix::io::write(&self.bell, &word.to_ne_bytes()));
+    }
+
+    pub fn universe(&self) -> Option<u32> {
+        Some(self.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
     }
 
     pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {

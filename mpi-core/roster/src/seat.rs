@@ -88,7 +88,7 @@ impl Seat {
 
     /// The slots of all hosts, if `mpiexec` knows of other hosts than this one. It then keeps names for them all.
     pub fn universe(&self) -> Option<u32> {
-        Some(self.link.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
+        self.link.universe()
     }
 
     /// Which of the programs on the command line this rank runs, from 0.
@@ -244,7 +244,7 @@ impl Parent {
 
     /// As [`Seat::universe`].
     pub fn universe(&self) -> Option<u32> {
-        Some(self.0.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
+        self.0.universe()
     }
 
     /// As [`Seat::ask`].

@@ -183,9 +183,14 @@ impl Table {
         unsafe { std::slice::from_raw_parts(self.header.add(1).cast().as_ptr(), self.seats) }
     }
 
+    /// The place of a rank among the slots, if it is on this host.
+    pub fn seat_of(&self, rank: u32) -> Option<usize> {
+        self.slots().binary_search_by_key(&rank, |slot| slot.rank.load(Relaxed)).ok()
+    }
+
     /// That of a rank, if it is on this host.
     pub fn slot(&self, rank: u32) -> Option<&Slot> {
-        self.slots().binary_search_by_key(&rank, |slot| slot.rank.load(Relaxed)).ok().map(|index| &self.slots()[index])
+        self.seat_of(rank).map(|seat| &self.slots()[seat])
     }
 
     /// The number of each rank's host; empty if there is only one.

@@ -5,25 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering::*};
 use mpi_base::{Peer, Result};
 
 use super::{Exchange, FENCE_NAP, Topic};
-use crate::host::Host;
+use crate::host::{Host, words};
 
-/// A length, then the bytes.
 fn notice(host: &Host, rank: usize, topic: Topic) -> &[AtomicU64] {
     &host.layout.notices[rank][topic.notice()]
 }
 
 impl Exchange for Host {
     fn put(&self, topic: Topic, value: &[u8]) -> Result<()> {
-        let words = value.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
-        let all = [value.len() as u64].into_iter().chain(words);
-        notice(self, self.index, topic).iter().zip(all).for_each(|(place, word)| place.store(word, Relaxed));
+        words::store(notice(self, self.index, topic), value);
         Ok(())
     }
 
     fn get(&self, rank: Peer, topic: Topic) -> Result<Vec<u8>> {
-        let mut words = notice(self, rank as usize, topic).iter().map(|word| word.load(Relaxed));
-        let len = words.next().unwrap_or(0);
-        Ok(words.flat_map(u64::to_le_bytes).take(len as usize).collect())
+        Ok(words::load(notice(self, rank as usize, topic)))
     }
 
     fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {

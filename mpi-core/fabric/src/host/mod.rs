@@ -9,6 +9,7 @@ pub mod handover;
 pub mod layout;
 pub mod segment;
 pub mod sync;
+pub mod words;
 
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;

@@ -350,6 +350,15 @@ impl Source<'_> {
     pub fn read(self, bytes: &mut [u8]) {
         self.buffer.read_at(self.start, bytes);
     }
+
+    /// Copies the range to the end of `bytes`.
+    #[inline]
+    pub fn append_to(self, bytes: &mut Vec<u8>) {
+        let start = bytes.len();
+        bytes.resize(start + self.len, 0);
+        self.read(&mut bytes[start..]);
+    }
+
     /// As [`Buffer::gather`].
     ///
     /// # Safety

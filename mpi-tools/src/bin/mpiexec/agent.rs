@@ -23,7 +23,7 @@ use crate::output::{Allowance, Forwarder, Relay};
 use crate::plan::Plan;
 use crate::poller::{Mailbox, Poller};
 use crate::ranks::{Launch, Ranks};
-use crate::signals::{Received, Signals};
+use crate::signals::{self, Received, Signals};
 use crate::verdict::{BAD_USAGE, Context, FAILED, Verdict, host};
 
 pub const OPTION: &str = "--agent";
@@ -151,7 +151,7 @@ impl Agent<'_> {
             match signal {
                 Signal::CHILD => ranks.reap(),
                 _ if from_terminal || signal == Signal::URG => {}
-                Signal::INT | Signal::TERM | Signal::HUP => self.link.send(&News::Signalled(number)),
+                _ if signals::asks_to_end(signal) => self.link.send(&News::Signalled(number)),
                 // As `scancel --signal` sends it. A child of `mpiexec` gets one only with its whole group.
                 _ if self.plan.heritage.is_some() => ranks.tell(0, Order::Signal { number, from_terminal }),
                 _ => {}

@@ -29,9 +29,9 @@ pub struct Course {
 impl Course {
     pub fn decide(options: &Options, allocation: &Allocation) -> Result<Self, Verdict> {
         let refuse = |problem| Verdict::new(BAD_USAGE, problem);
-        let all = Cores::discover();
+        let all = Cores::own();
         // A list may be meant for other hosts, which check it themselves.
-        let cores = options.binding.cores(&all).unwrap_or(all);
+        let cores = options.binding.cores(all).unwrap_or_else(|_| all.clone());
         let placement = Placement::decide(options, allocation, &cores).map_err(refuse)?;
         options.readers.check(placement.ranks.len()).map_err(refuse)?;
         // In Slurm the script may not have all the CPUs that a step gets.

@@ -76,7 +76,7 @@ impl Signals {
     /// Sleeps until a signal comes, and at most for some time. False if that was a request to end.
     pub fn await_child(&self, time: Duration) -> bool {
         _ = poll(&mut [PollFd::new(&self.queue, PollFlags::IN)], Timespec::try_from(time).ok().as_ref());
-        self.next().is_none_or(|received| ![Signal::INT, Signal::TERM, Signal::HUP].contains(&received.signal))
+        self.next().is_none_or(|received| !asks_to_end(received.signal))
     }
 }
 
@@ -92,6 +92,11 @@ impl Drop for Signals {
         while self.next().is_some() {}
         self.original_mask.restore();
     }
+}
+
+/// Whether a signal ends the job.
+pub fn asks_to_end(signal: Signal) -> bool {
+    matches!(signal, Signal::INT | Signal::TERM | Signal::HUP)
 }
 
 fn is_ignored(signal: Signal) -> bool {

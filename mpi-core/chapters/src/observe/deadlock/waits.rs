@@ -7,6 +7,7 @@ use mpi_base::report;
 use mpi_fabric::host::Host;
 use mpi_fabric::host::layout::Loan;
 use mpi_fabric::host::segment::shared_struct;
+use mpi_fabric::host::words::{load, store};
 use mpi_roster::{MAX_STATEMENT, Statement};
 
 use crate::observe::check::hold::Remedy;
@@ -64,16 +65,6 @@ impl WaitEntry {
 pub(crate) struct WaitTable<'a> {
     pub all: &'static [WaitEntry],
     host: &'a Host,
-}
-
-/// Keeps a length, and as many of the bytes as there is room for.
-fn store(words: &[AtomicU64], bytes: &[u8]) {
-    let packed = bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
-    words.iter().zip([bytes.len() as u64].into_iter().chain(packed)).for_each(|(to, word)| to.store(word, Relaxed));
-}
-
-fn load(words: &[AtomicU64]) -> Vec<u8> {
-    words[1..].iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).take(words[0].load(Relaxed) as usize).collect()
 }
 
 /// Ends a job that is deadlocked, with the lines that say what its ranks wait for.

@@ -60,9 +60,7 @@ impl<P: Prefix> Stream<P> {
     pub fn write(&mut self, prefix: P, payload: Source<'_>) {
         debug_assert_eq!(prefix.payload_len(), Some(payload.len));
         self.output.extend(prefix.as_bytes());
-        let start = self.output.len();
-        self.output.resize(start + payload.len, 0);
-        payload.read(&mut self.output[start..]);
+        payload.append_to(&mut self.output);
         self.flush();
     }
 

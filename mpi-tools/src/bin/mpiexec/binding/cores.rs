@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::sync::LazyLock;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
@@ -37,8 +38,14 @@ impl Domain {
 pub struct Cores(pub(super) Vec<Vec<usize>>);
 
 impl Cores {
+    /// They are read once, since that takes a file for each core.
+    pub fn own() -> &'static Self {
+        static OWN: LazyLock<Cores> = LazyLock::new(Cores::discover);
+        &OWN
+    }
+
     /// Finds none where the affinity mask cannot be read, and then no rank is bound.
-    pub fn discover() -> Self {
+    fn discover() -> Self {
         let Ok(mask) = sched_getaffinity(None) else { return Self::default() };
         let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect();
         Self::group(allowed, |cpu, file| {

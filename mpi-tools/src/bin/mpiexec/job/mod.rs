@@ -253,7 +253,7 @@ impl<'a> Job<'a> {
             match signal {
                 Signal::CHILD => self.hosts.reap(),
                 Signal::URG => self.inquire(),
-                Signal::INT | Signal::TERM | Signal::HUP => {
+                _ if signals::asks_to_end(signal) => {
                     if std::mem::replace(&mut self.is_signalled, true) || self.is_timed_out() {
                         self.hosts.tell_all(&Order::Kill(Spared::Nobody));
                     }

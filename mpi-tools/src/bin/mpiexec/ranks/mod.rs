@@ -228,7 +228,7 @@ impl<'a> Ranks<'a> {
         // The kernel drops a SIGTSTP that would stop a process with no shell behind it, as under ssh.
         let stops = |pid| signal == Signal::TSTP && !signals::is_handled_by(pid, signal);
         self.processes.signal(|_, pid| Some(if stops(pid) { Signal::STOP } else { signal }));
-        if [Signal::TERM, Signal::INT, Signal::HUP].contains(&signal) {
+        if signals::asks_to_end(signal) {
             self.processes.signal(|_, pid| signals::is_stopped(pid).then_some(Signal::CONT));
         }
     }

@@ -81,7 +81,7 @@ impl Launch {
             }
         }
         let is_bound = plan.binding.to != BindTo::None || plan.binding.only.is_some();
-        let cpus = plan.binding.assign(&if is_bound { Cores::discover() } else { Cores::default() }, seats);
+        let cpus = if is_bound { plan.binding.assign(Cores::own(), seats) } else { Ok(Vec::new()) };
         let cpus = cpus.map_err(|problem| Verdict::new(BAD_USAGE, format_args!("{} {problem}.", host())))?;
         let no_input = File::open("/dev/null").context("open /dev/null")?;
         Ok(Self { plan: plan.clone(), roster, descriptors, programs, cpus, numbered, no_input })

@@ -54,9 +54,7 @@ impl Backlog {
         let new = || Unsent { socket: socket.clone(), bytes: Vec::new(), error: None };
         let bytes = &mut all.entry(peer).or_insert_with(new).bytes;
         bytes.extend_from_slice(head);
-        let start = bytes.len();
-        bytes.resize(start + payload.len, 0);
-        payload.read(&mut bytes[start..]);
+        payload.append_to(bytes);
         bytes.len()
     }
 

@@ -73,8 +73,7 @@ impl Tcp {
         } else {
             self.packed.clear();
             self.packed.extend_from_slice(head);
-            self.packed.resize(head.len() + payload.len, 0);
-            payload.read(&mut self.packed[head.len()..]);
+            payload.append_to(&mut self.packed);
             rustix::net::send(&link.socket, &self.packed, rustix::net::SendFlags::NOSIGNAL)
         };
         let sent = match outcome {
@@ -232,8 +231,7 @@ impl Tcp {
         };
         partner.owed.push_back(Stretch { number, range: 0..len });
         let mut head = [Prefix::new(Kind::Ahead, [number, len as u64], 0), prefix].as_bytes().to_vec();
-        head.resize(head.len() + payload.len, 0);
-        payload.read(&mut head[2 * Prefix::BYTES..]);
+        payload.append_to(&mut head);
         self.send_body(peer, head)?;
         self.note_busy(peer);
         Ok(())
