@@ -28,6 +28,6 @@ impl Status {
     pub fn get(&self) -> binding::Status {
         let source = rank_from_c(self.source);
         let tag = tag_from_c(self.tag);
-        binding::Status { source, tag, bytes: self.bytes(), cancelled: self.is_cancelled() }
+        binding::Status { source, tag, bytes: self.bytes(), cancelled: self.is_cancelled(), checksum: 0 }
     }
 }

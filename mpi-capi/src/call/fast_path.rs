@@ -64,7 +64,7 @@ pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result
     };
     let input = Data { address: source, ..receive }.contiguous()?;
     let output = receive.contiguous()?;
-    communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?)
+    communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?, 0)
 }
 
 /// The origin of a put or a get, if the target has the same count and datatype.

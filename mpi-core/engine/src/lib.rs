@@ -45,7 +45,7 @@ pub use background::BackgroundProgress;
 pub use completion::several::{Patience, Requests, Tally};
 pub use completion::{Completion, Ending};
 pub use engine::Engine;
-pub use matching::{ANY_SOURCE, ANY_TAG, Envelope};
+pub use matching::{ANY_SOURCE, ANY_TAG, CHECKSUM_BITS, Envelope};
 pub use observer::{LongWait, Observer};
 pub use protocol::Protocol;
 pub use protocol::context::Lease;

@@ -56,6 +56,14 @@ pub struct Destination {
     pub envelope: Envelope,
 }
 
+impl Destination {
+    /// The same, for a message with a checksum.
+    #[inline(always)]
+    pub fn with_checksum(self, checksum: u32) -> Self {
+        Self { envelope: Envelope { checksum, ..self.envelope }, ..self }
+    }
+}
+
 /// The context id that each member of a group has chosen.
 #[derive(Clone)]
 enum Ids {
@@ -121,7 +129,7 @@ impl Route {
             Ids::Same(id) => *id,
             Ids::Each(ids) => ids[rank],
         };
-        let envelope = Envelope { context: offset.of(id), source: source as i32, tag };
+        let envelope = Envelope::new(offset.of(id), source as i32, tag);
         Destination { peer: self.group.peer(rank), envelope }
     }
 }

@@ -15,18 +15,20 @@ pub struct Status {
     pub bytes: usize,
     /// Whether the operation was cancelled instead.
     pub cancelled: bool,
+    /// That of the message's envelope.
+    pub checksum: u32,
 }
 
 impl Status {
     /// The status of an operation that received nothing.
-    pub const EMPTY: Self = Self { source: ANY_SOURCE, tag: ANY_TAG, bytes: 0, cancelled: false };
+    pub const EMPTY: Self = Self { source: ANY_SOURCE, tag: ANY_TAG, bytes: 0, cancelled: false, checksum: 0 };
 }
 
 impl Envelope {
     /// The status of receiving so many bytes of its message.
     #[inline(always)]
     pub fn status(self, bytes: usize) -> Status {
-        Status { source: self.source, tag: self.tag, bytes, cancelled: false }
+        Status { source: self.source, tag: self.tag, bytes, cancelled: false, checksum: self.checksum }
     }
 }
 

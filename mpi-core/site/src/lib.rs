@@ -13,6 +13,7 @@
 //! | `stack` | The frames of this thread |
 //! | `python` | The line that Python is at |
 //! | `site` | The place that a call was made from |
+//! | `rust_call` | The call of a Rust program, which names its own place |
 //! | `crash` | The backtrace of a fatal signal |
 //! | `debugger`, `sanitizer` | What those two are told |
 
@@ -23,11 +24,13 @@ pub mod debugger;
 mod mark;
 mod module;
 mod python;
+mod rust_call;
 pub mod sanitizer;
 mod site;
 mod stack;
 mod symbols;
 
+pub use rust_call::RustCall;
 pub use site::Site;
 pub use stack::find_function;
 pub use symbols::{Symbols, resolve};

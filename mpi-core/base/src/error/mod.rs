@@ -4,19 +4,24 @@ mod class;
 pub mod handler;
 pub mod registry;
 
+use std::any::Any;
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 
 pub use class::ErrorClass;
 use handler::Reporter;
+use mpi_site::RustCall;
+
+use crate::lock::Guarded;
 
 /// The result of an MPI operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an MPI operation failed.
+/// Why an MPI operation failed. Its text names the cause, the call and the line that has made it.
+#[doc(alias = "MPI_Error_string")]
 // Boxed, so that the `Result` of a fast call fits in registers.
-#[derive(Clone, thiserror::Error)]
-#[error("{}", .0.cause)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone)]
@@ -25,6 +30,8 @@ struct Details {
     cause: String,
     code: Option<i32>,
     origin: Option<Arc<Reporter>>,
+    call: Option<RustCall>,
+    buffer: Option<Arc<Guarded<Option<Box<dyn Any + Send>>>>>,
 }
 
 /// Makes an [`Error`] from the name of a class and a format string.
@@ -50,8 +57,20 @@ macro_rules! ensure {
 
 impl Error {
     /// The kind of the error.
+    #[doc(alias = "MPI_Error_class")]
     pub fn class(&self) -> ErrorClass {
         self.0.class
+    }
+
+    /// Where the program has made the call that failed.
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.0.call.map(|call| call.location)
+    }
+
+    /// Gives back the vector that a failed operation has owned, once. That of a receive may have been written to.
+    pub fn take_buffer<T: 'static>(&mut self) -> Option<Vec<T>> {
+        let buffer = self.0.buffer.as_ref()?.lock().take_if(|buffer| buffer.is::<Vec<T>>())?;
+        buffer.downcast().ok().map(|buffer| *buffer)
     }
 }
 
@@ -61,7 +80,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn lazily(class: ErrorClass, cause: impl FnOnce() -> String) -> Self {
-        Self(Box::new(Details { class, cause: cause(), code: None, origin: None }))
+        Self(Box::new(Details { class, cause: cause(), code: None, origin: None, call: None, buffer: None }))
     }
 
     /// An error that user code reported by a code of its own ABI, which goes back to the user unchanged.
@@ -84,10 +103,31 @@ impl Error {
         self.0.origin = origin;
         self
     }
+
+    #[cold]
+    pub fn with_call(mut self, call: RustCall) -> Self {
+        self.0.call = Some(call);
+        self
+    }
+
+    #[cold]
+    pub fn with_buffer<T: Send + 'static>(mut self, buffer: Vec<T>) -> Self {
+        self.0.buffer = Some(Arc::new(Guarded::new(Some(Box::new(buffer)))));
+        self
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.cause)?;
+        self.0.call.map_or(Ok(()), |call| write!(formatter, " (in {}, called from {})", call.name, call.place()))
+    }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", self.0.class.name(), self.0.cause)
+        write!(formatter, "{}: {self}", self.0.class.name())
     }
 }

@@ -128,6 +128,12 @@ impl Drop for Area {
 }
 
 impl Round<'_> {
+    /// The same round, in which the members must agree on a checksum too.
+    #[inline(always)]
+    pub fn with_checksum(self, checksum: u32) -> Self {
+        Self { signature: self.signature ^ checksum, ..self }
+    }
+
     #[inline]
     pub fn number(self) -> u32 {
         self.number

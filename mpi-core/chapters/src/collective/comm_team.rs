@@ -7,12 +7,13 @@ use mpi_base::{Error, Result};
 use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::wait;
-use mpi_engine::{ContextOffset, Envelope, OwnedRequest, Route, Target};
+use mpi_engine::{ContextOffset, Envelope, OwnedRequest, Route, Status, Target};
 use mpi_fabric::host::Host;
 use mpi_memory::Buffer;
 
 use super::lazy_board::LazyBoard;
 use super::team::Team;
+use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
 pub(crate) struct CommTeam<'a> {
@@ -24,6 +25,7 @@ pub(crate) struct CommTeam<'a> {
     blocks: bool,
     /// That of its ranks on this host.
     pub(super) board: Option<&'a LazyBoard>,
+    verifier: Option<&'a Verifier>,
     first_error: OnceLock<Error>,
 }
 
@@ -60,7 +62,17 @@ pub(super) fn watch_in_call(
 
 impl<'a> CommTeam<'a> {
     fn new(comm: &'a Communicator, route: &'a Route, offset: ContextOffset, tag: i32) -> Self {
-        Self { comm, route, rank: comm.rank(), offset, tag, blocks: false, board: None, first_error: OnceLock::new() }
+        Self {
+            comm,
+            route,
+            rank: comm.rank(),
+            offset,
+            tag,
+            blocks: false,
+            board: None,
+            verifier: None,
+            first_error: OnceLock::new(),
+        }
     }
 
     /// This process's own group.
@@ -93,6 +105,26 @@ impl<'a> CommTeam<'a> {
         Self { blocks, ..self }
     }
 
+    /// Has its messages verified.
+    #[inline(always)]
+    pub(super) fn verified(self, verifier: Option<&'a Verifier>) -> Self {
+        Self { verifier, ..self }
+    }
+
+    #[inline(always)]
+    fn expect(&self, target: &Target) {
+        if let Some(verifier) = self.verifier {
+            verifier.expect(target.len());
+        }
+    }
+
+    #[inline(always)]
+    fn verify(&self, status: Status) {
+        if let Some(Err(error)) = self.verifier.map(|verifier| verifier.verify(status)) {
+            self.fail(error);
+        }
+    }
+
     /// The first error of its transfers.
     pub fn verdict(self) -> Result<()> {
         self.first_error.into_inner().map_or(Ok(()), Err)
@@ -102,12 +134,17 @@ impl<'a> CommTeam<'a> {
     /// request's own message, so the next one is not copied as unexpected.
     #[inline(never)]
     fn try_finish(&self, request: &mut OwnedRequest, is_first: bool) -> bool {
-        if request.has_ended() || (is_first && self.blocks && request.finish_fast().is_some()) {
+        if request.has_ended() {
+            return true;
+        }
+        if let Some(status) = (is_first && self.blocks).then(|| request.finish_fast()).flatten() {
+            self.verify(status);
             return true;
         }
         let Some(outcome) = request.try_finish() else { return false };
+        self.verify(outcome.status);
         if let Some(error) = outcome.error {
-            self.first_error.get_or_init(|| error);
+            self.fail(error);
         }
         true
     }
@@ -122,7 +159,7 @@ impl<'a> CommTeam<'a> {
 
     #[inline(always)]
     fn pattern(&self, from: usize) -> Envelope {
-        Envelope { context: self.comm.context(self.offset), source: from as i32, tag: self.tag }
+        Envelope::new(self.comm.context(self.offset), from as i32, self.tag)
     }
 
     #[cold]
@@ -157,19 +194,24 @@ impl Team for CommTeam<'_> {
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> OwnedRequest {
-        let to = self.route.to(to, self.offset, self.rank, self.tag);
+        let to = self.route.to(to, self.offset, self.rank, self.tag).with_checksum(self.checksum());
         self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.failed_request(error))
     }
 
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> OwnedRequest {
+        self.expect(&target);
         self.comm.engine().receive(self.pattern(from), target).unwrap_or_else(|error| self.failed_request(error))
     }
 
     #[inline(never)]
     fn receive_or_start(&self, from: usize, target: Target) -> OwnedRequest {
         match self.blocks.then(|| self.comm.engine().receive_fast(self.pattern(from), &target, 1)).flatten() {
-            Some(_) => OwnedRequest::COMPLETE,
+            Some(status) => {
+                self.expect(&target);
+                self.verify(status);
+                OwnedRequest::COMPLETE
+            }
             None => self.start_receive(from, target),
         }
     }
@@ -184,7 +226,13 @@ impl Team for CommTeam<'_> {
 
     #[cold]
     fn fail(&self, error: Error) {
+        self.verifier.into_iter().for_each(Verifier::fail);
         self.first_error.get_or_init(|| error);
+    }
+
+    #[inline(always)]
+    fn checksum(&self) -> u32 {
+        self.verifier.map_or(0, Verifier::checksum)
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use super::{Blocks, Collective};
 use crate::communicator::Communicator;
 
 /// The last rank to arrive may reduce this much by itself, while the other CPUs wait; and more where those are few.
-const FOLDED_ANYWHERE: usize = 128 << 10;
+pub(super) const FOLDED_ANYWHERE: usize = 128 << 10;
 const FOLDED_ON_ONE_CPU: usize = 1 << 20;
 const NO_AREA: usize = usize::MAX;
 
@@ -82,14 +82,14 @@ impl Communicator {
             self.wake_all();
         }
         make_progress_in_turn(self, round.number().into());
-        let awaited = Envelope { context: self.context(ContextOffset::Collective), source: ANY_SOURCE, tag: 0 };
+        let awaited = Envelope::new(self.context(ContextOffset::Collective), ANY_SOURCE, 0);
         let agree = wait::until_noting(self.engine(), || round.outcome(), || Some(awaited));
         ensure!(agree, NotSame, "mismatched collectives: another rank is in a different call, or has a different size");
         Ok(())
     }
 
     /// Runs a collective in the area. False if it does not suit, which it then does on no rank.
-    pub(super) fn run_in_area(&self, collective: &Collective) -> Result<bool> {
+    pub(super) fn run_in_area(&self, collective: &Collective, checksum: u32) -> Result<bool> {
         Ok(match collective {
             Collective::Barrier => {
                 self.area_for(0)?.map(|area| self.meet(area.begin(Call::Barrier, 0), |_| {})).transpose()?.is_some()
@@ -100,39 +100,40 @@ impl Communicator {
                 let Some(kernel) = reducer.kernel() else { return Ok(false) };
                 let send = send.as_ref().unwrap_or(receive);
                 self.area_for(receive.len())?
-                    .map(|area| self.allreduce_in(area, kernel, send, receive))
+                    .map(|area| self.allreduce_in(area, kernel, [send, receive], checksum))
                     .transpose()?
                     .is_some()
             }
-            Collective::Allgather { send, receive } => self.allgather_in_area(send.as_ref(), receive)?,
-            Collective::Alltoall { send, receive } => self.alltoall_in_area(send.as_ref(), receive)?,
+            Collective::Allgather { send, receive } => self.allgather_in_area(send.as_ref(), receive, checksum)?,
+            Collective::Alltoall { send, receive } => self.alltoall_in_area(send.as_ref(), receive, checksum)?,
             _ => false,
         })
     }
 
-    fn allreduce_in(&self, area: &Area, kernel: Kernel, send: &Buffer, receive: &Buffer) -> Result<()> {
+    fn allreduce_in(&self, area: &Area, kernel: Kernel, [send, receive]: [&Buffer; 2], checksum: u32) -> Result<()> {
         let (size, len) = (self.size(), receive.len());
-        let round = area.begin(Call::Allreduce, len);
+        let round = area.begin(Call::Allreduce, len).with_checksum(checksum);
         send.copy_to(&round.part(self.rank()));
         self.meet(round, |operands| fold(kernel, operands, size, len))?;
         round.part(size - 1).copy_to(receive);
         Ok(())
     }
 
-    fn allgather_in_area(&self, send: Option<&Buffer>, receive: &Blocks) -> Result<bool> {
+    fn allgather_in_area(&self, send: Option<&Buffer>, receive: &Blocks, checksum: u32) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(len)? else { return Ok(false) };
-        let round = area.begin(Call::Allgather, len);
+        let round = area.begin(Call::Allgather, len).with_checksum(checksum);
         let own = super::algorithm::copy_own(send.unwrap_or(&receive.block(self.rank())), &round.part(self.rank()));
         self.meet(round, |_| {})?;
         (0..self.size()).for_each(|rank| round.part(rank).copy_to(&receive.block(rank)));
         own.map(|()| true)
     }
 
-    fn alltoall_in_area(&self, send: Option<&Blocks>, receive: &Blocks) -> Result<bool> {
+    fn alltoall_in_area(&self, send: Option<&Blocks>, receive: &Blocks, checksum: u32) -> Result<bool> {
         let Some(len) = receive.even_len() else { return Ok(false) };
         let Some(area) = self.area_for(receive.total())? else { return Ok(false) };
-        let (round, send, mut fits) = (area.begin(Call::Alltoall, receive.total()), send.unwrap_or(receive), Ok(()));
+        let round = area.begin(Call::Alltoall, receive.total()).with_checksum(checksum);
+        let (send, mut fits) = (send.unwrap_or(receive), Ok(()));
         for to in 0..self.size() {
             fits = fits.and(super::algorithm::copy_own(&send.block(to), &round.part(self.rank()).slice(to * len, len)));
         }

@@ -10,6 +10,7 @@ use super::algorithm::{self, allgather, allreduce, alltoall, broadcast, inter, r
 use super::comm_team::CommTeam;
 use super::lazy_board::LazyBoard;
 use super::team::Team;
+use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
 /// The input and the output of a reduction, packed. They are the same where it is in place.
@@ -32,16 +33,14 @@ fn rooted_operands(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(B
 }
 
 impl Collective {
-    /// Whether it may use a board in the background, where every round of progress has to look at that. A barrier is
-    /// often started long before it can end, and a user's operation may throw, and so never end.
-    pub(super) fn may_watch_board(&self) -> bool {
+    /// Whether it reduces by a function of the user's.
+    pub(super) fn has_function(&self) -> bool {
         match self {
-            Barrier | Transfers { .. } => false,
             Reduce { reducer, .. }
             | Allreduce { reducer, .. }
             | ReduceScatter { reducer, .. }
-            | Scan { reducer, .. } => reducer.kernel().is_some(),
-            _ => true,
+            | Scan { reducer, .. } => reducer.kernel().is_none(),
+            _ => false,
         }
     }
 
@@ -52,10 +51,11 @@ impl Collective {
         tag: i32,
         blocks: bool,
         board: Option<&LazyBoard>,
+        verifier: Option<&Verifier>,
     ) -> Result<()> {
-        let mut within = CommTeam::within(comm, tag)?.blocking(blocks);
+        let mut within = CommTeam::within(comm, tag)?.blocking(blocks).verified(verifier);
         if comm.is_inter() {
-            let across = CommTeam::across(comm, tag)?.blocking(blocks);
+            let across = CommTeam::across(comm, tag)?.blocking(blocks).verified(verifier);
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
         } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
             within.board = board;

@@ -14,15 +14,20 @@ use crate::communicator::Communicator;
 
 impl Communicator {
     #[inline(always)]
-    fn meet_fast(&self, call: Call, kernel: Option<Kernel>, input: Part<'_>, output: Part<'_>) -> Option<Result<()>> {
+    fn meet_fast(
+        &self,
+        call: Call,
+        kernel: Option<Kernel>,
+        [input, output]: [Part<'_>; 2],
+        checksum: u32,
+    ) -> Option<Result<()>> {
         let (rank, size, len) = (self.rank(), self.size(), input.len());
         let plan = self.annexes.find::<State>()?.whole_board()?;
         if !(self.engine().is_gate_open() && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)) {
             return None;
         }
-        let turn = plan.board.begin(call, 0)?;
-        let awaited =
-            |rank: usize| Envelope { context: self.context(ContextOffset::Collective), source: rank as i32, tag: 0 };
+        let turn = plan.board.begin(call, 0)?.with_checksum(checksum);
+        let awaited = |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, 0);
         if turn.lagging(0, false).is_some() {
             watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited);
         }
@@ -51,10 +56,10 @@ impl Communicator {
 
     #[inline(always)]
     pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
-        self.meet_fast(Call::Barrier, None, Part::EMPTY, Part::EMPTY)
+        self.meet_fast(Call::Barrier, None, [Part::EMPTY; 2], 0)
     }
 
-    /// All-reduces a few predefined values.
+    /// All-reduces a few predefined values. The checksum is zero, or that of [`checksum`](Self::checksum).
     #[inline(always)]
     pub fn allreduce_fast(
         &self,
@@ -62,7 +67,8 @@ impl Communicator {
         receive: Contiguous,
         operation: Builtin,
         basic: Basic,
+        checksum: u32,
     ) -> Option<Result<()>> {
-        self.meet_fast(Call::Allreduce, Some(Kernel::find(operation, basic)?), send.into(), receive.into())
+        self.meet_fast(Call::Allreduce, Some(Kernel::find(operation, basic)?), [send.into(), receive.into()], checksum)
     }
 }

@@ -53,20 +53,20 @@ pub(crate) enum Origin {
 }
 
 #[derive(Default)]
-pub(crate) struct LazyBoard {
+pub struct LazyBoard {
     /// Set once the ranks have agreed on a board, or on none.
-    pub agreed: OnceLock<Option<Box<PlannedBoard>>>,
-    pub origin: Origin,
+    pub(crate) agreed: OnceLock<Option<Box<PlannedBoard>>>,
+    pub(crate) origin: Origin,
     calls: AtomicU32,
 }
 
 impl LazyBoard {
-    pub fn new(origin: Origin) -> Self {
+    pub(crate) fn new(origin: Origin) -> Self {
         Self { origin, ..Self::default() }
     }
 
     #[inline(always)]
-    pub fn get(&self) -> Option<&PlannedBoard> {
+    pub(crate) fn get(&self) -> Option<&PlannedBoard> {
         self.agreed.get()?.as_deref()
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod agreement;
 pub(crate) mod algorithm;
 mod area;
 mod arguments;
+mod background;
 mod blocks;
 mod board;
 pub(crate) mod census;
@@ -20,15 +21,20 @@ mod signature;
 mod state;
 pub(crate) mod team;
 mod tree;
+mod verified;
+mod verifier;
 
 use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use arguments::{Argument, BlocksArgument, BufferArgument};
+use background::Background;
 pub use blocks::Blocks;
 use lazy_board::{LazyBoard, Origin};
 pub(crate) use signature::Signature;
+pub use verified::{Verified, reworded};
+use verifier::Verifier;
 
 use mpi_base::{PROC_NULL, Result, ensure, error};
 use mpi_engine::{OwnedRequest, Request, task, wait};
@@ -198,44 +204,52 @@ impl Communicator {
     /// Runs a collective to its end. A caller that might have started it instead saves a copy by lending it.
     #[inline(always)]
     pub fn run(&self, collective: impl Borrow<Collective>) -> Result<()> {
-        let collective = collective.borrow();
+        self.run_with(collective.borrow(), None)
+    }
+
+    #[inline(always)]
+    fn run_with(&self, collective: &Collective, verifier: Option<&Verifier>) -> Result<()> {
         self.admit(collective)?;
-        let done =
-            if let Collective::Barrier = collective { self.barrier_fast() } else { self.run_as_pair(collective) };
-        done.unwrap_or_else(|| self.run_in_full(collective))
+        let done = if let Collective::Barrier = collective {
+            self.barrier_fast()
+        } else {
+            self.run_as_pair(collective, verifier)
+        };
+        done.unwrap_or_else(|| self.run_in_full(collective, verifier))
     }
 
     #[inline(never)]
-    fn run_in_full(&self, collective: &Collective) -> Result<()> {
-        if self.job().host.crowded && self.run_in_area(collective)? {
+    fn run_in_full(&self, collective: &Collective, verifier: Option<&Verifier>) -> Result<()> {
+        if self.job().host.crowded && self.run_in_area(collective, verifier.map_or(0, Verifier::checksum))? {
             return Ok(());
         }
         let board = self.boards().map(|boards| &boards.blocking);
-        wait::block_on(self.engine(), collective.drive(self, self.tag_for(collective, Lifetime::Call), true, board))
+        wait::block_on(
+            self.engine(),
+            collective.drive(self, self.tag_for(collective, Lifetime::Call), true, board, verifier),
+        )
     }
 
     /// Starts a collective.
-    pub fn start(self: &Arc<Self>, collective: Collective) -> Result<OwnedRequest> {
-        self.admit(&collective)?;
+    pub fn start(self: &Arc<Self>, background: impl Background) -> Result<OwnedRequest> {
+        let collective = background.collective();
+        self.admit(collective)?;
         let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
         self.collectives().cohorts.join(number)?;
         let (comm, tag) = (
             scopeguard::guard(self.clone(), move |comm| comm.collectives().cohorts.leave(number)),
-            self.tag_for(&collective, Lifetime::Once),
+            self.tag_for(collective, Lifetime::Once),
         );
         // Collectives that cross a network gain more from running side by side than from a board.
-        let Some(boards) = self.boards().filter(|boards| boards.have_all && collective.may_watch_board()) else {
-            return task::spawn(
-                self.engine(),
-                async move { comm.ending(collective.drive(&comm, tag, false, None).await) },
-            );
+        let Some(boards) = self.boards().filter(|boards| boards.have_all && background.may_watch_board()) else {
+            return task::spawn(self.engine(), async move { comm.ending(background.proceed(&comm, tag, None).await) });
         };
         task::spawn_with(self.engine(), |request| {
             let ticket = boards.queue.join(request);
             async move {
                 let Some(boards) = comm.boards() else { unreachable!("a communicator keeps its boards") };
                 boards.queue.await_turn(ticket).await;
-                let result = collective.drive(&comm, tag, false, Some(&boards.nonblocking)).await;
+                let result = background.proceed(&comm, tag, Some(&boards.nonblocking)).await;
                 boards.queue.leave(ticket);
                 comm.ending(result)
             }
@@ -243,15 +257,15 @@ impl Communicator {
     }
 
     /// Makes a persistent collective. It has a board of its own, since each rank may start it in another order.
-    pub fn plan(self: &Arc<Self>, collective: Collective) -> Result<Request> {
-        self.admit(&collective)?;
-        let board = (self.boards().is_some() && collective.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
-        let (plan, tag) = (Arc::new((self.clone(), collective, board)), self.next_tag(Lifetime::Persistent));
+    pub fn plan(self: &Arc<Self>, background: impl Background) -> Result<Request> {
+        self.admit(background.collective())?;
+        let board = (self.boards().is_some() && background.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
+        let (plan, tag) = (Arc::new((self.clone(), background, board)), self.next_tag(Lifetime::Persistent));
         let start = move || {
             let plan = plan.clone();
             task::spawn(plan.0.engine(), async move {
-                let (comm, collective, board) = &*plan;
-                comm.ending(collective.drive(comm, tag, false, board.as_ref()).await)
+                let (comm, background, board) = &*plan;
+                comm.ending(background.proceed(comm, tag, board.as_ref()).await)
             })
         };
         Request::persistent(self.engine(), Arc::new(start))

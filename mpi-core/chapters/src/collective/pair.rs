@@ -11,18 +11,19 @@ use super::Lifetime;
 use super::algorithm::copy_own;
 use super::comm_team::CommTeam;
 use super::team::{Team, merging};
+use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
 impl Communicator {
     /// Sends to the other rank and receives from it, and copies this rank's `own` part while the data is on its way.
     fn exchange(
         &self,
-        collective: &Collective,
+        (collective, verifier): (&Collective, Option<&Verifier>),
         data: Option<&Buffer>,
         own: Option<[&Buffer; 2]>,
         target: Option<Target>,
     ) -> Result<()> {
-        let team = CommTeam::within(self, self.tag_for(collective, Lifetime::Call))?.blocking(true);
+        let team = CommTeam::within(self, self.tag_for(collective, Lifetime::Call))?.blocking(true).verified(verifier);
         let other = 1 - self.rank();
         let sending = data.map(|data| team.start_send(other, data));
         let own = own.map_or(Ok(()), |[from, to]| copy_own(from, to));
@@ -38,7 +39,7 @@ impl Communicator {
     /// With `None` nothing has happened. The other rank may still have come this way, since the algorithms of a
     /// reduction send the same message.
     #[inline(always)]
-    pub(super) fn run_as_pair(&self, collective: &Collective) -> Option<Result<()>> {
+    pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
         // Ranks that share a crowded host do better in an area. The other rank knows as much only if it is on this host.
         let has_area = || self.job().host.crowded && self.is_near();
         if self.size() != 2 || self.is_inter() || has_area() || settings::collectives() != Collectives::Chosen {
@@ -46,7 +47,7 @@ impl Communicator {
         }
         let (rank, other) = (self.rank(), 1 - self.rank());
         let exchange = |data: Option<&Buffer>, own: Option<[&Buffer; 2]>, into: Option<Buffer>| {
-            self.exchange(collective, data, own, into.map(Target::from))
+            self.exchange((collective, verifier), data, own, into.map(Target::from))
         };
         Some(match collective {
             Broadcast { data, role } if role.is_root => exchange(Some(data), None, None),
@@ -79,7 +80,7 @@ impl Communicator {
             Scan { receive, inclusive: false, .. } => exchange(None, None, Some(receive.clone())),
             Reduce { send, receive: Some(receive), reducer, .. } | Scan { send, receive, reducer, .. } => {
                 let target = merging(reducer, send.as_ref().unwrap_or(receive), receive, rank == 1)?;
-                self.exchange(collective, None, None, Some(target))
+                self.exchange((collective, verifier), None, None, Some(target))
             }
             _ => return None,
         })

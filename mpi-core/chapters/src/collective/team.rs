@@ -6,6 +6,7 @@ use mpi_fabric::host::Host;
 use mpi_memory::{Buffer, Reducer};
 
 use super::lazy_board::LazyBoard;
+use super::verifier::FAILED;
 
 /// The target that combines what comes with `local` into `out`, if the operation and the buffers allow that.
 #[inline(always)]
@@ -42,6 +43,10 @@ pub(crate) trait Team: Sync + Sized {
 
     /// Notes that a part of the operation has failed.
     fn fail(&self, error: Error);
+    /// What the ranks of a verified collective must agree on, until it has failed. Zero in any other.
+    fn checksum(&self) -> u32 {
+        0
+    }
     /// The board of its ranks, if they are on one host and may have one.
     fn board(&self) -> Option<&LazyBoard>;
     /// This rank's host, and the index there of a rank.
@@ -107,6 +112,8 @@ pub(crate) trait Team: Sync + Sized {
             }
             match arrived {
                 None => Ok(()),
+                // What has come is no operand.
+                Some(_) if self.checksum() == FAILED => Ok(()),
                 Some(arrived) if arrived_is_left => reducer.apply(&arrived, local, out),
                 Some(arrived) => reducer.apply(local, &arrived, out),
             }
@@ -171,6 +178,10 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn fail(&self, error: Error) {
         self.team.fail(error);
+    }
+
+    fn checksum(&self) -> u32 {
+        self.team.checksum()
     }
 
     fn board(&self) -> Option<&LazyBoard> {

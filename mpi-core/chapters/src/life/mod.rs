@@ -14,8 +14,11 @@ use mpi_engine::{BackgroundProgress, Engine, Transfer, wait};
 use mpi_fabric::foreign;
 use mpi_memory::gpu;
 
+pub use mpi_fabric::host::offer_to_verify;
+
 use crate::collective::{Collective, census};
 use crate::communicator::Communicator;
+pub use crate::observe::deadlock::threads::discount_other_threads;
 use crate::observe::deadlock::waits::{Presence, WaitTable};
 use crate::observe::stages::{self, Farewell};
 use crate::observe::{Observers, crash, deadlock};
@@ -196,6 +199,15 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
     let world = life.enter(level, true)?;
     runtime::set_phase(Phase::Running);
     Ok(world)
+}
+
+/// Has a thread make progress from now until the last use of MPI ends.
+pub fn progress_in_background() -> Result<()> {
+    let mut life = LIFE.lock();
+    if life.users > 0 && life.background.is_none() {
+        life.background = Some(BackgroundProgress::start()?);
+    }
+    Ok(())
 }
 
 /// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.

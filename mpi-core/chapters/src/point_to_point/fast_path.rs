@@ -5,21 +5,23 @@ use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Envelope, OwnedRequest, Sta
 use mpi_fabric::transport::shm::INLINE;
 use mpi_memory::{Buffer, Contiguous};
 
+use super::SendTag;
 use crate::communicator::Communicator;
 
 impl Communicator {
     #[inline(always)]
     fn valid_pattern(&self, source: i32, tag: i32) -> Option<Envelope> {
         let is_valid = ((source as usize) < self.peer_count() || source == ANY_SOURCE) && (tag >= 0 || tag == ANY_TAG);
-        is_valid.then_some(Envelope { context: self.context(ContextOffset::PointToPoint), source, tag })
+        is_valid.then_some(Envelope::new(self.context(ContextOffset::PointToPoint), source, tag))
     }
 
     /// Sends a few bytes to a rank of this host. The request is complete.
     #[inline(always)]
-    pub fn send_fast(&self, data: Contiguous, rank: i32, tag: i32) -> Option<OwnedRequest> {
+    pub fn send_fast(&self, data: Contiguous, rank: i32, tag: impl Into<SendTag>) -> Option<OwnedRequest> {
+        let SendTag { tag, checksum } = tag.into();
         let route =
             self.route_across().filter(|route| data.len() <= INLINE && tag >= 0 && (rank as usize) < route.size())?;
-        let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag);
+        let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum);
         self.engine().send_fast(to, data).map(|()| OwnedRequest::COMPLETE)
     }
 

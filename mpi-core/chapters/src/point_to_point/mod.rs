@@ -39,8 +39,24 @@ pub enum SendMode {
     Buffered,
 }
 
+/// The tag of a send, and the checksum that goes with its message. A number converts to one with no checksum.
+#[derive(Clone, Copy)]
+pub struct SendTag {
+    /// The tag.
+    pub tag: i32,
+    /// As in [`Envelope`].
+    pub checksum: u32,
+}
+
+impl From<i32> for SendTag {
+    #[inline(always)]
+    fn from(tag: i32) -> Self {
+        Self { tag, checksum: 0 }
+    }
+}
+
 /// The send of a send-receive: what, to which rank, and with which tag.
-pub type Outbound<'a> = (&'a Buffer, i32, i32);
+pub type Outbound<'a, Tag = i32> = (&'a Buffer, i32, Tag);
 /// The receive of a send-receive: into what, from which rank, and with which tag.
 pub type Inbound<'a> = (&'a Buffer, i32, i32);
 
@@ -77,11 +93,14 @@ impl Communicator {
 
     /// Where a send goes; nowhere for `PROC_NULL`.
     #[inline(always)]
-    pub(crate) fn destination(&self, rank: i32, tag: i32) -> Result<Option<Destination>> {
+    pub(crate) fn destination(&self, rank: i32, tag: impl Into<SendTag>) -> Result<Option<Destination>> {
+        let SendTag { tag, checksum } = tag.into();
         ensure!(tag >= 0, Tag, "tag is {tag}, but that of a send must be at least 0");
         let route = &self.routes()?.across;
         if (rank as usize) < route.size() {
-            return Ok(Some(route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag)));
+            return Ok(Some(
+                route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum),
+            ));
         }
         if rank == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("dest", rank)) }
     }
@@ -91,14 +110,20 @@ impl Communicator {
     pub(crate) fn pattern(&self, source: i32, tag: i32) -> Result<Option<Envelope>> {
         ensure!(tag >= 0 || tag == ANY_TAG, Tag, "tag is {tag}, but must be MPI_ANY_TAG or at least 0");
         if (source as usize) < self.peer_count() || source == ANY_SOURCE {
-            return Ok(Some(Envelope { context: self.context(ContextOffset::PointToPoint), source, tag }));
+            return Ok(Some(Envelope::new(self.context(ContextOffset::PointToPoint), source, tag)));
         }
         if source == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("source", source)) }
     }
 
     /// Starts a send.
     #[inline(always)]
-    pub fn start_send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<OwnedRequest> {
+    pub fn start_send(
+        &self,
+        mode: SendMode,
+        data: &Buffer,
+        rank: i32,
+        tag: impl Into<SendTag>,
+    ) -> Result<OwnedRequest> {
         match self.destination(rank, tag)? {
             None => Ok(OwnedRequest::COMPLETE),
             Some(to) if mode == SendMode::Buffered => {
@@ -110,7 +135,7 @@ impl Communicator {
 
     /// Sends a message.
     #[inline(always)]
-    pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: i32) -> Result<()> {
+    pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: impl Into<SendTag>) -> Result<()> {
         let mut request = match mode {
             SendMode::Synchronous => match self.destination(rank, tag)? {
                 Some(to) => self.engine().send_synchronous(to, data)?,
@@ -127,7 +152,14 @@ impl Communicator {
     }
 
     /// Makes a persistent send.
-    pub fn plan_send(self: &Arc<Self>, mode: SendMode, data: Buffer, rank: i32, tag: i32) -> Result<Request> {
+    pub fn plan_send(
+        self: &Arc<Self>,
+        mode: SendMode,
+        data: Buffer,
+        rank: i32,
+        tag: impl Into<SendTag>,
+    ) -> Result<Request> {
+        let tag = tag.into();
         self.destination(rank, tag)?;
         self.plan_with(move |comm| comm.start_send(mode, &data, rank, tag))
     }
@@ -161,7 +193,11 @@ impl Communicator {
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
     #[inline(always)]
-    fn begin_both(&self, send: Outbound<'_>, receive: Inbound<'_>) -> Result<(OwnedRequest, Option<Envelope>)> {
+    fn begin_both(
+        &self,
+        send: Outbound<'_, impl Into<SendTag>>,
+        receive: Inbound<'_>,
+    ) -> Result<(OwnedRequest, Option<Envelope>)> {
         let pattern = self.pattern(receive.1, receive.2)?;
         let Some(to) = self.destination(send.1, send.2)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
         let sending = if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
@@ -174,7 +210,7 @@ impl Communicator {
 
     /// Sends and receives at the same time. Both may name the very same buffer.
     #[inline]
-    pub fn send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<Outcome> {
+    pub fn send_receive(&self, send: Outbound<'_, impl Into<SendTag>>, inbound: Inbound<'_>) -> Result<Outcome> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let received = self.receive_matching(pattern, inbound.0);
         if !sending.has_ended() {
@@ -184,7 +220,11 @@ impl Communicator {
     }
 
     /// Starts a [`send_receive`](Self::send_receive).
-    pub fn start_send_receive(&self, send: Outbound<'_>, inbound: Inbound<'_>) -> Result<OwnedRequest> {
+    pub fn start_send_receive(
+        &self,
+        send: Outbound<'_, impl Into<SendTag>>,
+        inbound: Inbound<'_>,
+    ) -> Result<OwnedRequest> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let receiving = self.post(pattern, inbound.0.clone())?;
         if sending.has_ended() {

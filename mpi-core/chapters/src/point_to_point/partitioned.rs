@@ -14,14 +14,15 @@ use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ContextOffset, Destination, Envelope, Outcome, OwnedRequest, Persistent, Request, Status, wait};
 use mpi_memory::Buffer;
 
-use super::FROM_NOBODY;
+use super::{FROM_NOBODY, SendTag};
 use crate::communicator::Communicator;
 
 /// Three numbers: a tag, the bytes and the partitions of a whole send; or the offset, bytes and partitions of a run.
 type Note = [usize; 3];
 
-async fn read_note(request: OwnedRequest, note: &Buffer) -> Result<Note> {
-    request.await.into_result().map(|_| note.load(0))
+/// Gives the checksum of its message too.
+async fn read_note(request: OwnedRequest, note: &Buffer) -> Result<(Note, u32)> {
+    request.await.into_result().map(|status| (note.load(0), status.checksum))
 }
 
 /// One use of a request.
@@ -67,7 +68,7 @@ struct Pairing {
     /// Until its note has been read. It stays posted if it is dropped, or the next receive would pair with this one's send.
     receive: Guarded<Option<OwnedRequest>>,
     note: Buffer,
-    terms: OnceLock<Note>,
+    terms: OnceLock<(Note, u32)>,
 }
 
 /// What a partitioned request knows beyond any other persistent one.
@@ -81,14 +82,21 @@ pub struct Partitions {
 
 impl Communicator {
     /// Makes a partitioned send of data that is cut into `count` equal parts.
-    pub fn plan_partitioned_send(self: &Arc<Self>, data: Buffer, count: usize, rank: i32, tag: i32) -> Result<Request> {
+    pub fn plan_partitioned_send(
+        self: &Arc<Self>,
+        data: Buffer,
+        count: usize,
+        rank: i32,
+        tag: impl Into<SendTag>,
+    ) -> Result<Request> {
+        let SendTag { tag, checksum } = tag.into();
         static CHANNELS: AtomicU32 = AtomicU32::new(0);
         let channel = CHANNELS.fetch_add(1, Relaxed) & i32::MAX as u32;
         let to = |offset, tag| self.routes().map(|routes| routes.across.to(rank as usize, offset, self.rank(), tag));
         let pair = |_| {
             // The note owns its memory, so it goes on by itself.
             drop(self.engine().send(
-                to(ContextOffset::Pairing, tag)?,
+                to(ContextOffset::Pairing, tag)?.with_checksum(checksum),
                 &Buffer::holding(&[channel as usize, data.len(), count])?,
                 false,
             )?);
@@ -156,6 +164,12 @@ impl Partitions {
         request.plan().ok_or_else(|| error!(Request, "the request is not a partitioned one"))
     }
 
+    /// The checksum and the bytes of the send that a receive is paired with, once that is known.
+    pub fn counterpart(&self) -> Option<(u32, usize)> {
+        let Side::Receive(Some(pairing)) = &self.side else { return None };
+        pairing.terms.get().map(|&([_, len, _], checksum)| (checksum, len))
+    }
+
     /// The bytes of one partition.
     fn each(&self) -> usize {
         self.data.len().checked_div(self.count).unwrap_or(0)
@@ -194,13 +208,13 @@ impl Partitions {
             let terms = read_note(request, &pairing.note).await?;
             pairing.terms.get_or_init(|| terms);
         }
-        let &[channel, len, mut left] =
+        let &([channel, len, mut left], checksum) =
             pairing.terms.get().ok_or_else(|| error!(Other, "the send was never paired"))?;
         let pattern =
             Envelope { context: self.comm.context(ContextOffset::Partitions), tag: channel as i32, ..pairing.pattern };
         let room = self.data.len();
         while left > 0 {
-            let [start, bytes, partitions] =
+            let ([start, bytes, partitions], _) =
                 read_note(self.comm.engine().receive(pattern, pairing.note.clone().into())?, &pairing.note).await?;
             let place = start.min(room)..start.saturating_add(bytes).min(room);
             let request = self.comm.engine().receive(pattern, self.data.slice(place.start, place.len()).into())?;
@@ -214,7 +228,7 @@ impl Partitions {
             Truncate,
             "the partitions from rank {source} have {len} bytes, but the receive buffer holds {room}; the two must be equal"
         );
-        Ok(Outcome { status: Status { source, tag, bytes: len, cancelled: false }, error: None })
+        Ok(Outcome { status: Status { source, tag, bytes: len, cancelled: false, checksum }, error: None })
     }
 
     fn index(&self, partition: i32) -> Result<usize> {

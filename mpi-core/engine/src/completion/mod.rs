@@ -258,6 +258,15 @@ impl Request {
         Ok(())
     }
 
+    /// Starts one use of a persistent request, for an owner that sees to it that no other is under way.
+    pub fn start_owned(self) -> Result<OwnedRequest> {
+        let plan = self.engine().with(|engine| match engine.protocol.requests.held(self) {
+            Some(State::Persistent { plan, active: None, .. }) => Ok(plan.clone()),
+            _ => Err(unknown()),
+        });
+        plan?.start()
+    }
+
     /// Cancels the operation, if it has not yet been matched.
     pub fn cancel(self) -> Result<()> {
         let general = self.engine().with(|engine| {

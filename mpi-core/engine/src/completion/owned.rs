@@ -1,11 +1,14 @@
 //! Ending an operation on behalf of its owner.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use mpi_base::Result;
+
 use crate::request::{OwnedRequest, Request};
 use crate::status::{Outcome, Status};
-use crate::task::Trigger;
+use crate::task::{self, Trigger};
 
 impl OwnedRequest {
     /// Ends the operation if it is complete, and makes no progress.
@@ -22,6 +25,17 @@ impl OwnedRequest {
         let status = self.0.wait_fast()?;
         self.0 = Request::COMPLETE;
         Some(status)
+    }
+
+    /// Has whichever thread makes progress call a function once the operation is complete. One such function may be due.
+    pub fn notify(&self, call: impl FnOnce() + Send + 'static) -> Result<()> {
+        let mut trigger = Some(Trigger::Completion(self.0));
+        let listener = task::spawn(self.0.engine(), async move {
+            task::on(|| trigger.take().map_or(Break(()), Continue)).await;
+            call();
+            Outcome::EMPTY
+        });
+        listener?.release().free()
     }
 
     /// Waits for the operation, and ends it.

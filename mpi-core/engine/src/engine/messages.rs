@@ -37,7 +37,8 @@ impl Engine {
 
     /// Starts a synchronous send for a blocking call, which never cancels it.
     pub fn send_synchronous(&self, to: Destination, data: &Buffer) -> Result<OwnedRequest> {
-        match self.operate(|engine| engine.protocol.send_synchronous_now(&mut engine.transport, to, data)) {
+        let now = || self.operate(|engine| engine.protocol.send_synchronous_now(&mut engine.transport, to, data));
+        match (to.envelope.checksum == 0).then(now).flatten() {
             Some(request) => Ok(OwnedRequest(request)),
             None => self.send(to, data, true),
         }

@@ -15,9 +15,11 @@ use unexpected::Unexpected;
 pub const ANY_SOURCE: i32 = -1;
 /// `MPI_ANY_TAG`.
 pub const ANY_TAG: i32 = -2;
+/// The bits of a packet's header that its kind and its envelope leave.
+pub const CHECKSUM_BITS: u32 = 29;
 
 /// What a message is matched by. That of a receive may hold wildcards.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Eq)]
 pub struct Envelope {
     /// A small number that the receiver chose.
     pub context: u32,
@@ -25,9 +27,25 @@ pub struct Envelope {
     pub source: i32,
     /// The tag.
     pub tag: i32,
+    /// What the sender says of the data, for the receiver to compare; zero for nothing. It has [`CHECKSUM_BITS`], and
+    /// takes no part in matching.
+    pub checksum: u32,
+}
+
+impl PartialEq for Envelope {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        (self.context, self.source, self.tag) == (other.context, other.source, other.tag)
+    }
 }
 
 impl Envelope {
+    /// One with no checksum.
+    #[inline(always)]
+    pub const fn new(context: u32, source: i32, tag: i32) -> Self {
+        Self { context, source, tag, checksum: 0 }
+    }
+
     #[inline]
     fn is_wild(self) -> bool {
         self.source | self.tag < 0

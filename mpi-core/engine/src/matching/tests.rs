@@ -23,7 +23,7 @@ enum Event {
 fn envelope(wild: bool) -> impl Strategy<Value = Envelope> {
     let field =
         move |any| prop_oneof![6 => 0..3, 2 => 0..40, 1 => Just(i32::MAX), 3 => Just(if wild { any } else { 0 })];
-    (0..3u32, field(ANY_SOURCE), field(ANY_TAG)).prop_map(|(context, source, tag)| Envelope { context, source, tag })
+    (0..3u32, field(ANY_SOURCE), field(ANY_TAG)).prop_map(|(context, source, tag)| Envelope::new(context, source, tag))
 }
 
 fn event() -> impl Strategy<Value = Event> {

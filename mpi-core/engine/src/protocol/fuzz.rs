@@ -105,7 +105,7 @@ proptest! {
     #[test]
     fn no_packet_reaches_past_a_buffer(steps in vec(step(), 0..40)) {
         let (mut protocol, mut requests, mut targets) = (protocol(), Vec::new(), Vec::new());
-        let envelope = Envelope { context: 0, source: 0, tag: 0 };
+        let envelope = Envelope::new(0, 0, 0);
         for step in steps {
             match step {
                 Step::Send(len) => {
@@ -130,7 +130,7 @@ proptest! {
 
     #[test]
     fn a_blocking_receive_takes_the_first_of_a_burst_or_none(lengths in vec(0..16usize, 1..6)) {
-        let (mut protocol, envelope) = (protocol(), Envelope { context: 0, source: 0, tag: 0 });
+        let (mut protocol, envelope) = (protocol(), Envelope::new(0, 0, 0));
         let mut burst = Drain(lengths.iter().map(|&len| (Packet::Eager(envelope).encode(), vec![0; len])).collect());
         let caught = protocol.catch(&mut burst, envelope, &Buffer::scratch(8).unwrap(), 1).map(|status| status.bytes);
         let kept = std::iter::from_fn(|| protocol.take_arrival(envelope)).map(|(_, arrival)| arrival.len());

@@ -90,11 +90,11 @@ impl Protocol {
 
     /// A send knows only the receiver's context, so this looks for the communicator that leads there.
     fn as_sender_sees(&self, to: Destination) -> Option<Envelope> {
-        let Envelope { context, source, tag } = to.envelope;
+        let Envelope { context, source, tag, .. } = to.envelope;
         let offset = ContextOffset::from(context);
         self.contexts.routes().find_map(|(id, route)| {
             let rank = route.rank_of(to.peer).filter(|&rank| route.to(rank, offset, source as usize, tag) == to)?;
-            Some(Envelope { context: offset.of(id), source: rank as i32, tag })
+            Some(Envelope::new(offset.of(id), rank as i32, tag))
         })
     }
 

@@ -389,8 +389,7 @@ impl Protocol {
 
     /// Drops the messages of a context that no receive can name any more. Their senders can still cancel them.
     pub(super) fn discard_arrivals(&mut self, context: u32) {
-        while let Some((_, arrival)) = self.matcher.take_message(Envelope { context, source: ANY_SOURCE, tag: ANY_TAG })
-        {
+        while let Some((_, arrival)) = self.matcher.take_message(Envelope::new(context, ANY_SOURCE, ANY_TAG)) {
             self.uncount(&arrival);
             if let Body::Rts(rts @ Rts { ticket: None, .. }, _) = arrival.0
                 && rts.sender != BY_SOURCE

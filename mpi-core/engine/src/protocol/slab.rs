@@ -104,14 +104,16 @@ impl Slab {
     #[inline(always)]
     pub fn take_success(&mut self, request: Request) -> Option<Status> {
         // Field by field, since a copy of the padding would stall on the stores that have just written them.
-        let &mut State::Done(Outcome { status: Status { source, tag, bytes, cancelled: false }, error: None }) =
-            self.held(request)?
+        let &mut State::Done(Outcome {
+            status: Status { source, tag, bytes, cancelled: false, checksum },
+            error: None,
+        }) = self.held(request)?
         else {
             return None;
         };
         // The state owns nothing.
         std::mem::forget(self.remove(request));
-        Some(Status { source, tag, bytes, cancelled: false })
+        Some(Status { source, tag, bytes, cancelled: false, checksum })
     }
 
     #[cold]

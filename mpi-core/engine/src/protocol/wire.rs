@@ -17,7 +17,8 @@ use crate::request::Request;
 pub(super) enum Packet {
     /// The payload is the message.
     Eager(Envelope),
-    /// The same, from a sender that waits for a `Fin`. The receiver finds that by the source.
+    /// The same, from a sender that waits for a `Fin`. The receiver finds that by the source. The request takes the
+    /// place of a checksum.
     Synchronous(Envelope, Request),
     /// The payload is an [`Rts`] and its enclosure.
     Rts(Envelope),
@@ -52,12 +53,14 @@ impl Packet {
     #[inline(always)]
     pub fn encode(self) -> Header {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let matched = |kind: u64, Envelope { context, source, tag }| {
-            [kind | u64::from(context) << KIND_BITS, pair(source as u32, tag as u32)]
+        let matched = |kind: u64, Envelope { context, source, tag, checksum }| {
+            [kind | pair(context, checksum) << KIND_BITS, pair(source as u32, tag as u32)]
         };
         match self {
             Self::Eager(envelope) => matched(0, envelope),
-            Self::Synchronous(envelope, send) => matched(7 | u64::from(send.to_bits()) << ABOVE_CONTEXT, envelope),
+            Self::Synchronous(envelope, send) => {
+                matched(7 | u64::from(send.to_bits()) << ABOVE_CONTEXT, Envelope { checksum: 0, ..envelope })
+            }
             Self::Rts(envelope) => matched(1, envelope),
             Self::Cancel(envelope) => matched(2, envelope),
             Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
@@ -81,7 +84,8 @@ impl Packet {
     #[inline(always)]
     pub fn decode([first, second]: Header) -> Self {
         let (rest, low, high) = (first >> KIND_BITS, second as u32, (second >> 32) as u32);
-        let envelope = Envelope { context: rest as u32, source: low as i32, tag: high as i32 };
+        let envelope =
+            Envelope { context: rest as u32, source: low as i32, tag: high as i32, checksum: (rest >> 32) as u32 };
         let (send, receive) = (Request::from_bits(low), Request::from_bits(high));
         match first & ((1 << KIND_BITS) - 1) {
             0 => Self::Eager(envelope),
@@ -92,7 +96,7 @@ impl Packet {
             5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Fin { send },
             _ => {
-                let envelope = Envelope { context: envelope.context & u32::MAX >> 1, ..envelope };
+                let envelope = Envelope { context: envelope.context & u32::MAX >> 1, checksum: 0, ..envelope };
                 Self::Synchronous(envelope, Request::from_bits((first >> ABOVE_CONTEXT) as u32))
             }
         }

@@ -60,6 +60,8 @@ shared_struct! {
         pub cookie: AtomicU64,
         pub fence_arrivals: AtomicU32,
         pub aborting: AtomicU32,
+        /// Whether any rank of the job leaves its collectives unverified.
+        pub has_unverified: AtomicU32,
         pub lacks_locked_memory: AtomicU32,
     }
 }

@@ -14,7 +14,7 @@ pub mod words;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 use std::time::Duration;
 
 use bell::Bell;
@@ -42,6 +42,12 @@ pub struct Host {
 pub const FEW_RANKS: usize = 16;
 
 static SHARED: OnceLock<Segment> = OnceLock::new();
+static VERIFIES: AtomicBool = AtomicBool::new(false);
+
+/// Has this process tell its job, as it joins, that it verifies the arguments of its collectives.
+pub fn offer_to_verify() {
+    VERIFIES.store(true, Relaxed);
+}
 
 impl Host {
     fn enter(segment: &'static Segment, index: usize, ranks: usize, engines: usize) -> Self {
@@ -61,6 +67,9 @@ impl Host {
         state.probe_value.store(*probe, Relaxed);
         for (all, mine) in host.layout.common.cpus.iter().zip(cpus::affinity()).filter(|(_, mine)| *mine != 0) {
             all.fetch_or(mine, Relaxed);
+        }
+        if !VERIFIES.load(Relaxed) {
+            host.note_unverified();
         }
         host
     }
@@ -143,6 +152,16 @@ impl Host {
     fn heed_verdict(&mut self) {
         let ranks_per_cpu = self.layout.common.verdict.load(Relaxed);
         (self.crowded, self.packed) = (ranks_per_cpu > 1, ranks_per_cpu > 2);
+    }
+
+    /// Whether all ranks of the job have [offered to verify](offer_to_verify); until it has a network, all of this host.
+    #[inline(always)]
+    pub fn do_all_verify(&self) -> bool {
+        self.layout.common.has_unverified.load(Relaxed) == 0
+    }
+
+    pub(crate) fn note_unverified(&self) {
+        self.layout.common.has_unverified.store(1, Relaxed);
     }
 
     /// How many ranks the host has.

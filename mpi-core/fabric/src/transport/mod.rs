@@ -11,7 +11,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 6;
+pub const WIRE_VERSION: u8 = 7;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];

@@ -8,7 +8,7 @@ use crate::collective::Blocks;
 use crate::collective::team::Team;
 
 /// With blocks this long on average, saving steps is not worth a second copy.
-const LONG_BLOCK: usize = 8 << 10;
+pub(crate) const LONG_BLOCK: usize = 8 << 10;
 
 /// Whether the blocks had better go one by one than be packed.
 pub(crate) fn are_long(blocks: &Blocks) -> bool {

@@ -10,7 +10,7 @@ use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
 
 /// From this length on, it pays to have each rank reduce only a share.
-pub(super) const LONG: usize = 16 << 10;
+pub(crate) const LONG: usize = 16 << 10;
 
 /// Over a network, that pays only once each rank would send more than this in all.
 const FAR_VOLUME: usize = 64 << 10;

@@ -8,8 +8,8 @@ use crate::collective::Blocks;
 use crate::collective::team::Team;
 
 /// Among this many ranks, blocks this short go faster in few large messages, though each is sent several times.
-const MANY_RANKS: usize = 32;
-const SHORT_BLOCK: usize = 256;
+pub(crate) const MANY_RANKS: usize = 32;
+pub(crate) const SHORT_BLOCK: usize = 256;
 /// How many ranks one rank is sending to, and receiving from, at a time.
 const WINDOW: usize = 64;
 
@@ -33,13 +33,15 @@ fn fits(send: Option<&Blocks>, len: usize) -> bool {
 
 pub(super) async fn direct(team: &impl Team, send: &Blocks, receive: &Blocks) -> Result<()> {
     let (rank, size, mut own) = (team.rank(), team.size(), Ok(()));
+    // Only a message can show that the other rank takes an empty block for empty too.
+    let travels = |len: usize| len > 0 || team.checksum() != 0;
     for first in (0..size).step_by(WINDOW) {
         let steps = first.max(1)..size.min(first + WINDOW);
         let mut requests = Vec::with_capacity(2 * steps.len());
-        for to in steps.clone().map(|step| (rank + step) % size).filter(|&to| send.len_of(to) > 0) {
+        for to in steps.clone().map(|step| (rank + step) % size).filter(|&to| travels(send.len_of(to))) {
             requests.push(team.start_send(to, &send.block(to)));
         }
-        for from in steps.map(|step| (rank + size - step) % size).filter(|&from| receive.len_of(from) > 0) {
+        for from in steps.map(|step| (rank + size - step) % size).filter(|&from| travels(receive.len_of(from))) {
             requests.push(team.start_receive(from, receive.block(from).into()));
         }
         if first == 0 {

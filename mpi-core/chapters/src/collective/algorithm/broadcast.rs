@@ -7,7 +7,9 @@ use crate::collective::Blocks;
 use crate::collective::team::Team;
 
 /// With this many bytes for each rank, bandwidth matters more than the number of steps.
-const LONG_SHARE: usize = 32 << 10;
+pub(crate) const LONG_SHARE: usize = 32 << 10;
+/// Among fewer ranks, it does not.
+pub(crate) const MANY_RANKS: usize = 8;
 /// Where ranks share CPUs, the root itself sends to up to this many, so that none waits for a rank that is not running.
 const MOST_DIRECT: usize = 32;
 
@@ -17,7 +19,7 @@ pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) {
     }
     if team.is_crowded() && team.size() <= MOST_DIRECT {
         direct(team, data, root).await;
-    } else if !team.is_crowded() && team.size() >= 8 && data.len() / team.size() >= LONG_SHARE {
+    } else if !team.is_crowded() && team.size() >= MANY_RANKS && data.len() / team.size() >= LONG_SHARE {
         scattered(team, data, root).await;
     } else {
         binomial(team, data, root).await;

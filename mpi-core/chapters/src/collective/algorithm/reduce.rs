@@ -9,9 +9,13 @@ use super::allreduce::{LONG, allreduce};
 use super::shared;
 use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
+use crate::collective::verifier::FAILED;
 
+/// Among this many ranks, operands this long are reduced in shares.
+pub(crate) const MANY_RANKS: usize = 4;
+pub(crate) const LONG_OPERAND: usize = 4 * LONG;
 /// With blocks this long on average, a reduce-scatter moves each block once, straight to its owner.
-const LONG_BLOCK: usize = 2 << 10;
+pub(crate) const LONG_BLOCK: usize = 2 << 10;
 
 /// The root has an `output`, which may be its `input`.
 pub(crate) async fn reduce(
@@ -23,7 +27,7 @@ pub(crate) async fn reduce(
 ) -> Result<()> {
     if shared::reduce(team, reducer, input, output, root).await {
         Ok(())
-    } else if team.size() >= 4 && !team.is_crowded() && input.len() >= 4 * LONG {
+    } else if team.size() >= MANY_RANKS && !team.is_crowded() && input.len() >= LONG_OPERAND {
         by_shares(team, reducer, input, output, root).await
     } else {
         by_tree(team, reducer, input, output, root).await
@@ -126,8 +130,14 @@ pub(super) async fn pairwise(
             team.exchange(to, &given, from, &higher).await;
         } else {
             team.exchange(to, &given, from, &arrived).await;
-            reducer.apply(&arrived, &higher, &higher)?;
+            if team.checksum() != FAILED {
+                reducer.apply(&arrived, &higher, &higher)?;
+            }
         }
     }
-    if rank + 2 < size { reducer.apply(lower, &higher, output) } else { super::copy_own(lower, output) }
+    if rank + 2 < size && team.checksum() != FAILED {
+        reducer.apply(lower, &higher, output)
+    } else {
+        super::copy_own(lower, output)
+    }
 }

@@ -8,8 +8,8 @@ use crate::collective::Blocks;
 use crate::collective::team::Team;
 
 /// Among this many ranks, equal blocks this short go faster along a tree than to and from the root directly.
-const MANY_RANKS: usize = 16;
-const SHORT_BLOCK: usize = 2 << 10;
+pub(crate) const MANY_RANKS: usize = 16;
+pub(crate) const SHORT_BLOCK: usize = 2 << 10;
 
 /// One rank's share in a gather or a scatter.
 #[derive(Clone, Copy)]

@@ -31,10 +31,10 @@ pub(crate) use part::Part;
 const STEP_BITS: u32 = 26;
 /// The steps of one turn.
 pub(crate) const MOST_STEPS: usize = 1 << STEP_BITS;
-/// A label has the call, the root and the length.
+/// A label has the call and the root, mixed with any checksum, and the length.
 const CALL_BITS: u32 = 4;
-const LENGTH_SHIFT: u32 = 16;
-pub(crate) const MOST_MEMBERS: usize = 1 << (LENGTH_SHIFT - CALL_BITS);
+const LENGTH_SHIFT: u32 = 23;
+pub(crate) const MOST_MEMBERS: usize = 1 << 12;
 
 /// What a turn is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -199,6 +199,13 @@ impl Drop for Turn<'_> {
 }
 
 impl<'a> Turn<'a> {
+    /// The same turn, whose posts only members with the same checksum accept.
+    #[inline(always)]
+    pub fn with_checksum(mut self, checksum: u32) -> Self {
+        self.label ^= u64::from(checksum) % (1 << LENGTH_SHIFT);
+        self
+    }
+
     #[inline(always)]
     pub fn number(&self) -> u64 {
         self.number

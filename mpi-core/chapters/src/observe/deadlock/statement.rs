@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use mpi_base::{Peer, report};
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
 use mpi_roster::Statement;
-use mpi_site::Site;
+use mpi_site::{RustCall, Site};
 
 use crate::collective::Signature;
 use crate::communicator::Communicator;
@@ -80,7 +80,9 @@ impl Sighting {
 
     /// A window or a file has a communicator of its own, whose messages mean nothing to the user.
     fn is_users(&self) -> bool {
-        self.place.as_ref().is_some_and(|place| place.label != 0 || WITNESS.get().is_none())
+        self.place
+            .as_ref()
+            .is_some_and(|place| place.label != 0 || WITNESS.get().is_none() || RustCall::current().is_some())
     }
 
     fn on(&self) -> String {
@@ -156,8 +158,14 @@ fn find_unexpected<T>(pick: impl Fn(&Protocol, Sighting) -> Option<T>) -> Option
 ///
 /// It must be called with no lock held, as [`Site::of_call`] must.
 pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
-    let call = WITNESS.get().and_then(|witness| mpi_site::find_function(witness.call)).unwrap_or("an MPI call");
-    let site = Site::of_call().map_or(String::new(), |site| format!(", called from {}", site.marked()));
+    let (call, site) = match RustCall::current() {
+        Some(call) => (call.name, Some(call.place())),
+        None => {
+            let name = WITNESS.get().and_then(|witness| mpi_site::find_function(witness.call));
+            (name.unwrap_or("an MPI call"), Site::of_call().map(|site| site.marked().into()))
+        }
+    };
+    let site = site.map_or(String::new(), |site| format!(", called from {site}"));
     let engine = Engine::if_started(engine).unwrap_or_else(Engine::first);
     let pending = engine.inspect(|protocol| {
         protocol.pending().map(|pending| match pending {

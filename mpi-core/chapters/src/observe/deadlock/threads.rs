@@ -32,9 +32,14 @@ fn is_alone() -> bool {
 pub(crate) fn noting_native<T>(start: impl FnOnce() -> T) -> T {
     let (was_alone, started) = (is_alone(), start());
     if was_alone && !is_alone() {
-        NATIVE.lock().extend(all().into_iter().flatten().filter(|&thread| thread != this()));
+        discount_other_threads();
     }
     started
+}
+
+/// Notes that the other threads which the process has now will never call MPI, nor end a wait.
+pub fn discount_other_threads() {
+    NATIVE.lock().extend(all().into_iter().flatten().filter(|&thread| thread != this()));
 }
 
 /// Whether a line of `/proc/TID/syscall` is a wait that only another thread of this process can end.

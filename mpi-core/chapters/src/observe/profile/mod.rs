@@ -83,7 +83,7 @@ pub(super) fn hand_in(comm_world: &Communicator) -> Result<bool> {
 
 fn collect(comm_world: &Communicator) -> Result<Profile> {
     let (engine, mut profile) = (comm_world.engine(), Profile::of_job(comm_world.size()));
-    let pattern = Envelope { context: comm_world.context(ContextOffset::Check), source: ANY_SOURCE, tag: TAG };
+    let pattern = Envelope::new(comm_world.context(ContextOffset::Check), ANY_SOURCE, TAG);
     while profile.ranks.len() < comm_world.size() {
         let began = Instant::now();
         let next = wait::until(engine, || {

@@ -80,7 +80,9 @@ enum Verdict {
     Try(Candidate, Terms),
     /// Portals can yet fail once it has the addresses, so that step has a round of its own.
     Connect,
-    Accept,
+    Accept {
+        do_all_verify: bool,
+    },
     GiveUp,
 }
 
@@ -89,7 +91,7 @@ impl Verdict {
         let (candidate, Terms { key, shares_memory, timeout }) = match self {
             Self::Try(candidate, terms) => (candidate, terms),
             Self::Connect => return "connect".into(),
-            Self::Accept => return "accept".into(),
+            Self::Accept { do_all_verify } => return format!("accept\n{do_all_verify}"),
             Self::GiveUp => return "give up".into(),
         };
         let terms = format!("{key}\n{shares_memory}\n{}", timeout.as_millis() as u64);
@@ -104,7 +106,7 @@ impl Verdict {
         let lines: Vec<_> = text.split('\n').collect();
         let candidate = match lines[..] {
             ["connect"] => return Some(Self::Connect),
-            ["accept"] => return Some(Self::Accept),
+            ["accept", all] => return Some(Self::Accept { do_all_verify: all.parse().ok()? }),
             [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
             [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
             [_, _, _, "tcp"] => Candidate::Tcp,
@@ -142,7 +144,12 @@ impl Proposer {
     /// Judges the last round, if there was one.
     fn decide(&mut self, job: &Job, last: Option<Directory>) -> Result<Verdict> {
         if let Some((directory, candidate)) = last.zip(self.current.take()) {
-            let mut cards = (0..job.size).map(|peer| directory.card(peer).map_err(unreachable_peer));
+            let mut do_all_verify = true;
+            let mut cards = (0..job.size).map(|peer| {
+                let card = directory.card(peer).map_err(unreachable_peer)?;
+                do_all_verify &= card.verifies;
+                Ok::<_, Error>(card)
+            });
             let Some(card) = cards.find(|card| !card.as_ref().is_ok_and(|card| card.failure.is_empty())).transpose()?
             else {
                 if matches!(candidate, Candidate::Portals { .. }) && !std::mem::replace(&mut self.connected, true) {
@@ -156,7 +163,7 @@ impl Proposer {
                     let why = why.lines().next().unwrap_or(why);
                     report::warn(&format!("using {candidate}, since {lost} cannot be opened {why}"));
                 }
-                return Ok(Verdict::Accept);
+                return Ok(Verdict::Accept { do_all_verify });
             };
             self.failures.push((Some(candidate), format!("on {}: {}", card.host, card.failure)));
         }
@@ -222,8 +229,8 @@ impl Trial {
             Inbound::open(&interfaces).ok().map(|(inbound, address)| ((inbound, interfaces), address))
         };
         let (watch, place) = (job.has_several_hosts() && job.host.index == 0).then(listen).flatten().unzip();
-        let card =
-            Card { host: system::host_name(), failure: String::new(), address, watch: place.unwrap_or_default() };
+        let (host, verifies) = (system::host_name(), job.host.do_all_verify());
+        let card = Card { host, failure: String::new(), address, watch: place.unwrap_or_default(), verifies };
         Ok(Self { opened, watch, card, terms })
     }
 
@@ -278,7 +285,10 @@ pub fn agree(
                 exchange.fence(None)?;
                 connected.map(|()| trial)
             }
-            (Some(Verdict::Accept), Some((trial, directory))) => {
+            (Some(Verdict::Accept { do_all_verify }), Some((trial, directory))) => {
+                if !do_all_verify {
+                    job.host.note_unverified();
+                }
                 return trial.into_network(job, directory, launcher.is_some_and(Bootstrap::is_own));
             }
             _ => break,

@@ -25,11 +25,13 @@ pub(super) struct Card {
     pub address: Vec<u8>,
     /// Where it listens for the previous host's signs of life; empty if it does not.
     pub watch: String,
+    /// Whether the ranks of its host verify their collectives.
+    pub verifies: bool,
 }
 
 impl Card {
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = MAGIC.to_vec();
+        let mut bytes = [&MAGIC[..], &[self.verifies.into()]].concat();
         for field in [self.host.as_bytes(), &self.address, self.watch.as_bytes()] {
             push_field(&mut bytes, field);
         }
@@ -39,12 +41,12 @@ impl Card {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut bytes = bytes.strip_prefix(&MAGIC)?;
+        let (&verifies, mut bytes) = bytes.strip_prefix(&MAGIC)?.split_first()?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let host = text(&take_field(&mut bytes)?);
         let address = take_field(&mut bytes)?;
         let watch = text(&take_field(&mut bytes)?);
-        Some(Self { host, address, watch, failure: text(bytes) })
+        Some(Self { host, address, watch, verifies: verifies != 0, failure: text(bytes) })
     }
 }
 

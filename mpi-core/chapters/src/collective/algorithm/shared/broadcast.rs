@@ -54,6 +54,6 @@ impl<T: Team> Visit<'_, T> {
             piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);
             step += 1;
         }
-        fit(total, data.len())
+        fit(self.team, total, data.len())
     }
 }

@@ -167,7 +167,7 @@ impl<T: Team> Visit<'_, T> {
                 for writer in writers.clone().filter(|&writer| writer != rank) {
                     let (total, into) = (self.turn.total(writer, 0)?, places(writer));
                     let range = self.locate(contents, writer, total);
-                    fits = fits.and(fit(range.len(), into.len()));
+                    fits = fits.and(fit(self.team, range.len(), into.len()));
                     let range = range.start..range.end.min(range.start + into.len());
                     let reading = Reading { writer, total, range, into };
                     if self.read(0, &reading) && !reading.range.is_empty() {
@@ -239,7 +239,7 @@ pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &
         return false;
     };
     let stream = Stream::of_blocks(send.unwrap_or(receive), even);
-    let writers = (0..size).filter(|&writer| even || receive.len_of(writer) > 0);
+    let writers = (0..size).filter(|&writer| even || team.checksum() != 0 || receive.len_of(writer) > 0);
     let result = visit.exchange(stream, Contents::of_blocks(even), writers, |writer| receive.block(writer)).await;
     visit.end(result)
 }

@@ -26,6 +26,8 @@ use crate::collective::team::Team;
 
 /// A reduction takes up to six steps for each slot of its data.
 const LONGEST: usize = MOST_STEPS / 8 * SLOT;
+/// The longest all-reduce that two ranks do on a board.
+pub(crate) const LONGEST_OF_PAIR: usize = 2 << 10;
 /// In place of the number of a panel.
 const NO_BOARD: u8 = u8::MAX;
 
@@ -40,7 +42,7 @@ pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
             (_, Call::Scan) if size > MOST_SCANNING => false,
             (Collectives::Shared, _) => true,
             // With one reader, a post saves no copy. A message's lines then cross once, in a tray, and a post's twice.
-            (_, Call::Barrier | Call::Allreduce) if size == 2 => len <= 2 << 10,
+            (_, Call::Barrier | Call::Allreduce) if size == 2 => len <= LONGEST_OF_PAIR,
             _ => size > 2,
         }
 }
@@ -86,7 +88,7 @@ impl<'a, T: Team> Visit<'a, T> {
             Box::pin(agree(team, lazy, call, root)).await.unwrap_or_else(|error| team.fail(error));
         }
         let plan = lazy.get()?;
-        let turn = plan.board.begin(call, root)?;
+        let turn = plan.board.begin(call, root)?.with_checksum(team.checksum());
         team.note_turn(turn.number());
         Some(Self { team, plan, turn })
     }
@@ -163,10 +165,10 @@ fn steps_for(total: usize) -> usize {
     total.div_ceil(SLOT).max(1)
 }
 
-/// How the receive of `len` bytes into `room` ends.
-fn fit(len: usize, room: usize) -> Result<()> {
+/// How the receive of `len` bytes into `room` ends. Those of a verified collective must fill it.
+fn fit(team: &impl Team, len: usize, room: usize) -> Result<()> {
     mpi_base::ensure!(
-        len <= room,
+        len == room || (len < room && team.checksum() == 0),
         Truncate,
         "mismatched collectives: another rank sends {len} bytes, but the receive buffer holds {room}"
     );

@@ -56,7 +56,7 @@ impl Members {
     }
 
     pub async fn receive(&self, from: usize, tag: i32, bytes: usize) -> Result<Buffer> {
-        let pattern = Envelope { context: self.comm.context(ContextOffset::Check), source: from as i32, tag };
+        let pattern = Envelope::new(self.comm.context(ContextOffset::Check), from as i32, tag);
         let data = Buffer::scratch(bytes)?;
         self.comm.engine().receive(pattern, data.clone().into())?.await.into_result()?;
         Ok(data)

@@ -122,7 +122,7 @@ fn hear_origins(window: &Window) -> Result<()> {
     let (engine, context) = (window.comm.engine(), window.comm.context(ContextOffset::Check));
     let (origins, mut touches) = (std::mem::take(&mut ledger_of(window).posted), Vec::new());
     for origin in origins {
-        let pattern = Envelope { context, source: origin as i32, tag: STARTED_TOUCHES };
+        let pattern = Envelope::new(context, origin as i32, STARTED_TOUCHES);
         let Some((envelope, arrival)) = engine.take_message(pattern, false) else { continue };
         let (letter, request) = Message(Some((engine, envelope, arrival))).start_receive_anew()?;
         request.finish().into_result()?;
