@@ -13,14 +13,26 @@ impl TopologyView {
     }
 
     /// The PCI device at `address`.
-    #[doc(alias = "hwloc_get_pcidev_by_busid")]
+    #[doc(alias = "hwloc_get_pcidev_by_busid", alias = "hwloc_get_pcidev_by_busidstring")]
     pub fn pci_device(&self, address: PciAddress) -> Option<Object<'_>> {
         self.pci_devices().find(|device| device.pci().is_some_and(|pci| pci.address == address))
     }
 
+    /// The host and PCI bridges.
+    #[doc(alias = "hwloc_get_next_bridge")]
+    pub fn bridges(&self) -> impl Iterator<Item = Object<'_>> {
+        self.objects_of_type(ObjectType::Bridge)
+    }
+
+    /// The operating-system devices: network interfaces, disks, GPUs and others.
+    #[doc(alias = "hwloc_get_next_osdev")]
+    pub fn os_devices(&self) -> impl Iterator<Item = Object<'_>> {
+        self.objects_of_type(ObjectType::OsDevice)
+    }
+
     /// The operating-system device called `name`, such as `eth0` or `mlx5_0`.
     pub fn os_device(&self, name: &str) -> Option<Object<'_>> {
-        self.objects().find(|object| object.os_device().is_some() && object.name().as_deref() == Some(name))
+        self.os_devices().find(|object| object.name().as_deref() == Some(name))
     }
 
     /// The NICs: PCI devices of a network class, or with a network or RDMA interface.

@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-use std::ffi::c_int;
+use std::ffi::{CString, c_char, c_int};
 use std::io;
 use std::path::PathBuf;
 
@@ -69,6 +69,18 @@ pub enum Error {
     /// Binding needs this machine's topology. On any other, hwloc would report success and do nothing.
     #[error("cannot bind with another machine's topology: use Topology::load, or TopologyBuilder::this_system")]
     NotThisSystem,
+    /// The loaded hwloc is too old for the call.
+    #[error("the loaded hwloc has no {call}: install hwloc {since} or later")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The C function.
+        call: &'static str,
+        /// The first release that has it.
+        since: &'static str,
+    },
+    /// An argument does not fit the topology or the call. The text says which, and what would.
+    #[error("{0}")]
+    Argument(String),
 }
 
 /// Runs a native call, and turns `None` into its `errno`.
@@ -87,4 +99,20 @@ pub(crate) fn call_with<T>(call: &'static str, native: impl FnOnce() -> Option<T
 /// Runs a native call that returns a negative number on failure.
 pub(crate) fn call(call: &'static str, native: impl FnOnce() -> c_int) -> Result<()> {
     call_with(call, || (native() >= 0).then_some(()))
+}
+
+pub(crate) fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::Syntax { text: text.into(), expected: "a text without a NUL" })
+}
+
+/// The text of a call that works like `snprintf`, or `None` if it fails. `print` gets a buffer and its size.
+pub(crate) fn printed_by(print: impl Fn(*mut c_char, usize) -> c_int) -> Option<String> {
+    let mut text = vec![0u8; 256];
+    loop {
+        let length = usize::try_from(print(text.as_mut_ptr().cast(), text.len())).ok()?;
+        if length < text.len() {
+            return Some(String::from_utf8_lossy(&text[..length]).into_owned());
+        }
+        text.resize(length + 1, 0);
+    }
 }

@@ -6,6 +6,8 @@
 //   object    the parts of a machine, and how each version lays them out
 //   topology  loading a topology, owning or borrowing it, and finding objects in it
 //   devices   finding devices, and the nearest of them
+//   spread    sharing CPUs out among threads
+//   ranking   distances, memory attributes and kinds of CPU
 //   binding   binding threads to CPUs, and memory to NUMA nodes
 
 #![doc = include_str!("../README.md")]
@@ -16,13 +18,17 @@ mod devices;
 mod error;
 mod library;
 mod object;
+mod ranking;
+mod spread;
 mod topology;
 
-pub use binding::{BoundMemory, MemoryPolicy, Target};
+pub use binding::{BoundMemory, CpuBindFlags, MemoryBindFlags, MemoryPolicy, NumaBuffer, Support, Target};
 pub use bitmap::{Bitmap, CpuSet, Cpus, NodeSet, Nodes};
 pub use error::{Error, Result};
 /// The raw bindings, for what this crate does not wrap. See [`TopologyView::as_raw`].
 pub use hwloc_sys as sys;
 pub use library::Library;
 pub use object::{Bridge, Cache, CacheKind, Object, ObjectType, OsDeviceKind, PciAddress, PciDevice};
-pub use topology::{Topology, TopologyBuilder, TopologyRef, TopologyView};
+pub use ranking::{Best, CpuKind, DistanceKind, Distances, Initiator, MemoryAttribute};
+pub use spread::Spread;
+pub use topology::{Filter, Topology, TopologyBuilder, TopologyRef, TopologyView};

@@ -53,8 +53,18 @@ impl Library {
     }
 }
 
-/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions. And writing
-/// XML is no mere read: it rebuilds the distances of a topology that was copied or restricted.
+/// A function of [`hwloc_sys::later`], or the error that names the release which brought it.
+macro_rules! later {
+    ($library:expr, $name:ident, $since:literal) => {
+        ($library.as_raw().later().and_then(|table| table.$name.as_ref().ok().copied()))
+            .ok_or($crate::Error::Unsupported { call: stringify!($name), since: $since })
+    };
+}
+pub(crate) use later;
+
+/// hwloc sets up libxml2 and libpciaccess, which have global state, without a lock in some versions. And to write
+/// XML, or to ask for distances or memory attributes, is no mere read: it rebuilds those of a topology that was copied
+/// or changed.
 pub(crate) fn exclusive() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::new(());
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)

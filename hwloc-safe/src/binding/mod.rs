@@ -1,12 +1,16 @@
 //! Binding threads to CPUs, and memory to NUMA nodes.
 
+mod buffer;
 mod cpu;
 mod memory;
+mod support;
 
 use hwloc_sys::shared;
 
-pub use self::cpu::Target;
-pub use self::memory::{BoundMemory, MemoryPolicy};
+pub use self::buffer::NumaBuffer;
+pub use self::cpu::{CpuBindFlags, Target};
+pub use self::memory::{BoundMemory, MemoryBindFlags, MemoryPolicy};
+pub use self::support::Support;
 use crate::{Error, Result, TopologyView};
 
 impl TopologyView {

@@ -1,5 +1,6 @@
 //! Sets of CPUs and of NUMA nodes.
 
+mod mask;
 mod native;
 mod text;
 
@@ -49,7 +50,10 @@ pub enum Nodes {}
 /// assert_eq!(package.weight(), Some(8));
 /// # Ok::<(), hwloc_safe::Error>(())
 /// ```
-#[doc(alias = "hwloc_bitmap_t")]
+#[doc(alias = "hwloc_bitmap_t", alias = "hwloc_bitmap_free", alias = "hwloc_bitmap_dup", alias = "hwloc_bitmap_copy")]
+#[doc(alias = "hwloc_bitmap_and", alias = "hwloc_bitmap_or", alias = "hwloc_bitmap_xor", alias = "hwloc_bitmap_not")]
+#[doc(alias = "hwloc_bitmap_andnot", alias = "hwloc_bitmap_isequal", alias = "hwloc_bitmap_list_sscanf")]
+#[doc(alias = "hwloc_bitmap_list_snprintf", alias = "hwloc_bitmap_list_asprintf")]
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Bitmap<K> {
     /// The indices at which membership changes, strictly rising. An odd count leaves the last run open.
@@ -63,14 +67,27 @@ impl<K> Bitmap<K> {
     }
 
     /// The empty set.
+    #[doc(alias = "hwloc_bitmap_alloc", alias = "hwloc_bitmap_zero")]
     pub const fn new() -> Self {
         Self::from_edges(Vec::new())
     }
 
     /// The set of every index.
-    #[doc(alias = "hwloc_bitmap_alloc_full")]
+    #[doc(alias = "hwloc_bitmap_alloc_full", alias = "hwloc_bitmap_fill")]
     pub fn full() -> Self {
         Self::from_edges(vec![0])
+    }
+
+    /// The set of `index` alone.
+    #[doc(alias = "hwloc_bitmap_only")]
+    pub fn only(index: u32) -> Self {
+        Self::from(index..=index)
+    }
+
+    /// The set of the lowest index alone. A thread that is bound to it does not move between CPUs.
+    #[doc(alias = "hwloc_bitmap_singlify")]
+    pub fn single(&self) -> Self {
+        self.first().map(Self::only).unwrap_or_default()
     }
 
     /// Whether `index` is in the set.
@@ -89,6 +106,30 @@ impl<K> Bitmap<K> {
     #[doc(alias = "hwloc_bitmap_clr")]
     pub fn remove(&mut self, index: u32) {
         *self -= &Self::from(index..=index);
+    }
+
+    /// Adds `indices`.
+    #[doc(alias = "hwloc_bitmap_set_range")]
+    pub fn insert_range(&mut self, indices: RangeInclusive<u32>) {
+        *self |= &Self::from(indices);
+    }
+
+    /// Takes `indices` out.
+    #[doc(alias = "hwloc_bitmap_clr_range")]
+    pub fn remove_range(&mut self, indices: RangeInclusive<u32>) {
+        *self -= &Self::from(indices);
+    }
+
+    /// Whether the set has every index.
+    #[doc(alias = "hwloc_bitmap_isfull")]
+    pub fn is_full(&self) -> bool {
+        self.edges == [0]
+    }
+
+    /// The indices that are not in the set, rising.
+    #[doc(alias = "hwloc_bitmap_first_unset", alias = "hwloc_bitmap_next_unset")]
+    pub fn unset(&self) -> impl Iterator<Item = u32> {
+        (!self).ranges().collect::<Vec<_>>().into_iter().flatten()
     }
 
     /// Whether the set has no index.
@@ -116,6 +157,7 @@ impl<K> Bitmap<K> {
     }
 
     /// The indices, rising.
+    #[doc(alias = "hwloc_bitmap_next")]
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         self.ranges().flatten()
     }

@@ -1,12 +1,12 @@
 //! Copies sets to and from hwloc's own bitmaps.
 
 use std::ffi::CString;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use hwloc_sys::shared::hwloc_bitmap_s;
 
 use super::Bitmap;
-use crate::error::{call, call_with};
+use crate::error::{call, call_with, printed_by};
 use crate::{Error, Library, Result};
 
 /// A bitmap that `library` allocated, for the length of one call.
@@ -64,10 +64,7 @@ impl Drop for NativeBitmap {
 /// `raw` must be a live bitmap of `library` that nothing is changing.
 pub(crate) unsafe fn copy_bitmap<K>(library: Library, raw: NonNull<hwloc_bitmap_s>) -> Bitmap<K> {
     let print = library.shared().hwloc_bitmap_list_snprintf;
-    // SAFETY: the caller vouches for the bitmap. As with `snprintf`, a size of 0 only measures.
-    let length = usize::try_from(unsafe { print(ptr::null_mut(), 0, raw.as_ptr()) }).unwrap_or(0);
-    let mut list = vec![0u8; length + 1];
-    // SAFETY: the buffer has the size that is passed.
-    unsafe { print(list.as_mut_ptr().cast(), list.len(), raw.as_ptr()) };
-    String::from_utf8_lossy(&list[..length]).parse().expect("hwloc prints a well-formed list")
+    // SAFETY: the caller vouches for the bitmap, and the buffer has the size that is passed.
+    let list = printed_by(|start, size| unsafe { print(start, size, raw.as_ptr()) });
+    list.unwrap_or_default().parse().expect("hwloc prints a well-formed list")
 }

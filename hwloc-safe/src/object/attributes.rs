@@ -170,6 +170,35 @@ impl Object<'_> {
         })
     }
 
+    /// The bytes of memory in a NUMA node, and 0 for most other objects.
+    pub fn local_memory(self) -> u64 {
+        match self.layout {
+            Layout::V1(raw) => raw.memory.local_memory,
+            // SAFETY: the type says which member of the union is set.
+            Layout::V2(raw) if raw.type_ == v2::HWLOC_OBJ_NUMANODE => unsafe { (*raw.attr).numanode.local_memory },
+            Layout::V2(_) => 0,
+        }
+    }
+
+    /// The sizes of a NUMA node's pages in bytes, each with the number of such pages.
+    pub fn page_types(self) -> Vec<(u64, u64)> {
+        // SAFETY: the type says which member of the union is set, and the array has the length beside it.
+        unsafe {
+            match self.layout {
+                Layout::V1(raw) => {
+                    let pages = (0..raw.memory.page_types_len as usize).map(|index| *raw.memory.page_types.add(index));
+                    pages.map(|pages| (pages.size, pages.count)).collect()
+                }
+                Layout::V2(raw) if raw.type_ == v2::HWLOC_OBJ_NUMANODE => {
+                    let node = (*raw.attr).numanode;
+                    let pages = (0..node.page_types_len as usize).map(|index| *node.page_types.add(index));
+                    pages.map(|pages| (pages.size, pages.count)).collect()
+                }
+                Layout::V2(_) => Vec::new(),
+            }
+        }
+    }
+
     fn is_cache(self) -> bool {
         match self.layout {
             Layout::V1(raw) => raw.type_ == v1::HWLOC_OBJ_CACHE,

@@ -34,6 +34,7 @@ pub use self::attributes::{Bridge, Cache, CacheKind, OsDeviceKind};
 pub use self::pci::{PciAddress, PciDevice};
 pub use self::types::ObjectType;
 use crate::bitmap::copy_bitmap;
+use crate::error::printed_by;
 use crate::{Bitmap, CpuSet, Library, NodeSet};
 
 #[derive(Clone, Copy)]
@@ -89,6 +90,21 @@ impl<'t> Object<'t> {
         Self { layout, library }
     }
 
+    /// # Safety
+    /// `raw` must be null, or an object of the hwloc 2.x topology that this one is in.
+    pub(crate) unsafe fn peer(self, raw: v2::hwloc_obj_t) -> Option<Self> {
+        // SAFETY: the caller vouches for the object.
+        Some(Self { layout: Layout::V2(unsafe { raw.as_ref() }?), ..self })
+    }
+
+    /// The depth as hwloc counts it, which is negative for the levels that stand beside the tree.
+    pub(crate) fn raw_depth(self) -> i32 {
+        match self.layout {
+            Layout::V1(raw) => raw.depth.cast_signed(),
+            Layout::V2(raw) => raw.depth,
+        }
+    }
+
     /// The operating system's number, if it has one. For PUs and NUMA nodes, this is the index in a set.
     pub fn os_index(self) -> Option<u32> {
         Some(either!(self, raw => raw.os_index)).filter(|&index| index != u32::MAX)
@@ -101,17 +117,36 @@ impl<'t> Object<'t> {
 
     /// The level in the tree, from 0 at the root. I/O and Misc objects have none, nor has memory in hwloc 2.x.
     pub fn depth(self) -> Option<u32> {
-        u32::try_from(match self.layout {
-            Layout::V1(raw) => raw.depth.cast_signed(),
-            Layout::V2(raw) => raw.depth,
-        })
-        .ok()
+        u32::try_from(self.raw_depth()).ok()
     }
 
     /// The name, such as `eth0` for an operating-system device.
     pub fn name(self) -> Option<Cow<'t, str>> {
         // SAFETY: the string is the object's.
         unsafe { text(either!(self, raw => raw.name)) }
+    }
+
+    /// A finer type, such as `MCDRAM` for a NUMA node or `CUDA` for a device.
+    pub fn subtype(self) -> Option<Cow<'t, str>> {
+        match self.layout {
+            Layout::V1(_) => self.info("Type").or_else(|| self.info("CoProcType")),
+            // SAFETY: the string is the object's.
+            Layout::V2(raw) => unsafe { text(raw.subtype) },
+        }
+    }
+
+    /// The attributes as `lstopo -v` prints them, with spaces between.
+    #[doc(alias = "hwloc_obj_attr_snprintf")]
+    pub fn describe(self) -> String {
+        let (object, space) = (self.as_raw().cast_mut(), c" ".as_ptr());
+        // SAFETY: the object has its library's layout and is only read, and the buffer has the size that is passed.
+        let print = |start, size| unsafe {
+            match &self.library.as_raw().versioned {
+                Versioned::V1(hwloc) => hwloc.hwloc_obj_attr_snprintf(start, size, object.cast(), space, 1),
+                Versioned::V2(hwloc) => hwloc.hwloc_obj_attr_snprintf(start, size, object.cast(), space, 1),
+            }
+        };
+        printed_by(print).unwrap_or_default()
     }
 
     /// The names and values that discovery recorded, such as `CPUModel` or `Address`.
@@ -143,6 +178,45 @@ impl<'t> Object<'t> {
         unsafe { self.bitmap(either!(self, raw => raw.nodeset)) }
     }
 
+    /// The [`cpuset`](Self::cpuset), and the CPUs in this object that are offline or denied to the process.
+    pub fn complete_cpuset(self) -> Option<CpuSet> {
+        // SAFETY: the bitmap is the object's.
+        unsafe { self.bitmap(either!(self, raw => raw.complete_cpuset)) }
+    }
+
+    /// The [`nodeset`](Self::nodeset), and the NUMA nodes that are denied to the process.
+    pub fn complete_nodeset(self) -> Option<NodeSet> {
+        // SAFETY: the bitmap is the object's.
+        unsafe { self.bitmap(either!(self, raw => raw.complete_nodeset)) }
+    }
+
+    /// The CPUs and nodes that hwloc 1.11 allows in this object. hwloc 2.x keeps them for the whole topology.
+    pub(crate) fn allowed_v1(self) -> Option<(CpuSet, NodeSet)> {
+        let Layout::V1(raw) = self.layout else { return None };
+        // SAFETY: the bitmaps are the object's.
+        unsafe {
+            Some((self.bitmap(raw.allowed_cpuset)?, self.bitmap(raw.allowed_nodeset).unwrap_or_else(NodeSet::full)))
+        }
+    }
+
+    /// The latency matrices that hwloc 1.11 keeps in this object, each with the depth of the objects that it is of.
+    pub(crate) fn latencies_v1(self) -> Vec<(u32, Vec<u64>)> {
+        let Layout::V1(raw) = self.layout else { return Vec::new() };
+        // SAFETY: the object has `distances_count` matrices, and one that has latencies has `nbobjs` squared of them.
+        let read = |index| unsafe {
+            let matrix = &**raw.distances.add(index);
+            let values = slice::from_raw_parts(NonNull::new(matrix.latency)?.as_ptr(), (matrix.nbobjs as usize).pow(2));
+            let values = values.iter().map(|value| (value * matrix.latency_base).round() as u64);
+            Some((raw.depth.checked_add(matrix.relative_depth)?, values.collect()))
+        };
+        (0..raw.distances_count as usize).filter_map(read).collect()
+    }
+
+    /// Whether all children are alike, and theirs in turn. Only such a topology has a synthetic description.
+    pub fn is_symmetric(self) -> bool {
+        either!(self, raw => raw.symmetric_subtree != 0)
+    }
+
     /// The bytes of memory in this object and below it.
     pub fn total_memory(self) -> u64 {
         match self.layout {
@@ -166,7 +240,7 @@ impl<'t> Object<'t> {
 
 /// # Safety
 /// `raw` must be null, or a C string that lives for `'t`.
-unsafe fn text<'t>(raw: *const c_char) -> Option<Cow<'t, str>> {
+pub(crate) unsafe fn text<'t>(raw: *const c_char) -> Option<Cow<'t, str>> {
     // SAFETY: the caller vouches for the string.
     (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }.to_string_lossy())
 }

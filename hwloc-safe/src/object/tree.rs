@@ -1,6 +1,6 @@
 //! Walking the tree. hwloc 1.11 has one list of children, and 2.x has four; both look like four here.
 
-use std::iter::{from_fn, successors};
+use std::iter::{from_fn, once, successors};
 
 use hwloc_sys::{v1, v2};
 
@@ -24,6 +24,41 @@ impl<'t> Object<'t> {
     /// The parent, its parent, and so on up to the root.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         successors(self.parent(), |object| object.parent())
+    }
+
+    /// The nearest ancestor of a type.
+    #[doc(alias = "hwloc_get_ancestor_obj_by_type")]
+    pub fn ancestor(self, wanted: ObjectType) -> Option<Self> {
+        self.ancestors().find(|ancestor| ancestor.object_type() == wanted)
+    }
+
+    /// The deepest object that is or holds both, or `None` if they are of different topologies.
+    #[doc(alias = "hwloc_get_common_ancestor_obj")]
+    pub fn common_ancestor(self, other: Self) -> Option<Self> {
+        once(self).chain(self.ancestors()).find(|&ancestor| other.is_in(ancestor))
+    }
+
+    /// Whether this object is `root` or lies below it.
+    #[doc(alias = "hwloc_obj_is_in_subtree")]
+    pub fn is_in(self, root: Object<'_>) -> bool {
+        self == root || self.ancestors().any(|ancestor| ancestor == root)
+    }
+
+    /// The nearest data cache that this object shares with other CPUs.
+    #[doc(alias = "hwloc_get_shared_cache_covering_obj")]
+    pub fn shared_cache(self) -> Option<Self> {
+        let own = self.cpuset()?;
+        self.ancestors().find(|it| it.object_type().is_data_cache() && it.cpuset().is_some_and(|cpus| cpus != own))
+    }
+
+    /// The next object of this type and depth, whatever its parent.
+    pub fn next_cousin(self) -> Option<Self> {
+        self.follow(|raw| raw.next_cousin, |raw| raw.next_cousin)
+    }
+
+    /// The previous object of this type and depth.
+    pub fn previous_cousin(self) -> Option<Self> {
+        self.follow(|raw| raw.prev_cousin, |raw| raw.prev_cousin)
     }
 
     /// The children that hold CPUs. In hwloc 1.11, NUMA nodes are among them.

@@ -13,12 +13,13 @@ use hwloc_sys::{Versioned, v1, v2};
 use rustix::fs::{MemfdFlags, memfd_create};
 use scopeguard::ScopeGuard;
 
+use super::filter::{Filter, Filters};
 use super::synthetic::check_limits;
 use super::xml::check_objects;
 use super::{Topology, TopologyView};
 use crate::error::{call, call_with};
 use crate::library::exclusive;
-use crate::{Error, Library, Result};
+use crate::{Error, Library, ObjectType, Result};
 
 /// The settings for loading a [`Topology`].
 ///
@@ -33,6 +34,9 @@ pub struct TopologyBuilder {
     library: Option<Library>,
     without_io: bool,
     this_system: bool,
+    disallowed: bool,
+    pid: Option<u32>,
+    filters: Filters,
 }
 
 impl TopologyBuilder {
@@ -42,6 +46,7 @@ impl TopologyBuilder {
     }
 
     /// Whether to keep network, storage and accelerator devices, and their bridges. They are kept by default.
+    #[doc(alias = "hwloc_topology_set_io_types_filter")]
     pub fn io_devices(self, keep: bool) -> Self {
         Self { without_io: !keep, ..self }
     }
@@ -50,6 +55,32 @@ impl TopologyBuilder {
     #[doc(alias = "HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM")]
     pub fn this_system(self, this_system: bool) -> Self {
         Self { this_system, ..self }
+    }
+
+    /// Whether to keep the CPUs and NUMA nodes that the process's cgroup denies it. They are left out by default.
+    #[doc(alias = "HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED", alias = "hwloc_topology_set_flags")]
+    pub fn disallowed(self, keep: bool) -> Self {
+        Self { disallowed: keep, ..self }
+    }
+
+    /// Sees the machine as the process `pid` does. [`Target::Process`](crate::Target::Process) then means that one.
+    #[doc(alias = "hwloc_topology_set_pid")]
+    pub fn seen_by(self, pid: u32) -> Self {
+        Self { pid: Some(pid), ..self }
+    }
+
+    /// Says which objects of one type to keep. It overrides the other settings, and needs hwloc 2.0.
+    #[doc(alias = "hwloc_topology_set_type_filter")]
+    pub fn filter(mut self, object_type: ObjectType, filter: Filter) -> Self {
+        self.filters.set(object_type, filter);
+        self
+    }
+
+    /// Says which objects to keep, of every type that allows `filter`. It needs hwloc 2.0.
+    #[doc(alias = "hwloc_topology_set_all_types_filter")]
+    pub fn filter_all(mut self, filter: Filter) -> Self {
+        self.filters.all = Some(filter);
+        self
     }
 
     /// Discovers this machine, unless `HWLOC_SYNTHETIC` or `HWLOC_XMLFILE` describes one.
@@ -135,7 +166,7 @@ impl TopologyBuilder {
         set_source(library, raw.as_ptr())?;
         // SAFETY: as above.
         call("hwloc_topology_load", || unsafe { hwloc.hwloc_topology_load(raw.as_ptr()) })?;
-        Ok(Topology(TopologyView { raw: ScopeGuard::into_inner(raw), library }))
+        Ok(Topology(TopologyView::new(ScopeGuard::into_inner(raw), library)))
     }
 
     /// Asks both versions for the same objects.
@@ -167,6 +198,16 @@ impl TopologyBuilder {
                 when(self.this_system, v2::HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM)
             }
         };
+        const _: () = assert!(v1::HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM == v2::HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+        let flags = flags | when(self.disallowed, v2::HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+        // SAFETY: as above.
+        unsafe { self.filters.apply(library, raw) }?;
+        if let Some(pid) = self.pid {
+            // SAFETY: as above.
+            call("hwloc_topology_set_pid", || unsafe {
+                library.shared().hwloc_topology_set_pid(raw, pid.cast_signed())
+            })?;
+        }
         // SAFETY: as above.
         call("hwloc_topology_set_flags", || unsafe { library.shared().hwloc_topology_set_flags(raw, flags.into()) })
     }

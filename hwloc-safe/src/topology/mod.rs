@@ -1,6 +1,10 @@
 //! Who owns a topology.
 
 mod builder;
+mod edit;
+mod filter;
+mod index;
+mod lookup;
 mod synthetic;
 mod view;
 mod xml;
@@ -10,17 +14,14 @@ use std::ops::Deref;
 use std::path::Path;
 use std::ptr::NonNull;
 
+use hwloc_sys::Versioned;
 use hwloc_sys::shared::hwloc_topology;
-use hwloc_sys::{Versioned, v1, v2};
 
 pub use self::builder::TopologyBuilder;
+pub use self::filter::Filter;
 pub use self::view::TopologyView;
-use crate::bitmap::NativeBitmap;
 use crate::error::call;
-use crate::{CpuSet, Library, Result};
-
-// `restrict` passes one set of flags to both versions.
-const _: () = assert!(v1::HWLOC_RESTRICT_FLAG_ADAPT_IO == v2::HWLOC_RESTRICT_FLAG_ADAPT_IO);
+use crate::{Library, Result};
 
 /// A topology that this value owns, and destroys when it is dropped. [`TopologyView`] has its reading methods.
 ///
@@ -31,7 +32,7 @@ const _: () = assert!(v1::HWLOC_RESTRICT_FLAG_ADAPT_IO == v2::HWLOC_RESTRICT_FLA
 /// assert_eq!(topology.objects_of_type(ObjectType::Core).len(), 8);
 /// # Ok::<(), hwloc_safe::Error>(())
 /// ```
-#[doc(alias = "hwloc_topology_t")]
+#[doc(alias = "hwloc_topology_t", alias = "hwloc_topology_init", alias = "hwloc_topology_destroy")]
 #[derive(Debug)]
 pub struct Topology(TopologyView);
 
@@ -59,20 +60,6 @@ impl Topology {
     /// Starts a load with other settings.
     pub fn builder() -> TopologyBuilder {
         TopologyBuilder::default()
-    }
-
-    /// Cuts the topology down to `cpus`. Devices of a part that goes move to the nearest part that stays.
-    ///
-    /// It takes the topology by value, because hwloc leaves one unusable when this fails halfway.
-    #[doc(alias = "hwloc_topology_restrict")]
-    pub fn restrict(self, cpus: &CpuSet) -> Result<Self> {
-        let set = NativeBitmap::within(self.library(), cpus, &self.cpuset())?;
-        // SAFETY: owning the topology shows that no object of it is borrowed.
-        call("hwloc_topology_restrict", || unsafe {
-            let flags = v2::HWLOC_RESTRICT_FLAG_ADAPT_IO.into();
-            self.library().shared().hwloc_topology_restrict(self.as_raw(), set.as_ptr(), flags)
-        })?;
-        Ok(self)
     }
 }
 
@@ -152,13 +139,13 @@ impl TopologyRef<'_> {
             // SAFETY: the caller vouches for the topology.
             call("hwloc_topology_abi_check", || unsafe { functions.hwloc_topology_abi_check(raw.as_ptr()) })?;
         }
-        Ok(Self { view: TopologyView { raw, library }, owner: PhantomData })
+        Ok(Self { view: TopologyView::new(raw, library), owner: PhantomData })
     }
 }
 
 impl Clone for TopologyRef<'_> {
     fn clone(&self) -> Self {
-        Self { view: TopologyView { ..self.view }, owner: PhantomData }
+        Self { view: self.view.share(), owner: PhantomData }
     }
 }
 

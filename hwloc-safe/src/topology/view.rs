@@ -3,14 +3,17 @@
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
+use std::sync::{Arc, OnceLock};
 
 use hwloc_sys::Versioned;
 use hwloc_sys::shared::hwloc_topology;
 
-use super::{Topology, TopologyRef};
-use crate::error::{call, call_with};
-use crate::library::exclusive;
-use crate::{CpuSet, Library, NodeSet, Object, ObjectType, Result};
+use super::index::Index;
+use super::{Filter, Topology, TopologyRef};
+use crate::bitmap::copy_bitmap;
+use crate::error::{call, call_with, printed_by};
+use crate::library::{exclusive, later};
+use crate::{CpuSet, Library, NodeSet, Object, Result};
 
 /// What a [`Topology`] and a [`TopologyRef`] both dereference to. Take a `&TopologyView` to accept either.
 ///
@@ -30,6 +33,11 @@ use crate::{CpuSet, Library, NodeSet, Object, ObjectType, Result};
 pub struct TopologyView {
     pub(super) raw: NonNull<hwloc_topology>,
     pub(super) library: Library,
+    /// Built on the first look-up, shared with whatever is lent, and replaced when the owner changes the topology.
+    pub(super) index: Arc<OnceLock<Index>>,
+    /// Whether a memory attribute has lost its last node. `hwloc_topology_dup` then shares the attribute's empty array
+    /// with the copy, and both free it.
+    pub(super) copy_by_xml: bool,
 }
 
 // SAFETY: hwloc ties no topology to a thread.
@@ -38,6 +46,15 @@ unsafe impl Send for TopologyView {}
 unsafe impl Sync for TopologyView {}
 
 impl TopologyView {
+    pub(super) fn new(raw: NonNull<hwloc_topology>, library: Library) -> Self {
+        Self { raw, library, index: Arc::default(), copy_by_xml: false }
+    }
+
+    /// A second view, which must not outlive this one's borrow.
+    pub(super) fn share(&self) -> Self {
+        Self { index: self.index.clone(), ..*self }
+    }
+
     /// The object that holds all others.
     #[doc(alias = "hwloc_get_root_obj")]
     pub fn root(&self) -> Object<'_> {
@@ -50,21 +67,6 @@ impl TopologyView {
         self.root().subtree()
     }
 
-    /// The objects of one type, by logical index. Groups can lie at several depths; the upper ones come first.
-    #[doc(alias = "hwloc_get_obj_by_type", alias = "hwloc_get_nbobjs_by_type")]
-    pub fn objects_of_type(&self, wanted: ObjectType) -> impl ExactSizeIterator<Item = Object<'_>> {
-        let mut objects: Vec<_> = self.objects().filter(|object| object.object_type() == wanted).collect();
-        objects.sort_by_key(|object| (object.depth(), object.logical_index()));
-        objects.into_iter()
-    }
-
-    /// The deepest object that holds all of `cpus`, or `None` if the set is empty or goes beyond the topology.
-    #[doc(alias = "hwloc_get_obj_covering_cpuset")]
-    pub fn covering(&self, cpus: &CpuSet) -> Option<Object<'_>> {
-        let covers = |object: &Object<'_>| !cpus.is_empty() && object.cpuset().is_some_and(|set| cpus.is_subset(&set));
-        std::iter::successors(Some(self.root()).filter(covers), |object| object.children().find(covers)).last()
-    }
-
     /// All CPUs. A discovered topology leaves out those that the process's cgroup denies it.
     #[doc(alias = "hwloc_topology_get_topology_cpuset")]
     pub fn cpuset(&self) -> CpuSet {
@@ -75,6 +77,42 @@ impl TopologyView {
     #[doc(alias = "hwloc_topology_get_topology_nodeset")]
     pub fn nodeset(&self) -> NodeSet {
         self.root().nodeset().unwrap_or_else(NodeSet::full)
+    }
+
+    /// All CPUs, with those that are offline or that the process's cgroup denies it.
+    #[doc(alias = "hwloc_topology_get_complete_cpuset")]
+    pub fn complete_cpuset(&self) -> CpuSet {
+        self.root().complete_cpuset().unwrap_or_default()
+    }
+
+    /// All NUMA nodes, with those that the process's cgroup denies it.
+    #[doc(alias = "hwloc_topology_get_complete_nodeset")]
+    pub fn complete_nodeset(&self) -> NodeSet {
+        self.root().complete_nodeset().unwrap_or_else(NodeSet::full)
+    }
+
+    /// The CPUs and NUMA nodes that the process may use. Those are all, unless the topology
+    /// [includes others](Self::includes_disallowed).
+    #[doc(alias = "hwloc_topology_get_allowed_cpuset", alias = "hwloc_topology_get_allowed_nodeset")]
+    pub fn allowed(&self) -> Result<(CpuSet, NodeSet)> {
+        if let Some(sets) = self.root().allowed_v1() {
+            return Ok(sets);
+        }
+        let cpus = later!(self.library, hwloc_topology_get_allowed_cpuset, "2.0")?;
+        let nodes = later!(self.library, hwloc_topology_get_allowed_nodeset, "2.0")?;
+        // SAFETY: the topology is loaded, and the sets are its own.
+        call_with("hwloc_topology_get_allowed_cpuset", || unsafe {
+            let [cpus, nodes] = [cpus, nodes].map(|get| NonNull::new(get(self.as_raw()).cast_mut()));
+            Some((copy_bitmap(self.library, cpus?), copy_bitmap(self.library, nodes?)))
+        })
+    }
+
+    /// Whether it was loaded with [`TopologyBuilder::disallowed`](super::TopologyBuilder::disallowed).
+    #[doc(alias = "hwloc_topology_get_flags")]
+    pub fn includes_disallowed(&self) -> bool {
+        // SAFETY: the topology is loaded.
+        let flags = unsafe { self.library.shared().hwloc_topology_get_flags(self.as_raw()) };
+        flags & u64::from(hwloc_sys::v2::HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0
     }
 
     /// Whether the topology stands for the machine that is running, so that binding works.
@@ -102,9 +140,26 @@ impl TopologyView {
         Ok(unsafe { CStr::from_ptr(buffer) }.to_string_lossy().into_owned())
     }
 
+    /// Writes a description for [`Topology::from_synthetic`]. The root must be [symmetric](Object::is_symmetric).
+    #[doc(alias = "hwloc_topology_export_synthetic")]
+    pub fn to_synthetic(&self) -> Result<String> {
+        let export = self.library.shared().hwloc_topology_export_synthetic;
+        // SAFETY: the topology is loaded, and the buffer has the size that is passed.
+        call_with("hwloc_topology_export_synthetic", || {
+            printed_by(|start, size| unsafe { export(self.as_raw(), start, size, 0) })
+        })
+    }
+
     /// Makes a copy that has its own life.
     #[doc(alias = "hwloc_topology_dup", alias = "try_clone")]
     pub fn duplicate(&self) -> Result<Topology> {
+        if self.copy_by_xml {
+            let builder = Topology::builder().library(self.library).this_system(self.is_this_system());
+            return builder
+                .disallowed(self.includes_disallowed())
+                .filter_all(Filter::KeepAll)
+                .load_xml(&self.to_xml()?);
+        }
         let _exclusive = exclusive();
         let mut copy = ptr::null_mut();
         let raw = call_with("hwloc_topology_dup", || {
@@ -112,12 +167,12 @@ impl TopologyView {
             let status = unsafe { self.library.shared().hwloc_topology_dup(&mut copy, self.as_raw()) };
             NonNull::new(copy).filter(|_| status == 0)
         })?;
-        Ok(Topology(Self { raw, library: self.library }))
+        Ok(Topology(Self::new(raw, self.library)))
     }
 
     /// Lends the topology as a value.
     pub fn lend(&self) -> TopologyRef<'_> {
-        TopologyRef { view: Self { ..*self }, owner: PhantomData }
+        TopologyRef { view: self.share(), owner: PhantomData }
     }
 
     /// The hwloc that made this topology.

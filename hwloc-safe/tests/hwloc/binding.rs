@@ -1,12 +1,12 @@
 use std::process::{Command, Stdio};
 
-use hwloc_safe::{CpuSet, Error, MemoryPolicy, NodeSet, Target, Topology, sys};
+use hwloc_safe::{CpuBindFlags, CpuSet, Error, MemoryBindFlags, MemoryPolicy, NodeSet, Target, Topology};
 use rustix::thread::{Pid, sched_getaffinity};
 
 use crate::machine;
 
 /// The kernel's own word on a thread's binding.
-fn affinity(pid: Option<Pid>) -> CpuSet {
+pub fn affinity(pid: Option<Pid>) -> CpuSet {
     let mask = sched_getaffinity(pid).unwrap();
     (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).map(|cpu| cpu as u32).collect()
 }
@@ -36,6 +36,10 @@ fn a_child_process_is_bound() {
     topology.bind_cpus(Target::Pid(child.id()), &one).unwrap();
     assert_eq!(affinity(Some(Pid::from_child(&child))), one);
     assert_eq!(topology.cpu_binding(Target::Pid(child.id())).unwrap(), one);
+    assert_eq!(topology.cpu_binding_with(Target::Pid(child.id()), CpuBindFlags::STRICT).unwrap(), one);
+    assert_eq!(topology.last_cpus(Target::Pid(child.id())).unwrap().weight(), Some(1));
+    let childs_view = Topology::builder().seen_by(child.id()).load().unwrap();
+    assert_eq!(childs_view.cpu_binding(Target::Process).unwrap(), one);
     child.wait().unwrap();
 }
 
@@ -62,18 +66,13 @@ fn another_machines_topology_does_not_pretend_to_bind() {
 
 /// Whether this build of hwloc binds memory. conda-forge's 1.11 lacks libnuma, and does not.
 pub fn binds_memory(topology: &Topology) -> bool {
-    type GetSupport = unsafe extern "C" fn(sys::shared::hwloc_topology_t) -> *const sys::v1::hwloc_topology_support;
-    // SAFETY: this is the function's signature. The fields that are read lie alike in both versions.
-    let supported = unsafe {
-        let support = topology.library().as_raw().symbol::<GetSupport>("hwloc_topology_get_support").unwrap();
-        (*(*support(topology.as_raw())).membind).set_thisthread_membind != 0
-    };
+    let supported = topology.support().thread_memory;
     assert!(supported || topology.library().api_version().0 == 1, "hwloc 2.x binds memory on any Linux");
     supported
 }
 
 /// Runs `test` with the machine's first node, or checks that a build that cannot bind says so.
-fn with_first_node(test: impl FnOnce(&Topology, NodeSet)) {
+pub fn with_first_node(test: impl FnOnce(&Topology, NodeSet)) {
     let topology = Topology::load().unwrap();
     let first = topology.nodeset().iter().take(1).collect();
     if binds_memory(&topology) {
@@ -139,5 +138,40 @@ fn the_first_touch_is_left_to_the_caller() {
         assert_eq!(topology.area_location(&memory).unwrap(), NodeSet::new());
         memory[0] = 1;
         assert_ne!(topology.area_location(&memory).unwrap(), NodeSet::new());
+    });
+}
+
+#[test]
+fn one_thread_binds_another() {
+    let (topology, before, one) = (Topology::load().unwrap(), affinity(None), one_cpu());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let outer = Target::this_thread();
+            let bind = || {
+                topology.bind_cpus_with(outer, &one, CpuBindFlags::all()).unwrap();
+                assert_eq!((topology.cpu_binding(outer).unwrap(), affinity(None)), (one.clone(), before.clone()));
+            };
+            std::thread::scope(|scope| scope.spawn(bind).join().unwrap());
+            assert_eq!((affinity(None), topology.last_cpus(outer).unwrap()), (one.clone(), one.clone()));
+        });
+    });
+}
+
+#[test]
+fn memory_flags_choose_between_a_preference_and_a_binding() {
+    with_first_node(|topology, first| {
+        let memory = topology.allocate(10_000, &first, MemoryPolicy::Interleave).unwrap();
+        assert_eq!(topology.area_binding(&memory).unwrap(), (first.clone(), Some(MemoryPolicy::Interleave)));
+        topology.bind_area_with(&memory, &first, MemoryPolicy::Bind, MemoryBindFlags::empty()).unwrap();
+        assert_eq!(policy_at(memory.as_ptr()), "prefer");
+        assert!(!topology.support().process_memory);
+        for target in [Target::Process, Target::Pid(std::process::id())] {
+            let bound = topology.bind_memory_with(target, &first, MemoryPolicy::Bind, MemoryBindFlags::STRICT);
+            for result in [bound, topology.memory_binding_of(target).map(drop)] {
+                assert!(
+                    matches!(result, Err(Error::Call { cause, .. }) if cause.kind() == std::io::ErrorKind::Unsupported)
+                );
+            }
+        }
     });
 }

@@ -27,6 +27,28 @@ fn native(operation: &str, a: &CpuSet, b: &CpuSet) -> (String, Option<usize>) {
     }
 }
 
+/// What hwloc's function `hwloc_bitmap_<form>snprintf` prints for a set, and the list that it reads from `ours`.
+fn native_text(form: &str, set: &CpuSet, ours: &str) -> [String; 2] {
+    let library = Library::get().unwrap().as_raw();
+    let hwloc = &library.shared;
+    let mut texts = [[0u8; 1024]; 2];
+    // SAFETY: the signatures are hwloc's, and the buffers have the sizes that are passed.
+    unsafe {
+        type Print = unsafe extern "C" fn(*mut u8, usize, hwloc_bitmap_t) -> c_int;
+        type Scan = unsafe extern "C" fn(hwloc_bitmap_t, *const std::ffi::c_char) -> c_int;
+        let raw = hwloc.hwloc_bitmap_alloc();
+        hwloc.hwloc_bitmap_list_sscanf(raw, CString::new(set.to_string()).unwrap().as_ptr());
+        library.symbol::<Print>(&format!("hwloc_bitmap_{form}snprintf")).unwrap()(texts[0].as_mut_ptr(), 1024, raw);
+        library.symbol::<Scan>(&format!("hwloc_bitmap_{form}sscanf")).unwrap()(
+            raw,
+            CString::new(ours).unwrap().as_ptr(),
+        );
+        hwloc.hwloc_bitmap_list_snprintf(texts[1].as_mut_ptr().cast(), 1024, raw);
+        hwloc.hwloc_bitmap_free(raw);
+    }
+    texts.map(|text| CStr::from_bytes_until_nul(&text).unwrap().to_str().unwrap().into())
+}
+
 fn sets() -> impl Strategy<Value = CpuSet> {
     (prop::collection::vec((0..200u32, 0..40u32), 0..6), any::<bool>()).prop_map(|(runs, endless)| {
         let set = runs.into_iter().fold(CpuSet::new(), |set, (first, more)| &set | &(first..=first + more).into());
@@ -44,6 +66,18 @@ proptest! {
             prop_assert_eq!((&list, weight), (&ours.to_string(), ours.weight()));
             prop_assert_eq!(list.parse::<CpuSet>().unwrap(), ours);
         }
+    }
+
+    #[test]
+    fn masks_pass_to_and_from_hwloc(set in sets()) {
+        for (form, ours) in [("", set.to_mask()), ("taskset_", set.to_taskset())] {
+            let [theirs, read] = native_text(form, &set, &ours);
+            prop_assert_eq!(read, set.to_string(), "{}", ours);
+            prop_assert_eq!(&CpuSet::from_mask(&theirs).unwrap(), &set);
+            prop_assert_eq!(&CpuSet::from_mask(&ours).unwrap(), &set);
+        }
+        prop_assert_eq!(set.to_words().map(|words| CpuSet::from_words(&words)), set.weight().map(|_| set.clone()));
+        prop_assert_eq!(set.unset().next(), (0..300).find(|&index| !set.contains(index)));
     }
 
     #[test]
@@ -71,5 +105,13 @@ fn lists_are_read_as_linux_writes_them_and_bad_ones_are_refused() {
     assert_eq!("8, 0-3,2\n".parse::<CpuSet>().unwrap().to_string(), "0-3,8");
     for text in ["a", "3-1", "-2", "1,,2", "1-2-3", "4294967296", "0x3"] {
         assert!(text.parse::<CpuSet>().unwrap_err().to_string().contains("such as 0-3,8"), "{text}");
+    }
+}
+
+#[test]
+fn masks_are_read_as_linux_writes_them_and_bad_ones_are_refused() {
+    assert_eq!(CpuSet::from_mask("01,000000f0\n").unwrap().to_string(), "4-7,32");
+    for text in ["", "0x", "0xg", "1,123456789", "0-3"] {
+        assert!(CpuSet::from_mask(text).unwrap_err().to_string().contains("such as 0xf0"), "{text}");
     }
 }

@@ -2,9 +2,12 @@
 
 mod binding;
 mod bitmaps;
+mod buffers;
 mod devices;
 mod faults;
 mod loading;
+mod lookups;
 mod machine;
 mod objects;
+mod ranking;
 mod threads;

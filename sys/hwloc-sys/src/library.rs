@@ -2,11 +2,13 @@
 
 use std::ffi::{OsStr, c_uint};
 use std::mem::ManuallyDrop;
+use std::panic::AssertUnwindSafe;
+use std::sync::LazyLock;
 use std::{env, fmt};
 
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 
-use crate::{shared, v1, v2};
+use crate::{later, shared, v1, v2};
 
 /// The environment variable that names the file for [`Library::find`] to load.
 pub const LIBRARY_VARIABLE: &str = "HWLOC_SYS_LIBRARY";
@@ -63,7 +65,10 @@ pub struct Library {
     /// The rest.
     pub versioned: Versioned,
     handle: ManuallyDrop<unix::Library>,
+    later: AssertUnwindSafe<LazyLock<Option<later::Functions>, LookUp>>,
 }
+
+type LookUp = Box<dyn FnOnce() -> Option<later::Functions> + Send>;
 
 impl Library {
     /// Loads the file named in [`LIBRARY_VARIABLE`]; without one, the system's hwloc 2.x, or else its 1.11.
@@ -125,8 +130,17 @@ impl Library {
             };
             let versioned = versioned.map_err(LoadError::incomplete)?;
             let shared = shared::Functions::from_library(open()?).map_err(LoadError::incomplete)?;
-            Ok(Self { shared, versioned, handle })
+            let spare = matches!(versioned, Versioned::V2(_)).then(open).transpose()?;
+            let look_up: LookUp = Box::new(|| later::Functions::from_library(spare?).ok());
+            Ok(Self { shared, versioned, handle, later: AssertUnwindSafe(LazyLock::new(look_up)) })
         }
+    }
+
+    /// The functions for distances, memory attributes, kinds of CPU and filters, or `None` for hwloc 1.11.
+    ///
+    /// They are looked up on the first call, so a program that uses none does not pay for them.
+    pub fn later(&self) -> Option<&later::Functions> {
+        self.later.as_ref()
     }
 
     /// Looks up a function that the tables leave out.

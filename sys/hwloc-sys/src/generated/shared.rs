@@ -80,6 +80,12 @@ pub struct Functions {
         set: hwloc_cpuset_t,
         flags: ::core::ffi::c_int,
     ) -> ::core::ffi::c_int,
+    pub hwloc_get_proc_last_cpu_location: unsafe extern "C" fn(
+        topology: hwloc_topology_t,
+        pid: pid_t,
+        set: hwloc_cpuset_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int,
     pub hwloc_set_membind: unsafe extern "C" fn(
         topology: hwloc_topology_t,
         set: hwloc_const_bitmap_t,
@@ -88,6 +94,20 @@ pub struct Functions {
     ) -> ::core::ffi::c_int,
     pub hwloc_get_membind: unsafe extern "C" fn(
         topology: hwloc_topology_t,
+        set: hwloc_bitmap_t,
+        policy: *mut hwloc_membind_policy_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_set_proc_membind: unsafe extern "C" fn(
+        topology: hwloc_topology_t,
+        pid: pid_t,
+        set: hwloc_const_bitmap_t,
+        policy: hwloc_membind_policy_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_get_proc_membind: unsafe extern "C" fn(
+        topology: hwloc_topology_t,
+        pid: pid_t,
         set: hwloc_bitmap_t,
         policy: *mut hwloc_membind_policy_t,
         flags: ::core::ffi::c_int,
@@ -127,12 +147,14 @@ pub struct Functions {
         addr: *mut ::core::ffi::c_void,
         len: usize,
     ) -> ::core::ffi::c_int,
+    pub hwloc_topology_set_pid: unsafe extern "C" fn(topology: hwloc_topology_t, pid: pid_t) -> ::core::ffi::c_int,
     pub hwloc_topology_set_synthetic:
         unsafe extern "C" fn(topology: hwloc_topology_t, description: *const ::core::ffi::c_char) -> ::core::ffi::c_int,
     pub hwloc_topology_set_xml:
         unsafe extern "C" fn(topology: hwloc_topology_t, xmlpath: *const ::core::ffi::c_char) -> ::core::ffi::c_int,
     pub hwloc_topology_set_flags:
         unsafe extern "C" fn(topology: hwloc_topology_t, flags: ::core::ffi::c_ulong) -> ::core::ffi::c_int,
+    pub hwloc_topology_get_flags: unsafe extern "C" fn(topology: hwloc_topology_t) -> ::core::ffi::c_ulong,
     pub hwloc_topology_is_thissystem: unsafe extern "C" fn(topology: hwloc_topology_t) -> ::core::ffi::c_int,
     pub hwloc_topology_restrict: unsafe extern "C" fn(
         topology: hwloc_topology_t,
@@ -140,6 +162,18 @@ pub struct Functions {
         flags: ::core::ffi::c_ulong,
     ) -> ::core::ffi::c_int,
     pub hwloc_free_xmlbuffer: unsafe extern "C" fn(topology: hwloc_topology_t, xmlbuffer: *mut ::core::ffi::c_char),
+    pub hwloc_topology_export_synthetic: unsafe extern "C" fn(
+        topology: hwloc_topology_t,
+        buffer: *mut ::core::ffi::c_char,
+        buflen: usize,
+        flags: ::core::ffi::c_ulong,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_linux_set_tid_cpubind:
+        unsafe extern "C" fn(topology: hwloc_topology_t, tid: pid_t, set: hwloc_const_cpuset_t) -> ::core::ffi::c_int,
+    pub hwloc_linux_get_tid_cpubind:
+        unsafe extern "C" fn(topology: hwloc_topology_t, tid: pid_t, set: hwloc_cpuset_t) -> ::core::ffi::c_int,
+    pub hwloc_linux_get_tid_last_cpu_location:
+        unsafe extern "C" fn(topology: hwloc_topology_t, tid: pid_t, set: hwloc_bitmap_t) -> ::core::ffi::c_int,
 }
 impl Functions {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -168,21 +202,33 @@ impl Functions {
         let hwloc_set_proc_cpubind = unsafe { __library.get(b"hwloc_set_proc_cpubind\0") }.map(|sym| *sym)?;
         let hwloc_get_proc_cpubind = unsafe { __library.get(b"hwloc_get_proc_cpubind\0") }.map(|sym| *sym)?;
         let hwloc_get_last_cpu_location = unsafe { __library.get(b"hwloc_get_last_cpu_location\0") }.map(|sym| *sym)?;
+        let hwloc_get_proc_last_cpu_location =
+            unsafe { __library.get(b"hwloc_get_proc_last_cpu_location\0") }.map(|sym| *sym)?;
         let hwloc_set_membind = unsafe { __library.get(b"hwloc_set_membind\0") }.map(|sym| *sym)?;
         let hwloc_get_membind = unsafe { __library.get(b"hwloc_get_membind\0") }.map(|sym| *sym)?;
+        let hwloc_set_proc_membind = unsafe { __library.get(b"hwloc_set_proc_membind\0") }.map(|sym| *sym)?;
+        let hwloc_get_proc_membind = unsafe { __library.get(b"hwloc_get_proc_membind\0") }.map(|sym| *sym)?;
         let hwloc_set_area_membind = unsafe { __library.get(b"hwloc_set_area_membind\0") }.map(|sym| *sym)?;
         let hwloc_get_area_membind = unsafe { __library.get(b"hwloc_get_area_membind\0") }.map(|sym| *sym)?;
         let hwloc_get_area_memlocation = unsafe { __library.get(b"hwloc_get_area_memlocation\0") }.map(|sym| *sym)?;
         let hwloc_alloc_membind = unsafe { __library.get(b"hwloc_alloc_membind\0") }.map(|sym| *sym)?;
         let hwloc_free = unsafe { __library.get(b"hwloc_free\0") }.map(|sym| *sym)?;
+        let hwloc_topology_set_pid = unsafe { __library.get(b"hwloc_topology_set_pid\0") }.map(|sym| *sym)?;
         let hwloc_topology_set_synthetic =
             unsafe { __library.get(b"hwloc_topology_set_synthetic\0") }.map(|sym| *sym)?;
         let hwloc_topology_set_xml = unsafe { __library.get(b"hwloc_topology_set_xml\0") }.map(|sym| *sym)?;
         let hwloc_topology_set_flags = unsafe { __library.get(b"hwloc_topology_set_flags\0") }.map(|sym| *sym)?;
+        let hwloc_topology_get_flags = unsafe { __library.get(b"hwloc_topology_get_flags\0") }.map(|sym| *sym)?;
         let hwloc_topology_is_thissystem =
             unsafe { __library.get(b"hwloc_topology_is_thissystem\0") }.map(|sym| *sym)?;
         let hwloc_topology_restrict = unsafe { __library.get(b"hwloc_topology_restrict\0") }.map(|sym| *sym)?;
         let hwloc_free_xmlbuffer = unsafe { __library.get(b"hwloc_free_xmlbuffer\0") }.map(|sym| *sym)?;
+        let hwloc_topology_export_synthetic =
+            unsafe { __library.get(b"hwloc_topology_export_synthetic\0") }.map(|sym| *sym)?;
+        let hwloc_linux_set_tid_cpubind = unsafe { __library.get(b"hwloc_linux_set_tid_cpubind\0") }.map(|sym| *sym)?;
+        let hwloc_linux_get_tid_cpubind = unsafe { __library.get(b"hwloc_linux_get_tid_cpubind\0") }.map(|sym| *sym)?;
+        let hwloc_linux_get_tid_last_cpu_location =
+            unsafe { __library.get(b"hwloc_linux_get_tid_last_cpu_location\0") }.map(|sym| *sym)?;
         Ok(Functions {
             __library,
             hwloc_bitmap_alloc,
@@ -199,19 +245,28 @@ impl Functions {
             hwloc_set_proc_cpubind,
             hwloc_get_proc_cpubind,
             hwloc_get_last_cpu_location,
+            hwloc_get_proc_last_cpu_location,
             hwloc_set_membind,
             hwloc_get_membind,
+            hwloc_set_proc_membind,
+            hwloc_get_proc_membind,
             hwloc_set_area_membind,
             hwloc_get_area_membind,
             hwloc_get_area_memlocation,
             hwloc_alloc_membind,
             hwloc_free,
+            hwloc_topology_set_pid,
             hwloc_topology_set_synthetic,
             hwloc_topology_set_xml,
             hwloc_topology_set_flags,
+            hwloc_topology_get_flags,
             hwloc_topology_is_thissystem,
             hwloc_topology_restrict,
             hwloc_free_xmlbuffer,
+            hwloc_topology_export_synthetic,
+            hwloc_linux_set_tid_cpubind,
+            hwloc_linux_get_tid_cpubind,
+            hwloc_linux_get_tid_last_cpu_location,
         })
     }
     pub unsafe fn hwloc_bitmap_alloc(&self) -> hwloc_bitmap_t {
@@ -296,6 +351,15 @@ impl Functions {
     ) -> ::core::ffi::c_int {
         unsafe { (self.hwloc_get_last_cpu_location)(topology, set, flags) }
     }
+    pub unsafe fn hwloc_get_proc_last_cpu_location(
+        &self,
+        topology: hwloc_topology_t,
+        pid: pid_t,
+        set: hwloc_cpuset_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_get_proc_last_cpu_location)(topology, pid, set, flags) }
+    }
     pub unsafe fn hwloc_set_membind(
         &self,
         topology: hwloc_topology_t,
@@ -313,6 +377,26 @@ impl Functions {
         flags: ::core::ffi::c_int,
     ) -> ::core::ffi::c_int {
         unsafe { (self.hwloc_get_membind)(topology, set, policy, flags) }
+    }
+    pub unsafe fn hwloc_set_proc_membind(
+        &self,
+        topology: hwloc_topology_t,
+        pid: pid_t,
+        set: hwloc_const_bitmap_t,
+        policy: hwloc_membind_policy_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_set_proc_membind)(topology, pid, set, policy, flags) }
+    }
+    pub unsafe fn hwloc_get_proc_membind(
+        &self,
+        topology: hwloc_topology_t,
+        pid: pid_t,
+        set: hwloc_bitmap_t,
+        policy: *mut hwloc_membind_policy_t,
+        flags: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_get_proc_membind)(topology, pid, set, policy, flags) }
     }
     pub unsafe fn hwloc_set_area_membind(
         &self,
@@ -364,6 +448,9 @@ impl Functions {
     ) -> ::core::ffi::c_int {
         unsafe { (self.hwloc_free)(topology, addr, len) }
     }
+    pub unsafe fn hwloc_topology_set_pid(&self, topology: hwloc_topology_t, pid: pid_t) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_topology_set_pid)(topology, pid) }
+    }
     pub unsafe fn hwloc_topology_set_synthetic(
         &self,
         topology: hwloc_topology_t,
@@ -385,6 +472,9 @@ impl Functions {
     ) -> ::core::ffi::c_int {
         unsafe { (self.hwloc_topology_set_flags)(topology, flags) }
     }
+    pub unsafe fn hwloc_topology_get_flags(&self, topology: hwloc_topology_t) -> ::core::ffi::c_ulong {
+        unsafe { (self.hwloc_topology_get_flags)(topology) }
+    }
     pub unsafe fn hwloc_topology_is_thissystem(&self, topology: hwloc_topology_t) -> ::core::ffi::c_int {
         unsafe { (self.hwloc_topology_is_thissystem)(topology) }
     }
@@ -398,5 +488,38 @@ impl Functions {
     }
     pub unsafe fn hwloc_free_xmlbuffer(&self, topology: hwloc_topology_t, xmlbuffer: *mut ::core::ffi::c_char) {
         unsafe { (self.hwloc_free_xmlbuffer)(topology, xmlbuffer) }
+    }
+    pub unsafe fn hwloc_topology_export_synthetic(
+        &self,
+        topology: hwloc_topology_t,
+        buffer: *mut ::core::ffi::c_char,
+        buflen: usize,
+        flags: ::core::ffi::c_ulong,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_topology_export_synthetic)(topology, buffer, buflen, flags) }
+    }
+    pub unsafe fn hwloc_linux_set_tid_cpubind(
+        &self,
+        topology: hwloc_topology_t,
+        tid: pid_t,
+        set: hwloc_const_cpuset_t,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_linux_set_tid_cpubind)(topology, tid, set) }
+    }
+    pub unsafe fn hwloc_linux_get_tid_cpubind(
+        &self,
+        topology: hwloc_topology_t,
+        tid: pid_t,
+        set: hwloc_cpuset_t,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_linux_get_tid_cpubind)(topology, tid, set) }
+    }
+    pub unsafe fn hwloc_linux_get_tid_last_cpu_location(
+        &self,
+        topology: hwloc_topology_t,
+        tid: pid_t,
+        set: hwloc_bitmap_t,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_linux_get_tid_last_cpu_location)(topology, tid, set) }
     }
 }

@@ -532,11 +532,21 @@ pub const HWLOC_RESTRICT_FLAG_ADAPT_IO: hwloc_restrict_flags_e = 4;
 pub type hwloc_restrict_flags_e = ::core::ffi::c_uint;
 pub struct Functions {
     __library: ::libloading::Library,
+    pub hwloc_topology_get_support: unsafe extern "C" fn(topology: hwloc_topology_t) -> *const hwloc_topology_support,
     pub hwloc_get_obj_by_depth: unsafe extern "C" fn(
         topology: hwloc_topology_t,
         depth: ::core::ffi::c_uint,
         idx: ::core::ffi::c_uint,
     ) -> hwloc_obj_t,
+    pub hwloc_obj_attr_snprintf: unsafe extern "C" fn(
+        string: *mut ::core::ffi::c_char,
+        size: usize,
+        obj: hwloc_obj_t,
+        separator: *const ::core::ffi::c_char,
+        verbose: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_obj_add_info:
+        unsafe extern "C" fn(obj: hwloc_obj_t, name: *const ::core::ffi::c_char, value: *const ::core::ffi::c_char),
     pub hwloc_topology_export_xmlbuffer: unsafe extern "C" fn(
         topology: hwloc_topology_t,
         xmlbuffer: *mut *mut ::core::ffi::c_char,
@@ -556,10 +566,23 @@ impl Functions {
         L: Into<::libloading::Library>,
     {
         let __library = library.into();
+        let hwloc_topology_get_support = unsafe { __library.get(b"hwloc_topology_get_support\0") }.map(|sym| *sym)?;
         let hwloc_get_obj_by_depth = unsafe { __library.get(b"hwloc_get_obj_by_depth\0") }.map(|sym| *sym)?;
+        let hwloc_obj_attr_snprintf = unsafe { __library.get(b"hwloc_obj_attr_snprintf\0") }.map(|sym| *sym)?;
+        let hwloc_obj_add_info = unsafe { __library.get(b"hwloc_obj_add_info\0") }.map(|sym| *sym)?;
         let hwloc_topology_export_xmlbuffer =
             unsafe { __library.get(b"hwloc_topology_export_xmlbuffer\0") }.map(|sym| *sym)?;
-        Ok(Functions { __library, hwloc_get_obj_by_depth, hwloc_topology_export_xmlbuffer })
+        Ok(Functions {
+            __library,
+            hwloc_topology_get_support,
+            hwloc_get_obj_by_depth,
+            hwloc_obj_attr_snprintf,
+            hwloc_obj_add_info,
+            hwloc_topology_export_xmlbuffer,
+        })
+    }
+    pub unsafe fn hwloc_topology_get_support(&self, topology: hwloc_topology_t) -> *const hwloc_topology_support {
+        unsafe { (self.hwloc_topology_get_support)(topology) }
     }
     pub unsafe fn hwloc_get_obj_by_depth(
         &self,
@@ -568,6 +591,24 @@ impl Functions {
         idx: ::core::ffi::c_uint,
     ) -> hwloc_obj_t {
         unsafe { (self.hwloc_get_obj_by_depth)(topology, depth, idx) }
+    }
+    pub unsafe fn hwloc_obj_attr_snprintf(
+        &self,
+        string: *mut ::core::ffi::c_char,
+        size: usize,
+        obj: hwloc_obj_t,
+        separator: *const ::core::ffi::c_char,
+        verbose: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_obj_attr_snprintf)(string, size, obj, separator, verbose) }
+    }
+    pub unsafe fn hwloc_obj_add_info(
+        &self,
+        obj: hwloc_obj_t,
+        name: *const ::core::ffi::c_char,
+        value: *const ::core::ffi::c_char,
+    ) {
+        unsafe { (self.hwloc_obj_add_info)(obj, name, value) }
     }
     pub unsafe fn hwloc_topology_export_xmlbuffer(
         &self,

@@ -575,6 +575,19 @@ pub struct Functions {
         depth: ::core::ffi::c_int,
         idx: ::core::ffi::c_uint,
     ) -> hwloc_obj_t,
+    pub hwloc_obj_attr_snprintf: unsafe extern "C" fn(
+        string: *mut ::core::ffi::c_char,
+        size: usize,
+        obj: hwloc_obj_t,
+        separator: *const ::core::ffi::c_char,
+        verbose: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_obj_add_info: unsafe extern "C" fn(
+        obj: hwloc_obj_t,
+        name: *const ::core::ffi::c_char,
+        value: *const ::core::ffi::c_char,
+    ) -> ::core::ffi::c_int,
+    pub hwloc_topology_get_support: unsafe extern "C" fn(topology: hwloc_topology_t) -> *const hwloc_topology_support,
     pub hwloc_topology_set_icache_types_filter:
         unsafe extern "C" fn(topology: hwloc_topology_t, filter: hwloc_type_filter_e) -> ::core::ffi::c_int,
     pub hwloc_topology_set_io_types_filter:
@@ -601,6 +614,9 @@ impl Functions {
         let __library = library.into();
         let hwloc_topology_abi_check = unsafe { __library.get(b"hwloc_topology_abi_check\0") }.map(|sym| *sym)?;
         let hwloc_get_obj_by_depth = unsafe { __library.get(b"hwloc_get_obj_by_depth\0") }.map(|sym| *sym)?;
+        let hwloc_obj_attr_snprintf = unsafe { __library.get(b"hwloc_obj_attr_snprintf\0") }.map(|sym| *sym)?;
+        let hwloc_obj_add_info = unsafe { __library.get(b"hwloc_obj_add_info\0") }.map(|sym| *sym)?;
+        let hwloc_topology_get_support = unsafe { __library.get(b"hwloc_topology_get_support\0") }.map(|sym| *sym)?;
         let hwloc_topology_set_icache_types_filter =
             unsafe { __library.get(b"hwloc_topology_set_icache_types_filter\0") }.map(|sym| *sym)?;
         let hwloc_topology_set_io_types_filter =
@@ -611,6 +627,9 @@ impl Functions {
             __library,
             hwloc_topology_abi_check,
             hwloc_get_obj_by_depth,
+            hwloc_obj_attr_snprintf,
+            hwloc_obj_add_info,
+            hwloc_topology_get_support,
             hwloc_topology_set_icache_types_filter,
             hwloc_topology_set_io_types_filter,
             hwloc_topology_export_xmlbuffer,
@@ -626,6 +645,27 @@ impl Functions {
         idx: ::core::ffi::c_uint,
     ) -> hwloc_obj_t {
         unsafe { (self.hwloc_get_obj_by_depth)(topology, depth, idx) }
+    }
+    pub unsafe fn hwloc_obj_attr_snprintf(
+        &self,
+        string: *mut ::core::ffi::c_char,
+        size: usize,
+        obj: hwloc_obj_t,
+        separator: *const ::core::ffi::c_char,
+        verbose: ::core::ffi::c_int,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_obj_attr_snprintf)(string, size, obj, separator, verbose) }
+    }
+    pub unsafe fn hwloc_obj_add_info(
+        &self,
+        obj: hwloc_obj_t,
+        name: *const ::core::ffi::c_char,
+        value: *const ::core::ffi::c_char,
+    ) -> ::core::ffi::c_int {
+        unsafe { (self.hwloc_obj_add_info)(obj, name, value) }
+    }
+    pub unsafe fn hwloc_topology_get_support(&self, topology: hwloc_topology_t) -> *const hwloc_topology_support {
+        unsafe { (self.hwloc_topology_get_support)(topology) }
     }
     pub unsafe fn hwloc_topology_set_icache_types_filter(
         &self,
