@@ -18,7 +18,7 @@ endif
 .NOTPARALLEL:
 
 all:
-	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi -p mpi-capi-mpich -p mpi-capi-openmpi \
+	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi-standard -p mpi-capi-mpich -p mpi-capi-openmpi \
 		-p mpi-tools -p mpi-table -p keel-info
 	@mkdir -p "$(BUILT)/openmpi"
 	"$(BUILT)/mpi-table" openmpi >"$(BUILT)/openmpi/mpi.h"
@@ -69,6 +69,7 @@ test: test-units test-mpi test-native
 test-units:
 	@.ci/install --if-allowed
 	$(CARGO) test --locked -q --workspace --exclude mpi-tests --exclude '*-safe' --exclude '*-sys'
+	mpi-core/check
 	mpi-tools/check
 
 test-mpi: stage

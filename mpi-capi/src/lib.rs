@@ -13,6 +13,7 @@
 //! | `call` | The body of each function, and the fast paths |
 //! | `entry` | The exported functions, generated from `table/`: each wraps its arguments and calls its body |
 //! | `symbol` | The variables and callbacks that MPICH's and Open MPI's ABIs export beside those |
+//! | `embedded` | The handles that a Rust program passes to C, where this crate is a part of that |
 //! | `load` | What happens when the library is loaded |
 
 #![allow(clippy::too_many_arguments, reason = "the standard sets the signatures")]
@@ -20,6 +21,8 @@
 mod abi;
 mod argument;
 mod call;
+#[cfg(embedded)]
+pub mod embedded;
 mod entry;
 mod last_error;
 mod load;

@@ -20,10 +20,14 @@ fn communicator_name(label: u32) -> Option<String> {
 }
 
 extern "C" fn on_load() {
-    std::panic::set_hook(Box::new(end_job));
+    // A Rust program keeps its own hook, and the tools would not see its calls.
+    let is_library = cfg!(not(embedded));
+    if is_library {
+        std::panic::set_hook(Box::new(end_job));
+    }
     binding::buffer_by_line();
     binding::gpu::on_load();
-    if binding::observe::choose_tools() {
+    if is_library && binding::observe::choose_tools() {
         // SAFETY: the loader has yet to hand the library to anyone.
         unsafe { entry::watch_calls() };
     }

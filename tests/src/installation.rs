@@ -23,11 +23,20 @@ pub fn installed(path: &str) -> PathBuf {
 
 /// Builds an example of `mpi-core`, and gives its path.
 pub fn rust_example(name: &str) -> PathBuf {
+    build_example(name, &[])
+}
+
+/// The same, with a feature of `mpi-core` that the unit tests lack.
+pub fn rust_example_with(name: &str, feature: &str) -> PathBuf {
+    build_example(name, &["--features", &format!("mpi-core/{feature}")])
+}
+
+fn build_example(name: &str, options: &[&str]) -> PathBuf {
     // This program is `TARGET/debug/deps/NAME`.
     let target = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned();
     // With the whole workspace, cargo chooses the features of the unit tests, and so builds nothing again.
     let build = ["build", "--locked", "--workspace", "--example", name, "--target-dir"];
-    output_of(Command::new(env!("CARGO")).args(build).arg(&target));
+    output_of(Command::new(env!("CARGO")).args(build).arg(&target).args(options));
     target.join("debug/examples").join(name)
 }
 

@@ -26,7 +26,7 @@ use std::env;
 
 pub use cases::Case;
 pub use gpu::{gpu_doubles, with_twins};
-pub use installation::{checkout, installed, output_of, rust_example};
+pub use installation::{checkout, installed, output_of, rust_example, rust_example_with};
 pub use job::{Job, Outcome};
 pub use network::{Event, ShimLog, portals_double};
 pub use program::{Compiler, program};

@@ -11,7 +11,7 @@ use crate::argument::{Address, Slot, Text};
 use crate::object::info_handle;
 
 /// Tells the core the handles of the predefined communicators, once MPI runs.
-pub(super) fn label_predefined() -> Result<()> {
+pub fn label_predefined() -> Result<()> {
     let world = binding::world()?;
     world.comm_world.reporter.label.set(abi::COMM_WORLD.0 as u32);
     world.comm_self.reporter.label.set(abi::COMM_SELF.0 as u32);

@@ -153,7 +153,7 @@ impl Resolve for abi::File {
 /// The request that a handle stands for, unless it is not shaped as a request's is.
 #[inline(always)]
 pub fn request_of(handle: abi::Request) -> Option<Request> {
-    // SAFETY: this library has a copy of the core to itself, and never uses its safe API.
+    // SAFETY: C knows only the requests that it has started, and the standard forbids it to use one that has ended.
     (handle.0 >> 30 == MARK as usize >> 30).then(|| unsafe { Request::from_handle(handle.0 as u32) })
 }
 

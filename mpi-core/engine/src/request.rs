@@ -29,7 +29,7 @@ impl Request {
     /// The request with this number.
     ///
     /// # Safety
-    /// The safe API is not in use in this process: its requests guard memory, and must not be ended behind its back.
+    /// It is none of the safe API's, which guard memory, and must not be ended behind its back.
     #[inline]
     #[allow(unsafe_code)]
     pub unsafe fn from_handle(bits: u32) -> Self {

@@ -55,6 +55,20 @@ pub fn until_noting<T>(
     }
 }
 
+/// A wait whose caller looks for its event between the steps, and may run any code there.
+#[derive(Default)]
+pub struct Stepwise(Idle);
+
+impl Stepwise {
+    /// Rests as much as the steps so far call for, and makes progress. Before MPI has started it only naps.
+    pub fn step(&mut self) {
+        match Engine::if_started(0) {
+            Some(_) => self.0.step(Engine::nearest()),
+            None => std::thread::sleep(Duration::from_millis(1)),
+        }
+    }
+}
+
 /// Runs a future to its end, with general progress while it waits.
 #[inline(always)]
 pub fn block_on<F: Future>(engine: &'static Engine, future: F) -> F::Output {

@@ -24,6 +24,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
+/// A vector, until one of the clones of its error has given it back.
+type AnyBuffer = Option<Box<dyn Any + Send>>;
+
 #[derive(Clone)]
 struct Details {
     class: ErrorClass,
@@ -31,7 +34,7 @@ struct Details {
     code: Option<i32>,
     origin: Option<Arc<Reporter>>,
     call: Option<RustCall>,
-    buffer: Option<Arc<Guarded<Option<Box<dyn Any + Send>>>>>,
+    buffer: Option<Arc<Guarded<AnyBuffer>>>,
 }
 
 /// Makes an [`Error`] from the name of a class and a format string.

@@ -35,6 +35,11 @@ impl Transfer {
     /// A write at the individual pointer.
     pub const WRITE: Self = Self { writes: true, ..Self::READ };
 
+    /// Whether all ranks do it together.
+    pub fn is_collective(self) -> bool {
+        self.collective
+    }
+
     /// The same at an offset.
     pub fn at(self, offset: i64) -> Self {
         Self { pointer: Pointer::Explicit(offset), ..self }

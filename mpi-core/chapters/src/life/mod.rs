@@ -201,6 +201,11 @@ pub fn initialize(level: ThreadLevel) -> Result<&'static World> {
     Ok(world)
 }
 
+/// Whether MPI is in use by more than the caller's session.
+pub fn has_other_users() -> bool {
+    LIFE.lock().users > 1
+}
+
 /// Has a thread make progress from now until the last use of MPI ends.
 pub fn progress_in_background() -> Result<()> {
     let mut life = LIFE.lock();
@@ -212,7 +217,7 @@ pub fn progress_in_background() -> Result<()> {
 
 /// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
 fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
-    let has_session = LIFE.lock().users > 1;
+    let has_session = has_other_users();
     if Engine::first().has_network() {
         return census::is_true_anywhere(comm_world, has_session);
     }

@@ -164,10 +164,10 @@ impl Partitions {
         request.plan().ok_or_else(|| error!(Request, "the request is not a partitioned one"))
     }
 
-    /// The checksum and the bytes of the send that a receive is paired with, once that is known.
-    pub fn counterpart(&self) -> Option<(u32, usize)> {
+    /// What a receive will report of the send that it is paired with, once that is known.
+    pub fn counterpart(&self) -> Option<Status> {
         let Side::Receive(Some(pairing)) = &self.side else { return None };
-        pairing.terms.get().map(|&([_, len, _], checksum)| (checksum, len))
+        pairing.terms.get().map(|&([_, len, _], checksum)| Status { checksum, ..pairing.pattern.status(len) })
     }
 
     /// The bytes of one partition.

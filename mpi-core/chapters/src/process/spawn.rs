@@ -18,11 +18,19 @@ use super::port::Port;
 use crate::communicator::Communicator;
 use crate::runtime;
 
-/// The one that was installed with this library.
+/// The one that was installed with this library. A Rust program has the library within it, so it takes the one that has
+/// started it, or the first on the `PATH`.
 fn mpiexec() -> Result<PathBuf> {
     let library = system::own_file().unwrap_or_default();
-    let found = library.ancestors().skip(2).take(4).map(|prefix| prefix.join("bin/mpiexec")).find(|it| it.is_file());
-    found.ok_or_else(|| error!(Spawn, "there is no bin/mpiexec beside {}; install all of Keel", library.display()))
+    let own = library.ancestors().skip(2).take(4).map(|prefix| prefix.join("bin"));
+    let launcher = runtime::launcher().and_then(|launcher| Some(launcher.program()?.parent()?.into()));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = own.chain(launcher).chain(std::env::split_paths(&path));
+    // That of another MPI has no `keel-info` beside it.
+    let found = folders.find(|folder| ["mpiexec", "keel-info"].iter().all(|name| folder.join(name).is_file()));
+    found.map(|folder| folder.join("mpiexec")).ok_or_else(|| {
+        error!(Spawn, "Keel's mpiexec is neither beside {} nor on the PATH; install all of Keel", library.display())
+    })
 }
 
 /// Has an `mpiexec` on this host start the programs. The pipe ends with their job, after the reason if that never reached MPI.

@@ -38,6 +38,15 @@ impl OwnedRequest {
         listener?.release().free()
     }
 
+    /// As [`finish`](Self::finish), for a call of the program's own. A task on a board gets a glance first.
+    #[inline(never)]
+    pub fn finish_in_call(self) -> Outcome {
+        if !self.0.engine().is_gate_open() {
+            task::glance_at(self.0);
+        }
+        self.finish()
+    }
+
     /// Waits for the operation, and ends it.
     #[inline]
     pub fn finish(mut self) -> Outcome {

@@ -29,6 +29,10 @@ pub trait Bootstrap: Send + Sync {
     fn is_own(&self) -> bool {
         false
     }
+    /// The file of its program, if it is that.
+    fn program(&self) -> Option<std::path::PathBuf> {
+        None
+    }
     /// Its store of values, if it spans hosts.
     fn exchange(&self) -> Option<&dyn Exchange> {
         None

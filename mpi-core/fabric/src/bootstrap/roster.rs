@@ -42,6 +42,10 @@ impl Bootstrap for Seat {
         card.map_or(Ok(()), |card| self.publish(card)).and_then(|()| self.card(leader)).map_err(explain)
     }
 
+    fn program(&self) -> Option<std::path::PathBuf> {
+        std::fs::read_link(format!("/proc/{}/exe", self.launcher_pid())).ok()
+    }
+
     fn is_own(&self) -> bool {
         true
     }
