@@ -21,7 +21,7 @@ pub fn installed(path: &str) -> PathBuf {
     file
 }
 
-/// Builds an example of `mpi-core`, and gives its path.
+/// Builds an example of `mpi-core` or of this crate, and gives its path.
 pub fn rust_example(name: &str) -> PathBuf {
     build_example(name, &[])
 }
