@@ -145,9 +145,8 @@ impl TopologyView {
     pub fn to_synthetic(&self) -> Result<String> {
         let export = self.library.shared().hwloc_topology_export_synthetic;
         // SAFETY: the topology is loaded, and the buffer has the size that is passed.
-        call_with("hwloc_topology_export_synthetic", || {
-            printed_by(|start, size| unsafe { export(self.as_raw(), start, size, 0) })
-        })
+        let print = |start, size| unsafe { export(self.as_raw(), start, size, 0) };
+        call_with("hwloc_topology_export_synthetic", || printed_by(print))
     }
 
     /// Makes a copy that has its own life.

@@ -6,7 +6,7 @@ pub use generated::{later, shared, v1, v2};
 pub use library::{LIBRARY_VARIABLE, Library, LoadError, Versioned};
 
 #[allow(missing_docs, non_camel_case_types, non_upper_case_globals)]
-#[allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+#[allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks, clippy::too_many_arguments)]
 mod generated {
     /// The functions of hwloc 2.x that few programs call, or that early releases lack. Each entry is a `Result`.
     pub mod later;
