@@ -58,9 +58,23 @@ pub enum Error {
     /// PMIx's topology cannot be read.
     #[error("cannot use PMIx's topology: {0}")]
     Topology(hwloc_safe::Error),
-    /// An event handler's thread could not be started.
-    #[error("cannot start a thread for PMIx events: {0}; raise the limit on processes (ulimit -u)")]
+    /// A thread for events or for a request could not be started.
+    #[error("cannot start a thread for PMIx: {0}; raise the limit on processes (ulimit -u)")]
     Thread(std::io::Error),
+    /// A tool was to start after PMIx had been used, or PMIx was to start again after a tool.
+    #[error("a PMIx tool must be its process's only connection: keep the first Tool, and attach it to other servers")]
+    ToolNotAlone,
+    /// The call needs the launcher's PMIx and this process's to have one major version.
+    #[error(
+        "PMIx {ours} cannot do this with a launcher on PMIx {theirs}: name the launcher's libpmix in RUST_PMIX_LIBRARY"
+    )]
+    #[non_exhaustive]
+    OtherVersion {
+        /// The version that this process has loaded.
+        ours: String,
+        /// The launcher's.
+        theirs: String,
+    },
 }
 
 impl Error {

@@ -23,8 +23,12 @@ mod key;
 pub mod keys;
 mod native;
 
-pub use client::{App, Client, Event, EventHandler, Fence};
-pub use data::{Info, Persistence, Proc, Range, Scope, Status, Value};
+pub use client::{Allocation, App, Client, Event, EventHandler, Fence, Group, Request, Server, Tool};
+pub use data::{
+    AttributeSupport, Coordinates, DeviceDistance, DeviceType, Endpoint, EnvVar, Geometry, Info, JobState, LinkState,
+    List, Persistence, Proc, ProcInfo, ProcState, Range, Rank, Scope, Status, StorageAccessType, StorageAccessibility,
+    StorageMedium, StoragePersistence, Value,
+};
 pub use error::{Error, Result};
 /// The crate whose [`TopologyRef`](hwloc_safe::TopologyRef) [`Client::topology`] lends.
 pub use hwloc_safe as hwloc;

@@ -13,7 +13,7 @@ use std::thread::{self, JoinHandle, ThreadId};
 use pmix_sys::{PMIX_SUCCESS, pmix_event_notification_cbfunc_fn_t, pmix_info_t, pmix_proc_t, pmix_status_t};
 
 use crate::native::{Arguments, Native, Pending, on_done, on_registered, proc_from_c, proc_to_c};
-use crate::{Client, Error, Info, Proc, Range, Result, Status};
+use crate::{Client, Error, Info, Proc, Range, Result, Status, keys};
 
 /// Something that the launcher or a process reports. [`EventHandler`] shows how to get one.
 ///
@@ -138,6 +138,9 @@ impl Client {
             // PMIx would never call back.
             return Err(Error::invalid(status, "only PMIx itself reports a lost connection"));
         }
+        if range == Range::Custom && details.get(keys::EVENT_CUSTOM_RANGE)?.is_none() {
+            return Err(Error::invalid(range, "it needs keys::EVENT_CUSTOM_RANGE among the details"));
+        }
         let (native, mut arguments) = (self.native(), Arguments::default());
         let (source, (info, count)) = (arguments.array(vec![proc_to_c(self.me())?]), arguments.info(details)?);
         let _turn = self.0.registered.lock();
@@ -147,7 +150,7 @@ impl Client {
                 native.PMIx_Notify_event(status.0, source, range as _, info, count, Some(on_done), data)
             })
         };
-        pending?.wait()
+        pending?.wait().map(drop)
     }
 }
 

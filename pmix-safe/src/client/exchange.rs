@@ -1,11 +1,14 @@
 //! Put, commit, fence and get.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::{fmt, ptr};
 
 use pmix_sys::{PMIX_ERR_NOT_FOUND, pmix_key_t};
 
+use super::Request;
 use crate::error::found;
-use crate::native::{Arguments, Pending, free_later, on_done, own_key, proc_to_c, to_array};
+use crate::native::{Arguments, Pending, Reply, free_later, on_done, own_key, proc_to_c, to_array};
 use crate::{Client, Info, Key, Proc, Result, Scope, Value, keys};
 
 impl Client {
@@ -40,13 +43,13 @@ impl Client {
     pub fn start_fence(&self, procs: &[Proc], directives: &Info) -> Result<Fence> {
         let (native, mut arguments) = (self.native(), Arguments::default());
         let ((procs, proc_count), (info, info_count)) = (arguments.procs(procs)?, arguments.info(directives)?);
-        // SAFETY: PMIx is initialised, calls back only after a success, and `Pending` keeps the arguments until then.
-        let pending = unsafe {
-            Pending::start(native, "PMIx_Fence_nb", arguments, |data| {
+        // SAFETY: PMIx is initialised, calls back only after a success, and the request keeps the arguments until then.
+        let request = unsafe {
+            self.start("PMIx_Fence_nb", arguments, |data| {
                 native.PMIx_Fence_nb(procs, proc_count, info, info_count, Some(on_done), data)
             })
         }?;
-        Ok(Fence { pending, _client: self.clone() })
+        Ok(Fence(request.map(|_| Ok(()))))
     }
 
     /// Reads a value of a process, or of a [job](Self::job). It may wait for the owner to commit.
@@ -78,11 +81,32 @@ impl Client {
             native.read_value(raw)
         })
     }
+
+    /// Starts [`get_with`](Self::get_with), on a thread of its own: OpenPMIx 5's `PMIx_Get_nb` reads memory that it has
+    /// freed. The thread keeps PMIx initialised until the value comes, so give [`keys::TIMEOUT`] if it may never.
+    #[doc(alias = "PMIx_Get_nb")]
+    pub fn start_get<T: TryFrom<Value> + 'static>(
+        &self,
+        owner: &Proc,
+        key: Key<'_, T>,
+        directives: &Info,
+    ) -> Result<Request<T>> {
+        let (client, owner, name, directives) =
+            (self.clone(), owner.clone(), key.name().to_owned(), directives.clone());
+        let pending = Pending::on_thread(move || {
+            let value = client.get_with(&owner, Key::<Value>::new(&name), &directives)?;
+            Ok(Reply { info: Info::new().with(Key::<Value>::new(&name), value), proc: None })
+        })?;
+        let (native, name) = (self.native(), key.name().to_owned());
+        Ok(Request::new(self, pending).map(move |reply| {
+            reply.info.get(Key::new(&name))?.ok_or_else(|| native.error("PMIx_Get", PMIX_ERR_NOT_FOUND))
+        }))
+    }
 }
 
 /// A fence that this process has entered, while it does other work. It keeps PMIx initialised.
 ///
-/// Dropping it neither waits nor leaves the fence.
+/// Dropping it neither waits nor leaves the fence. It is a future, as a [`Request`] is.
 ///
 /// ```
 #[doc = launched!()]
@@ -95,20 +119,25 @@ impl Client {
 /// # Ok::<(), pmix_safe::Error>(())
 /// ```
 #[must_use = "only `wait` tells whether the fence succeeded"]
-pub struct Fence {
-    pending: Pending,
-    _client: Client,
-}
+pub struct Fence(Request<()>);
 
 impl Fence {
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_done(&self) -> bool {
-        self.pending.is_done()
+        self.0.is_done()
     }
 
     /// Waits until all have entered.
     pub fn wait(self) -> Result<()> {
-        self.pending.wait()
+        self.0.wait()
+    }
+}
+
+impl Future for Fence {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        Pin::new(&mut self.0).poll(context)
     }
 }
 

@@ -18,6 +18,14 @@ impl Client {
         Proc::new(&self.me().namespace, rank)
     }
 
+    /// A collective call that leaves out its caller would never end.
+    pub(super) fn check_among(&self, procs: &[Proc]) -> Result<()> {
+        if !procs.contains(self.me()) && !procs.contains(&self.job()) {
+            return Err(Error::invalid(procs, "the list must include this process or its job"));
+        }
+        Ok(())
+    }
+
     /// How many processes this job has.
     pub fn job_size(&self) -> Result<u32> {
         self.get(&self.job(), keys::JOB_SIZE)

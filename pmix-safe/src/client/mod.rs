@@ -1,10 +1,15 @@
 //! The client: initialising, counting and finalising. Each other chapter of the standard has a file of its own.
 
+mod control;
 mod events;
 mod exchange;
+mod group;
 mod job;
 mod publish;
+mod query;
+mod request;
 mod spawn;
+mod tool;
 mod topology;
 
 use std::mem::ManuallyDrop;
@@ -13,10 +18,14 @@ use std::{env, process, ptr};
 
 use pmix_sys::{Library, PMIX_SUCCESS, pmix_proc_t, pmix_status_t};
 
+pub use self::control::Allocation;
 use self::events::Registered;
 pub use self::events::{Event, EventHandler};
 pub use self::exchange::Fence;
+pub use self::group::Group;
+pub use self::request::Request;
 pub use self::spawn::App;
+pub use self::tool::{Server, Tool};
 use self::topology::Loan;
 use crate::native::{Arguments, Native, proc_from_c, text};
 use crate::{Error, Proc, Result};
@@ -28,6 +37,7 @@ struct Session {
     me: Proc,
     loan: Loan,
     registered: Registered,
+    is_tool: bool,
 }
 
 /// PMIx has one client state for the whole process. The lock keeps an initialisation from racing a finalisation.
@@ -41,11 +51,29 @@ enum State {
     /// `PMIx_Init` has failed and yet counts as done. `PMIx_Finalize` would follow a null pointer, even if only the
     /// server was missing, and so might `PMIx_Init`.
     Broken(pmix_status_t),
+    /// A tool has ended or failed to start. Either leaves global state that a new start would trip over.
+    Spent,
 }
 
 fn state() -> MutexGuard<'static, State> {
     static STATE: Mutex<State> = Mutex::new(State::Fresh);
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn default_library() -> Result<&'static Library> {
+    static LIBRARY: OnceLock<Library> = OnceLock::new();
+    match LIBRARY.get() {
+        Some(library) => Ok(library),
+        None => Ok(Library::find().map(|found| LIBRARY.get_or_init(|| found))?),
+    }
+}
+
+impl State {
+    fn open(&mut self, native: Native, me: Proc, loan: Loan, is_tool: bool) -> Client {
+        let session = Arc::new(Session { native, me, loan, registered: Registered::default(), is_tool });
+        *self = Self::Open { session: Arc::clone(&session), clients: 1 };
+        Client(session)
+    }
 }
 
 /// A counted guard on this process's connection to its launcher. The first initialises PMIx, and dropping the last
@@ -80,16 +108,11 @@ impl Client {
     /// but not from `getenv` in C code, so connect before any thread runs such code.
     #[doc(alias = "PMIx_Init")]
     pub fn init() -> Result<Self> {
-        static LIBRARY: OnceLock<Library> = OnceLock::new();
         if !Self::is_launched() {
             return Err(Error::NoLauncher);
         }
-        let library = match LIBRARY.get() {
-            Some(library) => library,
-            None => Library::find().map(|found| LIBRARY.get_or_init(|| found))?,
-        };
         // SAFETY: the table is as it was loaded, and the callers of `init_with` may use no other PMIx.
-        unsafe { Self::init_with(library) }
+        unsafe { Self::init_with(default_library()?) }
     }
 
     /// Connects through a table that was loaded some other way. If a client exists, its table is used instead.
@@ -108,6 +131,7 @@ impl Client {
             }
             _ if !Self::is_launched() => return Err(Error::NoLauncher),
             State::Broken(status) => return Err(native.error("PMIx_Init", *status)),
+            State::Spent => return Err(Error::ToolNotAlone),
             State::Fresh => ((Loan::first(native), ptr::null_mut()), 0),
             State::Closed => (Loan::later(native, &mut arguments)?, 1),
         };
@@ -123,10 +147,7 @@ impl Client {
             return Err(native.error("PMIx_Init", status));
         }
         // SAFETY: PMIx has filled in the name.
-        let me = unsafe { proc_from_c(&me) };
-        let session = Arc::new(Session { native, me, loan, registered: Registered::default() });
-        *state = State::Open { session: Arc::clone(&session), clients: 1 };
-        Ok(Self(session))
+        Ok(state.open(native, unsafe { proc_from_c(&me) }, loan, false))
     }
 
     /// Drops this client. If it is the last, the result is that of finalising, which `drop` cannot report.
@@ -134,7 +155,7 @@ impl Client {
     pub fn finalize(self) -> Result<()> {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is neither used nor dropped again.
-        release(unsafe { ptr::read(&this.0) }.native)
+        release(&*unsafe { ptr::read(&this.0) })
     }
 
     /// This process.
@@ -203,7 +224,7 @@ impl Clone for Client {
 impl Drop for Client {
     fn drop(&mut self) {
         // Nothing can be done about a failure here; `finalize` reports it.
-        let _ = release(self.native());
+        let _ = release(&self.0);
     }
 }
 
@@ -223,11 +244,16 @@ fn settle_environment() {
 }
 
 /// Gives up one client's count.
-fn release(native: Native) -> Result<()> {
-    let mut state = state();
+fn release(session: &Session) -> Result<()> {
+    let (native, mut state) = (session.native, state());
     if let State::Open { clients: clients @ 2.., .. } = &mut *state {
         *clients -= 1;
         return Ok(());
+    }
+    if session.is_tool {
+        *state = State::Spent;
+        // SAFETY: this was the last client, and the lock keeps out new ones.
+        return unsafe { tool::finalize(session) };
     }
     *state = State::Closed;
     // SAFETY: this was the last client, and the lock keeps out new ones.

@@ -1,12 +1,13 @@
 //! Starting jobs, and connecting them.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{OsStr, OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
 
-use pmix_sys::{pmix_app_t, pmix_info_t, pmix_nspace_t, pmix_proc_t, pmix_status_t};
+use pmix_sys::{PMIX_ERR_NOT_FOUND, pmix_app_t, pmix_info_t, pmix_op_cbfunc_t, pmix_proc_t, pmix_status_t};
 
-use crate::native::{Arguments, text};
+use super::Request;
+use crate::native::{Arguments, on_done, on_spawned};
 use crate::{Client, Error, Info, Proc, Result};
 
 /// One program of a job that [`Client::spawn`] starts.
@@ -92,26 +93,40 @@ impl App {
     }
 }
 
-type Collective = unsafe extern "C" fn(*const pmix_proc_t, usize, *const pmix_info_t, usize) -> pmix_status_t;
+type Collective = unsafe extern "C" fn(
+    *const pmix_proc_t,
+    usize,
+    *const pmix_info_t,
+    usize,
+    pmix_op_cbfunc_t,
+    *mut c_void,
+) -> pmix_status_t;
 
 impl Client {
     /// Starts a job, and returns the name of all its processes. They find this one under
     /// [`keys::PARENT_ID`](crate::keys::PARENT_ID).
     #[doc(alias = "PMIx_Spawn")]
     pub fn spawn(&self, apps: &[App], directives: &Info) -> Result<Proc> {
+        self.start_spawn(apps, directives)?.wait()
+    }
+
+    /// Starts [`spawn`](Self::spawn).
+    #[doc(alias = "PMIx_Spawn_nb")]
+    pub fn start_spawn(&self, apps: &[App], directives: &Info) -> Result<Request<Proc>> {
         if apps.is_empty() {
             return Err(Error::invalid(apps, "a job must have a program"));
         }
         let (native, mut arguments) = (self.native(), Arguments::default());
-        let mut apps = apps.iter().map(|app| app.to_c(&mut arguments)).collect::<Result<Vec<_>>>()?;
-        let (info, count) = arguments.info(directives)?;
-        let mut namespace: pmix_nspace_t = [0; size_of::<pmix_nspace_t>()];
-        // SAFETY: PMIx is initialised, and the arguments outlive the call. It would allocate into an app that lacked
-        // a folder or the program in `argv[0]`, but each has both.
-        unsafe {
-            let status = native.PMIx_Spawn(info, count, apps.as_mut_ptr(), apps.len(), namespace.as_mut_ptr());
-            native.check("PMIx_Spawn", status).map(|()| Proc::all(text(namespace.as_ptr())))
-        }
+        let programs = apps.iter().map(|app| app.to_c(&mut arguments)).collect::<Result<Vec<_>>>()?;
+        let (programs, (info, count)) = (arguments.array(programs), arguments.info(directives)?);
+        // SAFETY: PMIx is initialised, calls back only after a success, and the request keeps the arguments until then.
+        // It would allocate into an app that lacked a folder or the program in `argv[0]`, but each has both.
+        let request = unsafe {
+            self.start("PMIx_Spawn_nb", arguments, |data| {
+                native.PMIx_Spawn_nb(info, count, programs, apps.len(), Some(on_spawned), data)
+            })
+        }?;
+        Ok(request.map(move |reply| reply.proc.ok_or_else(|| native.error("PMIx_Spawn_nb", PMIX_ERR_NOT_FOUND))))
     }
 
     /// Joins `procs`, so that each can read the others' job data and hears of their failures.
@@ -119,7 +134,13 @@ impl Client {
     /// It waits for all of them, and all must give the same list, with this process in it.
     #[doc(alias = "PMIx_Connect")]
     pub fn connect(&self, procs: &[Proc], directives: &Info) -> Result<()> {
-        self.collective("PMIx_Connect", self.native().PMIx_Connect, procs, directives)
+        self.start_connect(procs, directives)?.wait()
+    }
+
+    /// Starts [`connect`](Self::connect).
+    #[doc(alias = "PMIx_Connect_nb")]
+    pub fn start_connect(&self, procs: &[Proc], directives: &Info) -> Result<Request<()>> {
+        self.collective("PMIx_Connect_nb", self.native().PMIx_Connect_nb, procs, directives)
     }
 
     /// Undoes a [`connect`](Self::connect) of the same list, and waits likewise.
@@ -127,16 +148,29 @@ impl Client {
     /// It is not left to `Drop`, since that would wait for other processes. Finalising ends a connection too.
     #[doc(alias = "PMIx_Disconnect")]
     pub fn disconnect(&self, procs: &[Proc], directives: &Info) -> Result<()> {
-        self.collective("PMIx_Disconnect", self.native().PMIx_Disconnect, procs, directives)
+        self.start_disconnect(procs, directives)?.wait()
     }
 
-    fn collective(&self, call: &'static str, function: Collective, procs: &[Proc], directives: &Info) -> Result<()> {
-        if !procs.contains(self.me()) && !procs.contains(&self.job()) {
-            return Err(Error::invalid(procs, "the list must include this process or its job"));
-        }
+    /// Starts [`disconnect`](Self::disconnect).
+    #[doc(alias = "PMIx_Disconnect_nb")]
+    pub fn start_disconnect(&self, procs: &[Proc], directives: &Info) -> Result<Request<()>> {
+        self.collective("PMIx_Disconnect_nb", self.native().PMIx_Disconnect_nb, procs, directives)
+    }
+
+    fn collective(
+        &self,
+        call: &'static str,
+        function: Collective,
+        procs: &[Proc],
+        directives: &Info,
+    ) -> Result<Request<()>> {
+        self.check_among(procs)?;
         let mut arguments = Arguments::default();
         let ((procs, proc_count), (info, info_count)) = (arguments.procs(procs)?, arguments.info(directives)?);
-        // SAFETY: PMIx is initialised, and the arguments outlive the call.
-        self.native().check(call, unsafe { function(procs, proc_count, info, info_count) })
+        // SAFETY: as in `start_spawn`.
+        let request = unsafe {
+            self.start(call, arguments, |data| function(procs, proc_count, info, info_count, Some(on_done), data))
+        }?;
+        Ok(request.map(|_| Ok(())))
     }
 }

@@ -61,6 +61,12 @@ pub enum Scope {
     Global = sys::PMIX_GLOBAL as u8,
 }
 
+impl Scope {
+    pub(crate) fn from_raw(raw: u8) -> Option<Self> {
+        [Self::Local, Self::Remote, Self::Global].into_iter().find(|&scope| scope as u8 == raw)
+    }
+}
+
 /// Which processes an event or a published value reaches.
 ///
 /// ```
@@ -84,11 +90,14 @@ pub enum Range {
     Session = sys::PMIX_RANGE_SESSION as u8,
     /// All that the launcher knows.
     Global = sys::PMIX_RANGE_GLOBAL as u8,
+    /// Those in [`keys::EVENT_CUSTOM_RANGE`](crate::keys::EVENT_CUSTOM_RANGE).
+    Custom = sys::PMIX_RANGE_CUSTOM as u8,
 }
 
 impl Range {
     pub(crate) fn from_raw(raw: u8) -> Option<Self> {
-        [Self::Process, Self::Node, Self::Namespace, Self::Session, Self::Global].into_iter().find(|&r| r as u8 == raw)
+        let all = [Self::Process, Self::Node, Self::Namespace, Self::Session, Self::Global, Self::Custom];
+        all.into_iter().find(|&range| range as u8 == raw)
     }
 }
 

@@ -43,3 +43,21 @@ impl fmt::Display for Proc {
         }
     }
 }
+
+/// The value of an attribute that is a rank, which PMIx tells apart from other numbers.
+///
+/// ```
+/// use pmix_safe::{Info, Rank, keys};
+///
+/// assert_eq!(Info::new().with(keys::RANK, 3).get(keys::RANK)?, Some(Rank(3)));
+/// # Ok::<(), pmix_safe::Error>(())
+/// ```
+#[doc(alias = "pmix_rank_t")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank(pub u32);
+
+impl From<u32> for Rank {
+    fn from(rank: u32) -> Self {
+        Self(rank)
+    }
+}

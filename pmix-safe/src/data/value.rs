@@ -1,6 +1,13 @@
 //! Values, their conversion to and from Rust's types, and arrays of keyed values. Each may hold the other.
 
-use super::{Persistence, Proc, Range, Status};
+use std::ops::Deref;
+use std::time::SystemTime;
+
+use super::{
+    AttributeSupport, DeviceDistance, DeviceType, Endpoint, EnvVar, Geometry, JobState, LinkState, Persistence, Proc,
+    ProcInfo, ProcState, Range, Rank, Scope, Status, StorageAccessType, StorageAccessibility, StorageMedium,
+    StoragePersistence,
+};
 
 /// A value of any type. `From` and `TryFrom` convert it, and a failed conversion gives the value back.
 ///
@@ -60,6 +67,38 @@ pub enum Value {
     Array(Vec<Value>),
     /// A received value that this crate does not read, with its `pmix_data_type_t`. It cannot be sent.
     Unsupported(u16),
+    /// `PMIX_TIME`, in whole seconds since 1970.
+    Time(SystemTime),
+    /// `PMIX_SCOPE`.
+    Scope(Scope),
+    /// `PMIX_ENVAR`.
+    EnvVar(Box<EnvVar>),
+    /// `PMIX_PROC_STATE`.
+    ProcState(ProcState),
+    /// `PMIX_JOB_STATE`.
+    JobState(JobState),
+    /// `PMIX_LINK_STATE`.
+    LinkState(LinkState),
+    /// `PMIX_DEVTYPE`.
+    DeviceType(DeviceType),
+    /// `PMIX_STOR_MEDIUM`.
+    StorageMedium(StorageMedium),
+    /// `PMIX_STOR_ACCESS`.
+    StorageAccessibility(StorageAccessibility),
+    /// `PMIX_STOR_PERSIST`.
+    StoragePersistence(StoragePersistence),
+    /// `PMIX_STOR_ACCESS_TYPE`.
+    StorageAccessType(StorageAccessType),
+    /// A received `PMIX_PROC_INFO`. It cannot be sent.
+    ProcInfo(Box<ProcInfo>),
+    /// A received `PMIX_ENDPOINT`. It cannot be sent.
+    Endpoint(Box<Endpoint>),
+    /// A received `PMIX_DEVICE_DIST`. It cannot be sent.
+    DeviceDistance(Box<DeviceDistance>),
+    /// A received `PMIX_GEOMETRY`. It cannot be sent.
+    Geometry(Box<Geometry>),
+    /// A received `PMIX_REGATTR`. It cannot be sent.
+    AttributeSupport(Box<AttributeSupport>),
 }
 
 impl Value {
@@ -83,7 +122,7 @@ macro_rules! convert {
     ($reading:ident: $($variant:ident($type:ty)),*) => {$(
         impl From<$type> for Value {
             fn from(inner: $type) -> Self {
-                Self::$variant(inner)
+                Self::$variant(inner.into())
             }
         }
 
@@ -98,6 +137,9 @@ macro_rules! convert {
     (@integer $value:ident $variant:ident) => {
         $value.integer().and_then(|number| number.try_into().ok()).ok_or($value)
     };
+    (@boxed $value:ident $variant:ident) => {
+        convert!(@exact $value $variant).map(|inner| *inner)
+    };
     (@exact $value:ident $variant:ident) => {
         match $value {
             Value::$variant(inner) => Ok(inner),
@@ -109,6 +151,89 @@ macro_rules! convert {
 convert!(integer: U8(u8), U16(u16), U32(u32), U64(u64), Size(usize), I8(i8), I16(i16), I32(i32), I64(i64));
 convert!(exact: Bool(bool), F32(f32), F64(f64), String(String), Bytes(Vec<u8>), Proc(Proc), Status(Status));
 convert!(exact: Range(Range), Persistence(Persistence), Info(Info), Array(Vec<Value>));
+convert!(exact: Time(SystemTime), Scope(Scope), ProcState(ProcState), JobState(JobState), LinkState(LinkState));
+convert!(exact: DeviceType(DeviceType), StorageMedium(StorageMedium), StorageAccessType(StorageAccessType));
+convert!(exact: StorageAccessibility(StorageAccessibility), StoragePersistence(StoragePersistence));
+convert!(boxed: EnvVar(EnvVar), ProcInfo(ProcInfo), Endpoint(Endpoint), Geometry(Geometry));
+convert!(boxed: DeviceDistance(DeviceDistance), AttributeSupport(AttributeSupport));
+
+impl From<Rank> for Value {
+    fn from(rank: Rank) -> Self {
+        Self::Rank(rank.0)
+    }
+}
+
+impl TryFrom<Value> for Rank {
+    type Error = Value;
+
+    fn try_from(value: Value) -> Result<Self, Value> {
+        value.try_into().map(Self)
+    }
+}
+
+/// An array whose items have one type. It is sent as a [`Value::Array`].
+///
+/// Launchers differ on the form of a list. So it is also read from a string with commas between the items, and from
+/// an [`Info`] whose values are the items.
+///
+/// ```
+/// use pmix_safe::{List, Value};
+///
+/// assert_eq!(*List::<String>::try_from(Value::String("a,b".into())).unwrap(), ["a", "b"]);
+/// assert_eq!(Value::from(List::from([7u32])), Value::Array(vec![Value::U32(7)]));
+/// ```
+#[doc(alias = "pmix_data_array_t")]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T> From<Vec<T>> for List<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self(items)
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for List<T> {
+    fn from(items: [T; N]) -> Self {
+        Self(items.into())
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> IntoIterator for List<T> {
+    type Item = T;
+    type IntoIter = std::vec::IntoIter<T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<T: Into<Value>> From<List<T>> for Value {
+    fn from(list: List<T>) -> Self {
+        Self::Array(list.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<T: TryFrom<Value>> TryFrom<Value> for List<T> {
+    type Error = Value;
+
+    fn try_from(value: Value) -> Result<Self, Value> {
+        let items = match &value {
+            Value::Array(items) => items.clone(),
+            Value::Info(info) => info.iter().map(|(_, item)| item.clone()).collect(),
+            Value::String(text) => text.split_terminator(',').map(|item| Value::String(item.into())).collect(),
+            _ => return Err(value),
+        };
+        items.into_iter().map(T::try_from).collect::<Result<_, _>>().map(Self).map_err(|_| value)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::{CString, c_char};
+use std::time::UNIX_EPOCH;
 use std::{array, ptr, slice};
 
 use pmix_sys::*;
@@ -45,6 +46,12 @@ impl Arguments {
     pub(crate) fn info(&mut self, info: &Info) -> Result<(*mut pmix_info_t, usize)> {
         let entries = info.entries.iter().map(|entry| {
             let key = if entry.attribute { to_array(&entry.name)? } else { own_key(&entry.name)? };
+            // PMIx reads the first item of some directives without looking whether there is one.
+            let is_empty = matches!(&entry.value, Value::Array(items) if items.is_empty())
+                || matches!(&entry.value, Value::Info(info) if info.entries.is_empty());
+            if entry.attribute && is_empty {
+                return Err(Error::invalid(&entry.name, "a directive's list must not be empty; leave it out"));
+            }
             let flags = if entry.required { PMIX_INFO_REQD as _ } else { 0 };
             Ok(pmix_info_t { key, flags, value: self.value(&entry.value)? })
         });
@@ -94,6 +101,28 @@ impl Arguments {
                 let array = self.elements(items)?;
                 self.data_array(array)
             }
+            Value::Time(time) => {
+                let seconds = time.duration_since(UNIX_EPOCH).map_err(|_| Error::invalid(time, "it is before 1970"))?;
+                tagged(PMIX_TIME, seconds.as_secs())
+            }
+            Value::Scope(scope) => tagged(PMIX_SCOPE, *scope as u8),
+            Value::EnvVar(variable) => {
+                let (envar, value) = (self.string(&variable.name)?, self.string(&variable.value)?);
+                tagged(PMIX_ENVAR, pmix_envar_t { envar, value, separator: variable.separator as _ })
+            }
+            Value::ProcState(code) => tagged(PMIX_PROC_STATE, code.0),
+            Value::JobState(code) => tagged(PMIX_JOB_STATE, code.0),
+            Value::LinkState(code) => tagged(PMIX_LINK_STATE, code.0),
+            Value::DeviceType(code) => tagged(PMIX_DEVTYPE, code.0),
+            Value::StorageMedium(code) => tagged(PMIX_STOR_MEDIUM, code.0),
+            Value::StorageAccessibility(code) => tagged(PMIX_STOR_ACCESS, code.0),
+            Value::StoragePersistence(code) => tagged(PMIX_STOR_PERSIST, code.0),
+            Value::StorageAccessType(code) => tagged(PMIX_STOR_ACCESS_TYPE, code.0),
+            Value::ProcInfo(_)
+            | Value::Endpoint(_)
+            | Value::DeviceDistance(_)
+            | Value::Geometry(_)
+            | Value::AttributeSupport(_) => return Err(Error::invalid(value, "only a launcher sends this type")),
             Value::Unsupported(_) => return Err(Error::invalid(value, "its content was not kept")),
         })
     }
@@ -107,8 +136,13 @@ impl Arguments {
         let (mut bytes, mut tag) = (Vec::new(), None);
         for item in items {
             let (value, size) = self.sized_value(item)?;
-            if *tag.get_or_insert(value.type_) != value.type_ || i32::from(value.type_) == PMIX_DATA_ARRAY {
-                return Err(Error::invalid(item, "an array's items must have one type, which is not an array"));
+            if *tag.get_or_insert(value.type_) != value.type_
+                || matches!(value.type_.into(), PMIX_DATA_ARRAY | PMIX_ENVAR)
+            {
+                return Err(Error::invalid(
+                    item,
+                    "an array's items must have one type, which is not an array or a variable",
+                ));
             }
             // SAFETY: a process lies behind its pointer, and anything else in the union. None of them has padding.
             bytes.extend_from_slice(unsafe {
@@ -127,9 +161,9 @@ impl Arguments {
 
 /// A value of type `tag` whose union starts with `content`, and the size of that.
 fn tagged<T: Copy>(tag: i32, content: T) -> (pmix_value_t, usize) {
-    const { assert!(size_of::<T>() <= size_of::<pmix_byte_object_t>() && align_of::<T>() <= 8) };
+    const { assert!(size_of::<T>() <= size_of::<pmix_envar_t>() && align_of::<T>() <= 8) };
     let mut value = pmix_value_t { type_: tag as _, ..Default::default() };
-    // SAFETY: the union has a byte object among its members, so it is large enough and aligned.
+    // SAFETY: the union has a variable among its members, so it is large enough and aligned.
     unsafe { (&raw mut value.data).cast::<T>().write(content) };
     (value, size_of::<T>())
 }
@@ -145,7 +179,10 @@ pub(crate) fn to_array<const N: usize>(name: &str) -> Result<[c_char; N]> {
 /// A key that an application may write.
 pub(crate) fn own_key(name: &str) -> Result<pmix_key_t> {
     if name.starts_with("pmix") {
-        return Err(Error::invalid(name, "keys that start with \"pmix\" are reserved; give directives from `keys`"));
+        return Err(Error::invalid(
+            name,
+            "keys that start with \"pmix\" are reserved; give those of `keys` that are not read only",
+        ));
     }
     to_array(name)
 }

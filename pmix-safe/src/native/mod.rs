@@ -2,12 +2,14 @@
 
 mod arguments;
 mod completion;
+mod memory;
+mod records;
 mod results;
 
 pub(crate) use arguments::{Arguments, own_key, proc_to_c, to_array};
-pub(crate) use completion::{Pending, on_done, on_registered};
+pub(crate) use completion::{Pending, Reply, on_done, on_found, on_info, on_registered, on_spawned};
+pub(crate) use memory::{elements, free_later, proc_from_c, text};
 use pmix_sys::{Functions, PMIX_OPERATION_SUCCEEDED, PMIX_SUCCESS, pmix_status_t};
-pub(crate) use results::{elements, free_later, proc_from_c, text};
 
 use crate::{Error, Result, Status};
 

@@ -1,45 +1,18 @@
 //! Copies what PMIx returns into Rust values.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::{ptr, slice};
+use std::ffi::c_void;
+use std::ptr;
+use std::time::{Duration, UNIX_EPOCH};
 
 use pmix_sys::*;
 
-use super::Native;
+use super::memory::{elements, free_later, proc_from_c, text};
+use super::{Native, records};
 use crate::data::Entry;
-use crate::{Info, Persistence, Proc, Range, Status, Value};
-
-/// # Safety
-/// `raw` must be a C string or null, which PMIx also uses for an empty one.
-pub(crate) unsafe fn text(raw: *const c_char) -> String {
-    // SAFETY: the caller vouches for the string.
-    if raw.is_null() { String::new() } else { unsafe { CStr::from_ptr(raw) }.to_string_lossy().into_owned() }
-}
-
-/// # Safety
-/// `start` must be null, or lead to `count` elements that stay as they are for `'a`.
-pub(crate) unsafe fn elements<'a, T>(start: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller vouches for the elements.
-    if start.is_null() { &[] } else { unsafe { slice::from_raw_parts(start, count) } }
-}
-
-/// Frees a block when the result is dropped.
-///
-/// # Safety
-/// `block` must be null or come from `malloc`, and be the caller's to free.
-pub(crate) unsafe fn free_later<T>(block: *mut T) -> impl Drop {
-    // SAFETY: the caller vouches for the block.
-    scopeguard::guard(block, |block| unsafe { libc::free(block.cast()) })
-}
-
-/// Reads no further than the NUL, since PMIx leaves the rest of a name uninitialised.
-///
-/// # Safety
-/// `raw` must lead to a process name that PMIx filled in.
-pub(crate) unsafe fn proc_from_c(raw: *const pmix_proc_t) -> Proc {
-    // SAFETY: the caller vouches for the name.
-    unsafe { Proc::new(text((&raw const (*raw).nspace).cast()), (*raw).rank) }
-}
+use crate::{
+    DeviceType, Info, JobState, LinkState, Persistence, ProcState, Range, Scope, Status, StorageAccessType,
+    StorageAccessibility, StorageMedium, StoragePersistence, Value,
+};
 
 /// # Safety
 /// `array` must have more than `index` elements of type `T`.
@@ -56,7 +29,8 @@ impl Native {
         unsafe {
             let tag = (*raw).type_;
             let content = match tag.into() {
-                PMIX_PROC | PMIX_PROC_NSPACE | PMIX_DATA_ARRAY => (*raw).data.ptr,
+                PMIX_PROC | PMIX_PROC_NSPACE | PMIX_DATA_ARRAY | PMIX_PROC_INFO => (*raw).data.ptr,
+                PMIX_ENDPOINT | PMIX_DEVICE_DIST | PMIX_GEOMETRY | PMIX_REGATTR => (*raw).data.ptr,
                 _ => (&raw const (*raw).data).cast_mut().cast(),
             };
             self.read_element(tag, content, 0).unwrap_or(Value::Unsupported(tag))
@@ -104,6 +78,22 @@ impl Native {
                 PMIX_STATUS => Value::Status(Status(*nth(array, index))),
                 PMIX_DATA_RANGE => Value::Range(Range::from_raw(*nth(array, index))?),
                 PMIX_PERSIST => Value::Persistence(Persistence::from_raw(*nth(array, index))?),
+                PMIX_TIME => Value::Time(UNIX_EPOCH.checked_add(Duration::from_secs(*nth(array, index)))?),
+                PMIX_SCOPE => Value::Scope(Scope::from_raw(*nth(array, index))?),
+                PMIX_PROC_STATE => Value::ProcState(ProcState(*nth(array, index))),
+                PMIX_JOB_STATE => Value::JobState(JobState(*nth(array, index))),
+                PMIX_LINK_STATE => Value::LinkState(LinkState(*nth(array, index))),
+                PMIX_DEVTYPE => Value::DeviceType(DeviceType(*nth(array, index))),
+                PMIX_STOR_MEDIUM => Value::StorageMedium(StorageMedium(*nth(array, index))),
+                PMIX_STOR_ACCESS => Value::StorageAccessibility(StorageAccessibility(*nth(array, index))),
+                PMIX_STOR_PERSIST => Value::StoragePersistence(StoragePersistence(*nth(array, index))),
+                PMIX_STOR_ACCESS_TYPE => Value::StorageAccessType(StorageAccessType(*nth(array, index))),
+                PMIX_ENVAR => records::variable(nth(array, index)).into(),
+                PMIX_PROC_INFO => records::proc_info(nth(array, index)).into(),
+                PMIX_ENDPOINT => records::endpoint(nth(array, index)).into(),
+                PMIX_DEVICE_DIST => records::distance(nth(array, index)).into(),
+                PMIX_GEOMETRY => records::geometry(nth(array, index)).into(),
+                PMIX_REGATTR => records::attribute(nth(array, index)).into(),
                 PMIX_STRING => Value::String(text(*nth(array, index))),
                 PMIX_PROC_NSPACE => Value::String(text(nth::<pmix_nspace_t>(array, index).cast())),
                 PMIX_PROC => Value::Proc(proc_from_c(nth(array, index))),

@@ -1,11 +1,16 @@
 //! Tests on the real PMIx. Each starts itself again as a job under prterun.
 
+mod control;
 mod events;
 mod exchange;
 mod faults;
+mod groups;
 mod jobs;
 mod life;
+mod queries;
+mod requests;
 mod start;
+mod tools;
 
 use std::process::{Command, Output};
 use std::{env, thread};
@@ -56,4 +61,10 @@ fn with_client(count: usize, body: impl FnOnce(&Client)) {
         client.fence(false).unwrap();
         client.finalize().unwrap();
     });
+}
+
+/// How the major version of the loaded PMIx compares with the launcher's.
+fn against_launcher(client: &Client) -> std::cmp::Ordering {
+    let major = |text: &str| text.split([' ', '.']).find_map(|word| word.parse::<u32>().ok()).unwrap();
+    major(&client.version()).cmp(&major(&env::var("PMIX_VERSION").unwrap()))
 }

@@ -1700,8 +1700,71 @@ impl Default for pmix_app {
     }
 }
 pub type pmix_app_t = pmix_app;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct pmix_query {
+    pub keys: *mut *mut ::core::ffi::c_char,
+    pub qualifiers: *mut pmix_info_t,
+    pub nqual: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of pmix_query"][::core::mem::size_of::<pmix_query>() - 24usize];
+    ["Alignment of pmix_query"][::core::mem::align_of::<pmix_query>() - 8usize];
+    ["Offset of field: pmix_query::keys"][::core::mem::offset_of!(pmix_query, keys) - 0usize];
+    ["Offset of field: pmix_query::qualifiers"][::core::mem::offset_of!(pmix_query, qualifiers) - 8usize];
+    ["Offset of field: pmix_query::nqual"][::core::mem::offset_of!(pmix_query, nqual) - 16usize];
+};
+impl Default for pmix_query {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type pmix_query_t = pmix_query;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct pmix_regattr_t {
+    pub name: *mut ::core::ffi::c_char,
+    pub string: pmix_key_t,
+    pub type_: pmix_data_type_t,
+    pub description: *mut *mut ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of pmix_regattr_t"][::core::mem::size_of::<pmix_regattr_t>() - 536usize];
+    ["Alignment of pmix_regattr_t"][::core::mem::align_of::<pmix_regattr_t>() - 8usize];
+    ["Offset of field: pmix_regattr_t::name"][::core::mem::offset_of!(pmix_regattr_t, name) - 0usize];
+    ["Offset of field: pmix_regattr_t::string"][::core::mem::offset_of!(pmix_regattr_t, string) - 8usize];
+    ["Offset of field: pmix_regattr_t::type_"][::core::mem::offset_of!(pmix_regattr_t, type_) - 520usize];
+    ["Offset of field: pmix_regattr_t::description"][::core::mem::offset_of!(pmix_regattr_t, description) - 528usize];
+};
+impl Default for pmix_regattr_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type pmix_release_cbfunc_t = ::core::option::Option<unsafe extern "C" fn(cbdata: *mut ::core::ffi::c_void)>;
+pub type pmix_spawn_cbfunc_t = ::core::option::Option<
+    unsafe extern "C" fn(status: pmix_status_t, nspace: *mut ::core::ffi::c_char, cbdata: *mut ::core::ffi::c_void),
+>;
 pub type pmix_op_cbfunc_t =
     ::core::option::Option<unsafe extern "C" fn(status: pmix_status_t, cbdata: *mut ::core::ffi::c_void)>;
+pub type pmix_lookup_cbfunc_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        status: pmix_status_t,
+        data: *mut pmix_pdata_t,
+        ndata: usize,
+        cbdata: *mut ::core::ffi::c_void,
+    ),
+>;
 pub type pmix_event_notification_cbfunc_fn_t = ::core::option::Option<
     unsafe extern "C" fn(
         status: pmix_status_t,
@@ -1727,6 +1790,16 @@ pub type pmix_notification_fn_t = ::core::option::Option<
 >;
 pub type pmix_hdlr_reg_cbfunc_t =
     ::core::option::Option<unsafe extern "C" fn(status: pmix_status_t, refid: usize, cbdata: *mut ::core::ffi::c_void)>;
+pub type pmix_info_cbfunc_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        status: pmix_status_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+        cbdata: *mut ::core::ffi::c_void,
+        release_fn: pmix_release_cbfunc_t,
+        release_cbdata: *mut ::core::ffi::c_void,
+    ),
+>;
 pub struct Functions {
     __library: ::libloading::Library,
     pub PMIx_Value_destruct: unsafe extern "C" fn(val: *mut pmix_value_t),
@@ -1761,16 +1834,36 @@ pub struct Functions {
         val: *mut *mut pmix_value_t,
     ) -> pmix_status_t,
     pub PMIx_Publish: unsafe extern "C" fn(info: *const pmix_info_t, ninfo: usize) -> pmix_status_t,
+    pub PMIx_Publish_nb: unsafe extern "C" fn(
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
     pub PMIx_Lookup: unsafe extern "C" fn(
         data: *mut pmix_pdata_t,
         ndata: usize,
         info: *const pmix_info_t,
         ninfo: usize,
     ) -> pmix_status_t,
+    pub PMIx_Lookup_nb: unsafe extern "C" fn(
+        keys: *mut *mut ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_lookup_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
     pub PMIx_Unpublish: unsafe extern "C" fn(
         keys: *mut *mut ::core::ffi::c_char,
         info: *const pmix_info_t,
         ninfo: usize,
+    ) -> pmix_status_t,
+    pub PMIx_Unpublish_nb: unsafe extern "C" fn(
+        keys: *mut *mut ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
     ) -> pmix_status_t,
     pub PMIx_Spawn: unsafe extern "C" fn(
         job_info: *const pmix_info_t,
@@ -1779,17 +1872,41 @@ pub struct Functions {
         napps: usize,
         nspace: *mut ::core::ffi::c_char,
     ) -> pmix_status_t,
+    pub PMIx_Spawn_nb: unsafe extern "C" fn(
+        job_info: *const pmix_info_t,
+        ninfo: usize,
+        apps: *const pmix_app_t,
+        napps: usize,
+        cbfunc: pmix_spawn_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
     pub PMIx_Connect: unsafe extern "C" fn(
         procs: *const pmix_proc_t,
         nprocs: usize,
         info: *const pmix_info_t,
         ninfo: usize,
     ) -> pmix_status_t,
+    pub PMIx_Connect_nb: unsafe extern "C" fn(
+        procs: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
     pub PMIx_Disconnect: unsafe extern "C" fn(
         procs: *const pmix_proc_t,
         nprocs: usize,
         info: *const pmix_info_t,
         ninfo: usize,
+    ) -> pmix_status_t,
+    pub PMIx_Disconnect_nb: unsafe extern "C" fn(
+        ranges: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
     ) -> pmix_status_t,
     pub PMIx_Resolve_peers: unsafe extern "C" fn(
         nodename: *const ::core::ffi::c_char,
@@ -1800,6 +1917,59 @@ pub struct Functions {
     pub PMIx_Resolve_nodes: unsafe extern "C" fn(
         nspace: *const ::core::ffi::c_char,
         nodelist: *mut *mut ::core::ffi::c_char,
+    ) -> pmix_status_t,
+    pub PMIx_Query_info_nb: unsafe extern "C" fn(
+        queries: *mut pmix_query_t,
+        nqueries: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Log_nb: unsafe extern "C" fn(
+        data: *const pmix_info_t,
+        ndata: usize,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Allocation_request_nb: unsafe extern "C" fn(
+        directive: pmix_alloc_directive_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Job_control_nb: unsafe extern "C" fn(
+        targets: *const pmix_proc_t,
+        ntargets: usize,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Process_monitor_nb: unsafe extern "C" fn(
+        monitor: *const pmix_info_t,
+        error: pmix_status_t,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Group_construct_nb: unsafe extern "C" fn(
+        grp: *const ::core::ffi::c_char,
+        procs: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t,
+    pub PMIx_Group_destruct_nb: unsafe extern "C" fn(
+        grp: *const ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
     ) -> pmix_status_t,
     pub PMIx_Register_event_handler: unsafe extern "C" fn(
         codes: *mut pmix_status_t,
@@ -1829,6 +1999,20 @@ pub struct Functions {
     pub PMIx_Get_version: unsafe extern "C" fn() -> *const ::core::ffi::c_char,
     pub PMIx_Data_decompress:
         unsafe extern "C" fn(inbytes: *const u8, size: usize, outbytes: *mut *mut u8, nbytes: *mut usize) -> bool,
+    pub PMIx_tool_init:
+        unsafe extern "C" fn(proc_: *mut pmix_proc_t, info: *mut pmix_info_t, ninfo: usize) -> pmix_status_t,
+    pub PMIx_tool_finalize: unsafe extern "C" fn() -> pmix_status_t,
+    pub PMIx_tool_attach_to_server: unsafe extern "C" fn(
+        myproc: *mut pmix_proc_t,
+        server: *mut pmix_proc_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+    ) -> pmix_status_t,
+    pub PMIx_tool_disconnect: unsafe extern "C" fn(server: *const pmix_proc_t) -> pmix_status_t,
+    pub PMIx_tool_get_servers:
+        unsafe extern "C" fn(servers: *mut *mut pmix_proc_t, nservers: *mut usize) -> pmix_status_t,
+    pub PMIx_tool_set_server:
+        unsafe extern "C" fn(server: *const pmix_proc_t, info: *mut pmix_info_t, ninfo: usize) -> pmix_status_t,
 }
 impl Functions {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -1853,13 +2037,26 @@ impl Functions {
         let PMIx_Fence_nb = unsafe { __library.get(b"PMIx_Fence_nb\0") }.map(|sym| *sym)?;
         let PMIx_Get = unsafe { __library.get(b"PMIx_Get\0") }.map(|sym| *sym)?;
         let PMIx_Publish = unsafe { __library.get(b"PMIx_Publish\0") }.map(|sym| *sym)?;
+        let PMIx_Publish_nb = unsafe { __library.get(b"PMIx_Publish_nb\0") }.map(|sym| *sym)?;
         let PMIx_Lookup = unsafe { __library.get(b"PMIx_Lookup\0") }.map(|sym| *sym)?;
+        let PMIx_Lookup_nb = unsafe { __library.get(b"PMIx_Lookup_nb\0") }.map(|sym| *sym)?;
         let PMIx_Unpublish = unsafe { __library.get(b"PMIx_Unpublish\0") }.map(|sym| *sym)?;
+        let PMIx_Unpublish_nb = unsafe { __library.get(b"PMIx_Unpublish_nb\0") }.map(|sym| *sym)?;
         let PMIx_Spawn = unsafe { __library.get(b"PMIx_Spawn\0") }.map(|sym| *sym)?;
+        let PMIx_Spawn_nb = unsafe { __library.get(b"PMIx_Spawn_nb\0") }.map(|sym| *sym)?;
         let PMIx_Connect = unsafe { __library.get(b"PMIx_Connect\0") }.map(|sym| *sym)?;
+        let PMIx_Connect_nb = unsafe { __library.get(b"PMIx_Connect_nb\0") }.map(|sym| *sym)?;
         let PMIx_Disconnect = unsafe { __library.get(b"PMIx_Disconnect\0") }.map(|sym| *sym)?;
+        let PMIx_Disconnect_nb = unsafe { __library.get(b"PMIx_Disconnect_nb\0") }.map(|sym| *sym)?;
         let PMIx_Resolve_peers = unsafe { __library.get(b"PMIx_Resolve_peers\0") }.map(|sym| *sym)?;
         let PMIx_Resolve_nodes = unsafe { __library.get(b"PMIx_Resolve_nodes\0") }.map(|sym| *sym)?;
+        let PMIx_Query_info_nb = unsafe { __library.get(b"PMIx_Query_info_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Log_nb = unsafe { __library.get(b"PMIx_Log_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Allocation_request_nb = unsafe { __library.get(b"PMIx_Allocation_request_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Job_control_nb = unsafe { __library.get(b"PMIx_Job_control_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Process_monitor_nb = unsafe { __library.get(b"PMIx_Process_monitor_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Group_construct_nb = unsafe { __library.get(b"PMIx_Group_construct_nb\0") }.map(|sym| *sym)?;
+        let PMIx_Group_destruct_nb = unsafe { __library.get(b"PMIx_Group_destruct_nb\0") }.map(|sym| *sym)?;
         let PMIx_Register_event_handler = unsafe { __library.get(b"PMIx_Register_event_handler\0") }.map(|sym| *sym)?;
         let PMIx_Deregister_event_handler =
             unsafe { __library.get(b"PMIx_Deregister_event_handler\0") }.map(|sym| *sym)?;
@@ -1868,6 +2065,12 @@ impl Functions {
         let PMIx_Error_string = unsafe { __library.get(b"PMIx_Error_string\0") }.map(|sym| *sym)?;
         let PMIx_Get_version = unsafe { __library.get(b"PMIx_Get_version\0") }.map(|sym| *sym)?;
         let PMIx_Data_decompress = unsafe { __library.get(b"PMIx_Data_decompress\0") }.map(|sym| *sym)?;
+        let PMIx_tool_init = unsafe { __library.get(b"PMIx_tool_init\0") }.map(|sym| *sym)?;
+        let PMIx_tool_finalize = unsafe { __library.get(b"PMIx_tool_finalize\0") }.map(|sym| *sym)?;
+        let PMIx_tool_attach_to_server = unsafe { __library.get(b"PMIx_tool_attach_to_server\0") }.map(|sym| *sym)?;
+        let PMIx_tool_disconnect = unsafe { __library.get(b"PMIx_tool_disconnect\0") }.map(|sym| *sym)?;
+        let PMIx_tool_get_servers = unsafe { __library.get(b"PMIx_tool_get_servers\0") }.map(|sym| *sym)?;
+        let PMIx_tool_set_server = unsafe { __library.get(b"PMIx_tool_set_server\0") }.map(|sym| *sym)?;
         Ok(Functions {
             __library,
             PMIx_Value_destruct,
@@ -1880,13 +2083,26 @@ impl Functions {
             PMIx_Fence_nb,
             PMIx_Get,
             PMIx_Publish,
+            PMIx_Publish_nb,
             PMIx_Lookup,
+            PMIx_Lookup_nb,
             PMIx_Unpublish,
+            PMIx_Unpublish_nb,
             PMIx_Spawn,
+            PMIx_Spawn_nb,
             PMIx_Connect,
+            PMIx_Connect_nb,
             PMIx_Disconnect,
+            PMIx_Disconnect_nb,
             PMIx_Resolve_peers,
             PMIx_Resolve_nodes,
+            PMIx_Query_info_nb,
+            PMIx_Log_nb,
+            PMIx_Allocation_request_nb,
+            PMIx_Job_control_nb,
+            PMIx_Process_monitor_nb,
+            PMIx_Group_construct_nb,
+            PMIx_Group_destruct_nb,
             PMIx_Register_event_handler,
             PMIx_Deregister_event_handler,
             PMIx_Notify_event,
@@ -1894,6 +2110,12 @@ impl Functions {
             PMIx_Error_string,
             PMIx_Get_version,
             PMIx_Data_decompress,
+            PMIx_tool_init,
+            PMIx_tool_finalize,
+            PMIx_tool_attach_to_server,
+            PMIx_tool_disconnect,
+            PMIx_tool_get_servers,
+            PMIx_tool_set_server,
         })
     }
     pub unsafe fn PMIx_Value_destruct(&self, val: *mut pmix_value_t) {
@@ -1952,6 +2174,15 @@ impl Functions {
     pub unsafe fn PMIx_Publish(&self, info: *const pmix_info_t, ninfo: usize) -> pmix_status_t {
         unsafe { (self.PMIx_Publish)(info, ninfo) }
     }
+    pub unsafe fn PMIx_Publish_nb(
+        &self,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Publish_nb)(info, ninfo, cbfunc, cbdata) }
+    }
     pub unsafe fn PMIx_Lookup(
         &self,
         data: *mut pmix_pdata_t,
@@ -1961,6 +2192,16 @@ impl Functions {
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Lookup)(data, ndata, info, ninfo) }
     }
+    pub unsafe fn PMIx_Lookup_nb(
+        &self,
+        keys: *mut *mut ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_lookup_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Lookup_nb)(keys, info, ninfo, cbfunc, cbdata) }
+    }
     pub unsafe fn PMIx_Unpublish(
         &self,
         keys: *mut *mut ::core::ffi::c_char,
@@ -1968,6 +2209,16 @@ impl Functions {
         ninfo: usize,
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Unpublish)(keys, info, ninfo) }
+    }
+    pub unsafe fn PMIx_Unpublish_nb(
+        &self,
+        keys: *mut *mut ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Unpublish_nb)(keys, info, ninfo, cbfunc, cbdata) }
     }
     pub unsafe fn PMIx_Spawn(
         &self,
@@ -1979,6 +2230,17 @@ impl Functions {
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Spawn)(job_info, ninfo, apps, napps, nspace) }
     }
+    pub unsafe fn PMIx_Spawn_nb(
+        &self,
+        job_info: *const pmix_info_t,
+        ninfo: usize,
+        apps: *const pmix_app_t,
+        napps: usize,
+        cbfunc: pmix_spawn_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Spawn_nb)(job_info, ninfo, apps, napps, cbfunc, cbdata) }
+    }
     pub unsafe fn PMIx_Connect(
         &self,
         procs: *const pmix_proc_t,
@@ -1988,6 +2250,17 @@ impl Functions {
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Connect)(procs, nprocs, info, ninfo) }
     }
+    pub unsafe fn PMIx_Connect_nb(
+        &self,
+        procs: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Connect_nb)(procs, nprocs, info, ninfo, cbfunc, cbdata) }
+    }
     pub unsafe fn PMIx_Disconnect(
         &self,
         procs: *const pmix_proc_t,
@@ -1996,6 +2269,17 @@ impl Functions {
         ninfo: usize,
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Disconnect)(procs, nprocs, info, ninfo) }
+    }
+    pub unsafe fn PMIx_Disconnect_nb(
+        &self,
+        ranges: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Disconnect_nb)(ranges, nprocs, info, ninfo, cbfunc, cbdata) }
     }
     pub unsafe fn PMIx_Resolve_peers(
         &self,
@@ -2012,6 +2296,80 @@ impl Functions {
         nodelist: *mut *mut ::core::ffi::c_char,
     ) -> pmix_status_t {
         unsafe { (self.PMIx_Resolve_nodes)(nspace, nodelist) }
+    }
+    pub unsafe fn PMIx_Query_info_nb(
+        &self,
+        queries: *mut pmix_query_t,
+        nqueries: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Query_info_nb)(queries, nqueries, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Log_nb(
+        &self,
+        data: *const pmix_info_t,
+        ndata: usize,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Log_nb)(data, ndata, directives, ndirs, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Allocation_request_nb(
+        &self,
+        directive: pmix_alloc_directive_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Allocation_request_nb)(directive, info, ninfo, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Job_control_nb(
+        &self,
+        targets: *const pmix_proc_t,
+        ntargets: usize,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Job_control_nb)(targets, ntargets, directives, ndirs, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Process_monitor_nb(
+        &self,
+        monitor: *const pmix_info_t,
+        error: pmix_status_t,
+        directives: *const pmix_info_t,
+        ndirs: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Process_monitor_nb)(monitor, error, directives, ndirs, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Group_construct_nb(
+        &self,
+        grp: *const ::core::ffi::c_char,
+        procs: *const pmix_proc_t,
+        nprocs: usize,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_info_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Group_construct_nb)(grp, procs, nprocs, info, ninfo, cbfunc, cbdata) }
+    }
+    pub unsafe fn PMIx_Group_destruct_nb(
+        &self,
+        grp: *const ::core::ffi::c_char,
+        info: *const pmix_info_t,
+        ninfo: usize,
+        cbfunc: pmix_op_cbfunc_t,
+        cbdata: *mut ::core::ffi::c_void,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_Group_destruct_nb)(grp, info, ninfo, cbfunc, cbdata) }
     }
     pub unsafe fn PMIx_Register_event_handler(
         &self,
@@ -2062,5 +2420,39 @@ impl Functions {
         nbytes: *mut usize,
     ) -> bool {
         unsafe { (self.PMIx_Data_decompress)(inbytes, size, outbytes, nbytes) }
+    }
+    pub unsafe fn PMIx_tool_init(
+        &self,
+        proc_: *mut pmix_proc_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_init)(proc_, info, ninfo) }
+    }
+    pub unsafe fn PMIx_tool_finalize(&self) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_finalize)() }
+    }
+    pub unsafe fn PMIx_tool_attach_to_server(
+        &self,
+        myproc: *mut pmix_proc_t,
+        server: *mut pmix_proc_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_attach_to_server)(myproc, server, info, ninfo) }
+    }
+    pub unsafe fn PMIx_tool_disconnect(&self, server: *const pmix_proc_t) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_disconnect)(server) }
+    }
+    pub unsafe fn PMIx_tool_get_servers(&self, servers: *mut *mut pmix_proc_t, nservers: *mut usize) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_get_servers)(servers, nservers) }
+    }
+    pub unsafe fn PMIx_tool_set_server(
+        &self,
+        server: *const pmix_proc_t,
+        info: *mut pmix_info_t,
+        ninfo: usize,
+    ) -> pmix_status_t {
+        unsafe { (self.PMIx_tool_set_server)(server, info, ninfo) }
     }
 }
