@@ -12,7 +12,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PORTALS = 64, MAX_HEADERS = 1 << 16, MAX_MESSAGE = 1 << 30, MAX_ATOMIC = 512 };
+enum { PORTALS = 64, MAX_HEADERS = 1 << 16, MAX_MESSAGE = 1 << 30, MAX_ATOMIC = 512, MAX_TRIGGERS = 1024 };
 
 enum kind { NI = 1, EQ, CT, MD, LE, ME };
 
@@ -38,6 +38,8 @@ struct eq {
 struct ct {
     struct object object;
     ptl_ct_event_t value;
+    /* How many triggers wait for it. */
+    int waiting;
 };
 
 struct md {
@@ -81,9 +83,10 @@ struct portal {
 /* A request or its answer; `payload` bytes follow it on the wire. */
 struct packet {
     uint64_t payload, length, offset, bits, header, operand;
-    uint32_t portal, initiator, uid;
+    ptl_process_t initiator;
+    uint32_t portal, uid;
     ptl_event_kind_t type;
-    uint8_t is_answer, wants_answer, op, datatype, failure, list, padding[5];
+    uint8_t is_answer, wants_answer, op, datatype, failure, list, padding[1];
 };
 
 struct operation {
@@ -92,9 +95,21 @@ struct operation {
     struct md *source, *result;
     ptl_size_t source_offset, result_offset;
     ptl_ack_req_t ack;
+    ptl_process_t target;
     void *user;
 };
 TAILQ_HEAD(operations, operation);
+
+/* What happens when `ct` reaches the threshold: the operation starts or, without one, `changed` is added to or set. */
+struct trigger {
+    TAILQ_ENTRY(trigger) link;
+    struct ct *ct, *changed;
+    ptl_size_t threshold;
+    struct operation *operation;
+    ptl_ct_event_t value;
+    bool sets;
+};
+TAILQ_HEAD(triggers, trigger);
 
 struct bytes {
     char *data;
@@ -104,8 +119,11 @@ struct bytes {
 struct connection {
     LIST_ENTRY(connection) link;
     int socket;
-    /* Where the interface keeps it, if this side has opened it. */
+    /* Where a logical interface keeps it, if this side has opened it. */
     struct connection **home;
+    /* Whom it leads to, if this side has opened it. */
+    bool is_outgoing;
+    ptl_process_t peer;
     struct bytes in, out;
     struct operations unsent, unanswered;
 };
@@ -114,11 +132,12 @@ LIST_HEAD(connections, connection);
 
 struct ni {
     struct object object;
-    bool matching, closing, lost_events;
+    bool matching, physical, closing, lost_events;
     ptl_process_t id, *map;
     ptl_size_t size, sent;
     ptl_rank_t rank;
-    long in_flight, headers;
+    long in_flight, headers, bundles;
+    struct triggers triggers;
     ptl_sr_value_t status[3];
     struct portal portals[PORTALS];
     int listener, alarm;
@@ -154,6 +173,12 @@ void retire(ptl_handle_any_t handle);
 /* events.c */
 void post(struct eq *eq, ptl_event_t event, ptl_handle_any_t retires);
 void count(struct ct *ct, const ptl_event_t *event, bool bytes);
+void change(struct ct *ct, ptl_ct_event_t value, bool sets);
+
+/* triggers.c */
+int arm(const char *call, const struct ni *ni, struct trigger trigger, ptl_handle_ct_t ct);
+void fire(struct ct *ct);
+void cancel(struct ni *ni, const struct ct *ct);
 
 /* portals.c */
 struct portal *find_portal(const char *call, struct ni *ni, ptl_pt_index_t index);
@@ -166,6 +191,7 @@ void discard_headers(struct portal *portal);
 void transmit(struct connection *connection, struct operation *operation);
 void complete(struct operation *operation, const struct packet *answer, const char *payload);
 void fail_unsent(struct operation *operation);
+void discard(struct operation *operation);
 
 /* atomics.c */
 size_t element_size(ptl_datatype_t datatype);
@@ -179,7 +205,7 @@ void append_payload(struct bytes *out, const struct ni *ni, const char *payload,
 /* wire.c */
 bool open_wire(struct ni *ni);
 void close_wire(struct ni *ni);
-void submit(struct ni *ni, ptl_rank_t rank, struct operation *operation);
+void submit(struct ni *ni, struct operation *operation);
 void append_bytes(struct bytes *bytes, const void *data, size_t length);
 
 #pragma GCC visibility pop

@@ -5,9 +5,23 @@
 
 static bool has(const struct entry *entry, unsigned options) { return entry->description.options & options; }
 
-static bool matches(const ptl_me_t *wanted, const ptl_event_t *message) {
-    return (wanted->match_id.rank == PTL_RANK_ANY || wanted->match_id.rank == message->initiator.rank) &&
-           !((wanted->match_bits ^ message->match_bits) & ~wanted->ignore_bits);
+static bool is_from(const struct entry *entry, ptl_process_t sender) {
+    ptl_process_t wanted = entry->description.match_id;
+    if (entry->object.kind == LE) return true;
+    if (!entry->object.ni->physical) return wanted.rank == PTL_RANK_ANY || wanted.rank == sender.rank;
+    return (wanted.phys.nid == PTL_NID_ANY || wanted.phys.nid == sender.phys.nid) &&
+           (wanted.phys.pid == PTL_PID_ANY || wanted.phys.pid == sender.phys.pid);
+}
+
+static ptl_size_t offset_in(const struct entry *entry, const ptl_event_t *message) {
+    return MIN(has(entry, PTL_ME_MANAGE_LOCAL) ? entry->used : message->remote_offset, entry->description.length);
+}
+
+/* As in Sandia's library, one rule serves for arriving messages, unexpected ones and searches. */
+static bool matches(const struct entry *entry, const ptl_event_t *message) {
+    bool fits = message->rlength <= entry->description.length - offset_in(entry, message);
+    return is_from(entry, message->initiator) && (fits || !has(entry, PTL_ME_NO_TRUNCATE)) &&
+           !((entry->description.match_bits ^ message->match_bits) & ~entry->description.ignore_bits);
 }
 
 static void announce(const struct entry *entry, ptl_event_kind_t type, ptl_handle_any_t retires) {
@@ -62,12 +76,15 @@ static bool offer_headers(const struct entry *entry, bool consumes) {
     while (next && !(found && has(entry, PTL_ME_USE_ONCE))) {
         struct unexpected *header = next;
         next = TAILQ_NEXT(header, link);
-        if (!matches(&entry->description, &header->event)) continue;
+        if (!matches(entry, &header->event)) continue;
         found = true;
         ptl_event_t event = header->event;
         /* Each overflow event is numbered right after its plain form. */
         event.type = consumes ? event.type + 1 : PTL_EVENT_SEARCH;
-        report(entry, event, PTL_ME_EVENT_OVER_DISABLE, PTL_ME_EVENT_CT_OVERFLOW);
+        /* Sandia's library does not say where the data of a message is that it only finds. */
+        if (!consumes) event.start = NULL;
+        report(entry, event, consumes ? PTL_ME_EVENT_OVER_DISABLE : PTL_ME_EVENT_COMM_DISABLE,
+               PTL_ME_EVENT_CT_OVERFLOW);
         if (consumes) forget(entry->portal, header);
     }
     return found;
@@ -109,13 +126,17 @@ static int search(const char *call, enum kind kind, ptl_handle_ni_t parent, ptl_
                   ptl_search_op_t op, void *user) {
     struct ni *ni = find(call, parent, NI);
     REQUIRE(op <= PTL_SEARCH_DELETE, "there is no such search");
-    struct entry probe = {.description = description,
+    struct entry probe = {.object = {.kind = kind, .ni = ni},
+                          .description = description,
                           .user = user,
                           .ct = depend_on(call, description.ct_handle, CT, ni),
                           .portal = portal_for(call, ni, index, kind, description.options)};
-    if (!offer_headers(&probe, op == PTL_SEARCH_DELETE))
-        post(probe.portal->eq,
-             (ptl_event_t){.type = PTL_EVENT_SEARCH, .user_ptr = user, .ni_fail_type = PTL_NI_NO_MATCH}, 0);
+    bool found = offer_headers(&probe, op == PTL_SEARCH_DELETE);
+    ptl_event_t none = {.type = PTL_EVENT_SEARCH, .user_ptr = user, .pt_index = index, .ni_fail_type = PTL_NI_NO_MATCH};
+    if (!found && (op == PTL_SEARCH_DELETE || !has(&probe, PTL_ME_EVENT_COMM_DISABLE))) post(probe.portal->eq, none, 0);
+    /* A failure marks that the search has come to the end of the list. */
+    if (has(&probe, PTL_ME_EVENT_CT_OVERFLOW) && !(found && has(&probe, PTL_ME_USE_ONCE)))
+        count(probe.ct, &none, false);
     let_go(probe.ct);
     return PTL_OK;
 }
@@ -136,7 +157,6 @@ static ptl_me_t widen(const ptl_le_t *le) {
                       .ct_handle = le->ct_handle,
                       .uid = le->uid,
                       .options = le->options,
-                      .match_id.rank = PTL_RANK_ANY,
                       .ignore_bits = UINT64_MAX};
 }
 
@@ -174,16 +194,10 @@ void discard_headers(struct portal *portal) {
     while (!TAILQ_EMPTY(&portal->unexpected)) forget(portal, TAILQ_FIRST(&portal->unexpected));
 }
 
-static ptl_size_t offset_in(const struct entry *entry, const ptl_event_t *message) {
-    return MIN(has(entry, PTL_ME_MANAGE_LOCAL) ? entry->used : message->remote_offset, entry->description.length);
-}
-
 static struct entry *first_match(const struct portal *portal, const ptl_event_t *message) {
     for (int list = PTL_PRIORITY_LIST; list <= PTL_OVERFLOW_LIST; list++)
-        for (struct entry *entry = TAILQ_FIRST(&portal->lists[list]); entry; entry = TAILQ_NEXT(entry, link)) {
-            bool fits = message->rlength <= entry->description.length - offset_in(entry, message);
-            if (matches(&entry->description, message) && (fits || !has(entry, PTL_ME_NO_TRUNCATE))) return entry;
-        }
+        for (struct entry *entry = TAILQ_FIRST(&portal->lists[list]); entry; entry = TAILQ_NEXT(entry, link))
+            if (matches(entry, message)) return entry;
     return NULL;
 }
 
@@ -219,7 +233,7 @@ void deliver(struct ni *ni, const struct packet *request, const char *payload, s
                          .match_bits = request->bits,
                          .rlength = request->length,
                          .remote_offset = request->offset,
-                         .initiator.rank = request->initiator,
+                         .initiator = request->initiator,
                          .uid = request->uid,
                          .pt_index = request->portal,
                          .atomic_operation = request->op,

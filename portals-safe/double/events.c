@@ -71,11 +71,15 @@ int PtlEQWait(ptl_handle_eq_t eq, ptl_event_t *event) {
     return PtlEQPoll(&eq, 1, PTL_TIME_FOREVER, event, &(unsigned){0});
 }
 
-void count(struct ct *ct, const ptl_event_t *event, bool bytes) {
-    if (!ct) return;
-    if (event->ni_fail_type == PTL_NI_OK) ct->value.success += bytes ? event->mlength : 1;
-    ct->value.failure += event->ni_fail_type != PTL_NI_OK;
+void change(struct ct *ct, ptl_ct_event_t value, bool sets) {
+    ct->value = sets ? value : (ptl_ct_event_t){ct->value.success + value.success, ct->value.failure + value.failure};
     pthread_cond_broadcast(&progress);
+    fire(ct);
+}
+
+void count(struct ct *ct, const ptl_event_t *event, bool bytes) {
+    ptl_ct_event_t success = {.success = bytes ? event->mlength : 1}, failure = {.failure = 1};
+    if (ct) change(ct, event->ni_fail_type == PTL_NI_OK ? success : failure, false);
 }
 
 int PtlCTAlloc(ptl_handle_ni_t ni, ptl_handle_ct_t *handle) {
@@ -86,9 +90,11 @@ int PtlCTAlloc(ptl_handle_ni_t ni, ptl_handle_ct_t *handle) {
     return PTL_OK;
 }
 
-int PtlCTFree(ptl_handle_ct_t ct) {
+int PtlCTFree(ptl_handle_ct_t handle) {
     ENTER();
-    destroy(call, find(call, ct, CT));
+    struct ct *ct = find(call, handle, CT);
+    cancel(ct->object.ni, ct);
+    destroy(call, &ct->object);
     return PTL_OK;
 }
 
@@ -100,8 +106,7 @@ int PtlCTGet(ptl_handle_ct_t ct, ptl_ct_event_t *value) {
 
 int PtlCTSet(ptl_handle_ct_t ct, ptl_ct_event_t value) {
     ENTER();
-    ((struct ct *)find(call, ct, CT))->value = value;
-    pthread_cond_broadcast(&progress);
+    change(find(call, ct, CT), value, true);
     return PTL_OK;
 }
 
@@ -109,9 +114,7 @@ int PtlCTInc(ptl_handle_ct_t handle, ptl_ct_event_t step) {
     ENTER();
     struct ct *ct = find(call, handle, CT);
     REQUIRE(step.success == 0 || step.failure == 0, "both counts change at once");
-    ct->value.success += step.success;
-    ct->value.failure += step.failure;
-    pthread_cond_broadcast(&progress);
+    change(ct, step, false);
     return PTL_OK;
 }
 

@@ -40,12 +40,20 @@ static void report_send(const struct operation *operation, ptl_ni_fail_t failure
     report(operation->source, event, PTL_MD_EVENT_CT_SEND, true);
 }
 
-static void finish(struct operation *operation) {
-    charge(operation, false);
-    (operation->source ? operation->source : operation->result)->object.ni->in_flight--;
+static struct ni *interface_of(const struct operation *operation) {
+    return (operation->source ? operation->source : operation->result)->object.ni;
+}
+
+void discard(struct operation *operation) {
+    interface_of(operation)->in_flight--;
     let_go(operation->source);
     let_go(operation->result);
     free(operation);
+}
+
+static void finish(struct operation *operation) {
+    charge(operation, false);
+    discard(operation);
 }
 
 void transmit(struct connection *connection, struct operation *operation) {
@@ -133,69 +141,92 @@ static void set_arithmetic(const char *call, struct packet *request, PORTALS4_AR
     request->datatype = datatype;
 }
 
-static int start(const char *call, struct operation *operation, ptl_process_t target) {
-    struct ni *ni = (operation->source ? operation->source : operation->result)->object.ni;
-    REQUIRE(target.rank < ni->size, "the rank is not in the map");
+/* Starts the operation, at once if the trigger is PTL_CT_NONE. */
+static int start(const char *call, struct operation *operation, ptl_process_t target, PORTALS4_TRIGGER) {
+    struct ni *ni = interface_of(operation);
+    REQUIRE(ni->physical || target.rank < ni->size, "the rank is not in the map");
+    REQUIRE(!ni->physical || (target.phys.nid != PTL_NID_ANY && target.phys.pid != PTL_PID_ANY),
+            "the target is a wildcard");
     REQUIRE(operation->request.length <= MAX_MESSAGE, "the message is too long");
     REQUIRE(!operation->result || operation->result->object.ni == ni, "the descriptors are of two interfaces");
-    operation->request.initiator = ni->rank;
+    operation->target = target;
+    operation->request.initiator = ni->physical ? ni->id : (ptl_process_t){.phys = {.nid = ni->rank}};
     operation->request.wants_answer = operation->result || operation->ack != PTL_NO_ACK_REQ;
     ni->in_flight++;
-    submit(ni, target.rank, operation);
+    if (trigger != PTL_CT_NONE)
+        return arm(call, ni, (struct trigger){.operation = operation, .threshold = threshold}, trigger);
+    submit(ni, operation);
     return PTL_OK;
 }
 
-int PtlPut(PORTALS4_PUT) {
-    ENTER();
-    return start(
-        call,
-        prepare_put(call, PTL_EVENT_PUT, md, local_offset, length, ack, portal, bits, remote_offset, user, header),
-        target);
+/* The arguments that the parameter lists in portals4.h declare. */
+#define LOCAL md, local_offset, length
+#define REMOTE target, portal, bits, remote_offset, user
+#define PUT LOCAL, ack, REMOTE, header
+#define FETCH result_md, result_offset, LOCAL, REMOTE, header
+
+/* Defines an operation and its triggered form, both by `function`. */
+#define BOTH_FORMS(name, function, parameters, ...)                                                                    \
+    int Ptl##name(UNWRAP parameters) {                                                                                 \
+        ENTER();                                                                                                       \
+        return function(call, __VA_ARGS__, PTL_CT_NONE, 0);                                                            \
+    }                                                                                                                  \
+    int PtlTriggered##name(UNWRAP parameters, PORTALS4_TRIGGER) {                                                      \
+        ENTER();                                                                                                       \
+        find(call, trigger, CT);                                                                                       \
+        return function(call, __VA_ARGS__, trigger, threshold);                                                        \
+    }
+#define UNWRAP(...) __VA_ARGS__
+
+static int put(const char *call, PORTALS4_PUT, PORTALS4_TRIGGER) {
+    struct operation *operation =
+        prepare_put(call, PTL_EVENT_PUT, LOCAL, ack, portal, bits, remote_offset, user, header);
+    return start(call, operation, target, trigger, threshold);
 }
 
-int PtlGet(PORTALS4_LOCAL, PORTALS4_REMOTE) {
-    ENTER();
+static int get(const char *call, PORTALS4_LOCAL, PORTALS4_REMOTE, PORTALS4_TRIGGER) {
     struct operation *operation = prepare(PTL_EVENT_GET, length, portal, bits, remote_offset, user);
-    operation->result = use(call, md, local_offset, length);
+    operation->result = use(call, LOCAL);
     operation->result_offset = local_offset;
-    return start(call, operation, target);
+    return start(call, operation, target, trigger, threshold);
 }
 
-int PtlAtomic(PORTALS4_PUT, PORTALS4_ARITHMETIC) {
-    ENTER();
+static int atomic(const char *call, PORTALS4_PUT, PORTALS4_ARITHMETIC, PORTALS4_TRIGGER) {
     REQUIRE(op < PTL_SWAP, "the operation is a swap");
     struct operation *operation =
-        prepare_put(call, PTL_EVENT_ATOMIC, md, local_offset, length, ack, portal, bits, remote_offset, user, header);
+        prepare_put(call, PTL_EVENT_ATOMIC, LOCAL, ack, portal, bits, remote_offset, user, header);
     set_arithmetic(call, &operation->request, op, datatype);
-    return start(call, operation, target);
+    return start(call, operation, target, trigger, threshold);
 }
 
-static int fetch(const char *call, PORTALS4_FETCH, const void *operand, PORTALS4_ARITHMETIC) {
-    struct operation *operation = prepare_put(call, PTL_EVENT_FETCH_ATOMIC, md, local_offset, length, PTL_NO_ACK_REQ,
-                                              portal, bits, remote_offset, user, header);
+static int fetch(const char *call, PORTALS4_FETCH, const void *operand, PORTALS4_ARITHMETIC, PORTALS4_TRIGGER) {
+    struct operation *operation =
+        prepare_put(call, PTL_EVENT_FETCH_ATOMIC, LOCAL, PTL_NO_ACK_REQ, portal, bits, remote_offset, user, header);
     operation->result = use(call, result_md, result_offset, length);
     operation->result_offset = result_offset;
     REQUIRE(result_md != md || result_offset >= local_offset + length || local_offset >= result_offset + length,
             "the result overlaps the source");
     set_arithmetic(call, &operation->request, op, datatype);
     if (op > PTL_SWAP && operand) memcpy(&operation->request.operand, operand, length);
-    return start(call, operation, target);
+    return start(call, operation, target, trigger, threshold);
 }
 
-int PtlFetchAtomic(PORTALS4_FETCH, PORTALS4_ARITHMETIC) {
-    ENTER();
+static int fetch_atomic(const char *call, PORTALS4_FETCH, PORTALS4_ARITHMETIC, PORTALS4_TRIGGER) {
     REQUIRE(op < PTL_SWAP, "the operation is a swap");
-    return fetch(call, result_md, result_offset, md, local_offset, length, target, portal, bits, remote_offset, user,
-                 header, NULL, op, datatype);
+    return fetch(call, FETCH, NULL, op, datatype, trigger, threshold);
 }
 
-int PtlSwap(PORTALS4_FETCH, const void *operand, PORTALS4_ARITHMETIC) {
-    ENTER();
+static int swap(const char *call, PORTALS4_FETCH, const void *operand, PORTALS4_ARITHMETIC, PORTALS4_TRIGGER) {
     REQUIRE(op == PTL_SWAP || (op > PTL_SWAP && op <= PTL_MSWAP && operand),
             "the operation is no swap, or lacks its operand");
-    return fetch(call, result_md, result_offset, md, local_offset, length, target, portal, bits, remote_offset, user,
-                 header, operand, op, datatype);
+    return fetch(call, FETCH, operand, op, datatype, trigger, threshold);
 }
+
+BOTH_FORMS(Put, put, (PORTALS4_PUT), PUT)
+BOTH_FORMS(Get, get, (PORTALS4_LOCAL, PORTALS4_REMOTE), LOCAL, REMOTE)
+BOTH_FORMS(Atomic, atomic, (PORTALS4_PUT, PORTALS4_ARITHMETIC), PUT, op, datatype)
+BOTH_FORMS(FetchAtomic, fetch_atomic, (PORTALS4_FETCH, PORTALS4_ARITHMETIC), FETCH, op, datatype)
+BOTH_FORMS(Swap, swap, (PORTALS4_FETCH, const void *operand, PORTALS4_ARITHMETIC), FETCH, operand, op, datatype)
 
 int PtlAtomicSync(void) {
     ENTER();

@@ -26,7 +26,8 @@ void charge(const struct operation *operation, bool starts) {
     int room = 0;
     getsockopt(ni->datagrams, SOL_SOCKET, SO_RCVBUF, &room, &(socklen_t){sizeof room});
     ni->charged = starts ? ni->charged + cost : ni->charged - cost;
-    if (ni->charged * (ni->size - 1) > (size_t)room) misuse("PtlPut", "over UDP, such a burst can be lost");
+    if (ni->charged * (ni->physical ? 1 : ni->size - 1) > (size_t)room)
+        misuse("PtlPut", "over UDP, such a burst can be lost");
 }
 
 /* Each later datagram starts as far past the last one's start as it is long itself. */

@@ -68,19 +68,34 @@ static void hang_up(struct connection *connection) {
     free(connection);
 }
 
-void submit(struct ni *ni, ptl_rank_t rank, struct operation *operation) {
-    struct connection **home = &ni->peers[rank];
-    charge(operation, true);
-    if (!*home) {
-        *home = adopt(ni, socket(AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0));
-        (*home)->home = home;
-        struct sockaddr_in address = {.sin_family = AF_INET,
-                                      .sin_addr.s_addr = htonl(ni->map[rank].phys.nid),
-                                      .sin_port = htons(ni->map[rank].phys.pid)};
-        /* A failure shows as a hang-up in `poll`. */
-        (void)connect((*home)->socket, (struct sockaddr *)&address, sizeof address);
+static struct connection *connection_to(const struct ni *ni, ptl_process_t target) {
+    if (!ni->physical) return ni->peers[target.rank];
+    struct connection *each = LIST_FIRST(&ni->connections);
+    while (each && !(each->is_outgoing && !memcmp(&each->peer, &target, sizeof target))) each = LIST_NEXT(each, link);
+    return each;
+}
+
+static struct connection *connect_to(struct ni *ni, ptl_process_t target) {
+    struct connection *connection = adopt(ni, socket(AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0));
+    connection->is_outgoing = true;
+    connection->peer = ni->physical ? target : ni->map[target.rank];
+    if (!ni->physical) {
+        connection->home = &ni->peers[target.rank];
+        *connection->home = connection;
     }
-    TAILQ_INSERT_TAIL(&(*home)->unsent, operation, link);
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_addr.s_addr = htonl(connection->peer.phys.nid),
+                                  .sin_port = htons(connection->peer.phys.pid)};
+    /* A failure shows as a hang-up in `poll`. */
+    (void)connect(connection->socket, (struct sockaddr *)&address, sizeof address);
+    return connection;
+}
+
+void submit(struct ni *ni, struct operation *operation) {
+    charge(operation, true);
+    struct connection *connection = connection_to(ni, operation->target);
+    if (!connection) connection = connect_to(ni, operation->target);
+    TAILQ_INSERT_TAIL(&connection->unsent, operation, link);
     eventfd_write(ni->alarm, 1);
 }
 
@@ -152,6 +167,7 @@ static void *run(void *argument) {
     return NULL;
 }
 
+/* On the port in the interface's process id, or any if that is 0. */
 static bool listen_on_device(struct ni *ni) {
     const char *device = getenv("PTL_IFACE_NAME");
     struct ifreq request = {0};
@@ -159,6 +175,7 @@ static bool listen_on_device(struct ni *ni) {
     if (ioctl(ni->listener, SIOCGIFADDR, &request)) return false;
     struct sockaddr_in address;
     memcpy(&address, &request.ifr_addr, sizeof address);
+    address.sin_port = htons(ni->id.phys.pid);
     socklen_t length = sizeof address;
     struct sockaddr *generic = (struct sockaddr *)&address;
     if (bind(ni->listener, generic, length) || listen(ni->listener, SOMAXCONN) ||
@@ -179,8 +196,10 @@ bool open_wire(struct ni *ni) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     ni->datagrams = opened ? open_datagrams(ni) : -1;
     if (!opened) {
+        int cause = errno;
         close(ni->listener);
         close(ni->alarm);
+        errno = cause;
     }
     return opened;
 }

@@ -46,6 +46,12 @@ pub enum Error {
     /// An operation has started, and failed on its way.
     #[error(transparent)]
     Delivery(#[from] Failure),
+    /// A triggered operation will never start.
+    #[error("the operation was cancelled before its trigger was reached")]
+    Cancelled,
+    /// A triggered operation was cancelled, but may have started first. Portals does not say which.
+    #[error("the operation may have started before it was cancelled; cancel only while its trigger stands still")]
+    MaybeCancelled,
 }
 
 /// Portals has no function that does this.
@@ -77,6 +83,17 @@ macro_rules! call {
     };
 }
 pub(crate) use call;
+
+/// As [`call`], for a function that a library may lack.
+macro_rules! call_optional {
+    ($functions:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        match $functions.$name {
+            Ok(function) => $crate::error::check(stringify!($name), function($($argument),*)),
+            Err(_) => Err($crate::Error::Unsupported(stringify!($name))),
+        }
+    };
+}
+pub(crate) use call_optional;
 
 /// Returns [`Error::InvalidArgument`] unless the condition holds.
 macro_rules! require {

@@ -1,10 +1,10 @@
-//! Network interfaces with logical addressing.
+//! Network interfaces.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::error::{call, require};
-use crate::nic::Nic;
+use crate::error::{call, call_optional, require};
+use crate::nic::{Address, Addressing, Nic};
 use crate::{Counter, Device, Error, EventQueue, Kind, Limits, PhysicalId, Portal, PortalOptions, Portals, sys};
 
 /// How many incoming messages an interface has refused.
@@ -46,7 +46,34 @@ impl Portals {
     /// Opens a logically addressed interface. A process has at most one of each [`Kind`] on a device.
     #[doc(alias = "PtlNIInit")]
     pub fn interface<K: Kind>(&self, device: Device) -> Result<UnmappedInterface<K>, Error> {
-        Ok(UnmappedInterface { nic: Nic::open(self, device, K::MATCHING)?, kind: PhantomData })
+        Ok(UnmappedInterface { nic: Nic::open(self, device, K::MATCHING, Addressing::Logical)?, kind: PhantomData })
+    }
+
+    /// Opens a physically addressed interface, which needs no map and reaches any process whose id it learns. A process
+    /// has at most one of each [`Kind`] on a device.
+    ///
+    /// With `process`, it asks for that process id, which others can then know in advance. All of a process's
+    /// interfaces on a device may have to share one.
+    ///
+    /// ```
+    /// # use portals_safe::*;
+    /// # include!("../double/select.rs");
+    /// let interface = Portals::open()?.physical_interface::<Matching>(Device::Default, None)?;
+    /// let (me, queue) = (interface.physical_id(), interface.event_queue(16)?);
+    /// let portal = interface.portal(&queue, PortalOptions::new())?;
+    /// let _entry = portal.append(&Region::zeroed(2), Match::any(), EntryOptions::new(Access::Put))?;
+    /// queue.bind("hi")?.put(.., Target::physical(me, portal.index()))?.wait()?;
+    /// assert!(matches!(queue.wait()?, Event::Arrived(arrival) if arrival.physical_initiator == Some(me)));
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[doc(alias = "PTL_NI_PHYSICAL")]
+    pub fn physical_interface<K: Kind>(
+        &self,
+        device: Device,
+        process: Option<u32>,
+    ) -> Result<Interface<K, Physical>, Error> {
+        let nic = Arc::new(Nic::open(self, device, K::MATCHING, Addressing::Physical(process))?);
+        Ok(Interface { nic, rank: 0, size: 0, kind: PhantomData })
     }
 }
 
@@ -72,19 +99,29 @@ impl<K: Kind> UnmappedInterface<K> {
             self.nic.id,
             own.len()
         );
-        let to_raw = |id: &PhysicalId| {
-            let mut process = sys::ptl_process_t::default();
-            (process.phys.nid, process.phys.pid) = (id.node as _, id.process as _);
-            process
-        };
-        let raw: Vec<_> = map.iter().map(to_raw).collect();
+        let raw: Vec<_> = map.iter().map(|&id| Address::Physical(id).to_raw()).collect();
         // SAFETY: The interface is open, and Portals copies the map.
         unsafe { call!(self.nic.functions(), PtlSetMap(self.nic.raw.0, raw.len() as _, raw.as_ptr())) }?;
         Ok(Interface { nic: Arc::new(self.nic), rank: own[0], size: map.len() as u32, kind: PhantomData })
     }
 }
 
-/// A network interface on which processes are known by rank. It closes when it and all its children have gone.
+/// Marks an [`Interface`] on which processes are known by rank.
+#[derive(Clone, Copy, Debug)]
+pub enum Logical {}
+
+/// Marks an [`Interface`] on which processes are known by [`PhysicalId`].
+///
+/// ```compile_fail,E0599
+/// # use portals_safe::*;
+/// fn rank(interface: Interface<Matching, Physical>) -> u32 {
+///     interface.rank()
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub enum Physical {}
+
+/// A network interface, [`Logical`] or [`Physical`]. It closes when it and all its children have gone.
 ///
 /// ```
 /// # use portals_safe::*;
@@ -97,11 +134,12 @@ impl<K: Kind> UnmappedInterface<K> {
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias("ptl_handle_ni_t", "PtlNIFini"))]
-pub struct Interface<K> {
+pub struct Interface<K, A = Logical> {
     nic: Arc<Nic>,
+    /// Both are 0 on a physical interface.
     rank: u32,
     size: u32,
-    kind: PhantomData<K>,
+    kind: PhantomData<(K, A)>,
 }
 
 impl<K: Kind> Interface<K> {
@@ -114,6 +152,13 @@ impl<K: Kind> Interface<K> {
     /// The number of processes in the map.
     pub fn size(&self) -> u32 {
         self.size
+    }
+}
+
+impl<K: Kind, A> Interface<K, A> {
+    /// Where this interface is on the network.
+    pub fn physical_id(&self) -> PhysicalId {
+        self.nic.id
     }
 
     /// What the interface can hold and do.
@@ -171,6 +216,15 @@ impl<K: Kind> Interface<K> {
         unsafe { call!(self.nic.functions(), PtlAtomicSync()) }
     }
 
+    /// Tells Portals that several operations follow, which it may hold back and start together when the bundle ends.
+    /// So end it before waiting for any. Bundles may be nested.
+    #[doc(alias = "PtlStartBundle")]
+    pub fn bundle(&self) -> Result<Bundle, Error> {
+        // SAFETY: The interface is open.
+        unsafe { call_optional!(self.nic.functions(), PtlStartBundle(self.as_raw())) }?;
+        Ok(Bundle(Some(Arc::clone(&self.nic))))
+    }
+
     /// The library that this interface keeps initialised.
     pub fn portals(&self) -> &Portals {
         &self.nic.portals
@@ -179,5 +233,42 @@ impl<K: Kind> Interface<K> {
     /// The native handle, which stays this value's.
     pub fn as_raw(&self) -> sys::ptl_handle_ni_t {
         self.nic.raw.0
+    }
+}
+
+/// Operations that are being started together. Dropping it ends it.
+///
+/// ```
+/// # use portals_safe::*;
+/// # let (interface, queue, portal) = include!("../double/alone.rs");
+/// # let _entry = portal.append(&Region::zeroed(8), Match::any(), EntryOptions::new(Access::Put))?;
+/// let bundle = interface.bundle()?;
+/// let first = queue.bind([1; 4])?.put(.., Target::new(0, portal.index()))?;
+/// let second = queue.bind([2; 4])?.put(.., Target::new(0, portal.index()).offset(4))?;
+/// bundle.end()?;
+/// first.wait()?;
+/// second.wait()?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping a bundle ends it"]
+pub struct Bundle(Option<Arc<Nic>>);
+
+impl Bundle {
+    /// Ends the bundle, and reports the failure that dropping it would hide.
+    #[doc(alias = "PtlEndBundle")]
+    pub fn end(mut self) -> Result<(), Error> {
+        self.end_once()
+    }
+
+    fn end_once(&mut self) -> Result<(), Error> {
+        // SAFETY: The interface is open, and this answers one successful start.
+        self.0.take().map_or(Ok(()), |nic| unsafe { call_optional!(nic.functions(), PtlEndBundle(nic.raw.0)) })
+    }
+}
+
+impl Drop for Bundle {
+    fn drop(&mut self) {
+        let _ = self.end_once();
     }
 }

@@ -5,6 +5,7 @@
 //   library    the library's life
 //   region     memory that other processes may read and write at any time
 //   nic        an open interface, and the handles that keep it open
+//   triggers   what waits on a counter
 //   counter    counting events
 //   queue      event queues, and the ledger of what Portals may still use
 //   initiator  the side that sends: descriptors and operations
@@ -25,15 +26,16 @@ mod nic;
 mod queue;
 mod region;
 mod target;
+mod triggers;
 
 pub use counter::{Count, Counter};
 pub use error::{Error, Failed, Failure};
-pub use initiator::{Completed, Element, MemoryDescriptor, Reduction, Swap, Target, Transfer};
-pub use interface::{Interface, Status, UnmappedInterface};
+pub use initiator::{Completed, Element, MemoryDescriptor, Reduction, Swap, Target, Transfer, Triggered};
+pub use interface::{Bundle, Interface, Logical, Physical, Status, UnmappedInterface};
 pub use library::Portals;
-/// The raw bindings, for what this crate does not wrap. See [`Portals::functions`] and the `as_raw` methods.
 pub use nic::{Device, Limits, PhysicalId};
+/// The raw bindings, for what this crate does not wrap. See [`Portals::functions`] and the `as_raw` methods.
 pub use portals4_sys as sys;
-pub use queue::{Arrival, Event, EventQueue, Operation};
+pub use queue::{Arrival, Event, EventQueue, Operation, Unexpected};
 pub use region::Region;
 pub use target::{Access, Entry, EntryOptions, Kind, Match, Matching, NonMatching, Portal, PortalOptions, Removal};

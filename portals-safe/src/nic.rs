@@ -1,17 +1,17 @@
 //! An open interface, and the handles that keep it open.
 
-use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
+use std::ffi::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr};
 
-use crate::error::call;
+use crate::error::{call, require};
 use crate::handle::{Raw, lock};
 use crate::{Error, Portals, Region, sys};
 
-/// The device and the `MATCHING` of each open interface. Portals would give a second opening the same handle.
-static OPEN: Mutex<Vec<(Device, bool)>> = Mutex::new(Vec::new());
+/// The device and the options of each open interface. Portals would give a second opening the same handle.
+static OPEN: Mutex<Vec<(Device, c_uint)>> = Mutex::new(Vec::new());
 
 /// Which network card to use.
 ///
@@ -58,6 +58,45 @@ impl PhysicalId {
     }
 }
 
+/// A process, as one kind of interface or the other names it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Address {
+    Rank(u32),
+    Physical(PhysicalId),
+}
+
+impl Address {
+    pub fn to_raw(self) -> sys::ptl_process_t {
+        let mut process = sys::ptl_process_t::default();
+        match self {
+            Self::Rank(rank) => process.rank = rank as _,
+            Self::Physical(id) => (process.phys.nid, process.phys.pid) = (id.node as _, id.process as _),
+        }
+        process
+    }
+
+    /// Portals would read the one form as the other.
+    pub fn check_form(self, nic: &Nic) -> Result<(), Error> {
+        match self {
+            Self::Rank(rank) => require!(!nic.is_physical(), "this interface has no rank {rank}: give a physical id"),
+            Self::Physical(id) => {
+                require!(nic.is_physical(), "this interface knows processes by rank, not as {id:?}");
+                let is_wild = id.node == sys::PTL_NID_ANY as u32 || id.process == sys::PTL_PID_ANY as u32;
+                require!(!is_wild, "{id:?} is a wildcard, and names no one process");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How an interface names processes.
+#[derive(Clone, Copy)]
+pub(crate) enum Addressing {
+    Logical,
+    /// With the process id that is wanted, if any is.
+    Physical(Option<u32>),
+}
+
 /// What an interface can hold and do.
 ///
 /// ```
@@ -87,6 +126,8 @@ pub struct Limits {
     pub max_atomic_size: usize,
     /// Bytes in an atomic operation that fetches.
     pub max_fetch_atomic_size: usize,
+    /// Triggered operations that wait at one time.
+    pub max_triggered_operations: usize,
 }
 
 /// An open interface, which all its children share.
@@ -100,26 +141,34 @@ pub(crate) struct Nic {
     pub lists: Mutex<()>,
     /// Memory that Portals may use until the interface closes.
     graveyard: Mutex<Vec<Region>>,
-    key: (Device, bool),
+    /// How often triggered operations have been cancelled. A queue that sees it change looks for its own.
+    pub cancellations: AtomicUsize,
+    key: (Device, c_uint),
     pub portals: Portals,
 }
 
 impl Nic {
-    pub fn open(portals: &Portals, device: Device, matching: bool) -> Result<Self, Error> {
+    pub fn open(portals: &Portals, device: Device, matching: bool, addressing: Addressing) -> Result<Self, Error> {
+        let (form, process) = match addressing {
+            Addressing::Logical => (sys::PTL_NI_LOGICAL, sys::PTL_PID_ANY),
+            Addressing::Physical(None) => (sys::PTL_NI_PHYSICAL, sys::PTL_PID_ANY),
+            Addressing::Physical(Some(process)) => {
+                require!(process < sys::PTL_PID_ANY as u32, "a process id is below {}", sys::PTL_PID_ANY);
+                (sys::PTL_NI_PHYSICAL, process as _)
+            }
+        };
+        let options = form | if matching { sys::PTL_NI_MATCHING } else { sys::PTL_NI_NO_MATCHING };
         let functions = portals.functions();
         let mut open = lock(&OPEN);
         let may_be_same = |other| other == device || [other, device].contains(&Device::Default);
-        if open.iter().any(|&(other, its_matching)| its_matching == matching && may_be_same(other)) {
+        if open.iter().any(|&(other, its_options)| its_options == options && may_be_same(other)) {
             return Err(Error::AlreadyOpen);
         }
         let number = if let Device::Number(number) = device { number as _ } else { sys::PTL_IFACE_DEFAULT };
-        let options = sys::PTL_NI_LOGICAL | if matching { sys::PTL_NI_MATCHING } else { sys::PTL_NI_NO_MATCHING };
         let mut actual = sys::ptl_ni_limits_t::default();
         // SAFETY: The library is initialised, no limits are asked for, and both outputs are writable.
         let raw = unsafe {
-            Raw::acquire(|ni| {
-                call!(functions, PtlNIInit(number, options, sys::PTL_PID_ANY, ptr::null(), &mut actual, ni))
-            })
+            Raw::acquire(|ni| call!(functions, PtlNIInit(number, options, process, ptr::null(), &mut actual, ni)))
         }?;
         // SAFETY: The interface is open, and has no children.
         let raw = scopeguard::guard(raw, |raw| _ = unsafe { functions.PtlNIFini(raw.0) });
@@ -137,8 +186,9 @@ impl Nic {
             max_message_size: actual.max_msg_size as usize,
             max_atomic_size: actual.max_atomic_size as usize,
             max_fetch_atomic_size: actual.max_fetch_atomic_size as usize,
+            max_triggered_operations: actual.max_triggered_ops as usize,
         };
-        let key = (device, matching);
+        let key = (device, options);
         open.push(key);
         let raw = scopeguard::ScopeGuard::into_inner(raw);
         let id = PhysicalId { node: id.nid as u32, process: id.pid as u32 };
@@ -148,6 +198,7 @@ impl Nic {
             limits,
             lists: Mutex::default(),
             graveyard: Mutex::default(),
+            cancellations: AtomicUsize::new(0),
             key,
             portals: portals.clone(),
         })
@@ -155,6 +206,10 @@ impl Nic {
 
     pub fn functions(&self) -> &'static sys::Functions {
         self.portals.functions()
+    }
+
+    pub fn is_physical(&self) -> bool {
+        self.key.1 & sys::PTL_NI_PHYSICAL != 0
     }
 
     pub fn bury(&self, memory: Region) {

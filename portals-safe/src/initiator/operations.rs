@@ -2,16 +2,19 @@
 
 use std::ops::{Bound, RangeBounds};
 use std::ptr;
+use std::sync::{Arc, OnceLock};
 
 use super::{Element, MemoryDescriptor, Reduction, Swap, Target, Transfer};
-use crate::error::{call, require};
+use crate::error::{call, call_optional, require};
+use crate::nic::Address;
 use crate::queue::{Key, TransferRecord};
-use crate::{Error, Failed, sys};
+use crate::triggers::Fate;
+use crate::{Counter, Error, Failed, sys};
 
-type Started = Result<Transfer, Failed<MemoryDescriptor>>;
+pub(super) type Started = Result<Transfer, Failed<MemoryDescriptor>>;
 
 #[derive(Clone, Copy)]
-enum Verb<T> {
+pub(super) enum Verb<T> {
     Put,
     Get,
     Atomic(Reduction),
@@ -24,19 +27,19 @@ impl MemoryDescriptor {
     /// Writes the bytes in `range` to the target.
     #[doc(alias = "PtlPut")]
     pub fn put(self, range: impl RangeBounds<usize>, target: Target) -> Started {
-        self.start::<u8>(Verb::Put, range, target)
+        self.start::<u8>(Verb::Put, range, target, None)
     }
 
     /// Fills `range` from the target. It hides the `get` of slices; write `descriptor[..].get(index)` for that.
     #[doc(alias = "PtlGet")]
     pub fn get(self, range: impl RangeBounds<usize>, target: Target) -> Started {
-        self.start::<u8>(Verb::Get, range, target)
+        self.start::<u8>(Verb::Get, range, target, None)
     }
 
     /// Combines the elements in `range`, in native byte order, with the target's.
     #[doc(alias = "PtlAtomic")]
     pub fn atomic<T: Element>(self, range: impl RangeBounds<usize>, reduction: Reduction, target: Target) -> Started {
-        self.start::<T>(Verb::Atomic(reduction), range, target)
+        self.start::<T>(Verb::Atomic(reduction), range, target, None)
     }
 
     /// Like [`atomic`](Self::atomic), and stores the target's old elements from `result` on, outside `range`.
@@ -48,7 +51,7 @@ impl MemoryDescriptor {
         reduction: Reduction,
         target: Target,
     ) -> Started {
-        self.start::<T>(Verb::Fetch { result, reduction }, range, target)
+        self.start::<T>(Verb::Fetch { result, reduction }, range, target, None)
     }
 
     /// Replaces the target's elements with those in `range`, and stores the old ones from `result` on, outside `range`.
@@ -60,15 +63,29 @@ impl MemoryDescriptor {
         swap: Swap<T>,
         target: Target,
     ) -> Started {
-        self.start(Verb::Swap { result, swap }, range, target)
+        self.start(Verb::Swap { result, swap }, range, target, None)
     }
 
-    fn start<T: Element>(self, verb: Verb<T>, range: impl RangeBounds<usize>, target: Target) -> Started {
+    /// With a `trigger`, the operation waits until that counter reaches that threshold.
+    pub(super) fn start<T: Element>(
+        self,
+        verb: Verb<T>,
+        range: impl RangeBounds<usize>,
+        target: Target,
+        trigger: Option<(&Counter, u64)>,
+    ) -> Started {
         let started = self.resolve(range).and_then(|(offset, length)| {
             self.validate(verb, offset, length, target)?;
-            let key = self.enrol(verb, length, target)?;
+            let by = Counter::handle_for(trigger.map(|(counter, _)| counter), self.queue.nic())?;
+            let fate = trigger.map(|_| Arc::default());
+            let key = self.enrol(verb, length, target, fate.clone())?;
             // SAFETY: The arguments are valid, and on success the descriptor moves into the `Transfer`.
-            unsafe { self.post(verb, offset, length, target, key) }.inspect_err(|_| self.withdraw(key)).map(|()| key)
+            let post = |when| unsafe { self.post(verb, (offset, length), target, key, when) };
+            let posted = match trigger.zip(fate) {
+                Some(((counter, threshold), fate)) => counter.1.arm(threshold, &fate, || post(Some((by, threshold)))),
+                None => post(None),
+            };
+            posted.inspect_err(|_| self.withdraw(key)).map(|()| key)
         });
         match started {
             Ok(key) => Ok(Transfer::new(key, self)),
@@ -95,7 +112,10 @@ impl MemoryDescriptor {
     /// A library that is built for speed checks nothing, so every rule is checked here.
     fn validate<T: Element>(&self, verb: Verb<T>, offset: usize, length: usize, target: Target) -> Result<(), Error> {
         let (limits, ranks, element) = (&self.queue.nic().limits, self.queue.0.ranks, size_of::<T>());
-        require!(target.rank < ranks, "there is no rank {} in a map of {ranks}", target.rank);
+        target.process.check_form(self.queue.nic())?;
+        if let Address::Rank(rank) = target.process {
+            require!(rank < ranks, "there is no rank {rank} in a map of {ranks}");
+        }
         require!(target.portal <= limits.max_portal_index, "the highest portal index is {}", limits.max_portal_index);
         let (longest, needs_integers) = match verb {
             Verb::Put | Verb::Get => (limits.max_message_size, false),
@@ -124,7 +144,13 @@ impl MemoryDescriptor {
     }
 
     /// The record comes first, because another thread may read the operation's events before the call returns.
-    fn enrol<T>(&self, verb: Verb<T>, length: usize, target: Target) -> Result<Key, Error> {
+    fn enrol<T>(
+        &self,
+        verb: Verb<T>,
+        length: usize,
+        target: Target,
+        trigger: Option<Arc<OnceLock<Fate>>>,
+    ) -> Result<Key, Error> {
         let events_due = match verb {
             Verb::Get => 1,
             Verb::Put | Verb::Atomic(_) => 1 + u8::from(target.acknowledged),
@@ -141,8 +167,14 @@ impl MemoryDescriptor {
             }
         }
         let key = ledger.new_key();
-        let record =
-            TransferRecord { events_due, notify: target.notify, length, offset: target.offset, ..Default::default() };
+        let record = TransferRecord {
+            events_due,
+            notify: target.notify,
+            length,
+            offset: target.offset,
+            trigger,
+            ..Default::default()
+        };
         ledger.transfers.insert(key, record);
         ledger.events_due += usize::from(events_due);
         Ok(key)
@@ -160,47 +192,47 @@ impl MemoryDescriptor {
     unsafe fn post<T: Element>(
         &self,
         verb: Verb<T>,
-        offset: usize,
-        length: usize,
+        (offset, length): (usize, usize),
         target: Target,
         key: Key,
+        trigger: Option<(sys::ptl_handle_ct_t, u64)>,
     ) -> Result<(), Error> {
         let (functions, md, user) = (self.queue.nic().functions(), self.as_raw(), ptr::without_provenance_mut(key));
         let (offset, length, remote, portal) = (offset as _, length as _, target.offset as _, target.portal as _);
         let (bits, header, datatype) = (target.match_bits, target.header, T::DATATYPE);
         let ack = if target.acknowledged { sys::PTL_ACK_REQ } else { sys::PTL_NO_ACK_REQ };
-        let mut to = sys::ptl_process_t::default();
-        to.rank = target.rank as _;
+        let to = target.process.to_raw();
+        // A triggered form has the arguments of the plain one, and then the trigger.
+        macro_rules! post {
+            ($plain:ident, $triggered:ident: $($argument:expr),*) => {
+                match trigger {
+                    None => call!(functions, $plain($($argument),*)),
+                    Some((by, threshold)) => call_optional!(functions, $triggered($($argument),*, by, threshold)),
+                }
+            };
+        }
         // SAFETY: The caller's promises are all that these calls need. Portals copies a swap's operand before it returns.
         unsafe {
             match verb {
-                Verb::Put => call!(functions, PtlPut(md, offset, length, ack, to, portal, bits, remote, user, header)),
-                Verb::Get => call!(functions, PtlGet(md, offset, length, to, portal, bits, remote, user)),
+                Verb::Put => {
+                    post!(PtlPut, PtlTriggeredPut: md, offset, length, ack, to, portal, bits, remote, user, header)
+                }
+                Verb::Get => post!(PtlGet, PtlTriggeredGet: md, offset, length, to, portal, bits, remote, user),
                 Verb::Atomic(reduction) => {
                     let op = reduction.to_raw().0;
-                    call!(
-                        functions,
-                        PtlAtomic(md, offset, length, ack, to, portal, bits, remote, user, header, op, datatype)
-                    )
+                    post!(PtlAtomic, PtlTriggeredAtomic:
+                        md, offset, length, ack, to, portal, bits, remote, user, header, op, datatype)
                 }
                 Verb::Fetch { result, reduction } => {
                     let (at, op) = (result as _, reduction.to_raw().0);
-                    call!(
-                        functions,
-                        PtlFetchAtomic(
-                            md, at, md, offset, length, to, portal, bits, remote, user, header, op, datatype
-                        )
-                    )
+                    post!(PtlFetchAtomic, PtlTriggeredFetchAtomic:
+                        md, at, md, offset, length, to, portal, bits, remote, user, header, op, datatype)
                 }
                 Verb::Swap { result, swap } => {
                     let (at, (op, operand)) = (result as _, swap.into_raw());
                     let operand = operand.as_ref().map_or(ptr::null(), |operand| ptr::from_ref(operand).cast());
-                    call!(
-                        functions,
-                        PtlSwap(
-                            md, at, md, offset, length, to, portal, bits, remote, user, header, operand, op, datatype
-                        )
-                    )
+                    post!(PtlSwap, PtlTriggeredSwap:
+                        md, at, md, offset, length, to, portal, bits, remote, user, header, operand, op, datatype)
                 }
             }
         }

@@ -1,5 +1,8 @@
 //! Where an operation goes.
 
+use crate::PhysicalId;
+use crate::nic::Address;
+
 /// The process, the portal and the place that an operation is for, and what it tells each side.
 ///
 /// ```
@@ -9,7 +12,7 @@
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Target {
-    pub(super) rank: u32,
+    pub(super) process: Address,
     pub(super) portal: u32,
     pub(super) match_bits: u64,
     pub(super) offset: usize,
@@ -21,7 +24,16 @@ pub struct Target {
 impl Target {
     /// The portal with this index on this rank. Match bits, offset and header are 0.
     pub fn new(rank: u32, portal: u32) -> Self {
-        Self { rank, portal, match_bits: 0, offset: 0, header: 0, acknowledged: true, notify: None }
+        Self::at(Address::Rank(rank), portal)
+    }
+
+    /// As [`new`](Self::new), for a [physical interface](crate::Portals::physical_interface).
+    pub fn physical(id: PhysicalId, portal: u32) -> Self {
+        Self::at(Address::Physical(id), portal)
+    }
+
+    fn at(process: Address, portal: u32) -> Self {
+        Self { process, portal, match_bits: 0, offset: 0, header: 0, acknowledged: true, notify: None }
     }
 
     /// What the entries of a matching interface compare.

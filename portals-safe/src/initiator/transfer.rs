@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::MemoryDescriptor;
 use crate::queue::Key;
+use crate::triggers::Fate;
 use crate::{Error, Failed};
 
 /// An operation in flight, which owns its [`MemoryDescriptor`].
@@ -72,19 +73,24 @@ impl Transfer {
 
     /// Waits for the end of the operation.
     ///
-    /// With an [`Error::Delivery`] the descriptor comes back. With any other error the operation may still be running,
-    /// so the queue keeps it.
+    /// With an [`Error::Delivery`] or an [`Error::Cancelled`], the descriptor comes back. With any other error the
+    /// operation may still be running, so the queue keeps it.
     pub fn wait(mut self) -> Result<Completed, Failed<Option<MemoryDescriptor>>> {
         let unsettled = |error| Failed { error, value: None };
         self.wait_timeout(Duration::MAX).map_err(unsettled)?;
-        let mut record = None;
+        let (mut record, mut fate) = (None, None);
         let descriptor = self.descriptor.take_if(|descriptor| {
             let mut ledger = descriptor.queue.0.lock();
+            fate = ledger.transfers[&self.key].fate;
             record =
                 (ledger.transfers[&self.key].events_due == 0).then(|| ledger.transfers.remove(&self.key)).flatten();
             record.is_some()
         });
-        let (descriptor, record) = descriptor.zip(record).ok_or_else(|| unsettled(Error::EventsLost))?;
+        let doubt = if fate == Some(Fate::Unknown) { Error::MaybeCancelled } else { Error::EventsLost };
+        let (descriptor, record) = descriptor.zip(record).ok_or_else(|| unsettled(doubt))?;
+        if fate == Some(Fate::Cancelled) {
+            return Err(Failed { error: Error::Cancelled, value: Some(descriptor) });
+        }
         match record.failure {
             None => Ok(Completed { descriptor, length: record.length, offset: record.offset }),
             Some(failure) => Err(Failed { error: failure.into(), value: Some(descriptor) }),

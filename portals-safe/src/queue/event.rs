@@ -1,6 +1,6 @@
 //! What a queue tells the program.
 
-use crate::{Failure, Region, sys};
+use crate::{Failure, PhysicalId, Region, sys};
 
 /// Something that has happened on the portals and descriptors of an [`EventQueue`](crate::EventQueue).
 ///
@@ -103,8 +103,10 @@ pub struct Arrival {
     pub tag: u64,
     /// What the message does.
     pub operation: Operation,
-    /// The sender's rank.
+    /// The sender's rank, or `u32::MAX` on a physical interface.
     pub initiator: u32,
+    /// The sender's id, on a physical interface.
+    pub physical_initiator: Option<PhysicalId>,
     /// The sender's match bits.
     pub match_bits: u64,
     /// The sender's [`header`](crate::Target::header).
@@ -127,4 +129,34 @@ impl Arrival {
         region.read(*offset, &mut bytes);
         bytes
     }
+}
+
+/// A message that lies in an overflow entry, and that no priority entry has claimed.
+///
+/// ```
+/// # use portals_safe::*;
+/// # let (interface, queue, portal) = include!("../../double/alone.rs");
+/// let _spare = portal.append(&Region::zeroed(64), Match::any(), EntryOptions::new(Access::Put).overflow())?;
+/// queue.bind("early")?.put(.., Target::new(0, portal.index()).match_bits(7))?.wait()?;
+/// assert_eq!(portal.search(Match::bits(7))?.unwrap().requested, 5);
+/// assert_eq!(portal.claim(Match::bits(7))?.unwrap().to_vec(), b"early");
+/// assert_eq!(portal.search(Match::any())?, None);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "PTL_EVENT_SEARCH")]
+#[non_exhaustive]
+pub struct Unexpected {
+    /// As [`Arrival::initiator`].
+    pub initiator: u32,
+    /// As [`Arrival::physical_initiator`].
+    pub physical_initiator: Option<PhysicalId>,
+    /// The sender's match bits.
+    pub match_bits: u64,
+    /// How many bytes the sender has asked to move.
+    pub requested: usize,
+    /// How many the overflow entry has taken.
+    pub length: usize,
+    /// The sender's [`header`](crate::Target::header). For a get, it means nothing.
+    pub header: u64,
 }

@@ -1,10 +1,12 @@
 //! What the events so far say about each entry and transfer. The `user_ptr` of an event is the key to its record.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, OnceLock};
 
-use super::{Arrival, Binding, Event, Operation};
+use super::{Arrival, Binding, Event, Operation, Unexpected};
 use crate::handle::Raw;
-use crate::{Counter, Failure, Region, sys};
+use crate::triggers::Fate;
+use crate::{Counter, Failure, PhysicalId, Region, sys};
 
 pub(crate) type Key = usize;
 
@@ -42,14 +44,32 @@ pub(crate) struct TransferRecord {
     pub length: usize,
     pub offset: usize,
     pub failure: Option<Failure>,
-    /// It was in flight when the queue overflowed.
+    /// Its events may never come: it was in flight when the queue overflowed, or may have been cancelled.
     pub is_suspect: bool,
+    /// For a triggered operation, until its first event shows that it has started.
+    pub trigger: Option<Arc<OnceLock<Fate>>>,
+    /// What cancelling has done to it, once the ledger has taken note.
+    pub fate: Option<Fate>,
     /// The descriptor, once its `Transfer` has been dropped.
     pub orphan: Option<Box<Binding>>,
 }
 
+#[derive(Debug)]
+pub(crate) enum Search {
+    /// With the regions of the overflow entries. Sandia's library may report one as free before it reports the message
+    /// that a search has taken from it.
+    Waiting(Vec<Region>),
+    Seen(Unexpected),
+    Claimed(Arrival),
+    Nothing,
+    Lost,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
+    is_physical: bool,
+    cancellations: usize,
+    pub searches: HashMap<Key, Search>,
     last_key: Key,
     pub entries: HashMap<Key, EntryRecord>,
     /// The keys of the overflow entries.
@@ -58,12 +78,16 @@ pub(crate) struct Ledger {
     /// The sum of `events_due` over the transfers that are not suspect, whose events are sure to come.
     pub events_due: usize,
     pub disabled: HashSet<u32>,
-    /// Set by the event of a search that has deleted a message. A search has the key 0.
+    /// Set by the event of a search with the key 0, which has deleted a message that nobody wants.
     pub search_has_found: bool,
     pub backlog: VecDeque<Event>,
 }
 
 impl Ledger {
+    pub fn new(is_physical: bool) -> Self {
+        Self { is_physical, ..Self::default() }
+    }
+
     /// Keys are never reused, so an event that comes late finds no record. None is 0.
     pub fn new_key(&mut self) -> Key {
         self.last_key += 1;
@@ -87,12 +111,32 @@ impl Ledger {
         self.backlog.push_back(Event::Lost);
         self.transfers.values_mut().for_each(|transfer| transfer.is_suspect = true);
         self.events_due = 0;
+        let waiting = self.searches.values_mut().filter(|search| matches!(search, Search::Waiting(_)));
+        waiting.for_each(|search| *search = Search::Lost);
         for entry in self.entries.values_mut().filter(|entry| entry.use_once || entry.min_free > 0) {
             entry.awaits_message = false;
             if !matches!(entry.link, Link::Gone) {
                 entry.link = Link::Unknown;
             }
         }
+    }
+
+    /// Ends the transfers that have been cancelled, if the interface's count of cancellations has moved.
+    pub fn note_cancellations(&mut self, count: usize) {
+        if std::mem::replace(&mut self.cancellations, count) == count {
+            return;
+        }
+        self.transfers.retain(|_, transfer| {
+            let Some(&fate) = transfer.trigger.as_ref().and_then(|trigger| trigger.get()) else { return true };
+            (transfer.trigger, transfer.fate) = (None, Some(fate));
+            self.events_due -= if transfer.is_suspect { 0 } else { usize::from(transfer.events_due) };
+            self.backlog.extend(transfer.notify.take().map(|tag| Event::Done { tag }));
+            match fate {
+                Fate::Cancelled => transfer.events_due = 0,
+                Fate::Unknown => transfer.is_suspect = true,
+            }
+            transfer.events_due > 0 || transfer.orphan.is_none()
+        });
     }
 
     /// Reads only the fields that Portals defines for the event's kind; the others may hold anything.
@@ -114,6 +158,7 @@ impl Ledger {
                     self.remove_entry_if_finished(key);
                 }
             }
+            _ if self.searches.contains_key(&event.user_ptr.addr()) => self.answer_search(event),
             kind => {
                 Operation::of(kind).into_iter().for_each(|(operation, late)| self.note_message(event, operation, late))
             }
@@ -124,6 +169,7 @@ impl Ledger {
         let key = event.user_ptr.addr();
         let Some(transfer) = self.transfers.get_mut(&key).filter(|transfer| transfer.events_due > 0) else { return };
         let failure = Failure::from_raw(event.ni_fail_type);
+        transfer.trigger = None;
         let is_send = event.type_ == sys::PTL_EVENT_SEND;
         // Nothing answers a message that could not be sent.
         let settled = if is_send && failure.is_some() { transfer.events_due } else { 1 };
@@ -141,14 +187,25 @@ impl Ledger {
         }
     }
 
+    fn answer_search(&mut self, event: &sys::ptl_event_t) {
+        let Some(search) = self.searches.get_mut(&event.user_ptr.addr()) else { return };
+        let Search::Waiting(regions) = search else { return };
+        *search = match Operation::of(event.type_) {
+            Some((operation, _)) => {
+                let later = self.overflow.iter().filter_map(|key| Some(&self.entries.get(key)?.region));
+                let location = regions.iter().chain(later).find_map(|region| locate_in(region, event));
+                Search::Claimed(arrival(event, self.is_physical, 0, operation, location))
+            }
+            None if event.ni_fail_type == sys::PTL_NI_OK => Search::Seen(header_of(event, self.is_physical)),
+            None => Search::Nothing,
+        };
+    }
+
     fn note_message(&mut self, event: &sys::ptl_event_t, operation: Operation, came_earlier: bool) {
         let key = event.user_ptr.addr();
         self.search_has_found |= key == 0;
         let length = event.mlength as usize;
-        let locate = |key: &Key| {
-            let region = &self.entries.get(key)?.region;
-            Some((region.clone(), region.offset_of(event.start.addr(), length)?))
-        };
+        let locate = |key: &Key| locate_in(&self.entries.get(key)?.region, event);
         let location = if came_earlier { self.overflow.iter().find_map(locate) } else { locate(&key) };
         let Some(entry) = self.entries.get_mut(&key) else { return };
 
@@ -162,20 +219,59 @@ impl Ledger {
         entry.awaits_message = false;
         let failure = Failure::from_raw(event.ni_fail_type);
         if !entry.quiet || came_earlier || failure.is_some() {
-            let arrival = Arrival {
-                tag: entry.tag,
-                operation,
-                // SAFETY: The union holds integers, and on a logically addressed interface it holds the rank.
-                initiator: unsafe { event.initiator.rank } as u32,
-                match_bits: event.match_bits,
-                header: if operation == Operation::Get { 0 } else { event.hdr_data },
-                requested: event.rlength as usize,
-                length,
-                location: location.filter(|_| length > 0),
-                failure,
-            };
+            let arrival = arrival(event, self.is_physical, entry.tag, operation, location);
             self.backlog.push_back(if came_earlier { Event::Matched(arrival) } else { Event::Arrived(arrival) });
         }
         self.remove_entry_if_finished(key);
+    }
+}
+
+fn locate_in(region: &Region, event: &sys::ptl_event_t) -> Option<(Region, usize)> {
+    Some((region.clone(), region.offset_of(event.start.addr(), event.mlength as usize)?))
+}
+
+fn header_of(event: &sys::ptl_event_t, is_physical: bool) -> Unexpected {
+    // SAFETY: The union holds integers, in the form that the interface's addressing says.
+    let (initiator, physical_initiator) = unsafe {
+        if is_physical {
+            (
+                u32::MAX,
+                Some(PhysicalId { node: event.initiator.phys.nid as u32, process: event.initiator.phys.pid as u32 }),
+            )
+        } else {
+            (event.initiator.rank as u32, None)
+        }
+    };
+    let (requested, length) = (event.rlength as usize, event.mlength as usize);
+    Unexpected {
+        initiator,
+        physical_initiator,
+        match_bits: event.match_bits,
+        requested,
+        length,
+        header: event.hdr_data,
+    }
+}
+
+fn arrival(
+    event: &sys::ptl_event_t,
+    is_physical: bool,
+    tag: u64,
+    operation: Operation,
+    location: Option<(Region, usize)>,
+) -> Arrival {
+    let Unexpected { initiator, physical_initiator, match_bits, requested, length, header } =
+        header_of(event, is_physical);
+    Arrival {
+        tag,
+        operation,
+        initiator,
+        physical_initiator,
+        match_bits,
+        header: if operation == Operation::Get { 0 } else { header },
+        requested,
+        length,
+        location: location.filter(|_| length > 0),
+        failure: Failure::from_raw(event.ni_fail_type),
     }
 }

@@ -8,6 +8,7 @@ mod event;
 mod ledger;
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,8 +17,8 @@ use crate::handle::{PATIENCE, Raw, lock, milliseconds_until};
 use crate::nic::{Nic, Owned};
 use crate::{Error, sys};
 pub(crate) use binding::Binding;
-pub use event::{Arrival, Event, Operation};
-pub(crate) use ledger::{EntryRecord, Key, Ledger, Link, TransferRecord};
+pub use event::{Arrival, Event, Operation, Unexpected};
+pub(crate) use ledger::{EntryRecord, Key, Ledger, Link, Search, TransferRecord};
 
 /// The longest that one thread sleeps in Portals, in milliseconds, while another may need the queue to itself.
 const SLICE: u32 = 10;
@@ -47,13 +48,13 @@ pub(crate) struct Queue {
     /// Signals that `is_reading` or `claims` has dropped.
     turn: Condvar,
     pub capacity: usize,
-    /// The number of ranks in the interface's map.
+    /// The number of ranks in the interface's map, or 0 if it is physical.
     pub ranks: u32,
     // Declared after the records, so that their descriptors are released first.
     pub handle: Owned,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct State {
     ledger: Ledger,
     /// A thread is asleep in Portals without the lock, and may hold an event that the ledger lacks.
@@ -84,7 +85,8 @@ impl EventQueue {
             let raw = Raw::acquire(|eq| call!(nic.functions(), PtlEQAlloc(nic.raw.0, capacity as _, eq)))?;
             Owned::new(raw, sys::Functions::PtlEQFree, nic)
         };
-        Ok(Self(Arc::new(Queue { state: Mutex::default(), turn: Condvar::new(), capacity, ranks, handle })))
+        let state = Mutex::new(State { ledger: Ledger::new(nic.is_physical()), is_reading: false, claims: 0 });
+        Ok(Self(Arc::new(Queue { state, turn: Condvar::new(), capacity, ranks, handle })))
     }
 
     pub(crate) fn nic(&self) -> &Arc<Nic> {
@@ -149,6 +151,7 @@ impl Queue {
                 break;
             }
         }
+        ledger.note_cancellations(self.handle.nic.cancellations.load(Acquire));
         Ok(())
     }
 

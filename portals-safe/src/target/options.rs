@@ -2,7 +2,8 @@
 
 use std::ffi::c_uint;
 
-use crate::{Counter, sys};
+use crate::nic::Address;
+use crate::{Counter, PhysicalId, sys};
 
 /// How to allocate a [`Portal`](crate::Portal).
 ///
@@ -171,7 +172,7 @@ impl<'a> EntryOptions<'a> {
 pub struct Match {
     pub(super) bits: u64,
     pub(super) ignored: u64,
-    pub(super) source: Option<u32>,
+    pub(super) source: Option<Address>,
     pub(super) min_free: Option<usize>,
     whole: bool,
 }
@@ -194,7 +195,17 @@ impl Match {
 
     /// Only messages of this rank.
     pub fn from(self, rank: u32) -> Self {
-        Self { source: Some(rank), ..self }
+        Self { source: Some(Address::Rank(rank)), ..self }
+    }
+
+    /// Only messages of this process, on a [physical interface](crate::Portals::physical_interface).
+    pub fn from_physical(self, id: PhysicalId) -> Self {
+        Self { source: Some(Address::Physical(id)), ..self }
+    }
+
+    /// The part that tells messages apart, without what it says of a region.
+    pub(super) fn for_search(self) -> Self {
+        Self { min_free: None, whole: false, ..self }
     }
 
     /// Only messages that fit. Without this, a longer one is cut short.

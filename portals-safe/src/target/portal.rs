@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::slot::Slot;
 use super::{Entry, EntryOptions, Kind, Match, Matching, NonMatching, PortalOptions};
-use crate::{Error, EventQueue, Region};
+use crate::queue::Search;
+use crate::{Arrival, Error, EventQueue, Region, Unexpected, sys};
 
 /// A numbered place that messages are sent to, with a list of [`Entry`]s that take them. Its entries keep it alive.
 ///
@@ -43,6 +44,18 @@ impl<K: Kind> Portal<K> {
     pub fn enable(&self) -> Result<(), Error> {
         self.0.enable()
     }
+
+    fn look(&self, rule: Option<Match>) -> Result<Option<Unexpected>, Error> {
+        Ok(if let Search::Seen(message) = self.0.search(rule, sys::PTL_SEARCH_ONLY)? { Some(message) } else { None })
+    }
+
+    fn take(&self, rule: Option<Match>) -> Result<Option<Arrival>, Error> {
+        Ok(if let Search::Claimed(message) = self.0.search(rule, sys::PTL_SEARCH_DELETE)? {
+            Some(message)
+        } else {
+            None
+        })
+    }
 }
 
 impl Portal<Matching> {
@@ -51,6 +64,18 @@ impl Portal<Matching> {
     pub fn append(&self, region: &Region, rule: Match, options: EntryOptions<'_>) -> Result<Entry, Error> {
         Ok(Entry::new(self.0.append(region, Some(rule), options)?, Arc::clone(&self.0)))
     }
+
+    /// The oldest [`Unexpected`] message that satisfies `rule`. It stays where it is.
+    #[doc(alias("PtlMESearch", "PTL_SEARCH_ONLY"))]
+    pub fn search(&self, rule: Match) -> Result<Option<Unexpected>, Error> {
+        self.look(Some(rule))
+    }
+
+    /// Takes that message, so that no entry will match it. Its data is in its overflow entry, and its tag is 0.
+    #[doc(alias = "PTL_SEARCH_DELETE")]
+    pub fn claim(&self, rule: Match) -> Result<Option<Arrival>, Error> {
+        self.take(Some(rule))
+    }
 }
 
 impl Portal<NonMatching> {
@@ -58,5 +83,16 @@ impl Portal<NonMatching> {
     #[doc(alias = "PtlLEAppend")]
     pub fn append(&self, region: &Region, options: EntryOptions<'_>) -> Result<Entry, Error> {
         Ok(Entry::new(self.0.append(region, None, options)?, Arc::clone(&self.0)))
+    }
+
+    /// The oldest [`Unexpected`] message. It stays where it is.
+    #[doc(alias = "PtlLESearch")]
+    pub fn search(&self) -> Result<Option<Unexpected>, Error> {
+        self.look(None)
+    }
+
+    /// Takes that message, so that no entry will match it. Its data is in its overflow entry, and its tag is 0.
+    pub fn claim(&self) -> Result<Option<Arrival>, Error> {
+        self.take(None)
     }
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::{EntryOptions, Match, PortalOptions};
 use crate::error::{call, require};
 use crate::handle::{PATIENCE, Raw, lock};
-use crate::nic::Nic;
-use crate::queue::{EntryRecord, Key, Ledger, Link};
-use crate::{Counter, Error, EventQueue, Region, sys};
+use crate::nic::{Address, Nic};
+use crate::queue::{EntryRecord, Key, Ledger, Link, Search};
+use crate::{Counter, Error, EventQueue, PhysicalId, Region, sys};
 
 #[derive(Debug)]
 pub(super) struct Slot {
@@ -22,19 +22,26 @@ pub(super) struct Slot {
 
 /// The native forms of an entry; the interface's kind decides which is used.
 fn describe(
+    nic: &Nic,
     region: &Region,
     rule: Option<Match>,
     options: EntryOptions<'_>,
     ct_handle: sys::ptl_handle_ct_t,
-) -> (sys::ptl_le_t, sys::ptl_me_t) {
+) -> Result<(sys::ptl_le_t, sys::ptl_me_t), Error> {
     let (start, length) = (region.as_ptr().cast(), region.len() as _);
     let uid = options.user.map_or(sys::PTL_UID_ANY, |user| user as _);
     let (options, rule) = (options.to_bits(rule.as_ref()), rule.unwrap_or(Match::any()));
     let mut me = sys::ptl_me_t { start, length, ct_handle, uid, options, ..Default::default() };
-    me.match_id.rank = rule.source.map_or(sys::PTL_RANK_ANY, |rank| rank as _);
+    let anybody = if nic.is_physical() {
+        Address::Physical(PhysicalId { node: sys::PTL_NID_ANY as u32, process: sys::PTL_PID_ANY as u32 })
+    } else {
+        Address::Rank(sys::PTL_RANK_ANY as u32)
+    };
+    rule.source.map_or(Ok(()), |source| source.check_form(nic))?;
+    me.match_id = rule.source.unwrap_or(anybody).to_raw();
     (me.match_bits, me.ignore_bits, me.min_free) = (rule.bits, rule.ignored, rule.min_free.unwrap_or(0) as _);
     #[allow(clippy::needless_update, reason = "a site's header may have more fields")]
-    (sys::ptl_le_t { start, length, ct_handle, uid, options, ..Default::default() }, me)
+    Ok((sys::ptl_le_t { start, length, ct_handle, uid, options, ..Default::default() }, me))
 }
 
 impl Slot {
@@ -56,7 +63,7 @@ impl Slot {
 
     pub fn append(&self, region: &Region, rule: Option<Match>, options: EntryOptions<'_>) -> Result<Key, Error> {
         let nic = self.nic();
-        let (le, me) = describe(region, rule, options, Counter::handle_for(options.counter, nic)?);
+        let (le, me) = describe(nic, region, rule, options, Counter::handle_for(options.counter, nic)?)?;
         let list = if options.overflow { sys::PTL_OVERFLOW_LIST } else { sys::PTL_PRIORITY_LIST };
         self.retry_stubborn();
 
@@ -149,23 +156,45 @@ impl Slot {
         Ok(())
     }
 
-    /// An overflow entry cannot be unlinked while it holds a message that nobody has claimed.
-    fn discard_unclaimed(&self) -> Result<(), Error> {
+    /// Starts a search for the first unclaimed message that satisfies `rule`. Its event has `key`.
+    fn post_search(&self, rule: Option<Match>, operation: sys::ptl_search_op_t, key: Key) -> Result<(), Error> {
         let (nic, nothing) = (self.nic(), Region::zeroed(0));
         let options = EntryOptions::new(crate::Access::PutAndGet).use_once();
-        let (le, me) = describe(&nothing, self.is_matching.then(Match::any), options, sys::PTL_CT_NONE);
-        let (ni, index, delete) = (nic.raw.0, self.index as _, sys::PTL_SEARCH_DELETE);
+        let (le, me) = describe(nic, &nothing, rule.map(Match::for_search), options, sys::PTL_CT_NONE)?;
+        let (ni, index, user) = (nic.raw.0, self.index as _, ptr::without_provenance_mut(key));
+        // SAFETY: The portal is allocated and of this kind, and a search keeps nothing of its description.
+        unsafe {
+            match rule {
+                Some(_) => call!(nic.functions(), PtlMESearch(ni, index, &me, operation, user)),
+                None => call!(nic.functions(), PtlLESearch(ni, index, &le, operation, user)),
+            }
+        }
+    }
+
+    /// Searches, and waits for the answer, which comes as an event.
+    pub fn search(&self, rule: Option<Match>, operation: sys::ptl_search_op_t) -> Result<Search, Error> {
+        let queue = &self.queue.0;
+        // Sandia's library gives a search an entry's handle for a moment.
+        let (lists, mut ledger) = (lock(&self.nic().lists), queue.lock_current()?);
+        let key = ledger.new_key();
+        self.post_search(rule, operation, key)?;
+        let regions = ledger.overflow.iter().filter_map(|key| Some(ledger.entries.get(key)?.region.clone())).collect();
+        ledger.searches.insert(key, Search::Waiting(regions));
+        drop((ledger, lists));
+        let is_answered = |ledger: &mut Ledger| !matches!(ledger.searches[&key], Search::Waiting(_));
+        let waited = queue.wait_for(Duration::MAX, |ledger| is_answered(ledger).then_some(()));
+        match (queue.lock().searches.remove(&key), waited?) {
+            (Some(Search::Lost) | None, _) => Err(Error::EventsLost),
+            (Some(answer), _) => Ok(answer),
+        }
+    }
+
+    /// An overflow entry cannot be unlinked while it holds a message that nobody has claimed.
+    fn discard_unclaimed(&self) -> Result<(), Error> {
         // One at a time, since the events of all at once might overflow the queue.
         loop {
-            let (_lists, mut ledger) = (lock(&nic.lists), self.queue.0.lock_current()?);
-            // SAFETY: The portal is allocated and of this kind, and a search keeps nothing of its description.
-            unsafe {
-                if self.is_matching {
-                    call!(nic.functions(), PtlMESearch(ni, index, &me, delete, ptr::null_mut()))
-                } else {
-                    call!(nic.functions(), PtlLESearch(ni, index, &le, delete, ptr::null_mut()))
-                }
-            }?;
+            let (_lists, mut ledger) = (lock(&self.nic().lists), self.queue.0.lock_current()?);
+            self.post_search(self.is_matching.then(Match::any), sys::PTL_SEARCH_DELETE, 0)?;
             ledger.search_has_found = false;
             self.queue.0.drain(&mut ledger)?;
             if !ledger.search_has_found {

@@ -8,7 +8,7 @@ use portals_safe::*;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::{
-    Outcome, Rank, assert_passed, barrier, exchange, interface_alone, pair, peer, probe, rerun, role,
+    Outcome, Rank, alone, assert_passed, barrier, exchange, interface_alone, pair, peer, probe, rerun, role,
 };
 use crate::spy;
 
@@ -153,4 +153,39 @@ fn a_transfer_whose_events_may_be_lost_keeps_its_buffer_and_does_not_hang() {
         },
         stall,
     );
+}
+
+#[test]
+fn a_process_id_that_is_taken_is_refused() {
+    alone(|| {
+        let portals = Portals::open()?;
+        let first = portals.physical_interface::<Matching>(Device::Default, None)?;
+        let open = |process| portals.physical_interface::<NonMatching>(Device::Default, Some(process));
+        assert!(matches!(open(first.physical_id().process), Err(Error::Native { code: sys::PTL_PID_IN_USE, .. })));
+        assert!(matches!(open(u32::MAX), Err(Error::InvalidArgument(_))));
+        let (wanted, free) = (20_000..21_000).find_map(|process| Some((process, open(process).ok()?))).unwrap();
+        assert_eq!(free.physical_id().process, wanted);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_trigger_must_be_of_the_interface_and_have_room() {
+    alone(|| {
+        let portals = spy::open()?;
+        let (interface, other) = (interface_alone::<Matching>(&portals)?, interface_alone::<NonMatching>(&portals)?);
+        let most = interface.limits().max_triggered_operations;
+        let (queue, trigger, foreign) = (interface.event_queue(most + 1)?, interface.counter()?, other.counter()?);
+        let get = |trigger| queue.bind([7]).unwrap().after(trigger, 1).get(.., Target::new(0, 0));
+        assert!(matches!(get(&foreign), Err(Failed { error: Error::InvalidArgument(_), .. })));
+        assert!(matches!(trigger.add_after(1, &foreign, 1), Err(Error::InvalidArgument(_))));
+        let refused = (0..=most).find_map(|_| {
+            let armed = queue.bind([7]).map(|buffer| buffer.after(&trigger, 1).get(.., Target::new(0, 0)));
+            armed.and_then(|armed| Ok(armed?)).err()
+        });
+        assert!(matches!(refused, Some(Error::Native { code: sys::PTL_NO_SPACE, .. })), "{refused:?}");
+        drop((trigger, queue));
+        assert_eq!(spy::count("PtlMDRelease"), spy::count("PtlMDBind"));
+        Ok(())
+    });
 }

@@ -5,5 +5,8 @@ mod double;
 mod entries;
 mod faults;
 mod harness;
+mod physical;
+mod searches;
 mod spy;
 mod transfers;
+mod triggers;

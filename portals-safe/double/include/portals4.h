@@ -1,0 +1,1 @@
+../../../sys/portals4-sys/include/portals4.h
