@@ -65,7 +65,7 @@ pub struct Library {
     /// The rest.
     pub versioned: Versioned,
     handle: ManuallyDrop<unix::Library>,
-    later: AssertUnwindSafe<LazyLock<Option<later::Functions>, LookUp>>,
+    later: AssertUnwindSafe<Box<LazyLock<Option<later::Functions>, LookUp>>>,
 }
 
 type LookUp = Box<dyn FnOnce() -> Option<later::Functions> + Send>;
@@ -132,7 +132,7 @@ impl Library {
             let shared = shared::Functions::from_library(open()?).map_err(LoadError::incomplete)?;
             let spare = matches!(versioned, Versioned::V2(_)).then(open).transpose()?;
             let look_up: LookUp = Box::new(|| later::Functions::from_library(spare?).ok());
-            Ok(Self { shared, versioned, handle, later: AssertUnwindSafe(LazyLock::new(look_up)) })
+            Ok(Self { shared, versioned, handle, later: AssertUnwindSafe(Box::new(LazyLock::new(look_up))) })
         }
     }
 
@@ -140,7 +140,7 @@ impl Library {
     ///
     /// They are looked up on the first call, so a program that uses none does not pay for them.
     pub fn later(&self) -> Option<&later::Functions> {
-        self.later.as_ref()
+        Option::as_ref(&self.later)
     }
 
     /// Looks up a function that the tables leave out.
