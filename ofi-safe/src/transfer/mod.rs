@@ -5,5 +5,6 @@
 //! lock is held, and the endpoint keeps the buffer and the context until the operation's entry arrives.
 
 pub(crate) mod atomic;
+mod delivered;
 pub(crate) mod message;
 mod rma;
