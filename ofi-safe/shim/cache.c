@@ -40,7 +40,8 @@ uintptr_t cached_pages(uintptr_t start, uintptr_t end) {
     pthread_mutex_lock(&lock);
     int i = 0;
     while (i < count && (start < entries[i].start || entries[i].end < end)) i++;
-    if (i == count && count < ENTRIES) {
+    bool is_new = i == count;
+    if (is_new && count < ENTRIES) {
         uintptr_t page = start & -(uintptr_t)getpagesize();
         char *pinned = mremap((void *)page, 0, end - page, MREMAP_MAYMOVE);
         if (pinned != MAP_FAILED) entries[count++] = (struct entry){page, end, pinned};
@@ -48,6 +49,6 @@ uintptr_t cached_pages(uintptr_t start, uintptr_t end) {
     bool is_cached = i < count;
     if (is_cached) start = (uintptr_t)entries[i].pinned + (start - entries[i].start);
     pthread_mutex_unlock(&lock);
-    if (is_cached) journal("cached", "fi_mr_reg", 0, NULL);
+    if (is_cached) journal(is_new ? "pinned" : "cached", "fi_mr_reg", 0, NULL);
     return start;
 }

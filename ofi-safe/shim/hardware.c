@@ -173,6 +173,7 @@ ssize_t send_or_hold(struct held_send send) {
 }
 
 void release_sends(const void *closing) {
+    release_writes(closing);
     int kept = 0;
     for (int i = 0; i < held_count; i++) {
         struct held_send send = held_sends[i];

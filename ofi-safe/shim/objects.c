@@ -81,8 +81,10 @@ static int control_endpoint(struct fid *ep, int command, void *arg) {
     if (command != FI_ENABLE) return object_of(ep)->real->control(ep, command, arg);
     int status = UNLESS_FAULT("fi_enable", ep, object_of(ep)->real->control(ep, command, arg));
     /* Providers choose their data calls as late as this. */
-    if (!status && (modes || mr_modes || is_hardware(NULL)) && ep->fclass != FI_CLASS_SEP)
+    if (!status && (modes || mr_modes || is_hardware(NULL)) && ep->fclass != FI_CLASS_SEP) {
         watch_transfers((struct fid_ep *)ep);
+        watch_writes((struct fid_ep *)ep);
+    }
     return status;
 }
 

@@ -93,8 +93,12 @@ void check_connect(void);
 int take_context(int *context);
 void *read_context(void *context);
 ssize_t send_or_hold(struct held_send send);
-/* Starts the sends that are held; or, given an endpoint that closes, drops its own. */
+/* Starts the sends that are held, and the writes that are due; or, given an endpoint that closes, drops its own. */
 void release_sends(const void *closing);
+
+/* writes.c: the first goes in front of watch_transfers, and the second is a part of release_sends. */
+void watch_writes(struct fid_ep *ep);
+void release_writes(const void *closing);
 
 /* cache.c: gives where the NIC would find the pages that a range has had since the cache last heard of it. */
 uintptr_t cached_pages(uintptr_t start, uintptr_t end);

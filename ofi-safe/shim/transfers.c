@@ -79,6 +79,16 @@ static ssize_t msg_send(ep_t ep, const void *buf, size_t len, void *desc, fi_add
     return posted(context, send_or_hold((struct held_send){ep, buf, len, desc, peer, take(context)}));
 }
 
+static ssize_t rma_writemsg(ep_t ep, const struct fi_msg_rma *given, uint64_t flags) {
+    expect(given->iov_count == 1 && given->rma_iov_count == 1, "a write has one block on each side");
+    struct fi_msg_rma msg = *given;
+    struct fi_rma_iov remote = *given->rma_iov;
+    void *desc = check_local(ep, msg.msg_iov->iov_base, msg.msg_iov->iov_len, msg.desc ? *msg.desc : NULL, FI_WRITE);
+    translate_remote(&remote.addr, &remote.key);
+    msg.desc = &desc, msg.rma_iov = &remote, msg.context = take(msg.context);
+    return posted(msg.context, REAL(ep, rma)->writemsg(ep, &msg, flags));
+}
+
 static ssize_t rma_inject(ep_t ep, const void *buf, size_t len, fi_addr_t peer, uint64_t addr, uint64_t key) {
     translate_remote(&addr, &key);
     return REAL(ep, rma)->inject(ep, buf, len, peer, addr, key);
@@ -148,6 +158,7 @@ void watch_transfers(ep_t ep) {
         struct fi_ops_rma *rma = EDIT(ep, rma);
         rma->read = rma_read;
         rma->write = rma_write;
+        rma->writemsg = rma_writemsg;
         rma->writedata = rma_writedata;
         rma->inject = rma_inject;
     }

@@ -162,8 +162,10 @@ fn psm3_joins_hosts() {
     // No variable that mpiexec sets may hide it.
     let survey = Job::on_hosts(mpi_tests::installed("bin/keel-info"), &[1]).with_intels_libfabric().run();
     assert!(survey.succeeds().contains("between hosts  ofi, provider psm3"), "{survey}");
-    let job = Job::on_hosts(program("network/lengths.c").build(), &[1, 1]);
-    job.with_intels_libfabric().env("FI_PROVIDER", "psm3").run().passes();
+    for name in ["lengths", "rendezvous"] {
+        let job = Job::on_hosts(program(&format!("network/{name}.c")).build(), &[1, 1]);
+        job.with_intels_libfabric().env("FI_PROVIDER", "psm3").run().passes();
+    }
 }
 
 #[test]

@@ -46,7 +46,49 @@ fn a_peer_may_compute_for_a_day_before_it_is_first_sent_to() {
 fn a_new_window_does_not_send_the_bytes_of_an_old_one() {
     let log = ShimLog::default();
     on("verbs", "reused_addresses", 3, &log).run().passes();
-    assert!(log.count("cached") > 0);
+    assert!(log.count("pinned") > 0);
+}
+
+#[test]
+fn one_buffer_is_registered_as_often_for_ten_messages_and_puts_as_for_two() {
+    // verbs answers from its cache. efa caches only what it registers itself, so Keel registers nothing but the window.
+    for (hardware, dear, each_rank) in
+        [("verbs", "pinned", 2), ("efa", "open fi_mr_reg", 1), ("cxi", "open fi_mr_reg", 1)]
+    {
+        for times in [2, 10] {
+            let log = ShimLog::default();
+            on(hardware, "one_buffer", 2, &log).arg(times.to_string()).run().passes();
+            assert_eq!((log.count(dear), log.count("write delivered")), (2 * each_rank, 4 * times), "{hardware}");
+            log.is_balanced();
+        }
+    }
+}
+
+#[test]
+fn a_put_that_messages_pass_stays_in_its_epoch() {
+    let log = ShimLog::default();
+    on("efa", "mixed_accesses", 3, &log).run().passes();
+    assert!(log.count("write delivered") > 900);
+}
+
+#[test]
+fn a_provider_that_emulates_rma_gets_no_put() {
+    for hardware in ["opx", "psm3"] {
+        let log = ShimLog::default();
+        on(hardware, "one_buffer", 2, &log).arg("2").run().passes();
+        assert_eq!((log.count("write"), log.count("open fi_mr_reg")), (0, 0), "{hardware}");
+    }
+}
+
+#[test]
+fn puts_and_gets_go_as_messages_past_the_limit_on_locked_memory() {
+    // Keel's own buffers take 768 KiB. Then there is no room for the window, or none for the data of a long put.
+    for (kib, has_window) in [("800", false), ("1050", true)] {
+        let log = ShimLog::default();
+        on("verbs", "mixed_accesses", 3, &log).env("OFI_SHIM_MEMLOCK", kib).run().warns(&["copies it", "ulimit -l"]);
+        assert_eq!(log.count("write") > 0, has_window);
+        log.is_balanced();
+    }
 }
 
 #[test]

@@ -52,6 +52,9 @@ fn a_bad_setting_is_named_with_what_it_may_be() {
         .fails(REFUSED, &["KEEL_TRANSPORT is \"ucx\"", "shm, tcp, ofi or portals"]);
     let job = ring().over("tcp").env("KEEL_NETWORK_TIMEOUT", "-1");
     job.run().fails(REFUSED, &["KEEL_NETWORK_TIMEOUT is \"-1\"", "seconds"]);
+    let job = ring().over("tcp").env("KEEL_OFI_RENDEZVOUS", "write");
+    job.run().fails(REFUSED, &["KEEL_OFI_RENDEZVOUS is \"write\"", "tagged, read or chunks"]);
+    ring().over("tcp").env("KEEL_OFI_RMA", "long").run().fails(REFUSED, &["KEEL_OFI_RMA is \"long\"", "0 or 1"]);
 }
 
 #[test]
@@ -77,6 +80,46 @@ fn a_send_that_has_returned_arrives_while_its_sender_computes() {
 fn many_long_messages_leave_room_for_short_ones() {
     for network in ["own", "tcp"] {
         Job::new(program("network/many_long.c").build(), 2).over(network).run().passes();
+    }
+}
+
+#[test]
+fn each_rendezvous_meets_late_short_scattered_and_missing_receives() {
+    let job = |name: &str, provider, way| {
+        Job::new(program(&format!("network/{name}.c")).build(), 2).over(provider).env("KEEL_OFI_RENDEZVOUS", way)
+    };
+    for way in ["read", "chunks"] {
+        job("rendezvous", "tcp", way).run().passes();
+    }
+    for name in ["rendezvous", "many_long"] {
+        for provider in ["tcp", "sockets"] {
+            job(name, provider, "tagged").run().passes();
+        }
+        // rxm then has a rendezvous of its own, as hardware does.
+        job(name, "tcp", "tagged").env("FI_OFI_RXM_ENABLE_PASSTHRU", "0").run().passes();
+    }
+}
+
+#[test]
+fn puts_and_gets_by_rma_keep_their_order_with_messages() {
+    for (provider, modes) in
+        [("tcp", "context"), ("tcp", "mr_local,mr_raw,mr_virt_addr,mr_endpoint"), ("sockets", "mr_local")]
+    {
+        let log = ShimLog::default();
+        let job = Job::new(program("network/mixed_accesses.c").build(), 3).over(provider).shimmed(&log);
+        job.env("OFI_SHIM_MODES", modes).env("KEEL_OFI_RMA", "1").run().passes();
+        assert!(log.count("write delivered") > 900 && log.count("write unconfirmed") == 0);
+        log.is_balanced();
+    }
+}
+
+#[test]
+fn a_way_that_a_provider_lacks_is_refused() {
+    ring().over("udp;ofi_rxd").env("KEEL_OFI_RENDEZVOUS", "tagged").run().fails(REFUSED, &["no tagged messages"]);
+    for (mode, name, value) in [("mr_local", "KEEL_OFI_RENDEZVOUS", "tagged"), ("async_iov", "KEEL_OFI_RMA", "1")] {
+        let log = ShimLog::default();
+        let job = ring().over("tcp").shimmed(&log).env("OFI_SHIM_MODES", mode);
+        job.env(name, value).run().fails(REFUSED, &["provider tcp", "unset", name]);
     }
 }
 

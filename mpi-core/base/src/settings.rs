@@ -40,6 +40,16 @@ const NETWORK_TIMEOUT: Setting = setting(
     "300",
     "seconds without a sign of life from a host before the job ends; 0 is never",
 );
+const OFI_RENDEZVOUS: Setting = setting(
+    "KEEL_OFI_RENDEZVOUS",
+    "",
+    "tagged, read or chunks: how libfabric carries a long message; by default the provider decides",
+);
+const OFI_RMA: Setting = setting(
+    "KEEL_OFI_RMA",
+    "",
+    "1 or 0: libfabric's RMA carries every put and get that it can, or none; by default the provider decides",
+);
 
 const COLLECTIVES: Setting = setting(
     "KEEL_COLLECTIVES",
@@ -85,6 +95,8 @@ pub const SETTINGS: &[Setting] = &[
     NETWORK,
     INTERFACE,
     NETWORK_TIMEOUT,
+    OFI_RENDEZVOUS,
+    OFI_RMA,
     COLLECTIVES,
     PROGRESS_THREAD,
     DEADLOCK_DETECTION,
@@ -201,6 +213,48 @@ impl Transports {
 /// How long another host may keep silent.
 pub fn network_timeout() -> Result<Option<Duration>> {
     NETWORK_TIMEOUT.seconds()
+}
+
+/// How libfabric carries a long message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rendezvous {
+    /// By the provider's tagged send and receive.
+    Tagged,
+    /// The receiver reads it by RMA.
+    Read,
+    /// In frames, which both sides copy.
+    Chunks,
+}
+
+impl Rendezvous {
+    /// As the setting spells it.
+    pub fn name(self) -> &'static str {
+        ["tagged", "read", "chunks"][self as usize]
+    }
+
+    /// The reverse of [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Tagged, Self::Read, Self::Chunks].into_iter().find(|way| way.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// What the user has put in the place of the choices that Keel makes for each of libfabric's providers.
+#[derive(Clone, Copy, Default)]
+pub struct OfiOverrides {
+    /// For long messages.
+    pub rendezvous: Option<Rendezvous>,
+    /// Whether puts and gets go by RMA.
+    pub rma: Option<bool>,
+}
+
+/// Those that are set.
+pub fn ofi_overrides() -> Result<OfiOverrides> {
+    let parse = |text: String| {
+        Rendezvous::named(&text)
+            .ok_or_else(|| error!(Other, "KEEL_OFI_RENDEZVOUS is \"{text}\"; set it to tagged, read or chunks"))
+    };
+    let rendezvous = OFI_RENDEZVOUS.value().map(parse).transpose()?;
+    Ok(OfiOverrides { rendezvous, rma: OFI_RMA.value().map(|_| OFI_RMA.is_on()).transpose()? })
 }
 
 /// After how long a wait is reported.

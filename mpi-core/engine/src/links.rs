@@ -39,7 +39,11 @@ impl Engine {
 
     /// Closes the network, if there is one, once all ranks have come to do the same.
     pub fn close_network(&self) -> Result<()> {
-        self.with(|engine| engine.transport.network.take()).map_or(Ok(()), |network| network.close())
+        let network = self.with(|engine| {
+            engine.protocol.forget_heads();
+            engine.transport.network.take()
+        });
+        network.map_or(Ok(()), |network| network.close())
     }
 
     /// Takes a network in place of one that has been closed.

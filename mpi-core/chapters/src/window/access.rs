@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error};
 use mpi_engine::OwnedRequest;
+use mpi_fabric::transport::direct::Direction;
 use mpi_memory::{Basic, Buffer, Builtin, Format, TypeMap};
 
 use super::Window;
@@ -79,7 +80,9 @@ impl Window {
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
         match reach {
             Reach::Mapped(memory) => origin.copy_to(&memory),
-            Reach::Remote(remote, span) => remote.access(target, Action::Put, span, origin, None)?,
+            Reach::Remote(remote, span) => {
+                remote.copy(target, Direction::Outward, span, origin, self.epochs.is_locked(target))?
+            }
         }
         Ok(())
     }
@@ -91,7 +94,9 @@ impl Window {
         require_room(len, origin.len())?;
         match reach {
             Reach::Mapped(memory) => memory.copy_to(origin),
-            Reach::Remote(remote, span) => remote.access(target, Action::Get, span, &Buffer::EMPTY, Some(origin))?,
+            Reach::Remote(remote, span) => {
+                remote.copy(target, Direction::Inward, span, origin, self.epochs.is_locked(target))?
+            }
         }
         Ok(())
     }
@@ -113,7 +118,7 @@ impl Window {
             Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => {
                 let action = Action::Accumulate { operation, basic, fetches: result.is_some() };
-                remote.access(target, action, span, origin, result)
+                remote.accumulate(target, action, span, origin, result)
             }
         }
     }

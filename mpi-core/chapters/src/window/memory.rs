@@ -230,3 +230,19 @@ impl Memory {
         self.buffer(self.rank, offset, count, map).map(Some)
     }
 }
+
+/// The blocks of an origin's buffer, if the CPU may touch them and there are at most `most`. They must not outlive the
+/// access that the buffer was given for.
+pub(super) fn blocks_of(data: &Buffer, most: usize) -> Option<Vec<Buffer>> {
+    if data.address().is_some() || data.is_on_gpu() {
+        return data.address().map(|_| vec![data.clone()]);
+    }
+    let mut blocks = Vec::new();
+    data.for_each_run(0, data.len(), |first, Run { len, count, stride, .. }| {
+        for block in 0..count.min((most + 1).saturating_sub(blocks.len())) {
+            // SAFETY: these are bytes of a scattered buffer, which owns none: its maker has vouched for them.
+            blocks.push(unsafe { Buffer::from_raw(first.wrapping_offset(block as isize * stride), len) });
+        }
+    });
+    (blocks.len() <= most).then_some(blocks)
+}

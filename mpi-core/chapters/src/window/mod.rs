@@ -1,5 +1,5 @@
 //! Windows for one-sided communication. Where all ranks can map a window, accesses are loads and stores; otherwise they
-//! are active messages.
+//! are active messages, or the network's own reads and writes.
 //!
 //! Read [`memory`] (what is mapped where), [`access`] (puts, gets and accumulates) and [`epoch`] (synchronisation)
 //! first. [`lock`] and [`atomic`] serve both ways, [`fast_path`] only the first, and [`remote`] only the second.

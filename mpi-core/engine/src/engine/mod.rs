@@ -5,6 +5,7 @@
 
 mod checking;
 mod messages;
+mod rma;
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;

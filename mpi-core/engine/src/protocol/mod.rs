@@ -1,5 +1,6 @@
 //! The point-to-point protocol: matching, rendezvous, flow control and cancelling, over any transport.
 
+mod access;
 mod claim;
 pub mod context;
 #[cfg(test)]
@@ -11,7 +12,9 @@ pub mod receive;
 mod send;
 pub(crate) mod slab;
 pub mod state;
+mod tagged;
 pub mod target;
+mod token;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -20,6 +23,7 @@ use claim::Claims;
 use context::Contexts;
 use mpi_base::Peer;
 use mpi_fabric::job::Job;
+use mpi_fabric::transport::direct::{News, Token};
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
 use mpi_memory::Warmer;
 use notes::Notes;
@@ -27,7 +31,9 @@ use outbox::Outbox;
 use receive::Arrival;
 use slab::Slab;
 use state::State;
+use tagged::Tagged;
 use target::{Landing, Target};
+use token::Errand;
 use wire::{Packet, Rts};
 
 use crate::events::Events;
@@ -64,6 +70,9 @@ pub struct Protocol {
     events: Events,
     notes: Box<Notes>,
     idle_calls: u32,
+    tagged: Box<Tagged>,
+    /// The puts and gets that are under way by RMA.
+    accesses: usize,
 }
 
 impl Sink for Protocol {
@@ -84,12 +93,16 @@ impl Sink for Protocol {
         self.deliver_from(header, &payload, |rts| Some(Rts { sender, ticket: None, address: 0, ..rts }));
     }
 
-    fn read_done(&mut self, token: u32) {
-        self.on_fetched(Request::from_bits(token));
-    }
-
-    fn read_refused(&mut self, token: u32) {
-        self.ask_for_chunks(Request::from_bits(token));
+    fn on_transfer(&mut self, token: Token, news: News) {
+        match (Errand::of(token), news) {
+            (Errand::Read(request), News::Refused) => self.send_cts(request, false),
+            (Errand::Read(request), _) => self.on_fetched(request),
+            (Errand::Send(request), _) => self.on_part_sent(request),
+            (Errand::Head(sender, number), _) => self.on_head(sender, number),
+            (Errand::Tail(request), News::Posted) => self.send_cts(request, true),
+            (Errand::Tail(request), _) => self.on_tail(request),
+            (Errand::Access(request), _) => self.on_accessed(request),
+        }
     }
 }
 
@@ -111,6 +124,8 @@ impl Protocol {
             events: Events::default(),
             notes: Box::default(),
             idle_calls: 0,
+            tagged: Box::default(),
+            accesses: 0,
         }
     }
 
@@ -135,10 +150,10 @@ impl Protocol {
             Packet::Synchronous(envelope, send) => self.on_synchronous(envelope, send, payload),
             Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
             Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
-            Packet::Cts { send, receive, len } => self.on_cts(send, receive, len),
+            Packet::Cts { send, receive, len, by_tag } => self.on_cts(send, receive, len, by_tag),
             Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),
-            Packet::Fin { send } => self.on_settled(send, Outcome::EMPTY),
-            Packet::Cancelled { send } => self.on_settled(send, Outcome::CANCELLED),
+            Packet::Fin { send } => self.on_settled(send, false),
+            Packet::Cancelled { send } => self.on_settled(send, true),
         }
     }
 
@@ -184,8 +199,14 @@ impl Protocol {
                 transport.set_congested(self.congested);
             }
             self.answer_matched(transport);
+            self.unblock();
         }
-        self.flush(transport) | tended
+        let moved = self.flush(transport);
+        if tended {
+            // The answers go first, since a provider may copy all of a head as its receive is posted.
+            self.start_due(transport);
+        }
+        moved | tended
     }
 
     /// Asks to be woken by each peer that something waits to be sent to.
@@ -314,11 +335,7 @@ impl<L: Landing> Sink for Catcher<'_, L> {
         self.protocol.deliver_foreign(sender, header, payload);
     }
 
-    fn read_done(&mut self, token: u32) {
-        self.protocol.read_done(token);
-    }
-
-    fn read_refused(&mut self, token: u32) {
-        self.protocol.read_refused(token);
+    fn on_transfer(&mut self, token: Token, news: News) {
+        self.protocol.on_transfer(token, news);
     }
 }

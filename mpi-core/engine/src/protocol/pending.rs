@@ -6,7 +6,7 @@ use mpi_base::{Peer, Reporter};
 use mpi_memory::Buffer;
 
 use super::Protocol;
-use super::state::{Awaited, State};
+use super::state::{Awaited, State, Step};
 use super::target::Target;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
@@ -75,7 +75,11 @@ impl Protocol {
 
     /// Whether it has work that needs no further call of any program.
     pub fn is_moving(&self) -> bool {
-        !self.is_idle() || self.requests.states().any(|state| matches!(state, State::Receiving(_)))
+        let moves = |state: &State| match state {
+            State::Sending(send) => matches!(send.step, Step::Ending { .. }),
+            _ => matches!(state, State::Receiving(_)),
+        };
+        !self.is_idle() || self.accesses > 0 || self.requests.states().any(moves)
     }
 
     /// The communicator that has a context, or has had it last.

@@ -9,6 +9,7 @@ use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
 use super::target::Target;
+use super::token::Errand;
 use super::wire::{Appendix, Packet, Rts};
 use crate::events::Happening;
 use crate::gate::Reason;
@@ -209,10 +210,13 @@ impl Protocol {
             self.notes.on_arrival(envelope, rts, note, posting.is_none());
         }
         match posting {
-            None => self.keep(envelope, Arrival(Body::Rts(rts, enclosure))),
+            None => {
+                self.note_unmatched(&rts);
+                self.keep(envelope, Arrival(Body::Rts(rts, enclosure)));
+            }
             Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0, parts: 0 });
             }
             Some(_) => {}
         }
@@ -228,6 +232,7 @@ impl Protocol {
             None => return,
         }
         self.notes.on_cancel(&rts);
+        self.drop_head(&rts);
         if rts.ticket.is_none() {
             self.reply(rts.sender, Packet::Cancelled { send: rts.send });
         }
@@ -236,8 +241,15 @@ impl Protocol {
     pub(super) fn on_chunk(&mut self, request: Request, start: usize, payload: &impl Payload) {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
         incoming.target.take(start, payload);
-        incoming.received += payload.len();
-        if incoming.received >= incoming.wanted() {
+        self.count_received(request, payload.len());
+    }
+
+    /// Notes that some bytes are in their place, and ends the receive if they were the last.
+    #[inline]
+    pub(super) fn count_received(&mut self, request: Request, len: usize) {
+        let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
+        incoming.received += len;
+        if incoming.received >= incoming.wanted() && incoming.parts == 0 {
             self.end_transfer(request);
         }
     }
@@ -254,7 +266,7 @@ impl Protocol {
         self.gate.close(Reason::Replies);
     }
 
-    fn end_transfer(&mut self, request: Request) {
+    pub(super) fn end_transfer(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (envelope, len, room) = (incoming.envelope, incoming.rts.len, incoming.target.len());
             self.events.note(&self.gate, Happening::TransferEnded, envelope, len.min(room));
@@ -268,15 +280,20 @@ impl Protocol {
         for request in matched.drain(..) {
             let Some(State::Receiving(incoming)) = self.requests.peek(request) else { continue };
             let (rts, len) = (incoming.rts, incoming.wanted());
+            if let Some(offer) = self.offer_in(&rts) {
+                self.accept_offer(transport, request, offer);
+                self.job.host.wake_own();
+                continue;
+            }
             if self.take_at_hand(incoming) {
                 self.on_fetched(request);
                 self.job.host.wake_own();
                 continue;
             }
-            let is_contiguous = incoming.target.merge.is_none() && incoming.target.buffer.address().is_some();
-            let into = (len > 0 && is_contiguous && !incoming.enclosure.is_empty())
-                .then(|| incoming.target.buffer.slice(0, len));
-            if into.is_some_and(|into| transport.start_read(rts.sender, &incoming.enclosure, &into, request.to_bits()))
+            let into = incoming.target.plain().filter(|_| len > 0 && !incoming.enclosure.is_empty());
+            let token = Errand::Read(request).token();
+            if into
+                .is_some_and(|into| transport.start_read(rts.sender, &incoming.enclosure, &into.slice(0, len), token))
             {
                 continue;
             }
@@ -290,7 +307,7 @@ impl Protocol {
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, by_tag: false });
             if !fetches && rts.address != 0 && rts.ticket.is_some() {
                 if self.unanswered.len() == self.unanswered.capacity() {
                     self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
@@ -338,10 +355,11 @@ impl Protocol {
         }
     }
 
-    pub(super) fn ask_for_chunks(&mut self, request: Request) {
+    /// Asks for the data that is still with the sender: as chunks, or for a tagged receive that is posted.
+    pub(super) fn send_cts(&mut self, request: Request, by_tag: bool) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (rts, len) = (incoming.rts, incoming.wanted());
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len });
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, by_tag });
         }
     }
 
@@ -361,7 +379,7 @@ impl Protocol {
             if !self.fetch(transport, request) {
                 // The sender may have met the claim, and gone to sleep.
                 self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
-                self.reply(sender, Packet::Cts { send, receive: request, len });
+                self.reply(sender, Packet::Cts { send, receive: request, len, by_tag: false });
             }
             false
         });
@@ -482,7 +500,7 @@ impl Protocol {
             Body::Inline(_, bytes) => target.take(0, &&bytes[..len]),
             Body::Boxed(bytes) => target.take(0, &&bytes[..]),
             Body::Rts(rts, enclosure) => {
-                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0 });
+                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0, parts: 0 });
                 self.tend(transport);
                 return;
             }

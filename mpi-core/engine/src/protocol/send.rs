@@ -10,7 +10,8 @@ use super::Protocol;
 use super::claim::Stage;
 use super::outbox::{Item, Place};
 use super::state::{Completes, Noted, Outgoing, State, Step};
-use super::wire::{Appendix, Packet, Rts};
+use super::tagged::HeadNumbers;
+use super::wire::{Appendix, Offer, Packet, Rts};
 use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
@@ -32,7 +33,17 @@ enum Attempt {
 
 impl Outgoing {
     fn new(to: Destination, data: Buffer, step: Step) -> Box<Self> {
-        Box::new(Self { to, data, ticket: None, exposure: None, step, place: Place::default(), noted: None })
+        Box::new(Self {
+            to,
+            data,
+            ticket: None,
+            exposure: None,
+            step,
+            place: Place::default(),
+            offer: None,
+            parts: 0,
+            noted: None,
+        })
     }
 
     fn note(&self) -> Option<&[u8]> {
@@ -41,20 +52,30 @@ impl Outgoing {
 
     fn rts(&self, job: &Job, send: Request) -> Rts {
         let address = job.near(self.to.peer).and(self.data.address()).map_or(0, |it| it.expose_provenance() as u64);
+        let address = self.offer.map_or(address, Offer::to_bits);
         Rts { sender: job.rank, send, ticket: self.ticket, len: self.data.len(), address }
     }
 
     /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
-    fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, send: Request) -> bool {
+    fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, heads: &mut HeadNumbers, send: Request) -> bool {
         let (Destination { peer, envelope }, len) = (self.to, self.data.len());
         let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
         let encloses = len <= most.min(room) && transport.eager_limit(peer).is_some();
         let data = encloses.then(|| self.data.to_vec().ok()).flatten();
-        self.exposure = self.exposure.take().or_else(|| transport.expose(peer, &self.data));
+        self.offer = heads.offer(transport, peer, &self.data);
+        if self.offer.is_none() && self.exposure.is_none() {
+            self.exposure = transport.expose(peer, &self.data);
+        }
         let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
         let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note());
-        transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source())
+        let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
+        self.offer = self.offer.filter(|_| has_gone);
+        if let Some(offer @ Offer { head: 1.., .. }) = self.offer {
+            heads.send(transport, peer, offer, &self.data, send);
+            self.parts = 1;
+        }
+        has_gone
     }
 }
 
@@ -119,7 +140,7 @@ impl Protocol {
         let Some(Noted { completion: completion @ Completes::OnMatchOrRelease, .. }) = send.noted.as_deref_mut() else {
             return false;
         };
-        if matches!(send.step, Step::Cancelling) {
+        if matches!(send.step, Step::Cancelling | Step::Ending { is_cancelled: true }) {
             return false;
         }
         *completion = Completes::Already;
@@ -215,7 +236,7 @@ impl Protocol {
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
                     send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
-                    if !send.try_rts(transport, self.job, request) {
+                    if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request) {
                         return Attempt::NoRoom;
                     }
                     send.step = Step::AwaitingCts;
@@ -248,35 +269,44 @@ impl Protocol {
                     return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
-            Step::AwaitingCts | Step::Cancelling => return Attempt::Done,
+            Step::AwaitingCts | Step::Cancelling | Step::Ending { .. } => return Attempt::Done,
         }
-        self.end_send(request, Outcome::EMPTY);
+        self.end_send(request, false);
         Attempt::Done
     }
 
-    fn end_send(&mut self, request: Request, outcome: Outcome) {
-        if let Some(State::Sending(send)) = self.requests.get(request) {
-            self.claims.retire(send.ticket);
-            self.requests.complete(request, outcome);
+    /// Ends a send that is in no queue: now, or once the network has let go of its data.
+    pub(super) fn end_send(&mut self, request: Request, is_cancelled: bool) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        if send.parts > 0 {
+            send.step = Step::Ending { is_cancelled };
+            return;
         }
+        self.claims.retire(send.ticket);
+        self.tagged.numbers.retire(send.offer);
+        self.requests.complete(request, if is_cancelled { Outcome::CANCELLED } else { Outcome::EMPTY });
     }
 
     /// The receiver has settled an RTS with no need of further chunks.
-    pub(super) fn on_settled(&mut self, request: Request, outcome: Outcome) {
+    pub(super) fn on_settled(&mut self, request: Request, is_cancelled: bool) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         match send.step {
-            Step::Queued { .. } => return,
+            Step::Queued { .. } | Step::Ending { .. } => return,
             Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
             Step::AwaitingCts | Step::Cancelling => {}
         }
-        self.end_send(request, outcome);
+        self.end_send(request, is_cancelled);
     }
 
-    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize) {
+    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize, by_tag: bool) {
         if let Some(State::Sending(send)) = self.requests.get(request)
             && matches!(send.step, Step::AwaitingCts | Step::Cancelling)
         {
-            send.step = Step::Streaming { receive, sent: 0, len: len.min(send.data.len()) };
+            if by_tag {
+                return self.send_tail(request, receive, len);
+            }
+            let len = len.min(send.data.len());
+            send.step = Step::Streaming { receive, sent: send.offer.map_or(0, |offer| offer.head.min(len)), len };
             send.place = self.outbox.push_send(send.to.peer, request);
         }
     }
@@ -287,6 +317,7 @@ impl Protocol {
         match send.step {
             Step::Queued { .. } => Some(false),
             Step::Streaming { .. } => Some(true),
+            Step::Ending { is_cancelled } => Some(!is_cancelled),
             Step::AwaitingCts | Step::Cancelling => {
                 send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))
             }
@@ -308,6 +339,6 @@ impl Protocol {
             }
             _ => return,
         }
-        self.end_send(request, Outcome::CANCELLED);
+        self.end_send(request, true);
     }
 }

@@ -9,7 +9,7 @@ use mpi_memory::Buffer;
 use super::claim::Ticket;
 use super::outbox::Place;
 use super::target::Target;
-use super::wire::Rts;
+use super::wire::{Offer, Rts};
 use crate::matching::{Envelope, Posting};
 use crate::request::{GeneralRequest, Persistent, Request};
 use crate::route::Destination;
@@ -54,6 +54,10 @@ pub struct Outgoing {
     pub(super) exposure: Option<ExposedMemory>,
     pub(super) data: Buffer,
     pub(super) ticket: Option<Ticket>,
+    /// What its RTS has offered.
+    pub(super) offer: Option<Offer>,
+    /// The tagged sends that use its data.
+    pub(super) parts: u8,
     pub(super) step: Step,
     /// In the outbox, while it is queued or streaming.
     pub(super) place: Place,
@@ -96,6 +100,10 @@ pub(super) enum Step {
         sent: usize,
         len: usize,
     },
+    /// It is settled, and ends with the last of its parts.
+    Ending {
+        is_cancelled: bool,
+    },
 }
 
 /// A receive that has matched an RTS, and waits for the data.
@@ -105,6 +113,8 @@ pub struct Incoming {
     pub(super) enclosure: Box<[u8]>,
     pub(super) target: Target,
     pub(super) received: usize,
+    /// The tagged receives that it waits for.
+    pub(super) parts: u8,
 }
 
 impl Incoming {

@@ -77,6 +77,24 @@ impl Target {
         self.buffer.as_contiguous().filter(|buffer| self.merge.is_none() && len <= buffer.len())
     }
 
+    /// Its buffer, if data can be written straight there.
+    pub(crate) fn plain(&self) -> Option<&Buffer> {
+        (self.merge.is_none() && self.buffer.address().is_some()).then_some(&self.buffer)
+    }
+
+    /// Takes in a contiguous buffer that fits from `start` on.
+    pub(crate) fn take_buffer(&self, start: usize, piece: &Buffer) {
+        let out = self.buffer.slice(start, piece.len());
+        match self.merge.as_deref() {
+            None => piece.copy_to(&out),
+            Some(Merge { kernel, local, arrived_is_left }) => {
+                let local = local.slice(start, piece.len());
+                let (left, right) = if *arrived_is_left { (piece, &local) } else { (&local, piece) };
+                kernel.apply(left, right, &out);
+            }
+        }
+    }
+
     /// Takes in a payload from `start` on. What does not fit is dropped.
     #[inline(always)]
     pub fn take(&self, start: usize, payload: &impl Payload) {
@@ -110,7 +128,7 @@ impl Target {
     /// It can be done again if it fails: data is combined in one step, or into other memory than its source.
     pub fn fill(&self, first: usize, end: usize, mut pull: impl FnMut(usize, &Buffer) -> bool) -> bool {
         let len = end.saturating_sub(first);
-        if len == 0 || (self.merge.is_none() && self.buffer.address().is_some()) {
+        if len == 0 || self.plain().is_some() {
             return len == 0 || pull(first, &self.buffer.slice(first, len));
         }
         let in_place = self.merge.as_ref().is_some_and(|merge| merge.local.is(&self.buffer));
@@ -121,15 +139,7 @@ impl Target {
             if !pull(start, &piece) {
                 return false;
             }
-            let out = self.buffer.slice(start, piece.len());
-            match self.merge.as_deref() {
-                None => piece.copy_to(&out),
-                Some(Merge { kernel, local, arrived_is_left }) => {
-                    let local = local.slice(start, piece.len());
-                    let (left, right) = if *arrived_is_left { (&piece, &local) } else { (&local, &piece) };
-                    kernel.apply(left, right, &out);
-                }
-            }
+            self.take_buffer(start, &piece);
             true
         })
     }

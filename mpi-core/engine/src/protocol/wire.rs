@@ -3,9 +3,11 @@
 //! A message up to the transport's eager limit goes at once. Any other goes by rendezvous: a request to send (RTS), and
 //! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A blocking
 //! synchronous send is eager too, and is answered by a FIN. One that could be cancelled is a rendezvous even if it is
-//! short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these.
+//! short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these, and
+//! [`tagged`](super::tagged) the way by a provider's tags.
 
 use mpi_base::Peer;
+use mpi_fabric::transport::direct::{HEAD_NUMBER_BITS, LONGEST_HEAD};
 use mpi_fabric::transport::{Header, Payload};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -27,18 +29,20 @@ pub(super) enum Packet {
     Cancelled {
         send: Request,
     },
-    /// The receiver wants so many bytes as chunks.
+    /// The receiver wants the first `len` bytes, but for any head.
     Cts {
         send: Request,
         receive: Request,
         len: usize,
+        /// Whether it has posted a tagged receive for them. Otherwise they go as chunks.
+        by_tag: bool,
     },
     Chunk {
         receive: Request,
         /// Where in the message its payload belongs.
         start: usize,
     },
-    /// The receiver has all that it wants.
+    /// The receiver wants no more than it has, or than is on its way.
     Fin {
         send: Request,
     },
@@ -48,6 +52,8 @@ pub(super) enum Packet {
 const KIND_BITS: u32 = 3;
 /// A context has 31 bits, so a request fits above it.
 const ABOVE_CONTEXT: u32 = KIND_BITS + 31;
+/// Above the request in a CTS.
+const BY_TAG: u32 = 1 << 31;
 
 impl Packet {
     #[inline(always)]
@@ -64,9 +70,10 @@ impl Packet {
             Self::Rts(envelope) => matched(1, envelope),
             Self::Cancel(envelope) => matched(2, envelope),
             Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
-            Self::Cts { send, receive, len } => {
-                [4 | (len as u64) << KIND_BITS, pair(send.to_bits(), receive.to_bits())]
-            }
+            Self::Cts { send, receive, len, by_tag } => [
+                4 | (len as u64) << KIND_BITS,
+                pair(send.to_bits() | if by_tag { BY_TAG } else { 0 }, receive.to_bits()),
+            ],
             Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
             Self::Fin { send } => [6, pair(send.to_bits(), 0)],
         }
@@ -92,7 +99,7 @@ impl Packet {
             1 => Self::Rts(envelope),
             2 => Self::Cancel(envelope),
             3 => Self::Cancelled { send },
-            4 => Self::Cts { send, receive, len: rest as usize },
+            4 => Self::Cts { send, receive, len: rest as usize, by_tag: low & BY_TAG != 0 },
             5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Fin { send },
             _ => {
@@ -110,8 +117,38 @@ pub(super) struct Rts {
     pub send: Request,
     pub ticket: Option<Ticket>,
     pub len: usize,
-    /// Where the data lies in the sender's memory, if it is contiguous and the receiver is on the same host; or else zero.
+    /// How contiguous data can be had without chunks, or else zero. Within a host it is where that lies in the sender's
+    /// memory, and over a network the bits of an [`Offer`].
     pub address: u64,
+}
+
+/// Says that a message can go by tagged send and receive.
+#[derive(Clone, Copy)]
+pub(super) struct Offer {
+    /// The bytes that follow the RTS unasked; there may be none.
+    pub head: usize,
+    /// That of the head.
+    pub number: u32,
+    /// Whether the head holds up the packets behind it until it is received.
+    pub blocks: bool,
+}
+
+impl Offer {
+    const PRESENT: u64 = 1 << 31;
+    const BLOCKS: u64 = 1 << 30;
+
+    pub fn to_bits(self) -> u64 {
+        (self.head as u64) << 32 | Self::PRESENT | if self.blocks { Self::BLOCKS } else { 0 } | u64::from(self.number)
+    }
+
+    pub fn from_bits(bits: u64) -> Option<Self> {
+        let (head, number) = ((bits >> 32) as usize, bits as u32 % (1 << HEAD_NUMBER_BITS));
+        (bits & Self::PRESENT != 0 && head <= LONGEST_HEAD).then_some(Self {
+            head,
+            number,
+            blocks: bits & Self::BLOCKS != 0,
+        })
+    }
 }
 
 /// Says that the enclosure is followed by a note, and that by its length in two bytes.

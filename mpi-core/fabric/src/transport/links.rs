@@ -4,6 +4,7 @@ use mpi_base::peer::Peer;
 use mpi_base::report;
 use mpi_memory::{Buffer, Contiguous, Source};
 
+use super::direct::{Direction, Tag, Tagging, Token};
 use super::network::Network;
 use super::shm::Shm;
 use super::sleep::Rest;
@@ -191,7 +192,15 @@ impl Transport for Links {
         routed!(self.expose(peer, data))
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
+    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
         routed!(self.start_read(peer, key, into, token))
+    }
+
+    fn tagging(&mut self, peer: Peer) -> Option<Tagging> {
+        routed!(self.tagging(peer))
+    }
+
+    fn start_tagged(&mut self, peer: Peer, direction: Direction, tag: Tag, data: &Buffer, token: Token) -> bool {
+        routed!(self.start_tagged(peer, direction, tag, data, token))
     }
 }

@@ -1,5 +1,6 @@
 //! Moving bytes between processes. Nothing here knows of MPI.
 
+pub mod direct;
 pub mod framing;
 pub mod links;
 pub mod network;
@@ -7,11 +8,13 @@ pub mod shm;
 pub(crate) mod sleep;
 pub mod socket;
 
+pub use direct::ExposedMemory;
+use direct::{Direction, News, Tag, Tagging, Token};
 use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 7;
+pub const WIRE_VERSION: u8 = 8;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -57,7 +60,7 @@ impl Volume {
     }
 }
 
-/// What has gone through a transport. Data that a receiver fetches by itself counts there alone, and as no packet.
+/// What has gone through a transport. A [direct] transfer counts as no packet, and only where it was started.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Traffic {
     /// By this process.
@@ -136,18 +139,8 @@ pub trait Sink {
         self.deliver(header, &payload);
     }
 
-    /// A read that [`Transport::start_read`] took is done.
-    fn read_done(&mut self, token: u32);
-
-    /// One cannot be done after all, so the data must come in packets.
-    fn read_refused(&mut self, _token: u32) {}
-}
-
-/// Memory that peers can read for as long as this lives.
-pub struct ExposedMemory {
-    /// What a peer reads it by.
-    pub key: Box<[u8]>,
-    _registration: Box<dyn Send>,
+    /// Hears of a [direct] transfer that this process has started.
+    fn on_transfer(&mut self, token: Token, news: News);
 }
 
 /// Reliable packets, in order between each pair of processes.
@@ -196,7 +189,17 @@ pub trait Transport {
     }
 
     /// Starts to fill `into`, which is contiguous, from what the peer has exposed. False if it cannot.
-    fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: u32) -> bool {
+    fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: Token) -> bool {
+        false
+    }
+
+    /// How long messages go to the peer by [`start_tagged`](Self::start_tagged), if any do.
+    fn tagging(&mut self, _peer: Peer) -> Option<Tagging> {
+        None
+    }
+
+    /// Starts to send or to receive all of `data`, which is contiguous. False if that has to wait for room.
+    fn start_tagged(&mut self, _peer: Peer, _direction: Direction, _tag: Tag, _data: &Buffer, _token: Token) -> bool {
         false
     }
 }

@@ -9,9 +9,14 @@
 //!   | <-------------- REPLY: what was read --- |  or with no data, for a flush or an unlock
 //!   | <-------------- GRANT ------------------ |  for a lock
 //! ```
+//!
+//! A put or a get may go by [`rma`] instead, which passes the target's queue of messages. Three rules keep it in its epoch:
+//! it is complete only once it is at the target, a lock is released only after that, and after a fence it waits until the
+//! target is known to have served the messages from before.
 
 mod message;
 mod piece;
+mod rma;
 mod service;
 mod transfers;
 
@@ -27,9 +32,11 @@ use mpi_base::{Guarded, Result, error};
 use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ANY_SOURCE, Outcome, OwnedRequest, Request, wait};
+use mpi_fabric::transport::direct::Direction;
 use mpi_memory::{Basic, Buffer, Builtin, Reducer, Run};
 use piece::Piece;
 pub(super) use piece::Span;
+use rma::Keys;
 use service::Counters;
 use transfers::{MOST_HELD, Transfers};
 
@@ -57,6 +64,10 @@ struct Target {
     sent: u32,
     /// Whether an active message may be undone at the target though its transfers are complete.
     unconfirmed: bool,
+    /// How many transfers had been started with the last that went by RMA.
+    through_rma: u64,
+    /// The same with the first message since the last fence that has a reply. That shows the target to have left the fence.
+    through_reply: Option<u64>,
 }
 
 /// What this rank has under way as an origin.
@@ -67,6 +78,12 @@ struct Outstanding {
     held: usize,
     /// Room for an active message, while no send is using it.
     spare: Option<Buffer>,
+    /// Whether some rank may still be serving messages from before the last fence.
+    is_unsettled: bool,
+    /// Whether an access outside a passive epoch has ever suited RMA, so that fences are to leave no rank unsettled.
+    wants_settling: bool,
+    /// The sum of the messages that all ranks were due at the last fence, wrapping.
+    due_before: u32,
 }
 
 /// A target, and how many transfers to and from it had been started at some time.
@@ -79,8 +96,10 @@ pub(super) struct Remote {
     comm: Arc<Communicator>,
     /// Replies match in order, so a receive is posted under the same hold of this lock as its message is sent.
     outstanding: Guarded<Outstanding>,
-    /// Room for a fence to sum the messages that each rank is due; empty if fences do not count them.
+    /// Room for a fence to sum the messages that each rank is due, and then the ranks that want settling; empty if fences
+    /// do not count them.
     due: Buffer,
+    keys: Option<Keys>,
     service: Request,
     counters: Arc<Counters>,
 }
@@ -91,12 +110,14 @@ impl Remote {
         let counters = Arc::<Counters>::default();
         // Only a reply tells that no access to a dynamic window has missed.
         let is_counting = comm.size() <= MOST_COUNTING && memory.regions.is_none();
-        let due = if is_counting { Buffer::scratch(comm.size() * size_of::<u32>())? } else { Buffer::EMPTY };
-        let service = task::spawn(Engine::first(), service::serve(comm.clone(), memory.clone(), counters.clone()))?;
+        let due = if is_counting { Buffer::scratch((comm.size() + 1) * size_of::<u32>())? } else { Buffer::EMPTY };
+        let (keys, exposed) = Keys::exchange(comm, memory)?;
+        let service = service::serve(comm.clone(), memory.clone(), exposed, counters.clone());
+        let service = task::spawn(Engine::first(), service)?;
         // SAFETY: the service keeps allocated memory alive, and any other is lent until `stop` has ended the service.
         #[allow(unsafe_code)]
         let service = unsafe { service.into_raw() };
-        Ok(Arc::new(Self { comm: comm.clone(), outstanding: Guarded::default(), due, service, counters }))
+        Ok(Arc::new(Self { comm: comm.clone(), outstanding: Guarded::default(), due, keys, service, counters }))
     }
 
     fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<OwnedRequest> {
@@ -115,17 +136,18 @@ impl Remote {
             &[data] if data.len() > MOST_COPIED => (&[][..], Some(data)),
             _ => (operands, None),
         };
-        let Outstanding { by_target, held, spare } = &mut *self.outstanding.lock();
+        let Outstanding { by_target, held, spare, .. } = &mut *self.outstanding.lock();
         let len = ActiveMessage::len(runs, enclosed);
         let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
         let message = room.slice(0, len);
         ActiveMessage::encode(action, runs, enclosed, following.map_or(0, Buffer::len), &message);
 
-        let Target { transfers, sent, unconfirmed } = by_target.entry(target).or_default();
+        let Target { transfers, sent, unconfirmed, through_reply, .. } = by_target.entry(target).or_default();
         // A reply shows that all earlier messages are done.
         *unconfirmed = reply.is_none();
         if let Some((buffer, tag)) = reply {
             transfers.add(self.comm.start_receive(buffer, target as i32, tag)?, 0, held);
+            through_reply.get_or_insert(transfers.started());
         }
         let sending = self.send(target, self.counters.tag(), &message)?;
         if sending.has_ended() {
@@ -169,9 +191,9 @@ impl Remote {
         Ok(())
     }
 
-    /// Starts an access to a target's memory, whose result, if it has one, goes to `result`. The operands may end
+    /// Starts an accumulate at a target's memory, whose result, if it has one, goes to `result`. The operands may end
     /// before the span does.
-    pub fn access(
+    pub fn accumulate(
         &self,
         target: usize,
         action: Action,
@@ -181,12 +203,58 @@ impl Remote {
     ) -> Result<()> {
         let unit = action.element().size();
         let len = if result.is_some() { span.len } else { span.len.min(operands.len().next_multiple_of(unit)) };
-        let longest = if matches!(action, Action::Accumulate { .. }) { MOST_ACCUMULATED } else { usize::MAX };
-        Span { len, ..span }.try_for_each_piece(unit, longest, |Piece { start, len, runs }| {
+        Span { len, ..span }.try_for_each_piece(unit, MOST_ACCUMULATED, |Piece { start, len, runs }| {
             let first = start.min(operands.len());
             let operands = operands.slice(first, len.min(operands.len() - first));
             self.issue_paced(target, (action, runs, &[&operands]), result.map(|result| result.slice(start, len)))
         })
+    }
+
+    /// Starts a put from `data` or a get into it, by RMA where that suits.
+    pub fn copy(
+        &self,
+        target: usize,
+        direction: Direction,
+        span: Span<'_>,
+        data: &Buffer,
+        is_passive: bool,
+    ) -> Result<()> {
+        let by_message = |runs: &[Run], data: Buffer| match direction {
+            Direction::Outward => self.issue_paced(target, (Action::Put, runs, &[&data]), None),
+            Direction::Inward => self.issue_paced(target, (Action::Get, runs, &[]), Some(data)),
+        };
+        let span = Span { len: span.len.min(data.len()), ..span };
+        span.try_for_each_piece(1, usize::MAX, |Piece { start, len, runs }| {
+            let data = data.slice(start, len);
+            let plan = self.keys.as_ref().and_then(|keys| Some((keys, keys.blocks(target, runs, &data, is_passive)?)));
+            let Some((keys, blocks)) = plan.filter(|_| self.is_settled(target, is_passive)) else {
+                return by_message(runs, data);
+            };
+            for (offset, block) in blocks {
+                match keys.start(&self.comm, (target, offset as usize), direction, &block)? {
+                    Some(request) => self.limit_pending(self.add_rma(target, request)),
+                    None => by_message(&[Run { offset, len: block.len(), count: 1, stride: 0 }], block)?,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether a target is known to have served all messages from before the last fence.
+    fn is_settled(&self, target: usize, is_passive: bool) -> bool {
+        let Outstanding { by_target, held, is_unsettled, wants_settling, .. } = &mut *self.outstanding.lock();
+        *wants_settling |= !is_passive;
+        let has_replied =
+            |state: &mut Target| state.through_reply.is_some_and(|count| state.transfers.reap(held) >= count);
+        !*is_unsettled || by_target.get_mut(&target).is_some_and(has_replied)
+    }
+
+    fn add_rma(&self, target: usize, request: OwnedRequest) -> Mark {
+        let Outstanding { by_target, held, .. } = &mut *self.outstanding.lock();
+        let Target { transfers, through_rma, .. } = by_target.entry(target).or_default();
+        transfers.add(request, 0, held);
+        *through_rma = transfers.started();
+        (target, *through_rma)
     }
 
     /// Starts a compare-and-swap of the element at `offset` in a target's memory.
@@ -197,15 +265,19 @@ impl Remote {
 
     /// Issues an access, and waits while too much is under way.
     fn issue_paced(&self, target: usize, parts: Parts<'_>, result: Option<Buffer>) -> Result<()> {
-        let (mark @ (_, started), held) = self.issue(target, parts, result.map(|result| (result, REPLY)))?;
+        let (mark, held) = self.issue(target, parts, result.map(|result| (result, REPLY)))?;
         if held > MOST_HELD {
             // If this target keeps up, the access adds nothing to what slower ones hold, and need not wait for them.
             wait::until(Engine::first(), || self.has_room().or_else(|| self.has_reached(mark)));
         }
+        self.limit_pending(mark);
+        Ok(())
+    }
+
+    fn limit_pending(&self, (target, started): Mark) {
         if started > MOST_PENDING {
             wait::until(Engine::first(), || self.has_reached((target, started - MOST_PENDING)));
         }
-        Ok(())
     }
 
     fn ask(&self, target: usize, action: Action, answer: i32) -> Result<Mark> {
@@ -219,6 +291,11 @@ impl Remote {
 
     /// Completes the accesses to some targets, and releases their locks.
     pub fn unlock(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
+        if self.keys.is_some() {
+            let mark = |(&target, state): (_, &Target)| Ok((target, state.through_rma));
+            let marks: Vec<_> = self.outstanding.lock().by_target.range(targets.clone()).map(mark).collect();
+            self.reach(marks)?;
+        }
         self.reach(targets.map(|target| self.ask(target, Action::Unlock(lock), REPLY)))
     }
 
@@ -246,20 +323,35 @@ impl Remote {
         if self.outstanding.lock().by_target.values().any(|state| !state.transfers.is_empty()) {
             self.flush(.., true)?;
         }
-        let due = &self.due;
-        due.write(&[0; MOST_COUNTING * 4][..due.len()]);
-        for (&target, state) in self.outstanding.lock().by_target.iter_mut() {
-            // Whatever follows at the target now waits for these.
-            state.unconfirmed = false;
+        let (due, ranks) = (&self.due, self.comm.size());
+        due.write(&[0; (MOST_COUNTING + 1) * 4][..due.len()]);
+        let mut outstanding = self.outstanding.lock();
+        for (&target, state) in outstanding.by_target.iter_mut() {
+            // Whatever message follows at the target now waits for these.
+            (state.unconfirmed, state.through_reply) = (false, None);
             due.store(target, state.sent);
         }
+        due.store(ranks, u32::from(outstanding.wants_settling));
+        drop(outstanding);
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
-        let due = due.load::<u32>(self.comm.rank());
-        wait::until(Engine::first(), || (self.counters.served.load(Acquire) == due).then_some(()));
+        let own = due.load::<u32>(self.comm.rank());
+        wait::until(Engine::first(), || (self.counters.served.load(Acquire) == own).then_some(()));
         self.counters.fences.fetch_add(1, Release);
         self.comm.job().host.wake_own();
-        Ok(())
+        if self.keys.is_some() { self.settle() } else { Ok(()) }
+    }
+
+    /// Ends a fence of a window with keys. If its epoch had messages and some rank uses RMA, all wait until those are served.
+    fn settle(&self) -> Result<()> {
+        let ranks = self.comm.size();
+        let all = (0..ranks).fold(0, |sum: u32, rank| sum.wrapping_add(self.due.load(rank)));
+        let is_wanted = self.due.load::<u32>(ranks) > 0;
+        let mut outstanding = self.outstanding.lock();
+        let had_messages = std::mem::replace(&mut outstanding.due_before, all) != all;
+        outstanding.is_unsettled = had_messages && !is_wanted;
+        drop(outstanding);
+        if had_messages && is_wanted { self.comm.run(Collective::Barrier) } else { Ok(()) }
     }
 
     /// A request that is complete once the accesses so far to a target are complete here.

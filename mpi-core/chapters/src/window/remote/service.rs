@@ -11,6 +11,7 @@ use std::time::Instant;
 use mpi_base::{Result, ensure, error, report};
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ANY_SOURCE, ContextOffset, Outcome, OwnedRequest};
+use mpi_fabric::transport::ExposedMemory;
 use mpi_memory::{Buffer, Builtin};
 
 use super::message::{Action, ActiveMessage};
@@ -44,6 +45,8 @@ impl Counters {
 struct Service {
     counters: Arc<Counters>,
     comm: Arc<Communicator>,
+    /// Declared before the memory, so that it closes first.
+    _exposed: Option<ExposedMemory>,
     memory: Arc<Memory>,
     /// The origins that wait for this rank's lock, oldest first.
     waiting: VecDeque<(i32, Lock, Instant)>,
@@ -57,8 +60,21 @@ async fn finish(request: OwnedRequest) -> Result<()> {
     request.await.into_result().map(drop)
 }
 
-pub(super) async fn serve(comm: Arc<Communicator>, memory: Arc<Memory>, counters: Arc<Counters>) -> Outcome {
-    let service = Service { counters, comm, memory, waiting: VecDeque::new(), replies: BTreeMap::new(), held: 0 };
+pub(super) async fn serve(
+    comm: Arc<Communicator>,
+    memory: Arc<Memory>,
+    exposed: Option<ExposedMemory>,
+    counters: Arc<Counters>,
+) -> Outcome {
+    let service = Service {
+        counters,
+        comm,
+        _exposed: exposed,
+        memory,
+        waiting: VecDeque::new(),
+        replies: BTreeMap::new(),
+        held: 0,
+    };
     if let Err(error) = service.run().await {
         // No call of this rank's is at fault, so there is no error handler to tell.
         report::abort(1, &format!("{} cannot serve its window: {error}.", report::whereabouts()));

@@ -7,7 +7,7 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use mpi_base::settings::{self, Transports};
+use mpi_base::settings::{self, OfiOverrides, Rendezvous, Transports};
 use mpi_base::{Error, Result, error, open_files, report, standard_streams, system};
 
 use super::directory::{Card, Directory};
@@ -73,6 +73,7 @@ struct Terms {
     shares_memory: bool,
     /// That of the watches.
     timeout: Duration,
+    overrides: OfiOverrides,
 }
 
 /// What the first rank tells the others.
@@ -88,15 +89,17 @@ enum Verdict {
 
 impl Verdict {
     fn encode(&self) -> String {
-        let (candidate, Terms { key, shares_memory, timeout }) = match self {
+        let (candidate, Terms { key, shares_memory, timeout, overrides }) = match self {
             Self::Try(candidate, terms) => (candidate, terms),
             Self::Connect => return "connect".into(),
             Self::Accept { do_all_verify } => return format!("accept\n{do_all_verify}"),
             Self::GiveUp => return "give up".into(),
         };
         let terms = format!("{key}\n{shares_memory}\n{}", timeout.as_millis() as u64);
+        let rendezvous = overrides.rendezvous.map_or("", Rendezvous::name);
+        let rma = overrides.rma.map_or(String::new(), |rma| rma.to_string());
         match candidate {
-            Candidate::Ofi { provider, fabric } => format!("{terms}\nofi\n{provider}\n{fabric}"),
+            Candidate::Ofi { provider, fabric } => format!("{terms}\nofi\n{provider}\n{fabric}\n{rendezvous}\n{rma}"),
             Candidate::Portals { forced } => format!("{terms}\nportals\n{forced}"),
             Candidate::Tcp => format!("{terms}\ntcp"),
         }
@@ -104,10 +107,14 @@ impl Verdict {
 
     fn decode(text: &str) -> Option<Self> {
         let lines: Vec<_> = text.split('\n').collect();
+        let mut overrides = OfiOverrides::default();
         let candidate = match lines[..] {
             ["connect"] => return Some(Self::Connect),
             ["accept", all] => return Some(Self::Accept { do_all_verify: all.parse().ok()? }),
-            [_, _, _, "ofi", provider, fabric] => Candidate::Ofi { provider: provider.into(), fabric: fabric.into() },
+            [_, _, _, "ofi", provider, fabric, rendezvous, rma] => {
+                overrides = OfiOverrides { rendezvous: Rendezvous::named(rendezvous), rma: rma.parse().ok() };
+                Candidate::Ofi { provider: provider.into(), fabric: fabric.into() }
+            }
             [_, _, _, "portals", forced] => Candidate::Portals { forced: forced.parse().ok()? },
             [_, _, _, "tcp"] => Candidate::Tcp,
             _ => return None,
@@ -115,7 +122,7 @@ impl Verdict {
         let timeout = Duration::from_millis(lines[2].parse().ok()?);
         Some(Self::Try(
             candidate,
-            Terms { key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout },
+            Terms { key: lines[0].parse().ok()?, shares_memory: lines[1].parse().ok()?, timeout, overrides },
         ))
     }
 }
@@ -169,8 +176,9 @@ impl Proposer {
         }
         self.current = self.untried.next();
         let timeout = settings::network_timeout()?.unwrap_or_default();
+        let overrides = settings::ofi_overrides()?;
         let Some(candidate) = self.current.clone() else { return Ok(Verdict::GiveUp) };
-        Ok(Verdict::Try(candidate, Terms { key: self.key, shares_memory: job.shares_memory, timeout }))
+        Ok(Verdict::Try(candidate, Terms { key: self.key, shares_memory: job.shares_memory, timeout, overrides }))
     }
 
     fn complaint(&self) -> Error {
@@ -192,13 +200,14 @@ enum Opened {
     Wire(Box<dyn Wire>),
 }
 
-fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, key: u64) -> Result<Opened, Fault> {
+fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, terms: Terms) -> Result<Opened, Fault> {
+    let Terms { key, overrides, .. } = terms;
     open_files::make_room();
     match candidate {
         Candidate::Portals { forced } => portals::open(*forced).map(Opened::Wire),
         Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
-            let nic = ofi::discovery::nic(provider, fabric, job, launcher)?;
-            ofi::open(&nic, job.host).map(Opened::Wire)
+            let nic = ofi::discovery::nic(provider, fabric, overrides, job, launcher)?;
+            ofi::open(&nic, overrides, job.host).map(Opened::Wire)
         }),
         Candidate::Tcp => {
             let interfaces = Interfaces::for_job(job.has_several_hosts()).map_err(|cause| Fault::new(None, cause))?;
@@ -243,7 +252,7 @@ impl Trial {
     }
 
     fn into_network(mut self, job: &Job, directory: Directory, has_own_launcher: bool) -> Result<(Network, bool)> {
-        let Terms { key, shares_memory, timeout } = self.terms;
+        let Terms { key, shares_memory, timeout, .. } = self.terms;
         open_files::make_room();
         job.host.listen_for_knocks()?;
         self.connect(directory).map_err(unreachable_peer)?;
@@ -277,7 +286,7 @@ pub fn agree(
         let outcome = match (verdict, trial.take().zip(last)) {
             (Some(Verdict::Try(candidate, terms)), loser) => {
                 drop(loser);
-                open(&candidate, job, launcher, terms.key).and_then(|opened| Trial::new(opened, job, terms))
+                open(&candidate, job, launcher, terms).and_then(|opened| Trial::new(opened, job, terms))
             }
             (Some(Verdict::Connect), Some((mut trial, directory))) => {
                 let connected = trial.connect(directory);

@@ -1,6 +1,7 @@
 //! The order and the credit of the frames between this rank and each peer.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use mpi_base::peer::Peer;
 
@@ -27,6 +28,8 @@ pub(super) struct Flow {
     early: HashMap<u32, (Prefix, Vec<u8>)>,
     /// The first pieces of a packet.
     partial: Vec<u8>,
+    /// When the peer was last sent a frame only so that it goes on serving puts and gets.
+    pub roused: Option<Instant>,
 }
 
 impl Flow {

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `fault`, `directory` | The error of a network, and the ranks' addresses |
 //! | `interface` | The IP addresses that a job uses |
-//! | `frame`, `wire`, `flow`, `reads`, `wired` | Packets over a library that delivers frames in any order |
+//! | `frame`, `wire`, `flow`, `transfers`, `wired` | Packets over a library that delivers frames in any order |
 //! | `batch` | Joining the short messages of a burst |
 //! | `ofi`, `portals` | Those libraries |
 //! | `tcp` | Packets over the kernel's sockets |
@@ -20,10 +20,10 @@ mod frame;
 mod interface;
 pub(crate) mod ofi;
 pub(crate) mod portals;
-mod reads;
 mod tcp;
 #[cfg(test)]
 mod tests;
+mod transfers;
 pub mod watch;
 mod wire;
 mod wired;
@@ -36,6 +36,7 @@ use tcp::Tcp;
 use watch::Watch;
 use wired::Wired;
 
+use super::direct::{Direction, Remote, Rma, Start, Tag, Tagging, Token};
 use super::sleep::Rest;
 use super::{ExposedMemory, Header, Sink, Traffic, Transport, Way};
 
@@ -81,6 +82,30 @@ impl Network {
         carried!(&mut self.carrier, it => it.prepare_sleep())
     }
 
+    /// Which puts and gets it wants by RMA, if any. All ranks get the same answer.
+    pub fn rma(&self) -> Option<Rma> {
+        match &self.carrier {
+            Carrier::Tcp(_) => None,
+            Carrier::Wired(wired) => wired.rma(),
+        }
+    }
+
+    /// Opens the memory of a window to the reads and writes of peers, if it can.
+    pub fn expose_window(&mut self, memory: &Buffer) -> Option<ExposedMemory> {
+        match &mut self.carrier {
+            Carrier::Tcp(_) => None,
+            Carrier::Wired(wired) => wired.expose_window(memory),
+        }
+    }
+
+    /// Starts to put or to get all of `data`, which is contiguous. A put is done once its target can see it.
+    pub fn start_access(&mut self, place: Remote<'_>, direction: Direction, data: &Buffer, token: Token) -> Start {
+        match &mut self.carrier {
+            Carrier::Tcp(_) => Start::Refused,
+            Carrier::Wired(wired) => wired.start_access(place, direction, data, token),
+        }
+    }
+
     /// Waits until all ranks have come to close theirs: a peer may yet need its last frame.
     pub fn close(mut self) -> Result<()> {
         if let Some(watch) = &self.watch {
@@ -117,7 +142,15 @@ impl Transport for Network {
         carried!(&mut self.carrier, it => it.expose(peer, data))
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
+    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
         carried!(&mut self.carrier, it => it.start_read(peer, key, into, token))
+    }
+
+    fn tagging(&mut self, peer: Peer) -> Option<Tagging> {
+        carried!(&mut self.carrier, it => it.tagging(peer))
+    }
+
+    fn start_tagged(&mut self, peer: Peer, direction: Direction, tag: Tag, data: &Buffer, token: Token) -> bool {
+        carried!(&mut self.carrier, it => it.start_tagged(peer, direction, tag, data, token))
     }
 }

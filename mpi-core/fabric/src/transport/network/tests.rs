@@ -12,9 +12,10 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::flow::WINDOW;
 use super::frame::{CONGESTED, FLAG_BITS, PIECE, Prefix};
-use super::wire::{Event, MOST_PAYLOAD, Properties, Remote, Start, Wire};
+use super::wire::{Event, MOST_PAYLOAD, Operation, Properties, Wire};
 use super::wired::Wired;
 use crate::bootstrap::{Exchange, Topic};
+use crate::transport::direct::{Direction, News, Start, Tag, Token};
 use crate::transport::{Header, Payload, Sink, Transport, Way};
 
 const KEY: u64 = 0x1234_5678_9abc_def0;
@@ -26,8 +27,8 @@ struct Shuffling {
     air: Air,
     rank: usize,
     state: usize,
-    /// The token of each piece of a read. They end at the next polls, and move no data.
-    reading: Vec<u32>,
+    /// The id of each operation. They end at the next polls, and move no data.
+    reading: Vec<u64>,
 }
 
 impl Wire for Shuffling {
@@ -48,9 +49,9 @@ impl Wire for Shuffling {
         }
     }
 
-    fn start_read(&mut self, _: Remote<'_>, _: &Buffer, token: u32) -> Result<Start, Fault> {
-        self.reading.push(token);
-        Ok(Start::Started)
+    fn start(&mut self, _: Operation<'_>, _: &Buffer, id: u64) -> Result<Start, Fault> {
+        self.reading.push(id);
+        Ok(Start::Started(()))
     }
 
     fn try_send(&mut self, peer: Peer, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<bool, Fault> {
@@ -62,8 +63,8 @@ impl Wire for Shuffling {
     }
 
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
-        if let Some(token) = self.reading.pop() {
-            take(Event::Read(token));
+        if let Some(id) = self.reading.pop() {
+            take(Event::Done(id));
             return Ok(true);
         }
         self.state = (self.state + 337) % 1009;
@@ -98,8 +99,8 @@ impl Sink for Received {
         self.0.push((header, payload.len()));
     }
 
-    fn read_done(&mut self, _: u32) {
-        panic!("nothing is read");
+    fn on_transfer(&mut self, _: Token, _: News) {
+        panic!("no transfer ends");
     }
 }
 
@@ -197,4 +198,26 @@ fn a_rank_that_serves_reads_by_polling_has_events_as_long_as_one_goes_on() {
         assert!(sender.receive(&mut Received::default()));
         while sender.receive(&mut Received::default()) {}
     }
+}
+
+#[derive(Default)]
+struct Heard(Vec<(Token, News)>);
+
+impl Sink for Heard {
+    fn deliver(&mut self, _: Header, _: &impl Payload) {}
+
+    fn on_transfer(&mut self, token: Token, news: News) {
+        self.0.push((token, news));
+    }
+}
+
+#[test]
+fn tails_that_wait_hold_up_no_head_and_each_tells_when_it_is_posted() {
+    let (([mut wired, _], _air), into, mut heard) = (pair(1), Buffer::scratch(8).unwrap(), Heard::default());
+    let mut receive = |tag, token| wired.start_tagged(1, Direction::Inward, tag, &into, token);
+    let queued: Vec<Token> = (0..300).filter(|&token| !receive(Tag::Tail(token as u32), token)).collect();
+    assert!(!queued.is_empty() && receive(Tag::Head(0), 300));
+    while wired.receive(&mut heard) {}
+    let with = |wanted| heard.0.iter().filter(move |(_, news)| *news == wanted).map(|&(token, _)| token);
+    assert_eq!((with(News::Posted).collect::<Vec<_>>(), with(News::Done).count()), (queued, 301));
 }

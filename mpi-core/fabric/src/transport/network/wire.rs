@@ -10,6 +10,7 @@ use mpi_memory::Buffer;
 use super::directory::Directory;
 use super::fault::Fault;
 use super::frame::Prefix;
+use crate::transport::direct::{Direction, Remote, Rma, Start, Tagging};
 use crate::transport::{ExposedMemory, Way};
 
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
@@ -18,26 +19,38 @@ pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
 pub(super) enum Event<'a> {
     /// One frame, or a batch of them end to end.
     Frame(&'a [u8]),
-    /// A read with this token is done.
-    Read(u32),
-    /// One has ended with nothing read, since its memory could not be registered.
-    Unread(u32),
+    /// An operation with this id is done.
+    Done(u64),
+    /// A read has ended with nothing read, since its memory could not be registered.
+    Unread(u64),
 }
 
-/// What came of starting a read.
-pub(super) enum Start {
-    Started,
-    NoRoom,
-    /// Its memory cannot be registered.
-    Refused,
-}
-
-/// A place in memory that a peer has exposed.
+/// What a wire does with a buffer of the user's.
 #[derive(Clone, Copy)]
-pub(super) struct Remote<'a> {
-    pub peer: Peer,
-    pub key: &'a [u8],
-    pub offset: usize,
+pub(super) enum Operation<'a> {
+    /// A read of a piece of a message. It may yet end as [`Event::Unread`].
+    Fetch(Remote<'a>),
+    /// A put or a get.
+    Access(Direction, Remote<'a>),
+    /// A send or a receive, with the peer and the provider's tag.
+    Tagged(Direction, Peer, u64),
+}
+
+impl Operation<'_> {
+    pub fn peer(self) -> Peer {
+        match self {
+            Self::Fetch(Remote { peer, .. }) | Self::Access(_, Remote { peer, .. }) | Self::Tagged(_, peer, _) => peer,
+        }
+    }
+}
+
+/// Whom exposed memory serves.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    /// A receiver, which reads it.
+    Message,
+    /// Origins, which read it and write it.
+    Window,
 }
 
 /// What a wire is, and what it can do. Nothing changes once it is connected.
@@ -48,18 +61,34 @@ pub(super) struct Properties {
     pub ip: Option<IpAddr>,
     /// The longest frame that arrives with no further call of its sender's. Longer packets go in pieces.
     pub longest_frame: usize,
-    /// The most that it can read from a peer's memory; zero if it has no reads.
+    /// The longest message that a receiver reads; zero if none is read.
     pub most_read: usize,
     /// A longer read is faster in pieces of this size.
     pub best_read: usize,
     /// Whether a frame must go with each piece of a read, since the rank that has the data would otherwise sleep.
     pub rouses_sender: bool,
+    /// Which messages go by tagged send and receive.
+    pub tagging: Option<Tagging>,
+    /// Which puts and gets go by RMA.
+    pub rma: Option<Rma>,
+    /// Whether those move only while their target polls, which sees no event for them.
+    pub emulates_rma: bool,
 }
 
 impl Properties {
     /// Those of a wire that only sends frames.
     pub fn new(way: Way, longest_frame: usize) -> Self {
-        Self { way, ip: None, longest_frame, most_read: 0, best_read: usize::MAX, rouses_sender: false }
+        Self {
+            way,
+            ip: None,
+            longest_frame,
+            most_read: 0,
+            best_read: usize::MAX,
+            rouses_sender: false,
+            tagging: None,
+            rma: None,
+            emulates_rma: false,
+        }
     }
 }
 
@@ -98,13 +127,14 @@ pub(super) trait Wire: Send {
         true
     }
 
-    /// Opens data to the reads of peers, if it can.
-    fn expose(&mut self, _data: &Buffer) -> Option<ExposedMemory> {
+    /// Opens memory to peers, if it can.
+    fn expose(&mut self, _memory: &Buffer, _purpose: Purpose) -> Option<ExposedMemory> {
         None
     }
 
-    /// Starts a read that its properties allow, if there is room now. `into` stays valid until its event.
-    fn start_read(&mut self, from: Remote<'_>, _into: &Buffer, _token: u32) -> Result<Start, Fault> {
-        Err(Fault::new(from.peer, "this network has no remote reads"))
+    /// Starts an operation that its properties allow, if there is room now. `data` stays valid until its event. Only a
+    /// read or a write is ever refused.
+    fn start(&mut self, operation: Operation<'_>, _data: &Buffer, _id: u64) -> Result<Start, Fault> {
+        Err(Fault::new(operation.peer(), "this network carries nothing but frames"))
     }
 }

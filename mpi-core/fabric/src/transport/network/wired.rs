@@ -17,14 +17,15 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::flow::Flows;
 use super::frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
-use super::reads::{End, Reads};
-use super::wire::{Event, MOST_PAYLOAD, Properties, Wire};
+use super::transfers::Transfers;
+use super::wire::{Event, MOST_PAYLOAD, Properties, Purpose, Wire};
 use crate::bootstrap::Exchange;
+use crate::transport::direct::{Direction, News, Remote, Rma, Start, Tag, Tagging, Token};
 use crate::transport::sleep::Rest;
 use crate::transport::{ExposedMemory, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
 
-/// Longer transfers go as chunks, since not every provider's counts are as wide as it says.
-const MOST_READ: usize = 1 << 30;
+/// A target that serves puts and gets by polling is sent a frame this often, which is before it would sleep.
+const ROUSING: Duration = Duration::from_millis(2);
 
 /// The sleep beside a wire that cannot tell when it has work or room.
 const NAP: Duration = Duration::from_micros(500);
@@ -47,7 +48,8 @@ pub(super) struct Wired {
     unfinished: Option<(Peer, Header, Vec<u8>)>,
     /// The frames that have come while a send was waiting for room.
     arrived: VecDeque<Vec<u8>>,
-    reads: Reads,
+    /// Declared after the wire, which may use their buffers until it has closed.
+    transfers: Transfers,
     /// Whether the wire has refused the last thing that it was given. It does not tell when it has room again.
     refused: bool,
     /// Those of the wire, from the first sleep on.
@@ -65,8 +67,8 @@ impl<S: Sink> Sink for Counting<'_, S> {
         self.0.deliver(header, payload);
     }
 
-    fn read_done(&mut self, token: u32) {
-        self.0.read_done(token);
+    fn on_transfer(&mut self, token: Token, news: News) {
+        self.0.on_transfer(token, news);
     }
 }
 
@@ -84,7 +86,7 @@ impl Wired {
             piece: (properties.longest_frame - Prefix::BYTES) / 64 * 64,
             unfinished: None,
             arrived: VecDeque::new(),
-            reads: Reads::default(),
+            transfers: Transfers::default(),
             refused: false,
             descriptors: None,
             traffic: Traffic::default(),
@@ -94,6 +96,27 @@ impl Wired {
     /// Which library it uses.
     pub fn way(&self) -> Way {
         self.properties.way
+    }
+
+    pub fn rma(&self) -> Option<Rma> {
+        self.properties.rma
+    }
+
+    pub fn expose_window(&mut self, memory: &Buffer) -> Option<ExposedMemory> {
+        self.wire.expose(memory, Purpose::Window)
+    }
+
+    pub fn start_access(&mut self, place: Remote<'_>, direction: Direction, data: &Buffer, token: Token) -> Start {
+        let start = self.transfers.start_access(&mut *self.wire, place, direction, data, token);
+        let start = start.unwrap_or_else(|fault| self.fail(fault));
+        if self.properties.emulates_rma && matches!(start, Start::Started(())) {
+            let roused = &mut self.flows.of(place.peer).roused;
+            if roused.is_none_or(|then| then.elapsed() > ROUSING) {
+                *roused = Some(Instant::now());
+                self.flows.owe(place.peer);
+            }
+        }
+        start
     }
 
     fn fail(&self, fault: Fault) -> ! {
@@ -145,8 +168,8 @@ impl Wired {
         while last_piece.elapsed() < self.wire.patience() {
             let moved = self.wire.poll(&mut |event| match event {
                 Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
-                Event::Read(token) => self.reads.end_piece(token, true),
-                Event::Unread(token) => self.reads.end_piece(token, false),
+                Event::Done(id) => self.transfers.end_piece(id, true, &mut self.traffic),
+                Event::Unread(id) => self.transfers.end_piece(id, false, &mut self.traffic),
             });
             if !moved.unwrap_or_else(|fault| self.fail(fault)) {
                 std::thread::yield_now();
@@ -160,15 +183,14 @@ impl Wired {
         Some(rest)
     }
 
-    /// Gives the wire the reads, the credit and the ends of packets that wait for it.
+    /// Gives the wire the transfers, the credit and the ends of packets that wait for it.
     fn catch_up(&mut self) {
-        let Properties { best_read, rouses_sender, .. } = self.properties;
-        let begun = |peer| {
-            if rouses_sender {
+        let reading = |peer| {
+            if self.properties.rouses_sender {
                 self.flows.owe(peer);
             }
         };
-        self.reads.start(&mut *self.wire, best_read, begun).unwrap_or_else(|fault| self.fail(fault));
+        self.transfers.catch_up(&mut *self.wire, reading).unwrap_or_else(|fault| self.fail(fault));
         let mut owed = std::mem::take(&mut self.flows.owed);
         owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
         self.flows.owed = owed;
@@ -181,16 +203,19 @@ impl Wired {
     }
 
     fn has_backlog(&self) -> bool {
-        !self.flows.owed.is_empty() || self.unfinished.is_some() || self.reads.has_waiting()
+        !self.flows.owed.is_empty() || self.unfinished.is_some() || self.transfers.has_waiting()
     }
 
     /// Arms the wire. `None` if it has work.
     pub fn prepare_sleep(&mut self) -> Option<Rest> {
-        if !self.arrived.is_empty() || !self.reads.ended.is_empty() {
+        if !self.arrived.is_empty() || !self.transfers.news.is_empty() {
             return None;
         }
         let descriptors =
             self.descriptors.get_or_insert_with(|| self.wire.descriptors().into_iter().map(Arc::new).collect()).clone();
+        if descriptors.is_empty() && self.transfers.is_due() {
+            return None;
+        }
         let time = if descriptors.is_empty() || self.refused || self.has_backlog() { NAP } else { REST };
         (descriptors.is_empty() || self.wire.may_sleep()).then_some(Rest { descriptors: Some(descriptors), time })
     }
@@ -244,8 +269,8 @@ impl Transport for Wired {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
-            Event::Read(token) => self.reads.end_piece(token, true),
-            Event::Unread(token) => self.reads.end_piece(token, false),
+            Event::Done(id) => self.transfers.end_piece(id, true, &mut self.traffic),
+            Event::Unread(id) => self.transfers.end_piece(id, false, &mut self.traffic),
         };
         let moved = match self.arrived.pop_front() {
             Some(frames) => {
@@ -259,30 +284,32 @@ impl Transport for Wired {
             return moved;
         }
         self.catch_up();
-        let has_ended = !self.reads.ended.is_empty();
-        for end in self.reads.ended.drain(..) {
-            match end {
-                End::Filled(token, len) => {
-                    self.traffic.received.bytes += len as u64;
-                    sink.read_done(token);
-                }
-                End::Refused(token) => sink.read_refused(token),
-            }
-        }
-        moved || has_ended
+        let has_news = !self.transfers.news.is_empty();
+        self.transfers.news.drain(..).for_each(|(token, news)| sink.on_transfer(token, news));
+        moved || has_news
     }
 
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
-        (MOST_PAYLOAD < data.len() && data.len() <= MOST_READ.min(self.properties.most_read))
-            .then(|| self.wire.expose(data))?
+        (MOST_PAYLOAD < data.len() && data.len() <= self.properties.most_read)
+            .then(|| self.wire.expose(data, Purpose::Message))?
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
+    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
         let can = into.len() <= self.properties.most_read;
         if can {
-            self.reads.push(self.properties.best_read, peer, key, into, token);
+            self.transfers.push_read(self.properties.best_read, peer, key, into, token);
             self.catch_up();
         }
         can
+    }
+
+    fn tagging(&mut self, _: Peer) -> Option<Tagging> {
+        self.properties.tagging.filter(|_| self.directory.ranks <= Tag::MOST_RANKS)
+    }
+
+    fn start_tagged(&mut self, peer: Peer, direction: Direction, tag: Tag, data: &Buffer, token: Token) -> bool {
+        let sender = if direction == Direction::Outward { self.rank } else { peer };
+        let on_wire = (direction, peer, tag.on_wire(sender, self.key));
+        self.transfers.start_tagged(&mut *self.wire, on_wire, tag, data, token).unwrap_or_else(|fault| self.fail(fault))
     }
 }

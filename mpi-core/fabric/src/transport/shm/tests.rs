@@ -4,6 +4,7 @@ use mpi_memory::Lent;
 
 use super::{IDLE, Shm, has_packet};
 use crate::host::Host;
+use crate::transport::direct::{News, Token};
 use crate::transport::{Header, Payload, Sink, Transport};
 
 const RANKS: usize = 20;
@@ -18,7 +19,7 @@ impl Sink for Counts {
         self.0[sender as usize] += 1;
     }
 
-    fn read_done(&mut self, _: u32) {}
+    fn on_transfer(&mut self, _: Token, _: News) {}
 }
 
 #[test]

@@ -18,8 +18,9 @@ use pace::Pace;
 
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, Properties, Remote, Start, Wire};
+use super::wire::{Event, Operation, Properties, Purpose, Wire};
 use crate::transport::ExposedMemory;
+use crate::transport::direct::{Direction, Start};
 
 /// How long a batch waits for a program that has not gone on as foretold.
 pub(super) const PATIENCE: Duration = Duration::from_micros(75);
@@ -149,11 +150,16 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.may_sleep()
     }
 
-    fn expose(&mut self, data: &Buffer) -> Option<ExposedMemory> {
-        self.batch.lock().wire.expose(data)
+    fn expose(&mut self, memory: &Buffer, purpose: Purpose) -> Option<ExposedMemory> {
+        self.batch.lock().wire.expose(memory, purpose)
     }
 
-    fn start_read(&mut self, from: Remote<'_>, into: &Buffer, token: u32) -> Result<Start, Fault> {
-        self.batch.lock().wire.start_read(from, into, token)
+    fn start(&mut self, operation: Operation<'_>, data: &Buffer, id: u64) -> Result<Start, Fault> {
+        let mut batch = self.batch.lock();
+        // A head that passed its RTS would stop the stream before that.
+        if matches!(operation, Operation::Tagged(Direction::Outward, ..)) && !batch.flush()? {
+            return Ok(Start::NoRoom);
+        }
+        batch.wire.start(operation, data, id)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use hwloc_safe::{Target, Topology, TopologyView};
-use mpi_base::settings;
+use mpi_base::settings::{self, OfiOverrides, Rendezvous};
 use ofi_safe::{Caps, Hints, Info, MrMode, Threading};
 
 use super::provider::{core_of, is_local, is_software};
@@ -16,17 +16,22 @@ fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
 }
 
-/// Every way to send reliable messages, those with remote reads first.
+/// Every way to send reliable messages, those with tags and RMA first.
 pub(crate) fn usable() -> Result<Vec<Info>, String> {
+    usable_with(OfiOverrides::default())
+}
+
+fn usable_with(overrides: OfiOverrides) -> Result<Vec<Info>, String> {
     let query = |hints: Hints| {
         let mut found = hints.threading(Threading::Domain).query().map_err(|error| error.to_string())?;
         // It sends no more than one packet, whatever it says.
         found.retain(|info| info.fabric_name() != "efa-direct");
         Ok::<_, String>(found)
     };
-    let reads = Hints::new().caps(Caps::MSG | Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::SEND | Caps::RECV);
+    let rma = Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::WRITE | Caps::REMOTE_WRITE;
+    let full = Hints::new().caps(Caps::MSG | Caps::TAGGED | Caps::SEND | Caps::RECV | rma);
     let is_hardware = |info: &Info| super::provider::is_hardware(&info.provider());
-    let mut found = query(reads.clone())?;
+    let mut found = query(full.clone())?;
     if !found.iter().any(is_hardware) {
         let known: Vec<_> = found.iter().map(|info| core_of(&info.provider()).to_owned()).collect();
         let is_new = |info: &Info| !known.iter().any(|core| core == core_of(&info.provider()));
@@ -36,10 +41,14 @@ pub(crate) fn usable() -> Result<Vec<Info>, String> {
         return Ok(found);
     }
     // The oldest API finds every provider, and the newest gets the most from those that know it. If efa is offered
-    // local registration, it takes that up and turns its cache off.
+    // local registration, it takes that up and turns its cache off. Tagged messages need a provider that registers.
     let has_efa = found.iter().any(|info| info.provider() == "efa");
-    let mr_modes = if has_efa { MrMode::all() - MrMode::LOCAL } else { MrMode::all() };
-    let mut better = query(reads.newest_api().mr_modes(mr_modes))?;
+    let mr_modes = if has_efa || overrides.rendezvous == Some(Rendezvous::Tagged) {
+        MrMode::all() - MrMode::LOCAL
+    } else {
+        MrMode::all()
+    };
+    let mut better = query(full.newest_api().mr_modes(mr_modes))?;
     let (mut best, mut replaced) = (Vec::new(), HashSet::new());
     for info in found {
         let provider = info.provider();
@@ -112,10 +121,11 @@ fn nearest(topology: &TopologyView, nics: &[Info]) -> Option<Vec<usize>> {
 pub(in crate::transport::network) fn nic(
     provider: &str,
     fabric: &str,
+    overrides: OfiOverrides,
     job: &Job,
     launcher: Option<&dyn Bootstrap>,
 ) -> Result<Info, Fault> {
-    let mut nics = usable().map_err(|cause| Fault::new(None, cause))?;
+    let mut nics = usable_with(overrides).map_err(|cause| Fault::new(None, cause))?;
     if job.has_several_hosts() {
         heed_interface(&mut nics).map_err(|cause| Fault::new(None, cause))?;
     }

@@ -4,27 +4,41 @@ use mpi_base::peer::Peer;
 use ofi_safe::{AddressVector, Domain, Endpoint, Result, RxContext, TxContext, Wait};
 
 use super::provider::has_few_contexts;
+use crate::transport::network::transfers::MOST_OPERATIONS;
 
-/// How many operations an endpoint or a context may have in flight.
-pub(super) const QUEUE: usize = 256;
+/// The most frames that are being sent, and the most receives that are posted for them.
+pub(super) const MOST_FRAMES: usize = 64;
+/// How many operations an endpoint or a context may have in flight. Transfers must leave room for frames: one that finds
+/// no receive holds up the data behind it.
+const QUEUE: usize = 2 * MOST_FRAMES + MOST_OPERATIONS;
 
 /// What an operation was for.
-#[derive(Clone, Copy)]
 pub(super) enum Token {
     Receive,
     Send(Peer),
-    /// With its token and offset.
-    Read(Peer, u32, usize),
+    /// A piece of a direct transfer, with its id.
+    Direct(Peer, u64, Ending),
+}
+
+/// What is left to do when a piece of a direct transfer ends.
+pub(super) enum Ending {
+    Nothing,
+    /// A read of a message may have been refused.
+    Fetch,
+    /// A tagged receive must have got this many bytes.
+    Expect(usize),
+    /// A buffer of our own is free again. That of a get is first copied to the user's.
+    Bounce(Option<Box<mpi_memory::Buffer>>),
 }
 
 #[allow(clippy::large_enum_variant, reason = "a process has one or two")]
 pub(super) enum Endpoints {
     Plain(Endpoint<Token>),
-    /// Reads have a context of their own, so that short messages do not queue behind them.
+    /// Direct transfers have a context of their own, so that short messages do not queue behind them.
     Scalable {
         receives: RxContext<Token>,
         sends: TxContext<Token>,
-        reads: TxContext<Token>,
+        transfers: TxContext<Token>,
     },
 }
 
@@ -52,7 +66,7 @@ impl Endpoints {
             Ok(Self::Scalable {
                 receives: endpoint.rx_context(0, queue()?, &[])?,
                 sends: transmit(0)?,
-                reads: transmit(1)?,
+                transfers: transmit(1)?,
             })
         };
         let limits = domain.info().limits();
@@ -68,10 +82,10 @@ impl Endpoints {
     pub fn poll(&mut self) -> Result<Option<ofi_safe::Event<Token>>> {
         match self {
             Self::Plain(endpoint) => endpoint.poll(),
-            Self::Scalable { receives, sends, reads } => sends
+            Self::Scalable { receives, sends, transfers } => sends
                 .poll()
                 .transpose()
-                .or_else(|| reads.poll().transpose())
+                .or_else(|| transfers.poll().transpose())
                 .or_else(|| receives.poll().transpose())
                 .transpose(),
         }
@@ -81,7 +95,9 @@ impl Endpoints {
     pub fn descriptors(&self) -> Vec<std::os::fd::OwnedFd> {
         let all = match self {
             Self::Plain(endpoint) => vec![endpoint.wait_fd()],
-            Self::Scalable { receives, sends, reads } => vec![receives.wait_fd(), sends.wait_fd(), reads.wait_fd()],
+            Self::Scalable { receives, sends, transfers } => {
+                vec![receives.wait_fd(), sends.wait_fd(), transfers.wait_fd()]
+            }
         };
         all.into_iter().map(|each| each.ok()?.try_clone_to_owned().ok()).collect::<Option<_>>().unwrap_or_default()
     }
@@ -90,8 +106,10 @@ impl Endpoints {
     pub fn may_sleep(&mut self) -> bool {
         match self {
             Self::Plain(endpoint) => endpoint.may_sleep().unwrap_or(true),
-            Self::Scalable { receives, sends, reads } => {
-                [receives.may_sleep(), sends.may_sleep(), reads.may_sleep()].into_iter().all(|may| may.unwrap_or(true))
+            Self::Scalable { receives, sends, transfers } => {
+                [receives.may_sleep(), sends.may_sleep(), transfers.may_sleep()]
+                    .into_iter()
+                    .all(|may| may.unwrap_or(true))
             }
         }
     }

@@ -1,38 +1,35 @@
-//! The wire over libfabric: untagged messages into buffers of our own, and remote reads between users' buffers.
+//! The wire over libfabric: untagged messages into buffers of our own, and direct transfers between users' buffers.
 
 #![allow(unsafe_code)]
 
+mod direct;
 pub(crate) mod discovery;
 mod endpoints;
 mod listeners;
 mod locked_memory;
+mod policy;
 pub(crate) mod provider;
 
 use std::net::IpAddr;
-use std::ptr::NonNull;
 use std::time::Duration;
 
-use endpoints::{Endpoints, Token, on};
+use endpoints::{Ending, Endpoints, Token, on};
 use listeners::Listeners;
 use mpi_base::open_files;
 use mpi_base::peer::Peer;
+use mpi_base::settings::OfiOverrides;
 use mpi_memory::Buffer;
-use ofi_safe::{Access, AddressVector, Caps, Error, Failed, Filter, Info, RegionKey, RemoteRegion};
+use ofi_safe::{AddressVector, Error, Failed, Filter, Info, MrMode};
 
 use super::batch::Batching;
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, MOST_PAYLOAD, Properties, Remote, Start, Wire};
+use super::wire::{Event, MOST_PAYLOAD, Operation, Properties, Purpose, Wire};
 use crate::host::Host;
-use crate::transport::{ExposedMemory, Way};
+use crate::transport::ExposedMemory;
+use crate::transport::direct::Start;
 
 const SHORTEST_FRAME: usize = 256;
-/// Linux moves data faster in calls of this size than in calls of several MiB. Shorter ones lose between distant cores.
-const STREAM_READ: usize = 768 << 10;
-/// A piece of a read that ends long before either rank has given up polling for it.
-const POLLED_READ: usize = 256 << 10;
-/// Reads must leave room in the queue for receives: a frame that finds none holds up the data behind it.
-const MOST_READS: usize = endpoints::QUEUE / 2;
 /// A NIC that is busy has room again within this time.
 const PATIENCE: Duration = Duration::from_millis(1);
 
@@ -49,17 +46,20 @@ struct Ofi {
     unposted: Vec<ofi_safe::Buffer>,
     /// Where a frame is put together to be injected; as long as one may be.
     staging: Vec<u8>,
-    /// The regions that reads are using, by their tokens and offsets.
-    reading: Vec<((u32, usize), RemoteRegion)>,
+    /// For short puts and gets, where the provider wants registered memory.
+    idle_bounces: Vec<ofi_safe::Buffer>,
+    /// The longest put or get; zero if it has none.
+    longest_access: usize,
     properties: Properties,
     needs_push: bool,
 }
 
 /// Opens the wire of one of a host's ranks.
-pub(super) fn open(nic: &Info, host: &'static Host) -> Result<Box<dyn Wire>, Fault> {
+pub(super) fn open(nic: &Info, overrides: OfiOverrides, host: &'static Host) -> Result<Box<dyn Wire>, Fault> {
     let ranks = host.ranks();
-    let (limits, provider, len) = (nic.limits(), nic.provider(), provider::longest_frame(nic));
-    let failed = |cause: Error| Fault::new(None, format!("{cause}{}", locked_memory::advice_for(&cause)));
+    let properties = policy::properties(nic, overrides).map_err(|cause| Fault::new(None, cause))?;
+    let (limits, provider, len) = (nic.limits(), nic.provider(), properties.longest_frame);
+    let failed = |cause: Error| locked_memory::fault(None, &cause);
     if len < SHORTEST_FRAME {
         return Err(Fault::new(None, format!("its messages hold only {len} bytes")));
     }
@@ -74,21 +74,16 @@ pub(super) fn open(nic: &Info, host: &'static Host) -> Result<Box<dyn Wire>, Fau
         Fault::new(None, format!("{cause}; {name} {have} contexts, and {ranks} ranks need one each.\n      {advice}"))
     })?;
     // Enough for the pieces of four of the longest packets.
-    let count = (4 * MOST_PAYLOAD / len).clamp(16, endpoints::QUEUE / 4);
+    let count = (4 * MOST_PAYLOAD / len).clamp(16, endpoints::MOST_FRAMES);
     let is_stream = provider::is_stream(&provider);
     let address = on!(&endpoints, receives => receives.address()).ok().filter(|_| provider::is_software(&provider));
     // A link-local address means nothing without its interface.
     let is_routed = |ip: &IpAddr| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
-    let has_reads = nic.caps().contains(Caps::READ | Caps::REMOTE_READ) && !provider::has_slow_reads(&provider);
-    let rouses_sender = provider::polls_to_serve_reads(&provider);
-    let longest_piece = if rouses_sender { POLLED_READ } else { usize::MAX };
-    let properties = Properties {
-        ip: address.and_then(|address| address.ip()).filter(is_routed),
-        most_read: if has_reads { limits.max_message_size } else { 0 },
-        best_read: if is_stream { STREAM_READ } else { longest_piece },
-        rouses_sender,
-        ..Properties::new(Way::Ofi, len)
-    };
+    let mut idle_bounces = Vec::new();
+    if properties.rma.is_some() && nic.mr_mode().contains(MrMode::LOCAL) {
+        idle_bounces =
+            on!(&endpoints, transfers => transfers.buffers(direct::BOUNCES, direct::BOUNCE)).map_err(failed)?;
+    }
     let mut wire = Ofi {
         host,
         listeners,
@@ -99,8 +94,9 @@ pub(super) fn open(nic: &Info, host: &'static Host) -> Result<Box<dyn Wire>, Fau
         directory: None,
         resolved: Vec::new(),
         staging: vec![0; limits.inject_size.min(len)],
-        reading: Vec::new(),
-        properties,
+        idle_bounces,
+        longest_access: if policy::has_rma(nic) { policy::longest_transfer(nic) } else { 0 },
+        properties: Properties { ip: address.and_then(|address| address.ip()).filter(is_routed), ..properties },
         needs_push: provider::needs_push(&provider),
     };
     wire.post_receives()?;
@@ -144,12 +140,6 @@ impl Ofi {
             failed.error
         });
         taken(peer, sent)
-    }
-
-    /// The user's memory is released before the user hears that it is theirs again.
-    fn end_read(&mut self, piece: (u32, usize), buffer: ofi_safe::Buffer) {
-        drop(buffer);
-        self.reading.retain(|(each, _)| *each != piece);
     }
 
     fn post_receives(&mut self) -> Result<(), Fault> {
@@ -208,20 +198,21 @@ impl Wire for Ofi {
                     self.unposted.push(done.buffer);
                 }
                 Token::Send(_) => self.idle_sends.push(done.buffer),
-                Token::Read(_, token, offset) => {
-                    self.end_read((token, offset), done.buffer);
-                    take(Event::Read(token));
+                Token::Direct(peer, id, ending) => {
+                    direct::end(ending, done.buffer, &mut self.idle_bounces)
+                        .map_err(|cause| Fault::new(peer, cause))?;
+                    take(Event::Done(id));
                 }
             },
             Some(ofi_safe::Event::Failed(Failed { token, error, buffer, .. })) => match token {
                 // No rank sends what does not fit, so it was a stranger's.
                 Token::Receive if error.code() == Some(ofi_safe::Code::TRUNCATED) => self.unposted.push(buffer),
                 Token::Receive => return Err(Fault::new(None, error)),
-                Token::Read(_, token, offset) if locked_memory::has_run_out(self.host, &error) => {
-                    self.end_read((token, offset), buffer);
-                    take(Event::Unread(token));
+                Token::Direct(_, id, Ending::Fetch) if locked_memory::has_run_out(self.host, &error) => {
+                    drop(buffer);
+                    take(Event::Unread(id));
                 }
-                Token::Send(peer) | Token::Read(peer, ..) => return Err(Fault::new(peer, error)),
+                Token::Send(peer) | Token::Direct(peer, ..) => return Err(locked_memory::fault(peer, &error)),
             },
             Some(_) => {}
         }
@@ -236,47 +227,34 @@ impl Wire for Ofi {
         self.endpoints.may_sleep()
     }
 
-    fn expose(&mut self, data: &Buffer) -> Option<ExposedMemory> {
-        let start = NonNull::new(data.address()?)?;
-        // SAFETY: the send keeps its data until the receiver has said that its read is over, and then drops this.
-        let registration =
-            unsafe { on!(&self.endpoints, receives => receives.register(start, data.len(), Access::REMOTE_READ)) };
-        let registration = registration.map_err(|cause| locked_memory::has_run_out(self.host, &cause)).ok()?;
-        Some(ExposedMemory { key: registration.key()?.as_bytes().into(), _registration: Box::new(registration) })
+    fn expose(&mut self, memory: &Buffer, purpose: Purpose) -> Option<ExposedMemory> {
+        if matches!(purpose, Purpose::Window) && self.longest_access == 0 {
+            return None;
+        }
+        let exposed = direct::expose(&self.endpoints, memory, purpose);
+        exposed.map_err(|cause| locked_memory::has_run_out(self.host, &cause)).ok()?
     }
 
-    fn start_read(
-        &mut self,
-        Remote { peer, key, offset }: Remote<'_>,
-        into: &Buffer,
-        token: u32,
-    ) -> Result<Start, Fault> {
-        if self.reading.len() >= MOST_READS {
-            return Ok(Start::NoRoom);
+    fn start(&mut self, operation: Operation<'_>, data: &Buffer, id: u64) -> Result<Start, Fault> {
+        if matches!(operation, Operation::Access(..)) && data.len() > self.longest_access {
+            return Ok(Start::Refused);
         }
-        let (from, failed) = (self.resolve(peer)?, |cause: Error| Fault::new(peer, cause));
-        let start = into
-            .address()
-            .and_then(NonNull::new)
-            .ok_or_else(|| Fault::new(peer, "a read needs a contiguous buffer"))?;
-        let key = RegionKey::from_bytes(key).map_err(failed)?;
-        on!(&mut self.endpoints, reads => {
-            let region = reads.remote(from, &key).map_err(failed)?;
-            // SAFETY: the receive keeps its buffer, and leaves it alone, until the event of this read.
-            let buffer = unsafe { reads.borrow_memory(start, into.len(), Access::READ) };
-            let Ok(buffer) = buffer.map_err(|cause| locked_memory::has_run_out(self.host, &cause)) else {
-                return Ok(Start::Refused);
-            };
-            match reads.read(&region, offset, buffer, Token::Read(peer, token, offset)).map_err(Error::from) {
-                Ok(()) => {
-                    self.reading.push(((token, offset), region));
-                    Ok(Start::Started)
-                }
-                Err(Error::Again) => Ok(Start::NoRoom),
-                // A provider that does not ask for registered memory registers it itself.
-                Err(cause) if locked_memory::has_run_out(self.host, &cause) => Ok(Start::Refused),
-                Err(cause) => Err(failed(cause)),
+        let (peer, is_tagged) = (operation.peer(), matches!(operation, Operation::Tagged(..)));
+        let resolved = self.resolve(peer)?;
+        match direct::start(&mut self.endpoints, &mut self.idle_bounces, resolved, operation, data, id) {
+            Ok(()) => Ok(Start::Started(())),
+            Err(direct::Failure::Posting(Error::Again)) => Ok(Start::NoRoom),
+            Err(direct::Failure::Registering(cause)) if !is_tagged => {
+                locked_memory::has_run_out(self.host, &cause);
+                Ok(Start::Refused)
             }
-        })
+            // A provider that does not ask for registered memory registers it itself.
+            Err(direct::Failure::Posting(cause)) if !is_tagged && locked_memory::has_run_out(self.host, &cause) => {
+                Ok(Start::Refused)
+            }
+            Err(direct::Failure::Posting(cause) | direct::Failure::Registering(cause)) => {
+                Err(locked_memory::fault(peer, &cause))
+            }
+        }
     }
 }

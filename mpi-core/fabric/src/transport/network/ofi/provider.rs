@@ -2,6 +2,7 @@
 //! each.
 
 use mpi_base::digest;
+use mpi_base::settings::Transports;
 use ofi_safe::Info;
 
 use crate::transport::network::wire::LONGEST_FRAME;
@@ -36,9 +37,9 @@ pub(super) fn needs_push(provider: &str) -> bool {
     provider == "sockets"
 }
 
-/// Whether a provider makes a read out of short requests and replies, and so takes far longer than for frames.
-pub(super) fn has_slow_reads(provider: &str) -> bool {
-    core_of(provider) == "psm3"
+/// Whether the NIC serves reads and writes by itself. The other providers do so only while their target polls.
+pub(super) fn has_rdma(provider: &str) -> bool {
+    ["verbs", "efa", "cxi"].contains(&core_of(provider))
 }
 
 /// Whether a read moves only while the rank that has the data polls, which sees no event for it.
@@ -86,6 +87,12 @@ pub(crate) fn with_defaults<T>(key: u64, work: impl FnOnce() -> T) -> T {
     // efa refuses to be both safe to fork and on huge pages.
     if ["FI_EFA_USE_HUGE_PAGE", "RDMAV_HUGEPAGES_SAFE"].iter().all(|name| std::env::var_os(name).is_none()) {
         variables.push("FI_EFA_FORK_SAFE=1".into());
+    }
+    // tcp would copy a head that comes with its RTS. Other users of it may count on that, so only a job that may take it
+    // changes this.
+    let names_tcp = std::env::var("FI_PROVIDER").is_ok_and(|names| !names.starts_with('^') && names.contains("tcp"));
+    if names_tcp || Transports::allowed().is_ok_and(|allowed| !allowed.tcp) {
+        variables.push("FI_TCP_MAX_SAVED=0".into());
     }
     for psm in ["PSM2", "PSM3"] {
         variables.push(format!("FI_{psm}_UUID={uuid}"));

@@ -11,6 +11,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::Buffer;
 
 use crate::transport::ExposedMemory;
+use crate::transport::direct::Token;
 
 /// How many bytes follow an offer.
 pub(super) const AHEAD: usize = 256 << 10;
@@ -46,7 +47,7 @@ impl Exposures {
 struct Read {
     into: Buffer,
     filled: usize,
-    token: u32,
+    token: Token,
 }
 
 /// The beginning of a message that nobody reads yet.
@@ -62,7 +63,7 @@ pub(super) struct Reads {
     /// The newest first.
     early: VecDeque<Early>,
     /// The tokens and lengths of those that are done.
-    pub ended: Vec<(u32, usize)>,
+    pub ended: Vec<(Token, usize)>,
 }
 
 impl Reads {
@@ -73,7 +74,7 @@ impl Reads {
     }
 
     /// Gives the first byte that has to be asked for, if any has.
-    pub fn start(&mut self, name: Name, into: &Buffer, token: u32) -> Option<usize> {
+    pub fn start(&mut self, name: Name, into: &Buffer, token: Token) -> Option<usize> {
         let early = self.early.iter().position(|early| early.name == name).and_then(|at| self.early.remove(at));
         self.open.insert(name, Read { into: into.clone(), filled: 0, token });
         let promised = early.map_or(0, |early| {

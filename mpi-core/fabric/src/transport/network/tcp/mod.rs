@@ -41,6 +41,7 @@ use super::directory::Directory;
 use super::fault::Fault;
 use super::interface::Interfaces;
 use crate::bootstrap::Exchange;
+use crate::transport::direct::Token;
 use crate::transport::sleep::Rest;
 use crate::transport::{ExposedMemory, Header, Sink, Traffic, Transport, Way};
 
@@ -180,7 +181,7 @@ impl Transport for Tcp {
         })
     }
 
-    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: u32) -> bool {
+    fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
         let Some(number) = key.try_into().ok().map(u64::from_le_bytes) else { return false };
         if let Some(start) = self.reads.start((peer, number), into, token) {
             let outcome = self.tell(peer, Prefix::new(Kind::Ask, [number, into.len() as u64], start));

@@ -16,6 +16,7 @@ use super::frame::{Kind, MOST_PAYLOAD, Prefix};
 use super::links::{Input, Stretch};
 use super::long::AHEAD;
 use super::sending::MOST_UNHEARD;
+use crate::transport::direct::News;
 use crate::transport::framing::{self, NoFrame};
 use crate::transport::network::fault::Fault;
 use crate::transport::{Payload, Sink};
@@ -69,7 +70,7 @@ impl Tcp {
         let has_ended = !self.reads.ended.is_empty();
         for (token, len) in self.reads.ended.drain(..) {
             self.traffic.received.bytes += len as u64;
-            sink.read_done(token);
+            sink.on_transfer(token, News::Done);
         }
         Ok(has_sent || has_received || has_ended)
     }

@@ -11,6 +11,7 @@ use zerocopy::IntoBytes;
 use super::*;
 use crate::bootstrap::Topic;
 use crate::transport::Payload;
+use crate::transport::direct::News;
 use crate::transport::network::directory::Card;
 
 const KEY: u64 = 0x1234_5678_9abc_def0;
@@ -36,7 +37,7 @@ impl Exchange for Cards {
 #[derive(Default)]
 struct Inbox {
     packets: Vec<(Header, Vec<u8>)>,
-    done: Vec<u32>,
+    done: Vec<Token>,
 }
 
 impl Sink for Inbox {
@@ -46,7 +47,8 @@ impl Sink for Inbox {
         self.packets.push((header, bytes));
     }
 
-    fn read_done(&mut self, token: u32) {
+    fn on_transfer(&mut self, token: Token, news: News) {
+        assert_eq!(news, News::Done);
         self.done.push(token);
     }
 }

@@ -1,0 +1,123 @@
+//! The operations on users' buffers: tagged sends and receives, reads and writes.
+//!
+//! Nothing here keeps a registration beyond its operation or its window. Where one is dear, the provider has a cache that
+//! hears of pages that go, which no cache of ours could.
+
+use std::ptr::NonNull;
+
+use mpi_memory::Buffer;
+use ofi_safe::{Access, Envelope, Error, Failed, Filter, RegionKey};
+
+use super::endpoints::{Ending, Endpoints, Token, on};
+use crate::transport::ExposedMemory;
+use crate::transport::direct::{Direction, Remote};
+use crate::transport::network::wire::{Operation, Purpose};
+
+/// A put or a get of up to this many bytes is copied, if it would otherwise be registered. Such data often lies on the
+/// stack or among small blocks, where each call would pin other pages.
+pub(super) const BOUNCE: usize = 2048;
+/// How many of those can be under way.
+pub(super) const BOUNCES: usize = 128;
+
+/// Why an operation has not started.
+pub(super) enum Failure {
+    Registering(Error),
+    Posting(Error),
+}
+
+/// `None` for memory that is scattered or a GPU's.
+pub(super) fn expose(endpoints: &Endpoints, memory: &Buffer, purpose: Purpose) -> Result<Option<ExposedMemory>, Error> {
+    let Some(start) = memory.address().and_then(NonNull::new) else { return Ok(None) };
+    let access = match purpose {
+        Purpose::Message => Access::REMOTE_READ,
+        Purpose::Window => Access::REMOTE,
+    };
+    // SAFETY: a send keeps its data until the receiver has said that its read is over, and a window its memory until all
+    // ranks have completed their accesses. Each then drops this.
+    let registration = unsafe { on!(endpoints, receives => receives.register(start, memory.len(), access)) }?;
+    let key = registration.key().map(|key| key.as_bytes().into());
+    Ok(key.map(|key| ExposedMemory { key, _registration: Box::new(registration) }))
+}
+
+fn borrow(endpoints: &Endpoints, data: &Buffer, access: Access) -> Result<ofi_safe::Buffer, Failure> {
+    let scattered = Failure::Posting(Error::Invalid("a direct transfer needs a contiguous buffer"));
+    let start = data.address().and_then(NonNull::new).ok_or(scattered)?;
+    // SAFETY: the starter of a transfer keeps its buffer, and leaves it alone, until the event of this operation.
+    unsafe { on!(endpoints, transfers => transfers.borrow_memory(start, data.len(), access)) }
+        .map_err(Failure::Registering)
+}
+
+/// Starts an operation with a peer that is `resolved`.
+pub(super) fn start(
+    endpoints: &mut Endpoints,
+    idle_bounces: &mut Vec<ofi_safe::Buffer>,
+    resolved: ofi_safe::Peer,
+    operation: Operation<'_>,
+    data: &Buffer,
+    id: u64,
+) -> Result<(), Failure> {
+    let token = |ending| Token::Direct(operation.peer(), id, ending);
+    let region = |endpoints: &Endpoints, Remote { key, .. }| {
+        let key = RegionKey::from_bytes(key).map_err(Failure::Posting)?;
+        on!(endpoints, transfers => transfers.remote(resolved, &key)).map_err(Failure::Posting)
+    };
+    let posted = match operation {
+        Operation::Tagged(Direction::Outward, _, tag) => {
+            let (to, buffer) = (Envelope::to(resolved).tag(tag), borrow(endpoints, data, Access::SEND)?);
+            on!(endpoints, transfers => transfers.send(to, buffer, token(Ending::Nothing)))
+        }
+        Operation::Tagged(Direction::Inward, _, tag) => {
+            let (buffer, token) = (borrow(endpoints, data, Access::RECV)?, token(Ending::Expect(data.len())));
+            on!(endpoints, receives => receives.recv(Filter::tag(tag), buffer, token)).map(drop)
+        }
+        Operation::Fetch(place) => {
+            let (from, buffer) = (region(endpoints, place)?, borrow(endpoints, data, Access::READ)?);
+            on!(endpoints, transfers => transfers.read(&from, place.offset, buffer, token(Ending::Fetch)))
+        }
+        Operation::Access(direction, place) => {
+            let (region, is_get) = (region(endpoints, place)?, direction == Direction::Inward);
+            let (buffer, ending) = match idle_bounces.pop_if(|_| data.len() <= BOUNCE) {
+                Some(mut bounce) => {
+                    bounce.set_len(data.len()).map_err(Failure::Posting)?;
+                    if !is_get {
+                        data.read(&mut bounce);
+                    }
+                    (bounce, Ending::Bounce(is_get.then(|| Box::new(data.clone()))))
+                }
+                None => (borrow(endpoints, data, if is_get { Access::READ } else { Access::WRITE })?, Ending::Nothing),
+            };
+            on!(endpoints, transfers => if is_get {
+                transfers.read(&region, place.offset, buffer, token(ending))
+            } else {
+                transfers.write_delivered(&region, place.offset, buffer, token(ending))
+            })
+        }
+    };
+    posted.map_err(|Failed { error, token, buffer, .. }| {
+        if let Token::Direct(_, _, Ending::Bounce(_)) = token {
+            idle_bounces.push(buffer);
+        }
+        Failure::Posting(error)
+    })
+}
+
+/// Ends an operation that has succeeded. The user's memory is released before the user hears that it is theirs again.
+pub(super) fn end(
+    ending: Ending,
+    buffer: ofi_safe::Buffer,
+    idle_bounces: &mut Vec<ofi_safe::Buffer>,
+) -> Result<(), String> {
+    match ending {
+        Ending::Expect(len) if buffer.len() != len => {
+            return Err(format!("{} bytes have come of a message that has {len}", buffer.len()));
+        }
+        Ending::Bounce(into) => {
+            if let Some(into) = into {
+                into.write(&buffer);
+            }
+            idle_bounces.push(buffer);
+        }
+        Ending::Nothing | Ending::Fetch | Ending::Expect(_) => {}
+    }
+    Ok(())
+}
