@@ -8,6 +8,7 @@
 //! | `object` | From handles to the core's objects, and back |
 //! | `argument` | A type for each kind of C argument, which knows its name for error messages |
 //! | `last_error` | What `MPI_Error_string` says of the last error of a class |
+//! | `other_abi` | Explains the errors of a process that mixes two ABIs |
 //! | `raise` | Hands an error to its error handler |
 //! | `watch` | Shows calls to the checker and the profiler |
 //! | `call` | The body of each function, and the fast paths |
@@ -27,6 +28,7 @@ mod entry;
 mod last_error;
 mod load;
 mod object;
+mod other_abi;
 mod raise;
 #[cfg(not(abi = "standard"))]
 mod symbol;

@@ -7,7 +7,7 @@ use mpi_base::Error;
 use mpi_chapters::binding::{ErrorHandler, Reporter, default_reporter};
 
 use crate::object::Reporting;
-use crate::{abi, last_error};
+use crate::{abi, last_error, other_abi};
 
 /// The object that a call names, and that its errors are raised on.
 #[derive(Clone, Copy)]
@@ -35,6 +35,7 @@ impl RaisedOn {
 #[cold]
 #[inline(never)]
 pub fn raise(error: Error, call: &str, raised_on: RaisedOn) -> c_int {
+    let error = other_abi::explain(error);
     let code = last_error::note(call, &error);
     match raised_on.reporter().or_else(|| error.origin().cloned()).or_else(|| default_reporter().cloned()) {
         Some(reporter) => reporter.raise(call, &error, code),

@@ -8,6 +8,7 @@ use mpi_base::Result;
 use mpi_chapters::binding::{self, CopyFn, DeleteFn, Kind, Value, WorldAttribute};
 
 use super::error::LAST_USED_CODE;
+use super::proxy::Proxies;
 use crate::abi;
 use crate::argument::{Address, Callback, Handle, Slot, Text};
 use crate::object::{Caching, WINDOWS, WindowEntry, keyval};
@@ -16,7 +17,12 @@ use crate::object::{Caching, WINDOWS, WindowEntry, keyval};
 type CopyFunction<H> = unsafe extern "C-unwind" fn(abi::InC<H>, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
 type DeleteFunction<H> = unsafe extern "C-unwind" fn(abi::InC<H>, c_int, usize, usize) -> c_int;
 
-fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
+// Those of MPICH, up to 5.0, also get the function, and a zero that says that the value is a pointer.
+type CopyProxy<H> =
+    unsafe extern "C-unwind" fn(usize, abi::InC<H>, c_int, usize, c_int, usize, *mut usize, *mut c_int) -> c_int;
+type DeleteProxy<H> = unsafe extern "C-unwind" fn(usize, abi::InC<H>, c_int, c_int, usize, usize) -> c_int;
+
+fn copier<H: Caching>(callback: Callback, state: usize, proxies: Proxies) -> Result<CopyFn> {
     let function = match callback.address {
         abi::COMM_NULL_COPY_FN => return Ok(Box::new(|_, _, _| Ok(None))),
         abi::COMM_DUP_FN => return Ok(Box::new(|_, _, value| Ok(Some(value.clone())))),
@@ -27,9 +33,13 @@ fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
         let pointer = value.pointer();
         let mut copy = 0;
         let mut wanted = 0;
-        // SAFETY: the arguments are those that the standard promises the function.
+        let (owner, key) = (H::from_raw(owner as usize).to_c(), key as c_int);
+        // SAFETY: the arguments are those that the standard promises the function, or MPICH its proxy.
         let code = unsafe {
-            function(H::from_raw(owner as usize).to_c(), key as c_int, state, pointer, &mut copy, &mut wanted)
+            match proxies.get::<CopyProxy<H>>(0) {
+                Some(proxy) => proxy(callback.address, owner, key, state, 0, pointer, &mut copy, &mut wanted),
+                None => function(owner, key, state, pointer, &mut copy, &mut wanted),
+            }
         };
         // A pointer to Fortran's integer would not outlast the original.
         let copy = if copy == pointer { value.clone() } else { Value::Pointer(copy) };
@@ -37,21 +47,27 @@ fn copier<H: Caching>(callback: Callback, state: usize) -> Result<CopyFn> {
     }))
 }
 
-fn deleter<H: Caching>(callback: Callback, state: usize) -> Result<DeleteFn> {
+fn deleter<H: Caching>(callback: Callback, state: usize, proxies: Proxies) -> Result<DeleteFn> {
     if callback.address == abi::COMM_NULL_DELETE_FN {
         return Ok(Box::new(|_, _, _| Ok(())));
     }
     // SAFETY: this is the standard's type for deleting the attributes of `H`.
     let function = unsafe { callback.function::<DeleteFunction<H>>() }?;
     Ok(Box::new(move |owner, key, value| {
-        // SAFETY: the arguments are those that the standard promises the function.
-        callback
-            .check_code(unsafe { function(H::from_raw(owner as usize).to_c(), key as c_int, value.pointer(), state) })
+        let (owner, key) = (H::from_raw(owner as usize).to_c(), key as c_int);
+        // SAFETY: the arguments are those that the standard promises the function, or MPICH its proxy.
+        callback.check_code(unsafe {
+            match proxies.get::<DeleteProxy<H>>(1) {
+                Some(proxy) => proxy(callback.address, owner, key, 0, value.pointer(), state),
+                None => function(owner, key, value.pointer(), state),
+            }
+        })
     }))
 }
 
 pub fn create_keyval<H: Caching>(copy: Callback, delete: Callback, key: Slot, state: Address) -> Result<()> {
-    key.set(keyval::create(H::KIND, copier::<H>(copy, state.value())?, deleter::<H>(delete, state.value())?)?)
+    let (state, proxies) = (state.value(), Proxies::expect());
+    key.set(keyval::create(H::KIND, copier::<H>(copy, state, proxies.clone())?, deleter::<H>(delete, state, proxies)?)?)
 }
 
 pub fn free_keyval<H: Caching>(key: Slot) -> Result<()> {

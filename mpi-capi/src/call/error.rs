@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use mpi_base::{Error, Result, ensure, error};
-use mpi_chapters::binding::{ErrorHandler, ErrorRegistry, Guarded, Reporter};
+use mpi_chapters::binding::{ErrorHandler, ErrorRegistry, Guarded, Kind, Reporter};
 
 use super::Errhandler;
+use super::proxy::Proxies;
 use crate::argument::{Callback, Handle, HandleSlot, Slot, Text};
 use crate::object::{HANDLERS, Reporting, predefined_handlers, shared_handle};
 use crate::{abi, last_error};
@@ -85,7 +86,7 @@ pub fn error_string(code: c_int, string: Text, length: Slot) -> Result<()> {
     length.set(string.write(text, abi::MAX_ERROR_STRING as usize)?)
 }
 
-fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {
+pub fn handle_of(handler: &Arc<ErrorHandler>) -> Result<abi::Errhandler> {
     match predefined_handlers().into_iter().find(|(_, each)| Arc::ptr_eq(each, handler)) {
         Some((handle, _)) => Ok(handle),
         None => shared_handle(&HANDLERS, handler, &handler.label).map(abi::Errhandler),
@@ -103,12 +104,20 @@ pub(super) fn first_reporter<H: Reporting>(null: H, handler: Errhandler) -> Resu
     Ok(reporter)
 }
 
-pub fn create_errhandler<H: Reporting>(function: Callback, handler: NewHandler) -> Result<()> {
+pub fn create_errhandler<H: Reporting>(callback: Callback, handler: NewHandler) -> Result<()> {
     // SAFETY: this is the standard's type for the handlers of `H`.
-    let function = unsafe { function.function::<unsafe extern "C-unwind" fn(*mut H::InC, *mut c_int, ...)>() }?;
-    // SAFETY: both pointers are valid during the call.
-    let call = move |label: u32, mut code| unsafe {
-        function(&mut H::from_raw(label as usize).to_c(), &mut code);
+    let function = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut H::InC, *mut c_int, ...)>() }?;
+    let proxies = Proxies::expect();
+    let call = move |label: u32, mut code| {
+        let mut object = H::from_raw(label as usize).to_c();
+        let kind = [Kind::Communicator, Kind::File, Kind::Window].iter().position(|&kind| kind == H::KIND).unwrap_or(0);
+        // SAFETY: both pointers are valid during the call, and that is the type of MPICH's proxy.
+        unsafe {
+            match proxies.get::<unsafe extern "C-unwind" fn(c_int, *mut H::InC, *mut c_int, usize)>(0) {
+                Some(proxy) => proxy(kind as c_int, &mut object, &mut code, callback.address),
+                None => function(&mut object, &mut code),
+            }
+        }
         code
     };
     handler.set(handle_of(&ErrorHandler::calling(H::KIND, Box::new(call)))?)

@@ -1,8 +1,9 @@
 //! Generalised requests.
 
 use std::ffi::c_int;
+use std::sync::{Arc, OnceLock};
 
-use mpi_base::Result;
+use mpi_base::{Error, Result};
 use mpi_chapters::binding::{self, GeneralRequest, Outcome, Request, Status};
 
 use super::NewRequest;
@@ -17,6 +18,8 @@ struct Hooks {
     free: Hook<unsafe extern "C-unwind" fn(usize) -> c_int>,
     cancel: Hook<unsafe extern "C-unwind" fn(usize, c_int) -> c_int>,
     state: usize,
+    /// What the function that polls it has returned, if that is an error.
+    failure: Arc<OnceLock<Error>>,
 }
 
 impl GeneralRequest for Hooks {
@@ -25,7 +28,7 @@ impl GeneralRequest for Hooks {
         status.set(Status::EMPTY);
         // SAFETY: the arguments are those that the standard promises the function.
         let code = unsafe { self.query.0(self.state, &mut status) };
-        Outcome { status: status.get(), error: self.query.1.check_code(code).err() }
+        Outcome { status: status.get(), error: self.failure.get().cloned().or(self.query.1.check_code(code).err()) }
     }
 
     fn free(&self) -> Result<()> {
@@ -46,17 +49,41 @@ pub fn grequest_start(
     state: Address,
     request: NewRequest,
 ) -> Result<()> {
+    start([query, free, cancel], None, state, request)
+}
+
+/// With a function to `poll`, as MPICH has it, progress calls that until the request is complete.
+pub fn start(
+    [query, free, cancel]: [Callback; 3],
+    poll: Option<Callback>,
+    state: Address,
+    request: NewRequest,
+) -> Result<()> {
     binding::world()?;
+    let (state, failure) = (state.value(), Arc::<OnceLock<Error>>::default());
     // SAFETY: the fields have the standard's types for these three arguments.
     let hooks = unsafe {
         Hooks {
             query: (query.function()?, query),
             free: (free.function()?, free),
             cancel: (cancel.function()?, cancel),
-            state: state.value(),
+            state,
+            failure: failure.clone(),
         }
     };
-    request.hold(Request::general(hooks)?)
+    let general = Request::general(hooks)?;
+    request.hold(general)?;
+    let Some(poll) = poll else { return Ok(()) };
+    // SAFETY: that is MPICH's type for it.
+    let function = unsafe { poll.function::<unsafe extern "C-unwind" fn(usize, *mut abi::Status) -> c_int>() }?;
+    general.poll_general(move || {
+        // SAFETY: the arguments are those that MPICH promises the function.
+        if let Err(error) = poll.check_code(unsafe { function(state, &mut abi::Status::default()) }) {
+            failure.get_or_init(|| error);
+            // It fails if the function has completed it too.
+            _ = general.complete_general();
+        }
+    })
 }
 
 pub fn grequest_complete(request: Handle<abi::Request>) -> Result<()> {

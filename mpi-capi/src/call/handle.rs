@@ -10,5 +10,5 @@ pub fn to_integer<H: Raw>(handle: Handle<H>) -> c_int {
 }
 
 pub fn from_integer<H: Raw>(integer: c_int) -> H {
-    H::from_raw(integer as u32 as usize)
+    H::from_integer(integer)
 }

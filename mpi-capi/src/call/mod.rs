@@ -24,6 +24,7 @@ pub mod pack;
 pub mod partitioned;
 pub mod point_to_point;
 pub mod process;
+pub mod proxy;
 pub mod reduction;
 pub mod request;
 pub mod session;

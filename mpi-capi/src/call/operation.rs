@@ -4,8 +4,9 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure};
-use mpi_chapters::binding::{BufferArgument, Operands, Operation, Reducer, UserFn};
+use mpi_chapters::binding::{BufferArgument, Datatype, Operands, Operation, Reducer, UserFn};
 
+use super::proxy::Proxies;
 use super::{Op, Type};
 use crate::abi::{self, Passed};
 use crate::argument::{Callback, Data, HandleSlot, Slot};
@@ -32,20 +33,31 @@ pub fn wrap<N: TryFrom<usize> + 'static, T: 'static>(
     // SAFETY: this is the standard's type for an operation, in the form that `N` stands for.
     let function = unsafe { callback.function::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut N, *mut T)>() }?;
     let most = if callback.large { isize::MAX as usize } else { c_int::MAX as usize };
+    let proxies = Proxies::expect();
     Ok(Arc::new(move |Operands { input, inout, count, datatype, .. }| {
-        // The user may have freed the datatype since the operation began, and the function may yet ask about it.
-        let handle = scopeguard::guard(datatype_handle(datatype).unwrap_or(abi::DATATYPE_NULL), |handle| {
-            DATATYPES.release(handle.0);
-        });
-        for done in (0..count).step_by(most) {
-            let Ok(mut step) = N::try_from(most.min(count - done)) else { return };
-            let offset = datatype.map.extent().wrapping_mul(done as isize);
-            // SAFETY: both arrays hold `step` more values of the datatype from this offset on.
-            unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut step, &mut pass(*handle))
-            };
-        }
+        with_handle(datatype, |handle| {
+            for done in (0..count).step_by(most) {
+                let Ok(mut step) = N::try_from(most.min(count - done)) else { return };
+                let offset = datatype.map.extent().wrapping_mul(done as isize);
+                let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));
+                // SAFETY: both arrays hold `step` more values of the datatype, and that is the type of MPICH's proxy.
+                unsafe {
+                    match proxies.get::<unsafe extern "C-unwind" fn(*mut u8, *mut u8, N, T, usize)>(0) {
+                        Some(proxy) => proxy(input, inout, step, pass(handle), callback.address),
+                        None => function(input, inout, &mut step, &mut pass(handle)),
+                    }
+                };
+            }
+        })
     }))
+}
+
+/// The user may have freed a datatype since its operation began, and the function may yet ask about it.
+pub fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(abi::Datatype)) {
+    let handle = scopeguard::guard(datatype_handle(datatype).unwrap_or(abi::DATATYPE_NULL), |handle| {
+        DATATYPES.release(handle.0);
+    });
+    call(*handle);
 }
 
 pub fn op_create(function: Callback, commutes: bool, op: HandleSlot<abi::Op>) -> Result<()> {

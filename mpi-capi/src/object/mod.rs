@@ -1,12 +1,14 @@
 //! From handles to the core's objects, and back.
 
 mod extra;
+mod integer;
 pub mod keyval;
 pub mod table;
 
 use std::ffi::c_int;
 use std::sync::{Arc, LazyLock};
 
+use integer::{ByIndex, OfRequests};
 use mpi_base::{Error, ErrorClass, Result};
 use mpi_chapters::binding::{
     self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label,
@@ -43,14 +45,13 @@ pub trait Raw: abi::Passed + Send + Sync + 'static {
     fn from_raw(raw: usize) -> Self;
     fn raw(self) -> usize;
 
-    /// Its Fortran handle. Every handle fits in 32 bits.
-    fn to_integer(self) -> c_int {
-        self.raw() as c_int
-    }
+    /// Its Fortran handle.
+    fn to_integer(self) -> c_int;
+    fn from_integer(integer: c_int) -> Self;
 }
 
 macro_rules! raw {
-    ($($name:ident)*) => {$(
+    ($($name:ident $numbering:expr;)*) => {$(
         impl Raw for abi::$name {
             const NAME: &str = concat!("MPI_", stringify!($name));
 
@@ -61,10 +62,32 @@ macro_rules! raw {
             fn raw(self) -> usize {
                 self.0
             }
+
+            #[inline(always)]
+            fn to_integer(self) -> c_int {
+                $numbering.integer(self.0 as u32) as c_int
+            }
+
+            #[inline(always)]
+            fn from_integer(integer: c_int) -> Self {
+                Self($numbering.handle(integer as u32) as usize)
+            }
         }
     )*};
 }
-raw!(Comm Datatype Errhandler File Group Info Message Op Request Session Win);
+raw! {
+    Comm ByIndex::in_open_mpi(&COMMUNICATORS);
+    Datatype ByIndex::in_open_mpi(&DATATYPES);
+    Errhandler ByIndex::in_open_mpi(&HANDLERS);
+    File ByIndex::everywhere(&FILES);
+    Group ByIndex::in_open_mpi(&GROUPS);
+    Info ByIndex::in_open_mpi(&INFOS);
+    Message ByIndex::in_open_mpi(&MESSAGES);
+    Op ByIndex::in_open_mpi(&OPERATIONS);
+    Request OfRequests;
+    Session ByIndex::in_open_mpi(&SESSIONS);
+    Win ByIndex::in_open_mpi(&WINDOWS);
+}
 
 /// A handle that stands for an object.
 pub trait Resolve: Raw {
@@ -162,11 +185,13 @@ pub fn request_handle(request: Request) -> abi::Request {
     abi::Request((MARK | request.to_bits()) as usize)
 }
 
-pub fn predefined_handlers() -> [(abi::Errhandler, &'static Arc<ErrorHandler>); 3] {
+pub fn predefined_handlers() -> impl IntoIterator<Item = (abi::Errhandler, &'static Arc<ErrorHandler>)> {
     [
         (abi::ERRORS_ARE_FATAL, ErrorHandler::fatal()),
         (abi::ERRORS_ABORT, ErrorHandler::abort()),
         (abi::ERRORS_RETURN, ErrorHandler::returning()),
+        #[cfg(abi = "mpich")]
+        (abi::Errhandler(0x5400_0002), ErrorHandler::throwing()),
     ]
 }
 

@@ -13,7 +13,7 @@ use mpi_chapters::binding::Guarded;
 
 use crate::abi::MARK;
 
-const INDEX_BITS: u32 = 22;
+pub(super) const INDEX_BITS: u32 = 22;
 /// The slots of the first chunk. Each later chunk has twice as many as the one before.
 const FIRST_CHUNK: u32 = 64;
 const CHUNKS: usize = (INDEX_BITS - FIRST_CHUNK.ilog2()) as usize;
@@ -60,6 +60,13 @@ impl<T: Send + Sync> Table<T> {
         let (chunk, index) = position(handle as u32);
         let slot = self.chunks.get(chunk)?.get()?.get(index)?;
         (handle != 0 && slot.handle.load(Acquire) as usize == handle).then_some(slot)
+    }
+
+    /// The handle of the slot with an index, if that is in use.
+    #[inline(always)]
+    pub fn handle_at(&self, index: u32) -> Option<u32> {
+        let (chunk, place) = position(Some(index).filter(|&index| index < CAPACITY)?);
+        Some(self.chunks.get(chunk)?.get()?.get(place)?.handle.load(Acquire)).filter(|&handle| handle != 0)
     }
 
     /// Stores an object, and gives its handle.

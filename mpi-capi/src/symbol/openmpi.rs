@@ -4,9 +4,12 @@
 
 use std::ffi::c_int;
 
+use mpi_base::error;
+
 use super::{Out, duplicate_attribute};
 use crate::abi::SUCCESS;
 use crate::call::environment;
+use crate::raise::{RaisedOn, raise};
 
 export_as!([OMPI_C_MPI_DUP_FN OMPI_C_MPI_COMM_DUP_FN OMPI_C_MPI_TYPE_DUP_FN OMPI_C_MPI_WIN_DUP_FN]
 (_: usize, _: c_int, _: usize, value: usize, copy: Out<usize>, flag: Out<c_int>) -> c_int {
@@ -48,4 +51,15 @@ export_as!([MPI_AINT_ADD_F90] (base: &isize, offset: &isize, sum: Out<isize>) ->
 });
 export_as!([MPI_AINT_DIFF_F90] (first: &isize, second: &isize, difference: Out<isize>) -> () {
     difference.write(first.wrapping_sub(*second));
+});
+
+// Programs such as NEURON open `libmpi.so`, and know Open MPI's ABI by this symbol. It is no part of the interface.
+export_as!([ompi_mpi_init] () -> c_int {
+    raise(error!(UnsupportedOperation, "it is internal to Open MPI; call MPI_Init"), "ompi_mpi_init", RaisedOn::Nothing)
+});
+
+export_as!([OMPI_Affinity_str] (_format: c_int, bound: Option<Out<u8>>, current: Option<Out<u8>>, exists: Option<Out<u8>>) -> c_int {
+    // It only informs, so the error does not end the job. Programs print the three strings whatever the code is.
+    [bound, current, exists].into_iter().flatten().for_each(|string| _ = string.write(0));
+    crate::abi::ERR_UNSUPPORTED_OPERATION
 });

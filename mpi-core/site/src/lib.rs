@@ -8,6 +8,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `module` | The loaded file that an address lies in |
+//! | `libraries` | All loaded files, and what each needs |
 //! | `mark` | An address in a text |
 //! | `symbols` | From marks to functions, files and lines |
 //! | `stack` | The frames of this thread |
@@ -21,6 +22,7 @@
 
 pub mod crash;
 pub mod debugger;
+mod libraries;
 mod mark;
 mod module;
 mod python;
@@ -30,6 +32,7 @@ mod site;
 mod stack;
 mod symbols;
 
+pub use libraries::{Library, loaded_files};
 pub use rust_call::RustCall;
 pub use site::Site;
 pub use stack::find_function;

@@ -46,6 +46,12 @@ impl ErrorHandler {
         &HANDLER
     }
 
+    /// MPICH's `MPI::ERRORS_THROW_EXCEPTIONS`. The error returns, and the C++ bindings throw it once they find this handler.
+    pub fn throwing() -> &'static Arc<Self> {
+        static HANDLER: LazyLock<Arc<ErrorHandler>> = LazyLock::new(|| ErrorHandler::new(Action::Return));
+        &HANDLER
+    }
+
     /// A user's handler for one kind of object.
     pub fn calling(kind: Kind, function: HandlerFn) -> Arc<Self> {
         Self::new(Action::Call(kind, function))

@@ -4,11 +4,14 @@ mod owned;
 pub mod several;
 
 use std::any::Any;
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use mpi_base::{Error, Result, error};
 
 use crate::engine::Engine;
+use crate::matching::Envelope;
 use crate::protocol::slab::Slab;
 use crate::protocol::state::{Awaited, State};
 use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
@@ -305,6 +308,30 @@ impl Request {
             Ok(None)
         })?;
         if let Some(State::General { callbacks, .. }) = removed { callbacks.free() } else { Ok(()) }
+    }
+
+    /// Has each round of progress call a function, for as long as a generalised request is not complete.
+    pub fn poll_general(self, mut poll: impl FnMut() + Send + 'static) -> Result<()> {
+        /// Nothing wakes a thread for what the function looks at, so it counts as progress often enough that none sleeps.
+        const AWAKE: Duration = Duration::from_micros(200);
+        let incomplete = move || {
+            self.engine().with(|engine| match engine.protocol.requests.get(self) {
+                Some(State::General { callbacks, complete: false }) => Some(Arc::as_ptr(callbacks).addr()),
+                _ => None,
+            })
+        };
+        // The first poll of a task is at once, when the program has yet to get the handle.
+        let (own, mut last) = (incomplete(), None::<Instant>);
+        let task = task::on(move || {
+            if own.is_none() || incomplete() != own {
+                return ControlFlow::Break(Outcome::EMPTY);
+            }
+            last.iter().for_each(|_| poll());
+            let has_moved = last.is_none_or(|last| last.elapsed() > AWAKE);
+            last = last.filter(|_| !has_moved).or_else(|| Some(Instant::now()));
+            ControlFlow::Continue(task::Trigger::Watch { awaited: Envelope::default(), has_moved })
+        });
+        task::spawn(self.engine(), task)?.release().free()
     }
 
     /// Tells that the operation of a generalised request is complete.
