@@ -20,11 +20,14 @@ endif
 all:
 	$(CARGO) build --locked --profile $(PROFILE) -p mpi-capi-standard -p mpi-capi-mpich -p mpi-capi-openmpi \
 		-p mpi-tools -p mpi-table -p keel-info
-	@mkdir -p "$(BUILT)/openmpi"
+	@mkdir -p "$(BUILT)/mpich" "$(BUILT)/openmpi"
+	"$(BUILT)/mpi-table" mpich >"$(BUILT)/mpich/mpi.h"
 	"$(BUILT)/mpi-table" openmpi >"$(BUILT)/openmpi/mpi.h"
 	$(CC) -O1 -fexceptions -fPIC -shared $(CFLAGS) -I"$(BUILT)/openmpi" mpi-capi/openmpi/cxx/*.c $(LDFLAGS) \
 		"$(BUILT)/libmpi_openmpi.so" -Wl,-soname,libmpi_cxx.so.40,-z,nodelete,--enable-new-dtags,-rpath,'$$ORIGIN' \
 		-o "$(BUILT)/openmpi/libmpi_cxx.so.40"
+	$(CC) -O1 -ffreestanding -fno-stack-protector -fvisibility=hidden -fPIC -shared -nostartfiles mpi-capi/audit/*.c \
+		-Wl,--as-needed -o "$(BUILT)/libkeel_audit.so"
 
 -include mpi-fortran/install.mk
 
@@ -33,11 +36,14 @@ define install-into
 	install -d "$(1)/bin" "$(1)/include" "$(1)/$(DROP_IN)"
 	install -C "$(BUILT)/mpiexec" "$(BUILT)/mpicc" "$(BUILT)/keel-info" "$(1)/bin"
 	"$(BUILT)/mpi-table" >"$(BUILT)/mpi.h"
+	install -D -C -m 644 -t "$(1)/include/keel/mpich" "$(BUILT)/mpich/mpi.h" packaging/mpi-ext.h
+	install -D -C -m 644 -t "$(1)/include/keel/openmpi" "$(BUILT)/openmpi/mpi.h" packaging/mpi-ext.h
 	install -C -m 644 "$(BUILT)/mpi.h" packaging/mpi-ext.h "$(1)/include"
 	install "$(BUILT)/libmpi_abi.so" "$(1)/lib/libmpi_abi.so.1"
 	install "$(BUILT)/libmpi_mpich.so" "$(1)/$(DROP_IN)/libmpi.so.12"
 	install "$(BUILT)/libmpi_openmpi.so" "$(1)/$(DROP_IN)/libmpi.so.40"
-	install "$(BUILT)/openmpi/libmpi_cxx.so.40" "$(1)/$(DROP_IN)"
+	install "$(BUILT)/openmpi/libmpi_cxx.so.40" "$(BUILT)/libkeel_audit.so" "$(1)/$(DROP_IN)"
+	install -C -m 644 mpi-capi/audit/valgrind.supp "$(1)/$(DROP_IN)"
 	$(if $(wildcard mpi-fortran/install.mk),+$(MAKE) --no-print-directory install-fortran INTO="$(1)" FC="$(FC)")
 	packaging/complete "$(1)" "$(FC)"
 endef

@@ -15,11 +15,14 @@ install-fortran: $(if $(shell command -v $(firstword $(FC) -) 2>/dev/null),insta
 fortran-generator:
 	$(CARGO) build --locked --profile $(PROFILE) -p mpi-fortran
 
-# These are all C, so they need no Fortran compiler.
+# The libraries are all C, so they need no Fortran compiler. With gfortran, there are modules for `mpifort --abi` too.
 install-drop-in-fortran: fortran-generator
 	$(call build-fortran,mpich)
 	$(call build-fortran,openmpi)
 	install "$(FORTRAN)/mpich/"*.so.* "$(FORTRAN)/openmpi/"*.so.* "$(INTO)/$(DROP_IN)"
+	@if $(FC) --version 2>/dev/null | grep -q 'GNU Fortran'; then for abi in mpich openmpi; do \
+		install -D -C -m 644 -t "$(INTO)/include/keel/$$abi" "$(FORTRAN)/$$abi/mpif.h" "$(FORTRAN)/$$abi/"*.mod && \
+		install -D -m 644 -t "$(INTO)/$(DROP_IN)/$$abi" "$(FORTRAN)/$$abi/libmpimodules.a" || exit; done; fi
 
 omit-modules:
 	@echo "keel: mpifort and the Fortran modules are left out, since there is no compiler '$(FC)'; set FC to one"

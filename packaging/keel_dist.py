@@ -62,8 +62,8 @@ def wheel_files(prefix: Path) -> Iterator[tuple[Path, bytes, int]]:
             continue
         if not path.is_symlink() or lib not in path.parents:
             contents = path.read_bytes()
-        elif path.parent == lib:
-            contents = f"INPUT({path.resolve().name})\n".encode()  # Only the linker reads these names.
+        elif path.parent != lib / "keel":
+            contents = f"INPUT({path.readlink()})\n".encode()  # Only the linker reads these names.
         else:
             contents = alias(path, path.resolve())
         yield path, contents, path.stat().st_mode

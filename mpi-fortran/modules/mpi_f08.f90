@@ -1,4 +1,4 @@
-! The binding with a type for each kind of handle. The included files are generated.
+! The binding with a type for each kind of handle. The included files are generated, or lie in the ABI's folder.
 module mpi_f08
   use, intrinsic :: iso_c_binding, only: c_ptr
   use mpi_f08_types
@@ -9,9 +9,7 @@ module mpi_f08
   logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true.
   logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
 
-  type(MPI_Status), bind(C, name="mpi_f08_status_ignore_"), target :: MPI_STATUS_IGNORE
-  type(MPI_Status), bind(C, name="mpi_f08_statuses_ignore_"), target :: MPI_STATUSES_IGNORE(1)
-
+  include "typed_statuses.inc"
   include "typed_handles.inc"
   include "mpi_f08.inc"
 end module mpi_f08

@@ -103,5 +103,6 @@ fn open_mpi() -> String {
 /// The text of `modules.c`.
 pub fn modules(abi: Abi) -> String {
     let text = if abi == Abi::Mpich { mpich() } else { open_mpi() };
-    format!("#include \"module.h\"\n\n{text}")
+    let ours = exports(&["mpi_sizeof_f08ts_".into()], "size_of_element");
+    format!("#include \"module.h\"\n\n{text}{ours}")
 }

@@ -13,15 +13,15 @@ fn number(constant: &Constant, all: &[Constant]) -> i64 {
 }
 
 /// The constants that are default integers in every binding.
-fn integers() -> Vec<(String, i64)> {
-    let all = mpi_table::constants();
+fn integers(abi: Abi) -> Vec<(String, i64)> {
+    let all = abi.constants();
     let integer = |constant: &Constant| {
         let name = constant.name;
         let value = number(constant, &all);
         match name.strip_prefix("MPI_F_") {
             Some("STATUS_SIZE") => Some(("MPI_STATUS_SIZE".into(), value)),
             Some(field) => Some((format!("MPI_{field}"), value + 1)),
-            None if name.starts_with("MPI_T_") => None,
+            None if name.starts_with("MPI_T_") || abi != Abi::Standard && name.starts_with("MPI_ABI_") => None,
             // C counts the null at the end of a string.
             None => Some((name.into(), value - i64::from(name.starts_with("MPI_MAX_")))),
         }
@@ -42,19 +42,19 @@ fn parameter(type_name: &str, name: &str, value: impl std::fmt::Display) -> Stri
 }
 
 /// The constants that are the same in every binding.
-pub fn shared() -> String {
-    let all = mpi_table::constants();
+pub fn shared(abi: Abi) -> String {
+    let all = abi.constants();
     let offsets = all.iter().filter(|each| each.c_type == "MPI_Offset");
     let offsets = offsets.map(|each| parameter("INTEGER(MPI_OFFSET_KIND)", each.name, each.value));
-    integers().iter().map(|(name, value)| parameter("INTEGER", name, value)).chain(offsets).collect()
+    integers(abi).iter().map(|(name, value)| parameter("INTEGER", name, value)).chain(offsets).collect()
 }
 
-pub fn integer_handles() -> String {
-    handles(Abi::Standard).iter().map(|(_, name, value)| parameter("INTEGER", name, value)).collect()
+pub fn integer_handles(abi: Abi) -> String {
+    handles(abi).iter().map(|(_, name, value)| parameter("INTEGER", name, value)).collect()
 }
 
-pub fn typed_handles() -> String {
-    handles(Abi::Standard)
+pub fn typed_handles(abi: Abi) -> String {
+    handles(abi)
         .iter()
         .map(|(of, name, value)| format!("type({of}), parameter :: {name} = {of}({value})\n"))
         .collect()
@@ -86,7 +86,7 @@ pub fn handle_operators() -> String {
 }
 
 /// The text of `mpif.h`.
-pub fn header() -> String {
+pub fn header(abi: Abi) -> String {
     let opening =
         "! Keel MPI: the constants of MPI-5.0 for Fortran, in either source form.\n! This file is generated.\n";
     let callbacks = predefined_callbacks().filter(|each| !each.is_large());
@@ -94,6 +94,10 @@ pub fn header() -> String {
     let kinds = [("INTEGER", 9), ("ADDRESS", 18), ("COUNT", 18), ("OFFSET", 18)];
     let kind =
         |(name, digits)| parameter("INTEGER", &format!("MPI_{name}_KIND"), format!("SELECTED_INT_KIND({digits})"));
-    [opening, &kinds.map(kind).concat(), &shared(), &integer_handles(), &callbacks, include_str!("../modules/mpif.inc")]
-        .concat()
+    let commons = match abi {
+        Abi::Mpich => include_str!("../modules/mpich/commons.inc"),
+        _ => include_str!("../modules/standard/commons.inc"),
+    };
+    let written = include_str!("../modules/mpif.inc");
+    [opening, &kinds.map(kind).concat(), &shared(abi), &integer_handles(abi), &callbacks, written, commons].concat()
 }

@@ -57,7 +57,7 @@ impl Unit {
         if !procedure.is_in_f08() {
             return Vec::new();
         }
-        let prefixes = if self.abi == Abi::Mpich { &["MPI", "PMPIR"] } else { self.prefixes };
+        let prefixes = if self.abi == Abi::Mpich { &["MPI", "PMPI", "PMPIR"] } else { self.prefixes };
         let mut stems = self.stems(procedure, prefixes);
         for (name, alias) in section(&format!("also in {}", self.abi.name())).filter_map(|line| line.split_once(' ')) {
             if name == procedure.name {
@@ -93,19 +93,24 @@ impl Unit {
         let mut f08 = format!("{plain}_f08");
         if procedure.has(Type::Detached) {
             text += &body(procedure, &f08, self.callee, true);
-        } else if procedure.has_buffer() && procedure.is_in_f08() && self.abi != Abi::OpenMpi {
+        } else if procedure.has_buffer() && procedure.is_in_f08() {
             text += &descriptor_body(procedure, &f08, &plain);
         } else {
-            f08 = plain;
+            f08 = plain.clone();
+        }
+        // Open MPI's own `mpi_f08` passes addresses where ours passes descriptors.
+        if self.abi == Abi::OpenMpi && procedure.is_in_f08() && procedure.has_buffer() {
+            let ours = PREFIXES.map(|prefix| f08_specific(prefix, procedure).to_lowercase() + "_");
+            text += &exports(&ours, &f08);
+            f08 = if procedure.has(Type::Detached) { f08 } else { plain };
         }
         text + &exports(&self.f08_names(procedure), &f08) + "\n"
     }
 
     pub fn source(self, procedures: &[Procedure]) -> String {
-        let forms = procedures.iter().filter(|each| !each.large || self.abi != Abi::OpenMpi);
         let callbacks = predefined_callbacks().map(|each| exports(&self.callback_names(&each), each.function));
         let opening = "#include \"own.h\"\n#include \"predefined.h\"\n\n".to_owned();
-        [opening].into_iter().chain(forms.map(|each| self.procedure(each))).chain(callbacks).collect()
+        [opening].into_iter().chain(procedures.iter().map(|each| self.procedure(each))).chain(callbacks).collect()
     }
 }
 

@@ -34,7 +34,9 @@ use mpi_table::Abi;
 
 /// The name and text of each file of an ABI.
 fn files(abi: Abi) -> Vec<(&'static str, String)> {
-    let procedures = procedure::procedures();
+    let mut procedures = procedure::procedures();
+    // Open MPI's Fortran has no large counts.
+    procedures.retain(|each| !each.large || abi != Abi::OpenMpi);
     let unit = |prefixes, callee| Unit { abi, prefixes, callee };
     // A profiler that is written in C sees Fortran's calls through our own ABI, and not those by `PMPI_` names. Through
     // another library's ABI, it sees what it would see with that library.
@@ -45,22 +47,19 @@ fn files(abi: Abi) -> Vec<(&'static str, String)> {
     };
     let mut files = vec![("mpi.h", abi.c_header()), ("conversions.c", export::conversions(&units))];
     files.extend(["procedures.c", "profiling.c"].into_iter().zip(units.iter().map(|unit| unit.source(&procedures))));
-    if abi == Abi::Standard {
-        files.extend([
-            ("mpif.h", constant::header()),
-            ("constants.inc", constant::shared()),
-            ("handle_types.inc", constant::handle_types()),
-            ("handle_operators.inc", constant::handle_operators()),
-            ("integer_handles.inc", constant::integer_handles()),
-            ("typed_handles.inc", constant::typed_handles()),
-            ("mpi.inc", interface::mpi(&procedures)),
-            ("mpi_f08_native.inc", interface::mpi_f08(&procedures, Linkage::Native)),
-            ("mpi_f08_bind_c.inc", interface::mpi_f08(&procedures, Linkage::BindC)),
-            ("bind_c.c", export::bind_c(&procedures)),
-        ]);
-    } else {
-        files.push(("modules.c", compatibility::modules(abi)));
-    }
+    files.extend([
+        ("mpif.h", constant::header(abi)),
+        ("constants.inc", constant::shared(abi)),
+        ("handle_types.inc", constant::handle_types()),
+        ("handle_operators.inc", constant::handle_operators()),
+        ("integer_handles.inc", constant::integer_handles(abi)),
+        ("typed_handles.inc", constant::typed_handles(abi)),
+        ("mpi.inc", interface::mpi(&procedures)),
+        ("mpi_f08_native.inc", interface::mpi_f08(&procedures, Linkage::Native)),
+        ("mpi_f08_bind_c.inc", interface::mpi_f08(&procedures, Linkage::BindC)),
+        ("bind_c.c", export::bind_c(&procedures)),
+    ]);
+    files.extend((abi != Abi::Standard).then(|| ("modules.c", compatibility::modules(abi))));
     files
 }
 

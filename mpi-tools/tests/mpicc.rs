@@ -64,6 +64,9 @@ fn questions_are_answered() {
         ("mpicc -showme:incdirs", "P/include"),
         ("mpicc -showme:libdirs", "P/lib"),
         ("mpicc -showme:libs", "mpi_abi"),
+        ("mpicc --abi=mpich -show", "cc -IP/include/keel/mpich -LP/lib/keel/mpich -Wl,-rpath,P/lib/keel -lmpi"),
+        ("KEEL_ABI=openmpi mpicxx -showme:compile", "-IP/include/keel/openmpi"),
+        ("KEEL_ABI=openmpi mpicxx --abi=standard -showme:libs", "mpi_abi"),
         ("mpicxx --showme:version", version),
     ];
     let answers = run("prefix", &cases.map(|(question, _)| question).join("\n"));
@@ -93,6 +96,8 @@ fn mistakes_name_their_remedy() {
     for (command, remedy) in [
         ("KEEL_CC=no-such-cc mpicc main.c", "name another in KEEL_CC"),
         ("KEEL_CXX=mpicxx mpicxx main.c", "set KEEL_CXX to a real compiler"),
+        ("mpicc --abi=intel main.c", "mpich (also for Intel MPI)"),
+        ("mpif90 --abi=mpich main.f90", "FC=gfortran"),
         ("mpicc -showme:nothing", "incdirs"),
     ] {
         assert!(run("prefix", &format!("! {command}")).contains(remedy), "{command}");

@@ -11,8 +11,6 @@ extern \"C\" {
 #endif
 
 typedef intptr_t MPI_Aint;
-typedef int64_t MPI_Offset;
-typedef int64_t MPI_Count;
 typedef int MPI_Fint;
 ";
 
@@ -132,6 +130,19 @@ fn fortran_conversions() -> String {
 }
 
 impl Abi {
+    /// The name of the struct behind a type, which is a part of the symbols of C++ libraries.
+    fn tag(self, name: &str) -> String {
+        match (self, name) {
+            (Self::Mpich, "File") => "ADIOI_FileD".into(),
+            (Self::Mpich, "Status") => "MPI_Status".into(),
+            (Self::OpenMpi, "Comm") => "ompi_communicator_t".into(),
+            (Self::OpenMpi, "Session") => "ompi_instance_t".into(),
+            (Self::OpenMpi, "Status") => "ompi_status_public_t".into(),
+            (Self::OpenMpi, _) => format!("ompi_{}_t", name.to_lowercase()),
+            _ => format!("MPI_ABI_{name}"),
+        }
+    }
+
     fn header_types(self) -> String {
         let public = "    int MPI_SOURCE;\n    int MPI_TAG;\n    int MPI_ERROR;\n";
         let hidden = |count| format!("    int MPI_internal[{count}];\n");
@@ -142,13 +153,22 @@ impl Abi {
         };
         let handle = |name| match self.has_int_handle(name) {
             true => format!("typedef int MPI_{name};\n"),
-            false => format!("typedef struct MPI_ABI_{name} *MPI_{name};\n"),
+            false => format!("typedef struct {} *MPI_{name};\n", self.tag(name)),
         };
-        let status = |name| format!("\ntypedef struct {{\n{fields}}} MPI_{name};\n");
+        let status = |name| {
+            let tag = if self == Self::Standard { String::new() } else { self.tag(name) + " " };
+            format!("\ntypedef struct {tag}{{\n{fields}}} MPI_{name};\n")
+        };
+        let (identity, wide) = match self {
+            Self::Standard => ("", "int64_t"),
+            Self::Mpich => (include_str!("../abi/mpich.h"), "int64_t"),
+            Self::OpenMpi => (include_str!("../abi/openmpi.h"), "long long"),
+        };
+        let opening = format!("{identity}{OPENING}typedef {wide} MPI_Offset;\ntypedef {wide} MPI_Count;\n");
         let title = format!("/* Keel MPI: the C interface of MPI-5.0, with {name}. This file is generated. */");
         let statuses = ["Status", "F08_status"].map(status).concat();
         let handles: String = all_handles().map(handle).collect();
-        format!("{title}\n#ifndef {guard}\n#define {guard}\n{OPENING}{statuses}{FORTRAN_STATUSES}\n{handles}")
+        format!("{title}\n#ifndef {guard}\n#define {guard}\n{opening}{statuses}{FORTRAN_STATUSES}\n{handles}")
     }
 
     /// The text of `mpi.h`.

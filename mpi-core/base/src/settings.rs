@@ -108,6 +108,7 @@ pub const SETTINGS: &[Setting] = &[
     PROFILE,
     LAUNCHER,
     setting("KEEL_SSH", "ssh -x -o BatchMode=yes", "the command by which mpiexec logs in to a host"),
+    setting("KEEL_ABI", "standard", "the ABI that mpicc and its kin build for: standard, mpich or openmpi"),
     setting("KEEL_CC", "cc", "the compiler that mpicc runs"),
     setting("KEEL_CXX", "c++", "the compiler that mpicxx runs"),
     setting("KEEL_FC", "", "the compiler that mpifort runs; by default the one that built the modules"),

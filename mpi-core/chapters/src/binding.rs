@@ -18,7 +18,7 @@ pub use mpi_memory::{
     Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Operands, Operation, Order, Recipe, Reducer,
     Representation, TypeClass, TypeMap, Unit, UserFn, gpu,
 };
-pub use mpi_site::{Library, loaded_files};
+pub use mpi_site::{Abi, DropIn, Library, loaded_files};
 
 pub use crate::allocation::{allocate_memory, free_memory};
 pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, ROOT};

@@ -1,4 +1,4 @@
-//! Where in a program a call or a crash has happened. Nothing here knows of MPI.
+//! Where in a program a call or a crash has happened, and which files make up that program.
 //!
 //! A running program has only addresses. They go into a message as *marks*, and whoever prints that turns them into
 //! functions, files and lines. So a job that goes well reads no debugging information, and one that fails reads it once.
@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `module` | The loaded file that an address lies in |
 //! | `libraries` | All loaded files, and what each needs |
+//! | `abi` | Which of those belong to an MPI, and what makes the loader take Keel's |
 //! | `mark` | An address in a text |
 //! | `symbols` | From marks to functions, files and lines |
 //! | `stack` | The frames of this thread |
@@ -20,6 +21,7 @@
 
 #![deny(unsafe_code)]
 
+mod abi;
 pub mod crash;
 pub mod debugger;
 mod libraries;
@@ -32,6 +34,7 @@ mod site;
 mod stack;
 mod symbols;
 
+pub use abi::{Abi, DropIn};
 pub use libraries::{Library, loaded_files};
 pub use rust_call::RustCall;
 pub use site::Site;

@@ -48,3 +48,14 @@ pub fn loaded_files() -> Vec<PathBuf> {
     paths.iter_mut().take(1).for_each(|unnamed| *unnamed = std::env::current_exe().unwrap_or_default());
     paths
 }
+
+/// That of glibc, as `(2, 36)`.
+pub fn c_library_version() -> Option<(u32, u32)> {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it returns a constant string.
+    let version = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) };
+    #[cfg(not(target_env = "gnu"))]
+    let version = c"";
+    let mut numbers = version.to_str().ok()?.split('.').map(str::parse);
+    numbers.next()?.ok().zip(numbers.next()?.ok())
+}

@@ -18,6 +18,9 @@ const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 const TAKE_A_VALUE: &str = "-o -x -I -J -L -D -U -B -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot \
                             --sysroot --param -target -Xlinker -Xassembler -Xpreprocessor -Xclang";
 
+const ABI_OPTION: &str = "--abi=";
+const ABI_VARIABLE: &str = "KEEL_ABI";
+
 const PARTS: &str = "command, compile, link, incdirs, libdirs, libs or version";
 
 #[derive(PartialEq)]
@@ -27,18 +30,19 @@ struct Language {
     /// How MPICH, Open MPI and Intel MPI name the compiler, in `-cc=gcc` and `OMPI_CC=gcc`.
     keys: &'static [&'static str],
     default_compiler: &'static str,
-    libraries: &'static [&'static str],
+    /// For the standard ABI, and for the others.
+    libraries: [&'static [&'static str]; 2],
 }
 
 const C: Language =
-    Language { name: "C", variable: "KEEL_CC", keys: &["cc"], default_compiler: "cc", libraries: &["mpi_abi"] };
+    Language { name: "C", variable: "KEEL_CC", keys: &["cc"], default_compiler: "cc", libraries: [&["mpi_abi"], &["mpi"]] };
 const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", keys: &["cxx"], default_compiler: "c++", ..C };
 const FORTRAN: Language = Language {
     name: "Fortran",
     variable: "KEEL_FC",
     keys: &["fc", "f90", "f77"],
     default_compiler: "gfortran",
-    libraries: &["mpifort_abi", "mpi_abi"],
+    libraries: [&["mpifort_abi", "mpi_abi"], &["mpimodules", "mpifort", "mpi"]],
 };
 
 impl Language {
@@ -80,6 +84,7 @@ impl Language {
         format!(
             "Compiles and links MPI programs in {name}. Any option but these goes to the compiler.\n\n  \
              -{:18}use this compiler; {variable} sets it too\n  \
+             --abi=ABI          build for standard, mpich or openmpi; {ABI_VARIABLE} sets it too\n  \
              -show              print the command instead of running it\n  \
              -compile_info      print the command for compiling\n  \
              -link_info         print the command for linking\n  \
@@ -99,9 +104,26 @@ fn words(text: &OsStr) -> Vec<OsString> {
     words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
 }
 
+/// The ABI that the user asks for, by the last such option or else by the variable, unless it is the standard one.
+fn other_abi(arguments: &[OsString]) -> Result<Option<&'static str>, String> {
+    let option = arguments.iter().rev().find_map(|option| option.as_bytes().strip_prefix(ABI_OPTION.as_bytes()));
+    let variable = env::var_os(ABI_VARIABLE).unwrap_or_default();
+    match option.unwrap_or(variable.as_bytes()) {
+        b"" | b"standard" => Ok(None),
+        b"mpich" => Ok(Some("mpich")),
+        b"openmpi" => Ok(Some("openmpi")),
+        other => {
+            let (source, other) = (if option.is_some() { "--abi" } else { ABI_VARIABLE }, other.escape_ascii());
+            Err(format!("{source} is \"{other}\"; choose standard, mpich (also for Intel MPI) or openmpi"))
+        }
+    }
+}
+
 struct Installation {
     include: PathBuf,
     lib: PathBuf,
+    /// Where the program finds the libraries when it runs.
+    rpath: PathBuf,
     compiler: Vec<OsString>,
     /// What lets old Fortran programs pass buffers of several types to one call.
     leniency: Vec<OsString>,
@@ -109,9 +131,9 @@ struct Installation {
 }
 
 impl Installation {
-    fn locate(language: &Language, chosen: Option<Vec<OsString>>) -> io::Result<Self> {
+    fn locate(language: &Language, chosen: Option<Vec<OsString>>, abi: Option<&str>) -> Result<Self, String> {
         // On Linux this path has its symbolic links resolved.
-        let wrapper = env::current_exe()?;
+        let wrapper = env::current_exe().map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
         let prefix = wrapper.ancestors().nth(2).unwrap_or(Path::new("/"));
         let record = if *language == FORTRAN { fs::read_to_string(prefix.join(FORTRAN_RECORD)).ok() } else { None };
         let mut record = record.iter().flat_map(|text| text.lines()).map(|line| words(line.as_ref()));
@@ -119,8 +141,15 @@ impl Installation {
         let compiler = chosen.unwrap_or(usual.clone());
         let takes_them = compiler == usual || compiler.iter().any(|word| word.to_string_lossy().contains("gfortran"));
         let leniency = record.next().filter(|_| takes_them).unwrap_or_default();
-        let libraries = language.libraries;
-        Ok(Self { include: prefix.join("include"), lib: prefix.join("lib"), compiler, leniency, libraries })
+        let libraries = language.libraries[usize::from(abi.is_some())];
+        let [include, lib, rpath] = match abi {
+            None => ["include", "lib", "lib"].map(|folder| prefix.join(folder)),
+            Some(abi) => [&format!("include/keel/{abi}"), &format!("lib/keel/{abi}"), "lib/keel"].map(|it| prefix.join(it)),
+        };
+        if abi.is_some() && *language == FORTRAN && !include.join("mpif.h").exists() {
+            return Err("Fortran for another ABI needs gfortran's modules; install Keel with FC=gfortran".into());
+        }
+        Ok(Self { include, lib, rpath, compiler, leniency, libraries })
     }
 
     fn compile_flags(&self) -> Vec<OsString> {
@@ -129,10 +158,10 @@ impl Installation {
 
     fn link_flags(&self) -> Vec<OsString> {
         // `-Wl,` splits its value at commas.
-        let rpath = if self.lib.as_os_str().as_bytes().contains(&b',') {
-            vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), self.lib.clone().into()]
+        let rpath = if self.rpath.as_os_str().as_bytes().contains(&b',') {
+            vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), self.rpath.clone().into()]
         } else {
-            vec![joined("-Wl,-rpath,", &self.lib)]
+            vec![joined("-Wl,-rpath,", &self.rpath)]
         };
         [vec![joined("-L", &self.lib)], rpath, self.libraries.iter().map(|name| joined("-l", name)).collect()].concat()
     }
@@ -185,9 +214,8 @@ fn run() -> Result<(), String> {
     let language = Language::of(&arguments.next().unwrap_or_default());
     let (queries, mut arguments): (Vec<_>, Vec<_>) = arguments.partition(|argument| query(argument).is_some());
     let chosen = language.chosen(&arguments);
-    arguments.retain(|argument| language.named_by(argument).is_none());
-    let keel = Installation::locate(&language, chosen)
-        .map_err(|error| format!("cannot find where Keel is installed: {error}"))?;
+    let keel = Installation::locate(&language, chosen, other_abi(&arguments)?)?;
+    arguments.retain(|it| language.named_by(it).is_none() && !it.as_bytes().starts_with(ABI_OPTION.as_bytes()));
 
     let may_link = !arguments.iter().any(|argument| NO_LINK.iter().any(|option| argument == option));
     let command = |links: bool| {

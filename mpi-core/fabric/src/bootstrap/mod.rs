@@ -180,7 +180,7 @@ fn refuse_other_launchers() -> Result<()> {
         Other,
         "this srun step offers no PMI; run srun --mpi=pmix, or --mpi=pmi2"
     );
-    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE"]
+    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"]
         .into_iter()
         .find(|name| several(name));
     // HPE's PALS may not say how many ranks there are.

@@ -23,7 +23,7 @@ fn explain(cause: pmix_safe::Error) -> Error {
 /// The launcher gives a new job its own environment, so the variables that choose libraries and transports go along.
 fn app(program: &Program, default_host: Option<&String>) -> App {
     let is_passed = |name: &OsStr| {
-        ["KEEL_", "FI_", "PORTALS4_", "PTL_", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH"]
+        ["KEEL_", "FI_", "PORTALS4_", "PTL_", "LD_LIBRARY_PATH", "LD_AUDIT", "PATH", "PYTHONPATH"]
             .iter()
             .any(|it| name.as_bytes().starts_with(it.as_bytes()))
     };

@@ -54,8 +54,7 @@ impl Program {
             let others = app.command[1..].iter().filter(|word| !word.as_bytes().starts_with(b"-"));
             let others =
                 others.take(MOST_WRAPPED).filter_map(|word| find(word, &search_path, directory.as_deref()).ok());
-            let executables: Vec<_> = [path.clone()].into_iter().chain(others).collect();
-            drop_in::arrange(&mut environment, &executables);
+            drop_in::arrange(&mut environment, || [path.clone()].into_iter().chain(others).collect());
             // PyTorch, if it was built for MPICH, passes a GPU's buffers only if this is set.
             environment.entry("MPICH_GPU_SUPPORT_ENABLED".into()).or_insert("1".into());
         } else if has_peers {

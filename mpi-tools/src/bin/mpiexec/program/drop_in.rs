@@ -1,15 +1,18 @@
 //! Makes a program that was built against another MPI load Keel's library for that ABI.
+//!
+//! The loader's auditor, in `mpi-capi/audit`, does that. Where the C library is too old for it, the files are read to
+//! find what must be preloaded.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use mpi_site::DropIn;
+
 use super::Environment;
 use super::linkage::Linkage;
 
-/// Under the prefix. It holds a library for each name that the programs of other MPIs load.
-const FOLDER: &str = "lib/keel";
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -19,7 +22,7 @@ const PRELOAD: &str = "LD_PRELOAD";
 const TRIPWIRES: [&str; 5] =
     ["OMPI_MCA_ess", "OMPI_MCA_pml", "MPIR_CVAR_BCAST_INTRA_ALGORITHM", "I_MPI_OFI_LIBRARY", "I_MPI_PMI_LIBRARY"];
 /// It has no comma or colon, at which they would split it.
-const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See RPATH in man mpiexec)";
+const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See OTHER MPIS in man mpiexec)";
 
 /// Makes Open MPI fail, which speaks no PMI-1 and would run each rank as a job of its own.
 pub fn refuse_open_mpi(environment: &mut Environment) {
@@ -28,25 +31,39 @@ pub fn refuse_open_mpi(environment: &mut Environment) {
         .extend(TRIPWIRES.iter().filter(|name| name.starts_with("OMPI_")).map(|name| (name.into(), complaint.into())));
 }
 
-/// `executables` are the program and those of its arguments that it may go on to run, as `valgrind` or `env` does.
-pub fn arrange(environment: &mut Environment, executables: &[PathBuf]) {
-    let prefix = env::current_exe().ok().and_then(|mpiexec| Some(mpiexec.parent()?.parent()?.to_owned()));
-    let Some(folder) = prefix.map(|prefix| prefix.join(FOLDER)).filter(|folder| folder.is_dir()) else { return };
-
-    let given = environment.get(OsStr::new(LIBRARY_PATH)).cloned().unwrap_or_default();
-    let others: Vec<_> = env::split_paths(&given).filter(|each| !given.is_empty() && *each != folder).collect();
-    let shadowed = shadowed(&folder, executables, &others);
-    if let Ok(path) = env::join_paths([&folder].into_iter().chain(&others)) {
-        environment.insert(LIBRARY_PATH.into(), path);
+/// `executables` gives the program and those of its arguments that it may go on to run, as `valgrind` or `env` does.
+pub fn arrange(environment: &mut Environment, executables: impl FnOnce() -> Vec<PathBuf>) {
+    let DropIn { folder, auditor, valgrind_option } = DropIn::beside_this_program();
+    if !folder.is_dir() {
+        return;
     }
-    // The loader would split such a path.
-    for library in shadowed.iter().filter(|it| !it.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte))) {
+    let others = put_first(environment, LIBRARY_PATH, &folder, |each| each == folder);
+    if let Some(auditor) = auditor {
+        put_first(environment, "LD_AUDIT", &auditor, |each| each.ends_with(DropIn::AUDITOR));
+    } else {
+        // The loader would split such a path.
+        let is_whole = |path: &&PathBuf| !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
         // After the user's, which may be a profiler.
-        let list = environment.entry(PRELOAD.into()).or_default();
-        list.push(if list.is_empty() { "" } else { ":" });
-        list.push(library);
+        shadowed(&folder, &executables(), &others).iter().filter(is_whole).for_each(|it| add(environment, PRELOAD, ":", it));
     }
+    valgrind_option.into_iter().for_each(|option| add(environment, "VALGRIND_OPTS", " ", option));
     environment.extend(TRIPWIRES.map(|name| (name.into(), COMPLAINT.into())));
+}
+
+/// Begins a list of paths with `first`, in place of those that it `replaces`. Gives the others.
+fn put_first(environment: &mut Environment, name: &str, first: &Path, replaces: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let given = environment.get(OsStr::new(name)).filter(|list| !list.is_empty());
+    let others: Vec<_> = given.into_iter().flat_map(env::split_paths).filter(|each| !replaces(each)).collect();
+    if let Ok(list) = env::join_paths([first].into_iter().chain(others.iter().map(PathBuf::as_path))) {
+        environment.insert(name.into(), list);
+    }
+    others
+}
+
+fn add(environment: &mut Environment, name: &str, separator: &str, item: impl AsRef<OsStr>) {
+    let list = environment.entry(name.into()).or_default();
+    list.push(if list.is_empty() { "" } else { separator });
+    list.push(item);
 }
 
 /// Our libraries that the loader would pass over, since it searches an RPATH before the library path.

@@ -60,11 +60,13 @@ impl Launch {
 
         let mut shared = vec![variable(TICKET_VARIABLE, roster.ticket()), variable("KEEL_SIZE", size)];
         shared.extend([variable("KEEL_LOCAL_SIZE", seats), variable(environment::MARK, &plan.name)]);
+        // Debian's h5py takes this as the sign of an MPI job.
+        shared.push(variable("MPI_LOCALNRANKS", seats));
         // Kokkos and LAMMPS choose a GPU by one of the local ones.
         let mut numbered =
             [vec![RANK_VARIABLE], vec!["KEEL_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"]];
         if speaks_pmi {
-            shared.extend([variable("PMI_SIZE", size), variable("MPI_LOCALNRANKS", seats)]);
+            shared.push(variable("PMI_SIZE", size));
             numbered[0].push("PMI_RANK");
         }
         // srun has set these for the agents, and programs would take them for their own.
