@@ -55,11 +55,13 @@ install: all
 stage: all
 	@$(call install-into,$(STAGE))
 
-# A tarball and a wheel, in dist/. This also needs Python 3.
+# A tarball, a wheel, a conda package and a .deb, in dist/. This also needs Python 3.
 dist: all
 	rm -rf build/dist
 	@$(call install-into,$(CURDIR)/build/dist)
 	packaging/keel_dist.py build/dist dist
+	packaging/conda/pack build/dist dist
+	packaging/debian/pack build/dist dist
 
 demo: stage
 	"$(STAGE)/bin/mpicc" -O2 examples/heat.c -o build/heat -lm

@@ -25,7 +25,8 @@ static const char *last_part(const char *path) {
     return path;
 }
 
-/* Our library for a file's name, or null. `libmpi-0a1b2c3d.so.40.30.5`, as a wheel names its copy, is `libmpi.so.40`. */
+/* Our library for a file's name, or null. `libmpi-0a1b2c3d.so.40.30.5`, as a wheel names its copy, is `libmpi.so.40`.
+ */
 static const char *ours_for(const char *name) {
     static const char *const c_libraries[] = {"libmpi.so.12", "libmpich.so.12", "libmpi.so.40", "libmpi_abi.so.1"};
     /* The loader holds a lock until it has copied the answer. */

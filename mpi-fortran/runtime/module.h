@@ -15,9 +15,9 @@ BODY int unequal(const int *left, const int *right) { return *left != *right; }
 BODY void copy_handle(const int *from, int *to) { *to = *from; }
 BODY void copy_status(const MPI_Status *from, MPI_Status *to) { memmove(to, from, sizeof *to); }
 
-#ifndef ABI_openmpi
 BODY void size_of_element(const void *descriptor, int *size, int *ierror) { size_of(descriptor, size, ierror); }
 
+#ifndef ABI_openmpi
 BODY void convert_status(const MPI_Status *from, MPI_Status *to, int *ierror) {
     copy_status(from, to);
     if (ierror) *ierror = MPI_SUCCESS;

@@ -54,10 +54,7 @@ pub fn integer_handles(abi: Abi) -> String {
 }
 
 pub fn typed_handles(abi: Abi) -> String {
-    handles(abi)
-        .iter()
-        .map(|(of, name, value)| format!("type({of}), parameter :: {name} = {of}({value})\n"))
-        .collect()
+    handles(abi).iter().map(|(of, name, value)| format!("type({of}), parameter :: {name} = {of}({value})\n")).collect()
 }
 
 const COMPARISONS: [(&str, &str); 2] = [("==", "equal"), ("/=", "unequal")];

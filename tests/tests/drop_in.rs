@@ -9,10 +9,10 @@ use mpi_table::Abi;
 use mpi_tests::{Job, checkout, installed, output_of};
 
 /// An installation of another MPI.
-struct Peer {
+pub struct Peer {
     name: &'static str,
     abi: Abi,
-    prefix: PathBuf,
+    pub prefix: PathBuf,
 }
 
 impl Peer {
@@ -21,11 +21,11 @@ impl Peer {
         Self { name, abi, prefix: prefix.trim_end().into() }
     }
 
-    fn mpich() -> Self {
+    pub fn mpich() -> Self {
         Self::from_conda("mpich", Abi::Mpich)
     }
 
-    fn open_mpi_5() -> Self {
+    pub fn open_mpi_5() -> Self {
         Self::from_conda("openmpi", Abi::OpenMpi)
     }
 
@@ -39,7 +39,7 @@ impl Peer {
         [Self::mpich(), Self::open_mpi_4(), Self::open_mpi_5()]
     }
 
-    fn ours(&self) -> PathBuf {
+    pub fn ours(&self) -> PathBuf {
         installed(&format!("lib/keel/{}", self.abi.soname()))
     }
 
@@ -61,7 +61,7 @@ impl Peer {
     }
 
     /// Builds a program that knows nothing of Keel. `tags` says whether it has a RUNPATH or an RPATH.
-    fn build(&self, source: &str, tags: &str) -> PathBuf {
+    pub fn build(&self, source: &str, tags: &str) -> PathBuf {
         let (program, lib) = (self.scratch(&format!("{source}{tags}")), self.prefix.join("lib"));
         let is_cpp = source.ends_with(".cpp");
         let mut command = self.compiler(if is_cpp { "c++" } else { "cc" });
@@ -81,7 +81,7 @@ impl Peer {
 }
 
 const RUNPATH: &str = "--enable-new-dtags";
-const RPATH: &str = "--disable-new-dtags";
+pub const RPATH: &str = "--disable-new-dtags";
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -167,7 +167,8 @@ fn every_export_that_a_program_can_name_is_there() {
         let declared: BTreeSet<_> = words(&header).collect();
         let is_public = |name: &str| {
             let is_internal = ["ompi_", "OMPI_", "MPIR_Dup"].iter().any(|start| name.starts_with(start));
-            name.trim_start_matches('P').starts_with("MPI_") || is_internal && declared.contains(name)
+            let is_extension = name.trim_start_matches('P').starts_with("MPIX_");
+            name.trim_start_matches('P').starts_with("MPI_") || (is_internal || is_extension) && declared.contains(name)
         };
         let mut theirs = exports(&peer.prefix.join("lib/libmpi.so"));
         theirs.retain(|name, _| is_public(name));
@@ -209,43 +210,21 @@ fn the_cpp_callbacks_of_open_mpi_4_work_on_types_windows_and_files() {
 }
 
 #[test]
-fn a_cpp_callback_of_mpichs_ends_the_job_even_if_errors_return() {
-    let debians = mpi_tests::program("abi/refused.cpp").by("/usr/bin/mpicxx.mpich").option("-w").build();
-    let programs = [debians, Peer::mpich().build("abi/refused.cpp", RUNPATH)];
-    for (program, callback) in
-        programs.iter().flat_map(|it| ["operation", "key", "handler"].map(|callback| (it, callback)))
-    {
-        let outcome = Job::new(program, 1).arg(callback).run();
-        assert!(outcome.status != 0 && outcome.stdout == "1 rank\n", "{outcome}");
-        outcome.fails(outcome.status, &["C++ bindings cannot register callbacks", "use the C call"]);
+fn the_cpp_callbacks_and_exceptions_of_mpich_work() {
+    let debians = mpi_tests::program("abi/mpich_callbacks.cpp").by("/usr/bin/mpicxx.mpich").option("-w").build();
+    for program in [debians, Peer::mpich().build("abi/mpich_callbacks.cpp", RUNPATH)] {
+        Job::new(program, 3).run().passes();
     }
 }
 
 #[test]
-fn an_rpath_is_overcome_or_reported() {
-    for peer in [Peer::mpich(), Peer::open_mpi_5()] {
-        let program = peer.build("abi/foreign.c", RPATH);
-        Job::new(&program, 2).env("THROUGH", "a wrapper").run().passes();
-
-        // mpiexec cannot see what a script runs, and the other MPI must not go on as two jobs.
-        let script = format!("exec {program:?}");
-        let hidden = || Job::new("sh", 2).arg("-c").arg(&script).isolated();
-        let outcome = hidden().run();
-        assert!(outcome.status != 0 && !outcome.stderr.contains("foreign.c"), "{outcome}");
-        assert!(outcome.stderr.contains(if peer.abi == Abi::Mpich { "Init" } else { "See RPATH" }), "{outcome}");
-        hidden().mpiexec(&format!("-x LD_PRELOAD={}", peer.ours().display())).run().passes();
-    }
+fn the_extensions_of_mpich_work_or_are_errors() {
+    Job::new(Peer::mpich().build("abi/mpich_extensions.c", RUNPATH), 1).run().passes();
 }
 
 #[test]
-fn the_library_path_is_extended_unless_that_is_refused() {
-    let path = |options| Job::new("printenv", 1).arg("LD_LIBRARY_PATH").mpiexec(options).run().succeeds().to_owned();
-    let folder = installed("lib/keel").canonicalize().unwrap();
-    assert_eq!(path("-x LD_LIBRARY_PATH=/mine"), format!("{}:/mine\n", folder.display()));
-    assert_eq!(path("-x LD_LIBRARY_PATH=/mine --no-drop-in"), "/mine\n");
-
-    let script =
-        r#"eval "$("$0" --export)"; printenv LD_LIBRARY_PATH; eval "$("$0" --export)"; printenv LD_LIBRARY_PATH"#;
-    let outcome = Job::singleton("sh").arg("-c").arg(script).arg(installed("bin/keel-info")).run();
-    assert_eq!(outcome.succeeds(), format!("{0}\n{0}:{0}\n", folder.display()));
+fn programs_that_look_for_a_symbol_guess_the_abi() {
+    let has = |abi: Abi, name| exports(&installed(&format!("lib/keel/{}", abi.soname()))).contains_key(name);
+    assert!(has(Abi::OpenMpi, "ompi_mpi_init") && has(Abi::OpenMpi, "OMPI_Affinity_str"));
+    assert!(!has(Abi::Mpich, "ompi_mpi_init") && !has(Abi::Standard, "ompi_mpi_init"));
 }

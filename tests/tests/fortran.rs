@@ -127,6 +127,17 @@ fn programs_built_for_open_mpi_run() {
     built_by("/usr/bin/mpifort.openmpi", &["-DBEFORE_MPI_4"], &PORTABLE);
 }
 
+#[test]
+fn the_wrapper_builds_for_the_other_abis() {
+    let programs = BINDINGS.map(|binding| ("arguments", binding));
+    let others = [("callbacks", "F08"), ("modules", "F08"), ("sections", "F08"), ("components", "F08")];
+    for (abi, version) in [("--abi=mpich", "-DPEER"), ("--abi=openmpi", "-DBEFORE_MPI_4")] {
+        for (name, binding) in programs.into_iter().chain(others) {
+            passes(source(name, binding).option(abi).option("-DPEER").option(version).option("-w"));
+        }
+    }
+}
+
 fn exports(library: &Path) -> BTreeSet<String> {
     let listing = output_of(Command::new("nm").args(["-D", "--defined-only", "-j"]).arg(library));
     listing.lines().map(String::from).collect()

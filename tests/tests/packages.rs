@@ -13,18 +13,22 @@ const HIDE: &str = r#"set -e
     for folder in "$PREFIX" "$CHECKOUT"; do mount -t tmpfs hidden "$folder"; done
     exec sh -ec "$0""#;
 
-/// An empty folder, apart from the example project and the packages.
+/// An empty folder, apart from the example project, the examples and the packages.
 fn folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("packages-{name}"));
     _ = fs::remove_dir_all(&folder);
-    output_of(Command::new("cp").arg("-r").arg(checkout("tests/programs/project")).arg(&folder));
+    for part in ["tests/programs/project", "examples"] {
+        output_of(Command::new("cp").arg("-r").arg(checkout(part)).arg(&folder));
+    }
     folder
 }
 
-fn with_packages(name: &str) -> PathBuf {
+pub fn with_packages(name: &str) -> PathBuf {
     static PACKAGES: OnceLock<String> = OnceLock::new();
     let packages = PACKAGES.get_or_init(|| {
-        output_of(Command::new(checkout("packaging/keel_dist.py")).arg(installed("")).arg(folder("dist")))
+        let dist = folder("dist");
+        let pack = |script| output_of(Command::new(checkout("packaging").join(script)).arg(installed("")).arg(&dist));
+        ["keel_dist.py", "conda/pack", "debian/pack"].map(pack).concat()
     });
     let work = folder(name);
     output_of(Command::new("cp").arg("-l").args(packages.lines()).arg(&work));
@@ -32,7 +36,7 @@ fn with_packages(name: &str) -> PathBuf {
 }
 
 /// Gives the lines in which the script's jobs report.
-fn run(work: &Path, script: &str) -> Vec<String> {
+pub fn run(work: &Path, script: &str) -> Vec<String> {
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", HIDE, &format!("exec 3>&1 1>&2\n{script}")]);
     command.env("WORK", work).env("PREFIX", installed("")).env("CHECKOUT", checkout(""));
@@ -44,13 +48,14 @@ fn report(folder: &str) -> String {
     format!("2 ranks on /mnt/{folder}/lib/libmpi_abi.so.1")
 }
 
-const UNPACK: &str = "mkdir keel; tar xf *.tar.gz --strip-components=1 -C keel";
+pub const UNPACK: &str = "mkdir keel; tar xf *.tar.gz --strip-components=1 -C keel";
 
 #[test]
 fn the_tarball_works_wherever_it_is_moved() {
     let script = r#"mv keel "new place"
         "new place/bin/mpicc" where.c -ldl && "new place/bin/mpiexec" -n 2 ./a.out >&3
         grep -q '^\.B \\-\\-no\\-drop\\-in' "new place/share/man/man1/mpirun.1"
+        grep -q 'abi=openmpi' "new place/share/man/man1/mpicxx.1"
         mv "new place" newer
         eval "$(MODULEPATH=$PWD/newer/share/modulefiles tclsh /usr/lib/*/modulecmd.tcl sh load keel)"
         cc where.c $(pkg-config --cflags --libs mpi) -ldl && mpirun -n 2 --no-drop-in ./a.out >&3"#;
@@ -73,10 +78,29 @@ fn the_wheel_serves_c_and_mpi4py() {
     let script = r#"python3 -m venv venv && venv/bin/pip -q install *.whl 'mpi4py==4.1.*'
         PATH=$PWD/venv/bin:$PATH
         mpicc where.c -ldl && mpiexec -n 2 ./a.out >&3
+        mpicc --abi=mpich where.c -ldl && mpiexec -n 2 ./a.out >&3
         program='from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), MPI.Get_library_version()[:8])'
         mpiexec -n 2 python -c "$program" >&3
         python -c "$program" >&3"#;
-    assert_eq!(run(&with_packages("wheel"), script), [&report("venv"), "2 Keel MPI", "2 Keel MPI", "1 Keel MPI"]);
+    let other = "2 ranks on /mnt/venv/lib/keel/libmpi.so.12";
+    assert_eq!(
+        run(&with_packages("wheel"), script),
+        [&report("venv"), other, "2 Keel MPI", "2 Keel MPI", "1 Keel MPI"]
+    );
+}
+
+pub const DEMO: &str =
+    "mpicc -O2 examples/heat.c -o heat -lm && mpiexec -n 4 ./heat heat.png | grep -o 'answer: correct' >&3";
+
+#[test]
+fn the_conda_package_serves_while_its_environment_is_active() {
+    let script = format!(
+        r#"micromamba create -qy -p ./env ./keel-mpi-*.tar.bz2
+        eval "$(micromamba shell hook -s posix)"; before=$PATH; micromamba activate ./env
+        command -v mpiexec >&3; {DEMO}
+        micromamba deactivate; [ "${{PATH#*condabin:}}" = "${{before#*condabin:}}" ]"#
+    );
+    assert_eq!(run(&with_packages("conda"), &script), ["/mnt/env/lib/keel-mpi/bin/mpiexec", "answer: correct"]);
 }
 
 #[test]

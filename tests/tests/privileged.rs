@@ -1,9 +1,29 @@
-//! Jobs beside another user, and in a control group. These need root.
+//! Jobs beside another user and in a control group, and installing for the system. These need root.
 
 use mpi_tests::{Job, program};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process};
+
+use crate::packages::{DEMO, run, with_packages};
+
+#[test]
+fn the_debian_package_is_an_alternative_for_mpi() {
+    let script = format!(
+        r#"mkdir changes && mount -t tmpfs changes changes
+        for top in usr etc var; do
+            mkdir changes/$top changes/$top.work
+            mount -t overlay system -o lowerdir=/$top,upperdir=changes/$top,workdir=changes/$top.work /$top
+        done
+        export PATH=/usr/sbin:/usr/bin; before=$(realpath /usr/bin/mpicc /usr/bin/mpiexec)
+        dpkg --no-triggers -i keel-mpi_*.deb && [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]
+        update-alternatives --set mpi /usr/bin/mpicc.keel && update-alternatives --set mpirun /usr/bin/mpirun.keel
+        realpath /usr/bin/mpifort >&3; {DEMO}
+        zgrep -q 'Keel MPI' /usr/share/man/man1/mpicc.1.gz
+        dpkg --no-triggers -r keel-mpi && [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]"#
+    );
+    assert_eq!(run(&with_packages("debian"), &script), ["/usr/lib/keel-mpi/bin/mpicc", "answer: correct"]);
+}
 
 #[test]
 fn a_rank_of_another_user_cannot_join() {

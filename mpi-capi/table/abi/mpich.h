@@ -1,4 +1,5 @@
-/* Programs know the ABI by these. Keel serves every version of it, and PETSc accepts only the one that it was built with. */
+/* Programs know the ABI by these. Keel serves every version of it, and PETSc accepts only the one that it was built
+ * with. */
 #if defined(__has_include)
 #if __has_include(<petscconf.h>)
 #include <petscconf.h>

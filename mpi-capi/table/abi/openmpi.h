@@ -1,4 +1,5 @@
-/* Programs know the ABI by these. Keel serves versions 4.1 and 5, and PETSc accepts only the one that it was built with. */
+/* Programs know the ABI by these. Keel serves versions 4.1 and 5, and PETSc accepts only the one that it was built
+ * with. */
 #if defined(__has_include)
 #if __has_include(<petscconf.h>) && __has_include(<petscpkg_version.h>)
 #include <petscconf.h>

@@ -66,6 +66,10 @@ impl DropIn {
                 && path.exists()
         });
         let suppressions = auditor.as_ref().and(folder.to_str()).filter(|path| !path.contains(char::is_whitespace));
-        Self { valgrind_option: suppressions.map(|path| format!("--suppressions={path}/valgrind.supp")), auditor, folder }
+        Self {
+            valgrind_option: suppressions.map(|path| format!("--suppressions={path}/valgrind.supp")),
+            auditor,
+            folder,
+        }
     }
 }

@@ -81,7 +81,8 @@ pub fn check(name: &Path) -> Result<Findings, String> {
         }
     }
     let absent = trace.lines().filter_map(|line| line.trim().strip_suffix(" => not found"));
-    problems.extend(absent.map(|name| format!("{name} is not found; install it, or add its folder to LD_LIBRARY_PATH")));
+    problems
+        .extend(absent.map(|name| format!("{name} is not found; install it, or add its folder to LD_LIBRARY_PATH")));
     problems.extend(trace.lines().filter_map(lacking));
     problems.dedup();
     if problems.is_empty() && !abis.is_empty() {

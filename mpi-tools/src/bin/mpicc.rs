@@ -34,8 +34,13 @@ struct Language {
     libraries: [&'static [&'static str]; 2],
 }
 
-const C: Language =
-    Language { name: "C", variable: "KEEL_CC", keys: &["cc"], default_compiler: "cc", libraries: [&["mpi_abi"], &["mpi"]] };
+const C: Language = Language {
+    name: "C",
+    variable: "KEEL_CC",
+    keys: &["cc"],
+    default_compiler: "cc",
+    libraries: [&["mpi_abi"], &["mpi"]],
+};
 const CXX: Language = Language { name: "C++", variable: "KEEL_CXX", keys: &["cxx"], default_compiler: "c++", ..C };
 const FORTRAN: Language = Language {
     name: "Fortran",
@@ -144,7 +149,9 @@ impl Installation {
         let libraries = language.libraries[usize::from(abi.is_some())];
         let [include, lib, rpath] = match abi {
             None => ["include", "lib", "lib"].map(|folder| prefix.join(folder)),
-            Some(abi) => [&format!("include/keel/{abi}"), &format!("lib/keel/{abi}"), "lib/keel"].map(|it| prefix.join(it)),
+            Some(abi) => {
+                [&format!("include/keel/{abi}"), &format!("lib/keel/{abi}"), "lib/keel"].map(|it| prefix.join(it))
+            }
         };
         if abi.is_some() && *language == FORTRAN && !include.join("mpif.h").exists() {
             return Err("Fortran for another ABI needs gfortran's modules; install Keel with FC=gfortran".into());

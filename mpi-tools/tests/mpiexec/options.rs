@@ -98,9 +98,9 @@ fn output_goes_to_the_files_that_are_named() {
 
 #[test]
 fn ranks_can_choose_their_gpus() {
-    let show = "sh -c 'echo $OMPI_COMM_WORLD_LOCAL_RANK $MPI_LOCALRANKID $MPICH_GPU_SUPPORT_ENABLED'";
+    let show = "sh -c 'echo $OMPI_COMM_WORLD_LOCAL_RANK $MPI_LOCALRANKID/$MPI_LOCALNRANKS $MPICH_GPU_SUPPORT_ENABLED'";
     let outcome = run(&format!("MPI_LOCALRANKID=7 mpiexec {show} : -env MPICH_GPU_SUPPORT_ENABLED=0 {show}"));
-    assert_eq!(outcome.lines(), ["0 0 1", "1 1 0"]);
+    assert_eq!(outcome.lines(), ["0 0/2 1", "1 1/2 0"]);
 }
 
 #[test]

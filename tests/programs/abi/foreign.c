@@ -30,7 +30,17 @@ static void fortran(void) {
     MPI_Comm_dup(WORLD, &copy);
     CHECK(MPI_Comm_f2c(MPI_Comm_c2f(copy)) == copy && MPI_Comm_f2c(MPI_Comm_c2f(WORLD)) == WORLD);
     CHECK(MPI_Type_f2c(MPI_Type_c2f(MPI_2INT)) == MPI_2INT && MPI_File_f2c(0) == MPI_FILE_NULL);
+#ifdef OPEN_MPI
+    CHECK(MPI_Comm_c2f(copy) > 0 && MPI_Comm_c2f(copy) < 1000);
+#endif
     MPI_Comm_free(&copy);
+
+    /* CP2K uses a file's as the number of a unit. */
+    MPI_File file;
+    MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    MPI_Fint unit = MPI_File_c2f(file);
+    CHECK(unit > 0 && unit < 1000 && MPI_File_f2c(unit) == file && MPI_File_c2f(file) == unit);
+    MPI_File_close(&file);
 
     MPI_Status status = {.MPI_TAG = 7}, back;
     MPI_Fint array[sizeof status / sizeof(MPI_Fint)];

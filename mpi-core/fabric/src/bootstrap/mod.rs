@@ -180,9 +180,7 @@ fn refuse_other_launchers() -> Result<()> {
         Other,
         "this srun step offers no PMI; run srun --mpi=pmix, or --mpi=pmi2"
     );
-    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"]
-        .into_iter()
-        .find(|name| several(name));
+    let sign = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"].into_iter().find(|name| several(name));
     // HPE's PALS may not say how many ranks there are.
     let sign = sign.or(number("PALS_RANKID").filter(|_| number("PMI_SIZE") != Some(1)).map(|_| "PALS_RANKID"));
     let sign = sign.or(["PMI_PORT", "PMIX_RANK"].into_iter().find(|name| env::var_os(name).is_some()));

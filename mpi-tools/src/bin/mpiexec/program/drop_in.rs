@@ -22,7 +22,8 @@ const PRELOAD: &str = "LD_PRELOAD";
 const TRIPWIRES: [&str; 5] =
     ["OMPI_MCA_ess", "OMPI_MCA_pml", "MPIR_CVAR_BCAST_INTRA_ALGORITHM", "I_MPI_OFI_LIBRARY", "I_MPI_PMI_LIBRARY"];
 /// It has no comma or colon, at which they would split it.
-const COMPLAINT: &str = "(Keel's mpiexec started this program but it loaded another MPI. See OTHER MPIS in man mpiexec)";
+const COMPLAINT: &str =
+    "(Keel's mpiexec started this program but it loaded another MPI. See OTHER MPIS in man mpiexec)";
 
 /// Makes Open MPI fail, which speaks no PMI-1 and would run each rank as a job of its own.
 pub fn refuse_open_mpi(environment: &mut Environment) {
@@ -44,14 +45,22 @@ pub fn arrange(environment: &mut Environment, executables: impl FnOnce() -> Vec<
         // The loader would split such a path.
         let is_whole = |path: &&PathBuf| !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
         // After the user's, which may be a profiler.
-        shadowed(&folder, &executables(), &others).iter().filter(is_whole).for_each(|it| add(environment, PRELOAD, ":", it));
+        shadowed(&folder, &executables(), &others)
+            .iter()
+            .filter(is_whole)
+            .for_each(|it| add(environment, PRELOAD, ":", it));
     }
     valgrind_option.into_iter().for_each(|option| add(environment, "VALGRIND_OPTS", " ", option));
     environment.extend(TRIPWIRES.map(|name| (name.into(), COMPLAINT.into())));
 }
 
 /// Begins a list of paths with `first`, in place of those that it `replaces`. Gives the others.
-fn put_first(environment: &mut Environment, name: &str, first: &Path, replaces: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+fn put_first(
+    environment: &mut Environment,
+    name: &str,
+    first: &Path,
+    replaces: impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
     let given = environment.get(OsStr::new(name)).filter(|list| !list.is_empty());
     let others: Vec<_> = given.into_iter().flat_map(env::split_paths).filter(|each| !replaces(each)).collect();
     if let Ok(list) = env::join_paths([first].into_iter().chain(others.iter().map(PathBuf::as_path))) {
