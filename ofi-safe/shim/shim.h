@@ -70,6 +70,13 @@ void translate_remote(uint64_t *addr, uint64_t *key);
 /* transfers.c */
 void watch_transfers(struct fid_ep *ep);
 void watch_completions(struct fid_cq *cq);
+void *take(void *context);
+ssize_t posted(void *context, ssize_t status);
+void *payload(const void *buf, size_t *len);
+size_t element_size(enum fi_datatype type);
+
+/* vectors.c: adds to the tables that watch_transfers has copied. */
+void watch_vectors(struct fid_ep *ep);
 
 /* hardware.c */
 struct held_send {

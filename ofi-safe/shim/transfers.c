@@ -8,7 +8,7 @@ typedef struct fid_ep *ep_t;
 
 static size_t context_words(void) { return modes & FI_CONTEXT2 ? 8 : modes & FI_CONTEXT ? 4 : 0; }
 
-static void *take(void *context) {
+void *take(void *context) {
     uintptr_t *words = context;
     for (size_t i = 0; i < context_words(); i++) {
         expect(words && words[i] != ~(uintptr_t)&words[i], "each operation in flight has a context of its own");
@@ -25,12 +25,12 @@ static void give_back(void *context) {
     }
 }
 
-static ssize_t posted(void *context, ssize_t status) {
+ssize_t posted(void *context, ssize_t status) {
     if (status) give_back(context);
     return status;
 }
 
-static void *payload(const void *buf, size_t *len) {
+void *payload(const void *buf, size_t *len) {
     if (!(modes & FI_MSG_PREFIX) && !has_taken_prefix) return (void *)buf;
     expect(*len >= PREFIX, "a message has room for the prefix");
     *len -= PREFIX;
@@ -79,16 +79,6 @@ static ssize_t msg_send(ep_t ep, const void *buf, size_t len, void *desc, fi_add
     return posted(context, send_or_hold((struct held_send){ep, buf, len, desc, peer, take(context)}));
 }
 
-static ssize_t rma_writemsg(ep_t ep, const struct fi_msg_rma *given, uint64_t flags) {
-    expect(given->iov_count == 1 && given->rma_iov_count == 1, "a write has one block on each side");
-    struct fi_msg_rma msg = *given;
-    struct fi_rma_iov remote = *given->rma_iov;
-    void *desc = check_local(ep, msg.msg_iov->iov_base, msg.msg_iov->iov_len, msg.desc ? *msg.desc : NULL, FI_WRITE);
-    translate_remote(&remote.addr, &remote.key);
-    msg.desc = &desc, msg.rma_iov = &remote, msg.context = take(msg.context);
-    return posted(msg.context, REAL(ep, rma)->writemsg(ep, &msg, flags));
-}
-
 static ssize_t rma_inject(ep_t ep, const void *buf, size_t len, fi_addr_t peer, uint64_t addr, uint64_t key) {
     translate_remote(&addr, &key);
     return REAL(ep, rma)->inject(ep, buf, len, peer, addr, key);
@@ -110,7 +100,7 @@ static ssize_t rma_writedata(ep_t ep, const void *buf, size_t len, void *desc, u
 #define TARGET fi_addr_t peer, uint64_t addr, uint64_t key, enum fi_datatype type, enum fi_op op, void *context
 #define ELEMENTS(buf, desc, access) buf, check_local(ep, buf, count *element_size(type), desc, access)
 
-static size_t element_size(enum fi_datatype type) {
+size_t element_size(enum fi_datatype type) {
     return type == FI_FLOAT ? 4 : type == FI_DOUBLE ? 8 : (size_t)1 << type / 2;
 }
 
@@ -158,7 +148,6 @@ void watch_transfers(ep_t ep) {
         struct fi_ops_rma *rma = EDIT(ep, rma);
         rma->read = rma_read;
         rma->write = rma_write;
-        rma->writemsg = rma_writemsg;
         rma->writedata = rma_writedata;
         rma->inject = rma_inject;
     }
@@ -168,6 +157,7 @@ void watch_transfers(ep_t ep) {
         atomic->readwrite = atomic_fetch;
         atomic->compwrite = atomic_compare;
     }
+    watch_vectors(ep);
 }
 
 static ssize_t completed(void *buf, ssize_t count) {

@@ -46,6 +46,38 @@ bitflags::bitflags! {
         const LOCAL_COMM = sys::FI_LOCAL_COMM;
         /// Reaching peers on other hosts.
         const REMOTE_COMM = sys::FI_REMOTE_COMM;
+        /// With `SOURCE`, a sender that is not in the address vector is inserted as its message completes.
+        const SOURCE_ERR = sys::FI_SOURCE_ERR;
+        /// Lets the provider pack the messages of [`crate::Endpoint::recv_many`], which works without it too.
+        const MULTI_RECV = sys::FI_MULTI_RECV;
+        /// Operations with [`Flags::FENCE`].
+        const FENCE = sys::FI_FENCE;
+        /// Buffers in the memory of a [`crate::Device`].
+        const HMEM = sys::FI_HMEM;
+    }
+
+    /// How one operation differs from the endpoint's others. A completion level replaces the hints' [`SendLevel`].
+    ///
+    /// ```
+    #[doc = loopback!()]
+    /// let region = endpoint.region(8, Access::REMOTE)?;
+    /// let remote = endpoint.remote(me, region.key())?.flags(Flags::DELIVERY_COMPLETE);
+    /// endpoint.write(&remote, 0, endpoint.buffer_from(b"arrived")?, ())?;
+    /// endpoint.next_completion()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+    pub struct Flags: u64 {
+        /// Another operation follows at once. The provider may hold this one until one comes without the flag.
+        const MORE = sys::FI_MORE;
+        /// Starts only when earlier operations with the peer have completed. It needs [`Caps::FENCE`].
+        const FENCE = sys::FI_FENCE;
+        /// Completes at [`SendLevel::Injected`].
+        const INJECT_COMPLETE = sys::FI_INJECT_COMPLETE;
+        /// Completes at [`SendLevel::Transmitted`].
+        const TRANSMIT_COMPLETE = sys::FI_TRANSMIT_COMPLETE;
+        /// Completes at [`SendLevel::Delivered`].
+        const DELIVERY_COMPLETE = sys::FI_DELIVERY_COMPLETE;
     }
 
     /// Kinds of operation: what memory is registered for, or what a counter counts.
@@ -88,7 +120,7 @@ bitflags::bitflags! {
         const CONTEXT2 = sys::FI_CONTEXT2;
         /// Messages have room for the provider's header in front of them.
         const MSG_PREFIX = sys::FI_MSG_PREFIX;
-        /// I/O vectors outlive the call. This crate posts none.
+        /// I/O vectors outlive the call.
         const ASYNC_IOV = sys::FI_ASYNC_IOV;
         /// A peer's write with data uses up a posted receive, which completes as [`crate::Kind::RemoteWrite`].
         const RX_CQ_DATA = sys::FI_RX_CQ_DATA;
@@ -125,7 +157,7 @@ bitflags::bitflags! {
         const RMA_EVENT = sys::FI_MR_RMA_EVENT;
         /// Regions belong to one endpoint.
         const ENDPOINT = sys::FI_MR_ENDPOINT;
-        /// Device memory is registered. This crate handles host memory only.
+        /// Device memory is registered.
         const HMEM = sys::FI_MR_HMEM;
         /// Memory for collectives is registered. This crate starts none.
         const COLLECTIVE = sys::FI_MR_COLLECTIVE;
@@ -189,7 +221,7 @@ pub enum EndpointType {
     /// Unreliable, to any number of peers.
     #[doc(alias = "FI_EP_DGRAM")]
     Datagram = sys::FI_EP_DGRAM,
-    /// Reliable, to one peer. Its domain can be opened; its endpoints need the raw calls.
+    /// Reliable, to one peer. [`crate::Domain::connect`] and [`crate::Domain::listen`] open these.
     #[doc(alias = "FI_EP_MSG")]
     Connected = sys::FI_EP_MSG,
 }
@@ -279,4 +311,6 @@ pub enum Kind {
     Atomic,
     /// A receive that a peer's write with data has used up, under [`crate::Mode::RX_CQ_DATA`]. Its buffer is empty.
     RemoteWrite,
+    /// A receive for many messages, each of which has had its [`crate::Event::Message`].
+    MultiReceive,
 }

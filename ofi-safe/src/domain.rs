@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crate::error::ensure;
 use crate::fid::{Gate, OwnedFid, lock, unique_id};
 use crate::storage::retired::Retired;
+use crate::storage::{Storage, spill};
 use crate::{Caps, Info, Limits, Mode, MrMode, Result, Threading, sys};
 
 /// One network, through one provider. Clones share it, and its domains keep it open.
@@ -104,7 +105,7 @@ impl Fabric {
             rx_prefix: prefix(info.rx().mode),
             peers_copy: !matches!(provider.split(';').next(), Some("tcp" | "udp" | "net" | "sockets" | "verbs")),
             is_shm,
-            hides_truncation: provider.ends_with("ofi_rxd"),
+            spill: info.needs_spill().then(spill::area).flatten(),
             is_sockets: info.is_sockets(),
             retired,
             key_secret: RandomState::new(),
@@ -144,8 +145,8 @@ pub(crate) struct Shared {
     /// Whether a peer on this host may copy to and from our buffers by itself, even after our endpoint has closed.
     pub(crate) peers_copy: bool,
     pub(crate) is_shm: bool,
-    /// Whether a message that is cut short completes as one that has just filled its buffer.
-    pub(crate) hides_truncation: bool,
+    /// The last part of each receive, if the provider needs one.
+    pub(crate) spill: Option<&'static Storage>,
     pub(crate) is_sockets: bool,
     /// The address ranges of closed regions, which go when the domain has closed.
     pub(crate) retired: Arc<Mutex<Retired>>,

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::fmt;
+use std::time::Duration;
 
 use crate::{Caps, Kind, sys};
 
@@ -28,6 +29,8 @@ impl Code {
     pub const NOT_IMPLEMENTED: Self = Self(sys::FI_ENOSYS);
     /// `FI_ENOMEM`: memory or a resource of the NIC has run out.
     pub const NO_MEMORY: Self = Self(sys::FI_ENOMEM);
+    /// `FI_ECONNREFUSED`: nobody listens at the address, or the listener has rejected the request.
+    pub const REFUSED: Self = Self(sys::FI_ECONNREFUSED);
 }
 
 impl fmt::Display for Code {
@@ -104,6 +107,20 @@ pub enum Error {
     /// The system has no memory for a buffer, a region or a queue.
     #[error("cannot allocate {0} bytes")]
     OutOfMemory(usize),
+    /// A peer has taken no operation for the time that [`crate::Endpoint::give_up_after`] allows.
+    #[error("the peer has taken no operation for {0:?}: see whether it runs, and polls its endpoint")]
+    Unreachable(Duration),
+    /// The connection has ended, or was never made.
+    #[error("the connection has ended: connect again")]
+    Disconnected,
+    /// A call to the operating system or to a reactor failed.
+    #[error("cannot {what}: {reason}")]
+    System {
+        /// What was tried.
+        what: &'static str,
+        /// The system's own words.
+        reason: Box<str>,
+    },
 }
 
 impl Error {
@@ -117,6 +134,11 @@ impl Error {
             _ => None,
         }
     }
+}
+
+/// For `map_err` on a call that is not libfabric's.
+pub(crate) fn cannot<E: fmt::Display>(what: &'static str) -> impl Fn(E) -> Error {
+    move |error| Error::System { what, reason: error.to_string().into() }
 }
 
 /// Converts the status of a control call. Its `FI_EAGAIN` stays a plain failure, since polling does not cure it.
@@ -174,7 +196,7 @@ pub struct ErrorEntry {
     pub provider_code: i32,
     /// The provider's own words.
     pub provider_text: String,
-    /// How many bytes did not fit, after [`Code::TRUNCATED`]. With `ofi_rxd` there may be more.
+    /// How many bytes did not fit, after [`Code::TRUNCATED`].
     pub overflow: usize,
     /// The tag, if the operation had one.
     pub tag: u64,

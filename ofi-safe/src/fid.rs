@@ -126,7 +126,7 @@ pub(crate) fn keep_for_ever(value: impl Any + Send) {
     lock(&KEPT).push(Box::new(value));
 }
 
-/// No user code runs under this crate's locks, so a poisoned one guards nothing broken.
+/// The program's code runs under this crate's locks only between whole steps, so a poisoned one guards nothing broken.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

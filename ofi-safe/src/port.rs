@@ -32,7 +32,8 @@ impl Port {
         domain.owns(&peers.domain)?;
         let connectionless =
             matches!(domain.info().endpoint_type(), Some(EndpointType::Reliable | EndpointType::Datagram));
-        ensure(connectionless, "only reliable and datagram endpoints are wrapped: open others through Domain::as_raw")?;
+        ensure(connectionless, "the endpoints of this domain are connected: use Domain::connect or Domain::listen")?;
+        let table = peers.native()?;
         let copy = domain.info().private_copy()?;
         let info = copy.as_ptr();
         // SAFETY: the info is a private copy of the domain's own, and the endpoint keeps it.
@@ -47,16 +48,21 @@ impl Port {
         };
         let is_rxm = domain.info().provider().ends_with("ofi_rxm");
         let mut fid = if is_rxm { with_default_variables(&[NO_SEGMENTS], open) } else { open() }?;
-        fid.keep(copy);
-        if let Err(error) = bind(&mut fid, &peers.fid, 0) {
+        fid.keep((copy, peers.table.endpoints.clone()));
+        if let Err(error) = bind(&mut fid, table, 0) {
             // In libfabric 1.17, `ofi_rxm` crashes when it closes an endpoint that has no address vector.
-            if bind(&mut fid, &peers.fid, 0).is_err() {
+            if bind(&mut fid, table, 0).is_err() {
                 fid.abandon();
             }
             return Err(error);
         }
+        Ok(Self::new(fid, peers))
+    }
+
+    pub(crate) fn new(fid: OwnedFid<sys::fid_ep>, peers: &AddressVector) -> Self {
+        let domain = &peers.domain;
         let scope = if domain.0.mr_mode.contains(MrMode::ENDPOINT) { unique_id() } else { domain.0.id };
-        Ok(Self { fid, peers: peers.without_linger(), scope, regions: Table::default() })
+        Self { fid, peers: peers.without_linger(), scope, regions: Table::default() }
     }
 
     #[inline]

@@ -1,18 +1,23 @@
 //! Addresses, and the table that turns them into peers.
 
 mod linger;
+mod table;
 
+use std::collections::HashSet;
 use std::ffi::CStr;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use self::linger::Linger;
+use self::table::Table;
 use crate::error::{at_most, check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
-use crate::{Domain, Result, sys};
+use crate::{Caps, Domain, Error, Result, sys};
 
 pub(crate) const MAX_ADDRESS: usize = 256;
+
+const STRANGER: Error = Error::Invalid("the peer is in another address vector, or has been removed");
 
 /// The name of an endpoint, as bytes to hand to its peers by some other channel.
 ///
@@ -43,10 +48,28 @@ impl Address {
         }
     }
 
-    pub(crate) fn of(endpoint: &OwnedFid<sys::fid_ep>) -> Result<Self> {
+    /// The IP address and the port, likewise.
+    pub fn socket_addr(&self) -> Option<SocketAddr> {
+        Some(SocketAddr::new(self.ip()?, u16::from_be_bytes([self.0[2], self.0[3]])))
+    }
+
+    /// A copy for the calls that take no length: as long as any format, aligned, and padded with zeros.
+    pub(crate) fn padded_for(&self, domain: &Domain) -> Result<[u64; MAX_ADDRESS / 8]> {
+        ensure(
+            self.fits(domain.info().native().addr_format),
+            "the address is not in this provider's format: both ends must use the same provider and IP version",
+        )?;
+        let mut padded = [0; MAX_ADDRESS / 8];
+        bytemuck::cast_slice_mut(&mut padded)[..self.0.len()].copy_from_slice(&self.0);
+        Ok(padded)
+    }
+
+    /// `T` is `fid_ep` or `fid_pep`, which start alike.
+    pub(crate) fn of<T>(endpoint: &OwnedFid<T>) -> Result<Self> {
         let (mut name, mut len) = ([0u64; MAX_ADDRESS / 8], MAX_ADDRESS);
         // SAFETY: the endpoint is open, and `len` is the room in `name`.
-        check("fi_getname", endpoint.with(|ep| unsafe { sys::fi_getname(ep, name.as_mut_ptr().cast(), &mut len) }))?;
+        let status = endpoint.with(|ep| unsafe { sys::fi_getname(ep.cast(), name.as_mut_ptr().cast(), &mut len) });
+        check("fi_getname", status)?;
         at_most("the length of the endpoint's address", len, MAX_ADDRESS)?;
         Ok(Self::from(&bytemuck::cast_slice(&name)[..len]))
     }
@@ -71,6 +94,21 @@ impl From<&[u8]> for Address {
     }
 }
 
+/// For the providers that use IP addresses, such as `tcp` and `verbs`.
+impl From<SocketAddr> for Address {
+    fn from(socket: SocketAddr) -> Self {
+        let head = |family: i32| [(family as u16).to_ne_bytes(), socket.port().to_be_bytes()].concat();
+        let bytes = match socket {
+            SocketAddr::V4(v4) => [&head(libc::AF_INET)[..], &v4.ip().octets(), &[0; 8]].concat(),
+            SocketAddr::V6(v6) => {
+                let (flow, scope) = (v6.flowinfo().to_ne_bytes(), v6.scope_id().to_ne_bytes());
+                [&head(libc::AF_INET6)[..], &flow, &v6.ip().octets(), &scope].concat()
+            }
+        };
+        Self(bytes.into())
+    }
+}
+
 /// An address that is in an [`AddressVector`]. There is no other way to make one, and no empty one.
 ///
 /// ```
@@ -83,7 +121,8 @@ impl From<&[u8]> for Address {
 #[doc(alias = "fi_addr_t")]
 pub struct Peer {
     pub(crate) raw: sys::fi_addr_t,
-    pub(crate) table: u64,
+    /// See [`table`].
+    pub(crate) stamp: u64,
 }
 
 impl Peer {
@@ -105,7 +144,9 @@ impl Peer {
 #[derive(Debug, Clone)]
 #[doc(alias = "fid_av")]
 pub struct AddressVector {
-    pub(crate) fid: Arc<OwnedFid<sys::fid_av>>,
+    /// Absent from that of a connection.
+    pub(crate) fid: Option<Arc<OwnedFid<sys::fid_av>>>,
+    pub(crate) table: Arc<Table>,
     pub(crate) domain: Domain,
     pub(crate) id: u64,
     rx_contexts: usize,
@@ -141,46 +182,77 @@ impl Domain {
             self.child("fi_av_open", |domain, out| sys::fi_av_open(domain, &mut attr, out, ptr::null_mut()))
         }?;
         let linger = self.0.is_shm.then(|| Arc::new(Linger::new()));
-        let (fid, changing) = (Arc::new(fid), Arc::default());
-        Ok(AddressVector { fid, domain: self.clone(), id: unique_id(), rx_contexts, linger, changing })
+        Ok(AddressVector { fid: Some(Arc::new(fid)), rx_contexts, linger, ..AddressVector::without_fid(self) })
     }
 }
 
 impl AddressVector {
-    /// Adds a peer. Bytes that are not in this provider's format are refused.
+    /// Adds a peer, or gives the one that has this address. Bytes that are not in this provider's format are refused.
     #[doc(alias = "fi_av_insert")]
     pub fn insert(&self, address: &Address) -> Result<Peer> {
-        let fits = address.fits(self.domain.info().native().addr_format);
-        ensure(
-            fits,
-            "the address is not in this provider's format: both ends must use the same provider and IP version",
-        )?;
-        // The call takes no length, so the copy is as long as any format, aligned, and padded with zeros.
-        let mut padded = [0u64; MAX_ADDRESS / 8];
-        bytemuck::cast_slice_mut(&mut padded)[..address.0.len()].copy_from_slice(&address.0);
-        let mut raw = sys::FI_ADDR_NOTAVAIL;
+        let detour = self.domain.0.is_shm.then(|| linger::detour(address)).flatten();
         let _changing = lock(&self.changing);
-        // SAFETY: the table is open, and `padded` holds one whole address.
-        let count = self
-            .fid
-            .with(|av| unsafe { sys::fi_av_insert(av, padded.as_ptr().cast(), 1, &mut raw, 0, ptr::null_mut()) });
-        check(
-            "fi_av_insert",
-            if count == 0 || (count > 0 && raw == sys::FI_ADDR_NOTAVAIL) { -sys::FI_EADDRNOTAVAIL } else { count },
-        )?;
-        Ok(Peer { raw, table: self.id })
+        let raw = match self.table.handle(&address.0) {
+            Some(raw) => raw,
+            None => {
+                let detour = detour.map(|detour| self.insert_natively(&detour)).transpose()?;
+                let raw = self.insert_natively(address)?;
+                if let Some(detour) = detour {
+                    self.table.add_detour(raw, detour);
+                }
+                raw
+            }
+        };
+        Ok(Peer { raw, stamp: self.table.insert(raw, &address.0) })
     }
 
-    /// Removes a peer, and frees what the provider holds for it.
+    fn insert_natively(&self, address: &Address) -> Result<sys::fi_addr_t> {
+        let (fid, padded, mut raw) = (self.native()?, address.padded_for(&self.domain)?, sys::FI_ADDR_NOTAVAIL);
+        // SAFETY: the table is open, and `padded` holds one whole address.
+        let count =
+            fid.with(|av| unsafe { sys::fi_av_insert(av, padded.as_ptr().cast(), 1, &mut raw, 0, ptr::null_mut()) });
+        let is_refused = count == 0 || (count > 0 && raw == sys::FI_ADDR_NOTAVAIL);
+        check("fi_av_insert", if is_refused { -sys::FI_EADDRNOTAVAIL } else { count }).map(|()| raw)
+    }
+
+    /// Inserts the sender of a message that [`crate::Endpoint::with_return_address`] has made, and gives the rest of
+    /// the message. This answers an unknown peer on any provider. The sender is taken at its word.
+    ///
+    /// ```
+    /// use ofi_safe::{Endpoint, Peer, Result};
+    ///
+    /// fn ask(client: &mut Endpoint, server: Peer) -> Result<()> {
+    ///     Ok(client.send(server, client.with_return_address(client.buffer_from(b"ping")?)?, ())?)
+    /// }
+    ///
+    /// fn echo(server: &mut Endpoint, message: &[u8]) -> Result<()> {
+    ///     let (client, request) = server.peers().insert_sender(message)?;
+    ///     server.inject(client, request)
+    /// }
+    /// ```
+    pub fn insert_sender<'a>(&self, message: &'a [u8]) -> Result<(Peer, &'a [u8])> {
+        let split = |(len, rest): (&[u8; 2], &'a [u8])| rest.split_at_checked(u16::from_le_bytes(*len).into());
+        let Some((address, rest)) = message.split_first_chunk().and_then(split) else {
+            return Err(Error::Invalid(
+                "the message has no return address: send it with Endpoint::with_return_address",
+            ));
+        };
+        Ok((self.insert(&address.into())?, rest))
+    }
+
+    /// Removes a peer, and frees what the provider holds for it. [`crate::Endpoint::remove_peer`] is the safe form.
     ///
     /// # Safety
-    /// No operation with the peer is in flight, and neither it nor a copy or context of it is used again.
+    /// No operation with the peer is in flight or being posted. On `shm`, the peer has nothing under way either, and
+    /// sends no more.
     #[doc(alias = "fi_av_remove")]
     pub unsafe fn remove(&self, peer: Peer) -> Result<()> {
-        let mut raw = self.resolve(peer)? & self.peer_mask();
+        self.native()?;
         let _changing = lock(&self.changing);
-        // SAFETY: the peer is in this table, and the caller is done with it.
-        check("fi_av_remove", self.fid.with(|av| unsafe { sys::fi_av_remove(av, &mut raw, 1, 0) }))
+        let raw = self.resolve(peer)? & self.peer_mask();
+        self.table.remove(raw);
+        // SAFETY: by the caller's promise.
+        unsafe { self.release(raw) }
     }
 
     /// One receive context of a peer that is a scalable endpoint.
@@ -191,9 +263,9 @@ impl AddressVector {
         Ok(Peer { raw, ..peer })
     }
 
-    /// The native object, valid while this value lives.
+    /// The native object, valid while this value lives. It is null for a connection.
     pub fn as_raw(&self) -> *mut sys::fid_av {
-        self.fid.as_ptr()
+        self.fid.as_ref().map_or(ptr::null_mut(), |fid| fid.as_ptr())
     }
 
     /// A handle for an endpoint's own use, which does not keep endpoints open in its turn.
@@ -204,7 +276,81 @@ impl AddressVector {
     /// Providers index their tables with the handle, unchecked.
     #[inline]
     pub(crate) fn resolve(&self, peer: Peer) -> Result<sys::fi_addr_t> {
-        ensure(peer.table == self.id, "the peer is in another address vector").map(|()| peer.raw)
+        if self.table.admits(peer.stamp) || self.table.stamp(peer.raw & self.peer_mask())? == peer.stamp {
+            Ok(peer.raw)
+        } else {
+            Err(STRANGER)
+        }
+    }
+
+    /// As [`AddressVector::resolve`], for the target of an operation.
+    #[inline]
+    pub(crate) fn destination(&self, peer: Peer) -> Result<sys::fi_addr_t> {
+        if self.table.admits(peer.stamp) { Ok(peer.raw) } else { Ok(self.table.destination(self.resolve(peer)?)) }
+    }
+
+    /// The peer that a completion names, unless it has been removed.
+    #[inline]
+    pub(crate) fn source(&self, raw: sys::fi_addr_t) -> Option<Peer> {
+        let stamp = if self.table.admits(self.id) { self.id } else { self.table.stamp(raw & self.peer_mask()).ok()? };
+        Some(Peer { raw, stamp })
+    }
+
+    /// For a connection: whether it has begun and not ended.
+    pub(crate) fn is_open(&self) -> bool {
+        self.table.admits(self.id)
+    }
+
+    /// Refuses `peer` from now on.
+    pub(crate) fn retire(&self, peer: Peer) -> Result<()> {
+        self.native()?;
+        let _changing = lock(&self.changing);
+        self.table.remove(self.resolve(peer)? & self.peer_mask());
+        Ok(())
+    }
+
+    /// Has the provider let go of the retired peers that are not `in_use`, if it can do so safely.
+    ///
+    /// # Safety
+    /// The caller is a bound endpoint, posts nothing meanwhile, and has operations only with the peers in `in_use`.
+    pub(crate) unsafe fn release_retired(&self, in_use: impl Iterator<Item = sys::fi_addr_t>) -> Result<()> {
+        let domain = &self.domain.0;
+        // `shm` unmaps the memory of a peer whose commands it may yet read, and `sockets` gains nothing. `tcp` and
+        // `ofi_rxm` go on naming a connection by its old handle, so its messages would seem to be from a later peer.
+        if domain.peers_copy || domain.is_sockets || domain.caps.intersects(Caps::SOURCE | Caps::DIRECTED_RECV) {
+            return Ok(());
+        }
+        let _changing = lock(&self.changing);
+        if self.table.bound() > 1 {
+            return Ok(());
+        }
+        let in_use: HashSet<_> = in_use.map(|raw| raw & self.peer_mask()).collect();
+        // SAFETY: no other endpoint is bound, the caller has nothing with these peers, and they cannot be named again.
+        self.table
+            .removed()
+            .into_iter()
+            .filter(|raw| !in_use.contains(raw))
+            .try_for_each(|raw| unsafe { self.release(raw) })
+    }
+
+    /// # Safety
+    /// The handle is of a retired peer, with which no operation is in flight or being posted. `changing` is held.
+    unsafe fn release(&self, raw: sys::fi_addr_t) -> Result<()> {
+        self.table.forget(raw).into_iter().chain([raw]).try_for_each(|mut raw| {
+            // SAFETY: by the caller's promise.
+            check("fi_av_remove", self.native()?.with(|av| unsafe { sys::fi_av_remove(av, &mut raw, 1, 0) }))
+        })
+    }
+
+    /// That of a connection, whose one peer has the handle 0.
+    pub(crate) fn without_fid(domain: &Domain) -> Self {
+        let (id, changing) = (unique_id(), Arc::default());
+        let table = Arc::new(Table::new(id));
+        Self { fid: None, table, domain: domain.clone(), id, rx_contexts: 1, linger: None, changing }
+    }
+
+    pub(crate) fn native(&self) -> Result<&Arc<OwnedFid<sys::fid_av>>> {
+        self.fid.as_ref().ok_or(Error::Invalid("a connection has one peer, and no address vector to change or share"))
     }
 
     fn peer_mask(&self) -> u64 {

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use super::wait::is_idle;
 use crate::error::{at_most, check, ensure, text};
 use crate::fid::OwnedFid;
-use crate::{Caps, Code, Domain, ErrorEntry, Result, Wait, sys};
+use crate::{Address, Caps, Code, Domain, ErrorEntry, Result, Wait, sys};
 
 const BATCH: usize = 16;
 
@@ -48,7 +48,15 @@ pub struct CompletionQueue {
 pub(crate) struct Entry {
     pub(crate) native: sys::fi_cq_tagged_entry,
     pub(crate) source: sys::fi_addr_t,
-    pub(crate) error: Option<Box<ErrorEntry>>,
+    pub(crate) exception: Option<Exception>,
+}
+
+/// What an error entry says beyond a plain one.
+#[derive(Debug)]
+pub(crate) enum Exception {
+    Failure(Box<ErrorEntry>),
+    /// Under `FI_SOURCE_ERR`: the receive has succeeded, and its sender is not in the address vector.
+    UnknownSender(Box<Address>),
 }
 
 // SAFETY: an entry's pointers are only compared, never followed.
@@ -114,10 +122,10 @@ impl CompletionQueue {
                 let (native, source) = unsafe {
                     (native.assume_init(), if with_source { source.assume_init() } else { sys::FI_ADDR_NOTAVAIL })
                 };
-                self.ready.push_back(Entry { native, source, error: None });
+                self.ready.push_back(Entry { native, source, exception: None });
             }
         } else if status == -sys::FI_EAVAIL {
-            self.ready.extend(read_error(&self.fid)?);
+            self.ready.extend(read_error(&self.fid, self.domain.0.caps)?);
         } else if !is_idle(status) {
             check("fi_cq_read", status)?;
         }
@@ -127,7 +135,7 @@ impl CompletionQueue {
 
 /// The caller holds the transfer lock.
 #[cold]
-fn read_error(queue: &OwnedFid<sys::fid_cq>) -> Result<Option<Entry>> {
+fn read_error(queue: &OwnedFid<sys::fid_cq>, caps: Caps) -> Result<Option<Entry>> {
     let (mut details, mut words) = ([0u64; 64], [0; 256]);
     let (err_data, err_data_size) = (details.as_mut_ptr().cast(), size_of_val(&details) - 1);
     let mut failure = sys::fi_cq_err_entry { err_data, err_data_size, ..Default::default() };
@@ -137,6 +145,14 @@ fn read_error(queue: &OwnedFid<sys::fid_cq>) -> Result<Option<Entry>> {
         return Ok(None);
     }
     check("fi_cq_readerr", status)?;
+    let sys::fi_cq_err_entry { op_context, flags, len, buf, data, tag, .. } = failure;
+    let native = sys::fi_cq_tagged_entry { op_context, flags, len, buf, data, tag };
+    let entry = |exception| Ok(Some(Entry { native, source: sys::FI_ADDR_NOTAVAIL, exception: Some(exception) }));
+    if caps.contains(Caps::SOURCE_ERR) && failure.err == sys::FI_EADDRNOTAVAIL && failure.err_data_size > 0 {
+        // SAFETY: the provider has stored so many bytes there, in `details` or in memory of its own.
+        let address = unsafe { slice::from_raw_parts(failure.err_data.cast::<u8>(), failure.err_data_size) };
+        return entry(Exception::UnknownSender(Box::new(address.into())));
+    }
     let details = if failure.err_data_size == 0 { ptr::null() } else { failure.err_data.cast_const() };
     // SAFETY: the arguments are from the latest error entry, and the last byte of `words` stays NUL.
     let provider_text = unsafe {
@@ -151,11 +167,5 @@ fn read_error(queue: &OwnedFid<sys::fid_cq>) -> Result<Option<Entry>> {
         overflow: failure.olen,
         tag: failure.tag,
     };
-    let native = sys::fi_cq_tagged_entry {
-        op_context: failure.op_context,
-        flags: failure.flags,
-        len: failure.len,
-        ..Default::default()
-    };
-    Ok(Some(Entry { native, source: sys::FI_ADDR_NOTAVAIL, error: Some(Box::new(error)) }))
+    entry(Exception::Failure(Box::new(error)))
 }

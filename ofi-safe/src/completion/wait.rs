@@ -3,6 +3,8 @@
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use crate::error::{check, ensure};
 use crate::fid::OwnedFid;
 use crate::{Domain, Result, sys};
@@ -76,6 +78,12 @@ impl Deadline {
         };
         Some(left.as_micros().div_ceil(1000).min(if holds_lock { 1 } else { 1000 }) as i32)
     }
+}
+
+/// Waits up to so many milliseconds for `fd`. A failure counts as readable, which only makes the caller poll again.
+pub(crate) fn is_readable(fd: BorrowedFd<'_>, milliseconds: i32) -> bool {
+    let timeout = Timespec { tv_sec: (milliseconds / 1000).into(), tv_nsec: (milliseconds % 1000 * 1_000_000).into() };
+    poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&timeout)) != Ok(0)
 }
 
 /// Whether the status of a native wait means only that nothing has happened yet.

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use crate::error::text;
 use crate::{Caps, Code, EndpointType, Error, Mode, MrMode, Nic, Order, Progress, Result, Threading, Version, sys};
 
+/// The longest I/O vector that this crate posts.
+pub(crate) const MOST_PARTS: usize = 16;
+
 /// An `fi_info` that is in no list.
 pub(crate) struct OwnedInfo {
     raw: NonNull<sys::fi_info>,
@@ -27,6 +30,12 @@ impl OwnedInfo {
         Ok(Self { raw: raw.ok_or(Error::Native { call: "fi_dupinfo", code: Code::NO_MEMORY })?, library })
     }
 
+    /// # Safety
+    /// `raw` is the library's, is in no list, and is the caller's to free.
+    pub(crate) unsafe fn adopt(library: &'static sys::Library, raw: NonNull<sys::fi_info>) -> Self {
+        Self { raw, library }
+    }
+
     pub(crate) fn as_ptr(&self) -> *mut sys::fi_info {
         self.raw.as_ptr()
     }
@@ -34,7 +43,7 @@ impl OwnedInfo {
 
 impl Drop for OwnedInfo {
     fn drop(&mut self) {
-        // SAFETY: it came from `fi_dupinfo`, and this is its only owner.
+        // SAFETY: it came from the library, and this is its only owner.
         unsafe { (self.library.fi_freeinfo)(self.as_ptr()) }
     }
 }
@@ -72,6 +81,10 @@ pub struct Limits {
     pub endpoints: usize,
     /// The bits of a tag that are matched, as `mem_tag_format` in fi_endpoint(3).
     pub tag_format: u64,
+    /// The most parts of a chained [`crate::Buffer`] in a send, a read or a write.
+    pub tx_parts: usize,
+    /// The most parts in a receive.
+    pub rx_parts: usize,
 }
 
 /// One way to use one NIC through one provider. It owns its data, and clones cheaply.
@@ -214,7 +227,16 @@ impl Info {
             rx_contexts: domain.rx_ctx_cnt,
             endpoints: domain.ep_cnt,
             tag_format: self.endpoint().mem_tag_format,
+            tx_parts: self.tx().iov_limit.clamp(1, MOST_PARTS),
+            rx_parts: self.rx().iov_limit.min(MOST_PARTS).saturating_sub(self.needs_spill().into()).max(1),
         }
+    }
+
+    /// Whether receives end in [`crate::storage::spill`]. `ofi_rxd` reports a message that is cut short as one that has
+    /// just filled its buffer, and `shm` tries for ever to copy the rest of a long one (`smr_cma_loop`).
+    pub(crate) fn needs_spill(&self) -> bool {
+        let provider = self.provider();
+        (provider == "shm" || provider.ends_with("ofi_rxd")) && !self.mr_mode().contains(MrMode::LOCAL)
     }
 
     pub(crate) fn is_sockets(&self) -> bool {

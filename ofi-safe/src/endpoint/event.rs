@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Buffer, Error, Kind, Peer};
+use crate::{Buffer, Code, Error, Kind, Peer};
 
 /// An operation that has succeeded.
 ///
@@ -28,7 +28,8 @@ pub struct Completion<T = ()> {
     pub tag: Option<u64>,
     /// The sender's remote completion data, if it gave any.
     pub data: Option<u64>,
-    /// The sender, under [`crate::Caps::SOURCE`], if it is in the address vector.
+    /// The sender, under [`crate::Caps::SOURCE`], if it is in the address vector. To answer any other, see
+    /// [`crate::AddressVector::insert_sender`] and [`crate::Caps::SOURCE_ERR`].
     pub source: Option<Peer>,
 }
 
@@ -77,7 +78,23 @@ impl<T> fmt::Display for Failed<T> {
 
 impl<T> std::error::Error for Failed<T> {}
 
-/// One entry of a completion queue.
+/// Names a posted receive, to cancel it. Once the receive has ended, the ticket names nothing.
+///
+/// ```
+#[doc = loopback!()]
+/// let ticket = endpoint.recv(Filter::any(), endpoint.buffer(64)?, ())?;
+/// endpoint.cancel(ticket)?;
+/// assert_eq!(endpoint.next_completion().unwrap_err().code(), Some(Code::CANCELLED));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket {
+    pub(crate) endpoint: u64,
+    pub(crate) slot: usize,
+    pub(crate) serial: u64,
+}
+
+/// One entry of a completion queue, or of the event queue of a connection.
 ///
 /// ```
 #[doc = loopback!()]
@@ -104,5 +121,23 @@ pub enum Event<T = ()> {
     RemoteWrite {
         /// The peer's data.
         data: u64,
+    },
+    /// A message has come for [`crate::Endpoint::recv_many`], whose ticket is the token. The receive goes on.
+    Message(Completion<Ticket>),
+    /// The connection has been made, and takes sends, reads and writes.
+    #[doc(alias = "FI_CONNECTED")]
+    #[non_exhaustive]
+    Connected {
+        /// What the listener accepted with. It is empty at the listener's own end.
+        data: Box<[u8]>,
+    },
+    /// The connection has ended, or could not be made. The events of all messages that have come are before this one.
+    #[doc(alias = "FI_SHUTDOWN")]
+    #[non_exhaustive]
+    Disconnected {
+        /// Why, unless either end has shut down or gone. [`Code::REFUSED`] stands for a rejection too.
+        code: Option<Code>,
+        /// What the listener rejected with.
+        data: Box<[u8]>,
     },
 }

@@ -2,8 +2,11 @@
 
 pub(crate) mod event;
 pub(crate) mod in_flight;
+pub(crate) mod link;
 mod memory;
+mod peers;
 mod poll;
+pub(crate) mod pool;
 pub mod role;
 pub(crate) mod scalable;
 
@@ -13,13 +16,17 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use self::in_flight::{InFlight, Operation};
+use self::link::Link;
+use self::peers::Stalls;
+use self::pool::Pools;
 use self::scalable::Contexts;
 use crate::error::ensure;
 use crate::fid::{OwnedFid, keep_for_ever, lock, unique_id};
 use crate::memory::key::Mapping;
+use crate::memory::vectors::Vectors;
 use crate::port::{Port, bind};
 use crate::{
-    Access, Address, AddressVector, Buffer, CompletionQueue, Counter, Domain, Error, Failed, Kind, Result, sys,
+    Access, Address, AddressVector, Buffer, CompletionQueue, Counter, Domain, Error, Failed, Mode, Result, sys,
 };
 
 /// Posts operations, and hands each back when it has ended. `T` is a token that travels with each.
@@ -51,8 +58,12 @@ pub struct Endpoint<T = (), R: role::Role = role::Duplex> {
     contexts: Option<Contexts>,
     pub(crate) port: Arc<Port>,
     peers: AddressVector,
-    queue: CompletionQueue,
+    pub(crate) queue: CompletionQueue,
+    /// Present in a connection.
+    pub(crate) link: Option<Box<Link<T>>>,
     pub(crate) in_flight: InFlight<T>,
+    pub(crate) pools: Pools,
+    stalls: Option<Box<Stalls>>,
     abandoned: Abandoned,
     /// The tokens of abandoned operations. A token may own borrowed memory, so it drops last.
     last_tokens: Vec<T>,
@@ -66,9 +77,9 @@ pub struct Endpoint<T = (), R: role::Role = role::Duplex> {
 }
 
 /// What the operations in flight own, from the start of dropping until the native object has closed.
-type Abandoned = Arc<Mutex<Vec<(Buffer, Option<Arc<Mapping>>)>>>;
+pub(crate) type Abandoned = Arc<Mutex<Vec<(Buffer, Option<Arc<Mapping>>)>>>;
 
-// SAFETY: `raw` is the only field that is not `Send`, and it points to an object that is.
+// SAFETY: only the pointers in `raw` and `pools` are not `Send`, and they point to what is.
 unsafe impl<T: Send, R: role::Role> Send for Endpoint<T, R> {}
 // SAFETY: `raw` is called only through `&mut self`.
 unsafe impl<T: Sync, R: role::Role> Sync for Endpoint<T, R> {}
@@ -89,12 +100,12 @@ impl Domain {
         let parts = Endpoint::<T>::enable(&mut port.fid, &queue, counters)?;
         let port = Arc::new(port);
         if let Some(linger) = &peers.linger {
-            linger.keep(port.clone());
+            linger.keep(Address::of(&port.fid)?, port.clone());
         }
         Ok(Endpoint::assemble(None, port, peers.clone(), queue, parts))
     }
 
-    fn can_bind(&self, queue: &CompletionQueue, counters: &[(&Counter, Access)]) -> Result<()> {
+    pub(crate) fn can_bind(&self, queue: &CompletionQueue, counters: &[(&Counter, Access)]) -> Result<()> {
         self.owns(&queue.domain)?;
         let mut counted = Access::empty();
         for &(counter, access) in counters {
@@ -140,7 +151,7 @@ impl<T, R: role::Role> Endpoint<T, R> {
         &self.queue
     }
 
-    fn enable(
+    pub(crate) fn enable(
         fid: &mut OwnedFid<sys::fid_ep>,
         queue: &CompletionQueue,
         counters: &[(&Counter, Access)],
@@ -149,13 +160,14 @@ impl<T, R: role::Role> Endpoint<T, R> {
         for (counter, access) in counters {
             bind(fid, &counter.fid, (*access & Access::all()).bits())?;
         }
-        let (in_flight, abandoned) = (InFlight::new(queue.capacity)?, Abandoned::default());
+        let keeps_vectors = queue.domain.0.mode.contains(Mode::ASYNC_IOV);
+        let (in_flight, abandoned) = (InFlight::new(queue.capacity, keeps_vectors)?, Abandoned::default());
         fid.keep((in_flight.contexts(), abandoned.clone()));
         fid.enable("fi_enable")?;
         Ok((in_flight, abandoned))
     }
 
-    fn assemble(
+    pub(crate) fn assemble(
         context: Option<(*mut sys::fid_ep, Contexts)>,
         port: Arc<Port>,
         peers: AddressVector,
@@ -169,7 +181,10 @@ impl<T, R: role::Role> Endpoint<T, R> {
             port,
             peers,
             queue,
+            link: None,
             in_flight,
+            pools: Pools::default(),
+            stalls: None,
             abandoned,
             last_tokens: Vec::new(),
             raw,
@@ -180,22 +195,31 @@ impl<T, R: role::Role> Endpoint<T, R> {
         }
     }
 
-    /// Lends a context to `start`, which runs under the transfer lock. If it succeeds, the operation is kept until its
-    /// entry arrives, and its slot is returned.
+    /// Lends a context to `start`, which runs under the transfer lock, and gives its slot. If that succeeds, the caller
+    /// inserts the operation at once. An operation that is made only then is written straight to its slot.
+    #[inline(always)]
+    pub(crate) fn start(
+        &mut self,
+        to: Option<sys::fi_addr_t>,
+        start: impl FnOnce(&Port, *mut sys::fid_ep, *mut c_void) -> Result<()>,
+    ) -> Result<usize> {
+        let Some(slot) = self.in_flight.vacancy() else { return Err(Error::Again) };
+        let result = {
+            let _lock = self.port.domain().transfer_lock();
+            start(&self.port, self.raw, self.in_flight.context(slot))
+        };
+        if let Some(peer) = to { self.answered(peer, result) } else { result }.map(|()| slot)
+    }
+
+    /// Starts an operation, and keeps it until its entry arrives. Gives its slot.
     #[inline]
     pub(crate) fn post(
         &mut self,
         mut operation: Operation<T>,
         start: impl FnOnce(&Port, *mut sys::fid_ep, &mut Buffer, *mut c_void) -> Result<()>,
     ) -> Result<usize, Failed<T>> {
-        let result = match self.in_flight.vacancy() {
-            Some(slot) => {
-                let _lock = self.port.domain().transfer_lock();
-                start(&self.port, self.raw, &mut operation.buffer, self.in_flight.context(slot)).map(|()| slot)
-            }
-            None => Err(Error::Again),
-        };
-        match result {
+        let to = (!operation.receives()).then_some(operation.peer);
+        match self.start(to, |port, ep, context| start(port, ep, &mut operation.buffer, context)) {
             Ok(slot) => {
                 self.in_flight.insert(operation);
                 Ok(slot)
@@ -203,14 +227,25 @@ impl<T, R: role::Role> Endpoint<T, R> {
             Err(error) => Err(Failed { error, token: operation.token, buffer: operation.buffer }),
         }
     }
+
+    /// As [`Endpoint::post`], for the calls that take I/O vectors.
+    pub(crate) fn post_vectors(
+        &mut self,
+        operation: Operation<T>,
+        start: impl FnOnce(&Port, *mut sys::fid_ep, &mut Buffer, &mut Vectors, *mut c_void) -> Result<()>,
+    ) -> Result<usize, Failed<T>> {
+        let vectors = self.in_flight.vacant_vectors();
+        // SAFETY: this runs only if there is a vacancy, whose vectors are initialised and not in use.
+        self.post(operation, |port, ep, buffer, context| start(port, ep, buffer, unsafe { &mut *vectors }, context))
+    }
 }
 
 impl<T, R: role::Role> Drop for Endpoint<T, R> {
     fn drop(&mut self) {
         let peers_copy = self.port.domain().0.peers_copy;
         for operation in self.in_flight.drain() {
-            if peers_copy && operation.kind != Kind::Receive {
-                keep_for_ever(operation.buffer.storage().cloned());
+            if peers_copy && !operation.receives() {
+                operation.buffer.links().for_each(|part| keep_for_ever(part.storage().cloned()));
             }
             lock(&self.abandoned).push((operation.buffer, operation.mapping));
             self.last_tokens.push(operation.token);

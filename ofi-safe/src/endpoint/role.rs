@@ -12,10 +12,12 @@ mod sealed {
     pub trait Sealed {
         /// The directions, as flags for binding a queue.
         const DIRECTIONS: crate::Access;
+        /// Whether there is an event queue to read too.
+        const IS_CONNECTED: bool;
     }
 }
 
-/// Any of the three roles.
+/// Any of the roles.
 ///
 /// ```
 /// fn idle<R: ofi_safe::role::Role>(endpoint: &ofi_safe::Endpoint<(), R>) -> bool {
@@ -47,7 +49,7 @@ pub trait Transmits: Role {}
 pub trait Receives: Role {}
 
 macro_rules! role {
-    ($name:ident, $alias:ident, $what:literal, $directions:expr, $($can:ident),+) => {
+    ($name:ident, $alias:ident, $what:literal, $directions:expr, $connected:literal, $($can:ident),+) => {
         #[doc = concat!("The role of ", $what, ".\n\n```\nuse ofi_safe::*;\n\n")]
         #[doc = concat!("let _: Option<Endpoint<(), role::", stringify!($name), ">> =")]
         #[doc = concat!("    None::<", stringify!($alias), ">;\n```")]
@@ -56,12 +58,14 @@ macro_rules! role {
         pub enum $name {}
         impl sealed::Sealed for $name {
             const DIRECTIONS: Access = $directions;
+            const IS_CONNECTED: bool = $connected;
         }
         impl Role for $name {}
         $(impl $can for $name {})+
     };
 }
 
-role!(Duplex, Endpoint, "a plain endpoint", Access::SEND.union(Access::RECV), Transmits, Receives);
-role!(Transmit, TxContext, "a transmit context", Access::SEND, Transmits);
-role!(Receive, RxContext, "a receive context", Access::RECV, Receives);
+role!(Duplex, Endpoint, "a plain endpoint", Access::SEND.union(Access::RECV), false, Transmits, Receives);
+role!(Connected, Connection, "a connection", Access::SEND.union(Access::RECV), true, Transmits, Receives);
+role!(Transmit, TxContext, "a transmit context", Access::SEND, false, Transmits);
+role!(Receive, RxContext, "a receive context", Access::RECV, false, Receives);

@@ -38,9 +38,9 @@ pub type RxContext<T = ()> = Endpoint<T, role::Receive>;
 /// The native contexts of one endpoint. They share connections, so one may read the reply that is meant for another,
 /// and none can close while another is in use.
 #[derive(Debug, Default)]
-pub(super) struct Siblings(Mutex<Vec<OwnedFid<sys::fid_ep>>>);
+pub(crate) struct Siblings(Mutex<Vec<OwnedFid<sys::fid_ep>>>);
 
-pub(super) type Contexts = Arc<Siblings>;
+pub(crate) type Contexts = Arc<Siblings>;
 
 impl Drop for Siblings {
     fn drop(&mut self) {

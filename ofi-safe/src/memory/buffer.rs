@@ -17,6 +17,14 @@ use crate::{Access, MrMode, Result};
 /// It is registered if the provider needs that, and has room for the provider's prefix. Sends and writes take its
 /// length; reads fill its length; receives fill up to its capacity and set its length.
 ///
+/// | Made by | Its memory | As a slice |
+/// |---|---|---|
+/// | [`buffer`](crate::Endpoint::buffer) | Its own | All of its length |
+/// | [`buffer_from_vec`](crate::Endpoint::buffer_from_vec) | A vector's | All of its length |
+/// | [`buffer_from_shared`](crate::Endpoint::buffer_from_shared) | That of a `Bytes` or the like | All, and a copy once it is written |
+/// | [`device_buffer`](crate::Endpoint::device_buffer) | A device's | Empty |
+/// | [`chain`](Buffer::chain) | That of several buffers | The first of them |
+///
 /// ```
 #[doc = loopback!()]
 /// let mut buffer = endpoint.buffer(64)?;
@@ -47,13 +55,31 @@ use crate::{Access, MrMode, Result};
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Buffer {
-    // `len <= capacity`, and no other buffer covers these bytes. If the block owns its storage, the bytes are
-    // initialised and aligned, with room in front for either prefix of the block's domain. Where the domain
-    // hides truncation, one spare byte follows them.
-    start: NonNull<u8>,
-    len: usize,
-    capacity: usize,
-    block: Option<Arc<Block>>,
+    // `len <= capacity`. Unless they are a device's or borrowed, the bytes are initialised. No other buffer covers them
+    // unless both are `Reach::Shared`. Storage that has no owner is aligned, with room in front for either prefix of
+    // the block's domain.
+    pub(super) start: NonNull<u8>,
+    pub(super) len: usize,
+    pub(super) capacity: usize,
+    pub(super) block: Option<Arc<Block>>,
+    /// Absent from a plain buffer, so that one test clears it for the fast path.
+    pub(super) extra: Option<Box<Extra>>,
+}
+
+#[derive(Default)]
+pub(super) struct Extra {
+    pub(super) reach: Reach,
+    /// The parts that follow this one. None has a `rest` of its own.
+    pub(super) rest: Vec<Buffer>,
+}
+
+/// What the CPU may do with the bytes.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Reach {
+    #[default]
+    Exclusive,
+    Shared,
+    Device,
 }
 
 // SAFETY: it is the only way to its bytes, as a `Box<[u8]>` is.
@@ -69,7 +95,8 @@ impl Registration {
     pub unsafe fn buffer(&self, offset: usize, len: usize) -> Result<Buffer> {
         at_most("the end of the buffer", offset.saturating_add(len), self.len)?;
         // SAFETY: the part is within the range, and the caller answers for its use.
-        Ok(unsafe { Buffer::new(self.start.add(offset), len, Some(self.block.clone())) })
+        let buffer = unsafe { Buffer::new(self.start.add(offset), len, Some(self.block.clone())) };
+        Ok(buffer.reached(if self.on_device { Reach::Device } else { Reach::Exclusive }))
     }
 }
 
@@ -78,7 +105,27 @@ impl Buffer {
     /// The arguments meet the type's invariant.
     #[inline]
     pub(crate) unsafe fn new(start: NonNull<u8>, len: usize, block: Option<Arc<Block>>) -> Self {
-        Self { start, len, capacity: len, block }
+        Self { start, len, capacity: len, block, extra: None }
+    }
+
+    pub(crate) fn empty() -> Self {
+        // SAFETY: it covers no bytes.
+        unsafe { Self::new(NonNull::dangling(), 0, None) }
+    }
+
+    /// Narrows what the CPU may do with a new buffer.
+    pub(crate) fn reached(self, reach: Reach) -> Self {
+        Self { extra: (reach != Reach::Exclusive).then(|| Box::new(Extra { reach, rest: Vec::new() })), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn reach(&self) -> Reach {
+        self.extra.as_ref().map_or(Reach::Exclusive, |extra| extra.reach)
+    }
+
+    /// Whether it is one range that the CPU may write.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.reach() == Reach::Exclusive && !self.is_chain()
     }
 
     /// The most bytes that it can hold.
@@ -98,6 +145,7 @@ impl Buffer {
     /// Makes `bytes` the contents.
     #[inline]
     pub fn fill_from(&mut self, bytes: &[u8]) -> Result<()> {
+        ensure(self.reach() != Reach::Device, "the buffer is in a device's memory: fill it through the driver")?;
         self.set_len(bytes.len())?;
         self.copy_from_slice(bytes);
         Ok(())
@@ -109,9 +157,18 @@ impl Buffer {
         self.len
     }
 
+    /// Sets the length of each part after a message of `len` bytes. Gives the number of bytes that did not fit.
     #[inline]
-    pub(crate) fn set_received(&mut self, len: usize) {
+    pub(crate) fn set_received(&mut self, len: usize) -> usize {
         self.len = len.min(self.capacity);
+        let mut left = len - self.len;
+        if let Some(extra) = &mut self.extra {
+            for part in &mut extra.rest {
+                part.len = left.min(part.capacity);
+                left -= part.len;
+            }
+        }
+        left
     }
 
     /// Checks that the buffer suits `port`. Gives the address `prefix` bytes before it, and its descriptor.
@@ -125,7 +182,10 @@ impl Buffer {
         let descriptor = match &self.block {
             Some(block) => {
                 ensure(block.scope == port.scope, "the buffer was made for another domain or endpoint")?;
-                ensure(block.access.contains(access), "the memory is not registered for this kind of operation")?;
+                ensure(
+                    block.access.contains(access),
+                    "the memory is read-only, or is not registered for this kind of operation",
+                )?;
                 block.descriptor
             }
             None => {
@@ -134,14 +194,9 @@ impl Buffer {
                 ptr::null_mut()
             }
         };
-        ensure(prefix == 0 || self.storage().is_some(), "this provider needs room for a prefix: use Endpoint::buffer")?;
+        let has_room = || self.storage().is_some_and(|storage| storage.owner().is_none());
+        ensure(prefix == 0 || has_room(), "this provider needs room for a prefix: use Endpoint::buffer")?;
         Ok((self.start.as_ptr().wrapping_sub(prefix).cast(), descriptor))
-    }
-
-    /// The bytes to post for a receive. Only a message that is too long reaches the spare byte.
-    #[inline]
-    pub(crate) fn room_to_receive(&self, port: &Port) -> usize {
-        self.capacity + usize::from(port.domain().0.hides_truncation && self.storage().is_some())
     }
 
     /// The memory, unless it is the caller's.
@@ -155,6 +210,9 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
+        if self.reach() == Reach::Device {
+            return &[];
+        }
         // SAFETY: by the invariant; an operation in flight owns its buffer, so this one is at rest.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
@@ -163,13 +221,23 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as for `deref`.
+        match self.reach() {
+            Reach::Exclusive => {}
+            Reach::Shared => self.unshare(),
+            Reach::Device => return &mut [],
+        }
+        // SAFETY: as for `deref`, and nothing else covers the bytes.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Buffer").field("len", &self.len).field("capacity", &self.capacity).finish_non_exhaustive()
+        let mut fields = f.debug_struct("Buffer");
+        fields.field("len", &self.len).field("capacity", &self.capacity);
+        if let Some(extra) = &self.extra {
+            fields.field("on_device", &(extra.reach == Reach::Device)).field("rest", &extra.rest);
+        }
+        fields.finish_non_exhaustive()
     }
 }

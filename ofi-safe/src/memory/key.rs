@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::{at_most, ensure};
 use crate::fid::OwnedFid;
 use crate::port::Port;
-use crate::{Domain, MrMode, Peer, Result, sys};
+use crate::{Domain, Flags, MrMode, Peer, Result, sys};
 
 /// The base address and the length come before the provider's key, little-endian.
 const HEADER: usize = 16;
@@ -119,6 +119,7 @@ pub struct RemoteRegion {
     size: usize,
     pub(crate) key: u64,
     pub(crate) mapping: Option<Arc<Mapping>>,
+    pub(crate) flags: Flags,
 }
 
 impl RemoteRegion {
@@ -126,7 +127,8 @@ impl RemoteRegion {
         const FOREIGN: &str = "the region key is from another provider";
         port.peers.resolve(peer)?;
         let domain = port.domain();
-        let mut remote = Self { peer, base: key.word(0), size: key.size(), key: key.word(2), mapping: None };
+        let mut remote =
+            Self { peer, base: key.word(0), size: key.size(), key: key.word(2), mapping: None, flags: Flags::empty() };
         if domain.0.mr_mode.contains(MrMode::RAW) {
             let mut copy = key.bytes;
             let (raw_key, key_size) = (copy[HEADER..].as_mut_ptr(), key.len - HEADER);
@@ -143,6 +145,12 @@ impl RemoteRegion {
             ensure(key.len == HEADER + 8, FOREIGN)?;
         }
         Ok(remote)
+    }
+
+    /// The same region, for reads, writes and atomic operations with these flags.
+    #[must_use]
+    pub fn flags(&self, flags: Flags) -> Self {
+        Self { flags: flags & Flags::all(), ..self.clone() }
     }
 
     /// The peer that has the region.

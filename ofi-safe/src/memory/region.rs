@@ -1,6 +1,6 @@
 //! Memory that this crate owns and peers may reach.
 
-use std::slice;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering, fence};
 
@@ -61,7 +61,7 @@ impl Region {
         let storage = Arc::new(lock(&port.domain().0.retired).take(len)?);
         // The addresses may be those of an earlier region, so they retire even if this one is refused.
         let _memory = Retiring(Some(storage.clone()), port.domain().clone());
-        let request = Request { start: storage.start(), len, access, counter, storage: Some(storage) };
+        let request = Request { start: storage.start(), len, access, counter, device: None, storage: Some(storage) };
         // SAFETY: the storage stays mapped until the domain has closed, and is never lent as plain bytes.
         let registration = unsafe { port.register(request) }?;
         let key = *registration.key().expect("memory for remote access has a key");
@@ -73,10 +73,11 @@ impl Region {
         &self.key
     }
 
-    /// Copies bytes out. Where a peer writes at the same time, each byte is the old one or the new one.
+    /// Copies bytes out, as fast as `memcpy`. Where a peer writes at the same time, each byte is the old one or the new
+    /// one.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        let part = self.part(offset, into.len())?;
-        into.iter_mut().zip(part).for_each(|(to, from)| *to = from.load(Ordering::Relaxed));
+        // SAFETY: the part is as long as the slice, and Rust code reaches the region only through such copies.
+        unsafe { copy_racing(self.part(offset, into.len())?, into.as_mut_ptr(), into.len()) };
         fence(Ordering::Acquire);
         Ok(())
     }
@@ -84,7 +85,8 @@ impl Region {
     /// Copies bytes in.
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         fence(Ordering::Release);
-        self.part(offset, bytes.len())?.iter().zip(bytes).for_each(|(to, &from)| to.store(from, Ordering::Relaxed));
+        // SAFETY: as for `read`.
+        unsafe { copy_racing(bytes.as_ptr(), self.part(offset, bytes.len())?, bytes.len()) };
         Ok(())
     }
 
@@ -98,9 +100,31 @@ impl Region {
         self.registration.as_raw()
     }
 
-    fn part(&self, offset: usize, len: usize) -> Result<&[AtomicU8]> {
+    fn part(&self, offset: usize, len: usize) -> Result<*mut u8> {
         at_most("the end of the range in the region", offset.saturating_add(len), self.registration.len)?;
-        // SAFETY: the range is within the mapping, and Rust code reaches it only as atomic bytes.
-        Ok(unsafe { slice::from_raw_parts(self.as_ptr().add(offset).cast(), len) })
+        Ok(self.as_ptr().wrapping_add(offset))
+    }
+}
+
+/// Copies as relaxed atomic accesses to each byte would.
+///
+/// A race in `ptr::copy` is undefined, since the compiler knows that function and may read the source again in place of
+/// the copy. On these processors glibc's `memcpy` is assembly that only loads and stores, and fences its streaming
+/// stores. Called through a pointer that the compiler cannot know, it is no more to Rust than such accesses.
+///
+/// # Safety
+/// The ranges are valid and apart, and other threads reach them only in this way.
+unsafe fn copy_racing(from: *const u8, to: *mut u8, len: usize) {
+    static MEMCPY: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = libc::memcpy;
+    // SAFETY: by the caller's promise.
+    unsafe {
+        if cfg!(all(target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64"))) {
+            (&raw const MEMCPY).read_volatile()(to.cast(), from.cast(), len);
+        } else {
+            for index in 0..len {
+                let byte = AtomicU8::from_ptr(from.add(index).cast_mut()).load(Ordering::Relaxed);
+                AtomicU8::from_ptr(to.add(index)).store(byte, Ordering::Relaxed);
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::error::{check, ensure};
 use crate::fid::{OwnedFid, lock, unique_id};
 use crate::port::{Port, Table};
 use crate::storage::Storage;
-use crate::{Access, Code, Counter, Error, MrMode, RegionKey, Result, sys};
+use crate::{Access, Caps, Code, Counter, Device, Error, MrMode, RegionKey, Result, sys};
 
 /// A range of memory that is ready for one domain, or one endpoint.
 #[derive(Debug)]
@@ -29,14 +29,27 @@ unsafe impl Send for Block {}
 unsafe impl Sync for Block {}
 
 impl Block {
-    pub(crate) fn unregistered(port: &Port, storage: Arc<Storage>) -> Self {
-        Self {
-            entry: None,
-            descriptor: ptr::null_mut(),
-            scope: port.scope,
-            access: Access::LOCAL,
-            storage: Some(storage),
+    /// Readies memory for this process's own operations in `access`. It is registered only if the provider needs that.
+    pub(crate) fn local(port: &Port, storage: Storage, access: Access, device: Option<Device>) -> Result<Arc<Self>> {
+        let (start, len, storage) = (storage.start(), storage.size(), Some(Arc::new(storage)));
+        if device.is_some() || (len > 0 && port.domain().0.mr_mode.contains(MrMode::LOCAL)) {
+            // SAFETY: the registration keeps the storage.
+            return Ok(unsafe { port.register(Request { start, len, access, counter: None, device, storage }) }?.block);
         }
+        Ok(Arc::new(Self { entry: None, descriptor: ptr::null_mut(), scope: port.scope, access, storage }))
+    }
+
+    /// For other `storage`, which this block's endpoint, registration and descriptor serve too.
+    pub(crate) fn alias(&self, storage: Storage, access: Access) -> Arc<Self> {
+        let storage = Some(Arc::new(storage));
+        Arc::new(Self { entry: None, descriptor: self.descriptor, scope: self.scope, access, storage })
+    }
+
+    /// For a copy of this block's bytes. Nothing can register it, so it serves only where that is not needed.
+    pub(crate) fn for_copy(&self, copy: Storage) -> Arc<Self> {
+        let access = if self.entry.is_some() { Access::empty() } else { Access::LOCAL };
+        let storage = Some(Arc::new(copy));
+        Arc::new(Self { entry: None, descriptor: ptr::null_mut(), scope: self.scope, access, storage })
     }
 
     fn with_region<R>(&self, call: impl FnOnce(&OwnedFid<sys::fid_mr>) -> R) -> Option<R> {
@@ -61,6 +74,7 @@ pub(crate) struct Request<'a> {
     pub(crate) len: usize,
     pub(crate) access: Access,
     pub(crate) counter: Option<&'a Counter>,
+    pub(crate) device: Option<Device>,
     pub(crate) storage: Option<Arc<Storage>>,
 }
 
@@ -68,18 +82,31 @@ impl Port {
     /// # Safety
     /// The range stays valid for the requested access until the registration and its buffers have dropped.
     pub(crate) unsafe fn register(&self, request: Request<'_>) -> Result<Registration> {
-        let Request { start, len, access, counter, storage } = request;
+        let Request { start, len, access, counter, device, storage } = request;
         let (domain, access) = (self.domain(), access & Access::all());
         ensure(len > 0, "an empty range cannot be registered")?;
+        if device.is_some() {
+            // Without it a provider takes any address for the host's.
+            self.require(Caps::HMEM)?;
+        }
         let mode = domain.0.mr_mode;
         let announce = counter.is_some() && mode.contains(MrMode::RMA_EVENT);
         let flags = if announce { sys::FI_RMA_EVENT } else { 0 };
         // SAFETY: the caller keeps the range valid.
         let attempt = || unsafe {
             let key = if mode.contains(MrMode::PROV_KEY) { 0 } else { domain.random_key() };
-            domain.child("fi_mr_reg", |domain, out| {
-                sys::fi_mr_reg(domain, start.as_ptr().cast(), len, access.bits(), 0, key, flags, out, ptr::null_mut())
-            })
+            let (iov_base, access) = (start.as_ptr().cast(), access.bits());
+            let Some(device) = device else {
+                return domain.child("fi_mr_reg", |domain, out| {
+                    sys::fi_mr_reg(domain, iov_base, len, access, 0, key, flags, out, ptr::null_mut())
+                });
+            };
+            let range = sys::iovec { iov_base, iov_len: len };
+            // Zeros follow the attributes, for a newer provider that copies its own longer struct.
+            let mut attr = [sys::fi_mr_attr::default(); 2];
+            (attr[0].mr_iov, attr[0].iov_count, attr[0].access, attr[0].requested_key) = (&range, 1, access, key);
+            device.describe(&mut attr[0]);
+            domain.child("fi_mr_regattr", |domain, out| sys::fi_mr_regattr(domain, attr.as_ptr(), flags, out))
         };
         // A provider with short keys may already have the one that was drawn.
         let taken = |result: &Result<_>| result.as_ref().is_err_and(|error| error.code() == Some(Code(sys::FI_ENOKEY)));
@@ -110,7 +137,8 @@ impl Port {
         let id = unique_id();
         lock(&self.regions).insert(id, fid);
         let block = Block { entry: Some((self.regions.clone(), id)), descriptor, scope: self.scope, access, storage };
-        Ok(Registration { block: Arc::new(block), start, len, key, notify: mode.contains(MrMode::MMU_NOTIFY) })
+        let (on_device, notify) = (device.is_some(), mode.contains(MrMode::MMU_NOTIFY));
+        Ok(Registration { block: Arc::new(block), start, len, on_device, key, notify })
     }
 }
 
@@ -142,6 +170,7 @@ pub struct Registration {
     pub(crate) block: Arc<Block>,
     pub(crate) start: NonNull<u8>,
     pub(crate) len: usize,
+    pub(crate) on_device: bool,
     key: Option<RegionKey>,
     notify: bool,
 }

@@ -1,11 +1,15 @@
-//! Zeroed memory that is reached only through raw pointers, since a provider may write it at any time.
+//! Memory that is reached only through raw pointers, since a provider may write it at any time.
 //!
 //! Mappings change through the C library, since that is where a provider's registration cache listens.
 
 pub(crate) mod retired;
+pub(crate) mod spill;
 
 use std::alloc::{self, Layout};
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
@@ -15,8 +19,16 @@ pub(crate) const ALIGN: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Storage {
     start: NonNull<u8>,
-    layout: Layout,
-    mapped: bool,
+    size: usize,
+    source: Source,
+}
+
+#[derive(Debug)]
+enum Source {
+    Heap(Layout),
+    Mapped,
+    /// A value of the program's, which is not touched until it is given back. Moving a `Box` would claim its bytes.
+    Owner(AssertUnwindSafe<Arc<dyn Any + Send + Sync>>),
 }
 
 // SAFETY: it is plain memory; those who hand out its pointer answer for the accesses.
@@ -25,26 +37,44 @@ unsafe impl Send for Storage {}
 unsafe impl Sync for Storage {}
 
 impl Storage {
+    /// Zeroed bytes.
     pub(crate) fn heap(len: usize) -> Result<Self> {
-        // SAFETY: the layout's size is not zero.
-        Self::new(len, false, |layout| unsafe { alloc::alloc_zeroed(layout) })
-    }
-
-    /// Whole pages, which [`Storage::discard`] can give back.
-    pub(crate) fn pages(len: usize) -> Result<Self> {
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
-        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let map = |layout: Layout| unsafe { libc::mmap(ptr::null_mut(), layout.size(), protection, flags, -1, 0) };
-        Self::new(len, true, |layout| match map(layout) {
-            libc::MAP_FAILED => ptr::null_mut(),
-            start => start.cast(),
-        })
-    }
-
-    fn new(len: usize, mapped: bool, take: impl FnOnce(Layout) -> *mut u8) -> Result<Self> {
         let layout = Layout::from_size_align(len.max(1), ALIGN).map_err(|_| Error::OutOfMemory(len))?;
-        Ok(Self { start: NonNull::new(take(layout)).ok_or(Error::OutOfMemory(len))?, layout, mapped })
+        // SAFETY: the layout's size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(Error::OutOfMemory(len))?;
+        Ok(Self { start, size: layout.size(), source: Source::Heap(layout) })
+    }
+
+    /// Whole zeroed pages, which [`Storage::discard`] can give back.
+    pub(crate) fn pages(len: usize) -> Result<Self> {
+        Self::map(len, libc::MAP_POPULATE)
+    }
+
+    fn map(len: usize, flags: i32) -> Result<Self> {
+        let (size, protection) = (len.max(1), libc::PROT_READ | libc::PROT_WRITE);
+        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
+        let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or(Error::OutOfMemory(len))?;
+        Ok(Self { start, size, source: Source::Mapped })
+    }
+
+    /// Bytes that last as long as `owner`.
+    pub(crate) fn owned_by(owner: Arc<dyn Any + Send + Sync>, start: NonNull<u8>, size: usize) -> Self {
+        Self { start, size, source: Source::Owner(AssertUnwindSafe(owner)) }
+    }
+
+    /// The bytes of `vector`, to be written too.
+    pub(crate) fn of_vector(mut vector: Vec<u8>) -> Self {
+        let (start, size) = (NonNull::new(vector.as_mut_ptr()).expect("a vector is never at null"), vector.len());
+        Self::owned_by(Arc::new(vector), start, size)
+    }
+
+    pub(crate) fn owner(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
+        match &self.source {
+            Source::Owner(owner) => Some(owner),
+            Source::Heap(_) | Source::Mapped => None,
+        }
     }
 
     #[inline]
@@ -53,7 +83,7 @@ impl Storage {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.layout.size()
+        self.size
     }
 
     /// Also backs every page with memory.
@@ -64,9 +94,9 @@ impl Storage {
 
     /// Gives the pages back and keeps the addresses, so that a late access finds zeros and harms nothing.
     pub(crate) fn discard(&self) {
-        if self.mapped {
+        if matches!(self.source, Source::Mapped) {
             // SAFETY: the mapping is ours and no reference to it exists. A failure only keeps the pages longer.
-            unsafe { libc::madvise(self.start.as_ptr().cast(), self.layout.size(), libc::MADV_DONTNEED) };
+            unsafe { libc::madvise(self.start.as_ptr().cast(), self.size, libc::MADV_DONTNEED) };
         }
     }
 }
@@ -75,10 +105,10 @@ impl Drop for Storage {
     fn drop(&mut self) {
         // SAFETY: the memory was taken in this way with this layout, and its owner has made the provider let go of it.
         unsafe {
-            if self.mapped {
-                libc::munmap(self.start.as_ptr().cast(), self.layout.size());
-            } else {
-                alloc::dealloc(self.start.as_ptr(), self.layout);
+            match self.source {
+                Source::Heap(layout) => alloc::dealloc(self.start.as_ptr(), layout),
+                Source::Mapped => _ = libc::munmap(self.start.as_ptr().cast(), self.size),
+                Source::Owner(_) => {}
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use super::vectored::transmit_flags;
 use crate::error::{at_most, check, ensure, posted};
 use crate::{Access, Buffer, Caps, Endpoint, Failed, Kind, RemoteRegion, Result, role, sys};
 
@@ -226,7 +227,8 @@ impl<T, R: role::Transmits> Endpoint<T, R> {
         let Plan { form, op, target, offset, count } = plan;
         // A target looks its routine up by type and operation, and does not check that there is one.
         let limit = self.limit::<E>(form, op);
-        self.post(target.operation(Kind::Atomic, buffer, token), |port, ep, buffer, context| {
+        self.post_vectors(target.operation(Kind::Atomic, buffer, token), |port, ep, buffer, vectors, context| {
+            ensure(buffer.is_plain(), "an atomic operation needs one buffer of host memory that it can write")?;
             at_most("the number of elements", count, limit?)?;
             ensure(count > 0, "an atomic operation needs at least one element")?;
             let size = count * size_of::<E>();
@@ -243,6 +245,37 @@ impl<T, R: role::Transmits> Endpoint<T, R> {
                 let operands: *mut c_void = results.byte_add(if form == Form::Update { 0 } else { size });
                 values.enumerate().for_each(|(index, value)| ptr::write(operands.cast::<E>().add(index), value));
                 let comparands = operands.byte_add(size);
+                if !target.flags.is_empty() {
+                    let flags = transmit_flags(port, target.flags)?;
+                    let arrays = [operands, results, comparands].map(|addr| sys::fi_ioc { addr, count });
+                    vectors.elements = (arrays, sys::fi_rma_ioc { addr: address, count, key });
+                    vectors.descriptors[0] = desc;
+                    let ([operands, results, comparands], rma_iov) = &mut vectors.elements;
+                    let (desc, addr) = (vectors.descriptors.as_mut_ptr(), peer);
+                    let (msg_iov, iov_count, rma_iov_count) = (&*operands, 1, 1);
+                    let message = &sys::fi_msg_atomic {
+                        msg_iov,
+                        desc,
+                        iov_count,
+                        addr,
+                        rma_iov,
+                        rma_iov_count,
+                        datatype,
+                        op,
+                        context,
+                        data: 0,
+                    };
+                    return match form {
+                        Form::Update => posted("fi_atomicmsg", sys::fi_atomicmsg(ep, message, flags)),
+                        Form::Fetch => {
+                            posted("fi_fetch_atomicmsg", sys::fi_fetch_atomicmsg(ep, message, results, desc, 1, flags))
+                        }
+                        Form::Compare => posted(
+                            "fi_compare_atomicmsg",
+                            sys::fi_compare_atomicmsg(ep, message, comparands, desc, 1, results, desc, 1, flags),
+                        ),
+                    };
+                }
                 match form {
                     Form::Update => posted(
                         "fi_atomic",

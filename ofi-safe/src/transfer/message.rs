@@ -1,9 +1,10 @@
 //! Messages, with and without tags.
 
+use super::vectored::{Message, RECEIVE, SEND, transmit_flags};
 use crate::endpoint::in_flight::Operation;
 use crate::error::{at_most, check, ensure, posted};
 use crate::port::Port;
-use crate::{Access, Buffer, Caps, Endpoint, Failed, Kind, Peer, Result, role, sys};
+use crate::{Access, Buffer, Caps, Endpoint, Error, Failed, Flags, Kind, Peer, Result, Ticket, role, sys};
 
 /// Where a message goes, and what goes with it. A plain [`Peer`] converts to one.
 ///
@@ -19,13 +20,14 @@ pub struct Envelope {
     peer: Peer,
     tag: Option<u64>,
     data: Option<u64>,
+    flags: Flags,
 }
 
 impl Envelope {
     /// A message without a tag.
     #[inline]
     pub fn to(peer: Peer) -> Self {
-        Self { peer, tag: None, data: None }
+        Self { peer, tag: None, data: None, flags: Flags::empty() }
     }
 
     /// Makes it a tagged message, which only tagged receives match.
@@ -41,11 +43,17 @@ impl Envelope {
         Self { data: Some(data), ..self }
     }
 
+    /// Sets the flags of a send. An injection takes none.
+    #[inline]
+    pub fn flags(self, flags: Flags) -> Self {
+        Self { flags: flags & Flags::all(), ..self }
+    }
+
     #[inline]
     fn destination(&self, port: &Port) -> Result<sys::fi_addr_t> {
         port.require(Caps::SEND | if self.tag.is_some() { Caps::TAGGED } else { Caps::MSG })?;
         self.data.map_or(Ok(()), |data| fits_cq_data(port, data))?;
-        port.peers.resolve(self.peer)
+        port.peers.destination(self.peer)
     }
 }
 
@@ -76,14 +84,15 @@ pub(super) fn fits_cq_data(port: &Port, data: u64) -> Result<()> {
 #[must_use]
 pub struct Filter {
     peer: Option<Peer>,
-    tag: Option<(u64, u64)>,
+    pub(super) tag: Option<(u64, u64)>,
+    more: bool,
 }
 
 impl Filter {
     /// Any message without a tag.
     #[inline]
     pub fn any() -> Self {
-        Self { peer: None, tag: None }
+        Self { peer: None, tag: None, more: false }
     }
 
     /// Messages with this tag.
@@ -95,7 +104,7 @@ impl Filter {
     /// Messages whose tag differs from `tag` only in the bits of `ignore`.
     #[inline]
     pub fn masked(tag: u64, ignore: u64) -> Self {
-        Self { peer: None, tag: Some((tag, ignore)) }
+        Self { peer: None, tag: Some((tag, ignore)), more: false }
     }
 
     /// Only those from `peer`. It needs [`Caps::DIRECTED_RECV`]. Plain `tcp` heeds it only for tagged messages.
@@ -103,31 +112,35 @@ impl Filter {
     pub fn from(self, peer: Peer) -> Self {
         Self { peer: Some(peer), ..self }
     }
-}
 
-/// Names a posted receive, to cancel it. Once the receive has ended, the ticket names nothing.
-///
-/// ```
-#[doc = loopback!()]
-/// let ticket = endpoint.recv(Filter::any(), endpoint.buffer(64)?, ())?;
-/// endpoint.cancel(ticket)?;
-/// assert_eq!(endpoint.next_completion().unwrap_err().code(), Some(Code::CANCELLED));
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Ticket {
-    endpoint: u64,
-    slot: usize,
-    serial: u64,
+    /// Says that another receive follows at once, as [`Flags::MORE`] does. No other flag applies to a receive.
+    #[inline]
+    pub fn more(self) -> Self {
+        Self { more: true, ..self }
+    }
+
+    /// Checks the receive, and gives its source for the provider.
+    #[inline]
+    pub(super) fn source(&self, port: &Port) -> Result<sys::fi_addr_t> {
+        port.require(Caps::RECV | if self.tag.is_some() { Caps::TAGGED } else { Caps::MSG })?;
+        match self.peer {
+            Some(peer) => port.require(Caps::DIRECTED_RECV).and_then(|()| port.peers.resolve(peer)),
+            None => Ok(sys::FI_ADDR_UNSPEC),
+        }
+    }
 }
 
 impl<T, R: role::Transmits> Endpoint<T, R> {
     /// Sends the buffer, which comes back in a completion.
     #[inline]
     #[doc(alias = "fi_send", alias = "fi_senddata", alias = "fi_tsend", alias = "fi_tsenddata")]
+    #[doc(alias = "fi_sendmsg", alias = "fi_tsendmsg")]
     pub fn send(&mut self, envelope: impl Into<Envelope>, buffer: Buffer, token: T) -> Result<(), Failed<T>> {
         let envelope = envelope.into();
-        self.post(Operation::new(Kind::Send, buffer, token), |port, ep, buffer, context| {
+        if buffer.is_chain() || !envelope.flags.is_empty() {
+            return self.send_vectors(envelope, buffer, token);
+        }
+        let started = self.start(Some(envelope.peer.raw), |port, ep, context| {
             let (to, domain) = (envelope.destination(port)?, &port.domain().0);
             at_most("the length of the message", buffer.length(), domain.limits.max_message_size)?;
             let (start, desc) = buffer.for_provider(port, Access::SEND, domain.tx_prefix)?;
@@ -145,6 +158,24 @@ impl<T, R: role::Transmits> Endpoint<T, R> {
                     }
                 }
             }
+        });
+        match started {
+            Ok(_) => self.in_flight.insert(Operation::new(Kind::Send, envelope.peer.raw, buffer, token)),
+            Err(error) => return Err(Failed { error, token, buffer }),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn send_vectors(&mut self, envelope: Envelope, buffer: Buffer, token: T) -> Result<(), Failed<T>> {
+        let operation = Operation::new(Kind::Send, envelope.peer.raw, buffer, token);
+        self.post_vectors(operation, |port, ep, buffer, vectors, context| {
+            let (peer, flags) = (envelope.destination(port)?, transmit_flags(port, envelope.flags)?);
+            let len = vectors.describe(port, buffer, Access::SEND)?;
+            at_most("the length of the message", len, port.domain().0.limits.max_message_size)?;
+            let message = Message { peer, tag: envelope.tag.map(|tag| (tag, 0)), data: envelope.data, flags, context };
+            // SAFETY: checked.
+            unsafe { message.post(SEND, ep, vectors) }
         })
         .map(drop)
     }
@@ -154,7 +185,15 @@ impl<T, R: role::Transmits> Endpoint<T, R> {
     #[inline]
     #[doc(alias = "fi_inject", alias = "fi_injectdata", alias = "fi_tinject", alias = "fi_tinjectdata")]
     pub fn inject(&mut self, envelope: impl Into<Envelope>, bytes: &[u8]) -> Result<()> {
-        let (envelope, ep) = (envelope.into(), self.as_raw());
+        let envelope = envelope.into();
+        let result = self.inject_now(envelope, bytes);
+        self.answered(envelope.peer.raw, result)
+    }
+
+    #[inline]
+    fn inject_now(&mut self, envelope: Envelope, bytes: &[u8]) -> Result<()> {
+        ensure(envelope.flags.is_empty(), "an injection takes no flags: use send")?;
+        let ep = self.as_raw();
         let (to, domain) = (envelope.destination(&self.port)?, self.port.domain());
         at_most("the length of the injected message", bytes.len(), domain.0.limits.inject_size)?;
         let (start, len) = if domain.0.tx_prefix == 0 {
@@ -180,20 +219,17 @@ impl<T, R: role::Transmits> Endpoint<T, R> {
 impl<T, R: role::Receives> Endpoint<T, R> {
     /// Posts the buffer's whole capacity for one message.
     #[inline]
-    #[doc(alias = "fi_recv", alias = "fi_trecv")]
+    #[doc(alias = "fi_recv", alias = "fi_trecv", alias = "fi_recvmsg", alias = "fi_trecvmsg")]
     pub fn recv(&mut self, filter: Filter, buffer: Buffer, token: T) -> Result<Ticket, Failed<T>> {
-        self.receives += 1;
-        let (serial, tagged) = (self.receives, filter.tag.is_some());
-        let operation = Operation { serial, tagged, ..Operation::new(Kind::Receive, buffer, token) };
-        let slot = self.post(operation, |port, ep, buffer, context| {
-            port.require(Caps::RECV | if tagged { Caps::TAGGED } else { Caps::MSG })?;
-            let from = match filter.peer {
-                Some(peer) => port.require(Caps::DIRECTED_RECV).and_then(|()| port.peers.resolve(peer))?,
-                None => sys::FI_ADDR_UNSPEC,
-            };
-            let domain = &port.domain().0;
+        if buffer.is_chain() || filter.more || self.domain().0.spill.is_some() {
+            return self.recv_vectors(filter, buffer, token);
+        }
+        let is_open = self.takes_receives();
+        let started = self.start(None, |port, ep, context| {
+            is_open?;
+            let (from, domain) = (filter.source(port)?, &port.domain().0);
             let (start, desc) = buffer.for_provider(port, Access::RECV, domain.rx_prefix)?;
-            let len = domain.rx_prefix + buffer.room_to_receive(port).min(domain.limits.max_message_size);
+            let len = domain.rx_prefix + buffer.capacity().min(domain.limits.max_message_size);
             // SAFETY: checked.
             unsafe {
                 match filter.tag {
@@ -203,14 +239,58 @@ impl<T, R: role::Receives> Endpoint<T, R> {
                     }
                 }
             }
+        });
+        match started {
+            Ok(slot) => {
+                let operation = self.receive(Kind::Receive, filter, buffer, token);
+                self.in_flight.insert(operation);
+                Ok(Ticket { endpoint: self.id, slot, serial: self.receives })
+            }
+            Err(error) => Err(Failed { error, token, buffer }),
+        }
+    }
+
+    /// After the end of a connection, the provider would never complete one.
+    #[inline]
+    pub(super) fn takes_receives(&self) -> Result<()> {
+        let has_ended = R::IS_CONNECTED && self.link.as_ref().is_some_and(|link| link.has_ended);
+        if has_ended { Err(Error::Disconnected) } else { Ok(()) }
+    }
+
+    /// A receive with the next serial number.
+    #[inline(always)]
+    pub(super) fn receive(&mut self, kind: Kind, filter: Filter, buffer: Buffer, token: T) -> Operation<T> {
+        self.receives += 1;
+        let peer = filter.peer.map_or(sys::FI_ADDR_UNSPEC, Peer::as_raw);
+        Operation { kind, tagged: filter.tag.is_some(), serial: self.receives, peer, buffer, mapping: None, token }
+    }
+
+    #[inline(never)]
+    fn recv_vectors(&mut self, filter: Filter, buffer: Buffer, token: T) -> Result<Ticket, Failed<T>> {
+        let (is_open, operation) = (self.takes_receives(), self.receive(Kind::Receive, filter, buffer, token));
+        let slot = self.post_vectors(operation, |port, ep, buffer, vectors, context| {
+            is_open?;
+            let (peer, flags) = (filter.source(port)?, sys::FI_COMPLETION | if filter.more { sys::FI_MORE } else { 0 });
+            vectors.describe(port, buffer, Access::RECV)?;
+            // SAFETY: checked.
+            unsafe { Message { peer, tag: filter.tag, data: None, flags, context }.post(RECEIVE, ep, vectors) }
         })?;
-        Ok(Ticket { endpoint: self.id, slot, serial })
+        Ok(Ticket { endpoint: self.id, slot, serial: self.receives })
     }
 
     /// Asks to end a receive. Its event follows either way: [`crate::Code::CANCELLED`], or the message that came first.
     #[doc(alias = "fi_cancel")]
     pub fn cancel(&mut self, ticket: Ticket) -> Result<()> {
         ensure(ticket.endpoint == self.id, "the ticket is from another endpoint")?;
+        if let Some(pool) = self.pools.open.get_mut(&ticket.serial) {
+            pool.is_cancelled = true;
+        }
+        self.withdraw(ticket)
+    }
+}
+
+impl<T, R: role::Role> Endpoint<T, R> {
+    pub(crate) fn withdraw(&mut self, ticket: Ticket) -> Result<()> {
         let context = self.in_flight.context(ticket.slot);
         // Once its entry has been read, a context means nothing to the provider.
         let ended = self.queue().ready.iter().any(|entry| entry.native.op_context == context);

@@ -5,6 +5,7 @@
 //! lock is held, and the endpoint keeps the buffer and the context until the operation's entry arrives.
 
 pub(crate) mod atomic;
-mod delivered;
+mod many;
 pub(crate) mod message;
 mod rma;
+mod vectored;

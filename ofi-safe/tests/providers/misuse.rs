@@ -73,6 +73,40 @@ fn sizes_past_their_limits() -> Result<()> {
 }
 
 #[test]
+fn flags_and_parts_that_do_not_apply() -> Result<()> {
+    let pair = Pair::new(&hints("tcp"))?;
+    let (_region, remote) = pair.share(16, Access::REMOTE)?;
+    let (mut ep, to) = (pair.a.ep, Envelope::to(pair.a.other));
+    refused!(ep.send(to.flags(Flags::FENCE), ep.buffer(1)?, 0), Error::MissingCaps(Caps::FENCE));
+    refused!(ep.inject(to.flags(Flags::MORE), b""), Error::Invalid(_));
+    refused!(ep.inject_write(&remote.flags(Flags::MORE), 0, b""), Error::Invalid(_));
+    let chain = |ep: &Endpoint<u32>, parts| ep.buffers(parts, 8).unwrap().into_iter().reduce(Buffer::chain).unwrap();
+    let limits = ep.domain().info().limits();
+    refused!(ep.send(to, chain(&ep, limits.tx_parts + 1), 0), Error::TooLarge { .. });
+    refused!(ep.recv(Filter::any(), chain(&ep, limits.rx_parts + 1), 0), Error::TooLarge { .. });
+    refused!(ep.atomic(AtomicOp::Sum, &remote, 0, &[1u64], chain(&ep, 2), 0), Error::Invalid(_));
+    refused!(ep.recv_many(Filter::any(), chain(&ep, 2), 8, 0), Error::Invalid(_));
+    refused!(ep.recv_many(Filter::any(), ep.buffer(8)?, 0, 0), Error::Invalid(_));
+    refused!(ep.recv_many(Filter::any(), ep.buffer(8)?, 9, 0), Error::TooLarge { .. });
+    assert_eq!(ep.in_flight(), 0);
+    Ok(())
+}
+
+#[test]
+fn shared_bytes_are_never_written() -> Result<()> {
+    let pair = Pair::new(&hints("tcp"))?;
+    let (_region, remote) = pair.share(16, Access::REMOTE)?;
+    let mut ep = pair.a.ep;
+    let shared = |ep: &Endpoint<u32>| ep.buffer_from_shared("in read-only pages").unwrap();
+    refused!(ep.recv(Filter::any(), shared(&ep), 0), Error::Invalid(_));
+    refused!(ep.recv(Filter::any(), ep.buffer(1)?.chain(shared(&ep)), 0), Error::Invalid(_));
+    refused!(ep.recv_many(Filter::any(), shared(&ep), 1, 0), Error::Invalid(_));
+    refused!(ep.read(&remote, 0, ep.buffer_from_shared("short")?, 0), Error::Invalid(_));
+    refused!(ep.atomic(AtomicOp::Sum, &remote, 0, &[1u8], shared(&ep), 0), Error::Invalid(_));
+    Ok(())
+}
+
+#[test]
 fn a_full_queue_refuses_until_a_completion_is_taken() -> Result<()> {
     let domain = hints("tcp").first()?.open()?;
     let mut ep = domain.endpoint(&domain.address_vector(1)?, domain.completion_queue(1, Wait::Poll)?, &[])?;
@@ -96,6 +130,9 @@ fn addresses_of_the_wrong_shape() -> Result<()> {
         let peer = ep.peers().insert(&good)?;
         // SAFETY: the peer has had no operation, and is not used again.
         unsafe { ep.peers().remove(peer) }?;
+        for message in [&[][..], &[5], &[5, 0, 1, 2], &[1, 0, 1]] {
+            refused!(ep.peers().insert_sender(message), Error::Invalid(_));
+        }
     }
     Ok(())
 }

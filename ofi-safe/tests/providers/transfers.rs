@@ -25,7 +25,8 @@ macro_rules! on_provider {
     ($($module:ident = $provider:literal),*) => {$(
         on_provider!(
             $module, $provider,
-            messages, many_posted_receives, cancelling, rma, write_with_data, borrowed_memory, atomics
+            messages, many_posted_receives, cancelling, rma, write_with_data, borrowed_memory, atomics, vectors, flags,
+            many_messages
         );
     )*};
 }
@@ -39,6 +40,7 @@ fn plain_tcp_under_our_own_lock() -> Result<()> {
     assert_eq!(pair.a.ep.domain().info().threading(), Threading::Domain);
     scenarios::messages(&mut pair)?;
     scenarios::rma(&mut pair)?;
+    scenarios::vectors(&mut pair)?;
     scenarios::dropping_in_flight(pair)
 }
 
@@ -80,20 +82,84 @@ fn a_truncated_receive_gives_an_error_entry_and_its_buffer() -> Result<()> {
     Ok(())
 }
 
+/// Left to themselves, `ofi_rxd` passes it off as whole, and `shm` never returns from a long one.
 #[test]
-fn rxd_does_not_pass_a_truncated_message_off_as_whole() -> Result<()> {
-    let mut pair = Pair::new(&hints("udp;ofi_rxd"))?;
-    let peer = pair.a.other;
-    for (room, len) in [(64, 64), (64, 65), (0, 8), (4, 1000), (64, 63)] {
-        pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(room)?, 0)?;
-        pair.inject(|ep| ep.inject(peer, &rig::pattern(len)));
-        let (code, buffer) = match pair.event(b) {
-            Event::Done(done) => (None, done.buffer),
-            Event::Failed(failed) => (failed.error.code(), failed.buffer),
-            other => panic!("{other:?}"),
-        };
-        assert_eq!((code, &*buffer), ((len > room).then_some(Code::TRUNCATED), &*rig::pattern(len.min(room))));
+fn a_message_that_does_not_fit_fails_its_receive() -> Result<()> {
+    for provider in ["udp;ofi_rxd", "shm"] {
+        let mut pair = Pair::new(&hints(provider))?;
+        let peer = pair.a.other;
+        for (room, len) in [(64, 64), (64, 65), (0, 8), (4, 1000), (10_000, 300_000), (64, 63)] {
+            for buffer in [pair.b.ep.buffer(room)?, pair.b.ep.buffer_from_vec(vec![0; room])?] {
+                pair.b.ep.recv(Filter::any(), buffer, 0)?;
+                pair.post(pair.a.ep.buffer_from(&rig::pattern(len))?, |ep, buffer| ep.send(peer, buffer, 1));
+                let (failure, buffer) = match pair.event(b) {
+                    Event::Done(done) => (None, done.buffer),
+                    Event::Failed(Failed { error: Error::Transfer(entry), buffer, .. }) => {
+                        (Some((entry.code, entry.overflow)), buffer)
+                    }
+                    other => panic!("{other:?}"),
+                };
+                assert_eq!(failure, (len > room).then(|| (Code::TRUNCATED, len - room)), "{provider}");
+                assert_eq!((&*buffer, pair.done(a).token), (&*rig::pattern(len.min(room)), 1));
+            }
+        }
     }
+    Ok(())
+}
+
+/// `shm` of 2.6 would report a read that its target refuses as a success.
+#[test]
+fn a_read_beyond_a_region_never_reaches_shm() -> Result<()> {
+    let mut pair = Pair::new(&hints("shm"))?;
+    let (_region, remote) = pair.share(64, Access::REMOTE)?;
+    for buffer in [pair.a.ep.buffer(65)?, pair.a.ep.buffer(60)?.chain(pair.a.ep.buffer(5)?)] {
+        let error = pair.a.ep.read(&remote, 0, buffer, 0).unwrap_err().error;
+        assert!(matches!(error, Error::TooLarge { value: 65, limit: 64, .. }), "{error}");
+    }
+    Ok(())
+}
+
+/// From libfabric 2.5 on, `shm` would crash at the end that has made the first contact.
+#[test]
+fn a_long_answer_from_a_peer_on_shm_in_this_process_names_its_source() -> Result<()> {
+    let mut pair = Pair::new(&hints("shm").caps(Caps::MSG | Caps::SOURCE | Caps::DIRECTED_RECV))?;
+    for _ in 0..3 {
+        let peer = pair.a.other;
+        pair.b.ep.recv(Filter::any().from(pair.b.other), pair.b.ep.buffer(100_000)?, 0)?;
+        pair.post(pair.a.ep.buffer_from(&rig::pattern(100_000))?, |ep, buffer| ep.send(peer, buffer, 1));
+        let got = pair.done(b);
+        assert!(*got.buffer == rig::pattern(100_000));
+        assert_eq!((got.source, pair.done(a).token), (Some(pair.b.other), 1));
+        pair = Pair { a: pair.b, b: pair.a };
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fenced_send_follows_the_write_before_it() -> Result<()> {
+    let mut pair = Pair::new(&hints("sockets").caps(rig::ALL_CAPS | Caps::FENCE))?;
+    let ((region, remote), mut seen) = (pair.share(500_000, Access::REMOTE)?, vec![0; 500_000]);
+    let fenced = Envelope::to(pair.a.other).flags(Flags::FENCE);
+    pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(0)?, 0)?;
+    pair.post(pair.a.ep.buffer_from(&rig::pattern(500_000))?, |ep, buffer| ep.write(&remote, 0, buffer, 1));
+    pair.post(pair.a.ep.buffer(0)?, |ep, buffer| ep.send(fenced, buffer, 2));
+    pair.done(b);
+    region.read(0, &mut seen)?;
+    assert!(seen == rig::pattern(500_000));
+    Ok(())
+}
+
+#[test]
+fn a_send_that_must_be_delivered_waits_for_its_receiver() -> Result<()> {
+    let mut pair = Pair::new(&hints("shm"))?;
+    scenarios::many_posted_receives(&mut pair)?;
+    for (flags, waits) in [(Flags::INJECT_COMPLETE, false), (Flags::DELIVERY_COMPLETE, true)] {
+        pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(8)?, 0)?;
+        pair.a.ep.send(Envelope::to(pair.a.other).flags(flags), pair.a.ep.buffer(8)?, 1)?;
+        assert_eq!(pair.a.ep.poll()?.is_none(), waits);
+        pair.done(b);
+    }
+    assert_eq!(pair.done(a).token, 1);
     Ok(())
 }
 

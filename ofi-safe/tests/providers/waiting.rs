@@ -116,4 +116,5 @@ fn everything_may_cross_threads() {
     fn shareable<T: Send + Sync>() {}
     shareable::<(Info, Fabric, Domain, AddressVector, CompletionQueue, Counter, Endpoint, ScalableEndpoint)>();
     shareable::<(TxContext, RxContext, Buffer, Region, Registration, RemoteRegion, Event, Error)>();
+    shareable::<(Connection, Listener, Request, AsyncEndpoint)>();
 }

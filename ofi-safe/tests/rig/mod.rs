@@ -18,7 +18,9 @@ pub fn hints(provider: &str) -> Hints {
 }
 
 pub fn pattern(len: usize) -> Vec<u8> {
-    (0..251).cycle().take(len).collect()
+    let mut bytes = Vec::from_iter(0..251).repeat(len.div_ceil(251));
+    bytes.truncate(len);
+    bytes
 }
 
 /// Repeats `step` until it gives a value.

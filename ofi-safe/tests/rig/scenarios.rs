@@ -162,3 +162,101 @@ pub fn dropping_in_flight(mut pair: Pair) -> Result<()> {
     drop((b, region));
     Ok(())
 }
+
+fn chain_of(ep: &Endpoint<u32>, parts: &[&[u8]]) -> Result<Buffer> {
+    let parts = parts.iter().map(|part| ep.buffer_from(part)).collect::<Result<Vec<_>>>()?;
+    Ok(parts.into_iter().reduce(Buffer::chain).unwrap())
+}
+
+pub fn vectors(pair: &mut Pair) -> Result<()> {
+    for (len, tag) in [(0, None), (30, Some(5)), (3000, None), (200_000, Some(5))] {
+        let bytes = pattern(len);
+        let envelope = tag.into_iter().fold(Envelope::to(pair.a.other).data(9), Envelope::tag);
+        let room = chain_of(&pair.b.ep, &[&[1; 10], &vec![1; len], &[1; 7]])?;
+        pair.b.ep.recv(tag.map_or(Filter::any(), Filter::tag), room, 2)?;
+        let parts = chain_of(&pair.a.ep, &[&bytes[..len / 3], &[], &bytes[len / 3..]])?;
+        pair.post(parts, |ep, buffer| ep.send(envelope, buffer, 1));
+        assert_eq!(pair.done(a).buffer.into_parts().count(), 3);
+        let got = pair.done(b);
+        assert_eq!((got.tag, got.data, got.buffer.total_len()), (tag, Some(9), len));
+        assert!(got.buffer.parts().eq([&bytes[..len.min(10)], &bytes[len.min(10)..], &[]]), "{len}");
+    }
+
+    let (region, remote) = pair.share(100_000, Access::REMOTE)?;
+    let bytes = pattern(90_000);
+    pair.post(chain_of(&pair.a.ep, &[&bytes[..5], &bytes[5..]])?, |ep, buffer| ep.write(&remote, 3, buffer, 1));
+    pair.done(a);
+    pair.await_bytes(&region, 3, &bytes);
+    pair.post(chain_of(&pair.a.ep, &[&[0; 80_000], &[0; 10]])?, |ep, buffer| ep.read(&remote, 3, buffer, 2));
+    assert!(pair.done(a).buffer.parts().eq([&bytes[..80_000], &bytes[80_000..80_010]]));
+    Ok(())
+}
+
+pub fn flags(pair: &mut Pair) -> Result<()> {
+    let peer = pair.a.other;
+    pair.b.ep.recv(Filter::any().more(), pair.b.ep.buffer(8)?, 0)?;
+    pair.b.ep.recv(Filter::any(), pair.b.ep.buffer(8)?, 1)?;
+    for (flags, word) in [(Flags::MORE, b"first"), (Flags::TRANSMIT_COMPLETE, b"other")] {
+        pair.post(pair.a.ep.buffer_from(word)?, |ep, buffer| ep.send(Envelope::to(peer).flags(flags), buffer, 0));
+    }
+    for word in [b"first", b"other"] {
+        assert_eq!((pair.done(a).kind, &*pair.done(b).buffer), (Kind::Send, &word[..]));
+    }
+
+    let (region, remote) = pair.share(16, Access::REMOTE)?;
+    let remote = remote.flags(Flags::DELIVERY_COMPLETE);
+    pair.post(pair.a.ep.buffer_from(&7u64.to_ne_bytes())?, |ep, buffer| ep.write(&remote, 8, buffer, 1));
+    pair.done(a);
+    let mut seen = [0; 8];
+    region.read(8, &mut seen)?;
+    assert_eq!(u64::from_ne_bytes(seen), 7);
+
+    pair.post(pair.a.ep.buffer(8)?, |ep, buffer| ep.atomic(AtomicOp::Sum, &remote, 8, &[1u64], buffer, 2));
+    pair.done(a);
+    let old = |pair: &mut Pair| pair.done(a).buffer.values::<u64>().collect::<Vec<_>>();
+    pair.post(pair.a.ep.buffer(16)?, |ep, buffer| ep.fetch_atomic(AtomicOp::Sum, &remote, 8, &[2u64], buffer, 3));
+    assert_eq!(old(pair), [8]);
+    let swap = [(10u64, 20)];
+    pair.post(pair.a.ep.buffer(24)?, |ep, buffer| ep.compare_atomic(CompareOp::Equal, &remote, 8, &swap, buffer, 4));
+    assert_eq!(old(pair), [10]);
+    pair.post(pair.a.ep.buffer(8)?, |ep, buffer| ep.read(&remote, 8, buffer, 5));
+    assert_eq!(old(pair), [20]);
+    Ok(())
+}
+
+/// Some messages come before the receive is posted. All pieces are held until it has ended.
+pub fn many_messages(pair: &mut Pair) -> Result<()> {
+    const LONGEST: usize = 40_000;
+    let lens = [5, 0, 33, LONGEST, 1, LONGEST - 1];
+    for tag in [None, Some(3)] {
+        let envelope = tag.into_iter().fold(Envelope::to(pair.a.other), Envelope::tag);
+        let (buffer, mut ticket) = (pair.b.ep.buffer(3 * LONGEST)?, None);
+        let (range, mut buffer) = (buffer.as_ptr_range(), Some(buffer));
+        let mut messages = Vec::new();
+        for (index, len) in lens.into_iter().enumerate() {
+            let envelope = envelope.data(index as u64);
+            pair.post(pair.a.ep.buffer_from(&pattern(len))?, |ep, buffer| ep.send(envelope, buffer, 1));
+            if index == 2 {
+                (0..20).for_each(|_| pair.pump());
+                let filter = tag.map_or(Filter::any(), Filter::tag);
+                ticket = Some(pair.b.ep.recv_many(filter, buffer.take().unwrap(), LONGEST, 7)?);
+            }
+            while index >= 2 && messages.len() <= index {
+                let Event::Message(message) = pair.event(b) else { panic!("the receive ended at message {index}") };
+                messages.push(message);
+            }
+        }
+        let end = pair.done(b);
+        assert_eq!((end.kind, end.token, end.buffer.capacity(), pair.b.ep.in_flight()), (Kind::MultiReceive, 7, 0, 0));
+        let pieces = end.buffer.into_owner::<Buffer>().unwrap_err();
+        for (index, message) in messages.into_iter().enumerate() {
+            assert_eq!((Some(message.token), message.tag), (ticket, tag));
+            // `sockets` loses the data of a message that comes before its receive.
+            assert!(message.data == Some(index as u64) || (index <= 2 && message.data.is_none()), "{message:?}");
+            assert!(*message.buffer == pattern(lens[index]) && range.contains(&message.buffer.as_ptr()), "{index}");
+            assert_eq!(pair.done(a).kind, Kind::Send);
+        }
+        assert_eq!(pieces.into_owner::<Buffer>().unwrap().as_ptr_range(), range);
+    }
+    Ok(())
+}

@@ -17,6 +17,9 @@ fn everything(provider: &str, mode: Mode, mr_mode: MrMode) -> Result<()> {
     scenarios::rma(&mut pair)?;
     scenarios::borrowed_memory(&mut pair)?;
     scenarios::atomics(&mut pair)?;
+    scenarios::vectors(&mut pair)?;
+    scenarios::flags(&mut pair)?;
+    scenarios::many_messages(&mut pair)?;
     scenarios::write_with_data(&mut pair)?;
     // `ofi_rxm` keeps a registration for an unfinished long send, and then refuses to close its domain.
     if provider == "tcp" { Ok(()) } else { scenarios::dropping_in_flight(pair) }
@@ -79,10 +82,31 @@ fn buffers_that_do_not_meet_a_mode_are_refused() -> Result<()> {
         let registration = ep.register(NonNull::from(&mut memory).cast(), 16, Access::SEND)?;
         (registration.buffer(0, 8)?, ep.borrow_memory(NonNull::from(&mut memory[8..]).cast(), 8, Access::RECV)?)
     };
-    for (buffer, why) in [(sibling.buffer(8)?, "another"), (send_only, "not registered for"), (no_prefix, "prefix")] {
+    let (foreign, vector) = (sibling.buffer(8)?, ep.buffer_from_vec(vec![0; 8])?);
+    for (buffer, why) in
+        [(foreign, "another"), (send_only, "not registered for"), (no_prefix, "prefix"), (vector, "prefix")]
+    {
         let failed = ep.recv(Filter::any(), buffer, ()).unwrap_err();
         assert!(failed.to_string().contains(why), "{failed}");
     }
+    Ok(())
+}
+
+#[test]
+fn the_program_s_own_values_are_registered_where_that_is_demanded() -> Result<()> {
+    let shim = Shim::take();
+    shim.set("MODES", "mr_local,mr_endpoint");
+    let mut pair = Pair::new(&hints("sockets"))?;
+    let peer = pair.a.other;
+    pair.b.ep.recv(Filter::any(), pair.b.ep.buffer_from_vec(vec![0; 8])?, 0)?;
+    pair.post(pair.a.ep.buffer_from_shared("hello")?, |ep, buffer| ep.send(peer, buffer, 1));
+    let got = pair.done(rig::b).buffer;
+    let held = shim.held();
+    assert_eq!((got.into_owner::<Vec<u8>>().unwrap(), shim.held()), (b"hello\0\0\0".to_vec(), held - 1));
+
+    let mut copy = pair.done(a).buffer;
+    copy[0] = b'j';
+    assert!(pair.a.ep.send(peer, copy, 2).unwrap_err().to_string().contains("not registered"));
     Ok(())
 }
 
