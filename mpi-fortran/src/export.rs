@@ -66,7 +66,7 @@ impl Unit {
         }
         let suffix = f08_suffix(procedure);
         let endings = match (self.abi, procedure.large) {
-            (Abi::OpenMpi, _) => vec!["_f08".into()],
+            (Abi::OpenMpi, false) => vec!["_f08".into()],
             (_, false) => vec![suffix.into()],
             // MPICH 4.0 has the second, and later versions the first.
             (Abi::Mpich, true) => vec![format!("_c{suffix}"), format!("{suffix}_large")],
@@ -98,8 +98,8 @@ impl Unit {
         } else {
             f08 = plain.clone();
         }
-        // Open MPI's own `mpi_f08` passes addresses where ours passes descriptors.
-        if self.abi == Abi::OpenMpi && procedure.is_in_f08() && procedure.has_buffer() {
+        // Open MPI's own `mpi_f08` passes addresses where ours passes descriptors, and has no large counts.
+        if self.abi == Abi::OpenMpi && !procedure.large && procedure.is_in_f08() && procedure.has_buffer() {
             let ours = PREFIXES.map(|prefix| f08_specific(prefix, procedure).to_lowercase() + "_");
             text += &exports(&ours, &f08);
             f08 = if procedure.has(Type::Detached) { f08 } else { plain };

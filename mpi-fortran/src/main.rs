@@ -34,9 +34,7 @@ use mpi_table::Abi;
 
 /// The name and text of each file of an ABI.
 fn files(abi: Abi) -> Vec<(&'static str, String)> {
-    let mut procedures = procedure::procedures();
-    // Open MPI's Fortran has no large counts.
-    procedures.retain(|each| !each.large || abi != Abi::OpenMpi);
+    let procedures = procedure::procedures();
     let unit = |prefixes, callee| Unit { abi, prefixes, callee };
     // A profiler that is written in C sees Fortran's calls through our own ABI, and not those by `PMPI_` names. Through
     // another library's ABI, it sees what it would see with that library.

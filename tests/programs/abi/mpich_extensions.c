@@ -15,15 +15,15 @@ static int poll(void *state, MPI_Status *status) {
     return --task->polls_left ? MPI_SUCCESS : MPI_Grequest_complete(task->request);
 }
 
-static int wait_for(int count, void **states, double timeout, MPI_Status *status) { return poll(*states, status); }
+static int await_all(int count, void **states, double timeout, MPI_Status *status) { return poll(*states, status); }
 
 int main(void) {
     start();
     return_errors();
     struct task tasks[2] = {{.polls_left = 3}, {.polls_left = 50}};
     MPIX_Grequest_class class;
-    EQUAL(MPIX_Grequest_start(query, release, cancel, poll, wait_for, &tasks[0], &tasks[0].request), MPI_SUCCESS);
-    EQUAL(MPIX_Grequest_class_create(query, release, cancel, poll, wait_for, &class), MPI_SUCCESS);
+    EQUAL(MPIX_Grequest_start(query, release, cancel, poll, await_all, &tasks[0], &tasks[0].request), MPI_SUCCESS);
+    EQUAL(MPIX_Grequest_class_create(query, release, cancel, poll, await_all, &class), MPI_SUCCESS);
     EQUAL(MPIX_Grequest_class_allocate(class, &tasks[1], &tasks[1].request), MPI_SUCCESS);
     MPI_Request requests[] = {tasks[0].request, tasks[1].request};
     MPI_Status statuses[2];
