@@ -37,8 +37,13 @@ pub fn with_packages(name: &str) -> PathBuf {
 
 /// Gives the lines in which the script's jobs report.
 pub fn run(work: &Path, script: &str) -> Vec<String> {
+    run_in(&["--map-root-user"], work, script)
+}
+
+/// The same, with other options for `unshare`.
+pub fn run_in(namespaces: &[&str], work: &Path, script: &str) -> Vec<String> {
     let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", HIDE, &format!("exec 3>&1 1>&2\n{script}")]);
+    command.args(namespaces).args(["--mount", "sh", "-c", HIDE, &format!("exec 3>&1 1>&2\n{script}")]);
     command.env("WORK", work).env("PREFIX", installed("")).env("CHECKOUT", checkout(""));
     output_of(command.env_remove("LD_LIBRARY_PATH").env("MPIEXEC_TIMEOUT", "100")).lines().map(String::from).collect()
 }
@@ -96,11 +101,11 @@ pub const DEMO: &str =
 fn the_conda_package_serves_while_its_environment_is_active() {
     let script = format!(
         r#"micromamba create -qy -p ./env ./keel-mpi-*.tar.bz2
-        eval "$(micromamba shell hook -s posix)"; before=$PATH; micromamba activate ./env
+        eval "$(micromamba shell hook -s posix)"; micromamba activate ./env
         command -v mpiexec >&3; {DEMO}
-        micromamba deactivate; [ "${{PATH#*condabin:}}" = "${{before#*condabin:}}" ]"#
+        micromamba deactivate; command -v keel-info mpicc.keel || echo gone >&3"#
     );
-    assert_eq!(run(&with_packages("conda"), &script), ["/mnt/env/lib/keel-mpi/bin/mpiexec", "answer: correct"]);
+    assert_eq!(run(&with_packages("conda"), &script), ["/mnt/env/lib/keel-mpi/bin/mpiexec", "answer: correct", "gone"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process};
 
-use crate::packages::{DEMO, run, with_packages};
+use crate::packages::{DEMO, run_in, with_packages};
 
 #[test]
 fn the_debian_package_is_an_alternative_for_mpi() {
@@ -16,13 +16,13 @@ fn the_debian_package_is_an_alternative_for_mpi() {
             mount -t overlay system -o lowerdir=/$top,upperdir=changes/$top,workdir=changes/$top.work /$top
         done
         export PATH=/usr/sbin:/usr/bin; before=$(realpath /usr/bin/mpicc /usr/bin/mpiexec)
-        dpkg --no-triggers -i keel-mpi_*.deb && [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]
-        update-alternatives --set mpi /usr/bin/mpicc.keel && update-alternatives --set mpirun /usr/bin/mpirun.keel
+        dpkg --no-triggers -i keel-mpi_*.deb; [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]
+        update-alternatives --set mpi /usr/bin/mpicc.keel; update-alternatives --set mpirun /usr/bin/mpirun.keel
         realpath /usr/bin/mpifort >&3; {DEMO}
         zgrep -q 'Keel MPI' /usr/share/man/man1/mpicc.1.gz
-        dpkg --no-triggers -r keel-mpi && [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]"#
+        dpkg --no-triggers -r keel-mpi; [ "$(realpath /usr/bin/mpicc /usr/bin/mpiexec)" = "$before" ]"#
     );
-    assert_eq!(run(&with_packages("debian"), &script), ["/usr/lib/keel-mpi/bin/mpicc", "answer: correct"]);
+    assert_eq!(run_in(&[], &with_packages("debian"), &script), ["/usr/lib/keel-mpi/bin/mpicc", "answer: correct"]);
 }
 
 #[test]
