@@ -26,6 +26,8 @@ fn trace(program: &Path, drop_in: &DropIn) -> Result<String, String> {
     ldd.arg("-r").arg(program).env("LC_ALL", "C");
     ldd.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(|error| error.to_string())?);
     ldd.envs(drop_in.auditor.iter().map(|auditor| ("LD_AUDIT", auditor)));
+    // The auditor cannot start `ldd` again, should the libraries need more.
+    ldd.env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=0x4000000");
     let output = ldd.output().map_err(|error| format!("cannot run ldd: {error}; install the C library's tools"))?;
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
