@@ -37,10 +37,17 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `libfabric`, by default | The fast networks of clusters. It implies `hwloc` |
+//! | `portals`, by default | Portals 4 networks |
+//! | `pmix`, by default | Launchers that offer only PMIx: `srun --mpi=pmix`, `prterun`, Open MPI's. It implies `hwloc` |
+//! | `hwloc`, by default | Splitting by [`Hardware`] smaller than a host |
+//! | `gpu`, by default | Views of `gpu-safe`'s device memory |
 //! | `ndarray` | Its arrays and views as [`Data`] |
 //! | `serde` | Calls such as `send_serialized` |
-//! | `gpu` | Views of `gpu-safe`'s device memory |
-//! | `c`, `c-mpich`, `c-openmpi` | MPI's C functions in one ABI, for the C libraries that the program links |
+//! | `c`, `c-mpich`, `c-openmpi` | MPI's C functions in one ABI, for the C libraries that the program links. Each implies the defaults |
+//!
+//! With `default-features = false`, a program runs over shared memory and TCP, under Keel's `mpiexec` or a launcher with
+//! PMI-1. If it is asked for a transport or a launcher that it lacks, the error names the feature.
 
 #![deny(unsafe_code)]
 

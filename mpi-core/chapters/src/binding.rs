@@ -13,6 +13,7 @@ pub use mpi_engine::{
     Status, Tally,
 };
 pub use mpi_fabric::bootstrap::Program;
+#[cfg(feature = "survey")]
 pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
 pub use mpi_memory::{
     Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Operands, Operation, Order, Recipe, Reducer,

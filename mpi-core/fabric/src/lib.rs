@@ -3,7 +3,8 @@
 //!
 //! | Module | What it holds |
 //! |---|---|
-//! | `synthetic` | The hardware that a host seems to have in tests |
+//! | `left_out` | The error for a native library whose feature is off |
+//! | `topology` | The CPUs, caches and NUMA nodes of a host, or those that it seems to have in tests |
 //! | `host` | The segment that the ranks of a host share |
 //! | `bootstrap` | The launchers: our own, PMI-1 and PMIx |
 //! | `job` | Which rank runs on which host |
@@ -11,6 +12,8 @@
 //! | `transport` | Packets over shared memory, TCP, libfabric and Portals, and to other jobs |
 //! | `join` | How a rank comes to be connected to the others |
 //! | `survey` | What a host offers, for `keel-info` |
+//!
+//! Without the feature of a native library, a file `no_NAME.rs` takes the place of its module.
 
 #![deny(unsafe_code)]
 
@@ -19,9 +22,12 @@ pub mod foreign;
 pub mod host;
 pub mod job;
 mod join;
+mod left_out;
 #[cfg(test)]
 #[path = "../../tests/seeded/mod.rs"]
 mod seeded;
+#[cfg(feature = "survey")]
 pub mod survey;
-pub mod synthetic;
+#[cfg_attr(not(feature = "hwloc"), path = "no_topology.rs")]
+pub mod topology;
 pub mod transport;

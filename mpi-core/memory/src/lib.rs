@@ -12,6 +12,7 @@
 
 mod buffer;
 mod datatype;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 pub mod gpu;
 mod pack;
 mod reduction;

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use hwloc_safe::{CpuSet, ObjectType, Target, Topology};
 use mpi_base::{Info, Result};
 use mpi_fabric::foreign::Identity;
-use mpi_fabric::synthetic;
+use mpi_fabric::topology;
 
 use crate::communicator::{Communicator, RESOURCE_TYPE};
 use crate::runtime;
@@ -24,15 +23,15 @@ pub enum Locality {
 const PROVIDER: &str = "hwloc://";
 
 /// From the largest down, each with hwloc's name for it and then the names that other libraries take.
-const LEVELS: [(ObjectType, &[&str]); 8] = [
-    (ObjectType::Machine, &["Machine", "mpi_shared_memory", "node", "host"]),
-    (ObjectType::Package, &["Package", "socket"]),
-    (ObjectType::NumaNode, &["NUMANode", "numa"]),
-    (ObjectType::Cache(3), &["L3Cache", "l3"]),
-    (ObjectType::Cache(2), &["L2Cache", "l2"]),
-    (ObjectType::Cache(1), &["L1Cache", "l1"]),
-    (ObjectType::Core, &["Core"]),
-    (ObjectType::Pu, &["PU", "hwthread"]),
+const LEVELS: [&[&str]; 8] = [
+    &["Machine", "mpi_shared_memory", "node", "host"],
+    &["Package", "socket"],
+    &["NUMANode", "numa"],
+    &["L3Cache", "l3"],
+    &["L2Cache", "l2"],
+    &["L1Cache", "l1"],
+    &["Core"],
+    &["PU", "hwthread"],
 ];
 
 /// In a record, for a rank that is not within one object of a level.
@@ -40,41 +39,17 @@ const NOWHERE: u32 = u32::MAX;
 /// A record has the context id, the key, and then a place for each level.
 const PLACES: usize = 2;
 
-/// The hardware of the host, and the CPUs of it that this process is bound to.
-fn surroundings() -> Option<(Topology, CpuSet)> {
-    if let Some(topology) = synthetic::topology().ok()? {
-        let host = runtime::world_if_any().map(|_| runtime::job().host);
-        let cpus = host.map_or_else(|| topology.cpuset(), |it| synthetic::binding(&topology, it.index, it.ranks()));
-        return Some((topology, cpus));
-    }
-    let topology = Topology::builder().io_devices(false).load().ok()?;
-    let cpus = topology.cpu_binding(Target::Process).ok()?;
-    Some((topology, cpus))
-}
-
 /// For each level, `None` if the host has none; or else the number of the one object that this process is bound within.
 /// Without hwloc, the host is the only level.
 fn places() -> [Option<u32>; LEVELS.len()] {
-    let bound = surroundings();
-    LEVELS.map(|(level, _)| {
-        if level == ObjectType::Machine {
-            return Some(0);
-        }
-        let (topology, cpus) = bound.as_ref()?;
-        let mut objects = topology.objects_of_type(level).peekable();
-        objects.peek()?;
-        let around = objects.find(|object| object.cpuset().is_some_and(|all| cpus.is_subset(&all)));
-        // Ranks in different control groups see different objects, and so count them differently.
-        Some(
-            around
-                .and_then(|it| it.os_index().filter(|_| level == ObjectType::Package).or(it.cpuset()?.first()))
-                .unwrap_or(NOWHERE),
-        )
-    })
+    let host = runtime::world_if_any().map(|_| runtime::job().host);
+    let mut found = topology::places(host.map(|host| (host.index, host.ranks())));
+    found.push((LEVELS[0][0], Some(0)));
+    LEVELS.map(|names| found.iter().find(|(name, _)| *name == names[0]).map(|(_, place)| place.unwrap_or(NOWHERE)))
 }
 
 fn name_of(level: usize) -> String {
-    format!("{PROVIDER}{}", LEVELS[level].1[0])
+    format!("{PROVIDER}{}", LEVELS[level][0])
 }
 
 /// For each kind of hardware that the host has, whether this process is bound within one piece of it.
@@ -91,7 +66,7 @@ pub fn hardware_resources() -> Info {
 fn level_named(name: &[u8]) -> Option<usize> {
     let name = name.trim_ascii();
     let name = name.strip_prefix(PROVIDER.as_bytes()).unwrap_or(name);
-    LEVELS.iter().position(|(_, names)| names.iter().any(|each| each.as_bytes().eq_ignore_ascii_case(name)))
+    LEVELS.iter().position(|names| names.iter().any(|each| each.as_bytes().eq_ignore_ascii_case(name)))
 }
 
 impl Communicator {

@@ -2,6 +2,7 @@
 
 mod board;
 mod pmi;
+#[cfg_attr(not(feature = "pmix"), path = "no_pmix.rs")]
 mod pmix;
 mod program;
 mod roster;
@@ -37,10 +38,9 @@ pub trait Bootstrap: Send + Sync {
     fn exchange(&self) -> Option<&dyn Exchange> {
         None
     }
-    /// Its PMIx client, which can lend the host's topology.
-    fn pmix(&self) -> Option<pmix_safe::Client> {
-        None
-    }
+    /// Shows the host's topology to `visit`, if it has one to lend.
+    #[cfg(feature = "hwloc")]
+    fn lend_topology(&self, _visit: &mut dyn FnMut(&hwloc_safe::TopologyView)) {}
     /// How many processes it has room for, if it says.
     fn universe_size(&self) -> Option<u32> {
         None
@@ -152,14 +152,17 @@ pub fn connect() -> Result<Option<Box<dyn Bootstrap>>> {
         Ok(Some(Box::new(seat)))
     } else if let Some(pmi) = pmi::Pmi::connect()? {
         Ok(Some(Box::new(pmi)))
-    } else if pmix_safe::Client::is_launched() {
-        Ok(Some(Box::new(pmix::Pmix::connect()?)))
+    } else if pmix::is_launched() {
+        pmix::connect().map(Some)
     } else {
-        refuse_other_launchers().map(|()| None).inspect_err(|_| {
-            if expected_rank().is_some_and(|rank| rank > 0) {
-                report::leave_report_to_rank_0();
-            }
-        })
+        refuse_other_launchers().map(|()| None).inspect_err(|_| report_once())
+    }
+}
+
+/// For a failure that all ranks have alike.
+fn report_once() {
+    if expected_rank().is_some_and(|rank| rank > 0) {
+        report::leave_report_to_rank_0();
     }
 }
 

@@ -9,7 +9,7 @@ use pmix_safe::{App, Client, Info, Key, Range, Scope, Status, keys};
 
 use super::{Bootstrap, Exchange, FENCE_NAP, Program, Topic, announce_by};
 
-pub(super) struct Pmix {
+struct Pmix {
     /// Until the process leaves.
     client: Guarded<Option<Client>>,
     rank: Peer,
@@ -55,18 +55,23 @@ fn is_unsupported(cause: &pmix_safe::Error) -> bool {
     cause.status() == Some(Status::NOT_SUPPORTED)
 }
 
+pub(super) fn is_launched() -> bool {
+    Client::is_launched()
+}
+
+pub(super) fn connect() -> Result<Box<dyn Bootstrap>> {
+    let client = Client::init().map_err(explain)?;
+    let (rank, size) = (client.me().rank, client.job_size().map_err(explain)?);
+    Ok(Box::new(Pmix { rank, size, client: Guarded::new(Some(client)) }))
+}
+
 impl Pmix {
-    pub fn connect() -> Result<Self> {
-        let client = Client::init().map_err(explain)?;
-        Ok(Self {
-            rank: client.me().rank,
-            size: client.job_size().map_err(explain)?,
-            client: Guarded::new(Some(client)),
-        })
+    fn client(&self) -> Option<Client> {
+        self.client.lock().clone()
     }
 
     fn ask<T>(&self, ask: impl FnOnce(&Client) -> pmix_safe::Result<T>) -> Result<T> {
-        ask(&self.pmix().ok_or_else(|| error!(Other, "the process has left its job"))?).map_err(explain)
+        ask(&self.client().ok_or_else(|| error!(Other, "the process has left its job"))?).map_err(explain)
     }
 }
 
@@ -102,8 +107,8 @@ impl Bootstrap for Pmix {
         Some(self)
     }
 
-    fn pmix(&self) -> Option<Client> {
-        self.client.lock().clone()
+    fn lend_topology(&self, visit: &mut dyn FnMut(&hwloc_safe::TopologyView)) {
+        _ = self.ask(|client| client.topology().map(|topology| visit(&topology)));
     }
 
     fn universe_size(&self) -> Option<u32> {
@@ -156,7 +161,7 @@ impl Bootstrap for Pmix {
     }
 
     fn abort(&self, code: i32) {
-        if let Some(client) = self.pmix() {
+        if let Some(client) = self.client() {
             // The exit that follows flushes the program's files, and ends the job if the launcher has not.
             let (done, answer) = std::sync::mpsc::channel();
             _ = std::thread::Builder::new().spawn(move || done.send(client.abort_procs(&[], code, "")));

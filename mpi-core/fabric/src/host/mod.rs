@@ -83,7 +83,7 @@ impl Host {
 
     /// How many engines to make room for, where threads may call MPI at once: one more than a rank could have CPUs.
     pub fn engines_for_threads(ranks: usize) -> Result<usize> {
-        let cpus = crate::synthetic::cpus()?.map_or_else(system::online_cpus, |cpus| cpus as usize);
+        let cpus = crate::topology::synthetic_cpus()?.map_or_else(system::online_cpus, |cpus| cpus as usize);
         Ok(if cpus / ranks > 1 { MOST_ENGINES.min(1 + cpus / ranks) } else { 1 })
     }
 
@@ -92,7 +92,7 @@ impl Host {
         if self.ranks() > FEW_RANKS {
             let real = || (self.ranks() <= system::online_cpus()).then(Domains::of_this_cpu);
             let synthetic =
-                crate::synthetic::domains(self.index, self.ranks())?.map(|(l3, node)| Domains::new(l3, node));
+                crate::topology::synthetic_domains(self.index, self.ranks())?.map(|(l3, node)| Domains::new(l3, node));
             self.set_domains(self.index, synthetic.or_else(real).unwrap_or_default());
         }
         Ok(())
@@ -116,7 +116,7 @@ impl Host {
         let mut host = Self::enter(SHARED.get_or_init(|| segment), 0, ranks, engines);
         host.publish_domains()?;
         host.layout.common.cookie.store(RandomState::new().hash_one(ranks), Relaxed);
-        let synthetic_cpus = crate::synthetic::cpus()?;
+        let synthetic_cpus = crate::topology::synthetic_cpus()?;
         host.layout.common.synthetic_cpus.store(synthetic_cpus.unwrap_or(0), Relaxed);
         if ranks == 1 {
             return publish(&[]).map(|()| host);

@@ -105,5 +105,5 @@ pub struct ExposedMemory {
 
 impl ExposedMemory {
     /// No key is longer.
-    pub const LONGEST_KEY: usize = ofi_safe::RegionKey::MAX_BYTES;
+    pub const LONGEST_KEY: usize = 80;
 }

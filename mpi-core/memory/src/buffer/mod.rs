@@ -6,6 +6,7 @@ pub mod cache;
 mod contiguous;
 mod copy;
 pub mod descriptor;
+#[cfg_attr(not(feature = "gpu"), path = "no_device.rs")]
 mod device;
 mod image;
 mod record;
@@ -39,6 +40,7 @@ pub struct Buffer {
 }
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "no buffer is a device's"))]
 enum Keep {
     Scattered { map: Arc<TypeMap>, start: usize },
     Device { memory: Arc<OnGpu>, start: usize },

@@ -15,7 +15,7 @@ use super::fault::Fault;
 use super::interface::Interfaces;
 use super::tcp::Tcp;
 use super::watch::{Inbound, Rules, Watch};
-use super::wire::Wire;
+use super::wire::{Offer, Wire};
 use super::wired::Wired;
 use super::{Carrier, Network, ofi, portals};
 use crate::bootstrap::{Bootstrap, Exchange, Topic};
@@ -48,10 +48,9 @@ impl fmt::Display for Candidate {
 pub(crate) fn candidates(allowed: Transports, several_hosts: bool) -> Result<Vec<Candidate>, String> {
     let names_providers = std::env::var("FI_PROVIDER").is_ok_and(|names| !names.is_empty() && !names.starts_with('^'));
     let has_tcp = allowed.tcp && !(allowed.ofi && names_providers);
-    let providers = if allowed.ofi { ofi::discovery::providers(several_hosts) } else { Ok(Vec::new()) };
-    let (software, hardware): (Vec<_>, _) =
-        providers.iter().flatten().partition(|info| !ofi::provider::is_hardware(&info.provider()));
-    let candidate = |info: &ofi_safe::Info| Candidate::Ofi { provider: info.provider(), fabric: info.fabric_name() };
+    let providers = if allowed.ofi { ofi::offers(several_hosts) } else { Ok(Vec::new()) };
+    let (software, hardware): (Vec<_>, _) = providers.iter().flatten().partition(|offer| !offer.is_hardware);
+    let candidate = |offer: &Offer| Candidate::Ofi { provider: offer.provider.clone(), fabric: offer.fabric.clone() };
     let mut all: Vec<_> = hardware.into_iter().map(candidate).collect();
     let forced = !allowed.ofi && !allowed.tcp;
     all.extend((allowed.portals && (forced || portals::is_configured())).then_some(Candidate::Portals { forced }));
@@ -140,7 +139,7 @@ struct Proposer {
 impl Proposer {
     fn new(job: &Job, allowed: Transports) -> Self {
         let key = RandomState::new().hash_one(job.size);
-        let found = ofi::provider::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
+        let found = ofi::with_defaults(key, || candidates(allowed, job.has_several_hosts()));
         let (untried, failures) = match found {
             Ok(all) => (all, Vec::new()),
             Err(cause) => (Vec::new(), vec![(None, format!("on {}: {cause}", system::host_name()))]),
@@ -205,10 +204,9 @@ fn open(candidate: &Candidate, job: &Job, launcher: Option<&dyn Bootstrap>, term
     open_files::make_room();
     match candidate {
         Candidate::Portals { forced } => portals::open(*forced).map(Opened::Wire),
-        Candidate::Ofi { provider, fabric } => ofi::provider::with_defaults(key, || {
-            let nic = ofi::discovery::nic(provider, fabric, overrides, job, launcher)?;
-            ofi::open(&nic, overrides, job.host).map(Opened::Wire)
-        }),
+        Candidate::Ofi { provider, fabric } => {
+            ofi::with_defaults(key, || ofi::open(provider, fabric, overrides, job, launcher).map(Opened::Wire))
+        }
         Candidate::Tcp => {
             let interfaces = Interfaces::for_job(job.has_several_hosts()).map_err(|cause| Fault::new(None, cause))?;
             let tcp = Tcp::open(interfaces, key, job.rank, job.size).map_err(|cause| Fault::new(None, cause))?;

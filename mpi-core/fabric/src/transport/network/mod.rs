@@ -11,6 +11,9 @@
 //! | `watch` | The ring that joins the hosts |
 //! | `choice` | How the ranks agree on one network |
 
+// Only libfabric uses all that a wire may do.
+#![cfg_attr(not(feature = "libfabric"), allow(dead_code))]
+
 mod batch;
 pub mod choice;
 mod directory;
@@ -18,7 +21,9 @@ mod fault;
 mod flow;
 mod frame;
 mod interface;
+#[cfg_attr(not(feature = "libfabric"), path = "no_ofi.rs")]
 pub(crate) mod ofi;
+#[cfg_attr(not(feature = "portals"), path = "no_portals.rs")]
 pub(crate) mod portals;
 mod tcp;
 #[cfg(test)]

@@ -16,6 +16,14 @@ use crate::transport::{ExposedMemory, Way};
 pub(super) const MOST_PAYLOAD: usize = 64 << 10;
 pub(super) const LONGEST_FRAME: usize = Prefix::BYTES + MOST_PAYLOAD;
 
+/// A provider of libfabric that a host has.
+pub(super) struct Offer {
+    pub provider: String,
+    /// The network that it would be used on.
+    pub fabric: String,
+    pub is_hardware: bool,
+}
+
 pub(super) enum Event<'a> {
     /// One frame, or a batch of them end to end.
     Frame(&'a [u8]),

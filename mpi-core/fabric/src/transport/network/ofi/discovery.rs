@@ -11,6 +11,7 @@ use crate::bootstrap::Bootstrap;
 use crate::job::Job;
 use crate::transport::network::fault::Fault;
 use crate::transport::network::interface;
+use crate::transport::network::wire::Offer;
 
 fn is_loopback(info: &Info) -> bool {
     info.domain_name() == "lo"
@@ -73,7 +74,7 @@ fn heed_interface(nics: &mut Vec<Info>) -> Result<(), String> {
 }
 
 /// The providers to try, best first. With none, why that is.
-pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Info>, String> {
+fn providers(several_hosts: bool) -> Result<Vec<Info>, String> {
     let mut found = usable()?;
     found.retain(|info| !several_hosts || !(is_local(&info.provider()) || is_loopback(info)));
     if several_hosts {
@@ -106,6 +107,16 @@ pub(crate) fn providers(several_hosts: bool) -> Result<Vec<Info>, String> {
     Ok(found)
 }
 
+/// As [`providers`], for the ranks to agree on.
+pub(in crate::transport::network) fn offers(several_hosts: bool) -> Result<Vec<Offer>, String> {
+    let offer = |info: Info| Offer {
+        is_hardware: super::provider::is_hardware(&info.provider()),
+        provider: info.provider(),
+        fabric: info.fabric_name(),
+    };
+    Ok(providers(several_hosts)?.into_iter().map(offer).collect())
+}
+
 /// Those of the NICs that are nearest to the CPUs of this process. An unbound process is near to all.
 fn nearest(topology: &TopologyView, nics: &[Info]) -> Option<Vec<usize>> {
     let device = |info: &Info| match info.nic().and_then(|nic| nic.pci) {
@@ -118,7 +129,7 @@ fn nearest(topology: &TopologyView, nics: &[Info]) -> Option<Vec<usize>> {
 }
 
 /// The NIC of this rank: the ranks of a host take the nearest ones in turn.
-pub(in crate::transport::network) fn nic(
+pub(super) fn nic(
     provider: &str,
     fabric: &str,
     overrides: OfiOverrides,
@@ -143,7 +154,11 @@ pub(in crate::transport::network) fn nic(
         let pci = info.nic().and_then(|nic| nic.pci);
         seen.insert(pci.map_or_else(|| info.domain_name().trim_end_matches("-xrc").into(), |pci| pci.to_string()))
     });
-    let lent = || nearest(&*launcher?.pmix()?.topology().ok()?, &nics);
+    let lent = || {
+        let mut near = None;
+        launcher?.lend_topology(&mut |topology| near = nearest(topology, &nics));
+        near
+    };
     let near = (nics.len() > 1).then(|| lent().or_else(|| nearest(&*Topology::load().ok()?, &nics))).flatten();
     let near = near.filter(|near| !near.is_empty()).unwrap_or_else(|| (0..nics.len()).collect());
     let turn = job.host.index.checked_rem(near.len()).ok_or_else(|| Fault::new(None, "that host has no NIC for it"))?;

@@ -13,6 +13,7 @@ pub(crate) mod provider;
 use std::net::IpAddr;
 use std::time::Duration;
 
+pub(super) use discovery::offers;
 use endpoints::{Ending, Endpoints, Token, on};
 use listeners::Listeners;
 use mpi_base::open_files;
@@ -20,14 +21,19 @@ use mpi_base::peer::Peer;
 use mpi_base::settings::OfiOverrides;
 use mpi_memory::Buffer;
 use ofi_safe::{AddressVector, Error, Failed, Filter, Info, MrMode};
+pub(super) use provider::with_defaults;
 
 use super::batch::Batching;
 use super::directory::Directory;
 use super::fault::Fault;
 use super::wire::{Event, MOST_PAYLOAD, Operation, Properties, Purpose, Wire};
+use crate::bootstrap::Bootstrap;
 use crate::host::Host;
+use crate::job::Job;
 use crate::transport::ExposedMemory;
 use crate::transport::direct::Start;
+
+const _: () = assert!(ofi_safe::RegionKey::MAX_BYTES <= ExposedMemory::LONGEST_KEY);
 
 const SHORTEST_FRAME: usize = 256;
 /// A NIC that is busy has room again within this time.
@@ -55,7 +61,17 @@ struct Ofi {
 }
 
 /// Opens the wire of one of a host's ranks.
-pub(super) fn open(nic: &Info, overrides: OfiOverrides, host: &'static Host) -> Result<Box<dyn Wire>, Fault> {
+pub(super) fn open(
+    provider: &str,
+    fabric: &str,
+    overrides: OfiOverrides,
+    job: &Job,
+    launcher: Option<&dyn Bootstrap>,
+) -> Result<Box<dyn Wire>, Fault> {
+    open_nic(&discovery::nic(provider, fabric, overrides, job, launcher)?, overrides, job.host)
+}
+
+fn open_nic(nic: &Info, overrides: OfiOverrides, host: &'static Host) -> Result<Box<dyn Wire>, Fault> {
     let ranks = host.ranks();
     let properties = policy::properties(nic, overrides).map_err(|cause| Fault::new(None, cause))?;
     let (limits, provider, len) = (nic.limits(), nic.provider(), properties.longest_frame);
