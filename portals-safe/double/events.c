@@ -78,8 +78,8 @@ void change(struct ct *ct, ptl_ct_event_t value, bool sets) {
 }
 
 void count(struct ct *ct, const ptl_event_t *event, bool bytes) {
-    ptl_ct_event_t success = {.success = bytes ? event->mlength : 1}, failure = {.failure = 1};
-    if (ct) change(ct, event->ni_fail_type == PTL_NI_OK ? success : failure, false);
+    ptl_ct_event_t step = {.success = bytes ? event->mlength : 1}, setback = {.failure = 1};
+    if (ct) change(ct, event->ni_fail_type == PTL_NI_OK ? step : setback, false);
 }
 
 int PtlCTAlloc(ptl_handle_ni_t ni, ptl_handle_ct_t *handle) {
