@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mpi_base::{Guarded, Reporter};
 
@@ -13,10 +14,19 @@ use crate::route::{OFFSETS, Route};
 /// Ids whose communicators are gone. They wait here, since a communicator may be dropped inside the engine.
 type Released = Arc<Guarded<Vec<u32>>>;
 
+/// An id is free again once so many others have been released after it.
+static REUSE_DELAY: AtomicUsize = AtomicUsize::new(0);
+
 /// The use of an id by a communicator.
 pub struct Lease(u32, Released);
 
 impl Lease {
+    /// For a program that may free a communicator while a message to it is under way, as C may not. Such a message is
+    /// discarded if it comes before the id is used again, and would otherwise pass for one of the new communicator.
+    pub fn delay_reuse() {
+        REUSE_DELAY.store(64, Relaxed);
+    }
+
     /// The context id.
     #[inline(always)]
     pub fn id(&self) -> u32 {
@@ -40,6 +50,8 @@ pub(super) struct Contexts {
     listeners: Vec<Option<Request>>,
     /// The lowest goes first, so that ranks tend to choose the same.
     free: BinaryHeap<Reverse<u32>>,
+    /// Ids that have been released, and that wait for [`REUSE_DELAY`].
+    delayed: VecDeque<u32>,
     /// Ids that have been released, and that a receive may still be posted under.
     retired: VecDeque<u32>,
     released: Released,
@@ -92,8 +104,10 @@ impl Protocol {
     pub(crate) fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
         let contexts = |id: u32| id * OFFSETS..(id + 1) * OFFSETS;
         // A receive may outlive its communicator. Such ids are looked at again in turn, faster than they can come.
-        let Contexts { free, retired, released, .. } = &mut self.contexts;
-        let (mut ids, released) = (std::mem::take(&mut *released.lock()), released.clone());
+        let Contexts { free, delayed, retired, released, .. } = &mut self.contexts;
+        let released = released.clone();
+        delayed.extend(released.lock().drain(..));
+        let mut ids: Vec<_> = delayed.drain(..delayed.len().saturating_sub(REUSE_DELAY.load(Relaxed))).collect();
         ids.extend(retired.drain(..retired.len().min(2)));
         for id in ids {
             if contexts(id).any(|context| self.matcher.has_posted(context)) {
