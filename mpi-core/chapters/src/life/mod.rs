@@ -7,6 +7,7 @@ pub mod session;
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mpi_base::report::{self, Abort};
 use mpi_base::{Guarded, Result, ensure, error, open_files, settings, system};
@@ -30,6 +31,9 @@ use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job
 
 static LIFE: Guarded<Life> =
     Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None, background: None });
+
+/// Whether a Rust program is in `exit`. Its standard library panics at a second call of that.
+static IS_IN_RUST_EXIT: AtomicBool = AtomicBool::new(false);
 
 struct Life {
     /// The open sessions; `MPI_Init` opens one.
@@ -156,6 +160,18 @@ fn end_job(abort: &Abort) {
     // Exit handlers that ask before they finalise must not wait for the other ranks.
     runtime::set_phase(Phase::Finalized);
     runtime::end_use();
+    if IS_IN_RUST_EXIT.load(Relaxed) {
+        // An abort within another ends the process without `exit`.
+        report::abort(abort.code, &abort.message);
+    }
+}
+
+/// For a Rust program: lets the exit handlers that exist by now abort the job.
+pub fn allow_abort_in_exit() {
+    extern "C" fn at_exit(_: c_int, _: *mut c_void) {
+        IS_IN_RUST_EXIT.store(true, Relaxed);
+    }
+    system::on_exit(at_exit);
 }
 
 /// All ranks call it. A failure shows only if they do come back.
