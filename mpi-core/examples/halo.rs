@@ -5,6 +5,8 @@
 //! mpiexec -n 4 target/release/examples/halo
 //! ```
 
+#![allow(clippy::reversed_empty_ranges, reason = "in a slice of ndarray's, a negative index counts from the end")]
+
 use mpi_core::{Cartesian, Pending, Reduction, Result};
 use ndarray::{Array2, s};
 

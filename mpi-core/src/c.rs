@@ -15,6 +15,14 @@ use crate::call::call;
 use crate::communicator::{Communicator, World};
 
 /// A communicator's handle for C, which is valid until this is dropped. C may duplicate it, and must not free it.
+///
+/// ```compile_fail,E0505
+/// let comm = mpi_core::world()?.duplicate()?;
+/// let handle = comm.to_c()?;
+/// comm.disconnect()?;
+/// println!("{:?}", handle.raw());
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Handle<'a>(Comm, PhantomData<&'a ()>);
 

@@ -39,8 +39,8 @@ impl<'job> Communicator<'job> {
     ) -> Result<()> {
         self.collectively(name, || {
             lend(data, |data| {
-                // SAFETY: it is dropped before the borrows end.
                 lend_mut(result, |result| {
+                    // SAFETY: it is dropped before the borrows end.
                     self.inner.run_verified(&unsafe { form.with(&self.inner, Some(data), result) }?)
                 })
             })
@@ -55,8 +55,8 @@ impl<'job> Communicator<'job> {
         form: Form<'_, '_, T>,
         data: &mut (impl DataMut<Item = T> + ?Sized),
     ) -> Result<()> {
-        // SAFETY: it is dropped before the borrows end.
         self.collectively(name, || {
+            // SAFETY: it is dropped before the borrows end.
             lend_mut(data, |data| self.inner.run_verified(&unsafe { form.with(&self.inner, None, data) }?))
         })
     }

@@ -3,15 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mpi_base::{Result, ensure, error, report};
 use mpi_memory::{Basic, Buffer, Builtin, Datatype, Operands, Recipe, Reducer, UserFn};
 
-use crate::call::call;
+use crate::call::{call, call_back};
 use crate::data::layout::name_of;
-use crate::data::lend::{lend, lend_mut};
+use crate::data::lend::{copy_from, lend, lend_mut};
 use crate::data::message::{Message, blank, size_of_item};
 use crate::data::{Data, DataMut};
 
@@ -101,20 +100,23 @@ impl<T> From<Reduction> for Operation<'_, T> {
 
 /// Sets the packed values at `inout` to those at `input` combined with them.
 fn combine<T: Message>(function: &Function<'_, T>, [input, inout]: [&Buffer; 2]) -> Result<()> {
-    let unpack = |packed: &Buffer| {
+    let unpack = |packed: &Buffer| -> Result<Option<Vec<T>>> {
         let mut values = blank(packed.len() / size_of_item::<T>())?;
-        Ok(lend_mut(&mut values, |values| Ok(packed.copy_to(&values))).ok().map(|()| values))
+        Ok(copy_from(packed, &mut values).ok().map(|()| values))
     };
     // An operand that is invalid stays in the result, so that every rank that gets that refuses it.
-    match [unpack(input), unpack(inout)] {
-        [Err(error), _] | [_, Err(error)] => Err(error),
-        [Ok(None), _] => Ok(input.copy_to(inout)),
-        [_, Ok(None)] => Ok(()),
-        [Ok(Some(left)), Ok(Some(mut right))] => {
+    match [unpack(input)?, unpack(inout)?] {
+        [None, _] => input.copy_to(inout),
+        [_, None] => {}
+        [Some(left), Some(mut right)] => {
             left.into_iter().zip(&mut right).for_each(|(left, right)| *right = function(left, *right));
-            lend(&right, |result| Ok(result.copy_to(inout)))
+            lend(&right, |result| {
+                result.copy_to(inout);
+                Ok(())
+            })?;
         }
     }
+    Ok(())
 }
 
 impl<'f, T: Message> Operation<'f, T> {
@@ -173,8 +175,8 @@ impl<'f, T: Message> Operation<'f, T> {
                     error!(Op, "{reduction:?} is not defined on {}; use Operation::new", name_of(T::LAYOUT.checksum))
                 })
             }
-            // SAFETY: only the lifetime changes, and the caller keeps to that.
             Method::Function(function) => {
+                // SAFETY: only the lifetime changes, and the caller keeps to that.
                 calling(unsafe { std::mem::transmute::<Function<'f, T>, Function<'static, T>>(function.clone()) })
             }
         }
@@ -182,15 +184,15 @@ impl<'f, T: Message> Operation<'f, T> {
 }
 
 fn calling<T: Message>(function: Function<'static, T>) -> Result<Reducer> {
+    const WHAT: &str = "the closure of a reduction";
+    // The operation may be its last owner, and end in any round of progress.
+    let function = scopeguard::guard(function, |function| call_back(WHAT, || drop(function)));
     let untyped: UserFn = Arc::new(move |Operands { input, inout, count, .. }| {
         // SAFETY: the core lends so many packed values at each address, the second to be written.
         let [input, inout] = [input, inout].map(|base| unsafe { Buffer::from_raw(base, count * size_of_item::<T>()) });
-        let cause = match catch_unwind(AssertUnwindSafe(|| combine(&function, [&input, &inout]))) {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => error.to_string(),
-            Err(_payload) => "its closure has panicked".into(),
-        };
-        report::abort(101, &format!("a reduction cannot go on at {}: {cause}.", report::whereabouts()))
+        if let Err(cause) = call_back(WHAT, || combine(&function, [&input, &inout])) {
+            report::abort(101, &format!("a reduction cannot go on at {}: {cause}.", report::whereabouts()))
+        }
     });
     Reducer::new(
         &mpi_memory::Operation::User(untyped, false),

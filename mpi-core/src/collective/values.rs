@@ -9,7 +9,7 @@ use super::reduction::Operation;
 use crate::call::call;
 use crate::communicator::Communicator;
 use crate::data::Data;
-use crate::data::lend::{lend, lend_mut};
+use crate::data::lend::{copy_from, lend, lend_mut};
 use crate::data::message::{Message, blank, size_of_item};
 
 /// In place of a count: the rank cannot do its part.
@@ -32,7 +32,7 @@ impl Communicator<'_> {
             self.broadcast(&mut len, root)?;
             let mut result = blank(len[0])?;
             if self.rank() == root {
-                lend(data, |data| lend_mut(&mut result, |result| Ok(data.copy_to(&result))))?;
+                lend(data, |data| copy_from(&data, &mut result))?;
             }
             self.broadcast(&mut result, root).map(|()| result)
         })

@@ -17,6 +17,7 @@ use crate::group::{Group, Similarity};
 use crate::info::Info;
 
 /// Ranks that can exchange messages. A clone is the same communicator, which is freed with the last.
+/// A message that comes after that is discarded, unless this rank has freed 64 more communicators by then.
 ///
 /// Any thread may send and receive at any time. All ranks must call its collectives in one order, so one that begins
 /// while another thread is in one fails; give each thread a [`duplicate`](Self::duplicate).
@@ -57,16 +58,20 @@ impl Communicator<'_> {
         resume(
             RustCall::here(name),
             #[inline(always)]
-            || {
-                ensure!(
-                    !self.shared.is_in_collective.swap(true, Acquire),
-                    Comm,
-                    "another collective is being called on this communicator; give each thread a duplicate"
-                );
-                scopeguard::defer!(self.shared.is_in_collective.store(false, Release));
-                work()
-            },
+            || self.exclusively(work),
         )
+    }
+
+    /// Does some work while no collective is being called on it.
+    #[inline(always)]
+    pub(crate) fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        ensure!(
+            !self.shared.is_in_collective.swap(true, Acquire),
+            Comm,
+            "another collective is being called on this communicator; give each thread a duplicate"
+        );
+        scopeguard::defer!(self.shared.is_in_collective.store(false, Release));
+        work()
     }
 
     /// The rank of this process, from 0.

@@ -96,6 +96,14 @@ pub(crate) fn copy_of(data: &(impl Data + ?Sized)) -> Result<Buffer> {
     lend(data, |buffer| buffer.duplicate())
 }
 
+/// Fills data from packed bytes, if those are valid.
+pub(crate) fn copy_from(packed: &Buffer, data: &mut (impl DataMut + ?Sized)) -> Result<()> {
+    lend_mut(data, |buffer| {
+        packed.copy_to(&buffer);
+        Ok(())
+    })
+}
+
 /// A wait that panics may leave a receive posted, into memory that unwinding would free.
 #[inline(always)]
 pub(crate) fn without_unwinding<T>(wait: impl FnOnce() -> T) -> T {

@@ -94,6 +94,30 @@ impl<T: Message> Data for [T] {
 
 impl<T: Message> DataMut for [T] {}
 
+// A request keeps the pointer to its vector while it lends the items in between. A pointer that came through a slice would
+// end with the next loan, so these take the vector's own.
+impl<T: Message> sealed::Readable for Vec<T> {
+    #[inline(always)]
+    unsafe fn bytes(&self) -> Result<Buffer> {
+        // SAFETY: the caller only reads the items, while nothing writes them.
+        unsafe { row(self.as_ptr().cast_mut(), self.len()) }
+    }
+}
+
+impl<T: Message> sealed::Writable for Vec<T> {
+    #[inline(always)]
+    unsafe fn bytes_mut(&mut self) -> Result<Buffer> {
+        // SAFETY: the caller has the items to itself while it uses them.
+        unsafe { row(self.as_mut_ptr(), self.len()) }
+    }
+}
+
+impl<T: Message> Data for Vec<T> {
+    type Item = T;
+}
+
+impl<T: Message> DataMut for Vec<T> {}
+
 /// Makes data of what leads to other data, whose address stays the same while it is borrowed.
 macro_rules! forward {
     ($([$($generics:tt)*] $type:ty => $item:ty, |$it:ident| $inner:expr;)*) => {$(
@@ -130,7 +154,6 @@ macro_rules! forward_mut {
 
 forward! {
     [T: Message, const N: usize] [T; N] => T, |it| it[..];
-    [T: Message] Vec<T> => T, |it| it[..];
     [T: Message] Cow<'_, [T]> => T, |it| it[..];
     [] str => u8, |it| it.as_bytes()[..];
     [] String => u8, |it| it.as_bytes()[..];
@@ -148,7 +171,6 @@ forward! {
 
 forward_mut! {
     [T: Message, const N: usize] [T; N], |it| it[..];
-    [T: Message] Vec<T>, |it| it[..];
     [D: DataMut + ?Sized] &mut D, |it| (**it);
     [D: DataMut + ?Sized] Box<D>, |it| (**it);
     [D: DataMut + ?Sized] RefMut<'_, D>, |it| (**it);

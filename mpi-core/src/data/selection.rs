@@ -24,6 +24,12 @@ use crate::call::call;
 /// assert_eq!(other, [3, 0, 0, 6, 0, 0]);
 /// # Ok::<(), mpi_core::Error>(())
 /// ```
+///
+/// Its items have data:
+///
+/// ```compile_fail,E0080
+/// mpi_core::Selection::<()>::strided(0, 2, 3);
+/// ```
 #[doc(alias = "MPI_Type_commit", alias = "MPI_Type_dup", alias = "MPI_Type_free")]
 #[derive(Clone)]
 pub struct Selection<T> {
@@ -67,6 +73,8 @@ impl Shape {
 
 impl<T: Message> Selection<T> {
     fn new(shape: Shape) -> Result<Self> {
+        // A type with no data has no indices to work out, and does not compile.
+        size_of_item::<T>();
         let map = shape.map(T::LAYOUT.map()?)?;
         let (low, high) = map.footprint(1).filter(|_| map.size() > 0).unwrap_or_default();
         let span = low as usize / size_of::<T>()..(high as usize).div_ceil(size_of::<T>());

@@ -24,6 +24,13 @@ use crate::call::call;
 pub struct View<'a, T>(Buffer, PhantomData<&'a [T]>);
 
 /// Items to receive into, from [`Selection::of_mut`].
+///
+/// ```compile_fail,E0502
+/// let (mut table, column) = ([1, 2, 3, 4], mpi_core::Selection::strided(0, 2, 2)?);
+/// let mut halo = column.of_mut(&mut table)?;
+/// mpi_core::world()?.send_receive(&table, 0, &mut halo, 0, 0)?;
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
 pub struct ViewMut<'a, T>(Buffer, PhantomData<&'a mut [T]>);
 
 impl<T: Message> Selection<T> {

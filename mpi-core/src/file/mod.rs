@@ -54,6 +54,14 @@ pub enum OpenMode {
 /// .unwrap();
 /// ```
 ///
+/// One thread has it at a time, since its collectives must not overlap:
+///
+/// ```compile_fail,E0277
+/// let file = mpi_core::world()?.open_file::<u8>("data", mpi_core::OpenMode::Read)?;
+/// std::thread::scope(|threads| drop(threads.spawn(|| file.sync())));
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
+///
 /// A position counts the items that this rank sees. Dropping a file neither waits for the other ranks nor puts its
 /// data on the disk; [`close`](Self::close) does.
 #[doc(alias = "MPI_File")]

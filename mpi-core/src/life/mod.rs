@@ -45,23 +45,31 @@ impl State {
 
     fn end_at_exit(&mut self) {
         extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-            let is_due = STATE.try_lock().is_some_and(|state| state.ender == Ender::Exit(std::process::id()));
+            let state = STATE.try_lock().filter(|state| state.ender == Ender::Exit(std::process::id()));
             // A rank that fails waits for no other. It stays in the job, so that the launcher ends them.
-            if is_due
+            if let Some([world, _]) = state.and_then(|state| state.predefined.clone())
                 && status == 0
                 && !runtime::is_finalized()
-                && let Err(error) = finalize()
+                // Other threads still run, and ending MPI takes collectives on the world.
+                && let Err(error) = world.exclusively(finalize)
             {
                 report::abort(1, &format!("{} cannot end MPI: {error}.", report::whereabouts()));
             }
         }
         self.ender = Ender::Exit(std::process::id());
         system::on_exit(at_exit);
+        life::allow_abort_in_exit();
     }
 }
 
-fn initialize() -> Result<()> {
+/// Asks for what a Rust program needs of the core beyond what one in C does.
+fn prepare() {
     life::offer_to_verify();
+    mpi_engine::Lease::delay_reuse();
+}
+
+fn initialize() -> Result<()> {
+    prepare();
     life::initialize(ThreadLevel::Multiple).map(drop)
 }
 
@@ -113,7 +121,8 @@ fn predefined(name: &'static str, index: usize) -> Result<World> {
 /// The communicator of all ranks. Any thread may ask for it any number of times; the first call starts MPI.
 ///
 /// MPI then ends as the process exits. With status 0 that waits for the other ranks; with any other, as after an error
-/// or a panic in `main`, `mpiexec` ends them.
+/// or a panic in `main`, `mpiexec` ends them. Other threads should be through with MPI by then: one that is in a
+/// collective on the world, or that goes on to use a network, ends the job with an error.
 #[doc(alias = "MPI_COMM_WORLD", alias = "MPI_Init_thread")]
 #[track_caller]
 pub fn world() -> Result<World> {

@@ -1,6 +1,7 @@
 //! Uses of MPI that start and end apart from the program's own.
 
 use std::fmt;
+use std::sync::Once;
 
 use mpi_base::{Error, ErrorHandler, Kind, Reporter, Result};
 use mpi_chapters::life::{self, session};
@@ -14,7 +15,7 @@ use crate::point_to_point::buffered::{Owner, SendBuffer};
 use crate::rank::rank_argument;
 use crate::request::dropped;
 
-/// A library's own use of MPI, from [`session`].
+/// A library's own use of MPI, from [`session()`].
 #[doc(alias = "MPI_Session")]
 pub struct Session(session::Session);
 
@@ -28,12 +29,20 @@ pub struct Session(session::Session);
 /// })?;
 /// # Ok::<(), mpi_core::Error>(())
 /// ```
+///
+/// Nothing that comes from it outlasts it:
+///
+/// ```compile_fail
+/// let pending = mpi_core::session(|session| session.send_buffer().start_flush());
+/// ```
 #[doc(alias = "MPI_Session_init", alias = "MPI_Session_finalize")]
 #[track_caller]
 pub fn session<T, E: From<Error>>(program: impl FnOnce(&Session) -> Result<T, E>) -> Result<T, E> {
-    life::offer_to_verify();
+    super::prepare();
     let reporter = Reporter::new(Kind::Session, ErrorHandler::returning().clone());
     let session = Session(call("session", || session::Session::open(&Default::default(), reporter))?);
+    static ONCE: Once = Once::new();
+    ONCE.call_once(life::allow_abort_in_exit);
     let value = program(&session)?;
     RustCall::here("the end of session").during(|| {
         if !life::has_other_users() {

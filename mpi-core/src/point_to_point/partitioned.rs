@@ -60,7 +60,11 @@ impl<T: Message> Side<'_, T> {
 impl<T: Message> Drop for Side<'_, T> {
     fn drop(&mut self) {
         // A round that is left may never end, so it does not count among the bytes that a thread waits for.
-        self.active.iter_mut().for_each(|flight| flight.abandon(|| (0, take(&mut self.items))));
+        // The partitions own the messages that are under way, and dropping those would wait for the other rank.
+        let used = || (0, (self.partitions.clone(), take(&mut self.items)));
+        if let Some(flight) = &mut self.active {
+            flight.abandon(used);
+        }
     }
 }
 
@@ -68,7 +72,7 @@ impl<T: Message> Drop for Side<'_, T> {
 ///
 /// ```
 /// let world = mpi_core::world()?;
-/// let mut receive = world.plan_partitioned_receive(vec![0; 6], 1, world.rank(), 0)?;
+/// let mut receive = world.plan_partitioned_receive(vec![0_usize; 6], 1, world.rank(), 0)?;
 /// let mut send = world.plan_partitioned_send(vec![0; 6], 3, world.rank(), 0)?;
 /// receive.start()?;
 /// send.round(|partitions| {
@@ -164,6 +168,16 @@ impl<T: Message> PartitionedSend<'_, T> {
 }
 
 /// The receive of a [`PartitionedSend`], which may cut the same items differently.
+///
+/// The next round overwrites what the last has lent:
+///
+/// ```compile_fail,E0499
+/// let mut receive = mpi_core::world()?.plan_partitioned_receive(vec![0; 6], 3, 0, 0)?;
+/// let items = receive.wait()?;
+/// receive.start()?;
+/// println!("{items:?}");
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
 pub struct PartitionedReceive<'job, T: Message> {
     side: Side<'job, T>,
     staging: Staging,

@@ -22,7 +22,7 @@ use crate::data::sealed::Readable;
 use crate::rank::{Neighbor, Source, pattern};
 use crate::request::flight::{Fate, Flight};
 use crate::request::persistent::{Persistent, Vectors};
-use crate::request::{Wait, dropped, sealed};
+use crate::request::{Wait, dropped, sealed, spent};
 use crate::status::{Expected, Status};
 
 /// A send or a receive that is under way, and that owns its buffer until [`wait`](Self::wait) gives it back. It is a
@@ -30,7 +30,7 @@ use crate::status::{Expected, Status};
 ///
 /// Dropping it never waits, so `?` is safe beside it. A receive is then cancelled, unless its message has begun to come.
 /// A send goes on during later calls, unless a panic has dropped it. Once a thread's dropped requests hold 64 MiB, it
-/// waits for them before it starts another.
+/// waits for them before it starts another send.
 ///
 /// ```
 /// mpi_core::run(|world| {
@@ -53,7 +53,8 @@ use crate::status::{Expected, Status};
 #[must_use = "dropping a request cancels a receive, and leaves a send to later calls"]
 pub struct Request<'job, T: Message> {
     flight: Flight,
-    buffer: Vec<T>,
+    /// Until it has been given back.
+    buffer: Option<Vec<T>>,
     staging: Staging,
     /// That of a send is known from the start.
     status: Option<Status>,
@@ -69,12 +70,12 @@ impl<T: Message> Request<'_, T> {
         start: impl FnOnce(Buffer) -> Result<OwnedRequest>,
     ) -> Result<Self> {
         resume(call, || {
-            dropped::make_room();
+            dropped::reap();
             // SAFETY: the request owns the vector and lends it to nobody. Dropped or forgotten, it frees no memory in use.
             match unsafe { sink(&mut buffer) }.and_then(|(bytes, staging)| Ok((start(bytes)?, staging))) {
                 Ok((request, staging)) => {
                     let flight = Flight::new(request, Fate::Receive, call);
-                    Ok(Self { flight, buffer, staging, status: None, job: PhantomData })
+                    Ok(Self { flight, buffer: Some(buffer), staging, status: None, job: PhantomData })
                 }
                 Err(error) => Err(error.with_buffer(buffer)),
             }
@@ -89,14 +90,15 @@ impl<T: Message> Request<'_, T> {
 
     #[inline]
     fn conclude(&mut self, outcome: mpi_engine::Outcome) -> Result<(Vec<T>, Status)> {
+        let buffer = self.buffer.take().ok_or_else(spent)?;
         let status = match self.status {
             Some(status) => outcome.into_result().map(|_| status),
             None => Expected::of::<T>().conclude(outcome),
         };
         let staging = take(&mut self.staging);
         match status.and_then(|status| staging.settle().map(|()| status)) {
-            Ok(status) => Ok((take(&mut self.buffer), status)),
-            Err(error) => Err(Error::with_buffer(error, take(&mut self.buffer))),
+            Ok(status) => Ok((buffer, status)),
+            Err(error) => Err(Error::with_buffer(error, buffer)),
         }
     }
 
@@ -121,7 +123,7 @@ impl<T: Message> Request<'_, T> {
         call("cancel", || {
             self.flight.cancel();
             match self.flight.finish() {
-                outcome if outcome.status.cancelled => Ok((take(&mut self.buffer), None)),
+                outcome if outcome.status.cancelled => Ok((self.buffer.take().ok_or_else(spent)?, None)),
                 outcome => self.conclude(outcome).map(|(buffer, status)| (buffer, Some(status))),
             }
         })
@@ -157,7 +159,7 @@ impl<T: Message> Wait for Request<'_, T> {
 impl<T: Message> Drop for Request<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.flight.abandon(|| (self.buffer.capacity() * size_of::<T>(), take(&mut self.buffer)));
+        self.flight.abandon(|| (self.buffer.as_ref().map_or(0, Vec::capacity) * size_of::<T>(), self.buffer.take()));
     }
 }
 
@@ -203,7 +205,7 @@ impl<'job> Communicator<'job> {
                 Ok(request) => {
                     let (flight, staging) = (Flight::new(request, Fate::Send, here), Staging::default());
                     let status = Some(Status { source: self.rank(), tag, count: data.len() });
-                    Ok(Request { flight, buffer: data, staging, status, job: PhantomData })
+                    Ok(Request { flight, buffer: Some(data), staging, status, job: PhantomData })
                 }
                 Err(error) => Err(error.with_buffer(data)),
             }
@@ -270,7 +272,8 @@ impl<'job> Communicator<'job> {
         // No message must go for a call that fails.
         self.inner.probe(from.0, from.1, false)?;
         let sending = start_send(&self.inner, SendMode::Standard, &copy, to.argument()?, tag_of::<T>(tag))?;
-        Flight::new(sending, Fate::Local, RustCall::here("start_send_receive")).abandon(|| (copy.len(), ()));
+        // The program has not dropped it, so no later send may wait for its bytes.
+        Flight::new(sending, Fate::Local, RustCall::here("start_send_receive")).abandon(|| (0, ()));
         start_receive(&self.inner, buffer, from)
     }
 

@@ -44,6 +44,18 @@ pub struct Scope<'data> {
 }
 
 /// A receive in a [`Scope`]. Waiting for it gives its buffer back before the scope ends.
+///
+/// Forgetting it does not:
+///
+/// ```compile_fail,E0506
+/// let (world, mut halo) = (mpi_core::world()?, [0.0]);
+/// world.scope(|scope| {
+///     std::mem::forget(scope.receive(&mut halo, 0, 0)?);
+///     halo[0] = 1.5;
+///     Ok::<_, mpi_core::Error>(())
+/// })?;
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
 pub struct Receiving<'scope, 'data, T> {
     scope: &'scope Scope<'data>,
     index: usize,

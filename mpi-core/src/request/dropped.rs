@@ -10,7 +10,7 @@ use std::thread::{self, ThreadId};
 use mpi_base::Guarded;
 use mpi_engine::{Engine, OwnedRequest, wait};
 
-/// The bytes that one thread's dropped operations may hold before it waits for them to start another.
+/// The bytes that one thread's dropped operations may hold before it waits for them to start another send.
 const MOST_HELD: usize = 64 << 20;
 /// What an operation holds beside its buffer, near enough.
 const OVERHEAD: usize = 256;
@@ -57,7 +57,15 @@ pub(crate) fn keep(request: OwnedRequest, bytes: usize, used: Box<dyn Send>) {
     HOLDS_ANY.store(true, Relaxed);
 }
 
-/// Frees what is complete, and waits while this thread's dropped operations hold too much.
+/// Frees what is complete. That is all that a receive does, since dropped sends may be waiting for it.
+#[inline]
+pub(crate) fn reap() {
+    if HOLDS_ANY.load(Relaxed) {
+        held_after(Dropped::reap_oldest);
+    }
+}
+
+/// For a send: the same, and waits while this thread's dropped operations hold too much.
 #[inline]
 pub(crate) fn make_room() {
     if HOLDS_ANY.load(Relaxed) {
@@ -65,16 +73,18 @@ pub(crate) fn make_room() {
     }
 }
 
+/// Reaps those of each thread, and gives the bytes that this one's still hold.
+fn held_after(reap: fn(&mut Dropped)) -> usize {
+    let (thread, mut all) = (thread::current().id(), DROPPED.lock());
+    all.iter_mut().for_each(reap);
+    all.retain(|each| !each.operations.is_empty());
+    HOLDS_ANY.store(!all.is_empty(), Relaxed);
+    all.iter().find(|each| each.thread == thread).map_or(0, |each| each.held)
+}
+
 fn reap_and_wait() {
-    let holds_more_than = |bytes: usize, reap: fn(&mut Dropped)| {
-        let mut all = DROPPED.lock();
-        all.iter_mut().for_each(reap);
-        all.retain(|each| !each.operations.is_empty());
-        HOLDS_ANY.store(!all.is_empty(), Relaxed);
-        all.iter().any(|each| each.held > bytes && each.thread == thread::current().id())
-    };
-    if holds_more_than(MOST_HELD, Dropped::reap_oldest) {
-        wait::until(Engine::nearest(), || (!holds_more_than(MOST_HELD / 2, Dropped::reap_all)).then_some(()));
+    if held_after(Dropped::reap_oldest) > MOST_HELD {
+        wait::until(Engine::nearest(), || (held_after(Dropped::reap_all) <= MOST_HELD / 2).then_some(()));
     }
 }
 

@@ -11,7 +11,7 @@ use crate::data::lend::without_unwinding;
 
 /// What becomes of an operation whose owner is dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub(crate) enum Fate {
     /// It is cancelled, unless its message has begun to come.
     Receive,
     /// It goes on, unless a panic has dropped it.
@@ -23,33 +23,35 @@ pub enum Fate {
 }
 
 /// An operation. Its owner must [`abandon`](Self::abandon) it before the memory that it uses goes.
+///
+/// A bound on [`Wait`](super::Wait) lets a program reach one, so it has no public methods.
 pub struct Flight {
     request: OwnedRequest,
     fate: Fate,
     /// The call that has started it.
-    pub call: RustCall,
+    pub(crate) call: RustCall,
     alarm: Alarm,
 }
 
 impl Flight {
     #[inline(always)]
-    pub fn new(request: OwnedRequest, fate: Fate, call: RustCall) -> Self {
+    pub(crate) fn new(request: OwnedRequest, fate: Fate, call: RustCall) -> Self {
         Self { request, fate, call, alarm: Alarm::default() }
     }
 
     /// Makes no progress.
     #[inline]
-    pub fn has_completed(&self) -> bool {
+    pub(crate) fn has_completed(&self) -> bool {
         self.request.id().try_end(Ending::Keep).is_some()
     }
 
     /// Makes progress first.
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.call.during(|| without_unwinding(|| !matches!(self.request.id().test(Ending::Keep), Ok(None))))
     }
 
-    pub fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
-        if wake::is_driven() {
+    pub(crate) fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
+        if wake::is_driven(context.waker()) {
             return if self.has_completed() { Poll::Ready(()) } else { Poll::Pending };
         }
         if self.is_complete() {
@@ -61,18 +63,18 @@ impl Flight {
 
     /// Waits for it. Only the first call tells how it has ended.
     #[inline(always)]
-    pub fn finish(&mut self) -> Outcome {
+    pub(crate) fn finish(&mut self) -> Outcome {
         finish(std::mem::replace(&mut self.request, OwnedRequest::COMPLETE))
     }
 
-    pub fn cancel(&self) {
+    pub(crate) fn cancel(&self) {
         // It fails only for a request that is not live.
         without_unwinding(|| _ = self.request.id().cancel());
     }
 
     /// Lets go of it, and never waits. If it goes on, it gets what it `uses`, with the bytes of that.
     #[inline(always)]
-    pub fn abandon<U: Send + 'static>(&mut self, uses: impl FnOnce() -> (usize, U)) {
+    pub(crate) fn abandon<U: Send + 'static>(&mut self, uses: impl FnOnce() -> (usize, U)) {
         if !self.request.has_ended() {
             let (bytes, used) = uses();
             self.leave(bytes, Box::new(used));

@@ -7,12 +7,18 @@ pub(crate) mod persistent;
 pub(crate) mod set;
 pub(crate) mod wake;
 
-use mpi_base::Result;
+use mpi_base::{Error, Result, error};
 
 pub(crate) mod sealed {
     pub trait InFlight {
         fn flight(&self) -> &super::flight::Flight;
     }
+}
+
+/// For a future that is polled or waited for after it was ready.
+#[cold]
+pub(crate) fn spent() -> Error {
+    error!(Request, "the future has given its result already")
 }
 
 /// An operation that is under way, and that [`Requests`](crate::Requests) can wait for beside others.

@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use mpi_base::{Result, error};
+use mpi_base::Result;
 use mpi_engine::{Outcome, OwnedRequest};
 
 use super::flight::{Fate, Flight};
-use super::{Wait, sealed};
+use super::{Wait, sealed, spent};
 use crate::call::{RustCall, call, resume};
 
 type Closure = Box<dyn Any + Send + Sync>;
@@ -43,7 +43,7 @@ impl<O> Pending<'_, O> {
     fn finish(&mut self) -> Result<O> {
         let outcome = self.flight.finish();
         let result = self.closure.take().and_then(|closure| (self.call_closure)(closure, outcome));
-        result.ok_or_else(|| error!(Request, "the future has given its result already"))?
+        result.ok_or_else(spent)?
     }
 
     /// Waits for the operation, and gives its result. An error [has its buffer](crate::Error::take_buffer).

@@ -69,6 +69,16 @@ impl Drop for Plan {
 /// # Ok::<(), mpi_core::Error>(())
 /// ```
 ///
+/// No loan of a vector lasts into the next use:
+///
+/// ```compile_fail,E0502
+/// let mut receive = mpi_core::world()?.plan_receive(vec![0], 0, 0)?;
+/// let last = receive.result()?;
+/// receive.start()?;
+/// println!("{last:?}");
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
+///
 /// Dropping one that is active does what dropping a [`Request`](crate::Request) or a [`Pending`](crate::Pending) does.
 pub struct Persistent<'job, T: Message> {
     plan: Plan,

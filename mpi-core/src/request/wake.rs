@@ -14,19 +14,21 @@ use mpi_base::Guarded;
 use mpi_chapters::life;
 use mpi_engine::{Engine, OwnedRequest, wait};
 
-use crate::call::RustCall;
+use crate::call::{RustCall, call_back};
 use crate::data::lend::without_unwinding;
 
 /// The thread takes over once the program has been out of MPI for about this long, so a shorter wait would gain nothing.
 const POLLING: Duration = Duration::from_micros(500);
 
 thread_local! {
-    static IS_DRIVEN: Cell<bool> = const { Cell::new(false) };
+    /// The waker's data of the [`block_on`] that is polling.
+    static DRIVER: Cell<Option<*const ()>> = const { Cell::new(None) };
 }
 
-/// Whether [`block_on`] is polling, and will poll again after each round of progress.
-pub(super) fn is_driven() -> bool {
-    IS_DRIVEN.get()
+/// Whether [`block_on`] polls a future again after each round of progress. A set of futures or another executor within
+/// it has its own waker, and polls only what has woken that.
+pub(super) fn is_driven(waker: &Waker) -> bool {
+    DRIVER.get() == Some(waker.data())
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Alarm {
         }
         let ring = |slot: &Guarded<Option<Waker>>| {
             let waker = slot.lock().take();
-            waker.into_iter().for_each(Waker::wake);
+            call_back("a waker", || waker.into_iter().for_each(Waker::wake));
         };
         let shared = slot.clone();
         if life::progress_in_background().and_then(|()| request.notify(move || ring(&shared))).is_err() {
@@ -68,7 +70,8 @@ impl Wake for Bell {
 }
 
 /// Runs a future on this thread, and waits as a blocking call does. So it is the fastest way to await requests, and a
-/// deadlock in it is reported. Any other executor works too.
+/// deadlock in it is reported. Any other executor works too. Requests in a set with wakers of its own, such as
+/// `FuturesUnordered`, are as fast as under those.
 ///
 /// ```
 /// use mpi_core::Reduction;
@@ -83,7 +86,7 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     let (mut future, call) = (pin!(future.into_future()), RustCall::here("block_on"));
     let waker = Waker::from(Arc::new(Bell));
     let mut poll = || {
-        let _outer = scopeguard::guard(IS_DRIVEN.replace(true), |outer| IS_DRIVEN.set(outer));
+        let _outer = scopeguard::guard(DRIVER.replace(Some(waker.data())), |outer| DRIVER.set(outer));
         future.as_mut().poll(&mut Context::from_waker(&waker))
     };
     let mut idle = wait::Stepwise::default();

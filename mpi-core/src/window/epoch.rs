@@ -11,7 +11,7 @@ use mpi_memory::{Buffer, Builtin, Datatype};
 
 use crate::call::{RustCall, call, resume};
 use crate::collective::reduction::Reduction;
-use crate::data::lend::{copy_of, lend, lend_mut};
+use crate::data::lend::{copy_from, copy_of, lend, lend_mut};
 use crate::data::message::{Element, blank};
 use crate::data::{Data, DataMut};
 use crate::rank::rank_argument;
@@ -22,6 +22,22 @@ use crate::request::pending::Pending;
 ///
 /// ```compile_fail
 /// mpi_core::run(|world| world.allocate_window::<u8>(1)?.fence(|epoch| Ok(epoch)).map(drop)).unwrap();
+/// ```
+///
+/// Nor does an access outlast it:
+///
+/// ```compile_fail
+/// let mut window = mpi_core::world()?.allocate_window::<u8>(1)?;
+/// let getting = window.lock(0, |epoch| epoch.start_get(1, 0, 0))?;
+/// # Ok::<(), mpi_core::Error>(())
+/// ```
+///
+/// One thread has it at a time:
+///
+/// ```compile_fail,E0277
+/// let mut window = mpi_core::world()?.allocate_window::<u8>(1)?;
+/// window.lock(0, |epoch| std::thread::scope(|threads| threads.spawn(|| epoch.flush()).join().unwrap()))?;
+/// # Ok::<(), mpi_core::Error>(())
 /// ```
 pub struct Epoch<'window, T> {
     pub(super) window: &'window window::Window,
@@ -83,7 +99,7 @@ impl<T: Element> Epoch<'_, T> {
                 .requested(rank_argument(rank)?, || self.access(&data, old.as_ref(), operation, rank, index))?;
             Ok(Pending::new(Flight::new(request, Fate::Local, here), move |outcome| {
                 outcome.into_result()?;
-                lend_mut(&mut values, |values| Ok(old.iter().for_each(|old| old.copy_to(&values)))).map(|()| values)
+                old.map_or(Ok(()), |old| copy_from(&old, &mut values)).map(|()| values)
             }))
         })
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 
 use mpi_base::{Result, ensure, error};
-use mpi_chapters::window;
+use mpi_chapters::window::{self, Flavor};
 use mpi_memory::Buffer;
 
 use super::{End, Window, bytes_of};
@@ -48,7 +48,8 @@ impl<'job> Communicator<'job> {
     #[track_caller]
     pub fn create_window<T: Element>(&self, elements: Vec<T>) -> Result<Window<'job, T>> {
         call("create_window", || {
-            let (comm, size, mut given) = (self.for_window::<T>()?, bytes_of::<T>(elements.len()), Given::default());
+            let (comm, size, mut given) =
+                (self.for_window::<T>(Flavor::Created)?, bytes_of::<T>(elements.len()), Given::default());
             let create = |memory: &Buffer| {
                 window::Window::create(&comm.inner, memory, size, bytes_of::<T>(1), &Default::default())
             };
@@ -62,7 +63,7 @@ impl<'job> Communicator<'job> {
     #[track_caller]
     pub fn dynamic_window<T: Element>(&self) -> Result<Window<'job, T>> {
         call("dynamic_window", || {
-            let comm = self.for_window::<T>()?;
+            let comm = self.for_window::<T>(Flavor::Dynamic)?;
             let inner = window::Window::dynamic(&comm.inner, &Default::default())?;
             Ok(Window { inner, comm, last_end: End::default(), given: Given::default() })
         })
@@ -105,7 +106,7 @@ impl<T: Element> Window<'_, T> {
     #[track_caller]
     pub fn into_vec(self) -> Result<Vec<T>> {
         call("into_vec", || {
-            let is_created = self.inner.flavor == window::Flavor::Created;
+            let is_created = self.inner.flavor == Flavor::Created;
             let vector = self.into_vectors()?.pop().filter(|_| is_created);
             vector.ok_or_else(|| error!(RmaFlavor, "the window, which is closed now, was not made of a vector"))
         })

@@ -80,13 +80,14 @@ fn bytes_of<T>(len: usize) -> i64 {
 
 impl<'job> Communicator<'job> {
     /// The communicator of a new window.
-    fn for_window<T: Element>(&self) -> Result<Self> {
+    fn for_window<T: Element>(&self, flavor: Flavor) -> Result<Self> {
         self.inner.require_intra()?;
         let comm = self.duplicate()?;
-        // Atomic accesses of different widths to the same bytes would race.
-        let mut types = [T::BASIC as i32, -(T::BASIC as i32)];
-        comm.all_reduce_in_place(&mut types, Reduction::Max)?;
+        // Atomic accesses of different widths to the same bytes would race, and so would a put with a shared window's slice.
+        let own = [T::BASIC as i32, flavor as i32].map(|it| [it, -it]);
+        let [types, flavors] = comm.all_reduce_value(own, Reduction::Max)?;
         ensure!(types[0] == -types[1], Type, "the ranks give the window different types of element");
+        ensure!(flavors[0] == -flavors[1], RmaFlavor, "the ranks make different kinds of window");
         Ok(comm)
     }
 
@@ -95,7 +96,7 @@ impl<'job> Communicator<'job> {
     #[track_caller]
     pub fn allocate_window<T: Element>(&self, len: usize) -> Result<Window<'job, T>> {
         call("allocate_window", || {
-            let comm = self.for_window::<T>()?;
+            let comm = self.for_window::<T>(Flavor::Allocated)?;
             let inner = window::Window::allocate(
                 &comm.inner,
                 Flavor::Allocated,
@@ -150,7 +151,7 @@ impl<T: Element> Window<'_, T> {
         let here = RustCall::here("fence");
         resume(here, || self.last_end.wait().and_then(|()| self.comm.barrier()))?;
         self.until_end(here, accesses, |window| {
-            Ok(window.last_end.0.push(window.comm.inner.start(Collective::Barrier)?))
+            window.comm.inner.start(Collective::Barrier).map(|request| window.last_end.0.push(request))
         })
     }
 
@@ -170,7 +171,7 @@ impl<T: Element> Window<'_, T> {
         let signal = |end: &mut End, to: &[usize], from: &[usize], tag| {
             let sends = to.iter().map(|&rank| comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank as i32, tag));
             let receives = from.iter().map(|&rank| comm.start_receive(Buffer::EMPTY, rank as i32, tag));
-            sends.chain(receives).try_for_each(|request| Ok(end.0.push(request?)))
+            sends.chain(receives).try_for_each(|request| request.map(|request| end.0.push(request)))
         };
         resume(here, || self.last_end.wait().and_then(|()| signal(&mut self.last_end, &origins, &targets, POSTED)))?;
         self.until_end(here, accesses, |window| signal(&mut window.last_end, &targets, &origins, COMPLETED))

@@ -55,7 +55,7 @@ impl<'job> Communicator<'job> {
     #[track_caller]
     pub fn allocate_shared<T: Element>(&self, len: usize) -> Result<SharedWindow<'job, T>> {
         call("allocate_shared", || {
-            let comm = self.for_window::<T>()?;
+            let comm = self.for_window::<T>(Flavor::Shared)?;
             let inner = window::Window::allocate(
                 &comm.inner,
                 Flavor::Shared,

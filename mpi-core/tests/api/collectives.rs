@@ -141,7 +141,7 @@ fn a_closure_may_borrow_and_a_predefined_operation_needs_numbers(world: &World) 
 }
 
 #[mpi_core::test(ranks = 3)]
-#[should_panic(expected = "its closure has panicked")]
+#[should_panic(expected = "the closure of a reduction has panicked")]
 fn a_closure_that_panics_ends_the_job(world: &World) {
     _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         world.all_reduce_with(1, |_, _| panic!("in the closure"))

@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::{join, join_all};
+use futures::stream::{FuturesUnordered, StreamExt, TryStreamExt};
 use mpi_core::{Reduction, Result, World};
 
 use crate::ring;
@@ -74,4 +75,22 @@ fn a_long_wait_stops_polling(world: &World) -> Result<()> {
     // On a busy machine the last of the early polls may be late.
     assert!(polls.iter().filter(|&&is_late| is_late).count() <= 2);
     Ok(())
+}
+
+/// Such a set polls only the futures that have woken it.
+#[mpi_core::test(ranks = 2)]
+async fn our_own_executor_runs_a_set_that_has_wakers_of_its_own(world: &World) -> Result<()> {
+    let other = 1 - world.rank();
+    let mut receives: FuturesUnordered<_> =
+        (0..40).map(|tag| world.start_receive(vec![-1], other, tag)).collect::<Result<_>>()?;
+    assert!(futures::poll!(receives.next()).is_pending());
+    world.barrier()?;
+    (0..40).try_for_each(|tag| world.send(&[tag], other, tag))?;
+    assert_eq!(receives.try_fold(0, async |sum, (tag, _)| Ok(sum + tag[0])).await?, (0..40).sum());
+    Ok(())
+}
+
+#[mpi_core::test(ranks = 2)]
+async fn another_executor_runs_inside_our_own(world: &World) -> Result<()> {
+    futures::executor::block_on(sum_and_halo(world.clone()))
 }

@@ -9,6 +9,7 @@ mod futures;
 mod harness;
 mod messages;
 mod mismatches;
+mod misuse;
 mod windows;
 
 use mpi_core::{Communicator, ErrorClass, Message, Result};
@@ -30,8 +31,8 @@ struct Particle {
 }
 
 fn particle(id: usize) -> Particle {
-    let species = if id % 3 == 0 { Species::Electron } else { Species::Ion };
-    Particle { is_alive: id % 2 == 0, at: [id as f64, 0.5, -1.0], species, id: id as u32 }
+    let species = if id.is_multiple_of(3) { Species::Electron } else { Species::Ion };
+    Particle { is_alive: id.is_multiple_of(2), at: [id as f64, 0.5, -1.0], species, id: id as u32 }
 }
 
 fn class<T>(result: Result<T>) -> Option<ErrorClass> {
