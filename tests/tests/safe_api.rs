@@ -35,6 +35,12 @@ fn an_error_or_a_panic_is_reported_and_ends_the_job_whatever_the_rank_holds() {
 }
 
 #[test]
+fn an_abort_is_reported_as_that_with_its_backtrace() {
+    let job = Job::new(rust_example("failing-test"), 3).arg("scope").arg("abort").arg("unused");
+    job.run().fails(134, &["rank 0", "signal 6", "failing_test::fail"]);
+}
+
+#[test]
 fn mpi_ends_at_exit_unless_the_rank_has_failed() {
     let job = |case| Job::new(rust_example("jobs-test"), 3).arg(case).run();
     job("kept").passes();

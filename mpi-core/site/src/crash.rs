@@ -49,7 +49,9 @@ pub fn watch(hook: Hook) {
             let mut action: libc::sigaction = mem::zeroed();
             if libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
                 action.sa_sigaction = on_signal as *const () as usize;
-                action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
+                // Only these can mean that the stack is full. The second stack that Rust gives a thread is too small for us.
+                let stack = if [libc::SIGSEGV, libc::SIGBUS].contains(&signal) { libc::SA_ONSTACK } else { 0 };
+                action.sa_flags = libc::SA_SIGINFO | libc::SA_NODEFER | stack;
                 has_any |= libc::sigaction(signal, &action, ptr::null_mut()) == 0;
             }
         }

@@ -6,9 +6,10 @@ use mpi_core::{Communicator, OpenMode, Result};
 const LONG: usize = 1 << 20;
 
 /// Fails on rank 0, and waits for rank 0 on the others.
-fn fail(world: &Communicator<'_>, panics: bool) -> Result<()> {
+fn fail(world: &Communicator<'_>, how: &str) -> Result<()> {
     match world.rank() {
-        0 if panics => panic!("the cause"),
+        0 if how == "panic" => panic!("the cause"),
+        0 if how == "abort" => std::process::abort(),
         0 => world.send(&[0], 1000, 0),
         _ => world.receive(&mut [0], 0, 99).map(drop),
     }
@@ -18,7 +19,7 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().collect();
     let [_, held, how, path] = &arguments[..] else { panic!("three arguments are given") };
     mpi_core::run(|world| {
-        let (next, fail) = ((world.rank() + 1) % world.size(), || fail(world, how == "panic"));
+        let (next, fail) = ((world.rank() + 1) % world.size(), || fail(world, how));
         let (out, mut into) = (vec![1_u8; LONG], vec![0_u8; LONG]);
         match &**held {
             "requests" => {
