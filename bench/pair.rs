@@ -28,11 +28,11 @@ fn buffer() -> &'static mut [f64] {
 }
 
 fn stamp(buffer: &mut [f64], value: usize) {
-    buffer.chunks_mut(8).for_each(|line| line[0] = value as f64);
+    buffer.iter_mut().step_by(8).for_each(|first| *first = value as f64);
 }
 
 fn require_stamped(buffer: &[f64], value: usize) {
-    assert!(buffer.chunks(8).fold(true, |same, line| same & (line[0] == value as f64)));
+    assert!(buffer.iter().step_by(8).fold(true, |same, first| same & (*first == value as f64)));
 }
 
 impl Bench {

@@ -109,8 +109,9 @@ impl Communicator {
         (comm_world, make("MPI_COMM_SELF", Group::consecutive(engine.job().rank, 1)))
     }
 
+    /// The one that serves it.
     #[inline(always)]
-    pub(crate) fn engine(&self) -> &'static Engine {
+    pub fn engine(&self) -> &'static Engine {
         self.engine
     }
 

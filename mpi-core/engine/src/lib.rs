@@ -42,7 +42,7 @@ pub mod wait;
 mod yields;
 
 pub use background::BackgroundProgress;
-pub use completion::several::{Patience, Requests, Tally};
+pub use completion::several::{Patience, Requests, Tally, finish_successes};
 pub use completion::{Completion, Ending};
 pub use engine::Engine;
 pub use matching::{ANY_SOURCE, ANY_TAG, CHECKSUM_BITS, Envelope};

@@ -35,6 +35,10 @@ pub struct Communicator<'job> {
     job: PhantomData<&'job ()>,
 }
 
+// No call leaves one half changed when it unwinds.
+impl std::panic::UnwindSafe for Communicator<'_> {}
+impl std::panic::RefUnwindSafe for Communicator<'_> {}
+
 /// A communicator that lasts as long as the process, as that of [`world`](crate::world) does.
 pub type World = Communicator<'static>;
 

@@ -38,6 +38,12 @@ pub(crate) unsafe fn sink<D: DataMut + ?Sized>(data: &mut D) -> Result<(Buffer, 
 }
 
 impl Staging {
+    /// Whether the operation writes straight to the program's buffer.
+    #[inline(always)]
+    pub fn is_none(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Brings the data home, if it is valid. The operation is complete, or is through with the buffer for now.
     #[inline(always)]
     pub fn settle(&self) -> Result<()> {

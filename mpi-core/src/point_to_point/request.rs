@@ -61,6 +61,10 @@ pub struct Request<'job, T: Message> {
     job: PhantomData<&'job ()>,
 }
 
+// Its operation goes on, or has ended, whatever unwinds.
+impl<T: Message> std::panic::UnwindSafe for Request<'_, T> {}
+impl<T: Message> std::panic::RefUnwindSafe for Request<'_, T> {}
+
 impl<T: Message> Request<'_, T> {
     /// Starts an operation that writes to a vector.
     #[inline(always)]

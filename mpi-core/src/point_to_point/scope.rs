@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use std::mem::{replace, take};
 
 use mpi_base::{Error, Result};
-use mpi_engine::OwnedRequest;
+use mpi_engine::{OwnedRequest, finish_successes};
 
 use super::{SendMode, start_receive, start_send, tag_of};
-use crate::call::{RustCall, call, resume};
+use crate::call::{RustCall, call};
 use crate::communicator::{Communicator, Untyped};
 use crate::data::lend::{Staging, sink, without_unwinding};
 use crate::data::message::Message;
@@ -119,6 +119,10 @@ impl Communicator<'_> {
 }
 
 impl Operation {
+    fn call(&self) -> RustCall {
+        RustCall { name: if self.is_send { "Scope::send" } else { "Scope::receive" }, location: self.location }
+    }
+
     #[inline(always)]
     fn finish(&mut self) -> Result<Status> {
         let outcome = finish(replace(&mut self.request, OwnedRequest::COMPLETE));
@@ -144,13 +148,26 @@ impl<'data> Scope<'data> {
     /// Gives the first error.
     fn finish_all(&mut self) -> Result<()> {
         let mut first = Ok(());
-        for mut operation in self.operations.get_mut().drain(..) {
-            let name = if operation.is_send { "Scope::send" } else { "Scope::receive" };
-            let result = resume(RustCall { name, location: operation.location }, || operation.finish());
-            if let (Err(error), Ok(())) = (result, &first) {
-                first = Err(error);
-            }
+        let mut note = |result: Result<Status>, operation: &Operation| match result {
+            Err(error) if first.is_ok() => first = Err(error.with_call(operation.call())),
+            _ => {}
+        };
+        let mut rest = &mut self.operations.get_mut()[..];
+        while !rest.is_empty() {
+            let ended = without_unwinding(|| {
+                finish_successes(
+                    self.comm.engine(),
+                    rest,
+                    |operation| operation.staging.is_none().then_some(&mut operation.request),
+                    |operation, status| note(operation.expected.admit(status), operation),
+                )
+            });
+            let Some((slow, others)) = rest[ended..].split_first_mut() else { break };
+            note(slow.call().during(|| slow.finish()), slow);
+            rest = others;
         }
+        // They own nothing any more.
+        self.operations.get_mut().drain(..).for_each(std::mem::forget);
         first
     }
 
@@ -201,7 +218,7 @@ impl<'data> Scope<'data> {
 
     /// Starts a receive into the start of `buffer`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn receive<T: Message>(
         &self,
         buffer: &'data mut [T],

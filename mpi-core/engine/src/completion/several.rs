@@ -8,7 +8,7 @@ use super::{Completion, Ending, Readiness};
 use crate::engine::Engine;
 use crate::protocol::BATCH;
 use crate::protocol::state::Awaited;
-use crate::request::Request;
+use crate::request::{OwnedRequest, Request};
 use crate::status::Status;
 use crate::wait;
 
@@ -216,6 +216,50 @@ fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
         },
     );
     Some(ended.unwrap_or_else(|| end_successes(engine, requests, index)))
+}
+
+/// Operations that have owners. `request` gives that of one which may end here, and `ended` hears of its success.
+struct Owned<'a, T, R, E> {
+    operations: &'a mut [T],
+    request: R,
+    ended: E,
+}
+
+impl<T, R: Fn(&mut T) -> Option<&mut OwnedRequest>, E: FnMut(&T, Status)> Owned<'_, T, R, E> {
+    #[inline(always)]
+    fn end_while(&mut self, mut end: impl FnMut(Request) -> Option<Status>) -> usize {
+        let Self { operations, request, ended } = self;
+        let is_ended = |operation: &mut T| {
+            let owned = request(operation)?;
+            let status = if owned.has_ended() { Status::EMPTY } else { end(owned.0)? };
+            owned.0 = Request::COMPLETE;
+            ended(operation, status);
+            Some(())
+        };
+        operations.iter_mut().map_while(is_ended).count()
+    }
+}
+
+/// Ends the first of some operations of one engine under one lock, for as long as each succeeds soon, and gives their
+/// number. `ended` runs under that lock.
+#[inline(always)]
+pub fn finish_successes<T>(
+    engine: &Engine,
+    operations: &mut [T],
+    request: impl Fn(&mut T) -> Option<&mut OwnedRequest>,
+    ended: impl FnMut(&T, Status),
+) -> usize {
+    let mut owned = Owned { operations, request, ended };
+    let count = engine.fast_wait(
+        #[inline(always)]
+        |engine, mut polls| {
+            Some(owned.end_while(|it| engine.protocol.await_fast(&mut engine.transport, it, &mut polls)))
+        },
+    );
+    count.unwrap_or_else(|| {
+        let slab = &mut engine.lock().protocol.requests;
+        owned.end_while(|request| slab.take_success(request))
+    })
 }
 
 /// As [`end_fast`], for those that have succeeded already. It takes the lock once, for threads that take turns at it.

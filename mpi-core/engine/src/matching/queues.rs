@@ -108,7 +108,9 @@ impl<T> Queues<T> {
         let node = &mut self.nodes.0[index as usize];
         (self.unused, node.key) = (node.links[BUCKET].next, key);
         // The value is made in its place, where a copy would stall on the stores that have just made it.
-        node.value.get_or_insert_with(make);
+        if node.value.is_none() {
+            std::mem::forget(node.value.replace(make()));
+        }
         self.nodes.append::<BUCKET>(&mut self.buckets[bucket], index);
         index
     }

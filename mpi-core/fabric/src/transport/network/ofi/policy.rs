@@ -18,12 +18,15 @@ const POLLED_READ: usize = 256 << 10;
 const STREAM_HEAD: usize = 256 << 10;
 /// One for a provider that may keep all of it until its receive is posted, as `psm3` does where it has no RDMA.
 const BUFFERED_HEAD: usize = 4 << 20;
+/// Such a provider copies as chunks do, so beyond this the round trip that a head saves no longer pays.
+const COPIED_TAGGED: usize = 384 << 10;
 
 /// The longest message that goes by tags, and the longest that is read if it does not. Any other goes in chunks.
 fn default_rendezvous(provider: &str) -> (usize, usize) {
     match core_of(provider) {
         // It makes a read out of short requests and replies, which takes far longer than chunks.
-        "psm3" => (usize::MAX, 0),
+        "psm3" if std::env::var_os("PSM3_RDMA").is_some_and(|mode| mode != "0") => (usize::MAX, 0),
+        "psm3" => (COPIED_TAGGED, 0),
         "psm2" | "opx" | "efa" | "cxi" => (usize::MAX, usize::MAX),
         // A head saves a round trip, which counts for less than the pieces of a read once there are several.
         "tcp" => (STREAM_READ, usize::MAX),
