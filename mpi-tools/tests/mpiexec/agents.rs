@@ -105,6 +105,8 @@ fn nothing_starts_unless_every_host_can() {
     assert_eq!(outcome.stdout, "");
     with("ssh", "INSTEAD='exit 255' m -H a true").fails(1, &["on a: ssh has exited with status 255", "\"ssh a true\""]);
     with("ssh", "INSTEAD='echo keel-agent 0.0/0' m -H a true").fails(1, &["on a", "version 0.0/0"]);
+    // The line may be read after ssh has ended.
+    with("ssh", "INSTEAD='echo keel-agent 0.0/0 & exit' m -H a true").fails(1, &["on a", "version 0.0/0"]);
     with("srun", "INSTEAD='kill -9 $$' m -H a true").fails(1, &["srun was killed by signal 9"]);
     with("ssh", "m -H a,b --mca btl_tcp_port_min_v4 9 true").fails(2, &["btl_tcp_port_min_v4", "network"]);
 }

@@ -70,6 +70,13 @@ impl<T> Mailbox<T> {
         rustix::io::read(self, &mut [0; 8]).ok().and_then(|_| self.letters.try_recv().ok())
     }
 
+    /// Sleeps until there is a letter, if there is a deadline.
+    pub fn take_before(&self, deadline: Option<Instant>) -> Option<T> {
+        let left = deadline.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
+        _ = poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&left.unwrap_or_default()));
+        self.take()
+    }
+
     /// Throws letters away until a certain one comes, or none for some time. That is its last use.
     pub fn wait_for(self, time: Duration, is_it: impl Fn(&T) -> bool) {
         while self.letters.recv_timeout(time).is_ok_and(|letter| !is_it(&letter)) {}

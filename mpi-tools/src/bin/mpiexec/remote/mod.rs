@@ -43,6 +43,8 @@ enum Stage {
 struct Agent {
     link: Link,
     stage: Stage,
+    /// Whether the thread that reads the link has told anything.
+    is_heard: bool,
 }
 
 pub struct Agents<'a> {
@@ -75,7 +77,8 @@ impl Agents<'_> {
     }
 
     fn take(&mut self, host: usize, event: Event) {
-        let Agent { link, stage } = &mut self.agents[host];
+        let Agent { link, stage, is_heard } = &mut self.agents[host];
+        *is_heard = true;
         match (event, *stage) {
             (Event::Unknown(identity), _) => {
                 let (launcher, remedy) = (self.launcher.name(), "Spell the hosts as it does.");
@@ -111,7 +114,7 @@ impl Agents<'_> {
 
     /// Sends an order, which is in a frame.
     fn pass(&mut self, host: usize, order: &Order, frame: &Arc<[u8]>) {
-        let Agent { link, stage } = &self.agents[host];
+        let Agent { link, stage, .. } = &self.agents[host];
         if *stage != Stage::Closed {
             link.send_frame(frame.clone());
         }
@@ -178,9 +181,13 @@ impl Hosts for Agents<'_> {
     }
 
     fn reap(&mut self) {
+        let deadline = Instant::now() + Duration::from_secs(1);
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             let Some(own) = self.children.remove(&pid) else { continue };
-            while let Some((host, event)) = self.events.take() {
+            // What ssh has printed may say more than its status, and may not have been read yet.
+            let is_unread =
+                |this: &Self| own.is_some_and(|own| this.launcher.kind == Kind::Ssh && !this.agents[own].is_heard);
+            while let Some((host, event)) = self.events.take_before(is_unread(self).then_some(deadline)) {
                 self.take(host, event);
             }
             let deed = match status.terminating_signal() {

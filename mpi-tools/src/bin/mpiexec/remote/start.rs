@@ -90,7 +90,7 @@ impl<'a> Agents<'a> {
         for (host, plan) in plans.into_iter().enumerate() {
             let (link, plug) = Link::new();
             link.send(&Order::Prepare(Box::new(plan)));
-            agents.agents.push(Agent { link, stage: Stage::Awaited });
+            agents.agents.push(Agent { link, stage: Stage::Awaited, is_heard: false });
             plugs.insert(host, plug);
         }
         let (plugs, mut variables) = (Arc::new(Mutex::new(plugs)), Vec::new());
