@@ -35,7 +35,7 @@ mod stack;
 mod symbols;
 
 pub use abi::{Abi, DropIn};
-pub use libraries::{Library, loaded_files};
+pub use libraries::{Library, dynamic_entries, loaded_files};
 pub use rust_call::RustCall;
 pub use site::Site;
 pub use stack::find_function;

@@ -3,12 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
-use elf::abi::{DT_NEEDED, SHT_DYNAMIC};
-use elf::endian::NativeEndian;
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH, SHT_DYNAMIC};
+use elf::endian::AnyEndian;
 
 /// The executable, or a shared library.
 pub struct Library {
@@ -18,19 +19,22 @@ pub struct Library {
     pub needed: Vec<String>,
 }
 
-fn needed(path: &std::path::Path) -> Option<Vec<String>> {
-    let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(path).ok()?).ok()?;
+/// The entries of a file's dynamic section that name libraries and folders. `None` if it is no such file.
+pub fn dynamic_entries(path: &Path) -> Option<Vec<(i64, String)>> {
+    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
     let names = file.section_headers().iter().find(|section| section.sh_type == SHT_DYNAMIC)?.sh_link;
     let names = *file.section_headers().get(names as usize)?;
-    let places: Vec<_> = file.dynamic().ok()??.iter().filter(|it| it.d_tag == DT_NEEDED).map(|it| it.d_val()).collect();
+    let entries = file.dynamic().ok()??.into_iter();
+    let entries: Vec<_> = entries.filter(|entry| [DT_NEEDED, DT_RPATH, DT_RUNPATH].contains(&entry.d_tag)).collect();
     let names = file.section_data_as_strtab(&names).ok()?;
-    places.into_iter().map(|place| Some(names.get(place as usize).ok()?.into())).collect()
+    entries.into_iter().map(|entry| Some((entry.d_tag, names.get(entry.d_val() as usize).ok()?.to_owned()))).collect()
 }
 
 impl Library {
     /// Reads its file.
     pub fn read(path: PathBuf) -> Self {
-        Self { needed: needed(&path).unwrap_or_default(), path }
+        let entries = dynamic_entries(&path).unwrap_or_default().into_iter();
+        Self { needed: entries.filter(|entry| entry.0 == DT_NEEDED).map(|entry| entry.1).collect(), path }
     }
 }
 

@@ -1,13 +1,11 @@
 //! What the dynamic loader will do for a program, read from the files.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use elf::ElfStream;
-use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH, SHT_DYNAMIC};
-use elf::endian::AnyEndian;
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use mpi_site::dynamic_entries;
 
 /// The libraries that some programs need, directly or not, and the folders of their `RPATH`s.
 #[derive(Default)]
@@ -52,15 +50,4 @@ fn folders(list: &str, file: &Path) -> Vec<PathBuf> {
         None => PathBuf::from(folder),
     };
     list.split(':').map(expand).collect()
-}
-
-/// The entries of a file's dynamic section that name libraries and folders. `None` if it is no such file.
-fn dynamic_entries(path: &Path) -> Option<Vec<(i64, String)>> {
-    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
-    let names = file.section_headers().iter().find(|section| section.sh_type == SHT_DYNAMIC)?.sh_link;
-    let names = *file.section_headers().get(names as usize)?;
-    let entries = file.dynamic().ok()??.into_iter();
-    let entries: Vec<_> = entries.filter(|entry| [DT_NEEDED, DT_RPATH, DT_RUNPATH].contains(&entry.d_tag)).collect();
-    let names = file.section_data_as_strtab(&names).ok()?;
-    entries.into_iter().map(|entry| Some((entry.d_tag, names.get(entry.d_val() as usize).ok()?.to_owned()))).collect()
 }
