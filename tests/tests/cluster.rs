@@ -68,10 +68,18 @@ fn a_deadlock_is_proved(launch: fn(Job) -> Job) {
 }
 
 /// A program that loads its own MPICH learns its place by PMI.
+///
+/// Across hosts it ends by an abort. Under any launcher, MPICH 4.0's `MPI_Finalize` may hang there: a rank waits for UCX
+/// to flush its TCP connections, while its peers are in PMI's barrier and no longer answer.
 fn mpich_is_served(launch: fn(Job) -> Job) {
     let mpichs = program("network/placed.c").by("/usr/bin/mpicc.mpich").option("-w").build();
-    let job = Job::on_hosts(mpichs, &[2, 2]).arg("AABB").mpiexec("--no-drop-in -H hostA:2,hostB:2");
-    launch(job.env("UCX_LOG_LEVEL", "error")).run().passes();
+    let job = |hosts: &str, places: &str| {
+        let job = Job::on_hosts(&mpichs, &[2, 2]).arg(places).mpiexec(&format!("--no-drop-in -H {hosts}"));
+        launch(job.env("UCX_LOG_LEVEL", "error"))
+    };
+    job("hostB:4", "BBBB").run().passes();
+    let outcome = job("hostA:2,hostB:2", "AABB").arg("7").run();
+    assert_eq!(outcome.status, 7, "{outcome}");
 }
 
 fn through(job: Job, launcher: &str) -> Job {

@@ -1,11 +1,12 @@
-/* The ranks are one job, on the hosts that the argument spells, such as AABB, and their messages cross the link. */
+/* The ranks are one job, on the hosts that the argument spells, such as AABB, and their messages cross the link. With a
+ * second argument, the job then aborts with that code. */
 #include "link.h"
 
 int main(int argc, char **argv) {
     char name[MPI_MAX_PROCESSOR_NAME];
     MPI_Comm host;
     int neighbours = 0, sum;
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
     const char *hosts = argv[1];
     long long before = received_by("eth0");
     start();
@@ -20,5 +21,7 @@ int main(int argc, char **argv) {
     if (hosts[previous] != hosts[rank]) CHECK(received_by("eth0") - before > MIB);
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD);
     EQUAL(sum, size * (size - 1) / 2);
+    if (argc > 2 && rank == 0) MPI_Abort(WORLD, atoi(argv[2]));
+    if (argc > 2) MPI_Barrier(WORLD);
     return finish();
 }
