@@ -23,7 +23,7 @@ FC_VERSION := $(or $(shell $(FC) --version 2>&1 | grep -m 1 .),unknown)
 IS_GNU := $(findstring GNU Fortran,$(FC_VERSION))
 # Before version 12, gfortran gives a BIND(C) procedure the wrong address for a component of an allocatable array.
 BIND_C := $(if $(IS_GNU),$(shell [ "$$($(FC) -dumpversion | cut -d . -f 1)" -ge 12 ] && echo yes))
-MODULES := mpi_f08.o mpi.o mpi_f08_types.o $(if $(BIND_C),gfortran_bind_c.o bind_c.o)
+MODULES := mpi_ext.o mpi_f08.o mpi.o mpi_f08_types.o $(if $(BIND_C),gfortran_bind_c.o bind_c.o)
 
 ifeq ($(ABI),standard)
 libmpifort_abi.so.1: $(MODULES) profiling.o $(OBJECTS) $(if $(IS_GNU),gfortran.o,portable.o portable_shim.o)
@@ -53,6 +53,7 @@ WRITTEN := source/modules/$(ABI:openmpi=standard)
 mpi_f08_types.o: constants.inc handle_types.inc handle_operators.inc $(wildcard $(WRITTEN)/*.inc)
 mpi.o: mpi_f08_types.o integer_handles.inc mpi.inc
 mpi_f08.o: mpi_f08_types.o typed_handles.inc mpi_f08.inc
+mpi_ext.o: mpi.o mpi_f08.o
 mpi_f08.inc: mpi_f08_$(if $(BIND_C),bind_c,native).inc commands
 	cp $< $@
 

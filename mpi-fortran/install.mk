@@ -21,7 +21,8 @@ install-drop-in-fortran: fortran-generator
 	$(call build-fortran,openmpi)
 	install "$(FORTRAN)/mpich/"*.so.* "$(FORTRAN)/openmpi/"*.so.* "$(INTO)/$(DROP_IN)"
 	@if $(FC) --version 2>/dev/null | grep -q 'GNU Fortran'; then for abi in mpich openmpi; do \
-		install -D -C -m 644 -t "$(INTO)/include/keel/$$abi" "$(FORTRAN)/$$abi/mpif.h" "$(FORTRAN)/$$abi/"*.mod && \
+		install -D -C -m 644 -t "$(INTO)/include/keel/$$abi" "$(FORTRAN)/$$abi/mpif.h" packaging/mpif-ext.h \
+			"$(FORTRAN)/$$abi/"*.mod && \
 		install -D -m 644 -t "$(INTO)/$(DROP_IN)/$$abi" "$(FORTRAN)/$$abi/libmpimodules.a" || exit; done; fi
 
 omit-modules:
@@ -29,6 +30,6 @@ omit-modules:
 
 install-modules: fortran-generator
 	$(call build-fortran,standard)
-	install -C -m 644 "$(FORTRAN)/standard/mpif.h" "$(FORTRAN)/standard/"*.mod "$(INTO)/include"
+	install -C -m 644 "$(FORTRAN)/standard/mpif.h" packaging/mpif-ext.h "$(FORTRAN)/standard/"*.mod "$(INTO)/include"
 	install "$(FORTRAN)/standard/"*.so.1 "$(INTO)/lib"
 	ln -sf libmpifort_abi.so.1 "$(INTO)/lib/libmpifort_abi.so"

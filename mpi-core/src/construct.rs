@@ -5,9 +5,8 @@ use std::sync::Arc;
 use mpi_base::Result;
 use mpi_chapters::construct::hardware::Locality;
 
-use crate::call::RustCall;
+use crate::call::{RustCall, without_unwinding};
 use crate::communicator::{Communicator, Untyped};
-use crate::data::lend::without_unwinding;
 use crate::group::Group;
 use crate::info::Info;
 use crate::rank::rank_argument;

@@ -30,6 +30,7 @@
 //! | Arrange ranks | [`Group`], [`Cartesian`], [`Graph`] |
 //! | Reach other ranks' memory | [`Window`], [`SharedWindow`] |
 //! | Read and write files | [`File`] |
+//! | Go on when ranks have died | [`Communicator::shrink`] |
 //! | Test a parallel function | [`test`](macro@test) |
 //!
 //! A blocking call borrows its data. An operation that outlives its call either owns its vector, or borrows its data
@@ -66,6 +67,7 @@ mod life;
 mod point_to_point;
 mod process;
 mod rank;
+mod recovery;
 mod request;
 #[cfg(feature = "serde")]
 mod serialized;

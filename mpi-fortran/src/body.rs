@@ -2,7 +2,7 @@
 
 use mpi_table::Direction;
 
-use crate::procedure::{Parameter, Procedure, Purpose, Type};
+use crate::procedure::{Parameter, Procedure, Purpose, Type, prefixed};
 
 /// The C for one parameter.
 #[derive(Default)]
@@ -159,7 +159,7 @@ pub fn body(procedure: &Procedure, name: &str, prefix: &str, f08: bool) -> Strin
     let passings: Vec<_> = procedure.parameters.iter().map(pass).collect();
     let list: Vec<_> = passings.iter().map(|each| each.argument.as_str()).collect();
     let prefix = if procedure.own { "keel_fortran_" } else { prefix };
-    let callee = format!("{prefix}{}{}", procedure.c_name(), if procedure.always_large { "_c" } else { "" });
+    let callee = prefixed(prefix, &procedure.c_name()) + if procedure.always_large { "_c" } else { "" };
     let call = format!("{callee}({})", list.join(", "));
     if !procedure.has_ierror() {
         return definition(procedure, name, [format!("{}{call};", procedure.returns.map_or("", |_| "return "))]);
@@ -167,7 +167,8 @@ pub fn body(procedure: &Procedure, name: &str, prefix: &str, f08: bool) -> Strin
 
     let may_fail = passings.iter().any(|each| each.may_fail);
     let only_then = |text: String| if may_fail { text } else { String::new() };
-    let refusal = format!("call.error ? refuse(&call, \"MPI_{}\", {}) : ", procedure.name, raised_on(procedure));
+    let full_name = prefixed("MPI_", procedure.name);
+    let refusal = format!("call.error ? refuse(&call, \"{full_name}\", {}) : ", raised_on(procedure));
     let mut statements = vec![only_then("CALL(call);".into())];
     statements.extend(passings.iter().map(|each| each.before.clone()));
     statements.push(format!("int c_error = {}{call};", only_then(refusal)));

@@ -4,7 +4,7 @@ use mpi_table::Abi;
 
 use crate::body::{bind_c_body, body, descriptor_body};
 use crate::interface::{PREFIXES, f08_specific, f08_suffix, label};
-use crate::procedure::{Procedure, Type};
+use crate::procedure::{Procedure, Type, prefixed};
 use crate::rules::{Predefined, predefined_callbacks, section};
 
 /// One C file of procedures.
@@ -31,7 +31,10 @@ impl Unit {
     /// The procedure's name with each prefix, and for Open MPI with those of its extensions too.
     fn stems(self, procedure: &Procedure, prefixes: &[&str]) -> Vec<String> {
         let marks: &[_] = if self.abi == Abi::OpenMpi && procedure.openmpi_extension { &["", "X"] } else { &[""] };
-        marks.iter().flat_map(|mark| prefixes.iter().map(move |it| format!("{it}{mark}_{}", procedure.name))).collect()
+        marks
+            .iter()
+            .flat_map(|mark| prefixes.iter().map(move |it| prefixed(&format!("{it}{mark}_"), procedure.name)))
+            .collect()
     }
 
     /// The names in `mpif.h` and the module `mpi`, which have no large counts.

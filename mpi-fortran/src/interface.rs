@@ -2,7 +2,7 @@
 
 use mpi_table::Direction;
 
-use crate::procedure::{Parameter, Procedure, Type};
+use crate::procedure::{Parameter, Procedure, Type, prefixed};
 use crate::rules::{lists, predefined_callbacks};
 
 /// How a module declares things.
@@ -44,7 +44,7 @@ pub fn label(specific: &str) -> String {
 
 /// The specific name of a procedure in `mpi_f08`.
 pub fn f08_specific(prefix: &str, procedure: &Procedure) -> String {
-    format!("{prefix}{}{}", procedure.c_name(), f08_suffix(procedure))
+    prefixed(prefix, &procedure.c_name()) + f08_suffix(procedure)
 }
 
 pub const PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
@@ -138,7 +138,7 @@ fn block(generic: &str, bodies: &str) -> String {
 /// The procedures and callbacks of the module `mpi`.
 pub fn mpi(procedures: &[Procedure]) -> String {
     let interface = |procedure: &Procedure, prefix: &str| {
-        let name = format!("{prefix}{}", procedure.name);
+        let name = prefixed(prefix, procedure.name);
         let plain = interface_body(procedure, &name, Style::Integers);
         if !procedure.has(Type::Base) {
             return block("", &plain);
@@ -164,7 +164,7 @@ fn are_distinct(plain: &Procedure, large: &Procedure) -> bool {
 
 fn f08_generics(forms: &[Procedure], prefix: &str, linkage: Linkage) -> String {
     let body = |form: &Procedure| interface_body(form, &f08_specific(prefix, form), Style::F08(linkage));
-    let generic = |form: &Procedure, bodies: String| block(&format!("{prefix}{}", form.c_name()), &bodies);
+    let generic = |form: &Procedure, bodies: String| block(&prefixed(prefix, &form.c_name()), &bodies);
     match forms {
         [plain, large] if are_distinct(plain, large) => generic(plain, body(plain) + &body(large)),
         // Callbacks do not tell forms apart, so the large one has a name of its own.

@@ -284,9 +284,14 @@ impl Procedure {
     }
 }
 
+/// A name with a prefix such as `PMPI_`. That of an extension, which begins with `X_`, gets `PMPIX_`.
+pub fn prefixed(prefix: &str, name: &str) -> String {
+    format!("{}{name}", if name.starts_with("X_") { prefix.trim_end_matches('_') } else { prefix })
+}
+
 /// Every form of every procedure. A large form follows the other.
 pub fn procedures() -> Vec<Procedure> {
-    let mut functions = mpi_table::functions();
+    let mut functions = [mpi_table::functions(), mpi_table::recovery()].concat();
     functions.retain(|function| !(function.c_only || function.always_large && function.large));
     let mut all: Vec<_> = functions.iter().map(Procedure::of).collect();
     for Amendment { procedure, parameter, words } in amendments() {

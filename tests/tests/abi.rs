@@ -107,8 +107,9 @@ fn the_library_exports_every_function_twice_and_nothing_else() {
     assert_eq!(wanted.len(), 2 * 664);
     assert_same(&function_names(&installed("include/mpi.h")), &wanted);
     let queries = ["Query_cuda", "Query_hip", "Query_rocm", "Query_ze", "GPU_query"];
-    let queries = queries.iter().flat_map(|name| [format!("MPIX_{name}_support"), format!("PMPIX_{name}_support")]);
-    assert_same(&exported, &wanted.into_iter().chain(queries).collect());
+    let recovery = mpi_table::recovery().into_iter().map(|function| function.c_name());
+    let extensions = queries.iter().map(|name| format!("MPIX_{name}_support")).chain(recovery);
+    assert_same(&exported, &wanted.into_iter().chain(extensions.flat_map(|name| [format!("P{name}"), name])).collect());
     assert!(output_of(Command::new("readelf").arg("-d").arg(&library)).contains("soname: [libmpi_abi.so.1]"));
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 
 const BINDINGS: [&str; 3] = ["HEADER", "MODULE", "F08"];
 
-fn source(name: &str, binding: &str) -> Compiler {
+pub fn source(name: &str, binding: &str) -> Compiler {
     let compiler =
         program(&format!("fortran/{name}.F90")).option(format!("-D{binding}")).option("-ffree-line-length-0");
     // With no interfaces, gfortran warns of each call whose buffer has another type than an earlier one's.
@@ -186,7 +186,7 @@ fn each_library_exports_what_the_peers_do() {
 }
 
 #[test]
-fn only_the_persistent_collectives_are_extensions_of_open_mpi() {
+fn only_the_persistent_collectives_are_also_extensions_of_open_mpi() {
     let ours = exports(&installed("lib/keel/libmpi_mpifh.so.40"));
     assert!(ours.contains("mpix_bcast_init_") && ours.contains("mpi_psend_init_"));
     assert!(!ours.contains("mpix_psend_init_") && !ours.contains("mpix_precv_init_"));

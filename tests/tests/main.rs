@@ -28,6 +28,7 @@ mod point_to_point;
 mod privileged;
 mod process;
 mod profile;
+mod recovery;
 mod safe_api;
 mod session;
 mod stress;

@@ -15,9 +15,6 @@ pub struct Address {
 }
 
 impl Address {
-    #[cfg(not(abi = "standard"))]
-    pub const IN_PLACE: Self = Self { pointer: std::ptr::without_provenance_mut(abi::IN_PLACE), name: "sendbuf" };
-
     /// # Safety
     /// See the module above.
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use mpi_base::{Result, ensure};
+use mpi_chapters::binding::Buffer;
 
 use super::present;
 use crate::abi;
@@ -162,6 +163,13 @@ impl Slot {
     #[inline(always)]
     pub unsafe fn new<T: Integer>(place: *mut T, name: &'static str) -> Result<Self> {
         Ok(Self { place: present(place, name)?.cast(), width: T::WIDTH, holds_rank: false })
+    }
+
+    /// Its memory, for an operation that reads and writes it later.
+    pub fn as_buffer(self) -> Buffer {
+        let len = if self.width == Width::Int { size_of::<c_int>() } else { size_of::<i64>() };
+        // SAFETY: it is an integer of that width, which the caller of MPI keeps until the operation is complete.
+        unsafe { Buffer::from_raw(self.place.cast(), len) }
     }
 
     /// As [`Numbers::of_ranks`].

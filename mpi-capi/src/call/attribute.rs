@@ -105,13 +105,14 @@ impl Seen {
 }
 
 /// The key of each attribute of the job, and the integer that C gets the address of.
-static WORLD_ATTRIBUTES: [(c_int, WorldAttribute, AtomicI32); 6] = [
+static WORLD_ATTRIBUTES: [(c_int, WorldAttribute, AtomicI32); 7] = [
     (abi::TAG_UB, WorldAttribute::TagUpperBound, AtomicI32::new(0)),
     (abi::IO, WorldAttribute::Io, AtomicI32::new(0)),
     (abi::HOST, WorldAttribute::Host, AtomicI32::new(0)),
     (abi::WTIME_IS_GLOBAL, WorldAttribute::WtimeIsGlobal, AtomicI32::new(0)),
     (abi::UNIVERSE_SIZE, WorldAttribute::UniverseSize, AtomicI32::new(0)),
     (abi::APPNUM, WorldAttribute::AppNumber, AtomicI32::new(0)),
+    (abi::MPIX_FT, WorldAttribute::ToleratesFaults, AtomicI32::new(0)),
 ];
 
 /// The value of a window's attribute, if the key is predefined.

@@ -43,7 +43,10 @@ pub fn finalized(flag: Slot) -> Result<()> {
     flag.set(binding::is_finalized())
 }
 
-pub fn abort(_comm: Comm, code: c_int) -> Result<()> {
+pub fn abort(comm: Comm, code: c_int) -> Result<()> {
+    if let Ok(comm) = comm.get() {
+        binding::confine_abort(comm.members(), code);
+    }
     let (place, site) = (binding::whereabouts(), binding::call_site());
     binding::abort(code, &format!("MPI_Abort was called on {place} with error code {code}.{site}"))
 }

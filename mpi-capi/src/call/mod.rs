@@ -25,6 +25,7 @@ pub mod partitioned;
 pub mod point_to_point;
 pub mod process;
 pub mod proxy;
+pub mod recovery;
 pub mod reduction;
 pub mod request;
 pub mod session;

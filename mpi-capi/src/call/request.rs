@@ -60,7 +60,7 @@ fn test_one(
     let live = unless_null(handle)?;
     let found = live.map_or(Ok(Some(Completion::INACTIVE)), |live| live.test(ending))?;
     tell(&mut tool, live, found.as_ref());
-    flag.set(found.is_some())?;
+    flag.set(found.as_ref().is_some_and(|completion| !completion.is_pending()))?;
     found.map_or(Ok(()), |completion| conclude(place, completion, status))
 }
 
@@ -222,7 +222,9 @@ pub fn end_any(
     let mut batch = Batch { reports_in_status: false, reports_success: false, ..Batch::new(requests, status, tool)? };
     let Tally { any_active, ended } = patience.end_some(&mut batch, 1)?;
     index.set_optional((ended > 0).then_some(batch.last_index))?;
-    flag.map_or(Ok(()), |flag| flag.set(ended > 0 || !any_active))?;
+    let is_stalled =
+        batch.first_error.as_ref().is_some_and(|(_, error)| error.class() == ErrorClass::ProcFailedPending);
+    flag.map_or(Ok(()), |flag| flag.set(ended > 0 && !is_stalled || !any_active))?;
     if any_active { batch.into_result() } else { conclude(None, Completion::INACTIVE, status) }
 }
 

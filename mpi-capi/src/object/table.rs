@@ -109,7 +109,6 @@ impl<T: Send + Sync> Table<T> {
     ///
     /// # Safety
     /// No reference from `get` to the present one is alive.
-    #[cfg(abi = "openmpi")]
     pub unsafe fn replace(&self, handle: usize, object: T) {
         // SAFETY: a slot that is in use holds a live box, which the caller has to itself.
         if let Some(place) = self.slot(handle).and_then(|slot| unsafe { slot.object.load(Relaxed).as_mut() }) {

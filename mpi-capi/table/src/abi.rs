@@ -20,6 +20,11 @@ pub(crate) fn conversions() -> Vec<Function> {
     forms(include_str!("../abi/conversions.table"))
 }
 
+/// The extension for fault tolerance, which every ABI has in C and in Fortran.
+pub fn recovery() -> Vec<Function> {
+    forms(include_str!("../abi/recovery.table"))
+}
+
 impl Abi {
     /// Every ABI.
     pub const ALL: &[Self] = &[Self::Standard, Self::Mpich, Self::OpenMpi];
@@ -66,7 +71,7 @@ impl Abi {
 
     /// Every function that its C library exports.
     pub fn functions(self) -> Vec<Function> {
-        let mut all = [functions(), forms(include_str!("../abi/gpu.table"))].concat();
+        let mut all = [functions(), forms(include_str!("../abi/gpu.table")), recovery()].concat();
         if self == Self::Standard {
             return all;
         }

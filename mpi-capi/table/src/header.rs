@@ -1,6 +1,6 @@
 //! Writes `mpi.h`.
 
-use crate::abi::conversions;
+use crate::abi::{conversions, recovery};
 use crate::{Abi, Constant, ENUMS, Function, Kind, Parameter, all_handles, callbacks, functions};
 
 const OPENING: &str = "
@@ -38,6 +38,14 @@ const GPU_MACROS: &str = "\
 #define MPIX_GPU_SUPPORT_CUDA 0
 #define MPIX_GPU_SUPPORT_ZE 1
 #define MPIX_GPU_SUPPORT_HIP 2
+";
+
+/// What programs test before they use the extension for fault tolerance.
+const RECOVERY_MACROS: &str = "\
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
+#define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK 1
 ";
 
 const CLOSING: &str = "
@@ -129,6 +137,19 @@ fn fortran_conversions() -> String {
     text
 }
 
+/// mpi4py looks for that extension only in Open MPI's header, unless it is told. A module that is built here may be
+/// loaded with a library of the same ABI that lacks it, so its references are weak.
+fn recovery_for_python() -> String {
+    let classes =
+        ["PROC_FAILED", "PROC_FAILED_PENDING", "REVOKED"].map(|it| format!("#define PyMPI_HAVE_MPIX_ERR_{it} 1\n"));
+    let function = |name: String| {
+        let call = format!("({name} ? {name}(__VA_ARGS__) : MPI_ERR_UNSUPPORTED_OPERATION)");
+        format!("#define PyMPI_HAVE_{name} 1\n#pragma weak {name}\n#define {name}(...) {call}\n")
+    };
+    let functions: String = recovery().iter().map(Function::c_name).map(function).collect();
+    format!("#ifdef Py_PYTHON_H\n{}{functions}#endif\n", classes.concat())
+}
+
 impl Abi {
     /// The name of the struct behind a type, which is a part of the symbols of C++ libraries.
     fn tag(self, name: &str) -> String {
@@ -185,16 +206,17 @@ impl Abi {
         };
         let older_name = |kind| format!("typedef MPI_{kind}_errhandler_function MPI_{kind}_errhandler_fn;\n");
         let prototypes = |prefix| functions.iter().map(|each| head(each, prefix) + ";\n").collect();
-        let sections: [String; 9] = [
+        let sections: [String; 10] = [
             self.header_types(),
             ENUMS.iter().map(enumeration).collect(),
             callbacks().iter().map(|each| format!("typedef {};\n", head(each, ""))).collect(),
             ["Comm", "File", "Win", "Session"].map(older_name).concat(),
             constants.iter().filter(|each| !ENUMS.iter().any(|name| is_of(each, name))).map(definition).collect(),
-            GPU_MACROS.into(),
+            [GPU_MACROS, RECOVERY_MACROS].concat(),
             prototypes(""),
             prototypes("P"),
             if self == Self::Standard { fortran_conversions() } else { String::new() },
+            if self == Self::OpenMpi { String::new() } else { recovery_for_python() },
         ];
         sections.join("\n") + CLOSING
     }

@@ -20,7 +20,7 @@ mod function;
 mod header;
 mod parse;
 
-pub use abi::Abi;
+pub use abi::{Abi, recovery};
 pub use function::{Body, Direction, Errors, Function, Kind, Length, Measure, Parameter, Shape, Values};
 pub use parse::{callbacks, constants, functions};
 

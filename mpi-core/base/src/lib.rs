@@ -34,7 +34,7 @@ pub mod system;
 pub use digest::digest;
 pub use error::handler::{ErrorHandler, HandlerFn, Reporter};
 pub use error::registry::ErrorRegistry;
-pub use error::{Error, ErrorClass, Result};
+pub use error::{Error, ErrorClass, Result, unless_fault};
 pub use group::{Group, Similarity};
 pub use label::{Kind, Label};
 pub use lock::Guarded;

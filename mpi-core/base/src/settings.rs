@@ -2,11 +2,12 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::lock::Guarded;
-use crate::{Result, ensure, error};
+use crate::{ErrorHandler, Result, ensure, error};
 
 /// An environment variable that Keel reads or sets.
 pub struct Setting {
@@ -66,6 +67,11 @@ const REPORT_WAITS: Setting =
     setting("KEEL_REPORT_WAITS", "0", "seconds after which a rank that waits says what for; 0 is never");
 const BACKTRACE: Setting =
     setting("KEEL_BACKTRACE", "1", "0 leaves the signals of a crash alone, and gives no backtrace");
+const INITIAL_ERRHANDLER: Setting = setting(
+    "KEEL_INITIAL_ERRHANDLER",
+    "mpi_errors_are_fatal",
+    "mpi_errors_return or mpi_errors_abort: the error handler that the predefined communicators begin with",
+);
 const CHECK: Setting = setting(
     "KEEL_CHECK",
     "0",
@@ -102,6 +108,7 @@ pub const SETTINGS: &[Setting] = &[
     DEADLOCK_DETECTION,
     REPORT_WAITS,
     BACKTRACE,
+    INITIAL_ERRHANDLER,
     UNIVERSE_SIZE,
     TOPOLOGY,
     CHECK,
@@ -166,6 +173,24 @@ pub fn misspelt_settings() -> Vec<String> {
         (nearest != name).then(|| format!("{name} is not a setting, and has no effect; the nearest is {nearest}."))
     };
     ours.filter_map(complaint).collect()
+}
+
+/// The error handler that is in charge until the program sets one, and its name.
+pub fn initial_error_handler() -> Result<(&'static Arc<ErrorHandler>, String)> {
+    let Setting { name, default, .. } = INITIAL_ERRHANDLER;
+    let text = INITIAL_ERRHANDLER.value().map_or_else(|| default.into(), |text| text.to_lowercase());
+    let handler = match text.as_str() {
+        "mpi_errors_are_fatal" => ErrorHandler::fatal(),
+        "mpi_errors_abort" => ErrorHandler::abort(),
+        "mpi_errors_return" => ErrorHandler::returning(),
+        _ => {
+            return Err(error!(
+                Other,
+                "{name} is \"{text}\"; set it to {default}, mpi_errors_abort or mpi_errors_return"
+            ));
+        }
+    };
+    Ok((handler, text))
 }
 
 /// Which transports a job may use.

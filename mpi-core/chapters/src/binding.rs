@@ -2,7 +2,7 @@
 //! numbers, and a stale one could make an operation there fail.
 
 pub use mpi_base::report::{abort, call_site, whereabouts};
-pub use mpi_base::settings::{SETTINGS, Setting, misspelt_settings};
+pub use mpi_base::settings::{SETTINGS, Setting, initial_error_handler, misspelt_settings};
 pub use mpi_base::system::{buffer_by_line, tick};
 pub use mpi_base::{
     Attributes, CopyFn, DeleteFn, ErrorHandler, ErrorRegistry, Group, Guarded, HandlerFn, Info, Keyval, Kind, Label,
@@ -39,6 +39,7 @@ pub use crate::predefined::{WorldAttribute, default_reporter};
 pub use crate::process::names::{lookup_name, publish_name, unpublish_name};
 pub use crate::process::port::{close_port, open_port};
 pub use crate::process::spawn::take_parents;
+pub use crate::recovery::{confine_abort, make_progress_after};
 pub use crate::runtime::PROCESS_SETS;
 pub use crate::runtime::{ThreadLevel, World, thread_level, world_if_any, world_model, world_model_if_any};
 pub use crate::runtime::{environment, is_finalized, is_initialized, world};

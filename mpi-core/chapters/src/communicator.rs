@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use mpi_base::{
-    Annexes, Attributes, Error, ErrorHandler, Group, Guarded, Info, Kind, Name, Reporter, Result, Similarity, ensure,
-    error,
+    Annexes, Attributes, Error, ErrorHandler, Group, Guarded, Info, Kind, Name, Peer, Reporter, Result, Similarity,
+    ensure, error,
 };
-use mpi_engine::{ContextOffset, Engine, Lease, Outcome, Route};
+use mpi_engine::{Condition, ContextOffset, Engine, Lease, Outcome, Route, Routes};
 use mpi_fabric::foreign::Connection;
 use mpi_fabric::job::Job;
 
@@ -22,12 +22,6 @@ const HINTS: &[(&str, &str)] = &[
     ("mpi_assert_allow_overtaking", "false"),
     ("mpi_assert_strict_persistent_collective_ordering", "false"),
 ];
-
-pub(crate) struct Routes {
-    /// To the ranks that calls name: for an intercommunicator, those of the other group.
-    pub across: Route,
-    pub within: Route,
-}
 
 /// An intracommunicator or an intercommunicator.
 pub struct Communicator {
@@ -65,7 +59,10 @@ pub(crate) struct Seed {
 
 impl Seed {
     pub fn new(engine: &'static Engine, handler: Arc<ErrorHandler>, session: Option<Arc<Annexes>>) -> Self {
-        let reporter = Reporter::new(Kind::Communicator, handler);
+        Self::reporting_on(engine, Reporter::new(Kind::Communicator, handler), session)
+    }
+
+    pub fn reporting_on(engine: &'static Engine, reporter: Arc<Reporter>, session: Option<Arc<Annexes>>) -> Self {
         Self { engine, lease: engine.lease(reporter.clone()), reporter, session }
     }
 
@@ -99,9 +96,9 @@ impl Seed {
 
 impl Communicator {
     /// The communicator of all ranks, and that of this one alone. They are the first two of every rank.
-    pub(crate) fn predefined(engine: &'static Engine) -> (Arc<Self>, Arc<Self>) {
+    pub(crate) fn predefined(engine: &'static Engine, handler: &Arc<ErrorHandler>) -> (Arc<Self>, Arc<Self>) {
         let make = |name: &str, group| {
-            let seed = Seed::new(engine, ErrorHandler::fatal().clone(), None);
+            let seed = Seed::new(engine, handler.clone(), None);
             let route = Route::with_id(group, seed.lease.id());
             Arc::new(Self { name: Name::new(name.into()), ..seed.grow(route, None) })
         };
@@ -121,13 +118,21 @@ impl Communicator {
     }
 
     pub(crate) fn set_routes(&self, within: Route, remote: Option<Route>) {
-        let routes = self.routes.get_or_init(|| Routes { across: remote.unwrap_or_else(|| within.clone()), within });
-        self.engine.note_route(&self.lease, routes.across.clone());
+        let routes = self.routes.get_or_init(|| Routes::new(self.lease.context_id(), within, remote));
+        self.engine.note_routes(&self.lease, routes.clone());
+    }
+
+    /// What deaths and revoking have done to it.
+    #[inline(always)]
+    pub fn condition(&self) -> &Condition {
+        &self.lease.condition
     }
 
     #[inline(always)]
     pub(crate) fn routes(&self) -> Result<&Routes> {
-        self.routes.get().ok_or_else(|| error!(Comm, "comm is not ready; complete the MPI_Comm_idup that makes it"))
+        self.routes.get().ok_or_else(|| {
+            error!(Comm, "comm is not ready; complete the MPI_Comm_idup or MPIX_Comm_ishrink that makes it")
+        })
     }
 
     /// The way to the ranks that calls name, once it is known.
@@ -191,6 +196,11 @@ impl Communicator {
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.remote.is_some()
+    }
+
+    /// The processes of its group, and then those of any other.
+    pub fn members(&self) -> impl Iterator<Item = Peer> {
+        self.group.peers().chain(self.remote.iter().flat_map(Group::peers))
     }
 
     /// The other group of an intercommunicator.

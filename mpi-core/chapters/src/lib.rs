@@ -10,6 +10,7 @@
 //! | `runtime` | What this process knows of its job, and its contact with the other ranks |
 //! | `predefined`, `allocation` | The attributes of `MPI_COMM_WORLD`, and `MPI_Alloc_mem` |
 //! | `construct` | Making and ending communicators |
+//! | `recovery` | Revoking, agreeing and shrinking, and how a rank hears of a death |
 //! | `topology` | Grids and graphs |
 //! | `process` | Ports, names and spawning |
 //! | `window` | One-sided communication |
@@ -34,6 +35,7 @@ pub mod observe;
 pub mod point_to_point;
 mod predefined;
 pub mod process;
+pub mod recovery;
 pub mod runtime;
 #[cfg(test)]
 #[path = "../../tests/seeded/mod.rs"]

@@ -24,6 +24,8 @@ pub enum WorldAttribute {
     UniverseSize,
     /// `MPI_APPNUM`: which of the job's programs this is.
     AppNumber,
+    /// `MPIX_FT`: 1 if the job outlives its ranks, and else 0.
+    ToleratesFaults,
 }
 
 impl WorldAttribute {
@@ -39,6 +41,7 @@ impl WorldAttribute {
             Self::WtimeIsGlobal => Some(world.is_on_one_host().into()),
             Self::UniverseSize => world.universe_size.get().map(|&size| size as i32),
             Self::AppNumber => world.app_number.map(|number| number as i32),
+            Self::ToleratesFaults => Some(mpi_fabric::deaths::are_tolerated().into()),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `matching` | The queues of posted receives and unexpected messages |
 //! | `route` | From a rank to a process and a context |
+//! | `condition` | What deaths and revoking have done to a communicator |
 //! | `status`, `request` | How an operation ends, and its name until then |
 //! | `gate` | The word that opens and closes the fast paths |
 //! | `events`, `observer`, `meter` | What the engine tells a tool, and how |
@@ -21,6 +22,7 @@
 
 mod background;
 mod completion;
+mod condition;
 mod engine;
 pub mod events;
 mod gate;
@@ -44,7 +46,9 @@ mod yields;
 pub use background::BackgroundProgress;
 pub use completion::several::{Patience, Requests, Tally, finish_successes};
 pub use completion::{Completion, Ending};
+pub use condition::Condition;
 pub use engine::Engine;
+pub use engine::faults::Membership;
 pub use matching::{ANY_SOURCE, ANY_TAG, CHECKSUM_BITS, Envelope};
 pub use observer::{LongWait, Observer};
 pub use protocol::Protocol;
@@ -55,5 +59,5 @@ pub use protocol::receive::Arrival;
 pub use protocol::state::Completes;
 pub use protocol::target::{Landing, Merge, Target};
 pub use request::{GeneralRequest, OwnedRequest, Persistent, Request};
-pub use route::{ContextOffset, Destination, Route};
+pub use route::{ContextId, ContextOffset, Destination, Route, Routes};
 pub use status::{Outcome, Status};

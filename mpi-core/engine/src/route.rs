@@ -25,9 +25,11 @@ pub enum ContextOffset {
     Partitions,
     /// What the checker's ranks tell each other.
     Check,
+    /// Revoking and agreeing. Those of all communicators use that of the first, which is never freed.
+    Recovery,
 }
 
-/// One is spare, since a power of two is the cheapest to multiply by.
+/// A power of two is the cheapest to multiply by.
 pub(crate) const OFFSETS: u32 = 8;
 
 impl ContextOffset {
@@ -42,7 +44,7 @@ impl From<u32> for ContextOffset {
     /// The offset of a context.
     fn from(context: u32) -> Self {
         use ContextOffset::*;
-        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions, Check, Check]
+        [PointToPoint, Collective, WithinGroup, Creation, Pairing, Partitions, Check, Recovery]
             [(context % OFFSETS) as usize]
     }
 }
@@ -54,7 +56,13 @@ pub struct Destination {
     pub peer: Peer,
     /// With the receiver's context, and the sender's rank.
     pub envelope: Envelope,
+    /// The serial number of the sender's [`ContextId`].
+    pub origin: u32,
 }
+
+/// What a process tells the others of a new communicator: its context id, and a serial number that tells this use of the
+/// id from all others.
+pub type ContextId = [u32; 2];
 
 impl Destination {
     /// The same, for a message with a checksum.
@@ -71,34 +79,72 @@ enum Ids {
     Each(Arc<[u32]>),
 }
 
-impl FromIterator<u32> for Ids {
-    fn from_iter<T: IntoIterator<Item = u32>>(ids: T) -> Self {
-        let ids: Vec<u32> = ids.into_iter().collect();
-        if ids.iter().all(|&id| id == ids[0]) { Self::Same(ids[0]) } else { Self::Each(ids.into()) }
-    }
-}
-
 /// How to reach the members of a group on one communicator.
 #[derive(Clone)]
 pub struct Route {
     group: Group,
     ids: Ids,
+    origin: u32,
+    /// A sum over the members' serial numbers.
+    identity: u64,
+}
+
+/// The ways to the members of a communicator.
+#[derive(Clone)]
+pub struct Routes {
+    /// To the ranks that calls name: for an intercommunicator, those of the other group.
+    pub across: Route,
+    /// To those of this process's group.
+    pub within: Route,
+    /// Whether the two differ.
+    pub is_inter: bool,
+}
+
+impl Routes {
+    /// For the process with this id.
+    pub fn new([_, origin]: ContextId, within: Route, remote: Option<Route>) -> Self {
+        let (within, is_inter) = (Route { origin, ..within }, remote.is_some());
+        Self { across: remote.map_or_else(|| within.clone(), |remote| Route { origin, ..remote }), within, is_inter }
+    }
+
+    /// A number that all members have for the communicator, and for no other.
+    pub fn identity(&self) -> u64 {
+        self.within.identity.wrapping_add(if self.is_inter { self.across.identity } else { 0 })
+    }
+
+    /// Whether a process is in either group.
+    pub fn contains(&self, peer: Peer) -> bool {
+        self.across.rank_of(peer).or_else(|| self.within.rank_of(peer)).is_some()
+    }
+}
+
+/// Spreads a serial number over a word, so that unlike sets of them have unlike sums.
+fn scramble(serial: u32) -> u64 {
+    let word = u64::from(serial).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (word ^ word >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
 
 impl Route {
     /// From the peer and the context id of each member, of which there is at least one.
-    pub fn new(members: impl Iterator<Item = (Peer, u32)> + Clone) -> Self {
+    pub fn new(members: impl Iterator<Item = (Peer, ContextId)> + Clone) -> Self {
         Self::with_ids(members.clone().map(|(peer, _)| peer).collect(), members.map(|(_, id)| id))
     }
 
     /// From a group, and the context id of each member.
-    pub fn with_ids(group: Group, ids: impl IntoIterator<Item = u32>) -> Self {
-        Self { group, ids: ids.into_iter().collect() }
+    pub fn with_ids(group: Group, ids: impl IntoIterator<Item = ContextId>) -> Self {
+        let mut identity = 0u64;
+        let note = |[id, serial]: ContextId| {
+            identity = identity.wrapping_add(scramble(serial));
+            id
+        };
+        let ids: Vec<u32> = ids.into_iter().map(note).collect();
+        let ids = if ids.iter().all(|&id| id == ids[0]) { Ids::Same(ids[0]) } else { Ids::Each(ids.into()) };
+        Self { group, ids, origin: 0, identity }
     }
 
-    /// For a group whose members all have this context id.
+    /// For a group whose members all have this context id, and have it for good.
     pub fn with_id(group: Group, id: u32) -> Self {
-        Self { group, ids: Ids::Same(id) }
+        Self { group, ids: Ids::Same(id), origin: 0, identity: id.into() }
     }
 
     /// The members.
@@ -122,14 +168,19 @@ impl Route {
         self.group.rank_of(peer)
     }
 
+    /// The context id of a member.
+    #[inline(always)]
+    pub fn id(&self, rank: usize) -> u32 {
+        match &self.ids {
+            Ids::Same(id) => *id,
+            Ids::Each(ids) => ids[rank],
+        }
+    }
+
     /// Where a message from rank `source` to rank `rank` goes.
     #[inline(always)]
     pub fn to(&self, rank: usize, offset: ContextOffset, source: usize, tag: i32) -> Destination {
-        let id = match &self.ids {
-            Ids::Same(id) => *id,
-            Ids::Each(ids) => ids[rank],
-        };
-        let envelope = Envelope::new(offset.of(id), source as i32, tag);
-        Destination { peer: self.group.peer(rank), envelope }
+        let envelope = Envelope::new(offset.of(self.id(rank)), source as i32, tag);
+        Destination { peer: self.group.peer(rank), envelope, origin: self.origin }
     }
 }

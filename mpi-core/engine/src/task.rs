@@ -103,6 +103,13 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
     }
 }
 
+/// Starts a future that never ends, and that waits for messages. Calls make no progress just for its sake.
+pub fn spawn_service(engine: &Engine, future: impl Future<Output = Outcome> + Send + 'static) -> Result<()> {
+    spawn(engine, future)?.release().free()?;
+    engine.with(|engine| engine.tasks.live -= 1);
+    Ok(())
+}
+
 /// Starts a future, and gives the request that completes with it.
 pub fn spawn(engine: &Engine, future: impl Future<Output = Outcome> + Send + 'static) -> Result<OwnedRequest> {
     spawn_with(engine, |_| future)

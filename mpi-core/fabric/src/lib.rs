@@ -4,6 +4,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `left_out` | The error for a native library whose feature is off |
+//! | `deaths` | The processes that this one has outlived |
 //! | `topology` | The CPUs, caches and NUMA nodes of a host, or those that it seems to have in tests |
 //! | `host` | The segment that the ranks of a host share |
 //! | `bootstrap` | The launchers: our own, PMI-1 and PMIx |
@@ -18,6 +19,7 @@
 #![deny(unsafe_code)]
 
 pub mod bootstrap;
+pub mod deaths;
 pub mod foreign;
 pub mod host;
 pub mod job;

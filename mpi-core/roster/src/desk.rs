@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::{Header, wake_all};
 
-// The stages of the desk.
+// The stages of the desk. The bits above them hold the rank that is there plus one, or zero for an `mpiexec`.
+const STAGE_BITS: u32 = 3;
+const STAGE: u32 = (1 << STAGE_BITS) - 1;
 const FREE: u32 = 0;
 const TAKEN: u32 = 1;
 const ASKED: u32 = 2;
@@ -38,26 +40,36 @@ impl Header {
         wake_all(&self.desk_stage);
     }
 
-    /// A rank's side. `ring` rouses `mpiexec`.
-    pub fn ask(&self, query: &Query, ring: impl FnOnce()) -> Option<Vec<u8>> {
+    /// The side of a rank, or of the `mpiexec` of a spawned job. `ring` rouses `mpiexec`.
+    pub fn ask(&self, rank: Option<u32>, query: &Query, ring: impl FnOnce()) -> Option<Vec<u8>> {
         let bytes = postcard::to_allocvec(query).ok()?;
-        self.advance(FREE, TAKEN);
+        let holder = rank.map_or(0, |rank| (rank + 1) << STAGE_BITS);
+        self.advance(FREE, holder | TAKEN);
         self.desk.store(&bytes);
-        self.pass_on(ASKED);
+        self.pass_on(holder | ASKED);
         ring();
-        self.advance(ANSWERED, TAKEN);
+        self.advance(holder | ANSWERED, holder | TAKEN);
         let answer = self.desk.load();
         self.pass_on(FREE);
         postcard::from_bytes(&answer).ok()?
     }
 
-    pub fn take_query(&self) -> Option<Query> {
-        self.desk_stage.compare_exchange(ASKED, HEARD, SeqCst, SeqCst).ok()?;
-        postcard::from_bytes(&self.desk.load()).inspect_err(|_| self.reply(None)).ok()
+    pub fn take_query(&self) -> Option<(Option<u32>, Query)> {
+        let hear = |word: u32| (word & STAGE == ASKED).then_some(word & !STAGE | HEARD);
+        let rank = (self.desk_stage.fetch_update(SeqCst, SeqCst, hear).ok()? >> STAGE_BITS).checked_sub(1);
+        Some((rank, postcard::from_bytes(&self.desk.load()).inspect_err(|_| self.reply(None)).ok()?))
     }
 
     pub fn reply(&self, answer: Option<&[u8]>) {
         self.desk.store(&postcard::to_allocvec(&answer).unwrap_or_default());
-        self.pass_on(ANSWERED);
+        self.pass_on(self.desk_stage.load(SeqCst) & !STAGE | ANSWERED);
+    }
+
+    /// Frees the desk if the rank that is there has died, unless its answer has yet to come.
+    pub fn clear_desk(&self, is_dead: impl Fn(u32) -> bool) {
+        let word = self.desk_stage.load(SeqCst);
+        if word & STAGE != HEARD && (word >> STAGE_BITS).checked_sub(1).is_some_and(is_dead) {
+            self.pass_on(FREE);
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::Statement;
 use crate::desk::Query;
 use crate::error::{Error, failed_to};
 use crate::link::{SPAWNED, Ticket, pid_namespace};
-use crate::table::{ABORT_WRITTEN, CRASHED, NOTICES, Occupancy, Slot, Table, VERSION, wake_all};
+use crate::table::{ABORT_WRITTEN, ABORTED, CRASHED, NOTICES, Occupancy, Slot, Table, VERSION, wake_all};
 
 /// Who sits where.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +25,8 @@ pub struct Seating {
     pub hosts: Arc<[u32]>,
     /// What [`Seat::universe`](crate::Seat::universe) gives.
     pub universe: Option<u32>,
+    /// Whether the job outlives its ranks.
+    pub tolerates_faults: bool,
 }
 
 impl Seating {
@@ -76,6 +78,18 @@ pub struct Abort {
     pub message: String,
 }
 
+/// What a rank has asked for by [`Seat::abort_part`](crate::Seat::abort_part).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PartialAbort {
+    /// Its error code.
+    pub code: i32,
+    /// What it wants the user to read.
+    pub message: String,
+    /// The ranks that it wants ended, and those that others of its host do.
+    pub ranks: Vec<u32>,
+}
+
 impl Roster {
     /// Makes the roster.
     pub fn new(seating: &Seating) -> Result<Self, Error> {
@@ -111,6 +125,7 @@ impl Roster {
         header.pid_namespace.store(pid_namespace(), Relaxed);
         header.admission.store(1, Relaxed);
         header.universe.store(seating.universe.unwrap_or(0), Relaxed);
+        header.tolerates_faults.store(seating.tolerates_faults.into(), Relaxed);
         for (slot, &(rank, app_number)) in table.slots().iter().zip(&seating.ranks) {
             slot.rank.store(rank, Relaxed);
             slot.app_number.store(app_number, Relaxed);
@@ -173,10 +188,34 @@ impl Roster {
         self.table.header().round.fetch_max(round, SeqCst);
     }
 
-    /// Whether all ranks of this host wait in a [fence](crate::Seat::fence).
-    pub fn is_at_fence(&self) -> bool {
+    /// Whether the job tolerates faults, and a rank of this host [has started](crate::Seat::note_started) its latest round.
+    pub fn has_started(&self) -> bool {
+        self.table.header().started_round.load(SeqCst) >= self.round().max(1)
+    }
+
+    /// Tells the ranks of this host that some of any host have died. None may be named twice.
+    pub fn announce_deaths(&self, ranks: &[u32]) {
         let header = self.table.header();
-        header.arrivals.load(SeqCst) / self.table.slots().len().max(1) as u32 > header.fences.load(SeqCst)
+        let known = header.deaths.load(SeqCst) as usize;
+        for (place, &rank) in self.table.dead().iter().skip(known).zip(ranks) {
+            place.store(rank, Relaxed);
+            self.table.slot(rank).into_iter().for_each(|slot| slot.is_dead.store(1, SeqCst));
+        }
+        header.deaths.store((known + ranks.len()) as u32, SeqCst);
+        wake_all(&header.deaths);
+        header.clear_desk(|rank| self.is_dead(rank));
+    }
+
+    /// Whether the death of a rank of this host has been announced.
+    pub fn is_dead(&self, rank: u32) -> bool {
+        self.table.slot(rank).is_some_and(|slot| slot.is_dead.load(SeqCst) != 0)
+    }
+
+    /// Whether this host has living ranks, and all wait in a [fence](crate::Seat::fence).
+    pub fn is_at_fence(&self) -> bool {
+        let fences = self.table.header().fences.load(SeqCst);
+        let mut living = self.table.slots().iter().filter(|slot| slot.is_dead.load(SeqCst) == 0).peekable();
+        living.peek().is_some() && living.all(|slot| slot.arrivals.load(SeqCst) > fences)
     }
 
     /// What they have posted since the last call.
@@ -198,14 +237,15 @@ impl Roster {
         wake_all(&self.table.header().fences);
     }
 
-    /// What a rank has [asked](crate::Seat::ask). There is no other query until this one has its [`reply`](Self::reply).
-    pub fn take_query(&self) -> Option<Query> {
+    /// Which rank has [asked](crate::Seat::ask) what. There is no other query until this one has its [`reply`](Self::reply).
+    pub fn take_query(&self) -> Option<(Option<u32>, Query)> {
         self.table.header().take_query()
     }
 
     /// Gives the value that the name of the query had.
     pub fn reply(&self, answer: Option<&[u8]>) {
         self.table.header().reply(answer);
+        self.table.header().clear_desk(|rank| self.is_dead(rank));
     }
 
     /// Asks the ranks what they wait for. Those that wait in MPI answer within a sleep.
@@ -225,6 +265,17 @@ impl Roster {
     pub fn backtrace(&self, rank: u32) -> Option<String> {
         let slot = self.table.slot(rank).filter(|slot| slot.answered.load(SeqCst) == CRASHED)?;
         Some(String::from_utf8_lossy(&slot.statement.load()).into_owned())
+    }
+
+    /// What a rank has asked for as it ended a part of the job.
+    pub fn partial_abort(&self, rank: u32) -> Option<PartialAbort> {
+        let slot = self.table.slot(rank).filter(|slot| slot.answered.load(SeqCst) == ABORTED)?;
+        let doomed = (0..).zip(self.table.doomed()).filter(|(_, word)| word.load(Relaxed) != 0);
+        Some(PartialAbort {
+            code: slot.abort_code.load(Relaxed).cast_signed(),
+            message: String::from_utf8_lossy(&slot.statement.load()).into_owned(),
+            ranks: doomed.map(|(rank, _)| rank).collect(),
+        })
     }
 
     /// How many mistakes the ranks' checkers have reported.

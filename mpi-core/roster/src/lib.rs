@@ -6,6 +6,8 @@
 //!
 //! In a job on several hosts, ranks also post *notices*, which the agents carry to all hosts at each *fence*.
 //!
+//! In a job that tolerates faults, `mpiexec` lists the ranks that have died, in one order on all hosts.
+//!
 //! A rank may run several MPI programs in turn. The k-th programs of all ranks make up *round* k.
 //!
 //! ```
@@ -44,7 +46,7 @@ mod table;
 
 pub use desk::Query;
 pub use error::Error;
-pub use launcher::{Abort, Attendance, Notice, Roster, Seating};
+pub use launcher::{Abort, Attendance, Notice, PartialAbort, Roster, Seating};
 pub use link::{RANK_VARIABLE, TICKET_VARIABLE};
 pub use report::{MAX_STATEMENT, Statement, name_ranks, report};
 pub use seat::{Parent, Seat, abort_unseated};

@@ -133,8 +133,12 @@ impl Link {
         Some(self.table.header().universe.load(Relaxed)).filter(|&slots| slots > 0)
     }
 
-    pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
-        self.table.header().ask(query, || self.ring())
+    pub fn tolerates_faults(&self) -> bool {
+        self.table.header().tolerates_faults.load(Relaxed) != 0
+    }
+
+    pub fn ask(&self, rank: Option<u32>, query: &Query) -> Option<Vec<u8>> {
+        self.table.header().ask(rank, query, || self.ring())
     }
 
     pub fn abort(&self, code: i32, message: &str) {

@@ -12,7 +12,7 @@ use rustix::thread::futex;
 use crate::desk::Query;
 use crate::error::{Error, failed_to};
 use crate::link::{Link, SPAWNED, pid_namespace};
-use crate::table::{CRASHED, MAX_CARD, Occupancy, await_count, wake_all};
+use crate::table::{ABORTED, CRASHED, MAX_CARD, Occupancy, await_count, wake_all};
 use crate::{MAX_STATEMENT, Statement, lifeline};
 
 /// This process's place in a job of `mpiexec`.
@@ -145,16 +145,17 @@ impl Seat {
         self.link.table.notice(rank, which).map(|notice| notice.load()).unwrap_or_default()
     }
 
-    /// In a job that is spread, waits for the ranks of all hosts. It may call a function meanwhile, once in some time.
+    /// Waits for the living ranks of all hosts. It may call a function meanwhile, once in some time.
     pub fn fence(&self, meanwhile: Option<(&dyn Fn(), Duration)>) {
         let header = self.link.table.header();
-        let arrivals = header.arrivals.fetch_add(1, SeqCst) + 1;
-        if arrivals.is_multiple_of(self.seats()) {
+        let own = self.link.slot().arrivals.fetch_add(1, SeqCst) + 1;
+        let is_last = (header.arrivals.fetch_add(1, SeqCst) + 1).is_multiple_of(self.seats());
+        if is_last || self.tolerates_faults() {
             self.link.ring();
         }
         let nap = meanwhile.and_then(|(_, nap)| futex::Timespec::try_from(nap).ok());
         while let seen = header.fences.load(SeqCst)
-            && seen < arrivals.div_ceil(self.seats())
+            && seen < own
         {
             meanwhile.inspect(|(work, _)| work());
             // Each way that this can end means "look again".
@@ -164,7 +165,36 @@ impl Seat {
 
     /// Has `mpiexec` do something with a name, and gives the value that it had.
     pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
-        self.link.ask(query)
+        self.link.ask(Some(self.rank()), query)
+    }
+
+    /// Whether the job outlives its ranks.
+    pub fn tolerates_faults(&self) -> bool {
+        self.link.tolerates_faults()
+    }
+
+    /// In such a job, says that no rank needs another in order to start MPI any more. Until then a death ends the job.
+    pub fn note_started(&self) {
+        if self.link.table.header().started_round.fetch_max(self.occupancy.round, SeqCst) < self.occupancy.round {
+            self.link.ring();
+        }
+    }
+
+    /// Sleeps until more ranks have died than are `known`, and gives the further ones.
+    pub fn await_deaths(&self, known: usize) -> Vec<u32> {
+        let count = &self.link.table.header().deaths;
+        await_count(count, known as u32 + 1);
+        let dead = self.link.table.dead().iter().take(count.load(SeqCst) as usize);
+        dead.skip(known).map(|rank| rank.load(Relaxed)).collect()
+    }
+
+    /// In such a job, has `mpiexec` print a message and end some other ranks once this one has exited.
+    pub fn abort_part(&self, ranks: impl Iterator<Item = u32>, code: i32, message: &str) {
+        ranks.filter_map(|rank| self.link.table.doomed().get(rank as usize)).for_each(|word| word.store(1, Relaxed));
+        let slot = self.link.slot();
+        slot.abort_code.store(code.cast_unsigned(), Relaxed);
+        slot.statement.store(message.as_bytes());
+        slot.answered.store(ABORTED, SeqCst);
     }
 
     /// Records that `MPI_Finalize` is done, so that the process may exit. Further calls do nothing.
@@ -249,6 +279,11 @@ impl Parent {
 
     /// As [`Seat::ask`].
     pub fn ask(&self, query: &Query) -> Option<Vec<u8>> {
-        self.0.ask(query)
+        self.0.ask(None, query)
+    }
+
+    /// As [`Seat::tolerates_faults`].
+    pub fn tolerates_faults(&self) -> bool {
+        self.0.tolerates_faults()
     }
 }

@@ -19,7 +19,7 @@ pub const MAX_NOTICE: usize = 480;
 pub const NOTICES: usize = 2;
 
 /// Changes whenever the layout or its meaning does.
-pub(crate) const VERSION: u32 = 4;
+pub(crate) const VERSION: u32 = 5;
 
 /// The values of [`Header::abort_stage`] after the initial 0.
 pub(crate) const ABORT_CLAIMED: u32 = 1;
@@ -27,6 +27,8 @@ pub(crate) const ABORT_WRITTEN: u32 = 2;
 
 /// In [`Slot::answered`]: the statement is the backtrace of a crash.
 pub(crate) const CRASHED: u32 = u32::MAX;
+/// The same for the message of a rank that ends a part of the job.
+pub(crate) const ABORTED: u32 = u32::MAX - 1;
 
 #[repr(C, align(64))]
 pub(crate) struct Header {
@@ -59,7 +61,13 @@ pub(crate) struct Header {
     pub arrivals: AtomicU32,
     /// How many fences all hosts are through. A futex.
     pub fences: AtomicU32,
-    /// Where the query at the desk stands. A futex.
+    /// 1 if the job outlives its ranks.
+    pub tolerates_faults: AtomicU32,
+    /// In such a job, the latest round in which a rank has come through the start of MPI.
+    pub started_round: AtomicU32,
+    /// How many ranks of the job have died. A futex.
+    pub deaths: AtomicU32,
+    /// Where the query at the desk stands, and whose it is. A futex.
     pub desk_stage: AtomicU32,
     /// The query, and then its answer.
     pub desk: Bytes<2048>,
@@ -74,6 +82,12 @@ pub(crate) struct Slot {
     pub app_number: AtomicU32,
     /// A bit for each notice that the rank has posted since the last fence.
     pub posted: AtomicU32,
+    /// How many times the rank has come to a fence.
+    pub arrivals: AtomicU32,
+    /// 1 once it is among the dead.
+    pub is_dead: AtomicU32,
+    /// The error code with which it ends a part of the job.
+    pub abort_code: AtomicU32,
     /// The latest round in which the rank has published or left. A futex.
     pub settled_round: AtomicU32,
     /// The round that `card` belongs to.
@@ -122,8 +136,8 @@ impl<const N: usize> Bytes<N> {
     }
 }
 
-/// A mapping of a header, and of a slot for each rank of this host in their order. In a job on several hosts, the host of
-/// every rank and its notices follow.
+/// A mapping of a header, of a slot for each rank of this host in their order, and of two words for each rank of the job.
+/// In a job on several hosts, the host of every rank and its notices follow.
 #[derive(Debug)]
 pub(crate) struct Table {
     header: NonNull<Header>,
@@ -140,7 +154,7 @@ unsafe impl Sync for Table {}
 impl Table {
     pub fn length_for(size: usize, seats: usize) -> usize {
         let each = if seats < size { size_of::<AtomicU32>() + NOTICES * size_of::<Bytes<MAX_NOTICE>>() } else { 0 };
-        size_of::<Header>() + seats * size_of::<Slot>() + size * each
+        size_of::<Header>() + seats * size_of::<Slot>() + size * (2 * size_of::<AtomicU32>() + each)
     }
 
     /// Maps the whole of a memfd, which is sealed against shrinking. It shows only the header until it is laid out.
@@ -193,11 +207,25 @@ impl Table {
         self.seat_of(rank).map(|seat| &self.slots()[seat])
     }
 
+    fn words(&self) -> &[AtomicU32] {
+        let count = self.size * if self.seats < self.size { 3 } else { 2 };
+        // SAFETY: `lay_out` has seen that they fit after the slots, which have a stricter alignment.
+        unsafe { std::slice::from_raw_parts(self.after(self.slots()).cast(), count) }
+    }
+
+    /// The ranks that have died, as far as [`Header::deaths`] counts.
+    pub fn dead(&self) -> &[AtomicU32] {
+        &self.words()[..self.size]
+    }
+
+    /// For each rank, 1 if one of this host wants it ended.
+    pub fn doomed(&self) -> &[AtomicU32] {
+        &self.words()[self.size..2 * self.size]
+    }
+
     /// The number of each rank's host; empty if there is only one.
     pub fn hosts(&self) -> &[AtomicU32] {
-        let (start, count) = (self.after(self.slots()), if self.seats < self.size { self.size } else { 0 });
-        // SAFETY: `lay_out` has seen that they fit after the slots, which have a stricter alignment.
-        unsafe { std::slice::from_raw_parts(start.cast(), count) }
+        &self.words()[2 * self.size..]
     }
 
     /// One of a rank's notices, in a job on several hosts.

@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use attribute::Attributes;
 use mpi_base::{Result, ensure, report};
+use mpi_chapters::binding::confine_abort;
 pub(crate) use mpi_chapters::communicator::Communicator as Untyped;
 
-use crate::call::{RustCall, call, resume};
+use crate::call::{RustCall, call, resume, without_unwinding};
 use crate::group::{Group, Similarity};
 use crate::info::Info;
 
@@ -140,11 +141,12 @@ impl Communicator<'_> {
         self.inner.set_hints(&hints.untyped());
     }
 
-    /// Ends the whole job with this exit status.
+    /// Ends the whole job with this exit status; or just its own ranks, if the job [outlives](Self::tolerates_faults) them.
     #[doc(alias = "MPI_Abort")]
     #[track_caller]
     pub fn abort(&self, code: i32) -> ! {
         let (rank, line) = (report::whereabouts(), RustCall::here("abort").place());
+        without_unwinding(|| confine_abort(self.inner.members(), code));
         report::abort(
             code,
             &format!("the job was aborted on {rank} with error code {code}.\n      It was called from {line}."),

@@ -9,6 +9,7 @@ use mpi_memory::Buffer;
 use super::layout::Layout;
 use super::message::Message;
 use super::{Data, DataMut};
+use crate::call::without_unwinding;
 
 struct Staged {
     /// It begins as a copy, so what an operation leaves out stays valid, and stays as it is.
@@ -108,15 +109,6 @@ pub(crate) fn copy_from(packed: &Buffer, data: &mut (impl DataMut + ?Sized)) -> 
         packed.copy_to(&buffer);
         Ok(())
     })
-}
-
-/// A wait that panics may leave a receive posted, into memory that unwinding would free.
-#[inline(always)]
-pub(crate) fn without_unwinding<T>(wait: impl FnOnce() -> T) -> T {
-    let guard = scopeguard::guard((), |()| std::process::abort());
-    let result = wait();
-    scopeguard::ScopeGuard::into_inner(guard);
-    result
 }
 
 #[cfg(test)]

@@ -6,9 +6,8 @@ use mpi_base::Result;
 use mpi_chapters::life::session::Session;
 use mpi_chapters::point_to_point::buffered::{Attachment, BufferPool};
 
-use crate::call::{RustCall, call, resume};
+use crate::call::{RustCall, call, resume, without_unwinding};
 use crate::communicator::{Communicator, Untyped};
-use crate::data::lend::without_unwinding;
 use crate::request::flight::Fate;
 use crate::request::pending::Pending;
 

@@ -14,9 +14,9 @@ use mpi_chapters::point_to_point::partitioned::Partitions;
 use mpi_engine::Request;
 
 use super::tag_of;
-use crate::call::{RustCall, call, resume};
+use crate::call::{RustCall, call, resume, without_unwinding};
 use crate::communicator::Communicator;
-use crate::data::lend::{Staging, sink, without_unwinding};
+use crate::data::lend::{Staging, sink};
 use crate::data::message::Message;
 use crate::data::sealed::Readable;
 use crate::rank::{Neighbor, rank_argument};

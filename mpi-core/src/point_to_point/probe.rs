@@ -9,10 +9,10 @@ use mpi_chapters::point_to_point::probe;
 use mpi_memory::Buffer;
 
 use super::request::Request;
-use crate::call::{RustCall, call};
+use crate::call::{RustCall, call, without_unwinding};
 use crate::communicator::Communicator;
 use crate::data::DataMut;
-use crate::data::lend::{lend_mut, without_unwinding};
+use crate::data::lend::lend_mut;
 use crate::data::message::{Message, blank, size_of_item};
 use crate::rank::{Source, pattern};
 use crate::request::flight::{Fate, Flight, finish};

@@ -11,9 +11,9 @@ use mpi_base::{Error, Result};
 use mpi_engine::{OwnedRequest, finish_successes};
 
 use super::{SendMode, start_receive, start_send, tag_of};
-use crate::call::{RustCall, call};
+use crate::call::{RustCall, call, without_unwinding};
 use crate::communicator::{Communicator, Untyped};
-use crate::data::lend::{Staging, sink, without_unwinding};
+use crate::data::lend::{Staging, sink};
 use crate::data::message::Message;
 use crate::data::{Data, DataMut};
 use crate::rank::{Neighbor, Source, pattern};

@@ -6,8 +6,7 @@ use mpi_engine::{Ending, Outcome, OwnedRequest};
 
 use super::dropped;
 use super::wake::{self, Alarm};
-use crate::call::RustCall;
-use crate::data::lend::without_unwinding;
+use crate::call::{RustCall, without_unwinding};
 
 /// What becomes of an operation whose owner is dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]

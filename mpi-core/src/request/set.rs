@@ -6,8 +6,7 @@ use mpi_base::Result;
 use mpi_engine::{Engine, wait};
 
 use super::Wait;
-use crate::call::RustCall;
-use crate::data::lend::without_unwinding;
+use crate::call::{RustCall, without_unwinding};
 
 /// Requests of one type, each known by the number that [`push`](Self::push) has given it: 0, 1, 2 and so on.
 ///

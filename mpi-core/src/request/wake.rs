@@ -14,8 +14,7 @@ use mpi_base::Guarded;
 use mpi_chapters::life;
 use mpi_engine::{Engine, OwnedRequest, wait};
 
-use crate::call::{RustCall, call_back};
-use crate::data::lend::without_unwinding;
+use crate::call::{RustCall, call_back, without_unwinding};
 
 /// The thread takes over once the program has been out of MPI for about this long, so a shorter wait would gain nothing.
 const POLLING: Duration = Duration::from_micros(500);

@@ -18,12 +18,15 @@ fn part(round: Round<'_>, member: usize) -> &'static Payload {
 }
 
 /// Every member's hold on an area.
-fn join(host: &Host, number: usize, members: usize) -> Vec<Area> {
-    (0..members).map(|_| Area::join(host, number, members).unwrap()).collect()
+fn join(host: &'static Host, number: usize, members: usize) -> Vec<Area> {
+    (0..members).map(|rank| Area::join(host, number, (0..members).collect(), rank).unwrap()).collect()
 }
 
-fn host() -> Host {
-    Host { crowded: true, ..Host::new(0) }
+fn host() -> &'static Host {
+    loom::lazy_static! {
+        static ref HOST: Host = Host { crowded: true, ..Host::new(0) };
+    }
+    &HOST
 }
 
 /// Runs each member but the first on a new thread, and gives those once the first is through.
@@ -62,7 +65,7 @@ fn add_up(area: &Area, member: usize, members: usize) {
 fn two_members_get_the_result_of_each_round() {
     check(move || {
         let work = |area, member| (0..3).for_each(|_| add_up(&area, member, 2));
-        finish(start(join(&host(), 0, 2), work));
+        finish(start(join(host(), 0, 2), work));
     });
 }
 
@@ -74,7 +77,7 @@ fn a_member_gets_the_result_of_three() {
             0 => add_up(&area, member, 3),
             _ => _ = contribute(&area, member, 3),
         };
-        finish(start(join(&host(), 0, 3), work));
+        finish(start(join(host(), 0, 3), work));
     });
 }
 
@@ -86,7 +89,7 @@ fn both_members_learn_of_a_mismatch() {
             round.arrive(|_| {});
             assert!(!retry(|| round.outcome()));
         };
-        finish(start(join(&host(), 0, 2), work));
+        finish(start(join(host(), 0, 2), work));
     });
 }
 
@@ -94,11 +97,11 @@ fn both_members_learn_of_a_mismatch() {
 fn an_area_is_clean_and_unread_when_it_is_taken_again() {
     check(move || {
         let host = host();
-        let number = Area::take(&host).unwrap();
-        let others = start(join(&host, number, 2), |area, member| add_up(&area, member, 2));
+        let number = Area::take(host).unwrap();
+        let others = start(join(host, number, 2), |area, member| add_up(&area, member, 2));
         // Any other area has never been used.
-        if Area::take(&host) == Some(number) {
-            let areas = join(&host, number, 2);
+        if Area::take(host) == Some(number) {
+            let areas = join(host, number, 2);
             let rounds: Vec<_> = areas.iter().map(|area| area.begin(Call::Allreduce, LEN)).collect();
             for (member, &round) in rounds.iter().enumerate() {
                 assert_eq!(rounds[0].outcome(), None);
@@ -109,7 +112,7 @@ fn an_area_is_clean_and_unread_when_it_is_taken_again() {
             finish(others);
         } else {
             finish(others);
-            assert_eq!(Area::take(&host), Some(number));
+            assert_eq!(Area::take(host), Some(number));
         }
     });
 }

@@ -15,6 +15,7 @@ fn mistakes_are_refused_before_anything_runs() {
         ("--no-such-flag echo ran", 2, "--no-such-flag"),
         ("--tag-output=yes echo ran", 2, "takes no value"),
         ("--bind-to moon echo ran", 2, "moon"),
+        ("--with-ft cr echo ran", 2, "needs ulfm or no"),
         ("--map-by ppr:0:node echo ran", 2, "ppr:0:node"),
         ("--map-by core:PE=x echo ran", 2, "PE=x"),
         ("-H a,,b echo ran", 2, "not a host's name"),

@@ -1,4 +1,4 @@
-//! The standard's error classes.
+//! The standard's error classes, and those of its extension for fault tolerance.
 
 macro_rules! classes {
     ($($variant:ident $name:literal $text:literal,)*) => {
@@ -89,4 +89,7 @@ classes! {
     Session "MPI_ERR_SESSION" "invalid session",
     Errhandler "MPI_ERR_ERRHANDLER" "invalid error handler",
     Abi "MPI_ERR_ABI" "wrong use of the ABI calls",
+    ProcFailed "MPIX_ERR_PROC_FAILED" "a process that the call needs has died",
+    ProcFailedPending "MPIX_ERR_PROC_FAILED_PENDING" "a possible sender has died, and the receive is still pending",
+    Revoked "MPIX_ERR_REVOKED" "the communicator has been revoked",
 }

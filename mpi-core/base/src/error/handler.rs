@@ -34,7 +34,7 @@ impl ErrorHandler {
         &HANDLER
     }
 
-    /// `MPI_ERRORS_ABORT`. An abort ends the whole job, so it acts as [`fatal`](Self::fatal) does.
+    /// `MPI_ERRORS_ABORT`. It acts as [`fatal`](Self::fatal) does, unless its caller has confined the abort.
     pub fn abort() -> &'static Arc<Self> {
         static HANDLER: LazyLock<Arc<ErrorHandler>> = LazyLock::new(|| ErrorHandler::new(Action::EndJob));
         &HANDLER

@@ -65,6 +65,11 @@ impl Error {
         self.0.class
     }
 
+    /// Whether a process has died or the communicator has been revoked, so that the program may recover.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.0.class, ErrorClass::ProcFailed | ErrorClass::ProcFailedPending | ErrorClass::Revoked)
+    }
+
     /// Where the program has made the call that failed.
     pub fn location(&self) -> Option<&'static Location<'static>> {
         self.0.call.map(|call| call.location)
@@ -93,6 +98,14 @@ impl Error {
         error
     }
 
+    /// For a receive from any source that a death has stalled, and that cannot stay pending.
+    pub fn no_longer_pending(mut self) -> Self {
+        if self.0.class == ErrorClass::ProcFailedPending {
+            self.0.class = ErrorClass::ProcFailed;
+        }
+        self
+    }
+
     pub fn code(&self) -> Option<i32> {
         self.0.code
     }
@@ -118,6 +131,11 @@ impl Error {
         self.0.buffer = Some(Arc::new(Guarded::new(Some(Box::new(buffer)))));
         self
     }
+}
+
+/// For a step that a death or a revocation makes needless, as in freeing an object.
+pub fn unless_fault(result: Result<()>) -> Result<()> {
+    result.or_else(|error| if error.is_fault() { Ok(()) } else { Err(error) })
 }
 
 impl std::error::Error for Error {}

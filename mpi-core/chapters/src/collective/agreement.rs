@@ -28,7 +28,7 @@ async fn spread<T>(team: &impl Team, own: Result<T>, summaries: Vec<[i64; 2]>) -
         _ => Buffer::scratch(len as usize)?,
     };
     broadcast(team, &cause, rank).await;
-    let cause = cause.to_vec()?;
+    let cause = team.check().and_then(|()| cause.to_vec())?;
     let class = ErrorClass::ALL[class as usize - 1];
     own.and(Err(Error::lazily(class, || format!("on rank {rank}, {}", String::from_utf8_lossy(&cause)))))
 }
@@ -42,6 +42,9 @@ pub(crate) async fn agree_in<T>(team: &impl Team, own: Result<T>) -> Result<T> {
 /// As [`agree_in`], for a blocking call.
 pub(crate) fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
     let summaries = gather(comm, summary(&own))?;
+    if summaries.iter().all(|&[class, _]| class == 0) {
+        return own;
+    }
     wait::block_on(comm.engine(), spread(&CommTeam::within(comm, comm.next_tag(Lifetime::Once))?, own, summaries))
 }
 

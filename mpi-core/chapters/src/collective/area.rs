@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use mpi_fabric::host::Host;
+use mpi_fabric::host::departures::Departures;
 use mpi_fabric::host::layout::{LINE, Line, Loan};
 use mpi_fabric::host::segment::shared_struct;
 use mpi_fabric::host::sync::Ordering::*;
@@ -18,7 +19,6 @@ const HALF: usize = 512 << 10;
 
 shared_struct! {
     struct Control {
-        departed: AtomicU32,
         /// A count, under the sum of the signatures.
         arrived: AtomicU64,
     }
@@ -27,6 +27,7 @@ shared_struct! {
 shared_struct! {
     struct AreaMemory {
         control: Control,
+        departures: Departures,
         /// The last round for which all have arrived, under the sum of their signatures.
         released: AtomicU64,
         halves: [[Line; HALF / LINE]; 2],
@@ -56,6 +57,10 @@ pub(crate) struct Area {
     memory: &'static AreaMemory,
     number: usize,
     members: usize,
+    host: &'static Host,
+    /// Those of the members on the host.
+    indices: Box<[usize]>,
+    rank: usize,
     round: AtomicU32,
 }
 
@@ -93,10 +98,10 @@ impl Area {
     }
 
     /// Joins an area that one of the members has taken for all.
-    pub fn join(host: &Host, number: usize, members: usize) -> Option<Self> {
+    pub fn join(host: &'static Host, number: usize, indices: Box<[usize]>, rank: usize) -> Option<Self> {
         let pool = Pool::of(host)?;
         let memory = pool.areas.get(number)?;
-        Some(Self { pool, memory, number, members, round: AtomicU32::new(0) })
+        Some(Self { pool, memory, number, members: indices.len(), host, indices, rank, round: AtomicU32::new(0) })
     }
 
     #[inline]
@@ -118,9 +123,8 @@ impl Area {
 
 impl Drop for Area {
     fn drop(&mut self) {
-        let AreaMemory { control, released, .. } = self.memory;
-        if control.departed.fetch_add(1, AcqRel) as usize == self.members - 1 {
-            control.departed.store(0, Relaxed);
+        let AreaMemory { control, departures, released, .. } = self.memory;
+        if departures.leave(self.rank, self.members, |member| self.host.is_dead(self.indices[member])) {
             [&control.arrived, released].iter().for_each(|word| word.store(0, Relaxed));
             self.pool.in_use.fetch_and(!(1 << self.number), Release);
         }

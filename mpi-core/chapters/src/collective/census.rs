@@ -19,7 +19,7 @@ fn roll<T: Record>(own: T, rank: usize, size: usize) -> Result<Buffer> {
 pub(crate) async fn gather_in<T: Record>(team: &impl Team, own: T) -> Result<Vec<T>> {
     let all = roll(own, team.rank(), team.size())?;
     allgather(team, None, &Blocks::even(all.clone(), team.size())).await?;
-    Ok(all.records())
+    team.check().map(|()| all.records())
 }
 
 /// As [`gather_in`], for a blocking call on an intracommunicator.

@@ -3,11 +3,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::OnceLock;
 
-use mpi_base::{Error, Result};
+use mpi_base::{Error, Group, Result, error};
 use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::wait;
 use mpi_engine::{ContextOffset, Envelope, OwnedRequest, Route, Status, Target};
+use mpi_fabric::deaths;
 use mpi_fabric::host::Host;
 use mpi_memory::Buffer;
 
@@ -26,7 +27,18 @@ pub(crate) struct CommTeam<'a> {
     /// That of its ranks on this host.
     pub(super) board: Option<&'a LazyBoard>,
     verifier: Option<&'a Verifier>,
+    /// Set if only some processes take part, in making a communicator.
+    meeting: Option<Meeting<'a>>,
     first_error: OnceLock<Error>,
+}
+
+/// The engine knows only a communicator's members, so the team itself gives up such an operation.
+#[derive(Clone, Copy)]
+struct Meeting<'a> {
+    /// Those that it cannot do without.
+    needed: &'a Group,
+    /// Whether the program has named the communicator, so that revoking that ends it.
+    is_revocable: bool,
 }
 
 const TURNS_PER_PROGRESS: u64 = 8;
@@ -41,23 +53,34 @@ pub(super) fn make_progress_in_turn(comm: &Communicator, number: u64) {
     }
 }
 
+/// Takes a look at a board. It fails if the rank that is not ready never will be.
+#[inline(always)]
+fn look_at_board(comm: &Communicator, look: impl Fn() -> Option<usize>) -> Result<Option<usize>> {
+    let (absent, condition) = (look(), comm.condition());
+    let Some(rank) = absent.filter(|_| !condition.is_sound()) else { return Ok(absent) };
+    // It may have posted just before it died.
+    let is_lost = deaths::is_dead(comm.group.peer(rank)) && look() == absent;
+    if is_lost || condition.is_broken() { Err(condition.error()) } else { Ok(absent) }
+}
+
 /// [`Team::watch`] for a blocking call. A report tells what is `awaited` of a rank.
 #[inline(always)]
 pub(super) fn watch_in_call(
     comm: &Communicator,
     look: impl Fn(bool) -> Option<usize>,
     awaited: impl Fn(usize) -> Envelope,
-) {
+) -> Result<()> {
+    type Look<'a> = &'a dyn Fn(bool) -> Option<usize>;
     #[inline(never)]
-    fn watch_long(comm: &Communicator, look: &dyn Fn(bool) -> Option<usize>, awaited: &dyn Fn(usize) -> Envelope) {
-        wait::until_noting(comm.engine(), || look(true).is_none().then_some(()), || look(true).map(awaited));
+    fn watch_long(comm: &Communicator, look: Look<'_>, awaited: &dyn Fn(usize) -> Envelope) -> Result<()> {
+        let ready = || look_at_board(comm, || look(true)).map(|absent| absent.is_none().then_some(())).transpose();
+        wait::until_noting(comm.engine(), ready, || look(true).map(awaited))
     }
-    if !wait::glance(
+    let is_ready = wait::glance(
         #[inline(always)]
         || look(false).is_none(),
-    ) {
-        watch_long(comm, &look, &awaited);
-    }
+    );
+    if is_ready { Ok(()) } else { watch_long(comm, &look, &awaited) }
 }
 
 impl<'a> CommTeam<'a> {
@@ -71,12 +94,14 @@ impl<'a> CommTeam<'a> {
             blocks: false,
             board: None,
             verifier: None,
+            meeting: None,
             first_error: OnceLock::new(),
         }
     }
 
-    /// This process's own group.
+    /// This process's own group. No collective begins after a death or a revocation.
     pub fn within(comm: &'a Communicator, tag: i32) -> Result<Self> {
+        comm.condition().check()?;
         let offset = if comm.is_inter() { ContextOffset::WithinGroup } else { ContextOffset::Collective };
         Ok(Self::new(comm, &comm.routes()?.within, offset, tag))
     }
@@ -86,14 +111,31 @@ impl<'a> CommTeam<'a> {
         Ok(Self::new(comm, &comm.routes()?.across, ContextOffset::Collective, tag))
     }
 
-    /// The ranks that a call can name, under a tag of the user's.
-    pub fn creating(comm: &'a Communicator, tag: i32) -> Result<Self> {
-        Ok(Self::new(comm, &comm.routes()?.across, ContextOffset::Creation, tag))
+    /// The ranks that a call can name, under a tag of the user's. Only some of them are `needed`.
+    pub fn creating(comm: &'a Communicator, needed: &'a Group, tag: i32) -> Result<Self> {
+        let meeting = Some(Meeting { needed, is_revocable: true });
+        Self { meeting, ..Self::new(comm, &comm.routes()?.across, ContextOffset::Creation, tag) }.unless_hopeless()
     }
 
     /// Processes that have no communicator yet, in the context of one that each of them has.
-    pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Self {
-        Self { rank, ..Self::new(comm, route, ContextOffset::Creation, tag) }
+    pub fn meeting(comm: &'a Communicator, route: &'a Route, rank: usize, tag: i32) -> Result<Self> {
+        let meeting = Some(Meeting { needed: route.group(), is_revocable: false });
+        Self { rank, meeting, ..Self::new(comm, route, ContextOffset::Creation, tag) }.unless_hopeless()
+    }
+
+    fn unless_hopeless(self) -> Result<Self> {
+        self.meeting.and_then(|meeting| self.obstacle_to(meeting)).map_or(Ok(self), Err)
+    }
+
+    #[cold]
+    fn obstacle_to(&self, Meeting { needed, is_revocable }: Meeting<'_>) -> Option<Error> {
+        if is_revocable && self.comm.condition().is_revoked() {
+            return Some(self.comm.condition().error());
+        }
+        let has_death = deaths::is_any_settled(|peer| needed.rank_of(peer).is_some());
+        self.check()
+            .err()
+            .or_else(|| has_death.then(|| error!(ProcFailed, "a process of the new communicator has died")))
     }
 
     pub fn engine(&self) -> &'static Engine {
@@ -125,9 +167,12 @@ impl<'a> CommTeam<'a> {
         }
     }
 
-    /// The first error of its transfers.
+    /// The first error of its transfers, or the fault that has ended them.
+    #[inline(always)]
     pub fn verdict(self) -> Result<()> {
-        self.first_error.into_inner().map_or(Ok(()), Err)
+        let Some(error) = self.first_error.into_inner() else { return Ok(()) };
+        let condition = self.comm.condition();
+        Err(if self.meeting.is_none() && condition.is_broken() { condition.error() } else { error })
     }
 
     /// Ends a request, if it is complete. At its first look, a blocking call polls for a moment. That stops at the
@@ -141,7 +186,14 @@ impl<'a> CommTeam<'a> {
             self.verify(status);
             return true;
         }
-        let Some(outcome) = request.try_finish() else { return false };
+        let Some(outcome) = request.try_finish() else {
+            if let Some(error) = self.meeting.and_then(|meeting| self.obstacle_to(meeting)) {
+                self.fail(error);
+                // It fails only for a request that is not live.
+                _ = request.id().cancel();
+            }
+            return false;
+        };
         self.verify(outcome.status);
         if let Some(error) = outcome.error {
             self.fail(error);
@@ -194,6 +246,9 @@ impl Team for CommTeam<'_> {
 
     #[inline(never)]
     fn start_send(&self, to: usize, data: &Buffer) -> OwnedRequest {
+        if let Err(error) = self.check() {
+            return self.failed_request(error);
+        }
         let to = self.route.to(to, self.offset, self.rank, self.tag).with_checksum(self.checksum());
         self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.failed_request(error))
     }
@@ -227,7 +282,20 @@ impl Team for CommTeam<'_> {
     #[cold]
     fn fail(&self, error: Error) {
         self.verifier.into_iter().for_each(Verifier::fail);
+        if error.is_fault() && self.meeting.is_none() {
+            self.comm.engine().break_collectives_of(&self.comm.lease);
+        }
         self.first_error.get_or_init(|| error);
+    }
+
+    #[inline(always)]
+    fn check(&self) -> Result<()> {
+        let condition = self.comm.condition();
+        match self.meeting {
+            Some(_) => self.first_error.get().filter(|error| error.is_fault()).cloned().map_or(Ok(()), Err),
+            None if condition.is_broken() => Err(condition.error()),
+            None => Ok(()),
+        }
     }
 
     #[inline(always)]
@@ -246,17 +314,16 @@ impl Team for CommTeam<'_> {
     }
 
     #[inline(always)]
-    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = Result<()>> + Send {
         let mut looks = 0u32;
         task::on(move || {
             if self.blocks {
-                watch_in_call(self.comm, &look, |rank| self.pattern(rank));
-                return Break(());
+                return Break(watch_in_call(self.comm, &look, |rank| self.pattern(rank)));
             }
             looks = looks.saturating_add(1);
-            match look(looks > QUICK_LOOKS) {
-                None => Break(()),
-                Some(rank) => Continue(Trigger::Watch { awaited: self.pattern(rank), has_moved: looks == 1 }),
+            match look_at_board(self.comm, || look(looks > QUICK_LOOKS)) {
+                Ok(Some(rank)) => Continue(Trigger::Watch { awaited: self.pattern(rank), has_moved: looks == 1 }),
+                ended => Break(ended.map(drop)),
             }
         })
     }

@@ -63,8 +63,9 @@ impl Communicator {
         if self.is_inter() || !self.is_near() || !Area::suits(host, self.size()) || !is_allowed {
             return Ok(self.collectives().area.get_or_init(|| None).as_ref());
         }
+        let indices = || self.group.peers().filter_map(|peer| self.job().near(peer)).collect();
         if self.is_world() {
-            return Ok(self.collectives().area.get_or_init(|| Area::join(host, 0, self.size())).as_ref());
+            return Ok(self.collectives().area.get_or_init(|| Area::join(host, 0, indices(), self.rank())).as_ref());
         }
         if self.collectives().calls_without_area.fetch_add(1, Relaxed) + 1 < WORTH_SHARED_MEMORY {
             return Ok(None);
@@ -72,7 +73,7 @@ impl Communicator {
         let taken = (self.rank() == 0).then(|| Area::take(host)).flatten();
         let number = Buffer::holding(&taken.unwrap_or(NO_AREA))?;
         self.run(Collective::Broadcast { data: number.clone(), role: self.role(0)? })?;
-        let area = Area::join(host, number.load(0), self.size());
+        let area = Area::join(host, number.load(0), indices(), self.rank());
         Ok(self.collectives().area.get_or_init(|| area).as_ref())
     }
 
@@ -83,13 +84,19 @@ impl Communicator {
         }
         make_progress_in_turn(self, round.number().into());
         let awaited = Envelope::new(self.context(ContextOffset::Collective), ANY_SOURCE, 0);
-        let agree = wait::until_noting(self.engine(), || round.outcome(), || Some(awaited));
+        let outcome = || {
+            // A round that a member had come through before it died has its outcome by the time that this is known.
+            let condition = self.condition().check();
+            round.outcome().map(Ok).or(condition.err().map(Err))
+        };
+        let agree = wait::until_noting(self.engine(), outcome, || Some(awaited))?;
         ensure!(agree, NotSame, "mismatched collectives: another rank is in a different call, or has a different size");
         Ok(())
     }
 
     /// Runs a collective in the area. False if it does not suit, which it then does on no rank.
     pub(super) fn run_in_area(&self, collective: &Collective, checksum: u32) -> Result<bool> {
+        self.condition().check()?;
         Ok(match collective {
             Collective::Barrier => {
                 self.area_for(0)?.map(|area| self.meet(area.begin(Call::Barrier, 0), |_| {})).transpose()?.is_some()

@@ -122,7 +122,7 @@ impl Collective {
         }
     }
 
-    async fn by_levels(&self, team: &impl Team, levels: &Levels) -> Result<()> {
+    pub(super) async fn by_levels(&self, team: &impl Team, levels: &Levels) -> Result<()> {
         match self {
             Broadcast { data, role } => levels.broadcast(team, data, role.root).await,
             Reduce { send, receive, reducer, role } => {

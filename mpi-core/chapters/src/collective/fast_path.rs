@@ -23,26 +23,29 @@ impl Communicator {
     ) -> Option<Result<()>> {
         let (rank, size, len) = (self.rank(), self.size(), input.len());
         let plan = self.annexes.find::<State>()?.whole_board()?;
-        if !(self.engine().is_gate_open() && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)) {
+        let is_clear = self.engine().is_gate_open() && self.condition().is_sound();
+        if !(is_clear && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)) {
             return None;
         }
         let turn = plan.board.begin(call, 0)?.with_checksum(checksum);
         let awaited = |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, 0);
-        if turn.lagging(0, false).is_some() {
-            watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited);
+        if turn.lagging(0, false).is_some()
+            && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
+        {
+            return Some(Err(turn.fail(error)));
         }
         input.copy_to(turn.part(rank, 0, len));
         turn.publish(0, len, (0..size).into());
         self.next_tag(Lifetime::Call);
         make_progress_in_turn(self, turn.number());
-        watch_in_call(
+        let posted = watch_in_call(
             self,
             #[inline(always)]
             |thorough| turn.absent(0, 0..size, thorough),
             awaited,
         );
-        if let Err(error) = turn.require_total(0, 0..size, len) {
-            return Some(Err(error));
+        if let Err(error) = if posted.is_ok() { turn.require_total(0, 0..size, len) } else { posted } {
+            return Some(Err(turn.fail(error)));
         }
         turn.note_all_at(0);
         match kernel {

@@ -19,6 +19,7 @@ pub(super) fn merging(reducer: &Reducer, local: &Buffer, out: &Buffer, arrived_i
 /// Messages between the ranks of one collective operation, in order between each pair.
 ///
 /// A transfer that fails is noted and counts as complete, so the algorithm goes on and no other rank waits for ever.
+/// After a death or a revocation all further ones fail at once, so no rank passes on what it has not received.
 pub(crate) trait Team: Sync + Sized {
     /// A transfer that has been started.
     type Request: Send;
@@ -43,6 +44,8 @@ pub(crate) trait Team: Sync + Sized {
 
     /// Notes that a part of the operation has failed.
     fn fail(&self, error: Error);
+    /// Fails once a death or a revocation has ended the operation. What it has received is then not to be used.
+    fn check(&self) -> Result<()>;
     /// What the ranks of a verified collective must agree on, until it has failed. Zero in any other.
     fn checksum(&self) -> u32 {
         0
@@ -52,13 +55,19 @@ pub(crate) trait Team: Sync + Sized {
     /// This rank's host, and the index there of a rank.
     fn place(&self, rank: usize) -> (&'static Host, usize);
     /// Waits until a `look` at the board finds no rank that is not ready. After a while the looks are to be thorough.
-    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send;
+    /// It fails as [`check`](Self::check) would.
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = Result<()>> + Send;
     /// Whether the call waits for the operation, and so looks until the looks are thorough.
     fn blocks(&self) -> bool {
         false
     }
     /// Hears of the beginning of a turn on the board.
     fn note_turn(&self, _number: u64) {}
+
+    /// False once what has come may be anything, so that no operation is to be applied to it. The collective then fails.
+    fn has_operands(&self) -> bool {
+        self.checksum() != FAILED && self.check().map_err(|error| self.fail(error)).is_ok()
+    }
 
     fn wait_all(&self, requests: Vec<Self::Request>) -> impl Future<Output = ()> + Send {
         async move {
@@ -112,8 +121,7 @@ pub(crate) trait Team: Sync + Sized {
             }
             match arrived {
                 None => Ok(()),
-                // What has come is no operand.
-                Some(_) if self.checksum() == FAILED => Ok(()),
+                Some(_) if !self.has_operands() => Ok(()),
                 Some(arrived) if arrived_is_left => reducer.apply(&arrived, local, out),
                 Some(arrived) => reducer.apply(local, &arrived, out),
             }
@@ -180,6 +188,10 @@ impl<T: Team> Team for Subset<'_, T> {
         self.team.fail(error);
     }
 
+    fn check(&self) -> Result<()> {
+        self.team.check()
+    }
+
     fn checksum(&self) -> u32 {
         self.team.checksum()
     }
@@ -192,7 +204,7 @@ impl<T: Team> Team for Subset<'_, T> {
         self.team.place(self.ranks[rank])
     }
 
-    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = ()> + Send {
+    fn watch(&self, look: impl Fn(bool) -> Option<usize> + Send + Sync) -> impl Future<Output = Result<()>> + Send {
         self.team.watch(move |thorough| look(thorough).map(|rank| self.ranks[rank]))
     }
 

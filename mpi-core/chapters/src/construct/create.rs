@@ -4,15 +4,15 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_base::{Group, Peer, Result, ensure};
+use mpi_base::{Group, Peer, Result, digest, ensure};
 use mpi_engine::Engine;
-use mpi_engine::{OwnedRequest, Route, task, wait};
+use mpi_engine::{ContextId, OwnedRequest, Route, task, wait};
 use mpi_memory::{Buffer, Record};
 
 use crate::collective::algorithm::inter;
 use crate::collective::census::{gather, gather_in};
 use crate::collective::comm_team::CommTeam;
-use crate::collective::team::Subset;
+use crate::collective::team::{Subset, Team};
 use crate::collective::{Blocks, Lifetime};
 use crate::communicator::{Communicator, Seed};
 
@@ -32,7 +32,7 @@ impl Communicator {
         let all = Buffer::scratch(size_of::<T>() * self.peer_count())?;
         let blocks = Blocks::even(all.clone(), self.peer_count());
         inter::allgather(&CommTeam::across(self, tag)?, &within, &Buffer::holding(&record)?, &blocks).await?;
-        Ok(Census { local, remote: all.records() })
+        within.check().map(|()| Census { local, remote: all.records() })
     }
 
     pub(super) fn census<T: Record>(&self, record: T) -> Result<Census<T>> {
@@ -47,7 +47,7 @@ impl Communicator {
         self.seed_on(Engine::first())
     }
 
-    fn seed_on(&self, engine: &'static Engine) -> Seed {
+    pub(crate) fn seed_on(&self, engine: &'static Engine) -> Seed {
         Seed::new(engine, self.reporter.handler(), self.group.session().cloned())
     }
 
@@ -59,30 +59,31 @@ impl Communicator {
         (self.engine().number() + count).checked_rem(sides).map_or_else(Engine::first, |side| Engine::side(1 + side))
     }
 
-    fn unrouted_copy(&self, engine: &'static Engine) -> Self {
+    pub(crate) fn unrouted_copy(&self, engine: &'static Engine) -> Self {
         let mut copy = self.seed_on(engine).unrouted(self.rank(), self.group.clone(), self.remote.clone());
         copy.topology = self.topology.clone();
         copy
     }
 
-    fn route_by(&self, ids: Census<u32>) {
+    fn route_by(&self, ids: Census<ContextId>) {
         let route = |group: &Group, ids| Route::with_ids(group.clone(), ids);
         self.set_routes(route(&self.group, ids.local), self.remote.as_ref().map(|group| route(group, ids.remote)));
     }
 
     /// A copy with no attributes and no hints.
     pub fn duplicate(&self) -> Result<Arc<Self>> {
-        self.duplicate_on(self.next_engine(true))
+        self.complete_copy(self.unrouted_copy(self.next_engine(true)))
     }
 
-    /// As [`duplicate`](Self::duplicate), for a window or a file. Those are all on the first engine.
-    pub(crate) fn duplicate_privately(&self) -> Result<Arc<Self>> {
-        self.duplicate_on(Engine::first())
+    /// As [`duplicate`](Self::duplicate), on the first engine, and such that a death ends all messages of the copy.
+    pub(crate) fn duplicate_fragile(&self) -> Result<Arc<Self>> {
+        let copy = self.unrouted_copy(Engine::first());
+        copy.condition().make_fragile();
+        self.complete_copy(copy)
     }
 
-    fn duplicate_on(&self, engine: &'static Engine) -> Result<Arc<Self>> {
-        let copy = self.unrouted_copy(engine);
-        copy.route_by(self.census(copy.lease.id())?);
+    fn complete_copy(&self, copy: Self) -> Result<Arc<Self>> {
+        copy.route_by(self.census(copy.lease.context_id())?);
         Ok(Arc::new(copy))
     }
 
@@ -92,7 +93,7 @@ impl Communicator {
             (self.clone(), Arc::new(self.unrouted_copy(self.next_engine(false))), self.next_tag(Lifetime::Once));
         let result = copy.clone();
         let request = task::spawn(self.engine(), async move {
-            original.ending(original.census_under(tag, copy.lease.id()).await.map(|ids| copy.route_by(ids)))
+            original.ending(original.census_under(tag, copy.lease.context_id()).await.map(|ids| copy.route_by(ids)))
         })?;
         Ok((result, request))
     }
@@ -110,12 +111,13 @@ impl Communicator {
     ) -> Result<Option<Arc<Self>>> {
         // A rank with a bad colour takes part all the same, so that the others do not wait for it.
         let (seed, mine) = (self.seed_on(self.next_engine(true)), color.unwrap_or(-1));
-        let census = self.census([seed.lease.id(), key as u32, mine as u32])?;
+        let [id, serial] = seed.lease.context_id();
+        let census = self.census([id, serial, key as u32, mine as u32])?;
         ensure!(color.is_none() || mine >= 0, Arg, "color is {mine}, but must be MPI_UNDEFINED or at least 0");
-        Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[2] == mine as u32, topology))
+        Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[3] == mine as u32, topology))
     }
 
-    /// The communicator of the members that are `chosen`, by their records, which begin with a context id and a key.
+    /// The communicator of the members that are `chosen`, by their records, which begin with a [`ContextId`] and a key.
     pub(super) fn divide<const N: usize>(
         &self,
         seed: Seed,
@@ -126,8 +128,9 @@ impl Communicator {
         let route = |group: &Group, records: &[[u32; N]]| {
             let mut ranks: Vec<usize> =
                 (0..records.len()).filter(|&rank| chosen(group.peer(rank), &records[rank])).collect();
-            ranks.sort_by_key(|&rank| records[rank][1] as i32);
-            (!ranks.is_empty()).then(|| Route::new(ranks.iter().map(|&rank| (group.peer(rank), records[rank][0]))))
+            ranks.sort_by_key(|&rank| records[rank][2] as i32);
+            let member = |&rank: &usize| (group.peer(rank), [records[rank][0], records[rank][1]]);
+            (!ranks.is_empty()).then(|| Route::new(ranks.iter().map(member)))
         };
         let remote = match &self.remote {
             Some(group) => Some(route(group, &census.remote)?),
@@ -152,10 +155,14 @@ impl Communicator {
         self.require_intra()?;
         ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
         let ranks = group.ranks_in(&self.group)?;
-        let team = CommTeam::creating(self, tag)?;
+        if group.rank().is_none() {
+            return Ok(None);
+        }
+        // An attempt that a death has ended may have left messages, which one with fewer members must not take.
+        let team = CommTeam::creating(self, group, tag ^ (digest(&ranks) >> 33) as i32)?;
         let Some(members) = Subset::of(&team, &ranks) else { return Ok(None) };
         let seed = self.seed();
-        let ids = wait::block_on(self.engine(), gather_in(&members, seed.lease.id()))?;
+        let ids = wait::block_on(self.engine(), gather_in(&members, seed.lease.context_id()))?;
         Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
     }
 }

@@ -6,7 +6,7 @@
 //!
 //! A process that fails takes its whole job along, so none returns until all those of its job have told the others.
 
-use mpi_base::Result;
+use mpi_base::{Result, unless_fault};
 use mpi_engine::{ContextOffset, Transfer, wait};
 
 use crate::collective::comm_team::CommTeam;
@@ -22,7 +22,8 @@ impl Communicator {
         Ok(())
     }
 
-    /// As [`close`](Self::close), and waits until the messages of all its members have arrived.
+    /// As [`close`](Self::close), and waits until the messages of all its members have arrived. After a death or a
+    /// revocation it waits for no other member.
     pub fn disconnect(&self) -> Result<()> {
         self.close()?;
         let route = &self.routes()?.across;
@@ -32,12 +33,12 @@ impl Communicator {
                 .is_some_and(|rank| route.to(rank, ContextOffset::PointToPoint, self.rank(), to.envelope.tag) == to),
             Transfer::Receive(pattern) => pattern.context == self.context(ContextOffset::PointToPoint),
         });
-        self.run(Collective::Barrier)?;
+        unless_fault(self.run(Collective::Barrier))?;
         self.engine().drain();
         let Some(connection) = &self.connection else { return Ok(()) };
         self.engine().part_from(&connection.release());
         self.engine().drain();
-        self.meet_own_job()?;
+        unless_fault(self.meet_own_job())?;
         self.engine().drain();
         Ok(())
     }

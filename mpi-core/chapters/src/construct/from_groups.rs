@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mpi_base::{ErrorHandler, Group, Result, digest, ensure, error};
+use mpi_base::{Error, ErrorHandler, Group, Result, digest, ensure, error};
 use mpi_engine::{Engine, Route, wait};
 use mpi_fabric::foreign::Identity;
 
@@ -20,7 +20,7 @@ fn with_team<T>(group: &Group, name: &[u8], work: impl FnOnce(CommTeam<'_>) -> R
     let comm_world = &runtime::world()?.comm_world;
     let members: Vec<_> = group.peers().map(|peer| Identity::of(comm_world.job(), peer)).collect();
     let route = Route::with_id(group.clone(), comm_world.lease.id());
-    work(CommTeam::meeting(comm_world, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30))
+    work(CommTeam::meeting(comm_world, &route, rank, (digest((name, members)) >> 34) as i32 | 1 << 30)?)
 }
 
 impl Communicator {
@@ -31,7 +31,7 @@ impl Communicator {
         }
         with_team(group, name, |team| {
             let seed = Seed::new(Engine::first(), ErrorHandler::fatal().clone(), group.session().cloned());
-            let ids = wait::block_on(Engine::first(), gather_in(&team, seed.lease.id()))?;
+            let ids = wait::block_on(Engine::first(), gather_in(&team, seed.lease.context_id()))?;
             Ok(Some(Arc::new(seed.grow(Route::with_ids(group.clone(), ids), None))))
         })
     }
@@ -51,6 +51,11 @@ impl Communicator {
             let (index, leaders) = (usize::from(leaders[1] == other), Group::from_iter(leaders));
             with_team(&leaders, name, |team| swap_with(team, index, bytes))
         };
-        Self::of_group(local.0, name)?.map(|own| own.unite(local.1, &mut swap)).transpose()
+        let own = Self::of_group(local.0, name);
+        if own.as_ref().is_err_and(Error::is_fault) && local.0.rank() == usize::try_from(local.1).ok() {
+            // No bytes tell the other group that this one has failed. The first error is the one to report.
+            _ = swap(&[]);
+        }
+        own?.map(|own| own.unite(local.1, &mut swap)).transpose()
     }
 }

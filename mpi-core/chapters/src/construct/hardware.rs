@@ -37,7 +37,7 @@ const LEVELS: [&[&str]; 8] = [
 /// In a record, for a rank that is not within one object of a level.
 const NOWHERE: u32 = u32::MAX;
 /// A record has the context id, the key, and then a place for each level.
-const PLACES: usize = 2;
+const PLACES: usize = 3;
 
 /// For each level, `None` if the host has none; or else the number of the one object that this process is bound within.
 /// Without hwloc, the host is the only level.
@@ -80,7 +80,7 @@ impl Communicator {
         };
         let (job, seed, unguided) = (self.job(), self.seed(), locality == Some(Locality::Unguided));
         let mut own = [NOWHERE; PLACES + LEVELS.len()];
-        (own[0], own[1]) = (seed.lease.id(), key as u32);
+        ([own[0], own[1]], own[2]) = (seed.lease.context_id(), key as u32);
         if let Some(set) = &set {
             let first = set.as_ref().ok().map(|set| Identity::of(job, set.peer(0)));
             own[PLACES] = first.map_or(NOWHERE, |it| (it.job as u32).wrapping_add(it.rank) & i32::MAX as u32);

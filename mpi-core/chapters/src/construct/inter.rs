@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mpi_base::{Error, ErrorClass, Result, ensure, error};
 use mpi_engine::Engine;
-use mpi_engine::{Route, wait};
+use mpi_engine::{ContextId, Route, wait};
+use mpi_fabric::deaths;
 use mpi_fabric::foreign::Identity;
 use mpi_fabric::foreign::address::{Address, this_host};
 use mpi_memory::{Buffer, Record};
@@ -23,7 +24,7 @@ pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Resu
     let swap = |own: &Buffer, len: usize| -> Result<Buffer> {
         let theirs = Buffer::scratch(len)?;
         wait::block_on(team.engine(), team.exchange(leader, own, leader, &theirs));
-        Ok(theirs)
+        team.check().map(|()| theirs)
     };
     let len = swap(&Buffer::holding(&bytes.len())?, size_of::<usize>())?.load(0);
     let theirs = swap(&Buffer::holding(bytes)?, len)?;
@@ -35,8 +36,8 @@ pub(super) fn swap_with(team: CommTeam<'_>, leader: usize, bytes: &[u8]) -> Resu
 #[repr(C)]
 struct Member {
     job: u64,
-    rank: u32,
-    context_id: u32,
+    rank: u64,
+    context_id: ContextId,
 }
 
 /// The text of an address, padded with spaces.
@@ -66,10 +67,18 @@ impl Communicator {
     }
 
     /// The records of the members of this group, and then those of the other.
+    ///
+    /// The other leader knows nothing of a fault in this group. So this one tells it by giving no records, and does not
+    /// stop for a failure to pass on what it has got.
     fn census_by<T: Record>(&self, role: Role, swap: Swap<'_>, record: T) -> Result<[Vec<T>; 2]> {
-        let local = self.census(record)?.local;
-        let remote = Buffer::holding(&self.tell(role, || swap(local.as_bytes()))?[..])?.records();
-        ensure!(!remote.is_empty(), Other, "the other leader has named no group");
+        let census = self.census(record);
+        if role.is_root && census.as_ref().is_err_and(Error::is_fault) {
+            _ = swap(&[]);
+        }
+        let (local, mut swapped) = (census?.local, None);
+        let told = self.tell(role, || swapped.insert(swap(local.as_bytes())).clone());
+        let remote = Buffer::holding(&swapped.unwrap_or(told)?[..])?.records();
+        ensure!(!remote.is_empty(), ProcFailed, "a rank of the other group has died, or has revoked its communicator");
         Ok([local, remote])
     }
 
@@ -80,7 +89,11 @@ impl Communicator {
         ensure!((leader as usize) < size, Rank, "local_leader is {leader}, but local_comm has ranks 0 to {}", size - 1);
         runtime::await_ranks()?;
         let (job, seed, role) = (self.job(), self.seed(), self.role(leader)?);
-        let sides = self.census_by(role, swap, Member { job: job.id, rank: job.rank, context_id: seed.lease.id() })?;
+        let sides = self.census_by(
+            role,
+            swap,
+            Member { job: job.id, rank: job.rank.into(), context_id: seed.lease.context_id() },
+        )?;
         let addresses = if sides.iter().flatten().all(|member| member.job == job.id) {
             Default::default()
         } else {
@@ -88,7 +101,7 @@ impl Communicator {
         };
         let [local, remote] = [0, 1].map(|side| {
             let member = |(index, member): (usize, &Member)| {
-                let identity = Identity { job: member.job, rank: member.rank };
+                let identity = Identity { job: member.job, rank: member.rank as u32 };
                 (identity.peer(job, addresses[side].get(index).cloned()), member.context_id)
             };
             Route::new(sides[side].iter().enumerate().map(member).collect::<Vec<_>>().into_iter())
@@ -97,6 +110,9 @@ impl Communicator {
         ensure!(apart, Comm, "the two groups of an intercommunicator must have no process in common");
         let comm = Arc::new(seed.grow(local, Some(remote)));
         if comm.spans_jobs() {
+            if deaths::are_tolerated() {
+                Engine::first().watch(comm.members().filter(|&peer| peer >= job.size));
+            }
             // This links the leaders, so that each job learns of the other's death.
             comm.run(Collective::Barrier)?;
         }
@@ -128,20 +144,22 @@ impl Communicator {
             let last = bridge.peer_count() - 1;
             ensure!(other as usize <= last, Rank, "remote_leader is {other}, but peer_comm has ranks 0 to {last}");
             ensure!(tag >= 0, Tag, "tag is {tag}, but must be at least 0");
-            swap_with(CommTeam::creating(bridge, tag)?, other as usize, bytes)
+            let leader = bridge.routes()?.across.group().include([other.into()])?;
+            swap_with(CommTeam::creating(bridge, &leader, tag)?, other as usize, bytes)
         })
     }
 
     /// One communicator of both groups, in which the `high` one comes last.
     pub fn merge(&self, high: bool) -> Result<Arc<Self>> {
         let (remote, seed) = (self.remote_group()?, self.seed());
-        let census = self.census([seed.lease.id(), high.into()])?;
+        let [id, serial] = seed.lease.context_id();
+        let census = self.census([id, serial, high.into()])?;
         let mut sides = [(&self.group, census.local), (remote, census.remote)];
-        let agreed = sides.iter().all(|(_, records)| records.iter().all(|record| record[1] == records[0][1]));
+        let agreed = sides.iter().all(|(_, records)| records.iter().all(|record| record[2] == records[0][2]));
         ensure!(agreed, NotSame, "high must be the same on all the ranks of a group");
-        sides.sort_by_key(|(group, records)| (records[0][1], Identity::of(self.job(), group.peer(0))));
+        sides.sort_by_key(|(group, records)| (records[0][2], Identity::of(self.job(), group.peer(0))));
         let members: Vec<_> =
-            sides.iter().flat_map(|(group, ids)| group.peers().zip(ids.iter().map(|id| id[0]))).collect();
+            sides.iter().flat_map(|(group, ids)| group.peers().zip(ids.iter().map(|it| [it[0], it[1]]))).collect();
         Ok(Arc::new(seed.grow(Route::new(members.into_iter()), None)))
     }
 }

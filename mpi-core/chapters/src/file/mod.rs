@@ -31,7 +31,7 @@ use crate::collective::agreement::{agree, require_same};
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
 use hints::Hints;
-use mpi_base::{ErrorHandler, Group, Guarded, Info, Kind, Reporter, Result, digest, ensure, error};
+use mpi_base::{ErrorHandler, Group, Guarded, Info, Kind, Reporter, Result, digest, ensure, error, unless_fault};
 use mpi_engine::{Status, wait};
 use pointer::SharedPointer;
 use storage::Storage;
@@ -138,17 +138,21 @@ impl File {
     }
 
     /// Does what must be done before its handle goes. After an error the file is still open.
+    ///
+    /// After a death each rank closes it by itself.
     pub fn close(&self) -> Result<()> {
         let deletes = self.mode.delete_on_close;
-        agree(&self.comm, self.settle().and_then(|()| if deletes { Ok(()) } else { self.storage.sync() }))?;
+        let agree = |own: Result<()>| unless_fault(agree(&self.comm, own.clone())).and(own);
+        agree(self.settle().and_then(|()| if deletes { Ok(()) } else { self.storage.sync() }))?;
         if deletes {
             // If the file has been renamed, another may have its name by now.
-            let is_due = self.comm.rank() == 0 && self.storage.is_at(rustix::fs::CWD, &self.path) != Ok(false);
+            let is_first = self.comm.rank() == 0 || !self.comm.condition().is_sound();
+            let is_due = is_first && self.storage.is_at(rustix::fs::CWD, &self.path) != Ok(false);
             let deleted = if is_due { storage::delete(&self.path) } else { Ok(()) };
             let is_gone = deleted.as_ref().is_err_and(|error| error.class() == mpi_base::ErrorClass::NoSuchFile);
-            agree(&self.comm, if is_gone { Ok(()) } else { deleted })?;
+            agree(if is_gone { Ok(()) } else { deleted })?;
         }
-        self.shared.close(&self.comm)
+        unless_fault(self.shared.close(&self.comm))
     }
 
     /// Puts what the ranks have written on the disk, and lets each see it.

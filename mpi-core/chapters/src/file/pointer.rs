@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use mpi_base::{Error, Info, Result};
+use mpi_base::{Error, Info, Result, unless_fault};
 use mpi_memory::{Basic, Buffer, Builtin, Datatype};
 
 use super::sidecar::Sidecar;
@@ -93,7 +93,7 @@ impl SharedPointer {
     pub fn close(&self, comm: &Communicator) -> Result<()> {
         match self {
             Self::Private(_) | Self::Missing(_) => Ok(()),
-            Self::Window(window) => window.unlock_all().and_then(|()| window.close()),
+            Self::Window(window) => unless_fault(window.unlock_all()).and_then(|()| window.close()),
             Self::Beside(sidecar) => {
                 sidecar.delete();
                 agree(comm, Ok(()))

@@ -147,12 +147,14 @@ impl<T: Team> Exchange<'_, T> {
             &Blocks::even(coming.clone(), size),
         )
         .await?;
+        self.team.check()?;
         let sends = runs.into_iter().enumerate().filter(|(_, runs)| !runs.is_empty());
         let sends =
             sends.map(|(rank, runs)| Ok((rank, Buffer::holding(runs.as_bytes())?))).collect::<Result<Vec<_>>>()?;
         let receives = coming.records::<usize>().into_iter().enumerate().filter(|&(_, len)| len > 0);
         let receives = receives.map(|(rank, len)| Ok((rank, Buffer::scratch(len)?))).collect::<Result<Vec<_>>>()?;
         transfers(self.team, &sends, &receives).await;
+        self.team.check()?;
 
         let mut stripes = Stripes::new();
         for (rank, bytes) in receives {
@@ -188,7 +190,7 @@ impl<T: Team> Exchange<'_, T> {
             }
             self.team.wait_all(requests).await;
             if self.writes {
-                result = access(result);
+                result = access(result.and(self.team.check()));
             }
         }
         result

@@ -10,10 +10,11 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mpi_base::report::{self, Abort};
-use mpi_base::{Guarded, Result, ensure, error, open_files, settings, system};
+use mpi_base::{Error, Guarded, Result, ensure, error, open_files, settings, system};
 use mpi_engine::{BackgroundProgress, Engine, Transfer, wait};
-use mpi_fabric::foreign;
+use mpi_fabric::{deaths, foreign};
 use mpi_memory::gpu;
+use mpi_roster::Seat;
 
 pub use mpi_fabric::host::offer_to_verify;
 
@@ -26,6 +27,7 @@ use crate::observe::{Observers, crash, deadlock};
 use crate::point_to_point::buffered::BufferPool;
 use crate::process::reunion::MeetingPoint;
 use crate::process::{names, spawn};
+use crate::recovery;
 use crate::runtime::contact::{self, Reunite};
 use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job, launcher, world_model};
 
@@ -53,6 +55,9 @@ enum Stage {
     /// The launcher has been told, and the network is closed. Shared memory still works.
     Left,
 }
+
+/// Complete once the launcher has been told that this process leaves.
+static HAS_LEFT: Once = Once::new();
 
 impl Life {
     fn enter(&mut self, level: ThreadLevel, is_main: bool) -> Result<&'static World> {
@@ -105,6 +110,7 @@ impl Life {
 
     fn leave(&mut self, reunite: Option<Reunite>) -> Result<()> {
         Engine::first().close_sockets();
+        recovery::forget();
         contact::close(reunite)?;
         deadlock::circuit::forget_token();
         self.stage = Stage::Left;
@@ -114,8 +120,7 @@ impl Life {
             Presence::Left
         });
         // A session that follows needs no launcher, and none would take the process back.
-        static TOLD: Once = Once::new();
-        TOLD.call_once(|| {
+        HAS_LEFT.call_once(|| {
             names::leave_registry();
             launcher().into_iter().for_each(|launcher| launcher.leave());
         });
@@ -123,11 +128,11 @@ impl Life {
     }
 
     /// Leaves the job if the process is exiting and is through with MPI. One that fails waits for no other rank: it
-    /// stays in the job, so that the launcher ends them.
+    /// stays in the job, so that the launcher ends them. A launcher that would outlive it instead is to get its status.
     fn leave_if_exiting(&mut self) {
         let is_through = self.users == 0 && self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
         let Some(status) = self.exit_status.filter(|_| is_through) else { return };
-        if status != 0 && (contact::joined().is_none() || Engine::first().has_network() || Farewell::is_due_at_exit()) {
+        if status != 0 && !deaths::are_tolerated() && (contact::joined().is_none() || meets_in_exit()) {
             return;
         }
         if let Err(error) = meet_in_exit().and_then(|reunite| self.leave(reunite)) {
@@ -142,20 +147,23 @@ fn start(waits: bool, level: ThreadLevel) -> Result<World> {
     let _prepared = open_files::prepare();
     // The parents of a spawned job wait for all its ranks anyway.
     let world = contact::start(waits || spawn::is_spawned(), level == ThreadLevel::Multiple, &Observers)?;
+    recovery::start()?;
     spawn::meet_parents(&world.comm_world)?;
+    runtime::tolerant_seat().into_iter().for_each(Seat::note_started);
     Ok(world)
 }
 
 /// Reports an abort once for the job, and has the launcher end the other ranks.
 fn end_job(abort: &Abort) {
     let is_first = || contact::joined().is_none_or(|job| job.host.is_first_to_abort());
-    match launcher() {
-        Some(launcher) if launcher.abort_saying(abort.code, &abort.message) => {}
-        Some(launcher) => {
+    match (launcher(), runtime::tolerant_seat().zip(deaths::aborted_part())) {
+        (_, Some((seat, ranks))) => seat.abort_part(ranks.iter().copied(), abort.code, &abort.message),
+        (Some(launcher), _) if launcher.abort_saying(abort.code, &abort.message) => {}
+        (Some(launcher), _) => {
             abort.print(is_first());
             launcher.abort(abort.status);
         }
-        None => abort.report_unconnected(is_first),
+        (None, _) => abort.report_unconnected(is_first),
     }
     // Exit handlers that ask before they finalise must not wait for the other ranks.
     runtime::set_phase(Phase::Finalized);
@@ -180,21 +188,42 @@ fn arrange_reunion(comm_world: &Communicator) -> Reunite {
     Box::new(|| Ok(Box::new(point?.meet()?)))
 }
 
-/// Waits for all ranks to exit if they have a network or a tool, and tells where those of several hosts would meet again.
+/// Waits for the living ranks. If `own` is given, it tells whether that is true on any.
+///
+/// A rank that has revoked `MPI_COMM_WORLD` enters no collective there, so that one then fails on all.
+fn meet(comm_world: &Communicator, own: Option<bool>) -> Result<bool> {
+    let usual = (!deaths::are_tolerated()).then(|| match own {
+        Some(own) => census::is_true_anywhere(comm_world, own),
+        None => comm_world.run(Collective::Barrier).map(|()| false),
+    });
+    match usual {
+        Some(result) if !result.as_ref().is_err_and(Error::is_fault) => result,
+        _ => comm_world.meet_survivors(own == Some(true)),
+    }
+}
+
+/// Whether ranks that exit without `MPI_Finalize` may yet need each other.
+fn meets_in_exit() -> bool {
+    Engine::first().has_network() || Farewell::is_due_at_exit() || (deaths::are_tolerated() && !HAS_LEFT.is_completed())
+}
+
+/// Waits for all ranks to exit if they may need each other, and tells where those of several hosts would meet again.
 ///
 /// Closing the network waits for them too, but answers nobody; and a rank that cancels a send needs an answer.
 fn meet_in_exit() -> Result<Option<Reunite>> {
     contact::await_ranks()?;
-    let Some(world) = WORLD.get() else { return Ok(None) };
+    let Some(world) = WORLD.get().filter(|_| meets_in_exit()) else { return Ok(None) };
     if Farewell::is_due_at_exit() {
         let farewell = Farewell::begin(world)?;
-        world.comm_world.run(Collective::Barrier)?;
+        meet(&world.comm_world, None)?;
         farewell.complete(world, true);
-    } else if !Engine::first().has_network() {
-        return Ok(None);
     }
-    world.comm_world.run(Collective::Barrier)?;
-    Ok(job().has_several_hosts().then(|| arrange_reunion(&world.comm_world)))
+    meet(&world.comm_world, None)?;
+    let reunite = job().has_several_hosts().then(|| arrange_reunion(&world.comm_world));
+    if !HAS_LEFT.is_completed() {
+        recovery::linger();
+    }
+    Ok(reunite)
 }
 
 fn watch_exit() {
@@ -231,13 +260,12 @@ pub fn progress_in_background() -> Result<()> {
     Ok(())
 }
 
-/// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none.
+/// Meets all ranks, and tells whether a session keeps this one in its job. A network is closed by all or by none,
+/// and in a job that tolerates faults all or none meet again as they exit.
 fn stays_for_session(comm_world: &Communicator) -> Result<bool> {
     let has_session = has_other_users();
-    if Engine::first().has_network() {
-        return census::is_true_anywhere(comm_world, has_session);
-    }
-    comm_world.run(Collective::Barrier).map(|()| has_session)
+    let must_agree = Engine::first().has_network() || deaths::are_tolerated();
+    Ok(meet(comm_world, must_agree.then_some(has_session))? || has_session)
 }
 
 /// Waits for the data of the receives whose RTS packets have come. Their requests may have been freed.
@@ -260,12 +288,13 @@ pub fn finalize() -> Result<()> {
     );
     // Each RTS leaves before the barrier, and its data comes while the sender waits in the next meeting.
     wait::for_protocol(|protocol| protocol.is_idle());
-    world.comm_world.run(Collective::Barrier)?;
+    meet(&world.comm_world, None)?;
     finish_matched_receives();
     let is_last = LIFE.lock().users == 1;
     farewell.complete(world, is_last);
     let stays = stays_for_session(&world.comm_world)?;
     let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
+    recovery::linger();
     wait::progress_everywhere();
     // A session may yet join a collective that another rank has begun.
     if is_last {

@@ -12,12 +12,14 @@ impl Communicator {
     #[inline(always)]
     fn valid_pattern(&self, source: i32, tag: i32) -> Option<Envelope> {
         let is_valid = ((source as usize) < self.peer_count() || source == ANY_SOURCE) && (tag >= 0 || tag == ANY_TAG);
-        is_valid.then_some(Envelope::new(self.context(ContextOffset::PointToPoint), source, tag))
+        let pattern = Envelope::new(self.context(ContextOffset::PointToPoint), source, tag);
+        (is_valid && self.condition().is_sound()).then_some(pattern)
     }
 
     /// Sends a few bytes to a rank of this host. The request is complete.
     #[inline(always)]
     pub fn send_fast(&self, data: Contiguous, rank: i32, tag: impl Into<SendTag>) -> Option<OwnedRequest> {
+        self.condition().is_sound().then_some(())?;
         let SendTag { tag, checksum } = tag.into();
         let route =
             self.route_across().filter(|route| data.len() <= INLINE && tag >= 0 && (rank as usize) < route.size())?;

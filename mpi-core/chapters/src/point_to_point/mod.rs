@@ -69,11 +69,28 @@ impl Communicator {
 
     #[inline(always)]
     fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
-        let Some(pattern) = pattern else { return FROM_NOBODY };
-        match self.engine().receive_fast(pattern, buffer, 1) {
-            Some(status) => Outcome { status, error: None },
-            None => self.post_and_wait(pattern, buffer),
+        let Some(pattern) = pattern else { return self.receive_from_nobody() };
+        if self.condition().is_sound()
+            && let Some(status) = self.engine().receive_fast(pattern, buffer, 1)
+        {
+            return Outcome { status, error: None };
         }
+        self.post_and_wait(pattern, buffer)
+    }
+
+    fn receive_from_nobody(&self) -> Outcome {
+        if self.condition().is_revoked() { self.ending(Err(self.condition().error())) } else { FROM_NOBODY }
+    }
+
+    /// The request of a send that a death or a revocation keeps from starting. Such an error waits for the completion.
+    #[cold]
+    #[inline(never)]
+    fn refused_send(&self, rank: i32, tag: SendTag) -> Result<Option<OwnedRequest>> {
+        let error = match self.destination(rank, tag)? {
+            Some(to) => self.engine().obstacle_to_send(to),
+            None => self.receive_from_nobody().error,
+        };
+        error.map(|error| Request::finished(self.engine(), Err(error).into())).transpose()
     }
 
     #[inline(never)]
@@ -87,7 +104,7 @@ impl Communicator {
         self.engine().deliver_events();
         match pattern {
             Some(pattern) => self.engine().receive(pattern, buffer.into()),
-            None => Request::finished(self.engine(), FROM_NOBODY),
+            None => Request::finished(self.engine(), self.receive_from_nobody()),
         }
     }
 
@@ -124,6 +141,12 @@ impl Communicator {
         rank: i32,
         tag: impl Into<SendTag>,
     ) -> Result<OwnedRequest> {
+        let tag = tag.into();
+        if !self.condition().is_sound()
+            && let Some(refused) = self.refused_send(rank, tag)?
+        {
+            return Ok(refused);
+        }
         match self.destination(rank, tag)? {
             None => Ok(OwnedRequest::COMPLETE),
             Some(to) if mode == SendMode::Buffered => {
@@ -137,7 +160,7 @@ impl Communicator {
     #[inline(always)]
     pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: impl Into<SendTag>) -> Result<()> {
         let mut request = match mode {
-            SendMode::Synchronous => match self.destination(rank, tag)? {
+            SendMode::Synchronous if self.condition().is_sound() => match self.destination(rank, tag)? {
                 Some(to) => self.engine().send_synchronous(to, data)?,
                 None => OwnedRequest::COMPLETE,
             },
@@ -199,7 +222,13 @@ impl Communicator {
         receive: Inbound<'_>,
     ) -> Result<(OwnedRequest, Option<Envelope>)> {
         let pattern = self.pattern(receive.1, receive.2)?;
-        let Some(to) = self.destination(send.1, send.2)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
+        let tag = send.2.into();
+        if !self.condition().is_sound()
+            && let Some(refused) = self.refused_send(send.1, tag)?
+        {
+            return Ok((refused, pattern));
+        }
+        let Some(to) = self.destination(send.1, tag)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
         let sending = if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
             self.engine().send(to, send.0, false)?
         } else {
@@ -213,10 +242,7 @@ impl Communicator {
     pub fn send_receive(&self, send: Outbound<'_, impl Into<SendTag>>, inbound: Inbound<'_>) -> Result<Outcome> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let received = self.receive_matching(pattern, inbound.0);
-        if !sending.has_ended() {
-            sending.finish();
-        }
-        Ok(received)
+        Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })
     }
 
     /// Starts a [`send_receive`](Self::send_receive).
@@ -231,8 +257,14 @@ impl Communicator {
             return Ok(receiving);
         }
         task::spawn(self.engine(), async move {
-            sending.await;
-            receiving.await
+            let sent = sending.await;
+            after_send(receiving.await, sent)
         })
     }
+}
+
+/// The outcome of a send-receive.
+#[inline]
+fn after_send(received: Outcome, sent: Outcome) -> Outcome {
+    Outcome { status: received.status, error: received.error.or(sent.error) }
 }

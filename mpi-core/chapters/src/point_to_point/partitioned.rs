@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use mpi_base::{Guarded, Result, ensure, error};
+use mpi_base::{Error, Guarded, Result, ensure, error};
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ContextOffset, Destination, Envelope, Outcome, OwnedRequest, Persistent, Request, Status, wait};
 use mpi_memory::Buffer;
@@ -37,15 +37,16 @@ struct Round {
     pending: VecDeque<(OwnedRequest, Range<usize>)>,
     /// Of a send, its request. That gets a task once all the partitions are ready.
     request: Option<Request>,
+    /// The first error of any of its messages.
+    failure: Option<Error>,
 }
 
 impl Round {
     /// Ends the message at a place among those under way, if it is complete. Each partition has `each` bytes.
     fn reap(&mut self, place: usize, each: usize) -> bool {
         let Some((request, bytes)) = self.pending.get_mut(place) else { return false };
-        if request.try_finish().is_none() {
-            return false;
-        }
+        let Some(outcome) = request.try_finish() else { return false };
+        self.failure = self.failure.take().or(outcome.error.filter(Error::is_fault));
         let mut start = bytes.start;
         while start < bytes.end {
             let partition = start / each;
@@ -145,8 +146,14 @@ impl Persistent for Partitions {
         let missing = vec![if matches!(self.side, Side::Send(_)) { 1 } else { self.each().max(1) }; self.count];
         let request = task::reserve(self.comm.engine())?;
         let pending = VecDeque::new();
-        *self.round.lock() =
-            Round { is_active: true, missing, unready: self.count, pending, request: Some(request.id()) };
+        *self.round.lock() = Round {
+            is_active: true,
+            missing,
+            unready: self.count,
+            pending,
+            request: Some(request.id()),
+            failure: None,
+        };
         if matches!(self.side, Side::Receive(_)) || self.count == 0 {
             self.carry_on(request.id());
         }
@@ -185,11 +192,16 @@ impl Partitions {
                 }
                 Side::Receive(None) => FROM_NOBODY,
                 Side::Receive(Some(pairing)) => {
-                    self.receive(pairing).await.unwrap_or_else(|error| self.comm.ending(Err(error)))
+                    let outcome = self.receive(pairing).await;
+                    // After an error, some messages may still be filling the buffer.
+                    self.drain().await;
+                    outcome.unwrap_or_else(|error| self.comm.ending(Err(error)))
                 }
             };
-            self.round.lock().is_active = false;
-            outcome
+            let mut round = self.round.lock();
+            round.is_active = false;
+            round.failure = round.failure.take().or_else(|| outcome.error.clone().filter(Error::is_fault));
+            round.failure.clone().map_or(outcome, |error| self.comm.ending(Err(error)))
         });
     }
 
@@ -208,8 +220,8 @@ impl Partitions {
             let terms = read_note(request, &pairing.note).await?;
             pairing.terms.get_or_init(|| terms);
         }
-        let &([channel, len, mut left], checksum) =
-            pairing.terms.get().ok_or_else(|| error!(Other, "the send was never paired"))?;
+        let unpaired = || self.comm.condition().check().and(Err(error!(Other, "the send was never paired")));
+        let &([channel, len, mut left], checksum) = pairing.terms.get().map_or_else(unpaired, Ok)?;
         let pattern =
             Envelope { context: self.comm.context(ContextOffset::Partitions), tag: channel as i32, ..pairing.pattern };
         let room = self.data.len();
@@ -249,7 +261,11 @@ impl Partitions {
                 Arg,
                 "a partition from {first} to {last} is ready already"
             );
-            if let Some(to) = to {
+            if let Some(error) =
+                to.filter(|_| !self.comm.condition().is_sound()).and_then(|to| self.comm.engine().obstacle_to_send(to))
+            {
+                round.failure.get_or_insert(error);
+            } else if let Some(to) = to {
                 let data = self.data.slice(run.start * self.each(), run.len() * self.each());
                 for message in [Buffer::holding(&[run.start * self.each(), data.len(), run.len()])?, data] {
                     let request = self.comm.engine().send(to, &message, false)?;
@@ -279,8 +295,8 @@ impl Partitions {
             while round.missing.get(index).is_some_and(|&bytes| bytes > 0) && place < round.pending.len() {
                 place += usize::from(!round.reap(place, self.each()));
             }
-            (!round.is_active || round.missing[index] == 0).then_some(())
+            round.failure.clone().map(Err).or((!round.is_active || round.missing[index] == 0).then_some(Ok(())))
         };
-        Ok(wait::once(self.comm.engine(), has_come).is_some())
+        Ok(wait::once(self.comm.engine(), has_come).transpose().map_err(|error| self.comm.blame(error))?.is_some())
     }
 }

@@ -50,10 +50,23 @@ impl Communicator {
         Message(Some((self.engine(), envelope, arrival)))
     }
 
+    /// Fails if the message is not there, and a death or a revocation may keep it from coming.
+    #[inline(always)]
+    fn look_for<T>(&self, pattern: Envelope, blocking: bool, find: impl Fn() -> Option<T>) -> Result<Option<T>> {
+        let look = || {
+            // All that a dead rank has sent is there by the time that its death is known.
+            let obstacle = (!self.condition().is_sound()).then(|| self.engine().obstacle_to_probe(pattern)).flatten();
+            find().map(Ok).or(obstacle.map(Err))
+        };
+        wait::until_or_once(self.engine(), blocking, look).transpose()
+    }
+
     /// The status of the message that a receive would get. A `blocking` probe waits for one.
     pub fn probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Status>> {
-        let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(FROM_NOBODY.status)) };
-        Ok(wait::until_or_once(self.engine(), blocking, || self.engine().peek_message(pattern)))
+        let Some(pattern) = self.pattern(source, tag)? else {
+            return self.receive_from_nobody().into_result().map(Some);
+        };
+        self.look_for(pattern, blocking, || self.engine().peek_message(pattern))
     }
 
     /// Sets aside a message that has come, and makes no progress.
@@ -64,8 +77,9 @@ impl Communicator {
 
     /// Sets aside the message that a receive would get. A `blocking` probe waits for one.
     pub fn matched_probe(&self, source: i32, tag: i32, blocking: bool) -> Result<Option<Message>> {
-        let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Message::FROM_NOBODY)) };
-        Ok(wait::until_or_once(self.engine(), blocking, || self.engine().take_message(pattern, true))
-            .map(|found| self.set_aside(found)))
+        let Some(pattern) = self.pattern(source, tag)? else {
+            return self.receive_from_nobody().into_result().map(|_| Some(Message::FROM_NOBODY));
+        };
+        self.look_for(pattern, blocking, || self.engine().take_message(pattern, true).map(|it| self.set_aside(it)))
     }
 }

@@ -37,15 +37,21 @@ pub(super) struct Connection {
 impl Connection {
     /// Sends some bytes, and gets the other leader's. It reads nothing beyond them.
     pub fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>> {
-        self.swap_beside(bytes, &|| {})
+        self.swap_beside(bytes, &|| Ok(()))
     }
 
-    /// As [`swap`](Self::swap), and calls `meanwhile` every so often.
-    pub fn swap_beside(&self, bytes: &[u8], meanwhile: &dyn Fn()) -> Result<Vec<u8>> {
+    /// As [`swap`](Self::swap), and calls `meanwhile` every so often. It gives up if that fails.
+    pub fn swap_beside(&self, bytes: &[u8], meanwhile: &dyn Fn() -> Result<()>) -> Result<Vec<u8>> {
         let mut stream = Stream::new(self.socket.clone());
         stream.write(Prefix { magic: MAGIC, len: bytes.len() as u32 }, Lent::new(bytes).source());
         let mut answer = None;
-        let swapped = wait::beside(|| {
+        let broken = |errno| {
+            Error::lazily(self.class, || match errno {
+                Errno::PROTO => "the other side is not this version of Keel MPI".into(),
+                _ => format!("the other side has hung up, as by closing its port: {errno}"),
+            })
+        };
+        wait::beside(|| {
             if stream.has_backlog() {
                 stream.flush();
             }
@@ -54,19 +60,12 @@ impl Connection {
                 answer = stream.next_frame().map(|(_, payload)| payload.to_vec());
             }
             if let Some(errno) = stream.write_error.or(stream.read_error) {
-                return Break(Err(errno));
+                return Break(Err(broken(errno)));
             }
             if let Some(answer) = answer.take_if(|_| !stream.has_backlog()) {
                 return Break(Ok(answer));
             }
-            meanwhile();
-            Continue(vec![self.socket.clone()])
-        });
-        swapped.map_err(|errno| {
-            Error::lazily(self.class, || match errno {
-                Errno::PROTO => "the other side is not this version of Keel MPI".into(),
-                _ => format!("the other side has hung up, as by closing its port: {errno}"),
-            })
+            meanwhile().map_or_else(|error| Break(Err(error)), |()| Continue(vec![self.socket.clone()]))
         })
     }
 }

@@ -140,8 +140,19 @@ impl Communicator {
         self.role(root)?;
         let mut connection = None;
         self.unite(root, &mut |bytes| {
-            let open = connection.take().map_or_else(&mut begin, Ok)?;
-            connection.insert(open).swap(bytes)
+            if bytes.is_empty() && connection.is_none() {
+                // This group has failed, and there is nobody to tell yet.
+                return Ok(Vec::new());
+            }
+            match &connection {
+                Some(open) => Connection::swap(open, bytes),
+                // The other side may not come for a long time. If this group fails meanwhile, it hangs up.
+                None => begin().and_then(|open| {
+                    let answer = open.swap_beside(bytes, &|| self.condition().check())?;
+                    connection = Some(open);
+                    Ok(answer)
+                }),
+            }
         })
     }
 
@@ -149,7 +160,7 @@ impl Communicator {
     pub fn accept(&self, root: i32, name: impl Fn() -> Result<Vec<u8>>) -> Result<Arc<Self>> {
         self.meet_on(root, || {
             let name = name()?;
-            find(&name)?.answer(ErrorClass::Port, || find(&name).map(drop))
+            find(&name)?.answer(ErrorClass::Port, || find(&name).and_then(|_| self.condition().check()))
         })
     }
 

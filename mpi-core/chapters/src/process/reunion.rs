@@ -63,7 +63,11 @@ impl Exchange for Reunion {
     }
 
     fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {
-        let swap = |connection: &Connection, bytes: &[u8]| connection.swap_beside(bytes, meanwhile.unwrap_or(&|| {}));
+        let work = || {
+            meanwhile.inspect(|work| work());
+            Ok(())
+        };
+        let swap = |connection: &Connection, bytes: &[u8]| connection.swap_beside(bytes, &work);
         let mut all = std::mem::take(&mut *self.unsent.lock());
         if runtime::job().rank == 0 {
             for connection in &self.connections {

@@ -19,6 +19,7 @@ use mpi_base::settings::{self, Transports};
 use mpi_base::{Error, Group, Guarded, Result, ensure, error, open_files, peer, system};
 use mpi_engine::{Engine, Observer};
 use mpi_fabric::bootstrap::{self, Bootstrap, Exchange};
+use mpi_fabric::deaths;
 use mpi_fabric::job::{Job, Placement};
 use mpi_fabric::transport::network::{self, Network};
 
@@ -81,7 +82,13 @@ pub(crate) fn start(waits: bool, threaded: bool, observer: &'static dyn Observer
     let placement = Placement::ask(launcher)?;
     let app_number = launcher.and_then(Bootstrap::app_number);
     let universe_size = settings::universe_size()?.map_or_else(OnceLock::new, OnceLock::from);
-    let joined = match waits || placement.size == 1 {
+    let (handler, _) = settings::initial_error_handler()?;
+    if super::tolerant_seat().is_some() {
+        deaths::tolerate();
+        mpi_engine::Lease::delay_reuse();
+    }
+    // A death while ranks still join would leave them waiting.
+    let joined = match waits || placement.size == 1 || deaths::are_tolerated() {
         true => Some(Job::join(placement.clone(), launcher, threaded)?),
         false => join_patiently(placement.clone(), threaded)?,
     };
@@ -90,7 +97,8 @@ pub(crate) fn start(waits: bool, threaded: bool, observer: &'static dyn Observer
         None => (&PROVISIONAL_JOB, (Job::provisional(placement)?, None)),
     };
     peer::set_this(job.rank);
-    let (comm_world, comm_self) = Communicator::predefined(Engine::start(place.get_or_init(|| job), network, observer));
+    let engine = Engine::start(place.get_or_init(|| job), network, observer);
+    let (comm_world, comm_self) = Communicator::predefined(engine, handler);
     let world = World { comm_world, comm_self, app_number, universe_size };
     if JOB.get().is_some() {
         complete(&world);
@@ -147,6 +155,11 @@ pub(crate) fn reach(group: &Group) -> Result<()> {
         Other,
         "MPI_Finalize has closed the network, and it takes all ranks to open it again; \
          make a communicator of mpi://WORLD first, or open the session before MPI_Finalize"
+    );
+    ensure!(
+        !own_job().any(deaths::is_dead),
+        ProcFailed,
+        "a rank has died, and it takes all to open the network again after MPI_Finalize"
     );
     let reopened = reopen(reunite.take());
     *contact = reopened.clone().map_or_else(Contact::Failed, |()| Contact::Open);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use contact::{await_ranks, reach};
-use mpi_base::{Error, Group, Guarded, Info, Result, error, peer, report, system};
+use mpi_base::{Error, Group, Guarded, Info, Result, error, peer, report, settings, system};
 use mpi_engine::Engine;
 use mpi_fabric::bootstrap::{self, Bootstrap};
 use mpi_fabric::job::Job;
@@ -123,6 +123,11 @@ pub(crate) fn launcher() -> Option<&'static dyn Bootstrap> {
     LAUNCHER.get().map(|launcher| &**launcher)
 }
 
+/// This rank's place with `mpiexec`, if that lets the job outlive its ranks.
+pub(crate) fn tolerant_seat() -> Option<&'static mpi_roster::Seat> {
+    launcher()?.tolerant_seat()
+}
+
 /// The highest level that `MPI_Init` or any session has asked for.
 pub(crate) fn highest_thread_level() -> ThreadLevel {
     *HIGHEST_LEVEL.lock()
@@ -186,6 +191,7 @@ pub fn environment(command_line: Option<Vec<Vec<u8>>>) -> Info {
     if let Some(size) = bootstrap::expected_size().or(peer::expected_rank().is_none().then_some(1)) {
         info.set("maxprocs", size.to_string());
     }
+    settings::initial_error_handler().into_iter().for_each(|(_, name)| info.set("mpi_initial_errhandler", name));
     crate::memory_kinds::tell(&mut info, "");
     info
 }

@@ -47,7 +47,7 @@ impl Window {
     fn locate<'a>(&'a self, place: Place<'a>, sent: usize) -> Result<Option<Located<'a>>> {
         let Place { rank, displacement, count, map } = place;
         let Some(target) = self.target(rank)? else { return Ok(None) };
-        self.epochs.require_open(target)?;
+        self.guard(|| self.epochs.require_open(target))?;
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, which is negative");
         let len =
             count.checked_mul(map.size()).ok_or_else(|| error!(Count, "target_count is {count}, which is too many"))?;
@@ -113,7 +113,7 @@ impl Window {
         let Some(Located { target, len, reach }) = self.locate(place, origin.len())? else { return Ok(()) };
         result.map_or(Ok(()), |result| require_room(len, result.len()))?;
         let basic = place.map.uniform().ok_or_else(|| error!(Type, "target_datatype mixes predefined types"))?;
-        let update = Update::new(operation, basic, &self.memory.control(target).updating)?;
+        let update = Update::new(operation, basic, &self.memory.control(target).updating, self.comm.condition())?;
         match reach {
             Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => {
@@ -135,21 +135,23 @@ impl Window {
             matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_) | Format::Logical(_) | Format::Bits);
         ensure!(comparable, Type, "datatype is {}, but must be an integer, logical or byte type", basic.name());
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
-        let update = Update::new(Builtin::Replace, basic, &self.memory.control(target).updating)?;
+        let update =
+            Update::new(Builtin::Replace, basic, &self.memory.control(target).updating, self.comm.condition())?;
         match reach {
             Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_exclusive_at(target)),
-            Reach::Remote(remote, span) => remote.swap(target, basic, span.offset, [origin, compare, result])?,
+            Reach::Remote(remote, span) => remote.swap(target, basic, span.offset, [origin, compare, result]),
         }
-        Ok(())
     }
 
     /// Does an access in its request-based form, which needs a passive epoch.
     pub fn requested(&self, rank: i32, access: impl FnOnce() -> Result<()>) -> Result<OwnedRequest> {
         let target = self.target(rank)?;
-        target.map_or(Ok(()), |target| self.epochs.require_locked(target))?;
+        self.guard(|| target.map_or(Ok(()), |target| self.epochs.require_locked(target)))?;
         access()?;
         let request = match (&self.remote, target) {
-            (Some(remote), Some(target)) if !self.memory.maps(target) => remote.request(target)?,
+            (Some(remote), Some(target)) if !self.memory.maps(target) => {
+                remote.request(target, self.reporter.clone())?
+            }
             _ => OwnedRequest::COMPLETE,
         };
         if request.has_ended() {

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use mpi_base::Result;
+use mpi_engine::Condition;
 use mpi_memory::{Basic, Buffer, Builtin, Contiguous, Format, Kernel};
 
 /// The most that is updated under one hold of the lock, in elements.
@@ -27,6 +28,8 @@ pub(super) struct Update<'a> {
     change: Change,
     basic: Basic,
     lock: &'a AtomicU32,
+    /// That of the window, since a rank may die with the lock.
+    condition: &'a Condition,
 }
 
 /// Runs `$body` with `$word` as the atomic of `$size` bytes at `$address`, and `$int` as its integer type.
@@ -75,14 +78,14 @@ pub(super) fn update_fast(
 
 impl<'a> Update<'a> {
     #[inline(always)]
-    pub fn new(operation: Builtin, basic: Basic, lock: &'a AtomicU32) -> Result<Self> {
+    pub fn new(operation: Builtin, basic: Basic, lock: &'a AtomicU32, condition: &'a Condition) -> Result<Self> {
         let change = match (operation, basic.format()) {
             (Builtin::NoOp, _) => Change::Nothing,
             (Builtin::Replace, _) => Change::Replace,
             (Builtin::Sum, Format::Signed(_) | Format::Unsigned(_)) => Change::Add(operation.kernel(basic)?),
             _ => Change::Combine(operation.kernel(basic)?),
         };
-        Ok(Self { change, basic, lock })
+        Ok(Self { change, basic, lock, condition })
     }
 
     #[inline(always)]
@@ -97,8 +100,9 @@ impl<'a> Update<'a> {
         element.address().filter(|at| self.fits_a_word() && element.len() == size && at.addr() & (size - 1) == 0)
     }
 
-    fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
+    fn locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         while self.lock.swap(1, Acquire) != 0 {
+            self.condition.check()?;
             std::thread::yield_now();
         }
         let _unlock = scopeguard::guard((), |()| self.lock.store(0, Release));
@@ -198,7 +202,14 @@ impl<'a> Update<'a> {
 
     /// Compares and swaps one element. All four buffers hold one.
     #[inline]
-    pub fn swap_if(&self, remote: &Buffer, compare: &Buffer, new: &Buffer, result: &Buffer, exclusive: bool) {
+    pub fn swap_if(
+        &self,
+        remote: &Buffer,
+        compare: &Buffer,
+        new: &Buffer,
+        result: &Buffer,
+        exclusive: bool,
+    ) -> Result<()> {
         let size = self.basic.size();
         let value = |buffer: &Buffer| {
             let mut bytes = [0; 16];
@@ -215,9 +226,10 @@ impl<'a> Update<'a> {
                 if old == compare {
                     remote.write(&new.to_le_bytes()[..size]);
                 }
-                old
-            }),
+                Ok(old)
+            })?,
         };
         result.write(&old.to_le_bytes()[..size]);
+        Ok(())
     }
 }

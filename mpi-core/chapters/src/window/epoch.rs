@@ -144,11 +144,12 @@ impl Window {
 
     /// Refuses what a fence would.
     pub(crate) fn require_only_fences(&self) -> Result<()> {
-        self.epochs.require_closed()
+        self.guard(|| self.epochs.require_closed())
     }
 
-    /// Refuses a window that cannot be freed.
+    /// Refuses a window that cannot be freed in the usual way.
     pub(crate) fn require_no_epoch(&self) -> Result<()> {
+        self.comm.condition().check()?;
         let is_fenced = self.epochs.fenced.load(Relaxed);
         ensure!(!is_fenced, RmaSync, "the accesses since the last fence are not complete; call MPI_Win_fence first");
         self.epochs.require_closed()
@@ -156,75 +157,95 @@ impl Window {
 
     /// Ends one fence epoch on all ranks and, unless it is the `last`, begins another.
     pub fn fence(&self, last: bool) -> Result<()> {
-        self.epochs.require_closed()?;
-        self.epochs.leave_fence_epoch(!last);
-        match &self.remote {
-            Some(remote) if remote.counts_messages() => remote.fence()?,
-            _ => self.flush_and_barrier()?,
-        }
-        self.report_misses()
+        self.guard(|| {
+            self.epochs.require_closed()?;
+            self.epochs.leave_fence_epoch(!last);
+            match &self.remote {
+                Some(remote) if remote.counts_messages() => remote.fence()?,
+                _ => self.flush_and_barrier()?,
+            }
+            self.report_misses()
+        })
     }
 
     /// Exposes this rank's memory to a group. If it is `unchecked`, they know already.
     pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
-        let origins = group.ranks_in(self.group())?;
-        let mut posted = self.epochs.posted.lock();
-        ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
-        let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
-        *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
-        if unchecked {
-            Ok(())
-        } else {
-            origins.iter().try_for_each(|&origin| signal(&self.comm, origin as i32, POSTED))
-        }
+        self.guard(|| {
+            let origins = group.ranks_in(self.group())?;
+            let mut posted = self.epochs.posted.lock();
+            ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
+            let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
+            *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
+            if unchecked {
+                Ok(())
+            } else {
+                origins.iter().try_for_each(|&origin| signal(&self.comm, origin as i32, POSTED))
+            }
+        })
     }
 
     /// Opens access to a group, once all of it has posted.
     pub fn start(&self, group: &Group, unchecked: bool) -> Result<()> {
-        let targets = group.ranks_in(self.group())?;
-        self.epochs.require_no_access()?;
-        self.epochs.leave_fence_epoch(false);
-        for &target in &targets {
-            if !unchecked {
-                self.comm.receive(&Buffer::EMPTY, target as i32, POSTED)?.into_result()?;
+        self.guard(|| {
+            let targets = group.ranks_in(self.group())?;
+            self.epochs.require_no_access()?;
+            self.epochs.leave_fence_epoch(false);
+            for &target in &targets {
+                if !unchecked {
+                    self.comm.receive(&Buffer::EMPTY, target as i32, POSTED)?.into_result()?;
+                }
+                self.epochs.targets[target].store(STARTED, Relaxed);
             }
-            self.epochs.targets[target].store(STARTED, Relaxed);
-        }
-        *self.epochs.started.lock() = Some(targets);
-        Ok(())
+            *self.epochs.started.lock() = Some(targets);
+            Ok(())
+        })
     }
 
     /// Closes what [`start`](Self::start) opened.
     pub fn complete(&self) -> Result<()> {
-        let targets = self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
-        self.complete_accesses(.., false)?;
-        for target in targets {
-            self.epochs.targets[target].store(CLOSED, Relaxed);
-            signal(&self.comm, target as i32, COMPLETED)?;
-        }
-        self.report_misses()
+        self.guard(|| {
+            let targets =
+                self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
+            self.complete_accesses(.., false)?;
+            for target in targets {
+                self.epochs.targets[target].store(CLOSED, Relaxed);
+                signal(&self.comm, target as i32, COMPLETED)?;
+            }
+            self.report_misses()
+        })
     }
 
     /// Closes what [`post`](Self::post) opened, once all of the group has completed. False if it is not `blocking`
     /// and they have not.
     pub fn end_exposure(&self, blocking: bool) -> Result<bool> {
-        ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
-        let ended = || {
-            let mut posted = self.epochs.posted.lock();
-            if let Some(awaited) = &mut *posted {
-                awaited.retain_mut(|request| request.try_finish().is_none());
-            }
-            posted.take_if(|awaited| awaited.is_empty());
-            posted.is_none().then_some(())
-        };
-        Ok(wait::until_or_once(self.comm.engine(), blocking, ended).is_some())
+        self.guard(|| {
+            ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
+            let mut failure = None;
+            let ended = || {
+                let mut posted = self.epochs.posted.lock();
+                if let Some(awaited) = &mut *posted {
+                    awaited.retain_mut(|request| {
+                        let Some(outcome) = request.try_finish() else { return true };
+                        failure = failure.take().or(outcome.error);
+                        false
+                    });
+                }
+                posted.take_if(|awaited| awaited.is_empty());
+                posted.is_none().then_some(())
+            };
+            let has_ended = wait::until_or_once(self.comm.engine(), blocking, ended).is_some();
+            failure.map_or(Ok(has_ended), Err)
+        })
     }
 
     fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
         match &self.remote {
             _ if lock == Lock::Unchecked => {}
             Some(remote) => remote.lock(targets.clone(), lock)?,
-            None => targets.clone().for_each(|target| lock.acquire(self.memory.control(target))),
+            None => {
+                let acquire = |target| lock.acquire(self.memory.control(target), self.comm.condition());
+                targets.clone().try_for_each(acquire)?;
+            }
         }
         let held = match lock {
             Lock::Shared => SHARED,
@@ -267,55 +288,65 @@ impl Window {
 
     /// Opens passive access to a rank, once it has the lock.
     pub fn lock(&self, lock: Lock, rank: i32) -> Result<()> {
-        let Some(target) = self.target(rank)? else { return Ok(()) };
-        ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
-        ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
-        self.epochs.leave_fence_epoch(false);
-        self.acquire(target..target + 1, lock)?;
-        self.epochs.locked.fetch_add(1, Relaxed);
-        Ok(())
+        self.guard(|| {
+            let Some(target) = self.target(rank)? else { return Ok(()) };
+            ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
+            ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
+            self.epochs.leave_fence_epoch(false);
+            self.acquire(target..target + 1, lock)?;
+            self.epochs.locked.fetch_add(1, Relaxed);
+            Ok(())
+        })
     }
 
     /// Closes what [`lock`](Self::lock) opened.
     pub fn unlock(&self, rank: i32) -> Result<()> {
-        let Some(target) = self.target(rank)? else { return Ok(()) };
-        self.epochs.require_locked(target)?;
-        ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "all ranks are locked; call MPI_Win_unlock_all");
-        self.epochs.locked.fetch_sub(1, Relaxed);
-        self.release(target..target + 1)
+        self.guard(|| {
+            let Some(target) = self.target(rank)? else { return Ok(()) };
+            self.epochs.require_locked(target)?;
+            ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "all ranks are locked; call MPI_Win_unlock_all");
+            self.epochs.locked.fetch_sub(1, Relaxed);
+            self.release(target..target + 1)
+        })
     }
 
     /// Opens shared passive access to all ranks.
     pub fn lock_all(&self, unchecked: bool) -> Result<()> {
-        self.epochs.require_no_access()?;
-        self.epochs.leave_fence_epoch(false);
-        self.acquire(0..self.comm.size(), if unchecked { Lock::Unchecked } else { Lock::Shared })?;
-        self.epochs.all_locked.store(true, Relaxed);
-        Ok(())
+        self.guard(|| {
+            self.epochs.require_no_access()?;
+            self.epochs.leave_fence_epoch(false);
+            self.acquire(0..self.comm.size(), if unchecked { Lock::Unchecked } else { Lock::Shared })?;
+            self.epochs.all_locked.store(true, Relaxed);
+            Ok(())
+        })
     }
 
     /// Closes what [`lock_all`](Self::lock_all) opened.
     pub fn unlock_all(&self) -> Result<()> {
-        ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "no MPI_Win_lock_all is open");
-        self.release(0..self.comm.size())
+        self.guard(|| {
+            ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "no MPI_Win_lock_all is open");
+            self.release(0..self.comm.size())
+        })
     }
 
     /// Completes the accesses so far to a rank, or else to all; if it is `local`, only as far as their buffers go.
     #[inline(always)]
     pub fn flush(&self, rank: Option<i32>, local: bool) -> Result<()> {
-        match rank.map(|rank| self.target(rank)).transpose()? {
-            Some(Some(target)) => {
-                self.epochs.require_locked(target)?;
-                self.complete_accesses(target..=target, local)?;
+        self.guard(|| {
+            match rank.map(|rank| self.target(rank)).transpose()? {
+                Some(Some(target)) => {
+                    self.epochs.require_locked(target)?;
+                    self.complete_accesses(target..=target, local)?;
+                }
+                Some(None) => {}
+                None => {
+                    ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked");
+                    self.complete_accesses(.., local)?;
+                }
             }
-            Some(None) => {}
-            None => {
-                ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked");
-                self.complete_accesses(.., local)?;
-            }
-        }
-        self.synchronize();
-        self.report_misses()
+            self.synchronize();
+            self.report_misses()
+        })
     }
 
     /// Orders this rank's loads and stores with those of the others.

@@ -48,7 +48,7 @@ impl Window {
     /// Completes the accesses to a rank that is locked, where all ranks map the window.
     #[inline(always)]
     pub fn flush_fast(&self, rank: i32) -> Option<()> {
-        let is_easy = self.remote.is_none() && self.comm.engine().is_gate_open();
+        let is_easy = self.remote.is_none() && self.comm.engine().is_gate_open() && self.comm.condition().is_sound();
         (is_easy && self.epochs.is_locked(rank as usize)).then(|| self.synchronize())
     }
 }

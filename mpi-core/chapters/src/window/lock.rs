@@ -6,8 +6,8 @@
 use std::sync::atomic::{Ordering::*, fence};
 use std::time::{Duration, Instant};
 
-use mpi_engine::Engine;
-use mpi_engine::wait;
+use mpi_base::Result;
+use mpi_engine::{Condition, Engine, wait};
 
 use super::memory::Control;
 
@@ -50,19 +50,22 @@ impl Lock {
         self.try_acquire(control)
     }
 
-    /// Waits for a lock that this process maps, and takes it.
-    pub(super) fn acquire(self, control: &Control) {
+    /// Waits for a lock that this process maps, and takes it. It fails once a rank of the window has died, since that
+    /// may hold it.
+    pub(super) fn acquire(self, control: &Control, condition: &Condition) -> Result<()> {
         let is_behind = || self == Self::Shared && control.waiting_exclusive.load(Relaxed) > 0;
         if !is_behind() && self.try_acquire(control) {
-            return;
+            return Ok(());
         }
         let since = Instant::now();
         let exclusive = u32::from(self == Self::Exclusive);
         control.waiting.fetch_add(1, SeqCst);
         control.waiting_exclusive.fetch_add(exclusive, Relaxed);
-        wait::until(Engine::first(), || self.retry(control, since, is_behind()).then_some(()));
+        let taken = || self.retry(control, since, is_behind()).then_some(Ok(())).or(condition.check().err().map(Err));
+        let result = wait::until(Engine::first(), taken);
         control.waiting_exclusive.fetch_sub(exclusive, Relaxed);
         control.waiting.fetch_sub(1, Relaxed);
+        result
     }
 
     /// True if a rank waits for the lock in [`acquire`](Self::acquire), and must be woken.

@@ -21,7 +21,8 @@ pub(crate) use epoch::Epoch;
 use epoch::Epochs;
 use memory::{Memory, Supply};
 use mpi_base::{
-    Attributes, ErrorHandler, Group, Guarded, Info, Kind, Name, PROC_NULL, Reporter, Result, ensure, error,
+    Attributes, Error, ErrorHandler, Group, Guarded, Info, Kind, Name, PROC_NULL, Reporter, Result, ensure, error,
+    unless_fault,
 };
 use mpi_memory::Buffer;
 use regions::Regions;
@@ -200,12 +201,26 @@ impl Window {
         self.hints.lock().adopt(info, HINTS);
     }
 
-    /// Does what must be done before its handle goes, and waits until all ranks have.
+    /// Does what must be done before its handle goes, and waits until all ranks have. After a death it waits for none.
     pub fn close(&self) -> Result<()> {
-        self.require_no_epoch()?;
+        unless_fault(self.require_no_epoch())?;
         self.attributes.clear(self.reporter.label.get())?;
-        self.flush_and_barrier()?;
+        unless_fault(self.guard(|| self.flush_and_barrier()))?;
         self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())
+    }
+
+    /// Runs a call, unless a rank has died. If one has by its end, no transfer uses the program's buffers any more.
+    #[inline(always)]
+    fn guard<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.comm.condition().check().and_then(|()| call()).inspect_err(|error| self.settle_after(error))
+    }
+
+    #[cold]
+    fn settle_after(&self, error: &Error) {
+        if error.is_fault() {
+            self.comm.engine().break_collectives_of(&self.comm.lease);
+            self.remote.iter().for_each(|remote| remote.await_transfers());
+        }
     }
 
     /// Reports an access that has missed the memory of a dynamic window, which only its target can tell.

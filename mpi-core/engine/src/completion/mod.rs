@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mpi_base::{Error, Result, error};
+use mpi_base::{Error, ErrorClass, Result, error};
 
 use crate::engine::Engine;
 use crate::matching::Envelope;
@@ -50,6 +50,13 @@ impl Completion {
     /// That of a null request, or of a persistent one that is not started.
     pub const INACTIVE: Self = Self { outcome: Outcome::EMPTY, freed: false, inactive: true };
 
+    /// Whether the request is still active: a death has stalled it, or has kept the call from waiting for it.
+    #[inline(always)]
+    pub fn is_pending(&self) -> bool {
+        let is_pending = |error: &Error| matches!(error.class(), ErrorClass::ProcFailedPending | ErrorClass::Pending);
+        !self.freed && self.outcome.error.as_ref().is_some_and(is_pending)
+    }
+
     #[inline(always)]
     fn new(outcome: Outcome, freed: bool) -> Self {
         Self { outcome, freed, inactive: false }
@@ -78,7 +85,7 @@ impl Request {
 
     /// A request that has ended already.
     pub fn finished(engine: &Engine, outcome: Outcome) -> Result<OwnedRequest> {
-        Self::insert(engine, State::Done(outcome)).map(OwnedRequest)
+        engine.with(|engine| engine.protocol.requests.insert_ended(outcome)).map(OwnedRequest)
     }
 
     /// A persistent request, whose uses are requests of the same engine.
@@ -108,12 +115,12 @@ impl Request {
             return Ok(Readiness::Complete);
         }
         Ok(match slab.held(self).ok_or_else(unknown)? {
-            State::Done(_) | State::General { complete: true, .. } => Readiness::Complete,
+            State::Done(_) | State::Stalled(..) | State::General { complete: true, .. } => Readiness::Complete,
             State::Sending(send) if send.is_released() => Readiness::Complete,
             State::Persistent { active: None, .. } => Readiness::Inactive,
             &mut State::Persistent { active: Some(active), .. } => match slab.get(active) {
                 Some(State::Sending(send)) if send.is_released() => Readiness::Complete,
-                Some(State::Done(_)) | None => Readiness::Complete,
+                Some(State::Done(_) | State::Stalled(..)) | None => Readiness::Complete,
                 Some(_) => Readiness::Pending,
             },
             _ => Readiness::Pending,
@@ -142,6 +149,7 @@ impl Request {
         let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
         Ok(match slab.held(self).ok_or_else(unknown)? {
             State::Done(outcome) => kept(outcome.clone()),
+            State::Stalled(_, error) => kept(Err(error.clone()).into()),
             State::Sending(send) if send.is_released() => {
                 if ending == Ending::Finish {
                     slab.detach(self);
@@ -160,6 +168,9 @@ impl Request {
                 let outcome = match active {
                     Self::COMPLETE => Outcome::EMPTY,
                     _ => match active.find(slab, ending)? {
+                        Some(Found::Known(completion)) if completion.is_pending() => {
+                            return Ok(kept(completion.outcome));
+                        }
                         Some(Found::Known(completion)) => completion.outcome,
                         _ => return Ok(None),
                     },
@@ -194,9 +205,27 @@ impl Request {
     }
 
     /// Ends the request if it is complete, for an owner that knows it to be live.
-    #[inline]
+    #[inline(always)]
     pub fn try_finish(self) -> Option<Outcome> {
-        self.try_end(Ending::Finish)?.map_or_else(|error| self.once_gone(error), |completion| Some(completion.outcome))
+        match self.try_end(Ending::Finish)? {
+            Ok(completion) if completion.is_pending() => self.give_up(completion.outcome.error?),
+            Ok(completion) => Some(completion.outcome),
+            Err(error) => self.once_gone(error),
+        }
+    }
+
+    /// Fails a receive that is stalled, since its owner cannot leave it pending. A message may have come first.
+    #[cold]
+    #[inline(never)]
+    fn give_up(self, error: Error) -> Option<Outcome> {
+        self.engine().with(|engine| {
+            let receive = match engine.protocol.requests.peek(self) {
+                Some(&State::Persistent { active: Some(active), .. }) => active,
+                _ => self,
+            };
+            engine.protocol.fail_receive(receive, error.no_longer_pending());
+        });
+        self.try_finish()
     }
 
     /// A stale request with the same number has let go of this one. Its memory is in use until its slot is free.

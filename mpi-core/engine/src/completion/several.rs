@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 
-use mpi_base::Result;
+use mpi_base::{Error, Result, error};
 
 use super::{Completion, Ending, Readiness};
 use crate::engine::Engine;
 use crate::protocol::BATCH;
-use crate::protocol::state::Awaited;
+use crate::protocol::slab::failures;
+use crate::protocol::state::{Awaited, State};
 use crate::request::{OwnedRequest, Request};
 use crate::status::Status;
 use crate::wait;
@@ -113,6 +114,9 @@ impl Patience {
     }
 
     /// Ends all the requests, in order, or none. True if it did.
+    ///
+    /// Once one has failed by a death or a revocation, it ends those that are complete and leaves the others pending.
+    /// What they wait for may never come until the program has heard of that.
     #[inline(always)]
     pub fn end_all(self, requests: &mut impl Requests) -> Result<bool> {
         // With no requests, MPI need not have started.
@@ -126,10 +130,11 @@ impl Patience {
                 .transpose()?
                 .is_none()
             {
-                return Ok(false);
+                let has_failed = failures() != 0 && has_fault(requests, 0);
+                return if has_failed { self.end_rest(requests, 0) } else { Ok(false) };
             }
         }
-        let mut index = 0;
+        let (mut index, mut known_failures) = (0, 0);
         loop {
             if self == Self::Wait {
                 index = end_fast(requests, index).unwrap_or(index);
@@ -141,13 +146,39 @@ impl Patience {
                 Some(request) => wait::until(
                     request.engine(),
                     #[inline(always)]
-                    || request.try_end(self.ending()),
-                )?,
-                None => Completion::INACTIVE,
+                    || {
+                        let has_news = || std::mem::replace(&mut known_failures, failures()) != known_failures;
+                        let ended = request.try_end(self.ending());
+                        (ended.is_some() || ({ has_news }() && has_fault(requests, index))).then_some(ended)
+                    },
+                ),
+                None => Some(Ok(Completion::INACTIVE)),
             };
+            let Some(completion) = completion.transpose()? else { return self.end_rest(requests, index) };
+            if completion.outcome.error.as_ref().is_some_and(Error::is_fault) {
+                let is_ended = !completion.is_pending();
+                requests.ended(index, completion)?;
+                return self.end_rest(requests, index + 1).map(|are_ended| is_ended && are_ended);
+            }
             requests.ended(index, completion)?;
             index += 1;
         }
+    }
+
+    /// Ends those from an index on that are complete, and marks the others as pending. True if there are none of those.
+    #[cold]
+    fn end_rest(self, requests: &mut impl Requests, first: usize) -> Result<bool> {
+        let mut are_ended = true;
+        for index in first..requests.count() {
+            let pending = || Completion::new(Err(error!(Pending, "another request has failed")).into(), false);
+            let completion = match requests.get(index)? {
+                Some(request) => request.try_end(self.ending()).transpose()?.unwrap_or_else(pending),
+                None => Completion::INACTIVE,
+            };
+            are_ended &= !completion.is_pending();
+            requests.ended(index, completion)?;
+        }
+        Ok(are_ended)
     }
 
     /// Ends up to `most` of the requests that are complete.
@@ -189,6 +220,18 @@ impl Patience {
         }
         Ok(tally)
     }
+}
+
+/// Whether a request from an index on has failed by a death or a revocation.
+#[cold]
+fn has_fault(requests: &impl Requests, first: usize) -> bool {
+    let live = (first..requests.count()).filter_map(|index| requests.get(index).ok()?);
+    live.filter_map(Request::current_use).any(|request| {
+        request.engine().inspect(|protocol| match protocol.requests.peek(request) {
+            Some(State::Done(outcome)) => outcome.error.as_ref().is_some_and(Error::is_fault),
+            state => matches!(state, Some(State::Stalled(..))),
+        })
+    })
 }
 
 /// Ends requests from `index` on as [`Request::wait_fast`] would, and gives the index of the first that needs more.

@@ -12,18 +12,13 @@ use crate::protocol::receive::Arrival;
 use crate::protocol::state::Awaited;
 use crate::protocol::target::{Landing, Target};
 use crate::request::{OwnedRequest, Request};
-use crate::route::{Destination, Route};
+use crate::route::Destination;
 use crate::status::Status;
 
 impl Engine {
     /// A context id for a new communicator, whose requests raise their errors on `reporter`.
     pub fn lease(&self, reporter: Arc<Reporter>) -> Lease {
         self.with(|engine| engine.protocol.lease(reporter))
-    }
-
-    /// Says which processes the ranks of a communicator are, for reports.
-    pub fn note_route(&self, lease: &Lease, route: Route) {
-        self.with(|engine| engine.protocol.note_route(lease, route));
     }
 
     /// Starts a send. A `synchronous` one completes only once it is matched.

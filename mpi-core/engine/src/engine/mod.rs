@@ -4,6 +4,7 @@
 //! have CPUs to do so, there are *side* engines too. Each has its own inbox, and serves some of the communicators.
 
 mod checking;
+pub mod faults;
 mod messages;
 mod rma;
 

@@ -109,6 +109,10 @@ impl<R, M: Recallable> Matcher<R, M> {
         self.unexpected.envelopes_in(context)
     }
 
+    pub fn has_messages(&self) -> bool {
+        self.unexpected.len() > 0
+    }
+
     /// How many receives wait, and how many messages.
     pub fn lengths(&self) -> (usize, usize) {
         (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected.len())

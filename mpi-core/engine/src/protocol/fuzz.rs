@@ -109,7 +109,7 @@ proptest! {
         for step in steps {
             match step {
                 Step::Send(len) => {
-                    let to = Destination { peer: FAR, envelope };
+                    let to = Destination { origin: 0, peer: FAR, envelope };
                     requests.push(protocol.send(&mut Drain::default(), to, &bordered(len, SECRET).0, false).unwrap());
                 }
                 Step::Receive(len) => {

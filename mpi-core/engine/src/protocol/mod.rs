@@ -3,6 +3,7 @@
 mod access;
 mod claim;
 pub mod context;
+mod faults;
 #[cfg(test)]
 mod fuzz;
 pub mod notes;
@@ -21,6 +22,7 @@ use std::collections::BTreeSet;
 
 use claim::Claims;
 use context::Contexts;
+use faults::Faults;
 use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::direct::{News, Token};
@@ -38,7 +40,7 @@ use wire::{Packet, Rts};
 
 use crate::events::Events;
 use crate::gate::{Gate, Reason};
-use crate::matching::{Envelope, Matcher};
+use crate::matching::{ANY_SOURCE, Envelope, Matcher};
 use crate::request::Request;
 use crate::status::{Outcome, Status};
 
@@ -73,6 +75,7 @@ pub struct Protocol {
     tagged: Box<Tagged>,
     /// The puts and gets that are under way by RMA.
     accesses: usize,
+    faults: Faults,
 }
 
 impl Sink for Protocol {
@@ -126,6 +129,7 @@ impl Protocol {
             idle_calls: 0,
             tagged: Box::default(),
             accesses: 0,
+            faults: Faults::default(),
         }
     }
 
@@ -225,7 +229,7 @@ impl Protocol {
     /// Cancels a receive or a send that has not been matched. Any other request is left as it is.
     pub(crate) fn cancel(&mut self, transport: &mut impl Transport, request: Request) {
         match self.requests.get(request) {
-            Some(&mut State::Posted(posting)) => {
+            Some(&mut (State::Posted(posting) | State::Stalled(posting, _))) => {
                 self.matcher.withdraw(posting);
                 self.notes.forget(request);
                 self.requests.complete(request, Outcome::CANCELLED);
@@ -305,8 +309,11 @@ impl<L: Landing> Catcher<'_, L> {
 
     #[inline(always)]
     fn take(&mut self, envelope: Envelope, payload: &impl Payload) {
-        self.landing.land(payload);
-        self.caught = Some(envelope.status(payload.len()));
+        // A torn message must leave no trace in a buffer that another sender's may yet come to.
+        if self.pattern.source != ANY_SOURCE || payload.comes_whole() {
+            self.landing.land(payload);
+        }
+        self.caught = (!payload.is_torn()).then(|| envelope.status(payload.len()));
     }
 
     #[inline(never)]

@@ -115,6 +115,13 @@ impl Outbox {
         }
     }
 
+    /// Drops all that waits for a peer.
+    pub fn clear(&mut self, peer: Peer) {
+        self.queues.get_mut(peer as usize).into_iter().for_each(|queue| *queue = Queue::default());
+        self.busy.retain(|&each| each != peer);
+        self.gate.set(Reason::Backlog, !self.busy.is_empty());
+    }
+
     /// Takes a send out of its queue.
     pub fn remove(&mut self, peer: Peer, place: Place) {
         let queue = &mut self.queues[peer as usize];

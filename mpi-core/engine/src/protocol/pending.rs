@@ -39,7 +39,9 @@ impl Protocol {
     pub fn transfer(&self, request: Request) -> Option<Transfer> {
         match self.requests.peek(request)? {
             State::Sending(send) => Some(Transfer::Send(send.to)),
-            State::Posted(posting) => Some(Transfer::Receive(self.matcher.pattern(*posting))),
+            State::Posted(posting) | State::Stalled(posting, _) => {
+                Some(Transfer::Receive(self.matcher.pattern(*posting)))
+            }
             State::Receiving(incoming) => Some(Transfer::Receive(incoming.envelope)),
             _ => None,
         }
@@ -51,7 +53,9 @@ impl Protocol {
         let is_own_target = |target: &Target| target.merge.is_none() && is_own(&target.buffer);
         match self.requests.peek(request) {
             Some(State::Sending(send)) => is_own(&send.data),
-            Some(State::Posted(posting)) => is_own_target(&self.matcher.receive(*posting).1),
+            Some(State::Posted(posting) | State::Stalled(posting, _)) => {
+                is_own_target(&self.matcher.receive(*posting).1)
+            }
             Some(State::Receiving(incoming)) => is_own_target(&incoming.target),
             _ => false,
         }

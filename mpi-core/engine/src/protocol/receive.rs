@@ -114,7 +114,11 @@ impl Protocol {
             |(request, target)| Some((*request, target.contiguous_for(payload.len())?)),
         )?;
         payload.copy_to(buffer);
-        self.requests.complete_posted(request, envelope.status(payload.len()));
+        if payload.is_torn() {
+            self.requests.complete(request, self.cut_short(envelope));
+        } else {
+            self.requests.complete_posted(request, envelope.status(payload.len()));
+        }
         Some(())
     }
 
@@ -122,7 +126,11 @@ impl Protocol {
         let Some(posting) = self.matcher.find_receive(envelope) else { return self.keep_unexpected(envelope, payload) };
         let (request, target) = self.matcher.withdraw(posting);
         target.take(0, payload);
-        self.requests.complete(request, self.outcome(envelope, payload.len(), target.len()));
+        let outcome = match payload.is_torn() {
+            true => self.cut_short(envelope),
+            false => self.outcome(envelope, payload.len(), target.len()),
+        };
+        self.requests.complete(request, outcome);
     }
 
     /// Delivers an eager message of this process's own, with one copy if its receive is posted. False if it cannot go now.
@@ -130,7 +138,7 @@ impl Protocol {
     pub(super) fn send_to_oneself(
         &mut self,
         transport: &mut impl Transport,
-        Destination { peer, envelope }: Destination,
+        Destination { peer, envelope, .. }: Destination,
         data: &Buffer,
     ) -> bool {
         if transport.eager_limit(peer).is_none_or(|limit| data.len() > limit) {
@@ -158,7 +166,10 @@ impl Protocol {
         }
         // From now on it is like an RTS that encloses its data. Its communicator may not know its members yet.
         let rts = Rts { sender: BY_SOURCE, send, ticket: None, len: payload.len(), address: 0 };
-        self.keep(envelope, Arrival(Body::Rts(rts, copy_of(payload))));
+        let enclosure = copy_of(payload);
+        if !payload.is_torn() {
+            self.keep(envelope, Arrival(Body::Rts(rts, enclosure)));
+        }
     }
 
     /// The process that has sent a message, once a receive can name its communicator.
@@ -175,7 +186,15 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
-        self.keep(envelope, Arrival::copy_of(payload));
+        let arrival = Arrival::copy_of(payload);
+        if !payload.is_torn() {
+            self.keep(envelope, arrival);
+        }
+    }
+
+    /// Has a message with no data come from nowhere.
+    pub(crate) fn keep_empty(&mut self, envelope: Envelope) {
+        self.keep_unexpected(envelope, &&[][..]);
     }
 
     #[inline]
@@ -193,6 +212,9 @@ impl Protocol {
         if let Some(task) = self.contexts.take_listener(envelope.context) {
             self.requests.wake(task);
         }
+        if self.faults.is_any {
+            self.discard_if_closed(envelope.context);
+        }
     }
 
     /// Takes a message that has left the queue out of the count of flow control.
@@ -205,6 +227,9 @@ impl Protocol {
     }
 
     pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note }: Appendix) {
+        if self.faults.is_dead(rts.sender) {
+            return;
+        }
         let posting = self.matcher.find_receive(envelope);
         if let Some(note) = note {
             self.notes.on_arrival(envelope, rts, note, posting.is_none());
@@ -241,7 +266,9 @@ impl Protocol {
     pub(super) fn on_chunk(&mut self, request: Request, start: usize, payload: &impl Payload) {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
         incoming.target.take(start, payload);
-        self.count_received(request, payload.len());
+        if !payload.is_torn() {
+            self.count_received(request, payload.len());
+        }
     }
 
     /// Notes that some bytes are in their place, and ends the receive if they were the last.
@@ -280,6 +307,10 @@ impl Protocol {
         for request in matched.drain(..) {
             let Some(State::Receiving(incoming)) = self.requests.peek(request) else { continue };
             let (rts, len) = (incoming.rts, incoming.wanted());
+            if self.faults.is_dead(rts.sender) && incoming.enclosure.len() != rts.len {
+                self.requests.complete(request, self.cut_short(incoming.envelope));
+                continue;
+            }
             if let Some(offer) = self.offer_in(&rts) {
                 self.accept_offer(transport, request, offer);
                 self.job.host.wake_own();
@@ -467,6 +498,9 @@ impl Protocol {
                 );
                 // The placeholder owns nothing.
                 std::mem::forget(self.requests.replace(request, State::Posted(posting)));
+                if self.faults.is_any {
+                    self.review_receive(request);
+                }
             }
         }
         Ok(request)

@@ -1,6 +1,6 @@
 //! The sender's side.
 
-use mpi_base::{Peer, Result};
+use mpi_base::{Error, Peer, Result};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::Transport;
 use mpi_fabric::transport::links::Links;
@@ -43,6 +43,7 @@ impl Outgoing {
             offer: None,
             parts: 0,
             noted: None,
+            failure: None,
         })
     }
 
@@ -58,7 +59,7 @@ impl Outgoing {
 
     /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
     fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, heads: &mut HeadNumbers, send: Request) -> bool {
-        let (Destination { peer, envelope }, len) = (self.to, self.data.len());
+        let (Destination { peer, envelope, .. }, len) = (self.to, self.data.len());
         let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
         let encloses = len <= most.min(room) && transport.eager_limit(peer).is_some();
@@ -158,10 +159,11 @@ impl Protocol {
         transport
             .eager_limit(to.peer)
             .filter(|&limit| data.len() <= limit && self.outbox.is_clear(to.peer) && to.peer != self.job.rank)?;
+        self.prepare_send(to).ok()?;
         let request = self.requests.next()?;
         let header = Packet::Synchronous(to.envelope, request).encode();
         transport.try_send(to.peer, header, data.source(0, data.len())).then_some(())?;
-        self.requests.insert_with(|_| State::Sending(Outgoing::new(to, Buffer::EMPTY, Step::AwaitingCts)))
+        self.requests.insert_with(|_| State::Sending(Outgoing::new(to, Buffer::EMPTY, Step::AwaitingFin)))
     }
 
     #[inline(never)]
@@ -173,6 +175,9 @@ impl Protocol {
         synchronous: bool,
         noted: Option<Box<Noted>>,
     ) -> Result<Request> {
+        if let Err(error) = self.prepare_send(to) {
+            return self.requests.insert_ended(Err(error).into());
+        }
         let mut outgoing = Outgoing::new(to, data.pipelined(), Step::Queued { synchronous });
         outgoing.noted = noted;
         let request = self.requests.insert(State::Sending(outgoing))?;
@@ -198,7 +203,9 @@ impl Protocol {
     }
 
     pub(super) fn reply(&mut self, peer: Peer, packet: Packet) {
-        self.outbox.push_control(peer, packet, None);
+        if !self.faults.is_dead(peer) {
+            self.outbox.push_control(peer, packet, None);
+        }
     }
 
     /// Sends what there is room for. True if anything went.
@@ -269,7 +276,7 @@ impl Protocol {
                     return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
-            Step::AwaitingCts | Step::Cancelling | Step::Ending { .. } => return Attempt::Done,
+            Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling | Step::Ending { .. } => return Attempt::Done,
         }
         self.end_send(request, false);
         Attempt::Done
@@ -284,16 +291,38 @@ impl Protocol {
         }
         self.claims.retire(send.ticket);
         self.tagged.numbers.retire(send.offer);
-        self.requests.complete(request, if is_cancelled { Outcome::CANCELLED } else { Outcome::EMPTY });
+        let outcome = match is_cancelled {
+            true => send.failure.take().map_or(Outcome::CANCELLED, |error| Err(error).into()),
+            false => Outcome::EMPTY,
+        };
+        self.requests.complete(request, outcome);
+    }
+
+    /// Ends a send with an error: now if its peer has died, and otherwise unless it has been matched.
+    pub(super) fn fail_send(&mut self, request: Request, error: Error) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        send.failure = Some(error);
+        let is_dead = self.faults.is_dead(send.to.peer);
+        if is_dead || matches!(send.step, Step::AwaitingFin) {
+            self.faults.unanswered.extend((!is_dead).then_some(request.to_bits()));
+            // It is in no queue, and no network has its data.
+            send.parts = 0;
+            self.end_send(request, true);
+        } else {
+            self.cancel_send(request);
+        }
     }
 
     /// The receiver has settled an RTS with no need of further chunks.
     pub(super) fn on_settled(&mut self, request: Request, is_cancelled: bool) {
-        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        let Some(State::Sending(send)) = self.requests.get(request) else {
+            self.faults.unanswered.remove(&request.to_bits());
+            return;
+        };
         match send.step {
             Step::Queued { .. } | Step::Ending { .. } => return,
             Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
-            Step::AwaitingCts | Step::Cancelling => {}
+            Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {}
         }
         self.end_send(request, is_cancelled);
     }
@@ -318,7 +347,7 @@ impl Protocol {
             Step::Queued { .. } => Some(false),
             Step::Streaming { .. } => Some(true),
             Step::Ending { is_cancelled } => Some(!is_cancelled),
-            Step::AwaitingCts | Step::Cancelling => {
+            Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {
                 send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))
             }
         }

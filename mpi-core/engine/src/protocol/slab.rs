@@ -1,18 +1,33 @@
 //! The table of live requests.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use mpi_base::{Result, error};
+use mpi_base::{Error, Result, error};
 
 use super::state::{Awaited, State};
 use crate::gate::{Gate, Reason};
-use crate::matching::Envelope;
+use crate::matching::{Envelope, Posting};
 use crate::request::Request;
 use crate::status::{Outcome, Status};
 
 const NONE: u32 = u32::MAX;
 /// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.
 const FIRST_SLOTS: u32 = 128;
+
+/// How many requests of the process have failed or been stalled; wrapping.
+static FAILURES: AtomicU32 = AtomicU32::new(0);
+
+/// It changes whenever a request fails.
+#[inline(always)]
+pub(crate) fn failures() -> u32 {
+    FAILURES.load(Relaxed)
+}
+
+#[cold]
+fn count_failure() {
+    FAILURES.fetch_add(1, Relaxed);
+}
 
 /// Who hears that a request's operation has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +97,11 @@ impl Slab {
         slot.state = state;
         self.oldest_free = next;
         Ok(slot.request)
+    }
+
+    /// How many slots it has.
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
     }
 
     /// The request that [`insert_with`](Self::insert_with) would give.
@@ -171,10 +191,27 @@ impl Slab {
     #[inline(always)]
     pub fn complete(&mut self, request: Request, outcome: Outcome) {
         let slot = &mut self.slots[(request.to_bits() & self.index_mask) as usize];
+        if outcome.error.is_some() {
+            count_failure();
+        }
         slot.state = State::Done(outcome);
         if slot.listener != Listener::OWNER {
             self.tell_listener(request);
         }
+    }
+
+    /// A request that has ended already.
+    pub fn insert_ended(&mut self, outcome: Outcome) -> Result<Request> {
+        let request = self.insert(State::Task(None))?;
+        self.complete(request, outcome);
+        Ok(request)
+    }
+
+    /// Has those who wait for a posted receive hear of an error, and leaves it posted.
+    pub fn stall(&mut self, request: Request, posting: Posting, error: Error) {
+        count_failure();
+        self.replace(request, State::Stalled(posting, error));
+        self.wake_listener(request);
     }
 
     /// As `complete`, for a posted receive that has succeeded.
@@ -221,7 +258,7 @@ impl Slab {
             State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
                 slot.listener = Listener(task.to_bits())
             }
-            State::Done(_) => self.wake(task),
+            State::Done(_) | State::Stalled(..) => self.wake(task),
             State::Free(_) | State::General { .. } | State::Persistent { .. } => return false,
         }
         true

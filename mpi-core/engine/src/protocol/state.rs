@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use mpi_base::Error;
 use mpi_fabric::transport::ExposedMemory;
 use mpi_memory::Buffer;
 
@@ -21,6 +22,8 @@ pub(crate) enum State {
     /// Not a request; it holds the index of the slot that was freed next.
     Free(u32),
     Posted(Posting),
+    /// Posted for any source, while a possible sender has died and the program has not acknowledged that.
+    Stalled(Posting, Error),
     /// With its future, unless that is being polled or has yet to begin.
     Task(Option<Task>),
     Done(Outcome),
@@ -62,6 +65,8 @@ pub struct Outgoing {
     /// In the outbox, while it is queued or streaming.
     pub(super) place: Place,
     pub(super) noted: Option<Box<Noted>>,
+    /// What it ends with if it is cancelled, since its context has been closed.
+    pub(super) failure: Option<Error>,
 }
 
 /// What a checker has added to a send.
@@ -93,6 +98,8 @@ pub(super) enum Step {
         synchronous: bool,
     },
     AwaitingCts,
+    /// A synchronous message that has gone whole.
+    AwaitingFin,
     /// An RTS with no claim word, which the receiver has been asked to give back.
     Cancelling,
     Streaming {

@@ -221,6 +221,17 @@ impl Protocol {
         self.tagged.due.clear();
     }
 
+    /// Gives up the heads and the tails of a peer that has died.
+    pub(super) fn forget_heads_of(&mut self, peer: Peer) {
+        self.tagged.blocking.retain(|&(sender, _)| sender != peer);
+        self.tagged.due.retain(|due| due.peer != peer);
+        for (_, head) in self.tagged.heads.extract_if(|&(sender, _), _| sender == peer) {
+            self.unexpected_bytes -= if matches!(head.fate, Fate::Early { .. }) { head.len } else { 0 };
+        }
+        // That may have relieved it.
+        self.gate.close(Reason::Replies);
+    }
+
     /// Starts the operations that packets have called for.
     pub(super) fn start_due(&mut self, transport: &mut impl Transport) {
         for Due { peer, direction, tag, data, errand } in self.tagged.due.drain(..) {

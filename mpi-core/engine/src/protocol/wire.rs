@@ -204,6 +204,9 @@ impl Rts {
             unfilled[..own.len()].copy_from_slice(own);
             enclosure.extend_from_slice(rest);
         });
+        if payload.is_torn() {
+            return None;
+        }
         let RtsOnWire { sender, send, ticket, len, address } = wire;
         let rts = Self { sender, send: Request::from_bits(send), ticket: Ticket::from_bits(ticket), len, address };
         let mut note = None;

@@ -22,10 +22,12 @@ impl Exchange for Host {
     }
 
     fn fence(&self, meanwhile: Option<&dyn Fn()>) -> Result<()> {
-        let all = (self.fence_arrivals().fetch_add(1, AcqRel) + 1).next_multiple_of(self.ranks() as u32);
-        while self.fence_arrivals().load(Acquire) < all {
-            meanwhile.inspect(|work| work());
-            std::thread::sleep(FENCE_NAP);
+        let own = self.layout.rank_states[self.index].fences.fetch_add(1, AcqRel) + 1;
+        for rank in 0..self.ranks() {
+            while self.layout.rank_states[rank].fences.load(Acquire) < own && !self.is_dead(rank) {
+                meanwhile.inspect(|work| work());
+                std::thread::sleep(FENCE_NAP);
+            }
         }
         Ok(())
     }

@@ -34,6 +34,10 @@ pub trait Bootstrap: Send + Sync {
     fn program(&self) -> Option<std::path::PathBuf> {
         None
     }
+    /// This rank's place with it, if it is that and lets the job outlive its ranks.
+    fn tolerant_seat(&self) -> Option<&mpi_roster::Seat> {
+        None
+    }
     /// Its store of values, if it spans hosts.
     fn exchange(&self) -> Option<&dyn Exchange> {
         None
@@ -136,7 +140,7 @@ pub trait Exchange: Send + Sync {
 }
 
 /// How long a fence sleeps between two calls of `meanwhile`.
-const FENCE_NAP: std::time::Duration = std::time::Duration::from_micros(300);
+pub const FENCE_NAP: std::time::Duration = std::time::Duration::from_micros(300);
 
 fn announce_by(exchange: &dyn Exchange, card: Option<&[u8]>, leader: Peer) -> Result<Vec<u8>> {
     card.map_or(Ok(()), |card| exchange.put(Topic::Segment, card))?;

@@ -50,6 +50,10 @@ impl Bootstrap for Seat {
         true
     }
 
+    fn tolerant_seat(&self) -> Option<&Seat> {
+        self.tolerates_faults().then_some(self)
+    }
+
     fn exchange(&self) -> Option<&dyn Exchange> {
         self.is_spread().then_some(self)
     }

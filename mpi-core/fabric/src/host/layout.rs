@@ -58,7 +58,6 @@ shared_struct! {
         pub is_really_crowded: AtomicU32,
         /// Makes the names of the ranks' sockets unique.
         pub cookie: AtomicU64,
-        pub fence_arrivals: AtomicU32,
         pub aborting: AtomicU32,
         /// Whether any rank of the job leaves its collectives unverified.
         pub has_unverified: AtomicU32,
@@ -88,12 +87,15 @@ shared_struct! {
         /// Its `Domains`.
         pub cache: AtomicU32,
         pub node: AtomicU32,
+        /// How many fences it has come to, in a job that has a network on one host.
+        pub fences: AtomicU32,
     }
 }
 
 shared_struct! {
     /// The producer's side of an inbox, which senders take in turns.
     pub(crate) struct InboxTail {
+        /// The index of the sender whose turn it is, plus one; or zero.
         pub taken: AtomicU32,
         pub tail: AtomicU32,
         pub consumed: AtomicU32,

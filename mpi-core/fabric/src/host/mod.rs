@@ -3,6 +3,7 @@
 pub(crate) mod ancestry;
 pub mod bell;
 mod cpus;
+pub mod departures;
 mod domains;
 mod door;
 pub mod handover;
@@ -14,7 +15,7 @@ pub mod words;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::time::Duration;
 
 use bell::Bell;
@@ -36,6 +37,8 @@ pub struct Host {
     /// The parts of the segment.
     pub layout: Layout,
     door: OnceLock<Door>,
+    /// By index, whether this process has heard of a rank's death.
+    dead: Box<[AtomicBool]>,
 }
 
 /// Up to this many ranks work as one group, wherever they run.
@@ -58,6 +61,7 @@ impl Host {
             packed: false,
             layout: Layout::of(segment, ranks, engines),
             door: OnceLock::new(),
+            dead: (0..ranks).map(|_| AtomicBool::new(false)).collect(),
         };
         let state = &host.layout.rank_states[index];
         state.pid.store(std::process::id(), Relaxed);
@@ -242,13 +246,19 @@ impl Host {
         self.door.get().map(|door| door.wait(others, time)).unwrap_or_default()
     }
 
-    pub(crate) fn fence_arrivals(&self) -> &AtomicU32 {
-        &self.layout.common.fence_arrivals
-    }
-
     /// The process id of a rank, as that sees it.
     pub fn pid(&self, rank: usize) -> Option<rustix::process::Pid> {
         rustix::process::Pid::from_raw(self.layout.rank_states[rank].pid.load(Relaxed) as i32)
+    }
+
+    /// Notes that a rank has died, so that nothing waits for what it has left half done.
+    pub fn note_death(&self, rank: usize) {
+        self.dead[rank].store(true, Release);
+    }
+
+    /// Whether that has been noted of a rank.
+    pub fn is_dead(&self, rank: usize) -> bool {
+        self.dead.get(rank).is_some_and(|is_dead| is_dead.load(Acquire))
     }
 
     /// Whether a rank of the host has asked the launcher to end the job.

@@ -168,6 +168,14 @@ impl Transport for Links {
         (self.reaches_far && self.receive_from_afar(sink)) || self.shm.receive(sink)
     }
 
+    fn lose(&mut self, peer: Peer) {
+        match (self.job.near(peer), &mut self.network) {
+            (Some(index), _) => self.shm.lose(index as Peer),
+            (None, Some(network)) if peer < self.job.size => network.lose(peer),
+            _ => {}
+        }
+    }
+
     fn await_room(&mut self, peer: Peer) {
         routed!(self.await_room(peer));
     }

@@ -14,7 +14,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 8;
+pub const WIRE_VERSION: u8 = 9;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -93,6 +93,18 @@ pub trait Payload {
         false
     }
 
+    /// After the bytes have been taken: whether only some have come, since their sender has died while it wrote them.
+    #[inline(always)]
+    fn is_torn(&self) -> bool {
+        false
+    }
+
+    /// False if it will be torn. Where that can be, this waits for all the bytes.
+    #[inline(always)]
+    fn comes_whole(&self) -> bool {
+        true
+    }
+
     /// Gives the bytes in order, each piece with its offset. All pieces but the last are multiples of 64 bytes.
     fn for_each_piece(&self, take: impl FnMut(usize, &[u8]));
 
@@ -159,6 +171,10 @@ pub trait Transport {
 
     /// Delivers a packet, if one has come, and any that have come as one with it or have waited for it.
     fn receive(&mut self, sink: &mut impl Sink) -> bool;
+
+    /// Gives up a peer that has died. From now on that has no eager limit, and no direct transfer with it uses any buffer
+    /// or is heard of again.
+    fn lose(&mut self, _peer: Peer) {}
 
     /// Asks to be woken when there is room to send to the peer, unless a packet will tell.
     fn await_room(&mut self, _peer: Peer) {}

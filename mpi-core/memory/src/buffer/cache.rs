@@ -86,6 +86,7 @@ const AHEAD: usize = 1024;
 ///
 /// # Safety
 /// `from` is valid for reading `len` bytes and `to` for writing them, and the two do not overlap.
+#[inline(always)]
 pub(super) unsafe fn copy_by_lines(from: *const u8, to: *mut u8, len: usize, claimed: Option<*const u8>) {
     #[cfg(target_arch = "x86_64")]
     if len >= 256 && is_x86_feature_detected!("avx") {

@@ -2,6 +2,8 @@
 
 #[path = "../../../fabric/src/host/bell.rs"]
 pub mod bell;
+#[path = "../../../fabric/src/host/departures.rs"]
+pub mod departures;
 #[path = "../../../fabric/src/host/layout.rs"]
 pub mod layout;
 #[path = "../../../fabric/src/host/segment.rs"]
@@ -34,6 +36,10 @@ impl Host {
 
     pub fn bell(&self, rank: usize) -> &'static bell::Bell {
         &self.layout.rank_states[rank].bell
+    }
+
+    pub fn is_dead(&self, _rank: usize) -> bool {
+        false
     }
 
     /// The models do not sleep on a board.

@@ -92,7 +92,7 @@ fn senders_at_an_inbox_neither_overwrite_nor_overtake() {
             let memory = memory.clone();
             thread::spawn(move || {
                 for value in [10 * host.index as u32, 10 * host.index as u32 + 1] {
-                    assert!(inbox::with_producer(&host, 0, |producer| memory.try_write(producer, 1, value)));
+                    assert!(inbox::with_producer(&host, 0, |_| {}, |producer| memory.try_write(producer, 1, value)));
                 }
             })
         });
@@ -109,7 +109,7 @@ fn the_room_that_one_sender_has_seen_is_free_for_the_next() {
     check(|| {
         let (memory, mut consumer) = (Arc::new(Memory::default()), Consumer::default());
         let send = |host: &Host, memory: &Memory, lines| {
-            inbox::with_producer(host, 0, |producer| memory.try_write(producer, lines, host.index as u32))
+            inbox::with_producer(host, 0, |_| {}, |producer| memory.try_write(producer, lines, host.index as u32))
         };
         assert!(send(&Host::new(0), &memory, 4));
         let senders = [Host::new(1), Host::new(2)].map(|host| {

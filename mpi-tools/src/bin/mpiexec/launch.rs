@@ -61,7 +61,8 @@ impl Course {
         let knows_others = launcher.is_some() || placement.spare.iter().any(|host| !hosts::is_this_host(&host.name));
         let own_universe = knows_others.then(|| placement.slots.clamp(1, i32::MAX as u64) as u32);
         let universe = parent.as_ref().and_then(Parent::universe).or(own_universe);
-        let names = parent.filter(|it| it.universe().is_some()).map_or(Names::Own(Default::default()), Names::Parents);
+        let parent = parent.filter(|it| it.universe().is_some() || it.tolerates_faults());
+        let names = parent.map_or(Names::Own(Default::default()), Names::Parents);
         let name = callback::random_text().context("name the job")?;
         let mut plans = Plan::for_hosts(options, placement, universe, &name);
         launcher.iter().try_for_each(|launcher| remote::bequeath(launcher, &placement.hosts, &mut plans))?;

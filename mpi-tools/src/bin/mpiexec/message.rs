@@ -39,6 +39,10 @@ pub enum Order {
     /// The job is ending, so no further rank is to start.
     Halt,
     Kill(Spared),
+    /// Kill these ranks, and go on.
+    KillPart(Vec<u32>),
+    /// Tell the survivors that these ranks have died.
+    Announce(Vec<u32>),
     Inquire,
     EndFence(Vec<Notice>),
     EndBarrier(Pairs),
@@ -71,12 +75,19 @@ pub enum News {
     Out(u32, Verdict),
     Fence(Vec<Notice>),
     Barrier(Pairs),
-    Query(Query),
+    /// With the rank that asks, unless that is the `mpiexec` of a spawned job.
+    Query(Option<u32>, Query),
     /// For each rank, and whether it has made it itself.
     Statements(Vec<(u32, Statement, bool)>),
     /// An agent has got a signal to end.
     Signalled(i32),
     Failed(Verdict),
+    /// The job tolerates faults, and from now on no rank needs another in order to start MPI.
+    Tolerant,
+    /// After that, a rank has died. It may have aborted, and then wants some others ended.
+    Died(u32, Verdict, Vec<u32>),
+    /// The host's agent is gone.
+    Lost(Verdict),
     Aborted(u32, Verdict),
     /// Nobody waits for the rank that has failed, so the others may finish.
     Unsuccessful(Verdict),

@@ -51,7 +51,12 @@ impl Plan {
         let spare = (!spare.is_empty()).then(|| (SPARE.into(), format!("{name}{spare}").into()));
         let empty = |host| Self {
             name: name.into(),
-            seating: Seating { ranks: Vec::new(), hosts: hosts.clone(), universe },
+            seating: Seating {
+                ranks: Vec::new(),
+                hosts: hosts.clone(),
+                universe,
+                tolerates_faults: options.tolerates_faults,
+            },
             programs: programs.clone(),
             environment: options.environment.iter().chain(&spare).cloned().collect(),
             heritage: None,

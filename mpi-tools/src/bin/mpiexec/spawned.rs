@@ -91,8 +91,10 @@ fn run_job(words: impl Iterator<Item = OsString>) -> Result<Verdict, Verdict> {
         app.hosts.push(Host::new(hosts::own_name(), None));
     }
     let allocation = spare.map(Ok).or_else(|| is_far.then(Allocation::find)).transpose().map_err(refuse)?;
-    (options.binding.to, options.readers) = (BindTo::None, Readers::None);
-    let (course, parent) = (Course::decide(&options, &allocation.unwrap_or_default())?, Parent::find());
+    (options.binding.to, options.readers, options.is_spawned) = (BindTo::None, Readers::None, true);
+    let parent = Parent::find();
+    options.tolerates_faults = parent.as_ref().is_some_and(Parent::tolerates_faults);
+    let course = Course::decide(&options, &allocation.unwrap_or_default())?;
     leave_parent(parent.as_ref()).context("start mpiexec")?;
     course.run(&options, parent)
 }

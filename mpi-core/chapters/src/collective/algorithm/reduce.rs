@@ -9,7 +9,6 @@ use super::allreduce::{LONG, allreduce};
 use super::shared;
 use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
-use crate::collective::verifier::FAILED;
 
 /// Among this many ranks, operands this long are reduced in shares.
 pub(crate) const MANY_RANKS: usize = 4;
@@ -130,12 +129,12 @@ pub(super) async fn pairwise(
             team.exchange(to, &given, from, &higher).await;
         } else {
             team.exchange(to, &given, from, &arrived).await;
-            if team.checksum() != FAILED {
+            if team.has_operands() {
                 reducer.apply(&arrived, &higher, &higher)?;
             }
         }
     }
-    if rank + 2 < size && team.checksum() != FAILED {
+    if rank + 2 < size && team.has_operands() {
         reducer.apply(lower, &higher, output)
     } else {
         super::copy_own(lower, output)

@@ -16,6 +16,7 @@
 mod panel;
 mod part;
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -178,7 +179,8 @@ impl Board {
 
 impl Drop for Board {
     fn drop(&mut self) {
-        if self.members[0].panel.progress.departed.fetch_add(1, AcqRel) as usize == self.members.len() - 1 {
+        let is_dead = |member: usize| self.host.is_dead(self.members[member].index);
+        if self.members[0].panel.departures.leave(self.rank, self.members.len(), is_dead) {
             self.members.iter().for_each(|member| Rack::of(self.host, member.index).give_back(member.number));
         }
     }
@@ -204,6 +206,16 @@ impl<'a> Turn<'a> {
     pub fn with_checksum(mut self, checksum: u32) -> Self {
         self.label ^= u64::from(checksum) % (1 << LENGTH_SHIFT);
         self
+    }
+
+    /// Ends it with an error. After a death or a revocation this member does not say that it has gone on, which those
+    /// that have yet to hear of the cause would take for a mismatch.
+    #[cold]
+    pub fn fail(self, error: Error) -> Error {
+        if error.is_fault() {
+            let _never_ended = ManuallyDrop::new(self);
+        }
+        error
     }
 
     #[inline(always)]

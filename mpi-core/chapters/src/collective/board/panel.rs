@@ -1,6 +1,7 @@
 //! The shared memory of boards. Each rank of a host has a few *panels*, and gives one to each board that it is on.
 
 use mpi_fabric::host::Host;
+use mpi_fabric::host::departures::Departures;
 use mpi_fabric::host::layout::{LINE, Line, Loan};
 use mpi_fabric::host::segment::shared_struct;
 use mpi_fabric::host::sync::{AtomicU32, AtomicU64, Ordering::*};
@@ -35,14 +36,14 @@ shared_struct! {
         pub roots: AtomicU64,
         /// Set by a writer that may go to sleep until `reached` moves.
         pub is_awaited: AtomicU32,
-        /// In the panel of the first member: how many members have left the board.
-        pub departed: AtomicU32,
     }
 }
 
 shared_struct! {
     pub(super) struct Panel {
         pub progress: Progress,
+        /// In the panel of the first member: those that have left the board.
+        pub departures: Departures,
         pub heads: [Head; SLOTS],
         pub bodies: [[Line; SLOT / LINE]; SLOTS],
         pub spare: [Line; SPARE / LINE],
@@ -78,7 +79,6 @@ impl Rack {
         let Panel { progress, heads, .. } = &self.panels[usize::from(number)];
         heads.iter().for_each(|head| head.stamp.store(0, Relaxed));
         progress.reached.store(0, Relaxed);
-        progress.departed.store(0, Relaxed);
         self.in_use.fetch_and(!(1 << number), Release);
     }
 }

@@ -24,6 +24,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 use mpi_base::{report, system};
+use mpi_fabric::deaths;
 
 use super::origin::Origin;
 use super::tools::Tools;
@@ -66,7 +67,10 @@ pub(super) fn after_call(is_outer: bool) {
 /// This rank will receive no more messages.
 pub(super) fn report_unreceived() {
     after_call(false);
-    message::report_unreceived();
+    // A program that recovers from a death has reason to abandon some.
+    if deaths::dead_count() == 0 {
+        message::report_unreceived();
+    }
 }
 
 /// All ranks have met, and none will make another call.

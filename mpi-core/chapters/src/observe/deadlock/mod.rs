@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use mpi_base::{Guarded, Result, report, settings};
 use mpi_engine::{Engine, LongWait, wait};
-use mpi_fabric::foreign;
 use mpi_fabric::transport::Way;
 use mpi_fabric::transport::network::watch;
+use mpi_fabric::{deaths, foreign};
 use mpi_roster::Statement;
 use proof::Snapshot;
 use threads::Sleepers;
@@ -122,6 +122,7 @@ impl State {
         let has_callers = process::port::is_any_open() || foreign::is_any_connected() || runtime::is_finalized();
         let has_changed = std::mem::replace(&mut self.packets, packets) != packets;
         let look = self.sleepers.note_look();
+        let has_changed = has_changed || !deaths::are_settled();
         let has_woken = is_first || has_changed || may_move || has_callers || wait::take_outside_wait();
         proof::publish(job.host, look.filter(|_| !has_woken), in_flight);
         !job.has_several_hosts() && proof::has_proof(job.host, &mut self.snapshot)

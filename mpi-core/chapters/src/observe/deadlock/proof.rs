@@ -64,7 +64,9 @@ impl Snapshot {
     pub fn compare(&self, host: &Host) -> Standing {
         let entries = WaitTable::of(host).all;
         let is_alive = |rank| host.pid(rank).is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok());
-        let is_gone = |rank: usize| entries[rank].has_left() && !(entries[rank].is_exiting() && is_alive(rank));
+        let is_gone = |rank: usize| {
+            host.is_dead(rank) || (entries[rank].has_left() && !(entries[rank].is_exiting() && is_alive(rank)))
+        };
         let has_looked = |(rank, before): (usize, &u32)| {
             is_gone(rank) || entries[rank].rounds.load(SeqCst).wrapping_sub(*before) >= ROUNDS
         };
@@ -75,7 +77,7 @@ impl Snapshot {
 
 /// For a job on one host. Only the first rank that has not left keeps a snapshot.
 pub(super) fn has_proof(host: &Host, snapshot: &mut Option<Snapshot>) -> bool {
-    if !WaitTable::of(host).all[..host.index].iter().all(WaitEntry::has_left) {
+    if !(0..host.index).all(|rank| WaitTable::of(host).is_out(rank)) {
         return false;
     }
     let standing = snapshot.as_ref().filter(|it| it.in_flight == 0).map_or(Standing::Changed, |it| it.compare(host));

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use mpi_base::{Peer, report};
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
+use mpi_fabric::deaths;
 use mpi_roster::Statement;
 use mpi_site::{RustCall, Site};
 
@@ -187,8 +188,12 @@ pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
 }
 
 /// Warns of a collective that others have joined and this rank never has. A root that only sends does not wait, so
-/// the end of MPI is the first time that this can be seen. Where errors return, a failed call explains it.
+/// the end of MPI is the first time that this can be seen. Where errors return, a failed call explains it, and so may a
+/// death.
 pub(crate) fn warn_of_unjoined_collective(comm_world: &Communicator) {
+    if deaths::are_tolerated() {
+        return;
+    }
     if comm_world.reporter.ends_job() && !comm_world.agrees_on_roots() {
         let deed = "has named another root on MPI_COMM_WORLD than the first rank of its host";
         report::warn(&format!("mismatched collectives: {} {deed}.", report::whereabouts()));

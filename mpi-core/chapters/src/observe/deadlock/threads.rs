@@ -10,7 +10,8 @@ use crate::runtime::{self, ThreadLevel};
 
 pub(super) type Tid = i32;
 
-const OWN_NAMES: [&str; 5] = ["keel-progress", "keel-batch", "keel-lifeline", "keel-watch", "keel-name"];
+const OWN_NAMES: [&str; 7] =
+    ["keel-progress", "keel-batch", "keel-lifeline", "keel-watch", "keel-name", "keel-deaths", "keel-recovery"];
 
 /// Those that native libraries have started as MPI did.
 static NATIVE: Guarded<BTreeSet<Tid>> = Guarded::new(BTreeSet::new());

@@ -133,16 +133,22 @@ impl<'a> WaitTable<'a> {
     }
 
     pub(super) fn has_heard_all(&self, hearing: Hearing) -> bool {
-        self.all.iter().all(|entry| entry.has_left() || entry.hearing.load(SeqCst) == hearing.0)
+        (0..self.all.len()).all(|rank| self.is_out(rank) || self.all[rank].hearing.load(SeqCst) == hearing.0)
+    }
+
+    /// Whether a rank has left or died.
+    pub(super) fn is_out(&self, rank: usize) -> bool {
+        self.all[rank].has_left() || self.host.is_dead(rank)
     }
 
     /// What each rank has said in a hearing.
     pub(super) fn statements(&self, hearing: Hearing) -> Vec<Statement> {
-        let of = |entry: &WaitEntry| match entry.hearing.load(SeqCst) == hearing.0 {
+        let of = |(rank, entry): (usize, &WaitEntry)| match entry.hearing.load(SeqCst) == hearing.0 {
             _ if entry.has_left() => Statement::new("has called MPI_Finalize"),
+            _ if self.host.is_dead(rank) => Statement::new("has died"),
             true => Statement::decode(&load(&entry.statement)),
             false => Statement::new("in an MPI call"),
         };
-        self.all.iter().map(of).collect()
+        self.all.iter().enumerate().map(of).collect()
     }
 }

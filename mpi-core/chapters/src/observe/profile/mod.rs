@@ -22,8 +22,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use job::Profile;
-use mpi_base::{Guarded, Result, error, report, settings};
+use mpi_base::{Guarded, Result, ensure, error, report, settings};
 use mpi_engine::{ANY_SOURCE, ContextOffset, Envelope, meter, wait};
+use mpi_fabric::deaths;
 use mpi_memory::Buffer;
 pub use recorder::switch_profiler;
 pub(super) use recorder::{Sample, note_call, note_collective, note_message, note_wait_for};
@@ -84,7 +85,8 @@ pub(super) fn hand_in(comm_world: &Communicator) -> Result<bool> {
 fn collect(comm_world: &Communicator) -> Result<Profile> {
     let (engine, mut profile) = (comm_world.engine(), Profile::of_job(comm_world.size()));
     let pattern = Envelope::new(comm_world.context(ContextOffset::Check), ANY_SOURCE, TAG);
-    while profile.ranks.len() < comm_world.size() {
+    let living = comm_world.members().filter(|&peer| !deaths::is_dead(peer)).count();
+    while profile.ranks.len() < living {
         let began = Instant::now();
         let next = wait::until(engine, || {
             wait::note_outside_wait();
@@ -96,6 +98,7 @@ fn collect(comm_world: &Communicator) -> Result<Profile> {
         let record = postcard::from_bytes(&bytes.to_vec()?);
         profile.add(envelope.source as usize, record.map_err(|cause| error!(Intern, "a record is garbled: {cause}"))?);
     }
+    ensure!(!profile.ranks.is_empty(), Other, "the ranks' records were lost with MPI_COMM_WORLD");
     profile.complete();
     Ok(profile)
 }

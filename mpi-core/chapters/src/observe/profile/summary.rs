@@ -48,7 +48,8 @@ impl Profile {
         }));
         let missing = self.size - self.ranks.len();
         lines.extend(
-            (missing > 0).then(|| format!("{missing} of the ranks ran without the profiler, and are left out.")),
+            (missing > 0)
+                .then(|| format!("{missing} of the ranks died or ran without the profiler, and are left out.")),
         );
         lines
     }

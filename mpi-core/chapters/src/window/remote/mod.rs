@@ -28,10 +28,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
 use message::ActiveMessage;
-use mpi_base::{Guarded, Result, error};
+use mpi_base::{Guarded, Reporter, Result, error, unless_fault};
 use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
-use mpi_engine::{ANY_SOURCE, Outcome, OwnedRequest, Request, wait};
+use mpi_engine::{ANY_SOURCE, OwnedRequest, Request, wait};
 use mpi_fabric::transport::direct::Direction;
 use mpi_memory::{Basic, Buffer, Builtin, Reducer, Run};
 use piece::Piece;
@@ -162,16 +162,18 @@ impl Remote {
         Ok(((target, transfers.started()), *held))
     }
 
-    fn has_reached(&self, (target, count): Mark) -> Option<()> {
+    /// Once the transfers up to a mark have ended: whether all to that target have succeeded so far.
+    fn has_reached(&self, (target, count): Mark) -> Option<Result<()>> {
         let Outstanding { by_target, held, .. } = &mut *self.outstanding.lock();
-        (by_target.entry(target).or_default().transfers.reap(held) >= count).then_some(())
+        let transfers = &mut by_target.entry(target).or_default().transfers;
+        (transfers.reap(held) >= count).then(|| transfers.fault.clone().map_or(Ok(()), Err))
     }
 
     /// As [`has_reached`](Self::has_reached), for a task. Each sleeps on its own last transfer, so that a round of
     /// progress does not cost more with each request that is outstanding.
-    fn approach(&self, mark @ (target, count): Mark) -> ControlFlow<(), Trigger> {
-        if self.has_reached(mark).is_some() {
-            return Break(());
+    fn approach(&self, mark @ (target, count): Mark) -> ControlFlow<Result<()>, Trigger> {
+        if let Some(result) = self.has_reached(mark) {
+            return Break(result);
         }
         let last = self.outstanding.lock().by_target.get(&target).and_then(|state| state.transfers.last_of(count));
         Continue(last.map_or(Trigger::Round, Trigger::Completion))
@@ -187,8 +189,16 @@ impl Remote {
     fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
         // All messages are sent before the first wait.
         let marks: Vec<_> = marks.into_iter().collect::<Result<_>>()?;
-        marks.into_iter().for_each(|mark| wait::until(Engine::first(), || self.has_reached(mark)));
-        Ok(())
+        marks.into_iter().try_for_each(|mark| self.await_mark(mark))
+    }
+
+    fn await_mark(&self, mark: Mark) -> Result<()> {
+        wait::until(Engine::first(), || self.has_reached(mark))
+    }
+
+    /// Waits until all transfers have ended, however they do.
+    pub fn await_transfers(&self) {
+        self.marks(..).into_iter().for_each(|(mark, _)| _ = self.await_mark(mark));
     }
 
     /// Starts an accumulate at a target's memory, whose result, if it has one, goes to `result`. The operands may end
@@ -268,7 +278,7 @@ impl Remote {
         let (mark, held) = self.issue(target, parts, result.map(|result| (result, REPLY)))?;
         if held > MOST_HELD {
             // If this target keeps up, the access adds nothing to what slower ones hold, and need not wait for them.
-            wait::until(Engine::first(), || self.has_room().or_else(|| self.has_reached(mark)));
+            wait::until(Engine::first(), || self.has_room().or_else(|| self.has_reached(mark).map(drop)));
         }
         self.limit_pending(mark);
         Ok(())
@@ -276,7 +286,8 @@ impl Remote {
 
     fn limit_pending(&self, (target, started): Mark) {
         if started > MOST_PENDING {
-            wait::until(Engine::first(), || self.has_reached((target, started - MOST_PENDING)));
+            // The next synchronisation tells of a failure.
+            _ = self.await_mark((target, started - MOST_PENDING));
         }
     }
 
@@ -320,7 +331,8 @@ impl Remote {
     /// Completes the accesses from this rank and to it. In one all-reduce each rank learns how many active messages it
     /// is due, which saves the round trip of a flush.
     pub fn fence(&self) -> Result<()> {
-        if self.outstanding.lock().by_target.values().any(|state| !state.transfers.is_empty()) {
+        let is_open = |state: &Target| !state.transfers.is_empty() || state.transfers.fault.is_some();
+        if self.outstanding.lock().by_target.values().any(is_open) {
             self.flush(.., true)?;
         }
         let (due, ranks) = (&self.due, self.comm.size());
@@ -336,7 +348,11 @@ impl Remote {
         let reducer = Reducer::builtin(Builtin::Sum, Basic::Uint32)?;
         self.comm.run(Collective::Allreduce { send: None, receive: due.clone(), reducer })?;
         let own = due.load::<u32>(self.comm.rank());
-        wait::until(Engine::first(), || (self.counters.served.load(Acquire) == own).then_some(()));
+        let condition = self.comm.condition();
+        wait::until(Engine::first(), || match self.counters.served.load(Acquire) == own {
+            true => Some(Ok(())),
+            false => condition.is_broken().then(|| Err(condition.error())),
+        })?;
         self.counters.fences.fetch_add(1, Release);
         self.comm.job().host.wake_own();
         if self.keys.is_some() { self.settle() } else { Ok(()) }
@@ -354,16 +370,15 @@ impl Remote {
         if had_messages && is_wanted { self.comm.run(Collective::Barrier) } else { Ok(()) }
     }
 
-    /// A request that is complete once the accesses so far to a target are complete here.
-    pub fn request(self: &Arc<Self>, target: usize) -> Result<OwnedRequest> {
+    /// A request that is complete once the accesses so far to a target are complete here. It fails on `reporter`.
+    pub fn request(self: &Arc<Self>, target: usize, reporter: Arc<Reporter>) -> Result<OwnedRequest> {
         let mark = match self.marks(target..=target).pop() {
-            Some((mark, _)) if self.has_reached(mark).is_none() => mark,
+            Some((mark, _)) if self.has_reached(mark).is_none_or(|result| result.is_err()) => mark,
             _ => return Ok(OwnedRequest::COMPLETE),
         };
         let remote = self.clone();
         task::spawn(Engine::first(), async move {
-            task::on(|| remote.approach(mark)).await;
-            Outcome::EMPTY
+            task::on(|| remote.approach(mark)).await.map_err(|error| error.with_origin(Some(reporter))).into()
         })
     }
 
@@ -381,7 +396,8 @@ impl Remote {
     /// Stops serving, once no rank can send an active message.
     pub fn stop(&self) -> Result<()> {
         let (mark, _) = self.issue(self.comm.rank(), (Action::Stop, &[], &[]), None)?;
-        wait::until(Engine::first(), || self.has_reached(mark));
+        // After a death the service ends by itself.
+        unless_fault(self.await_mark(mark))?;
         self.service.finish().into_result().map(drop)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
-use mpi_base::{Result, ensure, error, report};
+use mpi_base::{Result, ensure, error, report, unless_fault};
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ANY_SOURCE, ContextOffset, Outcome, OwnedRequest};
 use mpi_fabric::transport::ExposedMemory;
@@ -66,7 +66,7 @@ pub(super) async fn serve(
     exposed: Option<ExposedMemory>,
     counters: Arc<Counters>,
 ) -> Outcome {
-    let service = Service {
+    let mut service = Service {
         counters,
         comm,
         _exposed: exposed,
@@ -75,7 +75,9 @@ pub(super) async fn serve(
         replies: BTreeMap::new(),
         held: 0,
     };
-    if let Err(error) = service.run().await {
+    let result = service.run().await;
+    service.hold_at_most(0).await;
+    if let Err(error) = unless_fault(result) {
         // No call of this rank's is at fault, so there is no error handler to tell.
         report::abort(1, &format!("{} cannot serve its window: {error}.", report::whereabouts()));
     }
@@ -83,7 +85,7 @@ pub(super) async fn serve(
 }
 
 impl Service {
-    async fn run(mut self) -> Result<()> {
+    async fn run(&mut self) -> Result<()> {
         loop {
             let arrival = task::on(|| self.next_message()).await?;
             let origin = arrival.status().source;
@@ -92,7 +94,6 @@ impl Service {
             let garbled = || error!(Other, "rank {origin} has sent a garbled active message");
             let message = ActiveMessage::decode(&bytes).ok_or_else(garbled)?;
             if let Action::Stop = message.action {
-                self.hold_at_most(0).await;
                 return Ok(());
             }
             self.carry_out(origin, message).await?;
@@ -104,6 +105,9 @@ impl Service {
 
     /// The next active message, or else what to wait for. An origin may get the lock by time alone.
     fn next_message(&mut self) -> ControlFlow<Result<Message>, Trigger> {
+        if self.comm.condition().is_broken() {
+            return Break(Err(self.comm.condition().error()));
+        }
         match self.grant().and_then(|()| self.comm.take_message(ANY_SOURCE, self.counters.tag())).transpose() {
             Some(message) => Break(message),
             None if self.waiting.is_empty() => Continue(Trigger::Arrival {
@@ -159,7 +163,7 @@ impl Service {
                     finish(self.comm.start_receive(operands.clone(), origin, DATA)?).await?;
                 }
                 let result = fetches.then(|| Buffer::scratch(place.len())).transpose()?;
-                Update::new(operation, basic, &self.control().updating)?.apply(
+                Update::new(operation, basic, &self.control().updating, self.comm.condition())?.apply(
                     &place,
                     &operands,
                     result.as_ref(),
@@ -174,8 +178,8 @@ impl Service {
                 let old = Buffer::scratch(size)?;
                 ensure!(size <= 16 && place.len() == size && operands.len() == 2 * size, Other, "a swap is garbled");
                 let (compare, new) = (operands.slice(0, size), operands.slice(size, size));
-                Update::new(Builtin::Replace, basic, &self.control().updating)?
-                    .swap_if(&place, &compare, &new, &old, true);
+                Update::new(Builtin::Replace, basic, &self.control().updating, self.comm.condition())?
+                    .swap_if(&place, &compare, &new, &old, true)?;
                 self.reply(origin, &old, HELD_PER_RUN).await?;
             }
             Action::Lock(lock) => self.waiting.push_back((origin, lock, Instant::now())),

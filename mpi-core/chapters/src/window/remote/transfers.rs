@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use mpi_base::Error;
 use mpi_engine::{Ending, OwnedRequest, Request};
 
 /// The bytes that the transfers of a window may hold: once as an origin, and once more as a target. Beyond that, new
@@ -13,6 +14,8 @@ pub(super) const MOST_HELD: usize = 8 << 20;
 pub(super) struct Transfers {
     pending: VecDeque<(OwnedRequest, usize)>,
     finished: u64,
+    /// The first of their errors that a death has caused.
+    pub fault: Option<Error>,
 }
 
 impl Transfers {
@@ -41,8 +44,9 @@ impl Transfers {
     /// Ends those that are complete, and tells how many have ended so far.
     pub fn reap(&mut self, held: &mut usize) -> u64 {
         while let Some((oldest, bytes)) = self.pending.front_mut()
-            && oldest.try_finish().is_some()
+            && let Some(outcome) = oldest.try_finish()
         {
+            self.fault = self.fault.take().or(outcome.error.filter(Error::is_fault));
             *held -= *bytes;
             self.pending.pop_front();
             self.finished += 1;

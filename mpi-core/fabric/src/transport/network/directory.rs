@@ -1,12 +1,13 @@
 //! The ranks' addresses, which stay with the launcher until one is needed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mpi_base::peer::Peer;
-use mpi_base::{open_files, report};
+use mpi_base::{open_files, settings};
 
-use super::fault::Fault;
+use super::fault::{Fault, end_rank};
 use crate::bootstrap::{Exchange, MOST_EXCHANGED, Topic};
+use crate::deaths;
 use crate::transport::WIRE_VERSION;
 use crate::transport::framing::{push_field, take_field};
 
@@ -80,9 +81,26 @@ impl Directory {
 }
 
 impl Fault {
-    /// A network that fails ends the job: the messages in it are lost.
+    /// Waits until the launcher confirms that a death has caused it, in a job that tolerates those. Gives the rank that
+    /// has died, if the fault names it. Any other fault ends this rank.
     #[cold]
-    pub fn end_job(self, directory: Option<Directory>) -> ! {
+    pub fn outlive(self, directory: Option<Directory>) -> Option<Peer> {
+        let is_explained = || self.peer.map_or(deaths::count() > 0, deaths::is_dead);
+        // The launcher waits as long for a host that has fallen silent.
+        let silence = self.peer.and_then(|_| settings::network_timeout().ok()?).unwrap_or_default();
+        let (began, may_be_death) = (Instant::now(), deaths::are_tolerated() && open_files::make_room());
+        while may_be_death && began.elapsed() < silence + 3 * LAUNCHER_GRACE {
+            if is_explained() {
+                return self.peer;
+            }
+            std::thread::sleep(Duration::from_micros(200).max(began.elapsed() / 100));
+        }
+        self.give_up(directory)
+    }
+
+    /// A network that fails ends the rank: the messages in it are lost.
+    #[cold]
+    pub fn give_up(self, directory: Option<Directory>) -> ! {
         let whom = directory.zip(self.peer).map_or("the network".into(), |(directory, peer)| directory.describe(peer));
         let advice = if open_files::make_room() {
             std::thread::sleep(LAUNCHER_GRACE);
@@ -92,7 +110,7 @@ impl Fault {
         } else {
             format!("This rank has too many open files, and needs one for each peer: {}.", open_files::advice())
         };
-        report::abort(1, &format!("{} cannot reach {whom}: {}.\n      {advice}", report::whereabouts(), self.cause))
+        end_rank(&format!("cannot reach {whom}: {}.\n      {advice}", self.cause))
     }
 }
 

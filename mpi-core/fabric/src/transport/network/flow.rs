@@ -21,6 +21,8 @@ pub(super) struct Flow {
     cost_sent: u32,
     cost_acknowledged: u32,
     pub congested: bool,
+    /// Whether the peer has died.
+    pub is_lost: bool,
     next_expected: u32,
     pub cost_consumed: u32,
     cost_reported: u32,

@@ -88,10 +88,12 @@ impl Network {
     }
 
     /// Which puts and gets it wants by RMA, if any. All ranks get the same answer.
+    ///
+    /// After a death each rank frees a window by itself, and could not keep the others' RMA from its memory.
     pub fn rma(&self) -> Option<Rma> {
         match &self.carrier {
-            Carrier::Tcp(_) => None,
-            Carrier::Wired(wired) => wired.rma(),
+            Carrier::Wired(wired) if !crate::deaths::are_tolerated() => wired.rma(),
+            _ => None,
         }
     }
 
@@ -141,6 +143,10 @@ impl Transport for Network {
 
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         carried!(&mut self.carrier, it => it.receive(sink))
+    }
+
+    fn lose(&mut self, peer: Peer) {
+        carried!(&mut self.carrier, it => it.lose(peer));
     }
 
     fn expose(&mut self, peer: Peer, data: &Buffer) -> Option<ExposedMemory> {

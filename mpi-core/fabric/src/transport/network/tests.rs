@@ -64,7 +64,7 @@ impl Wire for Shuffling {
 
     fn poll(&mut self, take: &mut dyn FnMut(Event<'_>)) -> Result<bool, Fault> {
         if let Some(id) = self.reading.pop() {
-            take(Event::Done(id));
+            take(Event::Ended(id, super::wire::Ending::Done));
             return Ok(true);
         }
         self.state = (self.state + 337) % 1009;

@@ -10,7 +10,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::Buffer;
 
 use super::fault::Fault;
-use super::wire::{Operation, Wire};
+use super::wire::{Ending, Operation, Wire};
 use crate::transport::Traffic;
 use crate::transport::direct::{Direction, MOST_HEADS, News, Remote, Start, Tag, Token};
 
@@ -59,12 +59,17 @@ struct Transfer {
     unfinished: usize,
     /// Whether a piece has been refused. The rest are then passed over.
     is_refused: bool,
+    /// The pieces that the wire has.
+    under_way: usize,
+    /// Whether its peer has died, so that the protocol is not to hear of it.
+    is_lost: bool,
 }
 
 impl Transfer {
     fn new(kind: Kind, pool: Pool, direction: Direction, peer: Peer, data: &Buffer, token: Token) -> Self {
         let unfinished = if let Kind::Read(_, piece) = kind { data.len().div_ceil(piece) } else { 1 };
-        Self { kind, pool, direction, peer, data: data.clone(), token, started: 0, unfinished, is_refused: false }
+        let (data, is_refused, is_lost) = (data.clone(), false, false);
+        Self { kind, pool, direction, peer, data, token, started: 0, unfinished, is_refused, under_way: 0, is_lost }
     }
 
     fn start_piece(&mut self, wire: &mut dyn Wire, id: u64) -> Result<Start, Fault> {
@@ -158,7 +163,8 @@ impl Transfers {
             return Ok(Start::Refused);
         };
         self.busy[Pool::Moving as usize] += 1;
-        self.insert(Transfer::new(Kind::Access, Pool::Moving, direction, place.peer, data, token));
+        let transfer = Transfer::new(Kind::Access, Pool::Moving, direction, place.peer, data, token);
+        self.insert(Transfer { under_way: 1, ..transfer });
         Ok(Start::Started(()))
     }
 
@@ -172,7 +178,10 @@ impl Transfers {
         let Some(transfer) = self.by_id.get_mut(&id).filter(|_| has_slot) else { return Ok(false) };
         match transfer.start_piece(wire, id)? {
             Start::NoRoom => return Ok(false),
-            Start::Started(()) => self.busy[pool as usize] += 1,
+            Start::Started(()) => {
+                self.busy[pool as usize] += 1;
+                transfer.under_way += 1;
+            }
             Start::Refused => self.count_piece(id, false, &mut Traffic::default()),
         }
         Ok(true)
@@ -204,11 +213,36 @@ impl Transfers {
         Ok(())
     }
 
-    /// Notes a piece that the wire has handed back, done or not.
-    pub fn end_piece(&mut self, id: u64, is_done: bool, traffic: &mut Traffic) {
-        let Some(transfer) = self.by_id.get(&id) else { return };
+    /// Notes a piece that the wire has handed back.
+    pub fn end_piece(&mut self, id: u64, ending: Ending, traffic: &mut Traffic) {
+        let Some(transfer) = self.by_id.get_mut(&id) else { return };
         self.busy[transfer.pool as usize] -= 1;
-        self.count_piece(id, is_done, traffic);
+        transfer.under_way -= 1;
+        transfer.is_lost |= ending == Ending::Failed;
+        if !transfer.is_lost {
+            self.count_piece(id, ending == Ending::Done, traffic);
+        }
+    }
+
+    /// Starts no further piece with a peer that has died.
+    pub fn lose(&mut self, peer: Peer) {
+        self.by_id.values_mut().filter(|transfer| transfer.peer == peer).for_each(|transfer| transfer.is_lost = true);
+        let is_live = |id: &u64| self.by_id.get(id).is_some_and(|transfer| transfer.peer != peer);
+        self.waiting.iter_mut().for_each(|pool| pool.retain(is_live));
+    }
+
+    /// Whether the wire has any piece with a peer.
+    pub fn has_under_way(&self, peer: Peer) -> bool {
+        self.by_id.values().any(|transfer| transfer.peer == peer && transfer.under_way > 0)
+    }
+
+    /// Drops the transfers with a peer that is lost, and frees their slots.
+    pub fn forget(&mut self, peer: Peer) {
+        for (_, transfer) in self.by_id.extract_if(|_, transfer| transfer.peer == peer) {
+            self.busy[transfer.pool as usize] -= transfer.under_way;
+            self.bytes -= transfer.data.len() as u64;
+        }
+        self.due = self.due.filter(|_| !self.by_id.is_empty());
     }
 
     fn count_piece(&mut self, id: u64, is_done: bool, traffic: &mut Traffic) {

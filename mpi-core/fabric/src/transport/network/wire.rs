@@ -27,16 +27,23 @@ pub(super) struct Offer {
 pub(super) enum Event<'a> {
     /// One frame, or a batch of them end to end.
     Frame(&'a [u8]),
-    /// An operation with this id is done.
-    Done(u64),
-    /// A read has ended with nothing read, since its memory could not be registered.
-    Unread(u64),
+    /// The operation with this id has ended.
+    Ended(u64, Ending),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Done,
+    /// A read has read nothing, since its memory could not be registered.
+    Unread,
+    /// A fault follows.
+    Failed,
 }
 
 /// What a wire does with a buffer of the user's.
 #[derive(Clone, Copy)]
 pub(super) enum Operation<'a> {
-    /// A read of a piece of a message. It may yet end as [`Event::Unread`].
+    /// A read of a piece of a message. It may yet end as [`Ending::Unread`].
     Fetch(Remote<'a>),
     /// A put or a get.
     Access(Direction, Remote<'a>),
@@ -77,6 +84,8 @@ pub(super) struct Properties {
     pub rouses_sender: bool,
     /// Which messages go by tagged send and receive.
     pub tagging: Option<Tagging>,
+    /// Whether it is known to hand back the buffers of its operations with a peer that has died.
+    pub lets_go: bool,
     /// Which puts and gets go by RMA.
     pub rma: Option<Rma>,
     /// Whether those move only while their target polls, which sees no event for them.
@@ -94,6 +103,7 @@ impl Properties {
             best_read: usize::MAX,
             rouses_sender: false,
             tagging: None,
+            lets_go: false,
             rma: None,
             emulates_rma: false,
         }
@@ -134,6 +144,9 @@ pub(super) trait Wire: Send {
     fn may_sleep(&mut self) -> bool {
         true
     }
+
+    /// Drops what it holds for a peer that has died, and asks for the operations that wait for that to end.
+    fn lose(&mut self, _peer: Peer) {}
 
     /// Opens memory to peers, if it can.
     fn expose(&mut self, _memory: &Buffer, _purpose: Purpose) -> Option<ExposedMemory> {

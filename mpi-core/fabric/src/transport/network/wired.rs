@@ -14,12 +14,13 @@ use mpi_memory::{Buffer, Lent, Source};
 use zerocopy::IntoBytes;
 
 use super::directory::Directory;
-use super::fault::Fault;
+use super::fault::{Fault, end_rank};
 use super::flow::Flows;
 use super::frame::{CONGESTED, CONTINUED, FLAG_BITS, PIECE, Prefix};
 use super::transfers::Transfers;
 use super::wire::{Event, MOST_PAYLOAD, Properties, Purpose, Wire};
 use crate::bootstrap::Exchange;
+use crate::deaths;
 use crate::transport::direct::{Direction, News, Remote, Rma, Start, Tag, Tagging, Token};
 use crate::transport::sleep::Rest;
 use crate::transport::{ExposedMemory, Header, Payload, Sink, Traffic, Transport, Volume, Way, framing};
@@ -31,6 +32,9 @@ const ROUSING: Duration = Duration::from_millis(2);
 const NAP: Duration = Duration::from_micros(500);
 /// That beside one that can. Some providers need a call now and then for their timers.
 const REST: Duration = Duration::from_millis(20);
+
+/// How long a wire has to hand back the buffers of its operations with a peer that has died.
+const LETTING_GO: Duration = Duration::from_secs(10);
 
 /// Packets in order and under flow control, over a wire that has neither.
 pub(super) struct Wired {
@@ -74,7 +78,11 @@ impl<S: Sink> Sink for Counting<'_, S> {
 
 impl Wired {
     pub fn new(wire: Box<dyn Wire>, directory: Directory, rank: Peer, key: u64) -> Self {
-        let properties = wire.properties();
+        let mut properties = wire.properties();
+        if deaths::are_tolerated() && !properties.lets_go {
+            // Chunks lend the wire no buffer of the program's.
+            (properties.most_read, properties.tagging) = (0, None);
+        }
         Self {
             wire,
             properties,
@@ -108,7 +116,7 @@ impl Wired {
 
     pub fn start_access(&mut self, place: Remote<'_>, direction: Direction, data: &Buffer, token: Token) -> Start {
         let start = self.transfers.start_access(&mut *self.wire, place, direction, data, token);
-        let start = start.unwrap_or_else(|fault| self.fail(fault));
+        let start = start.unwrap_or_else(|fault| fault.give_up(Some(self.directory)));
         if self.properties.emulates_rma && matches!(start, Start::Started(())) {
             let roused = &mut self.flows.of(place.peer).roused;
             if roused.is_none_or(|then| then.elapsed() > ROUSING) {
@@ -119,13 +127,30 @@ impl Wired {
         start
     }
 
-    fn fail(&self, fault: Fault) -> ! {
-        fault.end_job(Some(self.directory))
+    /// It returns only if a death is the cause.
+    #[cold]
+    fn outlive<T: Default>(&mut self, fault: Fault) -> T {
+        fault.outlive(Some(self.directory)).into_iter().for_each(|peer| self.lose(peer));
+        T::default()
     }
 
-    /// Sends one frame.
+    /// Polls the wire, and keeps any frames for later.
+    fn poll_aside(&mut self) {
+        let moved = self.wire.poll(&mut |event| match event {
+            Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
+            Event::Ended(id, ending) => self.transfers.end_piece(id, ending, &mut self.traffic),
+        });
+        if !moved.unwrap_or_else(|fault| self.outlive(fault)) {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Sends one frame. One for a peer that has died counts as sent.
     fn transmit(&mut self, peer: Peer, flags: u32, header: Header, payload: Source<'_>) -> bool {
         let flow = self.flows.of(peer);
+        if flow.is_lost {
+            return true;
+        }
         let prefix = Prefix {
             key: self.key,
             sender: self.rank,
@@ -141,7 +166,7 @@ impl Wired {
         if let Ok(true) = sent {
             flow.note_sent(prefix.has(PIECE).then_some(payload.len));
         }
-        self.refused = !sent.unwrap_or_else(|fault| self.fail(fault));
+        self.refused = !sent.unwrap_or_else(|fault| self.outlive(fault));
         !self.refused
     }
 
@@ -166,14 +191,7 @@ impl Wired {
     fn persist<'a>(&mut self, peer: Peer, header: Header, mut rest: Source<'a>) -> Option<Source<'a>> {
         let mut last_piece = Instant::now();
         while last_piece.elapsed() < self.wire.patience() {
-            let moved = self.wire.poll(&mut |event| match event {
-                Event::Frame(frames) => self.arrived.push_back(frames.to_vec()),
-                Event::Done(id) => self.transfers.end_piece(id, true, &mut self.traffic),
-                Event::Unread(id) => self.transfers.end_piece(id, false, &mut self.traffic),
-            });
-            if !moved.unwrap_or_else(|fault| self.fail(fault)) {
-                std::thread::yield_now();
-            }
+            self.poll_aside();
             let before = rest.len;
             rest = self.transmit_all(peer, header, rest)?;
             if rest.len < before {
@@ -190,7 +208,7 @@ impl Wired {
                 self.flows.owe(peer);
             }
         };
-        self.transfers.catch_up(&mut *self.wire, reading).unwrap_or_else(|fault| self.fail(fault));
+        self.transfers.catch_up(&mut *self.wire, reading).unwrap_or_else(|fault| self.outlive(fault));
         let mut owed = std::mem::take(&mut self.flows.owed);
         owed.retain(|&peer| !self.transmit(peer, 0, Header::default(), Lent::new(&[]).source()));
         self.flows.owed = owed;
@@ -230,7 +248,8 @@ impl Wired {
 
 impl Transport for Wired {
     fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
-        (!self.flows.of(peer).congested).then_some(MOST_PAYLOAD)
+        let flow = self.flows.of(peer);
+        (!flow.congested && !flow.is_lost).then_some(MOST_PAYLOAD)
     }
 
     fn set_congested(&mut self, congested: bool) {
@@ -269,8 +288,7 @@ impl Transport for Wired {
                     self.flows.take(prefix, payload, &mut Counting(sink, &mut self.traffic.received));
                 }
             }
-            Event::Done(id) => self.transfers.end_piece(id, true, &mut self.traffic),
-            Event::Unread(id) => self.transfers.end_piece(id, false, &mut self.traffic),
+            Event::Ended(id, ending) => self.transfers.end_piece(id, ending, &mut self.traffic),
         };
         let moved = match self.arrived.pop_front() {
             Some(frames) => {
@@ -279,7 +297,7 @@ impl Transport for Wired {
             }
             None => self.wire.poll(&mut take),
         };
-        let moved = moved.unwrap_or_else(|fault| self.fail(fault));
+        let moved = moved.unwrap_or_else(|fault| self.outlive(fault));
         if !self.has_backlog() {
             return moved;
         }
@@ -289,6 +307,25 @@ impl Transport for Wired {
         moved || has_news
     }
 
+    fn lose(&mut self, peer: Peer) {
+        if std::mem::replace(&mut self.flows.of(peer).is_lost, true) {
+            return;
+        }
+        self.transfers.lose(peer);
+        self.wire.lose(peer);
+        let began = Instant::now();
+        while self.transfers.has_under_way(peer) {
+            if began.elapsed() > LETTING_GO {
+                let advice = "Set KEEL_OFI_RENDEZVOUS=chunks.";
+                end_rank(&format!(
+                    "cannot get a buffer back from the network after rank {peer} has died.\n      {advice}"
+                ));
+            }
+            self.poll_aside();
+        }
+        self.transfers.forget(peer);
+    }
+
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
         (MOST_PAYLOAD < data.len() && data.len() <= self.properties.most_read)
             .then(|| self.wire.expose(data, Purpose::Message))?
@@ -296,7 +333,7 @@ impl Transport for Wired {
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
         let can = into.len() <= self.properties.most_read;
-        if can {
+        if can && !self.flows.of(peer).is_lost {
             self.transfers.push_read(self.properties.best_read, peer, key, into, token);
             self.catch_up();
         }
@@ -308,8 +345,13 @@ impl Transport for Wired {
     }
 
     fn start_tagged(&mut self, peer: Peer, direction: Direction, tag: Tag, data: &Buffer, token: Token) -> bool {
+        if self.flows.of(peer).is_lost {
+            return false;
+        }
         let sender = if direction == Direction::Outward { self.rank } else { peer };
         let on_wire = (direction, peer, tag.on_wire(sender, self.key));
-        self.transfers.start_tagged(&mut *self.wire, on_wire, tag, data, token).unwrap_or_else(|fault| self.fail(fault))
+        self.transfers
+            .start_tagged(&mut *self.wire, on_wire, tag, data, token)
+            .unwrap_or_else(|fault| self.outlive(fault))
     }
 }

@@ -7,7 +7,6 @@ use mpi_memory::{Contiguous, Source, Stores};
 use super::gauge::Gauge;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
-use super::tray::Tray;
 use crate::host::layout::{Layout, RingTable};
 use crate::transport::Header;
 
@@ -61,8 +60,7 @@ impl Lane {
 
     /// Writes a packet, if there is room.
     #[inline(always)]
-    pub fn write(&mut self, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
-        let carriage = Carriage::new(true, tray, payload.len);
+    pub fn write(&mut self, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
         if Gauge::is_for(payload.len) && carriage.stores == Stores::Claiming && payload.is_contiguous() {
             return self.write_gauged(header, payload, carriage);
         }

@@ -132,11 +132,12 @@ impl Shm {
     /// Runs `write` as the producer of a peer's inbox.
     fn at_inbox(&self, peer: Peer, write: impl FnOnce(Ring, &mut Producer) -> bool) -> bool {
         let port = self.port(peer as usize);
-        inbox::with_producer(self.host, port, |producer| write(Ring::inbox(&self.host.layout, port), producer))
+        let inbox = Ring::inbox(&self.host.layout, port);
+        inbox::with_producer(self.host, port, |producer| inbox.mend(producer), |producer| write(inbox, producer))
     }
 
     #[inline(never)]
-    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>, tray: Option<Tray>) -> bool {
+    fn send_to_inbox(&mut self, peer: Peer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
         let (host, port) = (self.host, self.port(peer as usize));
         let link = self.link(peer);
         link.sent = link.sent.wrapping_add(1);
@@ -152,11 +153,9 @@ impl Shm {
             }
             let link = self.link(peer);
             link.granted = None;
-            return link.private.insert(lane).write(header, payload, tray);
+            return link.private.insert(lane).write(header, payload, carriage);
         }
-        self.at_inbox(peer, |inbox, producer| {
-            inbox.write(producer, header, payload, Carriage::new(!host.crowded, tray, payload.len))
-        })
+        self.at_inbox(peer, |inbox, producer| inbox.write(producer, header, payload, carriage))
     }
 
     /// Sends a short packet if that takes no more than a few stores, as it mostly does.
@@ -194,7 +193,7 @@ impl Shm {
     fn receive_long(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
         let (host, (ring, consumer)) = (self.host, &mut self.sources[source]);
         let header = ring.header(line);
-        let payload = ring.long_payload(line, note, |number| Tray::numbered(&host.layout, number));
+        let payload = ring.long_payload(line, note, host);
         sink.deliver(header, &payload);
         let (len, (lines, tray)) = (payload.len(), payload.finish());
         consumer.release(*ring, lines);
@@ -246,9 +245,10 @@ impl Transport for Shm {
         let ports = |shm: &Self| [shm.host.index, peer as usize].map(|rank| shm.port(rank));
         let tray =
             (payload.len >= WORTH_A_TRAY).then(|| ports(self)).and_then(|ports| self.trays.take(self.host, ports));
+        let carriage = Carriage::new(self.host, tray, payload.len);
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some(lane), .. }) => lane.write(header, payload, tray),
-            _ => self.send_to_inbox(peer, header, payload, tray),
+            Some(Link { private: Some(lane), .. }) => lane.write(header, payload, carriage),
+            _ => self.send_to_inbox(peer, header, payload, carriage),
         };
         if sent {
             self.traffic.sent.count(payload.len);
@@ -295,6 +295,11 @@ impl Transport for Shm {
             self.freed_room();
             return true;
         }
+    }
+
+    fn lose(&mut self, peer: Peer) {
+        // The fast paths look at this word anyway.
+        self.rank_states[peer as usize].congested.store(u32::MAX, Relaxed);
     }
 
     fn await_room(&mut self, peer: Peer) {

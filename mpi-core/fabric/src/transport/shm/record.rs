@@ -6,12 +6,15 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use mpi_memory::{Contiguous, Source, Stores, prefetch_for_write};
 
 use super::ring::{Cells, Producer};
 use super::tray::Tray;
+use crate::deaths;
+use crate::host::Host;
 use crate::host::layout::{LINE, LINES, Layout, Line};
 use crate::transport::{Header, Payload};
 
@@ -21,6 +24,8 @@ pub const INLINE: usize = 40;
 const BODY: usize = 3;
 /// The word that holds the number of a tray.
 const TRAY: usize = 4;
+/// That which holds the index of a long payload's writer, so that the consumer does not wait for one that has died.
+const WRITER: usize = 5;
 /// How much of a payload is written before the consumer first hears of it, and at most before it hears again.
 const PIECE: usize = 4096;
 const LONGEST_PIECE: usize = 4 * PIECE;
@@ -61,6 +66,8 @@ impl Cells for Ring {
 pub(super) struct Carriage {
     /// Whether the consumer may start on it before it is whole.
     pub early: bool,
+    /// The sender's index on the host.
+    pub writer: u32,
     pub tray: Option<Tray>,
     pub stores: Stores,
 }
@@ -68,9 +75,10 @@ pub(super) struct Carriage {
 impl Carriage {
     /// For a payload of `len` bytes, through the cache.
     #[inline(always)]
-    pub fn new(early: bool, tray: Option<Tray>, len: usize) -> Self {
+    pub fn new(host: &Host, tray: Option<Tray>, len: usize) -> Self {
         let is_owned = tray.is_some_and(|tray| len <= 2 * tray.warm);
-        Self { early, tray, stores: if is_owned { Stores::Owned } else { Stores::Claiming } }
+        let stores = if is_owned { Stores::Owned } else { Stores::Claiming };
+        Self { early: !host.crowded, writer: host.index as u32, tray, stores }
     }
 }
 
@@ -154,6 +162,7 @@ impl Ring {
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };
         let head = self.head(first, header);
+        head.0[WRITER].store(carriage.writer.into(), Relaxed);
         let (body, flag) = match carriage.tray {
             Some(tray) => {
                 head.0[TRAY].store(tray.number.into(), Relaxed);
@@ -183,6 +192,12 @@ impl Ring {
         head.map(|_| producer.publish(self, 1, note)).is_some()
     }
 
+    /// Takes a producer past what one that has died has published since it was where this one is.
+    pub fn mend(self, producer: &mut Producer) {
+        let has_body = |note: u32| (INLINE as u32 + 1..IN_TRAY).contains(&note);
+        producer.pass_published(self, |note| 1 + if has_body(note) { note.div_ceil(LINE as u32) } else { 0 });
+    }
+
     /// The header of the record that the consumer has found.
     #[inline(always)]
     pub fn header(self, line: u32) -> Header {
@@ -203,11 +218,11 @@ impl Ring {
     }
 
     /// The payload of any other packet. It must be dropped before its lines are released.
-    pub fn long_payload(self, line: u32, note: u32, find_tray: impl FnOnce(u32) -> Tray) -> LongPayload {
+    pub fn long_payload(self, line: u32, note: u32, host: &'static Host) -> LongPayload {
         let (head, len) = (&self.lines[line as usize], (note & !IN_TRAY) as usize);
-        let tray = (note & IN_TRAY != 0).then(|| find_tray(head.0[TRAY].load(Relaxed) as u32));
+        let tray = (note & IN_TRAY != 0).then(|| Tray::numbered(&host.layout, head.0[TRAY].load(Relaxed) as u32));
         let body = tray.map_or_else(|| &self.lines[line as usize + 1..], |tray| tray.lines);
-        LongPayload { head, body: &body[..len.div_ceil(LINE)], len, tray }
+        LongPayload { head, body: &body[..len.div_ceil(LINE)], len, tray, host, is_torn: Cell::new(false) }
     }
 }
 
@@ -216,6 +231,8 @@ pub(super) struct LongPayload {
     body: &'static [Line],
     len: usize,
     tray: Option<Tray>,
+    host: &'static Host,
+    is_torn: Cell<bool>,
 }
 
 impl LongPayload {
@@ -225,16 +242,26 @@ impl LongPayload {
         (if self.tray.is_some() { 1 } else { 1 + self.body.len() as u32 }, self.tray)
     }
 
-    /// The producer is in the middle of a copy, so this is a short wait unless it has lost its core.
-    fn written_beyond(&self, offset: usize) -> usize {
+    /// The producer is in the middle of a copy, so this is a short wait unless it has lost its core. `None` if it has died.
+    fn written_beyond(&self, offset: usize) -> Option<usize> {
         let mut spins = 0u32;
         loop {
             let written = self.head.0[BODY].load(Acquire) as usize;
             if written > offset {
-                return written.min(self.len);
+                return Some(written.min(self.len));
             }
             spins = spins.saturating_add(1);
-            if spins < 2000 { std::hint::spin_loop() } else { std::thread::yield_now() }
+            if spins < 2000 {
+                std::hint::spin_loop();
+            } else if self.host.is_dead(self.head.0[WRITER].load(Relaxed) as usize) {
+                // It may have written more just before.
+                self.is_torn.set(self.head.0[BODY].load(Acquire) as usize <= offset);
+                if self.is_torn.get() {
+                    return None;
+                }
+            } else {
+                std::thread::yield_now();
+            }
         }
     }
 }
@@ -251,10 +278,21 @@ impl Payload for LongPayload {
     }
 
     #[inline(always)]
+    fn is_torn(&self) -> bool {
+        self.is_torn.get()
+    }
+
+    #[inline(always)]
+    fn comes_whole(&self) -> bool {
+        !deaths::are_tolerated() || self.written_beyond(self.len - 1).is_some()
+    }
+
+    #[inline(always)]
     fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
         let (body, mut done) = (self.body.as_ptr().cast::<u8>(), 0);
-        while done < self.len {
-            let written = self.written_beyond(done);
+        while done < self.len
+            && let Some(written) = self.written_beyond(done)
+        {
             // SAFETY: the range lies in the body, and the producer is done with it until the record is released.
             take(done, unsafe { std::slice::from_raw_parts(body.add(done), written - done) });
             done = written;

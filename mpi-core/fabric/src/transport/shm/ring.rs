@@ -78,6 +78,19 @@ impl Producer {
         cells.stamp(self.tail % C::LINES).store(u64::from(note) << 32 | u64::from(mark(self.tail)), Release);
         self.tail = next;
     }
+
+    /// Moves past the records that another producer has published from here on. `lines` gives a record's by its note.
+    #[cold]
+    pub fn pass_published<C: Cells>(&mut self, cells: C, lines: impl Fn(u32) -> u32) {
+        while let stamp = cells.stamp(self.tail % C::LINES).load(Acquire)
+            && stamp as u32 == mark(self.tail)
+        {
+            self.tail = self.tail.wrapping_add(match (stamp >> 32) as u32 {
+                SKIP => C::LINES - self.tail % C::LINES,
+                note => lines(note),
+            });
+        }
+    }
 }
 
 /// What the consumer finds.

@@ -14,12 +14,14 @@ use std::time::Duration;
 
 use frame::{Kind, MOST_PAYLOAD, Prefix};
 use mpi_base::peer::Peer;
-use mpi_base::{open_files, report};
+use mpi_base::{open_files, report, settings};
 use mpi_memory::{Lent, Source};
 use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::net::sockopt;
 use stream::Stream;
 
 use super::{Header, Sink, Traffic, Transport};
+use crate::deaths::{self, End};
 use crate::foreign::address::{Address, Listener};
 use crate::foreign::{self, Identity};
 use crate::job::Job;
@@ -74,6 +76,16 @@ fn describe(job: &Job, peer: Peer) -> String {
     format!("rank {} of a connected job", Identity::of(job, peer).rank)
 }
 
+/// Has the kernel end a connection whose other host keeps silent for the network's timeout. That fails on a Unix socket.
+fn keep_alive(socket: &OwnedFd) -> rustix::io::Result<()> {
+    const PROBES: u32 = 4;
+    let Ok(Some(timeout)) = settings::network_timeout() else { return Ok(()) };
+    let pause = (timeout / (PROBES + 1)).min(Duration::from_secs(3600));
+    sockopt::set_tcp_keepidle(socket, pause)?;
+    sockopt::set_tcp_keepintvl(socket, pause)?;
+    sockopt::set_tcp_keepcnt(socket, PROBES)
+}
+
 impl Link {
     fn write(&mut self, poller: &OwnedFd, token: u64, kind: Kind, header: Header, payload: Source<'_>) {
         self.stream.write(Prefix::new(kind, header, payload.len), payload);
@@ -111,6 +123,9 @@ impl Sockets {
     fn add(&mut self, socket: OwnedFd, peer: Option<Peer>) -> io::Result<u64> {
         self.last_token += 1;
         epoll::add(&self.poller, &socket, EventData::new_u64(self.last_token), EventFlags::IN)?;
+        if deaths::are_tolerated() {
+            _ = keep_alive(&socket);
+        }
         let link = Link { stream: Stream::new(socket.into()), peer, awaits_room: false, is_disconnected: false };
         self.links.insert(self.last_token, link);
         // A look is now a system call, and the other job has taken CPUs that this one had counted on.
@@ -137,13 +152,32 @@ impl Sockets {
             return Some(outbound.link);
         }
         let address = foreign::address_of(self.job, peer)?;
-        let token = address.connect().and_then(|socket| self.add(socket, Some(peer))).unwrap_or_else(|cause| {
-            std::thread::sleep(LAUNCHER_GRACE);
-            fail(&format!("reach {}", describe(self.job, peer)), &cause)
-        });
+        let token = match address.connect().and_then(|socket| self.add(socket, Some(peer))) {
+            Ok(token) => token,
+            Err(cause) if deaths::are_tolerated() && cause.kind() == io::ErrorKind::ConnectionRefused => {
+                self.note_end(peer);
+                return None;
+            }
+            Err(cause) => {
+                std::thread::sleep(LAUNCHER_GRACE);
+                fail(&format!("reach {}", describe(self.job, peer)), &cause)
+            }
+        };
         self.write(token, Kind::Hello, [address.key, self.job.id], &self.job.rank.to_le_bytes());
         self.adopt(peer, token);
         Some(token)
+    }
+
+    /// Links this process to a peer, so that it hears of its death.
+    pub fn watch(&mut self, peer: Peer) {
+        self.link_to(peer);
+    }
+
+    /// For a job that tolerates faults, once no link to a peer is left.
+    fn note_end(&mut self, peer: Peer) {
+        deaths::note(peer, if foreign::is_present(self.job, peer) { End::Died } else { End::Left });
+        foreign::note_departure(self.job, peer);
+        self.outbound.remove(&peer);
     }
 
     fn accept(&mut self) -> io::Result<()> {
@@ -174,9 +208,12 @@ impl Sockets {
         // A child that the program has forked may hold the socket open.
         _ = epoll::delete(&self.poller, link.stream.as_fd());
         let Some(peer) = link.peer else { return };
-        if link.is_disconnected && self.links.values().any(|other| other.peer == Some(peer)) {
+        if (link.is_disconnected || deaths::are_tolerated()) && self.links.values().any(|it| it.peer == Some(peer)) {
             // The peer may have connected again, and written only to the other link.
             return;
+        }
+        if deaths::are_tolerated() {
+            return self.note_end(peer);
         }
         if !link.is_disconnected && foreign::is_connected(self.job, peer) {
             std::thread::sleep(LAUNCHER_GRACE);
@@ -246,7 +283,9 @@ impl Sockets {
 impl Transport for Sockets {
     #[inline(never)]
     fn eager_limit(&mut self, peer: Peer) -> Option<usize> {
-        self.outbound.get(&peer).is_none_or(|outbound| !outbound.congested).then_some(MOST_PAYLOAD)
+        let is_willing =
+            self.outbound.get(&peer).map_or_else(|| !deaths::is_dead(peer), |outbound| !outbound.congested);
+        is_willing.then_some(MOST_PAYLOAD)
     }
 
     fn set_congested(&mut self, congested: bool) {

@@ -1,6 +1,7 @@
 //! Leads a job on any number of hosts to its end, and decides what `mpiexec` reports. The first cause of failure wins.
 
 mod clocks;
+mod deaths;
 mod feed;
 mod meetings;
 
@@ -10,10 +11,11 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use clocks::{Clocks, GRACE, is_past};
+use deaths::Deaths;
 use feed::Feed;
 use meetings::Meeting;
 pub use meetings::Names;
-use mpi_roster::{Notice, Statement};
+use mpi_roster::{Notice, Query, Statement};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
@@ -60,6 +62,7 @@ pub struct Job<'a> {
     stages: Vec<Stage>,
     clocks: Clocks,
     record: Record,
+    deaths: Deaths,
     names: Names,
     feed: Feed,
     ready: Meeting<()>,
@@ -87,22 +90,24 @@ impl<'a> Job<'a> {
         for source in [signals.as_fd(), relay.as_fd(), hosts.as_fd(), feed.as_fd()] {
             poller.add(source, 0).context("watch the job")?;
         }
+        let count = placement.hosts.len();
         Ok(Self {
             hosts,
             placement,
             signals,
             relay,
             poller,
-            stages: vec![Stage::Busy; placement.hosts.len()],
+            stages: vec![Stage::Busy; count],
             clocks: Clocks::new(options.timeout, options.grace()),
             record: Record::default(),
+            deaths: Deaths::new(placement, options.is_spawned && options.tolerates_faults),
             names,
             feed,
-            ready: Meeting::default(),
-            started: Meeting::default(),
-            fence: Meeting::default(),
-            barrier: Meeting::default(),
-            statements: Meeting::default(),
+            ready: Meeting::of(count),
+            started: Meeting::of(count),
+            fence: Meeting::of(count),
+            barrier: Meeting::of(count),
+            statements: Meeting::of(count),
             passed_timeout: None,
             is_interrupted: false,
             is_signalled: false,
@@ -125,10 +130,12 @@ impl<'a> Job<'a> {
             self.step();
         }
         self.check_output();
+        let extinction = (!self.is_ending()).then(|| self.deaths.verdict(&mut self.names)).flatten();
         let Record { failure, unsuccessful, spawned_status, mistakes, .. } = self.record;
+        let failure = failure.or(unsuccessful).or(extinction);
         // The checkers have printed each mistake that they have found.
-        let mut verdict = failure.or(unsuccessful).unwrap_or(Verdict::silent(if mistakes == 0 { 0 } else { FAILED }));
-        verdict.status = spawned_status.unwrap_or(verdict.status);
+        let mut verdict = failure.unwrap_or(Verdict::silent(if mistakes == 0 { 0 } else { FAILED }));
+        verdict.status = if self.deaths.is_excused() { 0 } else { spawned_status.unwrap_or(verdict.status) };
         if !self.relay.is_done() && !is_ready(rustix::stdio::stderr(), PollFlags::OUT) {
             verdict.message = None;
         }
@@ -183,16 +190,16 @@ impl<'a> Job<'a> {
     }
 
     fn hear(&mut self, host: usize, news: News) {
-        if matches!(news, News::Failed(_)) {
+        if matches!(news, News::Failed(_) | News::Died(..) | News::Lost(_)) {
             // A Ctrl-C that has come since the queue was last read is the cause, not this death.
             self.take_signals();
         }
-        let (hosts, record) = (self.stages.len(), &mut self.record);
+        let record = &mut self.record;
         match news {
             News::Ready => {
-                self.ready.join(Vec::new(), hosts).into_iter().for_each(|_| self.hosts.tell_all(&Order::Start))
+                self.ready.join(host, Vec::new()).into_iter().for_each(|_| self.hosts.tell_all(&Order::Start))
             }
-            News::Started(ranks) => self.started.join(ranks, hosts).into_iter().for_each(|all| self.admit(all)),
+            News::Started(ranks) => self.started.join(host, ranks).into_iter().for_each(|all| self.admit(all)),
             News::Note(lines) => preview::note(&lines),
             News::InputTaken(wants_more) => self.feed.note_taken(host, wants_more),
             News::Round(round) => record.round = record.round.max(round),
@@ -200,24 +207,28 @@ impl<'a> Job<'a> {
                 record.first_out = Some((rounds, verdict));
             }
             News::Fence(notices) => {
-                self.fence.join(notices, hosts).into_iter().for_each(|all| self.hosts.tell_all(&Order::EndFence(all)));
+                self.fence.join(host, notices).into_iter().for_each(|all| self.hosts.tell_all(&Order::EndFence(all)));
             }
             News::Barrier(pairs) => {
-                self.barrier
-                    .join(pairs, hosts)
-                    .into_iter()
-                    .for_each(|all| self.hosts.tell_all(&Order::EndBarrier(all)));
+                self.barrier.join(host, pairs).into_iter().for_each(|all| self.hosts.tell_all(&Order::EndBarrier(all)));
             }
-            News::Query(query) => self.hosts.tell(host, Order::Reply(self.names.answer(query))),
+            News::Query(rank, query) => {
+                let answer = self.names.answer(query.clone());
+                self.deaths.note_query(rank, query, answer.is_some());
+                self.hosts.tell(host, Order::Reply(answer));
+            }
             News::Statements(some) if self.clocks.inquiry.is_some() => {
-                self.statements.join(some, hosts).into_iter().for_each(|all| self.report_waits(all));
+                self.statements.join(host, some).into_iter().for_each(|all| self.report_waits(all));
             }
             News::Signalled(number) => {
                 let signal = Signal::from_named_raw(number).unwrap_or(Signal::TERM);
                 let verdict = Verdict::agent_interrupted(&self.placement.hosts[host], signal);
                 self.interrupt(verdict, Received { signal, from_terminal: false });
             }
-            News::Failed(verdict) => self.fail(verdict),
+            News::Tolerant => self.deaths.are_tolerated = true,
+            News::Died(rank, verdict, doomed) => self.outlive_rank(rank, verdict, doomed),
+            News::Lost(verdict) if self.deaths.are_tolerated => self.outlive_host(host, verdict),
+            News::Failed(verdict) | News::Lost(verdict) => self.fail(verdict),
             News::Aborted(rank, verdict) => {
                 if self.begin_ending(verdict) {
                     self.hosts.tell_all(&Order::Kill(Spared::Rank(rank)));
@@ -235,6 +246,42 @@ impl<'a> Job<'a> {
         }
         if let Some((_, verdict)) = self.record.first_out.take_if(|&mut (rounds, _)| rounds < self.record.round) {
             self.fail(verdict);
+        }
+    }
+
+    fn outlive_rank(&mut self, rank: u32, verdict: Verdict, doomed: Vec<u32>) {
+        let doomed = self.deaths.doom(doomed, rank);
+        if !doomed.is_empty() {
+            self.hosts.tell_all(&Order::KillPart(doomed.clone()));
+        }
+        self.outlive(vec![rank], &doomed, verdict);
+    }
+
+    fn outlive_host(&mut self, host: usize, verdict: Verdict) {
+        if self.stages[host] == Stage::Busy {
+            let ranks = (0..).zip(&self.placement.ranks).filter(|(_, place)| place.host as usize == host);
+            let message = format!("the ranks on {} are lost, and cannot start MPI again.", self.placement.hosts[host]);
+            self.record.first_out.get_or_insert((self.record.round, Verdict::new(FAILED, message)));
+            self.outlive(ranks.map(|(rank, _)| rank).collect(), &[], verdict);
+        }
+        self.statements.excuse(host).into_iter().for_each(|all| self.report_waits(all));
+    }
+
+    /// Goes on without some ranks that have died, and without those that are about to be killed for it.
+    fn outlive(&mut self, mut ranks: Vec<u32>, doomed: &[u32], verdict: Verdict) {
+        ranks.retain(|&rank| !self.deaths.has(rank));
+        if ranks.is_empty() || self.is_ending() {
+            return;
+        }
+        self.hosts.tell_all(&Order::Announce(ranks.clone()));
+        self.deaths.take_names_of(&ranks).into_iter().for_each(|name| drop(self.names.answer(Query::Unpublish(name))));
+        let host = self.placement.ranks[ranks[0] as usize].host as usize;
+        if let Some(report) = self.deaths.record(host, &ranks, doomed, verdict) {
+            // There is nowhere to report a failure to.
+            _ = io::stderr().write_all(report.as_bytes());
+        }
+        if self.deaths.has_emptied(host) {
+            self.fence.excuse(host).into_iter().for_each(|all| self.hosts.tell_all(&Order::EndFence(all)));
         }
     }
 
@@ -284,7 +331,7 @@ impl<'a> Job<'a> {
     fn report_waits(&mut self, said: Vec<(u32, Statement, bool)>) {
         self.clocks.inquiry = None;
         let mut statements = vec![Statement::new("on a host that does not answer"); self.placement.ranks.len()];
-        let is_stuck = said.iter().filter(|&&(.., is_own)| is_own).count() == statements.len();
+        let is_stuck = said.iter().filter(|&&(.., is_own)| is_own).count() == statements.len() - self.deaths.count();
         said.into_iter().for_each(|(rank, statement, _)| statements[rank as usize] = statement);
         let report = mpi_roster::report(&statements, is_stuck);
         match self.passed_timeout.take() {

@@ -55,6 +55,7 @@ impl Mca {
             }
             "hwloc_base_use_hwthreads_as_cpus" => options.binding.counts_threads = is_on,
             "hwloc_base_report_bindings" => options.report_bindings = is_on,
+            "mpi_ft_enable" => options.tolerates_faults = is_on,
             "rmaps_base_oversubscribe" => options.binding.may_overload = is_on,
             "rmaps_base_no_oversubscribe" => options.within_slots = is_on,
             "rmaps_base_no_schedule_local" => options.avoids_this_host = is_on,

@@ -64,6 +64,9 @@ pub struct Options {
     pub verbose: bool,
     pub readers: Readers,
     pub output: Output,
+    /// The job outlives its ranks.
+    pub tolerates_faults: bool,
+    pub is_spawned: bool,
     pub timeout: Option<Duration>,
     grace: Option<Duration>,
 }

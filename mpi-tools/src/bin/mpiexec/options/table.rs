@@ -242,6 +242,28 @@ const FOR_THE_JOB: &[Entry] = &[
         apply: |parser| parser.count().map(|count| parser.options.set("KEEL_UNIVERSE_SIZE", count.to_string())),
     },
     Entry {
+        names: &["--with-ft"],
+        values: "ulfm|no",
+        help: "keep the job alive when ranks or hosts die, so that the program can recover",
+        apply: |parser| match &*parser.text()?.to_ascii_lowercase() {
+            "ulfm" | "mpi" | "yes" | "true" | "1" => turn_on(&mut parser.options.tolerates_faults),
+            "no" | "false" | "0" => put(&mut parser.options.tolerates_faults, false),
+            other => Err(format!("needs ulfm or no, not {other:?}")),
+        },
+    },
+    Entry {
+        names: &["-disable-auto-cleanup", "--enable-recovery"],
+        values: "",
+        help: "the same as --with-ft ulfm",
+        apply: |parser| turn_on(&mut parser.options.tolerates_faults),
+    },
+    Entry {
+        names: &["-initial-errhandler"],
+        values: "NAME",
+        help: "begin with mpi_errors_return or mpi_errors_abort as the error handler",
+        apply: |parser| set_to_value(parser, "KEEL_INITIAL_ERRHANDLER"),
+    },
+    Entry {
         names: &["--no-drop-in"],
         values: "",
         help: "let a program load the MPICH or Intel MPI that it was built for, and serve it PMI",

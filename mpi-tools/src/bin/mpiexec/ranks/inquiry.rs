@@ -11,11 +11,12 @@ pub fn hold(roster: &Roster, ranks: &[(u32, u32)]) -> Vec<(u32, Statement, bool)
     roster.inquire();
     let (began, answers) = (Instant::now(), || ranks.iter().map(|&(rank, _)| rank).zip(roster.statements()));
     while began.elapsed() < Duration::from_millis(400 + 2 * ranks.len() as u64)
-        && answers().any(|(rank, answer)| answer.is_none() && roster.attendance(rank).inside)
+        && answers().any(|(rank, answer)| answer.is_none() && roster.attendance(rank).inside && !roster.is_dead(rank))
     {
         std::thread::sleep(LOOK);
     }
     let silence = |rank| match roster.attendance(rank) {
+        _ if roster.is_dead(rank) => "has died",
         attendance if attendance.inside => "not waiting in MPI (busy, or stopped)",
         attendance if attendance.round == 0 => "has not called MPI_Init",
         _ => "has called MPI_Finalize",

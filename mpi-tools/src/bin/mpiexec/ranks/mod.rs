@@ -74,6 +74,7 @@ struct Told {
     fewest_rounds: Option<u32>,
     fence: bool,
     abort: bool,
+    tolerance: bool,
     idle: bool,
 }
 
@@ -140,8 +141,7 @@ impl<'a> Ranks<'a> {
             && at <= Instant::now()
         {
             self.bereaved.pop_front();
-            self.news
-                .push_back(News::Failed(blame::lost(rank, pid).with_backtrace(self.launch.roster.backtrace(rank))));
+            self.news.push_back(self.obituary(rank, blame::lost(rank, pid)));
         }
         if !self.told.idle && self.is_idle() {
             self.told.idle = true;
@@ -174,7 +174,22 @@ impl<'a> Ranks<'a> {
         let Some((round, pid)) = self.processes.note_end(rank, &self.poller) else { return };
         let attendance = self.launch.roster.attendance(rank);
         if attendance.inside && attendance.round == round {
-            self.bereaved.push_back((Instant::now() + WRAPPER_GRACE, rank, pid));
+            // Survivors must not wait for the wrapper.
+            let grace = if self.launch.roster.has_started() { Duration::ZERO } else { WRAPPER_GRACE };
+            self.bereaved.push_back((Instant::now() + grace, rank, pid));
+        }
+    }
+
+    /// What the job is to hear of a rank that has died.
+    fn obituary(&self, rank: u32, verdict: Verdict) -> News {
+        let roster = &self.launch.roster;
+        match roster.partial_abort(rank) {
+            Some(abort) if !roster.has_started() => News::Failed(Verdict::aborted(abort.code, &abort.message)),
+            Some(abort) => News::Died(rank, Verdict::aborted(abort.code, &abort.message), abort.ranks),
+            None if roster.has_started() => {
+                News::Died(rank, verdict.with_backtrace(roster.backtrace(rank)), Vec::new())
+            }
+            None => News::Failed(verdict.with_backtrace(roster.backtrace(rank))),
         }
     }
 
@@ -194,10 +209,13 @@ impl<'a> Ranks<'a> {
             told.round = roster.round();
             self.news.push_back(News::Round(told.round));
         }
+        if roster.has_started() && !std::mem::replace(&mut told.tolerance, true) {
+            self.news.push_back(News::Tolerant);
+        }
         if roster.is_at_fence() && !std::mem::replace(&mut told.fence, true) {
             self.news.push_back(News::Fence(roster.take_notices()));
         }
-        self.news.extend(roster.take_query().map(News::Query));
+        self.news.extend(roster.take_query().map(|(rank, query)| News::Query(rank, query)));
     }
 
     fn serve_pmi(&mut self, rank: u32) {
@@ -260,6 +278,14 @@ impl Hosts for Ranks<'_> {
                 self.processes.signal(|rank, _| (!is_spared(rank)).then_some(Signal::KILL));
                 self.halt(if spared == Spared::Nobody { Stage::Killed } else { Stage::Halted });
             }
+            Order::KillPart(ranks) => {
+                self.processes.signal(|rank, _| ranks.binary_search(&rank).is_ok().then_some(Signal::KILL));
+            }
+            Order::Announce(ranks) => {
+                roster.announce_deaths(&ranks);
+                // The others may be waiting for them at a fence.
+                self.check_roster();
+            }
             Order::Inquire => {
                 self.news.push_back(News::Statements(inquiry::hold(roster, &self.launch.plan.seating.ranks)))
             }
@@ -314,12 +340,13 @@ impl Hosts for Ranks<'_> {
             self.serve_pmi(rank);
             self.check_roster();
             let (attendance, backtrace) = (self.launch.roster.attendance(rank), self.launch.roster.backtrace(rank));
-            self.news.extend(match blame::judge(rank, status, attendance) {
+            let news = match blame::judge(rank, status, attendance) {
                 _ if self.stage >= Stage::Halted => None,
                 Exit::Clean => None,
                 Exit::Unsuccessful(verdict) => Some(News::Unsuccessful(verdict.with_backtrace(backtrace))),
-                Exit::Fatal(verdict) => Some(News::Failed(verdict.with_backtrace(backtrace))),
-            });
+                Exit::Fatal(verdict) => Some(self.obituary(rank, verdict)),
+            };
+            self.news.extend(news);
             if self.told.fewest_rounds.is_none_or(|rounds| attendance.round < rounds) {
                 self.told.fewest_rounds = Some(attendance.round);
                 let verdict = blame::absent(rank, attendance.round, status.exit_status().unwrap_or(0) as u8);

@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_mapping_has_a_block_for_each_run_of_like_hosts() {
-        let of = |hosts: &[u32]| mapping(&Seating { ranks: vec![(0, 0); 3], hosts: hosts.into(), universe: None });
+        let of =
+            |hosts: &[u32]| mapping(&Seating { ranks: vec![(0, 0); 3], hosts: hosts.into(), ..Seating::default() });
         assert_eq!(of(&[]), "(vector,(0,1,3))");
         assert_eq!(of(&[0, 0, 1, 1, 2]), "(vector,(0,2,2),(2,1,1))");
         assert_eq!(of(&[0, 1, 0, 1]), "(vector,(0,2,1))");

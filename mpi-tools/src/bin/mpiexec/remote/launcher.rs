@@ -52,6 +52,16 @@ impl Kind {
         }
     }
 
+    /// The options by which it lets the other agents outlive one.
+    fn tolerance(self) -> &'static str {
+        match self {
+            Self::Srun => "--kill-on-bad-exit=0 --no-kill",
+            Self::Prterun => "--runtime-options recoverable",
+            Self::Hydra => "-disable-auto-cleanup",
+            _ => "",
+        }
+    }
+
     /// For one that starts all agents at once: where it tells each which it is.
     pub fn identity(self) -> Option<&'static str> {
         match self {
@@ -119,6 +129,9 @@ impl Launcher {
             Kind::Srun => command.extend(srun_options(options, allocation)),
             Kind::Prterun => command.extend(options.for_prterun.concat()),
             _ => {}
+        }
+        if options.tolerates_faults {
+            command.extend(words(kind.tolerance()));
         }
         let own_path = || env::current_exe().unwrap_or_else(|_| "mpiexec".into());
         Ok(Self { kind, command, agent: options.prefix.as_ref().map_or_else(own_path, |it| it.join("bin/mpiexec")) })

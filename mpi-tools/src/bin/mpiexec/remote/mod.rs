@@ -107,7 +107,8 @@ impl Agents<'_> {
             (Event::Lost(cause), Stage::Serving) => {
                 let advice = "That host or its link is down, or the agent was killed.";
                 let message = format!("mpiexec has lost its agent on {}: {cause}.\n      {advice}", self.names[host]);
-                self.give_up(host, Some(Verdict::new(FAILED, message)));
+                self.news.push_back((host, News::Lost(Verdict::new(FAILED, message))));
+                self.give_up(host, None);
             }
         }
     }

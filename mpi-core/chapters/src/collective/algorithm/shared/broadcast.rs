@@ -14,24 +14,21 @@ use crate::collective::team::Team;
 
 pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) -> bool {
     let Some(visit) = Visit::begin(team, Call::Broadcast, root, data.len()).await else { return false };
-    if team.rank() == root {
-        visit.post_pieces(data).await;
-        return true;
-    }
-    let result = visit.relay(data, root).await;
+    let result = if team.rank() == root { visit.post_pieces(data).await } else { visit.relay(data, root).await };
     visit.end(result)
 }
 
 impl<T: Team> Visit<'_, T> {
-    async fn post_pieces(&self, data: &Buffer) {
+    async fn post_pieces(&self, data: &Buffer) -> Result<()> {
         for step in 0..steps_for(data.len()) {
             self.turn.advance(step);
             let fill = |slot: Part<'_>, stores| {
                 slot.fill_from(data, step * SLOT, stores);
                 (0..self.team.size()).into()
             };
-            self.post(step, [piece_len(data.len(), step), data.len()], true, fill).await;
+            self.post(step, [piece_len(data.len(), step), data.len()], true, fill).await?;
         }
+        Ok(())
     }
 
     /// It goes by the root's length, so a buffer that is too short stops nobody else.
@@ -44,11 +41,11 @@ impl<T: Team> Visit<'_, T> {
         let (mut step, mut total) = (0, 0);
         while step < steps_for(total) {
             self.turn.advance(step);
-            self.await_posts(step, once(source)).await;
+            self.await_posts(step, once(source)).await?;
             total = self.turn.total(source, step)?;
             let piece = self.turn.part(source, step, piece_len(total, step));
             if let Some(followers) = followers.clone() {
-                self.post_copy(step, piece, total, followers).await;
+                self.post_copy(step, piece, total, followers).await?;
             }
             let start = data.len().min(step * SLOT);
             piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);

@@ -159,10 +159,10 @@ impl<T: Team> Visit<'_, T> {
                 self.post(step, [piece_len(total, step), total], true, |slot, stores| {
                     stream.fill(rank, step, slot, stores)
                 })
-                .await;
+                .await?;
             }
             if step == 0 {
-                self.await_posts(0, writers.clone()).await;
+                self.await_posts(0, writers.clone()).await?;
                 let mut heard = 1;
                 for writer in writers.clone().filter(|&writer| writer != rank) {
                     let (total, into) = (self.turn.total(writer, 0)?, places(writer));
@@ -180,7 +180,7 @@ impl<T: Team> Visit<'_, T> {
                 }
             } else {
                 let due = readings.iter().filter(|it| it.range.start < (step + 1) * SLOT).map(|it| it.writer);
-                self.await_posts(step, due.clone()).await;
+                self.await_posts(step, due.clone()).await?;
                 due.into_iter().try_for_each(|writer| self.turn.total(writer, step).map(drop))?;
                 readings.retain(|reading| self.read(step, reading));
             }

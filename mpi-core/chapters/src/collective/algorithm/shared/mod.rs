@@ -87,7 +87,8 @@ impl<'a, T: Team> Visit<'a, T> {
         if lazy.agreed.get().is_none() {
             Box::pin(agree(team, lazy, call, root)).await.unwrap_or_else(|error| team.fail(error));
         }
-        let plan = lazy.get()?;
+        // After a death or a revocation there is nothing to post, and each message fails at once.
+        let plan = lazy.get().filter(|_| team.check().is_ok())?;
         let turn = plan.board.begin(call, root)?.with_checksum(team.checksum());
         team.note_turn(turn.number());
         Some(Self { team, plan, turn })
@@ -96,21 +97,21 @@ impl<'a, T: Team> Visit<'a, T> {
     /// Ends the turn. A rank that fails leaves early, and those that wait for it then fail too.
     #[inline(always)]
     fn end(self, result: Result<()>) -> bool {
-        result.unwrap_or_else(|error| self.team.fail(error));
+        result.unwrap_or_else(|error| self.team.fail(self.turn.fail(error)));
         true
     }
 
     /// This rank's slot for a step, once it is free.
     #[inline(always)]
-    async fn claim(&self, step: usize, len: usize) -> Part<'a> {
+    async fn claim(&self, step: usize, len: usize) -> Result<Part<'a>> {
         if self.turn.lagging(step, false).is_some() {
-            self.team.watch(|thorough| self.turn.lagging(step, thorough || !self.team.blocks())).await;
+            self.team.watch(|thorough| self.turn.lagging(step, thorough || !self.team.blocks())).await?;
         }
         #[cfg(test)]
         {
             self.plan.board.tally.lock().unwrap().bytes_posted += len;
         }
-        self.turn.part(self.team.rank(), step, len)
+        Ok(self.turn.part(self.team.rank(), step, len))
     }
 
     /// Posts `len` bytes of some data of `total`. `fill` writes them, and gives their readers. Those may be `far`.
@@ -121,8 +122,8 @@ impl<'a, T: Team> Visit<'a, T> {
         [len, total]: [usize; 2],
         far: bool,
         fill: impl FnOnce(Part<'a>, Stores) -> Span,
-    ) {
-        let slot = self.claim(step, len).await;
+    ) -> Result<()> {
+        let slot = self.claim(step, len).await?;
         let mut readers = (0..0).into();
         if Gauge::is_for(len) {
             self.plan.gauges.lock()[usize::from(far)].write(len, |stores| {
@@ -133,23 +134,24 @@ impl<'a, T: Team> Visit<'a, T> {
             readers = fill(slot, Stores::Claiming);
         }
         self.turn.publish(step, total, readers);
+        Ok(())
     }
 
     /// Posts a copy of a part.
     #[inline(always)]
-    async fn post_copy(&self, step: usize, part: Part<'_>, total: usize, readers: Range<usize>) {
+    async fn post_copy(&self, step: usize, part: Part<'_>, total: usize, readers: Range<usize>) -> Result<()> {
         let far = readers != self.plan.tree.0[0].ranks;
         let fill = |slot: Part<'_>, stores| {
             slot.fill_from(&part.buffer(), 0, stores);
             readers.into()
         };
-        self.post(step, [part.len(), total], far, fill).await;
+        self.post(step, [part.len(), total], far, fill).await
     }
 
     /// Waits until some ranks have posted for a step. This rank may be among them.
     #[inline(always)]
-    async fn await_posts(&self, step: usize, writers: impl Iterator<Item = usize> + Clone + Send + Sync) {
-        self.team.watch(|thorough| self.turn.absent(step, writers.clone(), thorough)).await;
+    async fn await_posts(&self, step: usize, writers: impl Iterator<Item = usize> + Clone + Send + Sync) -> Result<()> {
+        self.team.watch(|thorough| self.turn.absent(step, writers.clone(), thorough)).await
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a, T: Team> Piece<'a, T> {
     /// Waits for the posts of some groups that hold a range of the bytes.
     async fn await_holders(&self, groups: &[Range<usize>], step: usize, bytes: &Range<usize>) -> Result<()> {
         let holders = groups.iter().flat_map(|ranks| self.shares(ranks).holders(bytes));
-        self.visit.await_posts(step, holders.clone()).await;
+        self.visit.await_posts(step, holders.clone()).await?;
         self.visit.turn.require_total(step, holders, self.total)
     }
 
@@ -153,7 +153,7 @@ impl<'a, T: Team> Piece<'a, T> {
     }
 
     /// Posts the input, but for the share that this rank folds itself.
-    async fn post_input(&self, step: usize) {
+    async fn post_input(&self, step: usize) -> Result<()> {
         let (Visit { team, plan, .. }, len) = (self.visit, self.input.len());
         let ranks = &plan.tree.0[0].ranks;
         let kept = self.shares(ranks).of(team.rank());
@@ -164,8 +164,9 @@ impl<'a, T: Team> Piece<'a, T> {
                 slot.rest(kept.end).fill_from(&input, kept.end, stores);
                 ranks.clone().into()
             };
-            self.visit.post(step, [len, self.total], false, fill).await;
+            self.visit.post(step, [len, self.total], false, fill).await?;
         }
+        Ok(())
     }
 
     /// Takes the steps from `first` on, two for each level. With a `root`, only that gets the result.
@@ -175,7 +176,7 @@ impl<'a, T: Team> Piece<'a, T> {
         let skips_top = !plan.tree.is_flat() && is_one_step(plan.tree.top().children.len(), whole.len());
         let folded = groups.len() - usize::from(skips_top);
         turn.advance(step);
-        self.post_input(step).await;
+        self.post_input(step).await?;
         for (level, group) in groups[..folded].iter().enumerate() {
             if let Some(share) = self.shares(&group.ranks).of(rank) {
                 let partial = turn.spare().slice(0, share.len());
@@ -184,7 +185,7 @@ impl<'a, T: Team> Piece<'a, T> {
                     Some(root) if level + 1 == folded => root..root + 1,
                     _ => groups.get(level + 1).unwrap_or(group).ranks.clone(),
                 };
-                self.visit.post_copy(step + 1, partial, self.total, readers).await;
+                self.visit.post_copy(step + 1, partial, self.total, readers).await?;
             }
             step += 1;
             turn.advance(step);
@@ -200,7 +201,7 @@ impl<'a, T: Team> Piece<'a, T> {
                         true => self.take_result(skips_top, step, share, result).await?,
                         false => self.collect(&groups[level + 1], step, share, result).await?,
                     }
-                    self.visit.post_copy(step + 1, result, self.total, groups[level].ranks.clone()).await;
+                    self.visit.post_copy(step + 1, result, self.total, groups[level].ranks.clone()).await?;
                 }
                 step += 1;
                 turn.advance(step);
@@ -224,11 +225,11 @@ impl<T: Team> Visit<'_, T> {
     ) -> Result<()> {
         let (rank, len) = (self.team.rank(), input.len());
         if readers.count > 0 {
-            input.copy_to(self.claim(0, len).await);
+            input.copy_to(self.claim(0, len).await?);
             self.turn.publish(0, len, readers);
         }
         let Some((fold, operands, output)) = result else { return Ok(()) };
-        self.await_posts(0, 0..operands).await;
+        self.await_posts(0, 0..operands).await?;
         self.turn.require_total(0, 0..operands, len)?;
         if operands == self.team.size() {
             self.turn.note_all_at(0);

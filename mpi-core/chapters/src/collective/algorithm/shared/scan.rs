@@ -58,22 +58,22 @@ impl<T: Team> Visit<'_, T> {
             let len = longest.min(total - start);
             let shares = Shares::new(&(0..size), len, grain);
             self.turn.advance(step);
-            self.post_copy(step, input.slice(start, len), total, 0..size).await;
+            self.post_copy(step, input.slice(start, len), total, 0..size).await?;
             if let Some(share) = shares.of(rank) {
                 let rows = self.turn.spare().slice(0, size * share.len());
-                self.await_posts(step, 0..size).await;
+                self.await_posts(step, 0..size).await?;
                 self.turn.require_total(step, 0..size, total)?;
                 for row in 0..size {
                     let operand = if row == rank { input.rest(start) } else { self.turn.part(row, step, len) };
                     operand.rest(share.start).copy_to(rows.slice(row * share.len(), share.len()));
                 }
                 double(kernel, rows, size);
-                self.post_copy(step + 1, rows, total, 0..size).await;
+                self.post_copy(step + 1, rows, total, 0..size).await?;
             }
             self.turn.advance(step + 1);
             let Some(last) = last else { continue };
             let holders = shares.holders(&(0..len));
-            self.await_posts(step + 1, holders.clone()).await;
+            self.await_posts(step + 1, holders.clone()).await?;
             self.turn.require_total(step + 1, holders.clone(), total)?;
             for (holder, share) in holders.filter_map(|holder| Some((holder, shares.of(holder)?))) {
                 let rows = self.turn.part(holder, step + 1, size * share.len());

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use members::Members;
-use mpi_base::{Guarded, Result, error};
+use mpi_base::{Guarded, Result, error, unless_fault};
 use mpi_engine::{Engine, OwnedRequest, task, wait};
 use mpi_memory::Buffer;
 pub(in crate::observe) use part::Part;
@@ -94,7 +94,8 @@ fn begin(comm: &Arc<Communicator>, part: Part, hold: Option<Hold>) -> Result<Own
             }
             if sum.fits() { Ok(()) } else { explain(&members, tag, part, &on).await }
         };
-        let result = agree.await;
+        // After a death or a revocation, the call itself fails.
+        let result = unless_fault(agree.await);
         OPEN.lock().remove(&id);
         drop(hold);
         result.into()

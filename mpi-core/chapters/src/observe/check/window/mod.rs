@@ -17,7 +17,7 @@ use std::sync::MutexGuard;
 use conflict::{Touch, report_conflicts};
 use ledger::Ledger;
 pub(in crate::observe) use ledger::SharedLoan;
-use mpi_base::{Error, Group, Guarded, Result, error};
+use mpi_base::{Error, Group, Guarded, Result, error, unless_fault};
 use mpi_engine::{ContextOffset, Envelope};
 use mpi_memory::Buffer;
 
@@ -163,9 +163,9 @@ pub(in crate::observe) fn before(origin: &Origin, window: &Window, call: Synchro
             meet(window, Part::plain(origin, assertions))?;
         }
         Free => {
-            window.require_no_epoch()?;
+            unless_fault(window.require_no_epoch())?;
             ledger_of(window).complete(.., false, origin);
-            meet(window, Part::plain(origin, ""))?;
+            unless_fault(meet(window, Part::plain(origin, "")))?;
         }
         Start | Lock { .. } => refuse_fenced_access(&ledger_of(window), origin, "begins another"),
         Complete => {

@@ -150,6 +150,14 @@ impl<W: Wire + 'static> Wire for Batching<W> {
         self.batch.lock().wire.may_sleep()
     }
 
+    fn lose(&mut self, peer: Peer) {
+        let mut batch = self.batch.lock();
+        if batch.peer == peer {
+            batch.frames.clear();
+        }
+        batch.wire.lose(peer);
+    }
+
     fn expose(&mut self, memory: &Buffer, purpose: Purpose) -> Option<ExposedMemory> {
         self.batch.lock().wire.expose(memory, purpose)
     }

@@ -6,7 +6,7 @@
 use std::ptr::NonNull;
 
 use mpi_memory::Buffer;
-use ofi_safe::{Access, Envelope, Error, Failed, Filter, RegionKey};
+use ofi_safe::{Access, Envelope, Error, Failed, Filter, RegionKey, Ticket};
 
 use super::endpoints::{Ending, Endpoints, Token, on};
 use crate::transport::ExposedMemory;
@@ -47,7 +47,7 @@ fn borrow(endpoints: &Endpoints, data: &Buffer, access: Access) -> Result<ofi_sa
         .map_err(Failure::Registering)
 }
 
-/// Starts an operation with a peer that is `resolved`.
+/// Starts an operation with a peer that is `resolved`. It gives the ticket of a receive.
 pub(super) fn start(
     endpoints: &mut Endpoints,
     idle_bounces: &mut Vec<ofi_safe::Buffer>,
@@ -55,7 +55,7 @@ pub(super) fn start(
     operation: Operation<'_>,
     data: &Buffer,
     id: u64,
-) -> Result<(), Failure> {
+) -> Result<Option<Ticket>, Failure> {
     let token = |ending| Token::Direct(operation.peer(), id, ending);
     let region = |endpoints: &Endpoints, Remote { key, .. }| {
         let key = RegionKey::from_bytes(key).map_err(Failure::Posting)?;
@@ -64,15 +64,16 @@ pub(super) fn start(
     let posted = match operation {
         Operation::Tagged(Direction::Outward, _, tag) => {
             let (to, buffer) = (Envelope::to(resolved).tag(tag), borrow(endpoints, data, Access::SEND)?);
-            on!(endpoints, transfers => transfers.send(to, buffer, token(Ending::Nothing)))
+            on!(endpoints, transfers => transfers.send(to, buffer, token(Ending::Nothing))).map(|()| None)
         }
         Operation::Tagged(Direction::Inward, _, tag) => {
             let (buffer, token) = (borrow(endpoints, data, Access::RECV)?, token(Ending::Expect(data.len())));
-            on!(endpoints, receives => receives.recv(Filter::tag(tag), buffer, token)).map(drop)
+            on!(endpoints, receives => receives.recv(Filter::tag(tag), buffer, token)).map(Some)
         }
         Operation::Fetch(place) => {
             let (from, buffer) = (region(endpoints, place)?, borrow(endpoints, data, Access::READ)?);
             on!(endpoints, transfers => transfers.read(&from, place.offset, buffer, token(Ending::Fetch)))
+                .map(|()| None)
         }
         Operation::Access(direction, place) => {
             let (region, is_get) = (region(endpoints, place)?, direction == Direction::Inward);
@@ -91,6 +92,7 @@ pub(super) fn start(
             } else {
                 transfers.write_delivered(&region, place.offset, buffer, token(ending))
             })
+            .map(|()| None)
         }
     };
     posted.map_err(|Failed { error, token, buffer, .. }| {

@@ -10,6 +10,7 @@ mod locked_memory;
 mod policy;
 pub(crate) mod provider;
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -20,14 +21,15 @@ use mpi_base::open_files;
 use mpi_base::peer::Peer;
 use mpi_base::settings::OfiOverrides;
 use mpi_memory::Buffer;
-use ofi_safe::{AddressVector, Error, Failed, Filter, Info, MrMode};
+use ofi_safe::{AddressVector, Error, Failed, Filter, Info, MrMode, Ticket};
 pub(super) use provider::with_defaults;
 
 use super::batch::Batching;
 use super::directory::Directory;
 use super::fault::Fault;
-use super::wire::{Event, MOST_PAYLOAD, Operation, Properties, Purpose, Wire};
+use super::wire::{self, Event, MOST_PAYLOAD, Operation, Properties, Purpose, Wire};
 use crate::bootstrap::Bootstrap;
+use crate::deaths;
 use crate::host::Host;
 use crate::job::Job;
 use crate::transport::ExposedMemory;
@@ -56,6 +58,8 @@ struct Ofi {
     idle_bounces: Vec<ofi_safe::Buffer>,
     /// The longest put or get; zero if it has none.
     longest_access: usize,
+    /// In a job that tolerates faults, the tagged receives by their ids. Nothing else ends one whose sender has died.
+    receives: HashMap<u64, (Peer, Ticket)>,
     properties: Properties,
     needs_push: bool,
 }
@@ -111,6 +115,7 @@ fn open_nic(nic: &Info, overrides: OfiOverrides, host: &'static Host) -> Result<
         resolved: Vec::new(),
         staging: vec![0; limits.inject_size.min(len)],
         idle_bounces,
+        receives: HashMap::new(),
         longest_access: if policy::has_rma(nic) { policy::longest_transfer(nic) } else { 0 },
         properties: Properties { ip: address.and_then(|address| address.ip()).filter(is_routed), ..properties },
         needs_push: provider::needs_push(&provider),
@@ -217,18 +222,31 @@ impl Wire for Ofi {
                 Token::Direct(peer, id, ending) => {
                     direct::end(ending, done.buffer, &mut self.idle_bounces)
                         .map_err(|cause| Fault::new(peer, cause))?;
-                    take(Event::Done(id));
+                    self.receives.remove(&id);
+                    take(Event::Ended(id, wire::Ending::Done));
                 }
             },
             Some(ofi_safe::Event::Failed(Failed { token, error, buffer, .. })) => match token {
                 // No rank sends what does not fit, so it was a stranger's.
                 Token::Receive if error.code() == Some(ofi_safe::Code::TRUNCATED) => self.unposted.push(buffer),
-                Token::Receive => return Err(Fault::new(None, error)),
+                Token::Receive => {
+                    self.unposted.push(buffer);
+                    return Err(Fault::new(None, error));
+                }
                 Token::Direct(_, id, Ending::Fetch) if locked_memory::has_run_out(self.host, &error) => {
                     drop(buffer);
-                    take(Event::Unread(id));
+                    take(Event::Ended(id, wire::Ending::Unread));
                 }
-                Token::Send(peer) | Token::Direct(peer, ..) => return Err(locked_memory::fault(peer, &error)),
+                Token::Direct(peer, id, _) => {
+                    drop(buffer);
+                    self.receives.remove(&id);
+                    take(Event::Ended(id, wire::Ending::Failed));
+                    return Err(locked_memory::fault(peer, &error));
+                }
+                Token::Send(peer) => {
+                    self.idle_sends.push(buffer);
+                    return Err(locked_memory::fault(peer, &error));
+                }
             },
             Some(_) => {}
         }
@@ -241,6 +259,13 @@ impl Wire for Ofi {
 
     fn may_sleep(&mut self) -> bool {
         self.endpoints.may_sleep()
+    }
+
+    fn lose(&mut self, peer: Peer) {
+        for (_, (_, ticket)) in self.receives.extract_if(|_, (sender, _)| *sender == peer) {
+            // One that stays posted can match only what that peer sends.
+            _ = on!(&mut self.endpoints, receives => receives.cancel(ticket));
+        }
     }
 
     fn expose(&mut self, memory: &Buffer, purpose: Purpose) -> Option<ExposedMemory> {
@@ -258,7 +283,10 @@ impl Wire for Ofi {
         let (peer, is_tagged) = (operation.peer(), matches!(operation, Operation::Tagged(..)));
         let resolved = self.resolve(peer)?;
         match direct::start(&mut self.endpoints, &mut self.idle_bounces, resolved, operation, data, id) {
-            Ok(()) => Ok(Start::Started(())),
+            Ok(ticket) => {
+                self.receives.extend(ticket.filter(|_| deaths::are_tolerated()).map(|ticket| (id, (peer, ticket))));
+                Ok(Start::Started(()))
+            }
             Err(direct::Failure::Posting(Error::Again)) => Ok(Start::NoRoom),
             Err(direct::Failure::Registering(cause)) if !is_tagged => {
                 locked_memory::has_run_out(self.host, &cause);

@@ -99,6 +99,7 @@ pub(super) fn properties(nic: &Info, overrides: OfiOverrides) -> Result<Properti
         best_read: if provider::is_stream(&provider) { STREAM_READ } else { longest_piece },
         rouses_sender,
         tagging: (has_tags && most_tagged > 0).then_some(Tagging { longest: most_tagged.min(longest), head, blocks }),
+        lets_go: overrides.rendezvous.is_some() || ["tcp", "sockets"].contains(&core_of(&provider)),
         rma,
         emulates_rma: !provider::has_rdma(&provider),
         ..Properties::new(Way::Ofi, provider::longest_frame(nic))

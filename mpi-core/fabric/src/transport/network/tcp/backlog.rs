@@ -68,6 +68,10 @@ impl Backlog {
         Ok(is_empty)
     }
 
+    pub fn forget(&mut self, peer: Peer) {
+        self.unsent.lock().remove(&peer);
+    }
+
     /// Has the thread send all that is kept by then: no sooner than `soonest`, and at the `latest`.
     pub fn send_between(&mut self, soonest: Duration, latest: Duration) -> std::io::Result<()> {
         let alarm = match &mut self.alarm {

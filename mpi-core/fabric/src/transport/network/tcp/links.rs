@@ -54,6 +54,8 @@ pub(super) struct Partner {
     /// Whether the peer has ended a connection of its own.
     pub has_moved: bool,
     pub is_congested: bool,
+    /// Whether it has died. It then has no link, and is congested for good.
+    pub is_lost: bool,
     /// Whether the backlog may hold bytes for it.
     pub has_unsent: bool,
     /// What it is owed of long messages.
@@ -98,7 +100,7 @@ impl Links {
     #[inline]
     pub fn way_to(&mut self, peer: Peer) -> Option<(&mut Partner, &mut Link)> {
         let partner = self.partners.get_mut(peer as usize)?.as_deref_mut()?;
-        let link = self.all[partner.link].as_mut()?;
+        let link = self.all.get_mut(partner.link)?.as_mut()?;
         Some((partner, link))
     }
 
@@ -161,6 +163,17 @@ impl Links {
             (index, LONG_STREAK) => self.watch(index),
             _ => Ok(()),
         }
+    }
+
+    /// Closes the links of a peer that has died.
+    pub fn lose(&mut self, peer: Peer) {
+        for index in 0..self.all.len() {
+            if self.get(index).is_some_and(|link| link.peer == peer) {
+                self.remove(index);
+            }
+        }
+        let lost = Partner { link: usize::MAX, is_lost: true, is_congested: true, ..Partner::default() };
+        self.partners[peer as usize] = Some(Box::new(lost));
     }
 
     pub fn remove(&mut self, index: usize) {

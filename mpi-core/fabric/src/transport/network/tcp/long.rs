@@ -84,6 +84,12 @@ impl Reads {
         (promised < into.len()).then_some(promised)
     }
 
+    /// Drops the messages of a peer that has died.
+    pub fn forget(&mut self, peer: Peer) {
+        self.open.retain(|name, _| name.0 != peer);
+        self.early.retain(|early| early.name.0 != peer);
+    }
+
     /// Whether a message is read already.
     pub fn is_open(&self, name: Name) -> bool {
         self.open.contains_key(&name)

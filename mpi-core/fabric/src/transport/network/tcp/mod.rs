@@ -116,8 +116,20 @@ impl Tcp {
         self.directory.ok_or_else(|| Fault::new(None, "the ranks have not met yet"))
     }
 
-    fn or_fail<T>(&self, outcome: Result<T, Fault>) -> T {
-        outcome.unwrap_or_else(|fault| fault.end_job(self.directory))
+    #[inline(always)]
+    fn or_fail<T: Default>(&mut self, outcome: Result<T, Fault>) -> T {
+        outcome.unwrap_or_else(|fault| {
+            self.outlive(fault);
+            T::default()
+        })
+    }
+
+    #[cold]
+    fn outlive(&mut self, fault: Fault) {
+        if fault.peer.is_none() {
+            fault.give_up(self.directory);
+        }
+        fault.outlive(self.directory).into_iter().for_each(|peer| self.lose(peer));
     }
 
     pub fn way(&self) -> Way {
@@ -149,8 +161,10 @@ impl Transport for Tcp {
     fn set_congested(&mut self, congested: bool) {
         self.is_congested = congested;
         let news = Prefix::new(Kind::Congestion, [congested.into(), 0], 0);
-        let outcome = self.links.peers().into_iter().try_for_each(|peer| self.tell(peer, news));
-        self.or_fail(outcome);
+        for peer in self.links.peers() {
+            let outcome = self.tell(peer, news);
+            self.or_fail(outcome);
+        }
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {
@@ -171,6 +185,13 @@ impl Transport for Tcp {
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let outcome = self.step(sink);
         self.or_fail(outcome)
+    }
+
+    fn lose(&mut self, peer: Peer) {
+        self.links.lose(peer);
+        self.backlog.forget(peer);
+        self.reads.forget(peer);
+        self.batch.take_if(|batch| batch.peer == peer);
     }
 
     fn expose(&mut self, peer: Peer, data: &Buffer) -> Option<ExposedMemory> {

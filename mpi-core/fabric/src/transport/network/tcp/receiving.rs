@@ -132,6 +132,9 @@ impl Tcp {
 
     #[cold]
     fn take_call(&mut self, peer: Peer, socket: OwnedFd) -> Result<(), Fault> {
+        if self.links.partner(peer).is_some_and(|partner| partner.is_lost) {
+            return Ok(());
+        }
         let index = self.links.add(peer, socket).map_err(|cause| Fault::new(peer, cause))?;
         self.readable.push_back(index);
         match self.links.partner(peer) {
@@ -174,7 +177,7 @@ impl Tcp {
                 self.put_input_away(index);
                 return Ok(false);
             }
-            Err(errno) => return Err(Fault::new(peer, errno)),
+            Err(errno) => return Err(Fault::of_socket(peer, errno)),
         }
         Ok(true)
     }

@@ -78,7 +78,7 @@ impl Tcp {
         };
         let sent = match outcome {
             Err(Errno::AGAIN | Errno::INTR) => 0,
-            outcome => outcome.map_err(|errno| Fault::new(peer, errno))?,
+            outcome => outcome.map_err(|errno| Fault::of_socket(peer, errno))?,
         };
         if sent < head.len() + payload.len {
             self.note_full(peer)?;

@@ -21,6 +21,7 @@ use rustix::process::{Pid, test_kill_process};
 use super::directory::Directory;
 use super::fault::Fault;
 use super::interface::Interfaces;
+use crate::deaths;
 use crate::job::Job;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -64,6 +65,10 @@ struct Watcher {
     rules: Rules,
     /// Its description, since the launcher may be out of reach by the time that it is needed.
     previous: String,
+    previous_rank: Peer,
+    /// The ranks of this host, if the job is to go on without them once it can neither hear nor be heard. Of two hosts,
+    /// that is so for both, and the first stays.
+    expendable: Option<Vec<Peer>>,
     neighbors: Vec<(Peer, Pid)>,
     silence: Duration,
     /// Since the last sign went.
@@ -88,12 +93,17 @@ impl Watch {
         // A rank in another PID namespace cannot be watched.
         let visible = |(index, peer)| Some((peer, job.host.pid(index).filter(|&pid| test_kill_process(pid).is_ok())?));
         let is_closing = Arc::<AtomicBool>::default();
+        let outbound = call.ok().map(|socket| Outbound::new(socket, password_of(next)));
+        let is_expendable = deaths::are_tolerated() && (place > 0 || leaders.len() > 2);
+        outbound.iter().filter(|_| is_expendable).for_each(|outbound| outbound.give_up_after(rules.timeout));
         let watcher = Watcher {
             inbound,
-            outbound: call.ok().map(|socket| Outbound::new(socket, password_of(next))),
+            outbound,
+            expendable: is_expendable.then(|| (0..job.size).filter(|&peer| job.shares_host(peer)).collect()),
             password: password_of(job.rank),
             rules,
             previous: directory.describe(previous),
+            previous_rank: previous,
             neighbors: job.neighbors.peers().enumerate().filter_map(visible).collect(),
             silence: Duration::ZERO,
             pause: Duration::ZERO,
@@ -159,9 +169,17 @@ impl Watcher {
             self.pause = Duration::ZERO;
         }
         self.silence += if matches!(self.inbound, Inbound::Listening { .. }) { Duration::ZERO } else { TICK };
-        if matches!(self.inbound, Inbound::Joined(_)) && self.silence > timeout {
+        let is_cut_off = self.expendable.is_some() && self.outbound.as_ref().is_some_and(Outbound::has_failed);
+        // In a job that tolerates faults the launcher acts first, then a host that is cut off, and only then the others.
+        let limit = match (deaths::are_tolerated(), is_cut_off) {
+            (false, _) => timeout,
+            (true, true) => timeout + LAUNCHER_GRACE,
+            (true, false) => 2 * (timeout + LAUNCHER_GRACE),
+        };
+        if matches!(self.inbound, Inbound::Joined(_)) && self.silence > limit && !deaths::is_dead(self.previous_rank) {
             let advice = "That host or its link is down. If the rank is only stopped, raise KEEL_NETWORK_TIMEOUT.";
-            return Some(format!("has not heard from {previous} for {timeout:?}.\n      {advice}"));
+            self.expendable.take().filter(|_| is_cut_off).into_iter().for_each(deaths::confine_abort);
+            return Some(format!("has not heard from {previous} for {limit:?}.\n      {advice}"));
         }
         if self.is_closing.load(Relaxed) || self.rules.has_own_launcher {
             return None;

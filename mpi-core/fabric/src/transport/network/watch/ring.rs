@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use mpi_base::{open_files, system};
 use mpi_memory::Lent;
+use rustix::net::sockopt;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::transport::framing;
@@ -99,6 +100,16 @@ impl Outbound {
         let mut outbound = Self { stream: Stream::new(Arc::new(socket)), password };
         outbound.send(&[]);
         outbound
+    }
+
+    /// Has it fail once the next host has taken nothing for so long.
+    pub fn give_up_after(&self, time: Duration) {
+        // Without it, a cut link ends the whole job.
+        _ = sockopt::set_tcp_user_timeout(&self.stream, time.as_millis().min(i32::MAX as u128) as u32);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.stream.write_error.is_some()
     }
 
     pub fn send(&mut self, payload: &[u8]) {
