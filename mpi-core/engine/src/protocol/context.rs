@@ -128,7 +128,7 @@ impl Contexts {
     }
 }
 
-fn contexts(id: u32) -> Range<u32> {
+pub(super) fn contexts(id: u32) -> Range<u32> {
     id * OFFSETS..(id + 1) * OFFSETS
 }
 

@@ -13,12 +13,12 @@ use mpi_fabric::deaths::{self, End};
 use mpi_fabric::transport::Transport;
 
 use super::Protocol;
-use super::context::{Lease, Tenant};
+use super::context::{Lease, Tenant, contexts};
 use super::state::State;
 use crate::condition::Trouble;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
-use crate::route::{ContextOffset, Destination, OFFSETS, Routes};
+use crate::route::{ContextOffset, Destination, Routes};
 use crate::status::{Outcome, Status};
 
 /// What the dead have sent is first received, until so many rounds in a row find nothing. A network gets a look only in
@@ -138,7 +138,7 @@ impl Protocol {
             }
             is_news = true;
             self.contexts.troubled.insert(tenant.serial, id);
-            for context in id * OFFSETS..(id + 1) * OFFSETS {
+            for context in contexts(id) {
                 self.discard_if_closed(context);
                 self.contexts.take_listener(context).into_iter().for_each(|task| self.requests.wake(task));
             }

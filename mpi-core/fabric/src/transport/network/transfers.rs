@@ -236,10 +236,9 @@ impl Transfers {
         self.by_id.values().any(|transfer| transfer.peer == peer && transfer.under_way > 0)
     }
 
-    /// Drops the transfers with a peer that is lost, and frees their slots.
+    /// Drops the transfers with a peer that is lost, once the wire has none of their pieces.
     pub fn forget(&mut self, peer: Peer) {
         for (_, transfer) in self.by_id.extract_if(|_, transfer| transfer.peer == peer) {
-            self.busy[transfer.pool as usize] -= transfer.under_way;
             self.bytes -= transfer.data.len() as u64;
         }
         self.due = self.due.filter(|_| !self.by_id.is_empty());
