@@ -71,6 +71,11 @@ fn a_job_goes_on_after_a_mistake_that_it_can_survive() {
 }
 
 #[test]
+fn a_slow_start_hides_no_race() {
+    Job::new(program("debugging/slow_start.c").build(), 2).mpiexec("--check").run().fails(1, &["a ready send"]);
+}
+
+#[test]
 fn leaks_can_be_warnings() {
     let case = mistake("leaked_plan");
     case.is_reported(&case.job(3).mpiexec("--check=warn-leaks").run(), 0, &["keel: warning"]);

@@ -26,6 +26,7 @@ use super::data::Use;
 use super::origin::Origin;
 use super::profile::{self, Sample};
 use super::tools::Tools;
+use crate::runtime;
 
 thread_local! {
     /// How many calls this thread is in. A callback of the program's may make one within another.
@@ -60,7 +61,9 @@ impl Call {
             sample.began = system::time();
         }
         let (operation, activity) = (Operation::new(origin.clone()), Activity::default());
-        Self { tools, origin, is_outer, learns: communicates, sample, operation, activity }
+        // The call that starts MPI waits only for others that are starting it, so it is ordered after none of their calls.
+        let learns = communicates && runtime::world_if_any().is_some();
+        Self { tools, origin, is_outer, learns, sample, operation, activity }
     }
 
     /// Begins the operation that the call has described.
