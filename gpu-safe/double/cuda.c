@@ -39,6 +39,9 @@ int cuDevicePrimaryCtxReset_v2(int device) { return reset(device, 0); }
 int cuThreadExchangeStreamCaptureMode(int *mode) { return exchange_capture_mode(mode); }
 int cuCtxGetCurrent(void **context) { return *context = depth ? stack[depth - 1] : NULL, 0; }
 
+int cuCtxSetCurrent(void *context) { return depth += !depth, stack[depth - 1] = context, 0; }
+int cuCtxSynchronize(void) { return complete_all(); }
+
 int cuCtxPushCurrent_v2(void *context) {
     if (depth == 8) misuse("contexts are pushed and never popped");
     return stack[depth++] = context, 0;
@@ -76,6 +79,7 @@ int cuMemFree_v2(void *address) { return destroy(ALLOCATED, address); }
 int cuMemHostAlloc(void **at, size_t size, unsigned flags) {
     return flags < 8 ? make(PINNED, size, at) : INVALID_VALUE;
 }
+int cuMemAllocHost_v2(void **at, size_t size) { return make(PINNED, size, at); }
 int cuMemFreeHost(void *address) { return destroy(PINNED, address); }
 int cuIpcGetMemHandle(struct ipc_handle *handle, void *address) { return export_memory(handle, address); }
 int cuIpcCloseMemHandle(void *address) { return destroy(IMPORTED, address); }
@@ -96,6 +100,17 @@ int cuEventSynchronize(void *event) { return complete(EVENT, event, 1); }
 
 int cuStreamWaitEvent(void *stream, void *event, unsigned flags) {
     return stream && !flags ? complete(EVENT, event, 1) : INVALID_VALUE;
+}
+
+int cuModuleLoadData(void **module, const char *text) { return load_module(module, text); }
+int cuModuleUnload(void *module) { return destroy(MODULE, module); }
+int cuModuleGetFunction(void **found, void *module, const char *name) { return find_function(found, module, name); }
+
+int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **arguments,
+                   void **extra) {
+    if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes || extra) return INVALID_VALUE;
+    return start_kernel(stream, function, blocks, threads, arguments);
 }
 
 int cuMemcpy(void *to, const void *from, size_t bytes) { return copy_now(to, from, bytes); }

@@ -5,10 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define TWIN ((uintptr_t)1 << 46)
+
+/* A launch if it has a kernel, and otherwise a copy. */
+struct work {
+    struct copy copy;
+    struct launch launch;
+};
 
 struct object {
     struct object *next;
@@ -17,18 +24,22 @@ struct object {
     size_t size;
     int file;
     /* Of a stream. */
-    struct copy *pending;
+    struct work *pending;
     size_t pending_count;
     int was_asked;
     /* Of an event. */
     struct object *stream;
+    /* Of a module. */
+    struct kernel *kernel;
 };
 
 int is_started;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct object *objects;
-static long retained, copies, countdown, ids;
-static int is_broken, is_capturing;
+static long retained, copies, host_bytes, launches, countdown, ids;
+/* The code of the error that has spoilt the context. */
+static int fault;
+static int is_capturing;
 static __thread int capture_mode;
 
 static void unlock(const int *unused) {
@@ -68,8 +79,18 @@ static void perform(struct copy copy) {
         memcpy(on_host(copy.to) + row * copy.to_pitch, on_host(copy.from) + row * copy.from_pitch, copy.width);
 }
 
+/* A kernel reaches all memory of the driver's, and no other. */
+static void *reach(uint64_t address, size_t bytes) {
+    const char *first = (const char *)address;
+    const struct object *found = holding(first);
+    return (found ? first + bytes <= found->address + found->size : is_twin(first)) ? on_host(first) : NULL;
+}
+
 static void drain(struct object *stream) {
-    for (size_t i = 0; i < stream->pending_count; i++) perform(stream->pending[i]);
+    for (size_t i = 0; i < stream->pending_count && !fault; i++) {
+        if (stream->pending[i].launch.kernel) fault = execute(&stream->pending[i].launch, reach);
+        perform(stream->pending[i].copy);
+    }
     stream->pending_count = 0;
 }
 
@@ -82,7 +103,7 @@ int retain(int change) {
 
 /* Takes the file over, if there is one. */
 static int add(enum kind kind, size_t size, int file, void **handle) {
-    int device = current_device(), code = is_broken ? ILLEGAL_ADDRESS : is_refused() ? OUT_OF_MEMORY : 0;
+    int device = current_device(), code = fault ? fault : is_refused() ? OUT_OF_MEMORY : 0;
     int sharing = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     char *mapped = size && !code ? mmap(NULL, size, PROT_READ | PROT_WRITE, sharing, file, 0) : NULL;
     if (code || mapped == MAP_FAILED) {
@@ -116,6 +137,7 @@ static void discard(struct object *gone) {
     if (gone->size) munmap(on_host(gone->address), gone->size);
     if (gone->file >= 0) close(gone->file);
     free(gone->pending);
+    free(gone->kernel);
     free(gone);
 }
 
@@ -125,11 +147,15 @@ int destroy(enum kind kind, void *handle) {
     struct object *gone = find(kind, handle);
     drain(gone);
     EACH(stream) for (size_t i = 0; i < stream->pending_count; i++) {
-        if (!is_broken && (holding(stream->pending[i].from) == gone || holding(stream->pending[i].to) == gone))
+        const struct work *work = &stream->pending[i];
+        if (!fault && (holding(work->copy.from) == gone || holding(work->copy.to) == gone))
             misuse("memory is freed while a copy uses it");
+        if (!fault && gone->kernel && work->launch.kernel == gone->kernel) misuse("a kernel is unloaded while it runs");
     }
+    if (gone->memory.kind == ALLOCATED && flock(gone->file, LOCK_EX | LOCK_NB))
+        misuse("memory is freed while another process has it open");
     discard(gone);
-    return is_broken ? ILLEGAL_ADDRESS : 0;
+    return fault;
 }
 
 int reset(int device, int keeps_pinned) {
@@ -138,19 +164,21 @@ int reset(int device, int keeps_pinned) {
         next = each->next;
         if (each->memory.device == device && !(keeps_pinned && each->memory.kind == PINNED)) discard(each);
     }
-    is_broken = 0;
+    fault = 0;
     return 0;
 }
 
 struct exported {
     int process, file;
     size_t size;
+    uint64_t id;
 };
 
 int export_memory(struct ipc_handle *handle, void *address) {
     LOCK;
     const struct object *memory = find(ALLOCATED, address);
-    memcpy(handle, &(struct exported){getpid(), memory->file, memory->size}, sizeof(struct exported));
+    const struct exported exported = {getpid(), memory->file, memory->size, memory->memory.id};
+    memcpy(handle, &exported, sizeof exported);
     return memory->file < 0 ? INVALID_VALUE : 0;
 }
 
@@ -162,32 +190,72 @@ int import_memory(void **address, struct ipc_handle handle) {
     if (exported.process == getpid()) return INVALID_CONTEXT;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", exported.process, exported.file);
     int file = open(path, O_RDWR | O_CLOEXEC);
-    return file < 0 ? INVALID_VALUE : add(IMPORTED, exported.size, file, address);
+    return file < 0 || flock(file, LOCK_SH) ? INVALID_VALUE : add(IMPORTED, exported.size, file, address);
 }
 
 static int overruns(const char *first, size_t pitch, struct copy copy) {
     return holding(first) != holding(first + (copy.height - 1) * pitch + copy.width - 1);
 }
 
+static struct object *find_here(enum kind kind, const void *handle) {
+    struct object *found = find(kind, handle);
+    if (current_device() != found->memory.device) misuse("a stream or a kernel is used in another context");
+    return found;
+}
+
+static int enqueue(struct object *stream, struct work work) {
+    size_t count = stream->pending_count++;
+    if ((count & (count - 1)) == 0) {
+        struct work *grown = realloc(stream->pending, (2 * count + 1) * sizeof work);
+        if (!grown) abort();
+        stream->pending = grown;
+    }
+    stream->pending[count] = work;
+    stream->was_asked = 0;
+    return 0;
+}
+
 int start_copy(void *handle, struct copy copy) {
     LOCK;
-    struct object *stream = find(STREAM, handle);
-    if (current_device() != stream->memory.device) misuse("a stream is used in another context");
-    if (is_broken) return ILLEGAL_ADDRESS;
+    struct object *stream = find_here(STREAM, handle);
+    if (fault) return fault;
     if (copy.to_pitch < copy.width || copy.from_pitch < copy.width) return INVALID_VALUE;
     if (copy.height > 1 && (copy.to_pitch > INT32_MAX || copy.from_pitch > INT32_MAX)) return INVALID_VALUE;
     if (copy.width == 0 || copy.height == 0) return 0;
     if (overruns(copy.to, copy.to_pitch, copy) || overruns(copy.from, copy.from_pitch, copy)) return INVALID_VALUE;
-    size_t count = stream->pending_count++;
-    if ((count & (count - 1)) == 0) {
-        struct copy *grown = realloc(stream->pending, (2 * count + 1) * sizeof copy);
-        if (!grown) abort();
-        stream->pending = grown;
-    }
-    stream->pending[count] = copy;
-    stream->was_asked = 0;
     copies++;
-    return 0;
+    host_bytes += is_twin(copy.to) != is_twin(copy.from) ? copy.width * copy.height : 0;
+    return enqueue(stream, (struct work){.copy = copy});
+}
+
+int load_module(void **module, const char *text) {
+    LOCK;
+    struct kernel *kernel = compile(text);
+    int code = kernel ? add(MODULE, 0, -1, module) : INVALID_PTX;
+    if (code) free(kernel);
+    if (!code) find(MODULE, *module)->kernel = kernel;
+    return code;
+}
+
+int find_function(void **function, void *module, const char *name) {
+    LOCK;
+    return *function = module, is_named(find_here(MODULE, module)->kernel, name) ? 0 : NOT_FOUND;
+}
+
+int start_kernel(void *stream, void *function, unsigned blocks, unsigned threads, void *const *arguments) {
+    LOCK;
+    struct work work = {.launch = {find_here(MODULE, function)->kernel, blocks, threads, {0}}};
+    if (fault) return fault;
+    if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024) return INVALID_VALUE;
+    take_arguments(&work.launch, arguments);
+    launches++;
+    return enqueue(find_here(STREAM, stream), work);
+}
+
+int complete_all(void) {
+    LOCK;
+    EACH(each) if (each->memory.device == current_device()) drain(each);
+    return fault;
 }
 
 int copy_now(void *to, const void *from, size_t bytes) {
@@ -199,11 +267,11 @@ int copy_now(void *to, const void *from, size_t bytes) {
 int complete(enum kind kind, void *handle, int waits) {
     LOCK;
     struct object *stream = kind == EVENT ? find(EVENT, handle)->stream : find(STREAM, handle);
-    if (is_broken) return ILLEGAL_ADDRESS;
+    if (fault) return fault;
     if (is_capturing && capture_mode != 2) return CAPTURE_UNSUPPORTED;
     if (stream && stream->pending_count && !waits && !stream->was_asked++) return NOT_READY;
     if (stream) drain(stream);
-    return 0;
+    return fault;
 }
 
 int exchange_capture_mode(int *mode) {
@@ -216,7 +284,7 @@ int exchange_capture_mode(int *mode) {
 int record(void *event, void *stream) {
     LOCK;
     find(EVENT, event)->stream = find(STREAM, stream);
-    return is_broken ? ILLEGAL_ADDRESS : 0;
+    return fault;
 }
 
 int describe(int device, char *text, int room) {
@@ -233,10 +301,12 @@ struct memory look_up(const void *address) {
 }
 
 const char *text_of(int code) {
-    return code == OUT_OF_MEMORY     ? "out of memory"
-           : code == ILLEGAL_ADDRESS ? "an illegal memory access was encountered"
-           : code == INVALID_DEVICE  ? "invalid device ordinal"
-                                     : "invalid argument";
+    return code == OUT_OF_MEMORY        ? "out of memory"
+           : code == ILLEGAL_ADDRESS    ? "an illegal memory access was encountered"
+           : code == MISALIGNED_ADDRESS ? "misaligned address"
+           : code == INVALID_PTX        ? "a PTX JIT compilation failed"
+           : code == INVALID_DEVICE     ? "invalid device ordinal"
+                                        : "invalid argument";
 }
 
 long double_live(void) {
@@ -254,7 +324,9 @@ long double_pinned(void) {
 }
 
 long double_copies(void) { return copies; }
+long double_host_bytes(void) { return host_bytes; }
+long double_launches(void) { return launches; }
 long double_is_started(void) { return is_started; }
 void double_fail_at(long acquisition) { countdown = acquisition; }
-void double_break(void) { is_broken = 1; }
+void double_break(void) { fault = ILLEGAL_ADDRESS; }
 void double_capture(long does) { is_capturing = does; }

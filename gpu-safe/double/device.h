@@ -2,13 +2,12 @@
 #ifndef DEVICE_H
 #define DEVICE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "ptx.h"
 
 enum { DEVICES = 2 };
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_DEVICE = 101, INVALID_CONTEXT = 201 };
-enum { NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
-enum kind { ORDINARY, PINNED, ALLOCATED, MANAGED, IMPORTED, STREAM, EVENT };
+enum { NOT_READY = 600, CAPTURE_UNSUPPORTED = 900 };
+enum kind { ORDINARY, PINNED, ALLOCATED, MANAGED, IMPORTED, STREAM, EVENT, MODULE };
 
 struct ipc_handle {
     char bytes[64];
@@ -40,7 +39,11 @@ int exchange_capture_mode(int *mode);
 int export_memory(struct ipc_handle *handle, void *address);
 int import_memory(void **address, struct ipc_handle handle);
 int start_copy(void *stream, struct copy copy);
+int load_module(void **module, const char *text);
+int find_function(void **function, void *module, const char *name);
+int start_kernel(void *stream, void *function, unsigned blocks, unsigned threads, void *const *arguments);
 int copy_now(void *to, const void *from, size_t bytes);
+int complete_all(void);
 /* Of a stream or an event. Unless it `waits`, the first call after new work finds that not ready. */
 int complete(enum kind kind, void *handle, int waits);
 int record(void *event, void *stream);

@@ -69,6 +69,11 @@ impl Context {
         unsafe { call!(self.0.driver.0, device_uuid(&mut uuid, self.0.device)) }.map(|()| uuid)
     }
 
+    /// Whether both are that of one device.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        (self.driver().vendor(), self.0.device) == (other.driver().vendor(), other.0.device)
+    }
+
     /// Does some work while the context is current. The work does not panic.
     pub(crate) fn within<T>(&self, work: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         const RELAXED: c_int = 2;

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::error::{Error, Result, code};
+use crate::kernel::{Grid, Kernel};
 use crate::memory::Memory;
 use crate::table::{Copy2d, Handle, Side, Vendor, call};
 
@@ -99,6 +100,20 @@ impl Stream {
                 ),
             }
         })
+    }
+
+    /// Starts a kernel of its own context. Each argument gives the low bytes of one parameter.
+    ///
+    /// # Safety
+    /// The kernel has as many parameters, of up to 8 bytes each. Until the stream is idle, the kernel lives, all memory
+    /// that it uses is valid, and nothing else writes to what it reads or touches what it writes.
+    #[doc(alias = "cuLaunchKernel")]
+    pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[u64]) -> Result<()> {
+        if !kernel.is_of(&self.context) {
+            return Err(Error::InvalidArgument("the kernel belongs to another device"));
+        }
+        // SAFETY: the caller's promise passes on, and the stream lives in this context.
+        self.context.within(|table| unsafe { kernel.launch(table, self.handle, grid, arguments) })
     }
 
     /// Whether all its work is done. Once a kernel has failed in the context, this fails too.

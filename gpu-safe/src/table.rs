@@ -153,6 +153,13 @@ functions! {
     event_query(Handle) "cuEventQuery" "hipEventQuery";
     event_synchronize(Handle) "cuEventSynchronize" "hipEventSynchronize";
 
+    cuda_load(*mut Handle, *const c_char) "cuModuleLoadData" "";
+    cuda_unload(Handle) "cuModuleUnload" "";
+    cuda_function(*mut Handle, Handle, *const c_char) "cuModuleGetFunction" "";
+    cuda_launch(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const c_void, *const c_void
+    ) "cuLaunchKernel" "";
+
     cuda_copy(*mut u8, *const u8, usize, Handle) "cuMemcpyAsync" "";
     cuda_copy_2d(*const Copy2d, Handle) "cuMemcpy2DAsync_v2" "";
     hip_copy(*mut u8, *const u8, usize, c_int, Handle) "" "hipMemcpyAsync";

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use gpu_safe::{Context, DeviceMemory, Driver, Error, Memory, MemoryKind, Rows, SharedHandle, Vendor};
+use gpu_safe::{Context, DeviceMemory, Driver, Error, Grid, Memory, MemoryKind, Rows, SharedHandle, Vendor};
 
 fn soname(vendor: Vendor) -> &'static str {
     if vendor == Vendor::Cuda { "libcuda.so.1" } else { "libamdhip64.so.6" }
@@ -103,6 +103,31 @@ fn rows_are_gathered() {
         // SAFETY: both hold three rows, and are left alone until the stream is idle.
         unsafe { stream.start_copy_2d(from, to, 2, 3) }.and_then(|()| stream.synchronize()).unwrap();
         assert_eq!(&*target, b"abcdef\0");
+    });
+}
+
+const DOUBLING: &str = ".version 6.0 .target sm_60 .address_size 64
+    .visible .entry twice(.param .u64 bytes) {
+        .reg .u64 %at, %value; .reg .u32 %thread;
+        ld.param.u64 %at, [bytes]; mov.u32 %thread, %tid.x; mad.wide.u32 %at, %thread, 1, %at;
+        ld.u8 %value, [%at]; add.u64 %value, %value, %value; st.u8 [%at], %value;
+    }";
+
+#[test]
+fn a_kernel_runs_in_its_own_context() {
+    on_each(|driver| {
+        let [context, other] = [0, 1].map(|number| driver.context(number).unwrap());
+        let Ok(kernel) = context.kernel(DOUBLING, "twice") else { return assert_eq!(driver.vendor(), Vendor::Hip) };
+        assert_eq!(context.kernel(DOUBLING, "thrice").err().unwrap().code(), Some(500));
+        assert_eq!(context.kernel("\x7fELF", "twice").err().unwrap().code(), Some(218));
+        let (memory, grid) = (upload(&context, &[1, 2, 3]).unwrap(), Grid { blocks: 1, threads: 2 });
+        let run = |context: &Context| {
+            let stream = context.stream()?;
+            // SAFETY: it takes the address of a byte for each thread, and is waited for.
+            unsafe { stream.launch(&kernel, grid, &[memory.address() as u64]) }.and_then(|()| stream.synchronize())
+        };
+        assert!(run(&context).is_ok() && matches!(run(&other), Err(Error::InvalidArgument(_))));
+        assert_eq!(download(&context, memory).unwrap(), [2, 4, 3]);
     });
 }
 
