@@ -36,7 +36,7 @@ struct object {
 int is_started;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct object *objects;
-static long retained, copies, host_bytes, launches, countdown, ids;
+static long retained, copies, host_bytes, launches, questions, countdown, ids;
 /* The code of the error that has spoilt the context. */
 static int fault;
 static int is_capturing;
@@ -297,6 +297,7 @@ int describe(int device, char *text, int room) {
 struct memory look_up(const void *address) {
     LOCK;
     const struct object *found = holding(address);
+    questions++;
     return found ? found->memory : (struct memory){.kind = is_twin(address) ? ALLOCATED : ORDINARY};
 }
 
@@ -326,6 +327,7 @@ long double_pinned(void) {
 long double_copies(void) { return copies; }
 long double_host_bytes(void) { return host_bytes; }
 long double_launches(void) { return launches; }
+long double_questions(void) { return questions; }
 long double_is_started(void) { return is_started; }
 void double_fail_at(long acquisition) { countdown = acquisition; }
 void double_break(void) { fault = ILLEGAL_ADDRESS; }

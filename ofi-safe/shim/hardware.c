@@ -35,6 +35,8 @@ void choose_hardware(const char *name) {
 
 bool is_hardware(const char *name) { return chosen && (!name || !strcmp(name, chosen->name)); }
 
+bool reaches_gpus(void) { return is_hardware("efa") || is_hardware("verbs") || is_hardware("cxi"); }
+
 static void rename_as(char **field, const char *first, const char *second) {
     char *name = malloc(strlen(first) + strlen(second) + 1);
     expect(name, "there is memory for a name");
@@ -78,6 +80,7 @@ void disguise(struct fi_info **list, uint32_t version, const struct fi_info *hin
     snprintf(base_fabric, sizeof base_fabric, "%s", info->fabric_attr->name);
     rename_as(&info->fabric_attr->prov_name, chosen->provider, "");
     info->fabric_attr->api_version = version;
+    if (reaches_gpus() && hints->caps & FI_HMEM) info->caps |= FI_HMEM, info->domain_attr->mr_mode |= FI_MR_HMEM;
     if (is_hardware("opx")) info->domain_attr->tx_ctx_cnt = 160;
     if (is_hardware("verbs")) {
         info->next = copy_info(info);
@@ -123,6 +126,7 @@ void unmask(struct fi_info *info) {
     char *suffix = strstr(info->domain_attr->name, XRC);
     if (suffix) *suffix = 0;
     unmask_fabric(info->fabric_attr);
+    info->caps &= ~FI_HMEM, info->domain_attr->mr_mode &= ~FI_MR_HMEM;
     if (!is_hardware("efa")) return;
     info->mode &= ~FI_MSG_PREFIX, info->tx_attr->mode &= ~FI_MSG_PREFIX, info->rx_attr->mode &= ~FI_MSG_PREFIX;
     info->ep_attr->msg_prefix_size = 0;

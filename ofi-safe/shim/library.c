@@ -91,6 +91,10 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
         /* The provider must demand nothing itself, or a mode would be applied twice. */
         plain->mode = plain->domain_attr->mr_mode = 0;
     }
+    if (plain && is_hardware(NULL) && plain->caps & FI_HMEM) {
+        if (!reaches_gpus() || !(hints->domain_attr->mr_mode & FI_MR_HMEM)) status = -FI_ENODATA;
+        plain->caps &= ~FI_HMEM;
+    }
     uint32_t asked = is_hardware(NULL) && version > real_version() ? real_version() : version;
     if (!status) status = NEXT(fi_getinfo, "1.3")(asked, node, service, flags, plain, list);
     NEXT(fi_freeinfo, "1.3")(plain);

@@ -15,7 +15,12 @@ struct region {
     bool enabled, fresh;
 };
 
+/* The doubles of the GPU drivers keep a device's memory this far above its address. */
+#define TWIN ((uintptr_t)1 << 46)
+
 static atomic_long locked_bytes;
+
+static bool is_on_gpu(const void *buf) { return (uintptr_t)buf >= TWIN / 4 && (uintptr_t)buf < TWIN; }
 
 static bool usable(const struct region *region) { return region->enabled && region->fresh; }
 
@@ -87,7 +92,9 @@ static int open_region(struct fid *fid, const void *buf, size_t len, uint64_t ac
     if (mr_modes & FI_MR_PROV_KEY) key = ++keys;
     if (lockable_kib && locked_bytes + (long)len > lockable_kib << 10) return -FI_ENOMEM;
     /* Only the accesses of peers go by the region's own address. */
-    uintptr_t from = mr_modes & FI_MR_VIRT_ADDR ? ORIGIN : access & FI_REMOTE_READ ? cached_pages(start, end) : start;
+    bool is_cached = access & FI_REMOTE_READ && !is_on_gpu(buf);
+    uintptr_t from = mr_modes & FI_MR_VIRT_ADDR ? ORIGIN : is_cached ? cached_pages(start, end) : start;
+    if (is_on_gpu(buf)) from = start + TWIN;
     size_t span = mr_modes & FI_MR_VIRT_ADDR ? end - ORIGIN : len;
     struct fid_mr *real = NULL;
     int status = UNLESS_FAULT(
@@ -97,7 +104,7 @@ static int open_region(struct fid *fid, const void *buf, size_t len, uint64_t ac
     struct region *region = malloc(sizeof *region);
     expect(region, "there is memory for a region");
     *region = (struct region){
-        .mr = {{FI_CLASS_MR, context, &ops}, mr_modes & FI_MR_LOCAL ? region : fi_mr_desc(real), 0},
+        .mr = {{FI_CLASS_MR, context, &ops}, mr_modes & FI_MR_LOCAL || is_on_gpu(buf) ? region : fi_mr_desc(real), 0},
         .real = real,
         .start = start,
         .end = end,
@@ -111,6 +118,30 @@ static int open_region(struct fid *fid, const void *buf, size_t len, uint64_t ac
     track(&region->mr.fid, "fi_mr_reg", object_of(fid));
     *mr = &region->mr;
     return 0;
+}
+
+static int open_host_region(struct fid *fid, const void *buf, size_t len, uint64_t access, uint64_t offset,
+                            uint64_t key, uint64_t flags, struct fid_mr **mr, void *context) {
+    expect(!is_on_gpu(buf), "a GPU's memory is registered with its interface");
+    return open_region(fid, buf, len, access, offset, key, flags, mr, context);
+}
+
+static int open_gpu_region(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **mr) {
+    const struct iovec range = *attr->mr_iov;
+    expect(attr->iface == FI_HMEM_CUDA || attr->iface == FI_HMEM_ROCR, "only a GPU's memory has attributes");
+    /* Managed memory is refused so. */
+    if (!is_on_gpu(range.iov_base)) return -FI_EINVAL;
+    journal("gpu", attr->iface == FI_HMEM_CUDA ? "cuda" : "rocr", 0, NULL);
+    return open_region(fid, range.iov_base, range.iov_len, attr->access, 0, attr->requested_key, flags, mr, NULL);
+}
+
+/* Gives where the provider finds a buffer. */
+void *behind_gpu(const void *buf, size_t len, const void *desc) {
+    const struct region *region = desc;
+    uintptr_t start = (uintptr_t)buf;
+    if (!is_on_gpu(buf)) return (void *)buf;
+    expect(region && region->start <= start && start + len <= region->end, "a buffer on a GPU has its descriptor");
+    return (void *)(start + TWIN);
 }
 
 /* A mapped key is the address of the provider's key, so a use after unmapping is a use after free. */
@@ -140,13 +171,14 @@ static int control_domain(struct fid *fid, int command, void *arg) {
 
 void watch_memory(struct fid_domain *domain) {
     struct fi_ops_mr *ops = EDIT(domain, mr);
-    ops->reg = open_region;
+    ops->reg = open_host_region;
+    if (reaches_gpus()) ops->regattr = open_gpu_region;
     if (mr_modes & FI_MR_RAW) object_of(domain)->ops.control = control_domain;
 }
 
 /* Gives the descriptor for the provider. */
 void *check_local(const struct fid_ep *ep, const void *buf, size_t len, void *desc, uint64_t access) {
-    if (!(mr_modes & FI_MR_LOCAL)) return desc;
+    if (!(mr_modes & FI_MR_LOCAL)) return is_on_gpu(buf) ? NULL : desc;
     if (!len) return NULL;
     const struct region *region = desc;
     expect(region && usable(region), "a buffer has the descriptor of an enabled, refreshed region");

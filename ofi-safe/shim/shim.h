@@ -65,6 +65,7 @@ void watch_fabric(struct fid_fabric *fabric, bool target);
 /* memory.c */
 void watch_memory(struct fid_domain *domain);
 void *check_local(const struct fid_ep *ep, const void *buf, size_t len, void *desc, uint64_t access);
+void *behind_gpu(const void *buf, size_t len, const void *desc);
 void translate_remote(uint64_t *addr, uint64_t *key);
 
 /* transfers.c */
@@ -91,6 +92,7 @@ extern bool has_taken_prefix;
 void choose_hardware(const char *name);
 /* With NULL, whether it is any. */
 bool is_hardware(const char *name);
+bool reaches_gpus(void);
 void disguise(struct fi_info **list, uint32_t version, const struct fi_info *hints);
 void unmask_fabric(struct fi_fabric_attr *attr);
 void open_hardware(const struct fi_info *info);

@@ -57,8 +57,9 @@ void *payload(const void *buf, size_t *len) {
     static ssize_t rma_##name(ep_t ep, qualifier void *buf, size_t len, void *desc, fi_addr_t peer, uint64_t addr,     \
                               uint64_t key, void *context) {                                                           \
         translate_remote(&addr, &key);                                                                                 \
+        void *place = behind_gpu(buf, len, desc);                                                                      \
         desc = check_local(ep, buf, len, desc, access);                                                                \
-        return posted(context, REAL(ep, rma)->name(ep, buf, len, desc, peer, addr, key, reported(take(context))));     \
+        return posted(context, REAL(ep, rma)->name(ep, place, len, desc, peer, addr, key, reported(take(context))));   \
     }
 
 MESSAGE(msg, recv, , FI_RECV, (fi_addr_t peer), (peer))

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi_base::{Result, error};
-use mpi_chapters::binding::{Argument, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu};
+use mpi_chapters::binding::{Argument, AssertedKinds, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu};
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;
@@ -31,12 +31,37 @@ impl Data {
     /// datatype object.
     #[inline(always)]
     pub fn contiguous(self) -> Option<Contiguous> {
+        self.contiguous_on(|| None)
+    }
+
+    /// The same, in a call on an object that may have an `assertion` on its buffers.
+    #[inline(always)]
+    pub fn contiguous_on<'a>(self, assertion: impl FnOnce() -> Option<&'a AssertedKinds>) -> Option<Contiguous> {
         let count = self.count.value;
         let basic = abi::basic_of(self.datatype.raw).filter(|basic| basic.is_dense())?;
         let is_usual = count as u64 <= c_int::MAX as u64 && (self.address.is_ordinary() || count == 0);
-        let is_usual = is_usual && gpu::is_host_memory(self.address.pointer());
+        let has_asserted = move || assertion().is_some_and(AssertedKinds::excludes_gpus);
+        let is_usual = is_usual && gpu::is_host_memory(self.address.pointer(), has_asserted);
         // SAFETY: the caller of MPI vouches for this many values.
         is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * basic.size()) })
+    }
+
+    /// The buffer of a send or a receive, whose call reports it if a GPU fails.
+    #[inline(always)]
+    pub fn message(self) -> Result<Buffer> {
+        match self.contiguous() {
+            Some(values) => Ok(values.into()),
+            None => self.described().map(Buffer::fallible),
+        }
+    }
+
+    #[inline(always)]
+    fn described(self) -> Result<Buffer> {
+        match self.count.count()? {
+            // The other libraries accept this, and programs rely on it.
+            0 if self.datatype.raw == abi::DATATYPE_NULL => self.address.bytes(0),
+            count => self.address.values(0, count, self.datatype.committed()?),
+        }
     }
 
     /// The same buffer with another count.
@@ -68,13 +93,9 @@ impl<T: Copy> Argument for Displaced<T> {
 impl BufferArgument for Data {
     #[inline(always)]
     fn buffer(self) -> Result<Buffer> {
-        if let Some(values) = self.contiguous() {
-            return Ok(values.into());
-        }
-        match self.count.count()? {
-            // The other libraries accept this, and programs rely on it.
-            0 if self.datatype.raw == abi::DATATYPE_NULL => self.address.bytes(0),
-            count => self.address.values(0, count, self.datatype.committed()?),
+        match self.contiguous() {
+            Some(values) => Ok(values.into()),
+            None => self.described(),
         }
     }
 }

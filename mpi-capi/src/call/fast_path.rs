@@ -27,25 +27,35 @@ fn window(win: Win) -> Option<&'static Window> {
 }
 
 #[inline(always)]
+fn on_comm(data: Data, comm: Comm) -> Option<Contiguous> {
+    data.contiguous_on(move || communicator(comm).map(|comm| &comm.asserted_kinds))
+}
+
+#[inline(always)]
+fn on_window(data: Data, win: Win) -> Option<Contiguous> {
+    data.contiguous_on(move || window(win).map(|window| &window.asserted_kinds))
+}
+
+#[inline(always)]
 pub fn send(buf: Data, dest: c_int, tag: c_int, comm: Comm) -> Option<()> {
-    let data = buf.contiguous()?;
+    let data = on_comm(buf, comm)?;
     communicator(comm)?.send_fast(data, dest, tag).map(drop)
 }
 
 #[inline(always)]
 pub fn isend(buf: Data, dest: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
-    let data = buf.contiguous()?;
+    let data = on_comm(buf, comm)?;
     request.hold(communicator(comm)?.send_fast(data, dest, tag)?).ok()
 }
 
 #[inline(always)]
 pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) -> Option<()> {
-    communicator(comm)?.receive_fast(buf.contiguous()?, source, tag).map(|found| status.set(found))
+    communicator(comm)?.receive_fast(on_comm(buf, comm)?, source, tag).map(|found| status.set(found))
 }
 
 #[inline(always)]
 pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
-    request.hold(communicator(comm)?.post_fast(buf.contiguous()?, source, tag)?).ok()
+    request.hold(communicator(comm)?.post_fast(on_comm(buf, comm)?, source, tag)?).ok()
 }
 
 #[inline(always)]
@@ -62,33 +72,33 @@ pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result
         Some(address) if address == receive.address.value() => return None,
         Some(_) => send.address,
     };
-    let input = Data { address: source, ..receive }.contiguous()?;
-    let output = receive.contiguous()?;
+    let input = on_comm(Data { address: source, ..receive }, comm)?;
+    let output = on_comm(receive, comm)?;
     communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?, 0)
 }
 
 /// The origin of a put or a get, if the target has the same count and datatype.
 #[inline(always)]
-fn alike(origin: Data, count: Number, datatype: Type) -> Option<Contiguous> {
-    origin.contiguous().filter(|_| origin.count.value == count.value && origin.datatype.raw == datatype.raw)
+fn alike(origin: Data, count: Number, datatype: Type, win: Win) -> Option<Contiguous> {
+    on_window(origin, win).filter(|_| origin.count.value == count.value && origin.datatype.raw == datatype.raw)
 }
 
 #[inline(always)]
 pub fn put(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
-    window(win)?.put_fast(alike(origin, count, datatype)?, rank, at.value as isize)
+    window(win)?.put_fast(alike(origin, count, datatype, win)?, rank, at.value as isize)
 }
 
 #[inline(always)]
 pub fn get(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
-    window(win)?.get_fast(alike(origin, count, datatype)?, rank, at.value as isize)
+    window(win)?.get_fast(alike(origin, count, datatype, win)?, rank, at.value as isize)
 }
 
 #[inline(always)]
 pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op, win: Win) -> Option<()> {
     let op = abi::builtin_of(op.raw)?;
     let basic = abi::basic_of(result.datatype.raw)?;
-    let origin = if op == Builtin::NoOp { Contiguous::EMPTY } else { origin.contiguous()? };
-    window(win)?.fetch_fast([origin, result.contiguous()?], (op, basic), rank, at.value as isize)
+    let origin = if op == Builtin::NoOp { Contiguous::EMPTY } else { on_window(origin, win)? };
+    window(win)?.fetch_fast([origin, on_window(result, win)?], (op, basic), rank, at.value as isize)
 }
 
 #[inline(always)]

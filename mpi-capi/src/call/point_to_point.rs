@@ -3,9 +3,7 @@
 use std::ffi::c_int;
 
 use mpi_base::{ErrorClass, Result};
-use mpi_chapters::binding::{
-    BufferArgument, Call, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode, observe,
-};
+use mpi_chapters::binding::{Call, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode, observe};
 
 use super::{Comm, Form, NewRequest};
 use crate::abi;
@@ -39,7 +37,7 @@ pub fn send(
             Form::Persistent(_, request) => request.hold(call.plan_send(comm, mode, message)?),
         };
     }
-    let data = buf.buffer()?;
+    let data = buf.message()?;
     match form {
         Form::Blocking => comm.send(mode, &data, dest, tag),
         Form::Immediate(request) => request.hold(comm.start_send(mode, &data, dest, tag)?),
@@ -51,7 +49,7 @@ pub fn send(
 pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses, mut tool: impl Tool) -> Result<()> {
     status.report(match tool.call() {
         Some(call) => call.receive(comm.get()?, &watched(buf, source, tag)?)?,
-        None => comm.get()?.receive(&buf.buffer()?, source, tag)?,
+        None => comm.get()?.receive(&buf.message()?, source, tag)?,
     })
 }
 
@@ -59,7 +57,7 @@ pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses, 
 pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest, mut tool: impl Tool) -> Result<()> {
     request.hold(match tool.call() {
         Some(call) => call.start_receive(comm.get()?, &watched(buf, source, tag)?)?,
-        None => comm.get()?.start_receive(buf.buffer()?, source, tag)?,
+        None => comm.get()?.start_receive(buf.message()?, source, tag)?,
     })
 }
 
@@ -73,7 +71,7 @@ pub fn recv_init(
 ) -> Result<()> {
     request.hold(match tool.call() {
         Some(call) => call.plan_receive(comm.get()?, watched(buf, source, tag)?)?,
-        None => comm.get()?.plan_receive(buf.buffer()?, source, tag)?,
+        None => comm.get()?.plan_receive(buf.message()?, source, tag)?,
     })
 }
 
@@ -139,7 +137,7 @@ pub fn sendrecv(
         let both = [watched(sendbuf, dest, sendtag)?, watched(recvbuf, source, recvtag)?];
         return result.conclude_watched(call, comm, both, false);
     }
-    result.conclude(comm, (&sendbuf.buffer()?, dest, sendtag), (&recvbuf.buffer()?, source, recvtag))
+    result.conclude(comm, (&sendbuf.message()?, dest, sendtag), (&recvbuf.message()?, source, recvtag))
 }
 
 pub fn sendrecv_replace(
@@ -161,7 +159,7 @@ pub fn sendrecv_replace(
             true,
         );
     }
-    let both = buf.buffer()?;
+    let both = buf.message()?;
     result.conclude(comm, (&both, dest, sendtag), (&both, source, recvtag))
 }
 
@@ -195,7 +193,7 @@ pub fn mprobe(
 
 fn start_matched(buf: Data, message: MessageSlot, mut tool: impl Tool) -> Result<OwnedRequest> {
     mpi_chapters::binding::world()?;
-    let buffer = buf.buffer()?;
+    let buffer = buf.message()?;
     let handle = message.handle().raw;
     let found = if handle == abi::MESSAGE_NO_PROC { Some(Message::FROM_NOBODY) } else { MESSAGES.release(handle.0) };
     let null = (handle == abi::MESSAGE_NULL).then_some("MPI_MESSAGE_NULL");

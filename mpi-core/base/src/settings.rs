@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::lock::Guarded;
@@ -57,6 +57,11 @@ const COLLECTIVES: Setting = setting(
     "",
     "messages or shared: within a host, collectives never use shared memory of their own, or wherever they can",
 );
+const GPU_DIRECT: Setting = setting(
+    "KEEL_GPU_DIRECT",
+    "0",
+    "1 keeps long messages, packing and reductions on the GPUs; it has not been run on one",
+);
 const PROGRESS_THREAD: Setting = setting(
     "KEEL_PROGRESS_THREAD",
     "0",
@@ -104,6 +109,7 @@ pub const SETTINGS: &[Setting] = &[
     OFI_RENDEZVOUS,
     OFI_RMA,
     COLLECTIVES,
+    GPU_DIRECT,
     PROGRESS_THREAD,
     DEADLOCK_DETECTION,
     REPORT_WAITS,
@@ -372,6 +378,19 @@ pub fn collectives() -> Collectives {
         way if way == Collectives::Messages as u8 => Collectives::Messages,
         _ => Collectives::Shared,
     }
+}
+
+static HAS_DIRECT_GPU_PATHS: AtomicBool = AtomicBool::new(false);
+
+/// Reads what [`has_direct_gpu_paths`] gives.
+pub fn read_gpu_paths() -> Result<()> {
+    GPU_DIRECT.is_on().map(|is_on| HAS_DIRECT_GPU_PATHS.store(is_on, Relaxed))
+}
+
+/// Whether data may go from one GPU to another, or to a NIC, and kernels may work on it.
+#[inline(always)]
+pub fn has_direct_gpu_paths() -> bool {
+    HAS_DIRECT_GPU_PATHS.load(Relaxed)
 }
 
 /// `MPI_UNIVERSE_SIZE`, if the user has set it.

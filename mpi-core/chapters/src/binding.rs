@@ -28,6 +28,7 @@ pub use crate::construct::hardware::{Locality, hardware_resources};
 pub use crate::file::*;
 pub use crate::life::session::Session;
 pub use crate::life::{finalize, initialize};
+pub use crate::memory_kinds::AssertedKinds;
 pub use crate::observe::deadlock::statement::Witness;
 pub use crate::observe::tool::*;
 pub use crate::observe::{self, Call};

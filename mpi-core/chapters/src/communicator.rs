@@ -12,6 +12,7 @@ use mpi_engine::{Condition, ContextOffset, Engine, Lease, Outcome, Route, Routes
 use mpi_fabric::foreign::Connection;
 use mpi_fabric::job::Job;
 
+use crate::memory_kinds::AssertedKinds;
 /// The hint that names the hardware which a communicator was split by.
 pub(crate) const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
 
@@ -41,6 +42,8 @@ pub struct Communicator {
     pub(crate) topology: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) annexes: Annexes,
     pub(crate) hints: Guarded<Info>,
+    /// What its buffers are said to be.
+    pub asserted_kinds: AssertedKinds,
     /// Its handle and its error handler.
     pub reporter: Arc<Reporter>,
     /// Its name.
@@ -78,6 +81,7 @@ impl Seed {
             remote: remote.map(|remote| remote.in_session(self.session)),
             topology: None,
             hints: Guarded::default(),
+            asserted_kinds: AssertedKinds::default(),
             annexes: Annexes::default(),
             reporter: self.reporter,
             name: Name::default(),
@@ -238,13 +242,14 @@ impl Communicator {
         if let Some(level) = set.get(RESOURCE_TYPE) {
             hints.set(RESOURCE_TYPE, level);
         }
-        crate::memory_kinds::tell(&mut hints, "");
+        self.asserted_kinds.tell(&mut hints);
         hints
     }
 
     /// Takes on the hints that it knows among these.
     pub fn set_hints(&self, info: &Info) {
         self.hints.lock().adopt(info, HINTS);
+        self.asserted_kinds.adopt(info);
     }
 
     /// Marks an error as this communicator's, for a call that names only a request.

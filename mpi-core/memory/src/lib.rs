@@ -3,7 +3,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `datatype` | Datatypes, normalised to nested strided loops |
-//! | `gpu` | Which memory is a GPU's, and the pinned blocks through which its data goes |
+//! | `gpu` | Which memory is a GPU's, and what Keel holds there |
 //! | `buffer` | A range of the bytes that a datatype names, and the copies in and out of it |
 //! | `reduction` | The predefined operations as kernels, and the users' own |
 //! | `pack` | `MPI_Pack` and `external32` |
@@ -22,7 +22,7 @@ mod seeded;
 
 pub use buffer::cache::{CAN_BYPASS, Stores, Warmer, prefetch_for_write};
 pub use buffer::descriptor::{Obstacle, RangeLock};
-pub use buffer::{Buffer, Contiguous, Image, Lent, Record, Source};
+pub use buffer::{Buffer, Contiguous, Copying, Image, Lent, Record, Source};
 pub use datatype::array::{Distribution, Order, Section, Share};
 pub use datatype::basic::Format;
 pub use datatype::fortran::TypeClass;

@@ -57,11 +57,17 @@ fn has_sent(comm: &Untyped, data: &Buffer, rank: i32, tag: SendTag) -> bool {
     data.as_contiguous().and_then(|data| comm.send_fast(data, rank, tag)).is_some()
 }
 
+/// What stands for a buffer on a GPU, so that a failure there is the error of its send or receive.
+#[inline(always)]
+fn fallible(buffer: &Buffer) -> Option<Buffer> {
+    buffer.is_on_gpu().then(|| buffer.clone().fallible())
+}
+
 #[inline(always)]
 fn start_send(comm: &Untyped, mode: SendMode, data: &Buffer, rank: i32, tag: SendTag) -> Result<OwnedRequest> {
     #[inline(never)]
     fn in_full(comm: &Untyped, mode: SendMode, data: &Buffer, rank: i32, tag: SendTag) -> Result<OwnedRequest> {
-        comm.start_send(mode.untyped(), data, rank, tag)
+        comm.start_send(mode.untyped(), fallible(data).as_ref().unwrap_or(data), rank, tag)
     }
     match mode {
         SendMode::Standard if has_sent(comm, data, rank, tag) => Ok(OwnedRequest::COMPLETE),
@@ -73,7 +79,7 @@ fn start_send(comm: &Untyped, mode: SendMode, data: &Buffer, rank: i32, tag: Sen
 fn start_receive(comm: &Untyped, buffer: Buffer, (source, tag): (i32, i32)) -> Result<OwnedRequest> {
     #[inline(never)]
     fn in_full(comm: &Untyped, buffer: Buffer, source: i32, tag: i32) -> Result<OwnedRequest> {
-        comm.start_receive(buffer, source, tag)
+        comm.start_receive(buffer.fallible(), source, tag)
     }
     match buffer.as_contiguous().and_then(|buffer| comm.post_fast(buffer, source, tag)) {
         Some(request) => Ok(request),
@@ -83,12 +89,12 @@ fn start_receive(comm: &Untyped, buffer: Buffer, (source, tag): (i32, i32)) -> R
 
 #[inline(never)]
 pub(crate) fn send(comm: &Untyped, mode: SendMode, data: &Buffer, rank: i32, tag: SendTag) -> Result<()> {
-    comm.send(mode.untyped(), data, rank, tag)
+    comm.send(mode.untyped(), fallible(data).as_ref().unwrap_or(data), rank, tag)
 }
 
 #[inline(never)]
 fn receive(comm: &Untyped, buffer: &Buffer, (source, tag): (i32, i32), expected: Expected) -> Result<Status> {
-    expected.conclude(comm.receive(buffer, source, tag)?)
+    expected.conclude(comm.receive(fallible(buffer).as_ref().unwrap_or(buffer), source, tag)?)
 }
 
 #[inline(never)]

@@ -21,11 +21,18 @@ static inline void *function(const char *name) {
 
 #define CALL(name, types, ...) EQUAL(((int(*) types)function(name))(__VA_ARGS__), 0)
 
-/* Calls one of the functions that steer the double. */
-static inline long steer(const char *name, long argument) { return ((long (*)(long))function(name))(argument); }
+static inline int is_double(void) { return dlsym(dlopen(DRIVER, RTLD_NOW), "double_live") != NULL; }
+
+/* Calls one of the functions that steer the double. A real driver counts nothing. */
+static inline long steer(const char *name, long argument) {
+    return is_double() ? ((long (*)(long))function(name))(argument) : 0;
+}
 
 static inline void use_device(int device) {
+    int count;
     CALL(EITHER("cuInit", "hipInit"), (unsigned), 0);
+    CALL(EITHER("cuDeviceGetCount", "hipGetDeviceCount"), (int *), &count);
+    device %= count;
 #ifdef HIP
     CALL("hipSetDevice", (int), device);
 #else
@@ -37,6 +44,10 @@ static inline void use_device(int device) {
 
 static inline void copy(void *to, const void *from, size_t bytes) {
     CALL(EITHER("cuMemcpy", "hipMemcpy"), (void *, const void *, size_t, int), to, from, bytes, 4);
+#ifndef HIP
+    /* A copy from pageable memory may return before it has ended. */
+    CALL("cuCtxSynchronize", (void), );
+#endif
 }
 
 static inline void *filled(void *memory, size_t bytes, int seed) {
@@ -54,6 +65,8 @@ static inline void *on_device(size_t bytes, int seed) {
 }
 
 static inline void release(void *memory) { CALL(EITHER("cuMemFree_v2", "hipFree"), (void *), memory); }
+
+static inline void reset(void) { CALL(EITHER("cuDevicePrimaryCtxReset_v2", "hipDeviceReset"), (int), 0); }
 
 static inline int holds(const void *memory, size_t bytes, int seed) {
     void *host = zeroed(bytes, 1);

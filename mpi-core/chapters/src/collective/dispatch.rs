@@ -1,7 +1,7 @@
 //! From a collective to its algorithm. Reductions get their data packed on the way.
 
 use mpi_base::Result;
-use mpi_memory::{Buffer, packed};
+use mpi_memory::{Buffer, Reducer, packed};
 
 use super::Collective::{self, *};
 use super::algorithm::levels::Levels;
@@ -13,22 +13,29 @@ use super::team::Team;
 use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
+/// Where a result goes first: to its own place if that is contiguous, and on the host or beside the input.
+#[inline]
+fn room_for(receive: &Buffer, input: &Buffer) -> Result<Buffer> {
+    let is_fit = receive.address().is_some() || (receive.is_beside(input) && receive.location().is_some());
+    if is_fit { Ok(receive.clone()) } else { input.scratch_beside(receive.len()) }
+}
+
 /// The input and the output of a reduction, packed. They are the same where it is in place.
-fn operands(send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
-    let input = packed(send.unwrap_or(receive))?;
-    let output = match send {
-        None => input.clone(),
-        Some(_) if receive.address().is_some() => receive.clone(),
-        Some(_) => Buffer::scratch(receive.len())?,
-    };
+fn operands(reducer: &Reducer, send: Option<&Buffer>, receive: &Buffer) -> Result<(Buffer, Buffer)> {
+    let input = reducer.operand(send.unwrap_or(receive))?;
+    let output = if send.is_some() { room_for(receive, &input)? } else { input.clone() };
     Ok((input, output))
 }
 
 /// As [`operands`], where only the root has an output.
-fn rooted_operands(send: Option<&Buffer>, receive: Option<&Buffer>) -> Result<(Buffer, Option<Buffer>)> {
+fn rooted_operands(
+    reducer: &Reducer,
+    send: Option<&Buffer>,
+    receive: Option<&Buffer>,
+) -> Result<(Buffer, Option<Buffer>)> {
     match receive {
-        Some(receive) => operands(send, receive).map(|(input, output)| (input, Some(output))),
-        None => Ok((send.map_or(Ok(Buffer::EMPTY), packed)?, None)),
+        Some(receive) => operands(reducer, send, receive).map(|(input, output)| (input, Some(output))),
+        None => Ok((send.map_or(Ok(Buffer::EMPTY), |send| reducer.operand(send))?, None)),
     }
 }
 
@@ -84,23 +91,23 @@ impl Collective {
             Alltoall { send, receive } => alltoall::alltoall(team, send.as_ref(), receive).await?,
             Transfers { sends, receives } => alltoall::transfers(team, sends, receives).await,
             Reduce { send, receive, reducer, role } => {
-                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
+                let (input, output) = rooted_operands(reducer, send.as_ref(), receive.as_ref())?;
                 reduce::reduce(team, reducer, &input, output.as_ref(), role.root).await?;
                 output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
             }
             Allreduce { send, receive, reducer } => {
-                let (input, output) = operands(send.as_ref(), receive)?;
+                let (input, output) = operands(reducer, send.as_ref(), receive)?;
                 allreduce::allreduce(team, reducer, &input, &output).await?;
                 output.copy_to(receive);
             }
             ReduceScatter { send, ends, receive, in_place, reducer } => {
-                let direct = !in_place && receive.address().is_some();
-                let output = if direct { receive.clone() } else { Buffer::scratch(receive.len())? };
-                reduce::reduce_scatter(team, reducer, &packed(send)?, ends, &output).await?;
+                let input = reducer.operand(send)?;
+                let output = if *in_place { input.scratch_beside(receive.len())? } else { room_for(receive, &input)? };
+                reduce::reduce_scatter(team, reducer, &input, ends, &output).await?;
                 output.copy_to(receive);
             }
             Scan { send, receive, reducer, inclusive } => {
-                let (input, output) = operands(send.as_ref(), receive)?;
+                let (input, output) = operands(reducer, send.as_ref(), receive)?;
                 scan::scan(team, reducer, &input, &output, *inclusive).await?;
                 if *inclusive || team.rank() > 0 {
                     output.copy_to(receive);
@@ -126,12 +133,12 @@ impl Collective {
         match self {
             Broadcast { data, role } => levels.broadcast(team, data, role.root).await,
             Reduce { send, receive, reducer, role } => {
-                let (input, output) = rooted_operands(send.as_ref(), receive.as_ref())?;
+                let (input, output) = rooted_operands(reducer, send.as_ref(), receive.as_ref())?;
                 levels.reduce(team, reducer, &input, output.as_ref(), role.root).await?;
                 output.zip(receive.as_ref()).inspect(|(output, receive)| output.copy_to(receive));
             }
             Allreduce { send, receive, reducer } => {
-                let (input, output) = operands(send.as_ref(), receive)?;
+                let (input, output) = operands(reducer, send.as_ref(), receive)?;
                 levels.allreduce(team, reducer, &input, &output).await?;
                 output.copy_to(receive);
             }

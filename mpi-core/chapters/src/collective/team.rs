@@ -110,7 +110,8 @@ pub(crate) trait Team: Sync + Sized {
             let (target, arrived) = match merged {
                 Some(target) => (target, None),
                 None => {
-                    let arrived = if out_is_sent || out.is(local) { Buffer::scratch(out.len())? } else { out.clone() };
+                    let arrived =
+                        if out_is_sent || out.is(local) { out.scratch_beside(out.len())? } else { out.clone() };
                     (arrived.clone().into(), Some(arrived))
                 }
             };

@@ -2,8 +2,6 @@
 
 use mpi_base::Info;
 
-use crate::memory_kinds;
-
 pub(super) const AGGREGATORS_A_HOST: usize = 4;
 /// A stripe stays in the cache between its assembly and its write.
 const LOCAL_STRIPE: usize = 1 << 20;
@@ -72,7 +70,6 @@ impl Hints {
         info.set("cb_buffer_size", self.stripe.to_string());
         info.set("cb_nodes", aggregators.to_string());
         MERGING.into_iter().zip(self.merging).for_each(|(key, merging)| info.set(key, switch_name(merging)));
-        memory_kinds::tell(&mut info, "");
         info
     }
 }

@@ -118,6 +118,7 @@ impl File {
         let mut hints = Hints::new(storage.is_local);
         storage.striping.into_iter().for_each(|it| hints.follow(it.unit as usize, it.factor.into(), hosts));
         hints.adopt(&info);
+        comm.asserted_kinds.adopt(&info);
         Ok(Arc::new(Self {
             comm,
             storage,
@@ -222,12 +223,14 @@ impl File {
         let hints = self.state.lock().hints;
         let mut info = hints.to_info(self.aggregator_count(hints));
         self.storage.describe(&mut info);
+        self.comm.asserted_kinds.tell(&mut info);
         info
     }
 
     /// Takes on the hints that it knows among these.
     pub fn set_hints(&self, info: &Info) {
         self.state.lock().hints.adopt(info);
+        self.comm.asserted_kinds.adopt(info);
     }
 
     fn aggregator_count(&self, hints: Hints) -> usize {
@@ -261,6 +264,7 @@ impl File {
         let mut state = self.state.lock();
         (state.view, state.position) = (Arc::new(view), 0);
         state.hints.adopt(&info);
+        self.comm.asserted_kinds.adopt(&info);
         Ok(())
     }
 }

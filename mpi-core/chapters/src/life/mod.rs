@@ -66,6 +66,7 @@ impl Life {
                 self.stage = Stage::Failed;
                 deadlock::read_settings()?;
                 settings::read_collectives()?;
+                settings::read_gpu_paths()?;
                 settings::check()?;
                 let gives_backtraces = settings::gives_backtraces()?;
                 settings::has_progress_thread()?;
@@ -292,7 +293,11 @@ pub fn finalize() -> Result<()> {
     finish_matched_receives();
     let is_last = LIFE.lock().users == 1;
     farewell.complete(world, is_last);
+    gpu::close_peers();
     let stays = stays_for_session(&world.comm_world)?;
+    if is_last {
+        gpu::free_slots();
+    }
     let reunite = (!stays && job().has_several_hosts()).then(|| arrange_reunion(&world.comm_world));
     recovery::linger();
     wait::progress_everywhere();

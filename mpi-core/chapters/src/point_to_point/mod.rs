@@ -71,6 +71,7 @@ impl Communicator {
     fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
         let Some(pattern) = pattern else { return self.receive_from_nobody() };
         if self.condition().is_sound()
+            && !buffer.is_on_gpu()
             && let Some(status) = self.engine().receive_fast(pattern, buffer, 1)
         {
             return Outcome { status, error: None };

@@ -30,6 +30,7 @@ use remote::Remote;
 
 use crate::collective::Collective;
 use crate::communicator::Communicator;
+use crate::memory_kinds::AssertedKinds;
 
 const HINTS: &[(&str, &str)] = &[
     ("no_locks", "false"),
@@ -75,6 +76,8 @@ pub struct Window {
     remote: Option<Arc<Remote>>,
     epochs: Epochs,
     hints: Guarded<Info>,
+    /// What its buffers are said to be.
+    pub asserted_kinds: AssertedKinds,
     spaced: bool,
     /// How it was made.
     pub flavor: Flavor,
@@ -140,6 +143,7 @@ impl Window {
             epochs: Epochs::new(comm.size()),
             comm,
             hints: Guarded::default(),
+            asserted_kinds: AssertedKinds::default(),
             spaced,
             flavor,
             reporter: Reporter::new(Kind::Window, ErrorHandler::fatal().clone()),
@@ -192,13 +196,14 @@ impl Window {
         if self.memory.alignment > 1 {
             hints.set(ALIGNMENT, self.memory.alignment.to_string());
         }
-        crate::memory_kinds::tell(&mut hints, "");
+        self.asserted_kinds.tell(&mut hints);
         hints
     }
 
     /// Takes on the hints that it knows among these.
     pub fn set_hints(&self, info: &Info) {
         self.hints.lock().adopt(info, HINTS);
+        self.asserted_kinds.adopt(info);
     }
 
     /// Does what must be done before its handle goes, and waits until all ranks have. After a death it waits for none.

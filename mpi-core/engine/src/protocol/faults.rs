@@ -82,6 +82,7 @@ impl Protocol {
             transport.lose(peer);
             self.outbox.clear(peer);
             self.forget_heads_of(peer);
+            self.relays.forget(peer);
         }
         (0..self.contexts.tenants.len() as u32).for_each(|id| self.note_dead_members(id, &dead));
         self.review(transport);
@@ -239,8 +240,7 @@ impl Protocol {
     /// How the receive of a message ends whose sender has died before all of it has come.
     #[cold]
     pub(super) fn cut_short(&self, envelope: Envelope) -> Outcome {
-        let error = error!(ProcFailed, "rank {} has died while it sent the message", envelope.source);
-        Outcome { status: envelope.status(0), error: Some(error.with_origin(self.contexts.reporter(envelope.context))) }
+        self.failure(envelope, error!(ProcFailed, "rank {} has died while it sent the message", envelope.source))
     }
 
     /// Looks at all requests again, after something has happened to a peer or a communicator.

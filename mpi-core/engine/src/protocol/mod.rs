@@ -10,6 +10,7 @@ pub mod notes;
 mod outbox;
 pub mod pending;
 pub mod receive;
+mod relay;
 mod send;
 pub(crate) mod slab;
 pub mod state;
@@ -31,6 +32,7 @@ use mpi_memory::Warmer;
 use notes::Notes;
 use outbox::Outbox;
 use receive::Arrival;
+use relay::Relays;
 use slab::Slab;
 use state::State;
 use tagged::Tagged;
@@ -73,6 +75,7 @@ pub struct Protocol {
     notes: Box<Notes>,
     idle_calls: u32,
     tagged: Box<Tagged>,
+    relays: Box<Relays>,
     /// The puts and gets that are under way by RMA.
     accesses: usize,
     faults: Faults,
@@ -128,6 +131,7 @@ impl Protocol {
             notes: Box::default(),
             idle_calls: 0,
             tagged: Box::default(),
+            relays: Box::default(),
             accesses: 0,
             faults: Faults::default(),
         }
@@ -154,8 +158,11 @@ impl Protocol {
             Packet::Synchronous(envelope, send) => self.on_synchronous(envelope, send, payload),
             Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
             Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
-            Packet::Cts { send, receive, len, by_tag } => self.on_cts(send, receive, len, by_tag),
+            Packet::Cts { send, receive, len, is_direct } => self.on_cts(send, receive, len, is_direct),
             Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),
+            Packet::Broken { receive } => self.on_broken(receive),
+            Packet::Piece(piece) => self.on_piece(piece),
+            Packet::Returned { send, slot } => self.on_returned(send, slot),
             Packet::Fin { send } => self.on_settled(send, false),
             Packet::Cancelled { send } => self.on_settled(send, true),
         }
@@ -204,6 +211,9 @@ impl Protocol {
             }
             self.answer_matched(transport);
             self.unblock();
+            if !self.relays.is_idle() {
+                self.relay();
+            }
         }
         let moved = self.flush(transport);
         if tended {

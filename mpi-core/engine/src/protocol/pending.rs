@@ -80,7 +80,7 @@ impl Protocol {
     /// Whether it has work that needs no further call of any program.
     pub fn is_moving(&self) -> bool {
         let moves = |state: &State| match state {
-            State::Sending(send) => matches!(send.step, Step::Ending { .. }),
+            State::Sending(send) => matches!(send.step, Step::Ending { .. } | Step::Relaying { .. }),
             _ => matches!(state, State::Receiving(_)),
         };
         !self.is_idle() || self.accesses > 0 || self.requests.states().any(moves)

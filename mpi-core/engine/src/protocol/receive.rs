@@ -1,7 +1,7 @@
 //! The receiver's side.
 
 use mpi_base::peer::Peer;
-use mpi_base::{Result, error};
+use mpi_base::{Error, Result, error};
 use mpi_fabric::transport::{Payload, Transport};
 use mpi_memory::{Buffer, Contiguous};
 
@@ -88,10 +88,13 @@ impl Recallable for Arrival {
 }
 
 impl Protocol {
-    /// How the receive of a message of `len` bytes into `room` bytes ends.
+    /// How the receive of a message of `len` bytes ends, once they have gone to its target.
     #[inline(always)]
-    fn outcome(&self, envelope: Envelope, len: usize, room: usize) -> Outcome {
-        let Envelope { context, source, .. } = envelope;
+    fn outcome(&self, envelope: Envelope, len: usize, target: &Target) -> Outcome {
+        let (Envelope { context, source, .. }, room) = (envelope, target.len());
+        if let Err(error) = target.buffer.settle() {
+            return self.failure(envelope, error);
+        }
         let error = (len > room).then(|| {
             let is_collective =
                 matches!(ContextOffset::from(context), ContextOffset::Collective | ContextOffset::WithinGroup);
@@ -103,6 +106,12 @@ impl Protocol {
             .with_origin(self.contexts.reporter(context))
         });
         Outcome { status: envelope.status(len.min(room)), error }
+    }
+
+    /// How a receive ends that has matched a message, and has not got its data.
+    #[cold]
+    pub(super) fn failure(&self, envelope: Envelope, error: Error) -> Outcome {
+        Outcome { status: envelope.status(0), error: Some(error.with_origin(self.contexts.reporter(envelope.context))) }
     }
 
     /// The fast path of `on_eager`, for a message that a receive with a plain buffer waits for.
@@ -128,7 +137,7 @@ impl Protocol {
         target.take(0, payload);
         let outcome = match payload.is_torn() {
             true => self.cut_short(envelope),
-            false => self.outcome(envelope, payload.len(), target.len()),
+            false => self.outcome(envelope, payload.len(), &target),
         };
         self.requests.complete(request, outcome);
     }
@@ -149,7 +158,7 @@ impl Protocol {
                 return false;
             }
             let (request, target) = self.matcher.withdraw(posting);
-            self.requests.complete(request, self.outcome(envelope, data.len(), target.len()));
+            self.requests.complete(request, self.outcome(envelope, data.len(), &target));
         } else {
             let Ok(bytes) = data.to_vec() else { return false };
             self.keep(envelope, Arrival(Body::Boxed(bytes.into())));
@@ -241,7 +250,7 @@ impl Protocol {
             }
             Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0, parts: 0 });
+                self.begin_transfer(request, Incoming::new(envelope, rts, enclosure, target));
             }
             Some(_) => {}
         }
@@ -283,7 +292,7 @@ impl Protocol {
 
     fn begin_transfer(&mut self, request: Request, mut incoming: Incoming) {
         if incoming.target.buffer.is_on_gpu() {
-            // Completing the request drops this, which writes the last of the data.
+            // Its outcome writes the last of the data.
             incoming.target.buffer = incoming.target.buffer.pipelined();
         }
         self.notes.on_match(&incoming.rts, request);
@@ -294,10 +303,20 @@ impl Protocol {
     }
 
     pub(super) fn end_transfer(&mut self, request: Request) {
+        let Some(State::Receiving(incoming)) = self.requests.peek(request) else { return };
+        let envelope = incoming.envelope;
+        self.events.note(&self.gate, Happening::TransferEnded, envelope, incoming.wanted());
+        let outcome = match incoming.is_broken {
+            true => self.failure(envelope, error!(Other, "the GPU of rank {} has failed as it sent", envelope.source)),
+            false => self.outcome(envelope, incoming.rts.len, &incoming.target),
+        };
+        self.requests.complete(request, outcome);
+    }
+
+    pub(super) fn on_broken(&mut self, request: Request) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
-            let (envelope, len, room) = (incoming.envelope, incoming.rts.len, incoming.target.len());
-            self.events.note(&self.gate, Happening::TransferEnded, envelope, len.min(room));
-            self.requests.complete(request, self.outcome(envelope, len, room));
+            (incoming.received, incoming.is_broken) = (incoming.wanted(), true);
+            self.count_received(request, 0);
         }
     }
 
@@ -321,7 +340,11 @@ impl Protocol {
                 self.job.host.wake_own();
                 continue;
             }
-            let into = incoming.target.plain().filter(|_| len > 0 && !incoming.enclosure.is_empty());
+            if incoming.target.buffer.is_on_gpu() && self.accept_relay(request) {
+                continue;
+            }
+            let Some(State::Receiving(incoming)) = self.requests.peek(request) else { continue };
+            let into = incoming.target.contiguous().filter(|_| len > 0 && !incoming.enclosure.is_empty());
             let token = Errand::Read(request).token();
             if into
                 .is_some_and(|into| transport.start_read(rts.sender, &incoming.enclosure, &into.slice(0, len), token))
@@ -338,7 +361,7 @@ impl Protocol {
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, by_tag: false });
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, is_direct: false });
             if !fetches && rts.address != 0 && rts.ticket.is_some() {
                 if self.unanswered.len() == self.unanswered.capacity() {
                     self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
@@ -386,11 +409,11 @@ impl Protocol {
         }
     }
 
-    /// Asks for the data that is still with the sender: as chunks, or for a tagged receive that is posted.
-    pub(super) fn send_cts(&mut self, request: Request, by_tag: bool) {
+    /// Asks for the data that is still with the sender: as chunks, or by the direct way that its RTS offers.
+    pub(super) fn send_cts(&mut self, request: Request, is_direct: bool) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (rts, len) = (incoming.rts, incoming.wanted());
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, by_tag });
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, is_direct });
         }
     }
 
@@ -410,7 +433,7 @@ impl Protocol {
             if !self.fetch(transport, request) {
                 // The sender may have met the claim, and gone to sleep.
                 self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
-                self.reply(sender, Packet::Cts { send, receive: request, len, by_tag: false });
+                self.reply(sender, Packet::Cts { send, receive: request, len, is_direct: false });
             }
             false
         });
@@ -534,12 +557,12 @@ impl Protocol {
             Body::Inline(_, bytes) => target.take(0, &&bytes[..len]),
             Body::Boxed(bytes) => target.take(0, &&bytes[..]),
             Body::Rts(rts, enclosure) => {
-                self.begin_transfer(request, Incoming { envelope, rts, enclosure, target, received: 0, parts: 0 });
+                self.begin_transfer(request, Incoming::new(envelope, rts, enclosure, target));
                 self.tend(transport);
                 return;
             }
         }
-        self.requests.complete(request, self.outcome(envelope, len, target.len()));
+        self.requests.complete(request, self.outcome(envelope, len, &target));
         if self.gate.has(Reason::Replies) {
             self.tend(transport);
         }

@@ -9,6 +9,7 @@ use mpi_memory::{Buffer, Contiguous, Lent};
 use super::Protocol;
 use super::claim::Stage;
 use super::outbox::{Item, Place};
+use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
 use super::tagged::HeadNumbers;
 use super::wire::{Appendix, Offer, Packet, Rts};
@@ -68,7 +69,10 @@ impl Outgoing {
         if self.offer.is_none() && self.exposure.is_none() {
             self.exposure = transport.expose(peer, &self.data);
         }
-        let enclosure = data.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
+        let may_relay = self.data.is_on_gpu() && len >= relay::SHORTEST && job.near(peer).is_some();
+        let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
+        let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
+        let enclosure = data.as_deref().or(key);
         let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note());
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
         self.offer = self.offer.filter(|_| has_gone);
@@ -262,7 +266,16 @@ impl Protocol {
                     let rest = *len - *sent;
                     let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
                         start if backwards => (start, rest - start),
-                        _ => (*sent, transport.chunk_size(send.to.peer).min(rest)),
+                        _ if rest == 0 => break,
+                        _ => match send.data.prepare(*sent) {
+                            Ok(ready) => (*sent, transport.chunk_size(send.to.peer).min(rest).min(ready)),
+                            Err(error) => {
+                                let (receive, peer, place) = (*receive, send.to.peer, send.place);
+                                self.break_off(request, receive, error);
+                                self.outbox.remove(peer, place);
+                                return Attempt::Partly;
+                            }
+                        },
                     };
                     let header = Packet::Chunk { receive: *receive, start }.encode();
                     if rest == 0 || !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
@@ -276,7 +289,7 @@ impl Protocol {
                     return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
-            Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling | Step::Ending { .. } => return Attempt::Done,
+            _ => return Attempt::Done,
         }
         self.end_send(request, false);
         Attempt::Done
@@ -296,6 +309,17 @@ impl Protocol {
             false => Outcome::EMPTY,
         };
         self.requests.complete(request, outcome);
+    }
+
+    /// Ends a send whose GPU has failed after its match, and has its receive fail too.
+    #[cold]
+    pub(super) fn break_off(&mut self, request: Request, receive: Request, error: Error) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        let to = send.to;
+        let tenant = self.contexts.tenants.iter().find(|tenant| tenant.serial == to.origin);
+        send.failure = Some(error.with_origin(tenant.map(|tenant| tenant.reporter.clone())));
+        self.reply(to.peer, Packet::Broken { receive });
+        self.end_send(request, true);
     }
 
     /// Ends a send with an error: now if its peer has died, and otherwise unless it has been matched.
@@ -320,18 +344,20 @@ impl Protocol {
             return;
         };
         match send.step {
-            Step::Queued { .. } | Step::Ending { .. } => return,
+            Step::Queued { .. } | Step::Relaying { .. } | Step::Ending { .. } => return,
             Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
             Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {}
         }
         self.end_send(request, is_cancelled);
     }
 
-    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize, by_tag: bool) {
+    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize, is_direct: bool) {
         if let Some(State::Sending(send)) = self.requests.get(request)
             && matches!(send.step, Step::AwaitingCts | Step::Cancelling)
         {
-            if by_tag {
+            if is_direct && send.data.is_on_gpu() {
+                return self.start_relay(request, receive, len);
+            } else if is_direct {
                 return self.send_tail(request, receive, len);
             }
             let len = len.min(send.data.len());
@@ -345,7 +371,7 @@ impl Protocol {
         let Some(State::Sending(send)) = self.requests.peek(request) else { return Some(true) };
         match send.step {
             Step::Queued { .. } => Some(false),
-            Step::Streaming { .. } => Some(true),
+            Step::Streaming { .. } | Step::Relaying { .. } => Some(true),
             Step::Ending { is_cancelled } => Some(!is_cancelled),
             Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {
                 send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))

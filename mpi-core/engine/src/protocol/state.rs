@@ -59,13 +59,13 @@ pub struct Outgoing {
     pub(super) ticket: Option<Ticket>,
     /// What its RTS has offered.
     pub(super) offer: Option<Offer>,
-    /// The tagged sends that use its data.
+    /// The tagged sends that use its data, or the pieces whose slots have not been returned.
     pub(super) parts: u8,
     pub(super) step: Step,
     /// In the outbox, while it is queued or streaming.
     pub(super) place: Place,
     pub(super) noted: Option<Box<Noted>>,
-    /// What it ends with if it is cancelled, since its context has been closed.
+    /// What it ends with if it is cancelled, since its context has been closed or its GPU has failed.
     pub(super) failure: Option<Error>,
 }
 
@@ -107,6 +107,12 @@ pub(super) enum Step {
         sent: usize,
         len: usize,
     },
+    /// The same, from GPU to GPU. It is in no queue.
+    Relaying {
+        receive: Request,
+        sent: usize,
+        len: usize,
+    },
     /// It is settled, and ends with the last of its parts.
     Ending {
         is_cancelled: bool,
@@ -120,11 +126,17 @@ pub struct Incoming {
     pub(super) enclosure: Box<[u8]>,
     pub(super) target: Target,
     pub(super) received: usize,
-    /// The tagged receives that it waits for.
+    /// The tagged receives that it waits for, or the pieces that are being unpacked.
     pub(super) parts: u8,
+    /// Whether its sender has broken it off.
+    pub(super) is_broken: bool,
 }
 
 impl Incoming {
+    pub(super) fn new(envelope: Envelope, rts: Rts, enclosure: Box<[u8]>, target: Target) -> Self {
+        Self { envelope, rts, enclosure, target, received: 0, parts: 0, is_broken: false }
+    }
+
     pub(super) fn wanted(&self) -> usize {
         self.rts.len.min(self.target.len())
     }

@@ -82,6 +82,11 @@ impl Target {
         (self.merge.is_none() && self.buffer.address().is_some()).then_some(&self.buffer)
     }
 
+    /// The same, but also on a GPU.
+    pub(crate) fn contiguous(&self) -> Option<&Buffer> {
+        (self.merge.is_none() && self.buffer.location().is_some()).then_some(&self.buffer)
+    }
+
     /// Takes in a contiguous buffer that fits from `start` on.
     pub(crate) fn take_buffer(&self, start: usize, piece: &Buffer) {
         let out = self.buffer.slice(start, piece.len());

@@ -4,7 +4,7 @@
 //! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A blocking
 //! synchronous send is eager too, and is answered by a FIN. One that could be cancelled is a rendezvous even if it is
 //! short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these, and
-//! [`tagged`](super::tagged) the way by a provider's tags.
+//! [`tagged`](super::tagged) and [`relay`](super::relay) the ways by a provider's tags and between GPUs.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{HEAD_NUMBER_BITS, LONGEST_HEAD};
@@ -34,13 +34,24 @@ pub(super) enum Packet {
         send: Request,
         receive: Request,
         len: usize,
-        /// Whether it has posted a tagged receive for them. Otherwise they go as chunks.
-        by_tag: bool,
+        /// Whether it has posted a tagged receive for them or, within a host, has opened the sender's slots. Otherwise
+        /// they go as chunks.
+        is_direct: bool,
     },
     Chunk {
         receive: Request,
         /// Where in the message its payload belongs.
         start: usize,
+    },
+    /// The sender's GPU has failed, so no more data comes.
+    Broken {
+        receive: Request,
+    },
+    Piece(Piece),
+    /// The receiver has no more need of a piece's slot.
+    Returned {
+        send: Request,
+        slot: u8,
     },
     /// The receiver wants no more than it has, or than is on its way.
     Fin {
@@ -48,12 +59,22 @@ pub(super) enum Packet {
     },
 }
 
-/// The kind takes the low bits of the first word, and leaves the rest to the packet.
+/// Says where a part of a message lies on its sender's GPU.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub receive: Request,
+    /// So many slots' worth of the message come before it.
+    pub index: u32,
+    pub slot: u8,
+}
+
+/// The kind takes the low bits of the first word, and leaves the rest to the packet. The rare packets share kind 3, and
+/// differ in the next byte.
 const KIND_BITS: u32 = 3;
 /// A context has 31 bits, so a request fits above it.
 const ABOVE_CONTEXT: u32 = KIND_BITS + 31;
 /// Above the request in a CTS.
-const BY_TAG: u32 = 1 << 31;
+const IS_DIRECT: u32 = 1 << 31;
 
 impl Packet {
     #[inline(always)]
@@ -70,9 +91,14 @@ impl Packet {
             Self::Rts(envelope) => matched(1, envelope),
             Self::Cancel(envelope) => matched(2, envelope),
             Self::Cancelled { send } => [3, pair(send.to_bits(), 0)],
-            Self::Cts { send, receive, len, by_tag } => [
+            Self::Broken { receive } => [3 | 1 << KIND_BITS, pair(0, receive.to_bits())],
+            Self::Piece(Piece { receive, index, slot }) => {
+                [3 | (2 | u64::from(slot) << 8) << KIND_BITS, pair(index, receive.to_bits())]
+            }
+            Self::Returned { send, slot } => [3 | (3 | u64::from(slot) << 8) << KIND_BITS, pair(send.to_bits(), 0)],
+            Self::Cts { send, receive, len, is_direct } => [
                 4 | (len as u64) << KIND_BITS,
-                pair(send.to_bits() | if by_tag { BY_TAG } else { 0 }, receive.to_bits()),
+                pair(send.to_bits() | if is_direct { IS_DIRECT } else { 0 }, receive.to_bits()),
             ],
             Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
             Self::Fin { send } => [6, pair(send.to_bits(), 0)],
@@ -98,8 +124,13 @@ impl Packet {
             0 => Self::Eager(envelope),
             1 => Self::Rts(envelope),
             2 => Self::Cancel(envelope),
-            3 => Self::Cancelled { send },
-            4 => Self::Cts { send, receive, len: rest as usize, by_tag: low & BY_TAG != 0 },
+            3 => match (rest as u8, (rest >> 8) as u8) {
+                (0, _) => Self::Cancelled { send },
+                (1, _) => Self::Broken { receive },
+                (2, slot) => Self::Piece(Piece { receive, index: low, slot }),
+                (_, slot) => Self::Returned { send, slot },
+            },
+            4 => Self::Cts { send, receive, len: rest as usize, is_direct: low & IS_DIRECT != 0 },
             5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Fin { send },
             _ => {

@@ -14,7 +14,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 9;
+pub const WIRE_VERSION: u8 = 10;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -204,7 +204,7 @@ pub trait Transport {
         None
     }
 
-    /// Starts to fill `into`, which is contiguous, from what the peer has exposed. False if it cannot.
+    /// Starts to fill `into`, which is contiguous and may be on a GPU, from what the peer has exposed. False if it cannot.
     fn start_read(&mut self, _peer: Peer, _key: &[u8], _into: &Buffer, _token: Token) -> bool {
         false
     }

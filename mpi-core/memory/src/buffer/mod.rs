@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 pub use contiguous::Contiguous;
 use copy::{copy_bytes, copy_run};
+pub use device::Copying;
 use device::OnGpu;
 pub use image::Image;
 use mpi_base::{Result, error};
@@ -90,6 +91,11 @@ impl Buffer {
         Scratch::new(len).map(|scratch| Self::owning(scratch, len))
     }
 
+    /// As [`scratch`](Self::scratch), on the GPU of this buffer if it has one with room.
+    pub fn scratch_beside(&self, len: usize) -> Result<Self> {
+        self.scratch_on_gpu(len).map_or_else(|| Self::scratch(len), Ok)
+    }
+
     /// A buffer that takes these bytes over.
     pub fn adopting(bytes: Box<[u8]>) -> Self {
         let len = bytes.len();
@@ -105,6 +111,11 @@ impl Buffer {
         let copy = Self::scratch(self.len)?;
         self.copy_to(&copy);
         Ok(copy)
+    }
+
+    /// The same, in memory from [`scratch_beside`](Self::scratch_beside).
+    pub fn duplicate_beside(&self) -> Result<Self> {
+        self.scratch_beside(self.len).inspect(|copy| self.copy_to(copy))
     }
 
     /// The number of bytes.

@@ -1,8 +1,12 @@
 //! Which memory is a GPU's, and the means to reach it. `loader` finds the drivers that the program has loaded, `host`
-//! knows memory that needs no asking, and `staging` has the pinned blocks through which all data goes.
+//! knows memory that needs no asking, and `copier` starts copies. `staging` has the pinned blocks through which data goes
+//! to the host, and `direct` what keeps it on GPUs.
 
+pub(crate) mod copier;
+mod direct;
 mod host;
 mod loader;
+mod sizes;
 pub(crate) mod staging;
 
 use std::sync::{Arc, LazyLock};
@@ -11,19 +15,21 @@ pub use gpu_safe::Vendor;
 use gpu_safe::{Driver, MemoryKind};
 pub use loader::{holding_new_libraries, on_load};
 use mpi_base::{Result, error};
+pub use sizes::{LONG, SLOT, SLOTS};
 use staging::Gpu;
-pub use staging::close_all;
+pub use staging::{close_all, close_peers, free_slots};
 
-/// Whether the CPU may touch an address. In a program that has loaded no driver, this is two loads.
+/// Whether the CPU may touch an address. In a program that has loaded no driver, this is two loads. In any other, the
+/// driver is asked unless the program `has_asserted` as much.
 #[inline(always)]
-pub fn is_host_memory(address: *const u8) -> bool {
-    loader::is_quiet() || turns_out_host_memory(address)
+pub fn is_host_memory(address: *const u8, has_asserted: impl FnOnce() -> bool) -> bool {
+    loader::is_quiet() || turns_out_host_memory(address, has_asserted)
 }
 
 #[cold]
 #[inline(never)]
-fn turns_out_host_memory(address: *const u8) -> bool {
-    matches!(owner(address), Ok(None))
+fn turns_out_host_memory(address: *const u8, has_asserted: impl FnOnce() -> bool) -> bool {
+    has_asserted() || matches!(owner(address), Ok(None))
 }
 
 /// The driver and the number of the device that has an address. Managed memory counts: the driver copies it without

@@ -1,9 +1,12 @@
-//! The pinned memory through which a GPU's data goes. It is made when the GPU's first buffer comes, and is bounded.
+//! What Keel holds of a GPU, from its first buffer on. The pinned memory through which its data goes is bounded.
 
 use std::sync::{Arc, MutexGuard};
 
-use gpu_safe::{Allocation, Context, DeviceMemory, Driver, Error, Memory, PinnedMemory, Stream, Vendor};
+use gpu_safe::{Allocation, Context, DeviceMemory, Driver, Error, Memory, MemoryKind, PinnedMemory, Vendor};
 use mpi_base::Guarded;
+
+use super::copier::Copier;
+use super::direct::Direct;
 
 /// The bytes of a block: enough that a copy's start costs little beside it.
 pub const BLOCK: usize = 512 << 10;
@@ -12,15 +15,15 @@ const MOST_PAIRS: usize = 8;
 
 static OPEN: Guarded<Vec<Arc<Gpu>>> = Guarded::new(Vec::new());
 
-/// Pinned memory, and the stream that copies to and from it. That is idle unless the block is in use.
+/// Pinned memory, and the copier that copies to and from it. That is idle unless the block is in use.
 pub struct Block {
-    pub stream: Stream,
+    pub copier: Copier,
     pub memory: PinnedMemory,
 }
 
 impl Block {
     fn new(context: &Context) -> Result<Self, Error> {
-        Ok(Self { stream: context.stream()?, memory: context.pinned(BLOCK)? })
+        Ok(Self { copier: Copier::new(context)?, memory: context.pinned(BLOCK)? })
     }
 }
 
@@ -36,6 +39,7 @@ struct Resources {
     /// It is there from the start, so a transfer that has begun never lacks memory.
     reserve: Guarded<Block>,
     pairs: Guarded<Pairs>,
+    direct: Guarded<Direct>,
     /// A reset of HIP spares pinned memory, so there this tells of one.
     _byte: Option<DeviceMemory>,
 }
@@ -66,7 +70,7 @@ impl Gpu {
             }
         };
         drop(open);
-        gpu.reserve().stream.is_idle()?;
+        gpu.reserve().copier.stream.is_idle()?;
         Ok(gpu)
     }
 
@@ -76,7 +80,8 @@ impl Gpu {
         let byte = (driver.vendor() == Vendor::Hip).then(|| context.allocate(1)).transpose()?;
         let address = byte.as_ref().map_or(reserve.memory.address(), Memory::address).addr();
         let witness = (address, driver.allocation_at(address)?);
-        let resources = Resources { context, reserve: Guarded::new(reserve), pairs: Guarded::default(), _byte: byte };
+        let (reserve, pairs, direct) = (Guarded::new(reserve), Guarded::default(), Guarded::default());
+        let resources = Resources { context, reserve, pairs, direct, _byte: byte };
         Ok(Self { driver, device, witness, resources: Some(resources) })
     }
 
@@ -88,6 +93,24 @@ impl Gpu {
 
     fn resources(&self) -> &Resources {
         self.resources.as_ref().expect("they go only with the GPU")
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        self.driver.vendor()
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.resources().context
+    }
+
+    pub fn direct(&self) -> MutexGuard<'_, Direct> {
+        self.resources().direct.lock()
+    }
+
+    /// Whether two addresses lie in one allocation of its own.
+    pub fn has_in_one_allocation(&self, first: *mut u8, last: *mut u8) -> bool {
+        let [first, last] = [first, last].map(|address| self.driver.allocation_at(address.addr()).ok().flatten());
+        first == last && first.is_some_and(|it| it.kind != MemoryKind::Pinned && it.device == self.device)
     }
 
     /// The block for a copy that is waited for at once.
@@ -125,7 +148,25 @@ impl Drop for Gpu {
     }
 }
 
-/// Gives back what MPI holds of each GPU, once no request needs it.
+/// The GPUs that are open, without those whose handles are stale.
+fn working() -> MutexGuard<'static, Vec<Arc<Gpu>>> {
+    let mut open = OPEN.lock();
+    open.retain(|gpu| !gpu.was_reset());
+    open
+}
+
+/// Closes the slots of other processes. No receive is under way.
+pub fn close_peers() {
+    working().iter().for_each(|gpu| gpu.direct().close_peers());
+}
+
+/// Frees the slots of this process, once all ranks have closed those of their peers.
+pub fn free_slots() {
+    working().iter().for_each(|gpu| gpu.direct().free_slots());
+}
+
+/// Gives back what MPI holds of each GPU, once no request needs it. One whose slots a peer may have open stays.
 pub fn close_all() {
-    OPEN.lock().clear();
+    close_peers();
+    working().retain(|gpu| gpu.direct().has_slots());
 }

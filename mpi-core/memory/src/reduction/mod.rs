@@ -1,5 +1,6 @@
 //! Reduction operations. They work on packed data, so the algorithms that use them know nothing of datatypes.
 
+mod device;
 pub mod kernel;
 pub mod user;
 pub(crate) mod wide;
@@ -12,6 +13,7 @@ use user::UserFn;
 
 use crate::buffer::Buffer;
 use crate::datatype::{Basic, Datatype, TypeMap};
+use crate::gpu;
 
 macro_rules! builtins {
     ($($variant:ident $name:literal,)*) => {
@@ -86,7 +88,7 @@ pub struct Reducer(Method);
 
 #[derive(Clone)]
 enum Method {
-    Kernel(Kernel),
+    Kernel(Kernel, Builtin, Basic),
     User(UserFn, Arc<Datatype>),
 }
 
@@ -103,14 +105,14 @@ impl Reducer {
     /// Pairs a predefined operation with a predefined type.
     #[inline]
     pub fn builtin(builtin: Builtin, basic: Basic) -> Result<Self> {
-        builtin.kernel(basic).map(|kernel| Self(Method::Kernel(kernel)))
+        builtin.kernel(basic).map(|kernel| Self(Method::Kernel(kernel, builtin, basic)))
     }
 
     /// The loop of a predefined operation. Unlike a user's function, it may run inside the engine.
     #[inline]
     pub fn kernel(&self) -> Option<Kernel> {
         match self.0 {
-            Method::Kernel(kernel) => Some(kernel),
+            Method::Kernel(kernel, ..) => Some(kernel),
             Method::User(..) => None,
         }
     }
@@ -118,15 +120,40 @@ impl Reducer {
     /// The bytes of the smallest piece that can be reduced by itself.
     pub fn unit(&self) -> usize {
         match &self.0 {
-            Method::Kernel(kernel) => kernel.unit,
+            Method::Kernel(kernel, ..) => kernel.unit,
             Method::User(_, datatype) => datatype.map.size().max(1),
         }
     }
 
-    /// `out = left op right`, on buffers that are contiguous. `out` may be an operand.
+    /// The buffer itself if a reduction can work on it, or else a packed copy. Long data stays on a GPU that can compute
+    /// the operation.
+    #[inline]
+    pub fn operand(&self, buffer: &Buffer) -> Result<Buffer> {
+        match self.0 {
+            Method::Kernel(_, builtin, basic)
+                if buffer.is_on_gpu() && buffer.len() >= gpu::LONG && device::can_compute(builtin, basic, buffer) =>
+            {
+                if device::can_load(basic, buffer) {
+                    Ok(buffer.clone())
+                } else {
+                    buffer.duplicate_beside()
+                }
+            }
+            _ => packed(buffer),
+        }
+    }
+
+    /// `out = left op right`, on [operands](Self::operand). `out` may be one of the two.
     pub fn apply(&self, left: &Buffer, right: &Buffer, out: &Buffer) -> Result<()> {
         match &self.0 {
-            Method::Kernel(kernel) => kernel.apply(left, right, out),
+            &Method::Kernel(kernel, builtin, basic) if [left, right, out].into_iter().any(Buffer::is_on_gpu) => {
+                if !device::apply(builtin, basic, [left, right, out]) {
+                    let result = if out.is_on_gpu() { Buffer::scratch(out.len())? } else { out.clone() };
+                    kernel.apply(&packed(left)?, &packed(right)?, &result);
+                    result.copy_to(out);
+                }
+            }
+            Method::Kernel(kernel, ..) => kernel.apply(left, right, out),
             Method::User(function, datatype) => user::apply(function, datatype, [left, right, out])?,
         }
         Ok(())
@@ -135,8 +162,8 @@ impl Reducer {
     /// `inout = input op inout`, on any buffers.
     pub fn reduce_local(&self, input: &Buffer, inout: &Buffer) -> Result<()> {
         ensure!(input.is_empty() || !input.is(inout), Buffer, "inbuf and inoutbuf are the same buffer");
-        let result = packed(inout)?;
-        self.apply(&packed(input)?, &result, &result)?;
+        let result = self.operand(inout)?;
+        self.apply(&self.operand(input)?, &result, &result)?;
         result.copy_to(inout);
         Ok(())
     }

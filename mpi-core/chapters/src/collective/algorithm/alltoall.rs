@@ -58,7 +58,7 @@ pub(super) async fn swapping(team: &impl Team, blocks: &Blocks) -> Result<()> {
     for other in (0..size).map(|round| (round + size - rank) % size) {
         if other != rank && blocks.len_of(other) > 0 {
             let block = blocks.block(other);
-            team.exchange(other, &block.duplicate()?, other, &block).await;
+            team.exchange(other, &block.duplicate_beside()?, other, &block).await;
         }
     }
     Ok(())

@@ -51,8 +51,9 @@ impl Levels {
         input: &Buffer,
         work: Option<&Buffer>,
     ) -> Result<Option<Buffer>> {
-        let result =
-            (here.rank() == 0).then(|| work.cloned().map_or_else(|| Buffer::scratch(input.len()), Ok)).transpose()?;
+        let result = (here.rank() == 0)
+            .then(|| work.cloned().map_or_else(|| input.scratch_beside(input.len()), Ok))
+            .transpose()?;
         reduce::reduce(here, reducer, input, result.as_ref(), 0).await.map(|()| result)
     }
 

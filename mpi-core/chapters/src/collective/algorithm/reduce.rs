@@ -50,7 +50,7 @@ pub(super) async fn by_tree(
             team.send(other, operand).await;
             return Ok(());
         }
-        let work = partial.as_ref().or(output).cloned().map_or_else(|| Buffer::scratch(input.len()), Ok)?;
+        let work = partial.as_ref().or(output).cloned().map_or_else(|| input.scratch_beside(input.len()), Ok)?;
         team.reduce_from(other, reducer, operand, &work, None).await?;
         partial = Some(work);
     }
@@ -69,7 +69,7 @@ pub(super) async fn by_shares(
     root: usize,
 ) -> Result<()> {
     let survivors = Survivors::of(team.size());
-    let work = output.cloned().map_or_else(|| Buffer::scratch(input.len()), Ok)?;
+    let work = output.cloned().map_or_else(|| input.scratch_beside(input.len()), Ok)?;
     let share = |place| Survivors::share(&work, reducer.unit(), place, survivors.count);
     if let Some(survivor) = survivors.pair_up(team, reducer, input, &work).await? {
         survivors.halve(team, reducer, survivor, &work).await?;
@@ -96,7 +96,7 @@ pub(crate) async fn reduce_scatter(
     if input.len() / team.size() >= LONG_BLOCK {
         return pairwise(team, reducer, input, ends, output).await;
     }
-    let whole = Buffer::scratch(input.len())?;
+    let whole = input.scratch_beside(input.len())?;
     allreduce(team, reducer, input, &whole).await?;
     block(&whole, ends, team.rank()).copy_to(output);
     Ok(())
@@ -116,7 +116,7 @@ pub(super) async fn pairwise(
     output: &Buffer,
 ) -> Result<()> {
     let (rank, size, own) = (team.rank(), team.size(), block(input, ends, team.rank()));
-    let spare = || Buffer::scratch(if rank + 2 < size { output.len() } else { 0 });
+    let spare = || input.scratch_beside(if rank + 2 < size { output.len() } else { 0 });
     let (higher, arrived) = (spare()?, spare()?);
     let mut lower = &own;
     for step in 1..size {

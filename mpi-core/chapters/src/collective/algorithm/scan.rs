@@ -22,7 +22,7 @@ pub(crate) async fn scan(
     }
     // Each operand moves up by one rank. So the result is the inclusive one of the rank below, bit for bit.
     let (rank, is_last) = (team.rank(), team.rank() + 1 == team.size());
-    let kept = if rank > 0 && !is_last && input.is(output) { input.duplicate()? } else { input.clone() };
+    let kept = if rank > 0 && !is_last && input.is(output) { input.duplicate_beside()? } else { input.clone() };
     let sending = (!is_last).then(|| team.start_send(rank + 1, &kept));
     if rank > 0 {
         team.receive(rank - 1, output).await;

@@ -78,6 +78,8 @@ pub(super) struct Properties {
     pub longest_frame: usize,
     /// The longest message that a receiver reads; zero if none is read.
     pub most_read: usize,
+    /// Whether such a read may have a GPU's memory at either end.
+    pub reaches_gpus: bool,
     /// A longer read is faster in pieces of this size.
     pub best_read: usize,
     /// Whether a frame must go with each piece of a read, since the rank that has the data would otherwise sleep.
@@ -93,6 +95,11 @@ pub(super) struct Properties {
 }
 
 impl Properties {
+    /// Whether a message can be read from or into a buffer.
+    pub fn can_read(&self, buffer: &Buffer) -> bool {
+        buffer.len() <= self.most_read && (self.reaches_gpus || !buffer.is_on_gpu())
+    }
+
     /// Those of a wire that only sends frames.
     pub fn new(way: Way, longest_frame: usize) -> Self {
         Self {
@@ -100,6 +107,7 @@ impl Properties {
             ip: None,
             longest_frame,
             most_read: 0,
+            reaches_gpus: false,
             best_read: usize::MAX,
             rouses_sender: false,
             tagging: None,

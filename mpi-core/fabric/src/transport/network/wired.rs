@@ -327,12 +327,12 @@ impl Transport for Wired {
     }
 
     fn expose(&mut self, _: Peer, data: &Buffer) -> Option<ExposedMemory> {
-        (MOST_PAYLOAD < data.len() && data.len() <= self.properties.most_read)
+        (MOST_PAYLOAD < data.len() && self.properties.can_read(data))
             .then(|| self.wire.expose(data, Purpose::Message))?
     }
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
-        let can = into.len() <= self.properties.most_read;
+        let can = self.properties.can_read(into);
         if can && !self.flows.of(peer).is_lost {
             self.transfers.push_read(self.properties.best_read, peer, key, into, token);
             self.catch_up();

@@ -16,7 +16,7 @@ pub(crate) use exchange::{allgather, alltoall, gather, scatter};
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
-use mpi_memory::{Buffer, Stores};
+use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
 pub(crate) use scan::scan;
 
@@ -45,6 +45,14 @@ pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
             (_, Call::Barrier | Call::Allreduce) if size == 2 => len <= LONGEST_OF_PAIR,
             _ => size > 2,
         }
+}
+
+/// Whether a call goes by messages, so that its data need not pass through the host. No rank knows where the others'
+/// buffers are, so that cannot count.
+#[inline(always)]
+fn may_stay_on_gpus(call: Call, len: usize) -> bool {
+    let is_unknown = || len == 0 && matches!(call, Call::Gather | Call::Scatter | Call::Alltoall);
+    settings::has_direct_gpu_paths() && (len >= gpu::LONG || is_unknown())
 }
 
 /// A team in one turn on its board.
@@ -83,7 +91,7 @@ impl<'a, T: Team> Visit<'a, T> {
     /// Begins a turn, if the call suits a board and the team has one. That is the same on all its ranks.
     #[inline(always)]
     async fn begin(team: &'a T, call: Call, root: usize, len: usize) -> Option<Self> {
-        let lazy = team.board().filter(|_| suits(call, team.size(), len))?;
+        let lazy = team.board().filter(|_| suits(call, team.size(), len) && !may_stay_on_gpus(call, len))?;
         if lazy.agreed.get().is_none() {
             Box::pin(agree(team, lazy, call, root)).await.unwrap_or_else(|error| team.fail(error));
         }

@@ -6,7 +6,7 @@
 use std::ptr::NonNull;
 
 use mpi_memory::Buffer;
-use ofi_safe::{Access, Envelope, Error, Failed, Filter, RegionKey, Ticket};
+use ofi_safe::{Access, Device, Envelope, Error, Failed, Filter, RegionKey, Registration, Ticket};
 
 use super::endpoints::{Ending, Endpoints, Token, on};
 use crate::transport::ExposedMemory;
@@ -25,26 +25,52 @@ pub(super) enum Failure {
     Posting(Error),
 }
 
-/// `None` for memory that is scattered or a GPU's.
+/// # Safety
+/// As for [`ofi_safe::Endpoint::register`], and `memory` begins at `start`.
+unsafe fn register(
+    endpoints: &Endpoints,
+    memory: &Buffer,
+    start: NonNull<u8>,
+    access: Access,
+) -> Result<Registration, Error> {
+    let device = memory.cuda_device().map_or(Device::Rocr, |number| Device::Cuda(number.cast_signed()));
+    // SAFETY: the caller's promise passes on, and a GPU that is not NVIDIA's is AMD's.
+    unsafe {
+        match (memory.is_on_gpu(), access.intersects(Access::REMOTE)) {
+            (false, _) => on!(endpoints, receives => receives.register(start, memory.len(), access)),
+            (true, true) => on!(endpoints, receives => receives.register_device(start, memory.len(), access, device)),
+            (true, false) => {
+                on!(endpoints, transfers => transfers.register_device(start, memory.len(), access, device))
+            }
+        }
+    }
+}
+
+/// `None` for memory that is scattered, and for a window on a GPU.
 pub(super) fn expose(endpoints: &Endpoints, memory: &Buffer, purpose: Purpose) -> Result<Option<ExposedMemory>, Error> {
-    let Some(start) = memory.address().and_then(NonNull::new) else { return Ok(None) };
-    let access = match purpose {
-        Purpose::Message => Access::REMOTE_READ,
-        Purpose::Window => Access::REMOTE,
+    let (start, access) = match purpose {
+        Purpose::Message => (memory.location(), Access::REMOTE_READ),
+        Purpose::Window => (memory.address(), Access::REMOTE),
     };
+    let Some(start) = start.and_then(NonNull::new) else { return Ok(None) };
     // SAFETY: a send keeps its data until the receiver has said that its read is over, and a window its memory until all
     // ranks have completed their accesses. Each then drops this.
-    let registration = unsafe { on!(endpoints, receives => receives.register(start, memory.len(), access)) }?;
+    let registration = unsafe { register(endpoints, memory, start, access) }?;
     let key = registration.key().map(|key| key.as_bytes().into());
     Ok(key.map(|key| ExposedMemory { key, _registration: Box::new(registration) }))
 }
 
 fn borrow(endpoints: &Endpoints, data: &Buffer, access: Access) -> Result<ofi_safe::Buffer, Failure> {
     let scattered = Failure::Posting(Error::Invalid("a direct transfer needs a contiguous buffer"));
-    let start = data.address().and_then(NonNull::new).ok_or(scattered)?;
+    let start = data.location().and_then(NonNull::new).ok_or(scattered)?;
     // SAFETY: the starter of a transfer keeps its buffer, and leaves it alone, until the event of this operation.
-    unsafe { on!(endpoints, transfers => transfers.borrow_memory(start, data.len(), access)) }
-        .map_err(Failure::Registering)
+    let borrowed = unsafe {
+        match data.is_on_gpu() {
+            true => register(endpoints, data, start, access).and_then(|it| it.buffer(0, data.len())),
+            false => on!(endpoints, transfers => transfers.borrow_memory(start, data.len(), access)),
+        }
+    };
+    borrowed.map_err(Failure::Registering)
 }
 
 /// Starts an operation with a peer that is `resolved`. It gives the ticket of a receive.

@@ -30,7 +30,8 @@ fn usable_with(overrides: OfiOverrides) -> Result<Vec<Info>, String> {
         Ok::<_, String>(found)
     };
     let rma = Caps::RMA | Caps::READ | Caps::REMOTE_READ | Caps::WRITE | Caps::REMOTE_WRITE;
-    let full = Hints::new().caps(Caps::MSG | Caps::TAGGED | Caps::SEND | Caps::RECV | rma);
+    let caps = Caps::MSG | Caps::TAGGED | Caps::SEND | Caps::RECV | rma;
+    let full = Hints::new().caps(caps);
     let is_hardware = |info: &Info| super::provider::is_hardware(&info.provider());
     let mut found = query(full.clone())?;
     if !found.iter().any(is_hardware) {
@@ -49,7 +50,13 @@ fn usable_with(overrides: OfiOverrides) -> Result<Vec<Info>, String> {
     } else {
         MrMode::all()
     };
-    let mut better = query(full.newest_api().mr_modes(mr_modes))?;
+    let newest = full.newest_api().mr_modes(mr_modes);
+    let mut better = query(newest.clone())?;
+    if settings::has_direct_gpu_paths() {
+        let for_gpus = query(newest.caps(caps | Caps::HMEM))?;
+        better.retain(|info| for_gpus.iter().all(|each| each.provider() != info.provider()));
+        better.extend(for_gpus);
+    }
     let (mut best, mut replaced) = (Vec::new(), HashSet::new());
     for info in found {
         let provider = info.provider();

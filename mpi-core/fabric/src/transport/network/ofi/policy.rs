@@ -1,6 +1,6 @@
 //! Which way long messages, puts and gets take on each provider. docs/network.md gives the reasons.
 
-use mpi_base::settings::{OfiOverrides, Rendezvous};
+use mpi_base::settings::{self, OfiOverrides, Rendezvous};
 use ofi_safe::{Caps, Info, Mode, MrMode, sys};
 
 use super::provider::{self, core_of};
@@ -98,6 +98,7 @@ pub(super) fn properties(nic: &Info, overrides: OfiOverrides) -> Result<Properti
         most_read: if has_reads { most_read.min(longest) } else { 0 },
         best_read: if provider::is_stream(&provider) { STREAM_READ } else { longest_piece },
         rouses_sender,
+        reaches_gpus: nic.caps().contains(Caps::HMEM) && settings::has_direct_gpu_paths(),
         tagging: (has_tags && most_tagged > 0).then_some(Tagging { longest: most_tagged.min(longest), head, blocks }),
         lets_go: overrides.rendezvous.is_some() || ["tcp", "sockets"].contains(&core_of(&provider)),
         rma,

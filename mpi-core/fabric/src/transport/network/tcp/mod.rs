@@ -203,7 +203,7 @@ impl Transport for Tcp {
     }
 
     fn start_read(&mut self, peer: Peer, key: &[u8], into: &Buffer, token: Token) -> bool {
-        let Some(number) = key.try_into().ok().map(u64::from_le_bytes) else { return false };
+        let Some(number) = into.address().and(key.try_into().ok()).map(u64::from_le_bytes) else { return false };
         if let Some(start) = self.reads.start((peer, number), into, token) {
             let outcome = self.tell(peer, Prefix::new(Kind::Ask, [number, into.len() as u64], start));
             self.or_fail(outcome);

@@ -1,0 +1,194 @@
+//! The rendezvous whose data goes from one GPU of a host to another, and never through the host's memory.
+//!
+//! ```text
+//! sender                                receiver
+//!   |--- RTS, with the key of its slots --->| matched: opens them, if it has not yet
+//!   |<-- CTS -------------------------------|
+//!   | its GPU packs a piece into a slot     |
+//!   |--- Piece ---------------------------->| its GPU unpacks that
+//!   |<-- Returned --------------------------|
+//! ```
+//!
+//! A *slot* is memory of Keel's own on the sender's GPU. So it does not matter how the user's was allocated, and no other
+//! process keeps that from being freed. Several pieces are on their way at once. Nothing waits for a GPU: each round asks
+//! whether its copies have ended. A send ends when its last slot has been returned.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use mpi_base::Peer;
+use mpi_memory::gpu::{SLOT, SLOTS};
+use mpi_memory::{Buffer, Copying};
+
+use super::Protocol;
+use super::state::{State, Step};
+use super::wire::{Packet, Piece};
+use crate::gate::Reason;
+use crate::request::Request;
+
+/// Shorter data is staged, which takes fewer crossings.
+pub(super) const SHORTEST: usize = (64 << 10) + 1;
+/// Other receivers may hold all slots, and stay out of MPI for any time. After this long a send goes in chunks instead.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+/// A piece, from the start of its packing until its slot is returned.
+struct Outward {
+    /// Declared before the slot, so that it ends first.
+    packing: Option<Copying>,
+    _slot: Buffer,
+    send: Request,
+    peer: Peer,
+    piece: Piece,
+}
+
+/// A piece that is being unpacked.
+struct Inward {
+    unpacking: Option<Copying>,
+    send: Request,
+    peer: Peer,
+    piece: Piece,
+    len: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Relays {
+    /// The sends with pieces that have no slot yet, each with the time since which none of its peer's could free one.
+    waiting: VecDeque<(Request, Option<Instant>)>,
+    outward: Vec<Outward>,
+    inward: Vec<Inward>,
+}
+
+impl Relays {
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.outward.is_empty() && self.inward.is_empty()
+    }
+
+    /// Gives up the pieces of a peer that has died, once no GPU works on them.
+    pub fn forget(&mut self, peer: Peer) {
+        self.outward.retain(|each| each.peer != peer);
+        self.inward.retain(|each| each.peer != peer);
+    }
+}
+
+impl Protocol {
+    /// Answers a matched RTS from this host, if its data can come in pieces.
+    pub(super) fn accept_relay(&mut self, request: Request) -> bool {
+        let Some(State::Receiving(incoming)) = self.requests.peek(request) else { return false };
+        let sender = incoming.rts.sender;
+        let can = self.job.near(sender).is_some()
+            && incoming.wanted() > 0
+            && incoming.target.buffer.slots_of(sender, &incoming.enclosure).is_some();
+        if can {
+            self.send_cts(request, true);
+        }
+        can
+    }
+
+    /// Has the first `len` bytes of a send go in pieces.
+    pub(super) fn start_relay(&mut self, request: Request, receive: Request, len: usize) {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return };
+        send.step = Step::Relaying { receive, sent: 0, len: len.min(send.data.len()) };
+        self.relays.waiting.push_back((request, None));
+        self.gate.close(Reason::Replies);
+    }
+
+    /// Starts to pack as much of a send as there are slots for. False once it needs no more.
+    fn pack(&mut self, request: Request, starved: &mut Option<Instant>) -> bool {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return false };
+        let (Step::Relaying { receive, mut sent, len }, peer) = (send.step, send.to.peer) else { return false };
+        while sent < len
+            && let Some((number, slot)) = send.data.lend_slot()
+        {
+            let piece = Piece { receive, index: (sent / SLOT) as u32, slot: number };
+            let data = send.data.slice(sent, SLOT.min(len - sent));
+            let packing = data.start_packing_into(&slot);
+            self.relays.outward.push(Outward { packing, _slot: slot, send: request, peer, piece });
+            (sent, send.parts) = (sent + data.len(), send.parts + 1);
+        }
+        send.step = Step::Relaying { receive, sent, len };
+        if sent == len {
+            self.end_send(request, false);
+            return false;
+        }
+        if self.relays.outward.iter().any(|each| each.peer == peer) {
+            *starved = None;
+        } else if starved.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            send.step = Step::Streaming { receive, sent, len };
+            send.place = self.outbox.push_send(peer, request);
+            return false;
+        }
+        true
+    }
+
+    /// Tells the receiver of a piece that has been packed. False if its send has failed.
+    fn announce(&mut self, &Outward { send: request, peer, piece, .. }: &Outward) -> bool {
+        let Some(State::Sending(send)) = self.requests.get(request) else { return false };
+        let has_failed = matches!(send.step, Step::Ending { is_cancelled: true });
+        match send.data.settle() {
+            Ok(()) if !has_failed => {
+                self.reply(peer, Packet::Piece(piece));
+                return true;
+            }
+            Err(error) if !has_failed => self.break_off(request, piece.receive, error),
+            _ => {}
+        }
+        self.on_part_sent(request);
+        false
+    }
+
+    pub(super) fn on_piece(&mut self, piece: Piece) {
+        let Some(State::Receiving(incoming)) = self.requests.get(piece.receive) else { return };
+        let (peer, start, slot) = (incoming.rts.sender, piece.index as usize * SLOT, usize::from(piece.slot));
+        let is_valid = slot < SLOTS && start < incoming.wanted() && usize::from(incoming.parts) < SLOTS;
+        let into = &incoming.target.buffer;
+        let Some(slots) = into.slots_of(peer, &incoming.enclosure).filter(|_| is_valid) else { return };
+        let len = SLOT.min(incoming.wanted() - start);
+        let unpacking = slots.slice(slot * SLOT, len).start_copy_to(&into.slice(start, len));
+        incoming.parts += 1;
+        self.relays.inward.push(Inward { unpacking, send: incoming.rts.send, peer, piece, len });
+        self.gate.close(Reason::Replies);
+    }
+
+    pub(super) fn on_returned(&mut self, send: Request, slot: u8) {
+        let is_it = |each: &Outward| each.send == send && each.piece.slot == slot && each.packing.is_none();
+        if let Some(place) = self.relays.outward.iter().position(is_it) {
+            self.relays.outward.remove(place);
+            self.on_part_sent(send);
+            self.gate.close(Reason::Replies);
+            self.job.host.wake_own();
+        }
+    }
+
+    /// Takes each step that is due. While a GPU works, it asks for the next round.
+    #[inline(never)]
+    pub(super) fn relay(&mut self) {
+        let mut waiting = std::mem::take(&mut self.relays.waiting);
+        waiting.retain_mut(|(request, starved)| self.pack(*request, starved));
+        self.relays.waiting = waiting;
+
+        let mut outward = std::mem::take(&mut self.relays.outward);
+        outward.retain_mut(|each| each.packing.take_if(|it| it.has_ended()).is_none() || self.announce(each));
+        self.relays.outward = outward;
+
+        let has_ended = |each: &mut Inward| each.unpacking.as_ref().is_none_or(Copying::has_ended);
+        for Inward { unpacking, send, peer, piece, len } in
+            self.relays.inward.extract_if(.., has_ended).collect::<Vec<_>>()
+        {
+            drop(unpacking);
+            self.reply(peer, Packet::Returned { send, slot: piece.slot });
+            if let Some(State::Receiving(incoming)) = self.requests.get(piece.receive) {
+                incoming.parts -= 1;
+            }
+            self.count_received(piece.receive, len);
+        }
+
+        self.job.host.wake_own();
+        let Relays { waiting, outward, inward } = &*self.relays;
+        let expects_slot = |&(_, starved): &(_, Option<Instant>)| starved.is_none() && !outward.is_empty();
+        if !inward.is_empty() || outward.iter().any(|each| each.packing.is_some()) || !waiting.iter().all(expects_slot)
+        {
+            self.gate.close(Reason::Replies);
+        }
+    }
+}
