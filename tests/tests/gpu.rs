@@ -51,6 +51,11 @@ fn long_messages_go_from_gpu_to_gpu() {
 }
 
 #[test]
+fn sessions_keep_only_what_a_peer_may_have_open() {
+    direct("gpu/session.c", 2, "CUDA").run().succeeds();
+}
+
+#[test]
 fn each_kernel_gives_the_bits_of_the_host() {
     direct("gpu/reductions.c", 1, "CUDA").run().passes();
 }
@@ -91,6 +96,7 @@ fn a_gpu_that_fails_later_fails_its_sends_and_receives() {
     job("gpu/lost.c", 2, "CUDA").run().passes();
     job("gpu/lost.c", 2, "HIP").over("own").run().passes();
     direct("gpu/lost.c", 2, "CUDA").run().passes();
+    job("gpu/lost.c", 2, "CUDA").arg("short").mpiexec("--check").run().passes();
     let words = ["has lost GPU 0", "an illegal memory access was encountered (700)"];
     job("gpu/lost.c", 2, "CUDA").arg("collective").run().fails(1, &words);
 }

@@ -15,7 +15,9 @@ type MessageSlot = HandleSlot<abi::Message>;
 
 /// A send or a receive, as a tool takes it.
 fn watched(buf: Data, rank: c_int, tag: c_int) -> Result<observe::Message> {
-    Ok(observe::Message { data: buf.typed()?, rank, tag })
+    let mut data = buf.typed()?;
+    data.buffer = data.buffer.fallible();
+    Ok(observe::Message { data, rank, tag })
 }
 
 #[inline(always)]

@@ -84,8 +84,9 @@ static void collectives(void) {
     release(all), release(other);
 }
 
-/* Rank 1 takes all slots of rank 0, and stays out of MPI until rank 2 has its message. */
-static void an_absent_receiver(void) {
+/* Rank 1 takes all slots of rank 0, or all but one, and stays out of MPI until rank 2 has its message. Before that one
+ * goes a message whose buffer is too short. */
+static void an_absent_receiver(int bytes) {
     MPI_Win win;
     MPI_Request request;
     _Atomic int *stage;
@@ -95,10 +96,13 @@ static void an_absent_receiver(void) {
     if (rank == 0) *stage = 0;
     MPI_Barrier(WORLD);
     if (rank == 0) {
-        MPI_Isend(data, LONGEST, MPI_BYTE, 1, 0, WORLD, &request);
+        MPI_Isend(data, bytes, MPI_BYTE, 1, 0, WORLD, &request);
         while (*stage == 0) sched_yield();
         for (int i = 0; i < 100; i++) MPI_Iprobe(1, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+        MPI_Request faulty;
+        MPI_Isend(data + LONGEST - 1, is_double() * MIB, MPI_BYTE, 2, 1, WORLD, &faulty);
         MPI_Send(data, MIB, MPI_BYTE, 2, 0, WORLD);
+        FAILS(MPI_Wait(&faulty, MPI_STATUS_IGNORE), is_double() ? MPI_ERR_BUFFER : MPI_SUCCESS);
         wait_for(&request);
     } else if (rank == 1) {
         MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE);
@@ -106,10 +110,13 @@ static void an_absent_receiver(void) {
         for (*stage = 1; *stage == 1;) usleep(1000);
         wait_for(&request);
     } else if (rank == 2) {
+        MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Irecv(data + MIB, MIB, MPI_BYTE, 0, 1, WORLD, &request);
         MPI_Recv(data, MIB, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), is_double() ? MPI_ERR_OTHER : MPI_SUCCESS);
         *stage = 2;
     }
-    CHECK(rank > 2 || holds(data, rank == 2 ? MIB : LONGEST, 0));
+    CHECK(rank > 2 || holds(data, rank == 2 ? MIB : bytes, 0));
     MPI_Win_free(&win), release(data);
 }
 
@@ -120,7 +127,7 @@ int main(void) {
     long own = steer("double_live", 0);
     every_length(), many_at_once(), truncated(), datatypes(), collectives();
     EQUAL(steer("double_host_bytes", 0), 0);
-    if (size > 2) an_absent_receiver();
+    if (size > 2) an_absent_receiver(28 * MIB), an_absent_receiver(LONGEST);
     int status = finish();
     EQUAL(steer("double_live", 0), own);
     return status;

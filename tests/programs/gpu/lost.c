@@ -20,6 +20,14 @@ static void transfer(int sender, int bytes) {
 static void too_short(void) {
     char *out = on_device(100, 0), *in = on_device(10, 0);
     FAILS(pass_on(out, in, 100), MPI_ERR_BUFFER);
+    MPI_Request request;
+    MPI_Recv_init(in, 100, MPI_BYTE, previous, 0, WORLD, &request);
+    for (int bytes = 100; bytes > 0; bytes -= 90) {
+        MPI_Start(&request);
+        MPI_Send(out, bytes, MPI_BYTE, next, 0, WORLD);
+        FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), bytes > 10 ? MPI_ERR_BUFFER : MPI_SUCCESS);
+    }
+    MPI_Request_free(&request);
 }
 
 static void collective(void) {
@@ -54,6 +62,7 @@ int main(int argc, char **argv) {
     start();
     return_errors();
     if (argc == 1) transfer(1, 4), transfer(1, LONG), transfer(0, LONG), too_short();
+    if (argc > 1 && !strcmp(argv[1], "short")) too_short();
     if (argc > 1 && !strcmp(argv[1], "collective")) collective();
     if (argc > 1 && !strcmp(argv[1], "death")) death();
     return finish();

@@ -185,7 +185,7 @@ impl Communicator {
     ) -> Result<Request> {
         let tag = tag.into();
         self.destination(rank, tag)?;
-        self.plan_with(move |comm| comm.start_send(mode, &data, rank, tag))
+        self.plan_with(move |comm| comm.start_send(mode, &data.clone().fallible(), rank, tag))
     }
 
     /// Makes a persistent request, each use of which is what `start` starts.
@@ -212,7 +212,7 @@ impl Communicator {
     /// Makes a persistent receive.
     pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
         self.pattern(source, tag)?;
-        self.plan_with(move |comm| comm.start_receive(buffer.clone(), source, tag))
+        self.plan_with(move |comm| comm.start_receive(buffer.clone().fallible(), source, tag))
     }
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.

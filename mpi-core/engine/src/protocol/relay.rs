@@ -10,8 +10,8 @@
 //! ```
 //!
 //! A *slot* is memory of Keel's own on the sender's GPU. So it does not matter how the user's was allocated, and no other
-//! process keeps that from being freed. Several pieces are on their way at once. Nothing waits for a GPU: each round asks
-//! whether its copies have ended. A send ends when its last slot has been returned.
+//! process keeps that from being freed. Several pieces are on their way at once. Each round asks whether the GPU's
+//! copies have ended. A send ends when its last slot has been returned.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -50,10 +50,17 @@ struct Inward {
     len: usize,
 }
 
+/// The sends to one peer that have pieces with no slot yet.
+struct Waiting {
+    peer: Peer,
+    sends: VecDeque<Request>,
+    /// Since when it has had no slot, and none has been returned.
+    starved: Option<Instant>,
+}
+
 #[derive(Default)]
 pub(super) struct Relays {
-    /// The sends with pieces that have no slot yet, each with the time since which none of its peer's could free one.
-    waiting: VecDeque<(Request, Option<Instant>)>,
+    waiting: Vec<Waiting>,
     outward: Vec<Outward>,
     inward: Vec<Inward>,
 }
@@ -62,6 +69,17 @@ impl Relays {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.waiting.is_empty() && self.outward.is_empty() && self.inward.is_empty()
+    }
+
+    fn pieces_for(&self, peer: Peer) -> usize {
+        self.outward.iter().filter(|each| each.peer == peer).count()
+    }
+
+    /// Whether the next step needs no packet from a peer, but a GPU or time.
+    fn is_busy(&self) -> bool {
+        !self.inward.is_empty()
+            || self.outward.iter().any(|each| each.packing.is_some())
+            || self.waiting.iter().any(|each| self.pieces_for(each.peer) == 0)
     }
 
     /// Gives up the pieces of a peer that has died, once no GPU works on them.
@@ -89,35 +107,40 @@ impl Protocol {
     pub(super) fn start_relay(&mut self, request: Request, receive: Request, len: usize) {
         let Some(State::Sending(send)) = self.requests.get(request) else { return };
         send.step = Step::Relaying { receive, sent: 0, len: len.min(send.data.len()) };
-        self.relays.waiting.push_back((request, None));
+        let (peer, waiting) = (send.to.peer, &mut self.relays.waiting);
+        match waiting.iter_mut().find(|each| each.peer == peer) {
+            Some(waiting) => waiting.sends.push_back(request),
+            None => waiting.push(Waiting { peer, sends: [request].into(), starved: None }),
+        }
         self.gate.close(Reason::Replies);
     }
 
-    /// Starts to pack as much of a send as there are slots for. False once it needs no more.
-    fn pack(&mut self, request: Request, starved: &mut Option<Instant>) -> bool {
-        let Some(State::Sending(send)) = self.requests.get(request) else { return false };
-        let (Step::Relaying { receive, mut sent, len }, peer) = (send.step, send.to.peer) else { return false };
-        while sent < len
-            && let Some((number, slot)) = send.data.lend_slot()
+    /// Starts to pack the next piece for a peer, or passes on to its next send. False if it has to wait.
+    fn pack(&mut self, waiting: &mut Waiting) -> bool {
+        let Some(&request) = waiting.sends.front() else { return false };
+        let (peer, is_served) = (waiting.peer, self.relays.pieces_for(waiting.peer) > 0);
+        if let Some(State::Sending(send)) = self.requests.get(request)
+            && let Step::Relaying { receive, sent, len } = send.step
+            && send.to.peer == peer
         {
-            let piece = Piece { receive, index: (sent / SLOT) as u32, slot: number };
-            let data = send.data.slice(sent, SLOT.min(len - sent));
-            let packing = data.start_packing_into(&slot);
-            self.relays.outward.push(Outward { packing, _slot: slot, send: request, peer, piece });
-            (sent, send.parts) = (sent + data.len(), send.parts + 1);
+            if sent == len {
+                self.end_send(request, false);
+            } else if let Some((number, slot)) = send.data.lend_slot() {
+                let piece = Piece { receive, index: (sent / SLOT) as u32, slot: number };
+                let data = send.data.slice(sent, SLOT.min(len - sent));
+                let packing = data.start_packing_into(&slot);
+                self.relays.outward.push(Outward { packing, _slot: slot, send: request, peer, piece });
+                (send.step, send.parts) = (Step::Relaying { receive, sent: sent + data.len(), len }, send.parts + 1);
+                waiting.starved = None;
+                return true;
+            } else if is_served || waiting.starved.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+                return false;
+            } else {
+                send.step = Step::Streaming { receive, sent, len };
+                send.place = self.outbox.push_send(peer, request);
+            }
         }
-        send.step = Step::Relaying { receive, sent, len };
-        if sent == len {
-            self.end_send(request, false);
-            return false;
-        }
-        if self.relays.outward.iter().any(|each| each.peer == peer) {
-            *starved = None;
-        } else if starved.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            send.step = Step::Streaming { receive, sent, len };
-            send.place = self.outbox.push_send(peer, request);
-            return false;
-        }
+        waiting.sends.pop_front();
         true
     }
 
@@ -154,6 +177,7 @@ impl Protocol {
         let is_it = |each: &Outward| each.send == send && each.piece.slot == slot && each.packing.is_none();
         if let Some(place) = self.relays.outward.iter().position(is_it) {
             self.relays.outward.remove(place);
+            self.relays.waiting.iter_mut().for_each(|each| each.starved = None);
             self.on_part_sent(send);
             self.gate.close(Reason::Replies);
             self.job.host.wake_own();
@@ -163,13 +187,16 @@ impl Protocol {
     /// Takes each step that is due. While a GPU works, it asks for the next round.
     #[inline(never)]
     pub(super) fn relay(&mut self) {
-        let mut waiting = std::mem::take(&mut self.relays.waiting);
-        waiting.retain_mut(|(request, starved)| self.pack(*request, starved));
-        self.relays.waiting = waiting;
-
         let mut outward = std::mem::take(&mut self.relays.outward);
         outward.retain_mut(|each| each.packing.take_if(|it| it.has_ended()).is_none() || self.announce(each));
         self.relays.outward = outward;
+
+        // The peers take turns, those with the fewest slots first.
+        let mut waiting = std::mem::take(&mut self.relays.waiting);
+        waiting.sort_by_key(|each| self.relays.pieces_for(each.peer));
+        while waiting.iter_mut().fold(false, |has_moved, each| self.pack(each) | has_moved) {}
+        waiting.retain(|each| !each.sends.is_empty());
+        self.relays.waiting = waiting;
 
         let has_ended = |each: &mut Inward| each.unpacking.as_ref().is_none_or(Copying::has_ended);
         for Inward { unpacking, send, peer, piece, len } in
@@ -184,10 +211,7 @@ impl Protocol {
         }
 
         self.job.host.wake_own();
-        let Relays { waiting, outward, inward } = &*self.relays;
-        let expects_slot = |&(_, starved): &(_, Option<Instant>)| starved.is_none() && !outward.is_empty();
-        if !inward.is_empty() || outward.iter().any(|each| each.packing.is_some()) || !waiting.iter().all(expects_slot)
-        {
+        if self.relays.is_busy() {
             self.gate.close(Reason::Replies);
         }
     }

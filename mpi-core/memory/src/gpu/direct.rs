@@ -41,6 +41,8 @@ pub struct Direct {
     /// The shortest first.
     spares: Vec<DeviceMemory>,
     slots: Option<Slots>,
+    /// Whether the driver has refused to share memory, as it will again.
+    cannot_share: bool,
     /// By the peer, and the number of its GPU.
     opened: HashMap<(Peer, u8), Opened>,
 }
@@ -85,9 +87,10 @@ impl Direct {
 
     /// What a peer [opens](Self::open_slots) the slots by.
     pub fn key(&mut self, context: &Context, device: u32) -> Option<Box<[u8]>> {
-        if self.slots.is_none() {
+        if self.slots.is_none() && !self.cannot_share {
             let memory = context.allocate(SLOTS * SLOT).ok()?;
-            let key = memory.share().ok()?.to_bytes().into_iter().chain([device as u8]).collect();
+            let handle = memory.share().inspect_err(|_| self.cannot_share = true).ok()?;
+            let key = handle.to_bytes().into_iter().chain([device as u8]).collect();
             self.slots = Some(Slots { memory, key, free: (0..SLOTS as u8).rev().collect() });
         }
         self.slots.as_ref().map(|slots| slots.key.clone())
@@ -120,7 +123,9 @@ impl Direct {
         self.opened.clear();
     }
 
-    pub fn has_slots(&self) -> bool {
+    /// Gives back all but the slots. True if it has any.
+    pub fn keep_only_slots(&mut self) -> bool {
+        *self = Self { slots: self.slots.take(), lent_copiers: self.lent_copiers, ..Self::default() };
         self.slots.is_some()
     }
 

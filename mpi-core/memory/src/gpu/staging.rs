@@ -167,6 +167,8 @@ pub fn free_slots() {
 
 /// Gives back what MPI holds of each GPU, once no request needs it. One whose slots a peer may have open stays.
 pub fn close_all() {
-    close_peers();
-    working().retain(|gpu| gpu.direct().has_slots());
+    working().retain(|gpu| {
+        gpu.resources().pairs.lock().idle.clear();
+        gpu.direct().keep_only_slots()
+    });
 }

@@ -1,4 +1,5 @@
-//! The predefined operations as kernels for a GPU. Each rounds as its loop on the host does, so both give the same bits.
+//! The predefined operations as kernels for a GPU. Each rounds as its loop on the host does, so both give the same bits,
+//! but for those of a NaN.
 
 #![allow(unsafe_code)]
 

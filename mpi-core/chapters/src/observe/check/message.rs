@@ -63,7 +63,7 @@ pub(in crate::observe) fn start_send(
         _ if hold::applies_to(origin, buffer.len()) => Completes::OnMatchOrRelease,
         _ => Completes::Already,
     };
-    comm.engine().send_noted(to, buffer, &note, completion)
+    comm.engine().send_noted(to, &buffer.clone().fallible(), &note, completion)
 }
 
 fn expectation(origin: &Origin, data: &Typed, reporter: Option<Arc<Reporter>>) -> Expectation {
@@ -84,7 +84,7 @@ pub(in crate::observe) fn start_receive(
         wait::progress(comm.engine());
     }
     let expectation = expectation(origin, data, Some(comm.reporter.clone()));
-    comm.engine().receive_expecting(pattern, None, data.buffer.clone(), expectation)
+    comm.engine().receive_expecting(pattern, None, data.buffer.clone().fallible(), expectation)
 }
 
 /// As [`Message::start_receive`].
