@@ -92,6 +92,11 @@ impl<T: Copy> Argument for Displaced<T> {
 
 impl BufferArgument for Data {
     #[inline(always)]
+    fn contiguous(self) -> Option<Contiguous> {
+        Data::contiguous(self).filter(|_| self.address().is_some())
+    }
+
+    #[inline(always)]
     fn buffer(self) -> Result<Buffer> {
         match self.contiguous() {
             Some(values) => Ok(values.into()),
@@ -102,6 +107,13 @@ impl BufferArgument for Data {
 
 impl BlocksArgument for Data {
     const EVEN: bool = true;
+
+    #[inline(always)]
+    fn two_blocks(self) -> Option<[Contiguous; 2]> {
+        let first = BufferArgument::contiguous(self)?;
+        // SAFETY: the caller of MPI vouches for a block for each of the two ranks, one after the other.
+        Some([first, unsafe { Contiguous::new(first.address().wrapping_add(first.len()), first.len()) }])
+    }
 
     #[inline(always)]
     fn blocks(self, blocks: usize) -> Result<Blocks> {

@@ -15,8 +15,13 @@ pub fn barrier(comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
 }
 
 #[inline]
-pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
+pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.broadcast_fast(data, root)
+    {
+        return done;
+    }
     form.perform(comm, Collective::broadcast(comm, data, root)?, ((data, data), None), tool)
 }
 
@@ -26,9 +31,14 @@ pub fn gather(
     root: c_int,
     comm: Comm,
     form: Form,
-    tool: impl Tool,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.gather_fast(send, receive, root)
+    {
+        return done;
+    }
     form.perform(comm, Collective::gather(comm, send, receive, root)?, ((send, receive), None), tool)
 }
 
@@ -38,9 +48,14 @@ pub fn scatter(
     root: c_int,
     comm: Comm,
     form: Form,
-    tool: impl Tool,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.scatter_fast(send, receive, root)
+    {
+        return done;
+    }
     form.perform(comm, Collective::scatter(comm, send, receive, root)?, ((send, receive), None), tool)
 }
 
@@ -49,9 +64,14 @@ pub fn allgather(
     receive: impl BlocksArgument + Typing,
     comm: Comm,
     form: Form,
-    tool: impl Tool,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.allgather_fast(send, receive)
+    {
+        return done;
+    }
     form.perform(comm, Collective::allgather(comm, send, receive)?, ((send, receive), None), tool)
 }
 
@@ -60,9 +80,14 @@ pub fn alltoall<B: BlocksArgument + Typing>(
     receive: B,
     comm: Comm,
     form: Form,
-    tool: impl Tool,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.alltoall_fast(send, receive)
+    {
+        return done;
+    }
     form.perform(comm, Collective::alltoall(comm, send, receive)?, ((send, receive), None), tool)
 }
 

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use mpi_base::Result;
-use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Window};
+use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Kernel, Window};
 
 use super::{Comm, NewRequest, Op, Type, Win};
 use crate::abi;
@@ -64,17 +64,35 @@ pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
     request.set(abi::REQUEST_NULL).ok()
 }
 
-/// It may wait for long, so it is called from the entry point that a report of a deadlock can name.
+/// The loop of a predefined operation on a predefined type.
 #[inline(always)]
-pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+pub fn kernel(op: Op, values: Data) -> Option<Kernel> {
+    Kernel::find(abi::builtin_of(op.raw)?, abi::basic_of(values.datatype.raw)?)
+}
+
+/// The input and the output of an all-reduce.
+#[inline(always)]
+fn operands(send: Data, receive: Data, comm: Comm) -> Option<[Contiguous; 2]> {
     let source = match send.address() {
         None => receive.address,
         Some(address) if address == receive.address.value() => return None,
         Some(_) => send.address,
     };
-    let input = on_comm(Data { address: source, ..receive }, comm)?;
-    let output = on_comm(receive, comm)?;
+    Some([on_comm(Data { address: source, ..receive }, comm)?, on_comm(receive, comm)?])
+}
+
+/// It may wait for long, so it is called from the entry point that a report of a deadlock can name.
+#[inline(always)]
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+    let [input, output] = operands(send, receive, comm)?;
     communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?, 0)
+}
+
+#[inline(always)]
+pub fn iallreduce(send: Data, receive: Data, op: Op, comm: Comm, request: NewRequest) -> Option<Result<()>> {
+    let [input, output] = operands(send, receive, comm)?;
+    let started = comm.get().ok()?.start_allreduce_fast(input, output, kernel(op, receive)?)?;
+    Some(started.and_then(|started| request.hold(started)))
 }
 
 /// The origin of a put or a get, if the target has the same count and datatype.

@@ -78,6 +78,12 @@ pub enum Form {
 }
 
 impl Form {
+    /// Whether the call waits for its operation, and no tool watches it.
+    #[inline(always)]
+    fn is_plain(self, tool: &mut impl Tool) -> bool {
+        matches!(self, Self::Blocking) && tool.call().is_none()
+    }
+
     /// A tool gets the `types` of the send and of the receive buffer too, and the operation of a reduction.
     #[inline(always)]
     fn perform(

@@ -11,8 +11,21 @@ use crate::argument::{Address, Data, Number, Numbers};
 use crate::watch::Tool;
 
 #[inline]
-pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
+pub fn reduce(
+    send: Data,
+    receive: Data,
+    op: Op,
+    root: c_int,
+    comm: Comm,
+    form: Form,
+    mut tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
+    if form.is_plain(&mut tool)
+        && let Some(done) = comm.reduce_fast([send, receive], || fast_path::kernel(op, send), root)
+    {
+        return done;
+    }
     form.perform(
         comm,
         Collective::reduce(comm, [send, receive], || reducer(op, send.datatype), root)?,
@@ -23,9 +36,12 @@ pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm, form: 
 
 #[inline(always)]
 pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
-    if let (Form::Blocking, None) = (form, tool.call())
-        && let Some(done) = fast_path::allreduce(send, receive, op, comm)
-    {
+    let done = match (form, tool.call()) {
+        (Form::Blocking, None) => fast_path::allreduce(send, receive, op, comm),
+        (Form::Immediate(request), None) => fast_path::iallreduce(send, receive, op, comm, request),
+        _ => None,
+    };
+    if let Some(done) = done {
         return done;
     }
     form.perform(
@@ -36,8 +52,22 @@ pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form, mut 
     )
 }
 
-pub fn scan(send: Data, receive: Data, op: Op, comm: Comm, inclusive: bool, form: Form, tool: impl Tool) -> Result<()> {
+pub fn scan(
+    send: Data,
+    receive: Data,
+    op: Op,
+    comm: Comm,
+    inclusive: bool,
+    form: Form,
+    mut tool: impl Tool,
+) -> Result<()> {
     let comm = comm.get()?;
+    if inclusive
+        && form.is_plain(&mut tool)
+        && let Some(done) = comm.scan_fast([send, receive], || fast_path::kernel(op, send))
+    {
+        return done;
+    }
     form.perform(
         comm,
         Collective::scan(comm, [send, receive], || reducer(op, send.datatype), inclusive)?,

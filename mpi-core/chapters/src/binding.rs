@@ -16,8 +16,8 @@ pub use mpi_fabric::bootstrap::Program;
 #[cfg(feature = "survey")]
 pub use mpi_fabric::survey::{NicSurvey, Survey, survey};
 pub use mpi_memory::{
-    Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Operands, Operation, Order, Recipe, Reducer,
-    Representation, TypeClass, TypeMap, Unit, UserFn, gpu,
+    Basic, Buffer, Builtin, Combiner, Contiguous, Datatype, Distribution, Kernel, Operands, Operation, Order, Recipe,
+    Reducer, Representation, TypeClass, TypeMap, Unit, UserFn, gpu,
 };
 pub use mpi_site::{Abi, DropIn, Library, loaded_files};
 

@@ -57,7 +57,7 @@ pub use protocol::notes::{Expectation, LONGEST_NOTE, NotedMessage, want_notes};
 pub use protocol::pending::{Pending, Transfer};
 pub use protocol::receive::Arrival;
 pub use protocol::state::Completes;
-pub use protocol::target::{Landing, Merge, Target};
+pub use protocol::target::{Landing, Merge, Merging, Target};
 pub use request::{GeneralRequest, OwnedRequest, Persistent, Request};
 pub use route::{ContextId, ContextOffset, Destination, Route, Routes};
 pub use status::{Outcome, Status};

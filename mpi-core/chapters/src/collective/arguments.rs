@@ -4,7 +4,7 @@
 //! binding hands them over unread, and the functions here read just those that count.
 
 use mpi_base::{Result, error};
-use mpi_memory::{Buffer, Reducer};
+use mpi_memory::{Buffer, Contiguous, Reducer};
 
 use super::{Blocks, Collective, Role};
 use crate::communicator::Communicator;
@@ -19,6 +19,9 @@ pub trait Argument: Copy {
 pub trait BufferArgument: Argument {
     /// Checks it, and gives its data. `MPI_IN_PLACE` is an error here.
     fn buffer(self) -> Result<Buffer>;
+
+    /// The same for a fast path, if that is quick and nothing is wrong.
+    fn contiguous(self) -> Option<Contiguous>;
 }
 
 /// An argument with a block for each of several ranks.
@@ -28,6 +31,11 @@ pub trait BlocksArgument: Argument {
 
     /// Checks it, and gives its blocks. `MPI_IN_PLACE` is an error here.
     fn blocks(self, count: usize) -> Result<Blocks>;
+
+    /// Those of two ranks for a fast path, if that is quick and nothing is wrong.
+    fn two_blocks(self) -> Option<[Contiguous; 2]> {
+        None
+    }
 }
 
 #[inline(always)]

@@ -1,18 +1,29 @@
-//! A blocking barrier or short all-reduce among few ranks, in few instructions. It takes the same step on the board as
+//! A blocking barrier, or a short all-reduce, among few ranks, in few instructions. It takes the same step on the board as
 //! the general path, so each rank may come either way. With `None` nothing has happened.
 
+use std::sync::Arc;
+
 use mpi_base::Result;
-use mpi_engine::{ContextOffset, Envelope};
+use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task};
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::Lifetime;
 use super::algorithm::shared::{fold_posts, is_one_step, suits};
-use super::board::{Call, Part};
-use super::comm_team::{make_progress_in_turn, watch_in_call};
+use super::board::{Call, Part, Turn};
+use super::comm_team::{CommTeam, make_progress_in_turn, watch_in_call};
+use super::lazy_board::PlannedBoard;
+use super::signature::Kind;
 use super::state::State;
+use super::team::Team;
 use crate::communicator::Communicator;
 
 impl Communicator {
+    #[inline(always)]
+    fn takes_one_step(&self, plan: &PlannedBoard, call: Call, len: usize) -> bool {
+        let size = self.size();
+        self.condition().is_sound() && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)
+    }
+
     #[inline(always)]
     fn meet_fast(
         &self,
@@ -23,8 +34,7 @@ impl Communicator {
     ) -> Option<Result<()>> {
         let (rank, size, len) = (self.rank(), self.size(), input.len());
         let plan = self.annexes.find::<State>()?.whole_board()?;
-        let is_clear = self.engine().is_gate_open() && self.condition().is_sound();
-        if !(is_clear && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)) {
+        if !(self.engine().is_gate_open() && self.takes_one_step(plan, call, len)) {
             return None;
         }
         let turn = plan.board.begin(call, 0)?.with_checksum(checksum);
@@ -41,11 +51,25 @@ impl Communicator {
         let posted = watch_in_call(
             self,
             #[inline(always)]
-            |thorough| turn.absent(0, 0..size, thorough),
+            |thorough| turn.absent_with_posts(len, thorough),
             awaited,
         );
+        Some(self.conclude_step(plan, turn, posted, kernel, [input, output]))
+    }
+
+    /// Ends the turn, once all have `posted`.
+    #[inline(always)]
+    fn conclude_step(
+        &self,
+        plan: &PlannedBoard,
+        turn: Turn<'_>,
+        posted: Result<()>,
+        kernel: Option<Kernel>,
+        [input, output]: [Part<'_>; 2],
+    ) -> Result<()> {
+        let (rank, size, len) = (self.rank(), self.size(), input.len());
         if let Err(error) = if posted.is_ok() { turn.require_total(0, 0..size, len) } else { posted } {
-            return Some(Err(turn.fail(error)));
+            return Err(turn.fail(error));
         }
         turn.note_all_at(0);
         match kernel {
@@ -54,7 +78,7 @@ impl Communicator {
             Some(kernel) => fold_posts(&plan.tree.top().fold, &turn, kernel, rank, [input, output]),
             None => {}
         }
-        Some(Ok(()))
+        Ok(())
     }
 
     #[inline(always)]
@@ -73,5 +97,42 @@ impl Communicator {
         checksum: u32,
     ) -> Option<Result<()>> {
         self.meet_fast(Call::Allreduce, Some(Kernel::find(operation, basic)?), [send.into(), receive.into()], checksum)
+    }
+
+    /// Starts such an all-reduce, if no earlier one has the board. It posts first, and needs a task only if another rank
+    /// has yet to.
+    #[inline(always)]
+    pub fn start_allreduce_fast(
+        self: &Arc<Self>,
+        send: Contiguous,
+        receive: Contiguous,
+        kernel: Kernel,
+    ) -> Option<Result<OwnedRequest>> {
+        let (size, len, parts) = (self.size(), send.len(), [Part::from(send), receive.into()]);
+        let boards = self.annexes.find::<State>()?.whole_boards().filter(|boards| boards.queue.is_empty())?;
+        let plan = boards.nonblocking.get().filter(|plan| self.takes_one_step(plan, Call::Allreduce, len))?;
+        let turn = plan.board.begin_if_free(Call::Allreduce)?;
+        parts[0].copy_to(turn.part(self.rank(), 0, len));
+        turn.publish(0, len, (0..size).into());
+        let tag = self.next_tag(Lifetime::Once) | Kind::Allreduce.signature(None);
+        if turn.absent(0, 0..size, false).is_none() && turn.require_total(0, 0..size, len).is_ok() {
+            return Some(self.conclude_step(plan, turn, Ok(()), Some(kernel), parts).map(|()| OwnedRequest::COMPLETE));
+        }
+        let (comm, turn) = (self.clone(), turn.suspend());
+        Some(task::spawn_with(self.engine(), |request| {
+            let ticket = boards.queue.join(request);
+            async move {
+                let found = comm.collectives().whole_boards().and_then(|it| Some((&it.queue, it.nonblocking.get()?)));
+                let Some((queue, plan)) = found else { unreachable!("a communicator keeps its boards") };
+                let turn = plan.board.resume(turn);
+                let posted = match CommTeam::within(&comm, tag) {
+                    Ok(team) => team.watch(|thorough| turn.absent(0, 0..size, thorough)).await,
+                    Err(error) => Err(error),
+                };
+                let result = comm.conclude_step(plan, turn, posted, Some(kernel), parts);
+                queue.leave(ticket);
+                comm.ending(result)
+            }
+        }))
     }
 }

@@ -12,6 +12,7 @@ mod cohort;
 pub(crate) mod comm_team;
 mod crowded;
 mod dispatch;
+mod fast_pair;
 mod fast_path;
 mod grouping;
 mod lazy_board;
@@ -144,9 +145,15 @@ impl Communicator {
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
     #[inline(always)]
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
-        let counter = &self.collectives().begun[lifetime as usize];
-        let count = counter.load(Relaxed);
-        counter.store(count.wrapping_add(1), Relaxed);
+        let (tag, counter) = (self.peek_tag(lifetime), &self.collectives().begun[lifetime as usize]);
+        counter.store(counter.load(Relaxed).wrapping_add(1), Relaxed);
+        tag
+    }
+
+    /// The tag that [`next_tag`](Self::next_tag) would give.
+    #[inline(always)]
+    fn peek_tag(&self, lifetime: Lifetime) -> i32 {
+        let count = self.collectives().begun[lifetime as usize].load(Relaxed);
         let bits = match lifetime {
             Lifetime::Persistent => count << 1 | 1,
             Lifetime::Once | Lifetime::Call => (count << 2 | lifetime as u32) % (2 << signature::COUNT_BITS),

@@ -15,6 +15,14 @@ use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
 impl Communicator {
+    /// Whether its blocking collectives go this way.
+    #[inline(always)]
+    pub(super) fn is_pair(&self) -> bool {
+        // Ranks that share a crowded host do better in an area. The other rank knows as much only if it is on this host.
+        let has_area = || self.job().host.crowded && self.is_near();
+        self.size() == 2 && !self.is_inter() && !has_area() && settings::collectives() == Collectives::Chosen
+    }
+
     /// Sends to the other rank and receives from it, and copies this rank's `own` part while the data is on its way.
     fn exchange(
         &self,
@@ -40,9 +48,7 @@ impl Communicator {
     /// reduction send the same message.
     #[inline(always)]
     pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
-        // Ranks that share a crowded host do better in an area. The other rank knows as much only if it is on this host.
-        let has_area = || self.job().host.crowded && self.is_near();
-        if self.size() != 2 || self.is_inter() || has_area() || settings::collectives() != Collectives::Chosen {
+        if !self.is_pair() {
             return None;
         }
         let (rank, other) = (self.rank(), 1 - self.rank());

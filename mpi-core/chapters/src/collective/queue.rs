@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mpi_base::Guarded;
 use mpi_engine::Request;
@@ -12,6 +12,7 @@ use mpi_engine::task::{self, Trigger};
 pub(super) struct Queue {
     /// That of the last to join.
     last: Guarded<Option<Ticket>>,
+    joined: AtomicU64,
     served: AtomicU64,
 }
 
@@ -24,10 +25,17 @@ pub(super) struct Ticket {
 }
 
 impl Queue {
+    /// Whether all that have joined have left.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.served.load(Acquire) == self.joined.load(Relaxed)
+    }
+
     /// A place for the task of a request.
     pub fn join(&self, own: Request) -> Ticket {
         let mut last = self.last.lock();
         let (number, before) = last.map_or((0, own), |last| (last.number + 1, last.own));
+        self.joined.store(number + 1, Relaxed);
         *last.insert(Ticket { number, own, before })
     }
 

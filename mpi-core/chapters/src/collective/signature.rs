@@ -11,7 +11,23 @@ const KIND_SHIFT: u32 = 1 + COUNT_BITS;
 const ROOT_SHIFT: u32 = KIND_SHIFT + 4;
 const ROOTS: usize = 64;
 
-/// From kind 1 on. The first four have a root.
+/// The first four have a root.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Broadcast = 1,
+    Gather,
+    Scatter,
+    Reduce,
+    Barrier,
+    Allgather,
+    Alltoall,
+    Allreduce,
+    ReduceScatter,
+    Scan,
+    Transfers,
+}
+
+/// Their names, in that order.
 const KINDS: [&str; 11] = [
     "a broadcast",
     "a gather",
@@ -50,24 +66,31 @@ impl fmt::Display for Signature {
     }
 }
 
+impl Kind {
+    /// The bits that a collective adds to its tag.
+    #[inline(always)]
+    pub fn signature(self, root: Option<usize>) -> i32 {
+        (self as i32) << KIND_SHIFT | (root.map_or(0, |root| (root + 1) % ROOTS) as i32) << ROOT_SHIFT
+    }
+}
+
 impl Collective {
     /// The bits that it adds to its tag. The groups of an intercommunicator name the root differently.
     #[inline]
     pub(super) fn signature(&self, is_inter: bool) -> i32 {
         let (kind, role) = match self {
-            Broadcast { role, .. } => (1, Some(role)),
-            Gather { role, .. } => (2, Some(role)),
-            Scatter { role, .. } => (3, Some(role)),
-            Reduce { role, .. } => (4, Some(role)),
-            Barrier => (5, None),
-            Allgather { .. } => (6, None),
-            Alltoall { .. } => (7, None),
-            Allreduce { .. } => (8, None),
-            ReduceScatter { .. } => (9, None),
-            Scan { .. } => (10, None),
-            Transfers { .. } => (11, None),
+            Broadcast { role, .. } => (Kind::Broadcast, Some(role)),
+            Gather { role, .. } => (Kind::Gather, Some(role)),
+            Scatter { role, .. } => (Kind::Scatter, Some(role)),
+            Reduce { role, .. } => (Kind::Reduce, Some(role)),
+            Barrier => (Kind::Barrier, None),
+            Allgather { .. } => (Kind::Allgather, None),
+            Alltoall { .. } => (Kind::Alltoall, None),
+            Allreduce { .. } => (Kind::Allreduce, None),
+            ReduceScatter { .. } => (Kind::ReduceScatter, None),
+            Scan { .. } => (Kind::Scan, None),
+            Transfers { .. } => (Kind::Transfers, None),
         };
-        let root = role.filter(|_| !is_inter).map_or(0, |role| (role.root + 1) % ROOTS);
-        kind << KIND_SHIFT | (root as i32) << ROOT_SHIFT
+        kind.signature(role.filter(|_| !is_inter).map(|role| role.root))
     }
 }

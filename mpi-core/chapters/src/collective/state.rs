@@ -38,7 +38,12 @@ impl State {
     /// The board of its blocking calls, if that has all its ranks.
     #[inline(always)]
     pub fn whole_board(&self) -> Option<&PlannedBoard> {
-        self.boards.get()?.as_ref().filter(|boards| boards.have_all)?.blocking.get()
+        self.whole_boards()?.blocking.get()
+    }
+
+    #[inline(always)]
+    pub fn whole_boards(&self) -> Option<&Boards> {
+        self.boards.get()?.as_ref().filter(|boards| boards.have_all)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mpi_base::{Reporter, Result};
 use mpi_memory::{Buffer, Contiguous};
 
-use super::Engine;
+use super::{Engine, Inner};
 use crate::matching::Envelope;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
@@ -86,6 +86,19 @@ impl Engine {
         self.fast_path(
             #[inline(always)]
             |engine| engine.protocol.send_fast(&mut engine.transport, to, data),
+        )
+    }
+
+    /// The same for any message that can go whole and now.
+    #[inline(always)]
+    pub fn send_at_once(&self, to: Destination, data: Contiguous) -> Option<()> {
+        #[inline(never)]
+        fn send_now(engine: &mut Inner, to: Destination, data: Contiguous) -> Option<()> {
+            engine.protocol.send_now(&mut engine.transport, to, &data.into()).then_some(())
+        }
+        self.fast_path(
+            #[inline(always)]
+            |engine| engine.protocol.send_fast(&mut engine.transport, to, data).or_else(|| send_now(engine, to, data)),
         )
     }
 

@@ -7,6 +7,7 @@ use mpi_memory::{Buffer, Contiguous, Kernel};
 const BOUNCE: usize = 128 << 10;
 
 /// Combines data with local data as it comes, which saves a reduction one pass over memory.
+#[derive(Clone)]
 pub struct Merge {
     /// Its unit is a power of two, so no value is split between two pieces.
     pub kernel: Kernel,
@@ -17,6 +18,7 @@ pub struct Merge {
 }
 
 /// A buffer, and what happens to data on its way there.
+#[derive(Clone)]
 pub struct Target {
     /// Where the result goes.
     pub buffer: Buffer,
@@ -31,12 +33,14 @@ impl From<Buffer> for Target {
     }
 }
 
-/// What a blocking receive can take a whole message into: a buffer, or a target.
+/// What a blocking receive can take a whole message into: a buffer, or a target of either kind.
 pub trait Landing {
     /// Where the result goes.
     fn buffer(&self) -> &Buffer;
     /// Takes in a payload that fits.
     fn land(&self, payload: &impl Payload);
+    /// The same, for a receive that is posted.
+    fn to_target(&self) -> Target;
 }
 
 impl Landing for Buffer {
@@ -49,6 +53,38 @@ impl Landing for Buffer {
     fn land(&self, payload: &impl Payload) {
         payload.deliver_to(self);
     }
+
+    fn to_target(&self) -> Target {
+        self.clone().into()
+    }
+}
+
+/// A target that combines, with no allocation.
+pub struct Merging(Merge, Buffer);
+
+impl Merging {
+    /// As the fields of a [`Merge`], and where the result goes.
+    #[inline(always)]
+    pub fn new(kernel: Kernel, local: Contiguous, out: Contiguous, arrived_is_left: bool) -> Self {
+        Self(Merge { kernel, local: local.into(), arrived_is_left }, out.into())
+    }
+}
+
+impl Landing for Merging {
+    #[inline(always)]
+    fn buffer(&self) -> &Buffer {
+        &self.1
+    }
+
+    #[inline(always)]
+    fn land(&self, payload: &impl Payload) {
+        let Self(Merge { kernel, local, arrived_is_left }, out) = self;
+        payload.for_each_piece(|start, piece| kernel.merge(piece, *arrived_is_left, local, out, start));
+    }
+
+    fn to_target(&self) -> Target {
+        Target { buffer: self.1.clone(), merge: Some(Box::new(self.0.clone())) }
+    }
 }
 
 impl Landing for Target {
@@ -60,6 +96,10 @@ impl Landing for Target {
     #[inline(always)]
     fn land(&self, payload: &impl Payload) {
         self.take(0, payload);
+    }
+
+    fn to_target(&self) -> Target {
+        self.clone()
     }
 }
 

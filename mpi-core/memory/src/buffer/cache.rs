@@ -18,7 +18,7 @@ pub fn prefetch_for_write(address: *const u8) {
 
 /// Asks for a line to be brought to this core. Any address will do.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing and cannot fault.
     unsafe {
@@ -115,21 +115,45 @@ pub(super) unsafe fn copy_by_lines(from: *const u8, to: *mut u8, len: usize, cla
     unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
 }
 
+/// Whether a string move to whole lines is fast from any source, and takes them from another core without fetching them.
+/// On AMD's Zen 5 that makes it three times as fast as a loop between dies.
+#[inline]
+pub(super) fn has_free_strings() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        static IS_ZEN_5_OR_LATER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            #[allow(unused_unsafe, reason = "newer compilers know that it is safe")]
+            // SAFETY: every processor of this architecture has these two leaves.
+            let [vendor, version] = [0, 1].map(|leaf| unsafe { std::arch::x86_64::__cpuid(leaf) });
+            let family = (version.eax >> 8 & 0xf) + (version.eax >> 20 & 0xff);
+            vendor.ebx.to_le_bytes() == *b"Auth" && family >= 0x1a
+        });
+        *IS_ZEN_5_OR_LATER
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Copies a long run by a string move, which need not read the lines that it overwrites. `memcpy` turns to one only for
 /// longer runs than a ring's pieces are.
 ///
-/// Some of AMD's processors take ten times as long for it unless the two runs are aligned alike, so others get a loop.
+/// AMD's earlier processors take ten times as long for it unless the two runs are aligned alike, so others get a loop.
 ///
 /// # Safety
 /// As for [`copy_by_lines`].
 #[inline]
 pub(super) unsafe fn copy_as_string(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if from.addr() % LINE == to.addr() % LINE && is_x86_feature_detected!("ermsb") {
-        // SAFETY: it copies `len` bytes upwards, since the ABI keeps the direction flag clear.
+    if len >= LINE
+        && (from.addr() % LINE == to.addr() % LINE || has_free_strings())
+        && is_x86_feature_detected!("ermsb")
+    {
+        let head = to.addr().wrapping_neg() % LINE;
+        // SAFETY: there is at least a line. The rest goes upwards, since the ABI keeps the direction flag clear.
         return unsafe {
+            std::ptr::copy_nonoverlapping(from, to, head);
             std::arch::asm!(
-                "rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+                "rep movsb", inout("rsi") from.add(head) => _, inout("rdi") to.add(head) => _, inout("rcx") len - head => _,
                 options(nostack, preserves_flags),
             );
         };

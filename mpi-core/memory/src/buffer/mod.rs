@@ -391,8 +391,9 @@ impl Source<'_> {
         // SAFETY: the range lies within the buffer, and the caller vouches for `to`.
         unsafe {
             match (self.buffer.address().map(|base| base.add(self.start + start)), stores) {
-                (Some(from), cache::Stores::Owned) if len > 4096 => cache::copy_as_string(from, to, len),
                 (Some(from), cache::Stores::Bypassing) => cache::copy_bypassing(from, to, len),
+                (Some(from), _) if len >= 4096 && cache::has_free_strings() => cache::copy_as_string(from, to, len),
+                (Some(from), cache::Stores::Owned) if len > 4096 => cache::copy_as_string(from, to, len),
                 (Some(from), _) => cache::copy_by_lines(from, to, len, Some(to)),
                 (None, _) => self.gather(start, len, to),
             }

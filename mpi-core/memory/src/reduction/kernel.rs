@@ -85,8 +85,12 @@ unsafe fn combine_all<C: Combine>(left: *const u8, right: *const u8, out: *mut u
         let [left, right, out] = operands.map(<*const u8>::cast::<C::Value>);
         let end = done + (count - done) / N * N;
         for index in (done..end).step_by(N) {
-            // SAFETY: `index + N <= count`.
+            // SAFETY: `index + N <= count`, and the instruction is empty.
             unsafe {
+                if N > 1 {
+                    // The compiler would otherwise vectorise across the groups too, by gathers and scatters.
+                    std::arch::asm!("", options(nomem, nostack, preserves_flags));
+                }
                 let a = left.add(index).cast::<[C::Value; N]>().read_unaligned();
                 let mut b = right.add(index).cast::<[C::Value; N]>().read_unaligned();
                 for lane in 0..N {

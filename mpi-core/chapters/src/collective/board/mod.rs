@@ -23,8 +23,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use mpi_base::{Error, Result, error};
 use mpi_fabric::host::bell::Bell;
+use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::{Host, sync};
-use mpi_memory::prefetch_for_write;
+use mpi_memory::{prefetch, prefetch_for_write};
 use panel::{Head, Panel, Rack, SLOTS};
 pub(crate) use panel::{RESERVED, SLOT, SPARE};
 pub(crate) use part::Part;
@@ -35,6 +36,8 @@ pub(crate) const MOST_STEPS: usize = 1 << STEP_BITS;
 /// A label has the call and the root, mixed with any checksum, and the length.
 const CALL_BITS: u32 = 4;
 const LENGTH_SHIFT: u32 = 23;
+/// The writer of a longer post would lose its lines to its readers while it writes them.
+const LONGEST_FETCHED_AHEAD: usize = 8 * LINE;
 pub(crate) const MOST_MEMBERS: usize = 1 << 12;
 
 /// What a turn is for.
@@ -149,6 +152,18 @@ impl Board {
         Some(Turn { board: self, number, label })
     }
 
+    /// Begins the next turn of a call with no root, if this member could post its first step at once.
+    #[inline(always)]
+    pub fn begin_if_free(&self, call: Call) -> Option<Turn<'_>> {
+        let next = ManuallyDrop::new(Turn { board: self, number: self.turns.load(Relaxed) + 1, label: 0 });
+        if next.lagging(0, false).is_none() { self.begin(call, 0) } else { None }
+    }
+
+    /// Goes on with a turn of its own.
+    pub fn resume(&self, Suspended { number, label }: Suspended) -> Turn<'_> {
+        Turn { board: self, number, label }
+    }
+
     /// Whether this member has named the same roots as the first. Two that each take themselves for the root wait for
     /// nobody, so only this shows them. It holds after a barrier on a board of reserved panels.
     pub fn agrees_on_roots(&self) -> bool {
@@ -193,6 +208,12 @@ pub(crate) struct Turn<'a> {
     label: u64,
 }
 
+/// A turn that has not ended, and borrows nothing.
+pub(crate) struct Suspended {
+    number: u64,
+    label: u64,
+}
+
 impl Drop for Turn<'_> {
     #[inline(always)]
     fn drop(&mut self) {
@@ -206,6 +227,12 @@ impl<'a> Turn<'a> {
     pub fn with_checksum(mut self, checksum: u32) -> Self {
         self.label ^= u64::from(checksum) % (1 << LENGTH_SHIFT);
         self
+    }
+
+    /// Leaves it to be [resumed](Board::resume).
+    pub fn suspend(self) -> Suspended {
+        let turn = ManuallyDrop::new(self);
+        Suspended { number: turn.number, label: turn.label }
     }
 
     /// Ends it with an error. After a death or a revocation this member does not say that it has gone on, which those
@@ -328,6 +355,19 @@ impl<'a> Turn<'a> {
             }
         }
         absent
+    }
+
+    /// As [`absent`](Self::absent), for the first posts of all members, which have `len` bytes. It asks for those too, so
+    /// that they cross side by side with their heads.
+    #[inline(always)]
+    pub fn absent_with_posts(&self, len: usize, thorough: bool) -> Option<usize> {
+        let (size, inline) = (self.board.members.len(), size_of_val(&self.head(self.board.rank, 0).inline));
+        if inline < len && len <= LONGEST_FETCHED_AHEAD {
+            for post in self.board.others((0..size).into()).map(|writer| self.part(writer, 0, len).address()) {
+                (0..len).step_by(LINE).for_each(|at| prefetch(post.wrapping_add(at)));
+            }
+        }
+        self.absent(0, 0..size, thorough)
     }
 
     /// The `total` of a post that is not absent. It fails unless the writer has posted for the same call and root.

@@ -15,7 +15,7 @@ const WORTH_A_TRIAL: usize = 4096;
 const BETWEEN_TRIALS: usize = 1 << 20;
 const MOST_DOUBLINGS: u8 = 4;
 /// Reading from memory takes longer too, which the sender does not see.
-const LEAST_GAIN: f32 = 2.0;
+const LEAST_GAIN: f32 = 1.4;
 
 /// The way to write for one set of readers.
 #[derive(Clone, Copy, Default)]
@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn it_follows_a_peer_that_moves_away_and_back() {
         let mut gauge = Gauge::default();
-        assert!(bypassed(&mut gauge, || 1.5) < 10);
+        assert!(bypassed(&mut gauge, || 1.2) < 10);
         assert!(bypassed(&mut gauge, || 6.0) > 720);
         assert!(bypassed(&mut gauge, || 0.8) < 310);
         assert!(!gauge.bypasses);

@@ -8,6 +8,7 @@ mod gauge;
 pub mod heap;
 mod inbox;
 mod lane;
+mod lookout;
 mod record;
 mod remote;
 mod ring;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 pub use gauge::Gauge;
 use heap::View;
 use lane::Lane;
+use lookout::Lookout;
 use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 pub use record::INLINE;
@@ -64,7 +66,7 @@ pub(crate) struct Shm {
     /// By peer; as long as the highest one that was sent to needs.
     links: Vec<Link>,
     /// The inbox, then the private rings in use.
-    sources: Vec<(Ring, Consumer)>,
+    sources: Vec<(Ring, Consumer, Lookout)>,
     /// The source that comes first in the next look.
     turn: usize,
     trays: Trays,
@@ -84,7 +86,8 @@ pub fn has_packet(host: &Host, engine: usize) -> bool {
 
 impl Shm {
     pub fn new(host: &'static Host, engine: usize) -> Self {
-        let sources = vec![(Ring::inbox(&host.layout, host.layout.port(engine, host.index)), Consumer::default())];
+        let inbox = Ring::inbox(&host.layout, host.layout.port(engine, host.index));
+        let sources = vec![(inbox, Consumer::default(), Lookout::default())];
         let (links, turn, trays, traffic) = Default::default();
         Self {
             host,
@@ -174,12 +177,12 @@ impl Shm {
     #[cold]
     fn receive_notice(&mut self, source: usize, line: u32, note: u32) {
         let (layout, port) = (&self.host.layout, self.port(self.host.index));
-        let (ring, consumer) = &mut self.sources[source];
+        let (ring, consumer, _) = &mut self.sources[source];
         let number = ring.header(line)[0] as usize;
         consumer.release(*ring, 1);
         if note == MOVE {
             let ring = Ring::private(layout, port, number);
-            self.sources.push((ring, Consumer::resuming(ring)));
+            self.sources.push((ring, Consumer::resuming(ring), Lookout::default()));
         } else {
             self.sources.swap_remove(source);
             layout.ring_tables[port].in_use.fetch_and(!(1 << number), Release);
@@ -191,12 +194,13 @@ impl Shm {
     /// Takes in a packet that is not short.
     #[inline(never)]
     fn receive_long(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
-        let (host, (ring, consumer)) = (self.host, &mut self.sources[source]);
+        let (host, (ring, consumer, lookout)) = (self.host, &mut self.sources[source]);
         let header = ring.header(line);
         let payload = ring.long_payload(line, note, host);
         sink.deliver(header, &payload);
         let (len, (lines, tray)) = (payload.len(), payload.finish());
         consumer.release(*ring, lines);
+        *lookout = Lookout::after(len);
         self.traffic.received.count(len);
         if len >= WORTH_A_TRAY {
             self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
@@ -265,11 +269,14 @@ impl Transport for Shm {
         let (mut index, count) = (self.turn, self.sources.len());
         let after = |index: usize| if index + 1 < count { index + 1 } else { 0 };
         loop {
-            let (ring, consumer) = &mut self.sources[index];
+            let (ring, consumer, lookout) = &mut self.sources[index];
             match consumer.next(*ring) {
-                Next::Nothing if after(index) == self.turn => return false,
                 Next::Nothing => {
+                    lookout.look(*ring, consumer.head());
                     index = after(index);
+                    if index == self.turn {
+                        return false;
+                    }
                     continue;
                 }
                 Next::Skipped => {}

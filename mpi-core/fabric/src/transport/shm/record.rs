@@ -26,7 +26,8 @@ const BODY: usize = 3;
 const TRAY: usize = 4;
 /// That which holds the index of a long payload's writer, so that the consumer does not wait for one that has died.
 const WRITER: usize = 5;
-/// How much of a payload is written before the consumer first hears of it, and at most before it hears again.
+/// How much of a payload is written before the consumer first hears of it, unless little would be left; and at most before
+/// it hears again.
 const PIECE: usize = 4096;
 const LONGEST_PIECE: usize = 4 * PIECE;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
@@ -171,7 +172,7 @@ impl Ring {
             None => (&self.lines[first as usize + 1..][..body_lines], 0),
         };
         let body = body.as_ptr().cast_mut().cast::<u8>();
-        let (mut start, mut step) = (0, if carriage.early { PIECE } else { payload.len });
+        let (mut start, mut step) = (0, if carriage.early && payload.len > 2 * PIECE { PIECE } else { payload.len });
         while start < payload.len {
             let len = step.min(payload.len - start);
             // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.

@@ -116,6 +116,12 @@ impl Consumer {
         Self { head: cells.consumed().load(Relaxed) }
     }
 
+    /// Its position.
+    #[inline(always)]
+    pub fn head(&self) -> u32 {
+        self.head
+    }
+
     /// Whether a record waits. Any thread may ask.
     pub fn has_record<C: Cells>(cells: C) -> bool {
         let head = cells.consumed().load(Relaxed);

@@ -1,0 +1,37 @@
+//! Fetches the body of a record side by side with its head.
+//!
+//! A consumer that finds a head, and only then asks for the lines behind it, waits for two crossings. Senders tend to
+//! repeat their lengths. So while it polls, it also asks for as many lines as the last record had.
+
+use mpi_memory::prefetch;
+
+use super::record::Ring;
+use crate::host::layout::{LINE, LINES};
+
+/// The longest payload that is looked out for. The producer would lose the lines of a longer one while it writes them.
+pub(super) const LONGEST: usize = 8 * LINE;
+/// After so many looks in vain it stops, so that rings which have fallen silent do not slow the polling of others.
+const LOOKS: u8 = 255;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lookout {
+    lines: u8,
+    looks_left: u8,
+}
+
+impl Lookout {
+    /// After a payload of `len` bytes.
+    pub fn after(len: usize) -> Self {
+        if len <= LONGEST { Self { lines: len.div_ceil(LINE) as u8, looks_left: LOOKS } } else { Self::default() }
+    }
+
+    /// For each look that finds no record at a line.
+    #[inline(always)]
+    pub fn look(&mut self, ring: Ring, line: u32) {
+        if self.looks_left != 0 {
+            self.looks_left -= 1;
+            let line = |after: usize| &ring.lines[(line as usize + after) % LINES];
+            (1..=usize::from(self.lines)).for_each(|after| prefetch(std::ptr::from_ref(line(after)).cast()));
+        }
+    }
+}
