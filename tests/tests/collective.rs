@@ -1,6 +1,7 @@
 //! Collectives and reduction operations.
 
-use mpi_tests::{Job, program};
+use mpi_tests::{Job, installed, output_of, program};
+use std::process::Command;
 
 mpi_tests::programs! { "collective":
     barrier: on_1 on_2 on_5 on_16;
@@ -10,6 +11,7 @@ mpi_tests::programs! { "collective":
     user_operation: on_1 on_2 on_5 on_8 large_on_3;
     overlap: on_1 on_2 on_3 on_8;
     unlike_types: on_2 on_5;
+    short: on_2 on_3;
     crossed: on_3;
     freed_type: on_2 on_3;
     lifetimes: on_2 on_5;
@@ -25,6 +27,22 @@ fn each_collective(prepare: impl Fn(&std::path::Path) -> Job) {
 #[test]
 fn ranks_of_several_caches_work_in_levels() {
     each_collective(|built| Job::new(built, 21).env("KEEL_TOPOLOGY", "package:2 l3:2 core:6 pu:1"));
+}
+
+#[test]
+fn short_reductions_may_take_another_way_on_each_rank() {
+    for ranks in [2, 5] {
+        let built = program("collective/short.c").option("-DBRIEF").build();
+        Job::new(built, ranks).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    }
+}
+
+/// The compiler is apt to choose them for a loop over groups, and they are several times as slow.
+#[test]
+fn no_reduction_gathers_its_operands() {
+    let script = r#"objdump -d --no-show-raw-insn "$0" | awk '/>:$/ { is_kernel = /reduction6kernel/; kernels += is_kernel }
+        is_kernel && /\tvp?(gather|scatter)/ { print } END { exit !kernels }'"#;
+    assert_eq!(output_of(Command::new("sh").args(["-c", script]).arg(installed("lib/libmpi_abi.so.1"))), "");
 }
 
 #[test]

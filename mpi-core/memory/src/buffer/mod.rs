@@ -400,6 +400,12 @@ impl Source<'_> {
         }
     }
 
+    /// Whether it begins where its buffer does.
+    #[inline]
+    pub fn is_first(self) -> bool {
+        self.start == 0
+    }
+
     /// Whether it is one block of memory.
     pub fn is_contiguous(self) -> bool {
         self.buffer.address().is_some()

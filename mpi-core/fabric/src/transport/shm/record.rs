@@ -172,7 +172,9 @@ impl Ring {
             None => (&self.lines[first as usize + 1..][..body_lines], 0),
         };
         let body = body.as_ptr().cast_mut().cast::<u8>();
-        let (mut start, mut step) = (0, if carriage.early && payload.len > 2 * PIECE { PIECE } else { payload.len });
+        // While a later chunk of a message is written, the consumer has the last one to copy.
+        let is_early = carriage.early && payload.is_first() && payload.len > 2 * PIECE;
+        let (mut start, mut step) = (0, if is_early { PIECE } else { payload.len });
         while start < payload.len {
             let len = step.min(payload.len - start);
             // SAFETY: the body has room for the payload, and the consumer reads no further than it is told to.
