@@ -18,10 +18,20 @@ impl Cohorts {
         &self.0[(number / SIZE % 4) as usize]
     }
 
-    /// Lets the collective with this number begin, unless the next cohort still has members from its last turn.
+    /// Whether the collective with this number may begin: the next cohort has no members from its last turn.
+    #[inline]
+    pub fn admits(&self, number: u32) -> bool {
+        self.of(number.wrapping_add(SIZE)).load(Relaxed) == 0
+    }
+
+    /// Lets it begin, if it may.
     pub fn join(&self, number: u32) -> Result<()> {
-        let (is_clear, limit) = (self.of(number.wrapping_add(SIZE)).load(Relaxed) == 0, 2 * SIZE);
-        ensure!(is_clear, Other, "a non-blocking collective has outlasted {limit} later ones; complete it first");
+        let limit = 2 * SIZE;
+        ensure!(
+            self.admits(number),
+            Other,
+            "a non-blocking collective has outlasted {limit} later ones; complete it first"
+        );
         self.of(number).fetch_add(1, Relaxed);
         Ok(())
     }

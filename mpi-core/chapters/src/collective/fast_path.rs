@@ -2,6 +2,7 @@
 //! the general path, so each rank may come either way. With `None` nothing has happened.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::Result;
 use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task};
@@ -109,14 +110,18 @@ impl Communicator {
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
         let (size, len, parts) = (self.size(), send.len(), [Part::from(send), receive.into()]);
-        let boards = self.annexes.find::<State>()?.whole_boards().filter(|boards| boards.queue.is_empty())?;
+        let state = self.annexes.find::<State>()?;
+        let number = state.begun[Lifetime::Once as usize].load(Relaxed);
+        let boards = state.whole_boards().filter(|boards| boards.queue.is_empty() && state.cohorts.admits(number))?;
         let plan = boards.nonblocking.get().filter(|plan| self.takes_one_step(plan, Call::Allreduce, len))?;
         let turn = plan.board.begin_if_free(Call::Allreduce)?;
         parts[0].copy_to(turn.part(self.rank(), 0, len));
         turn.publish(0, len, (0..size).into());
         let tag = self.next_tag(Lifetime::Once) | Kind::Allreduce.signature(None);
         if turn.absent(0, 0..size, false).is_none() && turn.require_total(0, 0..size, len).is_ok() {
-            return Some(self.conclude_step(plan, turn, Ok(()), Some(kernel), parts).map(|()| OwnedRequest::COMPLETE));
+            let result = self.conclude_step(plan, turn, Ok(()), Some(kernel), parts);
+            make_progress_in_turn(self, number.into());
+            return Some(result.map(|()| OwnedRequest::COMPLETE));
         }
         let (comm, turn) = (self.clone(), turn.suspend());
         Some(task::spawn_with(self.engine(), |request| {
@@ -126,7 +131,10 @@ impl Communicator {
                 let Some((queue, plan)) = found else { unreachable!("a communicator keeps its boards") };
                 let turn = plan.board.resume(turn);
                 let posted = match CommTeam::within(&comm, tag) {
-                    Ok(team) => team.watch(|thorough| turn.absent(0, 0..size, thorough)).await,
+                    Ok(team) => {
+                        let posted = team.watch(|thorough| turn.absent(0, 0..size, thorough)).await;
+                        posted.inspect_err(|error| team.fail(error.clone()))
+                    }
                     Err(error) => Err(error),
                 };
                 let result = comm.conclude_step(plan, turn, posted, Some(kernel), parts);

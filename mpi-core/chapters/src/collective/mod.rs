@@ -27,11 +27,12 @@ mod verifier;
 
 use std::borrow::Borrow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use arguments::{Argument, BlocksArgument, BufferArgument};
 use background::Background;
 pub use blocks::Blocks;
+use comm_team::make_progress_in_turn;
 use lazy_board::{LazyBoard, Origin};
 pub(crate) use signature::Signature;
 pub use verified::{Verified, reworded};
@@ -242,6 +243,7 @@ impl Communicator {
         let collective = background.collective();
         self.admit(collective)?;
         let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
+        make_progress_in_turn(self, number.into());
         self.collectives().cohorts.join(number)?;
         let (comm, tag) = (
             scopeguard::guard(self.clone(), move |comm| comm.collectives().cohorts.leave(number)),
@@ -268,8 +270,10 @@ impl Communicator {
         self.admit(background.collective())?;
         let board = (self.boards().is_some() && background.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
         let (plan, tag) = (Arc::new((self.clone(), background, board)), self.next_tag(Lifetime::Persistent));
+        let starts = AtomicU64::new(0);
         let start = move || {
             let plan = plan.clone();
+            make_progress_in_turn(&plan.0, starts.fetch_add(1, Relaxed));
             task::spawn(plan.0.engine(), async move {
                 let (comm, background, board) = &*plan;
                 comm.ending(background.proceed(comm, tag, board.as_ref()).await)

@@ -35,7 +35,7 @@ const PATIENCE: Duration = Duration::from_millis(2);
 struct Outward {
     /// Declared before the slot, so that it ends first.
     packing: Option<Copying>,
-    _slot: Buffer,
+    slot: Buffer,
     send: Request,
     peer: Peer,
     piece: Piece,
@@ -54,7 +54,7 @@ struct Inward {
 struct Waiting {
     peer: Peer,
     sends: VecDeque<Request>,
-    /// Since when it has had no slot, and none has been returned.
+    /// Since when it has had no slot, and none of its GPU's has been returned.
     starved: Option<Instant>,
 }
 
@@ -129,7 +129,7 @@ impl Protocol {
                 let piece = Piece { receive, index: (sent / SLOT) as u32, slot: number };
                 let data = send.data.slice(sent, SLOT.min(len - sent));
                 let packing = data.start_packing_into(&slot);
-                self.relays.outward.push(Outward { packing, _slot: slot, send: request, peer, piece });
+                self.relays.outward.push(Outward { packing, slot, send: request, peer, piece });
                 (send.step, send.parts) = (Step::Relaying { receive, sent: sent + data.len(), len }, send.parts + 1);
                 waiting.starved = None;
                 return true;
@@ -176,8 +176,11 @@ impl Protocol {
     pub(super) fn on_returned(&mut self, send: Request, slot: u8) {
         let is_it = |each: &Outward| each.send == send && each.piece.slot == slot && each.packing.is_none();
         if let Some(place) = self.relays.outward.iter().position(is_it) {
-            self.relays.outward.remove(place);
-            self.relays.waiting.iter_mut().for_each(|each| each.starved = None);
+            let slot = self.relays.outward.remove(place).slot;
+            for waiting in &mut self.relays.waiting {
+                let next = waiting.sends.front().and_then(|&request| self.requests.peek(request));
+                waiting.starved.take_if(|_| matches!(next, Some(State::Sending(send)) if send.data.is_beside(&slot)));
+            }
             self.on_part_sent(send);
             self.gate.close(Reason::Replies);
             self.job.host.wake_own();

@@ -126,7 +126,7 @@ pub(super) fn has_free_strings() -> bool {
             // SAFETY: every processor of this architecture has these two leaves.
             let [vendor, version] = [0, 1].map(|leaf| unsafe { std::arch::x86_64::__cpuid(leaf) });
             let family = (version.eax >> 8 & 0xf) + (version.eax >> 20 & 0xff);
-            vendor.ebx.to_le_bytes() == *b"Auth" && family >= 0x1a
+            vendor.ebx.to_le_bytes() == *b"Auth" && family >= 0x1a && is_x86_feature_detected!("ermsb")
         });
         *IS_ZEN_5_OR_LATER
     }

@@ -87,6 +87,7 @@ unsafe fn combine_all<C: Combine>(left: *const u8, right: *const u8, out: *mut u
         for index in (done..end).step_by(N) {
             // SAFETY: `index + N <= count`, and the instruction is empty.
             unsafe {
+                #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
                 if N > 1 {
                     // The compiler would otherwise vectorise across the groups too, by gathers and scatters.
                     std::arch::asm!("", options(nomem, nostack, preserves_flags));

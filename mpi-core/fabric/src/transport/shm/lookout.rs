@@ -6,10 +6,9 @@
 use mpi_memory::prefetch;
 
 use super::record::Ring;
+use super::tray::WORTH_A_TRAY;
 use crate::host::layout::{LINE, LINES};
 
-/// The longest payload that is looked out for. The producer would lose the lines of a longer one while it writes them.
-pub(super) const LONGEST: usize = 8 * LINE;
 /// After so many looks in vain it stops, so that rings which have fallen silent do not slow the polling of others.
 const LOOKS: u8 = 255;
 
@@ -22,7 +21,7 @@ pub(super) struct Lookout {
 impl Lookout {
     /// After a payload of `len` bytes.
     pub fn after(len: usize) -> Self {
-        if len <= LONGEST { Self { lines: len.div_ceil(LINE) as u8, looks_left: LOOKS } } else { Self::default() }
+        if len < WORTH_A_TRAY { Self { lines: len.div_ceil(LINE) as u8, looks_left: LOOKS } } else { Self::default() }
     }
 
     /// For each look that finds no record at a line.

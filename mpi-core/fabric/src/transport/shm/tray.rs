@@ -7,12 +7,12 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::*;
 
-use super::lookout;
 use crate::host::Host;
-use crate::host::layout::{Layout, Line, TRAY_LINES, TRAYS_EACH};
+use crate::host::layout::{LINE, Layout, Line, TRAY_LINES, TRAYS_EACH};
 
-/// A shorter payload gains more by lying behind its head, where the consumer looks out for it.
-pub(super) const WORTH_A_TRAY: usize = lookout::LONGEST + 1;
+/// A shorter payload gains more by lying behind its head, where the consumer looks out for it. The producer of a longer
+/// one would lose its lines to that while it writes them.
+pub(super) const WORTH_A_TRAY: usize = 8 * LINE + 1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tray {
