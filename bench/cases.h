@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { ROUNDS = 7, WINDOW = 64, DEPTH = 4096, EDGE = 96, MAX_BYTES = 8 << 20, LONGEST = 64 << 20 };
 static double round_seconds = 0.02;
@@ -217,16 +218,67 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static void print_median(const char *name, const char *suffix, double *rounds, int count, double operations) {
+    qsort(rounds, count, sizeof *rounds, ascending);
+    if (rank == 0 && count > 0) printf("%s%s %.4f us\n", name, suffix, rounds[count / 2] / operations * 1e6);
+    fflush(stdout);
+}
+
+/* Whether a cache line now takes more than so many seconds from one of two ranks to the other. */
+static int is_far(volatile long *line, double seconds) {
+    double least = seconds * 2;
+    for (int trial = 0; trial < 3; trial++) {
+        double began = MPI_Wtime();
+        for (int i = 0; i < 100; i++) {
+            while (*line % 2 != rank) continue;
+            ++*line;
+        }
+        double each = (MPI_Wtime() - began) / 200;
+        least = each < least ? each : least;
+    }
+    int answer = least > seconds;
+    MPI_Bcast(&answer, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    return answer;
+}
+
+/* Sorts the rounds by the distance of the cores before and after each. A nap lets a host place its virtual CPUs anew.
+ */
+static void measure_apart(const char *name, Case *run, int count, int repeats, int operations, double seconds) {
+    enum { ENOUGH = 3, TRIES = 24 };
+    MPI_Win probe;
+    long *line;
+    MPI_Win_allocate_shared(rank == 0 ? 4096 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &line, &probe);
+    MPI_Win_shared_query(probe, 0, &(MPI_Aint){0}, &(int){0}, &line);
+    line += 256;
+    if (rank == 0) *line = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    double rounds[2][ENOUGH];
+    int counts[2] = {0, 0};
+    for (int try = 0; try < TRIES && counts[0] + counts[1] < 2 * ENOUGH; try++) {
+        int before = is_far(line, seconds);
+        if (counts[before] == ENOUGH) {
+            nanosleep(&(struct timespec){.tv_nsec = 300000}, NULL);
+            continue;
+        }
+        timed(run, count, repeats);
+        rounds[before][counts[before]] = timed(run, count, repeats);
+        counts[before] += is_far(line, seconds) == before;
+    }
+    MPI_Win_free(&probe);
+    print_median(name, "@near", rounds[0], counts[0], (double)repeats * operations);
+    print_median(name, "@far", rounds[1], counts[1], (double)repeats * operations);
+}
+
 /* Reports the time of one call of `run`, divided by the operations that the call holds. */
 static void measure_always(const char *name, Case *run, int count, int operations) {
+    const char *apart = size == 2 ? getenv("BENCH_APART") : NULL;
     int repeats = 1;
     timed(run, count, 2);
-    while (timed(run, count, repeats) < round_seconds) repeats *= 2;
+    while (timed(run, count, repeats) < (apart ? round_seconds / 20 : round_seconds)) repeats *= 2;
+    if (apart) return measure_apart(name, run, count, repeats, operations, atof(apart) * 1e-9);
     double rounds[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) rounds[i] = timed(run, count, repeats);
-    qsort(rounds, ROUNDS, sizeof *rounds, ascending);
-    if (rank == 0) printf("%s %.4f us\n", name, rounds[ROUNDS / 2] / repeats / operations * 1e6);
-    fflush(stdout);
+    print_median(name, "", rounds, ROUNDS, (double)repeats * operations);
 }
 
 static void measure(const char *name, Case *run, int count, int operations) {
