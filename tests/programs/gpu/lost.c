@@ -48,7 +48,11 @@ static void death(void) {
         MPI_Irecv(in, LONG, MPI_BYTE, 1 - rank, 0, WORLD, &requests[1]);
         while (rank == 0 && steer("double_copies", 0) == 0) MPI_Iprobe(1, 1, WORLD, &(int){0}, MPI_STATUS_IGNORE);
         if (rank == 0) raise(SIGKILL);
-        for (int i = 0; i < 2; i++) FAILS(MPI_Wait(&requests[i], MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+        for (int i = 0; i < 2; i++) {
+            /* One round of progress may have carried a whole message. */
+            int code = MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+            CHECK(code == MPI_SUCCESS || class_of(code) == MPIX_ERR_PROC_FAILED);
+        }
     }
     long before = steer("double_host_bytes", 0);
     MPI_Sendrecv(out, LONG, MPI_BYTE, 3 - rank, 0, in, LONG, MPI_BYTE, 3 - rank, 0, WORLD, MPI_STATUS_IGNORE);
