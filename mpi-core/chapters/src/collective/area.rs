@@ -56,7 +56,6 @@ pub(crate) struct Area {
     pool: &'static Pool,
     memory: &'static AreaMemory,
     number: usize,
-    members: usize,
     host: &'static Host,
     /// Those of the members on the host.
     indices: Box<[usize]>,
@@ -101,12 +100,12 @@ impl Area {
     pub fn join(host: &'static Host, number: usize, indices: Box<[usize]>, rank: usize) -> Option<Self> {
         let pool = Pool::of(host)?;
         let memory = pool.areas.get(number)?;
-        Some(Self { pool, memory, number, members: indices.len(), host, indices, rank, round: AtomicU32::new(0) })
+        Some(Self { pool, memory, number, host, indices, rank, round: AtomicU32::new(0) })
     }
 
     #[inline]
     pub fn holds(&self, len: usize) -> bool {
-        len.saturating_mul(self.members) <= HALF
+        len.saturating_mul(self.indices.len()) <= HALF
     }
 
     /// Starts a round with parts of `len` bytes.
@@ -124,7 +123,7 @@ impl Area {
 impl Drop for Area {
     fn drop(&mut self) {
         let AreaMemory { control, departures, released, .. } = self.memory;
-        if departures.leave(self.rank, self.members, |member| self.host.is_dead(self.indices[member])) {
+        if departures.leave(self.rank, self.indices.len(), |member| self.host.is_dead(self.indices[member])) {
             [&control.arrived, released].iter().for_each(|word| word.store(0, Relaxed));
             self.pool.in_use.fetch_and(!(1 << self.number), Release);
         }
@@ -145,7 +144,7 @@ impl Round<'_> {
 
     #[inline(always)]
     fn address(self, member: usize) -> *mut u8 {
-        assert!(member < self.area.members);
+        assert!(member < self.area.indices.len());
         let half = &self.area.memory.halves[self.number as usize % 2];
         half.as_ptr().cast_mut().cast::<u8>().wrapping_add(member * self.len)
     }
@@ -162,7 +161,7 @@ impl Round<'_> {
     /// The last member gets all the parts side by side, to change before anyone reads them.
     #[inline]
     pub fn arrive(self, if_last: impl FnOnce(&mut [u8])) -> bool {
-        let Area { memory, members, .. } = *self.area;
+        let (memory, members) = (self.area.memory, self.area.indices.len());
         let arrived =
             memory.control.arrived.fetch_add(pair(1, self.signature), AcqRel).wrapping_add(pair(1, self.signature));
         if arrived as u32 as usize != members {
@@ -179,7 +178,7 @@ impl Round<'_> {
     #[inline]
     pub fn outcome(self) -> Option<bool> {
         let released = self.area.memory.released.load(Acquire);
-        let sum = self.signature.wrapping_mul(self.area.members as u32);
+        let sum = self.signature.wrapping_mul(self.area.indices.len() as u32);
         (released as u32 == self.number).then_some(released == pair(self.number, sum))
     }
 }

@@ -5,8 +5,8 @@ use mpi_base::Result;
 use mpi_engine::{ContextOffset, Envelope, Landing, Merging};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
+use super::board::Call;
 use super::comm_team::CommTeam;
-use super::signature::Kind;
 use super::team::Team;
 use super::{BlocksArgument, BufferArgument, Lifetime};
 use crate::communicator::Communicator;
@@ -68,7 +68,7 @@ impl Communicator {
     pub fn broadcast_fast(&self, data: impl BufferArgument, root: i32) -> Option<Result<()>> {
         let (([rank, _], root), data) = (self.fast_rooted_pair(root)?, data.contiguous()?);
         let (sent, into) = if rank == root { (Some(data), None) } else { (None, Some(Buffer::from(data))) };
-        self.exchange_fast(Kind::Broadcast.signature(Some(root)), sent, None, into)
+        self.exchange_fast(Call::Broadcast.signature(Some(root)), sent, None, into)
     }
 
     /// `MPI_Gather`.
@@ -80,7 +80,7 @@ impl Communicator {
         root: i32,
     ) -> Option<Result<()>> {
         let (([rank, other], root), send) = (self.fast_rooted_pair(root)?, send.contiguous()?);
-        let signature = Kind::Gather.signature(Some(root));
+        let signature = Call::Gather.signature(Some(root));
         if rank != root {
             return self.exchange_fast(signature, Some(send), None, NOTHING);
         }
@@ -97,7 +97,7 @@ impl Communicator {
         root: i32,
     ) -> Option<Result<()>> {
         let (([rank, other], root), receive) = (self.fast_rooted_pair(root)?, receive.contiguous()?);
-        let signature = Kind::Scatter.signature(Some(root));
+        let signature = Call::Scatter.signature(Some(root));
         if rank != root {
             return self.exchange_fast(signature, None, None, Some(Buffer::from(receive)));
         }
@@ -106,24 +106,24 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn swap_fast(&self, kind: Kind, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
+    fn swap_fast(&self, call: Call, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
         let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
         let own = own_copy(blocks[rank], places[rank])?;
-        self.exchange_fast(kind.signature(None), Some(blocks[other]), Some(own), Some(Buffer::from(places[other])))
+        self.exchange_fast(call.signature(None), Some(blocks[other]), Some(own), Some(Buffer::from(places[other])))
     }
 
     /// `MPI_Allgather`.
     #[inline(always)]
     pub fn allgather_fast(&self, send: impl BufferArgument, receive: impl BlocksArgument) -> Option<Result<()>> {
         self.fast_pair()?;
-        self.swap_fast(Kind::Allgather, [send.contiguous()?; 2], receive.two_blocks()?)
+        self.swap_fast(Call::Allgather, [send.contiguous()?; 2], receive.two_blocks()?)
     }
 
     /// `MPI_Alltoall`.
     #[inline(always)]
     pub fn alltoall_fast<B: BlocksArgument>(&self, send: B, receive: B) -> Option<Result<()>> {
         self.fast_pair()?;
-        self.swap_fast(Kind::Alltoall, send.two_blocks()?, receive.two_blocks()?)
+        self.swap_fast(Call::Alltoall, send.two_blocks()?, receive.two_blocks()?)
     }
 
     /// Combines what comes with `local` into `out`.
@@ -142,7 +142,7 @@ impl Communicator {
         root: i32,
     ) -> Option<Result<()>> {
         let (([rank, _], root), send, kernel) = (self.fast_rooted_pair(root)?, send.contiguous()?, kernel()?);
-        let signature = Kind::Reduce.signature(Some(root));
+        let signature = Call::Reduce.signature(Some(root));
         match rank == root {
             true => self.merge_fast(signature, kernel, [send, receive.contiguous()?]),
             false => self.exchange_fast(signature, Some(send), None, NOTHING),
@@ -157,7 +157,7 @@ impl Communicator {
         kernel: impl FnOnce() -> Option<Kernel>,
     ) -> Option<Result<()>> {
         let ([rank, _], send, receive) = (self.fast_pair()?, send.contiguous()?, receive.contiguous()?);
-        let (signature, kernel) = (Kind::Scan.signature(None), kernel()?);
+        let (signature, kernel) = (Call::Scan.signature(None), kernel()?);
         match rank {
             0 => self.exchange_fast(signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
             _ => self.merge_fast(signature, kernel, [send, receive]),

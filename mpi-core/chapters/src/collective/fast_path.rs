@@ -13,7 +13,6 @@ use super::algorithm::shared::{fold_posts, is_one_step, suits};
 use super::board::{Call, Part, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, watch_in_call};
 use super::lazy_board::PlannedBoard;
-use super::signature::Kind;
 use super::state::State;
 use super::team::Team;
 use crate::communicator::Communicator;
@@ -117,7 +116,7 @@ impl Communicator {
         let turn = plan.board.begin_if_free(Call::Allreduce)?;
         parts[0].copy_to(turn.part(self.rank(), 0, len));
         turn.publish(0, len, (0..size).into());
-        let tag = self.next_tag(Lifetime::Once) | Kind::Allreduce.signature(None);
+        let tag = self.next_tag(Lifetime::Once) | Call::Allreduce.signature(None);
         if turn.absent(0, 0..size, false).is_none() && turn.require_total(0, 0..size, len).is_ok() {
             let result = self.conclude_step(plan, turn, Ok(()), Some(kernel), parts);
             make_progress_in_turn(self, number.into());

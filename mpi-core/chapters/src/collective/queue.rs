@@ -10,8 +10,9 @@ use mpi_engine::task::{self, Trigger};
 
 #[derive(Default)]
 pub(super) struct Queue {
-    /// That of the last to join.
-    last: Guarded<Option<Ticket>>,
+    /// The request of the last to join.
+    last: Guarded<Option<Request>>,
+    /// It changes only under that lock.
     joined: AtomicU64,
     served: AtomicU64,
 }
@@ -19,7 +20,6 @@ pub(super) struct Queue {
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
     number: u64,
-    own: Request,
     /// It is live for as long as this ticket has to wait.
     before: Request,
 }
@@ -34,9 +34,9 @@ impl Queue {
     /// A place for the task of a request.
     pub fn join(&self, own: Request) -> Ticket {
         let mut last = self.last.lock();
-        let (number, before) = last.map_or((0, own), |last| (last.number + 1, last.own));
+        let number = self.joined.load(Relaxed);
         self.joined.store(number + 1, Relaxed);
-        *last.insert(Ticket { number, own, before })
+        Ticket { number, before: last.replace(own).unwrap_or(own) }
     }
 
     /// Waits until those with earlier tickets have left.

@@ -4,6 +4,7 @@
 use std::fmt;
 
 use super::Collective::{self, *};
+use super::board::Call;
 
 /// A tag has a bit for persistence, a count with a bit for blocking, the kind and the root.
 pub(super) const COUNT_BITS: u32 = 20;
@@ -11,23 +12,7 @@ const KIND_SHIFT: u32 = 1 + COUNT_BITS;
 const ROOT_SHIFT: u32 = KIND_SHIFT + 4;
 const ROOTS: usize = 64;
 
-/// The first four have a root.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Broadcast = 1,
-    Gather,
-    Scatter,
-    Reduce,
-    Barrier,
-    Allgather,
-    Alltoall,
-    Allreduce,
-    ReduceScatter,
-    Scan,
-    Transfers,
-}
-
-/// Their names, in that order.
+/// The name of each [`Call`].
 const KINDS: [&str; 11] = [
     "a broadcast",
     "a gather",
@@ -66,11 +51,11 @@ impl fmt::Display for Signature {
     }
 }
 
-impl Kind {
+impl Call {
     /// The bits that a collective adds to its tag.
     #[inline(always)]
-    pub fn signature(self, root: Option<usize>) -> i32 {
-        (self as i32) << KIND_SHIFT | (root.map_or(0, |root| (root + 1) % ROOTS) as i32) << ROOT_SHIFT
+    pub(super) fn signature(self, root: Option<usize>) -> i32 {
+        (self as i32 + 1) << KIND_SHIFT | (root.map_or(0, |root| (root + 1) % ROOTS) as i32) << ROOT_SHIFT
     }
 }
 
@@ -79,17 +64,17 @@ impl Collective {
     #[inline]
     pub(super) fn signature(&self, is_inter: bool) -> i32 {
         let (kind, role) = match self {
-            Broadcast { role, .. } => (Kind::Broadcast, Some(role)),
-            Gather { role, .. } => (Kind::Gather, Some(role)),
-            Scatter { role, .. } => (Kind::Scatter, Some(role)),
-            Reduce { role, .. } => (Kind::Reduce, Some(role)),
-            Barrier => (Kind::Barrier, None),
-            Allgather { .. } => (Kind::Allgather, None),
-            Alltoall { .. } => (Kind::Alltoall, None),
-            Allreduce { .. } => (Kind::Allreduce, None),
-            ReduceScatter { .. } => (Kind::ReduceScatter, None),
-            Scan { .. } => (Kind::Scan, None),
-            Transfers { .. } => (Kind::Transfers, None),
+            Broadcast { role, .. } => (Call::Broadcast, Some(role)),
+            Gather { role, .. } => (Call::Gather, Some(role)),
+            Scatter { role, .. } => (Call::Scatter, Some(role)),
+            Reduce { role, .. } => (Call::Reduce, Some(role)),
+            Barrier => (Call::Barrier, None),
+            Allgather { .. } => (Call::Allgather, None),
+            Alltoall { .. } => (Call::Alltoall, None),
+            Allreduce { .. } => (Call::Allreduce, None),
+            ReduceScatter { .. } => (Call::ReduceScatter, None),
+            Scan { .. } => (Call::Scan, None),
+            Transfers { .. } => (Call::Transfers, None),
         };
         kind.signature(role.filter(|_| !is_inter).map(|role| role.root))
     }

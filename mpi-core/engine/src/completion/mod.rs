@@ -218,13 +218,8 @@ impl Request {
     #[cold]
     #[inline(never)]
     fn give_up(self, error: Error) -> Option<Outcome> {
-        self.engine().with(|engine| {
-            let receive = match engine.protocol.requests.peek(self) {
-                Some(&State::Persistent { active: Some(active), .. }) => active,
-                _ => self,
-            };
-            engine.protocol.fail_receive(receive, error.no_longer_pending());
-        });
+        let receive = self.current_use().unwrap_or(self);
+        self.engine().with(|engine| engine.protocol.fail_receive(receive, error.no_longer_pending()));
         self.try_finish()
     }
 

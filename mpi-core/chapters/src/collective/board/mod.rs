@@ -40,7 +40,7 @@ const LENGTH_SHIFT: u32 = 23;
 const LONGEST_FETCHED_AHEAD: usize = 8 * LINE;
 pub(crate) const MOST_MEMBERS: usize = 1 << 12;
 
-/// What a turn is for.
+/// What a turn is for, and the kind of collective that a tag names. The first four have a root.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Call {
     Broadcast,
@@ -51,7 +51,9 @@ pub(crate) enum Call {
     Allgather,
     Alltoall,
     Allreduce,
+    ReduceScatter,
     Scan,
+    Transfers,
 }
 
 /// Consecutive members, which may go round from the last to the first.
