@@ -39,7 +39,18 @@ pub struct Warmer(std::ops::Range<*const u8>);
 impl Warmer {
     /// More would push itself out of the caches near the core.
     const MOST: usize = 256 << 10;
+    const AT_ONCE: usize = 1024;
     const LINES_IN_A_STEP: usize = 4;
+
+    /// Asks for the first lines of a buffer whose receive is only posted. The caller has other work until they come.
+    #[inline(always)]
+    pub fn begin(buffer: super::Contiguous) {
+        let (start, mut at) = (buffer.address(), 0);
+        while at < buffer.len().min(Self::AT_ONCE) {
+            prefetch_for_write(start.wrapping_add(at));
+            at += LINE;
+        }
+    }
 
     /// It does nothing for scattered bytes.
     #[inline(always)]
@@ -76,7 +87,7 @@ pub enum Stores {
 /// Whether [`Stores::Bypassing`] is more than a plain copy here.
 pub const CAN_BYPASS: bool = cfg!(target_arch = "x86_64");
 
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
 /// How many bytes ahead of their use lines are asked for. The core cannot wait for more at a time.
 #[cfg(target_arch = "x86_64")]
 const AHEAD: usize = 1024;

@@ -12,18 +12,20 @@ mod image;
 mod record;
 mod scratch;
 mod select;
+mod strided;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use contiguous::Contiguous;
-use copy::{copy_bytes, copy_run};
+use copy::copy_bytes;
 pub use device::Copying;
 use device::OnGpu;
 pub use image::Image;
 use mpi_base::{Result, error};
 pub use record::Record;
 use scratch::Scratch;
+use strided::copy_run;
 
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
@@ -226,7 +228,9 @@ impl Buffer {
         // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
         unsafe {
             match self.address().filter(|_| start.saturating_add(len) <= self.len) {
-                Some(base) if claims => cache::copy_by_lines(from, base.add(start), len, Some(from)),
+                Some(base) if claims && (len < 16 << 10 || !cache::has_free_strings()) => {
+                    cache::copy_by_lines(from, base.add(start), len, Some(from));
+                }
                 Some(base) if len >= 1 << 20 => cache::copy_by_lines(from, base.add(start), len, None),
                 Some(base) if len >= 4096 => cache::copy_as_string(from, base.add(start), len),
                 _ => self.write_at(start, bytes),
