@@ -19,6 +19,11 @@ mpi_tests::programs! { "progress":
 }
 
 #[test]
+fn the_start_of_a_long_message_arrives_once() {
+    Job::new(program("one_host/long_start.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+}
+
+#[test]
 fn threads_that_have_cpus_to_spare_get_engines_of_their_own() {
     let sources = [
         "progress/other_communicators.c",

@@ -2,7 +2,6 @@
 //! general path, which also reports what is wrong with the arguments.
 
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Envelope, OwnedRequest, Status};
-use mpi_fabric::transport::shm::INLINE;
 use mpi_memory::{Buffer, Contiguous};
 
 use super::SendTag;
@@ -16,15 +15,14 @@ impl Communicator {
         (is_valid && self.condition().is_sound()).then_some(pattern)
     }
 
-    /// Sends a few bytes to a rank of this host. The request is complete.
+    /// Sends a message that can go whole and now. The request is complete.
     #[inline(always)]
     pub fn send_fast(&self, data: Contiguous, rank: i32, tag: impl Into<SendTag>) -> Option<OwnedRequest> {
         self.condition().is_sound().then_some(())?;
         let SendTag { tag, checksum } = tag.into();
-        let route =
-            self.route_across().filter(|route| data.len() <= INLINE && tag >= 0 && (rank as usize) < route.size())?;
+        let route = self.route_across().filter(|route| tag >= 0 && (rank as usize) < route.size())?;
         let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum);
-        self.engine().send_fast(to, data).map(|()| OwnedRequest::COMPLETE)
+        self.engine().send_at_once(to, data).map(|()| OwnedRequest::COMPLETE)
     }
 
     /// Receives a message that is the next to come, and that comes soon.

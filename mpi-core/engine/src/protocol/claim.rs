@@ -79,6 +79,11 @@ impl Claims {
         Some(ticket)
     }
 
+    /// How many sends have a word.
+    pub fn in_use(&self) -> usize {
+        self.used as usize - self.returned.len()
+    }
+
     /// Frees the word of an RTS that is past `Open`, or that was never sent.
     pub fn retire(&mut self, ticket: Option<Ticket>) {
         self.returned.extend(ticket);

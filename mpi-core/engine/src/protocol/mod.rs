@@ -6,6 +6,7 @@ pub mod context;
 mod faults;
 #[cfg(test)]
 mod fuzz;
+mod lead;
 pub mod notes;
 mod outbox;
 pub mod pending;
@@ -24,6 +25,7 @@ use std::collections::BTreeSet;
 use claim::Claims;
 use context::Contexts;
 use faults::Faults;
+use lead::Leads;
 use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::direct::{News, Token};
@@ -38,7 +40,7 @@ use state::State;
 use tagged::Tagged;
 use target::{Landing, Target};
 use token::Errand;
-use wire::{Packet, Rts};
+use wire::{Manner, Packet, Rts};
 
 use crate::events::Events;
 use crate::gate::{Gate, Reason};
@@ -74,6 +76,7 @@ pub struct Protocol {
     events: Events,
     notes: Box<Notes>,
     idle_calls: u32,
+    leads: Leads,
     tagged: Box<Tagged>,
     relays: Box<Relays>,
     /// The puts and gets that are under way by RMA.
@@ -101,11 +104,11 @@ impl Sink for Protocol {
 
     fn on_transfer(&mut self, token: Token, news: News) {
         match (Errand::of(token), news) {
-            (Errand::Read(request), News::Refused) => self.send_cts(request, false),
+            (Errand::Read(request), News::Refused) => self.send_cts(request, Manner::Chunks),
             (Errand::Read(request), _) => self.on_fetched(request),
             (Errand::Send(request), _) => self.on_part_sent(request),
             (Errand::Head(sender, number), _) => self.on_head(sender, number),
-            (Errand::Tail(request), News::Posted) => self.send_cts(request, true),
+            (Errand::Tail(request), News::Posted) => self.send_cts(request, Manner::Direct),
             (Errand::Tail(request), _) => self.on_tail(request),
             (Errand::Access(request), _) => self.on_accessed(request),
         }
@@ -130,6 +133,7 @@ impl Protocol {
             events: Events::default(),
             notes: Box::default(),
             idle_calls: 0,
+            leads: Leads::default(),
             tagged: Box::default(),
             relays: Box::default(),
             accesses: 0,
@@ -158,7 +162,8 @@ impl Protocol {
             Packet::Synchronous(envelope, send) => self.on_synchronous(envelope, send, payload),
             Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
             Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
-            Packet::Cts { send, receive, len, is_direct } => self.on_cts(send, receive, len, is_direct),
+            Packet::Cts { send, receive, len, manner } => self.on_cts(send, receive, len, manner),
+            Packet::Lead { sender } => self.on_lead(sender, payload),
             Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),
             Packet::Broken { receive } => self.on_broken(receive),
             Packet::Piece(piece) => self.on_piece(piece),
@@ -189,7 +194,8 @@ impl Protocol {
     #[inline]
     pub(crate) fn progress(&mut self, transport: &mut impl Transport) -> bool {
         let mut received = 0;
-        while received < BATCH && transport.receive(self) {
+        self.leads.is_early = false;
+        while received < BATCH && !self.leads.is_early && transport.receive(self) {
             received += 1;
             // The peer may be waiting for an answer, or for chunks of its own.
             if !self.is_idle() {

@@ -3,14 +3,14 @@
 use mpi_base::peer::Peer;
 use mpi_base::{Error, Result, error};
 use mpi_fabric::transport::{Payload, Transport};
-use mpi_memory::{Buffer, Contiguous};
+use mpi_memory::{Buffer, Contiguous, Warmer};
 
 use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
 use super::target::Target;
 use super::token::Errand;
-use super::wire::{Appendix, Packet, Rts};
+use super::wire::{Appendix, Manner, Packet, Rts};
 use crate::events::Happening;
 use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
@@ -235,11 +235,14 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note }: Appendix) {
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note, has_lead }: Appendix) {
         if self.faults.is_dead(rts.sender) {
             return;
         }
         let posting = self.matcher.find_receive(envelope);
+        if has_lead {
+            self.leads.expect(rts, posting.is_some());
+        }
         if let Some(note) = note {
             self.notes.on_arrival(envelope, rts, note, posting.is_none());
         }
@@ -361,7 +364,8 @@ impl Protocol {
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, is_direct: false });
+            let manner = if self.leads.assign(rts, request) { Manner::AfterLead } else { Manner::Chunks };
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, manner });
             if !fetches && rts.address != 0 && rts.ticket.is_some() {
                 if self.unanswered.len() == self.unanswered.capacity() {
                     self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
@@ -410,10 +414,10 @@ impl Protocol {
     }
 
     /// Asks for the data that is still with the sender: as chunks, or by the direct way that its RTS offers.
-    pub(super) fn send_cts(&mut self, request: Request, is_direct: bool) {
+    pub(super) fn send_cts(&mut self, request: Request, manner: Manner) {
         if let Some(State::Receiving(incoming)) = self.requests.get(request) {
             let (rts, len) = (incoming.rts, incoming.wanted());
-            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, is_direct });
+            self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, manner });
         }
     }
 
@@ -422,7 +426,7 @@ impl Protocol {
         let (mut unanswered, mut any) = (std::mem::take(&mut self.unanswered), false);
         unanswered.retain(|&request| {
             let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
-            let (Rts { sender, send, ticket, address, .. }, len) = (incoming.rts, incoming.wanted());
+            let Rts { sender, ticket, address, .. } = incoming.rts;
             if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
                 return false;
             }
@@ -433,7 +437,7 @@ impl Protocol {
             if !self.fetch(transport, request) {
                 // The sender may have met the claim, and gone to sleep.
                 self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
-                self.reply(sender, Packet::Cts { send, receive: request, len, is_direct: false });
+                self.send_cts(request, Manner::Chunks);
             }
             false
         });
@@ -490,6 +494,7 @@ impl Protocol {
         if !self.matcher.can_post_fast(pattern.context) {
             return None;
         }
+        Warmer::begin(buffer);
         self.requests.insert_with(
             #[inline(always)]
             |request| {

@@ -22,7 +22,7 @@ use mpi_memory::{Buffer, Copying};
 
 use super::Protocol;
 use super::state::{State, Step};
-use super::wire::{Packet, Piece};
+use super::wire::{Manner, Packet, Piece};
 use crate::gate::Reason;
 use crate::request::Request;
 
@@ -98,7 +98,7 @@ impl Protocol {
             && incoming.wanted() > 0
             && incoming.target.buffer.slots_of(sender, &incoming.enclosure).is_some();
         if can {
-            self.send_cts(request, true);
+            self.send_cts(request, Manner::Direct);
         }
         can
     }

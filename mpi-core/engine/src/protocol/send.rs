@@ -12,16 +12,11 @@ use super::outbox::{Item, Place};
 use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
 use super::tagged::HeadNumbers;
-use super::wire::{Appendix, Offer, Packet, Rts};
+use super::wire::{Appendix, Manner, Offer, Packet, Rts};
 use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
 
-/// Within a host, scattered data goes in chunks of this size, from its end to its start. Programs walk their arrays
-/// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first.
-const BACKWARD_CHUNK: usize = 8 << 10;
-/// Unpacking between them would push the rest out of the cache.
-const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
 /// Within a host, longer data costs more to copy into an RTS and out of it than the crossings that this saves.
 const ENCLOSED_NEAR: usize = 256;
 
@@ -42,6 +37,7 @@ impl Outgoing {
             step,
             place: Place::default(),
             offer: None,
+            lead: 0,
             parts: 0,
             noted: None,
             failure: None,
@@ -59,7 +55,15 @@ impl Outgoing {
     }
 
     /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
-    fn try_rts(&mut self, transport: &mut impl Transport, job: &Job, heads: &mut HeadNumbers, send: Request) -> bool {
+    /// A send that `is_alone` has no other to fill the time until its CTS, and may get a lead.
+    fn try_rts(
+        &mut self,
+        transport: &mut impl Transport,
+        job: &Job,
+        heads: &mut HeadNumbers,
+        send: Request,
+        is_alone: bool,
+    ) -> bool {
         let (Destination { peer, envelope, .. }, len) = (self.to, self.data.len());
         let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
@@ -73,8 +77,12 @@ impl Outgoing {
         let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
         let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
         let enclosure = data.as_deref().or(key);
-        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note());
+        let lead = if is_alone { transport.lead_size(peer, &self.data) } else { 0 };
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), lead > 0);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
+        if has_gone && lead > 0 {
+            self.send_lead(transport, job.rank, lead);
+        }
         self.offer = self.offer.filter(|_| has_gone);
         if let Some(offer @ Offer { head: 1.., .. }) = self.offer {
             heads.send(transport, peer, offer, &self.data, send);
@@ -91,7 +99,7 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
 }
 
 fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
-    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None));
+    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None, false));
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -190,7 +198,7 @@ impl Protocol {
                 // Neither this nor an eager message takes the transport, so neither overtakes the other.
                 (send.ticket, send.step) = (self.claims.issue(), Step::AwaitingCts);
                 let (rts, note) = (send.rts(self.job, request), send.note().map(Box::from));
-                self.on_rts(to.envelope, rts, Appendix { enclosure: Box::default(), note });
+                self.on_rts(to.envelope, rts, Appendix { note, ..Appendix::default() });
                 self.job.host.wake_own();
             } else {
                 send.place = self.outbox.push_send(to.peer, request);
@@ -247,7 +255,8 @@ impl Protocol {
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
                     send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
-                    if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request) {
+                    let is_alone = send.ticket.is_some() && self.claims.in_use() == 1;
+                    if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, is_alone) {
                         return Attempt::NoRoom;
                     }
                     send.step = Step::AwaitingCts;
@@ -259,34 +268,27 @@ impl Protocol {
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let is_scattered = send.data.address().is_none() && !send.data.is_on_gpu();
-                let (before, backwards) = (*sent, send.ticket.is_some() && is_scattered);
-                // After these it is the turn of receiving, and of the other peers.
-                for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
-                    let rest = *len - *sent;
-                    let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
-                        start if backwards => (start, rest - start),
-                        _ if rest == 0 => break,
-                        _ => match send.data.prepare(*sent) {
-                            Ok(ready) => (*sent, transport.chunk_size(send.to.peer).min(rest).min(ready)),
-                            Err(error) => {
-                                let (receive, peer, place) = (*receive, send.to.peer, send.place);
-                                self.break_off(request, receive, error);
-                                self.outbox.remove(peer, place);
-                                return Attempt::Partly;
-                            }
-                        },
+                let (start, peer) = (*sent, send.to.peer);
+                if start < *len {
+                    let chunk = match send.data.prepare(start) {
+                        Ok(ready) => transport.chunk_size(peer).min(*len - start).min(ready),
+                        Err(error) => {
+                            let (receive, place) = (*receive, send.place);
+                            self.break_off(request, receive, error);
+                            self.outbox.remove(peer, place);
+                            return Attempt::Partly;
+                        }
                     };
+                    // After one chunk it is the turn of receiving, and of the other peers.
                     let header = Packet::Chunk { receive: *receive, start }.encode();
-                    if rest == 0 || !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
-                        break;
+                    if transport.try_send(peer, header, send.data.source(start, chunk)) {
+                        *sent += chunk;
                     }
-                    *sent += chunk;
                 }
                 if *sent < *len {
                     // This process may not be back for a long time.
                     self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
-                    return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
+                    return if *sent > start { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
             _ => return Attempt::Done,
@@ -351,17 +353,18 @@ impl Protocol {
         self.end_send(request, is_cancelled);
     }
 
-    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize, is_direct: bool) {
+    pub(super) fn on_cts(&mut self, request: Request, receive: Request, len: usize, manner: Manner) {
         if let Some(State::Sending(send)) = self.requests.get(request)
             && matches!(send.step, Step::AwaitingCts | Step::Cancelling)
         {
-            if is_direct && send.data.is_on_gpu() {
-                return self.start_relay(request, receive, len);
-            } else if is_direct {
-                return self.send_tail(request, receive, len);
-            }
+            let sent = match manner {
+                Manner::Direct if send.data.is_on_gpu() => return self.start_relay(request, receive, len),
+                Manner::Direct => return self.send_tail(request, receive, len),
+                Manner::AfterLead => send.lead,
+                Manner::Chunks => send.offer.map_or(0, |offer| offer.head),
+            };
             let len = len.min(send.data.len());
-            send.step = Step::Streaming { receive, sent: send.offer.map_or(0, |offer| offer.head.min(len)), len };
+            send.step = Step::Streaming { receive, sent: sent.min(len), len };
             send.place = self.outbox.push_send(send.to.peer, request);
         }
     }

@@ -59,6 +59,8 @@ pub struct Outgoing {
     pub(super) ticket: Option<Ticket>,
     /// What its RTS has offered.
     pub(super) offer: Option<Offer>,
+    /// The bytes that have gone as its lead.
+    pub(super) lead: usize,
     /// The tagged sends that use its data, or the pieces whose slots have not been returned.
     pub(super) parts: u8,
     pub(super) step: Step,

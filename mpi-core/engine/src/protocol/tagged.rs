@@ -23,7 +23,7 @@ use mpi_memory::Buffer;
 use super::Protocol;
 use super::state::{State, Step};
 use super::token::Errand;
-use super::wire::{Offer, Packet, Rts};
+use super::wire::{Manner, Offer, Packet, Rts};
 use crate::gate::Reason;
 use crate::request::Request;
 
@@ -201,10 +201,10 @@ impl Protocol {
             Some(tail) => {
                 let (tag, token) = (Tag::Tail(request.to_bits()), Errand::Tail(request).token());
                 if transport.start_tagged(sender, Direction::Inward, tag, &tail, token) {
-                    self.send_cts(request, true);
+                    self.send_cts(request, Manner::Direct);
                 }
             }
-            None if len > offer.head => self.send_cts(request, false),
+            None if len > offer.head => self.send_cts(request, Manner::Chunks),
             None => self.reply(sender, Packet::Fin { send }),
         }
         if offer.head > 0 {

@@ -4,7 +4,8 @@
 //! then either a clear to send (CTS) and the data in chunks, or a read by the receiver and a FIN. A blocking
 //! synchronous send is eager too, and is answered by a FIN. One that could be cancelled is a rendezvous even if it is
 //! short, and then has its data enclosed in the RTS. `docs/architecture.md` draws these, and
-//! [`tagged`](super::tagged) and [`relay`](super::relay) the ways by a provider's tags and between GPUs.
+//! [`lead`](super::lead), [`tagged`](super::tagged) and [`relay`](super::relay) the ways within a host, by a provider's
+//! tags and between GPUs.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{HEAD_NUMBER_BITS, LONGEST_HEAD};
@@ -34,9 +35,11 @@ pub(super) enum Packet {
         send: Request,
         receive: Request,
         len: usize,
-        /// Whether it has posted a tagged receive for them or, within a host, has opened the sender's slots. Otherwise
-        /// they go as chunks.
-        is_direct: bool,
+        manner: Manner,
+    },
+    /// The first bytes of the message whose RTS has just come from this process.
+    Lead {
+        sender: Peer,
     },
     Chunk {
         receive: Request,
@@ -59,6 +62,16 @@ pub(super) enum Packet {
     },
 }
 
+/// How a receiver wants the data.
+#[derive(Clone, Copy)]
+pub(super) enum Manner {
+    Chunks,
+    /// As chunks, but for the bytes of any lead.
+    AfterLead,
+    /// It has posted a tagged receive or, within a host, has opened the sender's slots.
+    Direct,
+}
+
 /// Says where a part of a message lies on its sender's GPU.
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
@@ -73,8 +86,8 @@ pub(super) struct Piece {
 const KIND_BITS: u32 = 3;
 /// A context has 31 bits, so a request fits above it.
 const ABOVE_CONTEXT: u32 = KIND_BITS + 31;
-/// Above the request in a CTS.
-const IS_DIRECT: u32 = 1 << 31;
+/// The manner lies above the request in a CTS.
+const MANNER_SHIFT: u32 = 30;
 
 impl Packet {
     #[inline(always)]
@@ -96,9 +109,10 @@ impl Packet {
                 [3 | (2 | u64::from(slot) << 8) << KIND_BITS, pair(index, receive.to_bits())]
             }
             Self::Returned { send, slot } => [3 | (3 | u64::from(slot) << 8) << KIND_BITS, pair(send.to_bits(), 0)],
-            Self::Cts { send, receive, len, is_direct } => [
+            Self::Lead { sender } => [3 | 4 << KIND_BITS, pair(sender, 0)],
+            Self::Cts { send, receive, len, manner } => [
                 4 | (len as u64) << KIND_BITS,
-                pair(send.to_bits() | if is_direct { IS_DIRECT } else { 0 }, receive.to_bits()),
+                pair(send.to_bits() | (manner as u32) << MANNER_SHIFT, receive.to_bits()),
             ],
             Self::Chunk { receive, start } => [5 | (start as u64) << KIND_BITS, pair(0, receive.to_bits())],
             Self::Fin { send } => [6, pair(send.to_bits(), 0)],
@@ -128,9 +142,17 @@ impl Packet {
                 (0, _) => Self::Cancelled { send },
                 (1, _) => Self::Broken { receive },
                 (2, slot) => Self::Piece(Piece { receive, index: low, slot }),
-                (_, slot) => Self::Returned { send, slot },
+                (3, slot) => Self::Returned { send, slot },
+                _ => Self::Lead { sender: low },
             },
-            4 => Self::Cts { send, receive, len: rest as usize, is_direct: low & IS_DIRECT != 0 },
+            4 => {
+                let manner = match low >> MANNER_SHIFT {
+                    0 => Manner::Chunks,
+                    1 => Manner::AfterLead,
+                    _ => Manner::Direct,
+                };
+                Self::Cts { send, receive, len: rest as usize, manner }
+            }
             5 => Self::Chunk { receive, start: rest as usize },
             6 => Self::Fin { send },
             _ => {
@@ -184,11 +206,15 @@ impl Offer {
 
 /// Says that the enclosure is followed by a note, and that by its length in two bytes.
 const HAS_NOTE: u32 = 1 << 31;
+const HAS_LEAD: u32 = 1 << 30;
 
 /// What follows an [`Rts`] in its packet.
+#[derive(Default)]
 pub(super) struct Appendix {
     pub enclosure: Box<[u8]>,
     pub note: Option<Box<[u8]>>,
+    /// Whether the next packet is its [lead](super::lead).
+    pub has_lead: bool,
 }
 
 /// An [`Rts`] as it travels.
@@ -196,7 +222,7 @@ pub(super) struct Appendix {
 #[repr(C)]
 struct RtsOnWire {
     sender: Peer,
-    /// With [`HAS_NOTE`].
+    /// With [`HAS_NOTE`] and [`HAS_LEAD`].
     send: u32,
     /// Zero for none.
     ticket: u64,
@@ -214,9 +240,9 @@ impl Rts {
         self.send.to_bits() as i32
     }
 
-    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>) -> Vec<u8> {
+    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>, has_lead: bool) -> Vec<u8> {
         let Self { sender, send, ticket, len, address } = *self;
-        let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE);
+        let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE) | if has_lead { HAS_LEAD } else { 0 };
         let wire = RtsOnWire { sender, send, ticket: ticket.map_or(0, Ticket::to_bits), len, address };
         match note {
             None => [wire.as_bytes(), enclosure].concat(),
@@ -247,6 +273,6 @@ impl Rts {
             note = Some(rest[start..].into());
             enclosure.truncate(start);
         }
-        Some((rts, Appendix { enclosure: enclosure.into(), note }))
+        Some((rts, Appendix { enclosure: enclosure.into(), note, has_lead: send & HAS_LEAD != 0 }))
     }
 }

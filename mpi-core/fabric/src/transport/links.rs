@@ -158,6 +158,10 @@ impl Transport for Links {
         routed!(self.chunk_size(peer))
     }
 
+    fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
+        routed!(self.lead_size(peer, data))
+    }
+
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
         routed!(self.try_send(peer, header, payload))

@@ -14,7 +14,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 10;
+pub const WIRE_VERSION: u8 = 11;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -165,6 +165,11 @@ pub trait Transport {
 
     /// The payload in each packet of a long transfer.
     fn chunk_size(&mut self, peer: Peer) -> usize;
+
+    /// How many bytes of some long data are worth sending before the peer has asked for them.
+    fn lead_size(&mut self, _peer: Peer, _data: &Buffer) -> usize {
+        0
+    }
 
     /// Sends a packet if there is room for it now. It never receives.
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool;

@@ -1,16 +1,20 @@
 //! Fetches the body of a record side by side with its head.
 //!
 //! A consumer that finds a head, and only then asks for the lines behind it, waits for two crossings. Senders tend to
-//! repeat their lengths. So while it polls, it also asks for as many lines as the last record had.
+//! repeat their lengths. So while it polls, it also asks for as many lines as the last record had. And while it copies
+//! one payload, it asks for the next.
 
-use mpi_memory::prefetch;
+use mpi_memory::{prefetch, prefetch_for_write};
 
 use super::record::Ring;
+use super::ring::Consumer;
 use super::tray::WORTH_A_TRAY;
-use crate::host::layout::{LINE, LINES};
+use crate::host::layout::{LINE, LINES, Layout};
 
 /// After so many looks in vain it stops, so that rings which have fallen silent do not slow the polling of others.
 const LOOKS: u8 = 255;
+/// The copy itself keeps the rest of a longer payload coming.
+const LINES_OF_NEXT: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lookout {
@@ -33,4 +37,11 @@ impl Lookout {
             (1..=usize::from(self.lines)).for_each(|after| prefetch(std::ptr::from_ref(line(after)).cast()));
         }
     }
+}
+
+/// Asks for the payload of the record after the consumer's, which has so many lines. The processor finds one that
+/// follows in the ring by itself, but not one in a tray.
+pub(super) fn fetch_next(ring: Ring, consumer: &Consumer, lines: u32, layout: &Layout) {
+    let next = consumer.after(ring, lines).and_then(|(line, note)| ring.lines_in_tray(line, note, layout));
+    next.into_iter().flatten().take(LINES_OF_NEXT).for_each(|line| prefetch_for_write(std::ptr::from_ref(line).cast()));
 }

@@ -26,7 +26,6 @@ use lane::Lane;
 use lookout::Lookout;
 use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
-pub use record::INLINE;
 use record::{Carriage, LEAVE, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
@@ -37,6 +36,8 @@ use crate::host::{Host, sync};
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
+/// Copying this much takes about as long as an answer from the receiver does.
+const LEAD: usize = 32 << 10;
 /// A sender asks for a ring with its packet of this number, and then again each time after so many.
 const BUSY_AFTER: u32 = 8;
 const ASKS_AGAIN_AFTER: u32 = 64;
@@ -197,8 +198,12 @@ impl Shm {
         let (host, (ring, consumer, lookout)) = (self.host, &mut self.sources[source]);
         let header = ring.header(line);
         let payload = ring.long_payload(line, note, host);
+        let (len, lines) = (payload.len(), payload.lines());
+        if len >= WORTH_A_TRAY {
+            lookout::fetch_next(*ring, consumer, lines, &host.layout);
+        }
         sink.deliver(header, &payload);
-        let (len, (lines, tray)) = (payload.len(), payload.finish());
+        let tray = payload.finish();
         consumer.release(*ring, lines);
         *lookout = Lookout::after(len);
         self.traffic.received.count(len);
@@ -242,6 +247,12 @@ impl Transport for Shm {
 
     fn chunk_size(&mut self, _: Peer) -> usize {
         CHUNK
+    }
+
+    fn lead_size(&mut self, _: Peer, data: &Buffer) -> usize {
+        // The receiver reads a block of the heap in place, and on a crowded host a copy in vain is another rank's loss.
+        let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
+        if data.len() > EAGER_LIMIT && !self.host.crowded && data.address().is_some_and(is_streamed) { LEAD } else { 0 }
     }
 
     #[inline(always)]

@@ -19,7 +19,7 @@ use crate::host::layout::{LINE, LINES, Layout, Line};
 use crate::transport::{Header, Payload};
 
 /// The most bytes of payload that share a cache line with their header.
-pub const INLINE: usize = 40;
+const INLINE: usize = 40;
 /// The word of the first line where a short payload begins, or where the progress of a long one is kept.
 const BODY: usize = 3;
 /// The word that holds the number of a tray.
@@ -162,13 +162,11 @@ impl Ring {
         let body_lines = payload.len.div_ceil(LINE);
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };
-        let head = self.head(first, header);
-        head.0[WRITER].store(carriage.writer.into(), Relaxed);
+        // The consumer polls this line and takes it away after each store, so it is written last and all at once.
+        let head = &self.lines[first as usize];
+        prefetch_for_write(head.0.as_ptr().cast());
         let (body, flag) = match carriage.tray {
-            Some(tray) => {
-                head.0[TRAY].store(tray.number.into(), Relaxed);
-                (&tray.lines[..body_lines], IN_TRAY)
-            }
+            Some(tray) => (&tray.lines[..body_lines], IN_TRAY),
             None => (&self.lines[first as usize + 1..][..body_lines], 0),
         };
         let body = body.as_ptr().cast_mut().cast::<u8>();
@@ -181,6 +179,8 @@ impl Ring {
             unsafe { payload.gather_long(start, len, body.add(start), carriage.stores) };
             head.0[BODY].store((start + len) as u64, Release);
             if start == 0 {
+                self.head(first, header).0[WRITER].store(carriage.writer.into(), Relaxed);
+                head.0[TRAY].store(carriage.tray.map_or(0, |tray| tray.number).into(), Relaxed);
                 producer.publish(self, lines as u32, payload.len as u32 | flag);
             }
             // Each look of the consumer's holds the producer up, and a tray fills twice as fast as it empties.
@@ -220,10 +220,20 @@ impl Ring {
         Some(())
     }
 
+    /// The lines of the payload of a record that has come, if those are in a tray.
+    pub fn lines_in_tray(self, line: u32, note: u32, layout: &Layout) -> Option<&'static [Line]> {
+        let len = note.checked_sub(IN_TRAY).filter(|&len| len < IN_TRAY)?;
+        Some(&self.tray(line, layout).lines[..(len as usize).div_ceil(LINE)])
+    }
+
+    fn tray(self, line: u32, layout: &Layout) -> Tray {
+        Tray::numbered(layout, self.lines[line as usize].0[TRAY].load(Relaxed) as u32)
+    }
+
     /// The payload of any other packet. It must be dropped before its lines are released.
     pub fn long_payload(self, line: u32, note: u32, host: &'static Host) -> LongPayload {
         let (head, len) = (&self.lines[line as usize], (note & !IN_TRAY) as usize);
-        let tray = (note & IN_TRAY != 0).then(|| Tray::numbered(&host.layout, head.0[TRAY].load(Relaxed) as u32));
+        let tray = (note & IN_TRAY != 0).then(|| self.tray(line, &host.layout));
         let body = tray.map_or_else(|| &self.lines[line as usize + 1..], |tray| tray.lines);
         LongPayload { head, body: &body[..len.div_ceil(LINE)], len, tray, host, is_torn: Cell::new(false) }
     }
@@ -239,10 +249,15 @@ pub(super) struct LongPayload {
 }
 
 impl LongPayload {
-    /// The number of its lines in the ring, and its tray, once the producer has written them all.
-    pub fn finish(self) -> (u32, Option<Tray>) {
+    /// The number of its record's lines in the ring.
+    pub fn lines(&self) -> u32 {
+        if self.tray.is_some() { 1 } else { 1 + self.body.len() as u32 }
+    }
+
+    /// Its tray, once the producer has written all.
+    pub fn finish(self) -> Option<Tray> {
         self.written_beyond(self.len - 1);
-        (if self.tray.is_some() { 1 } else { 1 + self.body.len() as u32 }, self.tray)
+        self.tray
     }
 
     /// The producer is in the middle of a copy, so this is a short wait unless it has lost its core. `None` if it has died.

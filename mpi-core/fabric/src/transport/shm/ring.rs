@@ -128,6 +128,14 @@ impl Consumer {
         cells.stamp(head % C::LINES).load(Relaxed) as u32 == mark(head)
     }
 
+    /// The line and the note of the record after one of so many lines, if that has come.
+    #[inline(always)]
+    pub fn after<C: Cells>(&self, cells: C, lines: u32) -> Option<(u32, u32)> {
+        let position = self.head.wrapping_add(lines);
+        let stamp = cells.stamp(position % C::LINES).load(Acquire);
+        (stamp as u32 == mark(position)).then_some((position % C::LINES, (stamp >> 32) as u32))
+    }
+
     #[inline(always)]
     pub fn next<C: Cells>(&mut self, cells: C) -> Next {
         let line = self.head % C::LINES;
