@@ -38,6 +38,8 @@ pub(super) struct Epochs {
     started: Guarded<Option<Vec<usize>>>,
     /// The completions that an open `MPI_Win_post` has yet to get.
     posted: Guarded<Option<Vec<OwnedRequest>>>,
+    /// Whether it has ever had one of those two. Their locks would make a fence wait for its puts to leave the core.
+    has_had_groups: AtomicBool,
     polls: AtomicU32,
 }
 
@@ -51,13 +53,21 @@ impl Epochs {
             fenced: AtomicBool::new(false),
             started: Guarded::default(),
             posted: Guarded::default(),
+            has_had_groups: AtomicBool::new(false),
             polls: AtomicU32::new(0),
         }
     }
 
+    /// Whether an access to a target is in an epoch, which it may itself begin.
     #[inline(always)]
-    pub fn is_open(&self, target: usize) -> bool {
-        self.targets.get(target).is_some_and(|state| state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed))
+    pub fn admits(&self, target: usize) -> bool {
+        self.targets.get(target).is_some_and(|state| {
+            state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed) || {
+                let begins = self.follows_fence.load(Relaxed);
+                self.fenced.store(begins, Relaxed);
+                begins
+            }
+        })
     }
 
     #[inline(always)]
@@ -67,15 +77,11 @@ impl Epochs {
 
     #[inline(always)]
     pub fn require_open(&self, target: usize) -> Result<()> {
-        if !self.is_open(target) {
-            let opens = self.follows_fence.load(Relaxed);
-            ensure!(
-                opens,
-                RmaSync,
-                "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start"
-            );
-            self.fenced.store(true, Relaxed);
-        }
+        ensure!(
+            self.admits(target),
+            RmaSync,
+            "no epoch is open to rank {target}; lock it, or call MPI_Win_fence or MPI_Win_start"
+        );
         Ok(())
     }
 
@@ -112,12 +118,14 @@ impl Epochs {
 
     fn require_no_access(&self) -> Result<()> {
         ensure!(!self.is_passive(), RmaSync, "a lock is still held; unlock it first");
-        ensure!(self.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
+        let is_started = self.has_had_groups.load(Relaxed) && self.started.lock().is_some();
+        ensure!(!is_started, RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
         Ok(())
     }
 
     pub fn require_closed(&self) -> Result<()> {
-        ensure!(self.posted.lock().is_none(), RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
+        let is_posted = self.has_had_groups.load(Relaxed) && self.posted.lock().is_some();
+        ensure!(!is_posted, RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
         self.require_no_access()
     }
 }
@@ -172,6 +180,7 @@ impl Window {
     pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
         self.guard(|| {
             let origins = group.ranks_in(self.group())?;
+            self.epochs.has_had_groups.store(true, Relaxed);
             let mut posted = self.epochs.posted.lock();
             ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
             let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
@@ -196,6 +205,7 @@ impl Window {
                 }
                 self.epochs.targets[target].store(STARTED, Relaxed);
             }
+            self.epochs.has_had_groups.store(true, Relaxed);
             *self.epochs.started.lock() = Some(targets);
             Ok(())
         })

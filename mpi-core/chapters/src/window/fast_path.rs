@@ -11,7 +11,7 @@ impl Window {
     #[inline(always)]
     fn open_block(&self, rank: i32, displacement: isize, len: usize) -> Option<Contiguous> {
         let block = self.memory.mapped_block(rank as usize, displacement, len)?;
-        (self.epochs.is_open(rank as usize) && self.comm.engine().is_gate_open()).then_some(block)
+        (self.comm.engine().is_gate_open() && self.epochs.admits(rank as usize)).then_some(block)
     }
 
     /// Copies data to as many contiguous bytes at a target.
