@@ -69,13 +69,19 @@ impl Buffer {
         None
     }
 
-    pub(crate) fn has_kernel(&self, _text: &str) -> bool {
+    pub(crate) fn has_kernel(&self, _reduction: [u8; 2], _text: impl FnOnce() -> Option<String>) -> bool {
         false
     }
 
     /// # Safety
     /// It does nothing.
-    pub(crate) unsafe fn run_kernel(&self, _text: &str, _count: usize, _arguments: &[u64]) -> bool {
+    pub(crate) unsafe fn run_kernel(
+        &self,
+        _reduction: [u8; 2],
+        _text: impl FnOnce() -> Option<String>,
+        _count: usize,
+        _arguments: &[u64],
+    ) -> bool {
         false
     }
 }

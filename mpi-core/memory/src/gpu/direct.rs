@@ -34,8 +34,8 @@ struct Opened {
 
 #[derive(Default)]
 pub struct Direct {
-    /// By their text.
-    kernels: HashMap<String, Option<Arc<Kernel>>>,
+    /// By the numbers of the operation and the type that each reduces. That which copies has none.
+    kernels: HashMap<Option<[u8; 2]>, Option<Arc<Kernel>>>,
     idle_copiers: Vec<Copier>,
     lent_copiers: usize,
     /// The shortest first.
@@ -48,12 +48,14 @@ pub struct Direct {
 }
 
 impl Direct {
-    /// The entry `keel` of some PTX text. HIP has none.
-    pub fn kernel(&mut self, context: &Context, text: &str) -> Option<Arc<Kernel>> {
-        if !self.kernels.contains_key(text) {
-            self.kernels.insert(text.into(), context.kernel(text, "keel").ok().map(Arc::new));
-        }
-        self.kernels[text].clone()
+    /// The entry `keel` of some PTX text, which is asked for only once. HIP has none.
+    pub fn kernel(
+        &mut self,
+        context: &Context,
+        reduction: Option<[u8; 2]>,
+        text: impl FnOnce() -> Option<String>,
+    ) -> Option<Arc<Kernel>> {
+        self.kernels.entry(reduction).or_insert_with(|| context.kernel(&text()?, "keel").ok().map(Arc::new)).clone()
     }
 
     pub fn lend_copier(&mut self, context: &Context) -> Option<Copier> {

@@ -113,7 +113,7 @@ fn address_of(buffer: &Buffer, basic: Basic) -> Option<u64> {
 
 /// Whether the GPU of a buffer can compute an operation.
 pub(super) fn can_compute(operation: Builtin, basic: Basic, buffer: &Buffer) -> bool {
-    text(operation, basic).is_some_and(|text| buffer.has_kernel(&text))
+    buffer.has_kernel([operation as u8, basic as u8], || text(operation, basic))
 }
 
 /// Whether it can do so on that very buffer.
@@ -125,11 +125,10 @@ pub(super) fn can_load(basic: Basic, buffer: &Buffer) -> bool {
 pub(super) fn apply(operation: Builtin, basic: Basic, operands: [&Buffer; 3]) -> bool {
     let [Some(left), Some(right), Some(out)] = operands.map(|buffer| address_of(buffer, basic)) else { return false };
     let count = operands.iter().map(|buffer| buffer.len() / basic.size()).min().unwrap_or(0);
+    let (reduction, arguments) = ([operation as u8, basic as u8], [left, right, out, count as u64]);
     operands.iter().all(|buffer| buffer.is_beside(operands[2]))
-        && text(operation, basic).is_some_and(|text| {
-            // SAFETY: all three hold `count` aligned values on this GPU. `out` is an operand or lies apart from both.
-            unsafe { operands[2].run_kernel(&text, count, &[left, right, out, count as u64]) }
-        })
+        // SAFETY: all three hold `count` aligned values on this GPU. `out` is an operand or lies apart from both.
+        && unsafe { operands[2].run_kernel(reduction, || text(operation, basic), count, &arguments) }
 }
 
 #[cfg(all(test, feature = "gpu"))]

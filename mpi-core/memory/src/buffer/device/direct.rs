@@ -129,19 +129,26 @@ impl Buffer {
         Some(Self::beside(memory, slots.address(), slots.size(), slots))
     }
 
-    /// Whether its GPU has the kernel of some PTX text.
-    pub(crate) fn has_kernel(&self, text: &str) -> bool {
-        self.direct().is_some_and(|memory| memory.gpu.direct().kernel(memory.gpu.context(), text).is_some())
+    /// Whether its GPU has the kernel of a reduction, whose PTX `text` it asks for once.
+    pub(crate) fn has_kernel(&self, reduction: [u8; 2], text: impl FnOnce() -> Option<String>) -> bool {
+        self.direct()
+            .is_some_and(|memory| memory.gpu.direct().kernel(memory.gpu.context(), Some(reduction), text).is_some())
     }
 
     /// Runs that for `count` values, and waits for it. False if there is none.
     ///
     /// # Safety
     /// It takes these arguments, and touches only memory of this GPU that its operation has.
-    pub(crate) unsafe fn run_kernel(&self, text: &str, count: usize, arguments: &[u64]) -> bool {
+    pub(crate) unsafe fn run_kernel(
+        &self,
+        reduction: [u8; 2],
+        text: impl FnOnce() -> Option<String>,
+        count: usize,
+        arguments: &[u64],
+    ) -> bool {
         let Some(memory) = self.direct() else { return false };
         let gpu = &memory.gpu;
-        let Some(kernel) = gpu.direct().kernel(gpu.context(), text) else { return false };
+        let Some(kernel) = gpu.direct().kernel(gpu.context(), Some(reduction), text) else { return false };
         let grid = Grid { blocks: count.div_ceil(THREADS as usize).clamp(1, MOST_BLOCKS) as u32, threads: THREADS };
         let stream = &gpu.reserve().copier.stream;
         // SAFETY: the caller's promise passes on, and the kernel is waited for.

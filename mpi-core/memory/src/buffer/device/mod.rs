@@ -70,7 +70,7 @@ impl Buffer {
         };
         let (low, high) = map.footprint((start + self.len).div_ceil(map.size()))?;
         let is_whole = gpu.has_in_one_allocation(self.base.wrapping_offset(low), self.base.wrapping_offset(high - 1));
-        is_whole.then(|| gpu.direct().kernel(gpu.context(), copier::COPY)).flatten()
+        is_whole.then(|| gpu.direct().kernel(gpu.context(), None, || Some(copier::COPY.into()))).flatten()
     }
 
     #[inline(always)]
