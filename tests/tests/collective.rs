@@ -30,10 +30,13 @@ fn ranks_of_several_caches_work_in_levels() {
 }
 
 #[test]
-fn short_reductions_may_take_another_way_on_each_rank() {
-    for ranks in [2, 5] {
-        let built = program("collective/short.c").option("-DBRIEF").build();
-        Job::new(built, ranks).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+fn short_calls_may_take_another_way_on_each_rank() {
+    for source in ["collective/short.c", "collective/short_moves.c"] {
+        let built = program(source).option("-DBRIEF").build();
+        for ranks in [2, 5, 21] {
+            Job::new(&built, ranks).env("KEEL_TOPOLOGY", "package:2 l3:2 core:6 pu:1").run().passes();
+        }
+        Job::new(&built, 2).env("KEEL_TOPOLOGY", "core:8 pu:1").env("KEEL_COLLECTIVES", "shared").run().passes();
     }
 }
 

@@ -38,6 +38,12 @@ impl Address {
         self.value() as isize >= FIRST_ADDRESS as isize
     }
 
+    /// The address some bytes further on, if this is an ordinary one.
+    #[inline(always)]
+    pub(super) fn moved(self, offset: isize) -> Option<Self> {
+        self.is_ordinary().then(|| Self { pointer: self.pointer.wrapping_offset(offset), ..self })
+    }
+
     /// The buffer of `count` values that begin `offset` bytes further on.
     #[inline(never)]
     pub fn values(self, offset: isize, count: usize, datatype: &Datatype) -> Result<Buffer> {

@@ -3,7 +3,9 @@
 use std::ffi::c_int;
 
 use mpi_base::{Result, error};
-use mpi_chapters::binding::{Argument, AssertedKinds, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu};
+use mpi_chapters::binding::{
+    Argument, AssertedKinds, Basic, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu,
+};
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;
@@ -116,6 +118,13 @@ impl BlocksArgument for Data {
     }
 
     #[inline(always)]
+    fn even_blocks(self, count: usize) -> Option<Contiguous> {
+        let first = BufferArgument::contiguous(self)?;
+        // SAFETY: the caller of MPI vouches for a block for each rank, one after the other.
+        Some(unsafe { Contiguous::new(first.address(), first.len().checked_mul(count)?) })
+    }
+
+    #[inline(always)]
     fn blocks(self, blocks: usize) -> Result<Blocks> {
         let each = self.count.count()?;
         let total = (each as i64).checked_mul(blocks as i64);
@@ -139,8 +148,25 @@ impl<T> Displaced<T> {
     }
 }
 
+impl Displaced<Handle<abi::Datatype>> {
+    /// A block of values of a predefined type, as [`Data::contiguous`] gives them.
+    #[inline(always)]
+    fn contiguous(self, basic: Basic, index: usize) -> Option<Contiguous> {
+        let count = self.count.get(index).ok()?;
+        let displacement = if count.value == 0 { 0 } else { self.displacements.get(index).ok()?.value };
+        let address = self.address.moved(displacement.checked_mul(basic.size() as i64)? as isize)?;
+        Data { address, count, datatype: self.datatype }.contiguous()
+    }
+}
+
 impl BlocksArgument for Displaced<Handle<abi::Datatype>> {
     const EVEN: bool = false;
+
+    #[inline(always)]
+    fn two_blocks(self) -> Option<[Contiguous; 2]> {
+        let basic = abi::basic_of(self.datatype.raw)?;
+        Some([self.contiguous(basic, 0)?, self.contiguous(basic, 1)?])
+    }
 
     fn blocks(self, blocks: usize) -> Result<Blocks> {
         let datatype = self.datatype.committed()?;

@@ -27,7 +27,7 @@ fn join(numbers: &[u8]) -> [Board; 2] {
 
 fn payload(turn: &Turn<'_>, member: usize, step: usize) -> &'static Payload {
     // SAFETY: the part lies in the segment, and has the size of a payload.
-    unsafe { Payload::at(turn.part(member, step, LEN).address()) }
+    unsafe { Payload::at(turn.posts(step).part(member, LEN).address()) }
 }
 
 fn post(turn: &Turn<'_>, member: usize, step: usize, value: u32) {
@@ -37,8 +37,8 @@ fn post(turn: &Turn<'_>, member: usize, step: usize, value: u32) {
 }
 
 fn read(turn: &Turn<'_>, writer: usize, step: usize) -> Option<u32> {
-    retry(|| turn.absent(step, std::iter::once(writer), true).is_none().then_some(()));
-    turn.total(writer, step).ok().map(|_| payload(turn, writer, step).read())
+    retry(|| turn.posts(step).absent(std::iter::once(writer), true).is_none().then_some(()));
+    turn.posts(step).total(writer).ok().map(|_| payload(turn, writer, step).read())
 }
 
 fn on_both([first, second]: [Board; 2], work: impl Fn(Board, usize) + Copy + 'static) {
@@ -105,7 +105,7 @@ fn a_panel_is_clean_and_unread_when_it_is_taken_again() {
         if Board::take(host(), &BOTH).is_some_and(|next| next == numbers) {
             let boards = join(&numbers);
             let turns = boards.each_ref().map(|board| board.begin(Call::Broadcast, 0).unwrap());
-            assert_eq!(turns[1].absent(0, std::iter::once(0), true), Some(0));
+            assert_eq!(turns[1].posts(0).absent(std::iter::once(0), true), Some(0));
             post(&turns[0], 0, 0, 2);
         }
         reader.join().unwrap();

@@ -13,7 +13,7 @@ int main(void) {
     unsigned shared = 1, own = rank;
     for (int round = 0; round < REPEATS(2000); round++) {
         int count = rand_r(&shared) % (1 << rand_r(&shared) % 9), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
-        int kind = rand_r(&shared) % 4, root = rand_r(&shared) % size, terms = kind == 3 ? rank + 1 : size;
+        int kind = rand_r(&shared) % 5, root = rand_r(&shared) % size, terms = kind == 3 ? rank + 1 : size;
         CONTEXT("round %d", round);
         for (int call = 0; call < calls; call++) {
             MPI_Datatype type = rand_r(&own) % 3 ? MPI_INT : derived;
@@ -24,6 +24,7 @@ int main(void) {
             if (kind < 2) MPI_Iallreduce(operand, in[call], count, type, MPI_SUM, WORLD, &requests[call]);
             if (kind == 2) MPI_Reduce(operand, in[call], count, type, MPI_SUM, root, WORLD);
             if (kind == 3) MPI_Scan(operand, in[call], count, type, MPI_SUM, WORLD);
+            if (kind == 4) MPI_Allreduce(operand, in[call], count, type, MPI_SUM, WORLD);
         }
         MPI_Waitall(calls, requests, MPI_STATUSES_IGNORE);
         for (int call = 0; call < calls && (kind != 2 || rank == root); call++)

@@ -36,6 +36,11 @@ pub trait BlocksArgument: Argument {
     fn two_blocks(self) -> Option<[Contiguous; 2]> {
         None
     }
+
+    /// The same for so many blocks as one, if the call makes them equal.
+    fn even_blocks(self, _count: usize) -> Option<Contiguous> {
+        None
+    }
 }
 
 #[inline(always)]

@@ -39,6 +39,16 @@ impl Blocks {
         }
     }
 
+    /// The buffer that holds a block, and its start and length there. That needs no buffer of its own.
+    #[inline(always)]
+    pub(crate) fn locate(&self, index: usize) -> (&Buffer, usize, usize) {
+        match &self.0 {
+            Arrangement::Even { whole, len, .. } => (whole, index * len, *len),
+            Arrangement::Uneven(blocks) => (&blocks[index], 0, blocks[index].len()),
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn len_of(&self, index: usize) -> usize {
         match &self.0 {
             Arrangement::Even { len, .. } => *len,

@@ -1,89 +1,187 @@
-//! A blocking barrier, or a short all-reduce, among few ranks, in few instructions. It takes the same step on the board as
-//! the general path, so each rank may come either way. With `None` nothing has happened.
+//! The collectives that take one step on a board, for contiguous buffers and in few instructions. It is the step that the
+//! general path takes, so each rank may come either way. With `None` nothing has happened.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_base::Result;
+use mpi_base::{Error, Result};
 use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task};
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::Lifetime;
-use super::algorithm::shared::{fold_posts, is_one_step, suits};
-use super::board::{Call, Part, Turn};
+use super::algorithm::shared::{Contents, fold_posts, is_one_step, read_step, suits};
+use super::board::{Call, LINE, Part, Posts, SLOT, Span, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, watch_in_call};
+use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
 use super::state::State;
 use super::team::Team;
 use crate::communicator::Communicator;
 
-impl Communicator {
+/// Longer posts may be faster past the cache, which the general path finds out.
+const LONGEST: usize = 4095;
+/// Up to this many bytes of all posts are asked for with each look. A writer of more would lose its lines as it writes.
+const FETCHED_AHEAD: usize = 16 * LINE;
+
+/// What a rank does in the step.
+struct Step<'a> {
+    call: Call,
+    root: usize,
+    checksum: u32,
+    /// The two parts that it posts one after the other, and their readers.
+    post: Option<([Part<'a>; 2], Range<usize>)>,
+    /// The ranks whose posts it waits for.
+    writers: Range<usize>,
+    /// The length that it expects of those.
+    len: usize,
+}
+
+impl<'a> Step<'a> {
+    /// That of a call with no root, in which all read all.
     #[inline(always)]
-    fn takes_one_step(&self, plan: &PlannedBoard, call: Call, len: usize) -> bool {
-        let size = self.size();
-        self.condition().is_sound() && plan.tree.is_flat() && is_one_step(size, len) && suits(call, size, len)
+    fn among(size: usize, call: Call, parts: [Part<'a>; 2]) -> Self {
+        let len = parts[0].len() + parts[1].len();
+        Self { call, root: 0, checksum: 0, post: Some((parts, 0..size)), writers: 0..size, len }
     }
 
     #[inline(always)]
-    fn meet_fast(
-        &self,
-        call: Call,
-        kernel: Option<Kernel>,
-        [input, output]: [Part<'_>; 2],
-        checksum: u32,
-    ) -> Option<Result<()>> {
-        let (rank, size, len) = (self.rank(), self.size(), input.len());
+    fn posting(call: Call, root: usize, parts: [Part<'a>; 2], readers: Range<usize>) -> Self {
+        Self { call, root, checksum: 0, post: Some((parts, readers)), writers: 0..0, len: 0 }
+    }
+
+    #[inline(always)]
+    fn reading(call: Call, root: usize, writers: Range<usize>, len: usize) -> Self {
+        Self { call, root, checksum: 0, post: None, writers, len }
+    }
+}
+
+#[inline(always)]
+fn alone(data: Contiguous) -> [Part<'static>; 2] {
+    [data.into(), Part::EMPTY]
+}
+
+/// The blocks for the ranks after this one, and then those for the ranks before it.
+#[inline(always)]
+fn around(blocks: Contiguous, rank: usize, len: usize) -> [Part<'static>; 2] {
+    [Part::from(blocks).rest((rank + 1) * len), Part::from(blocks).slice(0, rank * len)]
+}
+
+/// A copy of this rank's own part, unless that is a mistake which the general path reports.
+#[inline(always)]
+fn own_copy<'a>(from: Part<'a>, to: Part<'a>) -> Option<impl FnOnce()> {
+    (from.len() == to.len() && from.address() != to.address()).then_some(move || from.copy_to(to))
+}
+
+#[inline(always)]
+fn post(turn: &Turn<'_>, rank: usize, [first, second]: [Part<'_>; 2], readers: Span) {
+    let slot = turn.posts(0).part(rank, first.len() + second.len());
+    first.copy_to(slot);
+    if second.len() > 0 {
+        second.copy_to(slot.rest(first.len()));
+    }
+    turn.publish(0, slot.len(), readers);
+}
+
+impl Communicator {
+    /// The board, if a call takes it. `len` is as for [`suits`].
+    #[inline(always)]
+    fn board_for(&self, call: Call, len: usize) -> Option<&PlannedBoard> {
         let plan = self.annexes.find::<State>()?.whole_board()?;
-        if !(self.engine().is_gate_open() && self.takes_one_step(plan, call, len)) {
+        (self.engine().is_gate_open() && self.condition().is_sound() && suits(call, self.size(), len)).then_some(plan)
+    }
+
+    /// The same for a reduction in one step.
+    #[inline(always)]
+    fn flat_board_for(&self, call: Call, len: usize) -> Option<&PlannedBoard> {
+        self.board_for(call, len).filter(|plan| plan.tree.is_flat() && is_one_step(self.size(), len))
+    }
+
+    /// Takes the step. It does its `own` work while the posts are on their way, and then has `read` take them.
+    #[inline(always)]
+    fn step_fast<'a>(
+        &self,
+        plan: &'a PlannedBoard,
+        Step { call, root, checksum, post: parts, writers, len }: Step<'_>,
+        own: impl FnOnce(),
+        read: impl FnOnce(&Turn<'a>, Posts<'a>) -> Result<()>,
+    ) -> Option<Result<()>> {
+        if len > SLOT || parts.as_ref().is_some_and(|([first, second], _)| first.len() + second.len() > LONGEST) {
             return None;
         }
-        let turn = plan.board.begin(call, 0)?.with_checksum(checksum);
+        let (rank, turn) = (self.rank(), plan.board.begin(call, root)?.with_checksum(checksum));
         let awaited = |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, 0);
-        if turn.lagging(0, false).is_some()
-            && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
-        {
-            return Some(Err(turn.fail(error)));
-        }
-        input.copy_to(turn.part(rank, 0, len));
-        turn.publish(0, len, (0..size).into());
         self.next_tag(Lifetime::Call);
+        if let Some((parts, readers)) = parts {
+            if turn.lagging(0, false).is_some()
+                && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
+            {
+                return Some(Err(self.fail_turn(turn, error)));
+            }
+            post(&turn, rank, parts, readers.into());
+        }
+        own();
         make_progress_in_turn(self, turn.number());
+        let (posts, hears_all) = (turn.posts(0), writers.len() == self.size());
+        let fetches_ahead = len > Posts::LONGEST_IN_HEAD && len * writers.len().max(2) <= FETCHED_AHEAD;
         let posted = watch_in_call(
             self,
             #[inline(always)]
-            |thorough| turn.absent_with_posts(len, thorough),
+            move |thorough| {
+                if fetches_ahead {
+                    writers.clone().filter(|&it| it != rank).for_each(|writer| posts.part(writer, len).prefetch());
+                }
+                posts.absent(writers.clone(), thorough)
+            },
             awaited,
         );
-        Some(self.conclude_step(plan, turn, posted, kernel, [input, output]))
+        if let Err(error) = if posted.is_ok() { read(&turn, posts) } else { posted } {
+            return Some(Err(self.fail_turn(turn, error)));
+        }
+        if hears_all {
+            turn.note_all_at(0);
+        }
+        Some(Ok(()))
     }
 
-    /// Ends the turn, once all have `posted`.
+    #[cold]
+    fn fail_turn(&self, turn: Turn<'_>, error: Error) -> Error {
+        if error.is_fault() {
+            self.engine().break_collectives_of(&self.lease);
+        }
+        turn.fail(error)
+    }
+
+    /// Combines the posts of the first ranks, once they have come.
     #[inline(always)]
-    fn conclude_step(
+    fn fold_step(
         &self,
-        plan: &PlannedBoard,
-        turn: Turn<'_>,
-        posted: Result<()>,
-        kernel: Option<Kernel>,
+        turn: &Turn<'_>,
+        (fold, operands): (&Fold, usize),
+        kernel: Kernel,
         [input, output]: [Part<'_>; 2],
     ) -> Result<()> {
-        let (rank, size, len) = (self.rank(), self.size(), input.len());
-        if let Err(error) = if posted.is_ok() { turn.require_total(0, 0..size, len) } else { posted } {
-            return Err(turn.fail(error));
-        }
-        turn.note_all_at(0);
-        match kernel {
-            Some(kernel) if size == 2 && rank == 0 => output.combine(kernel, input, turn.part(1, 0, len)),
-            Some(kernel) if size == 2 => output.combine(kernel, turn.part(0, 0, len), input),
-            Some(kernel) => fold_posts(&plan.tree.top().fold, &turn, kernel, rank, [input, output]),
-            None => {}
+        let (rank, posts) = (self.rank(), turn.posts(0));
+        posts.require_total(0..operands, input.len())?;
+        match (operands, rank) {
+            (2, 0) => output.combine(kernel, input, posts.part(1, input.len())),
+            (2, 1) => output.combine(kernel, posts.part(0, input.len()), input),
+            _ => fold_posts((fold, operands), turn, kernel, rank, [input, output]),
         }
         Ok(())
     }
 
     #[inline(always)]
     pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
-        self.meet_fast(Call::Barrier, None, [Part::EMPTY; 2], 0)
+        let (plan, size) = (self.flat_board_for(Call::Barrier, 0)?, self.size());
+        let step = Step::among(size, Call::Barrier, [Part::EMPTY; 2]);
+        self.step_fast(
+            plan,
+            step,
+            || (),
+            #[inline(always)]
+            |_, posts| posts.require_total(0..size, 0),
+        )
     }
 
     /// All-reduces a few predefined values. The checksum is zero, or that of [`checksum`](Self::checksum).
@@ -96,10 +194,139 @@ impl Communicator {
         basic: Basic,
         checksum: u32,
     ) -> Option<Result<()>> {
-        self.meet_fast(Call::Allreduce, Some(Kernel::find(operation, basic)?), [send.into(), receive.into()], checksum)
+        let (kernel, size) = (Kernel::find(operation, basic)?, self.size());
+        let plan = self.flat_board_for(Call::Allreduce, send.len())?;
+        self.step_fast(
+            plan,
+            Step { checksum, ..Step::among(size, Call::Allreduce, alone(send)) },
+            || (),
+            #[inline(always)]
+            |turn, _| self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()]),
+        )
     }
 
-    /// Starts such an all-reduce, if no earlier one has the board. It posts first, and needs a task only if another rank
+    /// Only the root has something to `receive`.
+    #[inline(never)]
+    pub(super) fn reduce_on_board(
+        &self,
+        send: Contiguous,
+        receive: Option<Contiguous>,
+        kernel: Kernel,
+        root: usize,
+    ) -> Option<Result<()>> {
+        let (plan, size) = (self.flat_board_for(Call::Reduce, send.len())?, self.size());
+        let step = match receive {
+            Some(_) => Step::reading(Call::Reduce, root, 0..size, send.len()),
+            None => Step::posting(Call::Reduce, root, alone(send), root..root + 1),
+        };
+        let fold = |turn: &Turn<'_>, receive: Contiguous| {
+            self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()])
+        };
+        self.step_fast(plan, step, || (), |turn, _| receive.map_or(Ok(()), |receive| fold(turn, receive)))
+    }
+
+    /// An inclusive scan.
+    #[inline(never)]
+    pub(super) fn scan_on_board(&self, [send, receive]: [Contiguous; 2], kernel: Kernel) -> Option<Result<()>> {
+        let (rank, size, len) = (self.rank(), self.size(), send.len());
+        let plan = self.board_for(Call::Scan, len).filter(|_| is_one_step(size, len))?;
+        let (fold, post) = (plan.prefixes[1].as_ref()?, (rank + 1 < size).then(|| (alone(send), rank + 1..size)));
+        let step = Step { post, ..Step::reading(Call::Scan, 0, 0..rank + 1, len) };
+        self.step_fast(
+            plan,
+            step,
+            || (),
+            |turn, _| self.fold_step(turn, (fold, rank + 1), kernel, [send.into(), receive.into()]),
+        )
+    }
+
+    /// A leader that passes the data on takes the general path.
+    #[inline(never)]
+    pub(super) fn broadcast_on_board(&self, data: Contiguous, root: usize) -> Option<Result<()>> {
+        let (plan, len) = (self.board_for(Call::Broadcast, data.len())?, data.len());
+        let (source, followers) = plan.tree.relay(self.rank(), root);
+        let step = match self.rank() == root {
+            true => Step::posting(Call::Broadcast, root, alone(data), 0..self.size()),
+            false if followers.is_some() => return None,
+            false => Step::reading(Call::Broadcast, root, source..source + 1, len),
+        };
+        self.exchange_step(plan, step, Contents::Whole, || (), (len, |_| data.into()))
+    }
+
+    /// Takes a step whose posts are only copied, into `places` of `len` bytes.
+    #[inline(always)]
+    fn exchange_step(
+        &self,
+        plan: &PlannedBoard,
+        step: Step<'_>,
+        contents: Contents,
+        own: impl FnOnce(),
+        places: (usize, impl Fn(usize) -> Part<'static>),
+    ) -> Option<Result<()>> {
+        let (writers, team) = (step.writers.clone(), [self.rank(), self.size()]);
+        self.step_fast(plan, step, own, |_, posts| read_step(posts, team, contents, writers, places))
+    }
+
+    /// Only the root has `blocks`.
+    #[inline(never)]
+    pub(super) fn gather_on_board(
+        &self,
+        send: Contiguous,
+        blocks: Option<Contiguous>,
+        root: usize,
+    ) -> Option<Result<()>> {
+        let (plan, len) = (self.board_for(Call::Gather, 0)?, send.len());
+        let Some(blocks) = blocks else {
+            let step = Step::posting(Call::Gather, root, alone(send), root..root + 1);
+            return self.step_fast(plan, step, || (), |_, _| Ok(()));
+        };
+        let place = self.places(blocks, len)?;
+        let (step, own) = (Step::reading(Call::Gather, root, 0..self.size(), len), own_copy(send.into(), place(root))?);
+        self.exchange_step(plan, step, Contents::Whole, own, (len, place))
+    }
+
+    /// Only the root has `blocks`.
+    #[inline(never)]
+    pub(super) fn scatter_on_board(
+        &self,
+        blocks: Option<Contiguous>,
+        receive: Contiguous,
+        root: usize,
+    ) -> Option<Result<()>> {
+        let (plan, size, len) = (self.board_for(Call::Scatter, 0)?, self.size(), receive.len());
+        let Some(blocks) = blocks else {
+            let step = Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len);
+            return self.exchange_step(plan, step, Contents::EqualBlocks, || (), (len, |_| receive.into()));
+        };
+        let own = own_copy(self.places(blocks, len)?(root), receive.into())?;
+        self.step_fast(plan, Step::posting(Call::Scatter, root, around(blocks, root, len), 0..size), own, |_, _| Ok(()))
+    }
+
+    #[inline(never)]
+    pub(super) fn allgather_on_board(&self, send: Contiguous, blocks: Contiguous) -> Option<Result<()>> {
+        let (plan, place) = (self.board_for(Call::Allgather, send.len())?, self.places(blocks, send.len())?);
+        let (step, own) =
+            (Step::among(self.size(), Call::Allgather, alone(send)), own_copy(send.into(), place(self.rank()))?);
+        self.exchange_step(plan, step, Contents::Whole, own, (send.len(), place))
+    }
+
+    #[inline(never)]
+    pub(super) fn alltoall_on_board(&self, send: Contiguous, receive: Contiguous) -> Option<Result<()>> {
+        let (plan, rank, len) =
+            (self.board_for(Call::Alltoall, receive.len())?, self.rank(), receive.len() / self.size());
+        let place = self.places(receive, len)?;
+        let own = own_copy(self.places(send, len)?(rank), place(rank))?;
+        let step = Step::among(self.size(), Call::Alltoall, around(send, rank, len));
+        self.exchange_step(plan, step, Contents::EqualBlocks, own, (len, place))
+    }
+
+    /// The block of each rank, if all have `len` bytes.
+    #[inline(always)]
+    fn places(&self, blocks: Contiguous, len: usize) -> Option<impl Fn(usize) -> Part<'static>> {
+        (blocks.len() == self.size() * len).then_some(move |rank: usize| Part::from(blocks).slice(rank * len, len))
+    }
+
+    /// Starts a short all-reduce, if no earlier one has the board. It posts first, and needs a task only if another rank
     /// has yet to.
     #[inline(always)]
     pub fn start_allreduce_fast(
@@ -108,21 +335,20 @@ impl Communicator {
         receive: Contiguous,
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
-        let (size, len, parts) = (self.size(), send.len(), [Part::from(send), receive.into()]);
-        let state = self.annexes.find::<State>()?;
+        let (size, len, state) = (self.size(), send.len(), self.annexes.find::<State>()?);
         let number = state.begun[Lifetime::Once as usize].load(Relaxed);
         let boards = state.whole_boards().filter(|boards| boards.queue.is_empty() && state.cohorts.admits(number))?;
-        let plan = boards.nonblocking.get().filter(|plan| self.takes_one_step(plan, Call::Allreduce, len))?;
+        let is_fit = self.condition().is_sound() && is_one_step(size, len) && suits(Call::Allreduce, size, len);
+        let plan = boards.nonblocking.get().filter(|plan| is_fit && plan.tree.is_flat())?;
         let turn = plan.board.begin_if_free(Call::Allreduce)?;
-        parts[0].copy_to(turn.part(self.rank(), 0, len));
-        turn.publish(0, len, (0..size).into());
+        post(&turn, self.rank(), alone(send), (0..size).into());
         let tag = self.next_tag(Lifetime::Once) | Call::Allreduce.signature(None);
-        if turn.absent(0, 0..size, false).is_none() && turn.require_total(0, 0..size, len).is_ok() {
-            let result = self.conclude_step(plan, turn, Ok(()), Some(kernel), parts);
+        if turn.posts(0).have_total(0..size, len) {
+            let result = self.conclude_allreduce(plan, turn, kernel, [send.into(), receive.into()]);
             make_progress_in_turn(self, number.into());
             return Some(result.map(|()| OwnedRequest::COMPLETE));
         }
-        let (comm, turn) = (self.clone(), turn.suspend());
+        let (comm, turn, parts) = (self.clone(), turn.suspend(), [send, receive].map(Part::from));
         Some(task::spawn_with(self.engine(), |request| {
             let ticket = boards.queue.join(request);
             async move {
@@ -131,15 +357,29 @@ impl Communicator {
                 let turn = plan.board.resume(turn);
                 let posted = match CommTeam::within(&comm, tag) {
                     Ok(team) => {
-                        let posted = team.watch(|thorough| turn.absent(0, 0..size, thorough)).await;
+                        let posted = team.watch(|thorough| turn.posts(0).absent(0..size, thorough)).await;
                         posted.inspect_err(|error| team.fail(error.clone()))
                     }
                     Err(error) => Err(error),
                 };
-                let result = comm.conclude_step(plan, turn, posted, Some(kernel), parts);
+                let result = match posted {
+                    Ok(()) => comm.conclude_allreduce(plan, turn, kernel, parts),
+                    Err(error) => Err(turn.fail(error)),
+                };
                 queue.leave(ticket);
                 comm.ending(result)
             }
         }))
+    }
+
+    #[inline(always)]
+    fn conclude_allreduce(
+        &self,
+        plan: &PlannedBoard,
+        turn: Turn<'_>,
+        kernel: Kernel,
+        parts: [Part<'_>; 2],
+    ) -> Result<()> {
+        self.fold_step(&turn, (&plan.tree.top().fold, self.size()), kernel, parts).map(|()| turn.note_all_at(0))
     }
 }

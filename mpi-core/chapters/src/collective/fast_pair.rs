@@ -5,10 +5,10 @@ use mpi_base::Result;
 use mpi_engine::{ContextOffset, Envelope, Landing, Merging};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
+use super::Lifetime;
 use super::board::Call;
 use super::comm_team::CommTeam;
 use super::team::Team;
-use super::{BlocksArgument, BufferArgument, Lifetime};
 use crate::communicator::Communicator;
 
 const NOTHING: Option<Buffer> = None;
@@ -16,23 +16,10 @@ const NOTHING: Option<Buffer> = None;
 /// A copy of this rank's own part, unless that is a mistake which the general path reports.
 #[inline(always)]
 fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 2]> {
-    (from.len() <= to.len() && from.address() != to.address()).then_some([from, to])
+    (from.len() <= to.len() && (from.address() != to.address() || from.len() == 0)).then_some([from, to])
 }
 
 impl Communicator {
-    /// The ranks of this process and of the other, if the two can take these paths.
-    #[inline(always)]
-    fn fast_pair(&self) -> Option<[usize; 2]> {
-        (self.is_pair() && self.condition().is_sound() && self.route_across().is_some())
-            .then(|| [self.rank(), 1 - self.rank()])
-    }
-
-    /// The same for a call with a root, which must be one of them.
-    #[inline(always)]
-    fn fast_rooted_pair(&self, root: i32) -> Option<([usize; 2], usize)> {
-        self.fast_pair().zip(usize::try_from(root).ok().filter(|&root| root < 2))
-    }
-
     #[inline(always)]
     fn exchange_fast(
         &self,
@@ -41,9 +28,10 @@ impl Communicator {
         own: Option<[Contiguous; 2]>,
         landing: Option<impl Landing>,
     ) -> Option<Result<()>> {
+        let route = self.route_across().filter(|_| self.condition().is_sound())?;
         let (rank, tag) = (self.rank(), self.peek_tag(Lifetime::Call) | signature);
         if let Some(data) = data {
-            let to = self.route_across()?.to(1 - rank, ContextOffset::Collective, rank, tag);
+            let to = route.to(1 - rank, ContextOffset::Collective, rank, tag);
             self.engine().send_at_once(to, data)?;
         }
         self.next_tag(Lifetime::Call);
@@ -63,46 +51,39 @@ impl Communicator {
         team.verdict()
     }
 
-    /// `MPI_Bcast`.
     #[inline(always)]
-    pub fn broadcast_fast(&self, data: impl BufferArgument, root: i32) -> Option<Result<()>> {
-        let (([rank, _], root), data) = (self.fast_rooted_pair(root)?, data.contiguous()?);
-        let (sent, into) = if rank == root { (Some(data), None) } else { (None, Some(Buffer::from(data))) };
+    pub(super) fn broadcast_as_pair(&self, data: Contiguous, root: usize) -> Option<Result<()>> {
+        let (sent, into) = if self.rank() == root { (Some(data), None) } else { (None, Some(Buffer::from(data))) };
         self.exchange_fast(Call::Broadcast.signature(Some(root)), sent, None, into)
     }
 
-    /// `MPI_Gather`.
+    /// Only the root has `places`.
     #[inline(always)]
-    pub fn gather_fast(
+    pub(super) fn gather_as_pair(
         &self,
-        send: impl BufferArgument,
-        receive: impl BlocksArgument,
-        root: i32,
+        send: Contiguous,
+        places: Option<[Contiguous; 2]>,
+        root: usize,
     ) -> Option<Result<()>> {
-        let (([rank, other], root), send) = (self.fast_rooted_pair(root)?, send.contiguous()?);
         let signature = Call::Gather.signature(Some(root));
-        if rank != root {
-            return self.exchange_fast(signature, Some(send), None, NOTHING);
-        }
-        let places = receive.two_blocks()?;
-        self.exchange_fast(signature, None, Some(own_copy(send, places[rank])?), Some(Buffer::from(places[other])))
+        let Some(places) = places else { return self.exchange_fast(signature, Some(send), None, NOTHING) };
+        let own = own_copy(send, places[root % 2])?;
+        self.exchange_fast(signature, None, Some(own), Some(Buffer::from(places[1 - root % 2])))
     }
 
-    /// `MPI_Scatter`.
+    /// Only the root has `blocks`.
     #[inline(always)]
-    pub fn scatter_fast(
+    pub(super) fn scatter_as_pair(
         &self,
-        send: impl BlocksArgument,
-        receive: impl BufferArgument,
-        root: i32,
+        blocks: Option<[Contiguous; 2]>,
+        receive: Contiguous,
+        root: usize,
     ) -> Option<Result<()>> {
-        let (([rank, other], root), receive) = (self.fast_rooted_pair(root)?, receive.contiguous()?);
         let signature = Call::Scatter.signature(Some(root));
-        if rank != root {
+        let Some(blocks) = blocks else {
             return self.exchange_fast(signature, None, None, Some(Buffer::from(receive)));
-        }
-        let blocks = send.two_blocks()?;
-        self.exchange_fast(signature, Some(blocks[other]), Some(own_copy(blocks[rank], receive)?), NOTHING)
+        };
+        self.exchange_fast(signature, Some(blocks[1 - root % 2]), Some(own_copy(blocks[root % 2], receive)?), NOTHING)
     }
 
     #[inline(always)]
@@ -112,18 +93,14 @@ impl Communicator {
         self.exchange_fast(call.signature(None), Some(blocks[other]), Some(own), Some(Buffer::from(places[other])))
     }
 
-    /// `MPI_Allgather`.
     #[inline(always)]
-    pub fn allgather_fast(&self, send: impl BufferArgument, receive: impl BlocksArgument) -> Option<Result<()>> {
-        self.fast_pair()?;
-        self.swap_fast(Call::Allgather, [send.contiguous()?; 2], receive.two_blocks()?)
+    pub(super) fn allgather_as_pair(&self, send: Contiguous, places: [Contiguous; 2]) -> Option<Result<()>> {
+        self.swap_fast(Call::Allgather, [send; 2], places)
     }
 
-    /// `MPI_Alltoall`.
     #[inline(always)]
-    pub fn alltoall_fast<B: BlocksArgument>(&self, send: B, receive: B) -> Option<Result<()>> {
-        self.fast_pair()?;
-        self.swap_fast(Call::Alltoall, send.two_blocks()?, receive.two_blocks()?)
+    pub(super) fn alltoall_as_pair(&self, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
+        self.swap_fast(Call::Alltoall, blocks, places)
     }
 
     /// Combines what comes with `local` into `out`.
@@ -133,32 +110,27 @@ impl Communicator {
         self.exchange_fast(signature, None, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
     }
 
-    /// `MPI_Reduce`, with a predefined operation.
+    /// Only the root has something to `receive`.
     #[inline(always)]
-    pub fn reduce_fast(
+    pub(super) fn reduce_as_pair(
         &self,
-        [send, receive]: [impl BufferArgument; 2],
-        kernel: impl FnOnce() -> Option<Kernel>,
-        root: i32,
+        send: Contiguous,
+        receive: Option<Contiguous>,
+        kernel: Kernel,
+        root: usize,
     ) -> Option<Result<()>> {
-        let (([rank, _], root), send, kernel) = (self.fast_rooted_pair(root)?, send.contiguous()?, kernel()?);
         let signature = Call::Reduce.signature(Some(root));
-        match rank == root {
-            true => self.merge_fast(signature, kernel, [send, receive.contiguous()?]),
-            false => self.exchange_fast(signature, Some(send), None, NOTHING),
+        match receive {
+            Some(receive) => self.merge_fast(signature, kernel, [send, receive]),
+            None => self.exchange_fast(signature, Some(send), None, NOTHING),
         }
     }
 
-    /// `MPI_Scan`, with a predefined operation.
+    /// An inclusive scan.
     #[inline(always)]
-    pub fn scan_fast(
-        &self,
-        [send, receive]: [impl BufferArgument; 2],
-        kernel: impl FnOnce() -> Option<Kernel>,
-    ) -> Option<Result<()>> {
-        let ([rank, _], send, receive) = (self.fast_pair()?, send.contiguous()?, receive.contiguous()?);
-        let (signature, kernel) = (Call::Scan.signature(None), kernel()?);
-        match rank {
+    pub(super) fn scan_as_pair(&self, [send, receive]: [Contiguous; 2], kernel: Kernel) -> Option<Result<()>> {
+        let signature = Call::Scan.signature(None);
+        match self.rank() {
             0 => self.exchange_fast(signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
             _ => self.merge_fast(signature, kernel, [send, receive]),
         }

@@ -8,7 +8,8 @@ use mpi_fabric::host::Host;
 use mpi_fabric::transport::shm::Gauge;
 
 use super::board::Board;
-use super::tree::{Fold, Tree};
+use super::fold::Fold;
+use super::tree::Tree;
 
 /// A short-lived communicator does not pay for a board or an area: it asks for one at this call.
 pub(super) const WORTH_SHARED_MEMORY: u32 = 4;
@@ -29,7 +30,7 @@ impl PlannedBoard {
     /// From the index on the host and the panel of each member.
     pub fn join(host: &'static Host, indices: &[usize], numbers: &[u8], rank: usize) -> Box<Self> {
         let places: Vec<_> = indices.iter().map(|&index| host.domains(index)).collect();
-        let prefix = |end| (end > 0 && indices.len() <= MOST_SCANNING).then(|| Fold::of_prefix(0..end));
+        let prefix = |end| (end > 0 && indices.len() <= MOST_SCANNING).then(|| Fold::of_prefix(end));
         let board = Board::join(host, indices, numbers, rank);
         Box::new(Self {
             board,

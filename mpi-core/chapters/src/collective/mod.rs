@@ -12,8 +12,10 @@ mod cohort;
 pub(crate) mod comm_team;
 mod crowded;
 mod dispatch;
+mod fast_board;
 mod fast_pair;
 mod fast_path;
+mod fold;
 mod grouping;
 mod lazy_board;
 mod pair;
@@ -127,6 +129,18 @@ pub(crate) enum Lifetime {
     Call,
 }
 
+impl Lifetime {
+    /// That of the collective that so many have come before.
+    #[inline(always)]
+    fn tag(self, count: u32) -> i32 {
+        let bits = match self {
+            Self::Persistent => count << 1 | 1,
+            Self::Once | Self::Call => (count << 2 | self as u32) % (2 << signature::COUNT_BITS),
+        };
+        bits as i32 & i32::MAX
+    }
+}
+
 impl Communicator {
     /// The role of this rank, from a `root` argument.
     #[inline]
@@ -146,20 +160,16 @@ impl Communicator {
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
     #[inline(always)]
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
-        let (tag, counter) = (self.peek_tag(lifetime), &self.collectives().begun[lifetime as usize]);
-        counter.store(counter.load(Relaxed).wrapping_add(1), Relaxed);
-        tag
+        let counter = &self.collectives().begun[lifetime as usize];
+        let count = counter.load(Relaxed);
+        counter.store(count.wrapping_add(1), Relaxed);
+        lifetime.tag(count)
     }
 
     /// The tag that [`next_tag`](Self::next_tag) would give.
     #[inline(always)]
     fn peek_tag(&self, lifetime: Lifetime) -> i32 {
-        let count = self.collectives().begun[lifetime as usize].load(Relaxed);
-        let bits = match lifetime {
-            Lifetime::Persistent => count << 1 | 1,
-            Lifetime::Once | Lifetime::Call => (count << 2 | lifetime as u32) % (2 << signature::COUNT_BITS),
-        };
-        bits as i32 & i32::MAX
+        lifetime.tag(self.collectives().begun[lifetime as usize].load(Relaxed))
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! The hierarchy in which the ranks of a board work, and the order in which it folds their operands.
+//! The hierarchy in which the ranks of a board work.
 //!
 //! Up to 16 ranks take one flat step. More form groups that share a last-level cache, those form groups within a NUMA
 //! node if they are many, and the top level joins what is left. Each group is a subtree of the grouping of operands,
@@ -12,9 +12,8 @@
 use std::ops::Range;
 
 use mpi_fabric::host::{Domains, FEW_RANKS};
-use mpi_memory::Kernel;
 
-use super::board::{Part, SLOT, SPARE};
+use super::fold::Fold;
 use super::grouping::Survivors;
 
 /// The most children of a group below the top, and the most ranks that need no groups.
@@ -23,72 +22,12 @@ const WIDEST: usize = FEW_RANKS;
 const WIDEST_TOP: usize = 24;
 /// So few children form a group even if they lie in different domains.
 const NARROW: usize = 4;
-/// A fold takes this many bytes of each operand at a time. That leaves two partial results for each of 12 levels.
-pub(crate) const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / 24;
-
-/// How some operands are combined.
-pub(crate) enum Fold {
-    Operand(usize),
-    Pair(Box<[Fold; 2]>),
-}
-
-impl Fold {
-    /// For the parts of a subtree of the grouping.
-    fn of(ranks: Range<usize>, parts: &[Range<usize>], survivors: Survivors) -> Self {
-        if let Some(index) = parts.iter().position(|part| *part == ranks) {
-            return Self::Operand(index);
-        }
-        let middle = survivors.middle(&ranks);
-        Self::Pair(Box::new([ranks.start..middle, middle..ranks.end].map(|half| Self::of(half, parts, survivors))))
-    }
-
-    /// For a prefix of the ranks, as recursive doubling groups it: in powers of two, counted from its end.
-    pub fn of_prefix(ranks: Range<usize>) -> Self {
-        if ranks.len() == 1 {
-            return Self::Operand(ranks.start);
-        }
-        let middle = ranks.end - ranks.len().next_power_of_two() / 2;
-        Self::Pair(Box::new([ranks.start..middle, middle..ranks.end].map(Self::of_prefix)))
-    }
-
-    /// Fills `out`, which may be an operand. It has at most `FOLDED_AT_ONCE` bytes, and each operand at least as many.
-    #[inline(always)]
-    pub fn apply<'a>(&self, kernel: Kernel, operand: &impl Fn(usize) -> Part<'a>, spare: Part<'a>, out: Part<'_>) {
-        match self {
-            Self::Operand(index) => operand(*index).copy_to(out),
-            Self::Pair(halves) => {
-                let left = halves[0].value(kernel, operand, spare, out.len());
-                let right = halves[1].value(kernel, operand, spare.rest(out.len()), out.len());
-                out.combine(kernel, left, right);
-            }
-        }
-    }
-
-    /// An operand itself, or a partial result at the start of `spare`.
-    #[inline(always)]
-    fn value<'a>(&self, kernel: Kernel, operand: &impl Fn(usize) -> Part<'a>, spare: Part<'a>, len: usize) -> Part<'a> {
-        match self {
-            Self::Operand(index) => operand(*index),
-            Self::Pair(_) => self.partial(kernel, operand, spare, len),
-        }
-    }
-
-    fn partial<'a>(
-        &self,
-        kernel: Kernel,
-        operand: &impl Fn(usize) -> Part<'a>,
-        spare: Part<'a>,
-        len: usize,
-    ) -> Part<'a> {
-        self.apply(kernel, operand, spare.rest(len), spare.slice(0, len));
-        spare.slice(0, len)
-    }
-}
 
 /// Consecutive ranks, as the groups of the level below or as single ones. The first rank of each is its leader.
 pub(crate) struct Group {
     pub ranks: Range<usize>,
     pub children: Vec<Range<usize>>,
+    pub leaders: Vec<usize>,
     /// Of the children, by their indices.
     pub fold: Fold,
 }
@@ -139,7 +78,8 @@ impl Tree {
         let own = |parts: &Vec<Range<usize>>| parts[parts.partition_point(|it| it.end <= rank)].clone();
         let group = |(parts, ranks): (&Vec<Range<usize>>, Range<usize>)| {
             let children = within(parts, &ranks).to_vec();
-            Group { fold: Fold::of(ranks.clone(), &children, Survivors::of(size)), ranks, children }
+            let leaders = children.iter().map(|child| child.start).collect();
+            Group { fold: Fold::of(ranks.clone(), &children, Survivors::of(size)), ranks, children, leaders }
         };
         Self(levels.iter().zip(levels[1..].iter().map(own).chain(std::iter::once(0..size))).map(group).collect())
     }
@@ -148,6 +88,15 @@ impl Tree {
     #[inline(always)]
     pub fn top(&self) -> &Group {
         &self.0[self.0.len() - 1]
+    }
+
+    /// In a broadcast, the rank that this one reads from, and any that read from it in turn.
+    #[inline(always)]
+    pub fn relay(&self, rank: usize, root: usize) -> (usize, Option<Range<usize>>) {
+        let below_top = &self.0[..self.0.len() - 1];
+        let led = below_top.iter().take_while(|group| group.ranks.start == rank).count();
+        let followers = below_top[..led].last().map(|group| group.ranks.clone()).filter(|ranks| ranks.len() > 1);
+        (below_top.get(led).map_or(root, |group| group.ranks.start), followers)
     }
 
     #[inline(always)]

@@ -141,6 +141,10 @@ unsafe fn avx512<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, co
 /// # Safety
 /// As for [`combine_all`].
 unsafe extern "C" fn dispatch<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+    if count == 1 {
+        // SAFETY: the caller's promise passes on.
+        return unsafe { combine_all::<C>(left, right, out, 1) };
+    }
     #[cfg(target_arch = "x86_64")]
     if count >= 64 && gains_from_avx512() {
         // SAFETY: the processor has AVX-512, and the caller's promise passes on.

@@ -15,20 +15,22 @@
 
 mod panel;
 mod part;
+mod posts;
 
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use mpi_base::{Error, Result, error};
+use mpi_base::Error;
 use mpi_fabric::host::bell::Bell;
-use mpi_fabric::host::layout::LINE;
+pub(crate) use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::{Host, sync};
-use mpi_memory::{prefetch, prefetch_for_write};
-use panel::{Head, Panel, Rack, SLOTS};
+use mpi_memory::prefetch_for_write;
+use panel::{Panel, Rack, SLOTS};
 pub(crate) use panel::{RESERVED, SLOT, SPARE};
 pub(crate) use part::Part;
+pub(crate) use posts::Posts;
 
 const STEP_BITS: u32 = 26;
 /// The steps of one turn.
@@ -36,8 +38,6 @@ pub(crate) const MOST_STEPS: usize = 1 << STEP_BITS;
 /// A label has the call and the root, mixed with any checksum, and the length.
 const CALL_BITS: u32 = 4;
 const LENGTH_SHIFT: u32 = 23;
-/// The writer of a longer post would lose its lines to its readers while it writes them.
-const LONGEST_FETCHED_AHEAD: usize = 8 * LINE;
 pub(crate) const MOST_MEMBERS: usize = 1 << 12;
 
 /// What a turn is for, and the kind of collective that a tag names. The first four have a root.
@@ -263,11 +263,6 @@ impl<'a> Turn<'a> {
         (self.number as usize + 3 * step) % SLOTS
     }
 
-    #[inline(always)]
-    fn head(&self, member: usize, step: usize) -> &'static Head {
-        &self.board.members[member].panel.heads[self.slot(step)]
-    }
-
     /// Says that this member is through with the posts of all earlier steps.
     #[inline(always)]
     pub fn advance(&self, step: usize) {
@@ -294,14 +289,19 @@ impl<'a> Turn<'a> {
     }
 
     fn find_lagging(&self, readers: Span, position: u64, thorough: bool) -> Option<usize> {
-        let lags = |&reader: &usize| {
+        let (mut lagging, mut least) = (None, u64::MAX);
+        for reader in self.board.others(readers) {
             let Member { panel, reached, .. } = &self.board.members[reader];
-            reached.load(Relaxed) <= position && {
+            if reached.load(Relaxed) <= position {
                 reached.store(panel.progress.reached.load(Acquire), Relaxed);
-                reached.load(Relaxed) <= position
             }
-        };
-        let lagging = self.board.others(readers).filter(lags).last()?;
+            least = least.min(reached.load(Relaxed));
+            lagging = if reached.load(Relaxed) <= position { Some(reader) } else { lagging };
+        }
+        if readers.count == self.board.members.len() {
+            self.board.reached_by_all.store(least, Relaxed);
+        }
+        let lagging = lagging?;
         let is_awaited = &self.board.members[lagging].panel.progress.is_awaited;
         if thorough && is_awaited.load(Relaxed) == 0 {
             is_awaited.swap(1, SeqCst);
@@ -309,13 +309,17 @@ impl<'a> Turn<'a> {
         Some(lagging)
     }
 
-    /// The post of a member for a step, if it has `len` bytes. One's own may be written while nobody is
-    /// [`lagging`](Self::lagging), until it is published. Any may be read once it is not [`absent`](Self::absent).
     #[inline(always)]
-    pub fn part(&self, member: usize, step: usize, len: usize) -> Part<'a> {
-        let (panel, slot) = (self.board.members[member].panel, self.slot(step));
-        let inline = Part::within(&panel.heads[slot].inline);
-        if len <= inline.len() { inline } else { Part::within(&panel.bodies[slot]) }.slice(0, len)
+    pub fn posts(&self, step: usize) -> Posts<'a> {
+        Posts {
+            members: &self.board.members,
+            rank: self.board.rank,
+            slot: self.slot(step),
+            position: self.position(step),
+            label: self.label,
+            #[cfg(test)]
+            tally: &self.board.tally,
+        }
     }
 
     /// Memory that no other member touches.
@@ -332,72 +336,12 @@ impl<'a> Turn<'a> {
         board.own.heads[slot].stamp.store(self.position(step), Release);
         board.uses[slot].position.store(self.position(step), Relaxed);
         board.uses[slot].readers.store((readers.first << 32 | readers.count) as u64, Relaxed);
-        for reader in board.others(readers) {
-            let Member { bell, index, .. } = board.members[reader];
-            if bell.is_awaited() {
-                board.host.wake(index);
-            }
+        let (before, after) = board.members.split_at(readers.first);
+        let (some, rest) = (after.len().min(readers.count), readers.count.saturating_sub(after.len()));
+        for members in [&after[..some], &before[..rest]] {
+            members.iter().filter(|member| member.bell.is_awaited()).for_each(|member| board.host.wake(member.index));
         }
         // Nobody polls the head of the next turn yet, so its line can come back meanwhile.
         prefetch_for_write(std::ptr::from_ref(&board.own.heads[(self.number as usize + 1) % SLOTS]).cast());
     }
-
-    /// One of some other members whose post for a step has not come. All are looked at, so that their lines travel side
-    /// by side. A look that is `thorough` does not count one that has gone on without posting.
-    #[inline(always)]
-    pub fn absent(&self, step: usize, writers: impl Iterator<Item = usize>, thorough: bool) -> Option<usize> {
-        let mut absent = None;
-        for writer in writers {
-            let has_left = || self.board.members[writer].panel.progress.reached.load(Acquire) > self.position(step);
-            if writer != self.board.rank
-                && self.head(writer, step).stamp.load(Acquire) != self.position(step)
-                && !(thorough && has_left())
-            {
-                absent = Some(writer);
-            }
-        }
-        absent
-    }
-
-    /// As [`absent`](Self::absent), for the first posts of all members, which have `len` bytes. It asks for those too, so
-    /// that they cross side by side with their heads.
-    #[inline(always)]
-    pub fn absent_with_posts(&self, len: usize, thorough: bool) -> Option<usize> {
-        let (size, inline) = (self.board.members.len(), size_of_val(&self.head(self.board.rank, 0).inline));
-        if inline < len && len <= LONGEST_FETCHED_AHEAD {
-            for post in self.board.others((0..size).into()).map(|writer| self.part(writer, 0, len).address()) {
-                (0..len).step_by(LINE).for_each(|at| prefetch(post.wrapping_add(at)));
-            }
-        }
-        self.absent(0, 0..size, thorough)
-    }
-
-    /// The `total` of a post that is not absent. It fails unless the writer has posted for the same call and root.
-    #[inline(always)]
-    pub fn total(&self, writer: usize, step: usize) -> Result<usize> {
-        let head = self.head(writer, step);
-        let (stamp, label) = (head.stamp.load(Acquire), head.label.load(Relaxed));
-        if stamp != self.position(step) || label % (1 << LENGTH_SHIFT) != self.label {
-            return Err(mismatch());
-        }
-        #[cfg(test)]
-        self.board.tally.lock().unwrap().flags_read.insert((writer, stamp));
-        Ok((label >> LENGTH_SHIFT) as usize)
-    }
-
-    /// As [`total`](Self::total) for each of some other members, which must all have this one.
-    #[inline(always)]
-    pub fn require_total(&self, step: usize, writers: impl Iterator<Item = usize>, total: usize) -> Result<()> {
-        for writer in writers {
-            if writer != self.board.rank && self.total(writer, step)? != total {
-                return Err(mismatch());
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn mismatch() -> Error {
-    error!(NotSame, "mismatched collectives: another rank is in a different call, or has a different root or size")
 }

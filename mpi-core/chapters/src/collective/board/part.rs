@@ -4,11 +4,14 @@
 
 use std::marker::PhantomData;
 
+use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::segment::Shared;
-use mpi_memory::{Buffer, Contiguous, Kernel, Stores};
+use mpi_memory::{Buffer, Contiguous, Kernel, Stores, prefetch};
 
 /// A shorter copy is over before asking for its lines ahead could help.
 const LONG: usize = 256;
+/// The processor fetches the rest of a longer part by itself.
+const MOST_PREFETCHED: usize = 2 << 10;
 
 /// As a [`Buffer`], it is a pointer that the rules of its operation keep free of races. It needs no dropping.
 #[derive(Clone, Copy)]
@@ -90,6 +93,19 @@ impl<'a> Part<'a> {
     pub fn deliver_to(self, buffer: &Buffer, start: usize) {
         // SAFETY: nobody writes a post until its readers have gone on.
         buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, false);
+    }
+
+    /// Asks for its lines. A rank that reads from many does so for all first, and so waits for one crossing in place of many.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        let (mut at, end) = (
+            self.address().map_addr(|it| it / LINE * LINE),
+            self.address().wrapping_add(self.len().min(MOST_PREFETCHED)),
+        );
+        while at < end {
+            prefetch(at);
+            at = at.wrapping_add(LINE);
+        }
     }
 
     /// Copies as many bytes as both have.

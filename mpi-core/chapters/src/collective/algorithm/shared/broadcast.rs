@@ -33,17 +33,13 @@ impl<T: Team> Visit<'_, T> {
 
     /// It goes by the root's length, so a buffer that is too short stops nobody else.
     async fn relay(&self, data: &Buffer, root: usize) -> Result<()> {
-        let (rank, groups) = (self.team.rank(), &self.plan.tree.0);
-        let below_top = &groups[..groups.len() - 1];
-        let led = below_top.iter().take_while(|group| group.ranks.start == rank).count();
-        let source = below_top.get(led).map_or(root, |group| group.ranks.start);
-        let followers = below_top[..led].last().map(|group| group.ranks.clone()).filter(|ranks| ranks.len() > 1);
+        let (source, followers) = self.plan.tree.relay(self.team.rank(), root);
         let (mut step, mut total) = (0, 0);
         while step < steps_for(total) {
             self.turn.advance(step);
-            self.await_posts(step, once(source)).await?;
-            total = self.turn.total(source, step)?;
-            let piece = self.turn.part(source, step, piece_len(total, step));
+            let posts = self.await_posts(step, once(source)).await?;
+            total = posts.total(source)?;
+            let piece = posts.part(source, piece_len(total, step));
             if let Some(followers) = followers.clone() {
                 self.post_copy(step, piece, total, followers).await?;
             }
@@ -51,6 +47,6 @@ impl<T: Team> Visit<'_, T> {
             piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);
             step += 1;
         }
-        fit(self.team, total, data.len())
+        fit(self.team.checksum(), total, data.len())
     }
 }

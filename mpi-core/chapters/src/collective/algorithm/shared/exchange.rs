@@ -17,12 +17,12 @@ use mpi_memory::{Buffer, Stores};
 
 use super::{Visit, fit, piece_len, steps_for};
 use crate::collective::Blocks;
-use crate::collective::board::{Call, MOST_STEPS, Part, SLOT, Span};
+use crate::collective::board::{Call, MOST_STEPS, Part, Posts, SLOT, Span};
 use crate::collective::team::Team;
 
 /// What a stream holds for its readers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Contents {
+pub(crate) enum Contents {
     /// One block, which they all read.
     Whole,
     EqualBlocks,
@@ -32,6 +32,49 @@ enum Contents {
 impl Contents {
     fn of_blocks(even: bool) -> Self {
         if even { Self::EqualBlocks } else { Self::IndexedBlocks }
+    }
+
+    /// Where this rank's block lies in a writer's stream.
+    #[inline(always)]
+    fn locate(self, posts: Posts<'_>, team @ [_, size]: [usize; 2], writer: usize, total: usize) -> Range<usize> {
+        let before = blocks_before(team, writer);
+        match self {
+            Self::Whole => 0..total,
+            Self::EqualBlocks => {
+                let len = total / (size - 1);
+                before * len..(before + 1) * len
+            }
+            // The writer is in the other form of the call.
+            Self::IndexedBlocks if total < index_len(size) => 0..0,
+            Self::IndexedBlocks => {
+                let index = posts.part(writer, piece_len(total, 0));
+                let end = index.word(before).min(total);
+                before.checked_sub(1).map_or(index_len(size), |last| index.word(last)).min(end)..end
+            }
+        }
+    }
+}
+
+/// How many blocks come before that of a rank in a writer's stream, among `size` ranks.
+#[inline(always)]
+fn blocks_before([rank, size]: [usize; 2], writer: usize) -> usize {
+    if rank > writer { rank - writer - 1 } else { rank + size - writer - 1 }
+}
+
+/// Where a rank puts what it reads.
+enum Places<'a> {
+    One(&'a Buffer),
+    ByWriter(&'a Blocks),
+}
+
+impl Places<'_> {
+    /// As [`Blocks::locate`].
+    #[inline(always)]
+    fn of(&self, writer: usize) -> (&Buffer, usize, usize) {
+        match self {
+            Self::One(buffer) => (buffer, 0, buffer.len()),
+            Self::ByWriter(blocks) => blocks.locate(writer),
+        }
     }
 }
 
@@ -85,12 +128,12 @@ impl<'a> Stream<'a> {
             }
         }
         while filled < slot.len() {
-            let block = blocks.block(at(*distance));
-            let len = (block.len() - *offset).min(slot.len() - filled);
-            slot.slice(filled, len).fill_from(&block, *offset, stores);
+            let (buffer, start, block_len) = blocks.locate(at(*distance));
+            let len = (block_len - *offset).min(slot.len() - filled);
+            slot.slice(filled, len).fill_from(buffer, start + *offset, stores);
             filled += len;
             (*distance, *offset) =
-                if *offset + len == block.len() { (*distance + 1, 0) } else { (*distance, *offset + len) };
+                if *offset + len == block_len { (*distance + 1, 0) } else { (*distance, *offset + len) };
         }
         // All read the label of the first step.
         if step == 0 { (0..size).into() } else { Span { first: at(first), count: size.min(*distance + 1) - first } }
@@ -101,45 +144,101 @@ fn index_len(size: usize) -> usize {
     8 * (size - 1)
 }
 
-/// The bytes of a writer's stream that go into a buffer.
+/// The bytes of a writer's stream that are for this rank.
 struct Reading {
     writer: usize,
     total: usize,
     range: Range<usize>,
-    into: Buffer,
+}
+
+impl Reading {
+    /// What the post of a step has of it, and where in the buffer that belongs.
+    #[inline(always)]
+    fn piece<'a>(&self, posts: Posts<'a>, step: usize) -> Option<(Part<'a>, usize)> {
+        let (start, end) = (self.range.start.max(step * SLOT), self.range.end.min((step + 1) * SLOT));
+        let post = || posts.part(self.writer, piece_len(self.total, step));
+        (start < end).then(|| (post().slice(start - step * SLOT, end - start), start - self.range.start))
+    }
+}
+
+/// Copies out what the posts of a step have of some readings, and keeps those that go on.
+#[inline(never)]
+fn read(posts: Posts<'_>, step: usize, readings: &mut Vec<Reading>, places: &Places<'_>) {
+    if readings.len() > 1 {
+        readings.iter().filter_map(|reading| reading.piece(posts, step)).for_each(|(piece, _)| piece.prefetch());
+    }
+    readings.retain(|reading| {
+        if let Some((piece, start)) = reading.piece(posts, step) {
+            let (buffer, first, _) = places.of(reading.writer);
+            piece.deliver_to(buffer, first + start);
+        }
+        (step + 1) * SLOT < reading.range.end
+    });
+}
+
+/// Reads the first posts of some writers into `places` of `len` bytes. The streams that would fit those take one step.
+#[inline(always)]
+pub(crate) fn read_step<'a>(
+    posts: Posts<'_>,
+    [rank, size]: [usize; 2],
+    contents: Contents,
+    writers: Range<usize>,
+    (len, places): (usize, impl Fn(usize) -> Part<'a>),
+) -> Result<()> {
+    let (total, mut others) =
+        (if contents == Contents::Whole { len } else { (size - 1) * len }, writers.clone().filter(|&it| it != rank));
+    if !posts.have_total(writers.clone(), total) {
+        return others.try_for_each(|writer| {
+            let total = posts.total(writer)?;
+            let range = contents.locate(posts, [rank, size], writer, total);
+            let reading = Reading { writer, total, range };
+            reading.piece(posts, 0).into_iter().for_each(|(piece, _)| piece.copy_to(places(writer)));
+            fit(0, reading.range.len(), len)
+        });
+    }
+    let start = |writer| if contents == Contents::Whole { 0 } else { blocks_before([rank, size], writer) * len };
+    let block = |writer| posts.part(writer, total).slice(start(writer), len);
+    if writers.len() > 2 && total > Posts::LONGEST_BESIDE_STAMP {
+        others.clone().for_each(|writer| block(writer).prefetch());
+    }
+    others.for_each(|writer| block(writer).copy_to(places(writer)));
+    Ok(())
 }
 
 impl<T: Team> Visit<'_, T> {
-    /// Where this rank's block lies in a writer's stream.
-    #[inline(always)]
-    fn locate(&self, contents: Contents, writer: usize, total: usize) -> Range<usize> {
-        let (rank, size) = (self.team.rank(), self.team.size());
-        let before = if rank > writer { rank - writer - 1 } else { rank + size - writer - 1 };
-        match contents {
-            Contents::Whole => 0..total,
-            Contents::EqualBlocks => {
-                let len = total / (size - 1);
-                before * len..(before + 1) * len
-            }
-            // The writer is in the other form of the call.
-            Contents::IndexedBlocks if total < index_len(size) => 0..0,
-            Contents::IndexedBlocks => {
-                let index = self.turn.part(writer, 0, piece_len(total, 0));
-                let end = index.word(before).min(total);
-                before.checked_sub(1).map_or(index_len(size), |last| index.word(last)).min(end)..end
+    /// Finds what this rank is to read of each writer's stream, and whether all of that fits.
+    #[inline(never)]
+    fn plan_readings(
+        &self,
+        contents: Contents,
+        writers: impl Iterator<Item = usize> + Clone,
+        places: &Places<'_>,
+    ) -> Result<(Vec<Reading>, Result<()>)> {
+        let (team @ [rank, size], posts) = ([self.team.rank(), self.team.size()], self.turn.posts(0));
+        let (others, mut fits, mut heard) = (writers.filter(|&writer| writer != rank), Ok(()), 1);
+        let mut readings = Vec::with_capacity(others.size_hint().1.unwrap_or(0));
+        if contents == Contents::IndexedBlocks {
+            for writer in others.clone() {
+                let index = posts.part(writer, piece_len(posts.total(writer)?, 0));
+                let start = index.len().min(8 * blocks_before(team, writer).saturating_sub(1));
+                index.slice(start, 16.min(index.len() - start)).prefetch();
             }
         }
-    }
-
-    /// Copies out what the post of a step has of a reading. True if there is more to come.
-    #[inline(always)]
-    fn read(&self, step: usize, Reading { writer, total, range, into }: &Reading) -> bool {
-        let (start, end) = (range.start.max(step * SLOT), range.end.min((step + 1) * SLOT));
-        if start < end {
-            let piece = self.turn.part(*writer, step, piece_len(*total, step));
-            piece.slice(start - step * SLOT, end - start).deliver_to(into, start - range.start);
+        for writer in others {
+            let (total, room) = (posts.total(writer)?, places.of(writer).2);
+            let range = contents.locate(posts, team, writer, total);
+            if range.len() != room && fits.is_ok() {
+                fits = fit(self.team.checksum(), range.len(), room);
+            }
+            if range.len().min(room) > 0 {
+                readings.push(Reading { writer, total, range: range.start..range.end.min(range.start + room) });
+            }
+            heard += 1;
         }
-        end < range.end
+        if heard == size {
+            self.turn.note_all_at(0);
+        }
+        Ok((readings, fits))
     }
 
     /// Posts a stream, and meanwhile reads those of some writers into their `places`.
@@ -148,7 +247,7 @@ impl<T: Team> Visit<'_, T> {
         mut stream: Stream<'_>,
         contents: Contents,
         writers: impl Iterator<Item = usize> + Clone + Send + Sync,
-        places: impl Fn(usize) -> Buffer + Send,
+        places: Places<'_>,
     ) -> Result<()> {
         let rank = self.team.rank();
         let (total, steps) = stream.total(rank).map_or((0, 0), |total| (total, steps_for(total)));
@@ -161,29 +260,17 @@ impl<T: Team> Visit<'_, T> {
                 })
                 .await?;
             }
-            if step == 0 {
-                self.await_posts(0, writers.clone()).await?;
-                let mut heard = 1;
-                for writer in writers.clone().filter(|&writer| writer != rank) {
-                    let (total, into) = (self.turn.total(writer, 0)?, places(writer));
-                    let range = self.locate(contents, writer, total);
-                    fits = fits.and(fit(self.team, range.len(), into.len()));
-                    let range = range.start..range.end.min(range.start + into.len());
-                    let reading = Reading { writer, total, range, into };
-                    if self.read(0, &reading) && !reading.range.is_empty() {
-                        readings.push(reading);
-                    }
-                    heard += 1;
-                }
-                if heard == self.team.size() {
-                    self.turn.note_all_at(0);
-                }
+            let posts = if step == 0 {
+                let posts = self.await_posts(0, writers.clone()).await?;
+                (readings, fits) = self.plan_readings(contents, writers.clone(), &places)?;
+                posts
             } else {
                 let due = readings.iter().filter(|it| it.range.start < (step + 1) * SLOT).map(|it| it.writer);
-                self.await_posts(step, due.clone()).await?;
-                due.into_iter().try_for_each(|writer| self.turn.total(writer, step).map(drop))?;
-                readings.retain(|reading| self.read(step, reading));
-            }
+                let posts = self.await_posts(step, due.clone()).await?;
+                due.into_iter().try_for_each(|writer| posts.total(writer).map(drop))?;
+                posts
+            };
+            read(posts, step, &mut readings, &places);
             step += 1;
             self.turn.advance(step);
         }
@@ -198,7 +285,8 @@ pub(crate) async fn gather(team: &impl Team, own: Option<&Buffer>, blocks: Optio
         Some(own) if team.rank() != root => (Stream::Whole(own, (root..root + 1).into()), 0..0),
         _ => (Stream::Nothing, 0..team.size()),
     };
-    let places = |writer| blocks.map_or(Buffer::EMPTY, |blocks| blocks.block(writer));
+    let nothing = Buffer::EMPTY;
+    let places = blocks.map_or(Places::One(&nothing), Places::ByWriter);
     let result = visit.exchange(stream, Contents::Whole, writers, places).await;
     visit.end(result)
 }
@@ -213,7 +301,8 @@ pub(crate) async fn scatter(
 ) -> bool {
     let Some(visit) = Visit::begin(team, Call::Scatter, root, 0).await else { return false };
     let stream = blocks.map_or(Stream::Nothing, |blocks| Stream::of_blocks(blocks, even));
-    let places = |_| own.cloned().unwrap_or(Buffer::EMPTY);
+    let nothing = Buffer::EMPTY;
+    let places = Places::One(own.unwrap_or(&nothing));
     let result = visit.exchange(stream, Contents::of_blocks(even), once(root), places).await;
     visit.end(result)
 }
@@ -224,7 +313,7 @@ pub(crate) async fn allgather(team: &impl Team, blocks: &Blocks) -> bool {
     let len = blocks.even_len().unwrap_or_else(|| blocks.total() / team.size());
     let Some(visit) = Visit::begin(team, Call::Allgather, 0, len).await else { return false };
     let stream = Stream::Whole(&own, all.clone().into());
-    let result = visit.exchange(stream, Contents::Whole, all, |writer| blocks.block(writer)).await;
+    let result = visit.exchange(stream, Contents::Whole, all, Places::ByWriter(blocks)).await;
     visit.end(result)
 }
 
@@ -240,6 +329,6 @@ pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &
     };
     let stream = Stream::of_blocks(send.unwrap_or(receive), even);
     let writers = (0..size).filter(|&writer| even || team.checksum() != 0 || receive.len_of(writer) > 0);
-    let result = visit.exchange(stream, Contents::of_blocks(even), writers, |writer| receive.block(writer)).await;
+    let result = visit.exchange(stream, Contents::of_blocks(even), writers, Places::ByWriter(receive)).await;
     visit.end(result)
 }

@@ -12,7 +12,7 @@ mod tests;
 use std::ops::Range;
 
 pub(crate) use broadcast::broadcast;
-pub(crate) use exchange::{allgather, alltoall, gather, scatter};
+pub(crate) use exchange::{Contents, allgather, alltoall, gather, read_step, scatter};
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
@@ -20,7 +20,7 @@ use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
 pub(crate) use scan::scan;
 
-use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, SLOT, Span, Turn};
+use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, Posts, SLOT, Span, Turn};
 use crate::collective::lazy_board::{LazyBoard, MOST_SCANNING, Origin, PlannedBoard};
 use crate::collective::team::Team;
 
@@ -35,7 +35,7 @@ const NO_BOARD: u8 = u8::MAX;
 /// not know each other's.
 #[inline(always)]
 pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
-    let is_possible = (2..=MOST_MEMBERS).contains(&size) && len <= LONGEST;
+    let is_possible = (2..=MOST_MEMBERS).contains(&size) && len <= LONGEST && !may_stay_on_gpus(call, len);
     is_possible
         && match (settings::collectives(), call) {
             (Collectives::Messages, _) => false,
@@ -52,7 +52,7 @@ pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
 #[inline(always)]
 fn may_stay_on_gpus(call: Call, len: usize) -> bool {
     let is_unknown = || len == 0 && matches!(call, Call::Gather | Call::Scatter | Call::Alltoall);
-    settings::has_direct_gpu_paths() && (len >= gpu::LONG || is_unknown())
+    (len >= gpu::LONG || is_unknown()) && settings::has_direct_gpu_paths()
 }
 
 /// A team in one turn on its board.
@@ -91,7 +91,7 @@ impl<'a, T: Team> Visit<'a, T> {
     /// Begins a turn, if the call suits a board and the team has one. That is the same on all its ranks.
     #[inline(always)]
     async fn begin(team: &'a T, call: Call, root: usize, len: usize) -> Option<Self> {
-        let lazy = team.board().filter(|_| suits(call, team.size(), len) && !may_stay_on_gpus(call, len))?;
+        let lazy = team.board().filter(|_| suits(call, team.size(), len))?;
         if lazy.agreed.get().is_none() {
             Box::pin(agree(team, lazy, call, root)).await.unwrap_or_else(|error| team.fail(error));
         }
@@ -119,7 +119,7 @@ impl<'a, T: Team> Visit<'a, T> {
         {
             self.plan.board.tally.lock().unwrap().bytes_posted += len;
         }
-        Ok(self.turn.part(self.team.rank(), step, len))
+        Ok(self.turn.posts(step).part(self.team.rank(), len))
     }
 
     /// Posts `len` bytes of some data of `total`. `fill` writes them, and gives their readers. Those may be `far`.
@@ -158,8 +158,16 @@ impl<'a, T: Team> Visit<'a, T> {
 
     /// Waits until some ranks have posted for a step. This rank may be among them.
     #[inline(always)]
-    async fn await_posts(&self, step: usize, writers: impl Iterator<Item = usize> + Clone + Send + Sync) -> Result<()> {
-        self.team.watch(|thorough| self.turn.absent(step, writers.clone(), thorough)).await
+    async fn await_posts(
+        &self,
+        step: usize,
+        writers: impl Iterator<Item = usize> + Clone + Send + Sync,
+    ) -> Result<Posts<'a>> {
+        let look = {
+            #[inline(always)]
+            |thorough| self.turn.posts(step).absent(writers.clone(), thorough)
+        };
+        self.team.watch(look).await.map(|()| self.turn.posts(step))
     }
 }
 
@@ -175,10 +183,11 @@ fn steps_for(total: usize) -> usize {
     total.div_ceil(SLOT).max(1)
 }
 
-/// How the receive of `len` bytes into `room` ends. Those of a verified collective must fill it.
-fn fit(team: &impl Team, len: usize, room: usize) -> Result<()> {
+/// How the receive of `len` bytes into `room` ends. Those of a collective with a checksum must fill it.
+#[inline(always)]
+fn fit(checksum: u32, len: usize, room: usize) -> Result<()> {
     mpi_base::ensure!(
-        len == room || (len < room && team.checksum() == 0),
+        len == room || (len < room && checksum == 0),
         Truncate,
         "mismatched collectives: another rank sends {len} bytes, but the receive buffer holds {room}"
     );

@@ -21,9 +21,10 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
-use crate::collective::board::{Call, Part, SLOT, Span, Turn};
+use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
+use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
 use crate::collective::team::Team;
-use crate::collective::tree::{FOLDED_AT_ONCE, Fold, Group};
+use crate::collective::tree::Group;
 
 /// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
 const FOLDED_BY_EACH: usize = 4 << 10;
@@ -36,11 +37,21 @@ pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
     len * operands <= FOLDED_BY_EACH
 }
 
-/// Folds the posts of the first step. It takes this rank's input instead of its post, which another core has by now.
+/// Folds so many posts of the first step. It takes this rank's input instead of its post, which another core has by now.
 #[inline(never)]
-pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
-    let operand = |other| if other == rank { input } else { turn.part(other, 0, input.len()) };
-    fold.apply(kernel, &operand, turn.spare(), output);
+pub(crate) fn fold_posts(
+    (fold, operands): (&Fold, usize),
+    turn: &Turn<'_>,
+    kernel: Kernel,
+    rank: usize,
+    [input, output]: [Part<'_>; 2],
+) {
+    let posts = turn.posts(0);
+    let operand = |other| if other == rank { input } else { posts.part(other, input.len()) };
+    if input.len() > Posts::LONGEST_BESIDE_STAMP {
+        (0..operands).for_each(|other| operand(other).prefetch());
+    }
+    fold.apply(kernel, operand, turn.spare(), output);
 }
 
 /// Whole values that fill about a cache line.
@@ -98,51 +109,79 @@ impl<'a, T: Team> Piece<'a, T> {
         Shares::new(ranks, self.input.len(), self.grain)
     }
 
-    /// What a group has posted for a step, from a byte to the end of that byte's share.
+    /// What a group has posted, from a byte to the end of that byte's share.
     #[inline(always)]
-    fn posted(&self, ranks: &Range<usize>, step: usize, start: usize) -> Part<'a> {
+    fn posted(&self, posts: Posts<'a>, ranks: &Range<usize>, start: usize) -> Part<'a> {
         let shares = self.shares(ranks);
         let holder = shares.holder(start);
         let share = shares.of(holder).unwrap_or_default();
-        self.visit.turn.part(holder, step, share.len()).rest(start - share.start)
+        posts.part(holder, share.len()).rest(start - share.start)
     }
 
-    /// Waits for the posts of some groups that hold a range of the bytes.
-    async fn await_holders(&self, groups: &[Range<usize>], step: usize, bytes: &Range<usize>) -> Result<()> {
-        let holders = groups.iter().flat_map(|ranks| self.shares(ranks).holders(bytes));
-        self.visit.await_posts(step, holders.clone()).await?;
-        self.visit.turn.require_total(step, holders, self.total)
+    #[inline(always)]
+    async fn await_holders(
+        &self,
+        step: usize,
+        holders: impl Iterator<Item = usize> + Clone + Send + Sync,
+    ) -> Result<Posts<'a>> {
+        let posts = self.visit.await_posts(step, holders.clone()).await?;
+        posts.require_total(holders, self.total).map(|()| posts)
     }
 
     /// Combines a range of the partial results of a group's children.
     async fn fold(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
-        self.await_holders(&group.children, step, &bytes).await?;
-        let Some(kernel) = self.kernel else { return Ok(()) };
-        let (own, mut start) = (self.visit.team.rank()..self.visit.team.rank() + 1, bytes.start);
-        while start < bytes.end {
-            let operand = |child: usize| match &group.children[child] {
-                ranks if *ranks == own => self.input.rest(start),
-                ranks => self.posted(ranks, step, start),
-            };
-            let most = (bytes.end - start).min(FOLDED_AT_ONCE / self.grain * self.grain);
-            // Children of different sizes have their shares end at different bytes.
-            let len = (0..group.children.len()).map(|child| operand(child).len()).fold(most, usize::min);
-            group.fold.apply(kernel, &operand, self.visit.turn.spare().rest(SLOT), out.slice(start - bytes.start, len));
-            start += len;
+        let (Group { children, leaders, .. }, len) = (group, self.input.len());
+        // A child that is this rank alone has posted only what the others need.
+        let rank = self.visit.team.rank();
+        let own = leaders.binary_search(&rank).ok().filter(|&child| children[child].len() == 1);
+        if len <= LEAST_SHARE || children.len() == group.ranks.len() {
+            let posts = self.await_holders(step, leaders.iter().copied()).await?;
+            let whole = |child| if Some(child) == own { self.input } else { posts.part(leaders[child], len) };
+            self.combine(group, bytes, out, |child, start| whole(child).rest(start));
+        } else {
+            let holders: Vec<_> = children.iter().flat_map(|ranks| self.shares(ranks).holders(&bytes)).collect();
+            let posts = self.await_holders(step, holders.iter().copied()).await?;
+            self.combine(group, bytes, out, |child, start| match Some(child) == own {
+                true => self.input.rest(start),
+                false => self.posted(posts, &children[child], start),
+            });
         }
         Ok(())
     }
 
-    /// Copies a range of the result out of the shares of a group.
-    async fn collect(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
-        self.await_holders(std::slice::from_ref(&group.ranks), step, &bytes).await?;
-        let (out, mut start) = (out.buffer(), bytes.start);
+    /// `operand` gives what a child has from a byte on, as far as that is in one place.
+    #[inline(always)]
+    fn combine(&self, group: &Group, bytes: Range<usize>, out: Part<'_>, operand: impl Fn(usize, usize) -> Part<'a>) {
+        let Some(kernel) = self.kernel else { return };
+        let (spare, mut start) = (self.visit.turn.spare().rest(SLOT), bytes.start);
         while start < bytes.end {
-            let share = self.posted(&group.ranks, step, start);
-            let len = share.len().min(bytes.end - start);
-            share.slice(0, len).deliver_to(&out, start - bytes.start);
+            let mut len = (bytes.end - start).min(FOLDED_AT_ONCE / self.grain * self.grain);
+            if self.input.len() > Posts::LONGEST_BESIDE_STAMP {
+                for operand in (0..group.children.len()).map(|child| operand(child, start)) {
+                    // Children of different sizes have their shares end at different bytes.
+                    len = len.min(operand.len());
+                    operand.slice(0, len).prefetch();
+                }
+            }
+            group.fold.apply(kernel, |child| operand(child, start), spare, out.slice(start - bytes.start, len));
             start += len;
         }
+    }
+
+    /// Copies a range of the result out of the shares of a group.
+    async fn collect(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
+        let shares = self.shares(&group.ranks);
+        let holders = shares.holders(&bytes);
+        let posts = self.await_holders(step, holders.clone()).await?;
+        let piece = |holder: usize| {
+            let share = shares.of(holder).unwrap_or_default();
+            let (start, end) = (share.start.max(bytes.start), share.end.min(bytes.end));
+            (posts.part(holder, share.len()).slice(start - share.start, end - start), start - bytes.start)
+        };
+        if holders.len() > 1 {
+            holders.clone().for_each(|holder| piece(holder).0.prefetch());
+        }
+        holders.map(piece).for_each(|(piece, at)| piece.deliver_to(&out.buffer(), at));
         Ok(())
     }
 
@@ -229,13 +268,12 @@ impl<T: Team> Visit<'_, T> {
             self.turn.publish(0, len, readers);
         }
         let Some((fold, operands, output)) = result else { return Ok(()) };
-        self.await_posts(0, 0..operands).await?;
-        self.turn.require_total(0, 0..operands, len)?;
+        self.await_posts(0, 0..operands).await?.require_total(0..operands, len)?;
         if operands == self.team.size() {
             self.turn.note_all_at(0);
         }
         if let Some(kernel) = kernel {
-            fold_posts(fold, &self.turn, kernel, rank, [input, output]);
+            fold_posts((fold, operands), &self.turn, kernel, rank, [input, output]);
         }
         Ok(())
     }

@@ -61,11 +61,12 @@ impl<T: Team> Visit<'_, T> {
             self.post_copy(step, input.slice(start, len), total, 0..size).await?;
             if let Some(share) = shares.of(rank) {
                 let rows = self.turn.spare().slice(0, size * share.len());
-                self.await_posts(step, 0..size).await?;
-                self.turn.require_total(step, 0..size, total)?;
+                let posts = self.await_posts(step, 0..size).await?;
+                posts.require_total(0..size, total)?;
+                let operand = |row| if row == rank { input.rest(start) } else { posts.part(row, len) };
+                (0..size).for_each(|row| operand(row).slice(share.start, share.len()).prefetch());
                 for row in 0..size {
-                    let operand = if row == rank { input.rest(start) } else { self.turn.part(row, step, len) };
-                    operand.rest(share.start).copy_to(rows.slice(row * share.len(), share.len()));
+                    operand(row).rest(share.start).copy_to(rows.slice(row * share.len(), share.len()));
                 }
                 double(kernel, rows, size);
                 self.post_copy(step + 1, rows, total, 0..size).await?;
@@ -73,12 +74,14 @@ impl<T: Team> Visit<'_, T> {
             self.turn.advance(step + 1);
             let Some(last) = last else { continue };
             let holders = shares.holders(&(0..len));
-            self.await_posts(step + 1, holders.clone()).await?;
-            self.turn.require_total(step + 1, holders.clone(), total)?;
-            for (holder, share) in holders.filter_map(|holder| Some((holder, shares.of(holder)?))) {
-                let rows = self.turn.part(holder, step + 1, size * share.len());
-                rows.slice(last * share.len(), share.len()).deliver_to(&output.buffer(), start + share.start);
-            }
+            let posts = self.await_posts(step + 1, holders.clone()).await?;
+            posts.require_total(holders.clone(), total)?;
+            let rows = holders.filter_map(|holder| {
+                let share = shares.of(holder)?;
+                Some((posts.part(holder, size * share.len()).slice(last * share.len(), share.len()), share.start))
+            });
+            rows.clone().for_each(|(row, _)| row.prefetch());
+            rows.for_each(|(row, at)| row.deliver_to(&output.buffer(), start + at));
             self.turn.note_all_at(step);
         }
         Ok(())
