@@ -47,8 +47,8 @@ impl<'a> Posts<'a> {
         let mut absent = None;
         for writer in writers {
             let has_left = || self.members[writer].panel.progress.reached.load(Acquire) > self.position;
-            if self.head(writer).stamp.load(Acquire) != self.position
-                && writer != self.rank
+            if writer != self.rank
+                && self.head(writer).stamp.load(Acquire) != self.position
                 && !(thorough && has_left())
             {
                 absent = Some(writer);
@@ -70,7 +70,7 @@ impl<'a> Posts<'a> {
     #[inline(always)]
     pub fn have_total(self, mut writers: impl Iterator<Item = usize>, total: usize) -> bool {
         let label = (total as u64) << LENGTH_SHIFT | self.label;
-        writers.all(|writer| self.label_of(writer) == Some(label) || writer == self.rank)
+        writers.all(|writer| writer == self.rank || self.label_of(writer) == Some(label))
     }
 
     /// Fails unless they [`have_total`](Self::have_total).
@@ -84,7 +84,7 @@ impl<'a> Posts<'a> {
         let head = self.head(writer);
         (head.stamp.load(Acquire) == self.position).then_some(())?;
         #[cfg(test)]
-        self.tally.lock().unwrap().flags_read.extend((writer != self.rank).then_some((writer, self.position)));
+        self.tally.lock().unwrap().flags_read.insert((writer, self.position));
         Some(head.label.load(Relaxed))
     }
 }
