@@ -17,6 +17,12 @@ use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
 
+/// Within a host, sparse data goes in chunks of this size, from its end to its start. Programs walk their arrays
+/// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first. Denser
+/// data would lose more, since the processor could not fetch it ahead.
+const BACKWARD_CHUNK: usize = 8 << 10;
+/// Unpacking between them would push the rest out of the cache.
+const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
 /// Within a host, longer data costs more to copy into an RTS and out of it than the crossings that this saves.
 const ENCLOSED_NEAR: usize = 256;
 
@@ -268,27 +274,33 @@ impl Protocol {
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let (start, peer) = (*sent, send.to.peer);
-                if start < *len {
-                    let chunk = match send.data.prepare(start) {
-                        Ok(ready) => transport.chunk_size(peer).min(*len - start).min(ready),
-                        Err(error) => {
-                            let (receive, place) = (*receive, send.place);
-                            self.break_off(request, receive, error);
-                            self.outbox.remove(peer, place);
-                            return Attempt::Partly;
-                        }
+                let (before, backwards) = (*sent, send.ticket.is_some() && send.data.is_sparse());
+                // After these it is the turn of receiving, and of the other peers.
+                for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
+                    let rest = *len - *sent;
+                    let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
+                        _ if rest == 0 => break,
+                        start if backwards => (start, rest - start),
+                        _ => match send.data.prepare(*sent) {
+                            Ok(ready) => (*sent, transport.chunk_size(send.to.peer).min(rest).min(ready)),
+                            Err(error) => {
+                                let (receive, peer, place) = (*receive, send.to.peer, send.place);
+                                self.break_off(request, receive, error);
+                                self.outbox.remove(peer, place);
+                                return Attempt::Partly;
+                            }
+                        },
                     };
-                    // After one chunk it is the turn of receiving, and of the other peers.
                     let header = Packet::Chunk { receive: *receive, start }.encode();
-                    if transport.try_send(peer, header, send.data.source(start, chunk)) {
-                        *sent += chunk;
+                    if !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
+                        break;
                     }
+                    *sent += chunk;
                 }
                 if *sent < *len {
                     // This process may not be back for a long time.
                     self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
-                    return if *sent > start { Attempt::Partly } else { Attempt::NoRoom };
+                    return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
             _ => return Attempt::Done,

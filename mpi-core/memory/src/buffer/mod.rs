@@ -203,6 +203,16 @@ impl Buffer {
         }
     }
 
+    /// Whether it is on the host and begins with a few bytes in each of many lines, as the face of a grid across its rows.
+    pub fn is_sparse(&self) -> bool {
+        let mut is_sparse = false;
+        if let Some(Keep::Scattered { .. }) = self.keep {
+            let is_thin = |run: Run| run.count > 1 && run.stride.unsigned_abs() >= 4 * cache::LINE;
+            self.for_each_run(0, self.len.min(cache::LINE / 2), |_, run| is_sparse |= is_thin(run));
+        }
+        is_sparse
+    }
+
     /// Copies `len` bytes, from `start` on, out of the buffer.
     ///
     /// # Safety
