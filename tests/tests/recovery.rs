@@ -48,6 +48,7 @@ cases! {
     agreement: 2;
     shrinking: 1;
     two_groups: 1;
+    mapped_window: 1;
     revocation: 0;
     groups_that_meet: 1;
     ports: 1;

@@ -261,6 +261,24 @@ CASE(interrupted_windows) {
     }
 }
 
+/* An access that would be a mere copy fails too, as the first of its epoch or as a later one. */
+CASE(mapped_window) {
+    MPI_Win windows[2];
+    int *memory, value = 0;
+    for (int i = 0; i < 2; i++) {
+        WORKS(MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, WORLD, &memory, &windows[i]));
+        MPI_Win_set_errhandler(windows[i], MPI_ERRORS_RETURN);
+        WORKS(MPI_Win_fence(0, windows[i]));
+    }
+    WORKS(MPI_Put(&value, 1, MPI_INT, rank, 0, 1, MPI_INT, windows[1]));
+    lose_last(), await_death(last);
+    for (int i = 0; i < 2; i++) {
+        FAILS(MPI_Put(&value, 1, MPI_INT, last, 0, 1, MPI_INT, windows[i]), MPIX_ERR_PROC_FAILED);
+        FAILS(MPI_Get(&value, 1, MPI_INT, last, 0, 1, MPI_INT, windows[i]), MPIX_ERR_PROC_FAILED);
+        WORKS(MPI_Win_free(&windows[i]));
+    }
+}
+
 /* Ranks 0 and 1 meet a group that has lost a rank other than its leader. */
 CASE(groups_that_meet) {
     MPI_Group world, groups[2];

@@ -61,13 +61,15 @@ impl Epochs {
     /// Whether an access to a target is in an epoch, which it may itself begin.
     #[inline(always)]
     pub fn admits(&self, target: usize) -> bool {
-        self.targets.get(target).is_some_and(|state| {
-            state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed) || {
-                let begins = self.follows_fence.load(Relaxed);
-                self.fenced.store(begins, Relaxed);
-                begins
-            }
-        })
+        let Some(state) = self.targets.get(target) else { return false };
+        if state.load(Relaxed) != CLOSED || self.fenced.load(Relaxed) {
+            return true;
+        }
+        let begins = self.follows_fence.load(Relaxed);
+        if begins {
+            self.fenced.store(true, Relaxed);
+        }
+        begins
     }
 
     #[inline(always)]

@@ -1,5 +1,5 @@
-//! The usual accesses to mapped memory, in few instructions. With `None` nothing has happened, and the caller takes
-//! the general path, which also reports what is wrong with the arguments.
+//! The usual accesses to mapped memory, in few instructions. With `None` no access has been made, and the caller
+//! takes the general path, which also reports what is wrong with the arguments.
 
 use mpi_memory::{Basic, Builtin, Contiguous};
 
@@ -7,11 +7,12 @@ use super::Window;
 use super::atomic::update_fast;
 
 impl Window {
-    /// `len` bytes of a rank's memory, if all ranks map it and an epoch is open there. It must not outlive the window.
+    /// `len` bytes of a rank's memory, if all ranks map it and the access is in an epoch. It must not outlive the window.
     #[inline(always)]
     fn open_block(&self, rank: i32, displacement: isize, len: usize) -> Option<Contiguous> {
         let block = self.memory.mapped_block(rank as usize, displacement, len)?;
-        (self.comm.engine().is_gate_open() && self.epochs.admits(rank as usize)).then_some(block)
+        let is_usual = self.comm.engine().is_gate_open() && self.comm.condition().is_sound();
+        (is_usual && self.epochs.admits(rank as usize)).then_some(block)
     }
 
     /// Copies data to as many contiguous bytes at a target.
