@@ -24,6 +24,11 @@ fn the_start_of_a_long_message_arrives_once() {
 }
 
 #[test]
+fn long_messages_do_not_fill_the_inbox_of_a_rank_that_is_away() {
+    Job::new(program("one_host/absent_receiver.c").build(), 12).env("KEEL_TOPOLOGY", "core:16 pu:1").run().passes();
+}
+
+#[test]
 fn threads_that_have_cpus_to_spare_get_engines_of_their_own() {
     let sources = [
         "progress/other_communicators.c",

@@ -190,7 +190,7 @@ impl Protocol {
         !self.gate.has_any([Reason::Replies, Reason::Backlog])
     }
 
-    /// Receives and sends what can be. True if anything moved.
+    /// Receives and sends what can be, but leaves a lead for the receive that may be about to come. True if anything moved.
     #[inline]
     pub(crate) fn progress(&mut self, transport: &mut impl Transport) -> bool {
         let mut received = 0;

@@ -249,10 +249,12 @@ impl Transport for Shm {
         CHUNK
     }
 
-    fn lead_size(&mut self, _: Peer, data: &Buffer) -> usize {
-        // The receiver reads a block of the heap in place, and on a crowded host a copy in vain is another rank's loss.
+    fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
+        // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
+        let has_ring = self.link(peer).private.is_some();
+        // The receiver reads a block of the heap in place.
         let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
-        if data.len() > EAGER_LIMIT && !self.host.crowded && data.address().is_some_and(is_streamed) { LEAD } else { 0 }
+        if data.len() > EAGER_LIMIT && has_ring && data.address().is_some_and(is_streamed) { LEAD } else { 0 }
     }
 
     #[inline(always)]

@@ -162,7 +162,7 @@ impl Ring {
         let body_lines = payload.len.div_ceil(LINE);
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };
-        // The consumer polls this line and takes it away after each store, so it is written last and all at once.
+        // The consumer polls this line and takes it away after each store, so it is written after the first piece, at one go.
         let head = &self.lines[first as usize];
         prefetch_for_write(head.0.as_ptr().cast());
         let (body, flag) = match carriage.tray {
