@@ -62,6 +62,7 @@ fn ranks_with_a_cpu_each_are_found_out_too() {
     let deadlocks = |job: Job, words: &str| job.run().fails(1, &["keel: deadlock", words]);
     deadlocks(roomy("absent_from_barrier", 5), "ranks 1-4: in MPI_Barrier on MPI_COMM_WORLD");
     deadlocks(roomy("next_root", 3), "rank 0: in MPI_Bcast with root 1");
+    deadlocks(roomy("next_root_later", 3), "rank 0: in MPI_Bcast with root 1");
     deadlocks(roomy("absent_from_nonblocking", 3), "ranks 1-2: in MPI_Wait on MPI_COMM_WORLD");
     deadlocks(roomy("threaded_communicators", 2), "only the communicator differs");
     deadlocks(roomy("ring", 2).env("KEEL_PROGRESS_THREAD", "1"), "The cycle");

@@ -50,6 +50,15 @@ static void too_little_room(int kind, int count) {
     if (is_odd) EQUAL(in[blocks * 2], UNTOUCHED);
 }
 
+/* A block that is too long spoils no other. */
+static void one_long_block(void) {
+    int own[] = {rank, rank};
+    CONTEXT("rank 1 gathers too much");
+    FAILS(MPI_Gather(own, rank == 1 ? 2 : 1, MPI_INT, in, 1, MPI_INT, 0, WORLD),
+          rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    for (int i = 0; rank == 0 && i < size; i++) EQUAL(in[i], i);
+}
+
 int main(void) {
     MPI_Datatype derived;
     start();
@@ -65,6 +74,7 @@ int main(void) {
         too_little_room(kind, 3), too_little_room(kind, MOST);
         move(0, kind, 5, MPI_INT, 0);
     }
+    one_long_block();
     MPI_Type_free(&derived);
     return finish();
 }

@@ -12,6 +12,8 @@ static void absent_from_barrier(void) { rank ? (void)MPI_Barrier(WORLD) : receiv
 static void other_root(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - rank, WORLD); }
 static void both_roots(void) { MPI_Bcast(&value, 1, MPI_INT, rank, WORLD); }
 static void next_root(void) { MPI_Bcast(&value, 1, MPI_INT, next, WORLD); }
+/* Only a later call can take the fast path of a board. */
+static void next_root_later(void) { MPI_Barrier(WORLD), next_root(); }
 static void other_size(void) { MPI_Allreduce(MPI_IN_PLACE, long_message, 1 + rank, MPI_INT, MPI_SUM, WORLD); }
 
 static void other_call(void) {
@@ -98,6 +100,7 @@ int main(int argc, char **argv) {
         CASE(other_root),
         CASE(both_roots),
         CASE(next_root),
+        CASE(next_root_later),
         CASE(other_size),
         CASE(absent_from_nonblocking),
         THREADED(threaded_communicators, MULTIPLE),

@@ -13,6 +13,7 @@ use super::Lifetime;
 use super::algorithm::shared::{Contents, fold_posts, is_one_step, read_step, suits};
 use super::board::{Call, LINE, Part, Posts, SLOT, Span, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, watch_in_call};
+use super::fast_pair::own_copy;
 use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
 use super::state::State;
@@ -67,12 +68,6 @@ fn around(blocks: Contiguous, rank: usize, len: usize) -> [Part<'static>; 2] {
     [Part::from(blocks).rest((rank + 1) * len), Part::from(blocks).slice(0, rank * len)]
 }
 
-/// A copy of this rank's own part, unless that is a mistake which the general path reports.
-#[inline(always)]
-fn own_copy<'a>(from: Part<'a>, to: Part<'a>) -> Option<impl FnOnce()> {
-    (from.len() == to.len() && from.address() != to.address()).then_some(move || from.copy_to(to))
-}
-
 #[inline(always)]
 fn post(turn: &Turn<'_>, rank: usize, [first, second]: [Part<'_>; 2], readers: Span) {
     let slot = turn.posts(0).part(rank, first.len() + second.len());
@@ -97,21 +92,21 @@ impl Communicator {
         self.board_for(call, len).filter(|plan| plan.tree.is_flat() && is_one_step(self.size(), len))
     }
 
-    /// Takes the step. It does its `own` work while the posts are on their way, and then has `read` take them.
+    /// Takes the step. It makes its `own` copy while the posts are on their way, and then has `read` take them.
     #[inline(always)]
     fn step_fast<'a>(
         &self,
         plan: &'a PlannedBoard,
         Step { call, root, checksum, post: parts, writers, len }: Step<'_>,
-        own: impl FnOnce(),
+        own: Option<[Contiguous; 2]>,
         read: impl FnOnce(&Turn<'a>, Posts<'a>) -> Result<()>,
     ) -> Option<Result<()>> {
         if len > SLOT || parts.as_ref().is_some_and(|([first, second], _)| first.len() + second.len() > LONGEST) {
             return None;
         }
         let (rank, turn) = (self.rank(), plan.board.begin(call, root)?.with_checksum(checksum));
-        let awaited = |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, 0);
-        self.next_tag(Lifetime::Call);
+        let tag = self.next_tag(Lifetime::Call) | call.signature(call.has_root().then_some(root));
+        let awaited = move |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, tag);
         if let Some((parts, readers)) = parts {
             if turn.lagging(0, false).is_some()
                 && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
@@ -120,7 +115,7 @@ impl Communicator {
             }
             post(&turn, rank, parts, readers.into());
         }
-        own();
+        own.into_iter().for_each(|[from, to]| from.copy_to(to));
         make_progress_in_turn(self, turn.number());
         let (posts, hears_all) = (turn.posts(0), writers.len() == self.size());
         let fetches_ahead = len > Posts::LONGEST_IN_HEAD && len * writers.len().max(2) <= FETCHED_AHEAD;
@@ -178,7 +173,7 @@ impl Communicator {
         self.step_fast(
             plan,
             step,
-            || (),
+            None,
             #[inline(always)]
             |_, posts| posts.require_total(0..size, 0),
         )
@@ -199,7 +194,7 @@ impl Communicator {
         self.step_fast(
             plan,
             Step { checksum, ..Step::among(size, Call::Allreduce, alone(send)) },
-            || (),
+            None,
             #[inline(always)]
             |turn, _| self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()]),
         )
@@ -222,7 +217,7 @@ impl Communicator {
         let fold = |turn: &Turn<'_>, receive: Contiguous| {
             self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()])
         };
-        self.step_fast(plan, step, || (), |turn, _| receive.map_or(Ok(()), |receive| fold(turn, receive)))
+        self.step_fast(plan, step, None, |turn, _| receive.map_or(Ok(()), |receive| fold(turn, receive)))
     }
 
     /// An inclusive scan.
@@ -232,12 +227,9 @@ impl Communicator {
         let plan = self.board_for(Call::Scan, len).filter(|_| is_one_step(size, len))?;
         let (fold, post) = (plan.prefixes[1].as_ref()?, (rank + 1 < size).then(|| (alone(send), rank + 1..size)));
         let step = Step { post, ..Step::reading(Call::Scan, 0, 0..rank + 1, len) };
-        self.step_fast(
-            plan,
-            step,
-            || (),
-            |turn, _| self.fold_step(turn, (fold, rank + 1), kernel, [send.into(), receive.into()]),
-        )
+        self.step_fast(plan, step, None, |turn, _| {
+            self.fold_step(turn, (fold, rank + 1), kernel, [send.into(), receive.into()])
+        })
     }
 
     /// A leader that passes the data on takes the general path.
@@ -250,7 +242,7 @@ impl Communicator {
             false if followers.is_some() => return None,
             false => Step::reading(Call::Broadcast, root, source..source + 1, len),
         };
-        self.exchange_step(plan, step, Contents::Whole, || (), (len, |_| data.into()))
+        self.exchange_step(plan, step, Contents::Whole, None, (len, |_| data.into()))
     }
 
     /// Takes a step whose posts are only copied, into `places` of `len` bytes.
@@ -260,7 +252,7 @@ impl Communicator {
         plan: &PlannedBoard,
         step: Step<'_>,
         contents: Contents,
-        own: impl FnOnce(),
+        own: Option<[Contiguous; 2]>,
         places: (usize, impl Fn(usize) -> Part<'static>),
     ) -> Option<Result<()>> {
         let (writers, team) = (step.writers.clone(), [self.rank(), self.size()]);
@@ -278,11 +270,11 @@ impl Communicator {
         let (plan, len) = (self.board_for(Call::Gather, 0)?, send.len());
         let Some(blocks) = blocks else {
             let step = Step::posting(Call::Gather, root, alone(send), root..root + 1);
-            return self.step_fast(plan, step, || (), |_, _| Ok(()));
+            return self.step_fast(plan, step, None, |_, _| Ok(()));
         };
         let place = self.places(blocks, len)?;
-        let (step, own) = (Step::reading(Call::Gather, root, 0..self.size(), len), own_copy(send.into(), place(root))?);
-        self.exchange_step(plan, step, Contents::Whole, own, (len, place))
+        let (step, own) = (Step::reading(Call::Gather, root, 0..self.size(), len), own_copy(send, place(root).into())?);
+        self.exchange_step(plan, step, Contents::Whole, Some(own), (len, place))
     }
 
     /// Only the root has `blocks`.
@@ -296,18 +288,23 @@ impl Communicator {
         let (plan, size, len) = (self.board_for(Call::Scatter, 0)?, self.size(), receive.len());
         let Some(blocks) = blocks else {
             let step = Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len);
-            return self.exchange_step(plan, step, Contents::EqualBlocks, || (), (len, |_| receive.into()));
+            return self.exchange_step(plan, step, Contents::EqualBlocks, None, (len, |_| receive.into()));
         };
-        let own = own_copy(self.places(blocks, len)?(root), receive.into())?;
-        self.step_fast(plan, Step::posting(Call::Scatter, root, around(blocks, root, len), 0..size), own, |_, _| Ok(()))
+        let own = own_copy(self.places(blocks, len)?(root).into(), receive)?;
+        self.step_fast(
+            plan,
+            Step::posting(Call::Scatter, root, around(blocks, root, len), 0..size),
+            Some(own),
+            |_, _| Ok(()),
+        )
     }
 
     #[inline(never)]
     pub(super) fn allgather_on_board(&self, send: Contiguous, blocks: Contiguous) -> Option<Result<()>> {
         let (plan, place) = (self.board_for(Call::Allgather, send.len())?, self.places(blocks, send.len())?);
         let (step, own) =
-            (Step::among(self.size(), Call::Allgather, alone(send)), own_copy(send.into(), place(self.rank()))?);
-        self.exchange_step(plan, step, Contents::Whole, own, (send.len(), place))
+            (Step::among(self.size(), Call::Allgather, alone(send)), own_copy(send, place(self.rank()).into())?);
+        self.exchange_step(plan, step, Contents::Whole, Some(own), (send.len(), place))
     }
 
     #[inline(never)]
@@ -315,9 +312,9 @@ impl Communicator {
         let (plan, rank, len) =
             (self.board_for(Call::Alltoall, receive.len())?, self.rank(), receive.len() / self.size());
         let place = self.places(receive, len)?;
-        let own = own_copy(self.places(send, len)?(rank), place(rank))?;
+        let own = own_copy(self.places(send, len)?(rank).into(), place(rank).into())?;
         let step = Step::among(self.size(), Call::Alltoall, around(send, rank, len));
-        self.exchange_step(plan, step, Contents::EqualBlocks, own, (len, place))
+        self.exchange_step(plan, step, Contents::EqualBlocks, Some(own), (len, place))
     }
 
     /// The block of each rank, if all have `len` bytes.

@@ -15,7 +15,7 @@ const NOTHING: Option<Buffer> = None;
 
 /// A copy of this rank's own part, unless that is a mistake which the general path reports.
 #[inline(always)]
-fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 2]> {
+pub(super) fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 2]> {
     (from.len() <= to.len() && (from.address() != to.address() || from.len() == 0)).then_some([from, to])
 }
 

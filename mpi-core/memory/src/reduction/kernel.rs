@@ -141,6 +141,7 @@ unsafe fn avx512<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, co
 /// # Safety
 /// As for [`combine_all`].
 unsafe extern "C" fn dispatch<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
+    // The usual all-reduce has one value, and among many ranks this runs for each of them.
     if count == 1 {
         // SAFETY: the caller's promise passes on.
         return unsafe { combine_all::<C>(left, right, out, 1) };

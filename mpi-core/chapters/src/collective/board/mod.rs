@@ -40,7 +40,7 @@ const CALL_BITS: u32 = 4;
 const LENGTH_SHIFT: u32 = 23;
 pub(crate) const MOST_MEMBERS: usize = 1 << 12;
 
-/// What a turn is for, and the kind of collective that a tag names. The first four have a root.
+/// What a turn is for, and the kind of collective that a tag names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Call {
     Broadcast,
@@ -54,6 +54,13 @@ pub(crate) enum Call {
     ReduceScatter,
     Scan,
     Transfers,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn has_root(self) -> bool {
+        matches!(self, Self::Broadcast | Self::Gather | Self::Scatter | Self::Reduce)
+    }
 }
 
 /// Consecutive members, which may go round from the last to the first.
@@ -147,7 +154,7 @@ impl Board {
         let number = Some(self.turns.load(Relaxed) + 1).filter(|&number| number < u64::MAX >> STEP_BITS)?;
         self.turns.store(number, Relaxed);
         let label = (root as u64) << CALL_BITS | call as u64;
-        if matches!(call, Call::Broadcast | Call::Gather | Call::Scatter | Call::Reduce) {
+        if call.has_root() {
             let roots = &self.own.progress.roots;
             roots.store(roots.load(Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(label + 1), Relaxed);
         }

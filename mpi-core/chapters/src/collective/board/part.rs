@@ -29,6 +29,13 @@ impl From<Contiguous> for Part<'_> {
     }
 }
 
+impl From<Part<'static>> for Contiguous {
+    #[inline(always)]
+    fn from(part: Part<'static>) -> Self {
+        part.0
+    }
+}
+
 impl<'a> Part<'a> {
     pub const EMPTY: Self = Self(Contiguous::EMPTY, PhantomData);
 

@@ -185,16 +185,18 @@ pub(crate) fn read_step<'a>(
     writers: Range<usize>,
     (len, places): (usize, impl Fn(usize) -> Part<'a>),
 ) -> Result<()> {
-    let (total, mut others) =
-        (if contents == Contents::Whole { len } else { (size - 1) * len }, writers.clone().filter(|&it| it != rank));
+    let total = if contents == Contents::Whole { len } else { (size - 1) * len };
+    let others = writers.clone().filter(|&it| it != rank);
     if !posts.have_total(writers.clone(), total) {
-        return others.try_for_each(|writer| {
+        let mut fits = Ok(());
+        for writer in others {
             let total = posts.total(writer)?;
             let range = contents.locate(posts, [rank, size], writer, total);
             let reading = Reading { writer, total, range };
             reading.piece(posts, 0).into_iter().for_each(|(piece, _)| piece.copy_to(places(writer)));
-            fit(0, reading.range.len(), len)
-        });
+            fits = fits.and(fit(0, reading.range.len(), len));
+        }
+        return fits;
     }
     let start = |writer| if contents == Contents::Whole { 0 } else { blocks_before([rank, size], writer) * len };
     let block = |writer| posts.part(writer, total).slice(start(writer), len);
