@@ -494,7 +494,7 @@ impl Protocol {
         if !self.matcher.can_post_fast(pattern.context) {
             return None;
         }
-        Warmer::begin(buffer);
+        Warmer::begin(buffer.address(), buffer.len());
         self.requests.insert_with(
             #[inline(always)]
             |request| {

@@ -44,9 +44,9 @@ impl Warmer {
 
     /// Asks for the first lines of a buffer whose receive is only posted. The caller has other work until they come.
     #[inline(always)]
-    pub fn begin(buffer: super::Contiguous) {
-        let (start, mut at) = (buffer.address(), 0);
-        while at < buffer.len().min(Self::AT_ONCE) {
+    pub fn begin(start: *const u8, len: usize) {
+        let mut at = 0;
+        while at < len.min(Self::AT_ONCE) {
             prefetch_for_write(start.wrapping_add(at));
             at += LINE;
         }
