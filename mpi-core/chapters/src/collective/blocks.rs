@@ -33,10 +33,8 @@ impl Blocks {
 
     #[inline(always)]
     pub(crate) fn block(&self, index: usize) -> Buffer {
-        match &self.0 {
-            Arrangement::Even { whole, len, .. } => whole.slice(index * len, *len),
-            Arrangement::Uneven(blocks) => blocks[index].clone(),
-        }
+        let (buffer, start, len) = self.locate(index);
+        buffer.slice(start, len)
     }
 
     /// The buffer that holds a block, and its start and length there. That needs no buffer of its own.
@@ -50,10 +48,7 @@ impl Blocks {
 
     #[inline(always)]
     pub(crate) fn len_of(&self, index: usize) -> usize {
-        match &self.0 {
-            Arrangement::Even { len, .. } => *len,
-            Arrangement::Uneven(blocks) => blocks[index].len(),
-        }
+        self.locate(index).2
     }
 
     /// The length of each block, if the call makes them equal on all ranks.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::{Error, Result};
 use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task};
+use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::Lifetime;
@@ -20,8 +21,6 @@ use super::state::State;
 use super::team::Team;
 use crate::communicator::Communicator;
 
-/// Longer posts may be faster past the cache, which the general path finds out.
-const LONGEST: usize = 4095;
 /// Up to this many bytes of all posts are asked for with each look. A writer of more would lose its lines as it writes.
 const FETCHED_AHEAD: usize = 16 * LINE;
 
@@ -101,7 +100,9 @@ impl Communicator {
         own: Option<[Contiguous; 2]>,
         read: impl FnOnce(&Turn<'a>, Posts<'a>) -> Result<()>,
     ) -> Option<Result<()>> {
-        if len > SLOT || parts.as_ref().is_some_and(|([first, second], _)| first.len() + second.len() > LONGEST) {
+        // A long post may be faster past the cache, which the general path finds out.
+        let is_long = |[first, second]: &[Part<'_>; 2]| first.len() + second.len() >= Gauge::WORTH_A_TRIAL;
+        if len > SLOT || parts.as_ref().is_some_and(|(parts, _)| is_long(parts)) {
             return None;
         }
         let (rank, turn) = (self.rank(), plan.board.begin(call, root)?.with_checksum(checksum));

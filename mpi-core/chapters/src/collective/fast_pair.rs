@@ -103,10 +103,10 @@ impl Communicator {
         self.swap_fast(Call::Alltoall, blocks, places)
     }
 
-    /// Combines what comes with `local` into `out`.
+    /// Combines what comes with `local` into `out`, which is as long and lies apart.
     #[inline(always)]
     fn merge_fast(&self, signature: i32, kernel: Kernel, [local, out]: [Contiguous; 2]) -> Option<Result<()>> {
-        own_copy(local, out).filter(|_| kernel.unit.is_power_of_two())?;
+        kernel.unit.is_power_of_two().then_some(())?;
         self.exchange_fast(signature, None, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
     }
 

@@ -230,7 +230,7 @@ impl Communicator {
             return Ok((refused, pattern));
         }
         let Some(to) = self.destination(send.1, tag)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
-        let sending = if send.0.as_contiguous().and_then(|data| self.engine().send_fast(to, data)).is_some() {
+        let sending = if send.0.as_contiguous().and_then(|data| self.engine().send_at_once(to, data)).is_some() {
             OwnedRequest::COMPLETE
         } else if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
             self.engine().send(to, send.0, false)?

@@ -38,8 +38,9 @@ pub(super) struct Epochs {
     started: Guarded<Option<Vec<usize>>>,
     /// The completions that an open `MPI_Win_post` has yet to get.
     posted: Guarded<Option<Vec<OwnedRequest>>>,
-    /// Whether it has ever had one of those two. Their locks would make a fence wait for its puts to leave the core.
-    has_had_groups: AtomicBool,
+    /// Whether each of those two is open. Their locks would make a fence wait for its puts to leave the core.
+    is_started: AtomicBool,
+    is_posted: AtomicBool,
     polls: AtomicU32,
 }
 
@@ -53,7 +54,8 @@ impl Epochs {
             fenced: AtomicBool::new(false),
             started: Guarded::default(),
             posted: Guarded::default(),
-            has_had_groups: AtomicBool::new(false),
+            is_started: AtomicBool::new(false),
+            is_posted: AtomicBool::new(false),
             polls: AtomicU32::new(0),
         }
     }
@@ -120,14 +122,12 @@ impl Epochs {
 
     fn require_no_access(&self) -> Result<()> {
         ensure!(!self.is_passive(), RmaSync, "a lock is still held; unlock it first");
-        let is_started = self.has_had_groups.load(Relaxed) && self.started.lock().is_some();
-        ensure!(!is_started, RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
+        ensure!(!self.is_started.load(Relaxed), RmaSync, "an MPI_Win_start is still open; call MPI_Win_complete first");
         Ok(())
     }
 
     pub fn require_closed(&self) -> Result<()> {
-        let is_posted = self.has_had_groups.load(Relaxed) && self.posted.lock().is_some();
-        ensure!(!is_posted, RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
+        ensure!(!self.is_posted.load(Relaxed), RmaSync, "an MPI_Win_post is still open; call MPI_Win_wait first");
         self.require_no_access()
     }
 }
@@ -182,11 +182,11 @@ impl Window {
     pub fn post(&self, group: &Group, unchecked: bool) -> Result<()> {
         self.guard(|| {
             let origins = group.ranks_in(self.group())?;
-            self.epochs.has_had_groups.store(true, Relaxed);
             let mut posted = self.epochs.posted.lock();
             ensure!(posted.is_none(), RmaSync, "an MPI_Win_post is already open; call MPI_Win_wait first");
             let expect = |&origin: &usize| self.comm.start_receive(Buffer::EMPTY, origin as i32, COMPLETED);
             *posted = Some(origins.iter().map(expect).collect::<Result<_>>()?);
+            self.epochs.is_posted.store(true, Relaxed);
             if unchecked {
                 Ok(())
             } else {
@@ -207,7 +207,7 @@ impl Window {
                 }
                 self.epochs.targets[target].store(STARTED, Relaxed);
             }
-            self.epochs.has_had_groups.store(true, Relaxed);
+            self.epochs.is_started.store(true, Relaxed);
             *self.epochs.started.lock() = Some(targets);
             Ok(())
         })
@@ -218,6 +218,7 @@ impl Window {
         self.guard(|| {
             let targets =
                 self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
+            self.epochs.is_started.store(false, Relaxed);
             self.complete_accesses(.., false)?;
             for target in targets {
                 self.epochs.targets[target].store(CLOSED, Relaxed);
@@ -231,7 +232,7 @@ impl Window {
     /// and they have not.
     pub fn end_exposure(&self, blocking: bool) -> Result<bool> {
         self.guard(|| {
-            ensure!(self.epochs.posted.lock().is_some(), RmaSync, "no MPI_Win_post is open");
+            ensure!(self.epochs.is_posted.load(Relaxed), RmaSync, "no MPI_Win_post is open");
             let mut failure = None;
             let ended = || {
                 let mut posted = self.epochs.posted.lock();
@@ -243,6 +244,7 @@ impl Window {
                     });
                 }
                 posted.take_if(|awaited| awaited.is_empty());
+                self.epochs.is_posted.store(posted.is_some(), Relaxed);
                 posted.is_none().then_some(())
             };
             let has_ended = wait::until_or_once(self.comm.engine(), blocking, ended).is_some();
@@ -303,7 +305,7 @@ impl Window {
         self.guard(|| {
             let Some(target) = self.target(rank)? else { return Ok(()) };
             ensure!(self.epochs.targets[target].load(Relaxed) < SHARED, RmaSync, "rank {rank} is already locked");
-            ensure!(self.epochs.started.lock().is_none(), RmaSync, "an MPI_Win_start is still open");
+            ensure!(!self.epochs.is_started.load(Relaxed), RmaSync, "an MPI_Win_start is still open");
             self.epochs.leave_fence_epoch(false);
             self.acquire(target..target + 1, lock)?;
             self.epochs.locked.fetch_add(1, Relaxed);

@@ -80,16 +80,7 @@ impl Engine {
             .map(OwnedRequest)
     }
 
-    /// The fast path of a send, for a few bytes to a rank of this host. With `None` nothing has happened.
-    #[inline(always)]
-    pub fn send_fast(&self, to: Destination, data: Contiguous) -> Option<()> {
-        self.fast_path(
-            #[inline(always)]
-            |engine| engine.protocol.send_fast(&mut engine.transport, to, data),
-        )
-    }
-
-    /// The same for any message that can go whole and now.
+    /// The fast path of a send, for a message that can go whole and now. With `None` nothing has happened.
     #[inline(always)]
     pub fn send_at_once(&self, to: Destination, data: Contiguous) -> Option<()> {
         #[inline(never)]

@@ -136,7 +136,7 @@ impl Protocol {
             } else if is_served || waiting.starved.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
                 return false;
             } else {
-                send.step = Step::Streaming { receive, sent, len };
+                send.step = Step::Streaming { receive, sent, len, backwards: false };
                 send.place = self.outbox.push_send(peer, request);
             }
         }

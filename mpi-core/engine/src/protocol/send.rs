@@ -269,12 +269,12 @@ impl Protocol {
                     return Attempt::Done;
                 }
             },
-            Step::Streaming { receive, sent, len } => {
+            Step::Streaming { receive, sent, len, backwards } => {
                 // This fails once the receiver has grown tired of waiting, and fetches the rest.
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let (before, backwards) = (*sent, send.ticket.is_some() && send.data.is_sparse());
+                let (before, backwards) = (*sent, *backwards);
                 // After these it is the turn of receiving, and of the other peers.
                 for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
                     let rest = *len - *sent;
@@ -376,7 +376,8 @@ impl Protocol {
                 Manner::Chunks => send.offer.map_or(0, |offer| offer.head),
             };
             let len = len.min(send.data.len());
-            send.step = Step::Streaming { receive, sent: sent.min(len), len };
+            let backwards = send.ticket.is_some() && send.data.is_sparse();
+            send.step = Step::Streaming { receive, sent: sent.min(len), len, backwards };
             send.place = self.outbox.push_send(send.to.peer, request);
         }
     }

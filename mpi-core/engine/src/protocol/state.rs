@@ -108,6 +108,8 @@ pub(super) enum Step {
         receive: Request,
         sent: usize,
         len: usize,
+        /// Whether the chunks go from the end of the data to its start.
+        backwards: bool,
     },
     /// The same, from GPU to GPU. It is in no queue.
     Relaying {

@@ -8,8 +8,6 @@ use std::time::Instant;
 
 use mpi_memory::{CAN_BYPASS, Stores};
 
-/// A shorter payload is too quick to time.
-const WORTH_A_TRIAL: usize = 4096;
 /// The bytes before the first trial. Each trial that confirms the present way doubles them, up to four times, since the
 /// other way may be several times as dear.
 const BETWEEN_TRIALS: usize = 1 << 20;
@@ -31,10 +29,13 @@ pub struct Gauge {
 }
 
 impl Gauge {
+    /// A shorter payload is too quick to time.
+    pub const WORTH_A_TRIAL: usize = 4096;
+
     /// Whether there is a choice for so many bytes.
     #[inline(always)]
     pub fn is_for(len: usize) -> bool {
-        CAN_BYPASS && len >= WORTH_A_TRIAL
+        CAN_BYPASS && len >= Self::WORTH_A_TRIAL
     }
 
     /// Has `write` send `len` bytes, and tells it how. It gives false if there is no room.
