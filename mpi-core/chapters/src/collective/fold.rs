@@ -43,7 +43,7 @@ impl Fold {
             Ok(operand) => Value::Operand(operand as u16),
             Err(middle) => {
                 let left = self.plan(ranks.start..middle, free, split);
-                let right = self.plan(middle..ranks.end, free + 1, split);
+                let right = self.plan(middle..ranks.end, free + u16::from(matches!(left, Value::Partial(_))), split);
                 self.steps.push(([left, right], free));
                 Value::Partial(free)
             }
@@ -60,6 +60,15 @@ impl Fold {
         Self::new(0..count, &|ranks| match ranks.len() {
             1 => Ok(ranks.start),
             len => Err(ranks.end - len.next_power_of_two() / 2),
+        })
+    }
+
+    /// For the block of a rank in a long reduce-scatter: the ranks up to it and those above it each grow to the left.
+    pub fn of_runs(rank: usize, size: usize) -> Self {
+        Self::new(0..size, &|ranks| match ranks.len() {
+            1 => Ok(ranks.start),
+            len if len == size && rank + 1 < size => Err(rank + 1),
+            _ => Err(ranks.start + 1),
         })
     }
 

@@ -13,8 +13,8 @@ use super::tree::Tree;
 
 /// A short-lived communicator does not pay for a board or an area: it asks for one at this call.
 pub(super) const WORTH_SHARED_MEMORY: u32 = 4;
-/// A scan on a board reads all lower ranks, so among more than these it goes by messages.
-pub(crate) const MOST_SCANNING: usize = 32;
+/// A scan or a reduce-scatter on a board folds the posts of all ranks at once, so among more it goes by messages.
+pub(crate) const MOST_FOLDED: usize = 32;
 
 /// A board, with what is planned once for all its turns.
 pub(crate) struct PlannedBoard {
@@ -30,7 +30,7 @@ impl PlannedBoard {
     /// From the index on the host and the panel of each member.
     pub fn join(host: &'static Host, indices: &[usize], numbers: &[u8], rank: usize) -> Box<Self> {
         let places: Vec<_> = indices.iter().map(|&index| host.domains(index)).collect();
-        let prefix = |end| (end > 0 && indices.len() <= MOST_SCANNING).then(|| Fold::of_prefix(end));
+        let prefix = |end| (end > 0 && indices.len() <= MOST_FOLDED).then(|| Fold::of_prefix(end));
         let board = Board::join(host, indices, numbers, rank);
         Box::new(Self {
             board,

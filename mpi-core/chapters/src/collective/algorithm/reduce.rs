@@ -94,6 +94,9 @@ pub(crate) async fn reduce_scatter(
     output: &Buffer,
 ) -> Result<()> {
     if input.len() / team.size() >= LONG_BLOCK {
+        if shared::reduce_scatter(team, reducer, input, ends, output).await {
+            return Ok(());
+        }
         return pairwise(team, reducer, input, ends, output).await;
     }
     let whole = input.scratch_beside(input.len())?;

@@ -15,7 +15,7 @@ use std::ops::Range;
 use mpi_base::{Result, ensure};
 use mpi_memory::{Buffer, Stores};
 
-use super::{Visit, fit, piece_len, steps_for};
+use super::{AHEAD, Visit, fit, piece_len, steps_for};
 use crate::collective::Blocks;
 use crate::collective::board::{Call, MOST_STEPS, Part, Posts, SLOT, Span};
 use crate::collective::team::Team;
@@ -57,7 +57,7 @@ impl Contents {
 
 /// How many blocks come before that of a rank in a writer's stream, among `size` ranks.
 #[inline(always)]
-fn blocks_before([rank, size]: [usize; 2], writer: usize) -> usize {
+pub(super) fn blocks_before([rank, size]: [usize; 2], writer: usize) -> usize {
     if rank > writer { rank - writer - 1 } else { rank + size - writer - 1 }
 }
 
@@ -255,12 +255,12 @@ impl<T: Team> Visit<'_, T> {
         let (total, steps) = stream.total(rank).map_or((0, 0), |total| (total, steps_for(total)));
         ensure!(steps <= MOST_STEPS, Count, "one rank sends {total} bytes in one call; set KEEL_COLLECTIVES=messages");
         let (mut readings, mut fits, mut step) = (Vec::new(), Ok(()), 0);
+        let mut posted = 0;
         while step < steps.max(1) || !readings.is_empty() {
-            if step < steps {
-                self.post(step, [piece_len(total, step), total], true, |slot, stores| {
-                    stream.fill(rank, step, slot, stores)
-                })
-                .await?;
+            while posted < steps.min(step + 1 + AHEAD) {
+                let fill = |slot: Part<'_>, stores| stream.fill(rank, posted, slot, stores);
+                self.post(posted, [piece_len(total, posted), total], true, fill).await?;
+                posted += 1;
             }
             let posts = if step == 0 {
                 let posts = self.await_posts(0, writers.clone()).await?;

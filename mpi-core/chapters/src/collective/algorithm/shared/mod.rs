@@ -5,6 +5,7 @@
 mod broadcast;
 mod exchange;
 mod reduce;
+mod reduce_scatter;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -18,16 +19,19 @@ use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
+pub(crate) use reduce_scatter::reduce_scatter;
 pub(crate) use scan::scan;
 
 use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, Posts, SLOT, Span, Turn};
-use crate::collective::lazy_board::{LazyBoard, MOST_SCANNING, Origin, PlannedBoard};
+use crate::collective::lazy_board::{LazyBoard, MOST_FOLDED, Origin, PlannedBoard};
 use crate::collective::team::Team;
 
 /// A reduction takes up to six steps for each slot of its data.
 const LONGEST: usize = MOST_STEPS / 8 * SLOT;
 /// The longest all-reduce that two ranks do on a board.
 pub(crate) const LONGEST_OF_PAIR: usize = 2 << 10;
+/// A rank posts so many steps ahead of the one that it reads, so that it has work while the others' posts cross.
+const AHEAD: usize = 1;
 /// In place of the number of a panel.
 const NO_BOARD: u8 = u8::MAX;
 
@@ -39,7 +43,7 @@ pub(crate) fn suits(call: Call, size: usize, len: usize) -> bool {
     is_possible
         && match (settings::collectives(), call) {
             (Collectives::Messages, _) => false,
-            (_, Call::Scan) if size > MOST_SCANNING => false,
+            (_, Call::Scan | Call::ReduceScatter) if size > MOST_FOLDED => false,
             (Collectives::Shared, _) => true,
             // With one reader, a post saves no copy. A message's lines then cross once, in a tray, and a post's twice.
             (_, Call::Barrier | Call::Allreduce) if size == 2 => len <= LONGEST_OF_PAIR,

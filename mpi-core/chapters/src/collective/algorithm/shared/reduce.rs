@@ -208,14 +208,20 @@ impl<'a, T: Team> Piece<'a, T> {
         Ok(())
     }
 
-    /// Takes the steps from `first` on, two for each level. With a `root`, only that gets the result.
-    async fn reduce(&self, first: usize, root: Option<usize>, output: Option<Part<'_>>) -> Result<()> {
+    /// Takes the steps from `first` on, two for each level, once its input is posted. With a `root`, only that gets the
+    /// result. It posts the input of the `next` piece while its first share crosses, so that no wait is for a crossing.
+    async fn reduce(
+        &self,
+        first: usize,
+        root: Option<usize>,
+        output: Option<Part<'_>>,
+        next: Option<&Self>,
+    ) -> Result<()> {
         let Visit { team, plan, turn } = self.visit;
         let (groups, rank, whole, mut step) = (&plan.tree.0, team.rank(), 0..self.input.len(), first);
         let skips_top = !plan.tree.is_flat() && is_one_step(plan.tree.top().children.len(), whole.len());
         let folded = groups.len() - usize::from(skips_top);
         turn.advance(step);
-        self.post_input(step).await?;
         for (level, group) in groups[..folded].iter().enumerate() {
             if let Some(share) = self.shares(&group.ranks).of(rank) {
                 let partial = turn.spare().slice(0, share.len());
@@ -228,6 +234,9 @@ impl<'a, T: Team> Piece<'a, T> {
             }
             step += 1;
             turn.advance(step);
+            if let Some(next) = next.filter(|_| level == 0) {
+                next.post_input(first + 2 * groups.len()).await?;
+            }
         }
         let Some(output) = output else { return Ok(()) };
         if root.is_some() || groups.len() == 1 {
@@ -304,10 +313,18 @@ impl<T: Team> Visit<'_, T> {
     ) -> Result<()> {
         let (total, tree, grain) = (input.len(), &self.plan.tree, grain(kernel));
         let longest = SLOT / grain * grain;
+        let piece_at = |start: usize| Piece {
+            visit: self,
+            kernel,
+            grain,
+            input: input.slice(start, longest.min(total - start)),
+            total,
+        };
+        piece_at(0).post_input(0).await?;
         for (index, start) in (0..total.max(1)).step_by(longest).enumerate() {
-            let len = longest.min(total - start);
-            let piece = Piece { visit: self, kernel, grain, input: input.slice(start, len), total };
-            piece.reduce(index * 2 * tree.0.len(), root, output.map(|output| output.slice(start, len))).await?;
+            let (piece, next) = (piece_at(start), (start + longest < total).then(|| piece_at(start + longest)));
+            let output = output.map(|output| output.slice(start, piece.input.len()));
+            piece.reduce(index * 2 * tree.0.len(), root, output, next.as_ref()).await?;
         }
         Ok(())
     }

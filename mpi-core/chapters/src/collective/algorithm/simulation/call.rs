@@ -74,9 +74,9 @@ impl Call {
             }
             7 | 8 => (Collective::Allreduce { send: apart(input), receive: output.clone(), reducer }, output),
             11 => {
-                let (ends, receive) = ((1..=size).map(|ranks| 8 * ranks * count).collect(), output.clone());
-                let send = values(rank, size * count);
-                (Collective::ReduceScatter { send, ends, receive, in_place: false, reducer }, output)
+                let end = |ranks| (0..ranks).map(|other| 8 * self.between(other, 0)).sum::<usize>();
+                let (ends, send) = ((1..=size).map(end).collect(), values(rank, end(size) / 8));
+                (Collective::ReduceScatter { send, ends, receive: own.clone(), in_place: false, reducer }, own)
             }
             _ => {
                 let inclusive = self.kind == 9;
