@@ -3,7 +3,7 @@
 #include "check.h"
 
 enum { MOST = 1200, MAX_RANKS = 32, UNTOUCHED = -7 };
-enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, KINDS };
+enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, ALLGATHER_IN_PLACE, KINDS };
 static int out[MAX_RANKS * MOST], in[MAX_RANKS * MOST + 1];
 
 static int value(int round, int from, int to, int index) { return ((round * 32 + from) * 32 + to) * 2048 + index; }
@@ -22,13 +22,17 @@ static int call(int kind, int count, int room, MPI_Datatype type, int root) {
         return MPI_Allgather(out, count, type, in, room, type, WORLD);
     case ALLTOALL:
         return MPI_Alltoall(out, count, type, in, room, type, WORLD);
+    case ALLGATHER_IN_PLACE:
+        memcpy(in + rank * room, out, count * sizeof *out);
+        return MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, room, type, WORLD);
     default:
         return MPI_Alltoallv(out, counts, starts, type, in, rooms, places, type, WORLD);
     }
 }
 
 static void move(int round, int kind, int count, MPI_Datatype type, int root) {
-    int is_dealt = kind == SCATTER || kind >= ALLTOALL, has_one_writer = kind == BCAST || kind == SCATTER;
+    int is_dealt = kind == SCATTER || kind == ALLTOALL || kind == ALLTOALLV;
+    int has_one_writer = kind == BCAST || kind == SCATTER;
     int is_idle = kind == BCAST ? rank == root : kind == GATHER && rank != root;
     int blocks = is_idle ? 0 : has_one_writer ? 1 : size;
     CONTEXT("round %d, kind %d, count %d", round, kind, count);

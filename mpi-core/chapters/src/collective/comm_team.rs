@@ -70,17 +70,30 @@ pub(super) fn watch_in_call(
     look: impl Fn(bool) -> Option<usize>,
     awaited: impl Fn(usize) -> Envelope,
 ) -> Result<()> {
-    type Look<'a> = &'a dyn Fn(bool) -> Option<usize>;
-    #[inline(never)]
-    fn watch_long(comm: &Communicator, look: Look<'_>, awaited: &dyn Fn(usize) -> Envelope) -> Result<()> {
-        let ready = || look_at_board(comm, || look(true)).map(|absent| absent.is_none().then_some(())).transpose();
-        wait::until_noting(comm.engine(), ready, || look(true).map(awaited))
-    }
     let is_ready = wait::glance(
         #[inline(always)]
         || look(false).is_none(),
     );
-    if is_ready { Ok(()) } else { watch_long(comm, &look, &awaited) }
+    if is_ready { Ok(()) } else { watch_long(comm, &|| look(true), &awaited) }
+}
+
+/// The same after a glance in vain. Each look is thorough.
+#[inline(never)]
+pub(super) fn watch_long(
+    comm: &Communicator,
+    look: &dyn Fn() -> Option<usize>,
+    awaited: &dyn Fn(usize) -> Envelope,
+) -> Result<()> {
+    let ready = || look_at_board(comm, look).map(|absent| absent.is_none().then_some(())).transpose();
+    wait::until_noting(comm.engine(), ready, || look().map(awaited))
+}
+
+/// Notes an error of a collective. After a fault, the communicator's later ones fail at once.
+#[cold]
+pub(super) fn note_failure(comm: &Communicator, error: &Error) {
+    if error.is_fault() {
+        comm.engine().break_collectives_of(&comm.lease);
+    }
 }
 
 impl<'a> CommTeam<'a> {
@@ -282,8 +295,8 @@ impl Team for CommTeam<'_> {
     #[cold]
     fn fail(&self, error: Error) {
         self.verifier.into_iter().for_each(Verifier::fail);
-        if error.is_fault() && self.meeting.is_none() {
-            self.comm.engine().break_collectives_of(&self.comm.lease);
+        if self.meeting.is_none() {
+            note_failure(self.comm, &error);
         }
         self.first_error.get_or_init(|| error);
     }

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::{Error, Result};
-use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task};
+use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task, wait};
 use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::Lifetime;
 use super::algorithm::shared::{Contents, fold_posts, is_one_step, read_step, suits};
-use super::board::{Call, LINE, Part, Posts, SLOT, Span, Turn};
-use super::comm_team::{CommTeam, make_progress_in_turn, watch_in_call};
-use super::fast_pair::own_copy;
+use super::board::{Call, LINE, Part, Posts, SLOT, Span, Turn, mismatch};
+use super::comm_team::{CommTeam, make_progress_in_turn, note_failure, watch_in_call, watch_long};
+use super::fast_pair::{copy_unless_in_place, own_copy};
 use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
 use super::state::State;
@@ -74,7 +74,7 @@ fn post(turn: &Turn<'_>, rank: usize, [first, second]: [Part<'_>; 2], readers: S
     if second.len() > 0 {
         second.copy_to(slot.rest(first.len()));
     }
-    turn.publish(0, slot.len(), readers);
+    turn.publish(0, [slot.len(); 2], readers);
 }
 
 impl Communicator {
@@ -91,14 +91,15 @@ impl Communicator {
         self.board_for(call, len).filter(|plan| plan.tree.is_flat() && is_one_step(self.size(), len))
     }
 
-    /// Takes the step. It makes its `own` copy while the posts are on their way, and then has `read` take them.
+    /// Takes the step. It makes its `own` copy while the posts are on their way, and then has `read` take them. That
+    /// hears whether all are for this call, and have the length that it expects.
     #[inline(always)]
     fn step_fast<'a>(
         &self,
         plan: &'a PlannedBoard,
         Step { call, root, checksum, post: parts, writers, len }: Step<'_>,
         own: Option<[Contiguous; 2]>,
-        read: impl FnOnce(&Turn<'a>, Posts<'a>) -> Result<()>,
+        read: impl FnOnce(&Turn<'a>, bool) -> Result<()>,
     ) -> Option<Result<()>> {
         // A long post may be faster past the cache, which the general path finds out.
         let is_long = |[first, second]: &[Part<'_>; 2]| first.len() + second.len() >= Gauge::WORTH_A_TRIAL;
@@ -120,18 +121,23 @@ impl Communicator {
         make_progress_in_turn(self, turn.number());
         let (posts, hears_all) = (turn.posts(0), writers.len() == self.size());
         let fetches_ahead = len > Posts::LONGEST_IN_HEAD && len * writers.len().max(2) <= FETCHED_AHEAD;
-        let posted = watch_in_call(
-            self,
+        let mut are_alike = wait::glance(
             #[inline(always)]
-            move |thorough| {
+            || {
                 if fetches_ahead {
                     writers.clone().filter(|&it| it != rank).for_each(|writer| posts.part(writer, len).prefetch());
                 }
-                posts.absent(writers.clone(), thorough)
+                posts.have_total(writers.clone(), len)
             },
-            awaited,
         );
-        if let Err(error) = if posted.is_ok() { read(&turn, posts) } else { posted } {
+        if !are_alike {
+            let all = writers.clone();
+            if let Err(error) = watch_long(self, &move || posts.absent(all.clone(), true), &awaited) {
+                return Some(Err(self.fail_turn(turn, error)));
+            }
+            are_alike = posts.have_total(writers, len);
+        }
+        if let Err(error) = read(&turn, are_alike) {
             return Some(Err(self.fail_turn(turn, error)));
         }
         if hears_all {
@@ -142,9 +148,7 @@ impl Communicator {
 
     #[cold]
     fn fail_turn(&self, turn: Turn<'_>, error: Error) -> Error {
-        if error.is_fault() {
-            self.engine().break_collectives_of(&self.lease);
-        }
+        note_failure(self, &error);
         turn.fail(error)
     }
 
@@ -152,17 +156,17 @@ impl Communicator {
     #[inline(always)]
     fn fold_step(
         &self,
-        turn: &Turn<'_>,
+        (turn, are_alike): (&Turn<'_>, bool),
         (fold, operands): (&Fold, usize),
         kernel: Kernel,
         [input, output]: [Part<'_>; 2],
     ) -> Result<()> {
         let (rank, posts) = (self.rank(), turn.posts(0));
-        posts.require_total(0..operands, input.len())?;
         match (operands, rank) {
+            _ if !are_alike => return Err(mismatch()),
             (2, 0) => output.combine(kernel, input, posts.part(1, input.len())),
             (2, 1) => output.combine(kernel, posts.part(0, input.len()), input),
-            _ => fold_posts((fold, operands), turn, kernel, rank, [input, output]),
+            _ => fold_posts(fold, turn, kernel, rank, [input, output]),
         }
         Ok(())
     }
@@ -176,7 +180,7 @@ impl Communicator {
             step,
             None,
             #[inline(always)]
-            |_, posts| posts.require_total(0..size, 0),
+            |_, are_alike| if are_alike { Ok(()) } else { Err(mismatch()) },
         )
     }
 
@@ -197,7 +201,9 @@ impl Communicator {
             Step { checksum, ..Step::among(size, Call::Allreduce, alone(send)) },
             None,
             #[inline(always)]
-            |turn, _| self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()]),
+            |turn, are_alike| {
+                self.fold_step((turn, are_alike), (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()])
+            },
         )
     }
 
@@ -215,10 +221,10 @@ impl Communicator {
             Some(_) => Step::reading(Call::Reduce, root, 0..size, send.len()),
             None => Step::posting(Call::Reduce, root, alone(send), root..root + 1),
         };
-        let fold = |turn: &Turn<'_>, receive: Contiguous| {
-            self.fold_step(turn, (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()])
-        };
-        self.step_fast(plan, step, None, |turn, _| receive.map_or(Ok(()), |receive| fold(turn, receive)))
+        self.step_fast(plan, step, None, |turn, are_alike| {
+            let Some(receive) = receive else { return Ok(()) };
+            self.fold_step((turn, are_alike), (&plan.tree.top().fold, size), kernel, [send.into(), receive.into()])
+        })
     }
 
     /// An inclusive scan.
@@ -228,8 +234,8 @@ impl Communicator {
         let plan = self.board_for(Call::Scan, len).filter(|_| is_one_step(size, len))?;
         let (fold, post) = (plan.prefixes[1].as_ref()?, (rank + 1 < size).then(|| (alone(send), rank + 1..size)));
         let step = Step { post, ..Step::reading(Call::Scan, 0, 0..rank + 1, len) };
-        self.step_fast(plan, step, None, |turn, _| {
-            self.fold_step(turn, (fold, rank + 1), kernel, [send.into(), receive.into()])
+        self.step_fast(plan, step, None, |turn, are_alike| {
+            self.fold_step((turn, are_alike), (fold, rank + 1), kernel, [send.into(), receive.into()])
         })
     }
 
@@ -257,7 +263,9 @@ impl Communicator {
         places: (usize, impl Fn(usize) -> Part<'static>),
     ) -> Option<Result<()>> {
         let (writers, team) = (step.writers.clone(), [self.rank(), self.size()]);
-        self.step_fast(plan, step, own, |_, posts| read_step(posts, team, contents, writers, places))
+        self.step_fast(plan, step, own, |turn, are_alike| {
+            read_step((turn.posts(0), are_alike), team, contents, writers, places)
+        })
     }
 
     /// Only the root has `blocks`.
@@ -274,7 +282,8 @@ impl Communicator {
             return self.step_fast(plan, step, None, |_, _| Ok(()));
         };
         let place = self.places(blocks, len)?;
-        let (step, own) = (Step::reading(Call::Gather, root, 0..self.size(), len), own_copy(send, place(root).into())?);
+        let (step, own) =
+            (Step::reading(Call::Gather, root, 0..self.size(), len), own_copy(send, place(root).bytes())?);
         self.exchange_step(plan, step, Contents::Whole, Some(own), (len, place))
     }
 
@@ -291,7 +300,7 @@ impl Communicator {
             let step = Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len);
             return self.exchange_step(plan, step, Contents::EqualBlocks, None, (len, |_| receive.into()));
         };
-        let own = own_copy(self.places(blocks, len)?(root).into(), receive)?;
+        let own = own_copy(self.places(blocks, len)?(root).bytes(), receive)?;
         self.step_fast(
             plan,
             Step::posting(Call::Scatter, root, around(blocks, root, len), 0..size),
@@ -300,12 +309,14 @@ impl Communicator {
         )
     }
 
+    /// With nothing to `send`, this rank's block is in place.
     #[inline(never)]
-    pub(super) fn allgather_on_board(&self, send: Contiguous, blocks: Contiguous) -> Option<Result<()>> {
-        let (plan, place) = (self.board_for(Call::Allgather, send.len())?, self.places(blocks, send.len())?);
-        let (step, own) =
-            (Step::among(self.size(), Call::Allgather, alone(send)), own_copy(send, place(self.rank()).into())?);
-        self.exchange_step(plan, step, Contents::Whole, Some(own), (send.len(), place))
+    pub(super) fn allgather_on_board(&self, send: Option<Contiguous>, blocks: Contiguous) -> Option<Result<()>> {
+        let len = send.map_or_else(|| blocks.len() / self.size(), Contiguous::len);
+        let (plan, place) = (self.board_for(Call::Allgather, len)?, self.places(blocks, len)?);
+        let own = place(self.rank()).bytes();
+        let step = Step::among(self.size(), Call::Allgather, alone(send.unwrap_or(own)));
+        self.exchange_step(plan, step, Contents::Whole, copy_unless_in_place(send, own)?, (len, place))
     }
 
     #[inline(never)]
@@ -313,7 +324,7 @@ impl Communicator {
         let (plan, rank, len) =
             (self.board_for(Call::Alltoall, receive.len())?, self.rank(), receive.len() / self.size());
         let place = self.places(receive, len)?;
-        let own = own_copy(self.places(send, len)?(rank).into(), place(rank).into())?;
+        let own = own_copy(self.places(send, len)?(rank).bytes(), place(rank).bytes())?;
         let step = Step::among(self.size(), Call::Alltoall, around(send, rank, len));
         self.exchange_step(plan, step, Contents::EqualBlocks, Some(own), (len, place))
     }
@@ -342,7 +353,7 @@ impl Communicator {
         post(&turn, self.rank(), alone(send), (0..size).into());
         let tag = self.next_tag(Lifetime::Once) | Call::Allreduce.signature(None);
         if turn.posts(0).have_total(0..size, len) {
-            let result = self.conclude_allreduce(plan, turn, kernel, [send.into(), receive.into()]);
+            let result = self.conclude_allreduce(plan, (turn, true), kernel, [send.into(), receive.into()]);
             make_progress_in_turn(self, number.into());
             return Some(result.map(|()| OwnedRequest::COMPLETE));
         }
@@ -361,7 +372,10 @@ impl Communicator {
                     Err(error) => Err(error),
                 };
                 let result = match posted {
-                    Ok(()) => comm.conclude_allreduce(plan, turn, kernel, parts),
+                    Ok(()) => {
+                        let are_alike = turn.posts(0).have_total(0..size, len);
+                        comm.conclude_allreduce(plan, (turn, are_alike), kernel, parts)
+                    }
                     Err(error) => Err(turn.fail(error)),
                 };
                 queue.leave(ticket);
@@ -374,10 +388,11 @@ impl Communicator {
     fn conclude_allreduce(
         &self,
         plan: &PlannedBoard,
-        turn: Turn<'_>,
+        (turn, are_alike): (Turn<'_>, bool),
         kernel: Kernel,
         parts: [Part<'_>; 2],
     ) -> Result<()> {
-        self.fold_step(&turn, (&plan.tree.top().fold, self.size()), kernel, parts).map(|()| turn.note_all_at(0))
+        self.fold_step((&turn, are_alike), (&plan.tree.top().fold, self.size()), kernel, parts)
+            .map(|()| turn.note_all_at(0))
     }
 }

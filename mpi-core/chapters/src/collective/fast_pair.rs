@@ -19,6 +19,12 @@ pub(super) fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 
     (from.len() <= to.len() && (from.address() != to.address() || from.len() == 0)).then_some([from, to])
 }
 
+/// As [`own_copy`], where there may be nothing to copy `from`.
+#[inline(always)]
+pub(super) fn copy_unless_in_place(from: Option<Contiguous>, to: Contiguous) -> Option<Option<[Contiguous; 2]>> {
+    from.map_or(Some(None), |from| own_copy(from, to).map(Some))
+}
+
 impl Communicator {
     #[inline(always)]
     fn exchange_fast(
@@ -86,21 +92,19 @@ impl Communicator {
         self.exchange_fast(signature, Some(blocks[1 - root % 2]), Some(own_copy(blocks[root % 2], receive)?), NOTHING)
     }
 
+    /// With nothing to `send`, this rank's block is in place.
     #[inline(always)]
-    fn swap_fast(&self, call: Call, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
-        let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
-        let own = own_copy(blocks[rank], places[rank])?;
-        self.exchange_fast(call.signature(None), Some(blocks[other]), Some(own), Some(Buffer::from(places[other])))
-    }
-
-    #[inline(always)]
-    pub(super) fn allgather_as_pair(&self, send: Contiguous, places: [Contiguous; 2]) -> Option<Result<()>> {
-        self.swap_fast(Call::Allgather, [send; 2], places)
+    pub(super) fn allgather_as_pair(&self, send: Option<Contiguous>, places: [Contiguous; 2]) -> Option<Result<()>> {
+        let [own, other] = [self.rank() % 2, 1 - self.rank() % 2].map(|rank| places[rank]);
+        let (data, copy) = (send.unwrap_or(own), copy_unless_in_place(send, own)?);
+        self.exchange_fast(Call::Allgather.signature(None), Some(data), copy, Some(Buffer::from(other)))
     }
 
     #[inline(always)]
     pub(super) fn alltoall_as_pair(&self, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
-        self.swap_fast(Call::Alltoall, blocks, places)
+        let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
+        let (own, into) = (own_copy(blocks[rank], places[rank])?, Buffer::from(places[other]));
+        self.exchange_fast(Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
     }
 
     /// Combines what comes with `local` into `out`, which is as long and lies apart.

@@ -69,9 +69,11 @@ impl Communicator {
     /// `MPI_Allgather`.
     #[inline(always)]
     pub fn allgather_fast(&self, send: impl BufferArgument, receive: impl BlocksArgument) -> Option<Result<()>> {
-        match self.is_fast_as_pair()? {
-            true => self.allgather_as_pair(send.contiguous()?, receive.two_blocks()?),
-            false => self.allgather_on_board(send.contiguous()?, receive.even_blocks(self.size())?),
+        let is_pair = self.is_fast_as_pair()?;
+        let send = if send.address().is_some() { Some(send.contiguous()?) } else { None };
+        match is_pair {
+            true => self.allgather_as_pair(send, receive.two_blocks()?),
+            false => self.allgather_on_board(send, receive.even_blocks(self.size())?),
         }
     }
 

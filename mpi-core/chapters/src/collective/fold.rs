@@ -2,62 +2,62 @@
 
 use std::ops::Range;
 
-use mpi_memory::Kernel;
+use mpi_memory::{Contiguous, Kernel};
+use smallvec::SmallVec;
 
-use super::board::{MOST_MEMBERS, Part, SLOT, SPARE};
+use super::board::{MOST_MEMBERS, Part, Posts, SLOT, SPARE};
 use super::grouping::Survivors;
 
 /// A fold takes this many bytes of each operand at a time. That leaves a partial result for each level of its tree.
-pub(crate) const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / MOST_MEMBERS.ilog2() as usize;
+const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / MOST_MEMBERS.ilog2() as usize;
 
-#[derive(Clone, Copy)]
-enum Value {
-    Operand(u16),
-    /// By its place in the spare memory.
-    Partial(u16),
-}
+/// Room for the places of a fold of one group, without allocating.
+type Places = SmallVec<[Contiguous; 36]>;
 
-/// How some operands are combined.
+/// How some operands are combined. Its *places* are those of the operands, the result, and the partial results.
 pub(crate) struct Fold {
-    /// Each has two values, and the place for their result. The last has the result of all, and there is none for a
-    /// single operand.
-    steps: Vec<([Value; 2], u16)>,
+    /// Each has the places of two values and of their result. There is none for a single operand.
+    steps: Vec<[u16; 3]>,
+    operands: u16,
+    partials: u16,
 }
 
 impl Fold {
     /// `split` gives the operand that some ranks stand for, or else the first rank of their right half.
-    fn new(ranks: Range<usize>, split: &impl Fn(&Range<usize>) -> Result<usize, usize>) -> Self {
-        let mut fold = Self { steps: Vec::new() };
+    fn new(ranks: Range<usize>, operands: usize, split: &impl Fn(&Range<usize>) -> Result<usize, usize>) -> Self {
+        let mut fold = Self { steps: Vec::new(), operands: operands as u16, partials: 0 };
         fold.plan(ranks, 0, split);
+        // The result may be an operand, so only the last step writes it.
+        if let Some([_, _, result]) = fold.steps.last_mut() {
+            *result = fold.operands;
+        }
         fold
     }
 
-    /// Adds the steps of a subtree, which may use the places from `free` on.
-    fn plan(
-        &mut self,
-        ranks: Range<usize>,
-        free: u16,
-        split: &impl Fn(&Range<usize>) -> Result<usize, usize>,
-    ) -> Value {
+    /// Adds the steps of a subtree, which may use the partial results from `free` on, and gives the place of its value.
+    fn plan(&mut self, ranks: Range<usize>, free: u16, split: &impl Fn(&Range<usize>) -> Result<usize, usize>) -> u16 {
         match split(&ranks) {
-            Ok(operand) => Value::Operand(operand as u16),
+            Ok(operand) => operand as u16,
             Err(middle) => {
                 let left = self.plan(ranks.start..middle, free, split);
-                let right = self.plan(middle..ranks.end, free + u16::from(matches!(left, Value::Partial(_))), split);
-                self.steps.push(([left, right], free));
-                Value::Partial(free)
+                let right = self.plan(middle..ranks.end, free + u16::from(left > self.operands), split);
+                self.steps.push([left, right, self.operands + 1 + free]);
+                self.partials = self.partials.max(free + 1);
+                self.operands + 1 + free
             }
         }
     }
 
     /// For the parts of a subtree of the grouping.
     pub fn of(ranks: Range<usize>, parts: &[Range<usize>], survivors: Survivors) -> Self {
-        Self::new(ranks, &|ranks| parts.iter().position(|part| part == ranks).ok_or_else(|| survivors.middle(ranks)))
+        Self::new(ranks, parts.len(), &|ranks| {
+            parts.iter().position(|part| part == ranks).ok_or_else(|| survivors.middle(ranks))
+        })
     }
 
     /// For the first ranks, as recursive doubling groups them: in powers of two, counted from their end.
     pub fn of_prefix(count: usize) -> Self {
-        Self::new(0..count, &|ranks| match ranks.len() {
+        Self::new(0..count, count, &|ranks| match ranks.len() {
             1 => Ok(ranks.start),
             len => Err(ranks.end - len.next_power_of_two() / 2),
         })
@@ -65,28 +65,44 @@ impl Fold {
 
     /// For the block of a rank in a long reduce-scatter: the ranks up to it and those above it each grow to the left.
     pub fn of_runs(rank: usize, size: usize) -> Self {
-        Self::new(0..size, &|ranks| match ranks.len() {
+        Self::new(0..size, size, &|ranks| match ranks.len() {
             1 => Ok(ranks.start),
             len if len == size && rank + 1 < size => Err(rank + 1),
             _ => Err(ranks.start + 1),
         })
     }
 
-    /// Fills `out`, which may be an operand. It has at most `FOLDED_AT_ONCE` bytes, and each operand at least as many.
+    /// Fills the start of `out`, which may be an operand, and gives the length of that: as much as all operands have, and
+    /// no more than `FOLDED_AT_ONCE`. Operands that have lines of their own are fetched side by side.
     #[inline(always)]
-    pub fn apply<'a>(&self, kernel: Kernel, operand: impl Fn(usize) -> Part<'a>, spare: Part<'a>, out: Part<'_>) {
-        let Some((last, steps)) = self.steps.split_last() else { return operand(0).copy_to(out) };
-        let partial = |place: u16| spare.slice(usize::from(place) * out.len(), out.len());
-        let value = {
+    pub fn apply<'a>(
+        &self,
+        kernel: Kernel,
+        operand: impl Fn(usize) -> Part<'a>,
+        spare: Part<'a>,
+        out: Part<'_>,
+    ) -> usize {
+        let mut places = Places::new();
+        places.extend((0..usize::from(self.operands)).map(
             #[inline(always)]
-            |value: Value| match value {
-                Value::Operand(index) => operand(index.into()).slice(0, out.len()),
-                Value::Partial(place) => partial(place),
-            }
-        };
-        for &([left, right], place) in steps {
-            partial(place).combine(kernel, value(left), value(right));
+            |index| operand(index).bytes(),
+        ));
+        self.apply_to(kernel, &mut places, spare, out)
+    }
+
+    #[inline(never)]
+    fn apply_to(&self, kernel: Kernel, places: &mut Places, spare: Part<'_>, out: Part<'_>) -> usize {
+        let most = if out.len() <= FOLDED_AT_ONCE { out.len() } else { FOLDED_AT_ONCE / kernel.unit * kernel.unit };
+        let len = places.iter().fold(most, |len, operand| len.min(operand.len()));
+        if len > Posts::LONGEST_BESIDE_STAMP {
+            places.iter().for_each(|&operand| Part::from(operand).slice(0, len).prefetch());
         }
-        out.combine(kernel, value(last.0[0]), value(last.0[1]));
+        if self.steps.is_empty() {
+            places[0].copy_to(out.slice(0, len).bytes());
+        }
+        places.push(out.bytes());
+        places.extend((0..usize::from(self.partials)).map(|index| spare.slice(index * len, len).bytes()));
+        kernel.apply_steps(&self.steps, places, len);
+        len
     }
 }

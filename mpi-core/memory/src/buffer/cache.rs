@@ -32,6 +32,16 @@ pub fn prefetch(address: *const u8) {
     _ = address;
 }
 
+/// Gives a hint for each line that some bytes touch.
+#[inline(always)]
+pub fn for_each_line(start: *const u8, len: usize, hint: impl Fn(*const u8)) {
+    let (mut at, end) = (start.map_addr(|it| it / LINE * LINE), start.wrapping_add(len));
+    while at < end {
+        hint(at);
+        at = at.wrapping_add(LINE);
+    }
+}
+
 /// Brings the start of a receive buffer into the cache, a few lines at a time, while its message has yet to come. A
 /// buffer that the program has not used of late would otherwise be fetched from memory only after that.
 pub struct Warmer(std::ops::Range<*const u8>);
@@ -45,11 +55,7 @@ impl Warmer {
     /// Asks for the first lines of a buffer whose receive is only posted. The caller has other work until they come.
     #[inline(always)]
     pub fn begin(start: *const u8, len: usize) {
-        let mut at = 0;
-        while at < len.min(Self::AT_ONCE) {
-            prefetch_for_write(start.wrapping_add(at));
-            at += LINE;
-        }
+        for_each_line(start, len.min(Self::AT_ONCE), prefetch_for_write);
     }
 
     /// It does nothing for scattered bytes.

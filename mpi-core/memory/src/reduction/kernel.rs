@@ -54,6 +54,19 @@ impl Kernel {
         unsafe { (self.run)(left.address(), right.address(), out.address(), count) }
     }
 
+    /// Takes steps that each name a left operand, a right one and their result among some places, over the first `len`
+    /// bytes of those.
+    #[inline(always)]
+    pub fn apply_steps(self, steps: &[[u16; 3]], places: &[Contiguous], len: usize) {
+        assert!(places.iter().all(|place| len <= place.len()));
+        let count = self.count(len);
+        let address = |index: &u16| places[usize::from(*index)].address();
+        for [left, right, out] in steps {
+            // SAFETY: as for `apply`.
+            unsafe { (self.run)(address(left), address(right), address(out), count) }
+        }
+    }
+
     /// Combines `arrived` with the bytes of `local` from `start` on, into the same bytes of `out`.
     pub fn merge(self, arrived: &[u8], arrived_is_left: bool, local: &Buffer, out: &Buffer, start: usize) {
         assert!(start + arrived.len() <= local.len().min(out.len()));
@@ -136,8 +149,6 @@ unsafe fn avx512<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, co
     unsafe { combine_all::<C>(left, right, out, count) }
 }
 
-/// Every AArch64 processor has NEON, so the plain loop uses it there.
-///
 /// # Safety
 /// As for [`combine_all`].
 unsafe extern "C" fn dispatch<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
@@ -146,6 +157,16 @@ unsafe extern "C" fn dispatch<C: Combine>(left: *const u8, right: *const u8, out
         // SAFETY: the caller's promise passes on.
         return unsafe { combine_all::<C>(left, right, out, 1) };
     }
+    // SAFETY: the caller's promise passes on.
+    unsafe { several::<C>(left, right, out, count) }
+}
+
+/// Every AArch64 processor has NEON, so the plain loop uses it there.
+///
+/// # Safety
+/// As for [`combine_all`].
+#[inline(never)]
+unsafe extern "C" fn several<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, count: usize) {
     #[cfg(target_arch = "x86_64")]
     if count >= 64 && gains_from_avx512() {
         // SAFETY: the processor has AVX-512, and the caller's promise passes on.

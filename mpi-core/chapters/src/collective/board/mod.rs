@@ -30,7 +30,7 @@ use mpi_memory::prefetch_for_write;
 use panel::{Panel, Rack, SLOTS};
 pub(crate) use panel::{RESERVED, SLOT, SPARE};
 pub(crate) use part::Part;
-pub(crate) use posts::Posts;
+pub(crate) use posts::{Posts, mismatch};
 
 const STEP_BITS: u32 = 26;
 /// The steps of one turn.
@@ -68,6 +68,15 @@ impl Call {
 pub(crate) struct Span {
     pub first: usize,
     pub count: usize,
+}
+
+impl Span {
+    /// Those up to the last of `size` members, and those from the first on.
+    #[inline(always)]
+    fn ranges(self, size: usize) -> [Range<usize>; 2] {
+        let end = self.first + self.count;
+        [self.first..end.min(size), 0..end.saturating_sub(size)]
+    }
 }
 
 impl From<Range<usize>> for Span {
@@ -180,9 +189,9 @@ impl Board {
     }
 
     #[inline(always)]
-    fn others(&self, Span { first, count }: Span) -> impl Iterator<Item = usize> {
-        let size = self.members.len();
-        (first..first + count).map(move |at| if at < size { at } else { at - size }).filter(|&at| at != self.rank)
+    fn others(&self, span: Span) -> impl Iterator<Item = usize> {
+        let [some, rest] = span.ranges(self.members.len());
+        some.chain(rest).filter(|&member| member != self.rank)
     }
 
     #[inline(always)]
@@ -335,20 +344,27 @@ impl<'a> Turn<'a> {
         Part::within(&self.board.own.spare)
     }
 
-    /// Shows this member's post to its readers. It has a part of some data of `total` bytes.
+    /// Shows this member's post to its readers. It has `len` bytes of some data of `total`.
     #[inline(always)]
-    pub fn publish(&self, step: usize, total: usize, readers: Span) {
+    pub fn publish(&self, step: usize, [len, total]: [usize; 2], readers: Span) {
         let (board, slot) = (self.board, self.slot(step));
         board.own.heads[slot].label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
         board.own.heads[slot].stamp.store(self.position(step), Release);
         board.uses[slot].position.store(self.position(step), Relaxed);
         board.uses[slot].readers.store((readers.first << 32 | readers.count) as u64, Relaxed);
-        let (before, after) = board.members.split_at(readers.first);
-        let (some, rest) = (after.len().min(readers.count), readers.count.saturating_sub(after.len()));
-        for members in [&after[..some], &before[..rest]] {
-            members.iter().filter(|member| member.bell.is_awaited()).for_each(|member| board.host.wake(member.index));
+        for ranks in readers.ranges(board.members.len()) {
+            board.members[ranks]
+                .iter()
+                .filter(|member| member.bell.is_awaited())
+                .for_each(|member| board.host.wake(member.index));
         }
-        // Nobody polls the head of the next turn yet, so its line can come back meanwhile.
-        prefetch_for_write(std::ptr::from_ref(&board.own.heads[(self.number as usize + 1) % SLOTS]).cast());
+        // Programs repeat their calls. Nobody polls this step of the next turn yet, so its lines can come back meanwhile.
+        if total <= SLOT {
+            let next = Posts { slot: (slot + 1) % SLOTS, ..self.posts(step) };
+            prefetch_for_write(std::ptr::from_ref(&board.own.heads[next.slot]).cast());
+            if len > Posts::LONGEST_BESIDE_STAMP {
+                next.part(board.rank, len).prefetch_for_write();
+            }
+        }
     }
 }

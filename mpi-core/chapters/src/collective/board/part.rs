@@ -4,9 +4,8 @@
 
 use std::marker::PhantomData;
 
-use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::segment::Shared;
-use mpi_memory::{Buffer, Contiguous, Kernel, Stores, prefetch};
+use mpi_memory::{Buffer, Contiguous, Kernel, Stores, for_each_line, prefetch, prefetch_for_write};
 
 /// A shorter copy is over before asking for its lines ahead could help.
 const LONG: usize = 256;
@@ -26,13 +25,6 @@ impl From<Contiguous> for Part<'_> {
     #[inline(always)]
     fn from(bytes: Contiguous) -> Self {
         Self(bytes, PhantomData)
-    }
-}
-
-impl From<Part<'static>> for Contiguous {
-    #[inline(always)]
-    fn from(part: Part<'static>) -> Self {
-        part.0
     }
 }
 
@@ -78,6 +70,11 @@ impl<'a> Part<'a> {
     }
 
     #[inline(always)]
+    pub fn bytes(self) -> Contiguous {
+        self.0
+    }
+
+    #[inline(always)]
     pub fn buffer(self) -> Buffer {
         self.0.into()
     }
@@ -105,14 +102,13 @@ impl<'a> Part<'a> {
     /// Asks for its lines. A rank that reads from many does so for all first, and so waits for one crossing in place of many.
     #[inline(always)]
     pub fn prefetch(self) {
-        let (mut at, end) = (
-            self.address().map_addr(|it| it / LINE * LINE),
-            self.address().wrapping_add(self.len().min(MOST_PREFETCHED)),
-        );
-        while at < end {
-            prefetch(at);
-            at = at.wrapping_add(LINE);
-        }
+        for_each_line(self.address(), self.len().min(MOST_PREFETCHED), prefetch);
+    }
+
+    /// The same, for a part that this rank is going to write.
+    #[inline(always)]
+    pub fn prefetch_for_write(self) {
+        for_each_line(self.address(), self.len().min(MOST_PREFETCHED), prefetch_for_write);
     }
 
     /// Copies as many bytes as both have.

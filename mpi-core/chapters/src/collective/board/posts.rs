@@ -60,17 +60,22 @@ impl<'a> Posts<'a> {
     /// The `total` of a post that is not absent. It fails unless the writer has posted for the same call and root.
     #[inline(always)]
     pub fn total(self, writer: usize) -> Result<usize> {
-        match self.label_of(writer) {
-            Some(label) if label % (1 << LENGTH_SHIFT) == self.label => Ok((label >> LENGTH_SHIFT) as usize),
-            _ => Err(mismatch()),
-        }
+        let [stamp, label] = self.stamp_and_label(writer);
+        let is_same = stamp == self.position && label % (1 << LENGTH_SHIFT) == self.label;
+        if is_same { Ok((label >> LENGTH_SHIFT) as usize) } else { Err(mismatch()) }
     }
 
-    /// Whether each of some other members has posted for the same call and root, and with this total.
+    /// Whether each of some other members has posted for the same call and root, and with this total. All are looked at.
     #[inline(always)]
-    pub fn have_total(self, mut writers: impl Iterator<Item = usize>, total: usize) -> bool {
-        let label = (total as u64) << LENGTH_SHIFT | self.label;
-        writers.all(|writer| writer == self.rank || self.label_of(writer) == Some(label))
+    pub fn have_total(self, writers: impl Iterator<Item = usize>, total: usize) -> bool {
+        let (label, mut difference) = ((total as u64) << LENGTH_SHIFT | self.label, 0);
+        for writer in writers {
+            if writer != self.rank {
+                let [stamp, found] = self.stamp_and_label(writer);
+                difference |= (stamp ^ self.position) | (found ^ label);
+            }
+        }
+        difference == 0
     }
 
     /// Fails unless they [`have_total`](Self::have_total).
@@ -79,17 +84,17 @@ impl<'a> Posts<'a> {
         if self.have_total(writers, total) { Ok(()) } else { Err(mismatch()) }
     }
 
+    /// The label counts only if the stamp is this step's.
     #[inline(always)]
-    fn label_of(self, writer: usize) -> Option<u64> {
+    fn stamp_and_label(self, writer: usize) -> [u64; 2] {
         let head = self.head(writer);
-        (head.stamp.load(Acquire) == self.position).then_some(())?;
         #[cfg(test)]
         self.tally.lock().unwrap().flags_read.insert((writer, self.position));
-        Some(head.label.load(Relaxed))
+        [head.stamp.load(Acquire), head.label.load(Relaxed)]
     }
 }
 
 #[cold]
-fn mismatch() -> Error {
+pub(crate) fn mismatch() -> Error {
     error!(NotSame, "mismatched collectives: another rank is in a different call, or has a different root or size")
 }

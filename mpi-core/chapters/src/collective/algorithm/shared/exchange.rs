@@ -167,44 +167,63 @@ fn read(posts: Posts<'_>, step: usize, readings: &mut Vec<Reading>, places: &Pla
     if readings.len() > 1 {
         readings.iter().filter_map(|reading| reading.piece(posts, step)).for_each(|(piece, _)| piece.prefetch());
     }
-    readings.retain(|reading| {
+    for reading in readings.iter() {
         if let Some((piece, start)) = reading.piece(posts, step) {
             let (buffer, first, _) = places.of(reading.writer);
             piece.deliver_to(buffer, first + start);
         }
-        (step + 1) * SLOT < reading.range.end
-    });
+    }
+    readings.retain(|reading| (step + 1) * SLOT < reading.range.end);
 }
 
 /// Reads the first posts of some writers into `places` of `len` bytes. The streams that would fit those take one step.
+/// `are_alike` tells whether they all [have the total](Posts::have_total) of such a stream.
 #[inline(always)]
 pub(crate) fn read_step<'a>(
-    posts: Posts<'_>,
+    (posts, are_alike): (Posts<'_>, bool),
     [rank, size]: [usize; 2],
     contents: Contents,
     writers: Range<usize>,
     (len, places): (usize, impl Fn(usize) -> Part<'a>),
 ) -> Result<()> {
+    if !are_alike {
+        return read_unlike(posts, [rank, size], contents, writers, &places);
+    }
     let total = if contents == Contents::Whole { len } else { (size - 1) * len };
-    let others = writers.clone().filter(|&it| it != rank);
-    if !posts.have_total(writers.clone(), total) {
-        let mut fits = Ok(());
-        for writer in others {
-            let total = posts.total(writer)?;
-            let range = contents.locate(posts, [rank, size], writer, total);
-            let reading = Reading { writer, total, range };
-            reading.piece(posts, 0).into_iter().for_each(|(piece, _)| piece.copy_to(places(writer)));
-            fits = fits.and(fit(0, reading.range.len(), len));
+    let block = {
+        #[inline(always)]
+        |writer| match contents {
+            Contents::Whole => posts.part(writer, total),
+            _ => posts.part(writer, total).slice(blocks_before([rank, size], writer) * len, len),
         }
-        return fits;
-    }
-    let start = |writer| if contents == Contents::Whole { 0 } else { blocks_before([rank, size], writer) * len };
-    let block = |writer| posts.part(writer, total).slice(start(writer), len);
+    };
     if writers.len() > 2 && total > Posts::LONGEST_BESIDE_STAMP {
-        others.clone().for_each(|writer| block(writer).prefetch());
+        for writer in writers.clone().filter(|&it| it != rank) {
+            block(writer).prefetch();
+        }
     }
-    others.for_each(|writer| block(writer).copy_to(places(writer)));
+    for writer in writers.filter(|&it| it != rank) {
+        block(writer).copy_to(places(writer));
+    }
     Ok(())
+}
+
+#[cold]
+fn read_unlike<'a>(
+    posts: Posts<'_>,
+    team @ [rank, _]: [usize; 2],
+    contents: Contents,
+    writers: Range<usize>,
+    places: &dyn Fn(usize) -> Part<'a>,
+) -> Result<()> {
+    let mut fits = Ok(());
+    for writer in writers.filter(|&it| it != rank) {
+        let total = posts.total(writer)?;
+        let reading = Reading { writer, total, range: contents.locate(posts, team, writer, total) };
+        reading.piece(posts, 0).into_iter().for_each(|(piece, _)| piece.copy_to(places(writer)));
+        fits = fits.and(fit(0, reading.range.len(), places(writer).len()));
+    }
+    fits
 }
 
 impl<T: Team> Visit<'_, T> {

@@ -145,7 +145,7 @@ impl<'a, T: Team> Visit<'a, T> {
         } else {
             readers = fill(slot, Stores::Claiming);
         }
-        self.turn.publish(step, total, readers);
+        self.turn.publish(step, [len, total], readers);
         Ok(())
     }
 

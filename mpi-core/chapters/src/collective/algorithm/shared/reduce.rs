@@ -22,7 +22,7 @@ use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
 use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
-use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
+use crate::collective::fold::Fold;
 use crate::collective::team::Team;
 use crate::collective::tree::Group;
 
@@ -37,20 +37,11 @@ pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
     len * operands <= FOLDED_BY_EACH
 }
 
-/// Folds so many posts of the first step. It takes this rank's input instead of its post, which another core has by now.
+/// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
 #[inline(never)]
-pub(crate) fn fold_posts(
-    (fold, operands): (&Fold, usize),
-    turn: &Turn<'_>,
-    kernel: Kernel,
-    rank: usize,
-    [input, output]: [Part<'_>; 2],
-) {
+pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
     let posts = turn.posts(0);
     let operand = |other| if other == rank { input } else { posts.part(other, input.len()) };
-    if input.len() > Posts::LONGEST_BESIDE_STAMP {
-        (0..operands).for_each(|other| operand(other).prefetch());
-    }
     fold.apply(kernel, operand, turn.spare(), output);
 }
 
@@ -154,17 +145,10 @@ impl<'a, T: Team> Piece<'a, T> {
     fn combine(&self, group: &Group, bytes: Range<usize>, out: Part<'_>, operand: impl Fn(usize, usize) -> Part<'a>) {
         let Some(kernel) = self.kernel else { return };
         let (spare, mut start) = (self.visit.turn.spare().rest(SLOT), bytes.start);
+        // Children of different sizes have their shares end at different bytes.
         while start < bytes.end {
-            let mut len = (bytes.end - start).min(FOLDED_AT_ONCE / self.grain * self.grain);
-            if self.input.len() > Posts::LONGEST_BESIDE_STAMP {
-                for operand in (0..group.children.len()).map(|child| operand(child, start)) {
-                    // Children of different sizes have their shares end at different bytes.
-                    len = len.min(operand.len());
-                    operand.slice(0, len).prefetch();
-                }
-            }
-            group.fold.apply(kernel, |child| operand(child, start), spare, out.slice(start - bytes.start, len));
-            start += len;
+            let out = out.slice(start - bytes.start, bytes.end - start);
+            start += group.fold.apply(kernel, |child| operand(child, start), spare, out);
         }
     }
 
@@ -274,7 +258,7 @@ impl<T: Team> Visit<'_, T> {
         let (rank, len) = (self.team.rank(), input.len());
         if readers.count > 0 {
             input.copy_to(self.claim(0, len).await?);
-            self.turn.publish(0, len, readers);
+            self.turn.publish(0, [len; 2], readers);
         }
         let Some((fold, operands, output)) = result else { return Ok(()) };
         self.await_posts(0, 0..operands).await?.require_total(0..operands, len)?;
@@ -282,7 +266,7 @@ impl<T: Team> Visit<'_, T> {
             self.turn.note_all_at(0);
         }
         if let Some(kernel) = kernel {
-            fold_posts((fold, operands), &self.turn, kernel, rank, [input, output]);
+            fold_posts(fold, &self.turn, kernel, rank, [input, output]);
         }
         Ok(())
     }

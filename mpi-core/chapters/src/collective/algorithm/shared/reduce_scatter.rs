@@ -16,7 +16,7 @@ use super::exchange::blocks_before;
 use super::reduce::grain;
 use super::{AHEAD, Visit};
 use crate::collective::board::{Call, Part, SLOT};
-use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
+use crate::collective::fold::Fold;
 use crate::collective::team::Team;
 
 /// Every step takes a whole slot, so the longest block may be only so many times the mean.
@@ -72,7 +72,6 @@ impl<T: Team> Visit<'_, T> {
     ) -> Result<()> {
         let (rank, size) = (self.team.rank(), self.team.size());
         let (fold, len, mut posted) = (Fold::of_runs(rank, size), (size - 1) * pieces.width, 0);
-        let at_once = FOLDED_AT_ONCE / kernel.unit * kernel.unit;
         for step in 0..steps {
             while posted < steps.min(step + 1 + AHEAD) {
                 self.post_pieces_of_blocks(pieces, posted, input).await?;
@@ -81,15 +80,13 @@ impl<T: Team> Visit<'_, T> {
             let (own, posts) = (pieces.of(rank, step), self.await_posts(step, 0..size).await?);
             posts.require_total(0..size, input.len())?;
             self.turn.note_all_at(step.saturating_sub(AHEAD));
-            let out = output.rest(own.start - pieces.of(rank, 0).start);
-            for start in (0..own.len()).step_by(at_once) {
-                let out = out.slice(start, at_once.min(own.len() - start));
+            let (out, mut done) = (output.slice(own.start - pieces.of(rank, 0).start, own.len()), 0);
+            while done < own.len() {
                 let operand = |writer| match writer == rank {
-                    true => input.rest(own.start + start),
-                    false => posts.part(writer, len).rest(blocks_before([rank, size], writer) * pieces.width + start),
+                    true => input.rest(own.start + done),
+                    false => posts.part(writer, len).rest(blocks_before([rank, size], writer) * pieces.width + done),
                 };
-                (0..size).for_each(|writer| operand(writer).slice(0, out.len()).prefetch());
-                fold.apply(kernel, operand, self.turn.spare(), out);
+                done += fold.apply(kernel, operand, self.turn.spare(), out.rest(done));
             }
             self.turn.advance(step + 1);
         }
