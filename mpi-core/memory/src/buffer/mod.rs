@@ -25,7 +25,7 @@ pub use image::Image;
 use mpi_base::{Result, error};
 pub use record::Record;
 use scratch::Scratch;
-use strided::copy_run;
+use strided::copy_scattered;
 
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
@@ -269,18 +269,19 @@ impl Buffer {
     /// # Safety
     /// As for [`transfer`](Self::transfer).
     #[inline(never)]
-    unsafe fn transfer_scattered<const INWARD: bool>(&self, start: usize, len: usize, mut packed: *mut u8) {
-        if let Some(Keep::Device { memory, start: skipped }) = &self.keep {
-            // SAFETY: the caller vouches for `packed`.
-            return unsafe { memory.transfer::<INWARD>(skipped + start, len, packed) };
-        }
-        self.for_each_run(start, len, |first, run| {
-            // SAFETY: the runs lie in the buffer and add up to `len` bytes, for which the caller vouches in `packed`.
-            unsafe {
-                copy_run::<INWARD>(first, run, packed);
-                packed = packed.add(run.len * run.count);
+    unsafe fn transfer_scattered<const INWARD: bool>(&self, start: usize, len: usize, packed: *mut u8) {
+        // SAFETY: the range lies within the buffer, and the caller vouches for `packed`.
+        unsafe {
+            match &self.keep {
+                Some(Keep::Device { memory, start: skipped }) => {
+                    memory.transfer::<INWARD>(skipped + start, len, packed)
+                }
+                Some(Keep::Scattered { map, start: skipped }) => {
+                    copy_scattered::<INWARD>(self.base, map, skipped + start, len, packed);
+                }
+                _ => unreachable!("any other buffer has an address"),
             }
-        });
+        }
     }
 
     /// Copies `bytes` to the start of the buffer.

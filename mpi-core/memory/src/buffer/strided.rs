@@ -1,9 +1,10 @@
-//! The loops that pack and unpack a run of blocks. One is compiled for each class of lengths, so that none has to decide
-//! anything for each block.
+//! The loops that pack and unpack blocks. For a run, one is compiled for each class of lengths, so that none has to
+//! decide anything for each block.
 
 use super::cache::{LINE, prefetch, prefetch_for_write};
 use super::copy::{copy_bytes, copy_ends};
-use crate::datatype::layout::Run;
+use crate::datatype::TypeMap;
+use crate::datatype::layout::{Block, Run, Visitor};
 
 /// The processor's own prefetching stops at each page, so blocks are asked for a page ahead of their use.
 const PAGE: usize = 4096;
@@ -14,12 +15,63 @@ const PACKED_AHEAD: usize = 1024;
 /// In place of the least length of a class: any length.
 const ANY: usize = 0;
 
+/// Copies between `len` bytes of a row of values, from its byte `start` on, and packed ones: `INWARD` is into the values.
+///
+/// # Safety
+/// Those bytes, whose displacements count from `base`, and `len` at `packed` are valid for that.
+#[inline(always)]
+pub(super) unsafe fn copy_scattered<const INWARD: bool>(
+    base: *mut u8,
+    map: &TypeMap,
+    start: usize,
+    len: usize,
+    packed: *mut u8,
+) {
+    map.layout.walk_row(0, map.extent(), start, len, &mut Copier::<INWARD> { base, packed });
+}
+
+/// Only [`copy_scattered`] makes one, so each block that it visits is valid, and so is its place from `packed` on.
+struct Copier<const INWARD: bool> {
+    base: *mut u8,
+    packed: *mut u8,
+}
+
+impl<const INWARD: bool> Visitor for Copier<INWARD> {
+    #[inline(always)]
+    fn run(&mut self, run: Run) {
+        // SAFETY: see the type.
+        unsafe { copy_run::<INWARD>(self.base.wrapping_offset(run.offset), run, self.packed) };
+        self.packed = self.packed.wrapping_add(run.len * run.count);
+    }
+
+    #[inline(never)]
+    fn lists(&mut self, blocks: &[Block], origin: isize, count: usize, stride: isize) {
+        let (mut value, mut packed) = (self.base.wrapping_offset(origin), self.packed);
+        for _ in 0..count {
+            for &Block { offset, len, .. } in blocks {
+                let (from, to) = (value.wrapping_offset(offset), packed);
+                let (from, to) = if INWARD { (to, from) } else { (from, to) };
+                // SAFETY: see the type.
+                unsafe {
+                    match len {
+                        33..=64 => copy_ends::<32>(from, to, len),
+                        _ => copy_bytes(from, to, len),
+                    }
+                }
+                packed = packed.wrapping_add(len);
+            }
+            value = value.wrapping_offset(stride);
+        }
+        self.packed = packed;
+    }
+}
+
 /// Copies between a run of blocks that begins at `first` and packed bytes: `INWARD` is into the blocks.
 ///
 /// # Safety
 /// The blocks and `packed` are valid for that.
 #[inline(always)]
-pub(super) unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, packed: *mut u8) {
+unsafe fn copy_run<const INWARD: bool>(first: *mut u8, run: Run, packed: *mut u8) {
     // SAFETY: the caller's promise passes on, and the loop is one for the run's length on this processor.
     unsafe {
         match run.count {

@@ -1,5 +1,6 @@
 //! Where a datatype's bytes lie, as nested strided loops that can be entered at any byte.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -38,6 +39,40 @@ enum Shape {
     },
     /// Each part comes with the number of bytes before it.
     List(Arc<[(usize, Layout)]>),
+    /// A list whose parts are all blocks, as most structs and indexed types are.
+    Blocks(Arc<[Block]>),
+}
+
+/// Contiguous bytes in a list of such.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block {
+    pub offset: isize,
+    pub len: usize,
+    /// The number of bytes in those before it.
+    before: usize,
+}
+
+/// What a walk through a layout hands its bytes to, in their order.
+pub(crate) trait Visitor {
+    fn run(&mut self, run: Run);
+
+    /// Takes `count` copies of a list, of which the first counts from `origin`.
+    #[inline(always)]
+    fn lists(&mut self, blocks: &[Block], mut origin: isize, count: usize, stride: isize) {
+        for _ in 0..count {
+            for block in blocks {
+                self.run(Run { offset: origin.wrapping_add(block.offset), len: block.len, count: 1, stride: 0 });
+            }
+            origin = origin.wrapping_add(stride);
+        }
+    }
+}
+
+impl<F: FnMut(Run)> Visitor for F {
+    #[inline(always)]
+    fn run(&mut self, run: Run) {
+        self(run);
+    }
 }
 
 impl Layout {
@@ -99,10 +134,13 @@ impl Layout {
                     left.is_shaped_like(right) && right.offset.wrapping_sub(left.offset) == stride
                 });
                 if regular {
-                    first.repeated(list.len(), stride)
-                } else {
-                    Self { offset: 0, size, shape: Shape::List(list.into()) }
+                    return first.repeated(list.len(), stride);
                 }
+                let block = |(before, part): &(usize, Self)| {
+                    Some(Block { offset: part.as_block()?, len: part.size, before: *before })
+                };
+                let blocks = list.iter().map(block).collect::<Option<_>>();
+                Self { offset: 0, size, shape: blocks.map_or_else(|| Shape::List(list.into()), Shape::Blocks) }
             }
         }
     }
@@ -116,7 +154,20 @@ impl Layout {
     }
 
     /// Visits, in order, `len` bytes from byte `start` on of an endless row of values that lie `stride` bytes apart.
-    pub fn visit_row(&self, origin: isize, stride: isize, start: usize, mut len: usize, visit: &mut impl FnMut(Run)) {
+    #[inline(always)]
+    pub fn visit_row(&self, origin: isize, stride: isize, start: usize, len: usize, visit: &mut impl FnMut(Run)) {
+        self.walk_row(origin, stride, start, len, visit);
+    }
+
+    /// The same for any visitor.
+    pub(crate) fn walk_row(
+        &self,
+        origin: isize,
+        stride: isize,
+        start: usize,
+        mut len: usize,
+        visit: &mut impl Visitor,
+    ) {
         if len == 0 {
             return;
         }
@@ -127,9 +178,12 @@ impl Layout {
             self.visit(origin, within, head, visit);
             (origin, len) = (origin.wrapping_add(stride), len - head);
         }
-        if let Some(offset) = self.as_block().filter(|_| len >= self.size) {
-            let count = len / self.size;
-            visit(Run { offset: origin.wrapping_add(offset), len: self.size, count, stride });
+        if len >= self.size && matches!(self.shape, Shape::Block | Shape::Blocks(_)) {
+            let (offset, count) = (origin.wrapping_add(self.offset), len / self.size);
+            match &self.shape {
+                Shape::Blocks(blocks) => visit.lists(blocks, offset, count, stride),
+                _ => visit.run(Run { offset, len: self.size, count, stride }),
+            }
             (origin, len) = (origin.wrapping_add(stride.wrapping_mul(count as isize)), len % self.size);
         }
         while len > 0 {
@@ -141,16 +195,31 @@ impl Layout {
 
     /// Visits a range, not empty, of the bytes of one value.
     #[inline(always)]
-    fn visit(&self, origin: isize, start: usize, len: usize, visit: &mut impl FnMut(Run)) {
+    fn visit(&self, origin: isize, start: usize, len: usize, visit: &mut impl Visitor) {
         let origin = origin.wrapping_add(self.offset);
         match &self.shape {
-            Shape::Block => visit(Run { offset: origin.wrapping_add(start as isize), len, count: 1, stride: 0 }),
-            Shape::Loop { stride, body, .. } => body.visit_row(origin, *stride, start, len, visit),
+            Shape::Block => visit.run(Run { offset: origin.wrapping_add(start as isize), len, count: 1, stride: 0 }),
+            Shape::Loop { stride, body, .. } => body.walk_row(origin, *stride, start, len, visit),
             Shape::List(parts) => Self::visit_list(parts, origin, start, len, visit),
+            Shape::Blocks(blocks) => Self::visit_blocks(blocks, origin, start..start + len, visit),
         }
     }
 
-    fn visit_list(parts: &[(usize, Self)], origin: isize, start: usize, mut len: usize, visit: &mut impl FnMut(Run)) {
+    fn visit_blocks(blocks: &[Block], origin: isize, bytes: Range<usize>, visit: &mut impl Visitor) {
+        let [first, last] = [bytes.start, bytes.end - 1].map(|byte| blocks.partition_point(|it| it.before <= byte) - 1);
+        let clipped = |Block { offset, len, before }| {
+            let (start, end) = (bytes.start.max(before) - before, len.min(bytes.end - before));
+            let offset = origin.wrapping_add(offset).wrapping_add(start as isize);
+            Run { offset, len: end - start, count: 1, stride: 0 }
+        };
+        visit.run(clipped(blocks[first]));
+        if first < last {
+            visit.lists(&blocks[first + 1..last], origin, 1, 0);
+            visit.run(clipped(blocks[last]));
+        }
+    }
+
+    fn visit_list(parts: &[(usize, Self)], origin: isize, start: usize, mut len: usize, visit: &mut impl Visitor) {
         let first = if start == 0 { 0 } else { parts.partition_point(|(before, _)| *before <= start) - 1 };
         let mut within = start - parts[first].0;
         for (_, part) in &parts[first..] {
