@@ -177,7 +177,7 @@ impl<T: Tool> Requests for Batch<T> {
     }
 
     #[inline(always)]
-    fn end_while(&mut self, first: usize, mut end: impl FnMut(Request) -> Option<Status>) -> usize {
+    fn end_while(&mut self, first: usize, mut end: impl FnMut(Request) -> Option<(Status, bool)>) -> usize {
         let Self { requests, statuses, .. } = *self;
         let mut index = first;
         let is_plain = self.first_error.is_none() && self.indices.is_none() && self.tool.call().is_none();
@@ -185,9 +185,11 @@ impl<T: Tool> Requests for Batch<T> {
         while index < count
             && let Ok(slot) = requests.at(index)
             && let Some(request) = request_of(slot.handle().raw)
-            && let Some(status) = end(request)
+            && let Some((status, is_freed)) = end(request)
         {
-            _ = slot.set(abi::REQUEST_NULL);
+            if is_freed {
+                _ = slot.set(abi::REQUEST_NULL);
+            }
             // Only `MPI_Waitall` comes here.
             statuses.update(index, |place| {
                 place.set(status);

@@ -24,6 +24,11 @@ impl Message {
         self.0.as_ref().map_or(FROM_NOBODY.status, |(_, envelope, arrival)| envelope.status(arrival.len()))
     }
 
+    /// Its bytes, if they have all come.
+    pub(crate) fn bytes(&self) -> Option<&[u8]> {
+        self.0.as_ref()?.2.bytes()
+    }
+
     /// Receives it into memory of its own. That is whole once the request is complete.
     pub(crate) fn start_receive_anew(self) -> Result<(Buffer, OwnedRequest)> {
         let Some((engine, envelope, arrival)) = self.0 else { return Ok((Buffer::EMPTY, OwnedRequest::COMPLETE)) };

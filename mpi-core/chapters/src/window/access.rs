@@ -10,6 +10,7 @@ use mpi_memory::{Basic, Buffer, Builtin, Format, TypeMap};
 use super::Window;
 use super::atomic::Update;
 use super::remote::{Action, Remote, Span};
+use super::updating::Updating;
 
 /// The memory at a target that a one-sided call names.
 #[derive(Clone, Copy)]
@@ -74,6 +75,11 @@ impl Window {
         !self.memory.is_shared || self.epochs.excludes_others(target)
     }
 
+    #[inline(always)]
+    pub(super) fn updating(&self, target: usize) -> Updating<'_> {
+        Updating { memory: &self.memory, target, condition: self.comm.condition() }
+    }
+
     /// Copies data to a target.
     #[inline]
     pub fn put(&self, origin: &Buffer, place: Place<'_>) -> Result<()> {
@@ -113,7 +119,7 @@ impl Window {
         let Some(Located { target, len, reach }) = self.locate(place, origin.len())? else { return Ok(()) };
         result.map_or(Ok(()), |result| require_room(len, result.len()))?;
         let basic = place.map.uniform().ok_or_else(|| error!(Type, "target_datatype mixes predefined types"))?;
-        let update = Update::new(operation, basic, &self.memory.control(target).updating, self.comm.condition())?;
+        let update = Update::new(operation, basic, self.updating(target))?;
         match reach {
             Reach::Mapped(memory) => update.apply(&memory, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => {
@@ -135,8 +141,7 @@ impl Window {
             matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_) | Format::Logical(_) | Format::Bits);
         ensure!(comparable, Type, "datatype is {}, but must be an integer, logical or byte type", basic.name());
         let Some(Located { target, reach, .. }) = self.locate(place, origin.len())? else { return Ok(()) };
-        let update =
-            Update::new(Builtin::Replace, basic, &self.memory.control(target).updating, self.comm.condition())?;
+        let update = Update::new(Builtin::Replace, basic, self.updating(target))?;
         match reach {
             Reach::Mapped(memory) => update.swap_if(&memory, compare, origin, result, self.is_exclusive_at(target)),
             Reach::Remote(remote, span) => remote.swap(target, basic, span.offset, [origin, compare, result]),

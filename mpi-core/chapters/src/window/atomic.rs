@@ -1,16 +1,16 @@
 //! Updates of a window's elements, atomic among all processes.
 //!
-//! An aligned element of up to 8 bytes takes an atomic instruction, and any other the target's update lock. The
-//! choice depends on type and address alone, so two updates of one element always agree on it.
+//! One aligned element of up to 8 bytes may take an atomic instruction. All else takes the target's lock, as
+//! [`updating`](super::updating) arranges.
 
 #![allow(unsafe_code)]
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*};
 
 use mpi_base::Result;
-use mpi_engine::Condition;
 use mpi_memory::{Basic, Buffer, Builtin, Contiguous, Format, Kernel};
+
+use super::updating::Updating;
 
 /// The most that is updated under one hold of the lock, in elements.
 const BATCH: usize = 4096;
@@ -27,9 +27,7 @@ enum Change {
 pub(super) struct Update<'a> {
     change: Change,
     basic: Basic,
-    lock: &'a AtomicU32,
-    /// That of the window, since a rank may die with the lock.
-    condition: &'a Condition,
+    updating: Updating<'a>,
 }
 
 /// Runs `$body` with `$word` as the atomic of `$size` bytes at `$address`, and `$int` as its integer type.
@@ -56,14 +54,15 @@ pub(super) fn update_fast(
     operation: Builtin,
     basic: Basic,
     element: Contiguous,
-    origin: Contiguous,
-    result: Contiguous,
+    [origin, result]: [Contiguous; 2],
+    updating: Updating<'_>,
 ) -> Option<()> {
     let is_integer = matches!(basic.format(), Format::Signed(_) | Format::Unsigned(_));
     let (address, size @ (4 | 8)) = (element.address(), element.len()) else { return None };
     if !is_integer || address.addr() & (size - 1) != 0 {
         return None;
     }
+    let _hold = updating.try_atomically()?;
     with_atomic!(address, size, |word: Int| {
         let old = match operation {
             Builtin::Sum => word.fetch_add(Int::from_ne_bytes(origin.read()?), SeqCst),
@@ -78,14 +77,14 @@ pub(super) fn update_fast(
 
 impl<'a> Update<'a> {
     #[inline(always)]
-    pub fn new(operation: Builtin, basic: Basic, lock: &'a AtomicU32, condition: &'a Condition) -> Result<Self> {
+    pub fn new(operation: Builtin, basic: Basic, updating: Updating<'a>) -> Result<Self> {
         let change = match (operation, basic.format()) {
             (Builtin::NoOp, _) => Change::Nothing,
             (Builtin::Replace, _) => Change::Replace,
             (Builtin::Sum, Format::Signed(_) | Format::Unsigned(_)) => Change::Add(operation.kernel(basic)?),
             _ => Change::Combine(operation.kernel(basic)?),
         };
-        Ok(Self { change, basic, lock, condition })
+        Ok(Self { change, basic, updating })
     }
 
     #[inline(always)]
@@ -100,34 +99,26 @@ impl<'a> Update<'a> {
         element.address().filter(|at| self.fits_a_word() && element.len() == size && at.addr() & (size - 1) == 0)
     }
 
-    fn locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        while self.lock.swap(1, Acquire) != 0 {
-            self.condition.check()?;
-            std::thread::yield_now();
-        }
-        let _unlock = scopeguard::guard((), |()| self.lock.store(0, Release));
-        work()
-    }
-
     /// Updates as much of `remote` as `origin` is long, and reads all of it. With `exclusive`, no other rank can.
     #[inline(always)]
     pub fn apply(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, exclusive: bool) -> Result<()> {
-        match self.word_at(remote) {
-            // The lock is what keeps this rank's own threads apart while no other rank can come.
-            Some(word) if !exclusive => self.update_word(word, origin, result, 0),
-            _ if exclusive || !self.fits_a_word() => return self.in_batches(remote, origin, result, 0..remote.len()),
-            _ => return self.one_by_one(remote, origin, result),
+        // The lock is what keeps this rank's own threads apart while no other rank can come.
+        if let Some(word) = self.word_at(remote).filter(|_| !exclusive)
+            && let Some(_hold) = self.updating.atomically()
+        {
+            self.update_word(word, origin, result);
+            return Ok(());
         }
-        Ok(())
+        self.in_batches(remote, origin, result, !exclusive && self.fits_a_word())
     }
 
     #[inline(always)]
-    fn update_word(&self, address: *mut u8, origin: &Buffer, result: Option<&Buffer>, at: usize) {
+    fn update_word(&self, address: *mut u8, origin: &Buffer, result: Option<&Buffer>) {
         with_atomic!(address, self.basic.size(), |word: Int| {
             let mut operand = [0; size_of::<Int>()];
-            let reached = at + operand.len() <= origin.len();
+            let reached = operand.len() <= origin.len();
             if reached {
-                origin.read_at(at, &mut operand);
+                origin.read(&mut operand);
             }
             let old = match if reached { self.change } else { Change::Nothing } {
                 Change::Nothing => word.load(SeqCst),
@@ -143,47 +134,18 @@ impl<'a> Update<'a> {
                 }
             };
             if let Some(result) = result {
-                result.write_at(at, &old.to_ne_bytes());
+                result.write(&old.to_ne_bytes());
             }
         });
     }
 
     #[inline(never)]
-    fn one_by_one(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>) -> Result<()> {
-        // A GPU would be asked for a copy of each element.
-        if origin.is_on_gpu() {
-            return self.one_by_one(remote, &origin.duplicate()?, result);
-        }
-        if let Some(result) = result.filter(|result| result.is_on_gpu()) {
-            let old = Buffer::scratch(remote.len())?;
-            return self.one_by_one(remote, origin, Some(&old)).map(|()| old.copy_to(result));
-        }
-        let (size, mut at, mut outcome) = (self.basic.size(), 0, Ok(()));
-        remote.for_each_run(0, remote.len(), |first, run| {
-            for block in (0..run.count).map(|index| first.wrapping_offset(index as isize * run.stride)) {
-                if block.addr() & (size - 1) == 0 {
-                    let words = (0..run.len).step_by(size);
-                    words.for_each(|offset| self.update_word(block.wrapping_add(offset), origin, result, at + offset));
-                } else if let Err(error) = self.in_batches(remote, origin, result, at..at + run.len) {
-                    outcome = Err(error);
-                }
-                at += run.len;
-            }
-        });
-        outcome
-    }
-
-    #[inline(never)]
-    fn in_batches(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, bytes: Range<usize>) -> Result<()> {
-        let (step, end) = (BATCH * self.basic.size(), bytes.end);
-        bytes.step_by(step).try_for_each(|at| self.batch(remote, origin, result, at, step.min(end - at)))
-    }
-
-    fn batch(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, at: usize, len: usize) -> Result<()> {
-        let start = at.min(origin.len());
-        let operands = mpi_memory::packed(&origin.slice(start, len.min(origin.len() - start)))?;
-        let remote = remote.slice(at, len);
-        self.locked(|| {
+    fn in_batches(&self, remote: &Buffer, origin: &Buffer, result: Option<&Buffer>, are_contested: bool) -> Result<()> {
+        let mut at = 0;
+        while at < remote.len() {
+            let (start, len) = (at.min(origin.len()), (BATCH * self.basic.size()).min(remote.len() - at));
+            let operands = mpi_memory::packed(&origin.slice(start, len.min(origin.len() - start)))?;
+            let (remote, _hold) = (remote.slice(at, len), self.updating.lock(are_contested)?);
             if let Some(result) = result {
                 remote.copy_to(&result.slice(at, len));
             }
@@ -196,8 +158,9 @@ impl<'a> Update<'a> {
                     values.copy_to(&remote);
                 }
             }
-            Ok(())
-        })
+            at += len;
+        }
+        Ok(())
     }
 
     /// Compares and swaps one element. All four buffers hold one.
@@ -217,17 +180,18 @@ impl<'a> Update<'a> {
             u128::from_le_bytes(bytes)
         };
         let (compare, new) = (value(compare), value(new));
-        let old = match self.word_at(remote).filter(|_| !exclusive) {
-            Some(address) => with_atomic!(address, size, |word: Int| {
+        let old = if let Some(address) = self.word_at(remote).filter(|_| !exclusive)
+            && let Some(_hold) = self.updating.atomically()
+        {
+            with_atomic!(address, size, |word: Int| {
                 word.compare_exchange(compare as Int, new as Int, SeqCst, SeqCst).unwrap_or_else(|old| old).into()
-            }),
-            None => self.locked(|| {
-                let old = value(remote);
-                if old == compare {
-                    remote.write(&new.to_le_bytes()[..size]);
-                }
-                Ok(old)
-            })?,
+            })
+        } else {
+            let (_hold, old) = (self.updating.lock(!exclusive && self.fits_a_word())?, value(remote));
+            if old == compare {
+                remote.write(&new.to_le_bytes()[..size]);
+            }
+            old
         };
         result.write(&old.to_le_bytes()[..size]);
         Ok(())

@@ -219,10 +219,14 @@ impl Window {
             let targets =
                 self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
             self.epochs.is_started.store(false, Relaxed);
-            self.complete_accesses(.., false)?;
+            // Only a reply tells that no access to a dynamic window has missed.
+            self.complete_accesses(.., self.memory.regions.is_none())?;
             for target in targets {
                 self.epochs.targets[target].store(CLOSED, Relaxed);
-                signal(&self.comm, target as i32, COMPLETED)?;
+                match &self.remote {
+                    Some(remote) => remote.complete(target)?,
+                    None => signal(&self.comm, target as i32, COMPLETED)?,
+                }
             }
             self.report_misses()
         })

@@ -43,7 +43,7 @@ impl Window {
         if self.epochs.excludes_others(rank as usize) {
             return None;
         }
-        update_fast(operation, basic, element, origin, result)
+        update_fast(operation, basic, element, [origin, result], self.updating(rank as usize))
     }
 
     /// Completes the accesses to a rank that is locked, where all ranks map the window.

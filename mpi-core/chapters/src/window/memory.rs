@@ -28,8 +28,19 @@ shared_struct! {
         pub waiting: AtomicU32,
         /// How many of those want an exclusive lock.
         pub waiting_exclusive: AtomicU32,
-        /// Held for the few instructions of an update that no atomic instruction can do.
+        /// The lock of [updates](super::updating).
         pub updating: AtomicU32,
+        /// Set once all updates take that.
+        pub is_locking: AtomicU32,
+        pub origin: Origin,
+    }
+}
+
+shared_struct! {
+    /// What a rank writes in each update of another, so it has a line of its own.
+    pub(super) struct Origin {
+        /// One more than the rank at which it is doing an atomic instruction, or zero.
+        pub target: AtomicU32,
     }
 }
 
@@ -174,6 +185,16 @@ impl Memory {
     #[inline(always)]
     pub fn control(&self, rank: usize) -> &Control {
         &self.segment.slice(if self.is_shared { rank * size_of::<Control>() } else { 0 }, 1)[0]
+    }
+
+    #[inline(always)]
+    pub fn own_control(&self) -> &Control {
+        self.control(self.rank)
+    }
+
+    /// Those of all ranks that map the segment.
+    pub fn controls(&self) -> &[Control] {
+        self.segment.slice(0, if self.is_shared { self.parts.len() } else { 1 })
     }
 
     /// Whether `count` values from `offset` on lie within a rank's memory, as far as an origin can tell.

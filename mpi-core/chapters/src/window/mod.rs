@@ -2,7 +2,8 @@
 //! are active messages, or the network's own reads and writes.
 //!
 //! Read [`memory`] (what is mapped where), [`access`] (puts, gets and accumulates) and [`epoch`] (synchronisation)
-//! first. [`lock`] and [`atomic`] serve both ways, [`fast_path`] only the first, and [`remote`] only the second.
+//! first. [`lock`], [`updating`] and [`atomic`] serve both ways, [`fast_path`] only the first, and [`remote`] only the
+//! second.
 
 pub mod access;
 mod arguments;
@@ -14,6 +15,7 @@ mod memory;
 pub(crate) mod regions;
 mod remote;
 mod tag;
+mod updating;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The tags of a window's own communicator.
 
 use mpi_base::Result;
+use mpi_engine::OwnedRequest;
 use mpi_memory::Buffer;
 
 use crate::communicator::Communicator;
@@ -19,7 +20,14 @@ pub(super) const MISSED: i32 = 6;
 /// Active messages take the next tag at each fence, so that none overtakes one from before it.
 pub(super) const FIRST_ACTIVE: i32 = 7;
 
+/// Starts a send.
+#[inline(never)]
+pub(super) fn send(comm: &Communicator, data: &Buffer, rank: i32, tag: i32) -> Result<OwnedRequest> {
+    let sent = data.as_contiguous().and_then(|data| comm.send_fast(data, rank, tag));
+    sent.map_or_else(|| comm.start_send(SendMode::Standard, data, rank, tag), Ok)
+}
+
 /// Sends a message with no data, which goes on by itself.
 pub(super) fn signal(comm: &Communicator, rank: i32, tag: i32) -> Result<()> {
-    comm.start_send(SendMode::Standard, &Buffer::EMPTY, rank, tag).map(drop)
+    send(comm, &Buffer::EMPTY, rank, tag).map(drop)
 }

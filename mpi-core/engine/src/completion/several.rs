@@ -10,7 +10,7 @@ use crate::protocol::BATCH;
 use crate::protocol::slab::failures;
 use crate::protocol::state::{Awaited, State};
 use crate::request::{OwnedRequest, Request};
-use crate::status::Status;
+use crate::status::{Outcome, Status};
 use crate::wait;
 
 /// A binding's array of requests, some of which may be null.
@@ -24,8 +24,8 @@ pub trait Requests {
     /// Takes note that the request at an index has ended.
     fn ended(&mut self, index: usize, completion: Completion) -> Result<()>;
     /// Offers `end` the requests from an index on, for as long as it ends each with success, and takes note of that.
-    /// It gives the next index, and may stop early.
-    fn end_while(&mut self, index: usize, _end: impl FnMut(Request) -> Option<Status>) -> usize {
+    /// That also tells whether the request is freed. It gives the next index, and may stop early.
+    fn end_while(&mut self, index: usize, _end: impl FnMut(Request) -> Option<(Status, bool)>) -> usize {
         index
     }
 }
@@ -187,6 +187,13 @@ impl Patience {
         if requests.count() == 0 {
             return Ok(tally);
         }
+        if most == 1
+            && self == Self::Wait
+            && let Some((index, status)) = end_first_fast(requests)
+        {
+            requests.ended(index, Completion::new(Outcome { status, error: None }, true))?;
+            return Ok(Tally { any_active: true, ended: 1 });
+        }
         let engine = engine_of(requests);
         if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
             // Without this, one request that is always complete would starve those that need progress. The call may look
@@ -239,7 +246,7 @@ fn has_fault(requests: &impl Requests, first: usize) -> bool {
 fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
     let mut engine = Engine::if_started(0)?;
     if Engine::has_siblings() {
-        index = requests.end_while(index, |request| (request == Request::COMPLETE).then_some(Status::EMPTY));
+        index = requests.end_while(index, |request| (request == Request::COMPLETE).then_some((Status::EMPTY, true)));
         let Some(Ok(Some(request))) = (index < requests.count()).then(|| requests.get(index)) else {
             return Some(index);
         };
@@ -252,13 +259,39 @@ fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
                 index,
                 #[inline(always)]
                 |request| match request {
-                    Request::COMPLETE => Some(Status::EMPTY),
-                    request => engine.protocol.await_fast(&mut engine.transport, request, &mut polls),
+                    Request::COMPLETE => Some((Status::EMPTY, true)),
+                    request => match engine.protocol.await_fast(&mut engine.transport, request, &mut polls) {
+                        Some(status) => Some((status, true)),
+                        None => Some((
+                            engine.protocol.await_use_fast(&mut engine.transport, request, &mut { polls })?,
+                            false,
+                        )),
+                    },
                 },
             ))
         },
     );
     Some(ended.unwrap_or_else(|| end_successes(engine, requests, index)))
+}
+
+/// Ends the first request of a short array that is complete, if it has succeeded and only posted receives come before it.
+#[inline(always)]
+fn end_first_fast(requests: &impl Requests) -> Option<(usize, Status)> {
+    Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?.fast_path(
+        #[inline(always)]
+        |engine| {
+            let slab = &mut engine.protocol.requests;
+            for index in 0..requests.count() {
+                match requests.get(index).ok()? {
+                    None => {}
+                    Some(Request::COMPLETE) => return Some((index, Status::EMPTY)),
+                    Some(request) if matches!(slab.held(request)?, State::Posted(_)) => {}
+                    Some(request) => return Some((index, slab.take_success(request)?)),
+                }
+            }
+            None
+        },
+    )
 }
 
 /// Operations that have owners. `request` gives that of one which may end here, and `ended` hears of its success.
@@ -310,7 +343,7 @@ pub fn finish_successes<T>(
 fn end_successes(engine: &Engine, requests: &mut impl Requests, index: usize) -> usize {
     let slab = &mut engine.lock().protocol.requests;
     requests.end_while(index, |request| {
-        if request == Request::COMPLETE { Some(Status::EMPTY) } else { slab.take_success(request) }
+        Some((if request == Request::COMPLETE { Status::EMPTY } else { slab.take_success(request)? }, true))
     })
 }
 

@@ -43,10 +43,7 @@ impl Engine {
 
     /// Has an empty message come in that context.
     pub fn rouse_recovery() {
-        Self::first().with(|engine| {
-            engine.protocol.keep_empty(Envelope::new(Self::recovery_context(), 0, 0));
-            engine.wake_threads();
-        });
+        Self::first().deliver_empty(Envelope::new(Self::recovery_context(), 0, 0));
     }
 
     /// Says which processes the ranks of a communicator are.

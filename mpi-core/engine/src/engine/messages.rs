@@ -56,6 +56,14 @@ impl Engine {
         )
     }
 
+    /// Has a message with no data come, as if from the rank that its envelope names.
+    pub fn deliver_empty(&self, envelope: Envelope) {
+        self.with(|engine| {
+            engine.protocol.deliver_empty(envelope);
+            engine.wake_threads();
+        });
+    }
+
     /// The status of the oldest message that a pattern accepts.
     pub fn peek_message(&self, pattern: Envelope) -> Option<Status> {
         self.with(|engine| {

@@ -208,6 +208,13 @@ impl<R, M: Recallable> Matcher<R, M> {
         self.unexpected.find(pattern).map(|index| self.unexpected.remove(index))
     }
 
+    /// The same, if that message is `wanted`.
+    #[inline(always)]
+    pub fn take_message_if(&mut self, pattern: Envelope, wanted: impl FnOnce(&M) -> bool) -> Option<(Envelope, M)> {
+        let index = self.unexpected.find(pattern).filter(|&index| wanted(self.unexpected.get(index).1))?;
+        Some(self.unexpected.remove(index))
+    }
+
     /// Removes one particular message.
     pub fn recall_message(&mut self, envelope: Envelope, serial: i32, wanted: impl Fn(&M) -> bool) -> Option<M> {
         self.unexpected.find_serial(envelope, serial, wanted).map(|index| self.unexpected.remove(index).1)

@@ -3,6 +3,7 @@
 mod access;
 mod claim;
 pub mod context;
+mod fast_path;
 mod faults;
 #[cfg(test)]
 mod fuzz;
@@ -30,7 +31,6 @@ use mpi_base::Peer;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::direct::{News, Token};
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
-use mpi_memory::Warmer;
 use notes::Notes;
 use outbox::Outbox;
 use receive::Arrival;
@@ -38,15 +38,15 @@ use relay::Relays;
 use slab::Slab;
 use state::State;
 use tagged::Tagged;
-use target::{Landing, Target};
+use target::Target;
 use token::Errand;
 use wire::{Manner, Packet, Rts};
 
 use crate::events::Events;
 use crate::gate::{Gate, Reason};
-use crate::matching::{ANY_SOURCE, Envelope, Matcher};
+use crate::matching::Matcher;
 use crate::request::Request;
-use crate::status::{Outcome, Status};
+use crate::status::Outcome;
 
 /// With more unexpected data than this, senders are told to send all their messages by rendezvous.
 const CONGESTED_ABOVE: usize = 32 << 20;
@@ -253,112 +253,5 @@ impl Protocol {
             _ => self.cancel_send(request),
         }
         self.tend(transport);
-    }
-
-    /// The fast path of a wait: receives until a posted receive or a send is complete, and ends it. Each poll is taken from
-    /// `polls`. With `None`, the request is as it was, or has moved on.
-    #[inline(always)]
-    pub(crate) fn await_fast(
-        &mut self,
-        transport: &mut impl Transport,
-        request: Request,
-        polls: &mut u32,
-    ) -> Option<Status> {
-        let mut warmer = None;
-        while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
-            *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
-            if !transport.receive(self)
-                && let Some(&State::Posted(posting)) = self.requests.peek(request)
-            {
-                warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
-            }
-        }
-        if !self.is_idle() {
-            self.tend(transport);
-        }
-        self.requests.take_success(request)
-    }
-
-    /// The fast path of a blocking receive: polls up to `polls` times, and copies an eager message that comes first
-    /// straight into the buffer. With `None`, the receive is as if it had not begun.
-    #[inline(always)]
-    pub(crate) fn catch(
-        &mut self,
-        transport: &mut impl Transport,
-        pattern: Envelope,
-        landing: &impl Landing,
-        polls: u32,
-    ) -> Option<Status> {
-        if self.matcher.has_posted(pattern.context) || self.matcher.peek_message(pattern).is_some() {
-            return None;
-        }
-        let mut catcher = Catcher { protocol: self, pattern, landing, is_first: true, caught: None };
-        let mut warmer = None;
-        for _ in 0..polls {
-            if transport.receive(&mut catcher) {
-                break;
-            }
-            warmer.get_or_insert_with(|| Warmer::of(landing.buffer())).step();
-        }
-        let caught = catcher.caught;
-        if !self.is_idle() {
-            self.tend(transport);
-        }
-        caught
-    }
-}
-
-struct Catcher<'a, L> {
-    protocol: &'a mut Protocol,
-    pattern: Envelope,
-    landing: &'a L,
-    /// A network may deliver several packets at once, and a later one must not overtake or overwrite the first.
-    is_first: bool,
-    caught: Option<Status>,
-}
-
-impl<L: Landing> Catcher<'_, L> {
-    #[inline(always)]
-    fn wants(&self, envelope: Envelope, payload: &impl Payload) -> bool {
-        self.pattern.accepts(envelope) && payload.len() <= self.landing.buffer().len()
-    }
-
-    #[inline(always)]
-    fn take(&mut self, envelope: Envelope, payload: &impl Payload) {
-        // A torn message must leave no trace in a buffer that another sender's may yet come to.
-        if self.pattern.source != ANY_SOURCE || payload.comes_whole() {
-            self.landing.land(payload);
-        }
-        self.caught = (!payload.is_torn()).then(|| envelope.status(payload.len()));
-    }
-
-    #[inline(never)]
-    fn deliver_other(&mut self, is_first: bool, header: Header, payload: &impl Payload) {
-        match Packet::decode(header) {
-            Packet::Synchronous(envelope, send) if is_first && self.wants(envelope, payload) => {
-                self.take(envelope, payload);
-                self.protocol.acknowledge(envelope, send);
-            }
-            _ => self.protocol.deliver_any(header, payload),
-        }
-    }
-}
-
-impl<L: Landing> Sink for Catcher<'_, L> {
-    #[inline(always)]
-    fn deliver(&mut self, header: Header, payload: &impl Payload) {
-        let is_first = std::mem::take(&mut self.is_first);
-        match Packet::eager(header).filter(|_| is_first) {
-            Some(envelope) if self.wants(envelope, payload) => self.take(envelope, payload),
-            _ => self.deliver_other(is_first, header, payload),
-        }
-    }
-
-    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
-        self.protocol.deliver_foreign(sender, header, payload);
-    }
-
-    fn on_transfer(&mut self, token: Token, news: News) {
-        self.protocol.on_transfer(token, news);
     }
 }

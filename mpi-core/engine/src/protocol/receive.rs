@@ -8,7 +8,7 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
-use super::target::Target;
+use super::target::{Landing, Target};
 use super::token::Errand;
 use super::wire::{Appendix, Manner, Packet, Rts};
 use crate::events::Happening;
@@ -52,12 +52,29 @@ impl Arrival {
         Self(Body::Boxed(copy_of(payload)))
     }
 
+    fn holding(data: &Buffer) -> Result<Self> {
+        let mut bytes = [0; INLINE];
+        let Some(room) = bytes.get_mut(..data.len()) else { return Ok(Self(Body::Boxed(data.to_vec()?.into()))) };
+        data.read(room);
+        Ok(Self(Body::Inline(data.len() as u8, bytes)))
+    }
+
     /// The bytes of the whole message.
     pub fn len(&self) -> usize {
         match &self.0 {
             Body::Inline(len, _) => usize::from(*len),
             Body::Boxed(bytes) => bytes.len(),
             Body::Rts(rts, _) => rts.len,
+        }
+    }
+
+    /// Its bytes, unless it is an RTS.
+    #[inline(always)]
+    pub fn bytes(&self) -> Option<&[u8]> {
+        match &self.0 {
+            Body::Inline(len, bytes) => Some(&bytes[..usize::from(*len)]),
+            Body::Boxed(bytes) => Some(bytes),
+            Body::Rts(..) => None,
         }
     }
 
@@ -160,9 +177,11 @@ impl Protocol {
             let (request, target) = self.matcher.withdraw(posting);
             self.requests.complete(request, self.outcome(envelope, data.len(), &target));
         } else {
-            let Ok(bytes) = data.to_vec() else { return false };
-            self.keep(envelope, Arrival(Body::Boxed(bytes.into())));
-            self.tend(transport);
+            let Ok(arrival) = Arrival::holding(data) else { return false };
+            self.keep(envelope, arrival);
+            if !self.is_idle() {
+                self.tend(transport);
+            }
         }
         self.job.host.wake_own();
         true
@@ -202,8 +221,8 @@ impl Protocol {
     }
 
     /// Has a message with no data come from nowhere.
-    pub(crate) fn keep_empty(&mut self, envelope: Envelope) {
-        self.keep_unexpected(envelope, &&[][..]);
+    pub(crate) fn deliver_empty(&mut self, envelope: Envelope) {
+        self.on_eager(envelope, &&[][..]);
     }
 
     #[inline]
@@ -461,6 +480,24 @@ impl Protocol {
                 _ => return Some((envelope, arrival)),
             }
         }
+    }
+
+    /// Receives that message with no request, if all its bytes have come and fit.
+    #[inline(never)]
+    pub(super) fn land_arrival(
+        &mut self,
+        transport: &mut impl Transport,
+        pattern: Envelope,
+        landing: &impl Landing,
+    ) -> Option<Status> {
+        let fits = |arrival: &Arrival| arrival.bytes().is_some_and(|bytes| bytes.len() <= landing.buffer().len());
+        let (envelope, arrival) = self.matcher.take_message_if(pattern, fits)?;
+        landing.land(&arrival.bytes().unwrap_or_default());
+        self.uncount(&arrival);
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        Some(envelope.status(arrival.len()))
     }
 
     /// Drops the messages of a context that no receive can name any more. Their senders can still cancel them.

@@ -23,8 +23,6 @@ use crate::status::Outcome;
 const BACKWARD_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.
 const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
-/// Within a host, longer data costs more to copy into an RTS and out of it than the crossings that this saves.
-const ENCLOSED_NEAR: usize = 256;
 
 /// What came of trying an item of the outbox.
 enum Attempt {
@@ -71,9 +69,8 @@ impl Outgoing {
         is_alone: bool,
     ) -> bool {
         let (Destination { peer, envelope, .. }, len) = (self.to, self.data.len());
-        let most = if job.near(peer).is_some() { ENCLOSED_NEAR } else { Rts::LONGEST_ENCLOSURE };
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
-        let encloses = len <= most.min(room) && transport.eager_limit(peer).is_some();
+        let encloses = len <= room && transport.eager_limit(peer).is_some();
         let data = encloses.then(|| self.data.to_vec().ok()).flatten();
         self.offer = heads.offer(transport, peer, &self.data);
         if self.offer.is_none() && self.exposure.is_none() {

@@ -14,7 +14,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 11;
+pub const WIRE_VERSION: u8 = 12;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];

@@ -1,6 +1,7 @@
 //! Active messages: what an origin asks of a target whose memory it does not map.
 
 use mpi_memory::{Basic, Buffer, Builtin, Run};
+use smallvec::SmallVec;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::window::lock::Lock;
@@ -22,6 +23,8 @@ pub(in crate::window) enum Action {
     Unlock(Lock),
     /// Answers once all earlier messages are done.
     Flush,
+    /// Ends the origin's part of an `MPI_Win_post`, once all earlier messages are done.
+    Complete,
     Stop,
 }
 
@@ -44,6 +47,7 @@ impl Action {
             Self::Unlock(lock) => [5, (lock == Lock::Exclusive).into(), 0, 0],
             Self::Flush => [6, 0, 0, 0],
             Self::Stop => [7, 0, 0, 0],
+            Self::Complete => [8, 0, 0, 0],
         }
     }
 
@@ -60,6 +64,7 @@ impl Action {
             5 => Self::Unlock(lock),
             6 => Self::Flush,
             7 => Self::Stop,
+            8 => Self::Complete,
             _ => return None,
         })
     }
@@ -70,46 +75,82 @@ impl Action {
 #[repr(C)]
 struct Head {
     action: [u8; 4],
+    /// Their number; or [`ONE_BLOCK`] and the length of that.
     runs: u32,
-    follows: usize,
+    /// As [`ActiveMessage::follows`]; or the offset of the one block.
+    word: usize,
 }
 
 const HEAD: usize = size_of::<Head>();
+/// The head itself names the block, so a message with a short operand fits the first line of a ring's record.
+const ONE_BLOCK: u32 = 1 << 31;
+
+/// The runs of a message. Most have one or none.
+pub(super) type Runs = SmallVec<[Run; 1]>;
 
 /// A request to act on some runs of the target's memory.
 pub(super) struct ActiveMessage {
     pub action: Action,
-    pub runs: Vec<Run>,
+    pub runs: Runs,
     pub operands: Buffer,
     /// How many bytes of operands follow in a message of their own instead.
     pub follows: usize,
 }
 
-impl ActiveMessage {
-    pub fn len(runs: &[Run], operands: &[&Buffer]) -> usize {
-        HEAD + size_of_val(runs) + operands.iter().map(|operand| operand.len()).sum::<usize>()
+/// One that has yet to be sent.
+pub(super) struct Draft<'a> {
+    head: Head,
+    runs: &'a [Run],
+    operands: &'a [&'a Buffer],
+}
+
+impl<'a> Draft<'a> {
+    #[inline(always)]
+    pub fn new(action: Action, runs: &'a [Run], operands: &'a [&'a Buffer], follows: usize) -> Self {
+        let action = action.encode();
+        match *runs {
+            [Run { offset, len, count: 1, .. }] if follows == 0 && len < ONE_BLOCK as usize => {
+                Self { head: Head { action, runs: ONE_BLOCK | len as u32, word: offset as usize }, runs: &[], operands }
+            }
+            _ => Self { head: Head { action, runs: runs.len() as u32, word: follows }, runs, operands },
+        }
     }
 
-    /// Fills a buffer of the length that [`len`](Self::len) gives.
-    pub fn encode(action: Action, runs: &[Run], operands: &[&Buffer], follows: usize, bytes: &Buffer) {
-        bytes.write(Head { action: action.encode(), runs: runs.len() as u32, follows }.as_bytes());
-        bytes.write_at(HEAD, runs.as_bytes());
-        let mut start = HEAD + size_of_val(runs);
-        for operand in operands {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        HEAD + size_of_val(self.runs) + self.operands.iter().map(|operand| operand.len()).sum::<usize>()
+    }
+
+    /// Fills the start of a contiguous buffer.
+    #[inline(always)]
+    pub fn write_to(&self, bytes: &Buffer) {
+        bytes.write(self.head.as_bytes());
+        bytes.write_at(HEAD, self.runs.as_bytes());
+        let mut start = HEAD + size_of_val(self.runs);
+        for operand in self.operands {
             operand.copy_to(&bytes.slice(start, operand.len()));
             start += operand.len();
         }
     }
+}
 
-    pub fn decode(bytes: &Buffer) -> Option<Self> {
-        let body_len = bytes.len().checked_sub(HEAD)?;
+impl ActiveMessage {
+    /// Reads the first `len` bytes of a buffer.
+    #[inline(always)]
+    pub fn decode(bytes: &Buffer, len: usize) -> Option<Self> {
+        let mut rest = len.checked_sub(HEAD)?;
         let mut head = Head::new_zeroed();
         bytes.read(head.as_mut_bytes());
-        let operands_len = body_len.checked_sub(head.runs as usize * size_of::<Run>())?;
-        let mut runs = vec![Run::new_zeroed(); head.runs as usize];
-        bytes.read_at(HEAD, runs.as_mut_bytes());
-        let operands = bytes.slice(bytes.len() - operands_len, operands_len);
-        Some(Self { action: Action::decode(head.action)?, runs, operands, follows: head.follows })
+        let (runs, follows) = if let Some(block) = head.runs.checked_sub(ONE_BLOCK) {
+            (Runs::from_buf([Run { offset: head.word as isize, len: block as usize, count: 1, stride: 0 }]), 0)
+        } else {
+            rest = rest.checked_sub(head.runs as usize * size_of::<Run>())?;
+            let mut runs = Runs::from_elem(Run::new_zeroed(), head.runs as usize);
+            bytes.read_at(HEAD, runs.as_mut_bytes());
+            (runs, head.word)
+        };
+        let operands = if rest == 0 { Buffer::EMPTY } else { bytes.slice(len - rest, rest) };
+        Some(Self { action: Action::decode(head.action)?, runs, operands, follows })
     }
 }
 
@@ -124,9 +165,24 @@ mod tests {
 
         #[test]
         fn no_active_message_reaches_past_its_bytes(bytes in prop::collection::vec(prop_oneof![9 => 0..2u8, 1 => any::<u8>()], 0..120)) {
-            if let Some(message) = ActiveMessage::decode(&Buffer::holding(&bytes[..]).unwrap()) {
-                prop_assert_eq!(ActiveMessage::len(&message.runs, &[&message.operands]), bytes.len());
+            if let Some(message) = ActiveMessage::decode(&Buffer::holding(&bytes[..]).unwrap(), bytes.len()) {
+                prop_assert!(Draft::new(message.action, &message.runs, &[&message.operands], message.follows).len() <= bytes.len());
             }
+        }
+
+        #[test]
+        fn a_draft_is_read_as_it_was_meant(
+            runs in prop::collection::vec((any::<isize>(), prop_oneof![0..99usize, (1usize << 31) - 1..(1 << 31) + 2], 1..3usize), 0..3),
+            operand in prop::collection::vec(any::<u8>(), 0..30),
+            follows in 0..2usize,
+        ) {
+            let runs: Vec<_> = runs.into_iter().map(|(offset, len, count)| Run { offset, len, count, stride: 0 }).collect();
+            let (operands, bytes) = ([&Buffer::holding(&operand[..]).unwrap()], Buffer::scratch(200).unwrap());
+            let draft = Draft::new(Action::Put, &runs, &operands, follows);
+            draft.write_to(&bytes);
+            let message = ActiveMessage::decode(&bytes, draft.len()).unwrap();
+            prop_assert_eq!((message.runs.as_bytes(), message.follows), (runs.as_bytes(), follows));
+            prop_assert_eq!(message.operands.to_vec().unwrap(), operand);
         }
     }
 }

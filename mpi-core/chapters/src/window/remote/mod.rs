@@ -27,7 +27,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(super) use message::Action;
-use message::ActiveMessage;
+use message::Draft;
 use mpi_base::{Guarded, Reporter, Result, error, unless_fault};
 use mpi_engine::Engine;
 use mpi_engine::task::{self, Trigger};
@@ -38,14 +38,14 @@ use piece::Piece;
 pub(super) use piece::Span;
 use rma::Keys;
 use service::Counters;
+use smallvec::SmallVec;
 use transfers::{MOST_HELD, Transfers};
 
 use super::lock::Lock;
 use super::memory::Memory;
-use super::tag::{DATA, GRANT, MISSED, REPLY};
+use super::tag::{DATA, GRANT, MISSED, REPLY, send};
 use crate::collective::Collective;
 use crate::communicator::Communicator;
-use crate::point_to_point::SendMode;
 
 /// Longer operands are sent from the user's buffer. Those of a put are received straight into the window.
 const MOST_COPIED: usize = 16 << 10;
@@ -120,10 +120,6 @@ impl Remote {
         Ok(Arc::new(Self { comm: comm.clone(), outstanding: Guarded::default(), due, keys, service, counters }))
     }
 
-    fn send(&self, target: usize, tag: i32, data: &Buffer) -> Result<OwnedRequest> {
-        self.comm.start_send(SendMode::Standard, data, target as i32, tag)
-    }
-
     /// Sends an active message and any operands that follow it, and expects a reply with some tag. It also tells how
     /// many bytes the window's unsent messages then hold.
     fn issue(
@@ -137,19 +133,20 @@ impl Remote {
             _ => (operands, None),
         };
         let Outstanding { by_target, held, spare, .. } = &mut *self.outstanding.lock();
-        let len = ActiveMessage::len(runs, enclosed);
+        let draft = Draft::new(action, runs, enclosed, following.map_or(0, Buffer::len));
+        let len = draft.len();
         let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
-        let message = room.slice(0, len);
-        ActiveMessage::encode(action, runs, enclosed, following.map_or(0, Buffer::len), &message);
+        draft.write_to(&room);
 
         let Target { transfers, sent, unconfirmed, through_reply, .. } = by_target.entry(target).or_default();
         // A reply shows that all earlier messages are done.
         *unconfirmed = reply.is_none();
         if let Some((buffer, tag)) = reply {
-            transfers.add(self.comm.start_receive(buffer, target as i32, tag)?, 0, held);
+            let posted = buffer.as_contiguous().and_then(|buffer| self.comm.post_fast(buffer, target as i32, tag));
+            transfers.add(posted.map_or_else(|| self.comm.start_receive(buffer, target as i32, tag), Ok)?, 0, held);
             through_reply.get_or_insert(transfers.started());
         }
-        let sending = self.send(target, self.counters.tag(), &message)?;
+        let sending = send(&self.comm, &room.slice(0, len), target as i32, self.counters.tag())?;
         if sending.has_ended() {
             *spare = Some(room);
         } else {
@@ -157,7 +154,11 @@ impl Remote {
         }
         *sent = sent.wrapping_add(1);
         if let Some(data) = following {
-            transfers.add(self.send(target, DATA, data)?, if data.is_owned() { data.len() } else { 0 }, held);
+            transfers.add(
+                send(&self.comm, data, target as i32, DATA)?,
+                if data.is_owned() { data.len() } else { 0 },
+                held,
+            );
         }
         Ok(((target, transfers.started()), *held))
     }
@@ -188,7 +189,7 @@ impl Remote {
 
     fn reach(&self, marks: impl IntoIterator<Item = Result<Mark>>) -> Result<()> {
         // All messages are sent before the first wait.
-        let marks: Vec<_> = marks.into_iter().collect::<Result<_>>()?;
+        let marks: SmallVec<[_; 4]> = marks.into_iter().collect::<Result<_>>()?;
         marks.into_iter().try_for_each(|mark| self.await_mark(mark))
     }
 
@@ -311,7 +312,7 @@ impl Remote {
     }
 
     /// Where the transfers of some targets stand, and whether each has messages that are unconfirmed.
-    fn marks(&self, targets: impl RangeBounds<usize>) -> Vec<(Mark, bool)> {
+    fn marks(&self, targets: impl RangeBounds<usize>) -> SmallVec<[(Mark, bool); 4]> {
         let mark = |(&target, state): (_, &Target)| ((target, state.transfers.started()), state.unconfirmed);
         self.outstanding.lock().by_target.range(targets).map(mark).collect()
     }
@@ -321,6 +322,12 @@ impl Remote {
         self.reach(self.marks(targets).into_iter().map(|(mark, unconfirmed)| {
             if unconfirmed && !local { self.ask(mark.0, Action::Flush, REPLY) } else { Ok(mark) }
         }))
+    }
+
+    /// Ends an `MPI_Win_start` at a target, whose accesses are complete here. The message follows those, so it takes the
+    /// place of a flush's round trip.
+    pub fn complete(&self, target: usize) -> Result<()> {
+        self.issue_paced(target, (Action::Complete, &[], &[]), None)
     }
 
     /// Whether [`fence`](Self::fence) serves this window. All ranks get the same answer.

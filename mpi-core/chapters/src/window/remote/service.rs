@@ -10,22 +10,25 @@ use std::time::Instant;
 
 use mpi_base::{Result, ensure, error, report, unless_fault};
 use mpi_engine::task::{self, Trigger};
-use mpi_engine::{ANY_SOURCE, ContextOffset, Outcome, OwnedRequest};
+use mpi_engine::{ANY_SOURCE, ContextOffset, Envelope, Outcome, OwnedRequest};
 use mpi_fabric::transport::ExposedMemory;
 use mpi_memory::{Buffer, Builtin};
 
 use super::message::{Action, ActiveMessage};
 use super::transfers::{MOST_HELD, Transfers};
 use crate::communicator::Communicator;
-use crate::point_to_point::SendMode;
 use crate::point_to_point::probe::Message;
 use crate::window::atomic::Update;
 use crate::window::lock::Lock;
-use crate::window::memory::{Control, Memory};
-use crate::window::tag::{DATA, FIRST_ACTIVE, GRANT, MISSED, REPLY, signal};
+use crate::window::memory::Memory;
+use crate::window::tag::{COMPLETED, DATA, FIRST_ACTIVE, GRANT, MISSED, REPLY, send, signal};
+use crate::window::updating::Updating;
 
 /// What a reply that has yet to leave holds for each run that it names, near enough: its request, and its map.
 const HELD_PER_RUN: usize = 256;
+
+/// A message of up to so many bytes needs no memory of its own.
+const SHORT: usize = 256;
 
 /// What the service and the calls of its rank tell each other. The counts wrap.
 #[derive(Default)]
@@ -86,13 +89,23 @@ pub(super) async fn serve(
 
 impl Service {
     async fn run(&mut self) -> Result<()> {
+        let room = Buffer::scratch(SHORT)?;
         loop {
             let arrival = task::on(|| self.next_message()).await?;
             let origin = arrival.status().source;
-            let (bytes, receiving) = arrival.start_receive_anew()?;
-            finish(receiving).await?;
+            let message = match arrival.bytes().filter(|bytes| bytes.len() <= room.len()) {
+                Some(bytes) => {
+                    room.write(bytes);
+                    ActiveMessage::decode(&room, bytes.len())
+                }
+                None => {
+                    let (bytes, receiving) = arrival.start_receive_anew()?;
+                    finish(receiving).await?;
+                    ActiveMessage::decode(&bytes, bytes.len())
+                }
+            };
             let garbled = || error!(Other, "rank {origin} has sent a garbled active message");
-            let message = ActiveMessage::decode(&bytes).ok_or_else(garbled)?;
+            let message = message.ok_or_else(garbled)?;
             if let Action::Stop = message.action {
                 return Ok(());
             }
@@ -120,7 +133,7 @@ impl Service {
 
     /// Sends data that holds `bytes` of memory until it has left.
     async fn reply(&mut self, origin: i32, data: &Buffer, bytes: usize) -> Result<()> {
-        let request = self.comm.start_send(SendMode::Standard, data, origin, REPLY)?;
+        let request = send(&self.comm, data, origin, REPLY)?;
         if !request.has_ended() {
             let replies = self.replies.entry(origin).or_default();
             replies.reap(&mut self.held);
@@ -145,7 +158,7 @@ impl Service {
         if let Some(mut replies) = self.replies.remove(&origin) {
             task::when(|| (replies.reap(&mut self.held) == replies.started()).then_some(())).await;
         }
-        lock.release(self.control());
+        lock.release(self.memory.own_control());
     }
 
     async fn carry_out(&mut self, origin: i32, message: ActiveMessage) -> Result<()> {
@@ -163,12 +176,7 @@ impl Service {
                     finish(self.comm.start_receive(operands.clone(), origin, DATA)?).await?;
                 }
                 let result = fetches.then(|| Buffer::scratch(place.len())).transpose()?;
-                Update::new(operation, basic, &self.control().updating, self.comm.condition())?.apply(
-                    &place,
-                    &operands,
-                    result.as_ref(),
-                    true,
-                )?;
+                Update::new(operation, basic, self.updating())?.apply(&place, &operands, result.as_ref(), true)?;
                 if let Some(result) = result {
                     self.reply(origin, &result, HELD_PER_RUN + result.len()).await?;
                 }
@@ -178,8 +186,7 @@ impl Service {
                 let old = Buffer::scratch(size)?;
                 ensure!(size <= 16 && place.len() == size && operands.len() == 2 * size, Other, "a swap is garbled");
                 let (compare, new) = (operands.slice(0, size), operands.slice(size, size));
-                Update::new(Builtin::Replace, basic, &self.control().updating, self.comm.condition())?
-                    .swap_if(&place, &compare, &new, &old, true)?;
+                Update::new(Builtin::Replace, basic, self.updating())?.swap_if(&place, &compare, &new, &old, true)?;
                 self.reply(origin, &old, HELD_PER_RUN).await?;
             }
             Action::Lock(lock) => self.waiting.push_back((origin, lock, Instant::now())),
@@ -188,13 +195,17 @@ impl Service {
                 signal(&self.comm, origin, REPLY)?;
             }
             Action::Flush => signal(&self.comm, origin, REPLY)?,
+            Action::Complete => {
+                let context = self.comm.context(ContextOffset::PointToPoint);
+                self.comm.engine().deliver_empty(Envelope::new(context, origin, COMPLETED));
+            }
             Action::Stop => {}
         }
         Ok(())
     }
 
-    fn control(&self) -> &Control {
-        self.memory.control(self.comm.rank())
+    fn updating(&self) -> Updating<'_> {
+        Updating { memory: &self.memory, target: self.comm.rank(), condition: self.comm.condition() }
     }
 
     /// Tells the origin of an access that misses the attached memory, and ends its transfers with no data.
@@ -216,7 +227,7 @@ impl Service {
     fn grant(&mut self) -> Result<()> {
         let mut index = 0;
         while let Some(&(origin, lock, since)) = self.waiting.get(index) {
-            if lock.retry(self.control(), since, index > 0) {
+            if lock.retry(self.memory.own_control(), since, index > 0) {
                 self.waiting.remove(index);
                 signal(&self.comm, origin, GRANT)?;
             } else {

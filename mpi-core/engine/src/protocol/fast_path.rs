@@ -1,0 +1,164 @@
+//! The fast paths of blocking receives and of waits. They poll the transport themselves, and stop at their own message.
+
+use mpi_base::Peer;
+use mpi_fabric::transport::direct::{News, Token};
+use mpi_fabric::transport::{Header, Payload, Sink, Transport};
+use mpi_memory::Warmer;
+
+use super::Protocol;
+use super::claim::Stage;
+use super::state::State;
+use super::target::Landing;
+use super::wire::{Appendix, Packet, Rts};
+use crate::matching::{ANY_SOURCE, Envelope};
+use crate::request::Request;
+use crate::status::Status;
+
+impl Protocol {
+    /// The fast path of a wait: receives until a posted receive or a send is complete, and ends it. Each poll is taken from
+    /// `polls`. With `None`, the request is as it was, or has moved on.
+    #[inline(always)]
+    pub(crate) fn await_fast(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        polls: &mut u32,
+    ) -> Option<Status> {
+        let mut warmer = None;
+        while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
+            *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
+            if !transport.receive(self)
+                && let Some(&State::Posted(posting)) = self.requests.peek(request)
+            {
+                warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
+            }
+        }
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        self.requests.take_success(request)
+    }
+
+    /// The same for the use of a persistent request, which is then inactive.
+    #[inline(never)]
+    pub(crate) fn await_use_fast(
+        &mut self,
+        transport: &mut impl Transport,
+        request: Request,
+        polls: &mut u32,
+    ) -> Option<Status> {
+        let &mut State::Persistent { active: Some(active), .. } = self.requests.held(request)? else { return None };
+        let status = match active {
+            Request::COMPLETE => Status::EMPTY,
+            active => self.await_fast(transport, active, polls)?,
+        };
+        if let Some(State::Persistent { active, .. }) = self.requests.get(request) {
+            *active = None;
+        }
+        Some(status)
+    }
+
+    /// The fast path of a blocking receive: takes a message that has come whole, or else polls up to `polls` times, and
+    /// copies one that comes first straight into the buffer. With `None`, the receive is as if it had not begun.
+    #[inline(always)]
+    pub(crate) fn catch(
+        &mut self,
+        transport: &mut impl Transport,
+        pattern: Envelope,
+        landing: &impl Landing,
+        polls: u32,
+    ) -> Option<Status> {
+        if self.matcher.peek_message(pattern).is_some() {
+            return self.land_arrival(transport, pattern, landing);
+        }
+        if self.matcher.has_posted(pattern.context) {
+            return None;
+        }
+        let mut catcher = Catcher { protocol: self, pattern, landing, is_first: true, caught: None };
+        let mut warmer = None;
+        for _ in 0..polls {
+            if transport.receive(&mut catcher) {
+                break;
+            }
+            warmer.get_or_insert_with(|| Warmer::of(landing.buffer())).step();
+        }
+        let caught = catcher.caught;
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        caught
+    }
+}
+
+struct Catcher<'a, L> {
+    protocol: &'a mut Protocol,
+    pattern: Envelope,
+    landing: &'a L,
+    /// A network may deliver several packets at once, and a later one must not overtake or overwrite the first.
+    is_first: bool,
+    caught: Option<Status>,
+}
+
+impl<L: Landing> Catcher<'_, L> {
+    #[inline(always)]
+    fn wants(&self, envelope: Envelope, payload: &impl Payload) -> bool {
+        self.pattern.accepts(envelope) && payload.len() <= self.landing.buffer().len()
+    }
+
+    #[inline(always)]
+    fn take(&mut self, envelope: Envelope, payload: &impl Payload) {
+        // A torn message must leave no trace in a buffer that another sender's may yet come to.
+        if self.pattern.source != ANY_SOURCE || payload.comes_whole() {
+            self.landing.land(payload);
+        }
+        self.caught = (!payload.is_torn()).then(|| envelope.status(payload.len()));
+    }
+
+    #[inline(never)]
+    fn deliver_other(&mut self, is_first: bool, header: Header, payload: &impl Payload) {
+        match Packet::decode(header) {
+            Packet::Synchronous(envelope, send) if is_first && self.wants(envelope, payload) => {
+                self.take(envelope, payload);
+                self.protocol.acknowledge(envelope, send);
+            }
+            Packet::Rts(envelope) if is_first && self.pattern.accepts(envelope) => {
+                if let Some((rts, appendix)) = Rts::decode(payload).filter(|(it, _)| it.sender < self.protocol.job.size)
+                {
+                    self.take_enclosed(envelope, rts, appendix);
+                }
+            }
+            _ => self.protocol.deliver_any(header, payload),
+        }
+    }
+
+    /// Takes the data of an RTS if that is enclosed, and otherwise leaves the RTS to the general path.
+    fn take_enclosed(&mut self, envelope: Envelope, rts: Rts, appendix: Appendix) {
+        let data = &appendix.enclosure[..];
+        let is_plain = data.len() == rts.len && appendix.note.is_none() && !self.protocol.faults.is_any;
+        if !is_plain || !self.wants(envelope, &data) {
+            self.protocol.on_rts(envelope, rts, appendix);
+        } else if self.protocol.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) {
+            self.take(envelope, &data);
+            self.protocol.reply(rts.sender, Packet::Fin { send: rts.send });
+        }
+    }
+}
+
+impl<L: Landing> Sink for Catcher<'_, L> {
+    #[inline(always)]
+    fn deliver(&mut self, header: Header, payload: &impl Payload) {
+        let is_first = std::mem::take(&mut self.is_first);
+        match Packet::eager(header).filter(|_| is_first) {
+            Some(envelope) if self.wants(envelope, payload) => self.take(envelope, payload),
+            _ => self.deliver_other(is_first, header, payload),
+        }
+    }
+
+    fn deliver_foreign(&mut self, sender: Peer, header: Header, payload: &[u8]) {
+        self.protocol.deliver_foreign(sender, header, payload);
+    }
+
+    fn on_transfer(&mut self, token: Token, news: News) {
+        self.protocol.on_transfer(token, news);
+    }
+}
