@@ -66,6 +66,15 @@ impl Data {
         }
     }
 
+    /// Its values and their place from `position` on in a buffer of `size` bytes, if both are as [`contiguous`](Self::contiguous)
+    /// asks and that has room.
+    #[inline(always)]
+    pub fn beside_packed(self, packed: Address, size: Number, position: i64) -> Option<[Contiguous; 2]> {
+        let values = self.contiguous()?;
+        let has_room = (0..=size.value).contains(&position) && values.len() as i64 <= size.value - position;
+        Some([values, Self { address: packed.moved(position as isize).filter(|_| has_room)?, ..self }.contiguous()?])
+    }
+
     /// The same buffer with another count.
     pub fn with_count(self, count: usize) -> Self {
         Self { count: Number::new(count, "count"), ..self }

@@ -17,6 +17,7 @@ use crate::object::{COMMUNICATORS, WINDOWS, request_of};
 fn communicator(comm: Comm) -> Option<&'static Communicator> {
     match comm.raw {
         abi::COMM_WORLD => Some(&binding::world_model_if_any()?.comm_world),
+        abi::COMM_SELF => Some(&binding::world_model_if_any()?.comm_self),
         handle => binding::world_if_any().and(COMMUNICATORS.get(handle.0)).map(|comm| &**comm),
     }
 }

@@ -35,6 +35,7 @@ fn measure(representation: Representation, count: Number, datatype: Type, size: 
     size.set(representation.size(map, bytes))
 }
 
+#[inline(always)]
 fn native(comm: Comm) -> Result<Representation> {
     comm.get().map(|_| Representation::Native)
 }
@@ -43,12 +44,24 @@ fn named(name: Text) -> Result<Representation> {
     Representation::named(name.read()?)
 }
 
+#[inline(always)]
 pub fn pack(data: Data, packed: Address, size: Number, position: Slot, comm: Comm) -> Result<()> {
-    convert(Representation::pack, native(comm)?, data, packed, size, position)
+    let (representation, start) = (native(comm)?, position.get());
+    if let Some([values, place]) = data.beside_packed(packed, size, start) {
+        values.copy_to(place);
+        return position.set(start as usize + values.len());
+    }
+    convert(Representation::pack, representation, data, packed, size, position)
 }
 
+#[inline(always)]
 pub fn unpack(packed: Address, size: Number, position: Slot, data: Data, comm: Comm) -> Result<()> {
-    convert(Representation::unpack, native(comm)?, data, packed, size, position)
+    let (representation, start) = (native(comm)?, position.get());
+    if let Some([values, place]) = data.beside_packed(packed, size, start) {
+        place.copy_to(values);
+        return position.set(start as usize + values.len());
+    }
+    convert(Representation::unpack, representation, data, packed, size, position)
 }
 
 pub fn pack_size(count: Number, datatype: Type, comm: Comm, size: Slot) -> Result<()> {

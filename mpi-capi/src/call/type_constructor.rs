@@ -28,6 +28,11 @@ impl Recorder {
         value
     }
 
+    fn record(&mut self, list: Counted) -> Result<()> {
+        (0..list.length.size()?).try_for_each(|index| list.array.get(index).map(|number| _ = self.number(number)))
+    }
+
+    /// The same, and gives the values.
     fn array(&mut self, list: Counted) -> Result<Vec<i64>> {
         (0..list.length.size()?).map(|index| Ok(self.number(list.array.get(index)?).value)).collect()
     }
@@ -37,7 +42,7 @@ impl Recorder {
         for index in 0..self.number(lengths.length).count()? {
             self.number(lengths.array.get(index)?).size()?;
         }
-        self.array(displacements).map(drop)
+        self.record(displacements)
     }
 
     fn finish(mut self, combiner: Combiner, old: impl IntoIterator<Item = Type>, new: NewType) -> Result<()> {
@@ -72,7 +77,7 @@ pub fn indexed_block(length: Number, offsets: Counted, old: Type, new: NewType, 
     let mut recorder = Recorder::default();
     recorder.number(offsets.length).count()?;
     recorder.number(length).size()?;
-    recorder.array(offsets)?;
+    recorder.record(offsets)?;
     recorder.finish(Combiner::IndexedBlock(unit), [old], new)
 }
 
@@ -94,7 +99,7 @@ pub fn subarray(
     let mut recorder = Recorder::default();
     recorder.number(sizes.length);
     for array in [sizes, lengths, starts] {
-        recorder.array(array)?;
+        recorder.record(array)?;
     }
     let order = abi::order(recorder.int(order))?;
     recorder.finish(Combiner::Subarray(order), [old], new)
@@ -115,9 +120,9 @@ pub fn type_create_darray(
     recorder.int(size);
     recorder.int(rank);
     recorder.number(sizes.length);
-    recorder.array(sizes)?;
+    recorder.record(sizes)?;
     let distributions = recorder.array(kinds)?.into_iter().zip(recorder.array(blocks)?);
-    recorder.array(grid)?;
+    recorder.record(grid)?;
     let order = abi::order(recorder.int(order))?;
     let distributions = distributions.map(|(kind, block)| abi::distribution(kind, block));
     recorder.finish(Combiner::Darray(order, distributions.collect::<Result<_>>()?), [old], new)

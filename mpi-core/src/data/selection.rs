@@ -56,10 +56,10 @@ impl Shape {
         let bytes = |items: usize| item.distance(signed(items)?);
         match *self {
             Self::Blocks { start, count, len, stride } => {
-                item.vector(count, len, bytes(stride)?)?.indexed([(1, bytes(start)?)])
+                item.vector(count, len, bytes(stride)?)?.indexed(&[(1, bytes(start)?)])
             }
             Self::Ranges(ref ranges) => item.indexed(
-                ranges.iter().map(|range| Ok((range.len(), bytes(range.start)?))).collect::<Result<Vec<_>>>()?,
+                &ranges.iter().map(|range| Ok((range.len(), bytes(range.start)?))).collect::<Result<Vec<_>>>()?,
             ),
             Self::Subarray(ref dimensions) => {
                 let section = |&[size, start, length]: &[usize; 3]| {

@@ -63,7 +63,7 @@ impl Part<'_> {
             Self::Ranges { ranges, period } => {
                 ensure!(ranges.iter().all(|range| range.end <= period), Arg, "a range ends after the period, {period}");
                 let blocks = ranges.iter().map(|range| Ok((range.len(), item.distance(signed(range.start))?)));
-                item.indexed(blocks.collect::<Result<Vec<_>>>()?)?.resized(0, item.distance(signed(period))?)
+                item.indexed(&blocks.collect::<Result<Vec<_>>>()?)?.resized(0, item.distance(signed(period))?)
             }
             Self::Cyclic { shape, block, grid } => {
                 let share = |[size, block, processes]: [i64; 3]| Share {

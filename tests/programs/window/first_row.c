@@ -15,9 +15,12 @@ int main(void) {
         if (rank == 0) memset(base, 0, sizeof ones);
         MPI_Win_fence(0, win);
         for (int i = 0, first = rank == round % size ? rand_r(&seed) % UPDATES : UPDATES; i < UPDATES; i++) {
-            if (i >= first) rows++, MPI_Accumulate(ones, ROW, MPI_LONG, 0, 0, ROW, MPI_LONG, MPI_SUM, win);
-            else if (i == 0) MPI_Fetch_and_op(ones, &old, MPI_LONG, 0, ROW - 1, MPI_SUM, win);
-            else MPI_Accumulate(ones, 1, MPI_LONG, 0, ROW - 1, 1, MPI_LONG, MPI_SUM, win);
+            if (i >= first)
+                rows++, MPI_Accumulate(ones, ROW, MPI_LONG, 0, 0, ROW, MPI_LONG, MPI_SUM, win);
+            else if (i == 0)
+                MPI_Fetch_and_op(ones, &old, MPI_LONG, 0, ROW - 1, MPI_SUM, win);
+            else
+                MPI_Accumulate(ones, 1, MPI_LONG, 0, ROW - 1, 1, MPI_LONG, MPI_SUM, win);
         }
         MPI_Win_fence(0, win);
         MPI_Allreduce(MPI_IN_PLACE, &rows, 1, MPI_LONG, MPI_SUM, WORLD);

@@ -173,7 +173,8 @@ impl Communicator {
 
     #[inline(always)]
     pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
-        let (plan, size) = (self.flat_board_for(Call::Barrier, 0)?, self.size());
+        let size = self.size();
+        let Some(plan) = self.flat_board_for(Call::Barrier, 0) else { return self.is_alone().then_some(Ok(())) };
         let step = Step::among(size, Call::Barrier, [Part::EMPTY; 2]);
         self.step_fast(
             plan,
@@ -195,7 +196,15 @@ impl Communicator {
         checksum: u32,
     ) -> Option<Result<()>> {
         let (kernel, size) = (Kernel::find(operation, basic)?, self.size());
-        let plan = self.flat_board_for(Call::Allreduce, send.len())?;
+        let Some(plan) = self.flat_board_for(Call::Allreduce, send.len()) else {
+            let is_apart = send.address() != receive.address();
+            return self.is_alone().then(|| {
+                if is_apart {
+                    send.copy_to(receive);
+                }
+                Ok(())
+            });
+        };
         self.step_fast(
             plan,
             Step { checksum, ..Step::among(size, Call::Allreduce, alone(send)) },

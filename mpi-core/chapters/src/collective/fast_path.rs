@@ -15,6 +15,12 @@ impl Communicator {
         if self.is_pair() { Some(true) } else { self.annexes.find::<State>()?.whole_board().map(|_| false) }
     }
 
+    /// Whether its collectives have nobody to wait for and nothing to report, as in a program that runs on one rank.
+    #[inline(always)]
+    pub(super) fn is_alone(&self) -> bool {
+        self.size() == 1 && !self.is_inter() && self.condition().is_sound()
+    }
+
     #[inline(always)]
     fn valid_root(&self, root: i32) -> Option<usize> {
         usize::try_from(root).ok().filter(|&root| root < self.size())
@@ -29,6 +35,9 @@ impl Communicator {
     /// `MPI_Bcast`.
     #[inline(always)]
     pub fn broadcast_fast(&self, data: impl BufferArgument, root: i32) -> Option<Result<()>> {
+        if self.is_alone() {
+            return self.valid_root(root).and(data.contiguous()).map(|_| Ok(()));
+        }
         let (is_pair, root, data) = (self.is_fast_as_pair()?, self.valid_root(root)?, data.contiguous()?);
         if is_pair { self.broadcast_as_pair(data, root) } else { self.broadcast_on_board(data, root) }
     }

@@ -69,6 +69,7 @@ impl Arguments<'_> {
     }
 
     /// A displacement or a stride, in bytes.
+    #[inline(always)]
     fn distance(&mut self, unit: Unit, old: &TypeMap) -> Result<isize> {
         match unit {
             Unit::Extents => old.distance(self.count()),
@@ -78,8 +79,11 @@ impl Arguments<'_> {
 
     /// The map of blocks of these lengths, whose displacements come next.
     fn indexed(&mut self, lengths: Vec<i64>, unit: Unit, old: &TypeMap) -> Result<TypeMap> {
-        let blocks = lengths.into_iter().map(|length| Ok((length as usize, self.distance(unit, old)?)));
-        old.indexed(blocks.collect::<Result<Vec<_>>>()?)
+        let mut blocks = Vec::with_capacity(lengths.len());
+        for length in lengths {
+            blocks.push((length as usize, self.distance(unit, old)?));
+        }
+        old.indexed(&blocks)
     }
 }
 

@@ -125,32 +125,36 @@ impl Layout {
             }
         }
         match &list[..] {
-            [] => Self::block(0),
             [(_, only)] => only.clone(),
-            [(_, first), (_, second), ..] => {
-                let stride = second.offset.wrapping_sub(first.offset);
-                let regular = list.windows(2).all(|pair| {
-                    let (left, right) = (&pair[0].1, &pair[1].1);
-                    left.is_shaped_like(right) && right.offset.wrapping_sub(left.offset) == stride
-                });
-                if regular {
-                    return first.repeated(list.len(), stride);
-                }
-                let block = |(before, part): &(usize, Self)| {
-                    Some(Block { offset: part.as_block()?, len: part.size, before: *before })
-                };
-                let blocks = list.iter().map(block).collect::<Option<_>>();
-                Self { offset: 0, size, shape: blocks.map_or_else(|| Shape::List(list.into()), Shape::Blocks) }
+            _ if list.iter().all(|(_, part)| part.as_block().is_some()) => {
+                Self::of_blocks(list.iter().map(|(_, part)| (part.offset, part.size)))
             }
+            _ => Self { offset: 0, size, shape: Shape::List(list.into()) },
         }
+    }
+
+    /// The same for blocks, each with its offset and a length that is not zero.
+    pub fn of_blocks(blocks: impl Iterator<Item = (isize, usize)>) -> Self {
+        let (mut list, mut size) = (Vec::<Block>::with_capacity(blocks.size_hint().1.unwrap_or(0)), 0);
+        for (offset, len) in blocks {
+            match list.last_mut() {
+                Some(last) if last.offset.wrapping_add(last.len as isize) == offset => last.len += len,
+                _ => list.push(Block { offset, len, before: size }),
+            }
+            size += len;
+        }
+        let Some(first) = list.first() else { return Self::block(0) };
+        let stride = list.get(1).map_or(0, |second| second.offset.wrapping_sub(first.offset));
+        let is_alike =
+            |pair: &[Block]| pair[1].len == first.len && pair[1].offset.wrapping_sub(pair[0].offset) == stride;
+        if list.windows(2).all(is_alike) {
+            return Self::block(first.len).shifted(first.offset).repeated(list.len(), stride);
+        }
+        Self { offset: 0, size, shape: Shape::Blocks(list.into()) }
     }
 
     fn runs_into(&self, next: &Self) -> bool {
         self.as_block().is_some_and(|offset| next.as_block() == Some(offset.wrapping_add(self.size as isize)))
-    }
-
-    fn is_shaped_like(&self, other: &Self) -> bool {
-        self.size == other.size && self.as_block().is_some() && other.as_block().is_some()
     }
 
     /// Visits, in order, `len` bytes from byte `start` on of an endless row of values that lie `stride` bytes apart.

@@ -140,10 +140,25 @@ impl TypeMap {
     }
 
     /// Blocks that each have a length and a displacement in bytes. As in a row, values with no data take no room.
-    pub fn indexed(&self, blocks: impl IntoIterator<Item = (usize, isize)>) -> Result<Self> {
-        Self::blocks(
-            blocks.into_iter().map(|(length, offset)| (if self.size() == 0 { 0 } else { length }, offset, self)),
-        )
+    pub fn indexed(&self, blocks: &[(usize, isize)]) -> Result<Self> {
+        let filled = blocks.iter().copied().filter(|&(length, _)| length > 0 && self.size() > 0);
+        let (mut starts, mut count) = (None, 0usize);
+        for (length, offset) in filled.clone() {
+            starts = Span::union(starts, Some(Span::EMPTY.spread(offset, length, self.extent).ok_or_else(too_large)?));
+            count = count.checked_add(length).ok_or_else(too_large)?;
+        }
+        let Some(Span { low, high }) = starts else {
+            return Self::blocks(blocks.first().map(|_| (0, 0, self)));
+        };
+        self.size().checked_mul(count).filter(|&size| size <= isize::MAX as usize).ok_or_else(too_large)?;
+        // The lowest value and the highest decide all but the layout.
+        let outermost = if count == 1 { &[low][..] } else { &[low, high] };
+        let hull = Self::blocks(outermost.iter().map(|&offset| (1, offset, self)))?;
+        let layout = match self.layout.as_block().filter(|_| self.extent == self.size() as isize) {
+            Some(first) => Layout::of_blocks(filled.map(|(length, at)| (at.wrapping_add(first), length * self.size()))),
+            None => Layout::joined(filled.map(|(length, at)| self.layout.repeated(length, self.extent).shifted(at))),
+        };
+        Ok(Self { layout, ..hull })
     }
 
     /// Blocks that each have a length, a displacement in bytes, and a type.

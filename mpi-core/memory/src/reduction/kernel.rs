@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::hint::select_unpredictable;
+
 use half::{bf16, f16};
 
 use super::{Builtin, wide};
@@ -245,23 +247,20 @@ macro_rules! float {
 struct Pair<V: Copy, I: Copy>(V, I);
 
 impl<V: Copy + PartialOrd, I: Copy + PartialOrd> Pair<V, I> {
-    /// The pair whose value is on the `better` side; of equal values, the one with the lower index.
+    /// The pair whose value is the better one; of equal values, the one with the lower index. It has no branch, so it vectorises.
     #[inline(always)]
-    fn choose(self, other: Self, better: std::cmp::Ordering) -> Self {
-        let order = { self.0 }.partial_cmp(&{ other.0 });
-        if order == Some(better) || (order.is_some_and(|order| order.is_eq()) && { self.1 } < { other.1 }) {
-            self
-        } else {
-            other
-        }
+    fn choose(self, other: Self, is_better: impl Fn(V, V) -> bool) -> Self {
+        let (Self(value, index), Self(other_value, other_index)) = (self, other);
+        let wins = is_better(value, other_value) | ((value == other_value) & (index < other_index));
+        Self(select_unpredictable(wins, value, other_value), select_unpredictable(wins, index, other_index))
     }
 }
 
 macro_rules! located {
     ($value:ty, $index:ty, $operation:expr) => {
         match $operation {
-            Builtin::MinLocation => kernel!(Pair<$value, $index>, |a, b| a.choose(b, std::cmp::Ordering::Less)),
-            _ => kernel!(Pair<$value, $index>, |a, b| a.choose(b, std::cmp::Ordering::Greater)),
+            Builtin::MinLocation => kernel!(Pair<$value, $index>, |a, b| a.choose(b, |a, b| a < b)),
+            _ => kernel!(Pair<$value, $index>, |a, b| a.choose(b, |a, b| a > b)),
         }
     };
 }
