@@ -1,0 +1,354 @@
+/* The calls that the other suites leave out. Each is made in the way that applications make it.
+ *
+ *   calls calls [CASE]
+ *
+ * A size is that of one message or block. It runs on any even number of ranks, up to MOST.
+ */
+#include "cases.h"
+
+#define WORLD MPI_COMM_WORLD
+enum { MOST = 64, SEVERAL = 8, BURST = 32, BLOCKS = 500, SHORT = 1, MEDIUM = 200, LONG = 20000 };
+static MPI_Request plans[2];
+static MPI_Datatype type;
+static MPI_Comm ring;
+static MPI_Group partner;
+static int counts[MOST], places[MOST], lengths[BLOCKS], starts[BLOCKS];
+
+static void measure_size(const char *stem, Case *run, int count) {
+    char name[80];
+    snprintf(name, sizeof name, "%s_%dB", stem, 8 * count);
+    measure(name, run, count, 1);
+}
+
+/* Measures a case at each of the sizes up to one. */
+static void measure_up_to(const char *stem, Case *run, int longest) {
+    for (int count = SHORT; count <= longest; count *= count == SHORT ? MEDIUM : LONG / MEDIUM)
+        measure_size(stem, run, count);
+}
+
+static void plain_send(int count) { MPI_Send(out, count, MPI_DOUBLE, peer, 0, WORLD); }
+static void plain_receive(int count) { MPI_Recv(in, count, MPI_DOUBLE, peer, 0, WORLD, MPI_STATUS_IGNORE); }
+
+static void trips(int count, int step, void (*send)(int), void (*receive)(int)) {
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == rank % 2) {
+            stamp(out, count, step);
+            send(count);
+        } else {
+            receive(count);
+            REQUIRE(stamped(in, count, step));
+        }
+    }
+}
+
+static void probe_and_receive(int count) {
+    MPI_Status status;
+    MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+    MPI_Get_count(&status, MPI_DOUBLE, &count);
+    plain_receive(count);
+}
+
+static void match_and_receive(int count) {
+    MPI_Message message;
+    MPI_Mprobe(peer, 0, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in, count, MPI_DOUBLE, &message, MPI_STATUS_IGNORE);
+}
+
+static void poll_receive(int count) {
+    MPI_Request request;
+    MPI_Irecv(in, count, MPI_DOUBLE, peer, 0, WORLD, &request);
+    for (int is_done = 0; !is_done;) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+}
+
+static void synchronous_send(int count) {
+    MPI_Request request;
+    MPI_Issend(out, count, MPI_DOUBLE, peer, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void buffered_send(int count) { MPI_Bsend(out, count, MPI_DOUBLE, peer, 0, WORLD); }
+
+static void probe(int count, int step) { trips(count, step, plain_send, probe_and_receive); }
+static void mprobe(int count, int step) { trips(count, step, plain_send, match_and_receive); }
+static void test(int count, int step) { trips(count, step, plain_send, poll_receive); }
+static void issend(int count, int step) { trips(count, step, synchronous_send, plain_receive); }
+static void bsend(int count, int step) { trips(count, step, buffered_send, plain_receive); }
+
+static void replace(int count, int step) {
+    stamp(in, count, step + rank);
+    MPI_Sendrecv_replace(in, count, MPI_DOUBLE, peer, 0, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in, count, step + peer));
+}
+
+static void to_oneself(int count, int step) {
+    stamp(out, count, step);
+    MPI_Sendrecv(out, count, MPI_DOUBLE, rank, 0, in, count, MPI_DOUBLE, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void persistent(int count, int step) {
+    stamp(out, count, step);
+    MPI_Startall(2, plans);
+    MPI_Waitall(2, plans, MPI_STATUSES_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void waitany(int count, int step) {
+    MPI_Request requests[2 * SEVERAL];
+    for (int i = 0; i < SEVERAL; i++) MPI_Irecv(in + i * count, count, MPI_DOUBLE, peer, i, WORLD, &requests[i]);
+    stamp(out, count, step);
+    for (int i = 0; i < SEVERAL; i++) MPI_Isend(out, count, MPI_DOUBLE, peer, i, WORLD, &requests[SEVERAL + i]);
+    for (int i = 0, index; i < 2 * SEVERAL; i++) {
+        MPI_Waitany(2 * SEVERAL, requests, &index, MPI_STATUS_IGNORE);
+        REQUIRE(index >= SEVERAL || stamped(in + index * count, count, step));
+    }
+}
+
+/* The receives come in the reverse order, so all messages but one wait for theirs. */
+static void unexpected(int count, int step) {
+    MPI_Request requests[BURST];
+    stamp(out, count, step);
+    for (int i = 0; i < BURST; i++) MPI_Isend(out, count, MPI_DOUBLE, peer, i, WORLD, &requests[i]);
+    for (int i = BURST - 1; i >= 0; i--) MPI_Recv(in, count, MPI_DOUBLE, peer, i, WORLD, MPI_STATUS_IGNORE);
+    MPI_Waitall(BURST, requests, MPI_STATUSES_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void one_way(int count, int step) {
+    for (int i = 0; i < BURST; i++) {
+        if (rank % 2)
+            plain_receive(count);
+        else
+            stamp(out, count, step + i), plain_send(count);
+        REQUIRE(rank % 2 == 0 || stamped(in, count, step + i));
+    }
+    MPI_Barrier(WORLD);
+}
+
+/* Ranks that do not know who sends to them, as in the assembly of a sparse matrix. */
+static void sparse_exchange(int count, int step) {
+    MPI_Request sending, all_sent;
+    stamp(out, count, step);
+    MPI_Issend(out, count, MPI_DOUBLE, peer, step & 1, WORLD, &sending);
+    for (int is_there, has_sent = 0, is_done = 0; !is_done;) {
+        MPI_Iprobe(MPI_ANY_SOURCE, step & 1, WORLD, &is_there, MPI_STATUS_IGNORE);
+        if (is_there) MPI_Recv(in, count, MPI_DOUBLE, peer, step & 1, WORLD, MPI_STATUS_IGNORE);
+        if (has_sent)
+            MPI_Test(&all_sent, &is_done, MPI_STATUS_IGNORE);
+        else if (MPI_Test(&sending, &has_sent, MPI_STATUS_IGNORE), has_sent)
+            MPI_Ibarrier(WORLD, &all_sent);
+    }
+    REQUIRE(stamped(in, count, step));
+}
+
+static void messages(void) {
+    MPI_Buffer_attach(malloc(MAX_BYTES), MAX_BYTES);
+    measure_up_to("probe", probe, MEDIUM);
+    measure_up_to("mprobe", mprobe, MEDIUM);
+    measure_up_to("test", test, SHORT);
+    measure_up_to("issend", issend, MEDIUM);
+    measure_up_to("bsend", bsend, LONG);
+    measure_up_to("sendrecv_replace", replace, LONG);
+    measure_up_to("to_oneself", to_oneself, MEDIUM);
+    measure_up_to("waitany", waitany, MEDIUM);
+    measure_up_to("unexpected", unexpected, MEDIUM);
+    measure_up_to("one_way", one_way, LONG);
+    measure_up_to("sparse_exchange", sparse_exchange, SHORT);
+    MPI_Recv_init(in, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[0]);
+    MPI_Send_init(out, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[1]);
+    measure_size("persistent", persistent, MEDIUM);
+    MPI_Request_free(&plans[0]), MPI_Request_free(&plans[1]);
+}
+
+/* Each of the types begins with a double. */
+static void typed(int count, int step) {
+    out[0] = step;
+    MPI_Sendrecv(out, count, type, peer, 0, in, count, type, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    REQUIRE(in[0] == step);
+}
+
+static void measure_type(const char *name, int count) {
+    MPI_Type_commit(&type);
+    measure(name, typed, count, 1);
+    MPI_Type_free(&type);
+}
+
+static void new_indexed(int count, int step) {
+    MPI_Type_indexed(BLOCKS, lengths, starts, MPI_DOUBLE, &type);
+    MPI_Type_commit(&type);
+    typed(count, step);
+    MPI_Type_free(&type);
+}
+
+static void pack_values(int count, int step) {
+    int end = 0, position = 0;
+    stamp(out, count, step);
+    for (int i = 0; i < count; i++) MPI_Pack(out + i, 1, MPI_DOUBLE, in + count, MAX_BYTES, &end, WORLD);
+    for (int i = 0; i < count; i++) MPI_Unpack(in + count, end, &position, in + i, 1, MPI_DOUBLE, WORLD);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void datatypes(void) {
+    MPI_Datatype fields[] = {MPI_DOUBLE, MPI_INT, MPI_CHAR};
+    MPI_Type_create_struct(3, (int[]){3, 1, 1}, (MPI_Aint[]){0, 32, 40}, fields, &type);
+    measure_type("structs_200", 200);
+    for (int i = 0; i < BLOCKS; i++) lengths[i] = 1 + i * 7 % 3, starts[i] = i * 9 + i * i % 5;
+    MPI_Type_indexed(BLOCKS, lengths, starts, MPI_DOUBLE, &type);
+    measure_type("indexed_500", 1);
+    measure("new_indexed_500", new_indexed, 1, 1);
+    MPI_Type_create_subarray(3, (int[]){34, 34, 34}, (int[]){32, 32, 2}, (int[]){0, 0, 0}, MPI_ORDER_C, MPI_DOUBLE,
+                             &type);
+    measure_type("subarray_face", 1);
+    measure("pack_16_values", pack_values, 16, 1);
+}
+
+static void ibarrier(int count, int step) {
+    (void)count, (void)step;
+    MPI_Ibarrier(WORLD, plans);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+}
+
+static void ibcast(int count, int step) {
+    if (rank == step % size) stamp(in, count, step);
+    MPI_Ibcast(in, count, MPI_DOUBLE, step % size, WORLD, plans);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void ialltoall(int count, int step) {
+    stamp(out + peer * count, count, step);
+    MPI_Ialltoall(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, WORLD, plans);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in + peer * count, count, step));
+}
+
+static void persistent_allreduce(int count, int step) {
+    stamp(out, count, step);
+    MPI_Start(plans);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void allgatherv(int count, int step) {
+    for (int i = 0; i < size; i++) counts[i] = count, places[i] = i * count;
+    stamp(out, count, step);
+    MPI_Allgatherv(out, count, MPI_DOUBLE, in, counts, places, MPI_DOUBLE, WORLD);
+    REQUIRE(stamped(in + peer * count, count, step));
+}
+
+static void reduce_scatter(int count, int step) {
+    for (int i = 0; i < size; i++) counts[i] = count, stamp(out + i * count, count, step);
+    MPI_Reduce_scatter(out, in, counts, MPI_DOUBLE, MPI_MAX, WORLD);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void minloc(int count, int step) {
+    int *pairs = (int *)out;
+    pairs[0] = step, pairs[1] = rank;
+    MPI_Allreduce(pairs, in, count, MPI_2INT, MPI_MINLOC, WORLD);
+    REQUIRE(memcmp(in, (int[]){step, 0}, 2 * sizeof *pairs) == 0);
+}
+
+static void neighbours(int count, int step) {
+    stamp(out, count, step), stamp(out + count, count, step);
+    MPI_Neighbor_alltoall(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, ring);
+    REQUIRE(stamped(in, count, step) && stamped(in + count, count, step));
+}
+
+static void alone(int count, int step) {
+    stamp(out, count, step);
+    MPI_Allreduce(out, in, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_SELF);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void collectives(void) {
+    MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
+    measure("ibarrier", ibarrier, 0, 1);
+    measure_up_to("ibcast", ibcast, LONG);
+    measure_up_to("ialltoall", ialltoall, MEDIUM);
+    measure_up_to("allgatherv", allgatherv, MEDIUM);
+    measure_up_to("reduce_scatter", reduce_scatter, MEDIUM);
+    measure_size("minloc", minloc, 2000);
+    measure_up_to("neighbor_alltoall", neighbours, MEDIUM);
+    measure_up_to("allreduce_alone", alone, SHORT);
+    MPI_Allreduce_init(out, in, SHORT, MPI_DOUBLE, MPI_MAX, WORLD, MPI_INFO_NULL, plans);
+    measure_size("persistent_allreduce", persistent_allreduce, SHORT);
+    MPI_Request_free(plans);
+    MPI_Comm_free(&ring);
+}
+
+static double *exposed;
+
+static void locked_get(int count, int step) {
+    (void)step;
+    MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, win);
+    MPI_Get(in, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, win);
+    MPI_Win_unlock(peer, win);
+    REQUIRE(stamped(in, count, peer));
+}
+
+static void put_in_groups(int count, int step) {
+    stamp(out, count, step);
+    MPI_Win_post(partner, 0, win), MPI_Win_start(partner, 0, win);
+    MPI_Put(out, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, win);
+    MPI_Win_complete(win), MPI_Win_wait(win);
+    REQUIRE(stamped(exposed, count, step));
+}
+
+static void accumulate(int count, int step) {
+    stamp(out, count, step);
+    MPI_Get_accumulate(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, MPI_MAX, win);
+    MPI_Win_flush(peer, win);
+    REQUIRE(in[0] <= step);
+}
+
+static void many_puts(int count, int step) {
+    for (int i = 0; i < BURST; i++) {
+        stamp(out + i * count, count, step);
+        MPI_Put(out + i * count, count, MPI_DOUBLE, peer, i * count, count, MPI_DOUBLE, win);
+    }
+    MPI_Win_flush(peer, win);
+}
+
+static void measure_on(const char *flavor, const char *stem, Case *run, int longest) {
+    char name[40];
+    snprintf(name, sizeof name, "%s_%s", flavor, stem);
+    measure_up_to(name, run, longest);
+}
+
+static void measure_window(const char *flavor) {
+    MPI_Win_fence(0, win);
+    stamp(exposed, LONG, rank);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+    measure_on(flavor, "locked_get", locked_get, MEDIUM);
+    measure_on(flavor, "put_in_groups", put_in_groups, SHORT);
+    MPI_Win_lock_all(0, win);
+    measure_on(flavor, "accumulate", accumulate, LONG);
+    measure_on(flavor, "puts", many_puts, SHORT);
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+}
+
+static void windows(void) {
+    MPI_Group all;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, &peer, &partner);
+    MPI_Win_allocate(LONG * sizeof *exposed, sizeof *exposed, MPI_INFO_NULL, WORLD, &exposed, &win);
+    measure_window("allocated");
+    REQUIRE(exposed = calloc(LONG, sizeof *exposed));
+    MPI_Win_create(exposed, LONG * sizeof *exposed, sizeof *exposed, MPI_INFO_NULL, WORLD, &win);
+    measure_window("created");
+    MPI_Group_free(&partner), MPI_Group_free(&all);
+}
+
+int main(int argc, char **argv) {
+    only = argc > 2 ? argv[2] : NULL;
+    round_seconds = 0.01;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+    peer = rank ^ 1;
+    REQUIRE(size % 2 == 0 && size <= MOST && (out = calloc(2, MAX_BYTES)) && (in = calloc(2, MAX_BYTES)));
+    messages(), datatypes(), collectives(), windows();
+    return MPI_Finalize();
+}
