@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi_base::{ErrorClass, Result};
-use mpi_chapters::binding::{Call, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode, observe};
+use mpi_chapters::binding::{Buffer, Call, Communicator, Inbound, Message, Outbound, OwnedRequest, SendMode, observe};
 
 use super::{Comm, Form, NewRequest};
 use crate::abi;
@@ -193,22 +193,31 @@ pub fn mprobe(
     flag.map_or(Ok(()), |flag| flag.set(handle != abi::MESSAGE_NULL))
 }
 
-fn start_matched(buf: Data, message: MessageSlot, mut tool: impl Tool) -> Result<OwnedRequest> {
+/// Takes the message out of its handle, and gives it with the buffer that it is for.
+#[inline(always)]
+fn take_matched(buf: Data, message: MessageSlot) -> Result<(Message, Buffer)> {
     mpi_chapters::binding::world()?;
     let buffer = buf.message()?;
     let handle = message.handle().raw;
     let found = if handle == abi::MESSAGE_NO_PROC { Some(Message::FROM_NOBODY) } else { MESSAGES.release(handle.0) };
     let null = (handle == abi::MESSAGE_NULL).then_some("MPI_MESSAGE_NULL");
     let found = found.ok_or_else(|| invalid(ErrorClass::Request, "message", null))?;
-    message.set(abi::MESSAGE_NULL)?;
+    message.set(abi::MESSAGE_NULL).map(|()| (found, buffer))
+}
+
+fn start_matched(buf: Data, message: MessageSlot, mut tool: impl Tool) -> Result<OwnedRequest> {
+    let (found, buffer) = take_matched(buf, message)?;
     match tool.call() {
         Some(call) => call.start_matched(found, &observe::Typed { buffer, map: buf.type_of(None) }),
         None => found.start_receive(buffer),
     }
 }
 
-pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses, tool: impl Tool) -> Result<()> {
-    status.report(start_matched(buf, message, tool)?.finish())
+pub fn mrecv(buf: Data, message: MessageSlot, status: Statuses, mut tool: impl Tool) -> Result<()> {
+    status.report(match tool.call() {
+        Some(_) => start_matched(buf, message, tool)?.finish(),
+        None => take_matched(buf, message).and_then(|(found, buffer)| found.receive(buffer))?,
+    })
 }
 
 pub fn imrecv(buf: Data, message: MessageSlot, request: NewRequest, tool: impl Tool) -> Result<()> {

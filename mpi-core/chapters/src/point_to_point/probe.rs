@@ -1,7 +1,7 @@
 //! Looking at a message before receiving it.
 
 use mpi_base::Result;
-use mpi_engine::{Arrival, Engine, Envelope, OwnedRequest, Request, Status, wait};
+use mpi_engine::{Arrival, Engine, Envelope, Outcome, OwnedRequest, Request, Status, wait};
 use mpi_memory::Buffer;
 
 use super::FROM_NOBODY;
@@ -39,6 +39,15 @@ impl Message {
                 Self(Some((engine, envelope, arrival))).start_receive(bytes.clone()).map(|request| (bytes, request))
             }
         }
+    }
+
+    /// Receives it. One that has come whole, and fits a buffer on the host, needs no request.
+    pub fn receive(self, buffer: Buffer) -> Result<Outcome> {
+        if let Some(bytes) = self.bytes().filter(|bytes| bytes.len() <= buffer.len() && !buffer.is_on_gpu()) {
+            buffer.write(bytes);
+            return Ok(Outcome { status: self.status(), error: None });
+        }
+        self.start_receive(buffer).map(OwnedRequest::finish)
     }
 
     /// Starts to receive it.

@@ -27,10 +27,15 @@ impl Protocol {
         let mut warmer = None;
         while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
             *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
-            if !transport.receive(self)
-                && let Some(&State::Posted(posting)) = self.requests.peek(request)
-            {
-                warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
+            if transport.receive(self) {
+                continue;
+            }
+            match self.requests.peek(request) {
+                Some(&State::Posted(posting)) => {
+                    warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
+                }
+                Some(State::Sending(send)) if send.lead > 0 => self.lengthen_lead(transport, request),
+                _ => {}
             }
         }
         if !self.is_idle() {

@@ -163,7 +163,7 @@ impl Protocol {
             Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
             Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
             Packet::Cts { send, receive, len, manner } => self.on_cts(send, receive, len, manner),
-            Packet::Lead { sender } => self.on_lead(sender, payload),
+            Packet::Lead { sender, start } => self.on_lead(sender, start as usize, payload),
             Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),
             Packet::Broken { receive } => self.on_broken(receive),
             Packet::Piece(piece) => self.on_piece(piece),

@@ -37,9 +37,10 @@ pub(super) enum Packet {
         len: usize,
         manner: Manner,
     },
-    /// The first bytes of the message whose RTS has just come from this process.
+    /// Some of the first bytes of the message whose RTS was the last from this process to announce them.
     Lead {
         sender: Peer,
+        start: u32,
     },
     Chunk {
         receive: Request,
@@ -109,7 +110,7 @@ impl Packet {
                 [3 | (2 | u64::from(slot) << 8) << KIND_BITS, pair(index, receive.to_bits())]
             }
             Self::Returned { send, slot } => [3 | (3 | u64::from(slot) << 8) << KIND_BITS, pair(send.to_bits(), 0)],
-            Self::Lead { sender } => [3 | 4 << KIND_BITS, pair(sender, 0)],
+            Self::Lead { sender, start } => [3 | 4 << KIND_BITS, pair(sender, start)],
             Self::Cts { send, receive, len, manner } => [
                 4 | (len as u64) << KIND_BITS,
                 pair(send.to_bits() | (manner as u32) << MANNER_SHIFT, receive.to_bits()),
@@ -143,7 +144,7 @@ impl Packet {
                 (1, _) => Self::Broken { receive },
                 (2, slot) => Self::Piece(Piece { receive, index: low, slot }),
                 (3, slot) => Self::Returned { send, slot },
-                _ => Self::Lead { sender: low },
+                _ => Self::Lead { sender: low, start: high },
             },
             4 => {
                 let manner = match low >> MANNER_SHIFT {
