@@ -13,6 +13,7 @@ use mpi_memory::Buffer;
 
 use super::Window;
 use super::lock::Lock;
+use super::remote::Remote;
 use super::tag::{COMPLETED, POSTED, signal};
 
 /// Of this many calls that a program may poll with, one makes progress and lets other ranks run.
@@ -256,8 +257,13 @@ impl Window {
         })
     }
 
+    /// What asks the targets for their locks, unless this rank takes those itself.
+    fn lock_messages(&self) -> Option<&Remote> {
+        self.remote.as_deref().filter(|_| !self.memory.has_all_controls)
+    }
+
     fn acquire(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
-        match &self.remote {
+        match self.lock_messages() {
             _ if lock == Lock::Unchecked => {}
             Some(remote) => remote.lock(targets.clone(), lock)?,
             None => {
@@ -282,10 +288,10 @@ impl Window {
             _ => Lock::Unchecked,
         };
         self.epochs.targets[targets.clone()].iter().for_each(|state| state.store(CLOSED, Relaxed));
-        match &self.remote {
-            Some(remote) if lock == Lock::Unchecked => remote.flush(targets, false)?,
+        match self.lock_messages().filter(|_| lock != Lock::Unchecked) {
             Some(remote) => remote.unlock(targets, lock)?,
             None => {
+                self.complete_accesses(targets.clone(), false)?;
                 let is_awaited = targets.fold(false, |any, target| any | lock.release(self.memory.control(target)));
                 if is_awaited {
                     self.comm.wake_all();

@@ -1,6 +1,7 @@
 //! The memory of a window: a segment with a control block for each rank that maps it, and then the ranks' memory.
 //!
-//! Either all ranks map one segment, or each has its own and reaches the others by messages.
+//! Within a host all ranks map one segment, and otherwise each has its own. Memory that lies outside a rank's segment is
+//! reached by messages.
 
 #![allow(unsafe_code)]
 
@@ -55,7 +56,9 @@ pub(super) struct Memory {
     segment: Segment,
     parts: Vec<Part>,
     rank: usize,
-    /// Whether all ranks map the segment.
+    /// Whether all ranks map the segment, and so take each other's locks themselves.
+    pub has_all_controls: bool,
+    /// Whether the memory of all lies in it too.
     pub is_shared: bool,
     /// The largest alignment that a rank has asked for.
     pub alignment: usize,
@@ -120,14 +123,16 @@ impl Memory {
         }
         let rank = comm.rank();
         let is_shared = matches!(supply, Supply::Shared { .. });
-        let (controls, placed) = match supply {
-            Supply::Shared { .. } => (parts.len(), &mut parts[..]),
-            Supply::Private { .. } => (1, &mut parts[rank..=rank]),
+        let has_all_controls = is_shared || (comm.is_near() && !matches!(supply, Supply::Private { .. }));
+        let controls = if has_all_controls { parts.len() } else { 1 };
+        let placed = match supply {
+            Supply::Shared { .. } => &mut parts[..],
+            Supply::Private { .. } => &mut parts[rank..=rank],
             Supply::Given(address) => {
                 parts[rank].address = address;
-                (1, &mut [][..])
+                &mut []
             }
-            Supply::Attached => (1, &mut [][..]),
+            Supply::Attached => &mut [],
         };
         let page = rustix::param::page_size();
         let limit = system::memory();
@@ -149,7 +154,7 @@ impl Memory {
                 "the window needs more than the {limit} bytes that the host has, or its control group allows"
             ))
         };
-        let segment = if is_shared {
+        let segment = if has_all_controls {
             share(comm, fits?)
         } else {
             agree(comm, fits.and_then(Segment::create).map(|(segment, _)| segment))
@@ -165,7 +170,7 @@ impl Memory {
         }
         placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
         let regions = matches!(supply, Supply::Attached).then(Regions::default);
-        Ok(Self { segment, parts, rank, is_shared, alignment, regions })
+        Ok(Self { segment, parts, rank, has_all_controls, is_shared, alignment, regions })
     }
 
     /// Whether this process can reach the memory of a rank with no message.
@@ -181,10 +186,10 @@ impl Memory {
         Exposure { base: std::ptr::with_exposed_provenance_mut(address), size, unit }
     }
 
-    /// That of a rank whose memory this process maps.
+    /// This rank's, or any if it has them all.
     #[inline(always)]
     pub fn control(&self, rank: usize) -> &Control {
-        &self.segment.slice(if self.is_shared { rank * size_of::<Control>() } else { 0 }, 1)[0]
+        &self.segment.slice(if self.has_all_controls { rank * size_of::<Control>() } else { 0 }, 1)[0]
     }
 
     #[inline(always)]
@@ -194,7 +199,7 @@ impl Memory {
 
     /// Those of all ranks that map the segment.
     pub fn controls(&self) -> &[Control] {
-        self.segment.slice(0, if self.is_shared { self.parts.len() } else { 1 })
+        self.segment.slice(0, if self.has_all_controls { self.parts.len() } else { 1 })
     }
 
     /// Whether `count` values from `offset` on lie within a rank's memory, as far as an origin can tell.
