@@ -50,7 +50,7 @@ static void sum(int late) {
 }
 
 int main(void) {
-    const int rooms[] = {BYTES, 0, 100, 32 * KIB, 32 * KIB + 1, BYTES};
+    const int rooms[] = {BYTES, 0, 100, 32 * KIB, 32 * KIB + 1, 100 * KIB, BYTES};
     start();
     return_errors();
     for (int order = 0, seed = 0; order < ORDERS; order++) {

@@ -243,8 +243,21 @@ impl Communicator {
     /// Sends and receives at the same time. Both may name the very same buffer.
     #[inline]
     pub fn send_receive(&self, send: Outbound<'_, impl Into<SendTag>>, inbound: Inbound<'_>) -> Result<Outcome> {
+        if send.1 == self.rank() as i32 && !std::ptr::eq(send.0, inbound.0) {
+            return self.receive_and_send((send.0, send.1, send.2.into()), inbound);
+        }
         let (sending, pattern) = self.begin_both(send, inbound)?;
         let received = self.receive_matching(pattern, inbound.0);
+        Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })
+    }
+
+    /// The same with the receive posted first, so that a message to oneself is copied once.
+    #[inline(never)]
+    fn receive_and_send(&self, (data, rank, tag): Outbound<'_, SendTag>, inbound: Inbound<'_>) -> Result<Outcome> {
+        self.destination(rank, tag)?;
+        let receiving = self.start_receive(inbound.0.clone(), inbound.1, inbound.2)?;
+        let sending = self.start_send(SendMode::Standard, data, rank, tag)?;
+        let received = receiving.finish();
         Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })
     }
 

@@ -4,7 +4,7 @@ pub mod cartesian;
 mod collective;
 pub mod graph;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cartesian::Grid;
 use graph::{Graph, Neighborhood};
@@ -46,12 +46,17 @@ impl Neighbors {
     }
 
     fn exchange(&self, send: impl Fn(usize) -> Buffer, receive: &Blocks) -> Collective {
-        let transfer = |rank: i32, buffer| (rank != PROC_NULL).then_some((rank as usize, buffer));
-        let sends = self.destinations.iter().enumerate().filter_map(|(index, &rank)| transfer(rank, send(index)));
+        let (mut sends, mut receives) =
+            (Vec::with_capacity(self.destinations.len()), Vec::with_capacity(receive.count()));
+        for (index, &rank) in self.destinations.iter().enumerate().filter(|&(_, &rank)| rank != PROC_NULL) {
+            sends.push((rank as usize, send(index)));
+        }
         // In a short periodic dimension one rank is on both sides. What it sends downwards comes first, from above.
         let order = (0..receive.count()).map(|index| index ^ usize::from(self.paired));
-        let receives = order.filter_map(|index| transfer(self.sources[index], receive.block(index)));
-        Collective::Transfers { sends: sends.collect(), receives: receives.collect() }
+        for index in order.filter(|&index| self.sources[index] != PROC_NULL) {
+            receives.push((self.sources[index] as usize, receive.block(index)));
+        }
+        Collective::Transfers { sends, receives }
     }
 }
 
@@ -62,7 +67,12 @@ impl Communicator {
     }
 
     /// The neighbours of this rank.
-    pub fn neighbors(&self) -> Result<Neighbors> {
+    pub fn neighbors(&self) -> Result<&Neighbors> {
+        let known = self.annexes.get::<OnceLock<Neighbors>>();
+        known.get().map_or_else(|| self.find_neighbors().map(|found| known.get_or_init(|| found)), Ok)
+    }
+
+    fn find_neighbors(&self) -> Result<Neighbors> {
         let both = |ranks: Vec<i32>, paired| Neighbors { sources: ranks.clone(), destinations: ranks, paired };
         Ok(match self.topology().ok_or_else(|| error!(Topology, "comm has no topology"))? {
             Topology::Cartesian(grid) => both(grid.neighbors(self.rank()), true),

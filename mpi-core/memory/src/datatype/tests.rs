@@ -94,6 +94,12 @@ fn datatype() -> impl Strategy<Value = (TypeMap, Model)> {
                     model,
                 )
             }),
+            (old.clone(), vec((0..3usize, distance()), 0..6)).prop_map(|((map, old), blocks)| {
+                let mut model = Model::default();
+                let filled = blocks.iter().filter(|_| !old.elements.is_empty());
+                filled.for_each(|&(length, offset)| model.add(&old, length, offset));
+                (map.indexed(&blocks).unwrap(), model)
+            }),
             (old, distance(), distance()).prop_map(|((map, old), low, extent)| {
                 (map.resized(low, extent).unwrap(), Model { lower: vec![low], upper: vec![low + extent], ..old })
             }),

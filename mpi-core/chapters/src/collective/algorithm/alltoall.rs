@@ -88,7 +88,8 @@ pub(super) async fn bruck(team: &impl Team, send: &Blocks, receive: &Blocks) -> 
 
 /// Sends each buffer to its rank and receives each from its rank. Those of one pair of ranks match in their order.
 pub(crate) async fn transfers(team: &impl Team, sends: &[(usize, Buffer)], receives: &[(usize, Buffer)]) {
-    let mut requests: Vec<_> = sends.iter().map(|(to, data)| team.start_send(*to, data)).collect();
-    requests.extend(receives.iter().map(|(from, buffer)| team.start_receive(*from, buffer.clone().into())));
+    let mut requests = Vec::with_capacity(sends.len() + receives.len());
+    requests.extend(sends.iter().map(|(to, data)| team.start_send(*to, data)));
+    requests.extend(receives.iter().map(|(from, buffer)| team.receive_or_start(*from, buffer.clone().into())));
     team.wait_all(requests).await;
 }
