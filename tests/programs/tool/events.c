@@ -68,6 +68,25 @@ static void description(void) {
     CHECK(order == MPI_T_SOURCE_ORDERED && now / rate <= MPI_Wtime() && now > 0);
 }
 
+/* Most of these find their receive waiting, and take no general path. */
+static void short_synchronous_sends(void) {
+    enum { TRIPS = 100 };
+    struct tally begun = {0};
+    MPI_T_event_registration transfers = listen_to("transfer_begun", &begun);
+    MPI_Request request;
+    for (int i = 0; i < TRIPS; i++) {
+        if (rank > 0) MPI_Recv(&(int){0}, 1, MPI_INT, previous, TAG, WORLD, MPI_STATUS_IGNORE);
+        if (i % 2 && size > 1)
+            MPI_Ssend(&i, 1, MPI_INT, next, TAG, WORLD), request = MPI_REQUEST_NULL;
+        else
+            MPI_Issend(&i, 1, MPI_INT, next, TAG, WORLD, &request);
+        if (rank == 0) MPI_Recv(&(int){0}, 1, MPI_INT, previous, TAG, WORLD, MPI_STATUS_IGNORE);
+        wait_for(&request);
+    }
+    OK(MPI_T_event_handle_free(transfers, NULL, NULL));
+    CHECK(begun.seen == TRIPS && begun.last.bytes == sizeof(int));
+}
+
 int main(void) {
     struct tally early = {0}, once = {.quits = 1}, ended = {0};
     char *out = zeroed(MIB, 1), *in = zeroed(MIB, 1);
@@ -105,6 +124,8 @@ int main(void) {
     CHECK(once.seen == 1 && once.freed == 1);
     EQUAL(MPI_T_event_handle_free(unexpected, NULL, NULL), MPI_T_ERR_INVALID_HANDLE);
     for (int i = 0; i < FLOOD; i++) MPI_Recv(NULL, 0, MPI_INT, 0, TAG, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+    short_synchronous_sends();
     OK(MPI_T_finalize());
     free(out), free(in);
     return finish();

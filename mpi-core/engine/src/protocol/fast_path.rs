@@ -124,7 +124,7 @@ impl<L: Landing> Catcher<'_, L> {
         match Packet::decode(header) {
             Packet::Synchronous(envelope, send) if is_first && self.wants(envelope, payload) => {
                 self.take(envelope, payload);
-                self.protocol.acknowledge(envelope, send);
+                self.protocol.acknowledge(envelope, payload.len(), self.protocol.sender_of(envelope), send);
             }
             Packet::Rts(envelope) if is_first && self.pattern.accepts(envelope) => {
                 if let Some((rts, appendix)) = Rts::decode(payload).filter(|(it, _)| it.sender < self.protocol.job.size)
@@ -144,7 +144,7 @@ impl<L: Landing> Catcher<'_, L> {
             self.protocol.on_rts(envelope, rts, appendix);
         } else if self.protocol.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) {
             self.take(envelope, &data);
-            self.protocol.reply(rts.sender, Packet::Fin { send: rts.send });
+            self.protocol.acknowledge(envelope, rts.len, Some(rts.sender), rts.send);
         }
     }
 }

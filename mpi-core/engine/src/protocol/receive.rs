@@ -190,7 +190,7 @@ impl Protocol {
     pub(super) fn on_synchronous(&mut self, envelope: Envelope, send: Request, payload: &impl Payload) {
         if self.matcher.find_receive(envelope).is_some() {
             self.on_eager(envelope, payload);
-            return self.acknowledge(envelope, send);
+            return self.acknowledge(envelope, payload.len(), self.sender_of(envelope), send);
         }
         // From now on it is like an RTS that encloses its data. Its communicator may not know its members yet.
         let rts = Rts { sender: BY_SOURCE, send, ticket: None, len: payload.len(), address: 0 };
@@ -201,13 +201,15 @@ impl Protocol {
     }
 
     /// The process that has sent a message, once a receive can name its communicator.
-    fn sender_of(&self, envelope: Envelope) -> Option<Peer> {
+    pub(super) fn sender_of(&self, envelope: Envelope) -> Option<Peer> {
         self.contexts.route(envelope.context)?.peer(envelope.source)
     }
 
-    /// Tells the sender of a synchronous message that it has been matched.
-    pub(super) fn acknowledge(&mut self, envelope: Envelope, send: Request) {
-        if let Some(sender) = self.sender_of(envelope) {
+    /// Tells of a synchronous message of `len` bytes that has gone straight to its receive.
+    pub(super) fn acknowledge(&mut self, envelope: Envelope, len: usize, sender: Option<Peer>, send: Request) {
+        self.events.note(&self.gate, Happening::TransferBegun, envelope, len);
+        self.events.note(&self.gate, Happening::TransferEnded, envelope, len);
+        if let Some(sender) = sender {
             self.reply(sender, Packet::Fin { send });
         }
     }

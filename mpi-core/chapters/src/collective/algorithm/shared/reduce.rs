@@ -240,7 +240,8 @@ impl<'a, T: Team> Piece<'a, T> {
             }
             self.collect(&groups[0], step, whole, output).await?;
         }
-        turn.note_all_at(first);
+        // A rank with no share has shown only its input, which it has posted in the second step of the piece before.
+        turn.note_all_at((first + 1).saturating_sub(2 * groups.len()));
         Ok(())
     }
 }

@@ -14,7 +14,8 @@ use crate::collective::team::Team;
 fn job() -> impl Strategy<Value = (usize, Vec<Call>)> {
     let size = prop_oneof![6 => 2..8usize, 3 => 8..40usize, 1 => 40..257usize];
     size.prop_flat_map(|size| {
-        let count = prop_oneof![3 => 0..20usize, 2 => 20..700usize, 2 => 700..10 * SLOT / 8];
+        let past_slots = (1..5usize, 0..70usize).prop_map(|(slots, more)| slots * SLOT / 8 + more);
+        let count = prop_oneof![3 => 0..20usize, 2 => 20..700usize, 2 => 700..10 * SLOT / 8, 1 => past_slots];
         let call =
             (0..KINDS, count, any::<(usize, bool, bool)>()).prop_map(move |(kind, count, (root, even, in_place))| {
                 let most = if matches!(kind, 2..=5 | 11) { 400_000 / (size * size) } else { 400_000 / size };
@@ -79,6 +80,20 @@ fn a_rank_with_another_length_or_call_gets_an_error_and_the_board_goes_on() {
             let failure = team.take_failure().map(|error| error.class());
             assert!(failure == Some(class) || (failure.is_none() && !is_odd));
             assert!(call(1, 5000).run(team).await == values(0, 5000).to_vec().unwrap());
+        });
+    }
+}
+
+/// Its input is posted a piece ahead, so the others can end the call while it still reads an earlier piece.
+#[test]
+fn a_rank_with_no_share_of_the_last_piece_may_lag() {
+    for (seed, size) in (0..120).map(|seed| (seed, [3, 4, 5, 18][seed % 4])) {
+        let call = call(7, (1 + seed % 3) * SLOT / 8 + 1);
+        on_a_board(size, seed as u64, async |team| {
+            let first = call.run(team).await;
+            for _ in 0..3 {
+                assert!(call.run(team).await == first && team.take_failure().is_none());
+            }
         });
     }
 }
