@@ -106,8 +106,8 @@ pub(crate) async fn reduce_scatter(
 }
 
 pub(super) fn block(whole: &Buffer, ends: &[usize], rank: usize) -> Buffer {
-    let start = rank.checked_sub(1).map_or(0, |before| ends[before]);
-    whole.slice(start, ends[rank] - start)
+    let bytes = shared::block_range(ends, rank);
+    whole.slice(bytes.start, bytes.len())
 }
 
 /// Operands come from ever lower ranks, and then from the highest down. Each of those two runs grows to the left.

@@ -19,7 +19,7 @@ use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
-pub(crate) use reduce_scatter::reduce_scatter;
+pub(crate) use reduce_scatter::{block_range, reduce_scatter};
 pub(crate) use scan::scan;
 
 use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, Posts, SLOT, Span, Turn};

@@ -33,12 +33,13 @@ struct Pieces<'a> {
 impl Pieces<'_> {
     /// The bytes of the input that a rank folds in a step.
     fn of(self, rank: usize, step: usize) -> Range<usize> {
-        let Range { start, end } = block(self.ends, rank);
+        let Range { start, end } = block_range(self.ends, rank);
         end.min(start + step * self.width)..end.min(start + (step + 1) * self.width)
     }
 }
 
-fn block(ends: &[usize], rank: usize) -> Range<usize> {
+/// Where the block of a rank lies in the input.
+pub(crate) fn block_range(ends: &[usize], rank: usize) -> Range<usize> {
     rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank]
 }
 
@@ -50,7 +51,7 @@ pub(crate) async fn reduce_scatter(
     ends: &[usize],
     output: &Buffer,
 ) -> bool {
-    let longest = (0..team.size()).map(|rank| block(ends, rank).len()).max().unwrap_or(0);
+    let longest = (0..team.size()).map(|rank| block_range(ends, rank).len()).max().unwrap_or(0);
     let Some(kernel) = reducer.kernel().filter(|_| longest <= MOST_UNEVEN * input.len() / team.size()) else {
         return false;
     };
