@@ -112,6 +112,9 @@ static inline int has_long_doubles(void) {
 
 static inline void wait_for(MPI_Request *request) { EQUAL(MPI_Wait(request, MPI_STATUS_IGNORE), MPI_SUCCESS); }
 
+/* Starts a collective, or with no request runs it to its end. */
+#define RUN_OR_START(request, Name, name, ...) ((request) ? MPI_I##name(__VA_ARGS__, request) : MPI_##Name(__VA_ARGS__))
+
 static inline MPI_Datatype committed(MPI_Datatype type) {
     MPI_Type_commit(&type);
     return type;

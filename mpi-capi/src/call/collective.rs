@@ -10,16 +10,24 @@ use crate::argument::Data;
 use crate::watch::{Tool, Typing};
 
 #[inline(always)]
-pub fn barrier(comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
-    form.perform(comm.get()?, Collective::Barrier, (((), ()), None), tool)
+pub fn barrier(comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
+    let comm = comm.get()?;
+    if matches!(form, Form::Immediate(_))
+        && let Some(done) = form.try_fast(&mut tool, |pace| comm.start_barrier_fast(pace))
+    {
+        return done;
+    }
+    form.perform(comm, Collective::Barrier, (((), ()), None), tool)
 }
 
 #[inline]
 pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.broadcast_fast(data, root)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.broadcast_fast(pace, data, root),
+    ) {
         return done;
     }
     form.perform(comm, Collective::broadcast(comm, data, root)?, ((data, data), None), tool)
@@ -34,9 +42,11 @@ pub fn gather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.gather_fast(send, receive, root)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.gather_fast(pace, send, receive, root),
+    ) {
         return done;
     }
     form.perform(comm, Collective::gather(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -51,9 +61,11 @@ pub fn scatter(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.scatter_fast(send, receive, root)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.scatter_fast(pace, send, receive, root),
+    ) {
         return done;
     }
     form.perform(comm, Collective::scatter(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -67,9 +79,11 @@ pub fn allgather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.allgather_fast(send, receive)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.allgather_fast(pace, send, receive),
+    ) {
         return done;
     }
     form.perform(comm, Collective::allgather(comm, send, receive)?, ((send, receive), None), tool)
@@ -83,9 +97,11 @@ pub fn alltoall<B: BlocksArgument + Typing>(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.alltoall_fast(send, receive)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.alltoall_fast(pace, send, receive),
+    ) {
         return done;
     }
     form.perform(comm, Collective::alltoall(comm, send, receive)?, ((send, receive), None), tool)

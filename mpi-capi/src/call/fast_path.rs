@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use mpi_base::Result;
-use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Kernel, Window};
+use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Kernel, Pace, Window};
 
 use super::{Comm, NewRequest, Op, Type, Win};
 use crate::abi;
@@ -92,7 +92,7 @@ pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result
 #[inline(always)]
 pub fn iallreduce(send: Data, receive: Data, op: Op, comm: Comm, request: NewRequest) -> Option<Result<()>> {
     let [input, output] = operands(send, receive, comm)?;
-    let started = comm.get().ok()?.start_allreduce_fast(input, output, kernel(op, receive)?)?;
+    let started = comm.get().ok()?.start_allreduce_fast(Pace::Start, input, output, kernel(op, receive)?)?;
     Some(started.and_then(|started| request.hold(started)))
 }
 

@@ -39,7 +39,7 @@ use std::sync::Arc;
 
 use mpi_base::Result;
 use mpi_chapters::binding::observe::Arguments;
-use mpi_chapters::binding::{Call, Collective, Communicator, OwnedRequest};
+use mpi_chapters::binding::{Call, Collective, Communicator, OwnedRequest, Pace};
 
 use crate::abi;
 use crate::argument::{Counted, Handle, HandleSlot, Handles};
@@ -78,10 +78,20 @@ pub enum Form {
 }
 
 impl Form {
-    /// Whether the call waits for its operation, and no tool watches it.
+    /// Tries a fast path, unless the operation is persistent or a tool watches it.
     #[inline(always)]
-    fn is_plain(self, tool: &mut impl Tool) -> bool {
-        matches!(self, Self::Blocking) && tool.call().is_none()
+    fn try_fast(
+        self,
+        tool: &mut impl Tool,
+        path: impl FnOnce(Pace<'static>) -> Option<Result<OwnedRequest>>,
+    ) -> Option<Result<()>> {
+        let request = match (self, tool.call()) {
+            (Self::Blocking, None) => None,
+            (Self::Immediate(request), None) => Some(request),
+            _ => return None,
+        };
+        let started = path(if request.is_some() { Pace::Start } else { Pace::Wait })?;
+        Some(started.and_then(|started| request.map_or(Ok(()), |request| request.hold(started))))
     }
 
     /// A tool gets the `types` of the send and of the receive buffer too, and the operation of a reduction.

@@ -21,9 +21,11 @@ pub fn reduce(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if form.is_plain(&mut tool)
-        && let Some(done) = comm.reduce_fast([send, receive], || fast_path::kernel(op, send), root)
-    {
+    if let Some(done) = form.try_fast(
+        &mut tool,
+        #[inline(always)]
+        |pace| comm.reduce_fast(pace, [send, receive], || fast_path::kernel(op, send), root),
+    ) {
         return done;
     }
     form.perform(
@@ -63,8 +65,11 @@ pub fn scan(
 ) -> Result<()> {
     let comm = comm.get()?;
     if inclusive
-        && form.is_plain(&mut tool)
-        && let Some(done) = comm.scan_fast([send, receive], || fast_path::kernel(op, send))
+        && let Some(done) = form.try_fast(
+            &mut tool,
+            #[inline(always)]
+            |pace| comm.scan_fast(pace, [send, receive], || fast_path::kernel(op, send)),
+        )
     {
         return done;
     }

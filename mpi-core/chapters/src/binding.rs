@@ -22,7 +22,7 @@ pub use mpi_memory::{
 pub use mpi_site::{Abi, DropIn, Library, loaded_files};
 
 pub use crate::allocation::{allocate_memory, free_memory};
-pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, ROOT};
+pub use crate::collective::{Argument, Blocks, BlocksArgument, BufferArgument, Collective, Pace, ROOT};
 pub use crate::communicator::Communicator;
 pub use crate::construct::hardware::{Locality, hardware_resources};
 pub use crate::file::*;

@@ -3,6 +3,7 @@
 #include "check.h"
 
 enum { MOST = 300, AT_ONCE = 12 };
+enum { ALLREDUCE, IN_PLACE, REDUCE, SCAN, KINDS };
 
 int main(void) {
     static int out[AT_ONCE][MOST], in[AT_ONCE][MOST];
@@ -13,21 +14,24 @@ int main(void) {
     unsigned shared = 1, own = rank;
     for (int round = 0; round < REPEATS(2000); round++) {
         int count = rand_r(&shared) % (1 << rand_r(&shared) % 9), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
-        int kind = rand_r(&shared) % 5, root = rand_r(&shared) % size, terms = kind == 3 ? rank + 1 : size;
+        int kind = rand_r(&shared) % KINDS, root = rand_r(&shared) % size, terms = kind == SCAN ? rank + 1 : size;
         CONTEXT("round %d", round);
         for (int call = 0; call < calls; call++) {
             MPI_Datatype type = rand_r(&own) % 3 ? MPI_INT : derived;
             for (int i = 0; i < count; i++) in[call][i] = out[call][i] = round + call + i * rank;
             if (rand_r(&own) % 200 == 0) usleep(200);
             requests[call] = MPI_REQUEST_NULL;
-            const void *operand = kind == 1 ? MPI_IN_PLACE : out[call];
-            if (kind < 2) MPI_Iallreduce(operand, in[call], count, type, MPI_SUM, WORLD, &requests[call]);
-            if (kind == 2) MPI_Reduce(operand, in[call], count, type, MPI_SUM, root, WORLD);
-            if (kind == 3) MPI_Scan(operand, in[call], count, type, MPI_SUM, WORLD);
-            if (kind == 4) MPI_Allreduce(operand, in[call], count, type, MPI_SUM, WORLD);
+            MPI_Request *request = rand_r(&shared) % 3 ? &requests[call] : NULL;
+            const void *operand = kind == IN_PLACE ? MPI_IN_PLACE : out[call];
+            if (kind == REDUCE)
+                RUN_OR_START(request, Reduce, reduce, operand, in[call], count, type, MPI_SUM, root, WORLD);
+            else if (kind == SCAN)
+                RUN_OR_START(request, Scan, scan, operand, in[call], count, type, MPI_SUM, WORLD);
+            else
+                RUN_OR_START(request, Allreduce, allreduce, operand, in[call], count, type, MPI_SUM, WORLD);
         }
         MPI_Waitall(calls, requests, MPI_STATUSES_IGNORE);
-        for (int call = 0; call < calls && (kind != 2 || rank == root); call++)
+        for (int call = 0; call < calls && (kind != REDUCE || rank == root); call++)
             for (int i = 0; i < count; i++) EQUAL(in[call][i], terms * (round + call) + i * terms * (terms - 1) / 2);
     }
     MPI_Type_free(&derived);

@@ -10,6 +10,11 @@ use crate::communicator::Communicator;
 pub trait Background: Send + Sync + 'static {
     fn collective(&self) -> &Collective;
 
+    /// The same, if its messages and posts need no checksum.
+    fn unverified(&self) -> Option<&Collective> {
+        None
+    }
+
     /// Whether it may use a board, which every round of progress then has to look at. A barrier is often started long
     /// before it can end.
     fn may_watch_board(&self) -> bool {
@@ -28,6 +33,10 @@ impl Background for Collective {
     #[inline(always)]
     fn collective(&self) -> &Collective {
         self
+    }
+
+    fn unverified(&self) -> Option<&Collective> {
+        Some(self)
     }
 
     /// A user's function may throw, and so never end its turn.

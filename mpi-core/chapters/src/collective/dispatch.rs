@@ -64,6 +64,8 @@ impl Collective {
         if comm.is_inter() {
             let across = CommTeam::across(comm, tag)?.blocking(blocks).verified(verifier);
             Box::pin(self.between(&across, &within)).await.and(across.verdict())?;
+        } else if !blocks && let Some(exchange) = comm.start_as_pair(self, &within) {
+            exchange.finish(&within).await?;
         } else if let Some(levels) = comm.levels().filter(|levels| self.suits(levels)) {
             within.board = board;
             Box::pin(self.by_levels(&within, levels)).await?;

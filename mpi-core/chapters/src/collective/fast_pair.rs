@@ -1,13 +1,13 @@
-//! The blocking collectives of two ranks, for contiguous buffers and in few instructions. They send what [`pair`](super::pair)
+//! The collectives of two ranks, for contiguous buffers and in few instructions. They send what [`pair`](super::pair)
 //! would, so each rank may come either way. With `None` nothing has happened.
 
 use mpi_base::Result;
-use mpi_engine::{ContextOffset, Envelope, Landing, Merging};
+use mpi_engine::{ContextOffset, Envelope, Landing, Merging, OwnedRequest};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
-use super::Lifetime;
 use super::board::Call;
 use super::comm_team::CommTeam;
+use super::fast_path::Pace;
 use super::team::Team;
 use crate::communicator::Communicator;
 
@@ -26,28 +26,36 @@ pub(super) fn copy_unless_in_place(from: Option<Contiguous>, to: Contiguous) -> 
 }
 
 impl Communicator {
+    /// A call that only starts needs no task: all that is left of it is a receive, so that is its request.
     #[inline(always)]
     fn exchange_fast(
         &self,
+        pace: Pace<'_>,
         signature: i32,
         data: Option<Contiguous>,
         own: Option<[Contiguous; 2]>,
         landing: Option<impl Landing>,
-    ) -> Option<Result<()>> {
+    ) -> Option<Result<OwnedRequest>> {
         let route = self.route_across().filter(|_| self.condition().is_sound())?;
-        let (rank, tag) = (self.rank(), self.peek_tag(Lifetime::Call) | signature);
+        let (rank, tag) = (self.rank(), pace.peek_tag(self, signature)?);
         if let Some(data) = data {
             let to = route.to(1 - rank, ContextOffset::Collective, rank, tag);
             self.engine().send_at_once(to, data)?;
         }
-        self.next_tag(Lifetime::Call);
+        pace.count_call(self);
         own.into_iter().for_each(|[from, to]| from.copy_to(to));
-        let Some(landing) = landing else { return Some(Ok(())) };
+        let Some(landing) = landing else { return Some(Ok(OwnedRequest::COMPLETE)) };
         let pattern = Envelope::new(self.context(ContextOffset::Collective), 1 - rank as i32, tag);
-        Some(match self.engine().receive_fast(pattern, &landing, 1) {
-            Some(_) => Ok(()),
-            None => self.receive_from_other(tag, &landing),
+        Some(match pace {
+            Pace::Start | Pace::Restart(_) => self.start_receive_from_other(pattern, &landing),
+            Pace::Wait if self.engine().receive_fast(pattern, &landing, 1).is_some() => Ok(OwnedRequest::COMPLETE),
+            Pace::Wait => self.receive_from_other(tag, &landing).map(|()| OwnedRequest::COMPLETE),
         })
+    }
+
+    #[inline(never)]
+    fn start_receive_from_other(&self, pattern: Envelope, landing: &impl Landing) -> Result<OwnedRequest> {
+        self.engine().receive(pattern, landing.to_target())
     }
 
     #[inline(never)]
@@ -58,85 +66,126 @@ impl Communicator {
     }
 
     #[inline(always)]
-    pub(super) fn broadcast_as_pair(&self, data: Contiguous, root: usize) -> Option<Result<()>> {
+    pub(super) fn start_barrier_as_pair(&self, pace: Pace<'_>) -> Option<Result<OwnedRequest>> {
+        let signature = Call::Barrier.signature(None);
+        self.exchange_fast(pace, signature, Some(Contiguous::EMPTY), None, Some(Buffer::EMPTY))
+    }
+
+    #[inline(always)]
+    pub(super) fn broadcast_as_pair(
+        &self,
+        pace: Pace<'_>,
+        data: Contiguous,
+        root: usize,
+    ) -> Option<Result<OwnedRequest>> {
         let (sent, into) = if self.rank() == root { (Some(data), None) } else { (None, Some(Buffer::from(data))) };
-        self.exchange_fast(Call::Broadcast.signature(Some(root)), sent, None, into)
+        self.exchange_fast(pace, Call::Broadcast.signature(Some(root)), sent, None, into)
     }
 
     /// Only the root has `places`.
     #[inline(always)]
     pub(super) fn gather_as_pair(
         &self,
+        pace: Pace<'_>,
         send: Contiguous,
         places: Option<[Contiguous; 2]>,
         root: usize,
-    ) -> Option<Result<()>> {
+    ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Gather.signature(Some(root));
-        let Some(places) = places else { return self.exchange_fast(signature, Some(send), None, NOTHING) };
+        let Some(places) = places else { return self.exchange_fast(pace, signature, Some(send), None, NOTHING) };
         let own = own_copy(send, places[root % 2])?;
-        self.exchange_fast(signature, None, Some(own), Some(Buffer::from(places[1 - root % 2])))
+        self.exchange_fast(pace, signature, None, Some(own), Some(Buffer::from(places[1 - root % 2])))
     }
 
     /// Only the root has `blocks`.
     #[inline(always)]
     pub(super) fn scatter_as_pair(
         &self,
+        pace: Pace<'_>,
         blocks: Option<[Contiguous; 2]>,
         receive: Contiguous,
         root: usize,
-    ) -> Option<Result<()>> {
+    ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Scatter.signature(Some(root));
         let Some(blocks) = blocks else {
-            return self.exchange_fast(signature, None, None, Some(Buffer::from(receive)));
+            return self.exchange_fast(pace, signature, None, None, Some(Buffer::from(receive)));
         };
-        self.exchange_fast(signature, Some(blocks[1 - root % 2]), Some(own_copy(blocks[root % 2], receive)?), NOTHING)
+        self.exchange_fast(
+            pace,
+            signature,
+            Some(blocks[1 - root % 2]),
+            Some(own_copy(blocks[root % 2], receive)?),
+            NOTHING,
+        )
     }
 
     /// With nothing to `send`, this rank's block is in place.
     #[inline(always)]
-    pub(super) fn allgather_as_pair(&self, send: Option<Contiguous>, places: [Contiguous; 2]) -> Option<Result<()>> {
+    pub(super) fn allgather_as_pair(
+        &self,
+        pace: Pace<'_>,
+        send: Option<Contiguous>,
+        places: [Contiguous; 2],
+    ) -> Option<Result<OwnedRequest>> {
         let [own, other] = [self.rank() % 2, 1 - self.rank() % 2].map(|rank| places[rank]);
         let (data, copy) = (send.unwrap_or(own), copy_unless_in_place(send, own)?);
-        self.exchange_fast(Call::Allgather.signature(None), Some(data), copy, Some(Buffer::from(other)))
+        self.exchange_fast(pace, Call::Allgather.signature(None), Some(data), copy, Some(Buffer::from(other)))
     }
 
     #[inline(always)]
-    pub(super) fn alltoall_as_pair(&self, blocks: [Contiguous; 2], places: [Contiguous; 2]) -> Option<Result<()>> {
+    pub(super) fn alltoall_as_pair(
+        &self,
+        pace: Pace<'_>,
+        blocks: [Contiguous; 2],
+        places: [Contiguous; 2],
+    ) -> Option<Result<OwnedRequest>> {
         let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
         let (own, into) = (own_copy(blocks[rank], places[rank])?, Buffer::from(places[other]));
-        self.exchange_fast(Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
+        self.exchange_fast(pace, Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
     }
 
     /// Combines what comes with `local` into `out`, which is as long and lies apart.
     #[inline(always)]
-    fn merge_fast(&self, signature: i32, kernel: Kernel, [local, out]: [Contiguous; 2]) -> Option<Result<()>> {
+    fn merge_fast(
+        &self,
+        pace: Pace<'_>,
+        signature: i32,
+        kernel: Kernel,
+        [local, out]: [Contiguous; 2],
+    ) -> Option<Result<OwnedRequest>> {
         kernel.unit.is_power_of_two().then_some(())?;
-        self.exchange_fast(signature, None, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
+        self.exchange_fast(pace, signature, None, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
     }
 
     /// Only the root has something to `receive`.
     #[inline(always)]
     pub(super) fn reduce_as_pair(
         &self,
+        pace: Pace<'_>,
         send: Contiguous,
         receive: Option<Contiguous>,
         kernel: Kernel,
         root: usize,
-    ) -> Option<Result<()>> {
+    ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Reduce.signature(Some(root));
         match receive {
-            Some(receive) => self.merge_fast(signature, kernel, [send, receive]),
-            None => self.exchange_fast(signature, Some(send), None, NOTHING),
+            Some(receive) => self.merge_fast(pace, signature, kernel, [send, receive]),
+            None => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
         }
     }
 
     /// An inclusive scan.
     #[inline(always)]
-    pub(super) fn scan_as_pair(&self, [send, receive]: [Contiguous; 2], kernel: Kernel) -> Option<Result<()>> {
+    pub(super) fn scan_as_pair(
+        &self,
+        pace: Pace<'_>,
+        [send, receive]: [Contiguous; 2],
+        kernel: Kernel,
+    ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Scan.signature(None);
         match self.rank() {
-            0 => self.exchange_fast(signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
-            _ => self.merge_fast(signature, kernel, [send, receive]),
+            0 => self.exchange_fast(pace, signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
+            _ => self.merge_fast(pace, signature, kernel, [send, receive]),
         }
     }
 }

@@ -1,18 +1,54 @@
-//! The blocking collectives that have a fast path, between [two ranks](super::fast_pair) or [on a board](super::fast_board).
+//! The collectives that have a fast path, between [two ranks](super::fast_pair) or [on a board](super::fast_board).
 //! They take only arguments that are quick to read and right. With `None` nothing has happened.
 
+use std::sync::Arc;
+
 use mpi_base::Result;
+use mpi_engine::OwnedRequest;
 use mpi_memory::{Contiguous, Kernel};
 
-use super::state::State;
-use super::{BlocksArgument, BufferArgument};
+use super::persistent::Venue;
+use super::{BlocksArgument, BufferArgument, Lifetime};
 use crate::communicator::Communicator;
+
+/// How far a call takes its collective.
+#[derive(Clone, Copy)]
+pub enum Pace<'a> {
+    /// To the end, so its request is complete.
+    Wait,
+    /// As far as it gets without waiting.
+    Start,
+    /// The same, for a persistent one.
+    Restart(&'a Arc<Venue>),
+}
+
+impl Pace<'_> {
+    /// The tag that a call would get now, unless an older one still has it.
+    #[inline(always)]
+    pub(super) fn peek_tag(self, comm: &Communicator, signature: i32) -> Option<i32> {
+        match self {
+            Self::Wait => Some(comm.peek_tag(Lifetime::Call) | signature),
+            Self::Start => comm.collectives().admits_next().then(|| comm.peek_tag(Lifetime::Once) | signature),
+            Self::Restart(venue) => Some(venue.tag),
+        }
+    }
+
+    /// Uses that tag up.
+    #[inline(always)]
+    pub(super) fn count_call(self, comm: &Communicator) {
+        match self {
+            Self::Wait => _ = comm.next_tag(Lifetime::Call),
+            Self::Start => _ = comm.next_tag(Lifetime::Once),
+            Self::Restart(_) => {}
+        }
+    }
+}
 
 impl Communicator {
     /// True for the way of two ranks, and false for a board. It comes first, since reading a buffer may ask a GPU's driver.
     #[inline(always)]
-    fn is_fast_as_pair(&self) -> Option<bool> {
-        if self.is_pair() { Some(true) } else { self.annexes.find::<State>()?.whole_board().map(|_| false) }
+    fn is_fast_as_pair(&self, pace: Pace<'_>) -> Option<bool> {
+        if self.is_pair() { Some(true) } else { self.free_board(pace).map(|_| false) }
     }
 
     /// Whether its collectives have nobody to wait for and nothing to report, as in a program that runs on one rank.
@@ -32,44 +68,57 @@ impl Communicator {
         if self.rank() == root { read().map(Some) } else { Some(None) }
     }
 
+    /// `MPI_Ibarrier`. It keeps off the boards, since it is often started long before it can end.
+    #[inline(always)]
+    pub fn start_barrier_fast(&self, pace: Pace<'_>) -> Option<Result<OwnedRequest>> {
+        self.is_pair().then(|| self.start_barrier_as_pair(pace))?
+    }
+
     /// `MPI_Bcast`.
     #[inline(always)]
-    pub fn broadcast_fast(&self, data: impl BufferArgument, root: i32) -> Option<Result<()>> {
+    pub fn broadcast_fast(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        data: impl BufferArgument,
+        root: i32,
+    ) -> Option<Result<OwnedRequest>> {
         if self.is_alone() {
-            return self.valid_root(root).and(data.contiguous()).map(|_| Ok(()));
+            return self.valid_root(root).and(data.contiguous()).map(|_| Ok(OwnedRequest::COMPLETE));
         }
-        let (is_pair, root, data) = (self.is_fast_as_pair()?, self.valid_root(root)?, data.contiguous()?);
-        if is_pair { self.broadcast_as_pair(data, root) } else { self.broadcast_on_board(data, root) }
+        let (is_pair, root, data) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, data.contiguous()?);
+        if is_pair { self.broadcast_as_pair(pace, data, root) } else { self.broadcast_on_board(pace, data, root) }
     }
 
     /// `MPI_Gather`.
     #[inline(always)]
     pub fn gather_fast(
-        &self,
+        self: &Arc<Self>,
+        pace: Pace<'_>,
         send: impl BufferArgument,
         receive: impl BlocksArgument,
         root: i32,
-    ) -> Option<Result<()>> {
-        let (is_pair, root, send) = (self.is_fast_as_pair()?, self.valid_root(root)?, send.contiguous()?);
+    ) -> Option<Result<OwnedRequest>> {
+        let (is_pair, root, send) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, send.contiguous()?);
         match is_pair {
-            true => self.gather_as_pair(send, self.at_root(root, || receive.two_blocks())?, root),
-            false => self.gather_on_board(send, self.at_root(root, || receive.even_blocks(self.size()))?, root),
+            true => self.gather_as_pair(pace, send, self.at_root(root, || receive.two_blocks())?, root),
+            false => self.gather_on_board(pace, send, self.at_root(root, || receive.even_blocks(self.size()))?, root),
         }
     }
 
     /// `MPI_Scatter`.
     #[inline(always)]
     pub fn scatter_fast<B: BlocksArgument>(
-        &self,
+        self: &Arc<Self>,
+        pace: Pace<'_>,
         send: B,
         receive: impl BufferArgument,
         root: i32,
-    ) -> Option<Result<()>> {
-        let (is_pair, root, receive) = (self.is_fast_as_pair()?, self.valid_root(root)?, receive.contiguous()?);
+    ) -> Option<Result<OwnedRequest>> {
+        let (is_pair, root, receive) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, receive.contiguous()?);
         match is_pair {
-            true => self.scatter_as_pair(self.at_root(root, || send.two_blocks())?, receive, root),
+            true => self.scatter_as_pair(pace, self.at_root(root, || send.two_blocks())?, receive, root),
             false if B::EVEN => {
-                self.scatter_on_board(self.at_root(root, || send.even_blocks(self.size()))?, receive, root)
+                self.scatter_on_board(pace, self.at_root(root, || send.even_blocks(self.size()))?, receive, root)
             }
             false => None,
         }
@@ -77,51 +126,63 @@ impl Communicator {
 
     /// `MPI_Allgather`.
     #[inline(always)]
-    pub fn allgather_fast(&self, send: impl BufferArgument, receive: impl BlocksArgument) -> Option<Result<()>> {
-        let is_pair = self.is_fast_as_pair()?;
+    pub fn allgather_fast(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        send: impl BufferArgument,
+        receive: impl BlocksArgument,
+    ) -> Option<Result<OwnedRequest>> {
+        let is_pair = self.is_fast_as_pair(pace)?;
         let send = if send.address().is_some() { Some(send.contiguous()?) } else { None };
         match is_pair {
-            true => self.allgather_as_pair(send, receive.two_blocks()?),
-            false => self.allgather_on_board(send, receive.even_blocks(self.size())?),
+            true => self.allgather_as_pair(pace, send, receive.two_blocks()?),
+            false => self.allgather_on_board(pace, send, receive.even_blocks(self.size())?),
         }
     }
 
     /// `MPI_Alltoall`.
     #[inline(always)]
-    pub fn alltoall_fast<B: BlocksArgument>(&self, send: B, receive: B) -> Option<Result<()>> {
-        match self.is_fast_as_pair()? {
-            true => self.alltoall_as_pair(send.two_blocks()?, receive.two_blocks()?),
-            false => self.alltoall_on_board(send.even_blocks(self.size())?, receive.even_blocks(self.size())?),
+    pub fn alltoall_fast<B: BlocksArgument>(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        send: B,
+        receive: B,
+    ) -> Option<Result<OwnedRequest>> {
+        match self.is_fast_as_pair(pace)? {
+            true => self.alltoall_as_pair(pace, send.two_blocks()?, receive.two_blocks()?),
+            false => self.alltoall_on_board(pace, send.even_blocks(self.size())?, receive.even_blocks(self.size())?),
         }
     }
 
     /// `MPI_Reduce`, with a predefined operation.
     #[inline(always)]
     pub fn reduce_fast(
-        &self,
+        self: &Arc<Self>,
+        pace: Pace<'_>,
         [send, receive]: [impl BufferArgument; 2],
         kernel: impl FnOnce() -> Option<Kernel>,
         root: i32,
-    ) -> Option<Result<()>> {
+    ) -> Option<Result<OwnedRequest>> {
         let (is_pair, root, send, kernel) =
-            (self.is_fast_as_pair()?, self.valid_root(root)?, send.contiguous()?, kernel()?);
+            (self.is_fast_as_pair(pace)?, self.valid_root(root)?, send.contiguous()?, kernel()?);
         let receive = self.at_root(root, || apart(send, receive))?;
         match is_pair {
-            true => self.reduce_as_pair(send, receive, kernel, root),
-            false => self.reduce_on_board(send, receive, kernel, root),
+            true => self.reduce_as_pair(pace, send, receive, kernel, root),
+            false => self.reduce_on_board(pace, send, receive, kernel, root),
         }
     }
 
     /// `MPI_Scan`, with a predefined operation.
     #[inline(always)]
     pub fn scan_fast(
-        &self,
+        self: &Arc<Self>,
+        pace: Pace<'_>,
         [send, receive]: [impl BufferArgument; 2],
         kernel: impl FnOnce() -> Option<Kernel>,
-    ) -> Option<Result<()>> {
-        let (is_pair, send, kernel) = (self.is_fast_as_pair()?, send.contiguous()?, kernel()?);
+    ) -> Option<Result<OwnedRequest>> {
+        let (is_pair, send, kernel) = (self.is_fast_as_pair(pace)?, send.contiguous()?, kernel()?);
         let buffers = [send, apart(send, receive)?];
-        if is_pair { self.scan_as_pair(buffers, kernel) } else { self.scan_on_board(buffers, kernel) }
+        if is_pair { self.scan_as_pair(pace, buffers, kernel) } else { self.scan_on_board(pace, buffers, kernel) }
     }
 }
 

@@ -15,10 +15,12 @@ mod dispatch;
 mod fast_board;
 mod fast_pair;
 mod fast_path;
+mod fast_step;
 mod fold;
 mod grouping;
 mod lazy_board;
 mod pair;
+mod persistent;
 mod queue;
 mod signature;
 mod state;
@@ -29,19 +31,19 @@ mod verifier;
 
 use std::borrow::Borrow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use arguments::{Argument, BlocksArgument, BufferArgument};
 use background::Background;
 pub use blocks::Blocks;
 use comm_team::make_progress_in_turn;
-use lazy_board::{LazyBoard, Origin};
+pub use fast_path::Pace;
 pub(crate) use signature::Signature;
 pub use verified::{Verified, reworded};
 use verifier::Verifier;
 
 use mpi_base::{PROC_NULL, Result, ensure, error};
-use mpi_engine::{OwnedRequest, Request, task, wait};
+use mpi_engine::{OwnedRequest, task, wait};
 use mpi_memory::{Buffer, Reducer};
 
 use crate::communicator::Communicator;
@@ -273,22 +275,5 @@ impl Communicator {
                 comm.ending(result)
             }
         })
-    }
-
-    /// Makes a persistent collective. It has a board of its own, since each rank may start it in another order.
-    pub fn plan(self: &Arc<Self>, background: impl Background) -> Result<Request> {
-        self.admit(background.collective())?;
-        let board = (self.boards().is_some() && background.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
-        let (plan, tag) = (Arc::new((self.clone(), background, board)), self.next_tag(Lifetime::Persistent));
-        let starts = AtomicU64::new(0);
-        let start = move || {
-            let plan = plan.clone();
-            make_progress_in_turn(&plan.0, starts.fetch_add(1, Relaxed));
-            task::spawn(plan.0.engine(), async move {
-                let (comm, background, board) = &*plan;
-                comm.ending(background.proceed(comm, tag, board.as_ref()).await)
-            })
-        };
-        Request::persistent(self.engine(), Arc::new(start))
     }
 }

@@ -1,9 +1,9 @@
-//! The blocking collectives of two ranks, which come down to one message each way at most. So they need no algorithm, and
+//! The collectives of two ranks, which come down to one message each way at most. So they need no algorithm, and
 //! take the paths of a send and a receive.
 
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
-use mpi_engine::Target;
+use mpi_engine::{OwnedRequest, Target};
 use mpi_memory::Buffer;
 
 use super::Collective::{self, *};
@@ -14,8 +14,33 @@ use super::team::{Team, merging};
 use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
+/// A collective of two ranks that has begun.
+pub(super) struct Exchange {
+    sending: OwnedRequest,
+    receiving: OwnedRequest,
+    /// How the copy of this rank's own part has gone.
+    own: Result<()>,
+}
+
+impl Exchange {
+    /// It copies the `own` part while the data is on its way.
+    fn start(team: &CommTeam<'_>, data: Option<&Buffer>, own: Option<[&Buffer; 2]>, target: Option<Target>) -> Self {
+        let other = 1 - team.rank();
+        let sending = data.map_or(OwnedRequest::COMPLETE, |data| team.start_send(other, data));
+        let own = own.map_or(Ok(()), |[from, to]| copy_own(from, to));
+        let receiving = target.map_or(OwnedRequest::COMPLETE, |target| team.receive_or_start(other, target));
+        Self { sending, receiving, own }
+    }
+
+    pub async fn finish(self, team: &CommTeam<'_>) -> Result<()> {
+        team.wait(self.receiving).await;
+        team.wait(self.sending).await;
+        self.own
+    }
+}
+
 impl Communicator {
-    /// Whether its blocking collectives go this way.
+    /// Whether its collectives go this way.
     #[inline(always)]
     pub(super) fn is_pair(&self) -> bool {
         // Ranks that share a crowded host do better in an area. The other rank knows as much only if it is on this host.
@@ -23,39 +48,41 @@ impl Communicator {
         self.size() == 2 && !self.is_inter() && !has_area() && settings::collectives() == Collectives::Chosen
     }
 
-    /// Sends to the other rank and receives from it, and copies this rank's `own` part while the data is on its way.
-    fn exchange(
-        &self,
-        (collective, verifier): (&Collective, Option<&Verifier>),
-        data: Option<&Buffer>,
-        own: Option<[&Buffer; 2]>,
-        target: Option<Target>,
-    ) -> Result<()> {
-        let team = CommTeam::within(self, self.tag_for(collective, Lifetime::Call))?.blocking(true).verified(verifier);
-        let other = 1 - self.rank();
-        let sending = data.map(|data| team.start_send(other, data));
-        let own = own.map_or(Ok(()), |[from, to]| copy_own(from, to));
-        if let Some(target) = target {
-            team.finish(team.receive_or_start(other, target));
-        }
-        if let Some(sending) = sending {
-            team.finish(sending);
-        }
-        own.and(team.verdict())
-    }
-
     /// With `None` nothing has happened. The other rank may still have come this way, since the algorithms of a
     /// reduction send the same message.
     #[inline(always)]
     pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
+        self.as_pair(collective, |data, own, target| {
+            let tag = self.tag_for(collective, Lifetime::Call);
+            let team = CommTeam::within(self, tag)?.blocking(true).verified(verifier);
+            let Exchange { sending, receiving, own } = Exchange::start(&team, data, own, target);
+            team.finish(receiving);
+            team.finish(sending);
+            own.and(team.verdict())
+        })
+    }
+
+    /// The same for a task.
+    pub(super) fn start_as_pair(&self, collective: &Collective, team: &CommTeam<'_>) -> Option<Exchange> {
+        self.as_pair(collective, |data, own, target| Exchange::start(team, data, own, target))
+    }
+
+    /// Tells `act` what to send, the own part and its place, and where to receive.
+    #[inline(always)]
+    fn as_pair<R>(
+        &self,
+        collective: &Collective,
+        act: impl Fn(Option<&Buffer>, Option<[&Buffer; 2]>, Option<Target>) -> R,
+    ) -> Option<R> {
         if !self.is_pair() {
             return None;
         }
         let (rank, other) = (self.rank(), 1 - self.rank());
         let exchange = |data: Option<&Buffer>, own: Option<[&Buffer; 2]>, into: Option<Buffer>| {
-            self.exchange((collective, verifier), data, own, into.map(Target::from))
+            act(data, own, into.map(Target::from))
         };
         Some(match collective {
+            Barrier => exchange(Some(&Buffer::EMPTY), None, Some(Buffer::EMPTY)),
             Broadcast { data, role } if role.is_root => exchange(Some(data), None, None),
             Broadcast { data, .. } | Scatter { own: Some(data), blocks: None, .. } => {
                 exchange(None, None, Some(data.clone()))
@@ -86,7 +113,7 @@ impl Communicator {
             Scan { receive, inclusive: false, .. } => exchange(None, None, Some(receive.clone())),
             Reduce { send, receive: Some(receive), reducer, .. } | Scan { send, receive, reducer, .. } => {
                 let target = merging(reducer, send.as_ref().unwrap_or(receive), receive, rank == 1)?;
-                self.exchange((collective, verifier), None, None, Some(target))
+                act(None, None, Some(target))
             }
             _ => return None,
         })

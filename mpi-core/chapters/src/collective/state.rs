@@ -1,8 +1,9 @@
 //! What the collectives keep on a communicator.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use super::Lifetime;
 use super::algorithm::levels::Levels;
 use super::area::Area;
 use super::board::RESERVED;
@@ -35,6 +36,12 @@ pub(super) struct Boards {
 }
 
 impl State {
+    /// Whether the tag of the next non-blocking collective is free.
+    #[inline(always)]
+    pub fn admits_next(&self) -> bool {
+        self.cohorts.admits(self.begun[Lifetime::Once as usize].load(Relaxed))
+    }
+
     /// The board of its blocking calls, if that has all its ranks.
     #[inline(always)]
     pub fn whole_board(&self) -> Option<&PlannedBoard> {

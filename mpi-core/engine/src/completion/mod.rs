@@ -294,7 +294,7 @@ impl Request {
         plan?.start()
     }
 
-    /// Cancels the operation, if it has not yet been matched.
+    /// Cancels the operation, if it has not yet been matched. A collective goes on, even one that is only a receive.
     pub fn cancel(self) -> Result<()> {
         let general = self.engine().with(|engine| {
             let target = match engine.protocol.requests.held(self) {
@@ -306,7 +306,9 @@ impl Request {
                 None if self != Self::COMPLETE => return Err(unknown()),
                 _ => self,
             };
-            engine.protocol.cancel(&mut engine.transport, target);
+            if !engine.protocol.awaits_collective(target) {
+                engine.protocol.cancel(&mut engine.transport, target);
+            }
             engine.wake_threads();
             Ok(None)
         })?;

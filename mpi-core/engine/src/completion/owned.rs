@@ -80,6 +80,8 @@ fn abandon(request: Request) {
         let is_self_contained = engine.protocol.is_self_contained(request);
         if is_self_contained {
             engine.protocol.requests.detach(request);
+        } else if engine.protocol.awaits_collective(request) {
+            engine.protocol.cancel(&mut engine.transport, request);
         }
         is_self_contained
     });

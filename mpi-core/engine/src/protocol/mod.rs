@@ -46,6 +46,7 @@ use crate::events::Events;
 use crate::gate::{Gate, Reason};
 use crate::matching::Matcher;
 use crate::request::Request;
+use crate::route::ContextOffset;
 use crate::status::Outcome;
 
 /// With more unexpected data than this, senders are told to send all their messages by rendezvous.
@@ -240,6 +241,14 @@ impl Protocol {
         if self.idle_calls > IDLE_CALLS {
             self.fetch_from_absent(transport);
         }
+    }
+
+    /// Whether it is a receive that waits for a message of a collective.
+    pub(crate) fn awaits_collective(&self, request: Request) -> bool {
+        let Some(&(State::Posted(posting) | State::Stalled(posting, _))) = self.requests.peek(request) else {
+            return false;
+        };
+        ContextOffset::from(self.matcher.pattern(posting).context) == ContextOffset::Collective
     }
 
     /// Cancels a receive or a send that has not been matched. Any other request is left as it is.

@@ -170,11 +170,11 @@ impl Board {
         Some(Turn { board: self, number, label })
     }
 
-    /// Begins the next turn of a call with no root, if this member could post its first step at once.
+    /// Whether this member could post the first step of the next turn at once.
     #[inline(always)]
-    pub fn begin_if_free(&self, call: Call) -> Option<Turn<'_>> {
+    pub fn has_free_slot(&self) -> bool {
         let next = ManuallyDrop::new(Turn { board: self, number: self.turns.load(Relaxed) + 1, label: 0 });
-        if next.lagging(0, false).is_none() { self.begin(call, 0) } else { None }
+        next.lagging(0, false).is_none()
     }
 
     /// Goes on with a turn of its own.

@@ -1,0 +1,253 @@
+//! One step on a board, in few instructions, for a call that waits and for one that only starts. It is the step that the
+//! general path takes, so each rank may come either way. With `None` nothing has happened.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use mpi_base::{Error, Result};
+use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task, wait};
+use mpi_fabric::transport::shm::Gauge;
+use mpi_memory::Contiguous;
+
+use super::Lifetime;
+use super::board::{Call, LINE, Part, Posts, SLOT, Turn};
+use super::comm_team::{CommTeam, make_progress_in_turn, note_failure, watch_in_call, watch_long};
+use super::fast_path::Pace;
+use super::lazy_board::PlannedBoard;
+use super::persistent::Venue;
+use super::queue::{Queue, Ticket};
+use super::state::State;
+use super::team::Team;
+use crate::communicator::Communicator;
+
+/// Up to this many bytes of all posts are asked for with each look. A writer of more would lose its lines as it writes.
+const FETCHED_AHEAD: usize = 16 * LINE;
+
+/// What a rank does in the step.
+pub(super) struct Step<'a> {
+    pub call: Call,
+    pub root: usize,
+    pub checksum: u32,
+    /// The two parts that it posts one after the other, and their readers.
+    pub post: Option<([Part<'a>; 2], Range<usize>)>,
+    /// A copy that it makes while the posts are on their way.
+    pub own: Option<[Contiguous; 2]>,
+    /// The ranks whose posts it waits for.
+    pub writers: Range<usize>,
+    /// The length that it expects of those.
+    pub len: usize,
+}
+
+/// The posts of a step, once they have come.
+#[derive(Clone, Copy)]
+pub(super) struct Posted<'a> {
+    pub plan: &'a PlannedBoard,
+    pub turn: &'a Turn<'a>,
+    /// Whether all are for this call, and have the length that it expects.
+    pub are_alike: bool,
+}
+
+impl<'a> Step<'a> {
+    /// That of a call with no root, in which all read all.
+    #[inline(always)]
+    pub fn among(size: usize, call: Call, parts: [Part<'a>; 2]) -> Self {
+        Self { post: Some((parts, 0..size)), ..Self::reading(call, 0, 0..size, parts[0].len() + parts[1].len()) }
+    }
+
+    #[inline(always)]
+    pub fn posting(call: Call, root: usize, parts: [Part<'a>; 2], readers: Range<usize>) -> Self {
+        Self { post: Some((parts, readers)), ..Self::reading(call, root, 0..0, 0) }
+    }
+
+    #[inline(always)]
+    pub fn reading(call: Call, root: usize, writers: Range<usize>, len: usize) -> Self {
+        Self { call, root, checksum: 0, post: None, own: None, writers, len }
+    }
+
+    /// A long post may be faster past the cache, which the general path finds out.
+    #[inline(always)]
+    fn is_short(&self) -> bool {
+        let is_long = |[first, second]: &[Part<'_>; 2]| first.len() + second.len() >= Gauge::WORTH_A_TRIAL;
+        self.len <= SLOT && !self.post.as_ref().is_some_and(|(parts, _)| is_long(parts))
+    }
+
+    #[inline(always)]
+    fn signature(&self) -> i32 {
+        self.call.signature(self.call.has_root().then_some(self.root))
+    }
+
+    /// Posts into a slot that is free, and makes the own copy.
+    #[inline(always)]
+    fn write(&self, turn: &Turn<'_>, rank: usize) {
+        if let Some(([first, second], readers)) = &self.post {
+            let slot = turn.posts(0).part(rank, first.len() + second.len());
+            first.copy_to(slot);
+            if second.len() > 0 {
+                second.copy_to(slot.rest(first.len()));
+            }
+            turn.publish(0, [slot.len(); 2], readers.clone().into());
+        }
+        self.own.into_iter().for_each(|[from, to]| from.copy_to(to));
+    }
+}
+
+/// A task's right to its board.
+enum Seat {
+    InQueue(Ticket),
+    Own(Arc<Venue>),
+}
+
+impl Seat {
+    #[inline(always)]
+    fn find<'a>(&'a self, comm: &'a Communicator) -> Option<(&'a Queue, &'a PlannedBoard)> {
+        let boards = comm.collectives().whole_boards()?;
+        let board = if let Self::Own(venue) = self { venue.board.as_ref()? } else { &boards.nonblocking };
+        Some((&boards.queue, board.get()?))
+    }
+}
+
+impl Communicator {
+    /// The board that a call may take a step on now. Non-blocking ones take theirs in the order of their starts.
+    #[inline(always)]
+    pub(super) fn free_board<'a>(&'a self, pace: Pace<'a>) -> Option<&'a PlannedBoard> {
+        let state = self.annexes.find::<State>()?;
+        let plan = match pace {
+            Pace::Wait => state.whole_board().filter(|_| self.engine().is_gate_open()),
+            Pace::Start => state.whole_boards().filter(|boards| boards.queue.is_empty())?.nonblocking.get(),
+            Pace::Restart(venue) => state.whole_boards().and(venue.board.as_ref())?.get(),
+        };
+        plan.filter(|_| self.condition().is_sound())
+    }
+
+    /// Takes the step or starts it, and has `read` take the posts.
+    #[inline(always)]
+    pub(super) fn step_at(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        plan: &PlannedBoard,
+        step: Step<'_>,
+        read: impl FnOnce(Posted<'_>) -> Result<()> + Send + 'static,
+    ) -> Option<Result<OwnedRequest>> {
+        match pace {
+            Pace::Wait => self.take_step(plan, step, read).map(|done| done.map(|()| OwnedRequest::COMPLETE)),
+            Pace::Start | Pace::Restart(_) => self.start_step(pace, plan, step, read),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_step(
+        &self,
+        plan: &PlannedBoard,
+        step: Step<'_>,
+        read: impl FnOnce(Posted<'_>) -> Result<()>,
+    ) -> Option<Result<()>> {
+        if !step.is_short() {
+            return None;
+        }
+        let (rank, turn) = (self.rank(), plan.board.begin(step.call, step.root)?.with_checksum(step.checksum));
+        let tag = self.next_tag(Lifetime::Call) | step.signature();
+        let awaited = move |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, tag);
+        if step.post.is_some()
+            && turn.lagging(0, false).is_some()
+            && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
+        {
+            return Some(Err(self.fail_turn(turn, error)));
+        }
+        step.write(&turn, rank);
+        make_progress_in_turn(self, turn.number());
+        let (posts, Step { writers, len, .. }) = (turn.posts(0), step);
+        let fetches_ahead = len > Posts::LONGEST_IN_HEAD && len * writers.len().max(2) <= FETCHED_AHEAD;
+        let mut are_alike = wait::glance(
+            #[inline(always)]
+            || {
+                if fetches_ahead {
+                    writers.clone().filter(|&it| it != rank).for_each(|writer| posts.part(writer, len).prefetch());
+                }
+                posts.have_total(writers.clone(), len)
+            },
+        );
+        if !are_alike {
+            let all = writers.clone();
+            if let Err(error) = watch_long(self, &move || posts.absent(all.clone(), true), &awaited) {
+                return Some(Err(self.fail_turn(turn, error)));
+            }
+            are_alike = posts.have_total(writers.clone(), len);
+        }
+        Some(self.conclude(plan, (turn, are_alike), writers, read))
+    }
+
+    /// It posts first, and needs a task only if a writer has yet to.
+    #[inline(always)]
+    fn start_step(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        plan: &PlannedBoard,
+        step: Step<'_>,
+        read: impl FnOnce(Posted<'_>) -> Result<()> + Send + 'static,
+    ) -> Option<Result<OwnedRequest>> {
+        if !step.is_short() || (step.post.is_some() && !plan.board.has_free_slot()) {
+            return None;
+        }
+        let (queue, tag) = (&self.collectives().whole_boards()?.queue, pace.peek_tag(self, step.signature())?);
+        let turn = plan.board.begin(step.call, step.root)?;
+        step.write(&turn, self.rank());
+        pace.count_call(self);
+        let (number, Step { writers, len, .. }) = (turn.number(), step);
+        if turn.posts(0).have_total(writers.clone(), len) {
+            let result = self.conclude(plan, (turn, true), writers, read);
+            make_progress_in_turn(self, number);
+            return Some(result.map(|()| OwnedRequest::COMPLETE));
+        }
+        let (comm, turn) = (self.clone(), turn.suspend());
+        Some(task::spawn_with(self.engine(), |request| {
+            let seat = match pace {
+                Pace::Restart(venue) => Seat::Own(venue.clone()),
+                _ => Seat::InQueue(queue.join(request)),
+            };
+            async move {
+                let Some((queue, plan)) = seat.find(&comm) else {
+                    unreachable!("a board is kept once it is agreed on")
+                };
+                let turn = plan.board.resume(turn);
+                let posted = match CommTeam::within(&comm, tag) {
+                    Ok(team) => team.watch(|thorough| turn.posts(0).absent(writers.clone(), thorough)).await,
+                    Err(error) => Err(error),
+                };
+                let result = match posted {
+                    Ok(()) => {
+                        let are_alike = turn.posts(0).have_total(writers.clone(), len);
+                        comm.conclude(plan, (turn, are_alike), writers, read)
+                    }
+                    Err(error) => Err(comm.fail_turn(turn, error)),
+                };
+                if let Seat::InQueue(ticket) = seat {
+                    queue.leave(ticket);
+                }
+                comm.ending(result)
+            }
+        }))
+    }
+
+    #[inline(always)]
+    fn conclude(
+        &self,
+        plan: &PlannedBoard,
+        (turn, are_alike): (Turn<'_>, bool),
+        writers: Range<usize>,
+        read: impl FnOnce(Posted<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if let Err(error) = read(Posted { plan, turn: &turn, are_alike }) {
+            return Err(self.fail_turn(turn, error));
+        }
+        if writers.len() == self.size() {
+            turn.note_all_at(0);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail_turn(&self, turn: Turn<'_>, error: Error) -> Error {
+        note_failure(self, &error);
+        turn.fail(error)
+    }
+}
