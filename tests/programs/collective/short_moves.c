@@ -91,7 +91,9 @@ static void too_little_room(int kind, int count, int blocks) {
         EQUAL(code, MPI_SUCCESS);
         code = MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    EQUAL(class_of(code), is_odd ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    /* Long blocks of an all-to-all may have an algorithm of their own, and all ranks then see the mismatch. */
+    if (kind != ALLTOALL || count < MOST || class_of(code) != MPI_ERR_NOT_SAME)
+        EQUAL(class_of(code), is_odd ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
     if (is_odd) EQUAL(c->in[blocks_received(c) * 2], UNTOUCHED);
     c = plan(0, kind, 5, 0);
     EQUAL(begin(c, MPI_INT, NULL), MPI_SUCCESS);

@@ -1,7 +1,7 @@
 //! A board that its ranks set up once they have shown a need for one, since each has only a few panels.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use mpi_base::Guarded;
 use mpi_fabric::host::Host;
@@ -13,7 +13,8 @@ use super::tree::Tree;
 
 /// A short-lived communicator does not pay for a board or an area: it asks for one at this call.
 pub(super) const WORTH_SHARED_MEMORY: u32 = 4;
-/// A scan or a reduce-scatter on a board folds the posts of all ranks at once, so among more it goes by messages.
+/// A scan or a reduce-scatter on a board folds the posts of all ranks at once, so among more it goes by messages. Trays
+/// would be too small there, too.
 pub(crate) const MOST_FOLDED: usize = 32;
 
 /// A board, with what is planned once for all its turns.
@@ -22,6 +23,8 @@ pub(crate) struct PlannedBoard {
     pub tree: Tree,
     /// How to write posts for the own group, and for all ranks.
     pub gauges: Guarded<[Gauge; 2]>,
+    /// How many rounds in its trays have been received.
+    pub rounds: AtomicUsize,
     /// For an exclusive scan and for an inclusive one, where this rank gets a result.
     pub prefixes: [Option<Fold>; 2],
 }
@@ -36,6 +39,7 @@ impl PlannedBoard {
             board,
             tree: Tree::new(rank, &places),
             gauges: Guarded::default(),
+            rounds: AtomicUsize::new(0),
             prefixes: [rank, rank + 1].map(prefix),
         })
     }

@@ -137,8 +137,8 @@ impl Loan {
     pub const fn bytes(self, ranks: usize) -> usize {
         match self {
             Self::Collectives if ranks == 1 => 0,
-            Self::Collectives if ranks <= 9 => 65 << 20,
-            Self::Collectives => ranks * (7 << 20),
+            Self::Collectives if ranks <= 6 => 65 << 20,
+            Self::Collectives => ranks * (10 << 20),
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
             Self::Mistakes => 4096,
             Self::Report => 32 << 10,

@@ -1,6 +1,6 @@
 //! Shared memory in which the ranks of a communicator *post* data for each other, where each has a CPU of its own.
 //!
-//! A rank writes only to its own panel, and any other may read that. So data for many is copied in once, each flag has
+//! A rank posts only in its own panel, and any other may read that. So data for many is copied in once, each flag has
 //! one writer, and memory is linear in ranks. A collective is a *turn* of numbered steps, in each of which a rank posts
 //! at most once. The number of the turn and the step make a *position*, which names the slot and is its stamp.
 //!
@@ -27,8 +27,8 @@ use mpi_fabric::host::bell::Bell;
 pub(crate) use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::{Host, sync};
 use mpi_memory::prefetch_for_write;
+pub(crate) use panel::{LANE, LANES, RESERVED, SLOT, SPARE};
 use panel::{Panel, Rack, SLOTS};
-pub(crate) use panel::{RESERVED, SLOT, SPARE};
 pub(crate) use part::Part;
 pub(crate) use posts::{Posts, mismatch};
 
@@ -247,6 +247,12 @@ impl<'a> Turn<'a> {
         self
     }
 
+    /// The same turn, for a second algorithm of its call. Neither accepts the posts of the other.
+    pub fn in_another_form(mut self) -> Self {
+        self.label ^= 1 << (LENGTH_SHIFT - 1);
+        self
+    }
+
     /// Leaves it to be [resumed](Board::resume).
     pub fn suspend(self) -> Suspended {
         let turn = ManuallyDrop::new(self);
@@ -342,6 +348,12 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     pub fn spare(&self) -> Part<'a> {
         Part::within(&self.board.own.spare)
+    }
+
+    /// Some of a member's trays. The algorithm sees to it that each has one user at a time.
+    #[inline(always)]
+    pub fn lane(&self, member: usize, number: usize) -> Part<'a> {
+        Part::within(&self.board.members[member].panel.lanes[number])
     }
 
     /// Shows this member's post to its readers. It has `len` bytes of some data of `total`.

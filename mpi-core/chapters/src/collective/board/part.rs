@@ -95,8 +95,20 @@ impl<'a> Part<'a> {
     /// Copies a part that has been posted into a buffer, from byte `start` of that on.
     #[inline(always)]
     pub fn deliver_to(self, buffer: &Buffer, start: usize) {
+        self.deliver(buffer, start, false);
+    }
+
+    /// The same. It `claims` the lines of a part that this rank will write next.
+    #[inline(always)]
+    pub fn deliver(self, buffer: &Buffer, start: usize, claims: bool) {
         // SAFETY: nobody writes a post until its readers have gone on.
-        buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, false);
+        buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, claims);
+    }
+
+    /// Takes all its lines for writing.
+    #[inline(always)]
+    pub fn claim(self) {
+        for_each_line(self.address(), self.len(), prefetch_for_write);
     }
 
     /// Asks for its lines. A rank that reads from many does so for all first, and so waits for one crossing in place of many.

@@ -2,7 +2,8 @@
 //!
 //! A rank posts all that it sends as one *stream*, a slot in each step, and each reader takes its range of that. The
 //! stream of a scatter or an all-to-all has the blocks in the order of the ranks after the writer, so that each step
-//! gives every reader about the same to do. If they may differ in length, an index of their ends comes first.
+//! gives every reader about the same to do. If they may differ in length, an index of their ends comes first. An
+//! all-to-all of long equal blocks is a [`transpose`] instead.
 //!
 //! ```text
 //! rank 1 of 4:   │ index │ for rank 2 │ for rank 3      │ for rank 0 │
@@ -15,7 +16,7 @@ use std::ops::Range;
 use mpi_base::{Result, ensure};
 use mpi_memory::{Buffer, Stores};
 
-use super::{AHEAD, Visit, fit, piece_len, steps_for};
+use super::{AHEAD, Visit, fit, piece_len, steps_for, transpose};
 use crate::collective::Blocks;
 use crate::collective::board::{Call, MOST_STEPS, Part, Posts, SLOT, Span};
 use crate::collective::team::Team;
@@ -57,7 +58,7 @@ impl Contents {
 
 /// How many blocks come before that of a rank in a writer's stream, among `size` ranks.
 #[inline(always)]
-pub(super) fn blocks_before([rank, size]: [usize; 2], writer: usize) -> usize {
+fn blocks_before([rank, size]: [usize; 2], writer: usize) -> usize {
     if rank > writer { rank - writer - 1 } else { rank + size - writer - 1 }
 }
 
@@ -341,6 +342,10 @@ pub(crate) async fn allgather(team: &impl Team, blocks: &Blocks) -> bool {
 /// With no `send`, the blocks are swapped in place. Otherwise this rank's own is left to the caller.
 pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &Blocks) -> bool {
     let (even, size) = (receive.even_len().is_some(), team.size());
+    let blocks = send.unwrap_or(receive);
+    if transpose::suits(blocks) {
+        return Box::pin(transpose::alltoall(team, blocks, receive)).await;
+    }
     // In place, all must be posted before any is overwritten.
     if send.is_none() && !(even && receive.total() <= SLOT) {
         return false;
@@ -348,7 +353,7 @@ pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &
     let Some(visit) = Visit::begin(team, Call::Alltoall, 0, if even { receive.total() } else { 0 }).await else {
         return false;
     };
-    let stream = Stream::of_blocks(send.unwrap_or(receive), even);
+    let stream = Stream::of_blocks(blocks, even);
     let writers = (0..size).filter(|&writer| even || team.checksum() != 0 || receive.len_of(writer) > 0);
     let result = visit.exchange(stream, Contents::of_blocks(even), writers, Places::ByWriter(receive)).await;
     visit.end(result)

@@ -9,6 +9,8 @@ mod reduce_scatter;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod transpose;
+mod trays;
 
 use std::ops::Range;
 
@@ -119,11 +121,17 @@ impl<'a, T: Team> Visit<'a, T> {
         if self.turn.lagging(step, false).is_some() {
             self.team.watch(|thorough| self.turn.lagging(step, thorough || !self.team.blocks())).await?;
         }
+        self.count_posted(len);
+        Ok(self.turn.posts(step).part(self.team.rank(), len))
+    }
+
+    /// Tells the simulator.
+    #[inline(always)]
+    fn count_posted(&self, _len: usize) {
         #[cfg(test)]
         {
-            self.plan.board.tally.lock().unwrap().bytes_posted += len;
+            self.plan.board.tally.lock().unwrap().bytes_posted += _len;
         }
-        Ok(self.turn.posts(step).part(self.team.rank(), len))
     }
 
     /// Posts `len` bytes of some data of `total`. `fill` writes them, and gives their readers. Those may be `far`.

@@ -13,7 +13,8 @@
 //!           collects the whole from its group           ████████  ████████  ████████  ████████
 //! ```
 //!
-//! Of short data, a group's leader has the only share.
+//! Of short data, a group's leader has the only share. Where all ranks are one group, long data goes to the holders of its
+//! shares in [trays](super::trays).
 
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
+use super::trays::{LEAST_PIECE, Rounds};
 use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
 use crate::collective::fold::Fold;
 use crate::collective::team::Team;
@@ -84,7 +86,7 @@ impl Shares {
     }
 }
 
-/// One slot's worth of a reduction.
+/// As much of a reduction as a slot or a round carries.
 struct Piece<'a, T> {
     visit: &'a Visit<'a, T>,
     kernel: Option<Kernel>,
@@ -92,6 +94,8 @@ struct Piece<'a, T> {
     input: Part<'a>,
     /// The bytes of the whole call.
     total: usize,
+    /// The round that carries its input, unless a slot does.
+    round: Option<(&'a Rounds<'a, T>, usize)>,
 }
 
 impl<'a, T: Team> Piece<'a, T> {
@@ -125,7 +129,14 @@ impl<'a, T: Team> Piece<'a, T> {
         // A child that is this rank alone has posted only what the others need.
         let rank = self.visit.team.rank();
         let own = leaders.binary_search(&rank).ok().filter(|&child| children[child].len() == 1);
-        if len <= LEAST_SHARE || children.len() == group.ranks.len() {
+        if let Some((rounds, round)) = self.round {
+            let (first, len) = (bytes.start, bytes.len());
+            rounds.claim_pieces(round, len);
+            self.combine(group, bytes, out, |child, start| match child == rank {
+                true => self.input.rest(start),
+                false => rounds.piece_from(child, round, len).rest(start - first),
+            });
+        } else if len <= LEAST_SHARE || children.len() == group.ranks.len() {
             let posts = self.await_holders(step, leaders.iter().copied()).await?;
             let whole = |child| if Some(child) == own { self.input } else { posts.part(leaders[child], len) };
             self.combine(group, bytes, out, |child, start| whole(child).rest(start));
@@ -179,6 +190,11 @@ impl<'a, T: Team> Piece<'a, T> {
     async fn post_input(&self, step: usize) -> Result<()> {
         let (Visit { team, plan, .. }, len) = (self.visit, self.input.len());
         let ranks = &plan.tree.0[0].ranks;
+        if let Some((rounds, round)) = self.round {
+            let (shares, input) = (self.shares(ranks), self.input.buffer());
+            let piece = |to| shares.of(to).map_or((&input, 0, 0), |share| (&input, share.start, share.len()));
+            return rounds.post([round, step], piece).await;
+        }
         let kept = self.shares(ranks).of(team.rank());
         if kept != Some(0..len) {
             let (kept, input) = (kept.unwrap_or_default(), self.input.buffer());
@@ -206,6 +222,9 @@ impl<'a, T: Team> Piece<'a, T> {
         let skips_top = !plan.tree.is_flat() && is_one_step(plan.tree.top().children.len(), whole.len());
         let folded = groups.len() - usize::from(skips_top);
         turn.advance(step);
+        if let Some((rounds, round)) = self.round {
+            rounds.receive([round, step]).await?;
+        }
         for (level, group) in groups[..folded].iter().enumerate() {
             if let Some(share) = self.shares(&group.ranks).of(rank) {
                 let partial = turn.spare().slice(0, share.len());
@@ -297,13 +316,16 @@ impl<T: Team> Visit<'_, T> {
         output: Option<Part<'_>>,
     ) -> Result<()> {
         let (total, tree, grain) = (input.len(), &self.plan.tree, grain(kernel));
-        let longest = SLOT / grain * grain;
+        let size = self.team.size();
+        let rounds = (tree.is_flat() && total >= size * LEAST_PIECE).then(|| Rounds::new(self, total));
+        let longest = rounds.as_ref().map_or(SLOT / grain * grain, |rounds| rounds.room / grain * grain * size);
         let piece_at = |start: usize| Piece {
             visit: self,
             kernel,
             grain,
             input: input.slice(start, longest.min(total - start)),
             total,
+            round: rounds.as_ref().map(|rounds| (rounds, start / longest)),
         };
         piece_at(0).post_input(0).await?;
         for (index, start) in (0..total.max(1)).step_by(longest).enumerate() {

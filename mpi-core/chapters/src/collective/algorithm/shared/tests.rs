@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use crate::collective::algorithm::simulation::call::{Call, KINDS, values};
 use crate::collective::algorithm::simulation::{on_a_board, one_group};
-use crate::collective::board::SLOT;
+use crate::collective::board::{LANE, SLOT};
 use crate::collective::team::Team;
 
 /// A number of ranks and the calls that they make, of which some take more slots than a panel has.
@@ -70,6 +70,7 @@ fn a_rank_with_another_length_or_call_gets_an_error_and_the_board_goes_on() {
         (call(1, 9000), call(1, 10), ErrorClass::Truncate),
         (call(3, 9000), call(3, 10), ErrorClass::Truncate),
         (call(7, 9000), call(7, 10), ErrorClass::NotSame),
+        (call(7, 9000), call(7, 20_000), ErrorClass::NotSame),
         (call(7, 1), call(0, 0), ErrorClass::NotSame),
     ];
     for ((usual, odd, class), size) in cases.into_iter().flat_map(|case| [(case, 3), (case, 40)]) {
@@ -84,11 +85,29 @@ fn a_rank_with_another_length_or_call_gets_an_error_and_the_board_goes_on() {
     }
 }
 
+/// A round that fails must count on no rank, or the ranks would look for later pieces in different trays.
+#[test]
+fn trays_stay_in_step_after_a_mismatch() {
+    let [alltoall, reduce, allreduce, reduce_scatter] = [5, 6, 7, 11].map(|kind| call(kind, 9000));
+    let odd_ones = [call(7, 20_000), call(7, 1), call(1, 0), call(5, 20_000), Call { even: false, ..alltoall }];
+    let usual_ones = [alltoall, reduce, allreduce, reduce_scatter];
+    for (seed, (usual, odd)) in usual_ones.into_iter().flat_map(|usual| odd_ones.map(|odd| (usual, odd))).enumerate() {
+        on_a_board(3 + seed % 3, seed as u64, async |team| {
+            call(0, 0).run(team).await;
+            let expected = [allreduce.run(team).await, alltoall.run(team).await];
+            if team.rank() == 0 { odd } else { usual }.run(team).await;
+            assert!(team.take_failure().is_some() || team.rank() == 0, "{usual:?} and {odd:?}");
+            assert!([allreduce.run(team).await, alltoall.run(team).await] == expected && team.take_failure().is_none());
+        });
+    }
+}
+
 /// Its input is posted a piece ahead, so the others can end the call while it still reads an earlier piece.
 #[test]
 fn a_rank_with_no_share_of_the_last_piece_may_lag() {
     for (seed, size) in (0..120).map(|seed| (seed, [3, 4, 5, 18][seed % 4])) {
-        let call = call(7, (1 + seed % 3) * SLOT / 8 + 1);
+        let piece = if size > 16 { SLOT } else { LANE / size / 64 * 64 * size };
+        let call = call(7, (1 + seed % 3) * piece / 8 + 1);
         on_a_board(size, seed as u64, async |team| {
             let first = call.run(team).await;
             for _ in 0..3 {
