@@ -42,7 +42,9 @@ fn short_calls_may_take_another_way_on_each_rank() {
 
 #[test]
 fn a_rank_that_never_waits_makes_progress() {
-    Job::new(program("one_host/always_last.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    for source in ["one_host/always_last.c", "one_host/only_sends.c"] {
+        Job::new(program(source).build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    }
 }
 
 /// The compiler is apt to choose them for a loop over groups, and they are several times as slow.

@@ -45,7 +45,7 @@ const TURNS_PER_PROGRESS: u64 = 8;
 /// How many looks of a task at a board are not thorough.
 const QUICK_LOOKS: u32 = 64;
 
-/// The slowest rank never waits in shared memory, and its other operations must move all the same.
+/// The slowest rank never waits in shared memory, nor does one that only sends, and its other operations must move all the same.
 #[inline(always)]
 pub(super) fn make_progress_in_turn(comm: &Communicator, number: u64) {
     if number.is_multiple_of(TURNS_PER_PROGRESS) {

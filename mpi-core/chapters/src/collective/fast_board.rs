@@ -10,10 +10,10 @@ use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 use super::algorithm::shared::{Contents, fold_posts, is_one_step, read_step, suits};
 use super::board::{Call, Part, mismatch};
 use super::fast_pair::{copy_unless_in_place, own_copy};
-use super::fast_path::Pace;
 use super::fast_step::{Posted, Step};
 use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
+use super::pace::Pace;
 use crate::communicator::Communicator;
 
 #[inline(always)]

@@ -6,8 +6,8 @@ use mpi_engine::{ContextOffset, Envelope, Landing, Merging, OwnedRequest};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
 use super::board::Call;
-use super::comm_team::CommTeam;
-use super::fast_path::Pace;
+use super::comm_team::{CommTeam, make_progress_in_turn};
+use super::pace::Pace;
 use super::team::Team;
 use crate::communicator::Communicator;
 
@@ -42,9 +42,12 @@ impl Communicator {
             let to = route.to(1 - rank, ContextOffset::Collective, rank, tag);
             self.engine().send_at_once(to, data)?;
         }
-        pace.count_call(self);
+        let number = pace.count_call(self);
         own.into_iter().for_each(|[from, to]| from.copy_to(to));
-        let Some(landing) = landing else { return Some(Ok(OwnedRequest::COMPLETE)) };
+        let Some(landing) = landing else {
+            make_progress_in_turn(self, number);
+            return Some(Ok(OwnedRequest::COMPLETE));
+        };
         let pattern = Envelope::new(self.context(ContextOffset::Collective), 1 - rank as i32, tag);
         Some(match pace {
             Pace::Start | Pace::Restart(_) => self.start_receive_from_other(pattern, &landing),

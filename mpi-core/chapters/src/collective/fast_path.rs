@@ -7,42 +7,8 @@ use mpi_base::Result;
 use mpi_engine::OwnedRequest;
 use mpi_memory::{Contiguous, Kernel};
 
-use super::persistent::Venue;
-use super::{BlocksArgument, BufferArgument, Lifetime};
+use super::{BlocksArgument, BufferArgument, Pace};
 use crate::communicator::Communicator;
-
-/// How far a call takes its collective.
-#[derive(Clone, Copy)]
-pub enum Pace<'a> {
-    /// To the end, so its request is complete.
-    Wait,
-    /// As far as it gets without waiting.
-    Start,
-    /// The same, for a persistent one.
-    Restart(&'a Arc<Venue>),
-}
-
-impl Pace<'_> {
-    /// The tag that a call would get now, unless an older one still has it.
-    #[inline(always)]
-    pub(super) fn peek_tag(self, comm: &Communicator, signature: i32) -> Option<i32> {
-        match self {
-            Self::Wait => Some(comm.peek_tag(Lifetime::Call) | signature),
-            Self::Start => comm.collectives().admits_next().then(|| comm.peek_tag(Lifetime::Once) | signature),
-            Self::Restart(venue) => Some(venue.tag),
-        }
-    }
-
-    /// Uses that tag up.
-    #[inline(always)]
-    pub(super) fn count_call(self, comm: &Communicator) {
-        match self {
-            Self::Wait => _ = comm.next_tag(Lifetime::Call),
-            Self::Start => _ = comm.next_tag(Lifetime::Once),
-            Self::Restart(_) => {}
-        }
-    }
-}
 
 impl Communicator {
     /// True for the way of two ranks, and false for a board. It comes first, since reading a buffer may ask a GPU's driver.

@@ -19,6 +19,7 @@ mod fast_step;
 mod fold;
 mod grouping;
 mod lazy_board;
+mod pace;
 mod pair;
 mod persistent;
 mod queue;
@@ -31,13 +32,13 @@ mod verifier;
 
 use std::borrow::Borrow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use arguments::{Argument, BlocksArgument, BufferArgument};
 use background::Background;
 pub use blocks::Blocks;
 use comm_team::make_progress_in_turn;
-pub use fast_path::Pace;
+pub use pace::Pace;
 pub(crate) use signature::Signature;
 pub use verified::{Verified, reworded};
 use verifier::Verifier;
@@ -143,6 +144,14 @@ impl Lifetime {
     }
 }
 
+/// Counts a call, and gives the count before it. No two threads begin collectives of one communicator at once.
+#[inline(always)]
+fn count(counter: &AtomicU32) -> u32 {
+    let count = counter.load(Relaxed);
+    counter.store(count.wrapping_add(1), Relaxed);
+    count
+}
+
 impl Communicator {
     /// The role of this rank, from a `root` argument.
     #[inline]
@@ -162,10 +171,7 @@ impl Communicator {
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
     #[inline(always)]
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
-        let counter = &self.collectives().begun[lifetime as usize];
-        let count = counter.load(Relaxed);
-        counter.store(count.wrapping_add(1), Relaxed);
-        lifetime.tag(count)
+        lifetime.tag(count(&self.collectives().begun[lifetime as usize]))
     }
 
     /// The tag that [`next_tag`](Self::next_tag) would give.

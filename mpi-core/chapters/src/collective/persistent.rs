@@ -1,30 +1,22 @@
 //! Persistent collectives. One has a tag and a board of its own, since each rank may start it in another order.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mpi_base::Result;
 use mpi_engine::{OwnedRequest, Persistent, Request, task};
 
 use super::Collective::{self, *};
+use super::Lifetime;
 use super::background::Background;
 use super::comm_team::make_progress_in_turn;
 use super::lazy_board::{LazyBoard, Origin};
-use super::{Lifetime, Pace};
+use super::pace::{Pace, Venue};
 use crate::communicator::Communicator;
-
-/// Where the ranks of a persistent collective meet.
-pub struct Venue {
-    pub(super) tag: i32,
-    pub(super) board: Option<LazyBoard>,
-}
 
 struct Plan<B> {
     comm: Arc<Communicator>,
     background: B,
     venue: Arc<Venue>,
-    /// How many starts have taken the general path.
-    starts: AtomicU64,
 }
 
 impl Communicator {
@@ -32,8 +24,8 @@ impl Communicator {
     pub fn plan(self: &Arc<Self>, background: impl Background) -> Result<Request> {
         self.admit(background.collective())?;
         let board = (self.boards().is_some() && background.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
-        let venue = Arc::new(Venue { tag: self.next_tag(Lifetime::Persistent), board });
-        Request::persistent(self.engine(), Arc::new(Plan { comm: self.clone(), background, venue, starts: 0.into() }))
+        let venue = Arc::new(Venue { tag: self.next_tag(Lifetime::Persistent), board, starts: 0.into() });
+        Request::persistent(self.engine(), Arc::new(Plan { comm: self.clone(), background, venue }))
     }
 }
 
@@ -43,9 +35,9 @@ impl<B: Background> Persistent for Plan<B> {
         if let Some(started) = self.background.unverified().and_then(|it| it.start_fast(&self.comm, pace)) {
             return started;
         }
-        make_progress_in_turn(&self.comm, self.starts.fetch_add(1, Relaxed));
+        make_progress_in_turn(&self.comm, pace.count_call(&self.comm));
         task::spawn(self.comm.engine(), async move {
-            let Self { comm, background, venue, .. } = &*self;
+            let Self { comm, background, venue } = &*self;
             comm.ending(background.proceed(comm, venue.tag, venue.board.as_ref()).await)
         })
     }

@@ -27,8 +27,8 @@ use mpi_fabric::host::bell::Bell;
 pub(crate) use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::{Host, sync};
 use mpi_memory::prefetch_for_write;
-pub(crate) use panel::{LANE, LANES, RESERVED, SLOT, SPARE};
 use panel::{Panel, Rack, SLOTS};
+pub(crate) use panel::{RESERVED, SHELF, SHELVES, SLOT, SPARE};
 pub(crate) use part::Part;
 pub(crate) use posts::{Posts, mismatch};
 
@@ -352,8 +352,8 @@ impl<'a> Turn<'a> {
 
     /// Some of a member's trays. The algorithm sees to it that each has one user at a time.
     #[inline(always)]
-    pub fn lane(&self, member: usize, number: usize) -> Part<'a> {
-        Part::within(&self.board.members[member].panel.lanes[number])
+    pub fn shelf(&self, member: usize, number: usize) -> Part<'a> {
+        Part::within(&self.board.members[member].panel.shelves[number])
     }
 
     /// Shows this member's post to its readers. It has `len` bytes of some data of `total`.

@@ -12,9 +12,9 @@ pub(crate) const SLOTS: usize = 8;
 pub(crate) const SLOT: usize = 32 << 10;
 /// The bytes that a rank has for a result that it will post, and for the partial results of a fold.
 pub(crate) const SPARE: usize = SLOT + (48 << 10);
-/// A panel has so many lanes of so many bytes. Each lane has a tray for every rank.
-pub(crate) const LANES: usize = 2;
-pub(crate) const LANE: usize = 64 << 10;
+/// A panel has so many shelves of so many bytes. Each shelf has a tray for every rank.
+pub(crate) const SHELVES: usize = 2;
+pub(crate) const SHELF: usize = 64 << 10;
 /// How many boards a rank can be on at one time.
 const PANELS: usize = 20;
 /// The first panels are set aside for the blocking and the non-blocking calls on `MPI_COMM_WORLD`.
@@ -49,7 +49,7 @@ shared_struct! {
         pub departures: Departures,
         pub heads: [Head; SLOTS],
         pub bodies: [[Line; SLOT / LINE]; SLOTS],
-        pub lanes: [[Line; LANE / LINE]; LANES],
+        pub shelves: [[Line; SHELF / LINE]; SHELVES],
         pub spare: [Line; SPARE / LINE],
     }
 }

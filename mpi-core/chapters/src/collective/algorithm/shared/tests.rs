@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use crate::collective::algorithm::simulation::call::{Call, KINDS, values};
 use crate::collective::algorithm::simulation::{on_a_board, one_group};
-use crate::collective::board::{LANE, SLOT};
+use crate::collective::board::{SHELF, SLOT};
 use crate::collective::team::Team;
 
 /// A number of ranks and the calls that they make, of which some take more slots than a panel has.
@@ -106,7 +106,7 @@ fn trays_stay_in_step_after_a_mismatch() {
 #[test]
 fn a_rank_with_no_share_of_the_last_piece_may_lag() {
     for (seed, size) in (0..120).map(|seed| (seed, [3, 4, 5, 18][seed % 4])) {
-        let piece = if size > 16 { SLOT } else { LANE / size / 64 * 64 * size };
+        let piece = if size > 16 { SLOT } else { SHELF / size / 64 * 64 * size };
         let call = call(7, (1 + seed % 3) * piece / 8 + 1);
         on_a_board(size, seed as u64, async |team| {
             let first = call.run(team).await;

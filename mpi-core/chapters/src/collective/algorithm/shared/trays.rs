@@ -5,8 +5,8 @@
 //!
 //! ```text
 //! round                           0        1        2        3        4
-//! in rank 0's panel, lane 0    0 -> 1            1 -> 0            0 -> 1
-//! in rank 1's panel, lane 0    1 -> 0            0 -> 1            1 -> 0        lane 1 has the odd rounds
+//! in rank 0's panel, shelf 0   0 -> 1            1 -> 0            0 -> 1
+//! in rank 1's panel, shelf 0   1 -> 0            0 -> 1            1 -> 0        shelf 1 has the odd rounds
 //! ```
 //!
 //! A rank writes only to trays that it has emptied, so it never waits for one. The rounds count on from call to call. One
@@ -18,13 +18,13 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Stores};
 
 use super::{AHEAD, Visit};
-use crate::collective::board::{LANE, LANES, LINE, Part, SLOT};
+use crate::collective::board::{LINE, Part, SHELF, SHELVES, SLOT};
 use crate::collective::team::Team;
 
 /// A shorter piece gains more by lying beside the others.
 pub(super) const LEAST_PIECE: usize = 512;
 
-const _: () = assert!(AHEAD < LANES);
+const _: () = assert!(AHEAD < SHELVES);
 
 /// The rounds of one call.
 pub(super) struct Rounds<'a, T> {
@@ -39,14 +39,14 @@ pub(super) struct Rounds<'a, T> {
 
 impl<'a, T: Team> Rounds<'a, T> {
     pub fn new(visit: &'a Visit<'a, T>, total: usize) -> Self {
-        let room = SLOT.min(LANE / visit.team.size() / LINE * LINE);
+        let room = SLOT.min(SHELF / visit.team.size() / LINE * LINE);
         Self { visit, first: visit.plan.rounds.load(Relaxed), total, room }
     }
 
     fn tray(&self, round: usize, [from, to]: [usize; 2], len: usize) -> Part<'a> {
         let round = self.first + round;
-        let [owner, other] = if (round / LANES).is_multiple_of(2) { [from, to] } else { [to, from] };
-        self.visit.turn.lane(owner, round % LANES).slice(other * self.room, self.room).slice(0, len)
+        let [owner, other] = if (round / SHELVES).is_multiple_of(2) { [from, to] } else { [to, from] };
+        self.visit.turn.shelf(owner, round % SHELVES).slice(other * self.room, self.room).slice(0, len)
     }
 
     /// The other ranks, from the next on.
