@@ -51,6 +51,12 @@ fn long_messages_go_from_gpu_to_gpu() {
 }
 
 #[test]
+fn collectives_on_a_board_take_them() {
+    let built = program("collective/movement.c").option("-DBRIEF").build();
+    with_twins(Job::new(built, 3), "CUDA").env("KEEL_TOPOLOGY", A_CPU_EACH).run().passes();
+}
+
+#[test]
 fn sessions_keep_only_what_a_peer_may_have_open() {
     direct("gpu/session.c", 2, "CUDA").run().succeeds();
 }

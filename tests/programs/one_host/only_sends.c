@@ -19,7 +19,8 @@ int main(void) {
     for (int way = 0, round = 0; way < 2 * FORMS; way++) {
         int form = way % FORMS, is_sent = 0, is_over[3] = {0};
         MPI_Datatype type = way < FORMS ? MPI_INT : spaced;
-        MPI_Request message = MPI_REQUEST_NULL, request = MPI_REQUEST_NULL;
+        MPI_Request message = MPI_REQUEST_NULL, request = MPI_REQUEST_NULL,
+                    *started = form == BLOCKING ? NULL : &request;
         CONTEXT("way %d", way);
         if (form == PERSISTENT) MPI_Bcast_init(is_over, 2, type, 0, WORLD, MPI_INFO_NULL, &request);
         if (rank == 0) MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &message);
@@ -28,13 +29,14 @@ int main(void) {
             round++;
             if (rank == 1 && turn == 5) MPI_Issend(NULL, 0, MPI_INT, 0, 0, WORLD, &message);
             if (rank == 1 && turn >= 5) MPI_Test(&message, &is_sent, MPI_STATUS_IGNORE);
-            if (rank == 1) second->is_sent = is_sent, second->round = round;
+            if (rank == 1) second->is_sent = is_sent;
+            if (rank == 1) second->round = round;
             while (second->round < round) sched_yield();
             if (rank == 0) *is_over = second->is_sent;
             if (form == PERSISTENT)
                 MPI_Start(&request);
             else
-                RUN_OR_START(form == BLOCKING ? NULL : &request, Bcast, bcast, is_over, 2, type, 0, WORLD);
+                RUN_OR_START(started, Bcast, bcast, is_over, 2, type, 0, WORLD);
             wait_for(&request);
         }
         wait_for(&message);
