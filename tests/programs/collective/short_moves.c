@@ -92,8 +92,9 @@ static void too_little_room(int kind, int count, int blocks) {
         code = MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     /* Long blocks of an all-to-all may have an algorithm of their own, and all ranks then see the mismatch. */
-    if (kind != ALLTOALL || count < MOST || class_of(code) != MPI_ERR_NOT_SAME)
-        EQUAL(class_of(code), is_odd ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    int all_see_it = kind == ALLTOALL && count == MOST && class_of(code) == MPI_ERR_NOT_SAME;
+    MPI_Allreduce(MPI_IN_PLACE, &all_see_it, 1, MPI_INT, MPI_LAND, WORLD);
+    if (!all_see_it) EQUAL(class_of(code), is_odd ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
     if (is_odd) EQUAL(c->in[blocks_received(c) * 2], UNTOUCHED);
     c = plan(0, kind, 5, 0);
     EQUAL(begin(c, MPI_INT, NULL), MPI_SUCCESS);

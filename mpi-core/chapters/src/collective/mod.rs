@@ -177,7 +177,7 @@ impl Communicator {
     /// The tag that [`next_tag`](Self::next_tag) would give.
     #[inline(always)]
     fn peek_tag(&self, lifetime: Lifetime) -> i32 {
-        lifetime.tag(self.collectives().begun[lifetime as usize].load(Relaxed))
+        lifetime.tag(self.collectives().next_number(lifetime))
     }
 
     #[inline(always)]
@@ -260,7 +260,7 @@ impl Communicator {
     pub fn start(self: &Arc<Self>, background: impl Background) -> Result<OwnedRequest> {
         let collective = background.collective();
         self.admit(collective)?;
-        let number = self.collectives().begun[Lifetime::Once as usize].load(Relaxed);
+        let number = self.collectives().next_number(Lifetime::Once);
         make_progress_in_turn(self, number.into());
         self.collectives().cohorts.join(number)?;
         let (comm, tag) = (

@@ -7,11 +7,11 @@ use mpi_engine::{OwnedRequest, Target};
 use mpi_memory::Buffer;
 
 use super::Collective::{self, *};
+use super::Lifetime;
 use super::algorithm::copy_own;
 use super::comm_team::{CommTeam, make_progress_in_turn};
 use super::team::{Team, merging};
 use super::verifier::Verifier;
-use super::{Lifetime, Pace};
 use crate::communicator::Communicator;
 
 /// A collective of two ranks that has begun.
@@ -53,14 +53,14 @@ impl Communicator {
     #[inline(always)]
     pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
         self.as_pair(collective, |data, own, target| {
-            let tag = self.peek_tag(Lifetime::Call) | collective.signature(false);
-            let (number, only_sends) = (Pace::Wait.count_call(self), target.is_none());
+            let (number, only_sends) = (self.collectives().next_number(Lifetime::Call), target.is_none());
+            let tag = self.tag_for(collective, Lifetime::Call);
             let team = CommTeam::within(self, tag)?.blocking(true).verified(verifier);
             let Exchange { sending, receiving, own } = Exchange::start(&team, data, own, target);
             team.finish(receiving);
             team.finish(sending);
             if only_sends {
-                make_progress_in_turn(self, number);
+                make_progress_in_turn(self, number.into());
             }
             own.and(team.verdict())
         })

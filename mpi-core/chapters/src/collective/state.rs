@@ -36,10 +36,16 @@ pub(super) struct Boards {
 }
 
 impl State {
+    /// How many collectives of a lifetime have been begun.
+    #[inline(always)]
+    pub fn next_number(&self, lifetime: Lifetime) -> u32 {
+        self.begun[lifetime as usize].load(Relaxed)
+    }
+
     /// Whether the tag of the next non-blocking collective is free.
     #[inline(always)]
     pub fn admits_next(&self) -> bool {
-        self.cohorts.admits(self.begun[Lifetime::Once as usize].load(Relaxed))
+        self.cohorts.admits(self.next_number(Lifetime::Once))
     }
 
     /// The board of its blocking calls, if that has all its ranks.

@@ -344,7 +344,7 @@ pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &
     let (even, size) = (receive.even_len().is_some(), team.size());
     let blocks = send.unwrap_or(receive);
     if transpose::suits(blocks) {
-        return Box::pin(transpose::alltoall(team, blocks, receive)).await;
+        return transpose::alltoall(team, send, receive).await;
     }
     // In place, all must be posted before any is overwritten.
     if send.is_none() && !(even && receive.total() <= SLOT) {

@@ -317,8 +317,8 @@ impl<T: Team> Visit<'_, T> {
     ) -> Result<()> {
         let (total, tree, grain) = (input.len(), &self.plan.tree, grain(kernel));
         let size = self.team.size();
-        let rounds = (tree.is_flat() && total >= size * LEAST_PIECE).then(|| Rounds::new(self, total));
-        let longest = rounds.as_ref().map_or(SLOT / grain * grain, |rounds| rounds.room / grain * grain * size);
+        let rounds = (tree.is_flat() && total >= size * LEAST_PIECE).then(|| Rounds::new(self, total, grain));
+        let longest = rounds.as_ref().map_or(SLOT / grain * grain, |rounds| rounds.width * size);
         let piece_at = |start: usize| Piece {
             visit: self,
             kernel,

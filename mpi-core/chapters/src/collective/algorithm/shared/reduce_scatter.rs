@@ -17,22 +17,6 @@ use crate::collective::team::Team;
 /// Every round waits for the rank that has most to fold, so the longest block may be only so many times the mean.
 const MOST_UNEVEN: usize = 4;
 
-/// How the blocks of the input are cut into pieces.
-#[derive(Clone, Copy)]
-struct Pieces<'a> {
-    ends: &'a [usize],
-    /// The length of all but the last of a block.
-    width: usize,
-}
-
-impl Pieces<'_> {
-    /// The bytes of the input that a rank folds in a round.
-    fn of(self, rank: usize, round: usize) -> Range<usize> {
-        let Range { start, end } = block_range(self.ends, rank);
-        end.min(start + round * self.width)..end.min(start + (round + 1) * self.width)
-    }
-}
-
 /// Where the block of a rank lies in the input.
 pub(crate) fn block_range(ends: &[usize], rank: usize) -> Range<usize> {
     rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank]
@@ -51,16 +35,16 @@ pub(crate) async fn reduce_scatter(
         return false;
     };
     let Some(visit) = Visit::begin(team, Call::ReduceScatter, 0, input.len()).await else { return false };
-    let (rounds, grain) = (Rounds::new(&visit, input.len()), grain(Some(kernel)));
-    let (rank, pieces) = (team.rank(), Pieces { ends, width: rounds.room / grain * grain });
+    let rounds = Rounds::new(&visit, input.len(), grain(Some(kernel)));
+    let (rank, block) = (team.rank(), block_range(ends, team.rank()));
     let (fold, spare) = (Fold::of_runs(rank, team.size()), visit.turn.spare());
     let piece = |round, owner| {
-        let piece = pieces.of(owner, round);
+        let piece = rounds.piece_of(block_range(ends, owner), round);
         (input, piece.start, piece.len())
     };
     let take = |round| {
-        let own = pieces.of(rank, round);
-        let (out, mut done) = (Part::of(output).slice(own.start - pieces.of(rank, 0).start, own.len()), 0);
+        let own = rounds.piece_of(block.clone(), round);
+        let (out, mut done) = (Part::of(output).slice(own.start - block.start, own.len()), 0);
         rounds.claim_pieces(round, own.len());
         while done < own.len() {
             let operand = |writer| match writer == rank {
@@ -70,6 +54,6 @@ pub(crate) async fn reduce_scatter(
             done += fold.apply(kernel, operand, spare, out.rest(done));
         }
     };
-    let result = rounds.run(longest.div_ceil(pieces.width), piece, take).await;
+    let result = rounds.run(longest, piece, take).await;
     visit.end(result)
 }

@@ -21,10 +21,12 @@ pub(super) fn suits(send: &Blocks) -> bool {
     size <= MOST_FOLDED && send.even_len().is_some_and(is_long) && send.total() <= LONGEST
 }
 
-pub(super) async fn alltoall(team: &impl Team, send: &Blocks, receive: &Blocks) -> bool {
-    let Some(mut visit) = Visit::begin(team, Call::Alltoall, 0, send.total()).await else { return false };
+/// With no `send`, the blocks are swapped in place.
+pub(super) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &Blocks) -> bool {
+    let total = send.unwrap_or(receive).total();
+    let Some(mut visit) = Visit::begin(team, Call::Alltoall, 0, total).await else { return false };
     visit.turn = visit.turn.in_another_form();
-    let result = visit.transpose(send, receive).await;
+    let result = Box::pin(visit.transpose(send, receive)).await;
     visit.end(result)
 }
 
@@ -34,24 +36,24 @@ fn copy_from_gpu(blocks: &Blocks) -> Result<Option<Blocks>> {
 }
 
 impl<T: Team> Visit<'_, T> {
-    async fn transpose(&self, send: &Blocks, receive: &Blocks) -> Result<()> {
-        let (len, room) = (send.len_of(0), receive.len_of(0));
-        let (sent, received) = (copy_from_gpu(send)?, copy_from_gpu(receive)?);
-        let (from, to, rounds) =
-            (sent.as_ref().unwrap_or(send), received.as_ref().unwrap_or(receive), Rounds::new(self, len));
-        let bytes = |round: usize, end: usize| end.min(round * rounds.room)..end.min((round + 1) * rounds.room);
+    async fn transpose(&self, send: Option<&Blocks>, receive: &Blocks) -> Result<()> {
+        let (sent, received) = (send.map_or(Ok(None), copy_from_gpu)?, copy_from_gpu(receive)?);
+        let to = received.as_ref().unwrap_or(receive);
+        let from = sent.as_ref().or(send).unwrap_or(to);
+        let (len, room) = (from.len_of(0), to.len_of(0));
+        let rounds = Rounds::new(self, len, 1);
         let piece = |round, reader| {
-            let ((buffer, start, _), bytes) = (from.locate(reader), bytes(round, len));
+            let ((buffer, start, _), bytes) = (from.locate(reader), rounds.piece_of(0..len, round));
             (buffer, start + bytes.start, bytes.len())
         };
         let take = |round| {
-            let bytes = bytes(round, len.min(room));
+            let bytes = rounds.piece_of(0..len.min(room), round);
             for writer in rounds.others() {
                 let (buffer, start, _) = to.locate(writer);
                 rounds.piece_from(writer, round, bytes.len()).deliver(buffer, start + bytes.start, true);
             }
         };
-        rounds.run(len.div_ceil(rounds.room), piece, take).await?;
+        rounds.run(len, piece, take).await?;
         if let Some((copy, whole)) = received.as_ref().and_then(Blocks::whole).zip(receive.whole()) {
             copy.copy_to(whole);
         }

@@ -12,6 +12,7 @@
 //! A rank writes only to trays that it has emptied, so it never waits for one. The rounds count on from call to call. One
 //! counts once all have posted for it alike, which all ranks see or none does; so all keep the same count, errors or not.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::Result;
@@ -34,13 +35,21 @@ pub(super) struct Rounds<'a, T> {
     /// The length that all ranks must have for the call.
     total: usize,
     /// The bytes of a tray.
-    pub room: usize,
+    room: usize,
+    /// Those of a whole piece.
+    pub width: usize,
 }
 
 impl<'a, T: Team> Rounds<'a, T> {
-    pub fn new(visit: &'a Visit<'a, T>, total: usize) -> Self {
+    /// Pieces end at multiples of `grain` bytes.
+    pub fn new(visit: &'a Visit<'a, T>, total: usize, grain: usize) -> Self {
         let room = SLOT.min(SHELF / visit.team.size() / LINE * LINE);
-        Self { visit, first: visit.plan.rounds.load(Relaxed), total, room }
+        Self { visit, first: visit.plan.rounds.load(Relaxed), total, room, width: room / grain * grain }
+    }
+
+    /// The bytes of a block that go in a round.
+    pub fn piece_of(&self, Range { start, end }: Range<usize>, round: usize) -> Range<usize> {
+        end.min(start + round * self.width)..end.min(start + (round + 1) * self.width)
     }
 
     fn tray(&self, round: usize, [from, to]: [usize; 2], len: usize) -> Part<'a> {
@@ -90,14 +99,14 @@ impl<'a, T: Team> Rounds<'a, T> {
         self.others().for_each(|writer| self.piece_from(writer, round, len).claim());
     }
 
-    /// Takes so many rounds of one step each. `piece` is as for [`post`](Self::post), and `take` reads a round.
+    /// Takes the rounds of the `longest` block, of one step each. `piece` is as for [`post`](Self::post), and `take` reads a round.
     pub async fn run<'b>(
         &self,
-        count: usize,
+        longest: usize,
         piece: impl Fn(usize, usize) -> (&'b Buffer, usize, usize),
         mut take: impl FnMut(usize),
     ) -> Result<()> {
-        let mut posted = 0;
+        let (count, mut posted) = (longest.div_ceil(self.width), 0);
         for round in 0..count {
             while posted < count.min(round + 1 + AHEAD) {
                 self.post([posted; 2], |to| piece(posted, to)).await?;
