@@ -11,6 +11,7 @@ mpi_tests::programs! { "environment":
     funneled: on_2;
     serialized: on_2 on_3;
     multiple: on_1 on_2 on_3;
+    one_communicator: on_1 on_2;
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! A fast path does a whole call in a few instructions, and serves nothing else meanwhile. So it may run only while
 //! nothing else needs the engine. Whatever leaves such work closes the gate, and the general path opens it again once
-//! that work is done. A second thread has no bit: it ends the bias of the engine's lock, which a fast path takes first.
+//! that work is done. A second thread has no bit: a fast path takes the engine's lock first, if it can at once.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use mpi_base::report;
+use mpi_base::{Watch, report};
 use mpi_fabric::host::bell::Announcement;
 
 use crate::engine::Engine;
@@ -24,8 +24,11 @@ const ABSENT_ROOMY: Duration = Duration::from_micros(30);
 /// The same where it may just be waiting for its turn at a CPU. That is less than `YIELD_CROWDED`.
 const ABSENT_CROWDED: Duration = Duration::from_micros(300);
 
-/// Where threads take turns at an engine, one that waits leaves its lock alone in all but one of this many idle rounds.
-const ROUNDS_PER_LOCK: u32 = 16;
+/// A thread that leaves the polling to another looks for itself after this long. Something but its event may end its wait,
+/// and the other may only be sending.
+const LONGEST_STANDBY: Duration = Duration::from_micros(100);
+/// The same in rounds, for one that cannot say what it waits for.
+const ROUNDS_PER_LOOK: u32 = 128;
 
 /// Says that this thread is about to sleep, and asks to be woken when there is room for what any engine has to send.
 pub(crate) fn announce(engine: &'static Engine) -> Announcement {
@@ -68,6 +71,7 @@ pub(crate) struct Idle {
     stage: Stage,
     /// From the first sleep on.
     long_wait: Option<LongWait>,
+    watch: Watch,
 }
 
 impl Idle {
@@ -80,19 +84,72 @@ impl Idle {
     /// Rests as much as the rounds so far call for, and makes progress. The caller looks for its event between steps,
     /// so it has always looked since the last progress when a rest begins.
     #[inline(never)]
-    pub fn step(&mut self, engine: &'static Engine) {
-        let (job, is_shared) = (engine.job(), engine.is_shared());
+    pub fn step(&mut self, engine: &'static Engine, event: &Awaited) {
+        if engine.is_shared() {
+            return self.step_among_threads(engine, event);
+        }
+        self.pause(engine, engine.job().spins(), true);
+        self.poll(engine);
+    }
+
+    /// Where threads take turns at an engine, one polls for all. The others keep away from its lock until their event
+    /// has come, or the poller has gone.
+    #[inline(never)]
+    fn step_among_threads(&mut self, engine: &'static Engine, event: &Awaited) {
+        let has_event = !matches!(event, Awaited::Nothing);
+        if self.rounds > 0 {
+            engine.end_turn();
+        }
+        if self.share_round(engine, !has_event && !self.rounds.is_multiple_of(ROUNDS_PER_LOOK)) {
+            return;
+        }
+        let join = || engine.with(|inner| inner.waiters.join(&engine.roll, &mut inner.protocol, *event));
+        let place = (has_event && self.is_spinning_or_yielding(engine)).then(join).flatten();
+        engine.end_turn();
+        let Some(place) = place else { return };
+        let began = Instant::now();
+        self.watch = Watch::default();
+        while engine.roll.has(place)
+            && engine.is_shared()
+            && self.is_spinning_or_yielding(engine)
+            && began.elapsed() < LONGEST_STANDBY
+        {
+            self.share_round(engine, true);
+            engine.end_turn();
+        }
+    }
+
+    /// Whether this thread has a CPU to itself, and is not on its way to sleep. Only then does it leave the polling to another.
+    fn is_spinning_or_yielding(&self, engine: &Engine) -> bool {
+        matches!(self.stage, Stage::Busy | Stage::Yielding(_)) && engine.yields.may_spin()
+    }
+
+    /// A round in which this thread polls, unless it `may_stand_by` and another does that. True if this one moves anything.
+    fn share_round(&mut self, engine: &'static Engine, may_stand_by: bool) -> bool {
+        let stands_by = may_stand_by && self.is_spinning_or_yielding(engine) && engine.is_attended(&mut self.watch);
         // Threads may outnumber the CPUs where ranks do not.
-        let spins = if is_shared { job.spins() / 32 } else { job.spins() };
+        self.pause(engine, engine.job().spins() / 32, !stands_by);
+        if stands_by && self.is_spinning_or_yielding(engine) {
+            self.rounds = self.rounds.saturating_add(1);
+            return false;
+        }
+        self.poll(engine)
+    }
+
+    /// Rests once a wait has spun for so many rounds. Only a thread that `polls` takes the lock for that.
+    #[inline(always)]
+    fn pause(&mut self, engine: &'static Engine, spins: u32, polls: bool) {
         if !matches!(self.stage, Stage::Busy) || self.rounds > if engine.yields.may_spin() { spins } else { 0 } {
-            self.stage = self.rest(engine);
+            self.stage = self.rest(engine, polls);
         }
         meter::note_round(self.rounds > 0);
-        let is_spared = is_shared
-            && !self.rounds.is_multiple_of(ROUNDS_PER_LOCK)
-            && !engine.may_have_work()
-            && !engine.has_events();
-        if !is_spared && progress(engine) {
+    }
+
+    /// A round of progress. True if anything moved.
+    #[inline(always)]
+    fn poll(&mut self, engine: &'static Engine) -> bool {
+        let moved = progress(engine);
+        if moved {
             (self.rounds, self.stage, self.long_wait) = Default::default();
         } else {
             self.rounds = self.rounds.saturating_add(1);
@@ -101,12 +158,13 @@ impl Idle {
                 engine.with(|engine| engine.protocol.requests.awaited = Awaited::Nothing);
             }
         }
+        moved
     }
 
-    fn rest(&mut self, engine: &'static Engine) -> Stage {
+    fn rest(&mut self, engine: &'static Engine, polls: bool) -> Stage {
         let (now, host) = (Instant::now(), engine.job().host);
         let announce = || Stage::Drowsy(announce(engine), Instant::now());
-        let fetch = || engine.with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
+        let fetch = || polls && engine.with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
         let (absent, yielding) =
             if host.crowded { (ABSENT_CROWDED, YIELD_CROWDED) } else { (ABSENT_ROOMY, YIELD_ROOMY) };
         let stage = match self.stage {

@@ -10,6 +10,7 @@
 //! | `events`, `observer`, `meter` | What the engine tells a tool, and how |
 //! | `protocol` | Eager messages and rendezvous, over any transport |
 //! | `yields` | What past yields show about the CPU |
+//! | `waiters` | What threads wait for while another polls for them |
 //! | `engine` | The value that holds all that, and its interface |
 //! | `task` | Operations of several steps, as futures |
 //! | `progress` | Rounds of progress, on one engine and on its siblings |
@@ -41,6 +42,7 @@ mod seeded;
 mod status;
 pub mod task;
 pub mod wait;
+mod waiters;
 mod yields;
 
 pub use background::BackgroundProgress;

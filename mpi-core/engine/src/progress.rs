@@ -21,15 +21,24 @@ const ROUNDS_FOR_A_SIBLING: usize = 16;
 #[inline]
 pub fn progress(engine: &'static Engine) -> bool {
     engine.deliver_events();
-    let may_spin = engine.yields.may_spin();
+    let (may_spin, is_shared) = (engine.yields.may_spin(), engine.is_shared());
     let (moved, has_tasks, countdown) = engine.with(|engine| {
-        // A fast path serves no sibling.
-        engine.patience =
-            if may_spin { engine.job.polls().div_ceil(if Engine::has_siblings() { 16 } else { 1 }) } else { 1 };
+        // A fast path serves no sibling, and lets no other thread in.
+        let parts = if is_shared {
+            128
+        } else if Engine::has_siblings() {
+            16
+        } else {
+            1
+        };
+        engine.patience = if may_spin { engine.job.polls().div_ceil(parts) } else { 1 };
         engine.countdown = engine.countdown.wrapping_sub(1);
         (engine.protocol.progress(&mut engine.transport), engine.tasks.gate.has(Reason::Tasks), engine.countdown)
     });
     let moved = (has_tasks && task::poll_due(engine)) | moved;
+    if engine.is_shared() && !engine.roll.is_empty() {
+        engine.with(|inner| inner.waiters.call(&engine.roll, &mut inner.protocol));
+    }
     ((Engine::has_siblings() && serve_at_hand(engine, countdown)) | moved) | (countdown == u8::MAX && tick(engine))
 }
 

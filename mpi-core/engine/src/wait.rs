@@ -13,6 +13,7 @@ pub use crate::progress::{progress, progress_everywhere};
 use crate::protocol::Protocol;
 use crate::protocol::pending::Transfer;
 use crate::protocol::state::Awaited;
+use crate::request::Request;
 use crate::{meter, task};
 
 /// Of this many tests that fail, one looks whether `mpiexec` asks what for.
@@ -40,6 +41,28 @@ pub fn until<T>(engine: &'static Engine, ready: impl FnMut() -> Option<T>) -> T 
 #[inline(always)]
 pub fn until_noting<T>(
     engine: &'static Engine,
+    ready: impl FnMut() -> Option<T>,
+    note: impl Fn() -> Option<Envelope>,
+) -> T {
+    wait(engine, Awaited::Nothing, ready, note)
+}
+
+/// As [`until`], where `ready` is not likely to give a value before a request is complete.
+#[inline(always)]
+pub(crate) fn for_request<T>(request: Request, ready: impl FnMut() -> Option<T>) -> T {
+    wait(request.engine(), Awaited::Request(request), ready, || None)
+}
+
+/// The same before there is an unexpected message that a pattern accepts.
+#[inline(always)]
+pub fn for_message<T>(engine: &'static Engine, pattern: Envelope, ready: impl FnMut() -> Option<T>) -> T {
+    wait(engine, Awaited::Message(pattern), ready, || None)
+}
+
+#[inline(always)]
+fn wait<T>(
+    engine: &'static Engine,
+    event: Awaited,
     mut ready: impl FnMut() -> Option<T>,
     note: impl Fn() -> Option<Envelope>,
 ) -> T {
@@ -51,7 +74,7 @@ pub fn until_noting<T>(
         if let Some(awaited) = idle.has_slept().then(&note).flatten() {
             engine.with(|engine| engine.protocol.requests.awaited = Awaited::Message(awaited));
         }
-        idle.step(engine);
+        idle.step(engine, &event);
     }
 }
 
@@ -63,7 +86,7 @@ impl Stepwise {
     /// Rests as much as the steps so far call for, and makes progress. Before MPI has started it only naps.
     pub fn step(&mut self) {
         match Engine::if_started(0) {
-            Some(_) => self.0.step(Engine::nearest()),
+            Some(_) => self.0.step(Engine::nearest(), &Awaited::Nothing),
             None => std::thread::sleep(Duration::from_millis(1)),
         }
     }
@@ -140,6 +163,7 @@ pub fn give_way(engine: &Engine) {
         engine.observer.on_polling(engine.number());
     }
     if crowded || engine.is_shared() {
+        engine.end_turn();
         std::thread::yield_now();
     }
 }

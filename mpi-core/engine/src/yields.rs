@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 /// A yield that takes this long has let another thread run.
-const BRIEF: Duration = Duration::from_micros(5);
+const BRIEF: Duration = Duration::from_micros(2);
 /// One that takes this long has gone to something that keeps the CPU for a whole time slice. A rank that sleeps gets it
 /// back sooner.
 const SLOW: Duration = Duration::from_millis(1);

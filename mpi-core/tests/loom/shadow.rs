@@ -66,7 +66,7 @@ macro_rules! shadowed {
 }
 
 shadowed! {
-    AtomicBool(bool) in BOOLS: [atomic::AtomicBool; 4];
+    AtomicBool(bool) in BOOLS: [atomic::AtomicBool; 5];
     AtomicU32(u32) in U32S: [atomic::AtomicU32; 12];
     AtomicU64(u64) in U64S: [atomic::AtomicU64; 28];
     AtomicUsize(usize) in USIZES: [atomic::AtomicUsize; 1];

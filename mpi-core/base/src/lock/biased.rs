@@ -5,7 +5,7 @@
 //!
 //! ```text
 //!            an operation                 another thread
-//! nobody ───────────────────> an owner ───────────────────> everybody: a mutex
+//! nobody ───────────────────> an owner ───────────────────> everybody: `Turns`
 //!    ^      its thread ends     │   ^   many operations in a row     │
 //!    └──────────────────────────┘   └────────────────────────────────┘
 //! ```
@@ -17,9 +17,10 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic;
 
-use super::Guarded;
-use super::sync::{self, AtomicBool, AtomicUsize, MutexGuard, Ordering::*, SEATS, STREAK, this_thread};
+use super::sync::{self, AtomicBool, AtomicUsize, Ordering::*, SEATS, STREAK, this_thread};
+use super::turns::{Apart, Stay, Turns, Watch};
 
 /// Any other owner is a thread's number times `SEATS`, plus its seat.
 const NOBODY: usize = 0;
@@ -31,21 +32,12 @@ pub struct BiasedLock<T> {
     owner: Apart<AtomicUsize>,
     /// By seat. Each is written by its thread alone.
     inside: [AtomicBool; SEATS],
-    was_shared: AtomicBool,
-    mutex: Guarded<Turns>,
+    turns: Turns,
+    /// The one thread that has ever taken it, if there is just one.
+    sole_user: atomic::AtomicUsize,
+    /// The thread in each seat, or zero. They change only under the mutex.
+    seats: [atomic::AtomicUsize; SEATS],
     value: UnsafeCell<T>,
-}
-
-/// Other threads ask who the owner is, and must not take the line of its mark away by that.
-#[repr(align(128))]
-struct Apart<T>(T);
-
-struct Turns {
-    /// The thread in each seat, or zero.
-    seats: [usize; SEATS],
-    /// The last thread to take the mutex, and its operations since any other has.
-    last: usize,
-    streak: u32,
 }
 
 // SAFETY: one guard exists at a time, and each begins after the one before has ended.
@@ -54,12 +46,8 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 /// The lock is held for as long as this lives.
 pub struct BiasedGuard<'a, T> {
     lock: &'a BiasedLock<T>,
-    hold: Hold<'a>,
-}
-
-enum Hold<'a> {
-    Mark(&'a AtomicBool),
-    Turn { _mutex: MutexGuard<'a, Turns> },
+    /// The owner's mark, or the flag of the mutex.
+    _stay: Stay<'a>,
 }
 
 impl<T> BiasedLock<T> {
@@ -68,8 +56,9 @@ impl<T> BiasedLock<T> {
         Self {
             owner: Apart(AtomicUsize::new(NOBODY)),
             inside: [const { AtomicBool::new(false) }; SEATS],
-            was_shared: AtomicBool::new(false),
-            mutex: Guarded::new(Turns { seats: [0; SEATS], last: 0, streak: 0 }),
+            turns: Turns::new(),
+            sole_user: atomic::AtomicUsize::new(NOBODY),
+            seats: [const { atomic::AtomicUsize::new(0) }; SEATS],
             value: UnsafeCell::new(value),
         }
     }
@@ -82,7 +71,7 @@ impl<T> BiasedLock<T> {
 
     /// Whether more than one thread has ever taken it.
     pub fn was_shared(&self) -> bool {
-        self.was_shared.load(Relaxed)
+        self.sole_user.load(Relaxed) == EVERYBODY
     }
 
     /// Whether this thread can take it without getting in the way of another.
@@ -91,17 +80,27 @@ impl<T> BiasedLock<T> {
         owner == NOBODY || owner / SEATS == this_thread()
     }
 
+    /// Whether threads take turns at it, and another keeps taking it. A `watch` notices within microseconds when that ends.
+    pub fn is_attended(&self, watch: &mut Watch) -> bool {
+        self.is_shared() && self.turns.is_attended(this_thread(), watch)
+    }
+
+    /// Lets other threads in at once, if this one has the turn.
+    pub fn end_turn(&self) {
+        self.turns.end_turn(this_thread());
+    }
+
     /// Takes the lock.
     #[inline(always)]
     pub fn lock(&self) -> BiasedGuard<'_, T> {
-        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(None) })
+        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, _stay: self.take_mutex(None) })
     }
 
     /// Takes the lock to start an operation. Only that earns the bias, so a thread that merely polls never takes it from
     /// one that works. `prepare` is called before it may, and must see to it that the thread will [`resign`](Self::resign).
     #[inline(always)]
     pub fn lock_for_operation(&self, prepare: fn()) -> BiasedGuard<'_, T> {
-        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, hold: self.take_turn(Some(prepare)) })
+        self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, _stay: self.take_mutex(Some(prepare)) })
     }
 
     /// Takes the lock if it is biased to this thread.
@@ -111,25 +110,41 @@ impl<T> BiasedLock<T> {
         let mark = &self.inside[owner % SEATS];
         if owner / SEATS == this_thread() && !mark.load(Relaxed) {
             mark.store(true, Relaxed);
+            let stay = Stay(mark);
             sync::light_fence();
             if self.owner.0.load(Relaxed) == owner {
-                return Some(BiasedGuard { lock: self, hold: Hold::Mark(mark) });
+                return Some(BiasedGuard { lock: self, _stay: stay });
             }
-            mark.store(false, Release);
         }
         None
     }
 
+    /// Takes the lock, unless this thread would have to wait, or to change the bias.
+    #[inline(always)]
+    pub fn lock_at_once(&self) -> Option<BiasedGuard<'_, T>> {
+        if let Some(guard) = self.lock_if_owner() {
+            return Some(guard);
+        }
+        unlikely();
+        let stay = self.is_shared().then(|| self.turns.try_enter(this_thread()))??;
+        // At the end of a streak, the next operation asks for the bias.
+        let streak = self.turns.streak().load(Relaxed);
+        (self.is_shared() && streak < STREAK).then(|| {
+            self.turns.streak().store(streak + 1, Relaxed);
+            BiasedGuard { lock: self, _stay: stay }
+        })
+    }
+
     #[cold]
     #[inline(never)]
-    fn take_turn(&self, prepare: Option<fn()>) -> Hold<'_> {
+    fn take_mutex(&self, prepare: Option<fn()>) -> Stay<'_> {
         let me = this_thread();
         assert!(self.owner.0.load(Relaxed) / SEATS != me, "MPI was called from inside MPI, as by a signal handler");
         // It may take the dynamic loader's lock, under which another thread may call MPI.
         if let Some(prepare) = prepare {
             prepare();
         }
-        let mut turns = sync::lock_after_others(&self.mutex);
+        let stay = self.turns.enter(me);
         let owner = self.owner.0.load(Relaxed);
         if owner > EVERYBODY {
             self.owner.0.store(EVERYBODY, SeqCst);
@@ -138,61 +153,60 @@ impl<T> BiasedLock<T> {
                 sync::yield_now();
             }
         }
-        if turns.last != me {
-            self.was_shared.store(turns.last != 0, Relaxed);
-            (turns.last, turns.streak) = (me, 0);
+        match self.sole_user.load(Relaxed) {
+            NOBODY => self.sole_user.store(me, Relaxed),
+            user if user != me && user != EVERYBODY => self.sole_user.store(EVERYBODY, Relaxed),
+            _ => {}
         }
-        if prepare.is_some() {
-            turns.streak += 1;
-            if (owner == NOBODY || turns.streak == STREAK)
-                && let Some(seat) = turns.seat(me)
-            {
-                self.inside[seat].store(true, Relaxed);
-                self.owner.0.store(me * SEATS + seat, Relaxed);
-                return Hold::Mark(&self.inside[seat]);
-            }
+        if prepare.is_some()
+            && (owner == NOBODY || self.ends_streak())
+            && let Some(seat) = self.take_seat(me)
+        {
+            self.turns.end_turn(me);
+            self.inside[seat].store(true, Relaxed);
+            self.owner.0.store(me * SEATS + seat, Relaxed);
+            return Stay(&self.inside[seat]);
         }
-        Hold::Turn { _mutex: turns }
+        stay
+    }
+
+    /// Counts an operation under the mutex. True if it earns the bias.
+    fn ends_streak(&self) -> bool {
+        let streak = self.turns.streak().load(Relaxed) + 1;
+        self.turns.streak().store(if streak < STREAK { streak } else { 0 }, Relaxed);
+        streak >= STREAK && !self.turns.is_watched()
+    }
+
+    fn seat_of(&self, thread: usize) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.load(Relaxed) == thread)
+    }
+
+    /// The seat of a thread that is to get the bias, if it can.
+    fn take_seat(&self, thread: usize) -> Option<usize> {
+        let seat = self.seat_of(thread).or_else(|| self.seat_of(0)).filter(|_| sync::prepare_heavy_fence())?;
+        self.seats[seat].store(thread, Relaxed);
+        Some(seat)
     }
 
     /// Gives up this thread's seat, and the bias if it has that. The next thread then gets it at no cost.
     pub fn resign(&self) {
-        let (me, owner) = (this_thread(), self.owner.0.load(Relaxed));
+        let me = this_thread();
+        self.turns.end_turn(me);
+        let Some(_stay) = self.turns.try_hold() else { return };
         // A thread may call `exit` from within.
-        let Some(mut turns) =
-            self.mutex.try_lock().filter(|_| owner / SEATS != me || !self.inside[owner % SEATS].load(Relaxed))
-        else {
-            return;
-        };
-        if self.owner.0.load(Relaxed) / SEATS == me {
-            self.owner.0.store(NOBODY, Relaxed);
-        }
-        if let Some(seat) = turns.seats.iter().position(|&it| it == me).filter(|&seat| !self.inside[seat].load(Relaxed))
-        {
-            turns.seats[seat] = 0;
+        if let Some(seat) = self.seat_of(me).filter(|&seat| !self.inside[seat].load(Relaxed)) {
+            if self.owner.0.load(Relaxed) / SEATS == me {
+                self.owner.0.store(NOBODY, Relaxed);
+            }
+            self.seats[seat].store(0, Relaxed);
         }
     }
 }
 
-impl Turns {
-    /// The seat of a thread that is to get the bias, if it can.
-    fn seat(&mut self, thread: usize) -> Option<usize> {
-        self.streak = 0;
-        let find = |wanted| self.seats.iter().position(|&it| it == wanted);
-        let seat = find(thread).or_else(|| find(0)).filter(|_| sync::prepare_heavy_fence())?;
-        self.seats[seat] = thread;
-        Some(seat)
-    }
-}
-
-impl<T> Drop for BiasedGuard<'_, T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Hold::Mark(mark) = self.hold {
-            mark.store(false, Release);
-        }
-    }
-}
+/// Has the compiler lay the code that follows out of the way.
+#[cold]
+#[inline(always)]
+fn unlikely() {}
 
 impl<T> Deref for BiasedGuard<'_, T> {
     type Target = T;

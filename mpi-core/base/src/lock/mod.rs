@@ -1,7 +1,8 @@
-//! Locks: a plain mutex, and one that is free for a single thread.
+//! Locks: a plain mutex, and one that is free for a single thread and lets several take turns.
 
 pub mod biased;
 mod sync;
+pub mod turns;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -28,13 +29,17 @@ impl<T> Guarded<T> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
     use super::biased::BiasedLock;
+    use super::turns::Watch;
 
     #[test]
     fn no_increment_is_lost_while_the_bias_comes_and_goes() {
         for _ in 0..50 {
             let lock = BiasedLock::new(0);
-            let count = || (0..5000).for_each(|_| *lock.lock_for_operation(|| {}) += 1);
+            let take = || lock.lock_at_once().unwrap_or_else(|| lock.lock_for_operation(|| {}));
+            let count = || (0..5000).for_each(|_| *take() += 1);
             std::thread::scope(|scope| {
                 scope.spawn(count);
                 count();
@@ -53,6 +58,33 @@ mod tests {
         assert!(lock.lock_if_owner().is_none());
         (0..1000).for_each(|_| drop(lock.lock_for_operation(|| {})));
         assert!(lock.lock_if_owner().is_some());
+    }
+
+    #[test]
+    fn a_thread_gets_in_beside_those_that_never_stop() {
+        let (lock, stops) = (BiasedLock::new(0u32), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    while !stops.load(Relaxed) {
+                        drop(lock.lock_at_once().unwrap_or_else(|| lock.lock_for_operation(|| {})));
+                    }
+                });
+            }
+            (0..20).for_each(|_| *lock.lock() += 1);
+            stops.store(true, Relaxed);
+        });
+        assert_eq!(*lock.lock(), 20);
+    }
+
+    #[test]
+    fn a_watch_notices_that_another_thread_has_gone() {
+        let (lock, mut watch) = (BiasedLock::new(()), Watch::default());
+        drop(lock.lock_for_operation(|| {}));
+        std::thread::scope(|scope| _ = scope.spawn(|| drop(lock.lock())));
+        assert!(lock.is_attended(&mut watch));
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        assert!(!lock.is_attended(&mut watch));
     }
 
     #[test]

@@ -3,7 +3,6 @@
 
 #![allow(unsafe_code)]
 
-pub(super) use std::sync::MutexGuard;
 pub(super) use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 pub(super) use std::thread::yield_now;
 
@@ -13,17 +12,23 @@ use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 pub(super) const SEATS: usize = 64;
 /// So many operations under the mutex cost about as much more as taking the bias away again does.
 pub(super) const STREAK: u32 = 256;
+/// In nanoseconds: how long a thread keeps its turn while another waits. A change of turns costs a tenth of that.
+pub(super) const QUANTUM: u64 = 20_000;
 
-/// Takes a mutex, and tries ever more seldom while another thread has it. That one can then do many calls in a row
-/// with its lines in its own cache, where taking turns would move them all for each call.
-pub(super) fn lock_after_others<T>(mutex: &super::Guarded<T>) -> MutexGuard<'_, T> {
-    for pauses in (2..9).map(|bit| 1 << bit) {
-        if let Some(guard) = mutex.try_lock() {
-            return guard;
-        }
-        (0..pauses).for_each(|_| std::hint::spin_loop());
+/// The time of a clock that never goes back.
+pub(super) fn nanoseconds() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Passes the time after so many looks at a mutex that is held. Its holder never sleeps, but may have lost its CPU, and
+/// a yield does not give that to a thread of lower priority.
+pub(super) fn back_off(tries: u32) {
+    match tries {
+        ..12 => (0..4 << (tries / 2)).for_each(|_| std::hint::spin_loop()),
+        12..1000 => yield_now(),
+        _ => std::thread::sleep(std::time::Duration::from_micros(50)),
     }
-    mutex.lock()
 }
 
 /// A number below 2⁵⁷ that no other living thread has. Thread-local storage would cost a call in a shared library.

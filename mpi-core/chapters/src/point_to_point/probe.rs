@@ -72,7 +72,8 @@ impl Communicator {
             let obstacle = (!self.condition().is_sound()).then(|| self.engine().obstacle_to_probe(pattern)).flatten();
             find().map(Ok).or(obstacle.map(Err))
         };
-        wait::until_or_once(self.engine(), blocking, look).transpose()
+        let engine = self.engine();
+        if blocking { wait::for_message(engine, pattern, look).map(Some) } else { wait::once(engine, look).transpose() }
     }
 
     /// The status of the message that a receive would get. A `blocking` probe waits for one.

@@ -18,15 +18,6 @@ use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
 use crate::status::{Outcome, Status};
 use crate::{task, wait};
 
-/// Where a request stands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Readiness {
-    /// Persistent, and not started.
-    Inactive,
-    Pending,
-    Complete,
-}
-
 /// What a wait or a test does with a complete request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -107,24 +98,6 @@ impl Request {
     /// A generalised request.
     pub fn general(callbacks: impl GeneralRequest + 'static) -> Result<Self> {
         Self::insert(Engine::nearest(), State::General { callbacks: Arc::new(callbacks), complete: false })
-    }
-
-    #[inline(always)]
-    fn readiness(self, slab: &mut Slab) -> Result<Readiness> {
-        if self == Self::COMPLETE {
-            return Ok(Readiness::Complete);
-        }
-        Ok(match slab.held(self).ok_or_else(unknown)? {
-            State::Done(_) | State::Stalled(..) | State::General { complete: true, .. } => Readiness::Complete,
-            State::Sending(send) if send.is_released() => Readiness::Complete,
-            State::Persistent { active: None, .. } => Readiness::Inactive,
-            &mut State::Persistent { active: Some(active), .. } => match slab.get(active) {
-                Some(State::Sending(send)) if send.is_released() => Readiness::Complete,
-                Some(State::Done(_) | State::Stalled(..)) | None => Readiness::Complete,
-                Some(_) => Readiness::Pending,
-            },
-            _ => Readiness::Pending,
-        })
     }
 
     #[inline(always)]
@@ -232,7 +205,7 @@ impl Request {
     /// Waits for the request and ends it, for an owner that knows it to be live.
     #[inline]
     pub fn finish(self) -> Outcome {
-        wait::until(self.engine(), || self.try_finish())
+        wait::for_request(self, || self.try_finish())
     }
 
     /// The fast path of [`wait`](Self::wait), for a send that is complete or a receive that soon succeeds. With `None`
@@ -254,8 +227,8 @@ impl Request {
         if !self.engine().is_gate_open() {
             task::glance_at(self);
         }
-        wait::until(
-            self.engine(),
+        wait::for_request(
+            self,
             #[inline(always)]
             || self.try_end(Ending::Finish),
         )

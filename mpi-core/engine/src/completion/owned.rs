@@ -50,7 +50,7 @@ impl OwnedRequest {
     /// Waits for the operation, and ends it.
     #[inline]
     pub fn finish(mut self) -> Outcome {
-        crate::wait::until(self.0.engine(), || self.try_finish())
+        crate::wait::for_request(self.0, || self.try_finish())
     }
 }
 

@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use mpi_base::{Error, Result, error};
 
-use super::{Completion, Ending, Readiness};
+use super::{Completion, Ending, unknown};
 use crate::engine::Engine;
 use crate::protocol::BATCH;
 use crate::protocol::slab::failures;
-use crate::protocol::state::{Awaited, State};
+use crate::protocol::state::{Awaited, Readiness, State};
 use crate::request::{OwnedRequest, Request};
 use crate::status::{Outcome, Status};
 use crate::wait;
@@ -143,8 +143,8 @@ impl Patience {
                 return Ok(true);
             }
             let completion = match requests.get(index)? {
-                Some(request) => wait::until(
-                    request.engine(),
+                Some(request) => wait::for_request(
+                    request,
                     #[inline(always)]
                     || {
                         let has_news = || std::mem::replace(&mut known_failures, failures()) != known_failures;
@@ -374,7 +374,7 @@ fn find(
             // No thread holds two engines at a time.
             locked.take_if(|(number, _)| *number != request.side_engine());
             let (_, engine) = locked.get_or_insert_with(|| (request.side_engine(), request.engine().lock()));
-            readiness = request.readiness(&mut engine.protocol.requests)?;
+            readiness = engine.protocol.requests.readiness(request).ok_or_else(unknown)?;
             survey.engines |= u32::from(readiness == Readiness::Pending) << request.side_engine().unwrap_or(0);
             if readiness == Readiness::Pending && !survey.any_active {
                 engine.protocol.requests.awaited = Awaited::Request(request);

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use mpi_base::{BiasedGuard, BiasedLock};
+use mpi_base::{BiasedGuard, BiasedLock, Watch};
 use mpi_fabric::host::layout::MOST_ENGINES;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::links::Links;
@@ -25,6 +25,7 @@ use crate::gate::{Gate, Reason};
 use crate::observer::Observer;
 use crate::protocol::Protocol;
 use crate::request::Request;
+use crate::waiters::{Roll, Waiters};
 use crate::yields::Yields;
 
 /// What moves the messages of the communicators that name it.
@@ -35,6 +36,7 @@ pub struct Engine {
     /// How often its countdown has run out; wrapping. It stands still while no thread is in MPI for it.
     ticks: AtomicU32,
     pub(crate) yields: Yields,
+    pub(crate) roll: Roll,
     /// Whether packets may come from anywhere but shared memory.
     pub(crate) reaches_far: AtomicBool,
     /// It may be a provisional one, in which the rank reaches only itself.
@@ -58,6 +60,7 @@ pub(crate) struct Inner {
     pub sightings: [Option<(u32, Instant)>; MOST_ENGINES],
     /// How many tests have failed, wrapping.
     pub polls: u32,
+    pub waiters: Waiters,
 }
 
 pub(crate) struct Tasks {
@@ -99,9 +102,10 @@ impl Engine {
             patience: job.polls(),
             sightings: [None; _],
             polls: 0,
+            waiters: Waiters::default(),
         });
-        let (ticks, yields, next_job) = Default::default();
-        Self { inner, number, gate, ticks, yields, reaches_far, first_job: job, next_job, observer }
+        let (ticks, yields, roll, next_job) = Default::default();
+        Self { inner, number, gate, ticks, yields, roll, reaches_far, first_job: job, next_job, observer }
     }
 
     /// Makes the first engine of this process, which then lives as long as that.
@@ -182,10 +186,10 @@ impl Engine {
         self.gate.is_open()
     }
 
-    /// The way into any other fast path. It does nothing unless this thread has the bias and the gate is open.
+    /// The way into any other fast path. It does nothing unless this thread gets the lock at once and the gate is open.
     #[inline(always)]
     pub(crate) fn fast_path<R>(&self, work: impl FnOnce(&mut Inner) -> Option<R>) -> Option<R> {
-        let mut inner = self.inner.lock_if_owner()?;
+        let mut inner = self.inner.lock_at_once()?;
         if self.is_gate_open() { work(&mut inner) } else { None }
     }
 
@@ -211,6 +215,16 @@ impl Engine {
     #[inline]
     pub(crate) fn is_shared(&self) -> bool {
         self.inner.is_shared()
+    }
+
+    /// Whether another thread is at work in it.
+    pub(crate) fn is_attended(&self, watch: &mut Watch) -> bool {
+        self.inner.is_attended(watch)
+    }
+
+    /// Lets other threads in at once, since this one has found nothing to do.
+    pub(crate) fn end_turn(&self) {
+        self.inner.end_turn();
     }
 
     /// Whether more than one thread of the process has used any.

@@ -36,7 +36,7 @@ use outbox::Outbox;
 use receive::Arrival;
 use relay::Relays;
 use slab::Slab;
-use state::State;
+use state::{Awaited, Readiness, State};
 use tagged::Tagged;
 use target::Target;
 use token::Errand;
@@ -240,6 +240,15 @@ impl Protocol {
         self.idle_calls = if self.unanswered.is_empty() { 0 } else { self.idle_calls + 1 };
         if self.idle_calls > IDLE_CALLS {
             self.fetch_from_absent(transport);
+        }
+    }
+
+    /// Whether a wait for something may end now.
+    pub(crate) fn has_come(&mut self, awaited: Awaited) -> bool {
+        match awaited {
+            Awaited::Nothing => true,
+            Awaited::Request(request) => self.requests.readiness(request) != Some(Readiness::Pending),
+            Awaited::Message(pattern) => self.matcher.peek_message(pattern).is_some(),
         }
     }
 

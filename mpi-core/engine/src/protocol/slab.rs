@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mpi_base::{Error, Result, error};
 
-use super::state::{Awaited, State};
+use super::state::{Awaited, Readiness, State};
 use crate::gate::{Gate, Reason};
 use crate::matching::{Envelope, Posting};
 use crate::request::Request;
@@ -163,6 +163,22 @@ impl Slab {
     pub fn held(&mut self, request: Request) -> Option<&mut State> {
         let is_held = |slot: &&mut Slot| slot.listener != Listener::NOBODY && !matches!(slot.state, State::Free(_));
         Some(&mut self.slot(request).filter(is_held)?.state)
+    }
+
+    /// Where a request stands, unless the user has let go of it.
+    #[inline(always)]
+    pub fn readiness(&mut self, request: Request) -> Option<Readiness> {
+        Some(match self.held(request)? {
+            State::Done(_) | State::Stalled(..) | State::General { complete: true, .. } => Readiness::Complete,
+            State::Sending(send) if send.is_released() => Readiness::Complete,
+            State::Persistent { active: None, .. } => Readiness::Inactive,
+            &mut State::Persistent { active: Some(active), .. } => match self.get(active) {
+                Some(State::Sending(send)) if send.is_released() => Readiness::Complete,
+                Some(State::Done(_) | State::Stalled(..)) | None => Readiness::Complete,
+                Some(_) => Readiness::Pending,
+            },
+            _ => Readiness::Pending,
+        })
     }
 
     /// Changes the state of a live request.

@@ -39,6 +39,15 @@ pub(crate) enum State {
     },
 }
 
+/// Where a request stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    /// Persistent, and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
 /// What a wait has last found unfinished.
 #[derive(Clone, Copy)]
 pub enum Awaited {

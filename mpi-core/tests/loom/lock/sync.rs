@@ -4,14 +4,19 @@ pub use loom::sync::atomic::Ordering;
 use loom::sync::atomic::fence;
 pub use loom::thread::yield_now;
 
-pub(super) use super::MutexGuard;
 pub use crate::shadow::{AtomicBool, AtomicUsize};
 
 pub const SEATS: usize = 4;
 pub const STREAK: u32 = 2;
+/// No thread waits for a turn, and none keeps another from the bias.
+pub const QUANTUM: u64 = 0;
 
-pub(super) fn lock_after_others<T>(mutex: &super::Guarded<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
+pub fn nanoseconds() -> u64 {
+    0
+}
+
+pub fn back_off(_tries: u32) {
+    yield_now();
 }
 
 pub fn this_thread() -> usize {
