@@ -24,8 +24,18 @@ fn the_start_of_a_long_message_arrives_once() {
 }
 
 #[test]
+fn several_long_messages_keep_their_bytes_apart_whoever_is_away() {
+    Job::new(program("one_host/several_long.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+}
+
+#[test]
 fn long_messages_do_not_fill_the_inbox_of_a_rank_that_is_away() {
     Job::new(program("one_host/absent_receiver.c").build(), 12).env("KEEL_TOPOLOGY", "core:16 pu:1").run().passes();
+}
+
+#[test]
+fn long_messages_do_not_fill_the_private_ring_of_a_rank_that_is_away() {
+    Job::new(program("one_host/full_ring.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn move_piece(claims: &Claims, ticket: Option<product::Ticket>, moved: &Payload)
     let has_turn = claims.advance(SENDER, ticket, Stage::Matched, Stage::Moving);
     if has_turn {
         moved.write(moved.read() + 1);
-        assert!(claims.advance(SENDER, ticket, Stage::Moving, Stage::Matched));
+        claims.pause(SENDER, ticket);
     }
     has_turn
 }

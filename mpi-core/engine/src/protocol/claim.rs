@@ -97,6 +97,14 @@ impl Claims {
         })
     }
 
+    /// Takes an RTS that this side has moved to `Moving` back to `Matched`. An exchange would first wait for all the stores
+    /// of the data.
+    pub fn pause(&self, sender: Peer, ticket: Option<Ticket>) {
+        if let Some((ticket, word)) = ticket.and_then(|ticket| Some((ticket, self.word(sender, ticket)?))) {
+            word.store(ticket.at(Stage::Matched), Release);
+        }
+    }
+
     /// Whether an RTS has been neither matched nor cancelled.
     pub fn is_open(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
         self.advance(sender, ticket, Stage::Open, Stage::Open)

@@ -12,25 +12,37 @@
 //!
 //! A sender that waits for the CTS has nothing else to do, so it sends more pieces of the lead. A receiver that is still
 //! busy with the last message then finds this one in its ring, as it would an eager one.
+//!
+//! Most programs post their receives in time. For as long as its leads are taken, a sender therefore sends a whole message
+//! as one, unless that is very long. It copies the data while that is still in its cache, and two ranks that exchange
+//! messages never wait for each other's answers.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::{Payload, Transport};
 
 use super::Protocol;
 use super::state::{Outgoing, State, Step};
+use super::stream::{FITS_CACHE, even_piece};
 use super::wire::{Packet, Rts};
 use crate::request::Request;
 
 /// The most bytes that a sender copies at the risk of their being dropped.
-const LONGEST: usize = 256 << 10;
+const LONGEST: usize = FITS_CACHE;
+/// Copying this much takes about as long as an answer from the receiver does.
+pub(super) const START: usize = 32 << 10;
+/// After one has been dropped, so many must be taken before a lead is a whole message again.
+const PROBATION: u8 = 8;
 
-/// The last lead that each sender has announced, unless that has been dropped.
+/// What an engine knows of the leads that come, and of those that go.
 #[derive(Default)]
 pub(super) struct Leads {
-    /// With the receive that will take each.
+    /// The last that each sender has announced, unless that has been dropped; with the receive that will take it.
     announced: Vec<(Rts, Option<Request>)>,
     /// Set at an RTS with a lead that no receive has matched. The call that has met it may be about to post one.
     pub is_early: bool,
+    /// The last send to have announced one. Only that may go on, since a piece does not name its message.
+    latest: Option<Request>,
+    probation: u8,
 }
 
 impl Leads {
@@ -46,16 +58,43 @@ impl Leads {
         self.announced.iter_mut().find(|(each, _)| *each == rts).map(|(_, taker)| *taker = Some(receive)).is_some()
     }
 
+    /// How many bytes of a message should follow its RTS at once. A send that `is_alone` has no other to fill the time until
+    /// its CTS.
+    pub fn plan(&self, len: usize, is_alone: bool) -> usize {
+        match (len <= LONGEST && self.probation == 0, is_alone) {
+            (true, _) => len,
+            (false, true) => START,
+            (false, false) => 0,
+        }
+    }
+
+    /// Notes that the RTS of a send has announced one.
+    pub fn note_sent(&mut self, send: Request) {
+        self.latest = Some(send);
+    }
+
+    /// Notes what has become of one.
+    pub fn note_answer(&mut self, was_taken: bool) {
+        self.probation = if was_taken { self.probation.saturating_sub(1) } else { PROBATION };
+    }
+
     fn remove(&mut self, sender: Peer) {
         self.announced.retain(|(rts, _)| rts.sender != sender);
     }
 }
 
 impl Outgoing {
-    /// Sends the next piece of the lead that its RTS has announced, if there is room.
-    pub(super) fn send_lead(&mut self, transport: &mut impl Transport, sender: Peer, len: usize) {
-        let (header, len) = (Packet::Lead { sender, start: self.lead as u32 }, len.min(self.data.len() - self.lead));
-        if transport.try_send(self.to.peer, header.encode(), self.data.source(self.lead, len)) {
+    /// Sends up to `most` more bytes of the lead that its RTS has announced, as far as there is room.
+    pub(super) fn send_lead(&mut self, transport: &mut impl Transport, sender: Peer, most: usize) {
+        let end = self.data.len().min(LONGEST).min(self.lead + most);
+        while self.lead < end
+            && let most @ 1.. = transport.lead_size(self.to.peer, &self.data)
+        {
+            let len = even_piece(end - self.lead, most);
+            let header = Packet::Lead { sender, start: self.lead as u32 };
+            if !transport.try_send(self.to.peer, header.encode(), self.data.source(self.lead, len)) {
+                return;
+            }
             self.lead += len;
         }
     }
@@ -67,10 +106,9 @@ impl Protocol {
     pub(super) fn lengthen_lead(&mut self, transport: &mut impl Transport, request: Request) {
         if let Some(State::Sending(send)) = self.requests.get(request)
             && matches!(send.step, Step::AwaitingCts)
-            && (1..LONGEST.min(send.data.len())).contains(&send.lead)
+            && self.leads.latest == Some(request)
         {
-            let len = transport.lead_size(send.to.peer, &send.data);
-            send.send_lead(transport, self.job.rank, len);
+            send.send_lead(transport, self.job.rank, START);
         }
     }
 

@@ -16,6 +16,7 @@ mod relay;
 mod send;
 pub(crate) mod slab;
 pub mod state;
+mod stream;
 mod tagged;
 pub mod target;
 mod token;

@@ -21,7 +21,7 @@ pub(super) enum Item {
 pub(super) struct Place(usize);
 
 /// Control packets go first, so that they never wait for bulk data. Neither kind passes its own: messages must not
-/// overtake each other, and chunks must come in the order in which receives were matched.
+/// overtake each other, and a stream of chunks must not starve behind those that come later.
 #[derive(Default)]
 struct Queue {
     control: VecDeque<(Packet, Option<Rts>)>,

@@ -8,6 +8,7 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
+use super::stream::FITS_CACHE;
 use super::target::{Landing, Target};
 use super::token::Errand;
 use super::wire::{Appendix, Manner, Packet, Rts};
@@ -257,12 +258,13 @@ impl Protocol {
     }
 
     pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note, has_lead }: Appendix) {
-        if self.faults.is_dead(rts.sender) {
-            return;
-        }
         let posting = self.matcher.find_receive(envelope);
+        // Even that of a dead rank, or it would pass for more of the last.
         if has_lead {
             self.leads.expect(rts, posting.is_some());
+        }
+        if self.faults.is_dead(rts.sender) {
+            return;
         }
         if let Some(note) = note {
             self.notes.on_arrival(envelope, rts, note, posting.is_none());
@@ -300,6 +302,7 @@ impl Protocol {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
         incoming.target.take(start, payload);
         if !payload.is_torn() {
+            incoming.front += if start == incoming.front { payload.len() } else { 0 };
             self.count_received(request, payload.len());
         }
     }
@@ -381,11 +384,17 @@ impl Protocol {
                 self.job.host.wake_own();
                 continue;
             }
+            // The copies to a GPU are few only if the chunks come in order.
+            let is_in_order = incoming.target.buffer.is_on_gpu() && rts.ticket.is_some() && len > FITS_CACHE;
             let fetches = len == 0 || (rts.address != 0 && transport.prefers_pull(rts.sender));
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            let manner = if self.leads.assign(rts, request) { Manner::AfterLead } else { Manner::Chunks };
+            let manner = match is_in_order {
+                true => Manner::InOrder,
+                false if self.leads.assign(rts, request) => Manner::AfterLead,
+                false => Manner::Chunks,
+            };
             self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, manner });
             if !fetches && rts.address != 0 && rts.ticket.is_some() {
                 if self.unanswered.len() == self.unanswered.capacity() {
@@ -416,9 +425,10 @@ impl Protocol {
     /// Reads the rest of the data of a matched RTS from its sender's memory, and ends the transfer if that works.
     fn fetch(&mut self, transport: &mut impl Transport, request: Request) -> bool {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return false };
-        let (rts, len) = (incoming.rts, incoming.wanted());
+        let (rts, end) =
+            (incoming.rts, incoming.wanted().saturating_sub(incoming.received.saturating_sub(incoming.front)));
         let pull = |start: usize, into: &Buffer| transport.pull(rts.sender, rts.address + start as u64, into);
-        let fetched = incoming.target.fill(incoming.received, len, pull);
+        let fetched = incoming.target.fill(incoming.front, end, pull);
         if fetched {
             self.on_fetched(request);
             self.job.host.wake_own();

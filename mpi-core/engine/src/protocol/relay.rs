@@ -22,6 +22,7 @@ use mpi_memory::{Buffer, Copying};
 
 use super::Protocol;
 use super::state::{State, Step};
+use super::stream::{Course, Stream};
 use super::wire::{Manner, Packet, Piece};
 use crate::gate::Reason;
 use crate::request::Request;
@@ -136,7 +137,7 @@ impl Protocol {
             } else if is_served || waiting.starved.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
                 return false;
             } else {
-                send.step = Step::Streaming { receive, sent, len, backwards: false };
+                send.step = Step::Streaming(Stream { receive, unsent: sent..len, course: Course::Plain });
                 send.place = self.outbox.push_send(peer, request);
             }
         }

@@ -8,21 +8,19 @@ use mpi_memory::{Buffer, Contiguous, Lent};
 
 use super::Protocol;
 use super::claim::Stage;
+use super::lead;
 use super::outbox::{Item, Place};
 use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
+use super::stream::{Course, Stream};
 use super::tagged::HeadNumbers;
 use super::wire::{Appendix, Manner, Offer, Packet, Rts};
 use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
 
-/// Within a host, sparse data goes in chunks of this size, from its end to its start. Programs walk their arrays
-/// upwards, so the end is what the sender still has in its cache, and the start is what the receiver needs first. Denser
-/// data would lose more, since the processor could not fetch it ahead.
-const BACKWARD_CHUNK: usize = 8 << 10;
-/// Unpacking between them would push the rest out of the cache.
-const BACKWARD_CHUNKS_IN_A_ROW: usize = 16;
+/// With more rendezvous than this under way within a host, each new one first looks for their answers.
+const MANY_SENDS: usize = 32;
 
 /// What came of trying an item of the outbox.
 enum Attempt {
@@ -59,14 +57,14 @@ impl Outgoing {
     }
 
     /// Sends the RTS, if there is room. Enclosing short data saves two of the three crossings that it would take.
-    /// A send that `is_alone` has no other to fill the time until its CTS, and may get a lead.
+    /// Up to `lead` bytes follow it, if the transport takes leads.
     fn try_rts(
         &mut self,
         transport: &mut impl Transport,
         job: &Job,
         heads: &mut HeadNumbers,
         send: Request,
-        is_alone: bool,
+        lead: usize,
     ) -> bool {
         let (Destination { peer, envelope, .. }, len) = (self.to, self.data.len());
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
@@ -80,7 +78,7 @@ impl Outgoing {
         let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
         let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
         let enclosure = data.as_deref().or(key);
-        let lead = if is_alone { transport.lead_size(peer, &self.data) } else { 0 };
+        let lead = if lead > 0 && transport.lead_size(peer, &self.data) > 0 { lead } else { 0 };
         let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), lead > 0);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
         if has_gone && lead > 0 {
@@ -208,8 +206,12 @@ impl Protocol {
             }
         }
         self.flush(transport);
-        // A rank that only starts sends must hear of the earlier ones too, or they would pile up.
-        self.progress(transport);
+        // A rank that only starts sends must hear of the earlier ones too, or they would pile up. But a peer on this host
+        // that is ahead may have written much, and would have nothing to do while that is read before the next send.
+        let is_streamed = data.len() > lead::START && to.peer != self.job.rank && self.job.near(to.peer).is_some();
+        if !is_streamed || self.claims.in_use() > MANY_SENDS || !self.outbox.is_clear(to.peer) {
+            self.progress(transport);
+        }
         if !self.outbox.is_clear(to.peer) {
             // A thread that sleeps has not asked to be woken when this peer has room.
             self.job.host.wake_own();
@@ -258,46 +260,34 @@ impl Protocol {
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
                     send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
-                    let is_alone = send.ticket.is_some() && self.claims.in_use() == 1;
-                    if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, is_alone) {
+                    let lead = send.ticket.map_or(0, |_| self.leads.plan(send.data.len(), self.claims.in_use() == 1));
+                    if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, lead) {
                         return Attempt::NoRoom;
+                    }
+                    if lead > 0 {
+                        self.leads.note_sent(request);
                     }
                     send.step = Step::AwaitingCts;
                     return Attempt::Done;
                 }
             },
-            Step::Streaming { receive, sent, len, backwards } => {
+            Step::Streaming(stream) => {
                 // This fails once the receiver has grown tired of waiting, and fetches the rest.
                 if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
                     return Attempt::NoRoom;
                 }
-                let (before, backwards) = (*sent, *backwards);
-                // After these it is the turn of receiving, and of the other peers.
-                for _ in 0..if backwards { BACKWARD_CHUNKS_IN_A_ROW } else { 1 } {
-                    let rest = *len - *sent;
-                    let (start, chunk) = match rest.saturating_sub(1) / BACKWARD_CHUNK * BACKWARD_CHUNK {
-                        _ if rest == 0 => break,
-                        start if backwards => (start, rest - start),
-                        _ => match send.data.prepare(*sent) {
-                            Ok(ready) => (*sent, transport.chunk_size(send.to.peer).min(rest).min(ready)),
-                            Err(error) => {
-                                let (receive, peer, place) = (*receive, send.to.peer, send.place);
-                                self.break_off(request, receive, error);
-                                self.outbox.remove(peer, place);
-                                return Attempt::Partly;
-                            }
-                        },
-                    };
-                    let header = Packet::Chunk { receive: *receive, start }.encode();
-                    if !transport.try_send(send.to.peer, header, send.data.source(start, chunk)) {
-                        break;
-                    }
-                    *sent += chunk;
+                // After this it is the turn of receiving, and of the other peers.
+                let before = stream.unsent.len();
+                if let Err(error) = stream.advance(transport, send.to.peer, &send.data) {
+                    let (receive, peer, place) = (stream.receive, send.to.peer, send.place);
+                    self.break_off(request, receive, error);
+                    self.outbox.remove(peer, place);
+                    return Attempt::Partly;
                 }
-                if *sent < *len {
+                if !stream.unsent.is_empty() {
                     // This process may not be back for a long time.
-                    self.claims.advance(self.job.rank, send.ticket, Stage::Moving, Stage::Matched);
-                    return if *sent > before { Attempt::Partly } else { Attempt::NoRoom };
+                    self.claims.pause(self.job.rank, send.ticket);
+                    return if stream.unsent.len() < before { Attempt::Partly } else { Attempt::NoRoom };
                 }
             }
             _ => return Attempt::Done,
@@ -356,7 +346,7 @@ impl Protocol {
         };
         match send.step {
             Step::Queued { .. } | Step::Relaying { .. } | Step::Ending { .. } => return,
-            Step::Streaming { .. } => self.outbox.remove(send.to.peer, send.place),
+            Step::Streaming(_) => self.outbox.remove(send.to.peer, send.place),
             Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {}
         }
         self.end_send(request, is_cancelled);
@@ -370,11 +360,15 @@ impl Protocol {
                 Manner::Direct if send.data.is_on_gpu() => return self.start_relay(request, receive, len),
                 Manner::Direct => return self.send_tail(request, receive, len),
                 Manner::AfterLead => send.lead,
-                Manner::Chunks => send.offer.map_or(0, |offer| offer.head),
+                Manner::Chunks | Manner::InOrder => send.offer.map_or(0, |offer| offer.head),
             };
+            if send.lead > 0 && !matches!(manner, Manner::InOrder) {
+                self.leads.note_answer(matches!(manner, Manner::AfterLead));
+            }
             let len = len.min(send.data.len());
-            let backwards = send.ticket.is_some() && send.data.is_sparse();
-            send.step = Step::Streaming { receive, sent: sent.min(len), len, backwards };
+            let is_free = send.ticket.is_some() && !matches!(manner, Manner::InOrder);
+            let course = if is_free { Course::within_host(&send.data, len) } else { Course::Plain };
+            send.step = Step::Streaming(Stream { receive, unsent: sent.min(len)..len, course });
             send.place = self.outbox.push_send(send.to.peer, request);
         }
     }
@@ -384,7 +378,7 @@ impl Protocol {
         let Some(State::Sending(send)) = self.requests.peek(request) else { return Some(true) };
         match send.step {
             Step::Queued { .. } => Some(false),
-            Step::Streaming { .. } | Step::Relaying { .. } => Some(true),
+            Step::Streaming(_) | Step::Relaying { .. } => Some(true),
             Step::Ending { is_cancelled } => Some(!is_cancelled),
             Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {
                 send.ticket.map(|_| !self.claims.is_open(self.job.rank, send.ticket))

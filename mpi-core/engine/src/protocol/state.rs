@@ -9,6 +9,7 @@ use mpi_memory::Buffer;
 
 use super::claim::Ticket;
 use super::outbox::Place;
+use super::stream::Stream;
 use super::target::Target;
 use super::wire::{Offer, Rts};
 use crate::matching::{Envelope, Posting};
@@ -103,7 +104,7 @@ impl Outgoing {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Step {
     Queued {
         synchronous: bool,
@@ -113,13 +114,7 @@ pub(super) enum Step {
     AwaitingFin,
     /// An RTS with no claim word, which the receiver has been asked to give back.
     Cancelling,
-    Streaming {
-        receive: Request,
-        sent: usize,
-        len: usize,
-        /// Whether the chunks go from the end of the data to its start.
-        backwards: bool,
-    },
+    Streaming(Stream),
     /// The same, from GPU to GPU. It is in no queue.
     Relaying {
         receive: Request,
@@ -139,6 +134,8 @@ pub struct Incoming {
     pub(super) enclosure: Box<[u8]>,
     pub(super) target: Target,
     pub(super) received: usize,
+    /// Those of them that have come as chunks from the start on. Any other chunks have come from the end on.
+    pub(super) front: usize,
     /// The tagged receives that it waits for, or the pieces that are being unpacked.
     pub(super) parts: u8,
     /// Whether its sender has broken it off.
@@ -147,7 +144,7 @@ pub struct Incoming {
 
 impl Incoming {
     pub(super) fn new(envelope: Envelope, rts: Rts, enclosure: Box<[u8]>, target: Target) -> Self {
-        Self { envelope, rts, enclosure, target, received: 0, parts: 0, is_broken: false }
+        Self { envelope, rts, enclosure, target, received: 0, front: 0, parts: 0, is_broken: false }
     }
 
     pub(super) fn wanted(&self) -> usize {

@@ -71,6 +71,8 @@ pub(super) enum Manner {
     AfterLead,
     /// It has posted a tagged receive or, within a host, has opened the sender's slots.
     Direct,
+    /// As chunks, from the start to the end. It is asked for only within a host.
+    InOrder,
 }
 
 /// Says where a part of a message lies on its sender's GPU.
@@ -150,7 +152,8 @@ impl Packet {
                 let manner = match low >> MANNER_SHIFT {
                     0 => Manner::Chunks,
                     1 => Manner::AfterLead,
-                    _ => Manner::Direct,
+                    2 => Manner::Direct,
+                    _ => Manner::InOrder,
                 };
                 Self::Cts { send, receive, len: rest as usize, manner }
             }

@@ -166,7 +166,7 @@ pub trait Transport {
     /// The payload in each packet of a long transfer.
     fn chunk_size(&mut self, peer: Peer) -> usize;
 
-    /// How many bytes of some long data are worth sending before the peer has asked for them.
+    /// How many bytes of some long data may now go as one packet, before the peer has asked for them.
     fn lead_size(&mut self, _peer: Peer, _data: &Buffer) -> usize {
         0
     }

@@ -7,7 +7,7 @@ use mpi_memory::{Contiguous, Source, Stores};
 use super::gauge::Gauge;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
-use crate::host::layout::{Layout, RingTable};
+use crate::host::layout::{LINE, Layout, RingTable};
 use crate::transport::Header;
 
 #[derive(Clone, Copy)]
@@ -50,6 +50,11 @@ impl Lane {
             && table.is_wanted.load(Relaxed) != 0
             && self.ring.consumed.load(Acquire) == self.producer.tail
             && self.ring.write_notice(&mut self.producer, LEAVE, self.number)
+    }
+
+    /// Whether so many bytes of the ring are free.
+    pub fn has_room(&mut self, len: usize) -> bool {
+        self.producer.has_room(self.ring, len.div_ceil(LINE) as u32)
     }
 
     /// Writes a short packet if that takes no more than a few stores.

@@ -36,8 +36,8 @@ use crate::host::{Host, sync};
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
-/// Copying this much takes about as long as an answer from the receiver does.
-const LEAD: usize = 32 << 10;
+/// Leads leave this much of a ring free, so that short messages still go to a rank that is away.
+const SPARED_BY_LEADS: usize = 32 << 10;
 /// A sender asks for a ring with its packet of this number, and then again each time after so many.
 const BUSY_AFTER: u32 = 8;
 const ASKS_AGAIN_AFTER: u32 = 64;
@@ -251,10 +251,11 @@ impl Transport for Shm {
 
     fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
         // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
-        let has_ring = self.link(peer).private.is_some();
+        let needed = SPARED_BY_LEADS + if self.trays.holds_any() { 0 } else { CHUNK };
+        let has_room = |shm: &mut Self| shm.link(peer).private.as_mut().is_some_and(|lane| lane.has_room(needed));
         // The receiver reads a block of the heap in place.
         let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
-        if data.len() > EAGER_LIMIT && has_ring && data.address().is_some_and(is_streamed) { LEAD } else { 0 }
+        if data.len() > EAGER_LIMIT && data.address().is_some_and(is_streamed) && has_room(self) { CHUNK } else { 0 }
     }
 
     #[inline(always)]

@@ -41,8 +41,9 @@ impl Producer {
         self.tail.wrapping_sub(self.consumed) + lines <= C::LINES
     }
 
+    /// The same, but it reads that position again if need be.
     #[inline(always)]
-    fn has_room<C: Cells>(&mut self, cells: C, lines: u32) -> bool {
+    pub fn has_room<C: Cells>(&mut self, cells: C, lines: u32) -> bool {
         self.knows_of_room::<C>(lines) || {
             self.consumed = cells.consumed().load(Acquire);
             self.knows_of_room::<C>(lines)

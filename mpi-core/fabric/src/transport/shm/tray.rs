@@ -59,6 +59,11 @@ impl Trays {
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
     }
 
+    /// Whether `take` is sure to give one.
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     /// Takes back what `take` gave, if it was not sent.
     pub fn restore(&mut self, tray: Option<Tray>) {
         self.held.extend(tray);

@@ -1,0 +1,108 @@
+//! The chunks of a rendezvous, on the sender's side.
+//!
+//! Programs walk their arrays upwards. So of data that does not fit the cache, the end is what the sender still has there,
+//! and the start is what the receiver needs first. Within a host such data goes backwards, behind any lead:
+//!
+//! ```text
+//! │ lead │ 4th chunk │ 3rd chunk │ 2nd chunk │ 1st chunk │
+//! ```
+
+use std::ops::Range;
+
+use mpi_base::{Peer, Result};
+use mpi_fabric::transport::Transport;
+use mpi_memory::Buffer;
+
+use super::wire::Packet;
+use crate::request::Request;
+
+/// A core's own cache holds about this much of a message, beside its copy and the one that comes in exchange.
+pub(super) const FITS_CACHE: usize = 384 << 10;
+/// Sparse data takes a line of the cache for each few bytes, so it goes in smaller chunks.
+const SPARSE_CHUNK: usize = 8 << 10;
+/// Unpacking between them would push the rest out of the cache.
+const SPARSE_CHUNKS_IN_A_ROW: usize = 16;
+
+/// The order and the size of a send's chunks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Course {
+    /// In order, and as long as the transport likes them.
+    Plain,
+    /// In order, and of even size.
+    Forwards,
+    Backwards,
+    SparseBackwards,
+}
+
+/// What is left of a send that has been asked for chunks.
+#[derive(Clone)]
+pub(super) struct Stream {
+    pub receive: Request,
+    pub unsent: Range<usize>,
+    pub course: Course,
+}
+
+/// The size that cuts some bytes into the fewest pieces of at most `most`, all nearly alike. Within a host the answer to a
+/// piece goes in its tray, and only as much of that as was read is in the cache. All but the last are whole pages.
+pub(super) fn even_piece(len: usize, most: usize) -> usize {
+    len.div_ceil(len.div_ceil(most).max(1)).next_multiple_of(4096).min(most).min(len)
+}
+
+impl Course {
+    /// For the first `len` bytes of some data, to a rank of this host that takes them in any order.
+    pub fn within_host(data: &Buffer, len: usize) -> Self {
+        match data.address() {
+            Some(_) if len > FITS_CACHE => Self::Backwards,
+            None if data.is_sparse() => Self::SparseBackwards,
+            _ => Self::Forwards,
+        }
+    }
+}
+
+impl Stream {
+    /// Sends the next chunk or few, if there is room. It fails if the data is on a GPU that does.
+    #[inline]
+    pub fn advance(&mut self, transport: &mut impl Transport, peer: Peer, data: &Buffer) -> Result<()> {
+        let (size, count) = match self.course {
+            Course::Plain => (transport.chunk_size(peer), 1),
+            Course::Forwards | Course::Backwards => (even_piece(self.unsent.len(), transport.chunk_size(peer)), 1),
+            Course::SparseBackwards => (SPARSE_CHUNK, SPARSE_CHUNKS_IN_A_ROW),
+        };
+        for _ in 0..count {
+            let Range { start, end } = self.unsent;
+            let (chunk, rest) = match self.course {
+                _ if start == end => break,
+                Course::Plain | Course::Forwards => {
+                    let cut = start + size.min(end - start).min(data.prepare(start)?);
+                    (start..cut, cut..end)
+                }
+                Course::Backwards | Course::SparseBackwards => {
+                    let cut = start + (end - start - 1) / size * size;
+                    (cut..end, start..cut)
+                }
+            };
+            let header = Packet::Chunk { receive: self.receive, start: chunk.start }.encode();
+            if !transport.try_send(peer, header, data.source(chunk.start, chunk.len())) {
+                break;
+            }
+            self.unsent = rest;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::even_piece;
+
+    #[test]
+    fn even_pieces_are_no_more_than_full_ones_and_split_no_value() {
+        const MOST: usize = 64 << 10;
+        for len in (1..20 * MOST).step_by(1021) {
+            let size = even_piece(len, MOST);
+            assert!(size <= MOST && (size == len || size.is_multiple_of(4096)), "{len}");
+            assert_eq!(len.div_ceil(size), len.div_ceil(MOST), "{len}");
+        }
+        assert_eq!(even_piece(80 << 10, MOST), 40 << 10);
+    }
+}
