@@ -60,7 +60,12 @@ impl Yields {
         }
         let score = (self.score.load(Relaxed) + 3).min(BUSY_PROCESS + 7);
         self.score.store(score, Relaxed);
-        let waits = if crowded { score.checked_sub(BUSY_PROCESS).map_or(0, |excess| 8 << excess) } else { WAITS };
+        let waits = match crowded {
+            true => score.checked_sub(BUSY_PROCESS).map_or(0, |excess| 8 << excess),
+            // A single one may have gone to the kernel, or to the host of a virtual machine.
+            false if score <= 3 => 0,
+            false => WAITS,
+        };
         self.unyielding.store(waits, Relaxed);
     }
 }
@@ -82,6 +87,19 @@ mod tests {
             sleeps
         };
         (0..10_000).filter(wait).count()
+    }
+
+    #[test]
+    fn a_rank_with_a_cpu_of_its_own_sleeps_at_once_only_after_a_second_slow_yield() {
+        let yields = Yields::default();
+        for _ in 0..3 {
+            (0..10).for_each(|_| yields.count_wait());
+            yields.note(SLOW, false);
+            assert!(yields.may_yield());
+        }
+        yields.count_wait();
+        yields.note(SLOW, false);
+        assert!(!yields.may_yield());
     }
 
     #[test]

@@ -36,6 +36,8 @@ use crate::host::{Host, sync};
 
 const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
+/// A ring fills no faster than it empties, so its reader ends one piece after its writer.
+const LEAD_IN_RING: usize = 32 << 10;
 /// Leads leave this much of a ring free, so that short messages still go to a rank that is away.
 const SPARED_BY_LEADS: usize = 32 << 10;
 /// A sender asks for a ring with its packet of this number, and then again each time after so many.
@@ -251,11 +253,12 @@ impl Transport for Shm {
 
     fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
         // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
-        let needed = SPARED_BY_LEADS + if self.trays.holds_any() { 0 } else { CHUNK };
+        let (size, in_ring) = if self.trays.holds_any() { (CHUNK, 0) } else { (LEAD_IN_RING, LEAD_IN_RING) };
+        let needed = SPARED_BY_LEADS + in_ring;
         let has_room = |shm: &mut Self| shm.link(peer).private.as_mut().is_some_and(|lane| lane.has_room(needed));
         // The receiver reads a block of the heap in place.
         let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
-        if data.len() > EAGER_LIMIT && data.address().is_some_and(is_streamed) && has_room(self) { CHUNK } else { 0 }
+        if data.len() > EAGER_LIMIT && data.address().is_some_and(is_streamed) && has_room(self) { size } else { 0 }
     }
 
     #[inline(always)]
