@@ -254,8 +254,15 @@ impl Communicator {
     /// The same with the receive posted first, so that a message to oneself is copied once.
     #[inline(never)]
     fn receive_and_send(&self, (data, rank, tag): Outbound<'_, SendTag>, inbound: Inbound<'_>) -> Result<Outcome> {
-        self.destination(rank, tag)?;
-        let receiving = self.start_receive(inbound.0.clone(), inbound.1, inbound.2)?;
+        let (to, pattern, buffer) = (self.destination(rank, tag)?, self.pattern(inbound.1, inbound.2)?, inbound.0);
+        let is_plain = data.len() <= buffer.len() && !data.is_on_gpu() && !buffer.is_on_gpu();
+        if let Some((to, pattern)) = to.zip(pattern).filter(|_| is_plain && self.condition().is_sound())
+            && let Some(status) = self.engine().match_own(to, pattern, data.len())
+        {
+            data.copy_to(buffer);
+            return Ok(Outcome { status, error: None });
+        }
+        let receiving = self.post(pattern, buffer.clone())?;
         let sending = self.start_send(SendMode::Standard, data, rank, tag)?;
         let received = receiving.finish();
         Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })

@@ -111,6 +111,12 @@ impl Engine {
         )
     }
 
+    /// That of a send-receive whose receive would get its own message of `len` bytes. The caller copies those.
+    #[inline]
+    pub fn match_own(&self, to: Destination, pattern: Envelope, len: usize) -> Option<Status> {
+        self.fast_path(|engine| engine.protocol.would_match_own(to, pattern).then(|| to.envelope.status(len)))
+    }
+
     /// That of starting a receive whose message has not been seen yet.
     #[inline(always)]
     pub fn post_fast(&self, pattern: Envelope, buffer: Contiguous) -> Option<OwnedRequest> {

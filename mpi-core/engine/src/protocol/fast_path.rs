@@ -12,6 +12,7 @@ use super::target::Landing;
 use super::wire::{Appendix, Packet, Rts};
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
+use crate::route::Destination;
 use crate::status::Status;
 
 impl Protocol {
@@ -61,6 +62,19 @@ impl Protocol {
             *active = None;
         }
         Some(status)
+    }
+
+    /// Whether a message is one to this process that a new receive would get, with no older one of either in the way.
+    #[inline]
+    pub(crate) fn would_match_own(
+        &mut self,
+        Destination { peer, envelope, .. }: Destination,
+        pattern: Envelope,
+    ) -> bool {
+        peer == self.job.rank
+            && pattern.accepts(envelope)
+            && self.matcher.find_receive(envelope).is_none()
+            && self.matcher.peek_message(pattern).is_none()
     }
 
     /// The fast path of a blocking receive: takes a message that has come whole, or else polls up to `polls` times, and
