@@ -136,7 +136,7 @@ impl Idle {
         self.poll(engine)
     }
 
-    /// Rests once a wait has spun for so many rounds. Only a thread that `polls` takes the lock for that.
+    /// Rests once a wait has spun for so many rounds. A thread that no longer `polls` takes the lock only on its way to sleep.
     #[inline(always)]
     fn pause(&mut self, engine: &'static Engine, spins: u32, polls: bool) {
         if !matches!(self.stage, Stage::Busy) || self.rounds > if engine.yields.may_spin() { spins } else { 0 } {
@@ -164,7 +164,7 @@ impl Idle {
     fn rest(&mut self, engine: &'static Engine, polls: bool) -> Stage {
         let (now, host) = (Instant::now(), engine.job().host);
         let announce = || Stage::Drowsy(announce(engine), Instant::now());
-        let fetch = || polls && engine.with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
+        let fetch = || engine.with(|engine| engine.protocol.fetch_from_absent(&mut engine.transport));
         let (absent, yielding) =
             if host.crowded { (ABSENT_CROWDED, YIELD_CROWDED) } else { (ABSENT_ROOMY, YIELD_ROOMY) };
         let stage = match self.stage {
@@ -177,7 +177,7 @@ impl Idle {
                 Stage::Yielding(now)
             }
             Stage::Drowsy(_, since) if now - since <= DROWSY && !engine.yields.may_yield() => return self.stage,
-            Stage::Yielding(since) if now - since > absent && fetch() => return Stage::Busy,
+            Stage::Yielding(since) if polls && now - since > absent && fetch() => return Stage::Busy,
             Stage::Yielding(since) if now - since > yielding => return announce(),
             Stage::Woken => {
                 let wait = self.long_wait.get_or_insert(LongWait {

@@ -1,8 +1,8 @@
 //! The threads that wait on an engine while another polls for them.
 //!
-//! Each leaves word of its event under the lock, and then watches its bit of the *roll*. Whoever makes progress clears the
-//! bits of those whose events have come. That is only a hint: a waiter also looks for itself now and then, so two
-//! threads may have one place.
+//! Each leaves word of its event under the lock, and then watches its bit of the *roll*. A round of progress clears the
+//! bits of those whose events have come. That is only a hint, since a waiter also looks for itself now and then. So a fast
+//! path need not call the roll, and two threads may have one place.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 

@@ -43,7 +43,13 @@ pub struct BiasedLock<T> {
 // SAFETY: one guard exists at a time, and each begins after the one before has ended.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
-/// The lock is held for as long as this lives.
+/// The lock is held for as long as this lives. It stays with its thread:
+///
+/// ```compile_fail,E0277
+/// let lock = mpi_base::BiasedLock::new(0);
+/// let guard = lock.lock();
+/// std::thread::scope(|scope| _ = scope.spawn(move || drop(guard)));
+/// ```
 pub struct BiasedGuard<'a, T> {
     lock: &'a BiasedLock<T>,
     /// The owner's mark, or the flag of the mutex.
@@ -96,7 +102,7 @@ impl<T> BiasedLock<T> {
         self.lock_if_owner().unwrap_or_else(|| BiasedGuard { lock: self, _stay: self.take_mutex(None) })
     }
 
-    /// Takes the lock to start an operation. Only that earns the bias, so a thread that merely polls never takes it from
+    /// Takes the lock to start an operation. Only this gives the bias, so a thread that merely polls never takes it from
     /// one that works. `prepare` is called before it may, and must see to it that the thread will [`resign`](Self::resign).
     #[inline(always)]
     pub fn lock_for_operation(&self, prepare: fn()) -> BiasedGuard<'_, T> {
@@ -110,7 +116,7 @@ impl<T> BiasedLock<T> {
         let mark = &self.inside[owner % SEATS];
         if owner / SEATS == this_thread() && !mark.load(Relaxed) {
             mark.store(true, Relaxed);
-            let stay = Stay(mark);
+            let stay = Stay::of(mark);
             sync::light_fence();
             if self.owner.0.load(Relaxed) == owner {
                 return Some(BiasedGuard { lock: self, _stay: stay });
@@ -165,7 +171,7 @@ impl<T> BiasedLock<T> {
             self.turns.end_turn(me);
             self.inside[seat].store(true, Relaxed);
             self.owner.0.store(me * SEATS + seat, Relaxed);
-            return Stay(&self.inside[seat]);
+            return Stay::of(&self.inside[seat]);
         }
         stay
     }

@@ -78,6 +78,25 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_gets_in_beside_one_whose_stays_are_long() {
+        let (lock, stops) = (BiasedLock::new(0u32), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !stops.load(Relaxed) {
+                    let _guard = lock.lock();
+                    std::thread::sleep(std::time::Duration::from_micros(200));
+                }
+            });
+            for _ in 0..10 {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                *lock.lock() += 1;
+            }
+            stops.store(true, Relaxed);
+        });
+        assert_eq!(*lock.lock(), 10);
+    }
+
+    #[test]
     fn a_watch_notices_that_another_thread_has_gone() {
         let (lock, mut watch) = (BiasedLock::new(()), Watch::default());
         drop(lock.lock_for_operation(|| {}));

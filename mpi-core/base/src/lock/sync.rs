@@ -14,6 +14,8 @@ pub(super) const SEATS: usize = 64;
 pub(super) const STREAK: u32 = 256;
 /// In nanoseconds: how long a thread keeps its turn while another waits. A change of turns costs a tenth of that.
 pub(super) const QUANTUM: u64 = 20_000;
+/// How often a thread pauses at a mutex that is held, before it yields.
+pub(super) const SPINS: u32 = 12;
 
 /// The time of a clock that never goes back.
 pub(super) fn nanoseconds() -> u64 {
@@ -25,8 +27,8 @@ pub(super) fn nanoseconds() -> u64 {
 /// a yield does not give that to a thread of lower priority.
 pub(super) fn back_off(tries: u32) {
     match tries {
-        ..12 => (0..4 << (tries / 2)).for_each(|_| std::hint::spin_loop()),
-        12..1000 => yield_now(),
+        ..SPINS => (0..4 << (tries / 2)).for_each(|_| std::hint::spin_loop()),
+        SPINS..1000 => yield_now(),
         _ => std::thread::sleep(std::time::Duration::from_micros(50)),
     }
 }

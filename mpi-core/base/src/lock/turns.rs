@@ -2,13 +2,14 @@
 //!
 //! What a lock guards moves to the cache of each thread that takes it, and that costs as much as dozens of calls. So a
 //! thread that finds the mutex held claims a *turn*, and no other slips in between its stays. The turn ends when that
-//! thread says that it rests, has stopped coming, or has had a quantum.
+//! thread begins to wait, has stopped coming, or has had a quantum.
 //!
 //! Only `is_held` excludes. The turn is advice, so a race on it costs time and nothing else.
 
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use super::sync::{self, AtomicBool, Ordering::*, QUANTUM, nanoseconds};
+use super::sync::{self, AtomicBool, Ordering::*, QUANTUM, SPINS, nanoseconds};
 
 /// In place of a thread.
 const NOBODY: usize = 0;
@@ -44,8 +45,9 @@ struct Stays {
     respite: AtomicU32,
 }
 
-/// A flag that has been set, and is cleared as this goes.
-pub(super) struct Stay<'a>(pub &'a AtomicBool);
+/// A flag that has been set, and is cleared as this goes. It never leaves its thread, whose next stay may be ordered after
+/// it by nothing else.
+pub(super) struct Stay<'a>(&'a AtomicBool, PhantomData<*mut ()>);
 
 /// What a thread has seen of the stays of others.
 #[derive(Default)]
@@ -72,7 +74,7 @@ impl Turns {
     #[inline(always)]
     pub fn try_hold(&self) -> Option<Stay<'_>> {
         let is_held = &self.stays.0.is_held;
-        is_held.compare_exchange(false, true, Acquire, Relaxed).ok().map(|_| Stay(is_held))
+        is_held.compare_exchange(false, true, Acquire, Relaxed).ok().map(|_| Stay::of(is_held))
     }
 
     /// Begins a stay of a thread, unless that would have to wait.
@@ -102,6 +104,11 @@ impl Turns {
             }
             sync::back_off(tries);
             tries = tries.saturating_add(1);
+            // It has had no turn, or has been taken for gone while it was off its CPU.
+            if tries > SPINS && self.turn.0.load(Relaxed) != thread {
+                self.await_turn(thread);
+                tries = SPINS;
+            }
         }
     }
 
@@ -181,6 +188,13 @@ impl Turns {
     /// Whether another thread still waits for the turn, or for what its holder does.
     pub fn is_watched(&self) -> bool {
         nanoseconds().saturating_sub(self.stays.0.last_look.load(Relaxed)) < QUANTUM
+    }
+}
+
+impl<'a> Stay<'a> {
+    #[inline(always)]
+    pub fn of(flag: &'a AtomicBool) -> Self {
+        Self(flag, PhantomData)
     }
 }
 

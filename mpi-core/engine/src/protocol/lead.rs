@@ -29,7 +29,7 @@ use crate::request::Request;
 /// The most bytes that a sender copies at the risk of their being dropped.
 const LONGEST: usize = FITS_CACHE;
 /// Copying this much takes about as long as an answer from the receiver does.
-pub(super) const START: usize = 32 << 10;
+const START: usize = 32 << 10;
 /// After one has been dropped, so many must be taken before a lead is a whole message again.
 const PROBATION: u8 = 8;
 
@@ -40,7 +40,7 @@ pub(super) struct Leads {
     announced: Vec<(Rts, Option<Request>)>,
     /// Set at an RTS with a lead that no receive has matched. The call that has met it may be about to post one.
     pub is_early: bool,
-    /// The last send to have announced one. Only that may go on, since a piece does not name its message.
+    /// The last send that may have announced one. Only that may go on, since a piece does not name its message.
     latest: Option<Request>,
     probation: u8,
 }
@@ -68,7 +68,7 @@ impl Leads {
         }
     }
 
-    /// Notes that the RTS of a send has announced one.
+    /// Notes that the RTS of a send may have announced one.
     pub fn note_sent(&mut self, send: Request) {
         self.latest = Some(send);
     }

@@ -8,7 +8,6 @@ use mpi_memory::{Buffer, Contiguous, Lent};
 
 use super::Protocol;
 use super::claim::Stage;
-use super::lead;
 use super::outbox::{Item, Place};
 use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
@@ -208,8 +207,9 @@ impl Protocol {
         self.flush(transport);
         // A rank that only starts sends must hear of the earlier ones too, or they would pile up. But a peer on this host
         // that is ahead may have written much, and would have nothing to do while that is read before the next send.
-        let is_streamed = data.len() > lead::START && to.peer != self.job.rank && self.job.near(to.peer).is_some();
-        if !is_streamed || self.claims.in_use() > MANY_SENDS || !self.outbox.is_clear(to.peer) {
+        let is_near = to.peer != self.job.rank && self.job.near(to.peer).is_some();
+        let is_long = is_near && transport.eager_limit(to.peer).is_some_and(|limit| data.len() > limit);
+        if !is_long || self.claims.in_use() > MANY_SENDS || !self.outbox.is_clear(to.peer) {
             self.progress(transport);
         }
         if !self.outbox.is_clear(to.peer) {
