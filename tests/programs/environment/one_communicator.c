@@ -1,5 +1,5 @@
-/* More threads than an engine has places for wait on one communicator, each in its way, while another polls for them and
- * goes. */
+/* More threads than an engine has places for wait on one communicator, each in its way, while another polls for them
+ * and goes. */
 #include "threads.h"
 
 enum { LISTENERS = 70, TALKS = 4, BUSY = LISTENERS, ANSWER };

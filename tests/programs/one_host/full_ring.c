@@ -1,5 +1,5 @@
-/* A sender with a private ring starts long messages to a rank outside MPI. Their leads leave room for short ones, and only
- * then does it wake that rank. */
+/* A sender with a private ring starts long messages to a rank outside MPI. Their leads leave room for short ones, and
+ * only then does it wake that rank. */
 #include "signalled.h"
 
 enum { LONG = 8, SHORT = 100 };

@@ -1,6 +1,6 @@
 /* Two ranks exchange several long messages at once, so that whole leads, short ones and chunks in either order share a
- * ring. A rank may leave in the middle, so that the other fetches what lies between the lead and the last chunks. The naps
- * only make each order likely. */
+ * ring. A rank may leave in the middle, so that the other fetches what lies between the lead and the last chunks. The
+ * naps only make each order likely. */
 #include "check.h"
 
 enum { ROUNDS = 150, MOST = 5, LONGEST = 1500 * KIB, NAP = 500 };

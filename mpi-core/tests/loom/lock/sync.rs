@@ -8,8 +8,8 @@ pub use crate::shadow::{AtomicBool, AtomicUsize};
 
 pub const SEATS: usize = 4;
 pub const STREAK: u32 = 2;
-/// No thread waits for a turn, and none keeps another from the bias.
-pub const QUANTUM: u64 = 0;
+/// No thread waits for a turn, and none keeps another from the bias. As a constant, clippy would call its uses absurd.
+pub static QUANTUM: u64 = 0;
 pub const SPINS: u32 = 0;
 
 pub fn nanoseconds() -> u64 {
