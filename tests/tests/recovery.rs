@@ -80,6 +80,16 @@ fn parents_and_children_outlive_each_other() {
 }
 
 #[test]
+fn a_process_may_die_while_it_is_called() {
+    let folder = tempfile::tempdir().unwrap();
+    let fifo = folder.path().join("child");
+    assert!(std::process::Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+    let job = Job::on_hosts(program("recovery/reset.c").build(), &[1, 1]).mpiexec(&format!("{FLAG} -H hostA,hostB"));
+    let outcome = job.arg(fifo.to_str().unwrap()).run();
+    assert!(outcome.status == 0 && outcome.stdout == "passed\n" && !outcome.stderr.contains("reach"), "{outcome}");
+}
+
+#[test]
 fn sessions_end_as_without_the_flag() {
     let job = || Job::new(program("recovery/sessions.c").build(), 3).mpiexec(FLAG);
     job().arg("late").run().passes();

@@ -80,10 +80,21 @@ impl Address {
         let (port, host) = self.far.as_ref().ok_or_else(|| io::Error::other("it listens only on its own host"))?;
         let mut result = Err(io::Error::other(format!("{host} has no address")));
         for address in (host.as_str(), *port).to_socket_addrs()? {
-            result = result.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
+            result = result.or_else(|earlier| {
+                // Another address of the host may only lack a route.
+                let telling = |cause| if is_gone(&earlier) { earlier } else { cause };
+                TcpStream::connect_timeout(&address, CONNECT_TIMEOUT).map_err(telling)
+            });
         }
         result.and_then(prepare)
     }
+}
+
+/// Whether a call has failed because nobody listens any more. If the listener ends after its kernel has taken the
+/// call, that is reset and not refused.
+pub fn is_gone(cause: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset};
+    matches!(cause.kind(), ConnectionRefused | ConnectionReset | BrokenPipe)
 }
 
 fn prepare(stream: TcpStream) -> io::Result<OwnedFd> {

@@ -22,7 +22,7 @@ use stream::Stream;
 
 use super::{Header, Sink, Traffic, Transport};
 use crate::deaths::{self, End};
-use crate::foreign::address::{Address, Listener};
+use crate::foreign::address::{Address, Listener, is_gone};
 use crate::foreign::{self, Identity};
 use crate::job::Job;
 
@@ -154,7 +154,7 @@ impl Sockets {
         let address = foreign::address_of(self.job, peer)?;
         let token = match address.connect().and_then(|socket| self.add(socket, Some(peer))) {
             Ok(token) => token,
-            Err(cause) if deaths::are_tolerated() && cause.kind() == io::ErrorKind::ConnectionRefused => {
+            Err(cause) if deaths::are_tolerated() && is_gone(&cause) => {
                 self.note_end(peer);
                 return None;
             }
