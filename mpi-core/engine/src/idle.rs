@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::gate::Reason;
 use crate::meter;
 use crate::observer::LongWait;
-use crate::progress::{progress, serve};
+use crate::progress::{progress_until, serve};
 use crate::protocol::state::Awaited;
 
 /// How long to yield before sleeping. A wake-up costs about 50 µs, which is little beside this.
@@ -68,6 +68,8 @@ enum Stage {
 pub(crate) struct Idle {
     /// The rounds since anything moved.
     rounds: u32,
+    /// Whether the last round has moved anything.
+    has_moved: bool,
     stage: Stage,
     /// From the first sleep on.
     long_wait: Option<LongWait>,
@@ -89,7 +91,9 @@ impl Idle {
             return self.step_among_threads(engine, event);
         }
         self.pause(engine, engine.job().spins(), true);
-        self.poll(engine);
+        // Where the caller alone can tell, it looks after the first packet, and then after each batch.
+        let may_stop = !self.has_moved || !matches!(event, Awaited::Nothing);
+        self.has_moved = self.poll(engine, may_stop.then_some(event));
     }
 
     /// Where threads take turns at an engine, one polls for all. The others keep away from its lock until their event
@@ -133,7 +137,7 @@ impl Idle {
             self.rounds = self.rounds.saturating_add(1);
             return false;
         }
-        self.poll(engine)
+        self.poll(engine, None)
     }
 
     /// Rests once a wait has spun for so many rounds. A thread that no longer `polls` takes the lock only on its way to sleep.
@@ -147,8 +151,8 @@ impl Idle {
 
     /// A round of progress. True if anything moved.
     #[inline(always)]
-    fn poll(&mut self, engine: &'static Engine) -> bool {
-        let moved = progress(engine);
+    fn poll(&mut self, engine: &'static Engine, event: Option<&Awaited>) -> bool {
+        let moved = progress_until(engine, event);
         if moved {
             (self.rounds, self.stage, self.long_wait) = Default::default();
         } else {

@@ -10,6 +10,7 @@ use mpi_fabric::host::layout::MOST_ENGINES;
 
 use crate::engine::Engine;
 use crate::gate::Reason;
+use crate::protocol::state::Awaited;
 use crate::task;
 
 /// An engine that has not ticked for this long has no thread in MPI.
@@ -20,6 +21,13 @@ const ROUNDS_FOR_A_SIBLING: usize = 16;
 /// One round of progress. True if anything moved.
 #[inline]
 pub fn progress(engine: &'static Engine) -> bool {
+    progress_until(engine, None)
+}
+
+/// One that receives nothing after some event has come, which for [`Awaited::Nothing`] is with the first packet. A look for
+/// a further packet would wait for a line that its sender holds, and so take as long as the message did.
+#[inline]
+pub(crate) fn progress_until(engine: &'static Engine, event: Option<&Awaited>) -> bool {
     engine.deliver_events();
     let (may_spin, is_shared) = (engine.yields.may_spin(), engine.is_shared());
     let (moved, has_tasks, countdown) = engine.with(|engine| {
@@ -33,7 +41,8 @@ pub fn progress(engine: &'static Engine) -> bool {
         };
         engine.patience = if may_spin { engine.job.polls().div_ceil(parts) } else { 1 };
         engine.countdown = engine.countdown.wrapping_sub(1);
-        (engine.protocol.progress(&mut engine.transport), engine.tasks.gate.has(Reason::Tasks), engine.countdown)
+        let moved = engine.protocol.progress_until(&mut engine.transport, event);
+        (moved, engine.tasks.gate.has(Reason::Tasks), engine.countdown)
     });
     let moved = (has_tasks && task::poll_due(engine)) | moved;
     if engine.is_shared() && !engine.roll.is_empty() {

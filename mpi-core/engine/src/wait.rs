@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::engine::{Engine, Inner};
 use crate::idle::Idle;
 use crate::matching::Envelope;
+use crate::progress::progress_until;
 pub use crate::progress::{progress, progress_everywhere};
 use crate::protocol::Protocol;
 use crate::protocol::pending::Transfer;
@@ -127,13 +128,15 @@ pub fn once<T>(engine: &'static Engine, mut ready: impl FnMut() -> Option<T>) ->
         }
         return Some(value);
     }
-    let moved = progress(engine);
-    let value = ready();
-    if value.is_none() && !moved {
+    let moved = progress_until(engine, Some(&Awaited::Nothing));
+    ready().or_else(|| {
+        if moved {
+            return progress(engine).then(ready).flatten();
+        }
         meter::note_poll_in_vain();
         give_way(engine);
-    }
-    value
+        None
+    })
 }
 
 /// As [`until`], for an event outside MPI. It naps between looks, and the nap ends once one of the files is readable.

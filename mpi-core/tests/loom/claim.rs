@@ -22,8 +22,8 @@ fn either_the_match_or_the_cancel_wins() {
     check(|| {
         let (mut sender, receiver) = sides();
         let ticket = sender.issue();
-        let matcher = thread::spawn(move || receiver.advance(SENDER, ticket, Stage::Open, Stage::Matched));
-        let is_cancelled = sender.advance(SENDER, ticket, Stage::Open, Stage::Void);
+        let matcher = thread::spawn(move || receiver.close(SENDER, ticket, Stage::Matched));
+        let is_cancelled = sender.close(SENDER, ticket, Stage::Void);
         assert_ne!(matcher.join().unwrap(), is_cancelled);
         assert!(!sender.is_open(SENDER, ticket));
     });
@@ -34,8 +34,8 @@ fn a_late_match_does_not_take_the_next_send_that_has_the_word() {
     check(|| {
         let (mut sender, receiver) = sides();
         let first = sender.issue();
-        let matcher = thread::spawn(move || receiver.advance(SENDER, first, Stage::Open, Stage::Matched));
-        let is_cancelled = sender.advance(SENDER, first, Stage::Open, Stage::Void);
+        let matcher = thread::spawn(move || receiver.close(SENDER, first, Stage::Matched));
+        let is_cancelled = sender.close(SENDER, first, Stage::Void);
         sender.retire(first);
         let second = sender.issue();
         assert_ne!(matcher.join().unwrap(), is_cancelled);
@@ -45,7 +45,7 @@ fn a_late_match_does_not_take_the_next_send_that_has_the_word() {
 
 /// Moves one piece and pauses, unless the other side is moving data. True if it has.
 fn move_piece(claims: &Claims, ticket: Option<product::Ticket>, moved: &Payload) -> bool {
-    let has_turn = claims.advance(SENDER, ticket, Stage::Matched, Stage::Moving);
+    let has_turn = claims.take_turn(SENDER, ticket);
     if has_turn {
         moved.write(moved.read() + 1);
         claims.pause(SENDER, ticket);
@@ -58,7 +58,7 @@ fn one_side_moves_data_at_a_time_and_sees_what_the_other_has_moved() {
     check(|| {
         let (mut sender, receiver) = sides();
         let ticket = sender.issue();
-        assert!(receiver.advance(SENDER, ticket, Stage::Open, Stage::Matched));
+        assert!(receiver.close(SENDER, ticket, Stage::Matched));
         let moved = Arc::new(Payload::default());
         let shared = moved.clone();
         let fetcher = thread::spawn(move || move_piece(&receiver, ticket, &shared));

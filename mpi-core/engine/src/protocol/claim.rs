@@ -1,5 +1,8 @@
 //! The word in shared memory on which the two sides of a rendezvous settle their races: a match against a
 //! cancel, and sending the data against fetching it.
+//!
+//! An RTS is *open* for as long as the word still names the use before its own. So a sender that neither cancels nor
+//! streams never touches the word, and its line stays in the receiver's cache.
 
 use std::num::NonZeroU32;
 
@@ -11,7 +14,6 @@ use mpi_fabric::job::Job;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
-    Open,
     Matched,
     /// One side is moving data. The sender goes back to `Matched` whenever it pauses.
     Moving,
@@ -21,9 +23,13 @@ pub(super) enum Stage {
 /// One use of one of a sender's words.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Ticket {
-    index: u32,
+    index: u16,
+    /// It counts up to [`SERIALS`].
     serial: NonZeroU32,
 }
+
+const STAGE_BITS: u32 = 2;
+const SERIALS: u32 = 1 << (u32::BITS - STAGE_BITS);
 
 impl Ticket {
     pub fn to_bits(self) -> u64 {
@@ -31,11 +37,19 @@ impl Ticket {
     }
 
     pub fn from_bits(bits: u64) -> Option<Self> {
-        Some(Self { index: (bits >> 32) as u32, serial: NonZeroU32::new(bits as u32)? })
+        Some(Self { index: (bits >> 32) as u16, serial: NonZeroU32::new(bits as u32)? })
     }
 
     fn at(self, stage: Stage) -> u32 {
-        self.serial.get() << 2 | stage as u32
+        self.serial.get() << STAGE_BITS | stage as u32
+    }
+
+    fn is_open(self, word: u32) -> bool {
+        word >> STAGE_BITS == self.serial.get() - 1
+    }
+
+    fn next(self) -> Self {
+        Self { serial: NonZeroU32::MIN.saturating_add(self.serial.get() % SERIALS), ..self }
     }
 }
 
@@ -44,7 +58,7 @@ pub(super) struct Claims {
     engine: usize,
     /// The last use of each word that is free again.
     returned: Vec<Ticket>,
-    used: u32,
+    used: u16,
 }
 
 impl Claims {
@@ -67,16 +81,12 @@ impl Claims {
 
     /// A word for a new RTS, unless all are in use.
     pub fn issue(&mut self) -> Option<Ticket> {
-        let ticket = match self.returned.pop() {
-            Some(last) => Ticket { serial: last.serial.checked_add(1).unwrap_or(NonZeroU32::MIN), ..last },
-            None if self.used as usize == CLAIMS => return None,
-            None => {
-                self.used += 1;
-                Ticket { index: self.used - 1, serial: NonZeroU32::MIN }
-            }
-        };
-        self.word(self.job.rank, ticket)?.store(ticket.at(Stage::Open), Release);
-        Some(ticket)
+        let ticket = self.returned.pop().map(Ticket::next);
+        ticket.or_else(|| {
+            let index = Some(self.used).filter(|&index| usize::from(index) < CLAIMS)?;
+            self.used += 1;
+            Some(Ticket { index, serial: NonZeroU32::MIN })
+        })
     }
 
     /// How many sends have a word.
@@ -84,16 +94,33 @@ impl Claims {
         self.used as usize - self.returned.len()
     }
 
-    /// Frees the word of an RTS that is past `Open`, or that was never sent.
+    /// Frees the word of an RTS that is no longer open.
     pub fn retire(&mut self, ticket: Option<Ticket>) {
         self.returned.extend(ticket);
     }
 
-    /// Moves an RTS on, unless the other side has done so first. An RTS with no word has no race to lose.
-    pub fn advance(&self, sender: Peer, ticket: Option<Ticket>, from: Stage, to: Stage) -> bool {
+    /// Matches or cancels an RTS, unless it is no longer open. An RTS with no word has no race to lose.
+    pub fn close(&self, sender: Peer, ticket: Option<Ticket>, to: Stage) -> bool {
         ticket.is_none_or(|ticket| {
-            let exchange = |word: &AtomicU32| word.compare_exchange(ticket.at(from), ticket.at(to), AcqRel, Acquire);
-            self.word(sender, ticket).is_some_and(|word| exchange(word).is_ok())
+            // A guess at the last use takes the line in one crossing, where a load would first take a copy.
+            let mut last = ticket.at(Stage::Matched).wrapping_sub(1 << STAGE_BITS);
+            self.word(sender, ticket).is_some_and(|word| {
+                while let Err(found) = word.compare_exchange(last, ticket.at(to), AcqRel, Acquire) {
+                    if !ticket.is_open(found) {
+                        return false;
+                    }
+                    last = found;
+                }
+                true
+            })
+        })
+    }
+
+    /// Takes an RTS from `Matched` to `Moving`, unless the other side has done so first.
+    pub fn take_turn(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
+        ticket.is_none_or(|ticket| {
+            let [from, to] = [Stage::Matched, Stage::Moving].map(|stage| ticket.at(stage));
+            self.word(sender, ticket).is_some_and(|word| word.compare_exchange(from, to, AcqRel, Acquire).is_ok())
         })
     }
 
@@ -107,6 +134,6 @@ impl Claims {
 
     /// Whether an RTS has been neither matched nor cancelled.
     pub fn is_open(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
-        self.advance(sender, ticket, Stage::Open, Stage::Open)
+        ticket.is_none_or(|ticket| self.word(sender, ticket).is_some_and(|word| ticket.is_open(word.load(Acquire))))
     }
 }

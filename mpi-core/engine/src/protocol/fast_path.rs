@@ -156,7 +156,7 @@ impl<L: Landing> Catcher<'_, L> {
         let is_plain = data.len() == rts.len && appendix.note.is_none() && !self.protocol.faults.is_any;
         if !is_plain || !self.wants(envelope, &data) {
             self.protocol.on_rts(envelope, rts, appendix);
-        } else if self.protocol.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) {
+        } else if self.protocol.claims.close(rts.sender, rts.ticket, Stage::Matched) {
             self.take(envelope, &data);
             self.protocol.acknowledge(envelope, rts.len, Some(rts.sender), rts.send);
         }

@@ -145,7 +145,7 @@ proptest! {
         let decoded = Rts::decode(&&bytes[..]);
         prop_assert_eq!(decoded.is_some(), (least..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
         if let Some((rts, appendix)) = decoded {
-            prop_assert_eq!(&rts.encode(&appendix.enclosure, appendix.note.as_deref(), appendix.has_lead)[16..], &bytes[16..]);
+            prop_assert_eq!(&rts.encode(&appendix.enclosure, appendix.note.as_deref(), appendix.lead)[16..], &bytes[16..]);
         }
     }
 }

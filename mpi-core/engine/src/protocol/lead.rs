@@ -15,7 +15,8 @@
 //!
 //! Most programs post their receives in time. For as long as its leads are taken, a sender therefore sends a whole message
 //! as one, unless that is very long. It copies the data while that is still in its cache, and two ranks that exchange
-//! messages never wait for each other's answers.
+//! messages never wait for each other's answers. Where it is sure of the room, the RTS says that the lead is whole. The
+//! receiver then never fetches, so the CTS ends the send with no look at the claim.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::{Payload, Transport};
@@ -23,21 +24,26 @@ use mpi_fabric::transport::{Payload, Transport};
 use super::Protocol;
 use super::state::{Outgoing, State, Step};
 use super::stream::{FITS_CACHE, even_piece};
-use super::wire::{Packet, Rts};
+use super::wire::{Lead, Packet, Rts};
 use crate::request::Request;
 
-/// The most bytes that a sender copies at the risk of their being dropped.
-const LONGEST: usize = FITS_CACHE;
 /// Copying this much takes about as long as an answer from the receiver does.
 const START: usize = 32 << 10;
 /// After one has been dropped, so many must be taken before a lead is a whole message again.
 const PROBATION: u8 = 8;
 
+struct Announced {
+    rts: Rts,
+    lead: Lead,
+    /// The receive that will take it.
+    taker: Option<Request>,
+}
+
 /// What an engine knows of the leads that come, and of those that go.
 #[derive(Default)]
 pub(super) struct Leads {
-    /// The last that each sender has announced, unless that has been dropped; with the receive that will take it.
-    announced: Vec<(Rts, Option<Request>)>,
+    /// The last of each sender, unless that has been dropped.
+    announced: Vec<Announced>,
     /// Set at an RTS with a lead that no receive has matched. The call that has met it may be about to post one.
     pub is_early: bool,
     /// The last send that may have announced one. Only that may go on, since a piece does not name its message.
@@ -47,21 +53,23 @@ pub(super) struct Leads {
 
 impl Leads {
     /// Notes an RTS that announces one.
-    pub fn expect(&mut self, rts: Rts, is_matched: bool) {
+    pub fn expect(&mut self, rts: Rts, lead: Lead, is_matched: bool) {
         self.remove(rts.sender);
-        self.announced.push((rts, None));
+        self.announced.push(Announced { rts, lead, taker: None });
         self.is_early = !is_matched;
     }
 
     /// Has a receive take the lead of its RTS, if that is still to come.
-    pub fn assign(&mut self, rts: Rts, receive: Request) -> bool {
-        self.announced.iter_mut().find(|(each, _)| *each == rts).map(|(_, taker)| *taker = Some(receive)).is_some()
+    pub fn assign(&mut self, rts: Rts, receive: Request) -> Option<Lead> {
+        let announced = self.announced.iter_mut().find(|each| each.rts == rts)?;
+        announced.taker = Some(receive);
+        Some(announced.lead)
     }
 
     /// How many bytes of a message should follow its RTS at once. A send that `is_alone` has no other to fill the time until
     /// its CTS.
     pub fn plan(&self, len: usize, is_alone: bool) -> usize {
-        match (len <= LONGEST && self.probation == 0, is_alone) {
+        match (len <= FITS_CACHE && self.probation == 0, is_alone) {
             (true, _) => len,
             (false, true) => START,
             (false, false) => 0,
@@ -79,23 +87,26 @@ impl Leads {
     }
 
     fn remove(&mut self, sender: Peer) {
-        self.announced.retain(|(rts, _)| rts.sender != sender);
+        self.announced.retain(|each| each.rts.sender != sender);
     }
 }
 
 impl Outgoing {
-    /// Sends up to `most` more bytes of the lead that its RTS has announced, as far as there is room.
-    pub(super) fn send_lead(&mut self, transport: &mut impl Transport, sender: Peer, most: usize) {
-        let end = self.data.len().min(LONGEST).min(self.lead + most);
-        while self.lead < end
-            && let most @ 1.. = transport.lead_size(self.to.peer, &self.data)
-        {
+    /// Sends up to `more` bytes of the lead that its RTS has announced, as far as there is room. The transport has promised
+    /// that for `room` bytes.
+    pub(super) fn send_lead(&mut self, transport: &mut impl Transport, sender: Peer, more: usize, mut room: usize) {
+        let (peer, end) = (self.to.peer, self.data.len().min(FITS_CACHE).min(self.lead + more));
+        while self.lead < end {
+            if room == 0 {
+                room = transport.lead_room(peer, &self.data);
+            }
+            let most @ 1.. = room.min(transport.chunk_size(peer)) else { return };
             let len = even_piece(end - self.lead, most);
             let header = Packet::Lead { sender, start: self.lead as u32 };
-            if !transport.try_send(self.to.peer, header.encode(), self.data.source(self.lead, len)) {
+            if !transport.try_send(peer, header.encode(), self.data.source(self.lead, len)) {
                 return;
             }
-            self.lead += len;
+            (self.lead, room) = (self.lead + len, room - most);
         }
     }
 }
@@ -108,14 +119,14 @@ impl Protocol {
             && matches!(send.step, Step::AwaitingCts)
             && self.leads.latest == Some(request)
         {
-            send.send_lead(transport, self.job.rank, START);
+            send.send_lead(transport, self.job.rank, START, 0);
         }
     }
 
     pub(super) fn on_lead(&mut self, sender: Peer, start: usize, payload: &impl Payload) {
-        match self.leads.announced.iter().find(|(rts, _)| rts.sender == sender) {
+        match self.leads.announced.iter().find(|each| each.rts.sender == sender) {
             // The receive may have fetched the whole message by now, and another may have its number.
-            Some(&(rts, Some(receive))) if matches!(self.requests.peek(receive), Some(State::Receiving(incoming)) if incoming.rts == rts) =>
+            Some(&Announced { rts, taker: Some(receive), .. }) if matches!(self.requests.peek(receive), Some(State::Receiving(incoming)) if incoming.rts == rts) =>
             {
                 self.on_chunk(receive, start, payload);
             }

@@ -195,6 +195,12 @@ impl Protocol {
     /// Receives and sends what can be, but leaves a lead for the receive that may be about to come. True if anything moved.
     #[inline]
     pub(crate) fn progress(&mut self, transport: &mut impl Transport) -> bool {
+        self.progress_until(transport, None)
+    }
+
+    /// The same, but it stops at the packet with which some event has come.
+    #[inline]
+    pub(crate) fn progress_until(&mut self, transport: &mut impl Transport, event: Option<&Awaited>) -> bool {
         let mut received = 0;
         self.leads.is_early = false;
         while received < BATCH && !self.leads.is_early && transport.receive(self) {
@@ -202,6 +208,9 @@ impl Protocol {
             // The peer may be waiting for an answer, or for chunks of its own.
             if !self.is_idle() {
                 self.tend(transport);
+            }
+            if event.is_some_and(|&event| self.has_come(event)) {
+                break;
             }
         }
         received > 0 || (!self.is_idle() && self.tend(transport))

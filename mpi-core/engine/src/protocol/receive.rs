@@ -8,10 +8,10 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 use super::Protocol;
 use super::claim::Stage;
 use super::state::{Incoming, State};
-use super::stream::FITS_CACHE;
+use super::stream::Course;
 use super::target::{Landing, Target};
 use super::token::Errand;
-use super::wire::{Appendix, Manner, Packet, Rts};
+use super::wire::{Appendix, Lead, Manner, Packet, Rts};
 use crate::events::Happening;
 use crate::gate::Reason;
 use crate::matching::{ANY_SOURCE, ANY_TAG, Envelope, Recallable};
@@ -257,11 +257,11 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note, has_lead }: Appendix) {
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note, lead }: Appendix) {
         let posting = self.matcher.find_receive(envelope);
         // Even that of a dead rank, or it would pass for more of the last.
-        if has_lead {
-            self.leads.expect(rts, posting.is_some());
+        if let Some(lead) = lead {
+            self.leads.expect(rts, lead, posting.is_some());
         }
         if self.faults.is_dead(rts.sender) {
             return;
@@ -274,7 +274,7 @@ impl Protocol {
                 self.note_unmatched(&rts);
                 self.keep(envelope, Arrival(Body::Rts(rts, enclosure)));
             }
-            Some(posting) if self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {
+            Some(posting) if self.claims.close(rts.sender, rts.ticket, Stage::Matched) => {
                 let (request, target) = self.matcher.withdraw(posting);
                 self.begin_transfer(request, Incoming::new(envelope, rts, enclosure, target));
             }
@@ -385,18 +385,19 @@ impl Protocol {
                 continue;
             }
             // The copies to a GPU are few only if the chunks come in order.
-            let is_in_order = incoming.target.buffer.is_on_gpu() && rts.ticket.is_some() && len > FITS_CACHE;
+            let is_in_order = incoming.target.buffer.is_on_gpu() && rts.ticket.is_some() && Course::may_reverse(len);
             let fetches = len == 0 || (rts.address != 0 && transport.prefers_pull(rts.sender));
             if fetches && self.fetch(transport, request) {
                 continue;
             }
-            let manner = match is_in_order {
-                true => Manner::InOrder,
-                false if self.leads.assign(rts, request) => Manner::AfterLead,
-                false => Manner::Chunks,
+            let lead = if is_in_order { None } else { self.leads.assign(rts, request) };
+            let manner = match lead {
+                Some(_) => Manner::AfterLead,
+                None if is_in_order => Manner::InOrder,
+                None => Manner::Chunks,
             };
             self.reply(rts.sender, Packet::Cts { send: rts.send, receive: request, len, manner });
-            if !fetches && rts.address != 0 && rts.ticket.is_some() {
+            if !fetches && rts.address != 0 && rts.ticket.is_some() && lead != Some(Lead::Whole) {
                 if self.unanswered.len() == self.unanswered.capacity() {
                     self.unanswered.retain(|&each| matches!(self.requests.get(each), Some(State::Receiving(_))));
                     self.unanswered.reserve(self.unanswered.len());
@@ -461,13 +462,13 @@ impl Protocol {
             if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
                 return false;
             }
-            if !self.claims.advance(sender, ticket, Stage::Matched, Stage::Moving) {
+            if !self.claims.take_turn(sender, ticket) {
                 return true;
             }
             any = true;
             if !self.fetch(transport, request) {
                 // The sender may have met the claim, and gone to sleep.
-                self.claims.advance(sender, ticket, Stage::Moving, Stage::Matched);
+                self.claims.pause(sender, ticket);
                 self.send_cts(request, Manner::Chunks);
             }
             false
@@ -488,7 +489,7 @@ impl Protocol {
                     *sender = peer;
                     return Some((envelope, arrival));
                 }
-                Body::Rts(rts, _) if !self.claims.advance(rts.sender, rts.ticket, Stage::Open, Stage::Matched) => {}
+                Body::Rts(rts, _) if !self.claims.close(rts.sender, rts.ticket, Stage::Matched) => {}
                 _ => return Some((envelope, arrival)),
             }
         }

@@ -13,7 +13,7 @@ use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
 use super::stream::{Course, Stream};
 use super::tagged::HeadNumbers;
-use super::wire::{Appendix, Manner, Offer, Packet, Rts};
+use super::wire::{Appendix, Lead, Manner, Offer, Packet, Rts};
 use crate::request::Request;
 use crate::route::Destination;
 use crate::status::Outcome;
@@ -39,6 +39,7 @@ impl Outgoing {
             place: Place::default(),
             offer: None,
             lead: 0,
+            is_lead_whole: false,
             parts: 0,
             noted: None,
             failure: None,
@@ -77,11 +78,13 @@ impl Outgoing {
         let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
         let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
         let enclosure = data.as_deref().or(key);
-        let lead = if lead > 0 && transport.lead_size(peer, &self.data) > 0 { lead } else { 0 };
-        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), lead > 0);
+        let lead_room = if lead > 0 { transport.lead_room(peer, &self.data) } else { 0 };
+        self.is_lead_whole = lead_room > 0 && lead.min(lead_room) >= len;
+        let announced = (lead_room > 0).then_some(if self.is_lead_whole { Lead::Whole } else { Lead::Start });
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), announced);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
-        if has_gone && lead > 0 {
-            self.send_lead(transport, job.rank, lead);
+        if has_gone && announced.is_some() {
+            self.send_lead(transport, job.rank, lead, lead_room);
         }
         self.offer = self.offer.filter(|_| has_gone);
         if let Some(offer @ Offer { head: 1.., .. }) = self.offer {
@@ -99,7 +102,7 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
 }
 
 fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
-    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None, false));
+    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None, None));
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -273,7 +276,7 @@ impl Protocol {
             },
             Step::Streaming(stream) => {
                 // This fails once the receiver has grown tired of waiting, and fetches the rest.
-                if !self.claims.advance(self.job.rank, send.ticket, Stage::Matched, Stage::Moving) {
+                if !self.claims.take_turn(self.job.rank, send.ticket) {
                     return Attempt::NoRoom;
                 }
                 // After this it is the turn of receiving, and of the other peers.
@@ -302,6 +305,10 @@ impl Protocol {
         if send.parts > 0 {
             send.step = Step::Ending { is_cancelled };
             return;
+        }
+        if is_cancelled {
+            // Its RTS may never have gone, or its receiver may have died.
+            self.claims.close(self.job.rank, send.ticket, Stage::Void);
         }
         self.claims.retire(send.ticket);
         self.tagged.numbers.retire(send.offer);
@@ -366,6 +373,11 @@ impl Protocol {
                 self.leads.note_answer(matches!(manner, Manner::AfterLead));
             }
             let len = len.min(send.data.len());
+            if send.is_lead_whole && sent >= len && matches!(manner, Manner::AfterLead) {
+                self.end_send(request, false);
+                // A thread may be asleep in a wait for it.
+                return self.job.host.wake_own();
+            }
             let is_free = send.ticket.is_some() && !matches!(manner, Manner::InOrder);
             let course = if is_free { Course::within_host(&send.data, len) } else { Course::Plain };
             send.step = Step::Streaming(Stream { receive, unsent: sent.min(len)..len, course });
@@ -392,7 +404,7 @@ impl Protocol {
         match send.step {
             _ if send.is_released() => return,
             Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
-            Step::AwaitingCts if self.claims.advance(self.job.rank, rts.ticket, Stage::Open, Stage::Void) => {
+            Step::AwaitingCts if self.claims.close(self.job.rank, rts.ticket, Stage::Void) => {
                 send.step = Step::Cancelling;
                 self.outbox.push_control(to.peer, Packet::Cancel(to.envelope), Some(rts));
                 if rts.ticket.is_none() {

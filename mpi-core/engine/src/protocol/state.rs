@@ -71,6 +71,8 @@ pub struct Outgoing {
     pub(super) offer: Option<Offer>,
     /// The bytes that have gone as its lead.
     pub(super) lead: usize,
+    /// Whether its RTS has said that those are all.
+    pub(super) is_lead_whole: bool,
     /// The tagged sends that use its data, or the pieces whose slots have not been returned.
     pub(super) parts: u8,
     pub(super) step: Step,

@@ -16,7 +16,8 @@ use mpi_memory::Buffer;
 use super::wire::Packet;
 use crate::request::Request;
 
-/// A core's own cache holds about this much of a message, beside its copy and the one that comes in exchange.
+/// A core's own cache holds about this much of a message, beside its copy and the one that comes in exchange. So it is
+/// also the most that a sender copies at the risk of its being dropped.
 pub(super) const FITS_CACHE: usize = 384 << 10;
 /// Sparse data takes a line of the cache for each few bytes, so it goes in smaller chunks.
 const SPARSE_CHUNK: usize = 8 << 10;
@@ -49,10 +50,15 @@ pub(super) fn even_piece(len: usize, most: usize) -> usize {
 }
 
 impl Course {
+    /// Whether so many contiguous bytes go backwards, unless their receiver objects.
+    pub fn may_reverse(len: usize) -> bool {
+        len > FITS_CACHE
+    }
+
     /// For the first `len` bytes of some data, to a rank of this host that takes them in any order.
     pub fn within_host(data: &Buffer, len: usize) -> Self {
         match data.address() {
-            Some(_) if len > FITS_CACHE => Self::Backwards,
+            Some(_) if Self::may_reverse(len) => Self::Backwards,
             None if data.is_sparse() => Self::SparseBackwards,
             _ => Self::Forwards,
         }

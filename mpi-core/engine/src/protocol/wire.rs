@@ -211,14 +211,24 @@ impl Offer {
 /// Says that the enclosure is followed by a note, and that by its length in two bytes.
 const HAS_NOTE: u32 = 1 << 31;
 const HAS_LEAD: u32 = 1 << 30;
+const LEAD_IS_WHOLE: u64 = 1 << 63;
+
+/// How much of a message its RTS announces as a [lead](super::lead).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lead {
+    /// As much as there turns out to be room and time for.
+    Start,
+    /// All, before the sender does anything else.
+    Whole,
+}
 
 /// What follows an [`Rts`] in its packet.
 #[derive(Default)]
 pub(super) struct Appendix {
     pub enclosure: Box<[u8]>,
     pub note: Option<Box<[u8]>>,
-    /// Whether the next packet is its [lead](super::lead).
-    pub has_lead: bool,
+    /// What the next packets are.
+    pub lead: Option<Lead>,
 }
 
 /// An [`Rts`] as it travels.
@@ -228,7 +238,7 @@ struct RtsOnWire {
     sender: Peer,
     /// With [`HAS_NOTE`] and [`HAS_LEAD`].
     send: u32,
-    /// Zero for none.
+    /// Zero for none. With [`LEAD_IS_WHOLE`].
     ticket: u64,
     len: usize,
     address: u64,
@@ -244,10 +254,11 @@ impl Rts {
         self.send.to_bits() as i32
     }
 
-    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>, has_lead: bool) -> Vec<u8> {
+    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>, lead: Option<Lead>) -> Vec<u8> {
         let Self { sender, send, ticket, len, address } = *self;
-        let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE) | if has_lead { HAS_LEAD } else { 0 };
-        let wire = RtsOnWire { sender, send, ticket: ticket.map_or(0, Ticket::to_bits), len, address };
+        let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE) | lead.map_or(0, |_| HAS_LEAD);
+        let ticket = ticket.map_or(0, Ticket::to_bits) | if lead == Some(Lead::Whole) { LEAD_IS_WHOLE } else { 0 };
+        let wire = RtsOnWire { sender, send, ticket, len, address };
         match note {
             None => [wire.as_bytes(), enclosure].concat(),
             Some(note) => [wire.as_bytes(), enclosure, note, (note.len() as u16).as_bytes()].concat(),
@@ -277,6 +288,7 @@ impl Rts {
             note = Some(rest[start..].into());
             enclosure.truncate(start);
         }
-        Some((rts, Appendix { enclosure: enclosure.into(), note, has_lead: send & HAS_LEAD != 0 }))
+        let lead = (send & HAS_LEAD != 0).then_some(if ticket & LEAD_IS_WHOLE != 0 { Lead::Whole } else { Lead::Start });
+        Some((rts, Appendix { enclosure: enclosure.into(), note, lead }))
     }
 }

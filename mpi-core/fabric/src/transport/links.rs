@@ -158,8 +158,8 @@ impl Transport for Links {
         routed!(self.chunk_size(peer))
     }
 
-    fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
-        routed!(self.lead_size(peer, data))
+    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> usize {
+        routed!(self.lead_room(peer, data))
     }
 
     #[inline(always)]

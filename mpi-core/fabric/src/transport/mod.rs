@@ -14,7 +14,7 @@ use mpi_base::peer::Peer;
 use mpi_memory::{Buffer, Contiguous, Source};
 
 /// Processes that differ in this refuse each other. It counts the changes to what they send.
-pub const WIRE_VERSION: u8 = 12;
+pub const WIRE_VERSION: u8 = 13;
 
 /// The fixed part of a packet, which the transport does not read.
 pub type Header = [u64; 2];
@@ -166,8 +166,9 @@ pub trait Transport {
     /// The payload in each packet of a long transfer.
     fn chunk_size(&mut self, peer: Peer) -> usize;
 
-    /// How many bytes of some long data may now go as one packet, before the peer has asked for them.
-    fn lead_size(&mut self, _peer: Peer, _data: &Buffer) -> usize {
+    /// How many bytes of some long data may go before the peer has asked for them. There is now room for a short packet, and
+    /// for those bytes in the fewest [chunks](Self::chunk_size).
+    fn lead_room(&mut self, _peer: Peer, _data: &Buffer) -> usize {
         0
     }
 

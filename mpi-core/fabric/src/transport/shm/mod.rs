@@ -251,14 +251,17 @@ impl Transport for Shm {
         CHUNK
     }
 
-    fn lead_size(&mut self, peer: Peer, data: &Buffer) -> usize {
-        // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
-        let (size, in_ring) = if self.trays.holds_any() { (CHUNK, 0) } else { (LEAD_IN_RING, LEAD_IN_RING) };
-        let needed = SPARED_BY_LEADS + in_ring;
-        let has_room = |shm: &mut Self| shm.link(peer).private.as_mut().is_some_and(|lane| lane.has_room(needed));
+    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> usize {
         // The receiver reads a block of the heap in place.
         let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
-        if data.len() > EAGER_LIMIT && data.address().is_some_and(is_streamed) && has_room(self) { size } else { 0 }
+        if data.len() <= EAGER_LIMIT || !data.address().is_some_and(is_streamed) {
+            return 0;
+        }
+        let in_trays = self.trays.held() * CHUNK;
+        let in_ring = if in_trays == 0 { LEAD_IN_RING } else { 0 };
+        // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
+        let Some(lane) = &mut self.link(peer).private else { return 0 };
+        if lane.has_room(SPARED_BY_LEADS + in_ring) { in_trays + in_ring } else { 0 }
     }
 
     #[inline(always)]

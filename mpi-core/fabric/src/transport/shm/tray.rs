@@ -59,9 +59,9 @@ impl Trays {
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
     }
 
-    /// Whether `take` is sure to give one.
-    pub fn holds_any(&self) -> bool {
-        !self.held.is_empty()
+    /// How many `take` is sure to give.
+    pub fn held(&self) -> usize {
+        self.held.len()
     }
 
     /// Takes back what `take` gave, if it was not sent.
