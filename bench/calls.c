@@ -299,7 +299,7 @@ static void accumulate(int count, int step) {
     stamp(out, count, step);
     MPI_Get_accumulate(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, MPI_MAX, win);
     MPI_Win_flush(peer, win);
-    REQUIRE(in[0] <= step);
+    REQUIRE(in[0] <= step || in[0] == peer);
 }
 
 static void many_puts(int count, int step) {

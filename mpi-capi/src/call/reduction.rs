@@ -88,11 +88,19 @@ fn scatter_reduced(
     op: Op,
     comm: Comm,
     form: Form,
-    tool: impl Tool,
+    mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
+    let data = |address, count| Data { address, count: Number::new(count, "count"), datatype };
+    if let Some(done) = form.try_fast(&mut tool, |pace| {
+        let buffers = |[all, own]: [usize; 2]| [data(addresses[0], all), data(addresses[1], own)];
+        let kernel = || fast_path::kernel(op, data(addresses[1], 0));
+        comm.reduce_scatter_fast(pace, |rank| count_of(rank).ok(), buffers, kernel)
+    }) {
+        return done;
+    }
     let size = datatype.committed()?.map.size();
-    let values = |address, count| Data { address, count: Number::new(count, "count"), datatype }.buffer();
+    let values = |address, count| data(address, count).buffer();
     let collective = Collective::reduce_scatter(comm, addresses, size, count_of, values, || reducer(op, datatype))?;
     form.perform(comm, collective, ((datatype, datatype), Some(op)), tool)
 }

@@ -57,6 +57,11 @@ const COLLECTIVES: Setting = setting(
     "",
     "messages or shared: within a host, collectives never use shared memory of their own, or wherever they can",
 );
+const SINGLE_COPY: Setting = setting(
+    "KEEL_SINGLE_COPY",
+    "",
+    "1 or 0: within a host, the kernel copies every long message that it can, or none; by default trials decide",
+);
 const GPU_DIRECT: Setting = setting(
     "KEEL_GPU_DIRECT",
     "0",
@@ -109,6 +114,7 @@ pub const SETTINGS: &[Setting] = &[
     OFI_RENDEZVOUS,
     OFI_RMA,
     COLLECTIVES,
+    SINGLE_COPY,
     GPU_DIRECT,
     PROGRESS_THREAD,
     DEADLOCK_DETECTION,
@@ -159,6 +165,11 @@ impl Setting {
             "0" | "off" | "no" | "false" => Ok(false),
             text => Err(error!(Other, "{} is \"{text}\"; set it to 0 or 1", self.name)),
         }
+    }
+
+    /// As [`is_on`](Self::is_on), for one whose default is that Keel decides.
+    fn forces(&self) -> Result<Option<bool>> {
+        self.value().map(|_| self.is_on()).transpose()
     }
 
     /// Its value or its default as a time; `None` for zero.
@@ -286,7 +297,12 @@ pub fn ofi_overrides() -> Result<OfiOverrides> {
             .ok_or_else(|| error!(Other, "KEEL_OFI_RENDEZVOUS is \"{text}\"; set it to tagged, read or chunks"))
     };
     let rendezvous = OFI_RENDEZVOUS.value().map(parse).transpose()?;
-    Ok(OfiOverrides { rendezvous, rma: OFI_RMA.value().map(|_| OFI_RMA.is_on()).transpose()? })
+    Ok(OfiOverrides { rendezvous, rma: OFI_RMA.forces()? })
+}
+
+/// Whether a rank reads long messages from their sender's memory, if the user has said so.
+pub fn single_copy() -> Result<Option<bool>> {
+    SINGLE_COPY.forces()
 }
 
 /// After how long a wait is reported.

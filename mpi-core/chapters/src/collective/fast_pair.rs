@@ -5,7 +5,7 @@ use mpi_base::Result;
 use mpi_engine::{ContextOffset, Envelope, Landing, Merging, OwnedRequest};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
-use super::board::Call;
+use super::board::{Call, Part};
 use super::comm_team::{CommTeam, make_progress_in_turn};
 use super::pace::Pace;
 use super::team::Team;
@@ -147,17 +147,18 @@ impl Communicator {
         self.exchange_fast(pace, Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
     }
 
-    /// Combines what comes with `local` into `out`, which is as long and lies apart.
+    /// Sends any `data`, and combines what comes with `local` into `out`, which is as long and lies apart.
     #[inline(always)]
     fn merge_fast(
         &self,
         pace: Pace<'_>,
         signature: i32,
+        data: Option<Contiguous>,
         kernel: Kernel,
         [local, out]: [Contiguous; 2],
     ) -> Option<Result<OwnedRequest>> {
         kernel.unit.is_power_of_two().then_some(())?;
-        self.exchange_fast(pace, signature, None, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
+        self.exchange_fast(pace, signature, data, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
     }
 
     /// Only the root has something to `receive`.
@@ -172,9 +173,23 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Reduce.signature(Some(root));
         match receive {
-            Some(receive) => self.merge_fast(pace, signature, kernel, [send, receive]),
+            Some(receive) => self.merge_fast(pace, signature, None, kernel, [send, receive]),
             None => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
         }
+    }
+
+    /// `input` has the blocks of both ranks, and lies apart from the place of this rank's.
+    #[inline(always)]
+    pub(super) fn reduce_scatter_as_pair(
+        &self,
+        pace: Pace<'_>,
+        [input, out]: [Contiguous; 2],
+        kernel: Kernel,
+    ) -> Option<Result<OwnedRequest>> {
+        let (rank, rest) = (self.rank() % 2, input.len().checked_sub(out.len())?);
+        let (input, cut) = (Part::from(input), if rank == 0 { out.len() } else { rest });
+        let blocks = [input.slice(0, cut), input.rest(cut)].map(Part::bytes);
+        self.merge_fast(pace, Call::ReduceScatter.signature(None), Some(blocks[1 - rank]), kernel, [blocks[rank], out])
     }
 
     /// An inclusive scan.
@@ -188,7 +203,7 @@ impl Communicator {
         let signature = Call::Scan.signature(None);
         match self.rank() {
             0 => self.exchange_fast(pace, signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
-            _ => self.merge_fast(pace, signature, kernel, [send, receive]),
+            _ => self.merge_fast(pace, signature, None, kernel, [send, receive]),
         }
     }
 }

@@ -138,6 +138,23 @@ impl Communicator {
         }
     }
 
+    /// `MPI_Reduce_scatter` between two ranks, with a predefined operation. `buffers` gives the input and the output of
+    /// so many values.
+    #[inline(always)]
+    pub fn reduce_scatter_fast<B: BufferArgument>(
+        &self,
+        pace: Pace<'_>,
+        count_of: impl Fn(usize) -> Option<usize>,
+        buffers: impl FnOnce([usize; 2]) -> [B; 2],
+        kernel: impl FnOnce() -> Option<Kernel>,
+    ) -> Option<Result<OwnedRequest>> {
+        self.is_pair().then_some(())?;
+        let [own, other] = [count_of(self.rank())?, count_of(1 - self.rank())?];
+        let [send, receive] = buffers([own.checked_add(other)?, own]);
+        let input = send.contiguous()?;
+        self.reduce_scatter_as_pair(pace, [input, apart(input, receive)?], kernel()?)
+    }
+
     /// `MPI_Scan`, with a predefined operation.
     #[inline(always)]
     pub fn scan_fast(

@@ -76,7 +76,7 @@ impl Communicator {
         {
             return Outcome { status, error: None };
         }
-        self.post_and_wait(pattern, buffer)
+        self.post_and_wait(Some(pattern), buffer)
     }
 
     fn receive_from_nobody(&self) -> Outcome {
@@ -95,8 +95,8 @@ impl Communicator {
     }
 
     #[inline(never)]
-    fn post_and_wait(&self, pattern: Envelope, buffer: &Buffer) -> Outcome {
-        self.post(Some(pattern), buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
+    fn post_and_wait(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
+        self.post(pattern, buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
     }
 
     #[inline(always)]
@@ -247,8 +247,11 @@ impl Communicator {
             return self.receive_and_send((send.0, send.1, send.2.into()), inbound);
         }
         let (sending, pattern) = self.begin_both(send, inbound)?;
-        let received = self.receive_matching(pattern, inbound.0);
-        Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })
+        if sending.has_ended() {
+            return Ok(self.receive_matching(pattern, inbound.0));
+        }
+        // The other message is likely to be a long one too, of which the fast path makes nothing.
+        Ok(after_send(self.post_and_wait(pattern, inbound.0), sending.finish()))
     }
 
     /// The same with the receive posted first, so that a message to oneself is copied once.

@@ -81,6 +81,12 @@ impl Communicator {
         let Some(pattern) = self.pattern(source, tag)? else {
             return self.receive_from_nobody().into_result().map(Some);
         };
+        if blocking
+            && self.condition().is_sound()
+            && let Some(status) = self.engine().probe_fast(pattern)
+        {
+            return Ok(Some(status));
+        }
         self.look_for(pattern, blocking, || self.engine().peek_message(pattern))
     }
 
@@ -95,6 +101,12 @@ impl Communicator {
         let Some(pattern) = self.pattern(source, tag)? else {
             return self.receive_from_nobody().into_result().map(|_| Some(Message::FROM_NOBODY));
         };
+        if blocking
+            && self.condition().is_sound()
+            && let Some(found) = self.engine().take_fast(pattern)
+        {
+            return Ok(Some(self.set_aside(found)));
+        }
         self.look_for(pattern, blocking, || self.engine().take_message(pattern, true).map(|it| self.set_aside(it)))
     }
 }

@@ -1,14 +1,15 @@
 //! Waiting for, and testing, several requests at once.
 
 use std::cell::Cell;
+use std::ops::ControlFlow::{Break, Continue};
 
 use mpi_base::{Error, Result, error};
 
 use super::{Completion, Ending, unknown};
 use crate::engine::Engine;
-use crate::protocol::BATCH;
 use crate::protocol::slab::failures;
 use crate::protocol::state::{Awaited, Readiness, State};
+use crate::protocol::{BATCH, Protocol};
 use crate::request::{OwnedRequest, Request};
 use crate::status::{Outcome, Status};
 use crate::wait;
@@ -274,23 +275,26 @@ fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
     Some(ended.unwrap_or_else(|| end_successes(engine, requests, index)))
 }
 
-/// Ends the first request of a short array that is complete, if it has succeeded and only posted receives come before it.
+/// Ends the first request of a short array that is complete, or soon is. It must have succeeded, and only posted receives
+/// may come before it.
 #[inline(always)]
 fn end_first_fast(requests: &impl Requests) -> Option<(usize, Status)> {
-    Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?.fast_path(
-        #[inline(always)]
-        |engine| {
-            let slab = &mut engine.protocol.requests;
-            for index in 0..requests.count() {
-                match requests.get(index).ok()? {
-                    None => {}
-                    Some(Request::COMPLETE) => return Some((index, Status::EMPTY)),
-                    Some(request) if matches!(slab.held(request)?, State::Posted(_)) => {}
-                    Some(request) => return Some((index, slab.take_success(request)?)),
-                }
+    let search = |protocol: &mut Protocol| {
+        let (slab, mut any_posted) = (&mut protocol.requests, false);
+        for index in 0..requests.count() {
+            match requests.get(index) {
+                Ok(None) => {}
+                Ok(Some(Request::COMPLETE)) => return Break(Some((index, Status::EMPTY))),
+                Ok(Some(request)) if matches!(slab.held(request), Some(State::Posted(_))) => any_posted = true,
+                Ok(Some(request)) => return Break(slab.take_success(request).map(|status| (index, status))),
+                Err(_) => return Break(None),
             }
-            None
-        },
+        }
+        if any_posted { Continue(()) } else { Break(None) }
+    };
+    Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?.fast_wait(
+        #[inline(always)]
+        |engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, search),
     )
 }
 

@@ -1,5 +1,6 @@
 //! Contexts, sends, receives and probes: what a communicator asks of its engine.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use mpi_base::{Reporter, Result};
@@ -7,6 +8,7 @@ use mpi_memory::{Buffer, Contiguous};
 
 use super::{Engine, Inner};
 use crate::matching::Envelope;
+use crate::protocol::Protocol;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
 use crate::protocol::state::Awaited;
@@ -109,6 +111,24 @@ impl Engine {
             #[inline(always)]
             |engine, polls| engine.protocol.catch(&mut engine.transport, pattern, landing, polls.div_ceil(parts)),
         )
+    }
+
+    /// That of a blocking probe, for a message that comes soon.
+    #[inline]
+    pub fn probe_fast(&self, pattern: Envelope) -> Option<Status> {
+        self.await_arrival(|protocol| protocol.peek_arrival(pattern))
+    }
+
+    /// The same for one that takes the message out of the queue.
+    #[inline]
+    pub fn take_fast(&self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
+        self.await_arrival(|protocol| protocol.take_arrival(pattern))
+    }
+
+    #[inline(always)]
+    fn await_arrival<T>(&self, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<T> {
+        let find = |protocol: &mut Protocol| find(protocol).map_or(Continue(()), |found| Break(Some(found)));
+        self.fast_wait(|engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, find))
     }
 
     /// That of a send-receive whose receive would get its own message of `len` bytes. The caller copies those.

@@ -1,4 +1,6 @@
-//! The fast paths of blocking receives and of waits. They poll the transport themselves, and stop at their own message.
+//! The fast paths of blocking receives, probes and waits. They poll the transport themselves, and stop at their own message.
+
+use std::ops::ControlFlow::{self, Break};
 
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{News, Token};
@@ -62,6 +64,34 @@ impl Protocol {
             *active = None;
         }
         Some(status)
+    }
+
+    /// The fast path of any other wait: asks `find` at first and after each packet, and polls up to `polls` times.
+    #[inline(always)]
+    pub(crate) fn find_fast<T>(
+        &mut self,
+        transport: &mut impl Transport,
+        mut polls: u32,
+        mut find: impl FnMut(&mut Self) -> ControlFlow<Option<T>>,
+    ) -> Option<T> {
+        let found = 'search: loop {
+            if let Break(found) = find(self) {
+                break found;
+            }
+            loop {
+                if polls == 0 || !self.gate.is_open() {
+                    break 'search None;
+                }
+                polls -= 1;
+                if transport.receive(self) {
+                    break;
+                }
+            }
+        };
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        found
     }
 
     /// Whether a message is one to this process that a new receive would get, with no older one of either in the way.

@@ -23,12 +23,12 @@ use mpi_fabric::transport::{Payload, Transport};
 
 use super::Protocol;
 use super::state::{Outgoing, State, Step};
-use super::stream::{FITS_CACHE, even_piece};
+use super::stream::FITS_CACHE;
 use super::wire::{Lead, Packet, Rts};
 use crate::request::Request;
 
 /// Copying this much takes about as long as an answer from the receiver does.
-const START: usize = 32 << 10;
+const START: usize = 64 << 10;
 /// After one has been dropped, so many must be taken before a lead is a whole message again.
 const PROBATION: u8 = 8;
 
@@ -49,6 +49,8 @@ pub(super) struct Leads {
     /// The last send that may have announced one. Only that may go on, since a piece does not name its message.
     latest: Option<Request>,
     probation: u8,
+    /// Whether the last receiver of one has fetched its message instead, and none has asked for chunks since.
+    pub are_unwanted: bool,
 }
 
 impl Leads {
@@ -70,6 +72,7 @@ impl Leads {
     /// its CTS.
     pub fn plan(&self, len: usize, is_alone: bool) -> usize {
         match (len <= FITS_CACHE && self.probation == 0, is_alone) {
+            _ if self.are_unwanted => 0,
             (true, _) => len,
             (false, true) => START,
             (false, false) => 0,
@@ -100,13 +103,12 @@ impl Outgoing {
             if room == 0 {
                 room = transport.lead_room(peer, &self.data);
             }
-            let most @ 1.. = room.min(transport.chunk_size(peer)) else { return };
-            let len = even_piece(end - self.lead, most);
+            let len @ 1.. = room.min(transport.chunk_size(peer)).min(end - self.lead) else { return };
             let header = Packet::Lead { sender, start: self.lead as u32 };
             if !transport.try_send(peer, header.encode(), self.data.source(self.lead, len)) {
                 return;
             }
-            (self.lead, room) = (self.lead + len, room - most);
+            (self.lead, room) = (self.lead + len, room - len);
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod pending;
 pub mod receive;
 mod relay;
 mod send;
+mod single_copy;
 pub(crate) mod slab;
 pub mod state;
 mod stream;
@@ -28,7 +29,7 @@ use claim::Claims;
 use context::Contexts;
 use faults::Faults;
 use lead::Leads;
-use mpi_base::Peer;
+use mpi_base::{Peer, settings};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::direct::{News, Token};
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
@@ -36,6 +37,7 @@ use notes::Notes;
 use outbox::Outbox;
 use receive::Arrival;
 use relay::Relays;
+use single_copy::SingleCopy;
 use slab::Slab;
 use state::{Awaited, Readiness, State};
 use tagged::Tagged;
@@ -79,6 +81,7 @@ pub struct Protocol {
     notes: Box<Notes>,
     idle_calls: u32,
     leads: Leads,
+    single_copy: SingleCopy,
     tagged: Box<Tagged>,
     relays: Box<Relays>,
     /// The puts and gets that are under way by RMA.
@@ -136,6 +139,7 @@ impl Protocol {
             notes: Box::default(),
             idle_calls: 0,
             leads: Leads::default(),
+            single_copy: SingleCopy::new(matches!(settings::single_copy(), Ok(Some(true)))),
             tagged: Box::default(),
             relays: Box::default(),
             accesses: 0,

@@ -7,6 +7,7 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 
 use super::Protocol;
 use super::claim::Stage;
+use super::single_copy::Copier;
 use super::state::{Incoming, State};
 use super::stream::Course;
 use super::target::{Landing, Target};
@@ -300,8 +301,11 @@ impl Protocol {
 
     pub(super) fn on_chunk(&mut self, request: Request, start: usize, payload: &impl Payload) {
         let Some(State::Receiving(incoming)) = self.requests.get(request) else { return };
-        incoming.target.take(start, payload);
-        if !payload.is_torn() {
+        let take = || {
+            incoming.target.take(start, payload);
+            !payload.is_torn()
+        };
+        if self.single_copy.time(Copier::Chunks, if incoming.suits_kernel() { payload.len() } else { 0 }, take) {
             incoming.front += if start == incoming.front { payload.len() } else { 0 };
             self.count_received(request, payload.len());
         }
@@ -386,7 +390,10 @@ impl Protocol {
             }
             // The copies to a GPU are few only if the chunks come in order.
             let is_in_order = incoming.target.buffer.is_on_gpu() && rts.ticket.is_some() && Course::may_reverse(len);
-            let fetches = len == 0 || (rts.address != 0 && transport.prefers_pull(rts.sender));
+            let is_faster = incoming.suits_kernel()
+                && self.single_copy.is_for(len, self.claims.in_use() > 0)
+                && transport.can_pull(rts.sender);
+            let fetches = len == 0 || is_faster || (rts.address != 0 && transport.prefers_pull(rts.sender));
             if fetches && self.fetch(transport, request) {
                 continue;
             }
@@ -429,7 +436,8 @@ impl Protocol {
         let (rts, end) =
             (incoming.rts, incoming.wanted().saturating_sub(incoming.received.saturating_sub(incoming.front)));
         let pull = |start: usize, into: &Buffer| transport.pull(rts.sender, rts.address + start as u64, into);
-        let fetched = incoming.target.fill(incoming.front, end, pull);
+        let timed = if incoming.suits_kernel() { end.saturating_sub(incoming.front) } else { 0 };
+        let fetched = self.single_copy.time(Copier::Kernel, timed, || incoming.target.fill(incoming.front, end, pull));
         if fetched {
             self.on_fetched(request);
             self.job.host.wake_own();

@@ -137,7 +137,7 @@ impl Protocol {
             } else if is_served || waiting.starved.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
                 return false;
             } else {
-                send.step = Step::Streaming(Stream { receive, unsent: sent..len, course: Course::Plain });
+                send.step = Step::Streaming(Stream { receive, unsent: sent..len, course: Course::Forwards });
                 send.place = self.outbox.push_send(peer, request);
             }
         }

@@ -354,7 +354,8 @@ impl Protocol {
         match send.step {
             Step::Queued { .. } | Step::Relaying { .. } | Step::Ending { .. } => return,
             Step::Streaming(_) => self.outbox.remove(send.to.peer, send.place),
-            Step::AwaitingCts | Step::AwaitingFin | Step::Cancelling => {}
+            Step::AwaitingCts => self.leads.are_unwanted |= send.lead > 0,
+            Step::AwaitingFin | Step::Cancelling => {}
         }
         self.end_send(request, is_cancelled);
     }
@@ -369,6 +370,7 @@ impl Protocol {
                 Manner::AfterLead => send.lead,
                 Manner::Chunks | Manner::InOrder => send.offer.map_or(0, |offer| offer.head),
             };
+            self.leads.are_unwanted &= send.ticket.is_none();
             if send.lead > 0 && !matches!(manner, Manner::InOrder) {
                 self.leads.note_answer(matches!(manner, Manner::AfterLead));
             }
@@ -379,7 +381,7 @@ impl Protocol {
                 return self.job.host.wake_own();
             }
             let is_free = send.ticket.is_some() && !matches!(manner, Manner::InOrder);
-            let course = if is_free { Course::within_host(&send.data, len) } else { Course::Plain };
+            let course = if is_free { Course::within_host(&send.data, len) } else { Course::Forwards };
             send.step = Step::Streaming(Stream { receive, unsent: sent.min(len)..len, course });
             send.place = self.outbox.push_send(send.to.peer, request);
         }

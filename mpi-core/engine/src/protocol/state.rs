@@ -152,4 +152,10 @@ impl Incoming {
     pub(super) fn wanted(&self) -> usize {
         self.rts.len.min(self.target.len())
     }
+
+    /// Whether it is a long one within the host, and a plain copy from one block of memory to another.
+    pub(super) fn suits_kernel(&self) -> bool {
+        const LONG: usize = 64 << 10;
+        self.rts.ticket.is_some() && self.rts.address != 0 && self.wanted() > LONG && self.target.plain().is_some()
+    }
 }

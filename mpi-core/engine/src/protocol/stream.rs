@@ -16,9 +16,9 @@ use mpi_memory::Buffer;
 use super::wire::Packet;
 use crate::request::Request;
 
-/// A core's own cache holds about this much of a message, beside its copy and the one that comes in exchange. So it is
-/// also the most that a sender copies at the risk of its being dropped.
-pub(super) const FITS_CACHE: usize = 384 << 10;
+/// A core's own cache holds about this much of a message, beside its copy. So it is also the most that a sender copies
+/// at the risk of its being dropped.
+pub(super) const FITS_CACHE: usize = 512 << 10;
 /// Sparse data takes a line of the cache for each few bytes, so it goes in smaller chunks.
 const SPARSE_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.
@@ -27,9 +27,6 @@ const SPARSE_CHUNKS_IN_A_ROW: usize = 16;
 /// The order and the size of a send's chunks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Course {
-    /// In order, and as long as the transport likes them.
-    Plain,
-    /// In order, and of even size.
     Forwards,
     Backwards,
     SparseBackwards,
@@ -41,12 +38,6 @@ pub(super) struct Stream {
     pub receive: Request,
     pub unsent: Range<usize>,
     pub course: Course,
-}
-
-/// The size that cuts some bytes into the fewest pieces of at most `most`, all nearly alike. Within a host the answer to a
-/// piece goes in its tray, and only as much of that as was read is in the cache. All but the last are whole pages.
-pub(super) fn even_piece(len: usize, most: usize) -> usize {
-    len.div_ceil(len.div_ceil(most).max(1)).next_multiple_of(4096).min(most).min(len)
 }
 
 impl Course {
@@ -70,15 +61,14 @@ impl Stream {
     #[inline]
     pub fn advance(&mut self, transport: &mut impl Transport, peer: Peer, data: &Buffer) -> Result<()> {
         let (size, count) = match self.course {
-            Course::Plain => (transport.chunk_size(peer), 1),
-            Course::Forwards | Course::Backwards => (even_piece(self.unsent.len(), transport.chunk_size(peer)), 1),
+            Course::Forwards | Course::Backwards => (transport.chunk_size(peer), 1),
             Course::SparseBackwards => (SPARSE_CHUNK, SPARSE_CHUNKS_IN_A_ROW),
         };
         for _ in 0..count {
             let Range { start, end } = self.unsent;
             let (chunk, rest) = match self.course {
                 _ if start == end => break,
-                Course::Plain | Course::Forwards => {
+                Course::Forwards => {
                     let cut = start + size.min(end - start).min(data.prepare(start)?);
                     (start..cut, cut..end)
                 }
@@ -94,21 +84,5 @@ impl Stream {
             self.unsent = rest;
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::even_piece;
-
-    #[test]
-    fn even_pieces_are_no_more_than_full_ones_and_split_no_value() {
-        const MOST: usize = 64 << 10;
-        for len in (1..20 * MOST).step_by(1021) {
-            let size = even_piece(len, MOST);
-            assert!(size <= MOST && (size == len || size.is_multiple_of(4096)), "{len}");
-            assert_eq!(len.div_ceil(size), len.div_ceil(MOST), "{len}");
-        }
-        assert_eq!(even_piece(80 << 10, MOST), 40 << 10);
     }
 }

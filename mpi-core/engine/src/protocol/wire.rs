@@ -288,7 +288,8 @@ impl Rts {
             note = Some(rest[start..].into());
             enclosure.truncate(start);
         }
-        let lead = (send & HAS_LEAD != 0).then_some(if ticket & LEAD_IS_WHOLE != 0 { Lead::Whole } else { Lead::Start });
+        let lead =
+            (send & HAS_LEAD != 0).then_some(if ticket & LEAD_IS_WHOLE != 0 { Lead::Whole } else { Lead::Start });
         Some((rts, Appendix { enclosure: enclosure.into(), note, lead }))
     }
 }

@@ -424,6 +424,12 @@ impl Source<'_> {
         self.start == 0
     }
 
+    /// The bytes of its buffer.
+    #[inline]
+    pub fn whole_len(self) -> usize {
+        self.buffer.len
+    }
+
     /// Whether it is one block of memory.
     pub fn is_contiguous(self) -> bool {
         self.buffer.address().is_some()

@@ -93,10 +93,11 @@ pub(crate) async fn reduce_scatter(
     ends: &[usize],
     output: &Buffer,
 ) -> Result<()> {
-    if input.len() / team.size() >= LONG_BLOCK {
-        if shared::reduce_scatter(team, reducer, input, ends, output).await {
-            return Ok(());
-        }
+    let is_long = input.len() / team.size() >= LONG_BLOCK;
+    if is_long && shared::reduce_scatter(team, reducer, input, ends, output).await {
+        return Ok(());
+    }
+    if is_long || team.size() == 2 {
         return pairwise(team, reducer, input, ends, output).await;
     }
     let whole = input.scratch_beside(input.len())?;

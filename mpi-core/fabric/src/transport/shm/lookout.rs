@@ -15,6 +15,8 @@ use crate::host::layout::{LINE, LINES, Layout};
 const LOOKS: u8 = 255;
 /// The copy itself keeps the rest of a longer payload coming.
 const LINES_OF_NEXT: usize = 32;
+/// The copy of so many bytes does not wait to hear where the next payload lies. It only asks for the next heads.
+const LONG: usize = 16 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lookout {
@@ -33,15 +35,23 @@ impl Lookout {
     pub fn look(&mut self, ring: Ring, line: u32) {
         if self.looks_left != 0 {
             self.looks_left -= 1;
-            let line = |after: usize| &ring.lines[(line as usize + after) % LINES];
-            (1..=usize::from(self.lines)).for_each(|after| prefetch(std::ptr::from_ref(line(after)).cast()));
+            fetch_lines(ring, line.wrapping_add(1), self.lines.into());
         }
     }
 }
 
-/// Asks for the payload of the record after the consumer's, which has so many lines. The processor finds one that
-/// follows in the ring by itself, but not one in a tray.
-pub(super) fn fetch_next(ring: Ring, consumer: &Consumer, lines: u32, layout: &Layout) {
+/// Asks for some lines of a ring from a position on.
+#[inline(always)]
+fn fetch_lines(ring: Ring, first: u32, count: usize) {
+    (0..count).for_each(|after| prefetch(std::ptr::from_ref(&ring.lines[(first as usize + after) % LINES]).cast()));
+}
+
+/// Asks for the payload of the record after the consumer's, which has so many lines and bytes. The processor finds one
+/// that follows in the ring by itself, but not one in a tray.
+pub(super) fn fetch_next(ring: Ring, consumer: &Consumer, (lines, len): (u32, usize), layout: &Layout) {
+    if len >= LONG {
+        return fetch_lines(ring, consumer.head().wrapping_add(lines), 2);
+    }
     let next = consumer.after(ring, lines).and_then(|(line, note)| ring.lines_in_tray(line, note, layout));
     next.into_iter().flatten().take(LINES_OF_NEXT).for_each(|line| prefetch_for_write(std::ptr::from_ref(line).cast()));
 }

@@ -25,6 +25,7 @@ use heap::View;
 use lane::Lane;
 use lookout::Lookout;
 use mpi_base::peer::Peer;
+use mpi_base::settings;
 use mpi_memory::{Buffer, Contiguous, Source};
 use record::{Carriage, LEAVE, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
@@ -164,6 +165,14 @@ impl Shm {
         self.at_inbox(peer, |inbox, producer| inbox.write(producer, header, payload, carriage))
     }
 
+    #[inline]
+    fn tray_for(&mut self, peer: Peer, payload: Source<'_>) -> Option<Tray> {
+        if payload.is_first() && payload.len < payload.whole_len() {
+            self.trays.line_up(payload.whole_len().div_ceil(CHUNK));
+        }
+        self.trays.take(self.host, [self.host.index, peer as usize].map(|rank| self.port(rank)))
+    }
+
     /// Sends a short packet if that takes no more than a few stores, as it mostly does.
     #[inline(always)]
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
@@ -202,7 +211,7 @@ impl Shm {
         let payload = ring.long_payload(line, note, host);
         let (len, lines) = (payload.len(), payload.lines());
         if len >= WORTH_A_TRAY {
-            lookout::fetch_next(*ring, consumer, lines, &host.layout);
+            lookout::fetch_next(*ring, consumer, (lines, len), &host.layout);
         }
         sink.deliver(header, &payload);
         let tray = payload.finish();
@@ -266,9 +275,7 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
-        let ports = |shm: &Self| [shm.host.index, peer as usize].map(|rank| shm.port(rank));
-        let tray =
-            (payload.len >= WORTH_A_TRAY).then(|| ports(self)).and_then(|ports| self.trays.take(self.host, ports));
+        let tray = if payload.len >= WORTH_A_TRAY { self.tray_for(peer, payload) } else { None };
         let carriage = Carriage::new(self.host, tray, payload.len);
         let sent = match self.links.get_mut(peer as usize) {
             Some(Link { private: Some(lane), .. }) => lane.write(header, payload, carriage),
@@ -352,10 +359,11 @@ impl Transport for Shm {
         let state = &self.rank_states[peer as usize];
         // Reading a known word shows that the call is allowed, and that the process id means the same here.
         *self.link(peer).readable.get_or_insert_with(|| {
-            Buffer::scratch(8).is_ok_and(|word| {
-                remote::read(state.pid.load(Relaxed), state.probe_address.load(Relaxed), &word)
-                    && word.to_vec().is_ok_and(|found| found == state.probe_value.load(Relaxed).to_ne_bytes())
-            })
+            !matches!(settings::single_copy(), Ok(Some(false)))
+                && Buffer::scratch(8).is_ok_and(|word| {
+                    remote::read(state.pid.load(Relaxed), state.probe_address.load(Relaxed), &word)
+                        && word.to_vec().is_ok_and(|found| found == state.probe_value.load(Relaxed).to_ne_bytes())
+                })
         })
     }
 

@@ -4,6 +4,7 @@
 //! them to read. A rank that answers in the tray that it has just emptied writes to its own cache, so they cross once.
 //! Where data flows one way only, the sender soon has no trays, and uses the ring.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::*;
 
@@ -44,7 +45,7 @@ impl Tray {
 /// The trays that this rank holds.
 #[derive(Default)]
 pub(super) struct Trays {
-    /// The one that was read last is at the back.
+    /// The next to be used is at the back. That is mostly the one that was read last.
     held: VecDeque<Tray>,
     /// How many more long payloads have come than gone of late.
     unanswered: usize,
@@ -57,6 +58,14 @@ impl Trays {
         self.unanswered -= usize::from(is_answering);
         let unused = || Tray::take_unused(&host.layout, own).or_else(|| Tray::take_unused(&host.layout, peer));
         self.held.pop_back().or_else(|| is_answering.then(unused)?)
+    }
+
+    /// Has the next few that `take` gives come in the order of their addresses. The processor fetches ahead from the end of
+    /// one into the next, so that neighbours are read a tenth faster.
+    pub fn line_up(&mut self, count: usize) {
+        let held = self.held.make_contiguous();
+        let first = held.len().saturating_sub(count);
+        held[first..].sort_unstable_by_key(|tray| Reverse(tray.number));
     }
 
     /// How many `take` is sure to give.
