@@ -94,6 +94,12 @@ static inline void *zeroed(size_t count, size_t each) {
 /* No shift by a whole slot, page or ring maps this onto itself, so a misplaced piece shows. */
 static inline unsigned char pattern(size_t index, int seed) { return (index + seed * 7919u) * 2654435761u >> 13; }
 
+/* The next of some numbers below a limit, which are the same wherever the state begins the same. */
+static inline int draw_from(uint64_t *state, int limit) {
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (int)(*state >> 33) % limit;
+}
+
 static inline void fill(void *buffer, size_t bytes, int seed) {
     for (size_t i = 0; i < bytes; i++) ((unsigned char *)buffer)[i] = pattern(i, seed);
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 mpi_tests::programs! { "one_host":
     absent_sender: on_2 on_3;
+    cancelled_backlog: on_2;
     delayed_answer: on_2;
     shared_window: on_2 on_5 large_on_3;
 }
@@ -25,7 +26,24 @@ fn the_start_of_a_long_message_arrives_once() {
 
 #[test]
 fn several_long_messages_keep_their_bytes_apart_whoever_is_away() {
-    Job::new(program("one_host/several_long.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    let built = program("one_host/several_long.c").build();
+    for single_copy in ["", "1"] {
+        Job::new(&built, 2).env("KEEL_TOPOLOGY", "core:8 pu:1").env("KEEL_SINGLE_COPY", single_copy).run().passes();
+    }
+}
+
+#[test]
+fn the_kernel_copies_long_messages_where_it_is_faster_or_is_asked_to() {
+    let built = program("one_host/single_copy.c").build();
+    let job = |setting, percents: [&str; 3]| {
+        let job = Job::new(&built, 2).env("KEEL_TOPOLOGY", "core:8 pu:1").env("KEEL_SINGLE_COPY", setting);
+        percents.into_iter().fold(job, Job::arg).run()
+    };
+    job("", ["0", "75", "100"]).passes();
+    job("", ["1000", "0", "50"]).passes();
+    job("1", ["1000", "100", "100"]).passes();
+    job("0", ["0", "0", "0"]).passes();
+    job("maybe", ["0", "0", "0"]).fails(16, &["KEEL_SINGLE_COPY", "0 or 1"]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub use group::{Group, Similarity};
 pub use label::{Kind, Label};
 pub use lock::Guarded;
 pub use lock::biased::{BiasedGuard, BiasedLock};
-pub use lock::turns::Watch;
+pub use lock::turns::Vigil;
 pub use object::Name;
 pub use object::annex::Annexes;
 pub use object::attribute::{Attributes, CopyFn, DeleteFn, Keyval, Value, rename};

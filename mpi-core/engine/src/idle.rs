@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use mpi_base::{Watch, report};
+use mpi_base::{Vigil, report};
 use mpi_fabric::host::bell::Announcement;
 
 use crate::engine::Engine;
@@ -73,7 +73,7 @@ pub(crate) struct Idle {
     stage: Stage,
     /// From the first sleep on.
     long_wait: Option<LongWait>,
-    watch: Watch,
+    vigil: Vigil,
 }
 
 impl Idle {
@@ -112,7 +112,7 @@ impl Idle {
         engine.end_turn();
         let Some(place) = place else { return };
         let began = Instant::now();
-        self.watch = Watch::default();
+        self.vigil = Vigil::default();
         while engine.roll.has(place)
             && engine.is_shared()
             && self.is_spinning_or_yielding(engine)
@@ -130,7 +130,7 @@ impl Idle {
 
     /// A round in which this thread polls, unless it `may_stand_by` and another does that. True if this one moves anything.
     fn share_round(&mut self, engine: &'static Engine, may_stand_by: bool) -> bool {
-        let stands_by = may_stand_by && self.is_spinning_or_yielding(engine) && engine.is_attended(&mut self.watch);
+        let stands_by = may_stand_by && self.is_spinning_or_yielding(engine) && engine.is_attended(&mut self.vigil);
         // Threads may outnumber the CPUs where ranks do not.
         self.pause(engine, engine.job().spins() / 32, !stands_by);
         if stands_by && self.is_spinning_or_yielding(engine) {

@@ -45,7 +45,7 @@ fn a_late_match_does_not_take_the_next_send_that_has_the_word() {
 
 /// Moves one piece and pauses, unless the other side is moving data. True if it has.
 fn move_piece(claims: &Claims, ticket: Option<product::Ticket>, moved: &Payload) -> bool {
-    let has_turn = claims.take_turn(SENDER, ticket);
+    let has_turn = claims.begin_move(SENDER, ticket);
     if has_turn {
         moved.write(moved.read() + 1);
         claims.pause(SENDER, ticket);

@@ -1,17 +1,12 @@
 // Makes seeded random datatypes, each from predefined types and earlier ones. A line for each has its size, its bounds
 // and its true bounds, then the numbers of the lines of its parts, then how it was made. Any MPI can run this.
-#include <mpi.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "check.h"
 
 enum { FAMILIES = 3000, FAMILY = 6, MOST_BLOCKS = 3 };
 
 static uint64_t state = 1;
 
-static int below(int limit) {
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return (int)(state >> 33) % limit;
-}
+static int below(int limit) { return draw_from(&state, limit); }
 
 // Most are aligned for some type, as in real programs.
 static MPI_Aint distance(void) {

@@ -8,9 +8,8 @@ static char out[MOST][LONGEST], in[MOST][LONGEST + 1];
 
 /* Both ranks draw the same numbers. */
 static int draw(int below) {
-    static unsigned long long state = 1;
-    state = state * 6364136223846793005ull + 1442695040888963407ull;
-    return (state >> 33) % below;
+    static uint64_t state = 1;
+    return draw_from(&state, below);
 }
 
 static void leave_after_tests(MPI_Request request, int tests) {
@@ -22,7 +21,7 @@ static void exchange(int round) {
     MPI_Request sends[MOST], receives[MOST];
     int bytes[MOST], rooms[MOST], count = 1 + draw(MOST), late = draw(16), away = draw(3), tests = draw(40);
     for (int i = 0; i < count; i++) {
-        bytes[i] = 64 * KIB + 1 + draw(draw(3) ? 330 * KIB : LONGEST - 64 * KIB);
+        bytes[i] = 64 * KIB + 1 + draw(draw(3) ? 460 * KIB : LONGEST - 64 * KIB);
         rooms[i] = draw(8) ? bytes[i] : draw(bytes[i]);
         fill(out[i], bytes[i], 2 * (round * MOST + i) + rank);
         memset(in[i], 0, bytes[i] + 1);
@@ -34,7 +33,7 @@ static void exchange(int round) {
     for (int i = 0; rank == late && i < count; i++) MPI_Irecv(in[i], rooms[i], MPI_BYTE, next, 0, WORLD, &receives[i]);
     for (int i = count - 1; i >= 0; i--) {
         CONTEXT("round %d, message %d of %d bytes into %d", round, i, bytes[i], rooms[i]);
-        if (round % 2) wait_for(&sends[i]);
+        if (round % 2) wait_for(&sends[i]), memset(out[i], 0, bytes[i]);
         FAILS(MPI_Wait(&receives[i], MPI_STATUS_IGNORE), rooms[i] < bytes[i] ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
         CHECK(is_filled(in[i], rooms[i], 2 * (round * MOST + i) + next) && in[i][rooms[i]] == 0);
     }

@@ -19,10 +19,7 @@ struct lane {
     struct archive *archives[2];
 };
 
-static inline int draw(struct lane *lane, int limit) {
-    lane->state = lane->state * 6364136223846793005u + 1442695040888963407u;
-    return (int)(lane->state >> 33) % limit;
-}
+static inline int draw(struct lane *lane, int limit) { return draw_from(&lane->state, limit); }
 
 /* Each power of two is as likely, so that every protocol has its share. It leaves room for a guard. */
 static inline int draw_length(struct lane *lane) { return draw(lane, LONGEST >> draw(lane, 19)); }

@@ -20,7 +20,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic;
 
 use super::sync::{self, AtomicBool, AtomicUsize, Ordering::*, SEATS, STREAK, this_thread};
-use super::turns::{Apart, Stay, Turns, Watch};
+use super::turns::{Apart, Stay, Turns, Vigil};
 
 /// Any other owner is a thread's number times `SEATS`, plus its seat.
 const NOBODY: usize = 0;
@@ -86,9 +86,9 @@ impl<T> BiasedLock<T> {
         owner == NOBODY || owner / SEATS == this_thread()
     }
 
-    /// Whether threads take turns at it, and another keeps taking it. A `watch` notices within microseconds when that ends.
-    pub fn is_attended(&self, watch: &mut Watch) -> bool {
-        self.is_shared() && self.turns.is_attended(this_thread(), watch)
+    /// Whether threads take turns at it, and another keeps taking it. A `vigil` notices within microseconds when that ends.
+    pub fn is_attended(&self, vigil: &mut Vigil) -> bool {
+        self.is_shared() && self.turns.is_attended(this_thread(), vigil)
     }
 
     /// Lets other threads in at once, if this one has the turn.

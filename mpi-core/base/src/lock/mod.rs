@@ -32,7 +32,7 @@ mod tests {
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
     use super::biased::BiasedLock;
-    use super::turns::Watch;
+    use super::turns::Vigil;
 
     #[test]
     fn no_increment_is_lost_while_the_bias_comes_and_goes() {
@@ -98,12 +98,12 @@ mod tests {
 
     #[test]
     fn a_watch_notices_that_another_thread_has_gone() {
-        let (lock, mut watch) = (BiasedLock::new(()), Watch::default());
+        let (lock, mut vigil) = (BiasedLock::new(()), Vigil::default());
         drop(lock.lock_for_operation(|| {}));
         std::thread::scope(|scope| _ = scope.spawn(|| drop(lock.lock())));
-        assert!(lock.is_attended(&mut watch));
+        assert!(lock.is_attended(&mut vigil));
         std::thread::sleep(std::time::Duration::from_millis(1));
-        assert!(!lock.is_attended(&mut watch));
+        assert!(!lock.is_attended(&mut vigil));
     }
 
     #[test]

@@ -51,7 +51,7 @@ pub(super) struct Stay<'a>(&'a AtomicBool, PhantomData<*mut ()>);
 
 /// What a thread has seen of the stays of others.
 #[derive(Default)]
-pub struct Watch {
+pub struct Vigil {
     count: Option<u32>,
     interval: u64,
     next_look: u64,
@@ -130,7 +130,7 @@ impl Turns {
 
     /// Waits for the end of another thread's turn. The next is this one's, unless the other has gone.
     fn await_turn(&self, thread: usize) {
-        let (mut watch, mut holder, mut since) = (Watch::default(), NOBODY, 0);
+        let (mut vigil, mut holder, mut since) = (Vigil::default(), NOBODY, 0);
         loop {
             let (turn, now) = (self.turn.0.load(Relaxed), nanoseconds());
             if std::mem::replace(&mut holder, turn) != turn {
@@ -140,7 +140,7 @@ impl Turns {
                 if self.turn.0.compare_exchange(turn, thread, Relaxed, Relaxed).is_ok() {
                     return;
                 }
-            } else if !self.is_in_use(&mut watch, now) {
+            } else if !self.is_in_use(&mut vigil, now) {
                 return self.stays.0.respite.store(LONG_RESPITE, Relaxed);
             }
             std::hint::spin_loop();
@@ -156,32 +156,32 @@ impl Turns {
     }
 
     /// Whether a thread other than this one keeps taking the mutex.
-    pub fn is_attended(&self, thread: usize, watch: &mut Watch) -> bool {
-        let now = watch.count.map(|_| nanoseconds());
-        if now.is_none_or(|now| now >= watch.next_look) && self.stays.0.last.load(Relaxed) == thread {
-            *watch = Watch::default();
+    pub fn is_attended(&self, thread: usize, vigil: &mut Vigil) -> bool {
+        let now = vigil.count.map(|_| nanoseconds());
+        if now.is_none_or(|now| now >= vigil.next_look) && self.stays.0.last.load(Relaxed) == thread {
+            *vigil = Vigil::default();
             return false;
         }
-        self.is_in_use(watch, now.unwrap_or_else(nanoseconds))
+        self.is_in_use(vigil, now.unwrap_or_else(nanoseconds))
     }
 
     /// False if a look is due, and shows that no stay has begun since the last one or is going on. That ends the turn.
-    fn is_in_use(&self, watch: &mut Watch, now: u64) -> bool {
-        if now < watch.next_look {
+    fn is_in_use(&self, vigil: &mut Vigil, now: u64) -> bool {
+        if now < vigil.next_look {
             return true;
         }
         let (Stays { is_held, count, last_look, .. }, turn) = (&self.stays.0, self.turn.0.load(Relaxed));
         last_look.store(now, Relaxed);
         let count = Some(count.load(Relaxed));
-        if std::mem::replace(&mut watch.count, count) == count && !is_held.load(Relaxed) {
-            *watch = Watch::default();
+        if std::mem::replace(&mut vigil.count, count) == count && !is_held.load(Relaxed) {
+            *vigil = Vigil::default();
             if turn != NOBODY {
                 self.end_turn(turn);
             }
             return false;
         }
-        watch.interval = (2 * watch.interval).clamp(FIRST_INTERVAL, LONGEST_INTERVAL);
-        watch.next_look = now + watch.interval;
+        vigil.interval = (2 * vigil.interval).clamp(FIRST_INTERVAL, LONGEST_INTERVAL);
+        vigil.next_look = now + vigil.interval;
         true
     }
 

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use mpi_base::{BiasedGuard, BiasedLock, Watch};
+use mpi_base::{BiasedGuard, BiasedLock, Vigil};
 use mpi_fabric::host::layout::MOST_ENGINES;
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::links::Links;
@@ -218,8 +218,8 @@ impl Engine {
     }
 
     /// Whether another thread is at work in it.
-    pub(crate) fn is_attended(&self, watch: &mut Watch) -> bool {
-        self.inner.is_attended(watch)
+    pub(crate) fn is_attended(&self, vigil: &mut Vigil) -> bool {
+        self.inner.is_attended(vigil)
     }
 
     /// Lets other threads in at once, since this one has found nothing to do.

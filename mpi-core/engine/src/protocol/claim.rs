@@ -117,7 +117,7 @@ impl Claims {
     }
 
     /// Takes an RTS from `Matched` to `Moving`, unless the other side has done so first.
-    pub fn take_turn(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
+    pub fn begin_move(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
         ticket.is_none_or(|ticket| {
             let [from, to] = [Stage::Matched, Stage::Moving].map(|stage| ticket.at(stage));
             self.word(sender, ticket).is_some_and(|word| word.compare_exchange(from, to, AcqRel, Acquire).is_ok())
@@ -135,5 +135,21 @@ impl Claims {
     /// Whether an RTS has been neither matched nor cancelled.
     pub fn is_open(&self, sender: Peer, ticket: Option<Ticket>) -> bool {
         ticket.is_none_or(|ticket| self.word(sender, ticket).is_some_and(|word| ticket.is_open(word.load(Acquire))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_use_is_open_after_any_end_of_the_last_though_its_serial_wraps() {
+        let mut ticket = Ticket { index: 0, serial: NonZeroU32::new(SERIALS - 2).unwrap() };
+        for _ in 0..5 {
+            for word in [Stage::Matched, Stage::Moving, Stage::Void].map(|stage| ticket.at(stage)) {
+                assert!(ticket.next().is_open(word) && !ticket.is_open(word) && !ticket.next().next().is_open(word));
+            }
+            ticket = ticket.next();
+        }
     }
 }

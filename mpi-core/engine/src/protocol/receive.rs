@@ -7,7 +7,7 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 
 use super::Protocol;
 use super::claim::Stage;
-use super::single_copy::Copier;
+use super::single_copy::Mover;
 use super::state::{Incoming, State};
 use super::stream::Course;
 use super::target::{Landing, Target};
@@ -305,7 +305,7 @@ impl Protocol {
             incoming.target.take(start, payload);
             !payload.is_torn()
         };
-        if self.single_copy.time(Copier::Chunks, if incoming.suits_kernel() { payload.len() } else { 0 }, take) {
+        if self.single_copy.time(Mover::Chunks, if incoming.suits_kernel() { payload.len() } else { 0 }, take) {
             incoming.front += if start == incoming.front { payload.len() } else { 0 };
             self.count_received(request, payload.len());
         }
@@ -437,7 +437,7 @@ impl Protocol {
             (incoming.rts, incoming.wanted().saturating_sub(incoming.received.saturating_sub(incoming.front)));
         let pull = |start: usize, into: &Buffer| transport.pull(rts.sender, rts.address + start as u64, into);
         let timed = if incoming.suits_kernel() { end.saturating_sub(incoming.front) } else { 0 };
-        let fetched = self.single_copy.time(Copier::Kernel, timed, || incoming.target.fill(incoming.front, end, pull));
+        let fetched = self.single_copy.time(Mover::Kernel, timed, || incoming.target.fill(incoming.front, end, pull));
         if fetched {
             self.on_fetched(request);
             self.job.host.wake_own();
@@ -470,7 +470,7 @@ impl Protocol {
             if address == 0 || ticket.is_none() || !transport.can_pull(sender) {
                 return false;
             }
-            if !self.claims.take_turn(sender, ticket) {
+            if !self.claims.begin_move(sender, ticket) {
                 return true;
             }
             any = true;

@@ -276,7 +276,7 @@ impl Protocol {
             },
             Step::Streaming(stream) => {
                 // This fails once the receiver has grown tired of waiting, and fetches the rest.
-                if !self.claims.take_turn(self.job.rank, send.ticket) {
+                if !self.claims.begin_move(self.job.rank, send.ticket) {
                     return Attempt::NoRoom;
                 }
                 // After this it is the turn of receiving, and of the other peers.

@@ -20,7 +20,7 @@ const BOTH_COPIES: f32 = 1.5;
 
 /// How the data of a message reaches its receive buffer.
 #[derive(Clone, Copy)]
-pub(super) enum Copier {
+pub(super) enum Mover {
     Chunks,
     Kernel,
 }
@@ -53,7 +53,7 @@ pub(super) struct SingleCopy {
     confirmations: u32,
     /// The bytes that have come since the last trial.
     received: u64,
-    /// By [`Copier`].
+    /// By [`Mover`].
     trial: Option<[Timings; 2]>,
 }
 
@@ -77,19 +77,19 @@ impl SingleCopy {
 
     /// Has `copy` move some bytes, and times it if a trial needs that. It gives false if it has failed.
     #[inline]
-    pub fn time(&mut self, copier: Copier, len: usize, copy: impl FnOnce() -> bool) -> bool {
-        let is_needed = len >= LEAST_TIMED && self.trial.is_some_and(|trial| trial[copier as usize].bytes < TRIAL);
+    pub fn time(&mut self, mover: Mover, len: usize, copy: impl FnOnce() -> bool) -> bool {
+        let is_needed = len >= LEAST_TIMED && self.trial.is_some_and(|trial| trial[mover as usize].bytes < TRIAL);
         let start = is_needed.then(Instant::now);
         let has_copied = copy();
         if let Some(start) = start.filter(|_| has_copied) {
-            self.note(copier, len, start.elapsed().as_secs_f32());
+            self.note(mover, len, start.elapsed().as_secs_f32());
         }
         has_copied
     }
 
-    fn note(&mut self, copier: Copier, len: usize, seconds: f32) {
+    fn note(&mut self, mover: Mover, len: usize, seconds: f32) {
         let Some(trial) = &mut self.trial else { return };
-        let (timings, cost) = (&mut trial[copier as usize], seconds / len as f32);
+        let (timings, cost) = (&mut trial[mover as usize], seconds / len as f32);
         *timings = Timings { bytes: timings.bytes + len, best: Some(timings.best.map_or(cost, |best| best.min(cost))) };
         let [Some(chunks), Some(kernel)] = trial.map(|timings| timings.best.filter(|_| timings.bytes >= TRIAL)) else {
             return;
@@ -115,8 +115,8 @@ mod tests {
     fn by_kernel(gauge: &mut SingleCopy, is_sending_too: bool, mut kernel: impl FnMut() -> f32) -> usize {
         let receive = |_: &u32| {
             let is_single = gauge.is_for(LEN, is_sending_too);
-            let (copier, seconds) = if is_single { (Copier::Kernel, kernel()) } else { (Copier::Chunks, 1.0) };
-            gauge.note(copier, LEN, seconds);
+            let (mover, seconds) = if is_single { (Mover::Kernel, kernel()) } else { (Mover::Chunks, 1.0) };
+            gauge.note(mover, LEN, seconds);
             is_single
         };
         (0..40_000).filter(receive).count()
