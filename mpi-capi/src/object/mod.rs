@@ -198,7 +198,7 @@ pub fn predefined_handlers() -> impl IntoIterator<Item = (abi::Errhandler, &'sta
 /// A handle of an object that may have one already, or has had one.
 pub fn shared_handle<T: Send + Sync>(table: &Table<Arc<T>>, object: &Arc<T>, label: &Label) -> Result<usize> {
     let known = label.get() as usize;
-    if table.share(known, |held| Arc::ptr_eq(held, object)) {
+    if known != 0 && table.share(known, |held| Arc::ptr_eq(held, object)) {
         return Ok(known);
     }
     let handle = table.insert(object.clone())?;

@@ -3,7 +3,7 @@
 
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
-use mpi_engine::{OwnedRequest, Target};
+use mpi_engine::{OwnedRequest, Target, wait};
 use mpi_memory::Buffer;
 
 use super::Collective::{self, *};
@@ -14,6 +14,9 @@ use super::team::{Team, merging};
 use super::verifier::Verifier;
 use crate::communicator::Communicator;
 
+/// So much of a long own part is copied between two rounds of progress, each of which sends a chunk.
+const OWN_PIECE: usize = 64 << 10;
+
 /// A collective of two ranks that has begun.
 pub(super) struct Exchange {
     sending: OwnedRequest,
@@ -22,11 +25,25 @@ pub(super) struct Exchange {
     own: Result<()>,
 }
 
+/// Whether an own part is so long that the other rank would run out of work while it is copied.
+fn is_copied_in_pieces([from, to]: &[&Buffer; 2]) -> bool {
+    (8 * OWN_PIECE + 1..=to.len()).contains(&from.len()) && !from.is(to) && !from.is_on_gpu() && !to.is_on_gpu()
+}
+
 impl Exchange {
     /// It copies the `own` part while the data is on its way.
     fn start(team: &CommTeam<'_>, data: Option<&Buffer>, own: Option<[&Buffer; 2]>, target: Option<Target>) -> Self {
         let other = 1 - team.rank();
         let sending = data.map_or(OwnedRequest::COMPLETE, |data| team.start_send(other, data));
+        if let Some([from, to]) = own.filter(|own| team.blocks() && !sending.has_ended() && is_copied_in_pieces(own)) {
+            let receiving = target.map_or(OwnedRequest::COMPLETE, |target| team.start_receive(other, target));
+            for start in (0..from.len()).step_by(OWN_PIECE) {
+                wait::progress(team.engine());
+                let len = OWN_PIECE.min(from.len() - start);
+                from.slice(start, len).copy_to(&to.slice(start, len));
+            }
+            return Self { sending, receiving, own: Ok(()) };
+        }
         let own = own.map_or(Ok(()), |[from, to]| copy_own(from, to));
         let receiving = target.map_or(OwnedRequest::COMPLETE, |target| team.receive_or_start(other, target));
         Self { sending, receiving, own }

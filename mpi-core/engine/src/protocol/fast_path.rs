@@ -120,7 +120,7 @@ impl Protocol {
         if self.matcher.peek_message(pattern).is_some() {
             return self.land_arrival(transport, pattern, landing);
         }
-        if self.matcher.has_posted(pattern.context) {
+        if self.matcher.has_posted(pattern.context) || self.leads.is_likely_for(landing.buffer().len()) {
             return None;
         }
         let mut catcher = Catcher { protocol: self, pattern, landing, is_first: true, caught: None };
@@ -185,6 +185,9 @@ impl<L: Landing> Catcher<'_, L> {
         let data = &appendix.enclosure[..];
         let is_plain = data.len() == rts.len && appendix.note.is_none() && !self.protocol.faults.is_any;
         if !is_plain || !self.wants(envelope, &data) {
+            if appendix.lead.is_some() {
+                self.protocol.leads.note_caught();
+            }
             self.protocol.on_rts(envelope, rts, appendix);
         } else if self.protocol.claims.close(rts.sender, rts.ticket, Stage::Matched) {
             self.take(envelope, &data);

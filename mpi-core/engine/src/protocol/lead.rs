@@ -31,6 +31,8 @@ use crate::request::Request;
 const START: usize = 64 << 10;
 /// After one has been dropped, so many must be taken before a lead is a whole message again.
 const PROBATION: u8 = 8;
+/// After a receive has met one, so many with long buffers expect the same.
+const POSTED_IN_A_ROW: u8 = 32;
 
 struct Announced {
     rts: Rts,
@@ -49,6 +51,7 @@ pub(super) struct Leads {
     /// The last send that may have announced one. Only that may go on, since a piece does not name its message.
     latest: Option<Request>,
     probation: u8,
+    receives_to_post: u8,
     /// Whether the last receiver of one has fetched its message instead, and none has asked for chunks since.
     pub are_unwanted: bool,
 }
@@ -66,6 +69,17 @@ impl Leads {
         let announced = self.announced.iter_mut().find(|each| each.rts == rts)?;
         announced.taker = Some(receive);
         Some(announced.lead)
+    }
+
+    /// Notes that a blocking receive has met one before it was posted.
+    pub fn note_caught(&mut self) {
+        self.receives_to_post = POSTED_IN_A_ROW;
+    }
+
+    /// Whether a blocking receive with room for `len` bytes had better be posted at once.
+    #[inline(always)]
+    pub fn is_likely_for(&mut self, len: usize) -> bool {
+        len > START && self.receives_to_post.checked_sub(1).map(|rest| self.receives_to_post = rest).is_some()
     }
 
     /// How many bytes of a message should follow its RTS at once. A send that `is_alone` has no other to fill the time until

@@ -156,8 +156,10 @@ impl Recipe {
 impl Datatype {
     /// The datatype that a constructor makes. No count or block length in the recipe is negative.
     pub fn construct(recipe: Recipe) -> Result<Arc<Self>> {
-        let parts: Vec<_> = recipe.datatypes.iter().map(|part| &*part.map).collect();
-        let map = recipe.build(&parts)?;
+        let map = match &recipe.datatypes[..] {
+            [only] => recipe.build(&[&only.map]),
+            parts => recipe.build(&parts.iter().map(|part| &*part.map).collect::<Vec<_>>()),
+        }?;
         let stays_committed = matches!(recipe.combiner, Combiner::Dup) && recipe.datatypes[0].is_committed();
         let datatype = Self::derived(map, recipe);
         if stays_committed {
