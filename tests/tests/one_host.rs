@@ -5,9 +5,9 @@ use std::path::Path;
 
 mpi_tests::programs! { "one_host":
     absent_sender: on_2 on_3;
-    cancelled_backlog: on_2;
     delayed_answer: on_2;
     shared_window: on_2 on_5 large_on_3;
+    unsent_requests: on_2;
 }
 
 mpi_tests::programs! { "progress":

@@ -16,8 +16,9 @@ const PLACES: u32 = u64::BITS;
 #[repr(align(128))]
 pub(crate) struct Roll(AtomicU64);
 
-/// The event at each place.
-pub(crate) struct Waiters(Box<[Awaited; PLACES as usize]>);
+/// The event at each place, from the first waiter on.
+#[derive(Default)]
+pub(crate) struct Waiters(Vec<Awaited>);
 
 impl Roll {
     #[inline(always)]
@@ -30,12 +31,6 @@ impl Roll {
     }
 }
 
-impl Default for Waiters {
-    fn default() -> Self {
-        Self(Box::new([Awaited::Nothing; _]))
-    }
-}
-
 impl Waiters {
     /// Puts this thread on the roll and gives its place, unless its event has come.
     pub fn join(&mut self, roll: &Roll, protocol: &mut Protocol, event: Awaited) -> Option<u32> {
@@ -45,6 +40,7 @@ impl Waiters {
             return None;
         }
         let place = PLACE.with(|place| *place);
+        self.0.resize(PLACES as usize, Awaited::Nothing);
         self.0[place as usize] = event;
         roll.0.store(roll.0.load(Relaxed) | 1 << place, Relaxed);
         Some(place)

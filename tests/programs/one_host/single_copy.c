@@ -1,4 +1,4 @@
-/* single_copy PERCENT LEAST MOST: two ranks exchange long messages, and the kernel's copies seem to take some percent of
+/* single_copy PERCENT LEAST MOST: two ranks exchange long messages, and the kernel's copies seem to take PERCENT of
  * their time. It must copy between LEAST and MOST percent of the bytes, and where it does no lead goes in vain. */
 #include "check.h"
 #include <sys/syscall.h>
@@ -24,7 +24,8 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long locals, const struct iovec *remote,
                          unsigned long remotes, unsigned long flags) {
-    long began = now(CLOCK_MONOTONIC), count = syscall(SYS_process_vm_readv, pid, local, locals, remote, remotes, flags);
+    long began = now(CLOCK_MONOTONIC);
+    long count = syscall(SYS_process_vm_readv, pid, local, locals, remote, remotes, flags);
     skew += (now(CLOCK_MONOTONIC) - began) * (percent - 100) / 100;
     /* A rank that is off its CPU has the rest of a message fetched, after its receiver has asked for chunks. */
     copied += count == BYTES ? count : 0;

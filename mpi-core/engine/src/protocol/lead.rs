@@ -48,7 +48,7 @@ pub(super) struct Leads {
     announced: Vec<Announced>,
     /// Set at an RTS with a lead that no receive has matched. The call that has met it may be about to post one.
     pub is_early: bool,
-    /// The last send that may have announced one. Only that may go on, since a piece does not name its message.
+    /// The last send that has announced one. Only that may go on, since a piece does not name its message.
     latest: Option<Request>,
     probation: u8,
     receives_to_post: u8,
@@ -93,7 +93,7 @@ impl Leads {
         }
     }
 
-    /// Notes that the RTS of a send may have announced one.
+    /// Notes that the RTS of a send has announced one.
     pub fn note_sent(&mut self, send: Request) {
         self.latest = Some(send);
     }

@@ -267,7 +267,7 @@ impl Protocol {
                     if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, lead) {
                         return Attempt::NoRoom;
                     }
-                    if lead > 0 {
+                    if send.lead > 0 {
                         self.leads.note_sent(request);
                     }
                     send.step = Step::AwaitingCts;
@@ -306,8 +306,8 @@ impl Protocol {
             send.step = Step::Ending { is_cancelled };
             return;
         }
-        if is_cancelled {
-            // Its RTS may never have gone, or its receiver may have died.
+        if is_cancelled || matches!(send.step, Step::Queued { .. }) {
+            // Its receiver may have died. Or there was no room for its RTS, and it has been cancelled or has gone eagerly.
             self.claims.close(self.job.rank, send.ticket, Stage::Void);
         }
         self.claims.retire(send.ticket);
