@@ -25,6 +25,11 @@ fn the_start_of_a_long_message_arrives_once() {
 }
 
 #[test]
+fn the_start_of_an_older_message_does_not_pass_for_that_of_a_newer_one() {
+    Job::new(program("one_host/empty_lead.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+}
+
+#[test]
 fn several_long_messages_keep_their_bytes_apart_whoever_is_away() {
     let built = program("one_host/several_long.c").build();
     for single_copy in ["", "1"] {

@@ -109,7 +109,7 @@ impl Leads {
 }
 
 impl Outgoing {
-    /// Sends up to `more` bytes of the lead that its RTS has announced, as far as there is room. The transport has promised
+    /// Sends up to `more` bytes of the lead that its RTS has announced, as far as there is room. The transport has offered
     /// that for `room` bytes.
     pub(super) fn send_lead(&mut self, transport: &mut impl Transport, sender: Peer, more: usize, mut room: usize) {
         let (peer, end) = (self.to.peer, self.data.len().min(FITS_CACHE).min(self.lead + more));

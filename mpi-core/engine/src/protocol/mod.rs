@@ -1,6 +1,7 @@
 //! The point-to-point protocol: matching, rendezvous, flow control and cancelling, over any transport.
 
 mod access;
+mod answer;
 mod claim;
 pub mod context;
 mod fast_path;

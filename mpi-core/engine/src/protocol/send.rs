@@ -39,7 +39,7 @@ impl Outgoing {
             place: Place::default(),
             offer: None,
             lead: 0,
-            is_lead_whole: false,
+            announced: None,
             parts: 0,
             noted: None,
             failure: None,
@@ -79,11 +79,10 @@ impl Outgoing {
         let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
         let enclosure = data.as_deref().or(key);
         let lead_room = if lead > 0 { transport.lead_room(peer, &self.data) } else { 0 };
-        self.is_lead_whole = lead_room > 0 && lead.min(lead_room) >= len;
-        let announced = (lead_room > 0).then_some(if self.is_lead_whole { Lead::Whole } else { Lead::Start });
-        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), announced);
+        self.announced = (lead_room > 0).then_some(if lead.min(lead_room) >= len { Lead::Whole } else { Lead::Start });
+        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), self.announced);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
-        if has_gone && announced.is_some() {
+        if has_gone && self.announced.is_some() {
             self.send_lead(transport, job.rank, lead, lead_room);
         }
         self.offer = self.offer.filter(|_| has_gone);
@@ -267,7 +266,7 @@ impl Protocol {
                     if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, lead) {
                         return Attempt::NoRoom;
                     }
-                    if send.lead > 0 {
+                    if send.announced.is_some() {
                         self.leads.note_sent(request);
                     }
                     send.step = Step::AwaitingCts;
@@ -375,7 +374,7 @@ impl Protocol {
                 self.leads.note_answer(matches!(manner, Manner::AfterLead));
             }
             let len = len.min(send.data.len());
-            if send.is_lead_whole && sent >= len && matches!(manner, Manner::AfterLead) {
+            if send.announced == Some(Lead::Whole) && sent >= len && matches!(manner, Manner::AfterLead) {
                 self.end_send(request, false);
                 // A thread may be asleep in a wait for it.
                 return self.job.host.wake_own();

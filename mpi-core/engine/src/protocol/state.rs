@@ -11,7 +11,7 @@ use super::claim::Ticket;
 use super::outbox::Place;
 use super::stream::Stream;
 use super::target::Target;
-use super::wire::{Offer, Rts};
+use super::wire::{Lead, Offer, Rts};
 use crate::matching::{Envelope, Posting};
 use crate::request::{GeneralRequest, Persistent, Request};
 use crate::route::Destination;
@@ -71,8 +71,8 @@ pub struct Outgoing {
     pub(super) offer: Option<Offer>,
     /// The bytes that have gone as its lead.
     pub(super) lead: usize,
-    /// Whether its RTS has said that those are all.
-    pub(super) is_lead_whole: bool,
+    /// What its RTS has said of that. There may have been room for none of it.
+    pub(super) announced: Option<Lead>,
     /// The tagged sends that use its data, or the pieces whose slots have not been returned.
     pub(super) parts: u8,
     pub(super) step: Step,
@@ -142,11 +142,13 @@ pub struct Incoming {
     pub(super) parts: u8,
     /// Whether its sender has broken it off.
     pub(super) is_broken: bool,
+    /// Whether its sender takes the claim before it ends, so that the rest may be fetched while that is away.
+    pub(super) may_fetch: bool,
 }
 
 impl Incoming {
     pub(super) fn new(envelope: Envelope, rts: Rts, enclosure: Box<[u8]>, target: Target) -> Self {
-        Self { envelope, rts, enclosure, target, received: 0, front: 0, parts: 0, is_broken: false }
+        Self { envelope, rts, enclosure, target, received: 0, front: 0, parts: 0, is_broken: false, may_fetch: false }
     }
 
     pub(super) fn wanted(&self) -> usize {

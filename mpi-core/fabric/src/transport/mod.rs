@@ -166,8 +166,8 @@ pub trait Transport {
     /// The payload in each packet of a long transfer.
     fn chunk_size(&mut self, peer: Peer) -> usize;
 
-    /// How many bytes of some long data may go before the peer has asked for them. There is now room for a short packet, and
-    /// for those bytes in the fewest [chunks](Self::chunk_size).
+    /// How many bytes of some long data may go before the peer has asked for them. If that is a [chunk](Self::chunk_size) or
+    /// more, there is sure to be room for a short packet and for those bytes in full chunks.
     fn lead_room(&mut self, _peer: Peer, _data: &Buffer) -> usize {
         0
     }
