@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_watch_notices_that_another_thread_has_gone() {
+    fn a_vigil_notices_that_another_thread_has_gone() {
         let (lock, mut vigil) = (BiasedLock::new(()), Vigil::default());
         drop(lock.lock_for_operation(|| {}));
         std::thread::scope(|scope| _ = scope.spawn(|| drop(lock.lock())));

@@ -66,13 +66,25 @@ impl Communicator {
 
     /// Fails if the message is not there, and a death or a revocation may keep it from coming.
     #[inline(always)]
-    fn look_for<T>(&self, pattern: Envelope, blocking: bool, find: impl Fn() -> Option<T>) -> Result<Option<T>> {
+    fn look_for<T>(
+        &self,
+        pattern: Envelope,
+        blocking: bool,
+        await_fast: impl FnOnce(&Engine, Envelope) -> Option<T>,
+        find: impl Fn(&Engine, Envelope) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let engine = self.engine();
+        if blocking
+            && self.condition().is_sound()
+            && let Some(found) = await_fast(engine, pattern)
+        {
+            return Ok(Some(found));
+        }
         let look = || {
             // All that a dead rank has sent is there by the time that its death is known.
-            let obstacle = (!self.condition().is_sound()).then(|| self.engine().obstacle_to_probe(pattern)).flatten();
-            find().map(Ok).or(obstacle.map(Err))
+            let obstacle = (!self.condition().is_sound()).then(|| engine.obstacle_to_probe(pattern)).flatten();
+            find(engine, pattern).map(Ok).or(obstacle.map(Err))
         };
-        let engine = self.engine();
         if blocking { wait::for_message(engine, pattern, look).map(Some) } else { wait::once(engine, look).transpose() }
     }
 
@@ -81,13 +93,7 @@ impl Communicator {
         let Some(pattern) = self.pattern(source, tag)? else {
             return self.receive_from_nobody().into_result().map(Some);
         };
-        if blocking
-            && self.condition().is_sound()
-            && let Some(status) = self.engine().probe_fast(pattern)
-        {
-            return Ok(Some(status));
-        }
-        self.look_for(pattern, blocking, || self.engine().peek_message(pattern))
+        self.look_for(pattern, blocking, Engine::probe_fast, Engine::peek_message)
     }
 
     /// Sets aside a message that has come, and makes no progress.
@@ -101,12 +107,7 @@ impl Communicator {
         let Some(pattern) = self.pattern(source, tag)? else {
             return self.receive_from_nobody().into_result().map(|_| Some(Message::FROM_NOBODY));
         };
-        if blocking
-            && self.condition().is_sound()
-            && let Some(found) = self.engine().take_fast(pattern)
-        {
-            return Ok(Some(self.set_aside(found)));
-        }
-        self.look_for(pattern, blocking, || self.engine().take_message(pattern, true).map(|it| self.set_aside(it)))
+        let found = self.look_for(pattern, blocking, Engine::take_fast, |engine, it| engine.take_message(it, true))?;
+        Ok(found.map(|found| self.set_aside(found)))
     }
 }

@@ -1,6 +1,6 @@
 //! The fast paths of blocking receives, probes and waits. They poll the transport themselves, and stop at their own message.
 
-use std::ops::ControlFlow::{self, Break};
+use std::ops::ControlFlow;
 
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{News, Token};
@@ -74,24 +74,17 @@ impl Protocol {
         mut polls: u32,
         mut find: impl FnMut(&mut Self) -> ControlFlow<Option<T>>,
     ) -> Option<T> {
-        let found = 'search: loop {
-            if let Break(found) = find(self) {
-                break found;
+        let mut found = find(self);
+        while found.is_continue() && polls > 0 && self.gate.is_open() {
+            polls -= 1;
+            if transport.receive(self) {
+                found = find(self);
             }
-            loop {
-                if polls == 0 || !self.gate.is_open() {
-                    break 'search None;
-                }
-                polls -= 1;
-                if transport.receive(self) {
-                    break;
-                }
-            }
-        };
+        }
         if !self.is_idle() {
             self.tend(transport);
         }
-        found
+        found.break_value().flatten()
     }
 
     /// Whether a message is one to this process that a new receive would get, with no older one of either in the way.

@@ -27,7 +27,7 @@ use super::stream::FITS_CACHE;
 use super::wire::{Lead, Packet, Rts};
 use crate::request::Request;
 
-/// Copying this much takes about as long as an answer from the receiver does.
+/// One tray. Copying it takes at least as long as an answer from the receiver does.
 const START: usize = 64 << 10;
 /// After one has been dropped, so many must be taken before a lead is a whole message again.
 const PROBATION: u8 = 8;
