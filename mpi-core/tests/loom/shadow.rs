@@ -66,10 +66,9 @@ macro_rules! shadowed {
 }
 
 shadowed! {
-    AtomicBool(bool) in BOOLS: [atomic::AtomicBool; 5];
     AtomicU32(u32) in U32S: [atomic::AtomicU32; 12];
     AtomicU64(u64) in U64S: [atomic::AtomicU64; 28];
-    AtomicUsize(usize) in USIZES: [atomic::AtomicUsize; 1];
+    AtomicUsize(usize) in USIZES: [atomic::AtomicUsize; 6];
     /// Data that a protocol protects. Loom fails the test if a write to it is not ordered with every other access.
     Payload(u32) in PAYLOADS: [UnsafeCell<u32>; 6];
 }
@@ -79,6 +78,19 @@ impl AtomicU32 {
     /// that changes nothing writes nothing.
     pub fn swap(&self, new: u32, ordering: Ordering) -> u32 {
         let (Ok(old) | Err(old)) = self.fetch_update(ordering, Relaxed, |old| (old != new).then_some(new));
+        old
+    }
+}
+
+impl AtomicUsize {
+    /// As [`AtomicU32::swap`]. It begins with a guess, since loom would try each old value that a load could give.
+    pub fn fetch_or(&self, bits: usize, ordering: Ordering) -> usize {
+        let mut old = 0;
+        while old & bits != bits
+            && let Err(found) = self.compare_exchange(old, old | bits, ordering, Relaxed)
+        {
+            old = found;
+        }
         old
     }
 }

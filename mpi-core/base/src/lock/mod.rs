@@ -1,6 +1,8 @@
 //! Locks: a plain mutex, and one that is free for a single thread and lets several take turns.
 
 pub mod biased;
+mod mark;
+mod streak;
 mod sync;
 pub mod turns;
 
@@ -47,6 +49,25 @@ mod tests {
             assert_eq!(*lock.lock(), 10_000);
             assert!(lock.was_shared());
         }
+    }
+
+    #[test]
+    fn threads_that_never_stop_get_the_bias_in_turn() {
+        let (lock, biased) = (BiasedLock::new(0u64), [AtomicBool::new(false), AtomicBool::new(false)]);
+        let work = |own: &AtomicBool| {
+            let mut count = 0;
+            while !biased.iter().all(|each| each.load(Relaxed)) {
+                *lock.lock_at_once().unwrap_or_else(|| lock.lock_for_operation(|| {})) += 1;
+                own.fetch_or(lock.was_shared() && lock.lock_if_owner().is_some(), Relaxed);
+                count += 1;
+            }
+            count
+        };
+        let count = std::thread::scope(|scope| {
+            let other = scope.spawn(|| work(&biased[1]));
+            work(&biased[0]) + other.join().unwrap()
+        });
+        assert_eq!(*lock.lock(), count);
     }
 
     #[test]

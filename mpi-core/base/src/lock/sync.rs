@@ -3,17 +3,21 @@
 
 #![allow(unsafe_code)]
 
-pub(super) use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+pub(super) use std::sync::atomic::{AtomicUsize, Ordering};
 pub(super) use std::thread::yield_now;
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
 /// How many threads can have had the bias of one lock, and not have ended.
 pub(super) const SEATS: usize = 64;
-/// So many operations under the mutex cost about as much more as taking the bias away again does.
-pub(super) const STREAK: u32 = 256;
+/// So many operations under the mutex cost about as much more as it does to end a bias by force.
+pub(super) const LONG_STREAK: u32 = 256;
+/// The same for a bias that its owner hands back.
+pub(super) const SHORT_STREAK: u32 = 32;
+/// In nanoseconds: how long an owner has to hand back its bias. That takes a few crossings of a cache line.
+pub(super) const GRACE: u64 = 1500;
 /// In nanoseconds: how long a thread keeps its turn while another waits. A change of turns costs a tenth of that.
-pub(super) const QUANTUM: u64 = 20_000;
+pub(super) const QUANTUM: u64 = 50_000;
 /// How often a thread pauses at a mutex that is held, before it yields.
 pub(super) const SPINS: u32 = 12;
 

@@ -131,14 +131,20 @@ impl Protocol {
         Outcome { status: envelope.status(0), error: Some(error.with_origin(self.contexts.reporter(envelope.context))) }
     }
 
+    /// Withdraws the receive for a message of `len` bytes, if those need only be copied to its buffer.
+    #[inline(always)]
+    fn withdraw_plain(&mut self, envelope: Envelope, len: usize) -> Option<(Request, Contiguous)> {
+        self.matcher.withdraw_for(
+            envelope,
+            #[inline(always)]
+            |(request, target)| Some((*request, target.contiguous_for(len)?)),
+        )
+    }
+
     /// The fast path of `on_eager`, for a message that a receive with a plain buffer waits for.
     #[inline(always)]
     pub(super) fn on_expected(&mut self, envelope: Envelope, payload: &impl Payload) -> Option<()> {
-        let (request, buffer) = self.matcher.withdraw_for(
-            envelope,
-            #[inline(always)]
-            |(request, target)| Some((*request, target.contiguous_for(payload.len())?)),
-        )?;
+        let (request, buffer) = self.withdraw_plain(envelope, payload.len())?;
         payload.copy_to(buffer);
         if payload.is_torn() {
             self.requests.complete(request, self.cut_short(envelope));
@@ -170,7 +176,12 @@ impl Protocol {
         if transport.eager_limit(peer).is_none_or(|limit| data.len() > limit) {
             return false;
         }
-        if let Some(posting) = self.matcher.find_receive(envelope) {
+        if let Some(data) = data.as_contiguous()
+            && let Some((request, buffer)) = self.withdraw_plain(envelope, data.len())
+        {
+            data.copy_to(buffer);
+            self.requests.complete_posted(request, envelope.status(data.len()));
+        } else if let Some(posting) = self.matcher.find_receive(envelope) {
             if !self.matcher.receive(posting).1.copy_from(data) {
                 return false;
             }

@@ -2,6 +2,10 @@
 
 #[path = "../../../base/src/lock/biased.rs"]
 mod biased;
+#[path = "../../../base/src/lock/mark.rs"]
+mod mark;
+#[path = "../../../base/src/lock/streak.rs"]
+mod streak;
 mod sync;
 #[path = "../../../base/src/lock/turns.rs"]
 mod turns;
@@ -43,6 +47,23 @@ fn count(before: u32, first: u32, others: &'static [u32]) {
 #[test]
 fn a_second_thread_takes_the_bias_over_wherever_the_owner_is() {
     count(1, 3, &[3]);
+}
+
+#[test]
+fn an_owner_hands_the_bias_back_as_it_begins_to_wait() {
+    check(|| {
+        let lock = Arc::new(BiasedLock::new(Payload::default()));
+        let work = |lock: &BiasedLock<Payload>| {
+            increment(lock, 1);
+            lock.end_turn();
+        };
+        increment(&lock, 1);
+        let other = lock.clone();
+        let other = thread::spawn(move || (0..2).for_each(|_| work(&other)));
+        (0..2).for_each(|_| work(&lock));
+        other.join().unwrap();
+        assert_eq!(lock.lock().read(), 5);
+    });
 }
 
 #[test]

@@ -4,12 +4,15 @@ pub use loom::sync::atomic::Ordering;
 use loom::sync::atomic::fence;
 pub use loom::thread::yield_now;
 
-pub use crate::shadow::{AtomicBool, AtomicUsize};
+pub use crate::shadow::AtomicUsize;
 
 pub const SEATS: usize = 4;
-pub const STREAK: u32 = 2;
+pub const LONG_STREAK: u32 = 2;
+pub const SHORT_STREAK: u32 = 2;
 /// No thread waits for a turn, and none keeps another from the bias. As a constant, clippy would call its uses absurd.
 pub static QUANTUM: u64 = 0;
+/// An owner has until the next look of the other thread to hand back its bias.
+pub static GRACE: u64 = 0;
 pub const SPINS: u32 = 0;
 
 pub fn nanoseconds() -> u64 {
