@@ -48,22 +48,21 @@ impl<'job> Communicator<'job> {
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
     pub fn duplicate(&self) -> Result<Self> {
-        self.construct("duplicate", || self.inner.duplicate())
+        self.duplicate_with(&Info::default())
     }
 
     /// The same, with hints.
     #[doc(alias = "MPI_Comm_dup_with_info")]
     #[track_caller]
     pub fn duplicate_with(&self, hints: &Info) -> Result<Self> {
-        self.duplicate().inspect(|copy| copy.set_hints(hints))
+        self.construct("duplicate", || self.inner.duplicate(&hints.untyped()))
     }
 
     /// Starts a [`duplicate_with`](Self::duplicate_with).
     #[doc(alias = "MPI_Comm_idup", alias = "MPI_Comm_idup_with_info")]
     #[track_caller]
     pub fn start_duplicate(&self, hints: &Info) -> Result<Pending<'job, Self>> {
-        let (copy, request) = self.collectively("start_duplicate", || self.inner.start_duplicate())?;
-        copy.set_hints(&hints.untyped());
+        let (copy, request) = self.collectively("start_duplicate", || self.inner.start_duplicate(&hints.untyped()))?;
         let flight = Flight::new(request, Fate::Collective, RustCall::here("start_duplicate"));
         Ok(Pending::new(flight, |outcome| outcome.into_result().map(|_| Self::new(copy))))
     }

@@ -65,6 +65,7 @@ fn ranks_with_a_cpu_each_are_found_out_too() {
     deadlocks(roomy("next_root_later", 3), "rank 0: in MPI_Bcast with root 1");
     deadlocks(roomy("absent_from_nonblocking", 3), "ranks 1-2: in MPI_Wait on MPI_COMM_WORLD");
     deadlocks(roomy("threaded_communicators", 2), "only the communicator differs");
+    deadlocks(roomy("threaded_tags", 2), "only the tag differs");
     deadlocks(roomy("ring", 2).env("KEEL_PROGRESS_THREAD", "1"), "The cycle");
     roomy("other_size", 5).run().fails(40, &["MPI_Allreduce", "mismatched collectives"]);
     let outcome = roomy("both_roots", 3).run();

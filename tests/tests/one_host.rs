@@ -68,6 +68,7 @@ fn threads_that_have_cpus_to_spare_get_engines_of_their_own() {
         "progress/bsend_threads.c",
         "progress/sleeping_thread.c",
         "environment/multiple.c",
+        "one_host/bsend_room.c",
     ];
     for source in sources {
         Job::new(program(source).build(), 2)
@@ -76,6 +77,15 @@ fn threads_that_have_cpus_to_spare_get_engines_of_their_own() {
             .run()
             .passes();
     }
+}
+
+#[test]
+fn the_tags_of_one_communicator_get_engines_of_their_own_if_no_rank_takes_any_tag() {
+    let built = program("one_host/tracks.c").build();
+    let job = |ranks| Job::new(&built, ranks).env("KEEL_TOPOLOGY", "core:8 pu:1").mpiexec("--bind-to none");
+    job(2).run().passes();
+    job(3).run().passes();
+    job(2).env("KEEL_CHECK", "1").run().passes();
 }
 
 #[test]

@@ -62,12 +62,11 @@ pub fn dup(comm: Comm, info: Option<Hints>, new: NewComm, request: Option<NewReq
     let original = comm.get()?;
     let hints = info.map(Handle::hints).transpose()?.unwrap_or_default();
     let (copy, started) = match request {
-        Some(_) => original.start_duplicate().map(|(copy, started)| (copy, Some(started)))?,
-        None => (original.duplicate()?, None),
+        Some(_) => original.start_duplicate(&hints).map(|(copy, started)| (copy, Some(started)))?,
+        None => (original.duplicate(&hints)?, None),
     };
     // SAFETY: a duplication borrows no memory. An owner would wait for the other ranks on an early way out.
     let started = started.map(|started| unsafe { started.into_raw() });
-    copy.set_hints(&hints);
     new.hold(Ok(copy.clone()))?;
     if let Err(error) = original.attributes.copy_to(comm.raw.0 as u32, &copy.attributes) {
         // The first error is the one to report.

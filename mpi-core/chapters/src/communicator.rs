@@ -13,11 +13,15 @@ use mpi_fabric::foreign::Connection;
 use mpi_fabric::job::Job;
 
 use crate::memory_kinds::AssertedKinds;
+use crate::track::Track;
+
+/// The hint that lets a duplicate have tracks.
+pub(crate) const NO_ANY_TAG: &str = "mpi_assert_no_any_tag";
 /// The hint that names the hardware which a communicator was split by.
 pub(crate) const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
 
 const HINTS: &[(&str, &str)] = &[
-    ("mpi_assert_no_any_tag", "false"),
+    (NO_ANY_TAG, "false"),
     ("mpi_assert_no_any_source", "false"),
     ("mpi_assert_exact_length", "false"),
     ("mpi_assert_allow_overtaking", "false"),
@@ -34,6 +38,8 @@ pub struct Communicator {
     pub(crate) lease: Lease,
     /// Unset only while a non-blocking duplication is under way.
     routes: OnceLock<Routes>,
+    /// Those of the program's own messages, if they are spread. They are set before the routes.
+    tracks: OnceLock<Box<[Track]>>,
     pub(crate) group: Group,
     pub(crate) remote: Option<Group>,
     /// Set if it has members of other jobs.
@@ -76,6 +82,7 @@ impl Seed {
             rank,
             lease: self.lease,
             routes: OnceLock::new(),
+            tracks: OnceLock::new(),
             connection: Connection::of(self.engine.job(), group.peers().chain(remote.iter().flat_map(Group::peers))),
             group: group.in_session(self.session.clone()),
             remote: remote.map(|remote| remote.in_session(self.session)),
@@ -124,6 +131,28 @@ impl Communicator {
     pub(crate) fn set_routes(&self, within: Route, remote: Option<Route>) {
         let routes = self.routes.get_or_init(|| Routes::new(self.lease.context_id(), within, remote));
         self.engine.note_routes(&self.lease, routes.clone());
+    }
+
+    pub(crate) fn set_tracks(&self, tracks: Box<[Track]>) {
+        let tracks = self.tracks.get_or_init(|| tracks);
+        self.engine.note_tracks(&self.lease, tracks.iter().map(|track| (track.engine, &track.lease)));
+    }
+
+    #[inline(always)]
+    pub(crate) fn tracks(&self) -> &[Track] {
+        self.tracks.get().map_or(&[], |tracks| tracks)
+    }
+
+    /// That of the program's messages with a tag, if it has any.
+    #[inline(always)]
+    pub(crate) fn track(&self, tag: i32) -> Option<&Track> {
+        Track::of_tag(self.tracks.get()?, tag)
+    }
+
+    /// The engine that serves the program's messages with a tag.
+    #[inline(always)]
+    pub fn engine_for(&self, tag: i32) -> &'static Engine {
+        self.track(tag).map_or(self.engine, |track| track.engine)
     }
 
     /// What deaths and revoking have done to it.
@@ -242,11 +271,14 @@ impl Communicator {
         if let Some(level) = set.get(RESOURCE_TYPE) {
             hints.set(RESOURCE_TYPE, level);
         }
+        if !self.tracks().is_empty() {
+            hints.set(NO_ANY_TAG, "true");
+        }
         self.asserted_kinds.tell(&mut hints);
         hints
     }
 
-    /// Takes on the hints that it knows among these.
+    /// Takes on the hints that it knows among these. One that has given it tracks stays in use.
     pub fn set_hints(&self, info: &Info) {
         self.hints.lock().adopt(info, HINTS);
         self.asserted_kinds.adopt(info);

@@ -4,6 +4,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `memory_kinds` | The kinds of memory that buffers may be in, as hints name them |
+//! | `track` | How messages are spread over engines by their tags |
 //! | `communicator` | What a communicator is |
 //! | `point_to_point` | Sends, receives and probes; buffered and partitioned ones too |
 //! | `collective` | Each collective as an `async fn` over a team, and those that send no message |
@@ -41,4 +42,5 @@ pub mod runtime;
 #[path = "../../tests/seeded/mod.rs"]
 mod seeded;
 pub mod topology;
+mod track;
 pub mod window;

@@ -36,6 +36,15 @@ static void threaded_communicators(void) {
     MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 0, comms[rank], MPI_STATUS_IGNORE);
 }
 
+static void threaded_tags(void) {
+    MPI_Comm comm;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+    MPI_Comm_dup_with_info(WORLD, info, &comm);
+    MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 1, comm, MPI_STATUS_IGNORE);
+}
+
 static void extra_barrier(void) {
     if (rank == 0) MPI_Barrier(WORLD);
 }
@@ -104,6 +113,7 @@ int main(int argc, char **argv) {
         CASE(other_size),
         CASE(absent_from_nonblocking),
         THREADED(threaded_communicators, MULTIPLE),
+        THREADED(threaded_tags, MULTIPLE),
         CASE(other_call),
         CASE(extra_barrier),
         CASE(wrong_communicator),

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::{Group, Peer, Result, digest, ensure};
-use mpi_engine::Engine;
-use mpi_engine::{ContextId, OwnedRequest, Route, task, wait};
+use mpi_engine::{Engine, Route, wait};
 use mpi_memory::{Buffer, Record};
 
 use crate::collective::algorithm::inter;
@@ -23,7 +22,7 @@ pub(super) struct Census<T> {
 }
 
 impl Communicator {
-    async fn census_under<T: Record>(&self, tag: i32, record: T) -> Result<Census<T>> {
+    pub(super) async fn census_under<T: Record>(&self, tag: i32, record: T) -> Result<Census<T>> {
         let within = CommTeam::within(self, tag)?;
         let local = gather_in(&within, record).await?;
         if !self.is_inter() {
@@ -53,49 +52,10 @@ impl Communicator {
 
     /// The engine of a communicator that all its ranks make from it. Each next one gets the next side engine, so that
     /// threads with a communicator each have an engine each. The ranks count alike, and so need not agree.
-    fn next_engine(&self, blocks: bool) -> &'static Engine {
+    pub(super) fn next_engine(&self, blocks: bool) -> &'static Engine {
         let sides = if self.is_inter() || self.spans_jobs() { 0 } else { self.job().side_engines() };
         let count = self.children[usize::from(blocks)].fetch_add(1, Relaxed);
         (self.engine().number() + count).checked_rem(sides).map_or_else(Engine::first, |side| Engine::side(1 + side))
-    }
-
-    pub(crate) fn unrouted_copy(&self, engine: &'static Engine) -> Self {
-        let mut copy = self.seed_on(engine).unrouted(self.rank(), self.group.clone(), self.remote.clone());
-        copy.topology = self.topology.clone();
-        copy
-    }
-
-    fn route_by(&self, ids: Census<ContextId>) {
-        let route = |group: &Group, ids| Route::with_ids(group.clone(), ids);
-        self.set_routes(route(&self.group, ids.local), self.remote.as_ref().map(|group| route(group, ids.remote)));
-    }
-
-    /// A copy with no attributes and no hints.
-    pub fn duplicate(&self) -> Result<Arc<Self>> {
-        self.complete_copy(self.unrouted_copy(self.next_engine(true)))
-    }
-
-    /// As [`duplicate`](Self::duplicate), on the first engine, and such that a death ends all messages of the copy.
-    pub(crate) fn duplicate_fragile(&self) -> Result<Arc<Self>> {
-        let copy = self.unrouted_copy(Engine::first());
-        copy.condition().make_fragile();
-        self.complete_copy(copy)
-    }
-
-    fn complete_copy(&self, copy: Self) -> Result<Arc<Self>> {
-        copy.route_by(self.census(copy.lease.context_id())?);
-        Ok(Arc::new(copy))
-    }
-
-    /// As [`duplicate`](Self::duplicate). The copy can be used once the request is complete.
-    pub fn start_duplicate(self: &Arc<Self>) -> Result<(Arc<Self>, OwnedRequest)> {
-        let (original, copy, tag) =
-            (self.clone(), Arc::new(self.unrouted_copy(self.next_engine(false))), self.next_tag(Lifetime::Once));
-        let result = copy.clone();
-        let request = task::spawn(self.engine(), async move {
-            original.ending(original.census_under(tag, copy.lease.context_id()).await.map(|ids| copy.route_by(ids)))
-        })?;
-        Ok((result, request))
     }
 
     /// The communicator of the ranks that give the same colour, in the order of their keys.
@@ -117,7 +77,7 @@ impl Communicator {
         Ok(self.divide(seed, &census, |_, record| mine >= 0 && record[3] == mine as u32, topology))
     }
 
-    /// The communicator of the members that are `chosen`, by their records, which begin with a [`ContextId`] and a key.
+    /// The communicator of the members that are `chosen`, by their records, which begin with a context id and a key.
     pub(super) fn divide<const N: usize>(
         &self,
         seed: Seed,

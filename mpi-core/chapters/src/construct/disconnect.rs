@@ -7,7 +7,7 @@
 //! A process that fails takes its whole job along, so none returns until all those of its job have told the others.
 
 use mpi_base::{Result, unless_fault};
-use mpi_engine::{ContextOffset, Transfer, wait};
+use mpi_engine::{ContextOffset, Engine, Lease, Route, Transfer, wait};
 
 use crate::collective::comm_team::CommTeam;
 use crate::collective::team::Subset;
@@ -26,13 +26,8 @@ impl Communicator {
     /// revocation it waits for no other member.
     pub fn disconnect(&self) -> Result<()> {
         self.close()?;
-        let route = &self.routes()?.across;
-        wait::for_transfers(self.engine(), |transfer| match transfer {
-            Transfer::Send(to) => route
-                .rank_of(to.peer)
-                .is_some_and(|rank| route.to(rank, ContextOffset::PointToPoint, self.rank(), to.envelope.tag) == to),
-            Transfer::Receive(pattern) => pattern.context == self.context(ContextOffset::PointToPoint),
-        });
+        self.finish_transfers(self.engine(), &self.lease, &self.routes()?.across);
+        self.tracks().iter().for_each(|track| self.finish_transfers(track.engine, &track.lease, &track.route));
         unless_fault(self.run(Collective::Barrier))?;
         self.engine().drain();
         let Some(connection) = &self.connection else { return Ok(()) };
@@ -41,6 +36,16 @@ impl Communicator {
         unless_fault(self.meet_own_job())?;
         self.engine().drain();
         Ok(())
+    }
+
+    /// Waits for the program's sends and receives in one of its contexts.
+    fn finish_transfers(&self, engine: &'static Engine, lease: &Lease, route: &Route) {
+        wait::for_transfers(engine, |transfer| match transfer {
+            Transfer::Send(to) => route
+                .rank_of(to.peer)
+                .is_some_and(|rank| route.to(rank, ContextOffset::PointToPoint, self.rank(), to.envelope.tag) == to),
+            Transfer::Receive(pattern) => pattern.context == ContextOffset::PointToPoint.of(lease.id()),
+        });
     }
 
     /// A barrier among the members of this process's group that are of its job.

@@ -2,6 +2,7 @@
 
 mod create;
 mod disconnect;
+mod duplicate;
 mod from_groups;
 pub mod hardware;
 mod inter;

@@ -74,15 +74,11 @@ impl Ledger {
     }
 
     /// The bytes of the sends that are not known to be matched, and whether one of those may be.
-    fn unmatched(&self, engine: &Engine) -> (usize, bool) {
-        engine.inspect(|protocol| {
-            self.pending.iter().fold((0, false), |(bytes, may_be), pending| {
-                match protocol.is_matched(pending.request) {
-                    Some(true) => (bytes, may_be),
-                    Some(false) => (bytes + pending.len, may_be),
-                    None => (bytes + pending.len, true),
-                }
-            })
+    fn unmatched(&self) -> (usize, bool) {
+        self.pending.iter().fold((0, false), |(bytes, may_be), pending| match pending.request.is_matched() {
+            Some(true) => (bytes, may_be),
+            Some(false) => (bytes + pending.len, may_be),
+            None => (bytes + pending.len, true),
         })
     }
 
@@ -149,7 +145,7 @@ impl BufferPool {
                 return Err(error!(Buffer, "a buffered send needs a buffer; call MPI_Buffer_attach first"));
             };
             // A message may have been received while the answer still waits at the receiver for room to be sent.
-            let (unmatched, may_be_matched) = ledger.unmatched(engine);
+            let (unmatched, may_be_matched) = ledger.unmatched();
             let free = size.saturating_sub(unmatched);
             if !may_move && len <= free {
                 return Ok(ledger);
@@ -239,6 +235,6 @@ impl Communicator {
     pub(crate) fn send_buffered(&self, to: Destination, data: &Buffer, note: Option<&[u8]>) -> Result<()> {
         let owners = [&self.annexes].into_iter().chain(self.group().session().map(|session| &**session));
         let nearest = owners.filter_map(Annexes::find::<BufferPool>).find(|pool| pool.is_attached());
-        nearest.unwrap_or(BufferPool::of_process()).send(self.engine(), to, data, note)
+        nearest.unwrap_or(BufferPool::of_process()).send(self.engine_for(to.envelope.tag), to, data, note)
     }
 }

@@ -1,7 +1,7 @@
 //! The usual sends and receives, in few instructions. With `None` nothing has happened, and the caller takes the
 //! general path, which also reports what is wrong with the arguments.
 
-use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Envelope, OwnedRequest, Status};
+use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, OwnedRequest, Status};
 use mpi_memory::{Buffer, Contiguous};
 
 use super::SendTag;
@@ -9,10 +9,14 @@ use crate::communicator::Communicator;
 
 impl Communicator {
     #[inline(always)]
-    fn valid_pattern(&self, source: i32, tag: i32) -> Option<Envelope> {
-        let is_valid = ((source as usize) < self.peer_count() || source == ANY_SOURCE) && (tag >= 0 || tag == ANY_TAG);
-        let pattern = Envelope::new(self.context(ContextOffset::PointToPoint), source, tag);
-        (is_valid && self.condition().is_sound()).then_some(pattern)
+    fn valid_pattern(&self, source: i32, tag: i32) -> Option<(&'static Engine, Envelope)> {
+        let (engine, id, is_valid_tag) = match self.track(tag) {
+            None => (self.engine(), self.lease.id(), tag >= 0 || tag == ANY_TAG),
+            Some(track) => (track.engine, track.lease.id(), tag >= 0),
+        };
+        let is_valid = ((source as usize) < self.peer_count() || source == ANY_SOURCE) && is_valid_tag;
+        let pattern = Envelope::new(ContextOffset::PointToPoint.of(id), source, tag);
+        (is_valid && self.condition().is_sound()).then_some((engine, pattern))
     }
 
     /// Sends a message that can go whole and now. The request is complete.
@@ -20,20 +24,26 @@ impl Communicator {
     pub fn send_fast(&self, data: Contiguous, rank: i32, tag: impl Into<SendTag>) -> Option<OwnedRequest> {
         self.condition().is_sound().then_some(())?;
         let SendTag { tag, checksum } = tag.into();
-        let route = self.route_across().filter(|route| tag >= 0 && (rank as usize) < route.size())?;
+        let (engine, route) = match self.track(tag) {
+            None => (self.engine(), self.route_across()?),
+            Some(track) => (track.engine, &track.route),
+        };
+        (tag >= 0 && (rank as usize) < route.size()).then_some(())?;
         let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum);
-        self.engine().send_at_once(to, data).map(|()| OwnedRequest::COMPLETE)
+        engine.send_at_once(to, data).map(|()| OwnedRequest::COMPLETE)
     }
 
     /// Receives a message that is the next to come, and that comes soon.
     #[inline(always)]
     pub fn receive_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Status> {
-        self.engine().receive_fast(self.valid_pattern(source, tag)?, &Buffer::from(buffer), 16)
+        let (engine, pattern) = self.valid_pattern(source, tag)?;
+        engine.receive_fast(pattern, &Buffer::from(buffer), 16)
     }
 
     /// Starts a receive whose message has not been seen yet.
     #[inline(always)]
     pub fn post_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<OwnedRequest> {
-        self.engine().post_fast(self.valid_pattern(source, tag)?, buffer)
+        let (engine, pattern) = self.valid_pattern(source, tag)?;
+        engine.post_fast(pattern, buffer)
     }
 }

@@ -15,7 +15,7 @@ use mpi_engine::{
 };
 use mpi_memory::Buffer;
 
-use crate::communicator::Communicator;
+use crate::communicator::{Communicator, NO_ANY_TAG};
 
 /// The largest tag.
 pub const MAX_TAG: i32 = i32::MAX;
@@ -72,7 +72,7 @@ impl Communicator {
         let Some(pattern) = pattern else { return self.receive_from_nobody() };
         if self.condition().is_sound()
             && !buffer.is_on_gpu()
-            && let Some(status) = self.engine().receive_fast(pattern, buffer, 1)
+            && let Some(status) = self.engine_for(pattern.tag).receive_fast(pattern, buffer, 1)
         {
             return Outcome { status, error: None };
         }
@@ -88,24 +88,27 @@ impl Communicator {
     #[inline(never)]
     fn refused_send(&self, rank: i32, tag: SendTag) -> Result<Option<OwnedRequest>> {
         let error = match self.destination(rank, tag)? {
-            Some(to) => self.engine().obstacle_to_send(to),
+            Some(to) => self.engine_for(tag.tag).obstacle_to_send(to),
             None => self.receive_from_nobody().error,
         };
-        error.map(|error| Request::finished(self.engine(), Err(error).into())).transpose()
+        error.map(|error| Request::finished(self.engine_for(tag.tag), Err(error).into())).transpose()
     }
 
     #[inline(never)]
     fn post_and_wait(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
-        self.post(pattern, buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
+        let tag = pattern.map_or(0, |pattern| pattern.tag);
+        self.post(pattern, tag, buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
     }
 
+    /// Starts a receive on the engine for its `tag`. So does one from `PROC_NULL`, since it may be a persistent one's.
     #[inline(always)]
-    fn post(&self, pattern: Option<Envelope>, buffer: Buffer) -> Result<OwnedRequest> {
+    fn post(&self, pattern: Option<Envelope>, tag: i32, buffer: Buffer) -> Result<OwnedRequest> {
+        let engine = self.engine_for(tag);
         // A rank whose messages have always come already makes no round of progress.
-        self.engine().deliver_events();
+        engine.deliver_events();
         match pattern {
-            Some(pattern) => self.engine().receive(pattern, buffer.into()),
-            None => Request::finished(self.engine(), self.receive_from_nobody()),
+            Some(pattern) => engine.receive(pattern, buffer.into()),
+            None => Request::finished(engine, self.receive_from_nobody()),
         }
     }
 
@@ -114,7 +117,8 @@ impl Communicator {
     pub(crate) fn destination(&self, rank: i32, tag: impl Into<SendTag>) -> Result<Option<Destination>> {
         let SendTag { tag, checksum } = tag.into();
         ensure!(tag >= 0, Tag, "tag is {tag}, but that of a send must be at least 0");
-        let route = &self.routes()?.across;
+        let across = &self.routes()?.across;
+        let route = self.track(tag).map_or(across, |track| &track.route);
         if (rank as usize) < route.size() {
             return Ok(Some(
                 route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum),
@@ -128,7 +132,14 @@ impl Communicator {
     pub(crate) fn pattern(&self, source: i32, tag: i32) -> Result<Option<Envelope>> {
         ensure!(tag >= 0 || tag == ANY_TAG, Tag, "tag is {tag}, but must be MPI_ANY_TAG or at least 0");
         if (source as usize) < self.peer_count() || source == ANY_SOURCE {
-            return Ok(Some(Envelope::new(self.context(ContextOffset::PointToPoint), source, tag)));
+            let track = self.track(tag);
+            ensure!(
+                tag >= 0 || track.is_none(),
+                Tag,
+                "tag is MPI_ANY_TAG, but the communicator was made with the hint {NO_ANY_TAG}; leave that out"
+            );
+            let id = track.map_or(&self.lease, |track| &track.lease).id();
+            return Ok(Some(Envelope::new(ContextOffset::PointToPoint.of(id), source, tag)));
         }
         if source == PROC_NULL { Ok(None) } else { Err(self.no_such_rank("source", source)) }
     }
@@ -153,7 +164,7 @@ impl Communicator {
             Some(to) if mode == SendMode::Buffered => {
                 self.send_buffered(to, data, None).map(|()| OwnedRequest::COMPLETE)
             }
-            Some(to) => self.engine().send(to, data, mode == SendMode::Synchronous),
+            Some(to) => self.engine_for(tag.tag).send(to, data, mode == SendMode::Synchronous),
         }
     }
 
@@ -162,7 +173,7 @@ impl Communicator {
     pub fn send(&self, mode: SendMode, data: &Buffer, rank: i32, tag: impl Into<SendTag>) -> Result<()> {
         let mut request = match mode {
             SendMode::Synchronous if self.condition().is_sound() => match self.destination(rank, tag)? {
-                Some(to) => self.engine().send_synchronous(to, data)?,
+                Some(to) => self.engine_for(to.envelope.tag).send_synchronous(to, data)?,
                 None => OwnedRequest::COMPLETE,
             },
             _ => self.start_send(mode, data, rank, tag)?,
@@ -185,22 +196,23 @@ impl Communicator {
     ) -> Result<Request> {
         let tag = tag.into();
         self.destination(rank, tag)?;
-        self.plan_with(move |comm| comm.start_send(mode, &data.clone().fallible(), rank, tag))
+        self.plan_with(tag.tag, move |comm| comm.start_send(mode, &data.clone().fallible(), rank, tag))
     }
 
-    /// Makes a persistent request, each use of which is what `start` starts.
+    /// Makes a persistent request, each use of which is the send or the receive with a `tag` that `start` starts.
     pub(crate) fn plan_with(
         self: &Arc<Self>,
+        tag: i32,
         start: impl Fn(&Self) -> Result<OwnedRequest> + Send + Sync + 'static,
     ) -> Result<Request> {
         let comm = self.clone();
-        Request::persistent(self.engine(), Arc::new(move || start(&comm).map_err(|error| comm.blame(error))))
+        Request::persistent(self.engine_for(tag), Arc::new(move || start(&comm).map_err(|error| comm.blame(error))))
     }
 
     /// Starts a receive.
     #[inline(always)]
     pub fn start_receive(&self, buffer: Buffer, source: i32, tag: i32) -> Result<OwnedRequest> {
-        self.post(self.pattern(source, tag)?, buffer)
+        self.post(self.pattern(source, tag)?, tag, buffer)
     }
 
     /// Receives a message.
@@ -212,7 +224,7 @@ impl Communicator {
     /// Makes a persistent receive.
     pub fn plan_receive(self: &Arc<Self>, buffer: Buffer, source: i32, tag: i32) -> Result<Request> {
         self.pattern(source, tag)?;
-        self.plan_with(move |comm| comm.start_receive(buffer.clone().fallible(), source, tag))
+        self.plan_with(tag, move |comm| comm.start_receive(buffer.clone().fallible(), source, tag))
     }
 
     /// Starts the send of a send-receive, if the receive is in order too. With one buffer for both, it sends a copy.
@@ -230,12 +242,13 @@ impl Communicator {
             return Ok((refused, pattern));
         }
         let Some(to) = self.destination(send.1, tag)? else { return Ok((OwnedRequest::COMPLETE, pattern)) };
-        let sending = if send.0.as_contiguous().and_then(|data| self.engine().send_at_once(to, data)).is_some() {
+        let engine = self.engine_for(tag.tag);
+        let sending = if send.0.as_contiguous().and_then(|data| engine.send_at_once(to, data)).is_some() {
             OwnedRequest::COMPLETE
         } else if !std::ptr::eq(send.0, receive.0) || pattern.is_none() {
-            self.engine().send(to, send.0, false)?
+            engine.send(to, send.0, false)?
         } else {
-            self.engine().send_copy(to, send.0)?.into()
+            engine.send_copy(to, send.0)?.into()
         };
         Ok((sending, pattern))
     }
@@ -260,12 +273,12 @@ impl Communicator {
         let (to, pattern, buffer) = (self.destination(rank, tag)?, self.pattern(inbound.1, inbound.2)?, inbound.0);
         let is_plain = data.len() <= buffer.len() && !data.is_on_gpu() && !buffer.is_on_gpu();
         if let Some((to, pattern)) = to.zip(pattern).filter(|_| is_plain && self.condition().is_sound())
-            && let Some(status) = self.engine().match_own(to, pattern, data.len())
+            && let Some(status) = self.engine_for(tag.tag).match_own(to, pattern, data.len())
         {
             data.copy_to(buffer);
             return Ok(Outcome { status, error: None });
         }
-        let receiving = self.post(pattern, buffer.clone())?;
+        let receiving = self.post(pattern, inbound.2, buffer.clone())?;
         let sending = self.start_send(SendMode::Standard, data, rank, tag)?;
         let received = receiving.finish();
         Ok(if sending.has_ended() { received } else { after_send(received, sending.finish()) })
@@ -278,11 +291,11 @@ impl Communicator {
         inbound: Inbound<'_>,
     ) -> Result<OwnedRequest> {
         let (sending, pattern) = self.begin_both(send, inbound)?;
-        let receiving = self.post(pattern, inbound.0.clone())?;
+        let receiving = self.post(pattern, inbound.2, inbound.0.clone())?;
         if sending.has_ended() {
             return Ok(receiving);
         }
-        task::spawn(self.engine(), async move {
+        task::spawn(self.engine_for(inbound.2), async move {
             let sent = sending.await;
             after_send(receiving.await, sent)
         })

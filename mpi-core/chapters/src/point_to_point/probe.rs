@@ -61,7 +61,7 @@ impl Message {
 
 impl Communicator {
     fn set_aside(&self, (envelope, arrival): (Envelope, Arrival)) -> Message {
-        Message(Some((self.engine(), envelope, arrival)))
+        Message(Some((self.engine_for(envelope.tag), envelope, arrival)))
     }
 
     /// Fails if the message is not there, and a death or a revocation may keep it from coming.
@@ -73,7 +73,7 @@ impl Communicator {
         await_fast: impl FnOnce(&Engine, Envelope) -> Option<T>,
         find: impl Fn(&Engine, Envelope) -> Option<T>,
     ) -> Result<Option<T>> {
-        let engine = self.engine();
+        let engine = self.engine_for(pattern.tag);
         if blocking
             && self.condition().is_sound()
             && let Some(found) = await_fast(engine, pattern)
@@ -98,7 +98,7 @@ impl Communicator {
 
     /// Sets aside a message that has come, and makes no progress.
     pub(crate) fn take_message(&self, source: i32, tag: i32) -> Result<Option<Message>> {
-        let take = |pattern| self.engine().take_message(pattern, false);
+        let take = |pattern| self.engine_for(tag).take_message(pattern, false);
         Ok(self.pattern(source, tag)?.and_then(take).map(|found| self.set_aside(found)))
     }
 

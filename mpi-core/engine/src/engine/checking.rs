@@ -68,9 +68,9 @@ impl Request {
         })
     }
 
-    /// Whether a send is known to have been matched.
-    pub fn is_matched(self) -> bool {
-        self.engine().inspect(|protocol| protocol.is_matched(self)) == Some(true)
+    /// Whether a receive has matched a send; `None` if only an answer from the receiver can tell.
+    pub fn is_matched(self) -> Option<bool> {
+        self.engine().inspect(|protocol| protocol.is_matched(self))
     }
 
     /// Whether it is a persistent one.

@@ -27,15 +27,26 @@ pub struct Membership {
 impl Membership {
     /// Revokes the communicator in this process, unless its id has been used again.
     pub fn revoke(&self) {
-        let [id, serial] = self.id;
-        self.engine.with(|engine| {
-            let is_tenant = engine.protocol.look_up(id).is_some_and(|tenant| tenant.serial == serial);
-            engine.protocol.close(&mut engine.transport, is_tenant.then_some(id), Trouble::Revoked);
-        });
+        self.engine.revoke(self.id);
     }
 }
 
 impl Engine {
+    fn revoke(&self, [id, serial]: ContextId) {
+        let tracks = self.with(|engine| {
+            let tracks = engine.protocol.look_up(id).filter(|tenant| tenant.serial == serial)?.tracks.clone();
+            engine.protocol.close(&mut engine.transport, [id], Trouble::Revoked);
+            Some(tracks)
+        });
+        tracks.into_iter().flatten().for_each(|(number, id)| Self::side(number).revoke(id));
+    }
+
+    /// Says which contexts on side engines belong to a communicator.
+    pub fn note_tracks<'a>(&self, lease: &Lease, tracks: impl Iterator<Item = (&'static Self, &'a Lease)>) {
+        let tracks = tracks.map(|(engine, lease)| (engine.number(), lease.context_id())).collect();
+        self.with(|engine| engine.protocol.note_tracks(lease.id(), tracks));
+    }
+
     /// The context in which the first engine gets the messages of recovery.
     pub fn recovery_context() -> u32 {
         ContextOffset::Recovery.of(0)

@@ -75,6 +75,8 @@ pub(crate) struct Tenant {
     /// Once its members are known.
     pub routes: Option<Routes>,
     pub condition: Arc<Condition>,
+    /// The contexts that it has on other engines, by their numbers. A revocation closes those too.
+    pub tracks: Vec<(usize, ContextId)>,
     /// Its members that have died, in the order of that, and how many of them the program has acknowledged.
     pub dead: Vec<Peer>,
     pub acknowledged: usize,
@@ -168,6 +170,10 @@ impl Protocol {
         }
     }
 
+    pub(crate) fn note_tracks(&mut self, id: u32, tracks: Vec<(usize, ContextId)>) {
+        self.contexts.tenants[id as usize].tracks = tracks;
+    }
+
     /// An id for a new communicator.
     pub(crate) fn lease(&mut self, reporter: Arc<Reporter>) -> Lease {
         let released = self.contexts.released.clone();
@@ -182,6 +188,7 @@ impl Protocol {
             serial,
             routes: None,
             condition: condition.clone(),
+            tracks: Vec::new(),
             dead: Vec::new(),
             acknowledged: 0,
             is_awaited: false,

@@ -387,7 +387,7 @@ impl Protocol {
     }
 
     /// Whether a receive has matched a send; `None` if only an answer from the receiver can tell.
-    pub fn is_matched(&self, request: Request) -> Option<bool> {
+    pub(crate) fn is_matched(&self, request: Request) -> Option<bool> {
         let Some(State::Sending(send)) = self.requests.peek(request) else { return Some(true) };
         match send.step {
             Step::Queued { .. } => Some(false),

@@ -123,7 +123,7 @@ impl Call {
             return comm.plan_send(mode, data.buffer, rank, tag);
         }
         let origin = self.origin.clone();
-        comm.plan_with(move |comm| checked::start_send(&origin, comm, mode, &data, (rank, tag)))
+        comm.plan_with(tag, move |comm| checked::start_send(&origin, comm, mode, &data, (rank, tag)))
     }
 
     /// As [`Communicator::receive`].
@@ -153,7 +153,7 @@ impl Call {
             return comm.plan_receive(data.buffer, rank, tag);
         }
         let origin = self.origin.clone();
-        comm.plan_with(move |comm| checked::start_receive(&origin, comm, &data, (rank, tag)))
+        comm.plan_with(tag, move |comm| checked::start_receive(&origin, comm, &data, (rank, tag)))
     }
 
     /// As [`probe::Message::start_receive`].
@@ -217,7 +217,7 @@ impl Call {
         if sending.has_ended() {
             return Ok(receiving);
         }
-        task::spawn(comm.engine(), async move {
+        task::spawn(comm.engine_for(receive.tag), async move {
             sending.await;
             receiving.await
         })

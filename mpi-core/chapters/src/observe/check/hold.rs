@@ -117,7 +117,7 @@ impl Drop for Hold {
 
 impl Held {
     fn is_in_the_way(&self) -> bool {
-        self.kind != Kind::Send || !self.request.is_matched()
+        self.kind != Kind::Send || self.request.is_matched() != Some(true)
     }
 
     /// False for a send that was not waiting any more.
@@ -149,7 +149,8 @@ fn convict((held, waits): (Held, String)) {
 
 /// Reports the suspect sends that have been matched by now.
 pub(super) fn review_suspects() {
-    let is_guilty = |(_, (held, _)): &(&u64, &(Held, String))| held.kind == Kind::Send && held.request.is_matched();
+    let is_guilty =
+        |(_, (held, _)): &(&u64, &(Held, String))| held.kind == Kind::Send && held.request.is_matched() == Some(true);
     let mut holds = HOLDS.lock();
     let guilty: Vec<u64> = holds.suspects.iter().filter(is_guilty).map(|(&id, _)| id).collect();
     let guilty: Vec<_> = guilty.iter().filter_map(|id| holds.suspects.remove(id)).collect();

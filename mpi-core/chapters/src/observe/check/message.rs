@@ -63,7 +63,7 @@ pub(in crate::observe) fn start_send(
         _ if hold::applies_to(origin, buffer.len()) => Completes::OnMatchOrRelease,
         _ => Completes::Already,
     };
-    comm.engine().send_noted(to, &buffer.clone().fallible(), &note, completion)
+    comm.engine_for(tag).send_noted(to, &buffer.clone().fallible(), &note, completion)
 }
 
 fn expectation(origin: &Origin, data: &Typed, reporter: Option<Arc<Reporter>>) -> Expectation {
@@ -81,10 +81,10 @@ pub(in crate::observe) fn start_receive(
     let Some(pattern) = comm.pattern(source, tag)? else { return comm.start_receive(data.buffer.clone(), source, tag) };
     if !horizon::has_one_clock(comm) {
         // A ready send that has come by now is then seen to be unexpected.
-        wait::progress(comm.engine());
+        wait::progress(comm.engine_for(tag));
     }
     let expectation = expectation(origin, data, Some(comm.reporter.clone()));
-    comm.engine().receive_expecting(pattern, None, data.buffer.clone().fallible(), expectation)
+    comm.engine_for(tag).receive_expecting(pattern, None, data.buffer.clone().fallible(), expectation)
 }
 
 /// As [`Message::start_receive`].

@@ -1,6 +1,6 @@
 //! Puts into words what a thread waits for.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use mpi_base::{Peer, report};
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
@@ -37,6 +37,8 @@ struct Place {
     is_world: bool,
     /// The same on all its members.
     key: u64,
+    /// The same for all its tracks in this process.
+    address: usize,
 }
 
 impl Place {
@@ -44,7 +46,8 @@ impl Place {
         let (reporter, route) = protocol.communicator(context)?;
         let first = route.to(0, ContextOffset::PointToPoint, 0, 0);
         let key = (engine.number() as u64) << 60 | u64::from(first.peer) << 32 | u64::from(first.envelope.context);
-        Some(Self { label: reporter.label.get(), size: route.size(), is_world: key == 0, key })
+        let address = Arc::as_ptr(&reporter).addr();
+        Some(Self { label: reporter.label.get(), size: route.size(), is_world: key == 0, key, address })
     }
 
     fn name(&self) -> String {
@@ -138,7 +141,8 @@ fn difference(wanted: &Sighting, came: &Sighting) -> Option<&'static str> {
         return (is_same_context && differs).then_some("the call or the root");
     }
     let is_source = pattern.source == ANY_SOURCE || (wanted.peer.is_some() && wanted.peer == came.peer);
-    match (is_same_context, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
+    let is_same_place = wanted.place.as_ref().zip(came.place.as_ref()).is_some_and(|(a, b)| a.address == b.address);
+    match (is_same_context || is_same_place, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
         _ if ContextOffset::from(pattern.context) != ContextOffset::from(message.context) || !came.is_users() => None,
         (true, true, false) => Some("the tag"),
         (true, false, true) => Some("the source"),
