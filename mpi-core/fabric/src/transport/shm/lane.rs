@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use mpi_memory::{Contiguous, Source, Stores};
 
 use super::gauge::Gauge;
+use super::lookout::Vanguard;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
 use crate::host::layout::{LINE, Layout, RingTable};
@@ -15,6 +16,7 @@ pub(super) struct Lane {
     ring: Ring,
     producer: Producer,
     gauge: Gauge,
+    vanguard: Vanguard,
     number: u32,
     /// Where the producer was when it was last asked whether it is idle.
     rested_at: u32,
@@ -34,6 +36,7 @@ impl Lane {
             ring,
             producer: Producer { tail, consumed: tail },
             gauge: Gauge::default(),
+            vanguard: Vanguard::default(),
             number,
             rested_at: !tail,
         })
@@ -70,6 +73,15 @@ impl Lane {
             return self.write_gauged(header, payload, carriage);
         }
         self.ring.write(&mut self.producer, header, payload, carriage)
+    }
+
+    /// The same, and it asks for the lines of the packets that are likely to follow. The rank has `received` so many.
+    #[inline(always)]
+    pub fn write_in_burst(&mut self, header: Header, payload: Source<'_>, carriage: Carriage, received: u32) -> bool {
+        let before = self.producer.tail;
+        let has_gone = self.write(header, payload, carriage);
+        self.vanguard.follow(self.ring, self.producer.tail, self.producer.tail.wrapping_sub(before), received);
+        has_gone
     }
 
     #[inline(never)]

@@ -1,8 +1,9 @@
-//! Fetches the body of a record side by side with its head.
+//! Has the lines of a ring cross between the cores side by side.
 //!
-//! A consumer that finds a head, and only then asks for the lines behind it, waits for two crossings. Senders tend to
-//! repeat their lengths. So while it polls, it also asks for as many lines as the last record had. And while it copies
-//! one payload, it asks for the next.
+//! A consumer that asks for each line only as it comes to it waits for one crossing after another, and so does a producer.
+//! But programs repeat their *bursts*: the records that one side writes, and the other reads, with no wait between them.
+//! So both sides ask ahead for as many lines as the last burst had. And while the consumer copies one long payload, it asks
+//! for the next.
 
 use mpi_memory::{prefetch, prefetch_for_write};
 
@@ -11,39 +12,99 @@ use super::ring::Consumer;
 use super::tray::WORTH_A_TRAY;
 use crate::host::layout::{LINE, LINES, Layout};
 
+/// The most lines that either side asks for at a time. With more, they take lines from each other that have yet to be written.
+const WINDOW: u32 = (WORTH_A_TRAY / LINE) as u32;
 /// After so many looks in vain it stops, so that rings which have fallen silent do not slow the polling of others.
-const LOOKS: u8 = 255;
+const LOOKS: u16 = 512;
+/// So many may be those of calls that do not wait.
+const QUICK_LOOKS: u16 = 8;
 /// The copy itself keeps the rest of a longer payload coming.
 const LINES_OF_NEXT: usize = 32;
 /// The copy of so many bytes does not wait to hear where the next payload lies. It only asks for the next heads.
 const LONG: usize = 16 << 10;
 
+/// The consumer's side. A burst ends where it looks in vain.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lookout {
+    /// Where the burst has begun.
+    start: u32,
+    /// Up to here, lines have been asked for since a record was found.
+    asked_to: u32,
+    /// Those behind its head that a burst is expected to have. A look may cut one in two, so it is the most of the last two.
     lines: u8,
-    looks_left: u8,
+    last_lines: u8,
+    looks_left: u16,
 }
 
 impl Lookout {
-    /// After a payload of `len` bytes.
-    pub fn after(len: usize) -> Self {
-        if len < WORTH_A_TRAY { Self { lines: len.div_ceil(LINE) as u8, looks_left: LOOKS } } else { Self::default() }
+    /// For each look that finds no record at a position. The producer takes the lines away as it writes, so each asks anew.
+    ///
+    /// It is true if the next look should come after a pause. Once the head is gone from the cache, the processor runs a few
+    /// looks ahead and then stalls. Those must last until the producer has taken the other lines too.
+    #[inline(always)]
+    pub fn look(&mut self, ring: Ring, head: u32) -> bool {
+        if head != self.start {
+            let lines = WINDOW.min(head.wrapping_sub(self.start) - 1) as u8;
+            let most = lines.max(self.last_lines);
+            *self = Self { start: head, asked_to: head, lines: most, last_lines: lines, looks_left: LOOKS };
+        }
+        if self.lines != 0 && self.looks_left != 0 {
+            self.looks_left -= 1;
+            fetch_lines(ring, head.wrapping_add(1), self.lines.into());
+            return self.looks_left < LOOKS - QUICK_LOOKS;
+        }
+        false
     }
 
-    /// For each look that finds no record at a line.
+    /// For each record that is found.
     #[inline(always)]
-    pub fn look(&mut self, ring: Ring, line: u32) {
-        if self.looks_left != 0 {
-            self.looks_left -= 1;
-            fetch_lines(ring, line.wrapping_add(1), self.lines.into());
+    pub fn find(&mut self, ring: Ring, head: u32) {
+        if self.lines != 0 && self.asked_to.wrapping_sub(head).wrapping_sub(1) > WINDOW {
+            fetch_lines(ring, head.wrapping_add(1), self.lines.into());
+            self.asked_to = head.wrapping_add(1 + u32::from(self.lines));
+        }
+    }
+
+    /// After a payload of `len` bytes, in a record of so many `lines` that ends at `head`. A long one is no part of a burst.
+    pub fn pass(&mut self, head: u32, (lines, len): (u32, usize)) {
+        if lines > 1 + WINDOW || len >= LONG {
+            *self = Self { start: head, ..Self::default() };
         }
     }
 }
 
+/// The producer's side. A burst ends once its rank has received anything.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Vanguard {
+    /// The packets that the rank had received by the last record; wrapping.
+    received: u32,
+    /// The lines of this burst so far, and those of the last.
+    lines: u32,
+    last_lines: u32,
+}
+
+impl Vanguard {
+    /// After a record of so many `lines` that ends at `tail`.
+    #[inline(always)]
+    pub fn follow(&mut self, ring: Ring, tail: u32, lines: u32, received: u32) {
+        if received != self.received {
+            *self = Self { received, lines: 0, last_lines: self.lines };
+        }
+        self.lines = self.lines.saturating_add(lines);
+        let rest = if lines > 1 + WINDOW { 0 } else { self.last_lines.saturating_sub(self.lines) };
+        (0..rest.min(WINDOW)).for_each(|after| prefetch_for_write(address(ring, tail.wrapping_add(after))));
+    }
+}
+
+#[inline(always)]
+fn address(ring: Ring, position: u32) -> *const u8 {
+    std::ptr::from_ref(&ring.lines[position as usize % LINES]).cast()
+}
+
 /// Asks for some lines of a ring from a position on.
 #[inline(always)]
-fn fetch_lines(ring: Ring, first: u32, count: usize) {
-    (0..count).for_each(|after| prefetch(std::ptr::from_ref(&ring.lines[(first as usize + after) % LINES]).cast()));
+fn fetch_lines(ring: Ring, first: u32, count: u32) {
+    (0..count).for_each(|after| prefetch(address(ring, first.wrapping_add(after))));
 }
 
 /// Asks for the payload of the record after the consumer's, which has so many lines and bytes. The processor finds one

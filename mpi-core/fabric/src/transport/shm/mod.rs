@@ -216,7 +216,7 @@ impl Shm {
         sink.deliver(header, &payload);
         let tray = payload.finish();
         consumer.release(*ring, lines);
-        *lookout = Lookout::after(len);
+        lookout.pass(consumer.head(), (lines, len));
         self.traffic.received.count(len);
         if len >= WORTH_A_TRAY {
             self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
@@ -278,7 +278,9 @@ impl Transport for Shm {
         let tray = if payload.len >= WORTH_A_TRAY { self.tray_for(peer, payload) } else { None };
         let carriage = Carriage::new(self.host, tray, payload.len);
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some(lane), .. }) => lane.write(header, payload, carriage),
+            Some(Link { private: Some(lane), .. }) => {
+                lane.write_in_burst(header, payload, carriage, self.traffic.received.packets as u32)
+            }
             _ => self.send_to_inbox(peer, header, payload, carriage),
         };
         if sent {
@@ -294,20 +296,25 @@ impl Transport for Shm {
     #[inline(always)]
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
         let (mut index, count) = (self.turn, self.sources.len());
+        let mut pauses = false;
         let after = |index: usize| if index + 1 < count { index + 1 } else { 0 };
         loop {
             let (ring, consumer, lookout) = &mut self.sources[index];
             match consumer.next(*ring) {
                 Next::Nothing => {
-                    lookout.look(*ring, consumer.head());
+                    pauses |= lookout.look(*ring, consumer.head());
                     index = after(index);
                     if index == self.turn {
+                        if pauses {
+                            std::hint::spin_loop();
+                        }
                         return false;
                     }
                     continue;
                 }
                 Next::Skipped => {}
                 Next::Record { line, note } => {
+                    lookout.find(*ring, consumer.head());
                     let delivered = ring.read_short(
                         line,
                         note,

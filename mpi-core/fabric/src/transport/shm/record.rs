@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use mpi_memory::{Contiguous, Source, Stores, prefetch_for_write};
 
 use super::ring::{Cells, Producer};
-use super::tray::Tray;
+use super::tray::{Tray, WORTH_A_TRAY};
 use crate::deaths;
 use crate::host::Host;
 use crate::host::layout::{LINE, LINES, Layout, Line};
@@ -32,7 +32,7 @@ const PIECE: usize = 4096;
 const LONGEST_PIECE: usize = 4 * PIECE;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
 const SHORT_LAP: u32 = 512;
-/// In lines: beyond what the consumer's own polling fetches.
+/// In lines. Further ahead, bursts gain a little and a stream loses more.
 const WRITE_AHEAD: u32 = 6;
 
 /// The note of the record by which a sender moves to the ring that its header names.
@@ -164,7 +164,9 @@ impl Ring {
         let Some(first) = self.open(producer, lines) else { return false };
         // The consumer polls this line and takes it away after each store, so it is written after the first piece, at one go.
         let head = &self.lines[first as usize];
-        prefetch_for_write(head.0.as_ptr().cast());
+        // It also keeps asking for those of a short body.
+        let polled = if payload.len < WORTH_A_TRAY { lines } else { 1 };
+        self.lines[first as usize..][..polled].iter().for_each(|line| prefetch_for_write(line.0.as_ptr().cast()));
         let (body, flag) = match carriage.tray {
             Some(tray) => (&tray.lines[..body_lines], IN_TRAY),
             None => (&self.lines[first as usize + 1..][..body_lines], 0),
