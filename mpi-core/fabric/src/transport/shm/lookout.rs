@@ -12,7 +12,8 @@ use super::ring::Consumer;
 use super::tray::WORTH_A_TRAY;
 use crate::host::layout::{LINE, LINES, Layout};
 
-/// The most lines that either side asks for at a time. With more, they take lines from each other that have yet to be written.
+/// The most lines of short records that either side asks for at a time. With more, the consumer takes those that have yet
+/// to be written.
 const WINDOW: u32 = (WORTH_A_TRAY / LINE) as u32;
 /// After so many looks in vain it stops, so that rings which have fallen silent do not slow the polling of others.
 const LOOKS: u16 = 512;
@@ -91,8 +92,13 @@ impl Vanguard {
             *self = Self { received, lines: 0, last_lines: self.lines };
         }
         self.lines = self.lines.saturating_add(lines);
-        let rest = if lines > 1 + WINDOW { 0 } else { self.last_lines.saturating_sub(self.lines) };
-        (0..rest.min(WINDOW)).for_each(|after| prefetch_for_write(address(ring, tail.wrapping_add(after))));
+        let window = match lines {
+            _ if lines <= 1 + WINDOW => WINDOW,
+            _ if lines as usize <= LONG / LINE => LINES_OF_NEXT as u32,
+            _ => 0,
+        };
+        let rest = self.last_lines.saturating_sub(self.lines);
+        (0..rest.min(window)).for_each(|after| prefetch_for_write(address(ring, tail.wrapping_add(after))));
     }
 }
 
