@@ -266,6 +266,11 @@ impl Team for CommTeam<'_> {
         self.comm.engine().send(to, data, false).unwrap_or_else(|error| self.failed_request(error))
     }
 
+    #[inline(always)]
+    fn has_gone(&self, sending: &OwnedRequest) -> bool {
+        sending.has_ended()
+    }
+
     #[inline(never)]
     fn start_receive(&self, from: usize, target: Target) -> OwnedRequest {
         self.expect(&target);

@@ -102,13 +102,14 @@ impl Communicator {
     ) -> Option<Result<()>> {
         let (kernel, size) = (Kernel::find(operation, basic)?, self.size());
         let Some(plan) = self.flat_board_for(Pace::Wait, Call::Allreduce, send.len()) else {
-            let is_apart = send.address() != receive.address();
-            return self.is_alone().then(|| {
-                if is_apart {
-                    send.copy_to(receive);
-                }
-                Ok(())
-            });
+            if !self.is_alone() {
+                let done = (checksum == 0).then(|| self.allreduce_as_pair(Pace::Wait, [send, receive], kernel))??;
+                return Some(done.map(drop));
+            }
+            if send.address() != receive.address() {
+                send.copy_to(receive);
+            }
+            return Some(Ok(()));
         };
         let step = Step { checksum, ..Step::among(size, Call::Allreduce, alone(send)) };
         self.take_step(plan, step, self.folding(size, kernel, [send, receive]).of_all())
@@ -123,9 +124,11 @@ impl Communicator {
         receive: Contiguous,
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
-        let (plan, size) = (self.flat_board_for(pace, Call::Allreduce, send.len())?, self.size());
-        let step = Step::among(size, Call::Allreduce, alone(send));
-        self.step_at(pace, plan, step, self.folding(size, kernel, [send, receive]).of_all())
+        let Some(plan) = self.flat_board_for(pace, Call::Allreduce, send.len()) else {
+            return self.allreduce_as_pair(pace, [send, receive], kernel);
+        };
+        let step = Step::among(self.size(), Call::Allreduce, alone(send));
+        self.step_at(pace, plan, step, self.folding(self.size(), kernel, [send, receive]).of_all())
     }
 
     /// Only the root has something to `receive`.

@@ -5,6 +5,8 @@ use mpi_base::Result;
 use mpi_engine::{ContextOffset, Envelope, Landing, Merging, OwnedRequest};
 use mpi_memory::{Buffer, Contiguous, Kernel};
 
+use super::algorithm::allreduce::LONGEST_EXCHANGED;
+use super::algorithm::shared::LONGEST_OF_PAIR;
 use super::board::{Call, Part};
 use super::comm_team::{CommTeam, make_progress_in_turn};
 use super::pace::Pace;
@@ -147,7 +149,7 @@ impl Communicator {
         self.exchange_fast(pace, Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
     }
 
-    /// Sends any `data`, and combines what comes with `local` into `out`, which is as long and lies apart.
+    /// Sends any `data`, and combines what comes with `local` into `out`, which is as long. It lies apart, or is `local`.
     #[inline(always)]
     fn merge_fast(
         &self,
@@ -176,6 +178,18 @@ impl Communicator {
             Some(receive) => self.merge_fast(pace, signature, None, kernel, [send, receive]),
             None => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
         }
+    }
+
+    /// For a length that neither a board nor shares would take.
+    #[inline(never)]
+    pub(super) fn allreduce_as_pair(
+        &self,
+        pace: Pace<'_>,
+        [send, receive]: [Contiguous; 2],
+        kernel: Kernel,
+    ) -> Option<Result<OwnedRequest>> {
+        (self.is_pair() && (LONGEST_OF_PAIR + 1..=LONGEST_EXCHANGED).contains(&send.len())).then_some(())?;
+        self.merge_fast(pace, Call::Allreduce.signature(None), Some(send), kernel, [send, receive])
     }
 
     /// `input` has the blocks of both ranks, and lies apart from the place of this rank's.

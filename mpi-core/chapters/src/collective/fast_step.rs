@@ -19,7 +19,9 @@ use super::state::State;
 use super::team::Team;
 use crate::communicator::Communicator;
 
-/// Up to this many bytes of all posts are asked for with each look. A writer of more would lose its lines as it writes.
+/// A post of up to this many bytes is asked for with each look. A writer of more would lose its lines as it writes.
+const LONGEST_FETCHED_AHEAD: usize = 6 * LINE;
+/// The same for all posts together. A core cannot wait for more at a time.
 const FETCHED_AHEAD: usize = 16 * LINE;
 
 /// What a rank does in the step.
@@ -90,6 +92,15 @@ impl<'a> Step<'a> {
     }
 }
 
+/// Asks for the posts of some writers, if those have `len` bytes and so would cross only after their stamps.
+#[inline(always)]
+fn fetch_ahead(posts: Posts<'_>, rank: usize, writers: Range<usize>, len: usize) {
+    if (Posts::LONGEST_BESIDE_STAMP + 1..=LONGEST_FETCHED_AHEAD).contains(&len) && len * writers.len() <= FETCHED_AHEAD
+    {
+        writers.filter(|&it| it != rank).for_each(|writer| posts.part(writer, len).prefetch());
+    }
+}
+
 /// A task's right to its board.
 enum Seat {
     InQueue(Ticket),
@@ -155,13 +166,10 @@ impl Communicator {
         step.write(&turn, rank);
         make_progress_in_turn(self, turn.number());
         let (posts, Step { writers, len, .. }) = (turn.posts(0), step);
-        let fetches_ahead = len > Posts::LONGEST_IN_HEAD && len * writers.len().max(2) <= FETCHED_AHEAD;
         let mut are_alike = wait::glance(
             #[inline(always)]
             || {
-                if fetches_ahead {
-                    writers.clone().filter(|&it| it != rank).for_each(|writer| posts.part(writer, len).prefetch());
-                }
+                fetch_ahead(posts, rank, writers.clone(), len);
                 posts.have_total(writers.clone(), len)
             },
         );
@@ -209,7 +217,13 @@ impl Communicator {
                 };
                 let turn = plan.board.resume(turn);
                 let posted = match CommTeam::within(&comm, tag) {
-                    Ok(team) => team.watch(|thorough| turn.posts(0).absent(writers.clone(), thorough)).await,
+                    Ok(team) => {
+                        let look = |thorough| {
+                            fetch_ahead(turn.posts(0), team.rank(), writers.clone(), len);
+                            turn.posts(0).absent(writers.clone(), thorough)
+                        };
+                        team.watch(look).await
+                    }
                     Err(error) => Err(error),
                 };
                 let result = match posted {

@@ -34,6 +34,10 @@ pub(crate) trait Team: Sync + Sized {
         false
     }
     fn start_send(&self, to: usize, data: &Buffer) -> Self::Request;
+    /// Whether a send that has just been started is known to need its data no longer.
+    fn has_gone(&self, _sending: &Self::Request) -> bool {
+        false
+    }
     fn start_receive(&self, from: usize, target: Target) -> Self::Request;
     /// As `start_receive`, for a receive that is waited for next. A blocking call may have ended it by its return.
     fn receive_or_start(&self, from: usize, target: Target) -> Self::Request {
@@ -105,7 +109,8 @@ pub(crate) trait Team: Sync + Sized {
     ) -> impl Future<Output = Result<()>> + Send {
         async move {
             let arrived_is_left = from < self.rank();
-            let out_is_sent = send.is_some_and(|(_, data)| data.is(out));
+            let sending = send.map(|(to, data)| self.start_send(to, data)).filter(|sending| !self.has_gone(sending));
+            let out_is_sent = sending.is_some() && send.is_some_and(|(_, data)| data.is(out));
             let merged = (!out_is_sent).then(|| merging(reducer, local, out, arrived_is_left)).flatten();
             let (target, arrived) = match merged {
                 Some(target) => (target, None),
@@ -115,7 +120,6 @@ pub(crate) trait Team: Sync + Sized {
                     (arrived.clone().into(), Some(arrived))
                 }
             };
-            let sending = send.map(|(to, data)| self.start_send(to, data));
             self.wait(self.receive_or_start(from, target)).await;
             if let Some(sending) = sending {
                 self.wait(sending).await;
@@ -171,6 +175,10 @@ impl<T: Team> Team for Subset<'_, T> {
 
     fn start_send(&self, to: usize, data: &Buffer) -> Self::Request {
         self.team.start_send(self.ranks[to], data)
+    }
+
+    fn has_gone(&self, sending: &Self::Request) -> bool {
+        self.team.has_gone(sending)
     }
 
     fn start_receive(&self, from: usize, target: Target) -> Self::Request {

@@ -8,6 +8,7 @@ use mpi_memory::{Buffer, Reducer};
 use super::{distances, shared};
 use crate::collective::grouping::Survivors;
 use crate::collective::team::Team;
+use crate::point_to_point::EAGER_LIMIT;
 
 /// From this length on, it pays to have each rank reduce only a share.
 pub(crate) const LONG: usize = 16 << 10;
@@ -15,8 +16,13 @@ pub(crate) const LONG: usize = 16 << 10;
 /// Over a network, that pays only once each rank would send more than this in all.
 const FAR_VOLUME: usize = 64 << 10;
 
+/// Shares save two ranks no bytes and cost them a step. They get them only where an operand that is in place would need a copy.
+pub(crate) const LONGEST_EXCHANGED: usize = EAGER_LIMIT;
+
 fn is_short(team: &impl Team, len: usize) -> bool {
-    len < LONG || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
+    len < LONG
+        || (team.size() == 2 && len <= LONGEST_EXCHANGED)
+        || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
 }
 
 impl Survivors {
