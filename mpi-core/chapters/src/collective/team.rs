@@ -108,15 +108,16 @@ pub(crate) trait Team: Sync + Sized {
         send: Option<(usize, &Buffer)>,
     ) -> impl Future<Output = Result<()>> + Send {
         async move {
-            let arrived_is_left = from < self.rank();
+            // A user's function writes to its right operand.
+            let (arrived_is_left, is_users) = (from < self.rank(), reducer.kernel().is_none());
             let sending = send.map(|(to, data)| self.start_send(to, data)).filter(|sending| !self.has_gone(sending));
             let out_is_sent = sending.is_some() && send.is_some_and(|(_, data)| data.is(out));
             let merged = (!out_is_sent).then(|| merging(reducer, local, out, arrived_is_left)).flatten();
             let (target, arrived) = match merged {
                 Some(target) => (target, None),
                 None => {
-                    let arrived =
-                        if out_is_sent || out.is(local) { out.scratch_beside(out.len())? } else { out.clone() };
+                    let is_out_taken = out_is_sent || out.is(local) || (is_users && arrived_is_left);
+                    let arrived = if is_out_taken { out.scratch_beside(out.len())? } else { out.clone() };
                     (arrived.clone().into(), Some(arrived))
                 }
             };
@@ -128,6 +129,7 @@ pub(crate) trait Team: Sync + Sized {
                 None => Ok(()),
                 Some(_) if !self.has_operands() => Ok(()),
                 Some(arrived) if arrived_is_left => reducer.apply(&arrived, local, out),
+                Some(arrived) if is_users => reducer.apply(local, &arrived, &arrived).map(|()| arrived.copy_to(out)),
                 Some(arrived) => reducer.apply(local, &arrived, out),
             }
         }

@@ -16,12 +16,13 @@ pub(crate) const LONG: usize = 16 << 10;
 /// Over a network, that pays only once each rank would send more than this in all.
 const FAR_VOLUME: usize = 64 << 10;
 
-/// Shares save two ranks no bytes and cost them a step. They get them only where an operand that is in place would need a copy.
+/// Two ranks that combine the data as it comes save no bytes by shares, and lose a step. They take shares only where an
+/// operand in place would need a copy, since its send may not have gone by then.
 pub(crate) const LONGEST_EXCHANGED: usize = EAGER_LIMIT;
 
-fn is_short(team: &impl Team, len: usize) -> bool {
+fn is_short(team: &impl Team, reducer: &Reducer, len: usize) -> bool {
     len < LONG
-        || (team.size() == 2 && len <= LONGEST_EXCHANGED)
+        || (team.size() == 2 && len <= LONGEST_EXCHANGED && reducer.kernel().is_some())
         || (team.is_far() && len.saturating_mul(team.size().ilog2() as usize) <= FAR_VOLUME)
 }
 
@@ -77,7 +78,7 @@ pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffe
     if shared::allreduce(team, reducer, input, output).await {
         return Ok(());
     }
-    allreduce_by(team, reducer, input, output, !is_short(team, output.len())).await
+    allreduce_by(team, reducer, input, output, !is_short(team, reducer, output.len())).await
 }
 
 /// By recursive doubling, or `in_shares`: by halving, and then gathering the shares.
