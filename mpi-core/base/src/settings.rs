@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -300,9 +301,16 @@ pub fn ofi_overrides() -> Result<OfiOverrides> {
     Ok(OfiOverrides { rendezvous, rma: OFI_RMA.forces()? })
 }
 
+static FORCED_SINGLE_COPY: OnceLock<Option<bool>> = OnceLock::new();
+
+/// Reads what [`single_copy`] gives.
+pub fn read_single_copy() -> Result<()> {
+    SINGLE_COPY.forces().map(|forced| _ = FORCED_SINGLE_COPY.set(forced))
+}
+
 /// Whether a rank reads long messages from their sender's memory, if the user has said so.
-pub fn single_copy() -> Result<Option<bool>> {
-    SINGLE_COPY.forces()
+pub fn single_copy() -> Option<bool> {
+    *FORCED_SINGLE_COPY.get()?
 }
 
 /// After how long a wait is reported.

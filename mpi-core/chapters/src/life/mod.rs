@@ -66,7 +66,7 @@ impl Life {
                 self.stage = Stage::Failed;
                 deadlock::read_settings()?;
                 settings::read_collectives()?;
-                settings::single_copy()?;
+                settings::read_single_copy()?;
                 settings::read_gpu_paths()?;
                 settings::check()?;
                 let gives_backtraces = settings::gives_backtraces()?;

@@ -21,7 +21,7 @@ use crate::communicator::{Communicator, NO_ANY_TAG};
 pub const MAX_TAG: i32 = i32::MAX;
 
 /// A standard send of more bytes than this always waits for its receive.
-pub(crate) const EAGER_LIMIT: usize = 64 << 10;
+pub(crate) const EAGER_LIMIT: usize = mpi_fabric::transport::shm::EAGER_LIMIT;
 
 /// The outcome of receiving from `PROC_NULL`.
 const FROM_NOBODY: Outcome = Outcome { status: Status { source: PROC_NULL, ..Status::EMPTY }, error: None };

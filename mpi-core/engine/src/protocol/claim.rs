@@ -51,6 +51,10 @@ impl Ticket {
     fn next(self) -> Self {
         Self { serial: NonZeroU32::MIN.saturating_add(self.serial.get() % SERIALS), ..self }
     }
+
+    fn previous(self) -> Self {
+        Self { serial: NonZeroU32::MIN.saturating_add((self.serial.get() + SERIALS - 2) % SERIALS), ..self }
+    }
 }
 
 pub(super) struct Claims {
@@ -92,6 +96,11 @@ impl Claims {
     /// How many sends have a word.
     pub fn in_use(&self) -> usize {
         self.used as usize - self.returned.len()
+    }
+
+    /// Frees the word of an RTS that has not gone, so that its next use has the same serial number.
+    pub fn take_back(&mut self, ticket: Option<Ticket>) {
+        self.retire(ticket.map(Ticket::previous));
     }
 
     /// Frees the word of an RTS that is no longer open.
@@ -149,6 +158,7 @@ mod tests {
             for word in [Stage::Matched, Stage::Moving, Stage::Void].map(|stage| ticket.at(stage)) {
                 assert!(ticket.next().is_open(word) && !ticket.is_open(word) && !ticket.next().next().is_open(word));
             }
+            assert!(ticket.next().previous() == ticket);
             ticket = ticket.next();
         }
     }

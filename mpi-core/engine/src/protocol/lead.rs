@@ -19,6 +19,7 @@
 //! receiver then never fetches, so the CTS ends the send with no look at the claim.
 
 use mpi_base::Peer;
+use mpi_fabric::transport::shm::EAGER_LIMIT;
 use mpi_fabric::transport::{Payload, Transport};
 
 use super::Protocol;
@@ -79,7 +80,7 @@ impl Leads {
     /// Whether a blocking receive with room for `len` bytes had better be posted at once.
     #[inline(always)]
     pub fn is_likely_for(&mut self, len: usize) -> bool {
-        len > START && self.receives_to_post.checked_sub(1).map(|rest| self.receives_to_post = rest).is_some()
+        len > EAGER_LIMIT && self.receives_to_post.checked_sub(1).map(|rest| self.receives_to_post = rest).is_some()
     }
 
     /// How many bytes of a message should follow its RTS at once. A send that `is_alone` has no other to fill the time until

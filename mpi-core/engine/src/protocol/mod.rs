@@ -140,7 +140,7 @@ impl Protocol {
             notes: Box::default(),
             idle_calls: 0,
             leads: Leads::default(),
-            single_copy: SingleCopy::new(matches!(settings::single_copy(), Ok(Some(true)))),
+            single_copy: SingleCopy::new(settings::single_copy() == Some(true)),
             tagged: Box::default(),
             relays: Box::default(),
             accesses: 0,

@@ -261,9 +261,10 @@ impl Protocol {
                 Some(Some(true)) => {}
                 Some(Some(false)) => return Attempt::NoRoom,
                 _ => {
-                    send.ticket = send.ticket.or_else(|| self.job.near(send.to.peer).and_then(|_| self.claims.issue()));
+                    send.ticket = self.job.near(send.to.peer).and_then(|_| self.claims.issue());
                     let lead = send.ticket.map_or(0, |_| self.leads.plan(send.data.len(), self.claims.in_use() == 1));
                     if !send.try_rts(transport, self.job, &mut self.tagged.numbers, request, lead) {
+                        self.claims.take_back(send.ticket.take());
                         return Attempt::NoRoom;
                     }
                     if send.announced.is_some() {
@@ -305,8 +306,8 @@ impl Protocol {
             send.step = Step::Ending { is_cancelled };
             return;
         }
-        if is_cancelled || matches!(send.step, Step::Queued { .. }) {
-            // Its receiver may have died. Or there was no room for its RTS, and it has been cancelled or has gone eagerly.
+        if is_cancelled {
+            // Its receiver may have died.
             self.claims.close(self.job.rank, send.ticket, Stage::Void);
         }
         self.claims.retire(send.ticket);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mpi_base::Error;
 use mpi_fabric::transport::ExposedMemory;
+use mpi_fabric::transport::shm::EAGER_LIMIT;
 use mpi_memory::Buffer;
 
 use super::claim::Ticket;
@@ -157,7 +158,9 @@ impl Incoming {
 
     /// Whether it is a long one within the host, and a plain copy from one block of memory to another.
     pub(super) fn suits_kernel(&self) -> bool {
-        const LONG: usize = 64 << 10;
-        self.rts.ticket.is_some() && self.rts.address != 0 && self.wanted() > LONG && self.target.plain().is_some()
+        self.rts.ticket.is_some()
+            && self.rts.address != 0
+            && self.wanted() > EAGER_LIMIT
+            && self.target.plain().is_some()
     }
 }

@@ -35,7 +35,8 @@ use super::{Header, Payload, Sink, Traffic, Transport};
 use crate::host::layout::RankState;
 use crate::host::{Host, sync};
 
-const EAGER_LIMIT: usize = 64 << 10;
+/// The longest message that goes at once.
+pub const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
 /// A ring fills no faster than it empties, so its reader ends one piece after its writer.
 const LEAD_IN_RING: usize = 32 << 10;
@@ -366,7 +367,7 @@ impl Transport for Shm {
         let state = &self.rank_states[peer as usize];
         // Reading a known word shows that the call is allowed, and that the process id means the same here.
         *self.link(peer).readable.get_or_insert_with(|| {
-            !matches!(settings::single_copy(), Ok(Some(false)))
+            settings::single_copy() != Some(false)
                 && Buffer::scratch(8).is_ok_and(|word| {
                     remote::read(state.pid.load(Relaxed), state.probe_address.load(Relaxed), &word)
                         && word.to_vec().is_ok_and(|found| found == state.probe_value.load(Relaxed).to_ne_bytes())
