@@ -97,7 +97,12 @@ impl Communicator {
     #[inline(never)]
     fn post_and_wait(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
         let tag = pattern.map_or(0, |pattern| pattern.tag);
-        self.post(pattern, tag, buffer.clone()).map_or_else(|error| Err(error).into(), OwnedRequest::finish)
+        let mut request = match self.post(pattern, tag, buffer.clone()) {
+            Ok(request) => request,
+            Err(error) => return Err(error).into(),
+        };
+        // The fast path brings the buffer into the cache as it polls.
+        request.finish_fast().map_or_else(|| request.finish(), |status| Outcome { status, error: None })
     }
 
     /// Starts a receive on the engine for its `tag`. So does one from `PROC_NULL`, since it may be a persistent one's.
