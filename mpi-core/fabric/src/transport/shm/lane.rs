@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use mpi_memory::{Contiguous, Source, Stores};
 
 use super::gauge::Gauge;
-use super::lookout::Vanguard;
+use super::lookout::WritePrefetcher;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
 use crate::host::layout::{LINE, Layout, RingTable};
@@ -16,7 +16,7 @@ pub(super) struct Lane {
     ring: Ring,
     producer: Producer,
     gauge: Gauge,
-    vanguard: Vanguard,
+    prefetcher: WritePrefetcher,
     number: u32,
     /// Where the producer was when it was last asked whether it is idle.
     rested_at: u32,
@@ -36,7 +36,7 @@ impl Lane {
             ring,
             producer: Producer { tail, consumed: tail },
             gauge: Gauge::default(),
-            vanguard: Vanguard::default(),
+            prefetcher: WritePrefetcher::default(),
             number,
             rested_at: !tail,
         })
@@ -80,7 +80,9 @@ impl Lane {
     pub fn write_in_burst(&mut self, header: Header, payload: Source<'_>, carriage: Carriage, received: u32) -> bool {
         let before = self.producer.tail;
         let has_gone = self.write(header, payload, carriage);
-        self.vanguard.follow(self.ring, self.producer.tail, self.producer.tail.wrapping_sub(before), received);
+        if has_gone {
+            self.prefetcher.follow(self.ring, self.producer.tail, self.producer.tail.wrapping_sub(before), received);
+        }
         has_gone
     }
 

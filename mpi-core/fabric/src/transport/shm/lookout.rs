@@ -76,7 +76,7 @@ impl Lookout {
 
 /// The producer's side. A burst ends once its rank has received anything.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Vanguard {
+pub(super) struct WritePrefetcher {
     /// The packets that the rank had received by the last record; wrapping.
     received: u32,
     /// The lines of this burst so far, and those of the last.
@@ -84,7 +84,7 @@ pub(super) struct Vanguard {
     last_lines: u32,
 }
 
-impl Vanguard {
+impl WritePrefetcher {
     /// After a record of so many `lines` that ends at `tail`.
     #[inline(always)]
     pub fn follow(&mut self, ring: Ring, tail: u32, lines: u32, received: u32) {
