@@ -152,7 +152,12 @@ impl Communicator {
     /// The engine that serves the program's messages with a tag.
     #[inline(always)]
     pub fn engine_for(&self, tag: i32) -> &'static Engine {
-        self.track(tag).map_or(self.engine, |track| track.engine)
+        let Some(track) = self.track(tag) else { return self.engine };
+        if self.condition().is_revoked() {
+            // The thread that has heard of that may not have come to the track yet.
+            track.engine.revoke(track.lease.context_id());
+        }
+        track.engine
     }
 
     /// What deaths and revoking have done to it.

@@ -24,6 +24,8 @@ pub struct Condition {
     troubles: AtomicU8,
     is_fragile: AtomicBool,
     is_freed: AtomicBool,
+    /// Whether its id is free too, so that nothing is under way on it.
+    is_vacated: AtomicBool,
     /// That which names the first member to die.
     first_death: OnceLock<Error>,
 }
@@ -87,6 +89,14 @@ impl Condition {
 
     pub(crate) fn note_freed(&self) {
         self.is_freed.store(true, Relaxed);
+    }
+
+    pub(crate) fn note_vacated(&self) {
+        self.is_vacated.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_vacated(&self) -> bool {
+        self.is_vacated.load(Relaxed)
     }
 
     /// Whether no receive at an offset can succeed any more.

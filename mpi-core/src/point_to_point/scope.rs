@@ -156,7 +156,6 @@ impl<'data> Scope<'data> {
         while !rest.is_empty() {
             let ended = without_unwinding(|| {
                 finish_successes(
-                    self.comm.engine(),
                     rest,
                     |operation| operation.staging.is_none().then_some(&mut operation.request),
                     |operation, status| note(operation.expected.admit(status), operation),

@@ -154,6 +154,26 @@ static void a_revocation_reaches_every_tag(void) {
     for (int tag = 0; tag < TAGS; tag++) FAILS(MPI_Ssend(NULL, 0, MPI_BYTE, next, tag, comm), MPIX_ERR_REVOKED);
 }
 
+/* The other ranks free the communicator with a receive posted, and go on to use its ids again. */
+static void a_revocation_reaches_a_freed_communicator(void) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Comm old = comm;
+    if (rank != 0) {
+        MPI_Irecv(NULL, 0, MPI_BYTE, 0, 1, old, &request);
+        MPI_Comm_free(&old);
+    }
+    for (int i = 0; i < 600; i++) {
+        duplicate(1, 1);
+        MPI_Comm_free(&comm);
+    }
+    if (rank == 0) {
+        MPIX_Comm_revoke(old);
+        MPI_Comm_free(&old);
+    } else {
+        FAILS(MPI_Wait(&request, IGNORE), MPIX_ERR_REVOKED);
+    }
+}
+
 /* Its sends have no requests, so only the call can wait for them. */
 static void disconnecting_waits_for_every_tag(void) {
     char *out = zeroed(LONG, TAGS), *in = zeroed(LONG, TAGS);
@@ -194,6 +214,8 @@ int main(void) {
         disconnecting_waits_for_every_tag();
         one_rank_takes_any_tag(blocks);
     }
+    duplicate(1, 1);
+    a_revocation_reaches_a_freed_communicator();
     duplicate(1, 1);
     a_revocation_reaches_every_tag();
     MPI_Comm_free(&comm);

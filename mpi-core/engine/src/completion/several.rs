@@ -320,15 +320,21 @@ impl<T, R: Fn(&mut T) -> Option<&mut OwnedRequest>, E: FnMut(&T, Status)> Owned<
     }
 }
 
-/// Ends the first of some operations of one engine under one lock, for as long as each succeeds soon, and gives their
+/// Ends the first of some operations under one lock, for as long as each is of that engine and succeeds soon, and gives their
 /// number. `ended` runs under that lock.
 #[inline(always)]
 pub fn finish_successes<T>(
-    engine: &Engine,
     operations: &mut [T],
     request: impl Fn(&mut T) -> Option<&mut OwnedRequest>,
     ended: impl FnMut(&T, Status),
 ) -> usize {
+    let engine = match Engine::has_siblings() {
+        true => {
+            let mut requests = operations.iter_mut().map_while(&request).map(|owned| owned.0);
+            requests.find(|&request| request != Request::COMPLETE).unwrap_or(Request::COMPLETE).engine()
+        }
+        false => Engine::first(),
+    };
     let mut owned = Owned { operations, request, ended };
     let count = engine.fast_wait(
         #[inline(always)]

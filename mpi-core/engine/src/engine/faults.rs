@@ -8,7 +8,7 @@ use mpi_base::{Error, Peer};
 use super::Engine;
 use crate::condition::{Condition, Trouble};
 use crate::matching::Envelope;
-use crate::protocol::context::Lease;
+use crate::protocol::context::{Lease, TrackContext};
 use crate::route::{ContextId, ContextOffset, Destination, Routes};
 
 /// What an engine knows of a communicator. It lasts until the id is used again.
@@ -32,18 +32,24 @@ impl Membership {
 }
 
 impl Engine {
-    fn revoke(&self, [id, serial]: ContextId) {
+    /// Revokes the communicator or the track with an id in this process, unless that has been used again.
+    pub fn revoke(&self, [id, serial]: ContextId) {
         let tracks = self.with(|engine| {
             let tracks = engine.protocol.look_up(id).filter(|tenant| tenant.serial == serial)?.tracks.clone();
             engine.protocol.close(&mut engine.transport, [id], Trouble::Revoked);
             Some(tracks)
         });
-        tracks.into_iter().flatten().for_each(|(number, id)| Self::side(number).revoke(id));
+        tracks.into_iter().flatten().for_each(|track| Self::side(track.engine).revoke(track.id));
     }
 
     /// Says which contexts on side engines belong to a communicator.
     pub fn note_tracks<'a>(&self, lease: &Lease, tracks: impl Iterator<Item = (&'static Self, &'a Lease)>) {
-        let tracks = tracks.map(|(engine, lease)| (engine.number(), lease.context_id())).collect();
+        let context = |(engine, lease): (&Self, &Lease)| TrackContext {
+            engine: engine.number(),
+            id: lease.context_id(),
+            condition: lease.condition.clone(),
+        };
+        let tracks = tracks.map(context).collect();
         self.with(|engine| engine.protocol.note_tracks(lease.id(), tracks));
     }
 

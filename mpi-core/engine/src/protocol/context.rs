@@ -75,13 +75,21 @@ pub(crate) struct Tenant {
     /// Once its members are known.
     pub routes: Option<Routes>,
     pub condition: Arc<Condition>,
-    /// The contexts that it has on other engines, by their numbers. A revocation closes those too.
-    pub tracks: Vec<(usize, ContextId)>,
+    /// A revocation closes these too. It finds them by this id, which is therefore freed after theirs.
+    pub tracks: Vec<TrackContext>,
     /// Its members that have died, in the order of that, and how many of them the program has acknowledged.
     pub dead: Vec<Peer>,
     pub acknowledged: usize,
     /// Whether somebody is to hear when its members are known.
     pub is_awaited: bool,
+}
+
+/// A further context of a communicator's, on a side engine.
+#[derive(Clone)]
+pub(crate) struct TrackContext {
+    pub engine: usize,
+    pub id: ContextId,
+    pub condition: Arc<Condition>,
 }
 
 #[derive(Default)]
@@ -162,15 +170,20 @@ impl Protocol {
         let Contexts { tenants, free, delayed, retired, .. } = &mut self.contexts;
         let ids: Vec<_> = delayed.drain(..count).chain(retired.drain(..retired.len().min(2 * count))).collect();
         for id in ids {
-            if sending.contains(&tenants[id as usize].serial) || contexts(id).any(|it| self.matcher.has_posted(it)) {
+            let Tenant { serial, condition, tracks, .. } = &tenants[id as usize];
+            if sending.contains(serial)
+                || contexts(id).any(|it| self.matcher.has_posted(it))
+                || !tracks.iter().all(|track| track.condition.is_vacated())
+            {
                 retired.push_back(id);
             } else {
+                condition.note_vacated();
                 free.push(Reverse(id));
             }
         }
     }
 
-    pub(crate) fn note_tracks(&mut self, id: u32, tracks: Vec<(usize, ContextId)>) {
+    pub(crate) fn note_tracks(&mut self, id: u32, tracks: Vec<TrackContext>) {
         self.contexts.tenants[id as usize].tracks = tracks;
     }
 
