@@ -31,7 +31,7 @@ fn payload(turn: &Turn<'_>, member: usize, step: usize) -> &'static Payload {
 }
 
 fn post(turn: &Turn<'_>, member: usize, step: usize, value: u32) {
-    retry(|| turn.lagging(step, false).is_none().then_some(()));
+    retry(|| turn.lagging(step, LEN, false).is_none().then_some(()));
     payload(turn, member, step).write(value);
     turn.publish(step, [LEN; 2], (0..2).into());
 }

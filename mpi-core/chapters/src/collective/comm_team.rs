@@ -44,6 +44,8 @@ struct Meeting<'a> {
 const TURNS_PER_PROGRESS: u64 = 8;
 /// How many looks of a task at a board are not thorough.
 const QUICK_LOOKS: u32 = 64;
+/// Of this many looks of a call that other packets keep awake, one is.
+const LOOKS_PER_THOROUGH: u32 = 1024;
 
 /// The slowest rank never waits in shared memory, nor does one that only sends, and its other operations must move all the same.
 #[inline(always)]
@@ -74,18 +76,24 @@ pub(super) fn watch_in_call(
         #[inline(always)]
         || look(false).is_none(),
     );
-    if is_ready { Ok(()) } else { watch_long(comm, &|| look(true), &awaited) }
+    if is_ready { Ok(()) } else { watch_long(comm, &look, &awaited) }
 }
 
-/// The same after a glance in vain. Each look is thorough.
+/// The same after a glance in vain. A thorough look takes a line from the rank that all wait for, so few are, until this
+/// one is about to sleep.
 #[inline(never)]
 pub(super) fn watch_long(
     comm: &Communicator,
-    look: &dyn Fn() -> Option<usize>,
+    look: &dyn Fn(bool) -> Option<usize>,
     awaited: &dyn Fn(usize) -> Envelope,
 ) -> Result<()> {
-    let ready = || look_at_board(comm, look).map(|absent| absent.is_none().then_some(())).transpose();
-    wait::until_noting(comm.engine(), ready, || look().map(awaited))
+    let (bell, mut looks) = (comm.engine().job().host.own_bell(), 0u32);
+    let ready = || {
+        looks = looks.wrapping_add(1);
+        let thorough = looks.is_multiple_of(LOOKS_PER_THOROUGH) || bell.is_awaited();
+        look_at_board(comm, || look(thorough)).map(|absent| absent.is_none().then_some(())).transpose()
+    };
+    wait::until_noting(comm.engine(), ready, || look(true).map(awaited))
 }
 
 /// Notes an error of a collective. After a fault, the communicator's later ones fail at once.

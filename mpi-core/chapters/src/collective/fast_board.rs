@@ -7,7 +7,7 @@ use mpi_base::Result;
 use mpi_engine::OwnedRequest;
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
-use super::algorithm::shared::{Contents, fold_posts, is_one_step, read_step, suits};
+use super::algorithm::shared::{Contents, LONGEST_BROADCAST_STEP, fold_posts, is_one_step, read_step, suits};
 use super::board::{Call, Part, mismatch};
 use super::fast_pair::{copy_unless_in_place, own_copy};
 use super::fast_step::{Posted, Step};
@@ -178,7 +178,8 @@ impl Communicator {
         data: Contiguous,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let (plan, len) = (self.board_for(pace, Call::Broadcast, data.len())?, data.len());
+        let len = data.len();
+        let plan = self.board_for(pace, Call::Broadcast, len).filter(|_| len <= LONGEST_BROADCAST_STEP)?;
         if self.rank() == root {
             return self.post_only(pace, plan, Step::posting(Call::Broadcast, root, alone(data), 0..self.size()));
         }

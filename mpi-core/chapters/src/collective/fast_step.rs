@@ -68,8 +68,12 @@ impl<'a> Step<'a> {
     /// A long post may be faster past the cache, which the general path finds out.
     #[inline(always)]
     fn is_short(&self) -> bool {
-        let is_long = |[first, second]: &[Part<'_>; 2]| first.len() + second.len() >= Gauge::WORTH_A_TRIAL;
-        self.len <= SLOT && !self.post.as_ref().is_some_and(|(parts, _)| is_long(parts))
+        self.len <= SLOT && self.posted_len().is_none_or(|len| len < Gauge::WORTH_A_TRIAL)
+    }
+
+    #[inline(always)]
+    fn posted_len(&self) -> Option<usize> {
+        self.post.as_ref().map(|([first, second], _)| first.len() + second.len())
     }
 
     #[inline(always)]
@@ -157,9 +161,9 @@ impl Communicator {
         let (rank, turn) = (self.rank(), plan.board.begin(step.call, step.root)?.with_checksum(step.checksum));
         let tag = self.next_tag(Lifetime::Call) | step.signature();
         let awaited = move |rank: usize| Envelope::new(self.context(ContextOffset::Collective), rank as i32, tag);
-        if step.post.is_some()
-            && turn.lagging(0, false).is_some()
-            && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, thorough), awaited)
+        if let Some(len) = step.posted_len()
+            && turn.lagging(0, len, false).is_some()
+            && let Err(error) = watch_in_call(self, |thorough| turn.lagging(0, len, thorough), awaited)
         {
             return Some(Err(self.fail_turn(turn, error)));
         }
@@ -175,7 +179,7 @@ impl Communicator {
         );
         if !are_alike {
             let all = writers.clone();
-            if let Err(error) = watch_long(self, &move || posts.absent(all.clone(), true), &awaited) {
+            if let Err(error) = watch_long(self, &move |thorough| posts.absent(all.clone(), thorough), &awaited) {
                 return Some(Err(self.fail_turn(turn, error)));
             }
             are_alike = posts.have_total(writers.clone(), len);
@@ -192,7 +196,7 @@ impl Communicator {
         step: Step<'_>,
         read: impl FnOnce(Posted<'_>) -> Result<()> + Send + 'static,
     ) -> Option<Result<OwnedRequest>> {
-        if !step.is_short() || (step.post.is_some() && !plan.board.has_free_slot()) {
+        if !step.is_short() || step.posted_len().is_some_and(|len| !plan.board.has_free_slot(len)) {
             return None;
         }
         let (queue, tag) = (&self.collectives().whole_boards()?.queue, pace.peek_tag(self, step.signature())?);
@@ -254,6 +258,8 @@ impl Communicator {
         }
         if writers.len() == self.size() {
             turn.note_all_at(0);
+        } else if writers.len() == 1 {
+            turn.note_present(writers.start);
         }
         Ok(())
     }

@@ -6,6 +6,11 @@ use mpi_memory::{Buffer, Reducer};
 use super::{distances, shared};
 use crate::collective::team::Team;
 
+/// From so many bytes for each rank on, the prefixes go from rank to rank in a chain.
+pub(super) const LONG_FOR_EACH: usize = 4 << 10;
+/// The pieces for each rank of a chain. With more it fills sooner, and takes more messages.
+const PIECES_FOR_EACH: usize = 2;
+
 /// Unless the scan is `inclusive`, the first rank's output is left as it is.
 pub(crate) async fn scan(
     team: &impl Team,
@@ -14,11 +19,16 @@ pub(crate) async fn scan(
     output: &Buffer,
     inclusive: bool,
 ) -> Result<()> {
-    if shared::scan(team, reducer, input, output, inclusive).await {
+    let is_long = team.size() > 2 && input.len() >= team.size() * LONG_FOR_EACH;
+    if !is_long && shared::scan(team, reducer, input, output, inclusive).await {
         return Ok(());
     }
+    let scan_from = async |first, input| match is_long {
+        true => chain(team, reducer, input, output, first).await,
+        false => doubling(team, reducer, input, output, first).await,
+    };
     if inclusive {
-        return doubling(team, reducer, input, output, 0).await;
+        return scan_from(0, input).await;
     }
     // Each operand moves up by one rank. So the result is the inclusive one of the rank below, bit for bit.
     let (rank, is_last) = (team.rank(), team.rank() + 1 == team.size());
@@ -30,7 +40,7 @@ pub(crate) async fn scan(
     if let Some(sending) = sending {
         team.wait(sending).await;
     }
-    if rank > 0 { doubling(team, reducer, output, output, 1).await } else { Ok(()) }
+    if rank > 0 { scan_from(1, output).await } else { Ok(()) }
 }
 
 /// An inclusive scan among the ranks from `first` on. After the round at distance d, a rank has combined the 2d ranks
@@ -47,5 +57,42 @@ async fn doubling(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &
         }
     }
     partial.copy_to(output);
+    Ok(())
+}
+
+/// The same, where each rank passes its result on to the next, a piece at a time. So it receives and combines each byte
+/// once, however many the ranks are. The pieces are as many for any length, so that a wrong one is an error and no hang.
+pub(super) async fn chain(
+    team: &impl Team,
+    reducer: &Reducer,
+    input: &Buffer,
+    output: &Buffer,
+    first: usize,
+) -> Result<()> {
+    let (rank, count, unit) = (team.rank(), PIECES_FOR_EACH * team.size(), reducer.unit());
+    let len = input.len().div_ceil(count).next_multiple_of(unit);
+    let piece = |data: &Buffer, index: usize| {
+        let start = data.len().min(index * len);
+        data.slice(start, len.min(data.len() - start))
+    };
+    let next = Some(rank + 1).filter(|&next| next < team.size());
+    let mut done = None;
+    for index in 0..count {
+        let own = piece(input, index);
+        let send = next.zip(done.as_ref());
+        if rank > first {
+            let out = piece(output, index);
+            team.reduce_from(rank - 1, reducer, &own, &out, send).await?;
+            done = Some(out);
+        } else {
+            if let Some(next) = next {
+                team.send(next, &own).await;
+            }
+            own.copy_to(&piece(output, index));
+        }
+    }
+    if let Some((next, last)) = next.zip(done) {
+        team.send(next, &last).await;
+    }
     Ok(())
 }

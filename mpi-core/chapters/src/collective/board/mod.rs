@@ -5,10 +5,10 @@
 //! at most once. The number of the turn and the step make a *position*, which names the slot and is its stamp.
 //!
 //! ```text
-//!             reached   slot 0     slot 1         slot 7
-//! rank 0     │  9.0  │ 8.0 data │ 9.0 data │ ... │ 7.0 data │     the root of a broadcast, turn 9
-//! rank 1     │  9.0  │          │          │ ... │          │     polls the stamp of slot 1 of rank 0
-//! rank 2     │  7.0  │          │          │ ... │          │     lags: slot 7 of rank 0 is not free yet
+//!             reached       slot 7     slot 8     slot 9
+//! rank 0     │  9.0  │ ... │ 7.0 data │ 8.0 data │ 9.0 data │     the root of a broadcast, turn 9
+//! rank 1     │  9.0  │ ... │          │          │          │     polls the stamp of slot 9 of rank 0
+//! rank 2     │  7.0  │ ... │          │          │          │     lags: slots 7 to 9 of rank 0 are not free yet
 //! ```
 //!
 //! Nothing here waits. A look gives the member that is not ready, and the caller looks again.
@@ -27,7 +27,7 @@ use mpi_fabric::host::bell::Bell;
 pub(crate) use mpi_fabric::host::layout::LINE;
 use mpi_fabric::host::{Host, sync};
 use mpi_memory::prefetch_for_write;
-use panel::{Panel, Rack, SLOTS};
+use panel::{BODIES, Panel, Rack, SLOTS};
 pub(crate) use panel::{RESERVED, SHELF, SHELVES, SLOT, SPARE};
 pub(crate) use part::Part;
 pub(crate) use posts::{Posts, mismatch};
@@ -92,15 +92,23 @@ struct Member {
     /// On the host.
     index: usize,
     bell: &'static Bell,
-    /// What it had reached when that was last read.
+    /// What it is known to have reached.
     reached: AtomicU64,
 }
 
-/// The last post in one of this member's slots.
+/// The last post in one of this member's heads or bodies.
 #[derive(Default)]
 struct Use {
     position: AtomicU64,
     readers: AtomicU64,
+}
+
+impl Use {
+    #[inline(always)]
+    fn set(&self, position: u64, readers: Span) {
+        self.position.store(position, Relaxed);
+        self.readers.store((readers.first << 32 | readers.count) as u64, Relaxed);
+    }
 }
 
 /// One member's hold on a board. It takes one turn at a time; the atomics of its own only let any thread do that.
@@ -112,7 +120,8 @@ pub(crate) struct Board {
     turns: AtomicU64,
     /// A position that all members are known to have reached.
     reached_by_all: AtomicU64,
-    uses: [Use; SLOTS],
+    heads: [Use; SLOTS],
+    bodies: [Use; BODIES],
     #[cfg(test)]
     pub tally: std::sync::Mutex<Tally>,
 }
@@ -151,7 +160,8 @@ impl Board {
             members,
             turns: AtomicU64::new(0),
             reached_by_all: AtomicU64::new(1),
-            uses: Default::default(),
+            heads: Default::default(),
+            bodies: Default::default(),
             #[cfg(test)]
             tally: Default::default(),
         }
@@ -170,11 +180,11 @@ impl Board {
         Some(Turn { board: self, number, label })
     }
 
-    /// Whether this member could post the first step of the next turn at once.
+    /// Whether this member could post `len` bytes for the first step of the next turn at once.
     #[inline(always)]
-    pub fn has_free_slot(&self) -> bool {
+    pub fn has_free_slot(&self, len: usize) -> bool {
         let next = ManuallyDrop::new(Turn { board: self, number: self.turns.load(Relaxed) + 1, label: 0 });
-        next.lagging(0, false).is_none()
+        next.lagging(0, len, false).is_none()
     }
 
     /// Goes on with a turn of its own.
@@ -279,7 +289,7 @@ impl<'a> Turn<'a> {
         (self.number << STEP_BITS) + step as u64
     }
 
-    /// Eight steps in a row have different slots. So have eight turns of one step, and a turn of three and the next.
+    /// Eight steps in a row have different bodies. So have eight turns of one step, and a turn of three and the next.
     #[inline(always)]
     fn slot(&self, step: usize) -> usize {
         (self.number as usize + 3 * step) % SLOTS
@@ -297,11 +307,27 @@ impl<'a> Turn<'a> {
         self.board.reached_by_all.store(self.position(step), Relaxed);
     }
 
-    /// A member that may still read what lies in this member's slot for a step. A look that is `thorough` also asks
-    /// to be woken.
+    /// Notes that a member has come to this turn, since one of its posts is not absent. Where the root goes round, that saves
+    /// each a look at all the others.
     #[inline(always)]
-    pub fn lagging(&self, step: usize, thorough: bool) -> Option<usize> {
-        let last = &self.board.uses[self.slot(step)];
+    pub fn note_present(&self, member: usize) {
+        let reached = &self.board.members[member].reached;
+        reached.store(reached.load(Relaxed).max(self.position(0)), Relaxed);
+    }
+
+    /// A member that may still read what this one would overwrite with `len` bytes for a step. A look that is `thorough` also
+    /// asks to be woken.
+    #[inline(always)]
+    pub fn lagging(&self, step: usize, len: usize, thorough: bool) -> Option<usize> {
+        let (board, slot) = (self.board, self.slot(step));
+        match self.reader_of(&board.heads[slot], thorough) {
+            None if len > Posts::LONGEST_IN_HEAD => self.reader_of(&board.bodies[slot % BODIES], thorough),
+            lagging => lagging,
+        }
+    }
+
+    #[inline(always)]
+    fn reader_of(&self, last: &Use, thorough: bool) -> Option<usize> {
         let position = last.position.load(Relaxed);
         if self.board.reached_by_all.load(Relaxed) > position {
             return None;
@@ -362,8 +388,10 @@ impl<'a> Turn<'a> {
         let (board, slot) = (self.board, self.slot(step));
         board.own.heads[slot].label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
         board.own.heads[slot].stamp.store(self.position(step), Release);
-        board.uses[slot].position.store(self.position(step), Relaxed);
-        board.uses[slot].readers.store((readers.first << 32 | readers.count) as u64, Relaxed);
+        board.heads[slot].set(self.position(step), readers);
+        if len > Posts::LONGEST_IN_HEAD {
+            board.bodies[slot % BODIES].set(self.position(step), readers);
+        }
         for ranks in readers.ranges(board.members.len()) {
             board.members[ranks]
                 .iter()

@@ -7,7 +7,9 @@ use mpi_fabric::host::segment::shared_struct;
 use mpi_fabric::host::sync::{AtomicU32, AtomicU64, Ordering::*};
 
 /// How many posts a rank can be ahead of their readers.
-pub(crate) const SLOTS: usize = 8;
+pub(crate) const SLOTS: usize = 32;
+/// The same for posts that do not fit in their heads. Several slots take turns at one body.
+pub(crate) const BODIES: usize = 8;
 /// The most bytes in one post.
 pub(crate) const SLOT: usize = 32 << 10;
 /// The bytes that a rank has for a result that it will post, and for the partial results of a fold.
@@ -48,7 +50,7 @@ shared_struct! {
         /// In the panel of the first member: those that have left the board.
         pub departures: Departures,
         pub heads: [Head; SLOTS],
-        pub bodies: [[Line; SLOT / LINE]; SLOTS],
+        pub bodies: [[Line; SLOT / LINE]; BODIES],
         pub shelves: [[Line; SHELF / LINE]; SHELVES],
         pub spare: [Line; SPARE / LINE],
     }

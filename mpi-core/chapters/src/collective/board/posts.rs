@@ -36,21 +36,24 @@ impl<'a> Posts<'a> {
     pub fn part(self, member: usize, len: usize) -> Part<'a> {
         match len <= Self::LONGEST_IN_HEAD {
             true => Part::within(&self.head(member).inline).slice(0, len),
-            false => Part::within(&self.members[member].panel.bodies[self.slot % super::SLOTS]).slice(0, len),
+            false => Part::within(&self.members[member].panel.bodies[self.slot % super::BODIES]).slice(0, len),
         }
     }
 
-    /// One of some other members whose post has not come. All are looked at, so that their lines travel side by side. A
-    /// look that is `thorough` does not count one that has gone on without posting.
+    /// Whether the post of another member has not come. For a look that is `thorough`, one that has gone on without posting
+    /// does not count.
+    #[inline(always)]
+    pub fn is_absent(self, writer: usize, thorough: bool) -> bool {
+        let has_left = || self.members[writer].panel.progress.reached.load(Acquire) > self.position;
+        writer != self.rank && self.head(writer).stamp.load(Acquire) != self.position && !(thorough && has_left())
+    }
+
+    /// One of some members that [is](Self::is_absent). All are looked at, so that their lines travel side by side.
     #[inline(always)]
     pub fn absent(self, writers: impl Iterator<Item = usize>, thorough: bool) -> Option<usize> {
         let mut absent = None;
         for writer in writers {
-            let has_left = || self.members[writer].panel.progress.reached.load(Acquire) > self.position;
-            if writer != self.rank
-                && self.head(writer).stamp.load(Acquire) != self.position
-                && !(thorough && has_left())
-            {
+            if self.is_absent(writer, thorough) {
                 absent = Some(writer);
             }
         }

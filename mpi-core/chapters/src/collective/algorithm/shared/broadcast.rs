@@ -4,13 +4,30 @@
 //! groups. So a piece crosses into each cache once.
 
 use std::iter::once;
+use std::ops::Range;
 
 use mpi_base::Result;
 use mpi_memory::Buffer;
 
-use super::{Visit, fit, piece_len, steps_for};
-use crate::collective::board::{Call, Part, SLOT};
+use super::{Visit, fit};
+use crate::collective::board::{Call, LINE, Part, SLOT};
 use crate::collective::team::Team;
+
+/// Data of up to this many bytes takes one step.
+pub(crate) const LEAST_PIECE: usize = 4 << 10;
+/// Data that fills few slots is cut into so many pieces, so that its readers begin before the root has ended.
+const PIECES: usize = 4;
+
+/// The bytes of some data that go in a step.
+fn piece_of(total: usize, step: usize) -> Range<usize> {
+    let len = total.div_ceil(PIECES).next_multiple_of(LINE).clamp(LEAST_PIECE, SLOT);
+    total.min(step * len)..total.min((step + 1) * len)
+}
+
+/// Even no data takes a step.
+fn has_step(total: usize, step: usize) -> bool {
+    step == 0 || !piece_of(total, step).is_empty()
+}
 
 pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) -> bool {
     let Some(visit) = Visit::begin(team, Call::Broadcast, root, data.len()).await else { return false };
@@ -20,13 +37,14 @@ pub(crate) async fn broadcast(team: &impl Team, data: &Buffer, root: usize) -> b
 
 impl<T: Team> Visit<'_, T> {
     async fn post_pieces(&self, data: &Buffer) -> Result<()> {
-        for step in 0..steps_for(data.len()) {
+        for step in (0..).take_while(|&step| has_step(data.len(), step)) {
             self.turn.advance(step);
+            let bytes = piece_of(data.len(), step);
             let fill = |slot: Part<'_>, stores| {
-                slot.fill_from(data, step * SLOT, stores);
+                slot.fill_from(data, bytes.start, stores);
                 (0..self.team.size()).into()
             };
-            self.post(step, [piece_len(data.len(), step), data.len()], true, fill).await?;
+            self.post(step, [bytes.len(), data.len()], true, fill).await?;
         }
         Ok(())
     }
@@ -35,15 +53,17 @@ impl<T: Team> Visit<'_, T> {
     async fn relay(&self, data: &Buffer, root: usize) -> Result<()> {
         let (source, followers) = self.plan.tree.relay(self.team.rank(), root);
         let (mut step, mut total) = (0, 0);
-        while step < steps_for(total) {
+        while has_step(total, step) {
             self.turn.advance(step);
             let posts = self.await_posts(step, once(source)).await?;
             total = posts.total(source)?;
-            let piece = posts.part(source, piece_len(total, step));
+            self.turn.note_present(source);
+            let bytes = piece_of(total, step);
+            let piece = posts.part(source, bytes.len());
             if let Some(followers) = followers.clone() {
                 self.post_copy(step, piece, total, followers).await?;
             }
-            let start = data.len().min(step * SLOT);
+            let start = data.len().min(bytes.start);
             piece.slice(0, piece.len().min(data.len() - start)).deliver_to(data, start);
             step += 1;
         }

@@ -3,7 +3,8 @@
 //! A rank posts all that it sends as one *stream*, a slot in each step, and each reader takes its range of that. The
 //! stream of a scatter or an all-to-all has the blocks in the order of the ranks after the writer, so that each step
 //! gives every reader about the same to do. If they may differ in length, an index of their ends comes first. An
-//! all-to-all of long equal blocks is a [`transpose`] instead.
+//! all-to-all of long equal blocks is a [`transpose`] instead. A reader takes the posts of a step as they come, so a late
+//! writer leaves it only that one to copy.
 //!
 //! ```text
 //! rank 1 of 4:   │ index │ for rank 2 │ for rank 3      │ for rank 0 │
@@ -18,7 +19,7 @@ use mpi_memory::{Buffer, Stores};
 
 use super::{AHEAD, Visit, fit, piece_len, steps_for, transpose};
 use crate::collective::Blocks;
-use crate::collective::board::{Call, MOST_STEPS, Part, Posts, SLOT, Span};
+use crate::collective::board::{Call, MOST_STEPS, Part, Posts, SLOT, Span, mismatch};
 use crate::collective::team::Team;
 
 /// What a stream holds for its readers.
@@ -162,19 +163,31 @@ impl Reading {
     }
 }
 
-/// Copies out what the posts of a step have of some readings, and keeps those that go on.
+/// Copies out what the posts of a step have of some readings.
 #[inline(never)]
-fn read(posts: Posts<'_>, step: usize, readings: &mut Vec<Reading>, places: &Places<'_>) {
+fn read(posts: Posts<'_>, step: usize, readings: &[Reading], places: &Places<'_>) {
     if readings.len() > 1 {
         readings.iter().filter_map(|reading| reading.piece(posts, step)).for_each(|(piece, _)| piece.prefetch());
     }
-    for reading in readings.iter() {
+    for reading in readings {
         if let Some((piece, start)) = reading.piece(posts, step) {
             let (buffer, first, _) = places.of(reading.writer);
             piece.deliver_to(buffer, first + start);
         }
     }
-    readings.retain(|reading| (step + 1) * SLOT < reading.range.end);
+}
+
+/// Splits readings into those that it `picks` and the rest. It asks once about each.
+#[inline(always)]
+fn partition(readings: &mut [Reading], picks: impl Fn(&Reading) -> bool) -> (&mut [Reading], &mut [Reading]) {
+    let mut count = 0;
+    for index in 0..readings.len() {
+        if picks(&readings[index]) {
+            readings.swap(count, index);
+            count += 1;
+        }
+    }
+    readings.split_at_mut(count)
 }
 
 /// Reads the first posts of some writers into `places` of `len` bytes. The streams that would fit those take one step.
@@ -228,39 +241,28 @@ fn read_unlike<'a>(
 }
 
 impl<T: Team> Visit<'_, T> {
-    /// Finds what this rank is to read of each writer's stream, and whether all of that fits.
+    /// Finds what this rank is to read of some streams whose first posts have come, and whether all of that fits.
     #[inline(never)]
-    fn plan_readings(
-        &self,
-        contents: Contents,
-        writers: impl Iterator<Item = usize> + Clone,
-        places: &Places<'_>,
-    ) -> Result<(Vec<Reading>, Result<()>)> {
-        let (team @ [rank, size], posts) = ([self.team.rank(), self.team.size()], self.turn.posts(0));
-        let (others, mut fits, mut heard) = (writers.filter(|&writer| writer != rank), Ok(()), 1);
-        let mut readings = Vec::with_capacity(others.size_hint().1.unwrap_or(0));
+    fn plan_readings(&self, contents: Contents, readings: &mut [Reading], places: &Places<'_>) -> Result<Result<()>> {
+        let (team, posts, mut fits) = ([self.team.rank(), self.team.size()], self.turn.posts(0), Ok(()));
         if contents == Contents::IndexedBlocks {
-            for writer in others.clone() {
+            for &Reading { writer, .. } in &*readings {
                 let index = posts.part(writer, piece_len(posts.total(writer)?, 0));
                 let start = index.len().min(8 * blocks_before(team, writer).saturating_sub(1));
                 index.slice(start, 16.min(index.len() - start)).prefetch();
             }
         }
-        for writer in others {
+        for reading in readings {
+            let writer = reading.writer;
             let (total, room) = (posts.total(writer)?, places.of(writer).2);
             let range = contents.locate(posts, team, writer, total);
             if range.len() != room && fits.is_ok() {
                 fits = fit(self.team.checksum(), range.len(), room);
             }
-            if range.len().min(room) > 0 {
-                readings.push(Reading { writer, total, range: range.start..range.end.min(range.start + room) });
-            }
-            heard += 1;
+            *reading = Reading { writer, total, range: range.start..range.end.min(range.start + room) };
+            self.turn.note_present(writer);
         }
-        if heard == size {
-            self.turn.note_all_at(0);
-        }
-        Ok((readings, fits))
+        Ok(fits)
     }
 
     /// Posts a stream, and meanwhile reads those of some writers into their `places`.
@@ -268,31 +270,37 @@ impl<T: Team> Visit<'_, T> {
         &self,
         mut stream: Stream<'_>,
         contents: Contents,
-        writers: impl Iterator<Item = usize> + Clone + Send + Sync,
+        writers: impl Iterator<Item = usize> + Send,
         places: Places<'_>,
     ) -> Result<()> {
         let rank = self.team.rank();
         let (total, steps) = stream.total(rank).map_or((0, 0), |total| (total, steps_for(total)));
         ensure!(steps <= MOST_STEPS, Count, "one rank sends {total} bytes in one call; set KEEL_COLLECTIVES=messages");
-        let (mut readings, mut fits, mut step) = (Vec::new(), Ok(()), 0);
-        let mut posted = 0;
+        let mut readings = Vec::with_capacity(writers.size_hint().1.unwrap_or(0));
+        readings.extend(writers.filter(|&it| it != rank).map(|writer| Reading { writer, total: 0, range: 0..0 }));
+        let (mut fits, mut step, mut posted) = (Ok(()), 0, 0);
         while step < steps.max(1) || !readings.is_empty() {
             while posted < steps.min(step + 1 + AHEAD) {
                 let fill = |slot: Part<'_>, stores| stream.fill(rank, posted, slot, stores);
                 self.post(posted, [piece_len(total, posted), total], true, fill).await?;
                 posted += 1;
             }
-            let posts = if step == 0 {
-                let posts = self.await_posts(0, writers.clone()).await?;
-                (readings, fits) = self.plan_readings(contents, writers.clone(), &places)?;
-                posts
-            } else {
-                let due = readings.iter().filter(|it| it.range.start < (step + 1) * SLOT).map(|it| it.writer);
-                let posts = self.await_posts(step, due.clone()).await?;
-                due.into_iter().try_for_each(|writer| posts.total(writer).map(drop))?;
-                posts
-            };
-            read(posts, step, &mut readings, &places);
+            let (mut awaited, _) = partition(&mut readings, |it| it.range.start < (step + 1) * SLOT);
+            while !awaited.is_empty() {
+                let posts = self.await_any(step, awaited.iter().map(|it| it.writer)).await?;
+                let come;
+                (come, awaited) = partition(awaited, |it| !posts.is_absent(it.writer, false));
+                match step {
+                    _ if come.is_empty() => return Err(mismatch()),
+                    0 => fits = fits.and(self.plan_readings(contents, come, &places)?),
+                    _ => come.iter().try_for_each(|it| posts.total(it.writer).map(drop))?,
+                }
+                read(posts, step, come, &places);
+            }
+            if step == 0 && readings.len() + 1 == self.team.size() {
+                self.turn.note_all_at(0);
+            }
+            readings.retain(|it| !it.range.is_empty() && (step + 1) * SLOT < it.range.end);
             step += 1;
             self.turn.advance(step);
         }

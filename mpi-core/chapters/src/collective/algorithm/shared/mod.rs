@@ -14,7 +14,7 @@ mod trays;
 
 use std::ops::Range;
 
-pub(crate) use broadcast::broadcast;
+pub(crate) use broadcast::{LEAST_PIECE as LONGEST_BROADCAST_STEP, broadcast};
 pub(crate) use exchange::{Contents, allgather, alltoall, gather, read_step, scatter};
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
@@ -118,8 +118,8 @@ impl<'a, T: Team> Visit<'a, T> {
     /// This rank's slot for a step, once it is free.
     #[inline(always)]
     async fn claim(&self, step: usize, len: usize) -> Result<Part<'a>> {
-        if self.turn.lagging(step, false).is_some() {
-            self.team.watch(|thorough| self.turn.lagging(step, thorough || !self.team.blocks())).await?;
+        if self.turn.lagging(step, len, false).is_some() {
+            self.team.watch(|thorough| self.turn.lagging(step, len, thorough || !self.team.blocks())).await?;
         }
         self.count_posted(len);
         Ok(self.turn.posts(step).part(self.team.rank(), len))
@@ -180,6 +180,21 @@ impl<'a, T: Team> Visit<'a, T> {
             |thorough| self.turn.posts(step).absent(writers.clone(), thorough)
         };
         self.team.watch(look).await.map(|()| self.turn.posts(step))
+    }
+
+    /// Waits until one of some other ranks has posted for a step, or has gone on without.
+    #[inline(always)]
+    async fn await_any(
+        &self,
+        step: usize,
+        writers: impl ExactSizeIterator<Item = usize> + Clone + Send + Sync,
+    ) -> Result<Posts<'a>> {
+        let posts = self.turn.posts(step);
+        let look = |thorough| {
+            let absent = writers.clone().filter(|&writer| posts.is_absent(writer, thorough));
+            (absent.count() == writers.len()).then(|| writers.clone().last())?
+        };
+        self.team.watch(look).await.map(|()| posts)
     }
 }
 

@@ -136,11 +136,11 @@ fn the_work_of_a_rank_grows_far_slower_than_the_ranks() {
     let whole_slot = SLOT / 8;
     for size in [16, 32, 64, 96, 128, 192] {
         let [barrier, short, long, reduce, broadcast] =
-            [call(0, 0), call(7, 1), call(7, whole_slot), call(6, whole_slot), call(1, whole_slot)]
+            [call(0, 0), call(7, 1), call(7, whole_slot), call(6, whole_slot), call(1, 8 * whole_slot)]
                 .map(|it| cost(size, it));
         println!("{size}: {barrier:.2?} {short:.2?} {long:.2?} {reduce:.2?} {broadcast:.2?}");
         assert!(barrier.1 <= 32 && short.1 <= 32 && short.0 <= 2.0);
         assert!(long.0 <= 1.6 && long.1 <= 80 && reduce.0 <= 1.3);
-        assert_eq!(broadcast, (1.0, 1));
+        assert_eq!(broadcast, (1.0, 8));
     }
 }
