@@ -25,20 +25,24 @@ fn join(numbers: &[u8]) -> [Board; 2] {
     BOTH.map(|rank| Board::join(host(), &BOTH, numbers, rank))
 }
 
-fn payload(turn: &Turn<'_>, member: usize, step: usize) -> &'static Payload {
-    // SAFETY: the part lies in the segment, and has the size of a payload.
-    unsafe { Payload::at(turn.posts(step).part(member, LEN).address()) }
+fn payload(turn: &Turn<'_>, member: usize, step: usize, len: usize) -> &'static Payload {
+    // SAFETY: the part lies in the segment, and has at least the size of a payload.
+    unsafe { Payload::at(turn.posts(step).part(member, len).address()) }
 }
 
 fn post(turn: &Turn<'_>, member: usize, step: usize, value: u32) {
-    retry(|| turn.lagging(step, LEN, false).is_none().then_some(()));
-    payload(turn, member, step).write(value);
-    turn.publish(step, [LEN; 2], (0..2).into());
+    post_of_length(turn, member, step, value, LEN);
+}
+
+fn post_of_length(turn: &Turn<'_>, member: usize, step: usize, value: u32, len: usize) {
+    retry(|| turn.lagging(step, len, false).is_none().then_some(()));
+    payload(turn, member, step, len).write(value);
+    turn.publish(step, [len; 2], (0..2).into());
 }
 
 fn read(turn: &Turn<'_>, writer: usize, step: usize) -> Option<u32> {
     retry(|| turn.posts(step).absent(std::iter::once(writer), true).is_none().then_some(()));
-    turn.posts(step).total(writer).ok().map(|_| payload(turn, writer, step).read())
+    turn.posts(step).total(writer).ok().map(|len| payload(turn, writer, step, len).read())
 }
 
 fn on_both([first, second]: [Board; 2], work: impl Fn(Board, usize) + Copy + 'static) {
@@ -47,17 +51,41 @@ fn on_both([first, second]: [Board; 2], work: impl Fn(Board, usize) + Copy + 'st
     other.join().unwrap();
 }
 
-/// Step 8 has the slot of step 0.
+/// Step 32 has the head of step 0, and step 8 has its body.
 #[test]
 fn a_slot_is_written_again_only_after_its_reader_has_gone_on() {
+    for (later, len) in [(32, LEN), (8, 1000)] {
+        check(move || {
+            on_both(join(&[0, 0]), move |board, rank| {
+                let turn = board.begin(Call::Broadcast, 0).unwrap();
+                for step in [0, later] {
+                    turn.advance(step);
+                    match rank {
+                        0 => post_of_length(&turn, 0, step, 1 + step as u32, len),
+                        _ => assert_eq!(read(&turn, 0, step), Some(1 + step as u32)),
+                    }
+                }
+            });
+        });
+    }
+}
+
+/// Step 21 of the second turn has the head of the first turn's post.
+#[test]
+fn a_post_shows_that_its_writer_is_through_with_earlier_turns() {
     check(|| {
         on_both(join(&[0, 0]), |board, rank| {
-            let turn = board.begin(Call::Broadcast, 0).unwrap();
-            for step in [0, 8] {
-                turn.advance(step);
-                match rank {
-                    0 => post(&turn, 0, step, 1 + step as u32),
-                    _ => assert_eq!(read(&turn, 0, step), Some(1 + step as u32)),
+            for root in BOTH {
+                let turn = board.begin(Call::Broadcast, root).unwrap();
+                if rank == root {
+                    post(&turn, root, 0, 1);
+                    continue;
+                }
+                assert_eq!(read(&turn, root, 0), Some(1));
+                turn.note_present(root);
+                if rank == 0 {
+                    assert_eq!(turn.lagging(21, LEN, false), None);
+                    post(&turn, 0, 21, 2);
                 }
             }
         });
@@ -74,7 +102,7 @@ fn a_post_shows_that_its_writer_is_through_with_earlier_steps() {
                 post(&turn, 0, 0, 1);
                 assert_eq!(read(&turn, 1, 1), Some(2));
                 turn.note_all_at(1);
-                post(&turn, 0, 8, 3);
+                post(&turn, 0, 32, 3);
             } else {
                 assert_eq!(read(&turn, 0, 0), Some(1));
                 post(&turn, 1, 1, 2);

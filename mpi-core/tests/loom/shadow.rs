@@ -67,7 +67,7 @@ macro_rules! shadowed {
 
 shadowed! {
     AtomicU32(u32) in U32S: [atomic::AtomicU32; 12];
-    AtomicU64(u64) in U64S: [atomic::AtomicU64; 28];
+    AtomicU64(u64) in U64S: [atomic::AtomicU64; 76];
     AtomicUsize(usize) in USIZES: [atomic::AtomicUsize; 6];
     /// Data that a protocol protects. Loom fails the test if a write to it is not ordered with every other access.
     Payload(u32) in PAYLOADS: [UnsafeCell<u32>; 6];

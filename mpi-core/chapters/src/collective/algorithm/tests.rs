@@ -248,6 +248,15 @@ proptest! {
     }
 
     #[test]
+    fn scans_in_a_chain(case in case()) {
+        one_group(case.size, case.seed, async |team| {
+            let (input, output) = case.operands(team.rank());
+            scan::chain(team, &case.reducer(), &input, &output, 0).await.unwrap();
+            assert_eq!(read(&output), case.reduced(0..team.rank() + 1, case.count));
+        });
+    }
+
+    #[test]
     fn collectives_in_two_levels(case in case(), mut hosts in prop::collection::vec(0..4u32, 5..14), in_order: bool) {
         hosts[..2].copy_from_slice(&[0, 3]);
         // Only a sum may be combined out of rank order.

@@ -1,8 +1,9 @@
 //! The algorithms on a board against those by messages, bit for bit, and what they cost on a large host.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 
 use mpi_base::ErrorClass;
+use mpi_engine::task;
 use proptest::prelude::*;
 
 use crate::collective::algorithm::simulation::call::{Call, KINDS, values};
@@ -21,7 +22,7 @@ fn job() -> impl Strategy<Value = (usize, Vec<Call>)> {
                 let most = if matches!(kind, 2..=5 | 11) { 400_000 / (size * size) } else { 400_000 / size };
                 Call { kind, count: count.min(most), root, even, in_place }
             });
-        (Just(size), prop::collection::vec(call, 1..if size < 8 { 24 } else { 5 }))
+        (Just(size), prop::collection::vec(call, 1..if size < 8 { 44 } else { 5 }))
     })
 }
 
@@ -115,6 +116,41 @@ fn a_rank_with_no_share_of_the_last_piece_may_lag() {
             }
         });
     }
+}
+
+#[test]
+fn a_root_can_be_32_short_broadcasts_ahead_or_8_longer_ones() {
+    for (count, ahead) in [(14, 32), (15, 8)] {
+        let posted = Cell::new(0);
+        on_a_board(3, 1, async |team| {
+            call(0, 0).run(team).await;
+            for index in 0..3 * ahead {
+                task::when(|| (team.rank() == 0 || posted.get() >= ahead).then_some(())).await;
+                let data = values(index + 1000 * team.rank(), count);
+                assert!(super::broadcast(team, &data, 0).await);
+                posted.set(posted.get() + usize::from(team.rank() == 0));
+                assert!(data.to_vec().unwrap() == values(index, count).to_vec().unwrap());
+            }
+        });
+    }
+}
+
+#[test]
+fn a_root_gathers_the_other_blocks_while_one_rank_is_late() {
+    let (size, count, gathered) = (5, 600, OnceCell::new());
+    let early: Vec<_> = (2..size).flat_map(|rank| values(rank, count).to_vec().unwrap()).collect();
+    on_a_board(size, 1, async |team| {
+        call(0, 0).run(team).await;
+        let (gather, result) = call(2, count).on(team.rank(), size);
+        match team.rank() {
+            0 => _ = gathered.set(result),
+            1 => task::when(|| gathered.get()?.to_vec().unwrap().ends_with(&early).then_some(())).await,
+            _ => {}
+        }
+        gather.among(team).await.unwrap();
+    });
+    let all: Vec<_> = (0..size).flat_map(|rank| values(rank, count).to_vec().unwrap()).collect();
+    assert!(gathered.get().unwrap().to_vec().unwrap() == all);
 }
 
 /// For the rank that has the most: the bytes that it posts for each of its own, and the flags of others that it reads.
