@@ -185,7 +185,7 @@ impl Communicator {
         }
         let (source, None) = plan.tree.relay(self.rank(), root) else { return None };
         let (step, place) = (Step::reading(Call::Broadcast, root, source..source + 1, len), Part::from(data));
-        self.exchange_step(pace, plan, step, Contents::Whole, (len, move |_| place))
+        self.exchange_step(pace, plan, step, Contents::Whole, (len, place))
     }
 
     /// Takes a step that reads nothing.
@@ -199,7 +199,7 @@ impl Communicator {
         self.step_at(pace, plan, step, |_| Ok(()))
     }
 
-    /// Takes a step whose posts are only copied, into `places` of `len` bytes.
+    /// Takes a step whose posts are only copied, into `places` that have `len` bytes for each.
     #[inline(always)]
     fn exchange_step(
         self: &Arc<Self>,
@@ -207,7 +207,7 @@ impl Communicator {
         plan: &PlannedBoard,
         step: Step<'_>,
         contents: Contents,
-        places: (usize, impl Fn(usize) -> Part<'static> + Send + 'static),
+        places: (usize, Part<'static>),
     ) -> Option<Result<OwnedRequest>> {
         let (writers, team) = (step.writers.clone(), [self.rank(), self.size()]);
         self.step_at(
@@ -232,10 +232,9 @@ impl Communicator {
         let Some(blocks) = blocks else {
             return self.post_only(pace, plan, Step::posting(Call::Gather, root, alone(send), root..root + 1));
         };
-        let place = self.places(blocks, len)?;
-        let own = Some(own_copy(send, place(root).bytes())?);
+        let own = Some(own_copy(send, self.block(blocks, len, root)?)?);
         let step = Step { own, ..Step::reading(Call::Gather, root, 0..self.size(), len) };
-        self.exchange_step(pace, plan, step, Contents::Whole, (len, place))
+        self.exchange_step(pace, plan, step, Contents::Whole, (len, blocks.into()))
     }
 
     /// Only the root has `blocks`.
@@ -251,9 +250,9 @@ impl Communicator {
         let Some(blocks) = blocks else {
             let (step, place) =
                 (Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len), Part::from(receive));
-            return self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, move |_| place));
+            return self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, place));
         };
-        let own = Some(own_copy(self.places(blocks, len)?(root).bytes(), receive)?);
+        let own = Some(own_copy(self.block(blocks, len, root)?, receive)?);
         self.post_only(
             pace,
             plan,
@@ -270,11 +269,10 @@ impl Communicator {
         blocks: Contiguous,
     ) -> Option<Result<OwnedRequest>> {
         let len = send.map_or_else(|| blocks.len() / self.size(), Contiguous::len);
-        let (plan, place) = (self.board_for(pace, Call::Allgather, len)?, self.places(blocks, len)?);
-        let block = place(self.rank()).bytes();
+        let (plan, block) = (self.board_for(pace, Call::Allgather, len)?, self.block(blocks, len, self.rank())?);
         let own = copy_unless_in_place(send, block)?;
         let step = Step { own, ..Step::among(self.size(), Call::Allgather, alone(send.unwrap_or(block))) };
-        self.exchange_step(pace, plan, step, Contents::Whole, (len, place))
+        self.exchange_step(pace, plan, step, Contents::Whole, (len, blocks.into()))
     }
 
     #[inline(never)]
@@ -286,16 +284,14 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         let (plan, rank, len) =
             (self.board_for(pace, Call::Alltoall, receive.len())?, self.rank(), receive.len() / self.size());
-        let place = self.places(receive, len)?;
-        let own = Some(own_copy(self.places(send, len)?(rank).bytes(), place(rank).bytes())?);
+        let own = Some(own_copy(self.block(send, len, rank)?, self.block(receive, len, rank)?)?);
         let step = Step { own, ..Step::among(self.size(), Call::Alltoall, around(send, rank, len)) };
-        self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, place))
+        self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, receive.into()))
     }
 
-    /// The block of each rank, if all have `len` bytes.
+    /// The block of a rank, if all have `len` bytes.
     #[inline(always)]
-    fn places(&self, blocks: Contiguous, len: usize) -> Option<impl Fn(usize) -> Part<'static> + use<>> {
-        let blocks = Part::from(blocks);
-        (blocks.len() == self.size() * len).then_some(move |rank: usize| blocks.slice(rank * len, len))
+    fn block(&self, blocks: Contiguous, len: usize, rank: usize) -> Option<Contiguous> {
+        (blocks.len() == self.size() * len).then(|| Part::from(blocks).slice(rank * len, len).bytes())
     }
 }

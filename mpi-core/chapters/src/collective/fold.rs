@@ -11,6 +11,10 @@ use super::grouping::Survivors;
 /// A fold takes this many bytes of each operand at a time. That leaves a partial result for each level of its tree.
 const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / MOST_MEMBERS.ilog2() as usize;
 
+/// Operands of up to this many bytes are folded sooner as [`Rows`], if there are so many.
+const LONGEST_ROW: usize = 256;
+const FEWEST_ROWS: usize = 4;
+
 /// Room for the places of a fold of one group, without allocating.
 type Places = SmallVec<[Contiguous; 36]>;
 
@@ -20,12 +24,57 @@ pub(crate) struct Fold {
     steps: Vec<[u16; 3]>,
     operands: u16,
     partials: u16,
+    rows: Rows,
+}
+
+/// The same fold, for short operands that are first copied side by side. A level of the tree then takes one step:
+///
+/// ```text
+/// row        0    1    2    3    4    5    6    7
+/// operand    a    e    c    g    b    f    d    h
+/// step 1     ab   ef   cd   gh
+/// step 2     abcd efgh
+/// ```
+struct Rows {
+    /// The row of each operand.
+    order: Vec<u16>,
+    /// Each has the first rows of two runs, and their length. The results replace the left one.
+    steps: Vec<[u16; 3]>,
+}
+
+impl Rows {
+    /// It splits all subtrees of a level at a time. A left half keeps the row, and a right half gets the next free one.
+    fn new(ranks: Range<usize>, operands: usize, split: &impl Fn(&Range<usize>) -> Result<usize, usize>) -> Self {
+        let (mut rows, mut steps, mut order) = (vec![ranks], Vec::<[u16; 3]>::new(), vec![0; operands]);
+        loop {
+            let first_step = steps.len();
+            for row in 0..rows.len() as u16 {
+                let ranks = &mut rows[usize::from(row)];
+                match split(ranks) {
+                    Ok(operand) => order[operand] = row,
+                    Err(middle) => {
+                        let right = middle..std::mem::replace(&mut ranks.end, middle);
+                        match &mut steps[first_step..] {
+                            [.., [left, _, count]] if *left + *count == row => *count += 1,
+                            _ => steps.push([row, rows.len() as u16, 1]),
+                        }
+                        rows.push(right);
+                    }
+                }
+            }
+            if steps.len() == first_step {
+                steps.reverse();
+                return Self { order, steps };
+            }
+        }
+    }
 }
 
 impl Fold {
     /// `split` gives the operand that some ranks stand for, or else the first rank of their right half.
     fn new(ranks: Range<usize>, operands: usize, split: &impl Fn(&Range<usize>) -> Result<usize, usize>) -> Self {
-        let mut fold = Self { steps: Vec::new(), operands: operands as u16, partials: 0 };
+        let rows = Rows::new(ranks.clone(), operands, split);
+        let mut fold = Self { steps: Vec::new(), operands: operands as u16, partials: 0, rows };
         fold.plan(ranks, 0, split);
         // The result may be an operand, so only the last step writes it.
         if let Some([_, _, result]) = fold.steps.last_mut() {
@@ -72,6 +121,36 @@ impl Fold {
         })
     }
 
+    /// How many operands it has.
+    #[inline(always)]
+    pub fn operands(&self) -> usize {
+        self.operands.into()
+    }
+
+    /// Whether operands of `len` bytes are for [`apply_in_rows`](Self::apply_in_rows).
+    #[inline(always)]
+    pub fn suits_rows(&self, len: usize) -> bool {
+        len <= LONGEST_ROW && self.operands() >= FEWEST_ROWS
+    }
+
+    /// Fills `out`, which may be an operand. `spare` has room for all of those.
+    #[inline(always)]
+    pub fn apply_in_rows<'a>(
+        &self,
+        kernel: Kernel,
+        operands: impl Iterator<Item = Part<'a>>,
+        spare: Part<'a>,
+        out: Part<'_>,
+    ) {
+        let (Rows { order, steps }, len) = (&self.rows, out.len());
+        let rows = |first: u16, count: u16| spare.slice(usize::from(first) * len, usize::from(count) * len);
+        Part::copy_each(len, operands.zip(order).map(|(operand, &row)| [operand, rows(row, 1)]));
+        for (index, &[left, right, count]) in steps.iter().enumerate() {
+            let result = if index + 1 == steps.len() { out } else { rows(left, count) };
+            result.combine(kernel, rows(left, count), rows(right, count));
+        }
+    }
+
     /// Fills the start of `out`, which may be an operand, and gives the length of that: as much as all operands have, and
     /// no more than `FOLDED_AT_ONCE`. Operands that have lines of their own are fetched side by side.
     #[inline(always)]
@@ -83,7 +162,7 @@ impl Fold {
         out: Part<'_>,
     ) -> usize {
         let mut places = Places::new();
-        places.extend((0..usize::from(self.operands)).map(
+        places.extend((0..self.operands()).map(
             #[inline(always)]
             |index| operand(index).bytes(),
         ));

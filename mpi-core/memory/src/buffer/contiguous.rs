@@ -1,7 +1,7 @@
 //! Contiguous bytes, for the fast paths.
 
 use super::Buffer;
-use super::copy::copy_bytes;
+use super::copy::{copy_bytes, copy_ends};
 
 /// As a [`Buffer`] whose bytes are contiguous and are not its own. It fits in two registers, and needs no dropping.
 #[derive(Clone, Copy)]
@@ -49,6 +49,31 @@ impl Contiguous {
     pub fn copy_to(self, other: Self) {
         // SAFETY: both have that many.
         unsafe { copy_bytes(self.base, other.base, self.len.min(other.len)) }
+    }
+
+    /// Copies `len` bytes from the first of each pair to the second. The way to copy is chosen once for all.
+    ///
+    /// # Panics
+    /// If one has fewer.
+    #[inline(always)]
+    pub fn copy_each(len: usize, pairs: impl Iterator<Item = [Self; 2]>) {
+        let addresses = pairs.map(
+            #[inline(always)]
+            |[from, to]| {
+                assert!(len <= from.len && len <= to.len);
+                (from.base, to.base)
+            },
+        );
+        // SAFETY: both have `len` bytes, which is one to two words of the arm's size.
+        unsafe {
+            match len {
+                8..=16 => addresses.for_each(|(from, to)| copy_ends::<8>(from, to, len)),
+                17..=32 => addresses.for_each(|(from, to)| copy_ends::<16>(from, to, len)),
+                33..=64 => addresses.for_each(|(from, to)| copy_ends::<32>(from, to, len)),
+                65..=128 => addresses.for_each(|(from, to)| copy_ends::<64>(from, to, len)),
+                _ => addresses.for_each(|(from, to)| copy_bytes(from, to, len)),
+            }
+        }
     }
 
     /// The first `N` bytes.

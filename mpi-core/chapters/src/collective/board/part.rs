@@ -129,6 +129,12 @@ impl<'a> Part<'a> {
         self.0.copy_to(other.0);
     }
 
+    /// As [`Contiguous::copy_each`].
+    #[inline(always)]
+    pub fn copy_each(len: usize, pairs: impl Iterator<Item = [Self; 2]>) {
+        Contiguous::copy_each(len, pairs.map(|[from, to]| [from.0, to.0]));
+    }
+
     /// Sets this to `left op right`. It may be either operand.
     #[inline(always)]
     pub fn combine(self, kernel: Kernel, left: Part<'_>, right: Part<'_>) {

@@ -1,10 +1,12 @@
 //! What the members of a board have posted for one step.
 
+use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use mpi_base::{Error, Result, error};
 
-use super::panel::Head;
+use super::panel::{BODIES, Head, Panel, SLOT, SLOTS};
 use super::{LENGTH_SHIFT, LINE, Member, Part};
 
 /// It is copied into registers, so that a look at many members reads nothing but their heads.
@@ -21,22 +23,36 @@ pub(crate) struct Posts<'a> {
 
 impl<'a> Posts<'a> {
     /// A longer post has lines of its own.
-    pub const LONGEST_IN_HEAD: usize = size_of::<Head>() - std::mem::offset_of!(Head, inline);
+    pub const LONGEST_IN_HEAD: usize = size_of::<Head>() - offset_of!(Head, inline);
     /// A longer one does not cross with its stamp.
-    pub const LONGEST_BESIDE_STAMP: usize = LINE - std::mem::offset_of!(Head, inline);
+    pub const LONGEST_BESIDE_STAMP: usize = LINE - offset_of!(Head, inline);
 
     #[inline(always)]
     fn head(self, member: usize) -> &'static Head {
-        &self.members[member].panel.heads[self.slot % super::SLOTS]
+        &self.members[member].panel.heads[self.slot % SLOTS]
     }
 
     /// The post of a member, if it has `len` bytes. One's own may be written while nobody is
     /// [`lagging`](super::Turn::lagging), until it is published. Any may be read once it is not [`absent`](Self::absent).
     #[inline(always)]
     pub fn part(self, member: usize, len: usize) -> Part<'a> {
+        Part::within(self.members[member].panel).slice(self.offset(len), len)
+    }
+
+    /// Those of consecutive members.
+    #[inline(always)]
+    pub fn parts(self, members: Range<usize>, len: usize) -> impl Iterator<Item = Part<'a>> + Clone {
+        let offset = self.offset(len);
+        self.members[members].iter().map(move |member| Part::within(member.panel).slice(offset, len))
+    }
+
+    /// Where a post lies in a panel.
+    #[inline(always)]
+    fn offset(self, len: usize) -> usize {
+        assert!(len <= SLOT);
         match len <= Self::LONGEST_IN_HEAD {
-            true => Part::within(&self.head(member).inline).slice(0, len),
-            false => Part::within(&self.members[member].panel.bodies[self.slot % super::BODIES]).slice(0, len),
+            true => offset_of!(Panel, heads) + self.slot % SLOTS * size_of::<Head>() + offset_of!(Head, inline),
+            false => offset_of!(Panel, bodies) + self.slot % BODIES * SLOT,
         }
     }
 

@@ -190,36 +190,42 @@ fn partition(readings: &mut [Reading], picks: impl Fn(&Reading) -> bool) -> (&mu
     readings.split_at_mut(count)
 }
 
-/// Reads the first posts of some writers into `places` of `len` bytes. The streams that would fit those take one step.
-/// `are_alike` tells whether they all [have the total](Posts::have_total) of such a stream.
+/// Reads the first posts of some writers into `places`, which has `len` bytes for each. The streams that would fit those take
+/// one step. `are_alike` tells whether they all [have the total](Posts::have_total) of such a stream.
 #[inline(always)]
-pub(crate) fn read_step<'a>(
+pub(crate) fn read_step(
     (posts, are_alike): (Posts<'_>, bool),
-    [rank, size]: [usize; 2],
+    team @ [rank, size]: [usize; 2],
     contents: Contents,
     writers: Range<usize>,
-    (len, places): (usize, impl Fn(usize) -> Part<'a>),
+    (len, places): (usize, Part<'_>),
 ) -> Result<()> {
     if !are_alike {
-        return read_unlike(posts, [rank, size], contents, writers, &places);
+        let first = writers.start;
+        return read_unlike(posts, team, contents, writers, &|writer| places.slice((writer - first) * len, len));
     }
-    let total = if contents == Contents::Whole { len } else { (size - 1) * len };
-    let block = {
-        #[inline(always)]
-        |writer| match contents {
-            Contents::Whole => posts.part(writer, total),
-            _ => posts.part(writer, total).slice(blocks_before([rank, size], writer) * len, len),
-        }
-    };
-    if writers.len() > 2 && total > Posts::LONGEST_BESIDE_STAMP {
-        for writer in writers.clone().filter(|&it| it != rank) {
-            block(writer).prefetch();
-        }
-    }
-    for writer in writers.filter(|&it| it != rank) {
-        block(writer).copy_to(places(writer));
+    let (total, stride) = if contents == Contents::Whole { (len, 0) } else { ((size - 1) * len, len) };
+    if writers.len() == 1 {
+        posts.part(writers.start, total).slice(blocks_before(team, writers.start) * stride, len).copy_to(places);
+    } else {
+        read_all(posts, [rank, size], [total, stride, len], places);
     }
     Ok(())
+}
+
+/// The same for all other ranks. The blocks of a stream lie `stride` bytes apart.
+#[inline(never)]
+fn read_all(posts: Posts<'_>, [rank, size]: [usize; 2], [total, stride, len]: [usize; 3], places: Part<'_>) {
+    let blocks = |writers: Range<usize>, turned: usize| {
+        posts.parts(writers.clone(), total).zip(writers).map(move |(post, writer)| {
+            [post.slice((turned - writer - 1) * stride, len), places.slice(writer * len, len)]
+        })
+    };
+    let halves = [blocks(0..rank, rank), blocks(rank + 1..size, rank + size)];
+    if total > Posts::LONGEST_BESIDE_STAMP {
+        halves.clone().into_iter().for_each(|half| half.for_each(|[block, _]| block.prefetch()));
+    }
+    halves.into_iter().for_each(|half| Part::copy_each(len, half));
 }
 
 #[cold]

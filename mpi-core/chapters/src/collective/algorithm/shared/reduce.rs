@@ -42,9 +42,17 @@ pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
 /// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
 #[inline(never)]
 pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
-    let posts = turn.posts(0);
-    let operand = |other| if other == rank { input } else { posts.part(other, input.len()) };
-    fold.apply(kernel, operand, turn.spare(), output);
+    let (posts, len) = (turn.posts(0), input.len());
+    if fold.suits_rows(len) {
+        let operands = posts.parts(0..fold.operands(), len).enumerate();
+        let operands = operands.map(|(other, post)| if other == rank { input } else { post });
+        if len > Posts::LONGEST_BESIDE_STAMP {
+            operands.clone().for_each(Part::prefetch);
+        }
+        fold.apply_in_rows(kernel, operands, turn.spare(), output.slice(0, len));
+    } else {
+        fold.apply(kernel, |other| if other == rank { input } else { posts.part(other, len) }, turn.spare(), output);
+    }
 }
 
 /// Whole values that fill about a cache line.
