@@ -127,22 +127,26 @@ impl Fold {
         self.operands.into()
     }
 
-    /// Whether operands of `len` bytes are for [`apply_in_rows`](Self::apply_in_rows).
+    /// Fills all of `out`, which may be an operand, and has no more than `FOLDED_AT_ONCE` bytes.
     #[inline(always)]
-    pub fn suits_rows(&self, len: usize) -> bool {
-        len <= LONGEST_ROW && self.operands() >= FEWEST_ROWS
-    }
-
-    /// Fills `out`, which may be an operand. `spare` has room for all of those.
-    #[inline(always)]
-    pub fn apply_in_rows<'a>(
+    pub fn apply_to_short<'a>(
         &self,
         kernel: Kernel,
-        operands: impl Iterator<Item = Part<'a>>,
+        operands: impl Iterator<Item = Part<'a>> + Clone,
         spare: Part<'a>,
         out: Part<'_>,
     ) {
         let (Rows { order, steps }, len) = (&self.rows, out.len());
+        if len > LONGEST_ROW || order.len() < FEWEST_ROWS || order.len() * len > spare.len() {
+            let mut places = Places::new();
+            places.extend(operands.map(Part::bytes));
+            return assert_eq!(self.apply_to(kernel, &mut places, spare, out), len);
+        }
+        if len > Posts::LONGEST_BESIDE_STAMP {
+            for operand in operands.clone() {
+                operand.prefetch();
+            }
+        }
         let rows = |first: u16, count: u16| spare.slice(usize::from(first) * len, usize::from(count) * len);
         Part::copy_each(len, operands.zip(order).map(|(operand, &row)| [operand, rows(row, 1)]));
         for (index, &[left, right, count]) in steps.iter().enumerate() {

@@ -90,13 +90,23 @@ impl Tree {
         &self.0[self.0.len() - 1]
     }
 
+    /// The groups below the top whose leader this rank is.
+    #[inline(always)]
+    pub fn led_by(&self, rank: usize) -> &[Group] {
+        &self.0[..self.below_top().iter().take_while(|group| group.ranks.start == rank).count()]
+    }
+
+    #[inline(always)]
+    fn below_top(&self) -> &[Group] {
+        &self.0[..self.0.len() - 1]
+    }
+
     /// In a broadcast, the rank that this one reads from, and any that read from it in turn.
     #[inline(always)]
     pub fn relay(&self, rank: usize, root: usize) -> (usize, Option<Range<usize>>) {
-        let below_top = &self.0[..self.0.len() - 1];
-        let led = below_top.iter().take_while(|group| group.ranks.start == rank).count();
-        let followers = below_top[..led].last().map(|group| group.ranks.clone()).filter(|ranks| ranks.len() > 1);
-        (below_top.get(led).map_or(root, |group| group.ranks.start), followers)
+        let led = self.led_by(rank);
+        let followers = led.last().map(|group| group.ranks.clone()).filter(|ranks| ranks.len() > 1);
+        (self.below_top().get(led.len()).map_or(root, |group| group.ranks.start), followers)
     }
 
     #[inline(always)]

@@ -216,7 +216,12 @@ impl Board {
     #[cold]
     fn wake_writers(&self) {
         self.own.progress.is_awaited.swap(0, AcqRel);
-        self.members.iter().for_each(|member| self.host.wake(member.index));
+        self.wake(self.members.iter());
+    }
+
+    #[inline(always)]
+    fn wake<'a>(&self, members: impl Iterator<Item = &'a Member>) {
+        members.filter(|member| member.bell.is_awaited()).for_each(|member| self.host.wake(member.index));
     }
 }
 
@@ -384,7 +389,24 @@ impl<'a> Turn<'a> {
 
     /// Shows this member's post to its readers. It has `len` bytes of some data of `total`.
     #[inline(always)]
-    pub fn publish(&self, step: usize, [len, total]: [usize; 2], readers: Span) {
+    pub fn publish(&self, step: usize, lengths: [usize; 2], readers: Span) {
+        self.stamp(step, lengths, readers);
+        for ranks in readers.ranges(self.board.members.len()) {
+            self.board.wake(self.board.members[ranks].iter());
+        }
+        self.take_back_next(step, lengths);
+    }
+
+    /// The same for a few readers anywhere among the members.
+    #[inline(always)]
+    pub fn publish_for_few(&self, step: usize, lengths: [usize; 2], readers: &[usize]) {
+        self.stamp(step, lengths, (0..self.board.members.len()).into());
+        self.board.wake(readers.iter().map(|&reader| &self.board.members[reader]));
+        self.take_back_next(step, lengths);
+    }
+
+    #[inline(always)]
+    fn stamp(&self, step: usize, [len, total]: [usize; 2], readers: Span) {
         let (board, slot) = (self.board, self.slot(step));
         board.own.heads[slot].label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
         board.own.heads[slot].stamp.store(self.position(step), Release);
@@ -392,18 +414,16 @@ impl<'a> Turn<'a> {
         if len > Posts::LONGEST_IN_HEAD {
             board.bodies[slot % BODIES].set(self.position(step), readers);
         }
-        for ranks in readers.ranges(board.members.len()) {
-            board.members[ranks]
-                .iter()
-                .filter(|member| member.bell.is_awaited())
-                .for_each(|member| board.host.wake(member.index));
-        }
-        // Programs repeat their calls. Nobody polls this step of the next turn yet, so its lines can come back meanwhile.
+    }
+
+    /// Programs repeat their calls. Nobody polls this step of the next turn yet, so its lines can come back meanwhile.
+    #[inline(always)]
+    fn take_back_next(&self, step: usize, [len, total]: [usize; 2]) {
         if total <= SLOT {
-            let next = Posts { slot: (slot + 1) % SLOTS, ..self.posts(step) };
-            prefetch_for_write(std::ptr::from_ref(&board.own.heads[next.slot]).cast());
+            let next = Posts { slot: (self.slot(step) + 1) % SLOTS, ..self.posts(step) };
+            prefetch_for_write(std::ptr::from_ref(&self.board.own.heads[next.slot]).cast());
             if len > Posts::LONGEST_BESIDE_STAMP {
-                next.part(board.rank, len).prefetch_for_write();
+                next.part(self.board.rank, len).prefetch_for_write();
             }
         }
     }

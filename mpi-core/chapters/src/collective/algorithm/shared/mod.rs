@@ -4,6 +4,7 @@
 
 mod broadcast;
 mod exchange;
+mod leaders;
 mod reduce;
 mod reduce_scatter;
 mod scan;

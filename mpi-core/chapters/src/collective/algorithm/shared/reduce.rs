@@ -13,8 +13,8 @@
 //!           collects the whole from its group           ████████  ████████  ████████  ████████
 //! ```
 //!
-//! Of short data, a group's leader has the only share. Where all ranks are one group, long data goes to the holders of its
-//! shares in [trays](super::trays).
+//! Data that is too short for two shares goes by the groups' [leaders](super::leaders). Where all ranks are one group, long data
+//! goes to the holders of its shares in [trays](super::trays).
 
 use std::ops::Range;
 
@@ -42,17 +42,9 @@ pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
 /// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
 #[inline(never)]
 pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
-    let (posts, len) = (turn.posts(0), input.len());
-    if fold.suits_rows(len) {
-        let operands = posts.parts(0..fold.operands(), len).enumerate();
-        let operands = operands.map(|(other, post)| if other == rank { input } else { post });
-        if len > Posts::LONGEST_BESIDE_STAMP {
-            operands.clone().for_each(Part::prefetch);
-        }
-        fold.apply_in_rows(kernel, operands, turn.spare(), output.slice(0, len));
-    } else {
-        fold.apply(kernel, |other| if other == rank { input } else { posts.part(other, len) }, turn.spare(), output);
-    }
+    let posts = turn.posts(0).parts(0..fold.operands(), input.len());
+    let operands = posts.enumerate().map(|(other, post)| if other == rank { input } else { post });
+    fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, input.len()));
 }
 
 /// Whole values that fill about a cache line.
@@ -311,6 +303,9 @@ impl<T: Team> Visit<'_, T> {
             let readers = root.map_or(0..size, |root| if root == self.team.rank() { 0..0 } else { root..root + 1 });
             let result = output.map(|output| (&tree.top().fold, size, output));
             return self.fold_in_one_step(kernel, input, readers.into(), result).await;
+        }
+        if !tree.is_flat() && total <= LEAST_SHARE {
+            return self.reduce_by_leaders(kernel, input, root, output).await;
         }
         // Its future is large, and a non-blocking call copies its own.
         Box::pin(self.reduce_in_shares(kernel, input, root, output)).await
