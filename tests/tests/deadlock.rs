@@ -76,6 +76,14 @@ fn ranks_with_a_cpu_each_are_found_out_too() {
 }
 
 #[test]
+fn a_wait_for_a_task_is_traced_to_what_that_waits_for() {
+    let roomy = |case, ranks| stuck(case, ranks).env("KEEL_TOPOLOGY", "core:16 pu:1");
+    roomy("absent_from_two", 3).run().fails(1, &["ranks 1-2: in MPI_Wait on MPI_COMM_WORLD"]);
+    roomy("threaded_long_sends", 2).run().fails(1, &["rank 0: in MPI_Wait, sending to rank 1 with tag 0", "The cycle"]);
+    roomy("threaded_short_sends", 2).mpiexec("--check").run().fails(1, &["only because sends are buffered"]);
+}
+
+#[test]
 fn a_timeout_tells_what_each_rank_waits_for() {
     let timed = |case, ranks| stuck(case, ranks).mpiexec("--timeout 1.5");
     timed("one_computes", 3).run().fails(124, &["rank 0: not waiting in MPI", "rank 2: in MPI_Recv"]);

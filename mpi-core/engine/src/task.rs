@@ -95,7 +95,7 @@ pub fn spawn_as(request: Request, future: impl Future<Output = Outcome> + Send +
         None => request.engine().with(|engine| {
             engine.tasks.live += 1;
             engine.park(request, task, TRIGGER.get());
-            if engine.tasks.restless.back() == Some(&request) {
+            if engine.protocol.requests.restless.back().is_some_and(|&(last, _)| last == request) {
                 // A thread that sleeps has not looked at it yet.
                 engine.wake_threads();
             }
@@ -130,8 +130,8 @@ where
 impl Inner {
     /// Keeps the gate closed for just as long as a round of progress has a task to poll, or a thread is polling one.
     fn update_gate(&self) {
-        let Tasks { restless, running, gate, .. } = &self.tasks;
-        gate.set(Reason::Tasks, !self.protocol.requests.woken.is_empty() || !restless.is_empty() || *running > 0);
+        let (Tasks { running, gate, .. }, requests) = (&self.tasks, &self.protocol.requests);
+        gate.set(Reason::Tasks, !requests.woken.is_empty() || !requests.restless.is_empty() || *running > 0);
     }
 
     fn end_turn(&mut self) {
@@ -143,24 +143,21 @@ impl Inner {
     fn park(&mut self, request: Request, task: Task, trigger: Trigger) {
         self.protocol.requests.replace(request, State::Task(Some(task)));
         let is_parked = match trigger {
-            Trigger::Round => false,
-            Trigger::Watch { awaited, .. } => {
-                self.protocol.requests.watch = Some((request, awaited));
-                false
-            }
+            Trigger::Round | Trigger::Watch { .. } => false,
             Trigger::Completion(awaited) => self.protocol.requests.wake_on_completion(awaited, request),
             Trigger::Arrival { context, least_tag } => self.protocol.wake_on_arrival(context, least_tag, request),
         };
         if !is_parked {
-            self.tasks.restless.push_back(request);
+            self.protocol.requests.restless.push_back((request, trigger));
             self.tasks.gate.close(Reason::Tasks);
         }
     }
 
     /// Takes out the next task that was woken, or else the next that is polled in every round.
     fn next_task(&mut self, woken: bool) -> Option<(Request, Task)> {
-        let request = if woken { &mut self.protocol.requests.woken } else { &mut self.tasks.restless }.pop_front()?;
-        let Some(State::Task(slot)) = self.protocol.requests.get(request) else { return None };
+        let requests = &mut self.protocol.requests;
+        let request = if woken { requests.woken.pop_front()? } else { requests.restless.pop_front()?.0 };
+        let Some(State::Task(slot)) = requests.get(request) else { return None };
         let task = slot.take()?;
         self.tasks.running += 1;
         Some((request, task))
@@ -201,7 +198,10 @@ fn run(engine: &Engine, request: Request, task: Task, mut looks: u32) -> bool {
 #[inline]
 pub(crate) fn glance_at(request: Request) {
     let engine = request.engine();
-    let alone = engine.with(|engine| (engine.tasks.restless == [request]).then(|| engine.next_task(false))?);
+    let alone = engine.with(|engine| {
+        let restless = &engine.protocol.requests.restless;
+        (restless.len() == 1 && restless[0].0 == request).then(|| engine.next_task(false))?
+    });
     if let Some((_, task)) = alone {
         run(engine, request, task, 64);
     }
@@ -210,8 +210,9 @@ pub(crate) fn glance_at(request: Request) {
 /// Polls the tasks that are due now. True if any moved, or if another thread has one and so may leave work behind.
 #[inline(never)]
 pub(crate) fn poll_due(engine: &Engine) -> bool {
-    let (woken, restless, is_shared) = engine
-        .with(|engine| (engine.protocol.requests.woken.len(), engine.tasks.restless.len(), engine.tasks.running > 0));
+    let (woken, restless, is_shared) = engine.with(|engine| {
+        (engine.protocol.requests.woken.len(), engine.protocol.requests.restless.len(), engine.tasks.running > 0)
+    });
     let mut moved = woken > 0 || is_shared;
     for turn in 0..woken + restless {
         if let Some((request, task)) = engine.with(|engine| engine.next_task(turn < woken)) {

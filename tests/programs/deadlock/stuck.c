@@ -36,13 +36,45 @@ static void threaded_communicators(void) {
     MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 0, comms[rank], MPI_STATUS_IGNORE);
 }
 
-static void threaded_tags(void) {
+/* Tags 0 and 1 then go by two engines. */
+static MPI_Comm spread_by_tag(void) {
     MPI_Comm comm;
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
     MPI_Comm_dup_with_info(WORLD, info, &comm);
-    MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 1, comm, MPI_STATUS_IGNORE);
+    return comm;
+}
+
+static void threaded_tags(void) {
+    MPI_Sendrecv(&rank, 1, MPI_INT, next, 0, &value, 1, MPI_INT, previous, 1, spread_by_tag(), MPI_STATUS_IGNORE);
+}
+
+static void send_before_receiving(int bytes) {
+    MPI_Comm comm = spread_by_tag();
+    MPI_Request request;
+    MPI_Isendrecv(long_message, bytes, MPI_BYTE, next, 0, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 1, comm, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Recv(long_message, bytes, MPI_BYTE, previous, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+}
+static void threaded_long_sends(void) { send_before_receiving(MIB); }
+static void threaded_short_sends(void) { send_before_receiving(8); }
+
+/* Only the first of the two collectives is waited for. */
+static void absent_from_two(void) {
+    MPI_Comm later;
+    MPI_Request requests[2];
+    MPI_Comm_dup(WORLD, &later);
+    MPI_Comm_set_name(later, "later");
+    for (int i = 0; i < 8; i++) {
+        MPI_Iallreduce(&rank, &value, 1, MPI_INT, MPI_SUM, later, &requests[1]);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    }
+    if (rank == 0) receive(1, 0);
+    MPI_Iallreduce(&rank, &value, 1, MPI_INT, MPI_SUM, WORLD, &requests[0]);
+    MPI_Iallreduce(&rank, long_message, 1, MPI_INT, MPI_SUM, later, &requests[1]);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
 }
 
 static void extra_barrier(void) {
@@ -112,8 +144,11 @@ int main(int argc, char **argv) {
         CASE(next_root_later),
         CASE(other_size),
         CASE(absent_from_nonblocking),
+        CASE(absent_from_two),
         THREADED(threaded_communicators, MULTIPLE),
         THREADED(threaded_tags, MULTIPLE),
+        THREADED(threaded_long_sends, MULTIPLE),
+        THREADED(threaded_short_sends, MULTIPLE),
         CASE(other_call),
         CASE(extra_barrier),
         CASE(wrong_communicator),

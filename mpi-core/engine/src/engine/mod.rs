@@ -8,7 +8,6 @@ pub mod faults;
 mod messages;
 mod rma;
 
-use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
@@ -66,8 +65,6 @@ pub(crate) struct Inner {
 pub(crate) struct Tasks {
     /// How many have begun and not ended.
     pub live: usize,
-    /// Those that are polled in every round.
-    pub restless: VecDeque<Request>,
     /// How many are being polled, each by some thread.
     pub running: u32,
     pub gate: Gate,
@@ -97,7 +94,7 @@ impl Engine {
             job,
             transport,
             protocol: Protocol::new(job, number, gate.clone()),
-            tasks: Tasks { live: 0, restless: VecDeque::new(), running: 0, gate: gate.clone() },
+            tasks: Tasks { live: 0, running: 0, gate: gate.clone() },
             countdown: u8::MAX,
             patience: job.polls(),
             sightings: [None; _],
@@ -297,7 +294,7 @@ impl Inner {
 impl Request {
     /// The engine that it belongs to. If its number names none, the first will not know it.
     #[inline(always)]
-    pub(crate) fn engine(self) -> &'static Engine {
+    pub fn engine(self) -> &'static Engine {
         match self.side_engine() {
             None => Engine::first(),
             Some(_) if self == Self::COMPLETE => Engine::nearest(),

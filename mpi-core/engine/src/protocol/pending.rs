@@ -11,6 +11,7 @@ use super::target::Target;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
 use crate::route::{ContextOffset, Destination, Route};
+use crate::task::Trigger;
 
 /// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
 pub enum Pending {
@@ -106,12 +107,14 @@ impl Protocol {
         })
     }
 
-    /// The last of the first few links of a chain of requests that wait for each other.
+    /// The last of the first few links of a chain of requests that wait for each other. One of another engine ends it.
     fn end_of_chain(&self, first: Request) -> Request {
         let next = |&request: &Request| match self.requests.peek(request)? {
             State::Persistent { active, .. } => *active,
-            State::Task(_) if self.requests.watch.is_some_and(|(task, _)| task == request) => None,
-            State::Task(_) => self.requests.awaited_by(request),
+            State::Task(_) => match self.requests.trigger_of(request)? {
+                Trigger::Completion(awaited) => Some(awaited),
+                _ => None,
+            },
             _ => None,
         };
         std::iter::successors(Some(first), next).take(64).last().unwrap_or(first)
@@ -123,16 +126,21 @@ impl Protocol {
         Some(self.end_of_chain(request))
     }
 
-    /// What the last look for an event has found unfinished.
-    pub fn pending(&self) -> Option<Pending> {
-        if let Awaited::Message(pattern) = self.requests.awaited {
-            return Some(Pending::Receive(pattern));
-        }
-        let request = self.awaited_request()?;
-        match (self.requests.peek(request)?, self.requests.watch) {
-            (State::Task(_), Some((task, awaited))) if task == request => Some(Pending::Receive(awaited)),
-            (State::Posted(posting), _) => Some(Pending::Receive(self.matcher.pattern(*posting))),
-            (State::Sending(send), _) => self.as_sender_sees(send.to).map(Pending::Send),
+    /// The message that the last look for an event has missed.
+    pub fn awaited_message(&self) -> Option<Pending> {
+        let Awaited::Message(pattern) = self.requests.awaited else { return None };
+        Some(Pending::Receive(pattern))
+    }
+
+    /// What a request of this engine waits for.
+    pub fn pending(&self, request: Request) -> Option<Pending> {
+        match self.requests.peek(request)? {
+            State::Task(_) => match self.requests.trigger_of(request)? {
+                Trigger::Watch { awaited, .. } => Some(Pending::Receive(awaited)),
+                _ => None,
+            },
+            State::Posted(posting) => Some(Pending::Receive(self.matcher.pattern(*posting))),
+            State::Sending(send) => self.as_sender_sees(send.to).map(Pending::Send),
             _ => None,
         }
     }

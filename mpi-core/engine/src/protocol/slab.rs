@@ -7,9 +7,10 @@ use mpi_base::{Error, Result, error};
 
 use super::state::{Awaited, Readiness, State};
 use crate::gate::{Gate, Reason};
-use crate::matching::{Envelope, Posting};
+use crate::matching::Posting;
 use crate::request::Request;
 use crate::status::{Outcome, Status};
+use crate::task::Trigger;
 
 const NONE: u32 = u32::MAX;
 /// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.
@@ -62,8 +63,8 @@ pub struct Slab {
     index_mask: u32,
     uses_mask: u32,
     pub awaited: Awaited,
-    /// The last task to be parked on a board, and what it waits for.
-    pub watch: Option<(Request, Envelope)>,
+    /// The tasks that are polled in every round, and what they wait for.
+    pub restless: VecDeque<(Request, Trigger)>,
     /// The tasks whose triggers have fired.
     pub woken: VecDeque<Request>,
     gate: Gate,
@@ -84,7 +85,7 @@ impl Slab {
             index_mask,
             uses_mask,
             awaited: Awaited::Nothing,
-            watch: None,
+            restless: VecDeque::new(),
             gate,
             woken: VecDeque::new(),
         }
@@ -309,9 +310,11 @@ impl Slab {
         self.entries().map(|(_, state)| state)
     }
 
-    /// The request that a task is parked on.
-    pub fn awaited_by(&self, task: Request) -> Option<Request> {
-        self.slots.iter().find(|slot| slot.listener.task() == Some(task)).map(|slot| slot.request)
+    /// What a task waits for, unless that is a message of its context, or it is being polled.
+    pub fn trigger_of(&self, task: Request) -> Option<Trigger> {
+        let heard = || self.slots.iter().find(|slot| slot.listener.task() == Some(task));
+        let restless = self.restless.iter().find(|&&(request, _)| request == task);
+        restless.map(|&(_, trigger)| trigger).or_else(|| heard().map(|slot| Trigger::Completion(slot.request)))
     }
 
     pub fn is_detached(&mut self, request: Request) -> bool {

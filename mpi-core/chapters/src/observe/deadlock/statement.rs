@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use mpi_base::{Peer, report};
-use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol};
+use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Pending, Protocol, Request};
 use mpi_fabric::deaths;
 use mpi_roster::Statement;
 use mpi_site::{RustCall, Site};
@@ -135,14 +135,14 @@ impl Sighting {
 /// How a message differs from what a receive waits for, if in one way alone.
 fn difference(wanted: &Sighting, came: &Sighting) -> Option<&'static str> {
     let (pattern, message) = (wanted.envelope, came.envelope);
-    let is_same_context = (wanted.engine, pattern.context) == (came.engine, message.context);
     if wanted.is_collective() || came.is_collective() {
+        let is_same_context = (wanted.engine, pattern.context) == (came.engine, message.context);
         let differs = wanted.signature().zip(came.signature()).is_some_and(|(one, other)| one != other);
         return (is_same_context && differs).then_some("the call or the root");
     }
     let is_source = pattern.source == ANY_SOURCE || (wanted.peer.is_some() && wanted.peer == came.peer);
     let is_same_place = wanted.place.as_ref().zip(came.place.as_ref()).is_some_and(|(a, b)| a.address == b.address);
-    match (is_same_context || is_same_place, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
+    match (is_same_place, is_source, [ANY_TAG, message.tag].contains(&pattern.tag)) {
         _ if ContextOffset::from(pattern.context) != ContextOffset::from(message.context) || !came.is_users() => None,
         (true, true, false) => Some("the tag"),
         (true, false, true) => Some("the source"),
@@ -172,8 +172,10 @@ pub(super) fn of_this_thread(engine: usize, verb: &str) -> Statement {
     };
     let site = site.map_or(String::new(), |site| format!(", called from {site}"));
     let engine = Engine::if_started(engine).unwrap_or_else(Engine::first);
+    let request = engine.inspect(Protocol::awaited_request);
+    let engine = request.map_or(engine, Request::engine);
     let pending = engine.inspect(|protocol| {
-        protocol.pending().map(|pending| match pending {
+        request.map_or_else(|| protocol.awaited_message(), |it| protocol.pending(it)).map(|pending| match pending {
             Pending::Receive(pattern) => ("receiving from", Sighting::of(engine, protocol, pattern)),
             Pending::Send(envelope) => ("sending to", Sighting::of(engine, protocol, envelope)),
         })
