@@ -43,6 +43,7 @@ static MPI_Comm spread_by_tag(void) {
     MPI_Info_create(&info);
     MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
     MPI_Comm_dup_with_info(WORLD, info, &comm);
+    MPI_Info_free(&info);
     return comm;
 }
 
