@@ -27,6 +27,17 @@ pub(super) fn send(comm: &Communicator, data: &Buffer, rank: i32, tag: i32) -> R
     sent.map_or_else(|| comm.start_send(SendMode::Standard, data, rank, tag), Ok)
 }
 
+/// The same for bytes that may change once it returns. Unless they can go at once, a copy does.
+#[inline]
+pub(super) fn send_bytes(comm: &Communicator, bytes: &[u8], rank: i32, tag: i32) -> Result<OwnedRequest> {
+    match comm.destination(rank, tag)? {
+        Some(to) if comm.condition().is_sound() && comm.engine().send_bytes_now(to, bytes) => {
+            Ok(OwnedRequest::COMPLETE)
+        }
+        _ => send(comm, &Buffer::holding(bytes)?, rank, tag),
+    }
+}
+
 /// Sends a message with no data, which goes on by itself.
 pub(super) fn signal(comm: &Communicator, rank: i32, tag: i32) -> Result<()> {
     send(comm, &Buffer::EMPTY, rank, tag).map(drop)

@@ -49,6 +49,12 @@ impl Engine {
         self.send(to, &data.duplicate()?, false).map(OwnedRequest::release)
     }
 
+    /// Sends some bytes to another process, if they can go whole and now.
+    #[inline]
+    pub fn send_bytes_now(&self, to: Destination, bytes: &[u8]) -> bool {
+        self.operate(|engine| engine.protocol.send_bytes_now(&mut engine.transport, to, bytes))
+    }
+
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(&self, pattern: Envelope, target: Target) -> Result<OwnedRequest> {

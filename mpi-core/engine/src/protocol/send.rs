@@ -4,7 +4,7 @@ use mpi_base::{Error, Peer, Result};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::Transport;
 use mpi_fabric::transport::links::Links;
-use mpi_memory::{Buffer, Contiguous, Lent};
+use mpi_memory::{Buffer, Contiguous, Lent, Source};
 
 use super::Protocol;
 use super::claim::Stage;
@@ -96,8 +96,13 @@ impl Outgoing {
 
 #[inline(always)]
 fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> Option<bool> {
-    transport.eager_limit(to.peer).filter(|&limit| data.len() <= limit)?;
-    Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data.source(0, data.len())))
+    try_eager_from(transport, to, data.source(0, data.len()))
+}
+
+#[inline(always)]
+fn try_eager_from(transport: &mut impl Transport, to: Destination, data: Source<'_>) -> Option<bool> {
+    transport.eager_limit(to.peer).filter(|&limit| data.len <= limit)?;
+    Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data))
 }
 
 fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
@@ -113,6 +118,12 @@ impl Protocol {
             return self.send_to_oneself(transport, to, data);
         }
         self.outbox.is_clear(to.peer) && try_eager(transport, to, data) == Some(true)
+    }
+
+    /// The same for bytes that are only borrowed, to another process.
+    pub(crate) fn send_bytes_now(&mut self, transport: &mut impl Transport, to: Destination, bytes: &[u8]) -> bool {
+        let may_go = to.peer != self.job.rank && self.outbox.is_clear(to.peer);
+        may_go && try_eager_from(transport, to, Lent::new(bytes).source()) == Some(true)
     }
 
     /// Sends a short message within the host, if that takes no more than a few stores. The gate is open, so

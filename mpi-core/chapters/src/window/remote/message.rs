@@ -121,17 +121,29 @@ impl<'a> Draft<'a> {
         HEAD + size_of_val(self.runs) + self.operands.iter().map(|operand| operand.len()).sum::<usize>()
     }
 
-    /// Fills the start of a contiguous buffer.
+    /// Fills the start of some room, which grows if it has to, and gives that.
     #[inline(always)]
-    pub fn write_to(&self, bytes: &Buffer) {
-        bytes.write(self.head.as_bytes());
-        bytes.write_at(HEAD, self.runs.as_bytes());
-        let mut start = HEAD + size_of_val(self.runs);
-        for operand in self.operands {
-            operand.copy_to(&bytes.slice(start, operand.len()));
-            start += operand.len();
+    pub fn write_to<'b>(&self, room: &'b mut Vec<u8>) -> &'b [u8] {
+        room.resize(room.len().max(self.len()), 0);
+        let mut end = HEAD + size_of_val(self.runs);
+        room[..HEAD].copy_from_slice(self.head.as_bytes());
+        if !self.runs.is_empty() {
+            room[HEAD..end].copy_from_slice(self.runs.as_bytes());
         }
+        for operand in self.operands {
+            operand.read(&mut room[end..][..operand.len()]);
+            end += operand.len();
+        }
+        &room[..end]
     }
+}
+
+/// The place and the data of the usual active message: a put of one block, which it encloses.
+#[inline(always)]
+pub(super) fn decode_block_put(bytes: &[u8]) -> Option<(Run, &[u8])> {
+    let (head, data) = Head::read_from_prefix(bytes).ok()?;
+    let is_block_put = head.action == Action::Put.encode() && head.runs.checked_sub(ONE_BLOCK)? as usize == data.len();
+    is_block_put.then_some((Run { offset: head.word as isize, len: data.len(), count: 1, stride: 0 }, data))
 }
 
 impl ActiveMessage {
@@ -177,10 +189,12 @@ mod tests {
             follows in 0..2usize,
         ) {
             let runs: Vec<_> = runs.into_iter().map(|(offset, len, count)| Run { offset, len, count, stride: 0 }).collect();
-            let (operands, bytes) = ([&Buffer::holding(&operand[..]).unwrap()], Buffer::scratch(200).unwrap());
-            let draft = Draft::new(Action::Put, &runs, &operands, follows);
-            draft.write_to(&bytes);
-            let message = ActiveMessage::decode(&bytes, draft.len()).unwrap();
+            let (operands, mut room) = ([&Buffer::holding(&operand[..]).unwrap()], vec![7; 50]);
+            let bytes = Draft::new(Action::Put, &runs, &operands, follows).write_to(&mut room);
+            let is_block = matches!(runs[..], [Run { len, count: 1, .. }] if len == operand.len() && follows == 0);
+            let block = decode_block_put(bytes).map(|(run, data)| (run.offset, data));
+            prop_assert_eq!(block, is_block.then(|| (runs[0].offset, &operand[..])));
+            let message = ActiveMessage::decode(&Buffer::holding(bytes).unwrap(), bytes.len()).unwrap();
             prop_assert_eq!((message.runs.as_bytes(), message.follows), (runs.as_bytes(), follows));
             prop_assert_eq!(message.operands.to_vec().unwrap(), operand);
         }

@@ -43,7 +43,7 @@ use transfers::{MOST_HELD, Transfers};
 
 use super::lock::Lock;
 use super::memory::Memory;
-use super::tag::{DATA, GRANT, MISSED, REPLY, send};
+use super::tag::{DATA, GRANT, MISSED, REPLY, send, send_bytes};
 use crate::collective::Collective;
 use crate::communicator::Communicator;
 
@@ -76,8 +76,8 @@ struct Outstanding {
     by_target: BTreeMap<usize, Target>,
     /// The bytes of the messages that have yet to leave.
     held: usize,
-    /// Room for an active message, while no send is using it.
-    spare: Option<Buffer>,
+    /// Where an active message is put together.
+    room: Vec<u8>,
     /// Whether some rank may still be serving messages from before the last fence.
     is_unsettled: bool,
     /// Whether an access outside a passive epoch has ever suited RMA, so that fences are to leave no rank unsettled.
@@ -132,11 +132,9 @@ impl Remote {
             &[data] if data.len() > MOST_COPIED => (&[][..], Some(data)),
             _ => (operands, None),
         };
-        let Outstanding { by_target, held, spare, .. } = &mut *self.outstanding.lock();
+        let Outstanding { by_target, held, room, .. } = &mut *self.outstanding.lock();
         let draft = Draft::new(action, runs, enclosed, following.map_or(0, Buffer::len));
-        let len = draft.len();
-        let room = spare.take().filter(|room| room.len() >= len).map_or_else(|| Buffer::scratch(len), Ok)?;
-        draft.write_to(&room);
+        let bytes = draft.write_to(room);
 
         let Target { transfers, sent, unconfirmed, through_reply, .. } = by_target.entry(target).or_default();
         // A reply shows that all earlier messages are done.
@@ -146,11 +144,9 @@ impl Remote {
             transfers.add(posted.map_or_else(|| self.comm.start_receive(buffer, target as i32, tag), Ok)?, 0, held);
             through_reply.get_or_insert(transfers.started());
         }
-        let sending = send(&self.comm, &room.slice(0, len), target as i32, self.counters.tag())?;
-        if sending.has_ended() {
-            *spare = Some(room);
-        } else {
-            transfers.add(sending, room.len(), held);
+        let sending = send_bytes(&self.comm, bytes, target as i32, self.counters.tag())?;
+        if !sending.has_ended() {
+            transfers.add(sending, bytes.len(), held);
         }
         *sent = sent.wrapping_add(1);
         if let Some(data) = following {

@@ -12,9 +12,9 @@ use mpi_base::{Result, ensure, error, report, unless_fault};
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ANY_SOURCE, ContextOffset, Envelope, Outcome, OwnedRequest};
 use mpi_fabric::transport::ExposedMemory;
-use mpi_memory::{Buffer, Builtin};
+use mpi_memory::{Basic, Buffer, Builtin};
 
-use super::message::{Action, ActiveMessage};
+use super::message::{Action, ActiveMessage, decode_block_put};
 use super::transfers::{MOST_HELD, Transfers};
 use crate::communicator::Communicator;
 use crate::point_to_point::probe::Message;
@@ -34,6 +34,7 @@ const SHORT: usize = 256;
 #[derive(Default)]
 pub(super) struct Counters {
     pub fences: AtomicU32,
+    /// Only the service writes it.
     pub served: AtomicU32,
 }
 
@@ -92,6 +93,13 @@ impl Service {
         let room = Buffer::scratch(SHORT)?;
         loop {
             let arrival = task::on(|| self.next_message()).await?;
+            if let Some((run, data)) = arrival.bytes().and_then(decode_block_put)
+                && let Some(place) = self.memory.own_runs(&[run], Basic::Byte)?
+            {
+                place.write(data);
+                self.count_served();
+                continue;
+            }
             let origin = arrival.status().source;
             let message = match arrival.bytes().filter(|bytes| bytes.len() <= room.len()) {
                 Some(bytes) => {
@@ -110,10 +118,15 @@ impl Service {
                 return Ok(());
             }
             self.carry_out(origin, message).await?;
-            self.counters.served.fetch_add(1, Release);
-            // Another thread may be asleep in a fence.
-            self.comm.job().host.wake_own();
+            self.count_served();
         }
+    }
+
+    fn count_served(&self) {
+        let served = &self.counters.served;
+        served.store(served.load(Relaxed).wrapping_add(1), Release);
+        // Another thread may be asleep in a fence.
+        self.comm.job().host.wake_own();
     }
 
     /// The next active message, or else what to wait for. An origin may get the lock by time alone.
