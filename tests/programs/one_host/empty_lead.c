@@ -2,7 +2,7 @@
  * message must not pass for it. The naps only make that order likely. */
 #include "check.h"
 
-enum { ROUNDS = 1000, OLDER = 520 * KIB, NEWER = 100 * KIB, LAP = 512, NAP = 100, TRUSTED_AFTER = 10 };
+enum { ROUNDS = 1000, OLDER = 1032 * KIB, NEWER = 100 * KIB, LAP = 512, NAP = 100, TRUSTED_AFTER = 10 };
 enum { OLD, NEW, SHORT };
 static char older[OLDER], newer[NEWER];
 

@@ -3,7 +3,7 @@
  * naps only make each order likely. */
 #include "check.h"
 
-enum { ROUNDS = 150, MOST = 5, LONGEST = 1500 * KIB, NAP = 500 };
+enum { ROUNDS = 120, MOST = 5, LONGEST = 2500 * KIB, NAP = 500 };
 static char out[MOST][LONGEST], in[MOST][LONGEST + 1];
 
 /* Both ranks draw the same numbers. */
@@ -21,7 +21,7 @@ static void exchange(int round) {
     MPI_Request sends[MOST], receives[MOST];
     int bytes[MOST], rooms[MOST], count = 1 + draw(MOST), late = draw(16), away = draw(3), tests = draw(40);
     for (int i = 0; i < count; i++) {
-        bytes[i] = 64 * KIB + 1 + draw(draw(3) ? 460 * KIB : LONGEST - 64 * KIB);
+        bytes[i] = 64 * KIB + 1 + draw(draw(3) ? 700 * KIB : LONGEST - 64 * KIB);
         rooms[i] = draw(8) ? bytes[i] : draw(bytes[i]);
         fill(out[i], bytes[i], 2 * (round * MOST + i) + rank);
         memset(in[i], 0, bytes[i] + 1);

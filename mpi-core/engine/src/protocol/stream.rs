@@ -16,9 +16,9 @@ use mpi_memory::Buffer;
 use super::wire::Packet;
 use crate::request::Request;
 
-/// A core's own cache holds about this much of a message, beside its copy. So it is also the most that a sender copies
+/// A core's own cache holds about this much of a message. So it is also the most that a sender copies
 /// at the risk of its being dropped.
-pub(super) const FITS_CACHE: usize = 512 << 10;
+pub(super) const FITS_CACHE: usize = 1 << 20;
 /// Sparse data takes a line of the cache for each few bytes, so it goes in smaller chunks.
 const SPARSE_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.

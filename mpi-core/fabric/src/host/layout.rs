@@ -10,7 +10,7 @@
 //! inbox         256 KiB that senders take turns at
 //! rings         up to 16 x 256 KiB, each for one busy sender
 //! claims        a word for each of its rendezvous
-//! trays         16 x 64 KiB that travel with their payloads
+//! trays         32 x 64 KiB that travel with their payloads
 //! notices       two values that it publishes while the job opens a network
 //! loans         lent whole to higher layers: see `Loan`
 //! ```
@@ -33,7 +33,7 @@ pub const MOST_ENGINES: usize = 16;
 /// How many sends of one rank can be cancelled or fetched with no help from the other side.
 pub const CLAIMS: usize = 16384;
 /// How many trays the segment has for each rank, and the most that a rank keeps.
-pub(crate) const TRAYS_EACH: usize = 16;
+pub(crate) const TRAYS_EACH: usize = 32;
 pub(crate) const TRAY_LINES: usize = (64 << 10) / LINE;
 
 /// A cache line.
