@@ -68,6 +68,34 @@ impl Rows {
             }
         }
     }
+
+    #[inline(always)]
+    fn suit(&self, len: usize, spare: Part<'_>) -> bool {
+        len <= LONGEST_ROW && self.order.len() >= FEWEST_ROWS && self.order.len() * len <= spare.len()
+    }
+
+    /// Fills `out`, from as many bytes of each operand.
+    #[inline(always)]
+    fn apply<'a>(
+        &self,
+        kernel: Kernel,
+        operands: impl Iterator<Item = Part<'a>> + Clone,
+        spare: Part<'a>,
+        out: Part<'_>,
+    ) {
+        let len = out.len();
+        if len > Posts::LONGEST_BESIDE_STAMP {
+            for operand in operands.clone() {
+                operand.slice(0, len).prefetch();
+            }
+        }
+        let rows = |first: u16, count: u16| spare.slice(usize::from(first) * len, usize::from(count) * len);
+        Part::copy_each(len, operands.zip(&self.order).map(|(operand, &row)| [operand, rows(row, 1)]));
+        for (index, &[left, right, count]) in self.steps.iter().enumerate() {
+            let result = if index + 1 == self.steps.len() { out } else { rows(left, count) };
+            result.combine(kernel, rows(left, count), rows(right, count));
+        }
+    }
 }
 
 impl Fold {
@@ -136,23 +164,12 @@ impl Fold {
         spare: Part<'a>,
         out: Part<'_>,
     ) {
-        let (Rows { order, steps }, len) = (&self.rows, out.len());
-        if len > LONGEST_ROW || order.len() < FEWEST_ROWS || order.len() * len > spare.len() {
-            let mut places = Places::new();
-            places.extend(operands.map(Part::bytes));
-            return assert_eq!(self.apply_to(kernel, &mut places, spare, out), len);
+        if self.rows.suit(out.len(), spare) {
+            return self.rows.apply(kernel, operands, spare, out);
         }
-        if len > Posts::LONGEST_BESIDE_STAMP {
-            for operand in operands.clone() {
-                operand.prefetch();
-            }
-        }
-        let rows = |first: u16, count: u16| spare.slice(usize::from(first) * len, usize::from(count) * len);
-        Part::copy_each(len, operands.zip(order).map(|(operand, &row)| [operand, rows(row, 1)]));
-        for (index, &[left, right, count]) in steps.iter().enumerate() {
-            let result = if index + 1 == steps.len() { out } else { rows(left, count) };
-            result.combine(kernel, rows(left, count), rows(right, count));
-        }
+        let mut places = Places::new();
+        places.extend(operands.map(Part::bytes));
+        assert_eq!(self.apply_to(kernel, &mut places, spare, out), out.len());
     }
 
     /// Fills the start of `out`, which may be an operand, and gives the length of that: as much as all operands have, and
@@ -177,6 +194,10 @@ impl Fold {
     fn apply_to(&self, kernel: Kernel, places: &mut Places, spare: Part<'_>, out: Part<'_>) -> usize {
         let most = if out.len() <= FOLDED_AT_ONCE { out.len() } else { FOLDED_AT_ONCE / kernel.unit * kernel.unit };
         let len = places.iter().fold(most, |len, operand| len.min(operand.len()));
+        if self.rows.suit(len, spare) {
+            self.rows.apply(kernel, places.iter().map(|&operand| operand.into()), spare, out.slice(0, len));
+            return len;
+        }
         if len > Posts::LONGEST_BESIDE_STAMP {
             places.iter().for_each(|&operand| Part::from(operand).slice(0, len).prefetch());
         }

@@ -30,8 +30,11 @@ use crate::collective::tree::Group;
 
 /// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
 const FOLDED_BY_EACH: usize = 4 << 10;
-/// A smaller share is not worth a flag.
-const LEAST_SHARE: usize = 512;
+/// A smaller share is not worth its flag, where all ranks are one group. A holder of more reads more lines than a core can
+/// wait for at a time.
+pub(super) const LEAST_SHARE: usize = 128;
+/// The same with several levels, where a flag has more readers, and further off.
+const LEAST_SHARE_IN_LEVELS: usize = 512;
 
 /// Whether so many operands are folded in one step.
 #[inline(always)]
@@ -62,10 +65,9 @@ pub(super) struct Shares {
 
 impl Shares {
     #[inline(always)]
-    pub fn new(ranks: &Range<usize>, len: usize, grain: usize) -> Self {
-        let is_whole = ranks.len() == 1 || len <= LEAST_SHARE;
-        let each =
-            if is_whole { len.max(1) } else { len.div_ceil(ranks.len()).max(LEAST_SHARE).next_multiple_of(grain) };
+    pub fn new(ranks: &Range<usize>, len: usize, least: usize, grain: usize) -> Self {
+        let is_whole = ranks.len() == 1 || len <= least;
+        let each = if is_whole { len.max(1) } else { len.div_ceil(ranks.len()).max(least).next_multiple_of(grain) };
         Self { first: ranks.start, each, len }
     }
 
@@ -101,7 +103,8 @@ struct Piece<'a, T> {
 impl<'a, T: Team> Piece<'a, T> {
     #[inline(always)]
     fn shares(&self, ranks: &Range<usize>) -> Shares {
-        Shares::new(ranks, self.input.len(), self.grain)
+        let least = if self.visit.plan.tree.is_flat() { LEAST_SHARE } else { LEAST_SHARE_IN_LEVELS };
+        Shares::new(ranks, self.input.len(), least, self.grain)
     }
 
     /// What a group has posted, from a byte to the end of that byte's share.
@@ -136,7 +139,7 @@ impl<'a, T: Team> Piece<'a, T> {
                 true => self.input.rest(start),
                 false => rounds.piece_from(child, round, len).rest(start - first),
             });
-        } else if len <= LEAST_SHARE || children.len() == group.ranks.len() {
+        } else if len <= LEAST_SHARE_IN_LEVELS || children.len() == group.ranks.len() {
             let posts = self.await_holders(step, leaders.iter().copied()).await?;
             let whole = |child| if Some(child) == own { self.input } else { posts.part(leaders[child], len) };
             self.combine(group, bytes, out, |child, start| whole(child).rest(start));
@@ -304,7 +307,7 @@ impl<T: Team> Visit<'_, T> {
             let result = output.map(|output| (&tree.top().fold, size, output));
             return self.fold_in_one_step(kernel, input, readers.into(), result).await;
         }
-        if !tree.is_flat() && total <= LEAST_SHARE {
+        if !tree.is_flat() && total <= LEAST_SHARE_IN_LEVELS {
             return self.reduce_by_leaders(kernel, input, root, output).await;
         }
         // Its future is large, and a non-blocking call copies its own.

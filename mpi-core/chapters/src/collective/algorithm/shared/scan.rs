@@ -7,7 +7,7 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
-use super::reduce::{Shares, grain, is_one_step};
+use super::reduce::{LEAST_SHARE, Shares, grain, is_one_step};
 use crate::collective::board::{Call, Part, SLOT};
 use crate::collective::team::Team;
 
@@ -56,7 +56,7 @@ impl<T: Team> Visit<'_, T> {
         let longest = SLOT / size / grain * grain * size;
         for (step, start) in (0..).step_by(2).zip((0..total).step_by(longest)) {
             let len = longest.min(total - start);
-            let shares = Shares::new(&(0..size), len, grain);
+            let shares = Shares::new(&(0..size), len, LEAST_SHARE, grain);
             self.turn.advance(step);
             self.post_copy(step, input.slice(start, len), total, 0..size).await?;
             if let Some(share) = shares.of(rank) {
