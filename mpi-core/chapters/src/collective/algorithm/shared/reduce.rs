@@ -35,6 +35,8 @@ const FOLDED_BY_EACH: usize = 4 << 10;
 pub(super) const LEAST_SHARE: usize = 128;
 /// The same with several levels, where a flag has more readers, and further off.
 const LEAST_SHARE_IN_LEVELS: usize = 512;
+/// Finding a shorter share costs about as much as copying it.
+const SHORT_SHARE: usize = 2 << 10;
 
 /// Whether so many operands are folded in one step.
 #[inline(always)]
@@ -85,6 +87,21 @@ impl Shares {
     #[inline(always)]
     pub fn holders(self, bytes: &Range<usize>) -> Range<usize> {
         self.holder(bytes.start)..self.holder(bytes.end.saturating_sub(1)) + 1
+    }
+
+    /// Puts the piece together from the posts of all its holders, in few instructions for each.
+    #[inline(never)]
+    fn copy_all(self, posts: Posts<'_>, out: Part<'_>) {
+        let last = self.holder(self.len - 1);
+        let start_of_last = (last - self.first) * self.each;
+        let (whole, rest) = (posts.parts(self.first..last, self.each), posts.part(last, self.len - start_of_last));
+        for share in whole.clone() {
+            share.prefetch();
+        }
+        rest.prefetch();
+        let place = |(index, share)| [share, out.slice(index * self.each, self.each)];
+        Part::copy_each(self.each, whole.enumerate().map(place));
+        rest.copy_to(out.rest(start_of_last));
     }
 }
 
@@ -171,6 +188,10 @@ impl<'a, T: Team> Piece<'a, T> {
         let shares = self.shares(&group.ranks);
         let holders = shares.holders(&bytes);
         let posts = self.await_holders(step, holders.clone()).await?;
+        if holders.len() > 1 && bytes.len() == shares.len && shares.each < SHORT_SHARE {
+            shares.copy_all(posts, out);
+            return Ok(());
+        }
         let piece = |holder: usize| {
             let share = shares.of(holder).unwrap_or_default();
             let (start, end) = (share.start.max(bytes.start), share.end.min(bytes.end));

@@ -8,6 +8,7 @@ use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
 use super::reduce::{LEAST_SHARE, Shares, grain, is_one_step};
+use crate::collective::algorithm::distances;
 use crate::collective::board::{Call, Part, SLOT};
 use crate::collective::team::Team;
 
@@ -32,15 +33,16 @@ pub(crate) async fn scan(
     visit.end(result)
 }
 
-/// Turns rows of operands into their prefixes, by recursive doubling.
-fn double(kernel: Kernel, rows: Part<'_>, count: usize) {
-    let len = rows.len() / count;
-    for distance in crate::collective::algorithm::distances(count) {
-        for row in (distance..count).rev() {
-            let own = rows.slice(row * len, len);
-            own.combine(kernel, rows.slice((row - distance) * len, len), own);
-        }
-    }
+/// Turns `count` rows of operands into their prefixes, by recursive doubling. Each round goes from one part to the other,
+/// and it gives the last.
+fn double<'a>(kernel: Kernel, [rows, other]: [Part<'a>; 2], count: usize) -> Part<'a> {
+    let round = |[from, to]: [Part<'a>; 2], distance: usize| {
+        let ended = distance * (rows.len() / count);
+        from.slice(0, ended).copy_to(to);
+        to.rest(ended).combine(kernel, from, from.rest(ended));
+        [to, from]
+    };
+    distances(count).fold([rows, other], round)[0]
 }
 
 impl<T: Team> Visit<'_, T> {
@@ -60,16 +62,14 @@ impl<T: Team> Visit<'_, T> {
             self.turn.advance(step);
             self.post_copy(step, input.slice(start, len), total, 0..size).await?;
             if let Some(share) = shares.of(rank) {
-                let rows = self.turn.spare().slice(0, size * share.len());
+                let [rows, other] = [0, SLOT].map(|start| self.turn.spare().slice(start, size * share.len()));
                 let posts = self.await_posts(step, 0..size).await?;
                 posts.require_total(0..size, total)?;
                 let operand = |row| if row == rank { input.rest(start) } else { posts.part(row, len) };
                 (0..size).for_each(|row| operand(row).slice(share.start, share.len()).prefetch());
-                for row in 0..size {
-                    operand(row).rest(share.start).copy_to(rows.slice(row * share.len(), share.len()));
-                }
-                double(kernel, rows, size);
-                self.post_copy(step + 1, rows, total, 0..size).await?;
+                let pair = |row| [operand(row).rest(share.start), rows.rest(row * share.len())];
+                Part::copy_each(share.len(), (0..size).map(pair));
+                self.post_copy(step + 1, double(kernel, [rows, other], size), total, 0..size).await?;
             }
             self.turn.advance(step + 1);
             let Some(last) = last else { continue };
