@@ -18,33 +18,10 @@ use mpi_base::Result;
 
 use crate::engine::{Engine, Inner, Tasks};
 use crate::gate::Reason;
-use crate::matching::Envelope;
+pub use crate::protocol::state::Trigger;
 use crate::protocol::state::{State, Task};
 use crate::request::{OwnedRequest, Request};
 use crate::status::Outcome;
-
-/// What has a pending task polled again.
-#[derive(Clone, Copy)]
-pub enum Trigger {
-    /// Every round of progress. That suits a short wait, or one for a timer.
-    Round,
-    /// As `Round`, for a change in shared memory.
-    Watch {
-        /// What a report names.
-        awaited: Envelope,
-        /// Whether the task has got further since it was last pending.
-        has_moved: bool,
-    },
-    /// The end of a request's operation.
-    Completion(Request),
-    /// An unexpected message in a context. One with a lower tag may fire it too, but not by lying there.
-    Arrival {
-        /// The context.
-        context: u32,
-        /// The lowest tag that is of use to the task.
-        least_tag: i32,
-    },
-}
 
 thread_local! {
     /// Set by the innermost future of a task as that returns `Pending`, and read straight after. A `Waker` could not

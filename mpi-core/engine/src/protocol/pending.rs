@@ -6,12 +6,11 @@ use mpi_base::{Peer, Reporter};
 use mpi_memory::Buffer;
 
 use super::Protocol;
-use super::state::{Awaited, State, Step};
+use super::state::{Awaited, State, Step, Trigger};
 use super::target::Target;
 use crate::matching::{ANY_SOURCE, Envelope};
 use crate::request::Request;
 use crate::route::{ContextOffset, Destination, Route};
-use crate::task::Trigger;
 
 /// An operation that waits for another rank. Each envelope has that rank, and a context of this process.
 pub enum Pending {

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mpi_base::{Error, Result, error};
 
-use super::state::{Awaited, Readiness, State};
+use super::state::{Awaited, Readiness, State, Trigger};
 use crate::gate::{Gate, Reason};
 use crate::matching::Posting;
 use crate::request::Request;
 use crate::status::{Outcome, Status};
-use crate::task::Trigger;
 
 const NONE: u32 = u32::MAX;
 /// A program with one request at a time goes round these, so that a handle takes thousands of uses to come back.

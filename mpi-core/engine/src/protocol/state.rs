@@ -20,6 +20,29 @@ use crate::status::Outcome;
 
 pub(crate) type Task = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
+/// What has a pending task polled again.
+#[derive(Clone, Copy)]
+pub enum Trigger {
+    /// Every round of progress. That suits a short wait, or one for a timer.
+    Round,
+    /// As `Round`, for a change in shared memory.
+    Watch {
+        /// What a report names.
+        awaited: Envelope,
+        /// Whether the task has got further since it was last pending.
+        has_moved: bool,
+    },
+    /// The end of a request's operation.
+    Completion(Request),
+    /// An unexpected message in a context. One with a lower tag may fire it too, but not by lying there.
+    Arrival {
+        /// The context.
+        context: u32,
+        /// The lowest tag that is of use to the task.
+        least_tag: i32,
+    },
+}
+
 pub(crate) enum State {
     /// Not a request; it holds the index of the slot that was freed next.
     Free(u32),
