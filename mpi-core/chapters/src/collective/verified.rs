@@ -16,7 +16,7 @@ use mpi_base::{ErrorClass, Result};
 use mpi_memory::{Basic, Buffer, Builtin, Reducer};
 
 use super::Collective::{self, *};
-use super::algorithm::{allgather, allreduce, alltoall, broadcast, reduce, rooted, shared};
+use super::algorithm::{allgather, allreduce, alltoall, broadcast, reduce, rooted, scan, shared};
 use super::background::Background;
 use super::crowded::FOLDED_ANYWHERE;
 use super::lazy_board::LazyBoard;
@@ -112,7 +112,9 @@ impl Verified {
             ReduceScatter { send, reducer, .. } => {
                 reducer.kernel().is_none() || is_long_sum(send.len()) || send.len() / size >= reduce::LONG_BLOCK
             }
-            Scan { reducer, .. } => size > 2 && reducer.kernel().is_none(),
+            Scan { receive, reducer, .. } => {
+                (size > 2 && reducer.kernel().is_none()) || scan::is_long(receive.len(), size)
+            }
         };
         is_other && size > 1 && !comm.is_inter() && !comm.spans_jobs()
     }

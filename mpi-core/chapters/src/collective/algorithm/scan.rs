@@ -7,9 +7,15 @@ use super::{distances, shared};
 use crate::collective::team::Team;
 
 /// From so many bytes for each rank on, the prefixes go from rank to rank in a chain.
-pub(super) const LONG_FOR_EACH: usize = 4 << 10;
+const LONG_FOR_EACH: usize = 4 << 10;
 /// The pieces for each rank of a chain. With more it fills sooner, and takes more messages.
 const PIECES_FOR_EACH: usize = 2;
+
+/// Whether a scan of `len` bytes takes the chain.
+#[inline(always)]
+pub(crate) fn is_long(len: usize, size: usize) -> bool {
+    size > 2 && len >= size * LONG_FOR_EACH
+}
 
 /// Unless the scan is `inclusive`, the first rank's output is left as it is.
 pub(crate) async fn scan(
@@ -19,8 +25,12 @@ pub(crate) async fn scan(
     output: &Buffer,
     inclusive: bool,
 ) -> Result<()> {
-    let is_long = team.size() > 2 && input.len() >= team.size() * LONG_FOR_EACH;
-    if !is_long && shared::scan(team, reducer, input, output, inclusive).await {
+    let is_long = is_long(input.len(), team.size());
+    let has_ended = match is_long {
+        true => !shared::agree_on_scan(team, reducer, input.len()).await,
+        false => shared::scan(team, reducer, input, output, inclusive).await,
+    };
+    if has_ended {
         return Ok(());
     }
     let scan_from = async |first, input| match is_long {
@@ -61,7 +71,7 @@ async fn doubling(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &
 }
 
 /// The same, where each rank passes its result on to the next, a piece at a time. So it receives and combines each byte
-/// once, however many the ranks are. The pieces are as many for any length, so that a wrong one is an error and no hang.
+/// once, however many the ranks are. The pieces are as many for any length, so ranks that differ in that still meet.
 pub(super) async fn chain(
     team: &impl Team,
     reducer: &Reducer,

@@ -23,7 +23,7 @@ use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
 pub(crate) use reduce_scatter::{block_range, reduce_scatter};
-pub(crate) use scan::scan;
+pub(crate) use scan::{agree_on_scan, scan};
 
 use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, Posts, SLOT, Span, Turn};
 use crate::collective::lazy_board::{LazyBoard, MOST_FOLDED, Origin, PlannedBoard};

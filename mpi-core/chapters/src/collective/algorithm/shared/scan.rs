@@ -12,6 +12,16 @@ use crate::collective::algorithm::distances;
 use crate::collective::board::{Call, Part, SLOT};
 use crate::collective::team::Team;
 
+/// For a scan that goes by messages because of its length. A rank with another length may be on the board, so all show theirs
+/// there. False if that has ended the call with an error.
+pub(crate) async fn agree_on_scan(team: &impl Team, reducer: &Reducer, len: usize) -> bool {
+    let Some(_) = reducer.kernel() else { return true };
+    let Some(visit) = Visit::begin(team, Call::Scan, 0, len).await else { return true };
+    let result = visit.compare_lengths(len).await;
+    let agrees = result.is_ok();
+    visit.end(result) && agrees
+}
+
 /// The first rank gets no result unless the scan is `inclusive`.
 pub(crate) async fn scan(
     team: &impl Team,
@@ -46,6 +56,13 @@ fn double<'a>(kernel: Kernel, [rows, other]: [Part<'a>; 2], count: usize) -> Par
 }
 
 impl<T: Team> Visit<'_, T> {
+    async fn compare_lengths(&self, len: usize) -> Result<()> {
+        let all = 0..self.team.size();
+        self.claim(0, 0).await?;
+        self.turn.publish(0, [0, len], all.clone().into());
+        self.await_posts(0, all.clone()).await?.require_total(all, len)
+    }
+
     /// The output gets the prefix that ends with the rank `last`.
     async fn scan_in_shares(
         &self,

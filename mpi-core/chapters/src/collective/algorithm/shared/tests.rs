@@ -86,6 +86,20 @@ fn a_rank_with_another_length_or_call_gets_an_error_and_the_board_goes_on() {
     }
 }
 
+/// A long one goes by messages.
+#[test]
+fn a_scan_fails_where_only_some_ranks_have_a_long_one() {
+    let lengths = [[1, 9000], [9000, 1], [9000, 900], [9001, 9000]];
+    for ([odd, usual], odd_rank) in lengths.into_iter().flat_map(|counts| [(counts, 0), (counts, 3)]) {
+        on_a_board(4, 1, async |team| {
+            let expected = call(9, 1).run(team).await;
+            call(9, if team.rank() == odd_rank { odd } else { usual }).run(team).await;
+            assert!(team.take_failure().is_some() || team.rank() < 3, "{odd} against {usual}");
+            assert!(call(9, 1).run(team).await == expected && team.take_failure().is_none());
+        });
+    }
+}
+
 /// A round that fails must count on no rank, or the ranks would look for later pieces in different trays.
 #[test]
 fn trays_stay_in_step_after_a_mismatch() {
