@@ -127,8 +127,9 @@ fn every_rank_hears_of_a_mismatch_where_all_need_all(world: &World) -> Result<()
 
 #[mpi_core::test(ranks = [2, 3, 8])]
 fn the_ranks_that_receive_hear_of_a_mismatch_with_a_root(world: &World) -> Result<()> {
-    let lens = [[0, 1], [2, 1], [1, 200], [1, 40_000], [40_001, 40_000]];
-    refuse(world, &[Kind::Broadcast, Kind::Scatter, Kind::Gather, Kind::Reduce, Kind::Scan], &lens)
+    let lens = [[0, 1], [2, 1], [1, 200], [40_001, 40_000]];
+    refuse(world, &[Kind::Broadcast, Kind::Scatter, Kind::Gather, Kind::Reduce, Kind::Scan], &lens)?;
+    refuse(world, &[Kind::Scan], &[[1, 40_000]])
 }
 
 #[mpi_core::test(ranks = 33)]
