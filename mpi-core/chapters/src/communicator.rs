@@ -194,6 +194,11 @@ impl Communicator {
         self.group.peers().all(|peer| self.job().near(peer).is_some())
     }
 
+    /// Whether its job's messages, or its own, may cross a network. All its ranks get the same answer.
+    pub(crate) fn is_far(&self) -> bool {
+        self.spans_jobs() || self.job().has_several_hosts() || !self.job().shares_memory
+    }
+
     /// Wakes the ranks of its group, which all lie on this host. Those of other jobs are left to their time limits.
     #[inline(always)]
     pub(crate) fn wake_all(&self) {

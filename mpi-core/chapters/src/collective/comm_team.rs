@@ -261,8 +261,7 @@ impl Team for CommTeam<'_> {
     }
 
     fn is_far(&self) -> bool {
-        let job = self.comm.job();
-        self.comm.spans_jobs() || job.has_several_hosts() || !job.shares_memory
+        self.comm.is_far()
     }
 
     #[inline(never)]

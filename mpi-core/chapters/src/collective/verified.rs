@@ -113,7 +113,7 @@ impl Verified {
                 reducer.kernel().is_none() || is_long_sum(send.len()) || send.len() / size >= reduce::LONG_BLOCK
             }
             Scan { receive, reducer, .. } => {
-                (size > 2 && reducer.kernel().is_none()) || scan::is_long(receive.len(), size)
+                (size > 2 && reducer.kernel().is_none()) || scan::is_long(receive.len(), size, comm.is_far())
             }
         };
         is_other && size > 1 && !comm.is_inter() && !comm.spans_jobs()

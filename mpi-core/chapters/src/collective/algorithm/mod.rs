@@ -1,7 +1,8 @@
 //! The collective algorithms: over messages, and in `shared` on a board. Each is written once, for blocking, non-blocking and persistent calls.
 //!
 //! All ranks choose an algorithm from values on which the standard has them agree. Every reduction combines its
-//! operands in rank order, grouped in a way that depends only on the number of ranks and the length.
+//! operands in rank order, grouped in a way that depends only on the number of ranks and the length, and in a
+//! scan on whether the job has a network.
 
 pub(crate) mod allgather;
 pub(crate) mod allreduce;

@@ -8,13 +8,15 @@ use crate::collective::team::Team;
 
 /// From so many bytes for each rank on, the prefixes go from rank to rank in a chain.
 const LONG_FOR_EACH: usize = 4 << 10;
+/// The same where each piece may cost a network's latency.
+const LONG_FOR_EACH_FAR: usize = 64 << 10;
 /// The pieces for each rank of a chain. With more it fills sooner, and takes more messages.
 const PIECES_FOR_EACH: usize = 2;
 
 /// Whether a scan of `len` bytes takes the chain.
 #[inline(always)]
-pub(crate) fn is_long(len: usize, size: usize) -> bool {
-    size > 2 && len >= size * LONG_FOR_EACH
+pub(crate) fn is_long(len: usize, size: usize, is_far: bool) -> bool {
+    size > 2 && len >= size * if is_far { LONG_FOR_EACH_FAR } else { LONG_FOR_EACH }
 }
 
 /// Unless the scan is `inclusive`, the first rank's output is left as it is.
@@ -25,7 +27,7 @@ pub(crate) async fn scan(
     output: &Buffer,
     inclusive: bool,
 ) -> Result<()> {
-    let is_long = is_long(input.len(), team.size());
+    let is_long = is_long(input.len(), team.size(), team.is_far());
     let has_ended = match is_long {
         true => !shared::agree_on_scan(team, reducer, input.len()).await,
         false => shared::scan(team, reducer, input, output, inclusive).await,
