@@ -15,8 +15,9 @@ use crate::collective::team::Team;
 
 /// Data of up to this many bytes takes one step.
 pub(crate) const LEAST_PIECE: usize = 4 << 10;
-/// Data that fills few slots is cut into so many pieces, so that its readers begin before the root has ended.
-const PIECES: usize = 4;
+/// Data that fills few slots is cut into so many pieces, so that its readers begin before the root has ended. With more,
+/// the next broadcast would have to wait for the last of them.
+const PIECES: usize = 3;
 
 /// The bytes of some data that go in a step.
 fn piece_of(total: usize, step: usize) -> Range<usize> {

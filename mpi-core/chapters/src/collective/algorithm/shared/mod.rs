@@ -8,6 +8,7 @@ mod leaders;
 mod reduce;
 mod reduce_scatter;
 mod scan;
+mod shares;
 #[cfg(test)]
 mod tests;
 mod transpose;

@@ -13,8 +13,8 @@
 //!           collects the whole from its group           ████████  ████████  ████████  ████████
 //! ```
 //!
-//! Data that is too short for two shares goes by the groups' [leaders](super::leaders). Where all ranks are one group, long data
-//! goes to the holders of its shares in [trays](super::trays).
+//! With several levels, data that is too short for two shares goes by the groups' [leaders](super::leaders). Where all ranks are
+//! one group, long data goes to the holders of its shares in [trays](super::trays).
 
 use std::ops::Range;
 
@@ -22,6 +22,7 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
+use super::shares::{LEAST_SHARE, LEAST_SHARE_IN_LEVELS, Shares, grain};
 use super::trays::{LEAST_PIECE, Rounds};
 use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
 use crate::collective::fold::Fold;
@@ -30,11 +31,6 @@ use crate::collective::tree::Group;
 
 /// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
 const FOLDED_BY_EACH: usize = 4 << 10;
-/// A smaller share is not worth its flag, where all ranks are one group. A holder of more reads more lines than a core can
-/// wait for at a time.
-pub(super) const LEAST_SHARE: usize = 128;
-/// The same with several levels, where a flag has more readers, and further off.
-const LEAST_SHARE_IN_LEVELS: usize = 512;
 /// Finding a shorter share costs about as much as copying it.
 const SHORT_SHARE: usize = 2 << 10;
 
@@ -50,59 +46,6 @@ pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usi
     let posts = turn.posts(0).parts(0..fold.operands(), input.len());
     let operands = posts.enumerate().map(|(other, post)| if other == rank { input } else { post });
     fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, input.len()));
-}
-
-/// Whole values that fill about a cache line.
-pub(super) fn grain(kernel: Option<Kernel>) -> usize {
-    kernel.map_or(64, |kernel| 64usize.next_multiple_of(kernel.unit))
-}
-
-/// How a piece is spread over consecutive ranks. The first has a share even if it is empty.
-#[derive(Clone, Copy)]
-pub(super) struct Shares {
-    first: usize,
-    each: usize,
-    len: usize,
-}
-
-impl Shares {
-    #[inline(always)]
-    pub fn new(ranks: &Range<usize>, len: usize, least: usize, grain: usize) -> Self {
-        let is_whole = ranks.len() == 1 || len <= least;
-        let each = if is_whole { len.max(1) } else { len.div_ceil(ranks.len()).max(least).next_multiple_of(grain) };
-        Self { first: ranks.start, each, len }
-    }
-
-    #[inline(always)]
-    pub fn of(self, rank: usize) -> Option<Range<usize>> {
-        let start = (rank - self.first) * self.each;
-        (start < self.len.max(1)).then(|| start..self.len.min(start + self.each))
-    }
-
-    #[inline(always)]
-    fn holder(self, byte: usize) -> usize {
-        self.first + if byte < self.each { 0 } else { byte / self.each }
-    }
-
-    #[inline(always)]
-    pub fn holders(self, bytes: &Range<usize>) -> Range<usize> {
-        self.holder(bytes.start)..self.holder(bytes.end.saturating_sub(1)) + 1
-    }
-
-    /// Puts the piece together from the posts of all its holders, in few instructions for each.
-    #[inline(never)]
-    fn copy_all(self, posts: Posts<'_>, out: Part<'_>) {
-        let last = self.holder(self.len - 1);
-        let start_of_last = (last - self.first) * self.each;
-        let (whole, rest) = (posts.parts(self.first..last, self.each), posts.part(last, self.len - start_of_last));
-        for share in whole.clone() {
-            share.prefetch();
-        }
-        rest.prefetch();
-        let place = |(index, share)| [share, out.slice(index * self.each, self.each)];
-        Part::copy_each(self.each, whole.enumerate().map(place));
-        rest.copy_to(out.rest(start_of_last));
-    }
 }
 
 /// As much of a reduction as a slot or a round carries.

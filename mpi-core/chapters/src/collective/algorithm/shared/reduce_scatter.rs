@@ -8,7 +8,7 @@ use std::ops::Range;
 use mpi_memory::{Buffer, Reducer};
 
 use super::Visit;
-use super::reduce::grain;
+use super::shares::grain;
 use super::trays::Rounds;
 use crate::collective::board::{Call, Part};
 use crate::collective::fold::Fold;

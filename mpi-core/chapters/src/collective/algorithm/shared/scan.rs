@@ -7,7 +7,8 @@ use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
-use super::reduce::{LEAST_SHARE, Shares, grain, is_one_step};
+use super::reduce::is_one_step;
+use super::shares::{LEAST_SHARE, Shares, grain};
 use crate::collective::algorithm::distances;
 use crate::collective::board::{Call, Part, SLOT};
 use crate::collective::team::Team;
