@@ -44,8 +44,7 @@ impl<T: Team> Visit<'_, T> {
         if is_at_top || root.is_some() {
             self.fold_children(tree.top(), kernel, value, output).await?;
         } else {
-            let posts = self.await_posts(1, once(above.ranks.start)).await?;
-            posts.require_total(once(above.ranks.start), len)?;
+            let posts = self.await_alike(1, once(above.ranks.start), len).await?;
             posts.part(above.ranks.start, len).copy_to(output);
         }
         self.turn.note_all_at(0);
@@ -60,8 +59,7 @@ impl<T: Team> Visit<'_, T> {
     #[inline(always)]
     async fn fold_children(&self, group: &Group, kernel: Option<Kernel>, own: Part<'_>, out: Part<'_>) -> Result<()> {
         let (rank, leaders) = (self.team.rank(), group.leaders.iter().copied());
-        let posts = self.await_posts(0, leaders.clone()).await?;
-        posts.require_total(leaders.clone(), own.len())?;
+        let posts = self.await_alike(0, leaders.clone(), own.len()).await?;
         if let Some(kernel) = kernel {
             let operands = leaders.map(|leader| if leader == rank { own } else { posts.part(leader, own.len()) });
             group.fold.apply_to_short(kernel, operands, self.turn.spare().rest(SLOT), out);

@@ -184,6 +184,18 @@ impl<'a, T: Team> Visit<'a, T> {
         self.team.watch(look).await.map(|()| self.turn.posts(step))
     }
 
+    /// The same, and it fails unless all have posted for this call and some data of `total` bytes.
+    #[inline(always)]
+    async fn await_alike(
+        &self,
+        step: usize,
+        writers: impl Iterator<Item = usize> + Clone + Send + Sync,
+        total: usize,
+    ) -> Result<Posts<'a>> {
+        let posts = self.await_posts(step, writers.clone()).await?;
+        posts.require_total(writers, total).map(|()| posts)
+    }
+
     /// Waits until one of some other ranks has posted for a step, or has gone on without.
     #[inline(always)]
     async fn await_any(

@@ -76,16 +76,6 @@ impl<'a, T: Team> Piece<'a, T> {
         posts.part(holder, share.len()).rest(start - share.start)
     }
 
-    #[inline(always)]
-    async fn await_holders(
-        &self,
-        step: usize,
-        holders: impl Iterator<Item = usize> + Clone + Send + Sync,
-    ) -> Result<Posts<'a>> {
-        let posts = self.visit.await_posts(step, holders.clone()).await?;
-        posts.require_total(holders, self.total).map(|()| posts)
-    }
-
     /// Combines a range of the partial results of a group's children.
     async fn fold(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
         let (Group { children, leaders, .. }, len) = (group, self.input.len());
@@ -100,12 +90,12 @@ impl<'a, T: Team> Piece<'a, T> {
                 false => rounds.piece_from(child, round, len).rest(start - first),
             });
         } else if len <= LEAST_SHARE_IN_LEVELS || children.len() == group.ranks.len() {
-            let posts = self.await_holders(step, leaders.iter().copied()).await?;
+            let posts = self.visit.await_alike(step, leaders.iter().copied(), self.total).await?;
             let whole = |child| if Some(child) == own { self.input } else { posts.part(leaders[child], len) };
             self.combine(group, bytes, out, |child, start| whole(child).rest(start));
         } else {
             let holders: Vec<_> = children.iter().flat_map(|ranks| self.shares(ranks).holders(&bytes)).collect();
-            let posts = self.await_holders(step, holders.iter().copied()).await?;
+            let posts = self.visit.await_alike(step, holders.iter().copied(), self.total).await?;
             self.combine(group, bytes, out, |child, start| match Some(child) == own {
                 true => self.input.rest(start),
                 false => self.posted(posts, &children[child], start),
@@ -130,7 +120,7 @@ impl<'a, T: Team> Piece<'a, T> {
     async fn collect(&self, group: &Group, step: usize, bytes: Range<usize>, out: Part<'_>) -> Result<()> {
         let shares = self.shares(&group.ranks);
         let holders = shares.holders(&bytes);
-        let posts = self.await_holders(step, holders.clone()).await?;
+        let posts = self.visit.await_alike(step, holders.clone(), self.total).await?;
         if holders.len() > 1 && bytes.len() == shares.len && shares.each < SHORT_SHARE {
             shares.copy_all(posts, out);
             return Ok(());
@@ -248,7 +238,7 @@ impl<T: Team> Visit<'_, T> {
             self.turn.publish(0, [len; 2], readers);
         }
         let Some((fold, operands, output)) = result else { return Ok(()) };
-        self.await_posts(0, 0..operands).await?.require_total(0..operands, len)?;
+        self.await_alike(0, 0..operands, len).await?;
         if operands == self.team.size() {
             self.turn.note_all_at(0);
         }

@@ -61,7 +61,7 @@ impl<T: Team> Visit<'_, T> {
         let all = 0..self.team.size();
         self.claim(0, 0).await?;
         self.turn.publish(0, [0, len], all.clone().into());
-        self.await_posts(0, all.clone()).await?.require_total(all, len)
+        self.await_alike(0, all, len).await.map(drop)
     }
 
     /// The output gets the prefix that ends with the rank `last`.
@@ -81,8 +81,7 @@ impl<T: Team> Visit<'_, T> {
             self.post_copy(step, input.slice(start, len), total, 0..size).await?;
             if let Some(share) = shares.of(rank) {
                 let [rows, other] = [0, SLOT].map(|start| self.turn.spare().slice(start, size * share.len()));
-                let posts = self.await_posts(step, 0..size).await?;
-                posts.require_total(0..size, total)?;
+                let posts = self.await_alike(step, 0..size, total).await?;
                 let operand = |row| if row == rank { input.rest(start) } else { posts.part(row, len) };
                 (0..size).for_each(|row| operand(row).slice(share.start, share.len()).prefetch());
                 let pair = |row| [operand(row).rest(share.start), rows.rest(row * share.len())];
@@ -92,8 +91,7 @@ impl<T: Team> Visit<'_, T> {
             self.turn.advance(step + 1);
             let Some(last) = last else { continue };
             let holders = shares.holders(&(0..len));
-            let posts = self.await_posts(step + 1, holders.clone()).await?;
-            posts.require_total(holders.clone(), total)?;
+            let posts = self.await_alike(step + 1, holders.clone(), total).await?;
             let rows = holders.filter_map(|holder| {
                 let share = shares.of(holder)?;
                 Some((posts.part(holder, size * share.len()).slice(last * share.len(), share.len()), share.start))

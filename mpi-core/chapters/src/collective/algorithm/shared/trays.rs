@@ -83,8 +83,7 @@ impl<'a, T: Team> Rounds<'a, T> {
 
     /// Waits for the others' posts of a round.
     pub async fn receive(&self, [round, step]: [usize; 2]) -> Result<()> {
-        let all = 0..self.visit.team.size();
-        self.visit.await_posts(step, all.clone()).await?.require_total(all, self.total)?;
+        self.visit.await_alike(step, 0..self.visit.team.size(), self.total).await?;
         self.visit.plan.rounds.store(self.first + round + 1, Relaxed);
         Ok(())
     }
