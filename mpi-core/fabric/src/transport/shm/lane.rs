@@ -8,7 +8,7 @@ use super::gauge::Gauge;
 use super::lookout::WritePrefetcher;
 use super::record::{Carriage, LEAVE, Ring};
 use super::ring::Producer;
-use crate::host::layout::{LINE, Layout, RingTable};
+use crate::host::layout::{LINE, LINES, Layout, Line, RingTable};
 use crate::transport::Header;
 
 #[derive(Clone, Copy)]
@@ -44,6 +44,12 @@ impl Lane {
 
     pub fn number(&self) -> u32 {
         self.number
+    }
+
+    /// Where its next record will begin.
+    #[inline(always)]
+    pub fn next_line(&self) -> &'static Line {
+        &self.ring.lines[self.producer.tail as usize % LINES]
     }
 
     /// Gives the ring back, if nothing has been written since the last call and another sender wants it. All must have

@@ -40,8 +40,9 @@ pub(super) struct Lookout {
 impl Lookout {
     /// For each look that finds no record at a position. The producer takes the lines away as it writes, so each asks anew.
     ///
-    /// It is true if the next look should come after a pause. Once the head is gone from the cache, the processor runs a few
-    /// looks ahead and then stalls. Those must last until the producer has taken the other lines too.
+    /// It is true if the next look should come after a pause. Looks in close succession take the head back before the producer
+    /// has written it. And once it is gone from the cache, the processor runs a few looks ahead and then stalls; those must
+    /// last until the producer has taken the other lines too.
     #[inline(always)]
     pub fn look(&mut self, ring: Ring, head: u32) -> bool {
         if head != self.start {
@@ -49,7 +50,7 @@ impl Lookout {
             let most = lines.max(self.last_lines);
             *self = Self { start: head, asked_to: head, lines: most, last_lines: lines, looks_left: LOOKS };
         }
-        if self.lines != 0 && self.looks_left != 0 {
+        if self.looks_left != 0 {
             self.looks_left -= 1;
             fetch_lines(ring, head.wrapping_add(1), self.lines.into());
             return self.looks_left < LOOKS - QUICK_LOOKS;

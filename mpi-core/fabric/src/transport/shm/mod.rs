@@ -9,6 +9,7 @@ pub mod heap;
 mod inbox;
 mod lane;
 mod lookout;
+mod rally;
 mod record;
 mod remote;
 mod ring;
@@ -27,6 +28,7 @@ use lookout::Lookout;
 use mpi_base::peer::Peer;
 use mpi_base::settings;
 use mpi_memory::{Buffer, Contiguous, Source};
+use rally::Rally;
 use record::{Carriage, LEAVE, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
@@ -75,6 +77,7 @@ pub(crate) struct Shm {
     /// The source that comes first in the next look.
     turn: usize,
     trays: Trays,
+    rally: Rally,
     /// When it has last looked for idle rings.
     tidied: Instant,
     pub traffic: Traffic,
@@ -93,7 +96,7 @@ impl Shm {
     pub fn new(host: &'static Host, engine: usize) -> Self {
         let inbox = Ring::inbox(&host.layout, host.layout.port(engine, host.index));
         let sources = vec![(inbox, Consumer::default(), Lookout::default())];
-        let (links, turn, trays, traffic) = Default::default();
+        let (links, turn, trays, rally, traffic) = Default::default();
         Self {
             host,
             engine,
@@ -104,6 +107,7 @@ impl Shm {
             sources,
             turn,
             trays,
+            rally,
             traffic,
         }
     }
@@ -178,7 +182,9 @@ impl Shm {
     #[inline(always)]
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
-        self.links.get_mut(peer as usize)?.private.as_mut()?.write_fast(header, payload)?;
+        let lane = self.links.get_mut(peer as usize)?.private.as_mut()?;
+        lane.write_fast(header, payload)?;
+        self.rally.follow(lane.next_line(), self.traffic.received.packets as u32);
         self.traffic.sent.count(payload.len());
         if state.bell.is_awaited() {
             self.host.wake(peer as usize);
@@ -277,11 +283,10 @@ impl Transport for Shm {
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
         let tray = if payload.len >= WORTH_A_TRAY { self.tray_for(peer, payload) } else { None };
-        let carriage = Carriage::new(self.host, tray, payload.len);
+        let (carriage, received) = (Carriage::new(self.host, tray, payload.len), self.traffic.received.packets as u32);
+        self.rally.end(received);
         let sent = match self.links.get_mut(peer as usize) {
-            Some(Link { private: Some(lane), .. }) => {
-                lane.write_in_burst(header, payload, carriage, self.traffic.received.packets as u32)
-            }
+            Some(Link { private: Some(lane), .. }) => lane.write_in_burst(header, payload, carriage, received),
             _ => self.send_to_inbox(peer, header, payload, carriage),
         };
         if sent {
@@ -306,6 +311,7 @@ impl Transport for Shm {
                     pauses |= lookout.look(*ring, consumer.head());
                     index = after(index);
                     if index == self.turn {
+                        self.rally.look();
                         if pauses {
                             std::hint::spin_loop();
                         }
