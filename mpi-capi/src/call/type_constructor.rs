@@ -47,7 +47,9 @@ impl Recorder {
 
     fn finish(mut self, combiner: Combiner, old: impl IntoIterator<Item = Type>, new: NewType) -> Result<()> {
         self.0.combiner = combiner;
-        self.0.datatypes = old.into_iter().map(|old| old.get().cloned()).collect::<Result<_>>()?;
+        for old in old {
+            self.0.datatypes.push(old.get()?.clone());
+        }
         new.set(datatype_handle(&Datatype::construct(self.0)?)?)
     }
 }

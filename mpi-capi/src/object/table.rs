@@ -24,7 +24,7 @@ const QUARANTINE: usize = 32;
 struct Slot<T> {
     /// Zero while it is free.
     handle: AtomicU32,
-    /// How many times the handle has been given out, and not yet freed.
+    /// How many times the handle has been given out, and not yet freed. It changes only under the table's lock.
     holders: AtomicU32,
     object: AtomicPtr<T>,
 }
@@ -124,10 +124,17 @@ impl<T: Send + Sync> Table<T> {
     /// Takes a handle back. With its last holder, the object leaves the table.
     pub fn release(&self, handle: usize) -> Option<T> {
         let mut spare = self.spare.lock();
-        let slot = self.slot(handle).filter(|slot| slot.holders.fetch_sub(1, Relaxed) == 1)?;
+        let slot = self.slot(handle)?;
+        let holders = slot.holders.load(Relaxed) - 1;
+        slot.holders.store(holders, Relaxed);
+        if holders > 0 {
+            return None;
+        }
         slot.handle.store(0, Relaxed);
         spare.freed.push_back((handle as u32).wrapping_add(1 << INDEX_BITS) | MARK);
+        let object = slot.object.load(Relaxed);
+        slot.object.store(null_mut(), Relaxed);
         // SAFETY: `insert` made the box, and the lock lets only one caller find the slot in use.
-        Some(*unsafe { Box::from_raw(slot.object.swap(null_mut(), Relaxed)) })
+        Some(*unsafe { Box::from_raw(object) })
     }
 }

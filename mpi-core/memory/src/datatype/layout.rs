@@ -99,6 +99,7 @@ impl Layout {
     }
 
     /// `count` copies, `stride` bytes apart.
+    #[inline(always)]
     pub fn repeated(&self, count: usize, stride: isize) -> Self {
         let size = self.size * count;
         let shape = match &self.shape {

@@ -97,6 +97,7 @@ impl TypeMap {
     }
 
     /// Sets the bounds, pads them to the alignment, and checks that they can be counted.
+    #[inline(always)]
     fn bounded(self, bounds: Span) -> Result<Self> {
         ensure!(self.depth <= MAX_DEPTH, Type, "datatypes nest at most {MAX_DEPTH} deep; put the parts in one struct");
         self.data.map(Span::width).transpose()?;
@@ -107,6 +108,7 @@ impl TypeMap {
     }
 
     /// `count` copies from `offset` on, `stride` bytes apart.
+    #[inline(always)]
     fn spread(&self, offset: isize, count: usize, stride: isize) -> Result<Self> {
         self.size().checked_mul(count).filter(|&size| size <= isize::MAX as usize).ok_or_else(too_large)?;
         if count == 0 {

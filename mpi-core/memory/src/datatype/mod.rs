@@ -51,6 +51,7 @@ pub struct Datatype {
 }
 
 impl Datatype {
+    #[inline(always)]
     fn new(map: TypeMap, name: &str, recipe: Option<Recipe>) -> Arc<Self> {
         let (name, committed) = (Name::new(name.into()), AtomicBool::new(recipe.is_none()));
         Arc::new(Self { map: map.into(), label: Label::default(), name, attributes: <_>::default(), recipe, committed })
