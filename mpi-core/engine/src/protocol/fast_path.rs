@@ -164,20 +164,20 @@ impl<L: Landing> Catcher<'_, L> {
                 self.protocol.acknowledge(envelope, payload.len(), self.protocol.sender_of(envelope), send);
             }
             Packet::Rts(envelope) if is_first && self.pattern.accepts(envelope) => {
-                if let Some((rts, appendix)) = Rts::decode(payload).filter(|(it, _)| it.sender < self.protocol.job.size)
-                {
-                    self.take_enclosed(envelope, rts, appendix);
-                }
+                Rts::read(payload, |rts, appendix| {
+                    if rts.sender < self.protocol.job.size {
+                        self.take_enclosed(envelope, rts, appendix);
+                    }
+                })
             }
             _ => self.protocol.deliver_any(header, payload),
         }
     }
 
     /// Takes the data of an RTS if that is enclosed, and otherwise leaves the RTS to the general path.
-    fn take_enclosed(&mut self, envelope: Envelope, rts: Rts, appendix: Appendix) {
-        let data = &appendix.enclosure[..];
-        let is_plain = data.len() == rts.len && appendix.note.is_none() && !self.protocol.faults.is_any;
-        if !is_plain || !self.wants(envelope, &data) {
+    fn take_enclosed(&mut self, envelope: Envelope, rts: Rts, appendix: Appendix<'_>) {
+        let data = appendix.enclosure;
+        if !self.protocol.is_like_eager(rts, appendix) || !self.wants(envelope, &data) {
             if appendix.lead.is_some() {
                 self.protocol.leads.note_caught();
             }

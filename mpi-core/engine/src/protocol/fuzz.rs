@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use mpi_base::{ErrorHandler, Kind, Peer, Reporter};
 use mpi_fabric::job::Job;
 use mpi_fabric::transport::{Header, Sink, Transport};
-use mpi_memory::{Buffer, Source};
+use mpi_memory::{Buffer, Lent, Source};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -142,10 +142,10 @@ proptest! {
         let bytes = [&bytes[..], &noted.to_le_bytes()].concat();
         let has_note = bytes.get(7).is_some_and(|&top_of_send| top_of_send >= 0x80);
         let least = 32 + if has_note { usize::from(noted) + 2 } else { 0 };
-        let decoded = Rts::decode(&&bytes[..]);
+        let decoded = Rts::decode(&bytes);
         prop_assert_eq!(decoded.is_some(), (least..=32 + Rts::LONGEST_ENCLOSURE).contains(&bytes.len()));
         if let Some((rts, appendix)) = decoded {
-            prop_assert_eq!(&rts.encode(&appendix.enclosure, appendix.note.as_deref(), appendix.lead)[16..], &bytes[16..]);
+            prop_assert_eq!(&rts.encode(Lent::new(appendix.enclosure).source(), appendix.note, appendix.lead)[16..], &bytes[16..]);
         }
     }
 }

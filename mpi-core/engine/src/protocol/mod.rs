@@ -163,12 +163,15 @@ impl Protocol {
 
     #[inline(always)]
     fn deliver_from(&mut self, header: Header, payload: &impl Payload, vet: impl Fn(Rts) -> Option<Rts>) {
-        let rts = || Rts::decode(payload).and_then(|(rts, rest)| Some((vet(rts)?, rest)));
         match Packet::decode(header) {
             Packet::Eager(envelope) => self.on_eager(envelope, payload),
             Packet::Synchronous(envelope, send) => self.on_synchronous(envelope, send, payload),
-            Packet::Rts(envelope) => rts().into_iter().for_each(|(it, rest)| self.on_rts(envelope, it, rest)),
-            Packet::Cancel(envelope) => rts().into_iter().for_each(|(it, _)| self.on_cancel(envelope, it)),
+            Packet::Rts(envelope) => {
+                Rts::read(payload, |rts, rest| vet(rts).into_iter().for_each(|it| self.on_rts(envelope, it, rest)))
+            }
+            Packet::Cancel(envelope) => {
+                Rts::read(payload, |rts, _| vet(rts).into_iter().for_each(|it| self.on_cancel(envelope, it)))
+            }
             Packet::Cts { send, receive, len, manner } => self.on_cts(send, receive, len, manner),
             Packet::Lead { sender, start } => self.on_lead(sender, start as usize, payload),
             Packet::Chunk { receive, start } => self.on_chunk(receive, start, payload),

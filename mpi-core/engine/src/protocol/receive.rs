@@ -267,7 +267,13 @@ impl Protocol {
         }
     }
 
-    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, Appendix { enclosure, note, lead }: Appendix) {
+    /// Whether an RTS encloses its data, and needs no more than an eager message does and a FIN.
+    pub(super) fn is_like_eager(&self, rts: Rts, appendix: Appendix<'_>) -> bool {
+        appendix.enclosure.len() == rts.len && appendix.note.is_none() && !self.faults.is_any
+    }
+
+    pub(super) fn on_rts(&mut self, envelope: Envelope, rts: Rts, appendix: Appendix<'_>) {
+        let Appendix { enclosure, note, lead } = appendix;
         let posting = self.matcher.find_receive(envelope);
         // Even that of a dead rank, or it would pass for more of the last.
         if let Some(lead) = lead {
@@ -277,18 +283,22 @@ impl Protocol {
             return;
         }
         if let Some(note) = note {
-            self.notes.on_arrival(envelope, rts, note, posting.is_none());
+            self.notes.on_arrival(envelope, rts, note.into(), posting.is_none());
         }
         match posting {
             None => {
                 self.note_unmatched(&rts);
-                self.keep(envelope, Arrival(Body::Rts(rts, enclosure)));
+                self.keep(envelope, Arrival(Body::Rts(rts, enclosure.into())));
             }
-            Some(posting) if self.claims.close(rts.sender, rts.ticket, Stage::Matched) => {
+            Some(_) if !self.claims.close(rts.sender, rts.ticket, Stage::Matched) => {}
+            Some(_) if self.is_like_eager(rts, appendix) => {
+                self.on_eager(envelope, &enclosure);
+                self.acknowledge(envelope, rts.len, Some(rts.sender), rts.send);
+            }
+            Some(posting) => {
                 let (request, target) = self.matcher.withdraw(posting);
-                self.begin_transfer(request, Incoming::new(envelope, rts, enclosure, target));
+                self.begin_transfer(request, Incoming::new(envelope, rts, enclosure.into(), target));
             }
-            Some(_) => {}
         }
     }
 

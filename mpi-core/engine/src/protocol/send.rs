@@ -69,18 +69,17 @@ impl Outgoing {
         let (Destination { peer, envelope, .. }, len) = (self.to, self.data.len());
         let room = Rts::LONGEST_ENCLOSURE - self.note().map_or(0, |note| note.len() + size_of::<u16>());
         let encloses = len <= room && transport.eager_limit(peer).is_some();
-        let data = encloses.then(|| self.data.to_vec().ok()).flatten();
         self.offer = heads.offer(transport, peer, &self.data);
         if self.offer.is_none() && self.exposure.is_none() {
             self.exposure = transport.expose(peer, &self.data);
         }
         let may_relay = self.data.is_on_gpu() && len >= relay::SHORTEST && job.near(peer).is_some();
         let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
-        let key = slots.as_deref().or(self.exposure.as_ref().map(|exposure| &*exposure.key));
-        let enclosure = data.as_deref().or(key);
+        let key = Lent::new(slots.as_deref().or(self.exposure.as_ref().map(|it| &*it.key)).unwrap_or_default());
+        let enclosure = if encloses { self.data.source(0, len) } else { key.source() };
         let lead_room = if lead > 0 { transport.lead_room(peer, &self.data) } else { 0 };
         self.announced = (lead_room > 0).then_some(if lead.min(lead_room) >= len { Lead::Whole } else { Lead::Start });
-        let bytes = self.rts(job, send).encode(enclosure.unwrap_or_default(), self.note(), self.announced);
+        let bytes = self.rts(job, send).encode(enclosure, self.note(), self.announced);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
         if has_gone && self.announced.is_some() {
             self.send_lead(transport, job.rank, lead, lead_room);
@@ -106,7 +105,7 @@ fn try_eager_from(transport: &mut impl Transport, to: Destination, data: Source<
 }
 
 fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
-    let bytes = rts.map_or(Vec::new(), |rts| rts.encode(&[], None, None));
+    let bytes = rts.map(|rts| rts.encode(Lent::new(&[]).source(), None, None)).unwrap_or_default();
     transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
@@ -210,8 +209,8 @@ impl Protocol {
             if to.peer == self.job.rank {
                 // Neither this nor an eager message takes the transport, so neither overtakes the other.
                 (send.ticket, send.step) = (self.claims.issue(), Step::AwaitingCts);
-                let (rts, note) = (send.rts(self.job, request), send.note().map(Box::from));
-                self.on_rts(to.envelope, rts, Appendix { note, ..Appendix::default() });
+                let (rts, note) = (send.rts(self.job, request), send.note().map(<[u8]>::to_vec));
+                self.on_rts(to.envelope, rts, Appendix { note: note.as_deref(), ..Appendix::default() });
                 self.job.host.wake_own();
             } else {
                 send.place = self.outbox.push_send(to.peer, request);

@@ -9,8 +9,10 @@
 
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{HEAD_NUMBER_BITS, LONGEST_HEAD};
-use mpi_fabric::transport::{Header, Payload};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+use mpi_fabric::transport::{Header, LONGEST_IN_ONE_PIECE, Payload};
+use mpi_memory::Source;
+use smallvec::SmallVec;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::claim::Ticket;
 use crate::matching::Envelope;
@@ -223,10 +225,10 @@ pub(super) enum Lead {
 }
 
 /// What follows an [`Rts`] in its packet.
-#[derive(Default)]
-pub(super) struct Appendix {
-    pub enclosure: Box<[u8]>,
-    pub note: Option<Box<[u8]>>,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Appendix<'a> {
+    pub enclosure: &'a [u8],
+    pub note: Option<&'a [u8]>,
     /// What the next packets are.
     pub lead: Option<Lead>,
 }
@@ -254,42 +256,44 @@ impl Rts {
         self.send.to_bits() as i32
     }
 
-    pub fn encode(&self, enclosure: &[u8], note: Option<&[u8]>, lead: Option<Lead>) -> Vec<u8> {
+    pub fn encode(&self, enclosure: Source<'_>, note: Option<&[u8]>, lead: Option<Lead>) -> SmallVec<[u8; 64]> {
         let Self { sender, send, ticket, len, address } = *self;
         let send = send.to_bits() | note.map_or(0, |_| HAS_NOTE) | lead.map_or(0, |_| HAS_LEAD);
         let ticket = ticket.map_or(0, Ticket::to_bits) | if lead == Some(Lead::Whole) { LEAD_IS_WHOLE } else { 0 };
-        let wire = RtsOnWire { sender, send, ticket, len, address };
-        match note {
-            None => [wire.as_bytes(), enclosure].concat(),
-            Some(note) => [wire.as_bytes(), enclosure, note, (note.len() as u16).as_bytes()].concat(),
+        let mut bytes = SmallVec::from_elem(0, size_of::<RtsOnWire>() + enclosure.len);
+        let (head, rest) = bytes.split_at_mut(size_of::<RtsOnWire>());
+        head.copy_from_slice(RtsOnWire { sender, send, ticket, len, address }.as_bytes());
+        enclosure.read(rest);
+        if let Some(note) = note {
+            bytes.extend_from_slice(note);
+            bytes.extend_from_slice(&(note.len() as u16).to_le_bytes());
         }
+        bytes
     }
 
-    pub fn decode(payload: &impl Payload) -> Option<(Self, Appendix)> {
-        let enclosed =
-            payload.len().checked_sub(size_of::<RtsOnWire>()).filter(|&len| len <= Self::LONGEST_ENCLOSURE)?;
-        let mut wire = RtsOnWire::new_zeroed();
-        let mut enclosure = Vec::with_capacity(enclosed);
-        payload.for_each_piece(|start, piece| {
-            let unfilled = wire.as_mut_bytes().get_mut(start..).unwrap_or_default();
-            let (own, rest) = piece.split_at(unfilled.len().min(piece.len()));
-            unfilled[..own.len()].copy_from_slice(own);
-            enclosure.extend_from_slice(rest);
-        });
-        if payload.is_torn() {
-            return None;
-        }
+    pub fn decode(bytes: &[u8]) -> Option<(Self, Appendix<'_>)> {
+        let (wire, rest) =
+            RtsOnWire::read_from_prefix(bytes).ok().filter(|it| it.1.len() <= Self::LONGEST_ENCLOSURE)?;
         let RtsOnWire { sender, send, ticket, len, address } = wire;
         let rts = Self { sender, send: Request::from_bits(send), ticket: Ticket::from_bits(ticket), len, address };
-        let mut note = None;
-        if send & HAS_NOTE != 0 {
-            let (rest, &len) = enclosure.split_last_chunk()?;
-            let start = rest.len().checked_sub(u16::from_le_bytes(len).into())?;
-            note = Some(rest[start..].into());
-            enclosure.truncate(start);
-        }
+        let (enclosure, note) = if send & HAS_NOTE == 0 {
+            (rest, None)
+        } else {
+            let (rest, &len) = rest.split_last_chunk()?;
+            let (enclosure, note) = rest.split_at(rest.len().checked_sub(u16::from_le_bytes(len).into())?);
+            (enclosure, Some(note))
+        };
         let lead =
             (send & HAS_LEAD != 0).then_some(if ticket & LEAD_IS_WHOLE != 0 { Lead::Whole } else { Lead::Start });
-        Some((rts, Appendix { enclosure: enclosure.into(), note, lead }))
+        Some((rts, Appendix { enclosure, note, lead }))
+    }
+
+    /// Lends what a payload holds to `take`, unless it is garbled.
+    #[inline(always)]
+    pub fn read(payload: &impl Payload, mut take: impl FnMut(Self, Appendix<'_>)) {
+        const _: () = assert!(size_of::<RtsOnWire>() + Rts::LONGEST_ENCLOSURE <= LONGEST_IN_ONE_PIECE);
+        if payload.len() <= LONGEST_IN_ONE_PIECE {
+            payload.for_each_piece(|_, bytes| Self::decode(bytes).into_iter().for_each(|(rts, rest)| take(rts, rest)));
+        }
     }
 }

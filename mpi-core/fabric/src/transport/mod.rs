@@ -82,6 +82,9 @@ impl std::iter::Sum for Traffic {
     }
 }
 
+/// A payload of up to so many bytes comes in one piece.
+pub const LONGEST_IN_ONE_PIECE: usize = 8 << 10;
+
 /// The bytes of a packet that is being received.
 #[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
 pub trait Payload {

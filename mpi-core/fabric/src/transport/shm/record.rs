@@ -16,7 +16,7 @@ use super::tray::{Tray, WORTH_A_TRAY};
 use crate::deaths;
 use crate::host::Host;
 use crate::host::layout::{LINE, LINES, Layout, Line};
-use crate::transport::{Header, Payload};
+use crate::transport::{Header, LONGEST_IN_ONE_PIECE, Payload};
 
 /// The most bytes of payload that share a cache line with their header.
 const INLINE: usize = 40;
@@ -28,7 +28,7 @@ const TRAY: usize = 4;
 const WRITER: usize = 5;
 /// How much of a payload is written before the consumer first hears of it, unless little would be left; and at most before
 /// it hears again.
-const PIECE: usize = 4096;
+const PIECE: usize = LONGEST_IN_ONE_PIECE / 2;
 const LONGEST_PIECE: usize = 4 * PIECE;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
 const SHORT_LAP: u32 = 512;
@@ -173,7 +173,7 @@ impl Ring {
         };
         let body = body.as_ptr().cast_mut().cast::<u8>();
         // While a later chunk of a message is written, the consumer has the last one to copy.
-        let is_early = carriage.early && payload.is_first() && payload.len > 2 * PIECE;
+        let is_early = carriage.early && payload.is_first() && payload.len > LONGEST_IN_ONE_PIECE;
         let (mut start, mut step) = (0, if is_early { PIECE } else { payload.len });
         while start < payload.len {
             let len = step.min(payload.len - start);
