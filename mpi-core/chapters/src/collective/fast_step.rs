@@ -169,12 +169,18 @@ impl Communicator {
         }
         step.write(&turn, rank);
         make_progress_in_turn(self, turn.number());
+        let is_rally = self.size() == 2 && step.posted_len().is_some_and(|len| len <= Posts::LONGEST_BESIDE_STAMP);
         let (posts, Step { writers, len, .. }) = (turn.posts(0), step);
         let mut are_alike = wait::glance(
             #[inline(always)]
             || {
                 fetch_ahead(posts, rank, writers.clone(), len);
-                posts.have_total(writers.clone(), len)
+                let have_come = posts.have_total(writers.clone(), len);
+                if is_rally && !have_come {
+                    // The other rank may be a turn ahead, and have polled it.
+                    turn.take_back_head(0);
+                }
+                have_come
             },
         );
         if !are_alike {

@@ -195,11 +195,17 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn take_back_next(&self, step: usize, [len, total]: [usize; 2]) {
         if total <= SLOT {
-            let next = Posts { slot: (self.slot(step) + 1) % SLOTS, ..self.posts(step) };
-            prefetch_for_write(std::ptr::from_ref(&self.board.own.heads[next.slot]).cast());
+            self.take_back_head(step);
             if len > Posts::LONGEST_BESIDE_STAMP {
+                let next = Posts { slot: (self.slot(step) + 1) % SLOTS, ..self.posts(step) };
                 next.part(self.board.rank, len).prefetch_for_write();
             }
         }
+    }
+
+    /// Asks for the line of this member's stamp for a step of the next turn.
+    #[inline(always)]
+    pub fn take_back_head(&self, step: usize) {
+        prefetch_for_write(std::ptr::from_ref(&self.board.own.heads[(self.slot(step) + 1) % SLOTS]).cast());
     }
 }

@@ -123,3 +123,11 @@ pub(super) fn fetch_next(ring: Ring, consumer: &Consumer, (lines, len): (u32, us
     let next = consumer.after(ring, lines).and_then(|(line, note)| ring.lines_in_tray(line, note, layout));
     next.into_iter().flatten().take(LINES_OF_NEXT).for_each(|line| prefetch_for_write(std::ptr::from_ref(line).cast()));
 }
+
+/// Asks for the consumer's next head once its rank has written so many bytes. Ranks that exchange data write at the same time.
+#[inline(always)]
+pub(super) fn fetch_after_write(ring: Ring, consumer: &Consumer, len: usize) {
+    if len >= LONG / 4 {
+        fetch_lines(ring, consumer.head(), 1);
+    }
+}

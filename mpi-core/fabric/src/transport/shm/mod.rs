@@ -294,6 +294,8 @@ impl Transport for Shm {
         } else {
             self.trays.restore(tray);
         }
+        let (ring, consumer, _) = &self.sources[self.turn];
+        lookout::fetch_after_write(*ring, consumer, payload.len);
         // Even a failed send may have left a record that the receiver has to pass before there is room.
         self.host.wake(peer as usize);
         sent
