@@ -31,6 +31,10 @@ impl Protocol {
         while matches!(self.requests.peek(request)?, State::Posted(_) | State::Sending(_)) {
             *polls = polls.checked_sub(1).filter(|_| self.gate.is_open())?;
             if transport.receive(self) {
+                // An RTS must be answered before its lead is read, whichever receive it is for.
+                if !self.is_idle() {
+                    self.tend(transport);
+                }
                 continue;
             }
             match self.requests.peek(request) {
