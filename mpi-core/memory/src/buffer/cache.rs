@@ -135,7 +135,7 @@ pub(super) unsafe fn copy_by_lines(from: *const u8, to: *mut u8, len: usize, cla
 /// Whether a string move to whole lines is fast from any source, and takes them from another core without fetching them.
 /// On AMD's Zen 5 that makes it three times as fast as a loop between dies.
 #[inline]
-pub(super) fn has_free_strings() -> bool {
+pub fn has_free_strings() -> bool {
     #[cfg(target_arch = "x86_64")]
     {
         static IS_ZEN_5_OR_LATER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {

@@ -6,14 +6,19 @@
 
 use std::time::Instant;
 
-use mpi_memory::{CAN_BYPASS, Stores};
+use mpi_memory::{CAN_BYPASS, Stores, has_free_strings};
 
 /// The bytes before the first trial. Each trial that confirms the present way doubles them, up to four times, since the
 /// other way may be several times as dear.
 const BETWEEN_TRIALS: usize = 1 << 20;
 const MOST_DOUBLINGS: u8 = 4;
-/// Reading from memory takes longer too, which the sender does not see.
-const LEAST_GAIN: f32 = 1.4;
+
+/// How much longer a write through the cache may take before it is the worse way. The sender does not see the reader's time.
+fn least_gain() -> f32 {
+    // Reading from memory mostly takes longer too. But a free string move is the slower way only for a far reader, and that
+    // reads memory at least as fast as this core's cache.
+    if has_free_strings() { 1.0 } else { 1.4 }
+}
 
 /// The way to write for one set of readers.
 #[derive(Clone, Copy, Default)]
@@ -62,7 +67,7 @@ impl Gauge {
         let Some(cost) = seconds.map(|seconds| seconds / len as f32) else { return };
         let Some(present) = self.present.replace(cost) else { return };
         let (cached, bypassed) = if self.bypasses { (cost, present) } else { (present, cost) };
-        let is_wrong = (cached > LEAST_GAIN * bypassed) != self.bypasses;
+        let is_wrong = (cached > least_gain() * bypassed) != self.bypasses;
         let bypasses = self.bypasses != (is_wrong && self.doubts);
         let doublings = if bypasses == self.bypasses { MOST_DOUBLINGS.min(self.doublings + 1) } else { 0 };
         *self = Self { bypasses, sent: 0, present: None, doubts: is_wrong && !self.doubts, doublings };
@@ -86,15 +91,15 @@ mod tests {
     #[test]
     fn it_follows_a_peer_that_moves_away_and_back() {
         let mut gauge = Gauge::default();
-        assert!(bypassed(&mut gauge, || 1.2) < 10);
-        assert!(bypassed(&mut gauge, || 6.0) > 720);
-        assert!(bypassed(&mut gauge, || 0.8) < 310);
+        assert!(bypassed(&mut gauge, || 0.9 * least_gain()) < 10);
+        assert!(bypassed(&mut gauge, || 1.1 * least_gain()) > 720);
+        assert!(bypassed(&mut gauge, || 0.5) < 310);
         assert!(!gauge.bypasses);
     }
 
     #[test]
     fn a_single_slow_write_changes_nothing() {
-        let mut times = [50.0, 1.0, 1.0].into_iter().cycle();
+        let mut times = [50.0, 0.5, 0.5].into_iter().cycle();
         assert!(bypassed(&mut Gauge::default(), || times.next().unwrap()) < 100);
     }
 }

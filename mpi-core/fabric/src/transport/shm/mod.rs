@@ -34,12 +34,14 @@ use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, Payload, Sink, Traffic, Transport};
-use crate::host::layout::RankState;
+use crate::host::layout::{LINE, LINES, RankState};
 use crate::host::{Host, sync};
 
 /// The longest message that goes at once.
 pub const EAGER_LIMIT: usize = 64 << 10;
 const CHUNK: usize = EAGER_LIMIT;
+/// With its head, it fills a quarter of a ring. Of longer ones only three fit, and the sender then stalls in each lap.
+const CHUNK_IN_RING: usize = (LINES / 4 - 1) * LINE;
 /// A ring fills no faster than it empties, so its reader ends one piece after its writer.
 const LEAD_IN_RING: usize = 32 << 10;
 /// Leads leave this much of a ring free, so that short messages still go to a rank that is away.
@@ -264,7 +266,7 @@ impl Transport for Shm {
     }
 
     fn chunk_size(&mut self, _: Peer) -> usize {
-        CHUNK
+        if self.trays.held() == 0 { CHUNK_IN_RING } else { CHUNK }
     }
 
     fn lead_room(&mut self, peer: Peer, data: &Buffer) -> usize {
