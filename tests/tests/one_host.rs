@@ -30,6 +30,12 @@ fn the_start_of_an_older_message_does_not_pass_for_that_of_a_newer_one() {
 }
 
 #[test]
+fn waits_and_tests_cause_no_needless_copies_or_page_faults() {
+    let built = program("one_host/copied_once.c").build();
+    Job::new(built, 2).env("KEEL_TOPOLOGY", "core:8 pu:1").env("KEEL_SINGLE_COPY", "0").run().passes();
+}
+
+#[test]
 fn several_long_messages_keep_their_bytes_apart_whoever_is_away() {
     let built = program("one_host/several_long.c").build();
     for single_copy in ["", "1"] {

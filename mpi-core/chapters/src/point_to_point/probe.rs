@@ -7,6 +7,9 @@ use mpi_memory::Buffer;
 use super::FROM_NOBODY;
 use crate::communicator::Communicator;
 
+/// The memory of a longer message goes back to its engine, for the next.
+const SHORT: usize = 4096;
+
 /// A message that a matched probe has set aside, or the one that comes from `PROC_NULL`.
 pub struct Message(pub(crate) Option<(&'static Engine, Envelope, Arrival)>);
 
@@ -41,9 +44,10 @@ impl Message {
         }
     }
 
-    /// Receives it. One that has come whole, and fits a buffer on the host, needs no request.
+    /// Receives it. A short one that has come whole, and fits a buffer on the host, needs no request.
     pub fn receive(self, buffer: Buffer) -> Result<Outcome> {
-        if let Some(bytes) = self.bytes().filter(|bytes| bytes.len() <= buffer.len() && !buffer.is_on_gpu()) {
+        if let Some(bytes) = self.bytes().filter(|bytes| bytes.len() <= buffer.len().min(SHORT) && !buffer.is_on_gpu())
+        {
             buffer.write(bytes);
             return Ok(Outcome { status: self.status(), error: None });
         }

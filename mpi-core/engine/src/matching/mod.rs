@@ -74,14 +74,15 @@ pub(crate) struct Matcher<R, M> {
     /// Each with its posting number.
     posted: Queues<(u64, R)>,
     postings: u64,
+    withdrawals: u64,
     unexpected: Unexpected<M>,
     contexts: Vec<Context>,
 }
 
 impl<R, M> Default for Matcher<R, M> {
     fn default() -> Self {
-        let (posted, postings, unexpected, contexts) = Default::default();
-        Self { posted, postings, unexpected, contexts }
+        let (posted, postings, withdrawals, unexpected, contexts) = Default::default();
+        Self { posted, postings, withdrawals, unexpected, contexts }
     }
 }
 
@@ -109,13 +110,18 @@ impl<R, M: Recallable> Matcher<R, M> {
         self.unexpected.envelopes_in(context)
     }
 
+    #[inline]
+    pub fn has_receives(&self) -> bool {
+        self.postings != self.withdrawals
+    }
+
     pub fn has_messages(&self) -> bool {
         self.unexpected.len() > 0
     }
 
     /// How many receives wait, and how many messages.
     pub fn lengths(&self) -> (usize, usize) {
-        (self.contexts.iter().map(|context| context.posted as usize).sum(), self.unexpected.len())
+        ((self.postings - self.withdrawals) as usize, self.unexpected.len())
     }
 
     pub fn receive(&self, posting: Posting) -> &R {
@@ -163,6 +169,7 @@ impl<R, M: Recallable> Matcher<R, M> {
             |(_, receive)| accept(receive),
         )?;
         context.posted -= 1;
+        self.withdrawals += 1;
         Some(accepted)
     }
 
@@ -171,6 +178,7 @@ impl<R, M: Recallable> Matcher<R, M> {
         let (pattern, (_, receive)) = self.posted.remove(posting.0);
         let context = &mut self.contexts[pattern.context as usize];
         context.posted -= 1;
+        self.withdrawals += 1;
         context.posted_wild -= u32::from(pattern.is_wild());
         receive
     }

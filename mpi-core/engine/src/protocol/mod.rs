@@ -17,6 +17,7 @@ mod relay;
 mod send;
 mod single_copy;
 pub(crate) mod slab;
+mod spares;
 pub mod state;
 mod stream;
 mod tagged;
@@ -40,6 +41,7 @@ use receive::Arrival;
 use relay::Relays;
 use single_copy::SingleCopy;
 use slab::Slab;
+use spares::Spares;
 use state::{Awaited, Readiness, State};
 use tagged::Tagged;
 use target::Target;
@@ -76,6 +78,7 @@ pub struct Protocol {
     /// The senders and sends of the RTS packets with no claim word that have outlasted their communicators.
     discarded: BTreeSet<(Peer, u32)>,
     unexpected_bytes: usize,
+    spares: Spares,
     congested: bool,
     gate: Gate,
     events: Events,
@@ -134,6 +137,7 @@ impl Protocol {
             unanswered: Vec::new(),
             discarded: BTreeSet::new(),
             unexpected_bytes: 0,
+            spares: Spares::default(),
             congested: false,
             gate,
             events: Events::default(),
@@ -200,7 +204,8 @@ impl Protocol {
         !self.gate.has_any([Reason::Replies, Reason::Backlog])
     }
 
-    /// Receives and sends what can be, but leaves a lead for the receive that may be about to come. True if anything moved.
+    /// Receives and sends what can be, and tells whether anything moved. It leaves a lead, and all that comes after the last
+    /// posted receive has been matched, for the receives that may be about to come.
     #[inline]
     pub(crate) fn progress(&mut self, transport: &mut impl Transport) -> bool {
         self.progress_until(transport, None)
@@ -209,7 +214,7 @@ impl Protocol {
     /// The same, but it stops at the packet with which some event has come.
     #[inline]
     pub(crate) fn progress_until(&mut self, transport: &mut impl Transport, event: Option<&Awaited>) -> bool {
-        let mut received = 0;
+        let (mut received, had_receives) = (0, self.matcher.has_receives());
         self.leads.is_early = false;
         while received < BATCH && !self.leads.is_early && transport.receive(self) {
             received += 1;
@@ -217,7 +222,7 @@ impl Protocol {
             if !self.is_idle() {
                 self.tend(transport);
             }
-            if event.is_some_and(|&event| self.has_come(event)) {
+            if event.is_some_and(|&event| self.has_come(event)) || (had_receives && !self.matcher.has_receives()) {
                 break;
             }
         }

@@ -8,6 +8,7 @@ use mpi_memory::{Buffer, Contiguous, Warmer};
 use super::Protocol;
 use super::claim::Stage;
 use super::single_copy::Mover;
+use super::spares::Spares;
 use super::state::{Incoming, State};
 use super::target::{Landing, Target};
 use super::wire::{Appendix, Packet, Rts};
@@ -24,10 +25,10 @@ const OVERHEAD: usize = 128;
 /// In place of the sender of an RTS: the source tells.
 const BY_SOURCE: Peer = Peer::MAX;
 
-fn copy_of(payload: &impl Payload) -> Box<[u8]> {
-    let mut bytes = Vec::with_capacity(payload.len());
+/// Fills an empty vector with a payload.
+fn copy_of(payload: &impl Payload, mut bytes: Vec<u8>) -> Vec<u8> {
     payload.for_each_piece(|_, piece| bytes.extend_from_slice(piece));
-    bytes.into()
+    bytes
 }
 
 /// A message that has come, or whose RTS has, before its receive.
@@ -35,7 +36,8 @@ pub struct Arrival(Body);
 
 enum Body {
     Inline(u8, [u8; INLINE]),
-    Boxed(Box<[u8]>),
+    /// From the engine's [`Spares`].
+    Boxed(Vec<u8>),
     /// With its enclosure.
     Rts(Rts, Box<[u8]>),
 }
@@ -43,20 +45,24 @@ enum Body {
 #[allow(clippy::len_without_is_empty, reason = "no bytes are nothing special")]
 impl Arrival {
     #[inline]
-    fn copy_of(payload: &impl Payload) -> Self {
+    fn copy_of(payload: &impl Payload, spares: &mut Spares) -> Self {
         if payload.len() <= INLINE {
             let mut bytes = [0; INLINE];
             payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
             return Self(Body::Inline(payload.len() as u8, bytes));
         }
-        Self(Body::Boxed(copy_of(payload)))
+        Self(Body::Boxed(copy_of(payload, spares.take(payload.len()))))
     }
 
-    fn holding(data: &Buffer) -> Result<Self> {
-        let mut bytes = [0; INLINE];
-        let Some(room) = bytes.get_mut(..data.len()) else { return Ok(Self(Body::Boxed(data.to_vec()?.into()))) };
-        data.read(room);
-        Ok(Self(Body::Inline(data.len() as u8, bytes)))
+    fn holding(data: &Buffer, spares: &mut Spares) -> Self {
+        if data.len() <= INLINE {
+            let mut bytes = [0; INLINE];
+            data.read(&mut bytes[..data.len()]);
+            return Self(Body::Inline(data.len() as u8, bytes));
+        }
+        let mut bytes = spares.take(data.len());
+        data.source(0, data.len()).append_to(&mut bytes);
+        Self(Body::Boxed(bytes))
     }
 
     /// The bytes of the whole message.
@@ -81,7 +87,7 @@ impl Arrival {
     /// Its bytes with no further copy, if they are many and have all come.
     pub fn into_buffer(self) -> Result<Buffer, Self> {
         match self.0 {
-            Body::Boxed(bytes) => Ok(Buffer::adopting(bytes)),
+            Body::Boxed(bytes) => Ok(Buffer::adopting(bytes.into())),
             body => Err(Self(body)),
         }
     }
@@ -188,7 +194,7 @@ impl Protocol {
             let (request, target) = self.matcher.withdraw(posting);
             self.requests.complete(request, self.outcome(envelope, data.len(), &target));
         } else {
-            let Ok(arrival) = Arrival::holding(data) else { return false };
+            let arrival = Arrival::holding(data, &mut self.spares);
             self.keep(envelope, arrival);
             if !self.is_idle() {
                 self.tend(transport);
@@ -205,7 +211,7 @@ impl Protocol {
         }
         // From now on it is like an RTS that encloses its data. Its communicator may not know its members yet.
         let rts = Rts { sender: BY_SOURCE, send, ticket: None, len: payload.len(), address: 0 };
-        let enclosure = copy_of(payload);
+        let enclosure = copy_of(payload, Vec::with_capacity(payload.len())).into();
         if !payload.is_torn() {
             self.keep(envelope, Arrival(Body::Rts(rts, enclosure)));
         }
@@ -227,7 +233,7 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
-        let arrival = Arrival::copy_of(payload);
+        let arrival = Arrival::copy_of(payload, &mut self.spares);
         if !payload.is_torn() {
             self.keep(envelope, arrival);
         }
@@ -403,7 +409,11 @@ impl Protocol {
         if !self.is_idle() {
             self.tend(transport);
         }
-        Some(envelope.status(arrival.len()))
+        let status = envelope.status(arrival.len());
+        if let Body::Boxed(bytes) = arrival.0 {
+            self.spares.keep(bytes);
+        }
+        Some(status)
     }
 
     /// Drops the messages of a context that no receive can name any more. Their senders can still cancel them.
@@ -503,7 +513,10 @@ impl Protocol {
         let len = arrival.len();
         match arrival.0 {
             Body::Inline(_, bytes) => target.take(0, &&bytes[..len]),
-            Body::Boxed(bytes) => target.take(0, &&bytes[..]),
+            Body::Boxed(bytes) => {
+                target.take(0, &&bytes[..]);
+                self.spares.keep(bytes);
+            }
             Body::Rts(rts, enclosure) => {
                 self.begin_transfer(request, Incoming::new(envelope, rts, enclosure, target));
                 self.tend(transport);

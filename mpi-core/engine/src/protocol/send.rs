@@ -218,10 +218,10 @@ impl Protocol {
         }
         self.flush(transport);
         // A rank that only starts sends must hear of the earlier ones too, or they would pile up. But a peer on this host
-        // that is ahead may have written much, and would have nothing to do while that is read before the next send.
+        // that is ahead may have written much, and would have nothing to do while that is read before the next send. And a
+        // look in vain takes a line from one that is about to write.
         let is_near = to.peer != self.job.rank && self.job.near(to.peer).is_some();
-        let is_long = is_near && transport.eager_limit(to.peer).is_some_and(|limit| data.len() > limit);
-        if !is_long || self.claims.in_use() > MANY_SENDS || !self.outbox.is_clear(to.peer) {
+        if !is_near || self.claims.in_use() > MANY_SENDS || !self.outbox.is_clear(to.peer) {
             self.progress(transport);
         }
         if !self.outbox.is_clear(to.peer) {
