@@ -4,6 +4,7 @@
 //! six times as much as writing them to memory. Where they share one, it costs less. The topology cannot tell: ranks
 //! may be unbound, and a virtual machine hides where its cores are.
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
 use mpi_memory::{CAN_BYPASS, Stores, has_free_strings};
@@ -18,6 +19,12 @@ fn least_gain() -> f32 {
     // Reading from memory mostly takes longer too. But a free string move is the slower way only for a far reader, and that
     // reads memory at least as fast as this core's cache.
     if has_free_strings() { 1.0 } else { 1.4 }
+}
+
+/// The clock does not wait for stores, and a core can hold those of a few KiB.
+fn now_after_stores() -> Instant {
+    fence(SeqCst);
+    Instant::now()
 }
 
 /// The way to write for one set of readers.
@@ -46,10 +53,10 @@ impl Gauge {
     /// Has `write` send `len` bytes, and tells it how. It gives false if there is no room.
     #[inline]
     pub fn write(&mut self, len: usize, write: impl FnOnce(Stores) -> bool) -> bool {
-        let start = self.is_due().then(Instant::now);
+        let start = self.is_due().then(now_after_stores);
         let written = write(if self.next_way() { Stores::Bypassing } else { Stores::Claiming });
         if written {
-            self.note(len, start.map(|start| start.elapsed().as_secs_f32()));
+            self.note(len, start.map(|start| (now_after_stores() - start).as_secs_f32()));
         }
         written
     }
