@@ -61,7 +61,9 @@ pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewReque
 
 #[inline(always)]
 pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
-    status.set(binding::world_if_any().and(request_of(request.handle().raw))?.wait_fast()?);
+    let awaited = binding::world_if_any().and(request_of(request.handle().raw))?;
+    let Some(found) = awaited.wait_fast() else { return awaited.wait_use_fast().map(|found| status.set(found)) };
+    status.set(found);
     request.set(abi::REQUEST_NULL).ok()
 }
 

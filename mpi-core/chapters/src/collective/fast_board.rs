@@ -219,40 +219,42 @@ impl Communicator {
         )
     }
 
-    /// Only the root has `blocks`.
+    /// Only the root has `blocks`, and only it may have nothing to `send`.
     #[inline(never)]
     pub(super) fn gather_on_board(
         self: &Arc<Self>,
         pace: Pace<'_>,
-        send: Contiguous,
+        send: Option<Contiguous>,
         blocks: Option<Contiguous>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let (plan, len) = (self.board_for(pace, Call::Gather, 0)?, send.len());
+        let plan = self.board_for(pace, Call::Gather, 0)?;
         let Some(blocks) = blocks else {
-            return self.post_only(pace, plan, Step::posting(Call::Gather, root, alone(send), root..root + 1));
+            return self.post_only(pace, plan, Step::posting(Call::Gather, root, alone(send?), root..root + 1));
         };
-        let own = Some(own_copy(send, self.block(blocks, len, root)?)?);
+        let len = self.block_len(send, blocks);
+        let own = copy_unless_in_place(send, self.block(blocks, len, root)?)?;
         let step = Step { own, ..Step::reading(Call::Gather, root, 0..self.size(), len) };
         self.exchange_step(pace, plan, step, Contents::Whole, (len, blocks.into()))
     }
 
-    /// Only the root has `blocks`.
+    /// Only the root has `blocks`, and only it may have nothing to `receive`.
     #[inline(never)]
     pub(super) fn scatter_on_board(
         self: &Arc<Self>,
         pace: Pace<'_>,
         blocks: Option<Contiguous>,
-        receive: Contiguous,
+        receive: Option<Contiguous>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let (plan, size, len) = (self.board_for(pace, Call::Scatter, 0)?, self.size(), receive.len());
+        let (plan, size) = (self.board_for(pace, Call::Scatter, 0)?, self.size());
         let Some(blocks) = blocks else {
-            let (step, place) =
-                (Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len), Part::from(receive));
+            let (len, place) = (receive?.len(), Part::from(receive?));
+            let step = Step::reading(Call::Scatter, root, root..root + 1, (size - 1) * len);
             return self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, place));
         };
-        let own = Some(own_copy(self.block(blocks, len, root)?, receive)?);
+        let len = self.block_len(receive, blocks);
+        let own = copy_unless_in_place(self.block(blocks, len, root)?, receive)?;
         self.post_only(
             pace,
             plan,
@@ -268,7 +270,7 @@ impl Communicator {
         send: Option<Contiguous>,
         blocks: Contiguous,
     ) -> Option<Result<OwnedRequest>> {
-        let len = send.map_or_else(|| blocks.len() / self.size(), Contiguous::len);
+        let len = self.block_len(send, blocks);
         let (plan, block) = (self.board_for(pace, Call::Allgather, len)?, self.block(blocks, len, self.rank())?);
         let own = copy_unless_in_place(send, block)?;
         let step = Step { own, ..Step::among(self.size(), Call::Allgather, alone(send.unwrap_or(block))) };
@@ -287,6 +289,12 @@ impl Communicator {
         let own = Some(own_copy(self.block(send, len, rank)?, self.block(receive, len, rank)?)?);
         let step = Step { own, ..Step::among(self.size(), Call::Alltoall, around(send, rank, len)) };
         self.exchange_step(pace, plan, step, Contents::EqualBlocks, (len, receive.into()))
+    }
+
+    /// That of this rank's `own` part, which is one of the `blocks` where it is in place.
+    #[inline(always)]
+    fn block_len(&self, own: Option<Contiguous>, blocks: Contiguous) -> usize {
+        own.map_or_else(|| blocks.len() / self.size(), Contiguous::len)
     }
 
     /// The block of a rank, if all have `len` bytes.

@@ -21,10 +21,13 @@ pub(super) fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 
     (from.len() <= to.len() && (from.address() != to.address() || from.len() == 0)).then_some([from, to])
 }
 
-/// As [`own_copy`], where there may be nothing to copy `from`.
+/// As [`own_copy`], where either side may be missing since the part is in place.
 #[inline(always)]
-pub(super) fn copy_unless_in_place(from: Option<Contiguous>, to: Contiguous) -> Option<Option<[Contiguous; 2]>> {
-    from.map_or(Some(None), |from| own_copy(from, to).map(Some))
+pub(super) fn copy_unless_in_place(
+    from: impl Into<Option<Contiguous>>,
+    to: impl Into<Option<Contiguous>>,
+) -> Option<Option<[Contiguous; 2]>> {
+    from.into().zip(to.into()).map_or(Some(None), |(from, to)| own_copy(from, to).map(Some))
 }
 
 impl Communicator {
@@ -87,39 +90,39 @@ impl Communicator {
         self.exchange_fast(pace, Call::Broadcast.signature(Some(root)), sent, None, into)
     }
 
-    /// Only the root has `places`.
+    /// Only the root has `places`, and only it may have nothing to `send`.
     #[inline(always)]
     pub(super) fn gather_as_pair(
         &self,
         pace: Pace<'_>,
-        send: Contiguous,
+        send: Option<Contiguous>,
         places: Option<[Contiguous; 2]>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Gather.signature(Some(root));
-        let Some(places) = places else { return self.exchange_fast(pace, signature, Some(send), None, NOTHING) };
-        let own = own_copy(send, places[root % 2])?;
-        self.exchange_fast(pace, signature, None, Some(own), Some(Buffer::from(places[1 - root % 2])))
+        let Some(places) = places else { return self.exchange_fast(pace, signature, send, None, NOTHING) };
+        let own = copy_unless_in_place(send, places[root % 2])?;
+        self.exchange_fast(pace, signature, None, own, Some(Buffer::from(places[1 - root % 2])))
     }
 
-    /// Only the root has `blocks`.
+    /// Only the root has `blocks`, and only it may have nothing to `receive`.
     #[inline(always)]
     pub(super) fn scatter_as_pair(
         &self,
         pace: Pace<'_>,
         blocks: Option<[Contiguous; 2]>,
-        receive: Contiguous,
+        receive: Option<Contiguous>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Scatter.signature(Some(root));
         let Some(blocks) = blocks else {
-            return self.exchange_fast(pace, signature, None, None, Some(Buffer::from(receive)));
+            return self.exchange_fast(pace, signature, None, None, receive.map(Buffer::from));
         };
         self.exchange_fast(
             pace,
             signature,
             Some(blocks[1 - root % 2]),
-            Some(own_copy(blocks[root % 2], receive)?),
+            copy_unless_in_place(blocks[root % 2], receive)?,
             NOTHING,
         )
     }
@@ -216,6 +219,7 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         let signature = Call::Scan.signature(None);
         match self.rank() {
+            0 if send.address() == receive.address() => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
             0 => self.exchange_fast(pace, signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
             _ => self.merge_fast(pace, signature, None, kernel, [send, receive]),
         }

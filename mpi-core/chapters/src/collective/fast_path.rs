@@ -34,6 +34,12 @@ impl Communicator {
         if self.rank() == root { read().map(Some) } else { Some(None) }
     }
 
+    /// This rank's own part of a call with a root, or nothing where that is in place at the root.
+    #[inline(always)]
+    fn own_part(&self, part: impl BufferArgument, root: usize) -> Option<Option<Contiguous>> {
+        unless_in_place(part).filter(|part| part.is_some() || self.rank() == root)
+    }
+
     /// `MPI_Ibarrier`. It keeps off the boards, since it is often started long before it can end.
     #[inline(always)]
     pub fn start_barrier_fast(&self, pace: Pace<'_>) -> Option<Result<OwnedRequest>> {
@@ -64,7 +70,8 @@ impl Communicator {
         receive: impl BlocksArgument,
         root: i32,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, root, send) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, send.contiguous()?);
+        let (is_pair, root) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?);
+        let send = self.own_part(send, root)?;
         match is_pair {
             true => self.gather_as_pair(pace, send, self.at_root(root, || receive.two_blocks())?, root),
             false => self.gather_on_board(pace, send, self.at_root(root, || receive.even_blocks(self.size()))?, root),
@@ -80,7 +87,8 @@ impl Communicator {
         receive: impl BufferArgument,
         root: i32,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, root, receive) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, receive.contiguous()?);
+        let (is_pair, root) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?);
+        let receive = self.own_part(receive, root)?;
         match is_pair {
             true => self.scatter_as_pair(pace, self.at_root(root, || send.two_blocks())?, receive, root),
             false if B::EVEN => {
@@ -98,8 +106,7 @@ impl Communicator {
         send: impl BufferArgument,
         receive: impl BlocksArgument,
     ) -> Option<Result<OwnedRequest>> {
-        let is_pair = self.is_fast_as_pair(pace)?;
-        let send = if send.address().is_some() { Some(send.contiguous()?) } else { None };
+        let (is_pair, send) = (self.is_fast_as_pair(pace)?, unless_in_place(send)?);
         match is_pair {
             true => self.allgather_as_pair(pace, send, receive.two_blocks()?),
             false => self.allgather_on_board(pace, send, receive.even_blocks(self.size())?),
@@ -129,9 +136,11 @@ impl Communicator {
         kernel: impl FnOnce() -> Option<Kernel>,
         root: i32,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, root, send, kernel) =
-            (self.is_fast_as_pair(pace)?, self.valid_root(root)?, send.contiguous()?, kernel()?);
-        let receive = self.at_root(root, || apart(send, receive))?;
+        let (is_pair, root, kernel) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, kernel()?);
+        let (send, receive) = match self.at_root(root, || operands(send, receive))? {
+            Some([input, output]) => (input, Some(output)),
+            None => (send.contiguous()?, None),
+        };
         match is_pair {
             true => self.reduce_as_pair(pace, send, receive, kernel, root),
             false => self.reduce_on_board(pace, send, receive, kernel, root),
@@ -163,9 +172,23 @@ impl Communicator {
         [send, receive]: [impl BufferArgument; 2],
         kernel: impl FnOnce() -> Option<Kernel>,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, send, kernel) = (self.is_fast_as_pair(pace)?, send.contiguous()?, kernel()?);
-        let buffers = [send, apart(send, receive)?];
+        let (is_pair, buffers, kernel) = (self.is_fast_as_pair(pace)?, operands(send, receive)?, kernel()?);
         if is_pair { self.scan_as_pair(pace, buffers, kernel) } else { self.scan_on_board(pace, buffers, kernel) }
+    }
+}
+
+/// The bytes of a buffer, or nothing where it is in place.
+#[inline(always)]
+fn unless_in_place(buffer: impl BufferArgument) -> Option<Option<Contiguous>> {
+    if buffer.address().is_some() { buffer.contiguous().map(Some) } else { Some(None) }
+}
+
+/// The input and the output of a reduction. They are the same only where it is in place.
+#[inline(always)]
+fn operands(send: impl BufferArgument, receive: impl BufferArgument) -> Option<[Contiguous; 2]> {
+    match unless_in_place(send)? {
+        Some(input) => Some([input, apart(input, receive)?]),
+        None => Some([receive.contiguous()?; 2]),
     }
 }
 

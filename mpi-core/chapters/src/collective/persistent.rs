@@ -50,13 +50,16 @@ impl Collective {
             Barrier => comm.start_barrier_fast(pace),
             Broadcast { data, role } => comm.broadcast_fast(pace, Some(data), role.root as i32),
             Gather { own, blocks, role, .. } => comm.gather_fast(pace, own.as_ref(), blocks.as_ref(), role.root as i32),
-            Scatter { own, blocks, even: true, role } => {
+            Scatter { own, blocks, even, role } if *even || comm.is_pair() => {
                 comm.scatter_fast(pace, blocks.as_ref(), own.as_ref(), role.root as i32)
             }
             Allgather { send, receive } => comm.allgather_fast(pace, send.as_ref(), Some(receive)),
             Alltoall { send, receive } => comm.alltoall_fast(pace, send.as_ref(), Some(receive)),
             Reduce { send, receive, reducer, role } => {
                 comm.reduce_fast(pace, [send.as_ref(), receive.as_ref()], || reducer.kernel(), role.root as i32)
+            }
+            ReduceScatter { send, receive, in_place: false, reducer, .. } if comm.is_pair() => {
+                comm.reduce_scatter_as_pair(pace, [send.as_contiguous()?, receive.as_contiguous()?], reducer.kernel()?)
             }
             Scan { send, receive, reducer, inclusive: true } => {
                 comm.scan_fast(pace, [send.as_ref(), Some(receive)], || reducer.kernel())

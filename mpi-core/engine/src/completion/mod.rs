@@ -221,11 +221,18 @@ impl Request {
         )
     }
 
+    /// The same for a persistent request, which is then inactive.
+    #[inline(never)]
+    pub fn wait_use_fast(self) -> Option<Status> {
+        Engine::if_started(self.side_engine().unwrap_or(0))?
+            .fast_wait(|engine, mut polls| engine.protocol.await_use_fast(&mut engine.transport, self, &mut polls))
+    }
+
     /// Waits for the request, and ends it.
     #[inline(always)]
     pub fn wait(self) -> Result<Completion> {
         if !self.engine().is_gate_open() {
-            task::glance_at(self);
+            self.current_use().into_iter().for_each(task::glance_at);
         }
         wait::for_request(
             self,
