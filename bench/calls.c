@@ -8,8 +8,11 @@
 
 #define WORLD MPI_COMM_WORLD
 enum { MOST = 64, SEVERAL = 8, BURST = 32, BLOCKS = 500, SHORT = 1, MEDIUM = 200, LONG = 20000 };
+/* Sizes on either side of LONG: one that mostly goes eagerly, and one that fills a core's cache. */
+enum { EAGER = 6000, LARGE = 160000 };
 static MPI_Request plans[2];
 static MPI_Datatype type;
+static MPI_Op operation;
 static MPI_Comm ring;
 static MPI_Group partner;
 static int counts[MOST], places[MOST], lengths[BLOCKS], starts[BLOCKS];
@@ -114,6 +117,32 @@ static void unexpected(int count, int step) {
     REQUIRE(stamped(in, count, step));
 }
 
+static void post_then_send(int count, int step) {
+    MPI_Irecv(in, count, MPI_DOUBLE, peer, 0, WORLD, plans);
+    stamp(out, count, step);
+    plain_send(count);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void testall(int count, int step) {
+    MPI_Request requests[2 * SEVERAL];
+    for (int i = 0; i < SEVERAL; i++) MPI_Irecv(in + i * count, count, MPI_DOUBLE, peer, i, WORLD, &requests[i]);
+    stamp(out, count, step);
+    for (int i = 0; i < SEVERAL; i++) MPI_Isend(out, count, MPI_DOUBLE, peer, i, WORLD, &requests[SEVERAL + i]);
+    for (int is_done = 0; !is_done;) MPI_Testall(2 * SEVERAL, requests, &is_done, MPI_STATUSES_IGNORE);
+    REQUIRE(stamped(in, SEVERAL * count, step));
+}
+
+static void issends(int count, int step) {
+    MPI_Request requests[2 * SEVERAL];
+    for (int i = 0; i < SEVERAL; i++) MPI_Irecv(in + i * count, count, MPI_DOUBLE, peer, i, WORLD, &requests[i]);
+    stamp(out, count, step);
+    for (int i = 0; i < SEVERAL; i++) MPI_Issend(out, count, MPI_DOUBLE, peer, i, WORLD, &requests[SEVERAL + i]);
+    MPI_Waitall(2 * SEVERAL, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < SEVERAL; i++) REQUIRE(stamped(in + i * count, count, step));
+}
+
 static void one_way(int count, int step) {
     for (int i = 0; i < BURST; i++) {
         if (rank % 2)
@@ -152,7 +181,12 @@ static void messages(void) {
     measure_up_to("to_oneself", to_oneself, MEDIUM);
     measure_up_to("waitany", waitany, MEDIUM);
     measure_up_to("unexpected", unexpected, MEDIUM);
+    measure_size("unexpected", unexpected, EAGER);
+    measure_size("post_then_send", post_then_send, LONG);
+    measure_size("testall", testall, EAGER);
+    measure_up_to("issends", issends, MEDIUM);
     measure_up_to("one_way", one_way, LONG);
+    measure_size("one_way", one_way, LARGE);
     measure_up_to("sparse_exchange", sparse_exchange, SHORT);
     MPI_Recv_init(in, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[0]);
     MPI_Send_init(out, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[1]);
@@ -249,6 +283,25 @@ static void minloc(int count, int step) {
     REQUIRE(memcmp(in, (int[]){step, 0}, 2 * sizeof *pairs) == 0);
 }
 
+static void greater(void *left, void *right, int *count, MPI_Datatype *datatype) {
+    double *from = left, *to = right;
+    (void)datatype;
+    for (int i = 0; i < *count; i++) to[i] = from[i] > to[i] ? from[i] : to[i];
+}
+
+static void user_allreduce(int count, int step) {
+    stamp(out, count, step);
+    MPI_Allreduce(out, in, count, MPI_DOUBLE, operation, WORLD);
+    REQUIRE(stamped(in, count, step));
+}
+
+static void ialltoall_in_place(int count, int step) {
+    stamp(in + peer * count, count, step);
+    MPI_Ialltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, MPI_DOUBLE, WORLD, plans);
+    MPI_Wait(plans, MPI_STATUS_IGNORE);
+    REQUIRE(stamped(in + peer * count, count, step));
+}
+
 static void neighbours(int count, int step) {
     stamp(out, count, step), stamp(out + count, count, step);
     MPI_Neighbor_alltoall(out, count, MPI_DOUBLE, in, count, MPI_DOUBLE, ring);
@@ -269,6 +322,10 @@ static void collectives(void) {
     measure_up_to("allgatherv", allgatherv, MEDIUM);
     measure_up_to("reduce_scatter", reduce_scatter, MEDIUM);
     measure_size("minloc", minloc, 2000);
+    MPI_Op_create(greater, 1, &operation);
+    measure_up_to("user_allreduce", user_allreduce, LONG);
+    MPI_Op_free(&operation);
+    measure_size("ialltoall_in_place", ialltoall_in_place, SHORT);
     measure_up_to("neighbor_alltoall", neighbours, MEDIUM);
     measure_up_to("allreduce_alone", alone, SHORT);
     MPI_Allreduce_init(out, in, SHORT, MPI_DOUBLE, MPI_MAX, WORLD, MPI_INFO_NULL, plans);

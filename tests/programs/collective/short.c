@@ -3,7 +3,7 @@
 #include "check.h"
 
 enum { MOST = 300, AT_ONCE = 12 };
-enum { ALLREDUCE, IN_PLACE, REDUCE, SCAN, KINDS };
+enum { ALLREDUCE, REDUCE, SCAN, KINDS };
 
 int main(void) {
     static int out[AT_ONCE][MOST], in[AT_ONCE][MOST];
@@ -15,6 +15,7 @@ int main(void) {
     for (int round = 0; round < REPEATS(2000); round++) {
         int count = rand_r(&shared) % (1 << rand_r(&shared) % 9), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
         int kind = rand_r(&shared) % KINDS, root = rand_r(&shared) % size, terms = kind == SCAN ? rank + 1 : size;
+        int is_in_place = rand_r(&shared) % 3 == 0 && (kind != REDUCE || rank == root);
         CONTEXT("round %d", round);
         for (int call = 0; call < calls; call++) {
             MPI_Datatype type = rand_r(&own) % 3 ? MPI_INT : derived;
@@ -22,7 +23,7 @@ int main(void) {
             if (rand_r(&own) % 200 == 0) usleep(200);
             requests[call] = MPI_REQUEST_NULL;
             MPI_Request *request = rand_r(&shared) % 3 ? &requests[call] : NULL;
-            const void *operand = kind == IN_PLACE ? MPI_IN_PLACE : out[call];
+            const void *operand = is_in_place ? MPI_IN_PLACE : out[call];
             if (kind == REDUCE)
                 RUN_OR_START(request, Reduce, reduce, operand, in[call], count, type, MPI_SUM, root, WORLD);
             else if (kind == SCAN)

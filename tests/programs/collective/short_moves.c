@@ -4,6 +4,7 @@
 
 enum { MOST = 1200, MAX_RANKS = 32, AT_ONCE = 12, UNTOUCHED = -7 };
 enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, ALLGATHER_IN_PLACE, BARRIER, KINDS };
+enum { IN_PLACE_EVERY = 3 };
 
 struct call {
     int number, kind, count, root;
@@ -27,12 +28,15 @@ static int begin(struct call *c, MPI_Datatype type, MPI_Request *request) {
     for (int i = 0; i < size; i++) c->counts[i] = count, c->starts[i] = i * count;
     for (int i = 0; i < size * count; i++) out[i] = value(c->number, rank, i / count, i % count);
     in[blocks_received(c) * count] = UNTOUCHED;
+    int is_in_place = rank == root && c->number % IN_PLACE_EVERY == 0;
     switch (c->kind) {
     case BCAST:
         return RUN_OR_START(request, Bcast, bcast, rank == root ? out : in, count, type, root, WORLD);
     case GATHER:
+        if (is_in_place) memcpy(in + rank * count, out, count * sizeof *out), out = MPI_IN_PLACE;
         return RUN_OR_START(request, Gather, gather, out, count, type, in, count, type, root, WORLD);
     case SCATTER:
+        if (is_in_place) memcpy(in, out + rank * count, count * sizeof *out), in = MPI_IN_PLACE;
         return RUN_OR_START(request, Scatter, scatter, out, count, type, in, count, type, root, WORLD);
     case ALLGATHER:
         return RUN_OR_START(request, Allgather, allgather, out, count, type, in, count, type, WORLD);

@@ -1,6 +1,7 @@
 //! Temporary memory. Large blocks are kept for reuse, since fresh pages cost more than the copy that fills them.
 
 use std::alloc::{self, Layout};
+use std::hint::black_box;
 use std::ptr::NonNull;
 
 use mpi_base::{Error, Guarded, Result, error};
@@ -9,6 +10,8 @@ use mpi_base::{Error, Guarded, Result, error};
 const ALIGNMENT: usize = 16;
 const WORTH_KEEPING: std::ops::RangeInclusive<usize> = 32 << 10..=32 << 20;
 const MOST_KEPT: usize = 4;
+/// Up to this size, glibc's `malloc` takes no lock, where its `calloc` does.
+const IN_THREAD_CACHE: usize = 1024;
 
 static KEPT: Guarded<Vec<Block>> = Guarded::new(Vec::new());
 
@@ -22,6 +25,24 @@ struct Block {
 unsafe impl Send for Block {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Block {}
+
+impl Block {
+    fn zeroed(layout: Layout) -> Option<Self> {
+        assert!(layout.size() > 0);
+        // SAFETY: the size is not zero, and it writes just the new block.
+        let base = unsafe {
+            if layout.size() > IN_THREAD_CACHE {
+                NonNull::new(alloc::alloc_zeroed(layout))?
+            } else {
+                // The compiler would make a `calloc` of the two.
+                let base = NonNull::new(black_box(alloc::alloc(layout)))?;
+                base.write_bytes(0, layout.size());
+                base
+            }
+        };
+        Some(Self { base, layout })
+    }
+}
 
 impl Drop for Block {
     fn drop(&mut self) {
@@ -45,9 +66,7 @@ impl Scratch {
             }
         }
         let layout = Layout::from_size_align(len.max(ALIGNMENT), ALIGNMENT).map_err(|_| exhausted(len))?;
-        // SAFETY: the size is not zero.
-        let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(|| exhausted(len))?;
-        Ok(Self(Some(Block { base, layout })))
+        Block::zeroed(layout).map(|block| Self(Some(block))).ok_or_else(|| exhausted(len))
     }
 
     /// `None` for no bytes, which are no allocation.
