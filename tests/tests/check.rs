@@ -25,6 +25,7 @@ mistakes! {
     unreceived: "never received", "to rank 2 with tag 41";
     unreceived_on_freed_communicator: "never received", "to rank 0 with tag 41";
     ready_too_soon: "a ready send";
+    ready_behind_another: "a ready send";
     ring_of_sends: "only because sends are buffered", "The cycle";
     tags_out_of_order: "only because sends are buffered", "only the tag differs";
     broadcast_returns_early: "a collective returns early";

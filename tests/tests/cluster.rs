@@ -55,7 +55,9 @@ fn tools_see_all_hosts(launch: fn(Job) -> Job) {
     let job = |file, name| launch(Job::on_hosts(Case { file, name }.program(), &[2, 1]).arg(name));
     let outcome = job("near_misses.c", "all").env("KEEL_CHECK", "1").env("KEEL_PROFILE", "1").run();
     outcome.fails(0, &["keel: profile of", "on 3 ranks"]);
-    for (file, name) in [("mistakes.c", "message_types"), ("failures.c", "corrupt_heap")] {
+    for (file, name) in
+        [("mistakes.c", "message_types"), ("mistakes.c", "ready_behind_another"), ("failures.c", "corrupt_heap")]
+    {
         let outcome = job(file, name).env("KEEL_CHECK", "1").run();
         assert!(outcome.status != 0 && outcome.stderr.contains(&format!("{name} (")), "{outcome}");
     }

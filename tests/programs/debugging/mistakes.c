@@ -60,6 +60,15 @@ CASE(ready_too_soon) {
     if (rank == 1) MPI_Recv(in, 1, MPI_INT, 0, 0, WORLD, IGNORE);           /* ! */
 }
 
+CASE(ready_behind_another) {
+    if (rank == 0) MPI_Irecv(in + 1, 1, MPI_INT, 1, 1, WORLD, &request);
+    MPI_Barrier(WORLD);
+    if (rank == 1) usleep(50000), MPI_Isend(out + 1, 1, MPI_INT, 0, 1, WORLD, &request);
+    if (rank == 1) MPI_Rsend(out, 1, MPI_INT, 0, 0, WORLD);                        /* ! */
+    if (rank == 0) usleep(1500000), MPI_Recv(in, 1, MPI_INT, 1, 0, WORLD, IGNORE); /* ! */
+    if (rank < 2) MPI_Wait(&request, IGNORE);
+}
+
 CASE(ring_of_sends) {
     for (int step = 0; step < 200; step++) {
         MPI_Send(out, 4, MPI_INT, next, 0, WORLD); /* ! */

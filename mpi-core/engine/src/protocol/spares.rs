@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 /// The bytes that an engine keeps at most.
 const MOST_KEPT: usize = 8 << 20;
+/// A shorter one would take much more than its bytes.
+const LEAST_KEPT: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Spares {
@@ -25,7 +27,7 @@ impl Spares {
 
     /// Keeps what [`take`](Self::take) has given. Those of other sizes make room for it.
     pub fn keep(&mut self, mut bytes: Vec<u8>) {
-        let capacity = bytes.capacity();
+        let capacity @ LEAST_KEPT.. = bytes.capacity() else { return };
         if self.kept + capacity > MOST_KEPT {
             self.by_capacity.retain(|&each, _| each == capacity);
             self.kept = self.by_capacity.values().map(|spares| spares.len() * capacity).sum();
@@ -51,6 +53,8 @@ mod tests {
     #[test]
     fn it_keeps_no_more_than_its_limit_and_prefers_the_last_size() {
         let mut spares = Spares::default();
+        spares.keep(Vec::with_capacity(LEAST_KEPT - 1));
+        assert!(spares.by_capacity.is_empty());
         for len in [60_000, 5000] {
             let burst: Vec<_> = (0..2 * MOST_KEPT / len).map(|_| spares.take(len)).collect();
             burst.into_iter().for_each(|bytes| spares.keep(bytes));

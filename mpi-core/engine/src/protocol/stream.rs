@@ -19,6 +19,8 @@ use crate::request::Request;
 /// A core's own cache holds about this much of a message. So it is also the most that a sender copies
 /// at the risk of its being dropped.
 pub(super) const FITS_CACHE: usize = 1 << 20;
+/// Chunks begin at multiples of this, so that none splits a value which is to be combined.
+const GRAIN: usize = 64;
 /// Sparse data takes a line of the cache for each few bytes, so it goes in smaller chunks.
 const SPARSE_CHUNK: usize = 8 << 10;
 /// Unpacking between them would push the rest out of the cache.
@@ -73,7 +75,8 @@ impl Stream {
                     (start..cut, cut..end)
                 }
                 Course::Backwards | Course::SparseBackwards => {
-                    let cut = start + (end - start - 1) / size * size;
+                    // The size may change from one chunk to the next.
+                    let cut = start + (end - start).saturating_sub(size).next_multiple_of(GRAIN);
                     (cut..end, start..cut)
                 }
             };

@@ -80,8 +80,8 @@ pub(in crate::observe) fn start_receive(
 ) -> Result<OwnedRequest> {
     let Some(pattern) = comm.pattern(source, tag)? else { return comm.start_receive(data.buffer.clone(), source, tag) };
     if !horizon::has_one_clock(comm) {
-        // A ready send that has come by now is then seen to be unexpected.
-        wait::progress(comm.engine_for(tag));
+        // A ready send that has come by now is then seen to be unexpected. The first round may stop at the last posted receive.
+        (0..2).for_each(|_| _ = wait::progress(comm.engine_for(tag)));
     }
     let expectation = expectation(origin, data, Some(comm.reporter.clone()));
     comm.engine_for(tag).receive_expecting(pattern, None, data.buffer.clone().fallible(), expectation)
