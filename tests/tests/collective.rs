@@ -40,6 +40,21 @@ fn short_calls_may_take_another_way_on_each_rank() {
     }
 }
 
+/// One step then holds far more.
+#[test]
+fn so_may_longer_ones_on_a_crowded_host() {
+    let reductions = program("collective/short.c").option("-DBRIEF").option("-DBITS=14").build();
+    let moves = program("collective/short_moves.c").option("-DBRIEF").option("-DCROWDED").build();
+    for (built, ranks) in [(&reductions, 4), (&reductions, 9), (&moves, 5), (&moves, 21)] {
+        Job::new(built, ranks).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
+    }
+}
+
+#[test]
+fn too_much_data_is_an_error_on_a_crowded_host_too() {
+    Job::new(program("one_host/too_long_in_a_crowd.c").build(), 4).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
+}
+
 #[test]
 fn a_rank_that_never_waits_makes_progress() {
     for source in ["one_host/always_last.c", "one_host/only_sends.c"] {

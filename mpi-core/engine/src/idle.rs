@@ -8,10 +8,10 @@ use mpi_fabric::host::bell::Announcement;
 
 use crate::engine::Engine;
 use crate::gate::Reason;
-use crate::meter;
 use crate::observer::LongWait;
 use crate::progress::{progress_until, serve};
 use crate::protocol::state::Awaited;
+use crate::{meter, task};
 
 /// How long to yield before sleeping. A wake-up costs about 50 µs, which is little beside this.
 const YIELD_ROOMY: Duration = Duration::from_millis(5);
@@ -70,6 +70,8 @@ pub(crate) struct Idle {
     rounds: u32,
     /// Whether the last round has moved anything.
     has_moved: bool,
+    /// Whether the last step has left its progress to the next.
+    has_paused: bool,
     stage: Stage,
     /// From the first sleep on.
     long_wait: Option<LongWait>,
@@ -90,7 +92,20 @@ impl Idle {
         if engine.is_shared() {
             return self.step_among_threads(engine, event);
         }
-        self.pause(engine, engine.job().spins(), true);
+        if !std::mem::take(&mut self.has_paused) {
+            self.pause(engine, engine.job().spins(), true);
+            // Other ranks have run meanwhile. What they have posted may tell where their messages go, which saves a copy.
+            // So tasks and the caller look first.
+            if !matches!(self.stage, Stage::Busy) && engine.job().host.crowded {
+                if engine.gate.has(Reason::Tasks) && task::poll_due(engine) {
+                    self.note_movement();
+                }
+                self.has_paused = matches!(event, Awaited::Nothing);
+                if self.has_paused {
+                    return;
+                }
+            }
+        }
         // Where the caller alone can tell, it looks after the first packet, and then after each batch.
         let may_stop = !self.has_moved || !matches!(event, Awaited::Nothing);
         self.has_moved = self.poll(engine, may_stop.then_some(event));
@@ -149,12 +164,17 @@ impl Idle {
         meter::note_round(self.rounds > 0);
     }
 
+    #[inline(always)]
+    fn note_movement(&mut self) {
+        (self.rounds, self.stage, self.long_wait) = Default::default();
+    }
+
     /// A round of progress. True if anything moved.
     #[inline(always)]
     fn poll(&mut self, engine: &'static Engine, event: Option<&Awaited>) -> bool {
         let moved = progress_until(engine, event);
         if moved {
-            (self.rounds, self.stage, self.long_wait) = Default::default();
+            self.note_movement();
         } else {
             self.rounds = self.rounds.saturating_add(1);
             if self.has_slept() {
@@ -201,15 +221,21 @@ impl Idle {
                     self.long_wait = None;
                     return Stage::Busy;
                 }
-                sleep(announcement);
+                host.give_cpu(|| sleep(announcement));
                 return Stage::Woken;
             }
             stage => stage,
         };
+        if host.crowded {
+            if host.give_cpu(std::thread::yield_now) {
+                engine.yields.note_hog();
+            }
+            return stage;
+        }
         std::thread::yield_now();
         let time = now.elapsed();
-        engine.yields.note(time, host.crowded);
-        if matches!(self.stage, Stage::Busy) && !host.crowded && Engine::has_had_threads() {
+        engine.yields.note(time);
+        if matches!(self.stage, Stage::Busy) && Engine::has_had_threads() {
             engine.yields.note_first(time);
         }
         stage

@@ -180,7 +180,7 @@ pub(crate) fn glance_at(request: Request) {
         (restless.len() == 1 && restless[0].0 == request).then(|| engine.next_task(false))?
     });
     if let Some((_, task)) = alone {
-        run(engine, request, task, 64);
+        run(engine, request, task, engine.job().spins().min(64));
     }
 }
 

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use mpi_fabric::job::Job;
+
 use crate::engine::{Engine, Inner};
 use crate::idle::Idle;
 use crate::matching::Envelope;
@@ -167,16 +169,19 @@ pub fn give_way(engine: &Engine) {
     }
     if crowded || engine.is_shared() {
         engine.end_turn();
-        std::thread::yield_now();
+        engine.job().host.give_cpu(std::thread::yield_now);
     }
 }
 
 /// Polls shared memory that another rank will write, for a moment. That notices the change sooner than [`until`] would.
 #[inline(always)]
-pub fn glance(is_ready: impl Fn() -> bool) -> bool {
+pub fn glance(job: &Job, is_ready: impl Fn() -> bool) -> bool {
     for _ in 0..128 {
         if is_ready() {
             return true;
+        }
+        if job.spins() == 0 {
+            break;
         }
         // Looks in close succession take the line away from the rank that is about to write it.
         std::hint::spin_loop();

@@ -3,14 +3,14 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
+use mpi_fabric::host::hogs::TIME_SLICE;
+
 /// A yield that takes this long has let another thread run.
 const BRIEF: Duration = Duration::from_micros(2);
-/// One that takes this long has gone to something that keeps the CPU for a whole time slice. A rank that sleeps gets it
-/// back sooner.
-const SLOW: Duration = Duration::from_millis(1);
-/// For how many waits one such yield counts.
+/// For how many waits one such yield counts. So does one of a whole time slice, after which a rank that sleeps would have got
+/// its CPU back sooner.
 const WAITS: u32 = 200;
-/// On a crowded host a slow yield may just have gone to a rank that computes, and sleeping is dear. So it takes this score
+/// On a crowded host a hog may just be a rank that computes, and sleeping is dear. So it takes this score
 /// there, to which a slow yield adds 3 and of which each wait takes 1. Each further point doubles the waits that sleep.
 const BUSY_PROCESS: u32 = 8;
 
@@ -48,31 +48,34 @@ impl Yields {
     /// Notes the first yield of a wait in a process with several threads. A later one would sooner or later meet an
     /// interrupt.
     pub fn note_first(&self, time: Duration) {
-        if (BRIEF..SLOW).contains(&time) {
+        if (BRIEF..TIME_SLICE).contains(&time) {
             self.unspun.store(WAITS, Relaxed);
         }
     }
 
-    /// Notes any yield.
-    pub fn note(&self, time: Duration, crowded: bool) {
-        if time < SLOW {
-            return;
+    /// Notes any yield of a rank that has a CPU of its own.
+    pub fn note(&self, time: Duration) {
+        // A single slow one may have gone to the kernel, or to the host of a virtual machine.
+        if time >= TIME_SLICE {
+            self.unyielding.store(if self.raise_score() <= 3 { 0 } else { WAITS }, Relaxed);
         }
+    }
+
+    /// Notes a yield on a crowded host that has gone to a hog.
+    pub fn note_hog(&self) {
+        self.unyielding.store(self.raise_score().checked_sub(BUSY_PROCESS).map_or(0, |excess| 8 << excess), Relaxed);
+    }
+
+    fn raise_score(&self) -> u32 {
         let score = (self.score.load(Relaxed) + 3).min(BUSY_PROCESS + 7);
         self.score.store(score, Relaxed);
-        let waits = match crowded {
-            true => score.checked_sub(BUSY_PROCESS).map_or(0, |excess| 8 << excess),
-            // A single one may have gone to the kernel, or to the host of a virtual machine.
-            false if score <= 3 => 0,
-            false => WAITS,
-        };
-        self.unyielding.store(waits, Relaxed);
+        score
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{SLOW, Yields};
+    use super::{TIME_SLICE, Yields};
 
     /// How many of 10,000 waits on a crowded host sleep at once, if one in `period` of the others has a slow yield.
     fn sleeping(period: u32) -> usize {
@@ -82,7 +85,7 @@ mod tests {
             yields.count_wait();
             count += u32::from(!sleeps);
             if !sleeps && count % period == 0 {
-                yields.note(SLOW, true);
+                yields.note_hog();
             }
             sleeps
         };
@@ -94,11 +97,11 @@ mod tests {
         let yields = Yields::default();
         for _ in 0..3 {
             (0..10).for_each(|_| yields.count_wait());
-            yields.note(SLOW, false);
+            yields.note(TIME_SLICE);
             assert!(yields.may_yield());
         }
         yields.count_wait();
-        yields.note(SLOW, false);
+        yields.note(TIME_SLICE);
         assert!(!yields.may_yield());
     }
 

@@ -2,7 +2,12 @@
  */
 #include "check.h"
 
-enum { MOST = 300, AT_ONCE = 12 };
+/* The counts are below 2 to the power of this. */
+#ifndef BITS
+#define BITS 8
+#endif
+
+enum { MOST = 1 << BITS, AT_ONCE = 12 };
 enum { ALLREDUCE, REDUCE, SCAN, KINDS };
 
 int main(void) {
@@ -13,7 +18,7 @@ int main(void) {
     MPI_Type_contiguous(1, MPI_INT, &derived), MPI_Type_commit(&derived);
     unsigned shared = 1, own = rank;
     for (int round = 0; round < REPEATS(2000); round++) {
-        int count = rand_r(&shared) % (1 << rand_r(&shared) % 9), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
+        int count = rand_r(&shared) % (1 << rand_r(&shared) % (BITS + 1)), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
         int kind = rand_r(&shared) % KINDS, root = rand_r(&shared) % size, terms = kind == SCAN ? rank + 1 : size;
         int is_in_place = rand_r(&shared) % 3 == 0 && (kind != REDUCE || rank == root);
         CONTEXT("round %d", round);

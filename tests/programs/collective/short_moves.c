@@ -2,6 +2,11 @@
  */
 #include "check.h"
 
+/* Where ranks share CPUs, the blocking calls that have no root report a mismatch in other ways. */
+#ifndef CROWDED
+#define CROWDED 0
+#endif
+
 enum { MOST = 1200, MAX_RANKS = 32, AT_ONCE = 12, UNTOUCHED = -7 };
 enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, ALLGATHER_IN_PLACE, BARRIER, KINDS };
 enum { IN_PLACE_EVERY = 3 };
@@ -140,7 +145,7 @@ int main(void) {
     unsigned shared = 1, own = rank;
     for (int round = 0; round < REPEATS(2000); round++) at_random(round % 8 ? 1 : AT_ONCE, derived, &shared, &own);
     for (int kind = 0; kind < ALLTOALLV; kind++)
-        for (int blocks = 0; blocks < 2; blocks++)
+        for (int blocks = 0; blocks < (CROWDED && kind >= ALLGATHER ? 1 : 2); blocks++)
             too_little_room(kind, 3, blocks), too_little_room(kind, MOST, blocks);
     one_long_block();
     never_given_up();

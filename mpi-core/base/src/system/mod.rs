@@ -30,6 +30,13 @@ pub fn time() -> f64 {
     seconds(clock_gettime(ClockId::Monotonic))
 }
 
+/// As [`time`], in nanoseconds.
+#[inline]
+pub fn nanoseconds() -> u64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// The resolution of [`time`], in seconds.
 pub fn tick() -> f64 {
     seconds(clock_getres(ClockId::Monotonic))

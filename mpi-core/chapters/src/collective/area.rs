@@ -42,12 +42,12 @@ shared_struct! {
     }
 }
 
-const _: () = assert!(size_of::<Pool>() <= Loan::Collectives.bytes(2));
+const _: () = assert!(size_of::<Pool>() <= Loan::Areas.bytes(2));
 
 impl Pool {
     /// A host with one rank has none.
     fn of(host: &Host) -> Option<&'static Self> {
-        host.layout.lend(Loan::Collectives).first()
+        host.layout.lend(Loan::Areas).first()
     }
 }
 

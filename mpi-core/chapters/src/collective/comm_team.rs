@@ -42,7 +42,7 @@ struct Meeting<'a> {
 }
 
 const TURNS_PER_PROGRESS: u64 = 8;
-/// How many looks of a task at a board are not thorough.
+/// How many looks of a task at a board are not thorough. On a crowded host none is, since its rank may sleep after a few.
 const QUICK_LOOKS: u32 = 64;
 /// Of this many looks of a call that other packets keep awake, one is.
 const LOOKS_PER_THOROUGH: u32 = 1024;
@@ -73,6 +73,7 @@ pub(super) fn watch_in_call(
     awaited: impl Fn(usize) -> Envelope,
 ) -> Result<()> {
     let is_ready = wait::glance(
+        comm.job(),
         #[inline(always)]
         || look(false).is_none(),
     );
@@ -346,7 +347,7 @@ impl Team for CommTeam<'_> {
                 return Break(watch_in_call(self.comm, &look, |rank| self.pattern(rank)));
             }
             looks = looks.saturating_add(1);
-            match look_at_board(self.comm, || look(looks > QUICK_LOOKS)) {
+            match look_at_board(self.comm, || look(looks > QUICK_LOOKS || self.comm.job().host.crowded)) {
                 Ok(Some(rank)) => Continue(Trigger::Watch { awaited: self.pattern(rank), has_moved: looks == 1 }),
                 ended => Break(ended.map(drop)),
             }

@@ -7,6 +7,7 @@ use mpi_base::Result;
 use mpi_engine::OwnedRequest;
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
+use super::algorithm::scan;
 use super::algorithm::shared::{Contents, LONGEST_BROADCAST_STEP, fold_posts, is_one_step, read_step, suits};
 use super::board::{Call, Part, mismatch};
 use super::fast_pair::{copy_unless_in_place, own_copy};
@@ -63,13 +64,19 @@ impl Communicator {
     /// The board, if a call takes it. `len` is as for [`suits`].
     #[inline(always)]
     fn board_for<'a>(&'a self, pace: Pace<'a>, call: Call, len: usize) -> Option<&'a PlannedBoard> {
-        self.free_board(pace).filter(|_| suits(call, self.size(), len))
+        let may_take_area = || call.may_take_area() && matches!(pace, Pace::Wait) && self.job().host.crowded;
+        self.free_board(pace).filter(|_| suits(call, self.size(), len) && !may_take_area())
     }
 
     /// The same for a reduction in one step.
     #[inline(always)]
     fn flat_board_for<'a>(&'a self, pace: Pace<'a>, call: Call, len: usize) -> Option<&'a PlannedBoard> {
-        self.board_for(pace, call, len).filter(|plan| plan.tree.is_flat() && is_one_step(self.size(), len))
+        self.board_for(pace, call, len).filter(|plan| plan.tree.is_flat() && self.folds_in_one_step(call, len))
+    }
+
+    #[inline(always)]
+    fn folds_in_one_step(&self, call: Call, len: usize) -> bool {
+        is_one_step(call, self.size(), len, self.job().host.crowded)
     }
 
     #[inline(always)]
@@ -158,7 +165,8 @@ impl Communicator {
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
         let (rank, size, len) = (self.rank(), self.size(), send.len());
-        let plan = self.board_for(pace, Call::Scan, len).filter(|_| is_one_step(size, len))?;
+        let is_short = || self.folds_in_one_step(Call::Scan, len) && !scan::is_long(len, size, false);
+        let plan = self.board_for(pace, Call::Scan, len).filter(|_| is_short())?;
         let post = (rank + 1 < size).then(|| (alone(send), rank + 1..size));
         let step = Step { post, ..Step::reading(Call::Scan, 0, 0..rank + 1, len) };
         let folding = self.folding(rank + 1, kernel, [send, receive]);

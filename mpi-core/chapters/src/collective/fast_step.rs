@@ -7,9 +7,10 @@ use std::sync::Arc;
 use mpi_base::{Error, Result};
 use mpi_engine::{ContextOffset, Envelope, OwnedRequest, task, wait};
 use mpi_fabric::transport::shm::Gauge;
-use mpi_memory::Contiguous;
+use mpi_memory::{Buffer, Contiguous};
 
 use super::Lifetime;
+use super::algorithm::shared::is_diverted_in_crowd;
 use super::board::{Call, LINE, Part, Posts, SLOT, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, note_failure, watch_in_call, watch_long};
 use super::lazy_board::PlannedBoard;
@@ -170,8 +171,9 @@ impl Communicator {
         step.write(&turn, rank);
         make_progress_in_turn(self, turn.number());
         let is_rally = self.size() == 2 && step.posted_len().is_some_and(|len| len <= Posts::LONGEST_BESIDE_STAMP);
-        let (posts, Step { writers, len, .. }) = (turn.posts(0), step);
+        let (posts, Step { call, writers, len, .. }) = (turn.posts(0), step);
         let mut are_alike = wait::glance(
+            self.job(),
             #[inline(always)]
             || {
                 fetch_ahead(posts, rank, writers.clone(), len);
@@ -190,7 +192,7 @@ impl Communicator {
             }
             are_alike = posts.have_total(writers.clone(), len);
         }
-        Some(self.conclude(plan, (turn, are_alike), writers, read))
+        Some(self.conclude(plan, (turn, are_alike), (writers, call, tag), read))
     }
 
     /// It posts first, and needs a task only if a writer has yet to.
@@ -209,9 +211,9 @@ impl Communicator {
         let turn = plan.board.begin(step.call, step.root)?;
         step.write(&turn, self.rank());
         pace.count_call(self);
-        let (number, Step { writers, len, .. }) = (turn.number(), step);
+        let (number, Step { call, writers, len, .. }) = (turn.number(), step);
         if turn.posts(0).have_total(writers.clone(), len) {
-            let result = self.conclude(plan, (turn, true), writers, read);
+            let result = self.conclude(plan, (turn, true), (writers, call, tag), read);
             make_progress_in_turn(self, number);
             return Some(result.map(|()| OwnedRequest::COMPLETE));
         }
@@ -239,7 +241,7 @@ impl Communicator {
                 let result = match posted {
                     Ok(()) => {
                         let are_alike = turn.posts(0).have_total(writers.clone(), len);
-                        comm.conclude(plan, (turn, are_alike), writers, read)
+                        comm.conclude(plan, (turn, are_alike), (writers, call, tag), read)
                     }
                     Err(error) => Err(comm.fail_turn(turn, error)),
                 };
@@ -256,10 +258,11 @@ impl Communicator {
         &self,
         plan: &PlannedBoard,
         (turn, are_alike): (Turn<'_>, bool),
-        writers: Range<usize>,
+        (writers, call, tag): (Range<usize>, Call, i32),
         read: impl FnOnce(Posted<'_>) -> Result<()>,
     ) -> Result<()> {
         if let Err(error) = read(Posted { plan, turn: &turn, are_alike }) {
+            self.discard_diverted(turn.posts(0), writers, call, tag);
             return Err(self.fail_turn(turn, error));
         }
         if writers.len() == self.size() {
@@ -268,6 +271,18 @@ impl Communicator {
             turn.note_present(writers.start);
         }
         Ok(())
+    }
+
+    /// A writer with far more than this rank has room for may have sent that as a message, and waits until it is received.
+    #[cold]
+    fn discard_diverted(&self, posts: Posts<'_>, writers: Range<usize>, call: Call, tag: i32) {
+        for writer in writers.filter(|&it| it != self.rank() && self.job().host.crowded) {
+            if posts.total(writer).is_ok_and(|total| is_diverted_in_crowd(call, total)) {
+                let pattern = Envelope::new(self.context(ContextOffset::Collective), writer as i32, tag);
+                // A receive with no buffer goes on when it is dropped, and the call has its error already.
+                _ = self.engine().receive(pattern, Buffer::EMPTY.into());
+            }
+        }
     }
 
     #[cold]

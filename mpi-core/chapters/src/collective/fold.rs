@@ -9,7 +9,7 @@ use super::board::{MOST_MEMBERS, Part, Posts, SLOT, SPARE};
 use super::grouping::Survivors;
 
 /// A fold takes this many bytes of each operand at a time. That leaves a partial result for each level of its tree.
-const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / MOST_MEMBERS.ilog2() as usize;
+pub(crate) const FOLDED_AT_ONCE: usize = (SPARE - SLOT) / MOST_MEMBERS.ilog2() as usize;
 
 /// Operands of up to this many bytes are folded sooner as [`Rows`], if there are so many.
 const LONGEST_ROW: usize = 256;

@@ -12,6 +12,10 @@ use super::lazy_board::{LazyBoard, Origin, PlannedBoard};
 use super::queue::Queue;
 use crate::communicator::Communicator;
 
+/// A member takes a page table for each other whose panel it reads. That is little beside a CPU's share of the memory, but a
+/// crowded host may have any number of ranks.
+const MOST_CROWDED: usize = 64;
+
 #[derive(Default)]
 pub(super) struct State {
     /// On a crowded host: its area, once its ranks have agreed on one or on none.
@@ -71,7 +75,8 @@ impl Communicator {
     pub(super) fn boards(&self) -> Option<&Boards> {
         let make = || {
             let job = self.job();
-            let is_possible = job.shares_memory && !job.host.crowded && !self.is_inter() && !self.spans_jobs();
+            let is_too_crowded = job.host.crowded && (self.size() > MOST_CROWDED || job.has_several_hosts());
+            let is_possible = job.shares_memory && !is_too_crowded && !self.is_inter() && !self.spans_jobs();
             let origin = |number| if self.is_world() { Origin::Reserved(number) } else { Origin::Later };
             let [blocking, nonblocking]: [_; RESERVED as usize] = [0, 1].map(|number| LazyBoard::new(origin(number)));
             let have_all = !job.has_several_hosts() || self.is_near();

@@ -51,8 +51,8 @@ impl Communicator {
         }
         // On a board, ranks in different algorithms still read each other's labels.
         let has_board = || self.size() > 2 && self.annexes.find::<State>().and_then(State::whole_board).is_some();
-        let stays_on_board =
-            || !matches!(collective, ReduceScatter { .. }) && !collective.has_function() && has_board();
+        let may_leave = || matches!(collective, ReduceScatter { .. }) || self.job().host.crowded;
+        let stays_on_board = || !may_leave() && !collective.has_function() && has_board();
         if verified.needs_probe(self) && !stays_on_board() {
             return self.run_with_probe(verified);
         }

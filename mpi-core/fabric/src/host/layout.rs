@@ -1,8 +1,9 @@
-//! What lies where in the segment of a host. All but `Common` and the loans have an element for each rank. The parts from
+//! What lies where in the segment of a host. All but the first two and the loans have an element for each rank. The parts from
 //! `InboxTail` to the trays have one for each *port*: an engine of a rank, which talks to the same engine of the others.
 //!
 //! ```text
 //! Common        arrivals, CPUs and flags of the whole host
+//! CpuState      when a rank has last given way on a CPU
 //! RankState     a bell, and what else senders read of a rank
 //! InboxTail     the lock and the tail of its inbox
 //! RingTable     which of its rings are taken
@@ -28,6 +29,8 @@ pub const LINE: usize = 64;
 pub(crate) const LINES: usize = 4096;
 /// How many senders can have a ring of their own at one receiver. The others share its inbox.
 const RINGS: usize = 16;
+/// CPUs whose numbers differ by this share their state.
+const CPUS: usize = 256;
 /// How many engines a process can have.
 pub const MOST_ENGINES: usize = 16;
 /// How many sends of one rank can be cancelled or fetched with no help from the other side.
@@ -62,6 +65,16 @@ shared_struct! {
         /// Whether any rank of the job leaves its collectives unverified.
         pub has_unverified: AtomicU32,
         pub lacks_locked_memory: AtomicU32,
+    }
+}
+
+shared_struct! {
+    /// Times in nanoseconds. Only a crowded host keeps them.
+    pub(super) struct CpuState {
+        /// When a rank has given way; zero once any has come back.
+        pub left_at: AtomicU64,
+        /// That time for the last whole time slice in which none has.
+        pub hogged_since: AtomicU64,
     }
 }
 
@@ -122,8 +135,10 @@ shared_struct! {
 /// A part of the segment that a higher layer lays out by itself. It is all zero at first.
 #[derive(Clone, Copy)]
 pub enum Loan {
-    /// For collectives that send no messages: areas if the host is crowded, and otherwise boards.
-    Collectives,
+    /// For collectives that send no messages.
+    Boards,
+    /// For the shortest of those on a crowded host.
+    Areas,
     /// For what the ranks tell each other of their long waits.
     Waits,
     /// For the mistakes that the checker has reported.
@@ -136,9 +151,9 @@ impl Loan {
     /// Its size on a host with so many ranks.
     pub const fn bytes(self, ranks: usize) -> usize {
         match self {
-            Self::Collectives if ranks == 1 => 0,
-            Self::Collectives if ranks <= 6 => 65 << 20,
-            Self::Collectives => ranks * (10 << 20),
+            Self::Boards | Self::Areas if ranks == 1 => 0,
+            Self::Boards => ranks * (10 << 20),
+            Self::Areas => 65 << 20,
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
             Self::Mistakes => 4096,
             Self::Report => 32 << 10,
@@ -149,6 +164,7 @@ impl Loan {
 /// The parts of a segment.
 pub struct Layout {
     pub(super) common: &'static Common,
+    pub(super) cpu_states: &'static [CpuState],
     pub(crate) rank_states: &'static [RankState],
     pub(crate) inbox_tails: &'static [InboxTail],
     pub(crate) ring_tables: &'static [RingTable],
@@ -161,7 +177,7 @@ pub struct Layout {
     pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
     segment: &'static Segment,
     /// By [`Loan`], where it begins.
-    loans: [usize; 4],
+    loans: [usize; 5],
 }
 
 /// Lays arrays out one after another. With no segment it only measures them.
@@ -188,6 +204,7 @@ impl Carver {
     fn carve(&mut self, ranks: usize, engines: usize) -> Option<Layout> {
         let (common, ports) = (self.take(1), ranks * engines);
         Some(Layout {
+            cpu_states: self.take(CPUS),
             rank_states: self.take(ranks),
             inbox_tails: self.take(ports),
             ring_tables: self.take(ports),
@@ -197,7 +214,7 @@ impl Carver {
             claims: self.take(ports),
             trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
-            loans: [Loan::Collectives, Loan::Waits, Loan::Mistakes, Loan::Report]
+            loans: [Loan::Boards, Loan::Areas, Loan::Waits, Loan::Mistakes, Loan::Report]
                 .map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
             // These come last, so that all has been measured by then.
             common: common.first()?,

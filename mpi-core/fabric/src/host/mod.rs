@@ -7,6 +7,7 @@ pub mod departures;
 mod domains;
 mod door;
 pub mod handover;
+pub mod hogs;
 pub mod layout;
 pub mod segment;
 pub mod sync;

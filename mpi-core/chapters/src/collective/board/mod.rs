@@ -1,4 +1,4 @@
-//! Shared memory in which the ranks of a communicator *post* data for each other, where each has a CPU of its own.
+//! Shared memory in which the ranks of a communicator *post* data for each other.
 //!
 //! A rank posts only in its own panel, and any other may read that. So data for many is copied in once, each flag has
 //! one writer, and memory is linear in ranks. A collective is a *turn* of numbered steps, in each of which a rank posts
@@ -61,6 +61,12 @@ impl Call {
     #[inline(always)]
     pub fn has_root(self) -> bool {
         matches!(self, Self::Broadcast | Self::Gather | Self::Scatter | Self::Reduce)
+    }
+
+    /// Whether a blocking one on a crowded host tries an area first.
+    #[inline(always)]
+    pub fn may_take_area(self) -> bool {
+        matches!(self, Self::Barrier | Self::Allreduce | Self::Allgather | Self::Alltoall)
     }
 }
 

@@ -65,12 +65,12 @@ shared_struct! {
     }
 }
 
-const _: () = assert!(1000 * size_of::<Rack>() <= Loan::Collectives.bytes(1000));
+const _: () = assert!(1000 * size_of::<Rack>() <= Loan::Boards.bytes(1000));
 
 impl Rack {
-    /// That of a rank of a host that is not crowded.
+    /// That of a rank of the host.
     pub fn of(host: &Host, index: usize) -> &'static Self {
-        &host.layout.lend(Loan::Collectives)[index]
+        &host.layout.lend(Loan::Boards)[index]
     }
 
     /// The number of a panel that was not in use.

@@ -9,6 +9,7 @@ mod reduce;
 mod reduce_scatter;
 mod scan;
 mod shares;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod transpose;
@@ -17,7 +18,7 @@ mod trays;
 use std::ops::Range;
 
 pub(crate) use broadcast::{LEAST_PIECE as LONGEST_BROADCAST_STEP, broadcast};
-pub(crate) use exchange::{Contents, allgather, alltoall, gather, read_step, scatter};
+pub(crate) use exchange::{allgather, alltoall, gather, is_diverted_in_crowd, scatter};
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
@@ -25,6 +26,7 @@ use mpi_memory::{Buffer, Stores, gpu};
 pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
 pub(crate) use reduce_scatter::{block_range, reduce_scatter};
 pub(crate) use scan::{agree_on_scan, scan};
+pub(crate) use stream::{Contents, read_step};
 
 use crate::collective::board::{Board, Call, MOST_MEMBERS, MOST_STEPS, Part, Posts, SLOT, Span, Turn};
 use crate::collective::lazy_board::{LazyBoard, MOST_FOLDED, Origin, PlannedBoard};
@@ -67,6 +69,7 @@ fn may_stay_on_gpus(call: Call, len: usize) -> bool {
 struct Visit<'a, T> {
     team: &'a T,
     plan: &'a PlannedBoard,
+    call: Call,
     turn: Turn<'a>,
 }
 
@@ -107,7 +110,7 @@ impl<'a, T: Team> Visit<'a, T> {
         let plan = lazy.get().filter(|_| team.check().is_ok())?;
         let turn = plan.board.begin(call, root)?.with_checksum(team.checksum());
         team.note_turn(turn.number());
-        Some(Self { team, plan, turn })
+        Some(Self { team, plan, call, turn })
     }
 
     /// Ends the turn. A rank that fails leaves early, and those that wait for it then fail too.

@@ -25,19 +25,22 @@ use super::Visit;
 use super::shares::{LEAST_SHARE, LEAST_SHARE_IN_LEVELS, Shares, grain};
 use super::trays::{LEAST_PIECE, Rounds};
 use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
-use crate::collective::fold::Fold;
+use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
 use crate::collective::team::Team;
 use crate::collective::tree::Group;
 
 /// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
 const FOLDED_BY_EACH: usize = 4 << 10;
+/// The same where ranks share CPUs, so that a second step waits for all to have run again.
+const FOLDED_BY_EACH_IN_CROWD: usize = 128 << 10;
 /// Finding a shorter share costs about as much as copying it.
 const SHORT_SHARE: usize = 2 << 10;
 
-/// Whether so many operands are folded in one step.
+/// Whether so many operands are folded in one step. Where ranks share CPUs, a root folds as much as they can post.
 #[inline(always)]
-pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
+pub(crate) fn is_one_step(call: Call, operands: usize, len: usize, is_crowded: bool) -> bool {
     len * operands <= FOLDED_BY_EACH
+        || (is_crowded && len <= SLOT && (call.has_root() || len * operands <= FOLDED_BY_EACH_IN_CROWD))
 }
 
 /// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
@@ -45,7 +48,14 @@ pub(crate) fn is_one_step(operands: usize, len: usize) -> bool {
 pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
     let posts = turn.posts(0).parts(0..fold.operands(), input.len());
     let operands = posts.enumerate().map(|(other, post)| if other == rank { input } else { post });
-    fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, input.len()));
+    if input.len() <= FOLDED_AT_ONCE {
+        return fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, input.len()));
+    }
+    let (posts, mut done) = (turn.posts(0), 0);
+    while done < input.len() {
+        let operand = |other| if other == rank { input } else { posts.part(other, input.len()) }.rest(done);
+        done += fold.apply(kernel, operand, turn.spare(), output.slice(done, input.len() - done));
+    }
 }
 
 /// As much of a reduction as a slot or a round carries.
@@ -174,9 +184,9 @@ impl<'a, T: Team> Piece<'a, T> {
         output: Option<Part<'_>>,
         next: Option<&Self>,
     ) -> Result<()> {
-        let Visit { team, plan, turn } = self.visit;
+        let Visit { team, plan, turn, .. } = self.visit;
         let (groups, rank, whole, mut step) = (&plan.tree.0, team.rank(), 0..self.input.len(), first);
-        let skips_top = !plan.tree.is_flat() && is_one_step(plan.tree.top().children.len(), whole.len());
+        let skips_top = !plan.tree.is_flat() && plan.tree.top().children.len() * whole.len() <= FOLDED_BY_EACH;
         let folded = groups.len() - usize::from(skips_top);
         turn.advance(step);
         if let Some((rounds, round)) = self.round {
@@ -256,7 +266,8 @@ impl<T: Team> Visit<'_, T> {
         output: Option<Part<'_>>,
     ) -> Result<()> {
         let (size, total, tree) = (self.team.size(), input.len(), &self.plan.tree);
-        if tree.is_flat() && is_one_step(size, total) {
+        let call = if root.is_some() { Call::Reduce } else { Call::Allreduce };
+        if tree.is_flat() && is_one_step(call, size, total, self.team.is_crowded()) {
             let readers = root.map_or(0..size, |root| if root == self.team.rank() { 0..0 } else { root..root + 1 });
             let result = output.map(|output| (&tree.top().fold, size, output));
             return self.fold_in_one_step(kernel, input, readers.into(), result).await;

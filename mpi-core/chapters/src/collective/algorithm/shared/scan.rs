@@ -34,7 +34,7 @@ pub(crate) async fn scan(
     let Some(kernel) = reducer.kernel() else { return false };
     let Some(visit) = Visit::begin(team, Call::Scan, 0, input.len()).await else { return false };
     let (input, output, operands) = (Part::of(input), Part::of(output), team.rank() + usize::from(inclusive));
-    let result = if is_one_step(team.size(), input.len()) {
+    let result = if is_one_step(Call::Scan, team.size(), input.len(), team.is_crowded()) {
         let fold = visit.plan.prefixes[usize::from(inclusive)].as_ref();
         let readers = (team.rank() + 1..team.size()).into();
         visit.fold_in_one_step(Some(kernel), input, readers, fold.map(|fold| (fold, operands, output))).await
@@ -58,10 +58,11 @@ fn double<'a>(kernel: Kernel, [rows, other]: [Part<'a>; 2], count: usize) -> Par
 
 impl<T: Team> Visit<'_, T> {
     async fn compare_lengths(&self, len: usize) -> Result<()> {
-        let all = 0..self.team.size();
+        let (rank, size) = (self.team.rank(), self.team.size());
         self.claim(0, 0).await?;
-        self.turn.publish(0, [0, len], all.clone().into());
-        self.await_alike(0, all, len).await.map(drop)
+        self.turn.publish(0, [0, len], (0..size).into());
+        // Where ranks share CPUs, it is dear to wait for those whose data is not needed. One of each two still compares.
+        self.await_alike(0, 0..if self.team.is_crowded() { rank } else { size }, len).await.map(drop)
     }
 
     /// The output gets the prefix that ends with the rank `last`.

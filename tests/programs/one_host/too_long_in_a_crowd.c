@@ -1,0 +1,25 @@
+/* Where ranks share CPUs, a long block goes as a message and a short one on the board. A rank that expects a short one
+ * must still hear of a long one. */
+#include "check.h"
+
+enum { RANKS = 4, SHORT = 8, LONG = 100 * KIB };
+static char out[RANKS * LONG], in[RANKS * LONG];
+
+int main(void) {
+    start();
+    EQUAL(size, RANKS);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int shorts[RANKS], longs[RANKS], starts[RANKS];
+    for (int i = 0; i < RANKS; i++) shorts[i] = SHORT, longs[i] = LONG, starts[i] = i * LONG;
+    int at_root = rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS, elsewhere = rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE;
+
+    FAILS(MPI_Scatter(out, LONG, MPI_BYTE, in, rank == 0 ? LONG : SHORT, MPI_BYTE, 0, WORLD), elsewhere);
+    FAILS(MPI_Gather(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, SHORT, MPI_BYTE, 0, WORLD), at_root);
+    FAILS(MPI_Scatterv(out, longs, starts, MPI_BYTE, in, rank == 0 ? LONG : SHORT, MPI_BYTE, 0, WORLD), elsewhere);
+    FAILS(MPI_Gatherv(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, shorts, starts, MPI_BYTE, 0, WORLD), at_root);
+
+    fill(out, RANKS * LONG, 7);
+    EQUAL(MPI_Scatter(out, LONG, MPI_BYTE, in, LONG, MPI_BYTE, 0, WORLD), MPI_SUCCESS);
+    CHECK(memcmp(in, out + rank * LONG, LONG) == 0);
+    return finish();
+}
