@@ -54,7 +54,7 @@ impl Protocol {
             let is_faster = incoming.suits_kernel()
                 && self.single_copy.is_for(len, self.claims.in_use() > 0)
                 && transport.can_pull(rts.sender);
-            let fetches = len == 0 || is_faster || (rts.address != 0 && transport.prefers_pull(rts.sender));
+            let fetches = len == 0 || is_faster;
             if fetches && self.fetch(transport, request) {
                 continue;
             }

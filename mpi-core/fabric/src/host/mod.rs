@@ -33,8 +33,6 @@ pub struct Host {
     pub index: usize,
     /// Whether there are more ranks than CPUs, so that a rank that spins keeps another from running.
     pub crowded: bool,
-    /// Whether more than six share each CPU, so that waiting for a rank's turn costs more than even a slow kernel's copy.
-    pub packed: bool,
     /// The parts of the segment.
     pub layout: Layout,
     door: OnceLock<Door>,
@@ -59,7 +57,6 @@ impl Host {
         let host = Self {
             index,
             crowded: false,
-            packed: false,
             layout: Layout::of(segment, ranks, engines),
             door: OnceLock::new(),
             dead: (0..ranks).map(|_| AtomicBool::new(false)).collect(),
@@ -155,8 +152,7 @@ impl Host {
     }
 
     fn heed_verdict(&mut self) {
-        let ranks_per_cpu = self.layout.common.verdict.load(Relaxed);
-        (self.crowded, self.packed) = (ranks_per_cpu > 1, ranks_per_cpu > 6);
+        self.crowded = self.layout.common.verdict.load(Relaxed) > 1;
     }
 
     /// Whether all ranks of the job have [offered to verify](offer_to_verify); until it has a network, all of this host.

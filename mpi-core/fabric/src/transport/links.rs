@@ -188,10 +188,6 @@ impl Transport for Links {
         routed!(self.read_in_place(peer, address, len, take))
     }
 
-    fn prefers_pull(&mut self, peer: Peer) -> bool {
-        routed!(self.prefers_pull(peer))
-    }
-
     fn can_pull(&mut self, peer: Peer) -> bool {
         routed!(self.can_pull(peer))
     }

@@ -193,11 +193,6 @@ pub trait Transport {
         false
     }
 
-    /// Whether to [`pull`](Self::pull) from the peer rather than wait for it to send.
-    fn prefers_pull(&mut self, _peer: Peer) -> bool {
-        false
-    }
-
     /// Whether the peer's memory can be pulled from at all.
     fn can_pull(&mut self, _peer: Peer) -> bool {
         false

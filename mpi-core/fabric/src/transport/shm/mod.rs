@@ -369,10 +369,6 @@ impl Transport for Shm {
         true
     }
 
-    fn prefers_pull(&mut self, peer: Peer) -> bool {
-        self.host.packed && self.can_pull(peer)
-    }
-
     fn can_pull(&mut self, peer: Peer) -> bool {
         let state = &self.rank_states[peer as usize];
         // Reading a known word shows that the call is allowed, and that the process id means the same here.
