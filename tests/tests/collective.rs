@@ -45,7 +45,7 @@ fn short_calls_may_take_another_way_on_each_rank() {
 fn so_may_longer_ones_on_a_crowded_host() {
     let reductions = program("collective/short.c").option("-DBRIEF").option("-DBITS=14").build();
     let moves = program("collective/short_moves.c").option("-DBRIEF").option("-DCROWDED").build();
-    for (built, ranks) in [(&reductions, 4), (&reductions, 9), (&moves, 5), (&moves, 21)] {
+    for (built, ranks) in [(&reductions, 4), (&reductions, 9), (&reductions, 18), (&moves, 5), (&moves, 21)] {
         Job::new(built, ranks).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
     }
 }

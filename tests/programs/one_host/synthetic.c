@@ -18,7 +18,8 @@ static int sharing(const char *resource) {
     return ranks;
 }
 
-static int packets_of_a_broadcast(void) {
+static int packets_of_a_scatter(void) {
+    static char out[8][8 * KIB], in[8 * KIB];
     MPI_T_pvar_session session;
     MPI_T_pvar_handle sent;
     unsigned long long count;
@@ -27,7 +28,7 @@ static int packets_of_a_broadcast(void) {
     int index = ASK(MPI_T_pvar_get_index, "shm_messages_sent", MPI_T_PVAR_CLASS_COUNTER);
     ASK(MPI_T_pvar_handle_alloc, session, index, NULL, &sent);
     MPI_T_pvar_start(session, sent);
-    MPI_Bcast(&index, 1, MPI_INT, 0, WORLD);
+    MPI_Scatter(out, sizeof in, MPI_BYTE, in, sizeof in, MPI_BYTE, 0, WORLD);
     MPI_T_pvar_read(session, sent, &count);
     MPI_T_pvar_session_free(&session);
     MPI_T_finalize();
@@ -38,7 +39,7 @@ int main(int argc, char **argv) {
     int is_large = argc == 2 && strcmp(argv[1], "large") == 0;
     start();
     /* With a CPU for each rank it takes no message. On a crowded host the root sends to all. */
-    int packets = packets_of_a_broadcast();
+    int packets = packets_of_a_scatter();
     if (rank == 0) EQUAL(packets, is_large ? 0 : 7);
     EQUAL(sharing("hwloc://PU"), is_large ? 0 : 8);
     if (is_large) {

@@ -1,5 +1,5 @@
 /* Where ranks share CPUs, a long block goes as a message and a short one on the board. A rank that expects a short one
- * must still hear of a long one. */
+ * must still hear of a long one, and no rank may wait for one that is in another call. */
 #include "check.h"
 
 enum { RANKS = 4, SHORT = 8, LONG = 100 * KIB };
@@ -17,6 +17,11 @@ int main(void) {
     FAILS(MPI_Gather(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, SHORT, MPI_BYTE, 0, WORLD), at_root);
     FAILS(MPI_Scatterv(out, longs, starts, MPI_BYTE, in, rank == 0 ? LONG : SHORT, MPI_BYTE, 0, WORLD), elsewhere);
     FAILS(MPI_Gatherv(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, shorts, starts, MPI_BYTE, 0, WORLD), at_root);
+
+    MPI_Request request;
+    if (rank == 0) MPI_Iallgather(out, SHORT, MPI_BYTE, in, SHORT, MPI_BYTE, WORLD, &request);
+    if (rank != 0) MPI_Ialltoall(out, LONG, MPI_BYTE, in, LONG, MPI_BYTE, WORLD, &request);
+    FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_NOT_SAME);
 
     fill(out, RANKS * LONG, 7);
     EQUAL(MPI_Scatter(out, LONG, MPI_BYTE, in, LONG, MPI_BYTE, 0, WORLD), MPI_SUCCESS);

@@ -31,21 +31,17 @@ fn fits(send: Option<&Blocks>, len: usize) -> bool {
     send.is_none_or(|send| send.even_len() == Some(len))
 }
 
-/// Whether a block is sent. Only a message can show that the other rank takes an empty one for empty too.
-#[inline(always)]
-pub(super) fn travels(team: &impl Team, len: usize) -> bool {
-    len > 0 || team.checksum() != 0
-}
-
 pub(super) async fn direct(team: &impl Team, send: &Blocks, receive: &Blocks) -> Result<()> {
     let (rank, size, mut own) = (team.rank(), team.size(), Ok(()));
+    // Only a message can show that the other rank takes an empty block for empty too.
+    let travels = |len: usize| len > 0 || team.checksum() != 0;
     for first in (0..size).step_by(WINDOW) {
         let steps = first.max(1)..size.min(first + WINDOW);
         let mut requests = Vec::with_capacity(2 * steps.len());
-        for to in steps.clone().map(|step| (rank + step) % size).filter(|&to| travels(team, send.len_of(to))) {
+        for to in steps.clone().map(|step| (rank + step) % size).filter(|&to| travels(send.len_of(to))) {
             requests.push(team.start_send(to, &send.block(to)));
         }
-        for from in steps.map(|step| (rank + size - step) % size).filter(|&from| travels(team, receive.len_of(from))) {
+        for from in steps.map(|step| (rank + size - step) % size).filter(|&from| travels(receive.len_of(from))) {
             requests.push(team.start_receive(from, receive.block(from).into()));
         }
         if first == 0 {

@@ -3,19 +3,17 @@
 //! A rank posts its [stream](super::stream), a slot in each step. A reader takes the posts of a step as they come, so a late
 //! writer leaves it only that one to copy. An all-to-all of long equal blocks is a [`transpose`] instead.
 //!
-//! Where ranks share CPUs, each further step would wait until the others have run again. So a stream of several slots is
-//! *diverted*: only its label is posted, and each block follows as a message. The writer alone decides that, so ranks that
-//! differ in their lengths still meet.
+//! Where ranks share CPUs, a stream of several slots is [*diverted*](diverts): only its label is posted, and each block
+//! follows as a message. The writer alone decides that, so ranks that differ in their lengths still meet.
 
 use std::iter::once;
 
-use mpi_base::{Result, ensure};
+use mpi_base::{ErrorClass, Result, ensure};
 use mpi_memory::Buffer;
 
 use super::stream::{Contents, Places, Reading, Stream, blocks_before, read};
-use super::{AHEAD, Visit, fit, piece_len, steps_for, transpose};
+use super::{AHEAD, Visit, diverts, fit, piece_len, steps_for, transpose};
 use crate::collective::Blocks;
-use crate::collective::algorithm::alltoall::travels;
 use crate::collective::board::{Call, MOST_STEPS, Part, SHELF, SHELVES, SLOT, mismatch};
 use crate::collective::team::Team;
 
@@ -41,7 +39,7 @@ fn partition(readings: &mut [Reading], picks: impl Fn(&Reading) -> bool) -> (&mu
 impl<T: Team> Visit<'_, T> {
     #[inline(always)]
     fn is_diverted(&self, total: usize) -> bool {
-        is_diverted_in_crowd(self.call, total) && self.team.is_crowded()
+        is_diverted_in_crowd(self.call, total) && diverts(self.team)
     }
 
     /// Posts the label of a stream, and starts its messages.
@@ -57,7 +55,7 @@ impl<T: Team> Visit<'_, T> {
             Stream::Blocks { blocks, .. } => {
                 self.turn.publish(0, [0, total], (0..size).into());
                 let readers = (rank + 1..size).chain(0..rank);
-                let readers = readers.filter(|&it| self.call == Call::Scatter || travels(team, blocks.len_of(it)));
+                let readers = readers.filter(|&it| self.call == Call::Scatter || blocks.len_of(it) > 0);
                 messages.extend(readers.map(|reader| team.start_send(reader, &blocks.block(reader))));
             }
         }
@@ -109,6 +107,10 @@ impl<T: Team> Visit<'_, T> {
     ) -> bool {
         let (team, mut messages) = (self.team, Vec::new());
         let result = self.post_and_read(stream, contents, writers, places, &mut messages).await;
+        // A rank in another call would never take its message. Those that are dropped are cancelled.
+        if result.as_ref().is_err_and(|error| error.class() == ErrorClass::NotSame) {
+            messages.clear();
+        }
         self.end(result);
         team.wait_all(messages).await;
         true
@@ -201,7 +203,7 @@ pub(crate) async fn allgather(team: &impl Team, blocks: &Blocks) -> bool {
 pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &Blocks) -> bool {
     let (even, size) = (receive.even_len().is_some(), team.size());
     let blocks = send.unwrap_or(receive);
-    let is_better_diverted = || send.is_some() && blocks.total() > SHELVES * SHELF && team.is_crowded();
+    let is_better_diverted = || send.is_some() && blocks.total() > SHELVES * SHELF && diverts(team);
     if transpose::suits(blocks) && !is_better_diverted() {
         return transpose::alltoall(team, send, receive).await;
     }
@@ -213,6 +215,6 @@ pub(crate) async fn alltoall(team: &impl Team, send: Option<&Blocks>, receive: &
         return false;
     };
     let stream = Stream::of_blocks(blocks, even);
-    let writers = (0..size).filter(|&writer| even || travels(team, receive.len_of(writer)));
+    let writers = (0..size).filter(|&writer| even || team.checksum() != 0 || receive.len_of(writer) > 0);
     visit.exchange(stream, Contents::of_blocks(even), writers, Places::ByWriter(receive)).await
 }

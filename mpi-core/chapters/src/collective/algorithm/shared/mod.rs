@@ -65,6 +65,13 @@ fn may_stay_on_gpus(call: Call, len: usize) -> bool {
     (len >= gpu::LONG || is_unknown()) && settings::has_direct_gpu_paths()
 }
 
+/// Whether long data goes by messages once its length is posted. Where ranks share CPUs, each further step would wait
+/// until the others have run again. But a rank that finds another checksum would leave such messages unreceived.
+#[inline(always)]
+fn diverts(team: &impl Team) -> bool {
+    team.is_crowded() && team.checksum() == 0
+}
+
 /// A team in one turn on its board.
 struct Visit<'a, T> {
     team: &'a T,
@@ -118,6 +125,20 @@ impl<'a, T: Team> Visit<'a, T> {
     fn end(self, result: Result<()>) -> bool {
         result.unwrap_or_else(|error| self.team.fail(self.turn.fail(error)));
         true
+    }
+
+    /// The whole turn of a call that goes on by messages. False if another rank has another length, which ends the call.
+    async fn agree_on_length(self, len: usize) -> bool {
+        let (rank, size) = (self.team.rank(), self.team.size());
+        let compare = async {
+            self.claim(0, 0).await?;
+            self.turn.publish(0, [0, len], (0..size).into());
+            // Where ranks share CPUs, it is dear to wait for all. One of each two still compares.
+            self.await_alike(0, 0..if self.team.is_crowded() { rank } else { size }, len).await.map(drop)
+        };
+        let result = compare.await;
+        let agrees = result.is_ok();
+        self.end(result) && agrees
     }
 
     /// This rank's slot for a step, once it is free.

@@ -21,9 +21,9 @@ use std::ops::Range;
 use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
-use super::Visit;
 use super::shares::{LEAST_SHARE, LEAST_SHARE_IN_LEVELS, Shares, grain};
 use super::trays::{LEAST_PIECE, Rounds};
+use super::{Visit, diverts};
 use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
 use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
 use crate::collective::team::Team;
@@ -258,6 +258,12 @@ impl<T: Team> Visit<'_, T> {
         Ok(())
     }
 
+    /// In levels, each piece takes several steps.
+    #[inline(always)]
+    fn diverts_operands(&self, len: usize) -> bool {
+        len > SLOT && !self.plan.tree.is_flat() && diverts(self.team)
+    }
+
     async fn reduce(
         &self,
         kernel: Option<Kernel>,
@@ -324,6 +330,9 @@ pub(crate) async fn reduce(
 ) -> bool {
     let kernel @ Some(_) = reducer.kernel() else { return false };
     let Some(visit) = Visit::begin(team, Call::Reduce, root, input.len()).await else { return false };
+    if visit.diverts_operands(input.len()) {
+        return !Box::pin(visit.agree_on_length(input.len())).await;
+    }
     let result = visit.reduce(kernel, Part::of(input), Some(root), output.map(Part::of)).await;
     visit.end(result)
 }
@@ -331,6 +340,9 @@ pub(crate) async fn reduce(
 pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> bool {
     let kernel @ Some(_) = reducer.kernel() else { return false };
     let Some(visit) = Visit::begin(team, Call::Allreduce, 0, input.len()).await else { return false };
+    if visit.diverts_operands(input.len()) {
+        return !Box::pin(visit.agree_on_length(input.len())).await;
+    }
     let result = visit.reduce(kernel, Part::of(input), None, Some(Part::of(output))).await;
     visit.end(result)
 }

@@ -18,9 +18,7 @@ use crate::collective::team::Team;
 pub(crate) async fn agree_on_scan(team: &impl Team, reducer: &Reducer, len: usize) -> bool {
     let Some(_) = reducer.kernel() else { return true };
     let Some(visit) = Visit::begin(team, Call::Scan, 0, len).await else { return true };
-    let result = visit.compare_lengths(len).await;
-    let agrees = result.is_ok();
-    visit.end(result) && agrees
+    visit.agree_on_length(len).await
 }
 
 /// The first rank gets no result unless the scan is `inclusive`.
@@ -57,14 +55,6 @@ fn double<'a>(kernel: Kernel, [rows, other]: [Part<'a>; 2], count: usize) -> Par
 }
 
 impl<T: Team> Visit<'_, T> {
-    async fn compare_lengths(&self, len: usize) -> Result<()> {
-        let (rank, size) = (self.team.rank(), self.team.size());
-        self.claim(0, 0).await?;
-        self.turn.publish(0, [0, len], (0..size).into());
-        // Where ranks share CPUs, it is dear to wait for those whose data is not needed. One of each two still compares.
-        self.await_alike(0, 0..if self.team.is_crowded() { rank } else { size }, len).await.map(drop)
-    }
-
     /// The output gets the prefix that ends with the rank `last`.
     async fn scan_in_shares(
         &self,
