@@ -132,23 +132,42 @@ pub(super) unsafe fn copy_by_lines(from: *const u8, to: *mut u8, len: usize, cla
     unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
 }
 
-/// Whether a string move to whole lines is fast from any source, and takes them from another core without fetching them.
-/// On AMD's Zen 5 that makes it three times as fast as a loop between dies.
+/// The family of a processor of AMD's, and zero for any other.
 #[inline]
-pub fn has_free_strings() -> bool {
+fn amd_family() -> u32 {
     #[cfg(target_arch = "x86_64")]
     {
-        static IS_ZEN_5_OR_LATER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        static FAMILY: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
             #[allow(unused_unsafe, reason = "newer compilers know that it is safe")]
             // SAFETY: every processor of this architecture has these two leaves.
             let [vendor, version] = [0, 1].map(|leaf| unsafe { std::arch::x86_64::__cpuid(leaf) });
             let family = (version.eax >> 8 & 0xf) + (version.eax >> 20 & 0xff);
-            vendor.ebx.to_le_bytes() == *b"Auth" && family >= 0x1a && is_x86_feature_detected!("ermsb")
+            if vendor.ebx.to_le_bytes() == *b"Auth" { family } else { 0 }
         });
-        *IS_ZEN_5_OR_LATER
+        *FAMILY
     }
     #[cfg(not(target_arch = "x86_64"))]
-    false
+    0
+}
+
+/// Whether a long run of another core's lines is best read with no claim on them, even by the core that writes them next.
+/// That holds for AMD's Zen 3, where it saves 7% between dies, and for its Zen 5.
+#[inline]
+pub(super) fn reads_best_unclaimed() -> bool {
+    const ZEN_3: u32 = 0x19;
+    amd_family() >= ZEN_3
+}
+
+/// Whether a string move to whole lines is fast from any source, and takes them from another core without fetching them.
+/// On AMD's Zen 5 that makes it three times as fast as a loop between dies.
+#[inline]
+pub fn has_free_strings() -> bool {
+    const ZEN_5: u32 = 0x1a;
+    #[cfg(target_arch = "x86_64")]
+    if !is_x86_feature_detected!("ermsb") {
+        return false;
+    }
+    amd_family() >= ZEN_5
 }
 
 /// Copies a long run by a string move, which need not read the lines that it overwrites. `memcpy` turns to one only for

@@ -30,8 +30,8 @@ use strided::copy_scattered;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 
-/// From this length on, a string move that needs no claim on its lines is faster than a loop that makes one.
-const STRING_OVER_CLAIMS: usize = 16 << 10;
+/// From this length on, some processors copy faster with no claim on the lines.
+const LEAST_UNCLAIMED: usize = 16 << 10;
 
 /// A sequence of bytes in memory, which may be scattered as a datatype says, and may be a GPU's.
 ///
@@ -241,7 +241,7 @@ impl Buffer {
         // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
         unsafe {
             match self.address().filter(|_| start.saturating_add(len) <= self.len) {
-                Some(base) if claims && (len < STRING_OVER_CLAIMS || !cache::has_free_strings()) => {
+                Some(base) if claims && (len < LEAST_UNCLAIMED || !cache::reads_best_unclaimed()) => {
                     cache::copy_by_lines(from, base.add(start), len, Some(from));
                 }
                 Some(base) if len >= 1 << 20 => cache::copy_by_lines(from, base.add(start), len, None),
