@@ -21,7 +21,16 @@ mpi_tests::programs! { "progress":
 
 #[test]
 fn the_start_of_a_long_message_arrives_once() {
-    Job::new(program("one_host/long_start.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    let built = program("one_host/long_start.c").build();
+    for topology in ["core:8 pu:1", "core:1 pu:1"] {
+        Job::new(&built, 2).env("KEEL_TOPOLOGY", topology).run().passes();
+    }
+}
+
+#[test]
+fn a_long_message_goes_unasked_on_a_crowded_host_too() {
+    let built = program("one_host/lead_in_trays.c").build();
+    Job::new(built, 2).env("KEEL_TOPOLOGY", "core:1 pu:1").env("KEEL_SINGLE_COPY", "0").run().passes();
 }
 
 #[test]
@@ -38,8 +47,8 @@ fn waits_and_tests_cause_no_needless_copies_or_page_faults() {
 #[test]
 fn several_long_messages_keep_their_bytes_apart_whoever_is_away() {
     let built = program("one_host/several_long.c").build();
-    for single_copy in ["", "1"] {
-        Job::new(&built, 2).env("KEEL_TOPOLOGY", "core:8 pu:1").env("KEEL_SINGLE_COPY", single_copy).run().passes();
+    for (topology, single_copy) in [("core:8 pu:1", ""), ("core:8 pu:1", "1"), ("core:1 pu:1", "")] {
+        Job::new(&built, 2).env("KEEL_TOPOLOGY", topology).env("KEEL_SINGLE_COPY", single_copy).run().passes();
     }
 }
 

@@ -15,8 +15,9 @@
 //!
 //! Most programs post their receives in time. For as long as its leads are taken, a sender therefore sends a whole message
 //! as one, unless that is very long. It copies the data while that is still in its cache, and two ranks that exchange
-//! messages never wait for each other's answers. Where it is sure of the room, the RTS says that the lead is whole. The
-//! receiver then never fetches, so the CTS ends the send with no look at the claim.
+//! messages never wait for each other's answers. Where it sees room for that, the RTS says that the lead is whole. The
+//! receiver then never fetches, so the CTS ends the send with no look at the claim. Should other senders have filled an inbox
+//! meanwhile, the rest goes as chunks.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::shm::EAGER_LIMIT;

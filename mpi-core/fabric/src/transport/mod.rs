@@ -170,7 +170,7 @@ pub trait Transport {
     fn chunk_size(&mut self, peer: Peer) -> usize;
 
     /// How many bytes of some long data may go before the peer has asked for them. If that is a [chunk](Self::chunk_size) or
-    /// more, there is sure to be room for a short packet and for those bytes in full chunks.
+    /// more, there is room for a short packet and for those bytes in full chunks, unless other senders take it first.
     fn lead_room(&mut self, _peer: Peer, _data: &Buffer) -> usize {
         0
     }

@@ -276,9 +276,12 @@ impl Transport for Shm {
             return 0;
         }
         let in_trays = self.trays.held() * CHUNK;
+        let Some(lane) = &mut self.link(peer).private else {
+            // In the inbox of a rank that is away, the leads of a few senders would keep all others out. Trays take a line each.
+            let has_room = |inbox, producer: &mut Producer| producer.has_room(inbox, (SPARED_BY_LEADS / LINE) as u32);
+            return if in_trays > 0 && self.at_inbox(peer, has_room) { in_trays } else { 0 };
+        };
         let in_ring = if in_trays == 0 { LEAD_IN_RING } else { 0 };
-        // In the inbox of a rank that is away, the leads of a few senders would keep all others out.
-        let Some(lane) = &mut self.link(peer).private else { return 0 };
         if lane.has_room(SPARED_BY_LEADS + in_ring) { in_trays + in_ring } else { 0 }
     }
 
