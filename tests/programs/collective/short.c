@@ -18,7 +18,8 @@ int main(void) {
     MPI_Type_contiguous(1, MPI_INT, &derived), MPI_Type_commit(&derived);
     unsigned shared = 1, own = rank;
     for (int round = 0; round < REPEATS(2000); round++) {
-        int count = rand_r(&shared) % (1 << rand_r(&shared) % (BITS + 1)), calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
+        int count = rand_r(&shared) % (1 << rand_r(&shared) % (BITS + 1)),
+            calls = 1 + rand_r(&shared) % 3 / 2 * (AT_ONCE - 1);
         int kind = rand_r(&shared) % KINDS, root = rand_r(&shared) % size, terms = kind == SCAN ? rank + 1 : size;
         int is_in_place = rand_r(&shared) % 3 == 0 && (kind != REDUCE || rank == root);
         CONTEXT("round %d", round);
