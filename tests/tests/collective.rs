@@ -52,7 +52,7 @@ fn so_may_longer_ones_on_a_crowded_host() {
 
 #[test]
 fn too_much_data_is_an_error_on_a_crowded_host_too() {
-    Job::new(program("one_host/too_long_in_a_crowd.c").build(), 4).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
+    Job::new(program("one_host/too_long_in_a_crowd.c").build(), 18).env("KEEL_TOPOLOGY", "core:2 pu:1").run().passes();
 }
 
 #[test]

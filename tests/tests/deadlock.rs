@@ -76,6 +76,14 @@ fn ranks_with_a_cpu_each_are_found_out_too() {
 }
 
 #[test]
+fn a_broadcast_that_only_its_root_calls_is_named() {
+    let job = |topology| stuck("lone_root", 3).env("KEEL_TOPOLOGY", topology);
+    job("core:16 pu:1").run().fails(40, &["MPI_Finalize", "mismatched collectives"]);
+    let outcome = job("core:2 pu:1").run();
+    assert!(outcome.stderr.contains("only one of them has made such a call"), "{outcome}");
+}
+
+#[test]
 fn a_wait_for_a_task_is_traced_to_what_that_waits_for() {
     let roomy = |case, ranks| stuck(case, ranks).env("KEEL_TOPOLOGY", "core:16 pu:1");
     roomy("absent_from_two", 3).run().fails(1, &["ranks 1-2: in MPI_Wait on MPI_COMM_WORLD"]);

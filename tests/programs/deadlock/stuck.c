@@ -11,6 +11,9 @@ static void probe(void) { MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STAT
 static void absent_from_barrier(void) { rank ? (void)MPI_Barrier(WORLD) : receive(1, 0); }
 static void other_root(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - rank, WORLD); }
 static void both_roots(void) { MPI_Bcast(&value, 1, MPI_INT, rank, WORLD); }
+static void lone_root(void) {
+    if (rank == 0) both_roots();
+}
 static void next_root(void) { MPI_Bcast(&value, 1, MPI_INT, next, WORLD); }
 /* Only a later call can take the fast path of a board. */
 static void next_root_later(void) { MPI_Barrier(WORLD), next_root(); }
@@ -141,6 +144,7 @@ int main(int argc, char **argv) {
         CASE(absent_from_barrier),
         CASE(other_root),
         CASE(both_roots),
+        CASE(lone_root),
         CASE(next_root),
         CASE(next_root_later),
         CASE(other_size),

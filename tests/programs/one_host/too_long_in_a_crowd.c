@@ -2,7 +2,7 @@
  * must still hear of a long one, and no rank may wait for one that is in another call. */
 #include "check.h"
 
-enum { RANKS = 4, SHORT = 8, LONG = 100 * KIB };
+enum { RANKS = 18, SHORT = 8, LONG = 100 * KIB };
 static char out[RANKS * LONG], in[RANKS * LONG];
 
 int main(void) {
@@ -17,6 +17,11 @@ int main(void) {
     FAILS(MPI_Gather(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, SHORT, MPI_BYTE, 0, WORLD), at_root);
     FAILS(MPI_Scatterv(out, longs, starts, MPI_BYTE, in, rank == 0 ? LONG : SHORT, MPI_BYTE, 0, WORLD), elsewhere);
     FAILS(MPI_Gatherv(out, rank == 0 ? SHORT : LONG, MPI_BYTE, in, shorts, starts, MPI_BYTE, 0, WORLD), at_root);
+
+    int is_last = rank == RANKS - 1;
+    FAILS(MPI_Allreduce(out, in, is_last ? 2 * LONG : LONG, MPI_BYTE, MPI_BOR, WORLD), MPI_ERR_NOT_SAME);
+    FAILS(MPI_Scan(out, in, is_last ? LONG : RANKS * LONG, MPI_BYTE, MPI_BOR, WORLD),
+          is_last ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 
     MPI_Request request;
     if (rank == 0) MPI_Iallgather(out, SHORT, MPI_BYTE, in, SHORT, MPI_BYTE, WORLD, &request);

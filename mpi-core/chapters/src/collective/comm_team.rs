@@ -42,7 +42,7 @@ struct Meeting<'a> {
 }
 
 const TURNS_PER_PROGRESS: u64 = 8;
-/// How many looks of a task at a board are not thorough. On a crowded host none is, since its rank may sleep after a few.
+/// How many looks of a task at a board are not thorough. A crowded host has no such looks, since a rank there may sleep after a few.
 const QUICK_LOOKS: u32 = 64;
 /// Of this many looks of a call that other packets keep awake, one is.
 const LOOKS_PER_THOROUGH: u32 = 1024;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::Lifetime;
 use super::algorithm::levels::Levels;
 use super::area::Area;
-use super::board::RESERVED;
+use super::board::{Board, RESERVED};
 use super::cohort::Cohorts;
 use super::lazy_board::{LazyBoard, Origin, PlannedBoard};
 use super::queue::Queue;
@@ -90,9 +90,13 @@ impl Communicator {
         self.collectives().boards.get_or_init(make).as_ref()
     }
 
-    /// Whether the ranks have named the same roots, as far as its board shows after a barrier.
+    /// Whether this rank of the world has named the same roots as the first, as far as the boards show after a barrier.
     pub(crate) fn agrees_on_roots(&self) -> bool {
-        self.collectives().whole_board().is_none_or(|plan| plan.board.agrees_on_roots())
+        let Some(boards) = self.boards().filter(|boards| boards.have_all && self.is_world()) else { return true };
+        let Some(first) = self.job().near(self.group.peer(0)) else { return true };
+        (0..RESERVED).zip([&boards.blocking, &boards.nonblocking]).all(|(number, lazy)| {
+            lazy.get().map_or(0, |plan| plan.board.roots()) == Board::roots_in(self.job().host, first, number)
+        })
     }
 
     /// How its group lies on hosts, if collectives gain from knowing.

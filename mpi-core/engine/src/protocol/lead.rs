@@ -15,15 +15,15 @@
 //!
 //! Most programs post their receives in time. For as long as its leads are taken, a sender therefore sends a whole message
 //! as one, unless that is very long. It copies the data while that is still in its cache, and two ranks that exchange
-//! messages never wait for each other's answers. Where it sees room for that, the RTS says that the lead is whole. The
-//! receiver then never fetches, so the CTS ends the send with no look at the claim. Should other senders have filled an inbox
-//! meanwhile, the rest goes as chunks.
+//! messages never wait for each other's answers. Where it is sure of the room, the RTS says that the lead is whole. The
+//! receiver then never fetches, so the CTS ends the send with no look at the claim.
 
 use mpi_base::Peer;
 use mpi_fabric::transport::shm::EAGER_LIMIT;
 use mpi_fabric::transport::{Payload, Transport};
 
 use super::Protocol;
+use super::slab::Slab;
 use super::state::{Outgoing, State, Step};
 use super::stream::FITS_CACHE;
 use super::wire::{Lead, Packet, Rts};
@@ -43,10 +43,18 @@ struct Announced {
     taker: Option<Request>,
 }
 
+impl Announced {
+    /// The receive may have got the whole message by now, and another may have its number.
+    fn live_taker(&self, requests: &Slab) -> Option<Request> {
+        self.taker
+            .filter(|&it| matches!(requests.peek(it), Some(State::Receiving(incoming)) if incoming.rts == self.rts))
+    }
+}
+
 /// What an engine knows of the leads that come, and of those that go.
 #[derive(Default)]
 pub(super) struct Leads {
-    /// The last of each sender, unless that has been dropped.
+    /// The last of each sender, unless that has been dropped or is known to be through.
     announced: Vec<Announced>,
     /// Set at an RTS with a lead that no receive has matched. The call that has met it may be about to post one.
     pub is_early: bool,
@@ -59,13 +67,6 @@ pub(super) struct Leads {
 }
 
 impl Leads {
-    /// Notes an RTS that announces one.
-    pub fn expect(&mut self, rts: Rts, lead: Lead, is_matched: bool) {
-        self.remove(rts.sender);
-        self.announced.push(Announced { rts, lead, taker: None });
-        self.is_early = !is_matched;
-    }
-
     /// Has a receive take the lead of its RTS, if that is still to come.
     pub fn assign(&mut self, rts: Rts, receive: Request) -> Option<Lead> {
         let announced = self.announced.iter_mut().find(|each| each.rts == rts)?;
@@ -104,10 +105,6 @@ impl Leads {
     pub fn note_answer(&mut self, was_taken: bool) {
         self.probation = if was_taken { self.probation.saturating_sub(1) } else { PROBATION };
     }
-
-    fn remove(&mut self, sender: Peer) {
-        self.announced.retain(|each| each.rts.sender != sender);
-    }
 }
 
 impl Outgoing {
@@ -117,7 +114,7 @@ impl Outgoing {
         let (peer, end) = (self.to.peer, self.data.len().min(FITS_CACHE).min(self.lead + more));
         while self.lead < end {
             if room == 0 {
-                room = transport.lead_room(peer, &self.data);
+                room = transport.lead_room(peer, &self.data).bytes;
             }
             let len @ 1.. = room.min(transport.chunk_size(peer)).min(end - self.lead) else { return };
             let header = Packet::Lead { sender, start: self.lead as u32 };
@@ -141,14 +138,19 @@ impl Protocol {
         }
     }
 
+    /// Notes an RTS that announces a lead.
+    pub(super) fn expect_lead(&mut self, rts: Rts, lead: Lead, is_matched: bool) {
+        let is_open = |each: &Announced| each.taker.is_none() || each.live_taker(&self.requests).is_some();
+        self.leads.announced.retain(|each| each.rts.sender != rts.sender && is_open(each));
+        self.leads.announced.push(Announced { rts, lead, taker: None });
+        self.leads.is_early = !is_matched;
+    }
+
     pub(super) fn on_lead(&mut self, sender: Peer, start: usize, payload: &impl Payload) {
-        match self.leads.announced.iter().find(|each| each.rts.sender == sender) {
-            // The receive may have fetched the whole message by now, and another may have its number.
-            Some(&Announced { rts, taker: Some(receive), .. }) if matches!(self.requests.peek(receive), Some(State::Receiving(incoming)) if incoming.rts == rts) =>
-            {
-                self.on_chunk(receive, start, payload);
-            }
-            _ => self.leads.remove(sender),
+        let announced = self.leads.announced.iter().find(|each| each.rts.sender == sender);
+        match announced.and_then(|each| each.live_taker(&self.requests)) {
+            Some(receive) => self.on_chunk(receive, start, payload),
+            None => self.leads.announced.retain(|each| each.rts.sender != sender),
         }
     }
 }

@@ -283,7 +283,7 @@ impl Protocol {
         let posting = self.matcher.find_receive(envelope);
         // Even that of a dead rank, or it would pass for more of the last.
         if let Some(lead) = lead {
-            self.leads.expect(rts, lead, posting.is_some());
+            self.expect_lead(rts, lead, posting.is_some());
         }
         if self.faults.is_dead(rts.sender) {
             return;

@@ -77,12 +77,13 @@ impl Outgoing {
         let slots = may_relay.then(|| self.data.key_of_slots()).flatten();
         let key = Lent::new(slots.as_deref().or(self.exposure.as_ref().map(|it| &*it.key)).unwrap_or_default());
         let enclosure = if encloses { self.data.source(0, len) } else { key.source() };
-        let lead_room = if lead > 0 { transport.lead_room(peer, &self.data) } else { 0 };
-        self.announced = (lead_room > 0).then_some(if lead.min(lead_room) >= len { Lead::Whole } else { Lead::Start });
+        let lead_room = if lead > 0 { transport.lead_room(peer, &self.data) } else { Default::default() };
+        let is_whole = lead_room.is_sure && lead.min(lead_room.bytes) >= len;
+        self.announced = (lead_room.bytes > 0).then_some(if is_whole { Lead::Whole } else { Lead::Start });
         let bytes = self.rts(job, send).encode(enclosure, self.note(), self.announced);
         let has_gone = transport.try_send(peer, Packet::Rts(envelope).encode(), Lent::new(&bytes).source());
         if has_gone && self.announced.is_some() {
-            self.send_lead(transport, job.rank, lead, lead_room);
+            self.send_lead(transport, job.rank, lead, lead_room.bytes);
         }
         self.offer = self.offer.filter(|_| has_gone);
         if let Some(offer @ Offer { head: 1.., .. }) = self.offer {

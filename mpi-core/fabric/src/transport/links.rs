@@ -9,7 +9,7 @@ use super::network::Network;
 use super::shm::Shm;
 use super::sleep::Rest;
 use super::socket::Sockets;
-use super::{ExposedMemory, Header, Sink, Traffic, Transport, Way};
+use super::{ExposedMemory, Header, LeadRoom, Sink, Traffic, Transport, Way};
 use crate::job::Job;
 
 /// While the network is quiet and neighbours may be sending, it gets one look in this many.
@@ -158,7 +158,7 @@ impl Transport for Links {
         routed!(self.chunk_size(peer))
     }
 
-    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> usize {
+    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> LeadRoom {
         routed!(self.lead_room(peer, data))
     }
 

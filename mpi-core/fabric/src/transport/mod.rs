@@ -44,6 +44,16 @@ impl Way {
     }
 }
 
+/// The answer of [`Transport::lead_room`].
+#[derive(Clone, Copy, Default)]
+pub struct LeadRoom {
+    /// How many may go.
+    pub bytes: usize,
+    /// Whether no other sender can take the room. If the bytes are a [chunk](Transport::chunk_size) or more, a short packet
+    /// then fits, and so do they in full chunks.
+    pub is_sure: bool,
+}
+
 /// Packets, and the bytes of their payloads.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Volume {
@@ -169,10 +179,9 @@ pub trait Transport {
     /// The payload in each packet of a long transfer.
     fn chunk_size(&mut self, peer: Peer) -> usize;
 
-    /// How many bytes of some long data may go before the peer has asked for them. If that is a [chunk](Self::chunk_size) or
-    /// more, there is room for a short packet and for those bytes in full chunks, unless other senders take it first.
-    fn lead_room(&mut self, _peer: Peer, _data: &Buffer) -> usize {
-        0
+    /// How much of some long data may go before the peer has asked for it.
+    fn lead_room(&mut self, _peer: Peer, _data: &Buffer) -> LeadRoom {
+        LeadRoom::default()
     }
 
     /// Sends a packet if there is room for it now. It never receives.

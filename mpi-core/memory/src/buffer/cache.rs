@@ -151,7 +151,7 @@ fn amd_family() -> u32 {
 }
 
 /// Whether a long run of another core's lines is best read with no claim on them, even by the core that writes them next.
-/// That holds for AMD's Zen 3, where it saves 7% between dies, and for its Zen 5.
+/// That holds for AMD's Zen 3, where it saves 7% between dies, and for its Zen 5. The Zen 4 has not been timed.
 #[inline]
 pub(super) fn reads_best_unclaimed() -> bool {
     const ZEN_3: u32 = 0x19;

@@ -16,7 +16,12 @@ const PIECES_FOR_EACH: usize = 2;
 /// Whether a scan of `len` bytes takes the chain.
 #[inline(always)]
 pub(crate) fn is_long(len: usize, size: usize, is_far: bool) -> bool {
-    size > 2 && len >= size * if is_far { LONG_FOR_EACH_FAR } else { LONG_FOR_EACH }
+    size > 2 && len >= least_long(size, is_far)
+}
+
+#[inline(always)]
+fn least_long(size: usize, is_far: bool) -> usize {
+    size * if is_far { LONG_FOR_EACH_FAR } else { LONG_FOR_EACH }
 }
 
 /// Unless the scan is `inclusive`, the first rank's output is left as it is.
@@ -29,7 +34,7 @@ pub(crate) async fn scan(
 ) -> Result<()> {
     let is_long = is_long(input.len(), team.size(), team.is_far());
     let has_ended = match is_long {
-        true => !shared::agree_on_scan(team, reducer, input.len()).await,
+        true => !shared::agree_on_scan(team, reducer, input.len(), least_long(team.size(), team.is_far())).await,
         false => shared::scan(team, reducer, input, output, inclusive).await,
     };
     if has_ended {

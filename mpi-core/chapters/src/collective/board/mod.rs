@@ -199,10 +199,15 @@ impl Board {
         Turn { board: self, number, label }
     }
 
-    /// Whether this member has named the same roots as the first. Two that each take themselves for the root wait for
-    /// nobody, so only this shows them. It holds after a barrier on a board of reserved panels.
-    pub fn agrees_on_roots(&self) -> bool {
-        self.own.progress.roots.load(Relaxed) == self.members[0].panel.progress.roots.load(Relaxed)
+    /// A digest of the roots that this member has named in a reserved panel; zero for none. One that takes itself for the
+    /// root waits for nobody, so only this shows that the others do not.
+    pub fn roots(&self) -> u64 {
+        self.own.progress.roots.load(Relaxed)
+    }
+
+    /// The same for a panel of any rank of the host.
+    pub fn roots_in(host: &Host, index: usize, number: u8) -> u64 {
+        Rack::of(host, index).panels[usize::from(number)].progress.roots.load(Relaxed)
     }
 
     #[inline(always)]

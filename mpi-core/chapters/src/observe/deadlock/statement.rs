@@ -201,7 +201,7 @@ pub(crate) fn warn_of_unjoined_collective(comm_world: &Communicator) {
         return;
     }
     if comm_world.reporter.ends_job() && !comm_world.agrees_on_roots() {
-        let deed = "has named another root on MPI_COMM_WORLD than the first rank of its host";
+        let deed = "has named another root on MPI_COMM_WORLD than the first rank of its host, or only one of them has made such a call";
         report::warn(&format!("mismatched collectives: {} {deed}.", report::whereabouts()));
     }
     let left = find_unexpected(|protocol, came| {

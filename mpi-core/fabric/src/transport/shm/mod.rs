@@ -33,7 +33,7 @@ use record::{Carriage, LEAVE, MOVE, Ring};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
-use super::{Header, Payload, Sink, Traffic, Transport};
+use super::{Header, LeadRoom, Payload, Sink, Traffic, Transport};
 use crate::host::layout::{LINE, LINES, RankState};
 use crate::host::{Host, sync};
 
@@ -269,20 +269,17 @@ impl Transport for Shm {
         if self.trays.held() == 0 { CHUNK_IN_RING } else { CHUNK }
     }
 
-    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> usize {
+    fn lead_room(&mut self, peer: Peer, data: &Buffer) -> LeadRoom {
         // The receiver reads a block of the heap in place.
         let is_streamed = |address: *mut u8| View::offset(self.own_state, address.addr() as u64, data.len()).is_none();
         if data.len() <= EAGER_LIMIT || !data.address().is_some_and(is_streamed) {
-            return 0;
+            return LeadRoom::default();
         }
         let in_trays = self.trays.held() * CHUNK;
-        let Some(lane) = &mut self.link(peer).private else {
-            // In the inbox of a rank that is away, the leads of a few senders would keep all others out. Trays take a line each.
-            let has_room = |inbox, producer: &mut Producer| producer.has_room(inbox, (SPARED_BY_LEADS / LINE) as u32);
-            return if in_trays > 0 && self.at_inbox(peer, has_room) { in_trays } else { 0 };
-        };
+        // In the inbox of a rank that is away, the leads of a few senders would keep all others out. A tray takes one line.
+        let Some(lane) = &mut self.link(peer).private else { return LeadRoom { bytes: in_trays, is_sure: false } };
         let in_ring = if in_trays == 0 { LEAD_IN_RING } else { 0 };
-        if lane.has_room(SPARED_BY_LEADS + in_ring) { in_trays + in_ring } else { 0 }
+        LeadRoom { bytes: if lane.has_room(SPARED_BY_LEADS + in_ring) { in_trays + in_ring } else { 0 }, is_sure: true }
     }
 
     #[inline(always)]

@@ -45,15 +45,14 @@ impl<T: Team> Visit<'_, T> {
     /// Posts the label of a stream, and starts its messages.
     async fn divert(&self, stream: &Stream<'_>, total: usize, messages: &mut Vec<T::Request>) -> Result<()> {
         let (team, rank, size) = (self.team, self.team.rank(), self.team.size());
-        self.claim(0, 0).await?;
         match *stream {
             Stream::Nothing => {}
             Stream::Whole(data, readers) => {
-                self.turn.publish(0, [0, total], readers);
+                self.post_length(total, readers).await?;
                 messages.push(team.start_send(readers.first, data));
             }
             Stream::Blocks { blocks, .. } => {
-                self.turn.publish(0, [0, total], (0..size).into());
+                self.post_length(total, (0..size).into()).await?;
                 let readers = (rank + 1..size).chain(0..rank);
                 let readers = readers.filter(|&it| self.call == Call::Scatter || blocks.len_of(it) > 0);
                 messages.extend(readers.map(|reader| team.start_send(reader, &blocks.block(reader))));

@@ -129,16 +129,23 @@ impl<'a, T: Team> Visit<'a, T> {
 
     /// The whole turn of a call that goes on by messages. False if another rank has another length, which ends the call.
     async fn agree_on_length(self, len: usize) -> bool {
-        let (rank, size) = (self.team.rank(), self.team.size());
         let compare = async {
-            self.claim(0, 0).await?;
-            self.turn.publish(0, [0, len], (0..size).into());
-            // Where ranks share CPUs, it is dear to wait for all. One of each two still compares.
-            self.await_alike(0, 0..if self.team.is_crowded() { rank } else { size }, len).await.map(drop)
+            self.post_length(len, (0..self.team.size()).into()).await?;
+            self.await_alike(0, 0..self.team.size(), len).await.map(drop)
         };
         let result = compare.await;
-        let agrees = result.is_ok();
-        self.end(result) && agrees
+        self.hand_over(result)
+    }
+
+    /// Ends the turn of such a call, and tells whether it goes on.
+    fn hand_over(self, result: Result<()>) -> bool {
+        let goes_on = result.is_ok();
+        self.end(result) && goes_on
+    }
+
+    /// Posts only a label for the first step.
+    async fn post_length(&self, len: usize, readers: Span) -> Result<()> {
+        self.claim(0, 0).await.map(|_| self.turn.publish(0, [0, len], readers))
     }
 
     /// This rank's slot for a step, once it is free.

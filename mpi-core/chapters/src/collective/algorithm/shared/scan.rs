@@ -10,15 +10,19 @@ use super::Visit;
 use super::reduce::is_one_step;
 use super::shares::{LEAST_SHARE, Shares, grain};
 use crate::collective::algorithm::distances;
-use crate::collective::board::{Call, Part, SLOT};
+use crate::collective::board::{Call, Part, SLOT, mismatch};
 use crate::collective::team::Team;
 
 /// For a scan that goes by messages because of its length. A rank with another length may be on the board, so all show theirs
 /// there. False if that has ended the call with an error.
-pub(crate) async fn agree_on_scan(team: &impl Team, reducer: &Reducer, len: usize) -> bool {
+pub(crate) async fn agree_on_scan(team: &impl Team, reducer: &Reducer, len: usize, least_long: usize) -> bool {
     let Some(_) = reducer.kernel() else { return true };
     let Some(visit) = Visit::begin(team, Call::Scan, 0, len).await else { return true };
-    visit.agree_on_length(len).await
+    if !team.is_crowded() {
+        return visit.agree_on_length(len).await;
+    }
+    let result = visit.require_long_below(len, least_long).await;
+    visit.hand_over(result)
 }
 
 /// The first rank gets no result unless the scan is `inclusive`.
@@ -55,6 +59,16 @@ fn double<'a>(kernel: Kernel, [rows, other]: [Part<'a>; 2], count: usize) -> Par
 }
 
 impl<T: Team> Visit<'_, T> {
+    /// Where ranks share CPUs, it is dear to wait for those whose data is not needed. So each only makes sure that the lower
+    /// ones send messages too, and those show any other difference.
+    async fn require_long_below(&self, len: usize, least_long: usize) -> Result<()> {
+        let (rank, size) = (self.team.rank(), self.team.size());
+        self.post_length(len, (rank + 1..size).into()).await?;
+        let posts = self.await_posts(0, 0..rank).await?;
+        let are_long = (0..rank).all(|lower| posts.total(lower).is_ok_and(|total| total >= least_long));
+        if are_long { Ok(()) } else { Err(mismatch()) }
+    }
+
     /// The output gets the prefix that ends with the rank `last`.
     async fn scan_in_shares(
         &self,

@@ -236,7 +236,12 @@ fn read_unlike<'a>(
     for writer in writers.filter(|&it| it != rank) {
         let total = posts.total(writer)?;
         let reading = Reading { writer, total, range: contents.locate(posts, team, writer, total) };
-        reading.piece(posts, 0).into_iter().for_each(|(piece, _)| piece.copy_to(places(writer)));
+        // A longer stream may have been diverted, and does not fit anyway.
+        reading
+            .piece(posts, 0)
+            .filter(|_| total <= SLOT)
+            .into_iter()
+            .for_each(|(piece, _)| piece.copy_to(places(writer)));
         fits = fits.and(fit(0, reading.range.len(), places(writer).len()));
     }
     fits
