@@ -94,21 +94,27 @@ impl Idle {
         }
         if !std::mem::take(&mut self.has_paused) {
             self.pause(engine, engine.job().spins(), true);
-            // Other ranks have run meanwhile. What they have posted may tell where their messages go, which saves a copy.
-            // So tasks and the caller look first.
-            if !matches!(self.stage, Stage::Busy) && engine.job().host.crowded {
-                if engine.gate.has(Reason::Tasks) && task::poll_due(engine) {
-                    self.note_movement();
-                }
-                self.has_paused = matches!(event, Awaited::Nothing);
-                if self.has_paused {
-                    return;
-                }
+            self.has_paused = self.look_first(engine, event);
+            if self.has_paused {
+                return;
             }
         }
         // Where the caller alone can tell, it looks after the first packet, and then after each batch.
         let may_stop = !self.has_moved || !matches!(event, Awaited::Nothing);
         self.has_moved = self.poll(engine, may_stop.then_some(event));
+    }
+
+    /// After a rest on a crowded host, other ranks have run. What they have posted may tell where their messages go, which saves
+    /// a copy. So tasks look before anything is received. True if the caller is to do so too.
+    #[inline(always)]
+    fn look_first(&mut self, engine: &'static Engine, event: &Awaited) -> bool {
+        if matches!(self.stage, Stage::Busy) || !engine.job().host.crowded {
+            return false;
+        }
+        if engine.gate.has(Reason::Tasks) && task::poll_due(engine) {
+            self.note_movement();
+        }
+        matches!(event, Awaited::Nothing)
     }
 
     /// Where threads take turns at an engine, one polls for all. The others keep away from its lock until their event

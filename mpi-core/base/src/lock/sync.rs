@@ -8,6 +8,8 @@ pub(super) use std::thread::yield_now;
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
+pub(super) use crate::system::nanoseconds;
+
 /// How many threads can have had the bias of one lock, and not have ended.
 pub(super) const SEATS: usize = 64;
 /// So many operations under the mutex cost about as much more as it does to end a bias by force.
@@ -20,12 +22,6 @@ pub(super) const GRACE: u64 = 1500;
 pub(super) const QUANTUM: u64 = 50_000;
 /// How often a thread pauses at a mutex that is held, before it yields.
 pub(super) const SPINS: u32 = 12;
-
-/// The time of a clock that never goes back.
-pub(super) fn nanoseconds() -> u64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
 
 /// Passes the time after so many looks at a mutex that is held. Its holder never sleeps, but may have lost its CPU, and
 /// a yield does not give that to a thread of lower priority.

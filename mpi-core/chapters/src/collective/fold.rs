@@ -172,24 +172,28 @@ impl Fold {
         assert_eq!(self.apply_to(kernel, &mut places, spare, out), out.len());
     }
 
-    /// Fills the start of `out`, which may be an operand, and gives the length of that: as much as all operands have, and
-    /// no more than `FOLDED_AT_ONCE`. Operands that have lines of their own are fetched side by side.
+    /// Fills all of `out`, which may be an operand. `operand` gives what one has from a byte on, as far as that is in one place.
     #[inline(always)]
     pub fn apply<'a>(
         &self,
         kernel: Kernel,
-        operand: impl Fn(usize) -> Part<'a>,
+        operand: impl Fn(usize, usize) -> Part<'a>,
         spare: Part<'a>,
         out: Part<'_>,
-    ) -> usize {
-        let mut places = Places::new();
-        places.extend((0..self.operands()).map(
-            #[inline(always)]
-            |index| operand(index).bytes(),
-        ));
-        self.apply_to(kernel, &mut places, spare, out)
+    ) {
+        let mut done = 0;
+        while done < out.len() {
+            let mut places = Places::new();
+            places.extend((0..self.operands()).map(
+                #[inline(always)]
+                |index| operand(index, done).bytes(),
+            ));
+            done += self.apply_to(kernel, &mut places, spare, out.rest(done));
+        }
     }
 
+    /// Fills the start of `out`, and gives the length of that: as much as all operands have, and no more than
+    /// `FOLDED_AT_ONCE`. Operands that have lines of their own are fetched side by side.
     #[inline(never)]
     fn apply_to(&self, kernel: Kernel, places: &mut Places, spare: Part<'_>, out: Part<'_>) -> usize {
         let most = if out.len() <= FOLDED_AT_ONCE { out.len() } else { FOLDED_AT_ONCE / kernel.unit * kernel.unit };

@@ -46,15 +46,14 @@ pub(crate) fn is_one_step(call: Call, operands: usize, len: usize, is_crowded: b
 /// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
 #[inline(never)]
 pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
-    let posts = turn.posts(0).parts(0..fold.operands(), input.len());
-    let operands = posts.enumerate().map(|(other, post)| if other == rank { input } else { post });
-    if input.len() <= FOLDED_AT_ONCE {
-        return fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, input.len()));
-    }
-    let (posts, mut done) = (turn.posts(0), 0);
-    while done < input.len() {
-        let operand = |other| if other == rank { input } else { posts.part(other, input.len()) }.rest(done);
-        done += fold.apply(kernel, operand, turn.spare(), output.slice(done, input.len() - done));
+    let (posts, len) = (turn.posts(0), input.len());
+    let operand = |other, post| if other == rank { input } else { post };
+    if len <= FOLDED_AT_ONCE {
+        let operands = posts.parts(0..fold.operands(), len).enumerate().map(|(other, post)| operand(other, post));
+        fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, len));
+    } else {
+        let rest = |other, done| operand(other, posts.part(other, len)).rest(done);
+        fold.apply(kernel, rest, turn.spare(), output.slice(0, len));
     }
 }
 
@@ -118,12 +117,8 @@ impl<'a, T: Team> Piece<'a, T> {
     #[inline(always)]
     fn combine(&self, group: &Group, bytes: Range<usize>, out: Part<'_>, operand: impl Fn(usize, usize) -> Part<'a>) {
         let Some(kernel) = self.kernel else { return };
-        let (spare, mut start) = (self.visit.turn.spare().rest(SLOT), bytes.start);
-        // Children of different sizes have their shares end at different bytes.
-        while start < bytes.end {
-            let out = out.slice(start - bytes.start, bytes.end - start);
-            start += group.fold.apply(kernel, |child| operand(child, start), spare, out);
-        }
+        let spare = self.visit.turn.spare().rest(SLOT);
+        group.fold.apply(kernel, |child, done| operand(child, bytes.start + done), spare, out.slice(0, bytes.len()));
     }
 
     /// Copies a range of the result out of the shares of a group.
@@ -272,8 +267,7 @@ impl<T: Team> Visit<'_, T> {
         output: Option<Part<'_>>,
     ) -> Result<()> {
         let (size, total, tree) = (self.team.size(), input.len(), &self.plan.tree);
-        let call = if root.is_some() { Call::Reduce } else { Call::Allreduce };
-        if tree.is_flat() && is_one_step(call, size, total, self.team.is_crowded()) {
+        if tree.is_flat() && is_one_step(self.call, size, total, self.team.is_crowded()) {
             let readers = root.map_or(0..size, |root| if root == self.team.rank() { 0..0 } else { root..root + 1 });
             let result = output.map(|output| (&tree.top().fold, size, output));
             return self.fold_in_one_step(kernel, input, readers.into(), result).await;

@@ -44,15 +44,13 @@ pub(crate) async fn reduce_scatter(
     };
     let take = |round| {
         let own = rounds.piece_of(block.clone(), round);
-        let (out, mut done) = (Part::of(output).slice(own.start - block.start, own.len()), 0);
+        let out = Part::of(output).slice(own.start - block.start, own.len());
         rounds.claim_pieces(round, own.len());
-        while done < own.len() {
-            let operand = |writer| match writer == rank {
-                true => Part::of(input).rest(own.start + done),
-                false => rounds.piece_from(writer, round, own.len()).rest(done),
-            };
-            done += fold.apply(kernel, operand, spare, out.rest(done));
-        }
+        let operand = |writer, done| match writer == rank {
+            true => Part::of(input).rest(own.start + done),
+            false => rounds.piece_from(writer, round, own.len()).rest(done),
+        };
+        fold.apply(kernel, operand, spare, out);
     };
     let result = rounds.run(longest, piece, take).await;
     visit.end(result)

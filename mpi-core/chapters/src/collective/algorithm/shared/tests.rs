@@ -107,8 +107,8 @@ fn trays_stay_in_step_after_a_mismatch() {
     let odd_ones = [call(7, 20_000), call(7, 1), call(1, 0), call(5, 20_000), Call { even: false, ..alltoall }];
     let usual_ones = [alltoall, reduce, allreduce, reduce_scatter];
     for (seed, (usual, odd)) in usual_ones.into_iter().flat_map(|usual| odd_ones.map(|odd| (usual, odd))).enumerate() {
-        // A crowded host would divert the all-to-alls.
-        on_a_board(3 + seed % 3, 4 * seed as u64, async |team| {
+        // The second bit would make the host crowded, and that diverts the all-to-alls. The first has sends buffered.
+        on_a_board(3 + seed % 3, (4 * seed + seed % 2) as u64, async |team| {
             call(0, 0).run(team).await;
             let expected = [allreduce.run(team).await, alltoall.run(team).await];
             if team.rank() == 0 { odd } else { usual }.run(team).await;
