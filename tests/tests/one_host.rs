@@ -72,6 +72,14 @@ fn long_messages_do_not_fill_the_inbox_of_a_rank_that_is_away() {
 }
 
 #[test]
+fn messages_that_are_traded_one_for_one_come_in_order() {
+    let built = program("one_host/rallies.c").build();
+    for ranks in [2, 4] {
+        Job::new(&built, ranks).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+    }
+}
+
+#[test]
 fn long_messages_do_not_fill_the_private_ring_of_a_rank_that_is_away() {
     Job::new(program("one_host/full_ring.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
 }

@@ -79,7 +79,10 @@ impl Landing for Merging {
     #[inline(always)]
     fn land(&self, payload: &impl Payload) {
         let Self(Merge { kernel, local, arrived_is_left }, out) = self;
-        payload.for_each_piece(|start, piece| kernel.merge(piece, *arrived_is_left, local, out, start));
+        payload.for_each_piece(
+            #[inline(always)]
+            |start, piece| kernel.merge(piece, *arrived_is_left, local, out, start),
+        );
     }
 
     fn to_target(&self) -> Target {

@@ -11,6 +11,7 @@
 //! inbox         256 KiB that senders take turns at
 //! rings         up to 16 x 256 KiB, each for one busy sender
 //! claims        a word for each of its rendezvous
+//! balls         a line for each other rank, up to 512
 //! trays         32 x 64 KiB that travel with their payloads
 //! notices       two values that it publishes while the job opens a network
 //! loans         lent whole to higher layers: see `Loan`
@@ -29,6 +30,8 @@ pub const LINE: usize = 64;
 pub(crate) const LINES: usize = 4096;
 /// How many senders can have a ring of their own at one receiver. The others share its inbox.
 const RINGS: usize = 16;
+/// Only the first so many ranks of a host have balls, so that memory stays linear in ranks.
+const BALLS: usize = 512;
 /// CPUs whose numbers differ by this share their state.
 const CPUS: usize = 256;
 /// How many engines a process can have.
@@ -132,6 +135,12 @@ shared_struct! {
     }
 }
 
+shared_struct! {
+    struct Ball {
+        line: Line,
+    }
+}
+
 /// A part of the segment that a higher layer lays out by itself. It is all zero at first.
 #[derive(Clone, Copy)]
 pub enum Loan {
@@ -173,6 +182,7 @@ pub struct Layout {
     pub(crate) inboxes: &'static [[Line; LINES]],
     pub(crate) rings: &'static [[Line; LINES]],
     pub(crate) claims: &'static [[AtomicU32; CLAIMS]],
+    balls: &'static [Ball],
     pub(crate) trays: &'static [[Line; TRAY_LINES]],
     pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
     segment: &'static Segment,
@@ -212,6 +222,7 @@ impl Carver {
             inboxes: self.take(ports),
             rings: self.take(ports * RINGS.min(ranks)),
             claims: self.take(ports),
+            balls: self.take(ports * BALLS.min(ranks)),
             trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
             loans: [Loan::Boards, Loan::Areas, Loan::Waits, Loan::Mistakes, Loan::Report]
@@ -249,6 +260,12 @@ impl Layout {
     /// One of the claim words of a rank's engine.
     pub fn claim(&self, engine: usize, rank: usize, index: usize) -> Option<&'static AtomicU32> {
         self.claims.get(self.port(engine, rank))?.get(index)
+    }
+
+    /// The ball that a rank's engine has for its rallies with another rank.
+    pub(crate) fn ball(&self, engine: usize, rank: usize, other: usize) -> Option<&'static Line> {
+        let each = BALLS.min(self.rank_states.len());
+        (other < each).then(|| &self.balls[self.port(engine, rank) * each + other].line)
     }
 
     /// How many private rings each port has.

@@ -143,7 +143,7 @@ impl Payload for &[u8] {
         <[u8]>::len(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn for_each_piece(&self, mut take: impl FnMut(usize, &[u8])) {
         take(0, self);
     }

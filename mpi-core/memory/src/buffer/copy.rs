@@ -48,8 +48,10 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     unsafe {
         if len.wrapping_sub(8) <= 8 {
             copy_ends::<8>(from, to, len);
-        } else if len > 32 {
+        } else if len > 64 {
             copy_many(from, to, len);
+        } else if len > 32 {
+            copy_ends::<32>(from, to, len);
         } else if len > 16 {
             copy_ends::<16>(from, to, len);
         } else if len >= 4 {

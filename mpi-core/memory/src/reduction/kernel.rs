@@ -70,6 +70,7 @@ impl Kernel {
     }
 
     /// Combines `arrived` with the bytes of `local` from `start` on, into the same bytes of `out`.
+    #[inline(always)]
     pub fn merge(self, arrived: &[u8], arrived_is_left: bool, local: &Buffer, out: &Buffer, start: usize) {
         assert!(start + arrived.len() <= local.len().min(out.len()));
         let (local, out) = (base_of(local).wrapping_add(start).cast_const(), base_of(out).wrapping_add(start));

@@ -6,9 +6,9 @@ use mpi_memory::{Contiguous, Source, Stores};
 
 use super::gauge::Gauge;
 use super::lookout::WritePrefetcher;
-use super::record::{Carriage, LEAVE, Ring};
+use super::record::{Ball, Carriage, LEAVE, Ring};
 use super::ring::Producer;
-use crate::host::layout::{LINE, LINES, Layout, Line, RingTable};
+use crate::host::layout::{LINE, Layout, RingTable};
 use crate::transport::Header;
 
 #[derive(Clone, Copy)]
@@ -46,19 +46,13 @@ impl Lane {
         self.number
     }
 
-    /// Where its next record will begin.
-    #[inline(always)]
-    pub fn next_line(&self) -> &'static Line {
-        &self.ring.lines[self.producer.tail as usize % LINES]
-    }
-
     /// Gives the ring back, if nothing has been written since the last call and another sender wants it. All must have
     /// been read, so that later packets overtake none.
     pub fn leave_if_idle(&mut self, table: &RingTable) -> bool {
         std::mem::replace(&mut self.rested_at, self.producer.tail) == self.producer.tail
             && table.is_wanted.load(Relaxed) != 0
             && self.ring.consumed.load(Acquire) == self.producer.tail
-            && self.ring.write_notice(&mut self.producer, LEAVE, self.number)
+            && self.ring.write_notice(&mut self.producer, LEAVE, [self.number, 0])
     }
 
     /// Whether so many bytes of the ring are free.
@@ -66,10 +60,22 @@ impl Lane {
         self.producer.has_room(self.ring, len.div_ceil(LINE) as u32)
     }
 
-    /// Writes a short packet if that takes no more than a few stores.
+    /// Whether a payload takes no more than a few stores.
+    #[inline(always)]
+    pub fn is_fast(&self, payload: Contiguous) -> bool {
+        Ring::is_fast(&self.producer, payload)
+    }
+
+    /// Writes a packet if it does.
     #[inline(always)]
     pub fn write_fast(&mut self, header: Header, payload: Contiguous) -> Option<()> {
         self.ring.write_fast(&mut self.producer, header, payload)
+    }
+
+    /// The same, with a copy in a ball.
+    #[inline(always)]
+    pub fn write_with_copy(&mut self, header: Header, payload: Contiguous, ball: Ball) -> Option<()> {
+        self.ring.write_with_copy(&mut self.producer, header, payload, ball)
     }
 
     /// Writes a packet, if there is room.

@@ -14,6 +14,7 @@ mod record;
 mod remote;
 mod ring;
 mod space;
+mod tempo;
 #[cfg(test)]
 mod tests;
 mod tray;
@@ -28,8 +29,8 @@ use lookout::Lookout;
 use mpi_base::peer::Peer;
 use mpi_base::settings;
 use mpi_memory::{Buffer, Contiguous, Source};
-use rally::Rally;
-use record::{Carriage, LEAVE, MOVE, Ring};
+use rally::{Balls, Partner, Rally};
+use record::{Carriage, LEAVE, MOVE, Ring, Short};
 use ring::{Consumer, Next, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
@@ -62,9 +63,25 @@ struct Link {
     granted: Option<Lane>,
     /// Through the inbox; wrapping.
     sent: u32,
+    balls: Balls,
     readable: Option<bool>,
     /// Set at the first message from its heap.
     heap: Option<Option<View>>,
+}
+
+/// A ring, as its receiver holds it.
+struct Intake {
+    ring: Ring,
+    consumer: Consumer,
+    lookout: Lookout,
+    /// The number of a private ring, and its sender.
+    private: Option<(u32, Peer)>,
+}
+
+impl Intake {
+    fn new(ring: Ring, consumer: Consumer, private: Option<(u32, Peer)>) -> Self {
+        Self { ring, consumer, lookout: Lookout::default(), private }
+    }
 }
 
 pub(crate) struct Shm {
@@ -75,8 +92,8 @@ pub(crate) struct Shm {
     /// By peer; as long as the highest one that was sent to needs.
     links: Vec<Link>,
     /// The inbox, then the private rings in use.
-    sources: Vec<(Ring, Consumer, Lookout)>,
-    /// The source that comes first in the next look.
+    intakes: Vec<Intake>,
+    /// The one that comes first in the next look.
     turn: usize,
     trays: Trays,
     rally: Rally,
@@ -94,10 +111,22 @@ pub fn has_packet(host: &Host, engine: usize) -> bool {
         || rings.any(|number| Consumer::has_record(Ring::private(layout, port, number)))
 }
 
+/// Only a peer with a private ring among the intakes can be one.
+#[cold]
+fn find_partner(host: &Host, engine: usize, intakes: &[Intake], peer: Peer) -> Option<Partner> {
+    let intake = intakes.iter().position(|it| it.private.is_some_and(|(_, sender)| sender == peer))?;
+    let (own, other, (ring, _)) = (host.index, peer as usize, intakes[intake].private?);
+    Some(Partner {
+        intake,
+        ring,
+        balls: [host.layout.ball(engine, own, other)?, host.layout.ball(engine, other, own)?],
+    })
+}
+
 impl Shm {
     pub fn new(host: &'static Host, engine: usize) -> Self {
         let inbox = Ring::inbox(&host.layout, host.layout.port(engine, host.index));
-        let sources = vec![(inbox, Consumer::default(), Lookout::default())];
+        let intakes = vec![Intake::new(inbox, Consumer::default(), None)];
         let (links, turn, trays, rally, traffic) = Default::default();
         Self {
             host,
@@ -106,7 +135,7 @@ impl Shm {
             rank_states: host.layout.rank_states,
             own_state: &host.layout.rank_states[host.index],
             links,
-            sources,
+            intakes,
             turn,
             trays,
             rally,
@@ -162,7 +191,8 @@ impl Shm {
             link.granted = Lane::take(&host.layout, port);
         }
         if let Some(lane) = link.granted {
-            if !self.at_inbox(peer, |inbox, producer| inbox.write_notice(producer, MOVE, lane.number())) {
+            let notice = [lane.number(), host.index as u32];
+            if !self.at_inbox(peer, |inbox, producer| inbox.write_notice(producer, MOVE, notice)) {
                 return false;
             }
             let link = self.link(peer);
@@ -184,9 +214,16 @@ impl Shm {
     #[inline(always)]
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
-        let lane = self.links.get_mut(peer as usize)?.private.as_mut()?;
-        lane.write_fast(header, payload)?;
-        self.rally.follow(lane.next_line(), self.traffic.received.packets as u32);
+        let Link { private, balls, .. } = self.links.get_mut(peer as usize)?;
+        let lane = private.as_mut().filter(|lane| lane.is_fast(payload))?;
+        if self.rally.count(peer, self.traffic.received.packets as u32) {
+            if self.rally.partner.is_none() {
+                self.rally.partner = find_partner(self.host, self.engine, &self.intakes, peer);
+            }
+            self.rally.hit(lane, balls, header, payload)?;
+        } else {
+            lane.write_fast(header, payload)?;
+        }
         self.traffic.sent.count(payload.len());
         if state.bell.is_awaited() {
             self.host.wake(peer as usize);
@@ -194,28 +231,85 @@ impl Shm {
         Some(())
     }
 
+    /// Finds the next record, and gives it with its intake if it is short. Any other it takes in at once.
+    #[inline(always)]
+    fn look_at_rings(&mut self, sink: &mut impl Sink) -> Option<(usize, Option<Short>)> {
+        let (mut index, mut pauses) = (self.turn, self.rally.is_looking());
+        loop {
+            let Intake { ring, consumer, lookout, .. } = &mut self.intakes[index];
+            let (line, note) = match consumer.next(*ring) {
+                Next::Nothing => {
+                    pauses |= lookout.look(*ring, consumer.head());
+                    index = self.after(index);
+                    if index != self.turn {
+                        continue;
+                    }
+                    if pauses {
+                        std::hint::spin_loop();
+                    }
+                    return None;
+                }
+                Next::Skipped => return Some((index, None)),
+                Next::Record { line, note } => (line, note),
+            };
+            lookout.find(*ring, consumer.head());
+            return Some(match Short::of(ring.line(line), note) {
+                short @ Some(_) => (index, short),
+                None if note == MOVE || note == LEAVE => {
+                    self.receive_notice(index, line, note);
+                    (0, None)
+                }
+                None => {
+                    self.receive_long(index, line, note, sink);
+                    (index, None)
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn after(&self, intake: usize) -> usize {
+        if intake + 1 < self.intakes.len() { intake + 1 } else { 0 }
+    }
+
+    #[inline(always)]
+    fn receive_short(&mut self, intake: usize, short: Short, sink: &mut impl Sink) {
+        short.read(
+            #[inline(always)]
+            |header, payload| sink.deliver(header, &payload),
+        );
+        let Intake { ring, consumer, private, .. } = &mut self.intakes[intake];
+        consumer.release(*ring, 1);
+        self.traffic.received.count(short.len());
+        if let Some((ball, (_, sender))) = short.ball().zip(*private) {
+            self.links[sender as usize].balls.take(ball);
+            self.rally.stop_looking();
+        }
+    }
+
     /// Takes in the record by which a sender begins or ends its use of a private ring.
     #[cold]
-    fn receive_notice(&mut self, source: usize, line: u32, note: u32) {
+    fn receive_notice(&mut self, intake: usize, line: u32, note: u32) {
         let (layout, port) = (&self.host.layout, self.port(self.host.index));
-        let (ring, consumer, _) = &mut self.sources[source];
-        let number = ring.header(line)[0] as usize;
+        let Intake { ring, consumer, .. } = &mut self.intakes[intake];
+        let [number, sender] = ring.header(line).map(|word| word as u32);
         consumer.release(*ring, 1);
         if note == MOVE {
-            let ring = Ring::private(layout, port, number);
-            self.sources.push((ring, Consumer::resuming(ring), Lookout::default()));
+            let ring = Ring::private(layout, port, number as usize);
+            self.intakes.push(Intake::new(ring, Consumer::resuming(ring), Some((number, sender))));
+            // Its records may bring a ball.
+            self.link(sender);
         } else {
-            self.sources.swap_remove(source);
+            self.intakes.swap_remove(intake);
             layout.ring_tables[port].in_use.fetch_and(!(1 << number), Release);
         }
-        self.turn = 0;
-        self.freed_room();
+        self.rally.end();
     }
 
     /// Takes in a packet that is not short.
     #[inline(never)]
-    fn receive_long(&mut self, source: usize, line: u32, note: u32, sink: &mut impl Sink) {
-        let (host, (ring, consumer, lookout)) = (self.host, &mut self.sources[source]);
+    fn receive_long(&mut self, intake: usize, line: u32, note: u32, sink: &mut impl Sink) {
+        let (host, Intake { ring, consumer, lookout, .. }) = (self.host, &mut self.intakes[intake]);
         let header = ring.header(line);
         let payload = ring.long_payload(line, note, host);
         let (len, lines) = (payload.len(), payload.lines());
@@ -286,7 +380,7 @@ impl Transport for Shm {
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
         let tray = if payload.len >= WORTH_A_TRAY { self.tray_for(peer, payload) } else { None };
         let (carriage, received) = (Carriage::new(self.host, tray, payload.len), self.traffic.received.packets as u32);
-        self.rally.end(received);
+        self.rally.end();
         let sent = match self.links.get_mut(peer as usize) {
             Some(Link { private: Some(lane), .. }) => lane.write_in_burst(header, payload, carriage, received),
             _ => self.send_to_inbox(peer, header, payload, carriage),
@@ -296,7 +390,7 @@ impl Transport for Shm {
         } else {
             self.trays.restore(tray);
         }
-        let (ring, consumer, _) = &self.sources[self.turn];
+        let Intake { ring, consumer, .. } = &self.intakes[self.turn];
         lookout::fetch_after_write(*ring, consumer, payload.len);
         // Even a failed send may have left a record that the receiver has to pass before there is room.
         self.host.wake(peer as usize);
@@ -305,48 +399,19 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        let (mut index, count) = (self.turn, self.sources.len());
-        let mut pauses = false;
-        let after = |index: usize| if index + 1 < count { index + 1 } else { 0 };
-        loop {
-            let (ring, consumer, lookout) = &mut self.sources[index];
-            match consumer.next(*ring) {
-                Next::Nothing => {
-                    pauses |= lookout.look(*ring, consumer.head());
-                    index = after(index);
-                    if index == self.turn {
-                        self.rally.look();
-                        if pauses {
-                            std::hint::spin_loop();
-                        }
-                        return false;
-                    }
-                    continue;
-                }
-                Next::Skipped => {}
-                Next::Record { line, note } => {
-                    lookout.find(*ring, consumer.head());
-                    let delivered = ring.read_short(
-                        line,
-                        note,
-                        #[inline(always)]
-                        |payload| sink.deliver(ring.header(line), &payload),
-                    );
-                    if delivered.is_some() {
-                        consumer.release(*ring, 1);
-                        self.traffic.received.count(note as usize);
-                    } else if note == MOVE || note == LEAVE {
-                        self.receive_notice(index, line, note);
-                        return true;
-                    } else {
-                        self.receive_long(index, line, note, sink);
-                    }
-                }
-            }
-            self.turn = if self.traffic.received.packets.is_multiple_of(IN_A_ROW) { after(index) } else { index };
-            self.freed_room();
-            return true;
+        let (intake, short) = match self.rally.look(|intake| self.intakes[intake].consumer) {
+            Some((intake, short)) => (intake, Some(short)),
+            None => match self.look_at_rings(sink) {
+                Some(found) => found,
+                None => return false,
+            },
+        };
+        if let Some(short) = short {
+            self.receive_short(intake, short, sink);
         }
+        self.turn = if self.traffic.received.packets.is_multiple_of(IN_A_ROW) { self.after(intake) } else { intake };
+        self.freed_room();
+        true
     }
 
     fn lose(&mut self, peer: Peer) {

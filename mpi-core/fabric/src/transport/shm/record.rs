@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use mpi_memory::{Contiguous, Source, Stores, prefetch_for_write};
 
-use super::ring::{Cells, Producer};
+use super::ring::{Cells, Consumer, Producer};
 use super::tray::{Tray, WORTH_A_TRAY};
 use crate::deaths;
 use crate::host::Host;
@@ -41,6 +41,103 @@ pub(super) const MOVE: u32 = u32::MAX - 1;
 pub(super) const LEAVE: u32 = u32::MAX - 2;
 /// Any other note is the length of the payload, with this bit if that lies in a tray.
 const IN_TRAY: u32 = 1 << 24;
+/// A short record has this bit if a [ball](super::rally) has a copy of it, and the next if that is the receiver's.
+const IN_BALL: u32 = 1 << 25;
+/// The copy has the number of the ring too, from this bit on. Rings count their positions apart.
+const RING_SHIFT: u32 = u8::BITS;
+
+/// Which of the balls of two ranks a record names.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Whose {
+    #[default]
+    Senders,
+    Receivers,
+}
+
+impl Whose {
+    #[inline(always)]
+    pub fn other(self) -> Self {
+        if self == Self::Senders { Self::Receivers } else { Self::Senders }
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        IN_BALL + self as u32 * 2 * IN_BALL
+    }
+}
+
+/// A ball, for the copy of a record of the ring of some number.
+#[derive(Clone, Copy)]
+pub(super) struct Ball {
+    pub line: &'static Line,
+    pub whose: Whose,
+    pub ring: u32,
+}
+
+impl Ball {
+    /// What the note of that copy has beside its length.
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        self.whose.bits() | self.ring << RING_SHIFT
+    }
+
+    /// The copy of a consumer's next record, if it has come. This rank does not hold the ball.
+    #[inline(always)]
+    pub fn copy_of_next(self, consumer: Consumer) -> Option<Short> {
+        let note = consumer.note_of_next(self.line.0[0].load(Acquire))?;
+        let is_copy = (note ^ self.bits()) >> RING_SHIFT == 0 && usize::from(note as u8) <= INLINE;
+        is_copy.then_some(Short { line: self.line, note })
+    }
+}
+
+/// A record of one line that is a packet, or a copy of one.
+#[derive(Clone, Copy)]
+pub(super) struct Short {
+    line: &'static Line,
+    note: u32,
+}
+
+impl Short {
+    /// A record that the consumer has found, if its note shows it to be one.
+    #[inline(always)]
+    pub fn of(line: &'static Line, note: u32) -> Option<Self> {
+        ((note & !Whose::Receivers.bits()) as usize <= INLINE).then_some(Self { line, note })
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        usize::from(self.note as u8)
+    }
+
+    /// The ball that its receiver gets with it.
+    #[inline(always)]
+    pub fn ball(self) -> Option<Whose> {
+        (self.note & IN_BALL != 0).then_some(if self.note < 2 * IN_BALL { Whose::Senders } else { Whose::Receivers })
+    }
+
+    /// Lends its header and its payload.
+    #[inline(always)]
+    pub fn read(self, take: impl FnOnce(Header, &[u8])) {
+        // SAFETY: its makers have checked that the bytes lie in the line. Nobody writes that until the consumer releases it, or
+        // gives the ball away.
+        take(header_of(self.line), unsafe {
+            std::slice::from_raw_parts(self.line.0[BODY..].as_ptr().cast(), self.len())
+        });
+    }
+}
+
+#[inline(always)]
+fn header_of(head: &Line) -> Header {
+    [head.0[1].load(Relaxed), head.0[2].load(Relaxed)]
+}
+
+/// Writes a header, and gives the room for `INLINE` bytes behind it.
+#[inline(always)]
+fn begin(head: &Line, header: Header) -> *mut u8 {
+    head.0[1].store(header[0], Relaxed);
+    head.0[2].store(header[1], Relaxed);
+    head.0[BODY..].as_ptr().cast_mut().cast()
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Ring {
@@ -96,12 +193,10 @@ impl Ring {
         Self { lines: &layout.rings[port * layout.rings_each() + number], consumed }
     }
 
+    /// That of a position.
     #[inline(always)]
-    fn head(self, first: u32, header: Header) -> &'static Line {
-        let line = &self.lines[first as usize % LINES];
-        line.0[1].store(header[0], Relaxed);
-        line.0[2].store(header[1], Relaxed);
-        line
+    pub fn line(self, position: u32) -> &'static Line {
+        &self.lines[position as usize % LINES]
     }
 
     /// The first of `lines` lines for a record, if there is room.
@@ -133,9 +228,7 @@ impl Ring {
     /// As `write`, for a short payload in the middle of a lap, where room is known of. Otherwise it does nothing.
     #[inline(always)]
     pub fn write_fast(self, producer: &mut Producer, header: Header, payload: Contiguous) -> Option<()> {
-        if payload.len() > INLINE || !producer.knows_of_room::<Self>(1) || producer.tail % SHORT_LAP == SHORT_LAP - 1 {
-            return None;
-        }
+        Self::is_fast(producer, payload).then_some(())?;
         // SAFETY: `fill_line` gives room for `INLINE` bytes.
         self.fill_line(
             producer,
@@ -147,10 +240,46 @@ impl Ring {
         Some(())
     }
 
+    /// Whether `write_fast` would write a payload.
+    #[inline(always)]
+    pub fn is_fast(producer: &Producer, payload: Contiguous) -> bool {
+        payload.len() <= INLINE && producer.knows_of_room::<Self>(1) && producer.tail % SHORT_LAP != SHORT_LAP - 1
+    }
+
+    /// As `write_fast`, and first a copy into a ball that this rank holds.
+    #[inline(always)]
+    pub fn write_with_copy(
+        self,
+        producer: &mut Producer,
+        header: Header,
+        payload: Contiguous,
+        ball: Ball,
+    ) -> Option<()> {
+        Self::is_fast(producer, payload).then_some(())?;
+        let (head, note) = (self.line(producer.tail), payload.len() as u32 | ball.whose.bits());
+        // A consumer that has waited for long is polling both lines.
+        prefetch_for_write(head.0.as_ptr().cast());
+        // SAFETY: the payload is no longer than the room that `begin` gives.
+        let fill = |line| unsafe { payload.gather(begin(line, header)) };
+        fill(ball.line);
+        producer.publish_after(
+            self,
+            1,
+            note,
+            #[inline(always)]
+            |stamp| {
+                ball.line.0[0].store(stamp | u64::from(ball.bits()) << 32, Release);
+                fill(head);
+            },
+        );
+        prefetch_for_write(self.line(producer.tail.wrapping_add(WRITE_AHEAD)).0.as_ptr().cast());
+        Some(())
+    }
+
     /// Writes a record of one line, for which there is room. That line is `fill`'s to write from `BODY` on.
     #[inline(always)]
     fn fill_line(self, producer: &mut Producer, header: Header, len: usize, fill: impl FnOnce(*mut u8)) {
-        fill(self.head(producer.tail, header).0[BODY..].as_ptr().cast_mut().cast());
+        fill(begin(self.line(producer.tail), header));
         producer.publish(self, 1, len as u32);
         // In a stream of short records, the lines ahead are then this core's by the time that they are written.
         prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
@@ -181,7 +310,8 @@ impl Ring {
             unsafe { payload.gather_long(start, len, body.add(start), carriage.stores) };
             head.0[BODY].store((start + len) as u64, Release);
             if start == 0 {
-                self.head(first, header).0[WRITER].store(carriage.writer.into(), Relaxed);
+                begin(head, header);
+                head.0[WRITER].store(carriage.writer.into(), Relaxed);
                 head.0[TRAY].store(carriage.tray.map_or(0, |tray| tray.number).into(), Relaxed);
                 producer.publish(self, lines as u32, payload.len as u32 | flag);
             }
@@ -191,9 +321,9 @@ impl Ring {
         true
     }
 
-    /// Writes a `MOVE` or a `LEAVE` with the number of a private ring, if there is room.
-    pub fn write_notice(self, producer: &mut Producer, note: u32, number: u32) -> bool {
-        let head = self.open(producer, 1).map(|first| self.head(first, [number.into(), 0]));
+    /// Writes a `MOVE` or a `LEAVE` with the number of a private ring and the index of its sender, if there is room.
+    pub fn write_notice(self, producer: &mut Producer, note: u32, [number, sender]: [u32; 2]) -> bool {
+        let head = self.open(producer, 1).map(|first| begin(self.line(first), [number.into(), sender.into()]));
         head.map(|_| producer.publish(self, 1, note)).is_some()
     }
 
@@ -206,20 +336,7 @@ impl Ring {
     /// The header of the record that the consumer has found.
     #[inline(always)]
     pub fn header(self, line: u32) -> Header {
-        let head = &self.lines[line as usize % LINES];
-        [head.0[1].load(Relaxed), head.0[2].load(Relaxed)]
-    }
-
-    /// Lends the payload of that record, if its note shows it to be a short one.
-    #[inline(always)]
-    pub fn read_short(self, line: u32, note: u32, take: impl FnOnce(&[u8])) -> Option<()> {
-        if note as usize > INLINE {
-            return None;
-        }
-        let start = self.lines[line as usize % LINES].0[BODY..].as_ptr();
-        // SAFETY: the bytes lie in the first line, which nobody writes until the consumer releases it.
-        take(unsafe { std::slice::from_raw_parts(start.cast(), note as usize) });
-        Some(())
+        header_of(self.line(line))
     }
 
     /// The lines of the payload of a record that has come, if those are in a tray.

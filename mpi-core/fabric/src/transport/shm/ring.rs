@@ -69,6 +69,12 @@ impl Producer {
     /// Hands the reserved lines to the consumer, with a note from which it can tell their number.
     #[inline(always)]
     pub fn publish<C: Cells>(&mut self, cells: C, lines: u32, note: u32) {
+        self.publish_after(cells, lines, note, |_| {});
+    }
+
+    /// The same, after `show` has had the stamp. The consumer may go by a copy that it makes.
+    #[inline(always)]
+    pub fn publish_after<C: Cells>(&mut self, cells: C, lines: u32, note: u32, show: impl FnOnce(u64)) {
         let next = self.tail.wrapping_add(lines);
         // An old payload where the consumer looks next must not pass for a stamp. If that line is still unread it
         // holds a stamp of the last lap, so only a free line is ever changed here.
@@ -76,7 +82,9 @@ impl Producer {
         if ahead.load(Relaxed) as u32 == mark(next) {
             ahead.store((!mark(next)).into(), Relaxed);
         }
-        cells.stamp(self.tail % C::LINES).store(u64::from(note) << 32 | u64::from(mark(self.tail)), Release);
+        let stamp = u64::from(note) << 32 | u64::from(mark(self.tail));
+        show(stamp);
+        cells.stamp(self.tail % C::LINES).store(stamp, Release);
         self.tail = next;
     }
 
@@ -123,6 +131,12 @@ impl Consumer {
         self.head
     }
 
+    /// The note of a stamp, if that is the one of the next record.
+    #[inline(always)]
+    pub fn note_of_next(&self, stamp: u64) -> Option<u32> {
+        (stamp as u32 == mark(self.head)).then_some((stamp >> 32) as u32)
+    }
+
     /// Whether a record waits. Any thread may ask.
     pub fn has_record<C: Cells>(cells: C) -> bool {
         let head = cells.consumed().load(Relaxed);
@@ -140,16 +154,13 @@ impl Consumer {
     #[inline(always)]
     pub fn next<C: Cells>(&mut self, cells: C) -> Next {
         let line = self.head % C::LINES;
-        let stamp = cells.stamp(line).load(Acquire);
-        if stamp as u32 != mark(self.head) {
-            return Next::Nothing;
-        }
-        match (stamp >> 32) as u32 {
-            SKIP => {
+        match self.note_of_next(cells.stamp(line).load(Acquire)) {
+            None => Next::Nothing,
+            Some(SKIP) => {
                 self.release(cells, C::LINES - line);
                 Next::Skipped
             }
-            note => Next::Record { line, note },
+            Some(note) => Next::Record { line, note },
         }
     }
 

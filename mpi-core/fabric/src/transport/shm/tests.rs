@@ -1,6 +1,6 @@
 //! Several ranks of one host in one thread.
 
-use mpi_memory::Lent;
+use mpi_memory::{Contiguous, Lent};
 
 use super::{IDLE, Shm, has_packet};
 use crate::host::Host;
@@ -47,5 +47,48 @@ fn a_late_busy_sender_gets_the_ring_of_an_idle_one_and_no_packet_overtakes() {
             send(&mut senders, late.clone());
         }
         assert!(senders[late].iter().all(has_ring) && !senders[early].iter().any(has_ring));
+    }
+}
+
+/// One of the ranks 1 and 2. The tests share a segment, in which the other one has only rank 0 receive.
+struct Player {
+    shm: Shm,
+    sent: u64,
+    received: Counts,
+}
+
+impl Player {
+    fn new(index: usize) -> Self {
+        let shm = Shm::new(Box::leak(Box::new(Host::private(index, RANKS).unwrap())), 0);
+        Self { shm, sent: 0, received: Counts::default() }
+    }
+
+    fn send(&mut self) {
+        let index = self.shm.host.index as u32;
+        let (to, header) = (3 - index, [index.into(), self.sent]);
+        let is_fast = self.shm.send_fast(to, header, Contiguous::EMPTY).is_some();
+        assert!(is_fast || self.shm.try_send(to, header, Lent::new(&[]).source()));
+        self.sent += 1;
+    }
+
+    /// Takes what has come, and tells whether that was in the ball that it awaits.
+    fn catches(&mut self) -> bool {
+        let is_in_ball = self.shm.rally.look(|intake| self.shm.intakes[intake].consumer).is_some();
+        while self.shm.receive(&mut self.received) {}
+        is_in_ball
+    }
+}
+
+#[test]
+fn a_rally_is_played_with_balls_whether_the_ranks_send_in_turn_or_at_once() {
+    let mut players = [1, 2].map(Player::new);
+    for turns in [&[&[0][..], &[1]][..], &[&[0, 1]], &[&[1], &[0]], &[&[1, 0]]] {
+        let mut caught = 0;
+        for &senders in turns.iter().cycle().take(1000 * turns.len()) {
+            senders.iter().for_each(|&from| players[from].send());
+            caught += senders.iter().filter(|&&from| players[1 - from].catches()).count();
+        }
+        assert!(caught > 1900, "{caught} of 2000");
+        assert_eq!([players[0].sent, players[1].sent], [players[1].received.0[1], players[0].received.0[2]]);
     }
 }
