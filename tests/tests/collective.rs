@@ -40,6 +40,11 @@ fn short_calls_may_take_another_way_on_each_rank() {
     }
 }
 
+#[test]
+fn an_offer_of_two_ranks_meets_a_message() {
+    Job::new(program("one_host/offers.c").build(), 2).env("KEEL_TOPOLOGY", "core:8 pu:1").run().passes();
+}
+
 /// One step then holds far more.
 #[test]
 fn so_may_longer_ones_on_a_crowded_host() {

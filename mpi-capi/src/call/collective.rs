@@ -12,9 +12,12 @@ use crate::watch::{Tool, Typing};
 #[inline(always)]
 pub fn barrier(comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    if matches!(form, Form::Immediate(_))
-        && let Some(done) = form.try_fast(&mut tool, |pace| comm.start_barrier_fast(pace))
-    {
+    let done = match (form, tool.call()) {
+        (Form::Blocking, None) => Some(comm.barrier()),
+        (Form::Immediate(_), _) => form.try_fast(&mut tool, |pace| comm.start_barrier_fast(pace)),
+        _ => None,
+    };
+    if let Some(done) = done {
         return done;
     }
     form.perform(comm, Collective::Barrier, (((), ()), None), tool)

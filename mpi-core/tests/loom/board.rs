@@ -139,3 +139,18 @@ fn a_panel_is_clean_and_unread_when_it_is_taken_again() {
         reader.join().unwrap();
     });
 }
+
+/// In the third turn each writes where it has written in the first, and the other has read.
+#[test]
+fn two_members_that_swap_never_wait_for_a_slot() {
+    check(|| {
+        on_both(join(&[0, 0]).map(Board::swapping), |board, rank| {
+            for value in 1..=3 {
+                let turn = board.begin(Call::Allreduce, 0).unwrap();
+                assert_eq!(turn.lagging(0, LEN, false), None);
+                post(&turn, rank, 0, value);
+                assert_eq!(read(&turn, 1 - rank, 0), Some(value));
+            }
+        });
+    });
+}

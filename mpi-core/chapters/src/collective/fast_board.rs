@@ -8,12 +8,14 @@ use mpi_engine::OwnedRequest;
 use mpi_memory::{Basic, Builtin, Contiguous, Kernel};
 
 use super::algorithm::scan;
-use super::algorithm::shared::{Contents, LONGEST_BROADCAST_STEP, fold_posts, is_one_step, read_step, suits};
+use super::algorithm::shared::{
+    Contents, LONGEST_BROADCAST_STEP, LONGEST_OF_PAIR, fold_posts, is_one_step, read_step, suits,
+};
 use super::board::{Call, Part, mismatch};
-use super::fast_pair::{copy_unless_in_place, own_copy};
 use super::fast_step::{Posted, Step};
 use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
+use super::own_part::{copy_unless_in_place, own_copy};
 use super::pace::Pace;
 use crate::communicator::Communicator;
 
@@ -45,11 +47,20 @@ impl Folding {
         let (Self { rank, operands, kernel, input, output }, posts) = (self, turn.posts(0));
         match (operands, rank) {
             _ if !are_alike => return Err(mismatch()),
-            (2, 0) => output.combine(kernel, input, posts.part(1, input.len())),
-            (2, 1) => output.combine(kernel, posts.part(0, input.len()), input),
+            (2, 0 | 1) => self.of_other()(posts.part(1 - rank, input.len())),
             _ => fold_posts(fold, turn, kernel, rank, [input, output]),
         }
         Ok(())
+    }
+
+    /// For the post of the other of two.
+    #[inline(always)]
+    fn of_other(self) -> impl FnOnce(Part<'_>) {
+        #[inline(always)]
+        move |other: Part<'_>| {
+            let [left, right] = if self.rank == 0 { [self.input, other] } else { [other, self.input] };
+            self.output.combine(self.kernel, left, right);
+        }
     }
 
     /// For the posts of all ranks.
@@ -64,19 +75,16 @@ impl Communicator {
     /// The board, if a call takes it. `len` is as for [`suits`].
     #[inline(always)]
     fn board_for<'a>(&'a self, pace: Pace<'a>, call: Call, len: usize) -> Option<&'a PlannedBoard> {
-        let may_take_area = || call.may_take_area() && matches!(pace, Pace::Wait) && self.job().host.crowded;
-        self.free_board(pace).filter(|_| suits(call, self.size(), len) && !may_take_area())
+        let plan = self.free_board(pace)?;
+        let may_take_area = call.may_take_area() && matches!(pace, Pace::Wait) && plan.board.is_crowded();
+        (suits(call, self.size(), len) && !may_take_area).then_some(plan)
     }
 
     /// The same for a reduction in one step.
     #[inline(always)]
     fn flat_board_for<'a>(&'a self, pace: Pace<'a>, call: Call, len: usize) -> Option<&'a PlannedBoard> {
-        self.board_for(pace, call, len).filter(|plan| plan.tree.is_flat() && self.folds_in_one_step(call, len))
-    }
-
-    #[inline(always)]
-    fn folds_in_one_step(&self, call: Call, len: usize) -> bool {
-        is_one_step(call, self.size(), len, self.job().host.crowded)
+        let plan = self.board_for(pace, call, len)?;
+        (plan.tree.is_flat() && is_one_step(call, self.size(), len, plan.board.is_crowded())).then_some(plan)
     }
 
     #[inline(always)]
@@ -86,6 +94,15 @@ impl Communicator {
 
     #[inline(always)]
     pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
+        let state = self.collectives();
+        match self.swapping_board(state, Pace::Wait) {
+            Some(board) => self.swap((state, board), (Call::Barrier, 0), Part::EMPTY, |_| {}),
+            None => self.barrier_in_one_step(),
+        }
+    }
+
+    #[inline(never)]
+    fn barrier_in_one_step(&self) -> Option<Result<()>> {
         let Some(plan) = self.flat_board_for(Pace::Wait, Call::Barrier, 0) else {
             return self.is_alone().then_some(Ok(()));
         };
@@ -107,7 +124,26 @@ impl Communicator {
         basic: Basic,
         checksum: u32,
     ) -> Option<Result<()>> {
-        let (kernel, size) = (Kernel::find(operation, basic)?, self.size());
+        let (kernel, state) = (Kernel::find(operation, basic)?, self.collectives());
+        let Some(board) = self.swapping_board(state, Pace::Wait).filter(|_| send.len() <= LONGEST_OF_PAIR) else {
+            return self.allreduce_in_one_step([send, receive], kernel, checksum);
+        };
+        self.swap(
+            (state, board),
+            (Call::Allreduce, checksum),
+            send.into(),
+            self.folding(2, kernel, [send, receive]).of_other(),
+        )
+    }
+
+    #[inline(never)]
+    fn allreduce_in_one_step(
+        &self,
+        [send, receive]: [Contiguous; 2],
+        kernel: Kernel,
+        checksum: u32,
+    ) -> Option<Result<()>> {
+        let size = self.size();
         let Some(plan) = self.flat_board_for(Pace::Wait, Call::Allreduce, send.len()) else {
             if !self.is_alone() {
                 let done = (checksum == 0).then(|| self.allreduce_as_pair(Pace::Wait, [send, receive], kernel))??;
@@ -131,11 +167,20 @@ impl Communicator {
         receive: Contiguous,
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
+        let (folding, state) = (self.folding(self.size(), kernel, [send, receive]), self.collectives());
+        if let Some(board) = self.swapping_board(state, pace).filter(|_| send.len() <= LONGEST_OF_PAIR) {
+            return self.start_swap(
+                (pace, state, board),
+                (Call::Allreduce, send.into()),
+                folding.of_other(),
+                folding.of_all(),
+            );
+        }
         let Some(plan) = self.flat_board_for(pace, Call::Allreduce, send.len()) else {
             return self.allreduce_as_pair(pace, [send, receive], kernel);
         };
         let step = Step::among(self.size(), Call::Allreduce, alone(send));
-        self.step_at(pace, plan, step, self.folding(self.size(), kernel, [send, receive]).of_all())
+        self.step_at(pace, plan, step, folding.of_all())
     }
 
     /// Only the root has something to `receive`.
@@ -165,7 +210,8 @@ impl Communicator {
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
         let (rank, size, len) = (self.rank(), self.size(), send.len());
-        let is_short = || self.folds_in_one_step(Call::Scan, len) && !scan::is_long(len, size, false);
+        let is_short =
+            || is_one_step(Call::Scan, size, len, self.job().host.crowded) && !scan::is_long(len, size, false);
         let plan = self.board_for(pace, Call::Scan, len).filter(|_| is_short())?;
         let post = (rank + 1 < size).then(|| (alone(send), rank + 1..size));
         let step = Step { post, ..Step::reading(Call::Scan, 0, 0..rank + 1, len) };

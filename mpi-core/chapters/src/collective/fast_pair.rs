@@ -8,27 +8,13 @@ use mpi_memory::{Buffer, Contiguous, Kernel};
 use super::algorithm::allreduce::LONGEST_EXCHANGED;
 use super::algorithm::shared::LONGEST_OF_PAIR;
 use super::board::{Call, Part};
-use super::comm_team::{CommTeam, make_progress_in_turn};
+use super::comm_team::CommTeam;
+use super::own_part::{copy_own, copy_unless_in_place, own_copy};
 use super::pace::Pace;
 use super::team::Team;
 use crate::communicator::Communicator;
 
 const NOTHING: Option<Buffer> = None;
-
-/// A copy of this rank's own part, unless that is a mistake which the general path reports.
-#[inline(always)]
-pub(super) fn own_copy(from: Contiguous, to: Contiguous) -> Option<[Contiguous; 2]> {
-    (from.len() <= to.len() && (from.address() != to.address() || from.len() == 0)).then_some([from, to])
-}
-
-/// As [`own_copy`], where either side may be missing since the part is in place.
-#[inline(always)]
-pub(super) fn copy_unless_in_place(
-    from: impl Into<Option<Contiguous>>,
-    to: impl Into<Option<Contiguous>>,
-) -> Option<Option<[Contiguous; 2]>> {
-    from.into().zip(to.into()).map_or(Some(None), |(from, to)| own_copy(from, to).map(Some))
-}
 
 impl Communicator {
     /// A call that only starts needs no task: all that is left of it is a receive, so that is its request.
@@ -36,24 +22,28 @@ impl Communicator {
     fn exchange_fast(
         &self,
         pace: Pace<'_>,
-        signature: i32,
+        (call, root): (Call, Option<usize>),
         data: Option<Contiguous>,
         own: Option<[Contiguous; 2]>,
         landing: Option<impl Landing>,
     ) -> Option<Result<OwnedRequest>> {
+        let state = self.collectives();
+        if let (Pace::Wait, Some(data), Some(landing)) = (pace, data, &landing)
+            && let Some(done) = self.offer_swap(state, call, (data, own), landing)
+        {
+            return Some(done.map(|()| OwnedRequest::COMPLETE));
+        }
         let route = self.route_across().filter(|_| self.condition().is_sound())?;
-        let (rank, tag) = (self.rank(), pace.peek_tag(self, signature)?);
+        let (rank, tag) = (self.rank(), pace.peek_tag(state, call.signature(root))?);
         if let Some(data) = data {
             let to = route.to(1 - rank, ContextOffset::Collective, rank, tag);
             self.engine().send_at_once(to, data)?;
         }
-        let number = pace.count_call(self);
-        own.into_iter().for_each(|[from, to]| from.copy_to(to));
-        let Some(landing) = landing else {
-            make_progress_in_turn(self, number);
-            return Some(Ok(OwnedRequest::COMPLETE));
-        };
-        let pattern = Envelope::new(self.context(ContextOffset::Collective), 1 - rank as i32, tag);
+        pace.count_call(state);
+        copy_own(own);
+        self.count_sends(state, landing.is_none());
+        let Some(landing) = landing else { return Some(Ok(OwnedRequest::COMPLETE)) };
+        let pattern = self.pattern_of_other(tag);
         Some(match pace {
             Pace::Start | Pace::Restart(_) => self.start_receive_from_other(pattern, &landing),
             Pace::Wait if self.engine().receive_fast(pattern, &landing, 1).is_some() => Ok(OwnedRequest::COMPLETE),
@@ -75,8 +65,8 @@ impl Communicator {
 
     #[inline(always)]
     pub(super) fn start_barrier_as_pair(&self, pace: Pace<'_>) -> Option<Result<OwnedRequest>> {
-        let signature = Call::Barrier.signature(None);
-        self.exchange_fast(pace, signature, Some(Contiguous::EMPTY), None, Some(Buffer::EMPTY))
+        let purpose = (Call::Barrier, None);
+        self.exchange_fast(pace, purpose, Some(Contiguous::EMPTY), None, Some(Buffer::EMPTY))
     }
 
     #[inline(always)]
@@ -87,7 +77,7 @@ impl Communicator {
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
         let (sent, into) = if self.rank() == root { (Some(data), None) } else { (None, Some(Buffer::from(data))) };
-        self.exchange_fast(pace, Call::Broadcast.signature(Some(root)), sent, None, into)
+        self.exchange_fast(pace, (Call::Broadcast, Some(root)), sent, None, into)
     }
 
     /// Only the root has `places`, and only it may have nothing to `send`.
@@ -99,10 +89,10 @@ impl Communicator {
         places: Option<[Contiguous; 2]>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let signature = Call::Gather.signature(Some(root));
-        let Some(places) = places else { return self.exchange_fast(pace, signature, send, None, NOTHING) };
+        let purpose = (Call::Gather, Some(root));
+        let Some(places) = places else { return self.exchange_fast(pace, purpose, send, None, NOTHING) };
         let own = copy_unless_in_place(send, places[root % 2])?;
-        self.exchange_fast(pace, signature, None, own, Some(Buffer::from(places[1 - root % 2])))
+        self.exchange_fast(pace, purpose, None, own, Some(Buffer::from(places[1 - root % 2])))
     }
 
     /// Only the root has `blocks`, and only it may have nothing to `receive`.
@@ -114,13 +104,13 @@ impl Communicator {
         receive: Option<Contiguous>,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let signature = Call::Scatter.signature(Some(root));
+        let purpose = (Call::Scatter, Some(root));
         let Some(blocks) = blocks else {
-            return self.exchange_fast(pace, signature, None, None, receive.map(Buffer::from));
+            return self.exchange_fast(pace, purpose, None, None, receive.map(Buffer::from));
         };
         self.exchange_fast(
             pace,
-            signature,
+            purpose,
             Some(blocks[1 - root % 2]),
             copy_unless_in_place(blocks[root % 2], receive)?,
             NOTHING,
@@ -137,7 +127,7 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         let [own, other] = [self.rank() % 2, 1 - self.rank() % 2].map(|rank| places[rank]);
         let (data, copy) = (send.unwrap_or(own), copy_unless_in_place(send, own)?);
-        self.exchange_fast(pace, Call::Allgather.signature(None), Some(data), copy, Some(Buffer::from(other)))
+        self.exchange_fast(pace, (Call::Allgather, None), Some(data), copy, Some(Buffer::from(other)))
     }
 
     #[inline(always)]
@@ -149,7 +139,7 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
         let (own, into) = (own_copy(blocks[rank], places[rank])?, Buffer::from(places[other]));
-        self.exchange_fast(pace, Call::Alltoall.signature(None), Some(blocks[other]), Some(own), Some(into))
+        self.exchange_fast(pace, (Call::Alltoall, None), Some(blocks[other]), Some(own), Some(into))
     }
 
     /// Sends any `data`, and combines what comes with `local` into `out`, which is as long. It lies apart, or is `local`.
@@ -157,13 +147,13 @@ impl Communicator {
     fn merge_fast(
         &self,
         pace: Pace<'_>,
-        signature: i32,
+        purpose: (Call, Option<usize>),
         data: Option<Contiguous>,
         kernel: Kernel,
         [local, out]: [Contiguous; 2],
     ) -> Option<Result<OwnedRequest>> {
         kernel.unit.is_power_of_two().then_some(())?;
-        self.exchange_fast(pace, signature, data, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
+        self.exchange_fast(pace, purpose, data, None, Some(Merging::new(kernel, local, out, self.rank() == 1)))
     }
 
     /// Only the root has something to `receive`.
@@ -176,10 +166,10 @@ impl Communicator {
         kernel: Kernel,
         root: usize,
     ) -> Option<Result<OwnedRequest>> {
-        let signature = Call::Reduce.signature(Some(root));
+        let purpose = (Call::Reduce, Some(root));
         match receive {
-            Some(receive) => self.merge_fast(pace, signature, None, kernel, [send, receive]),
-            None => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
+            Some(receive) => self.merge_fast(pace, purpose, None, kernel, [send, receive]),
+            None => self.exchange_fast(pace, purpose, Some(send), None, NOTHING),
         }
     }
 
@@ -192,7 +182,7 @@ impl Communicator {
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
         (self.is_pair() && (LONGEST_OF_PAIR + 1..=LONGEST_EXCHANGED).contains(&send.len())).then_some(())?;
-        self.merge_fast(pace, Call::Allreduce.signature(None), Some(send), kernel, [send, receive])
+        self.merge_fast(pace, (Call::Allreduce, None), Some(send), kernel, [send, receive])
     }
 
     /// `input` has the blocks of both ranks, and lies apart from the place of this rank's.
@@ -206,7 +196,7 @@ impl Communicator {
         let (rank, rest) = (self.rank() % 2, input.len().checked_sub(out.len())?);
         let (input, cut) = (Part::from(input), if rank == 0 { out.len() } else { rest });
         let blocks = [input.slice(0, cut), input.rest(cut)].map(Part::bytes);
-        self.merge_fast(pace, Call::ReduceScatter.signature(None), Some(blocks[1 - rank]), kernel, [blocks[rank], out])
+        self.merge_fast(pace, (Call::ReduceScatter, None), Some(blocks[1 - rank]), kernel, [blocks[rank], out])
     }
 
     /// An inclusive scan.
@@ -217,11 +207,11 @@ impl Communicator {
         [send, receive]: [Contiguous; 2],
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
-        let signature = Call::Scan.signature(None);
+        let purpose = (Call::Scan, None);
         match self.rank() {
-            0 if send.address() == receive.address() => self.exchange_fast(pace, signature, Some(send), None, NOTHING),
-            0 => self.exchange_fast(pace, signature, Some(send), Some(own_copy(send, receive)?), NOTHING),
-            _ => self.merge_fast(pace, signature, None, kernel, [send, receive]),
+            0 if send.address() == receive.address() => self.exchange_fast(pace, purpose, Some(send), None, NOTHING),
+            0 => self.exchange_fast(pace, purpose, Some(send), Some(own_copy(send, receive)?), NOTHING),
+            _ => self.merge_fast(pace, purpose, None, kernel, [send, receive]),
         }
     }
 }

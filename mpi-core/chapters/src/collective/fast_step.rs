@@ -14,6 +14,7 @@ use super::algorithm::shared::is_diverted_in_crowd;
 use super::board::{Call, LINE, Part, Posts, SLOT, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, note_failure, watch_in_call, watch_long};
 use super::lazy_board::PlannedBoard;
+use super::own_part::copy_own;
 use super::pace::{Pace, Venue};
 use super::queue::{Queue, Ticket};
 use super::state::State;
@@ -93,7 +94,7 @@ impl<'a> Step<'a> {
             }
             turn.publish(0, [slot.len(); 2], readers.clone().into());
         }
-        self.own.into_iter().for_each(|[from, to]| from.copy_to(to));
+        copy_own(self.own);
     }
 }
 
@@ -125,7 +126,12 @@ impl Communicator {
     /// The board that a call may take a step on now. Non-blocking ones take theirs in the order of their starts.
     #[inline(always)]
     pub(super) fn free_board<'a>(&'a self, pace: Pace<'a>) -> Option<&'a PlannedBoard> {
-        let state = self.annexes.find::<State>()?;
+        self.free_board_in(self.annexes.find()?, pace)
+    }
+
+    /// The same, for a caller that has found the state already.
+    #[inline(always)]
+    pub(super) fn free_board_in<'a>(&self, state: &'a State, pace: Pace<'a>) -> Option<&'a PlannedBoard> {
         let plan = match pace {
             Pace::Wait => state.whole_board().filter(|_| self.engine().is_gate_open()),
             Pace::Start => state.whole_boards().filter(|boards| boards.queue.is_empty())?.nonblocking.get(),
@@ -170,19 +176,13 @@ impl Communicator {
         }
         step.write(&turn, rank);
         make_progress_in_turn(self, turn.number());
-        let is_rally = self.size() == 2 && step.posted_len().is_some_and(|len| len <= Posts::LONGEST_BESIDE_STAMP);
         let (posts, Step { call, writers, len, .. }) = (turn.posts(0), step);
         let mut are_alike = wait::glance(
             self.job(),
             #[inline(always)]
             || {
                 fetch_ahead(posts, rank, writers.clone(), len);
-                let have_come = posts.have_total(writers.clone(), len);
-                if is_rally && !have_come {
-                    // The other rank may be a turn ahead, and have polled it.
-                    turn.take_back_head(0);
-                }
-                have_come
+                posts.have_total(writers.clone(), len)
             },
         );
         if !are_alike {
@@ -207,17 +207,31 @@ impl Communicator {
         if !step.is_short() || step.posted_len().is_some_and(|len| !plan.board.has_free_slot(len)) {
             return None;
         }
-        let (queue, tag) = (&self.collectives().whole_boards()?.queue, pace.peek_tag(self, step.signature())?);
+        let state = self.collectives();
+        let tag = pace.peek_tag(state, step.signature())?;
         let turn = plan.board.begin(step.call, step.root)?;
         step.write(&turn, self.rank());
-        pace.count_call(self);
+        pace.count_call(state);
         let (number, Step { call, writers, len, .. }) = (turn.number(), step);
         if turn.posts(0).have_total(writers.clone(), len) {
             let result = self.conclude(plan, (turn, true), (writers, call, tag), read);
             make_progress_in_turn(self, number);
             return Some(result.map(|()| OwnedRequest::COMPLETE));
         }
-        let (comm, turn) = (self.clone(), turn.suspend());
+        self.read_in_task(pace, turn, (writers, call, tag), len, read)
+    }
+
+    /// Has a task wait for the posts of some writers, which have `len` bytes, and end the turn.
+    #[inline(never)]
+    pub(super) fn read_in_task(
+        self: &Arc<Self>,
+        pace: Pace<'_>,
+        turn: Turn<'_>,
+        (writers, call, tag): (Range<usize>, Call, i32),
+        len: usize,
+        read: impl FnOnce(Posted<'_>) -> Result<()> + Send + 'static,
+    ) -> Option<Result<OwnedRequest>> {
+        let (queue, comm, turn) = (&self.collectives().whole_boards()?.queue, self.clone(), turn.suspend());
         Some(task::spawn_with(self.engine(), |request| {
             let seat = match pace {
                 Pace::Restart(venue) => Seat::Own(venue.clone()),
@@ -286,7 +300,7 @@ impl Communicator {
     }
 
     #[cold]
-    fn fail_turn(&self, turn: Turn<'_>, error: Error) -> Error {
+    pub(super) fn fail_turn(&self, turn: Turn<'_>, error: Error) -> Error {
         note_failure(self, &error);
         turn.fail(error)
     }

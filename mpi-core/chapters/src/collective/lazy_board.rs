@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use mpi_base::Guarded;
+use mpi_base::settings::{self, Collectives};
 use mpi_fabric::host::Host;
 use mpi_fabric::transport::shm::Gauge;
 
@@ -29,6 +30,12 @@ pub(crate) struct PlannedBoard {
     pub prefixes: [Option<Fold>; 2],
 }
 
+/// Whether the ranks of a board take it only for barriers and all-reduces of one step.
+#[inline(always)]
+pub(crate) fn only_exchanges(size: usize) -> bool {
+    size == 2 && settings::collectives() != Collectives::Shared
+}
+
 impl PlannedBoard {
     /// From the index on the host and the panel of each member.
     pub fn join(host: &'static Host, indices: &[usize], numbers: &[u8], rank: usize) -> Box<Self> {
@@ -36,7 +43,7 @@ impl PlannedBoard {
         let prefix = |end| (end > 0 && indices.len() <= MOST_FOLDED).then(|| Fold::of_prefix(end));
         let board = Board::join(host, indices, numbers, rank);
         Box::new(Self {
-            board,
+            board: if only_exchanges(indices.len()) { board.swapping() } else { board },
             tree: Tree::new(rank, &places),
             gauges: Guarded::default(),
             rounds: AtomicUsize::new(0),

@@ -16,9 +16,11 @@ mod fast_board;
 mod fast_pair;
 mod fast_path;
 mod fast_step;
+mod fast_swap;
 mod fold;
 mod grouping;
 mod lazy_board;
+mod own_part;
 mod pace;
 mod pair;
 mod persistent;
@@ -171,13 +173,7 @@ impl Communicator {
     /// differently among non-blocking ones on different ranks, which other libraries let pass.
     #[inline(always)]
     pub(crate) fn next_tag(&self, lifetime: Lifetime) -> i32 {
-        lifetime.tag(count(&self.collectives().begun[lifetime as usize]))
-    }
-
-    /// The tag that [`next_tag`](Self::next_tag) would give.
-    #[inline(always)]
-    fn peek_tag(&self, lifetime: Lifetime) -> i32 {
-        lifetime.tag(self.collectives().next_number(lifetime))
+        self.collectives().next_tag(lifetime)
     }
 
     #[inline(always)]
@@ -231,6 +227,12 @@ impl Communicator {
     #[inline(always)]
     pub fn run(&self, collective: impl Borrow<Collective>) -> Result<()> {
         self.run_with(collective.borrow(), None)
+    }
+
+    /// `MPI_Barrier`.
+    #[inline(always)]
+    pub fn barrier(&self) -> Result<()> {
+        self.barrier_fast().unwrap_or_else(|| self.run_in_full(&Collective::Barrier, None))
     }
 
     #[inline(always)]

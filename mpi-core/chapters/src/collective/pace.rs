@@ -1,17 +1,15 @@
 //! What tells the blocking, the non-blocking and the persistent form of a collective apart on a fast path.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 
+use super::Lifetime;
 use super::lazy_board::LazyBoard;
-use super::{Lifetime, count};
-use crate::communicator::Communicator;
+use super::state::State;
 
 /// Where the ranks of a persistent collective meet.
 pub struct Venue {
     pub(super) tag: i32,
     pub(super) board: Option<LazyBoard>,
-    pub(super) starts: AtomicU32,
 }
 
 /// How far a call takes its collective.
@@ -28,22 +26,21 @@ pub enum Pace<'a> {
 impl Pace<'_> {
     /// The tag that a call would get now, unless an older one still has it.
     #[inline(always)]
-    pub(super) fn peek_tag(self, comm: &Communicator, signature: i32) -> Option<i32> {
+    pub(super) fn peek_tag(self, state: &State, signature: i32) -> Option<i32> {
         match self {
-            Self::Wait => Some(comm.peek_tag(Lifetime::Call) | signature),
-            Self::Start => comm.collectives().admits_next().then(|| comm.peek_tag(Lifetime::Once) | signature),
+            Self::Wait => Some(state.peek_tag(Lifetime::Call) | signature),
+            Self::Start => state.admits_next().then(|| state.peek_tag(Lifetime::Once) | signature),
             Self::Restart(venue) => Some(venue.tag),
         }
     }
 
-    /// Uses that tag up, and gives the number of earlier calls.
+    /// Uses that tag up.
     #[inline(always)]
-    pub(super) fn count_call(self, comm: &Communicator) -> u64 {
-        let counter = match self {
-            Self::Wait => &comm.collectives().begun[Lifetime::Call as usize],
-            Self::Start => &comm.collectives().begun[Lifetime::Once as usize],
-            Self::Restart(venue) => &venue.starts,
-        };
-        count(counter).into()
+    pub(super) fn count_call(self, state: &State) {
+        match self {
+            Self::Wait => _ = state.next_tag(Lifetime::Call),
+            Self::Start => _ = state.next_tag(Lifetime::Once),
+            Self::Restart(_) => {}
+        }
     }
 }

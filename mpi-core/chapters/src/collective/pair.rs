@@ -1,17 +1,20 @@
 //! The collectives of two ranks, which come down to one message each way at most. So they need no algorithm, and
 //! take the paths of a send and a receive.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_engine::{OwnedRequest, Target, wait};
 use mpi_memory::Buffer;
 
 use super::Collective::{self, *};
-use super::Lifetime;
 use super::algorithm::copy_own;
 use super::comm_team::{CommTeam, make_progress_in_turn};
+use super::state::State;
 use super::team::{Team, merging};
 use super::verifier::Verifier;
+use super::{Lifetime, count};
 use crate::communicator::Communicator;
 
 /// So much of a long own part is copied between two rounds of progress, each of which sends a chunk.
@@ -65,20 +68,28 @@ impl Communicator {
         self.size() == 2 && !self.is_inter() && !has_area() && settings::collectives() == Collectives::Chosen
     }
 
+    /// Has a rank make progress once several calls in a row have had it only send. Sooner, that would take in the message of
+    /// its next call as unexpected.
+    #[inline(always)]
+    pub(super) fn count_sends(&self, state: &State, only_sends: bool) {
+        let sends = &state.sends_in_a_row;
+        match only_sends {
+            true => make_progress_in_turn(self, u64::from(count(sends)) + 1),
+            false => sends.store(0, Relaxed),
+        }
+    }
+
     /// With `None` nothing has happened. The other rank may still have come this way, since the algorithms of a
     /// reduction send the same message.
     #[inline(always)]
     pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
         self.as_pair(collective, |data, own, target| {
-            let (number, only_sends) = (self.collectives().next_number(Lifetime::Call), target.is_none());
-            let tag = self.tag_for(collective, Lifetime::Call);
+            let (tag, only_sends) = (self.tag_for(collective, Lifetime::Call), target.is_none());
             let team = CommTeam::within(self, tag)?.blocking(true).verified(verifier);
             let Exchange { sending, receiving, own } = Exchange::start(&team, data, own, target);
             team.finish(receiving);
             team.finish(sending);
-            if only_sends {
-                make_progress_in_turn(self, number.into());
-            }
+            self.count_sends(self.collectives(), only_sends);
             own.and(team.verdict())
         })
     }

@@ -1,22 +1,25 @@
 //! Persistent collectives. One has a tag and a board of its own, since each rank may start it in another order.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use mpi_base::Result;
 use mpi_engine::{OwnedRequest, Persistent, Request, task};
 
 use super::Collective::{self, *};
-use super::Lifetime;
 use super::background::Background;
 use super::comm_team::make_progress_in_turn;
 use super::lazy_board::{LazyBoard, Origin};
 use super::pace::{Pace, Venue};
+use super::{Lifetime, count};
 use crate::communicator::Communicator;
 
 struct Plan<B> {
     comm: Arc<Communicator>,
     background: B,
     venue: Arc<Venue>,
+    /// How often it has been started as a task.
+    starts: AtomicU32,
 }
 
 impl Communicator {
@@ -24,8 +27,8 @@ impl Communicator {
     pub fn plan(self: &Arc<Self>, background: impl Background) -> Result<Request> {
         self.admit(background.collective())?;
         let board = (self.boards().is_some() && background.may_watch_board()).then(|| LazyBoard::new(Origin::AtOnce));
-        let venue = Arc::new(Venue { tag: self.next_tag(Lifetime::Persistent), board, starts: 0.into() });
-        Request::persistent(self.engine(), Arc::new(Plan { comm: self.clone(), background, venue }))
+        let venue = Arc::new(Venue { tag: self.next_tag(Lifetime::Persistent), board });
+        Request::persistent(self.engine(), Arc::new(Plan { comm: self.clone(), background, venue, starts: 0.into() }))
     }
 }
 
@@ -35,9 +38,9 @@ impl<B: Background> Persistent for Plan<B> {
         if let Some(started) = self.background.unverified().and_then(|it| it.start_fast(&self.comm, pace)) {
             return started;
         }
-        make_progress_in_turn(&self.comm, pace.count_call(&self.comm));
+        make_progress_in_turn(&self.comm, count(&self.starts).into());
         task::spawn(self.comm.engine(), async move {
-            let Self { comm, background, venue } = &*self;
+            let Self { comm, background, venue, .. } = &*self;
             comm.ending(background.proceed(comm, venue.tag, venue.board.as_ref()).await)
         })
     }

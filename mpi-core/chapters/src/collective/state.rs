@@ -1,15 +1,15 @@
 //! What the collectives keep on a communicator.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use super::Lifetime;
 use super::algorithm::levels::Levels;
 use super::area::Area;
 use super::board::{Board, RESERVED};
 use super::cohort::Cohorts;
 use super::lazy_board::{LazyBoard, Origin, PlannedBoard};
 use super::queue::Queue;
+use super::{Lifetime, count};
 use crate::communicator::Communicator;
 
 /// A member takes a page table for each other whose panel it reads. That is little beside a CPU's share of the memory, but a
@@ -24,7 +24,13 @@ pub(super) struct State {
     pub calls_without_area: AtomicU32,
     boards: OnceLock<Option<Boards>>,
     /// How many collective operations of each lifetime have been begun.
-    pub begun: [AtomicU32; 3],
+    begun: [AtomicU32; 3],
+    /// Between two ranks: how many calls in a row have had this one only send.
+    pub sends_in_a_row: AtomicU32,
+    /// The last period of their calls, from one on, in which an [offer](super::fast_swap) was in vain.
+    pub vain_offers: AtomicU32,
+    /// Whether the last swap that this rank has started has needed a task.
+    pub is_other_late: AtomicBool,
     pub cohorts: Cohorts,
     levels: OnceLock<Option<Levels>>,
 }
@@ -44,6 +50,18 @@ impl State {
     #[inline(always)]
     pub fn next_number(&self, lifetime: Lifetime) -> u32 {
         self.begun[lifetime as usize].load(Relaxed)
+    }
+
+    /// Counts one more, and gives its tag.
+    #[inline(always)]
+    pub fn next_tag(&self, lifetime: Lifetime) -> i32 {
+        lifetime.tag(count(&self.begun[lifetime as usize]))
+    }
+
+    /// The tag that that would give.
+    #[inline(always)]
+    pub fn peek_tag(&self, lifetime: Lifetime) -> i32 {
+        lifetime.tag(self.next_number(lifetime))
     }
 
     /// Whether the tag of the next non-blocking collective is free.

@@ -30,7 +30,6 @@ use mpi_memory::Buffer;
 use regions::Regions;
 use remote::Remote;
 
-use crate::collective::Collective;
 use crate::communicator::Communicator;
 use crate::memory_kinds::AssertedKinds;
 
@@ -242,7 +241,7 @@ impl Window {
     /// Completes the accesses of all ranks, which all call it.
     fn flush_and_barrier(&self) -> Result<()> {
         self.complete_accesses(.., false)?;
-        self.comm.run(Collective::Barrier)
+        self.comm.barrier()
     }
 
     /// Completes the accesses that are messages: here and, unless it is only `local`, at the targets.

@@ -16,6 +16,7 @@
 mod panel;
 mod part;
 mod posts;
+mod swap;
 mod turn;
 
 use std::mem::ManuallyDrop;
@@ -30,6 +31,7 @@ use panel::{BODIES, Panel, Rack, SLOTS};
 pub(crate) use panel::{RESERVED, SHELF, SHELVES, SLOT, SPARE};
 pub(crate) use part::Part;
 pub(crate) use posts::{Posts, mismatch};
+pub(crate) use swap::Answer;
 use turn::Suspended;
 pub(crate) use turn::Turn;
 
@@ -122,6 +124,8 @@ impl Use {
 pub(crate) struct Board {
     host: &'static Host,
     members: Box<[Member]>,
+    /// Two members that [swap] their slots, the other way round.
+    swapped: Option<Box<[Member; 2]>>,
     rank: usize,
     own: &'static Panel,
     turns: AtomicU64,
@@ -165,6 +169,7 @@ impl Board {
             rank,
             own: members[rank].panel,
             members,
+            swapped: None,
             turns: AtomicU64::new(0),
             reached_by_all: AtomicU64::new(1),
             heads: Default::default(),
@@ -172,6 +177,23 @@ impl Board {
             #[cfg(test)]
             tally: Default::default(),
         }
+    }
+
+    /// The same board of two members, whose turns all [swap].
+    pub fn swapping(mut self) -> Self {
+        let copy = |rank: usize| Member { reached: AtomicU64::new(0), ..self.members[rank] };
+        self.swapped = Some(Box::new([1, 0].map(copy)));
+        self
+    }
+
+    #[inline(always)]
+    pub fn swaps(&self) -> bool {
+        self.swapped.is_some()
+    }
+
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        self.host.crowded
     }
 
     /// Begins the next turn. `None` once the positions have run out, after 2³⁸ turns.
@@ -233,7 +255,11 @@ impl Board {
 
     #[inline(always)]
     fn wake<'a>(&self, members: impl Iterator<Item = &'a Member>) {
-        members.filter(|member| member.bell.is_awaited()).for_each(|member| self.host.wake(member.index));
+        for member in members {
+            if member.bell.is_awaited() {
+                self.host.wake(member.index);
+            }
+        }
     }
 }
 

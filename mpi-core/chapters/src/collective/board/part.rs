@@ -4,6 +4,7 @@
 
 use std::marker::PhantomData;
 
+use mpi_engine::Landing;
 use mpi_fabric::host::segment::Shared;
 use mpi_memory::{Buffer, Contiguous, Kernel, Stores, for_each_line, prefetch, prefetch_for_write};
 
@@ -103,6 +104,13 @@ impl<'a> Part<'a> {
     pub fn deliver(self, buffer: &Buffer, start: usize, claims: bool) {
         // SAFETY: nobody writes a post until its readers have gone on.
         buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, claims);
+    }
+
+    /// Has a receive take a part that has been posted, and that fits.
+    #[inline(always)]
+    pub fn land(self, landing: &impl Landing) {
+        // SAFETY: nobody writes a post until its readers have gone on.
+        landing.land(&unsafe { std::slice::from_raw_parts(self.address().cast_const(), self.len()) });
     }
 
     /// Takes all its lines for writing.

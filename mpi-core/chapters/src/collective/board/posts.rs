@@ -28,7 +28,7 @@ impl<'a> Posts<'a> {
     pub const LONGEST_BESIDE_STAMP: usize = LINE - offset_of!(Head, inline);
 
     #[inline(always)]
-    fn head(self, member: usize) -> &'static Head {
+    pub(super) fn head(self, member: usize) -> &'static Head {
         &self.members[member].panel.heads[self.slot % SLOTS]
     }
 

@@ -139,10 +139,15 @@ impl<'a> Turn<'a> {
 
     #[inline(always)]
     pub fn posts(&self, step: usize) -> Posts<'a> {
+        let (members, slot) = match &self.board.swapped {
+            None => (&*self.board.members, self.slot(step)),
+            Some(_) if self.number.is_multiple_of(2) => (&*self.board.members, 0),
+            Some(swapped) => (&swapped[..], 0),
+        };
         Posts {
-            members: &self.board.members,
+            members,
             rank: self.board.rank,
-            slot: self.slot(step),
+            slot,
             position: self.position(step),
             label: self.label,
             #[cfg(test)]
@@ -183,8 +188,12 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn stamp(&self, step: usize, [len, total]: [usize; 2], readers: Span) {
         let (board, slot) = (self.board, self.slot(step));
-        board.own.heads[slot].label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
-        board.own.heads[slot].stamp.store(self.position(step), Release);
+        let head = self.posts(step).head(board.rank);
+        head.label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
+        head.stamp.store(self.position(step), Release);
+        if board.swaps() {
+            return;
+        }
         board.heads[slot].set(self.position(step), readers);
         if len > Posts::LONGEST_IN_HEAD {
             board.bodies[slot % BODIES].set(self.position(step), readers);
@@ -194,18 +203,12 @@ impl<'a> Turn<'a> {
     /// Programs repeat their calls. Nobody polls this step of the next turn yet, so its lines can come back meanwhile.
     #[inline(always)]
     fn take_back_next(&self, step: usize, [len, total]: [usize; 2]) {
-        if total <= SLOT {
-            self.take_back_head(step);
+        if total <= SLOT && !self.board.swaps() {
+            let next = Posts { slot: (self.slot(step) + 1) % SLOTS, ..self.posts(step) };
+            prefetch_for_write(std::ptr::from_ref(&self.board.own.heads[next.slot]).cast());
             if len > Posts::LONGEST_BESIDE_STAMP {
-                let next = Posts { slot: (self.slot(step) + 1) % SLOTS, ..self.posts(step) };
                 next.part(self.board.rank, len).prefetch_for_write();
             }
         }
-    }
-
-    /// Asks for the line of this member's stamp for a step of the next turn.
-    #[inline(always)]
-    pub fn take_back_head(&self, step: usize) {
-        prefetch_for_write(std::ptr::from_ref(&self.board.own.heads[(self.slot(step) + 1) % SLOTS]).cast());
     }
 }

@@ -34,8 +34,8 @@ use crate::collective::team::Team;
 
 /// A reduction takes up to six steps for each slot of its data.
 const LONGEST: usize = MOST_STEPS / 8 * SLOT;
-/// The longest all-reduce that two ranks do on a board.
-pub(crate) const LONGEST_OF_PAIR: usize = 1 << 10;
+/// The longest all-reduce that two ranks do on a board. That must take one step, since their board swaps.
+pub(crate) const LONGEST_OF_PAIR: usize = 2 << 10;
 /// A rank posts so many steps ahead of the one that it reads, so that it has work while the others' posts cross.
 const AHEAD: usize = 1;
 /// In place of the number of a panel.
@@ -257,7 +257,7 @@ fn steps_for(total: usize) -> usize {
 
 /// How the receive of `len` bytes into `room` ends. Those of a collective with a checksum must fill it.
 #[inline(always)]
-fn fit(checksum: u32, len: usize, room: usize) -> Result<()> {
+pub(crate) fn fit(checksum: u32, len: usize, room: usize) -> Result<()> {
     mpi_base::ensure!(
         len == room || (len < room && checksum == 0),
         Truncate,

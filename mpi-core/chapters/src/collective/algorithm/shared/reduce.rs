@@ -36,6 +36,8 @@ const FOLDED_BY_EACH_IN_CROWD: usize = 128 << 10;
 /// Finding a shorter share costs about as much as copying it.
 const SHORT_SHARE: usize = 2 << 10;
 
+const _: () = assert!(2 * super::LONGEST_OF_PAIR <= FOLDED_BY_EACH);
+
 /// Whether so many operands are folded in one step. Where ranks share CPUs, a root folds as much as they can post.
 #[inline(always)]
 pub(crate) fn is_one_step(call: Call, operands: usize, len: usize, is_crowded: bool) -> bool {
