@@ -9,28 +9,17 @@ use super::{Comm, Form};
 use crate::argument::Data;
 use crate::watch::{Tool, Typing};
 
-#[inline(always)]
 pub fn barrier(comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    let done = match (form, tool.call()) {
-        (Form::Blocking, None) => Some(comm.barrier()),
-        (Form::Immediate(_), _) => form.try_fast(&mut tool, |pace| comm.start_barrier_fast(pace)),
-        _ => None,
-    };
-    if let Some(done) = done {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.start_barrier_fast(pace)) {
         return done;
     }
     form.perform(comm, Collective::Barrier, (((), ()), None), tool)
 }
 
-#[inline]
 pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.broadcast_fast(pace, data, root),
-    ) {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.broadcast_fast(pace, data, root)) {
         return done;
     }
     form.perform(comm, Collective::broadcast(comm, data, root)?, ((data, data), None), tool)
@@ -45,11 +34,7 @@ pub fn gather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.gather_fast(pace, send, receive, root),
-    ) {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.gather_fast(pace, send, receive, root)) {
         return done;
     }
     form.perform(comm, Collective::gather(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -64,11 +49,7 @@ pub fn scatter(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.scatter_fast(pace, send, receive, root),
-    ) {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.scatter_fast(pace, send, receive, root)) {
         return done;
     }
     form.perform(comm, Collective::scatter(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -82,11 +63,7 @@ pub fn allgather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.allgather_fast(pace, send, receive),
-    ) {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.allgather_fast(pace, send, receive)) {
         return done;
     }
     form.perform(comm, Collective::allgather(comm, send, receive)?, ((send, receive), None), tool)
@@ -100,11 +77,7 @@ pub fn alltoall<B: BlocksArgument + Typing>(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.alltoall_fast(pace, send, receive),
-    ) {
+    if let Some(done) = form.try_start(&mut tool, |pace| comm.alltoall_fast(pace, send, receive)) {
         return done;
     }
     form.perform(comm, Collective::alltoall(comm, send, receive)?, ((send, receive), None), tool)

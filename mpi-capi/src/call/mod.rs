@@ -78,6 +78,16 @@ pub enum Form {
 }
 
 impl Form {
+    /// Tries a fast path, if the call only starts and no tool watches it. A blocking call has tried its own at its entry.
+    #[inline(always)]
+    fn try_start(
+        self,
+        tool: &mut impl Tool,
+        path: impl FnOnce(Pace<'static>) -> Option<Result<OwnedRequest>>,
+    ) -> Option<Result<()>> {
+        matches!(self, Self::Immediate(_)).then(|| self.try_fast(tool, path))?
+    }
+
     /// Tries a fast path, unless the operation is persistent or a tool watches it.
     #[inline(always)]
     fn try_fast(

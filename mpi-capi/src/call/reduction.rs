@@ -10,7 +10,6 @@ use super::{Comm, Form, Op, Type, fast_path};
 use crate::argument::{Address, Data, Number, Numbers};
 use crate::watch::Tool;
 
-#[inline]
 pub fn reduce(
     send: Data,
     receive: Data,
@@ -21,11 +20,9 @@ pub fn reduce(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_fast(
-        &mut tool,
-        #[inline(always)]
-        |pace| comm.reduce_fast(pace, [send, receive], || fast_path::kernel(op, send), root),
-    ) {
+    if let Some(done) =
+        form.try_start(&mut tool, |pace| comm.reduce_fast(pace, [send, receive], || fast_path::kernel(op, send), root))
+    {
         return done;
     }
     form.perform(
@@ -36,16 +33,7 @@ pub fn reduce(
     )
 }
 
-#[inline(always)]
-pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
-    let done = match (form, tool.call()) {
-        (Form::Blocking, None) => fast_path::allreduce(send, receive, op, comm),
-        (Form::Immediate(request), None) => fast_path::iallreduce(send, receive, op, comm, request),
-        _ => None,
-    };
-    if let Some(done) = done {
-        return done;
-    }
+pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm, form: Form, tool: impl Tool) -> Result<()> {
     form.perform(
         comm.get()?,
         Collective::allreduce([send, receive], || reducer(op, send.datatype))?,
@@ -65,11 +53,8 @@ pub fn scan(
 ) -> Result<()> {
     let comm = comm.get()?;
     if inclusive
-        && let Some(done) = form.try_fast(
-            &mut tool,
-            #[inline(always)]
-            |pace| comm.scan_fast(pace, [send, receive], || fast_path::kernel(op, send)),
-        )
+        && let Some(done) =
+            form.try_start(&mut tool, |pace| comm.scan_fast(pace, [send, receive], || fast_path::kernel(op, send)))
     {
         return done;
     }

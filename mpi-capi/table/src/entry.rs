@@ -141,11 +141,14 @@ fn whole_call(function: &Function, tool: &str) -> String {
         Some(Kind::Handle(handle)) => format!("abi::{handle}::to_c({call})"),
         Some(_) => call,
         None if function.errors == Errors::Returned => format!("call::tool::code(move || {{ {call} }})"),
-        None => {
-            let raise = format!("raise(error, {:?}, {})", function.c_name(), raised_on(function));
-            format!("match attempt(#[inline(always)] move || {{ {call} }}) {{ Ok(()) => 0, Err(error) => {raise} }}")
-        }
+        None => code_of(function, &format!("attempt(#[inline(always)] move || {{ {call} }})")),
     }
+}
+
+/// The expression that raises the error of a result, and gives the code.
+fn code_of(function: &Function, result: &str) -> String {
+    let raise = format!("raise(error, {:?}, {})", function.c_name(), raised_on(function));
+    format!("match {result} {{ Ok(()) => 0, Err(error) => {raise} }}")
 }
 
 /// The handles that a function makes or may free.
@@ -229,7 +232,8 @@ fn entry_point(function: &Function) -> String {
         let values: Vec<_> = wrapped_arguments(function, ".ok()?", &[]).into_iter().map(|(_, value)| value).collect();
         let call = format!("call::fast_path::{callee}({})", values.join(", "));
         let attempt = format!("attempt(#[inline(always)] move || {call})");
-        text += &private(fast, &format!("if {attempt}.is_some() {{ 0 }} else {{ {whole}({arguments}) }}"));
+        let code = code_of(function, "call::fast_path::Done::result(done)");
+        text += &private(fast, &format!("match {attempt} {{ Some(done) => {code}, None => {whole}({arguments}) }}"));
     }
     let (first, exports) = (fast.unwrap_or(whole.clone()), [function.c_name(), format!("P{}", function.c_name())]);
     if let Some(watched) = watched {

@@ -92,8 +92,9 @@ impl Communicator {
         Folding { rank: self.rank(), operands, kernel, input: input.into(), output: output.into() }
     }
 
+    /// `MPI_Barrier`.
     #[inline(always)]
-    pub(super) fn barrier_fast(&self) -> Option<Result<()>> {
+    pub fn barrier_fast(&self) -> Option<Result<()>> {
         let state = self.collectives();
         match self.swapping_board(state, Pace::Wait) {
             Some(board) => self.swap((state, board), (Call::Barrier, 0), Part::EMPTY, |_| {}),

@@ -229,9 +229,9 @@ impl Communicator {
         self.run_with(collective.borrow(), None)
     }
 
-    /// `MPI_Barrier`.
+    /// As `run`, for a barrier.
     #[inline(always)]
-    pub fn barrier(&self) -> Result<()> {
+    pub(crate) fn barrier(&self) -> Result<()> {
         self.barrier_fast().unwrap_or_else(|| self.run_in_full(&Collective::Barrier, None))
     }
 

@@ -1,7 +1,7 @@
 //! The usual sends and receives, in few instructions. With `None` nothing has happened, and the caller takes the
 //! general path, which also reports what is wrong with the arguments.
 
-use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, OwnedRequest, Status};
+use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Outcome, OwnedRequest, Status};
 use mpi_memory::{Buffer, Contiguous};
 
 use super::SendTag;
@@ -38,6 +38,21 @@ impl Communicator {
     pub fn receive_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<Status> {
         let (engine, pattern) = self.valid_pattern(source, tag)?;
         engine.receive_fast(pattern, &Buffer::from(buffer), 16)
+    }
+
+    /// Sends a message to another rank that can go whole and now, and then receives one.
+    #[inline(always)]
+    pub fn send_receive_fast(
+        &self,
+        (data, rank, send_tag): (Contiguous, i32, i32),
+        (buffer, source, tag): (Contiguous, i32, i32),
+    ) -> Option<Outcome> {
+        let (engine, pattern) = self.valid_pattern(source, tag).filter(|_| rank != self.rank() as i32)?;
+        drop(self.send_fast(data, rank, send_tag)?);
+        Some(match engine.receive_fast(pattern, &Buffer::from(buffer), 1) {
+            Some(status) => Outcome { status, error: None },
+            None => self.post_and_wait(Some(pattern), &buffer.into()),
+        })
     }
 
     /// Starts a receive whose message has not been seen yet.

@@ -1,24 +1,47 @@
 //! The fast paths of the calls whose speed matters most: contiguous values of a predefined type, and nothing wrong.
 //!
-//! These make no error and keep few values, so they need a fraction of the instructions. With `None` nothing has
-//! happened, and the entry point goes on to the whole call.
+//! These make no error of an argument and keep few values, so they need a fraction of the instructions. With `None` nothing
+//! has happened, and the entry point goes on to the whole call.
+
+mod collective;
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
+pub use collective::*;
 use mpi_base::Result;
-use mpi_chapters::binding::{self, Argument, Builtin, Communicator, Contiguous, Kernel, Pace, Window};
+use mpi_chapters::binding::{self, Builtin, Communicator, Contiguous, Window};
 
 use super::{Comm, NewRequest, Op, Type, Win};
 use crate::abi;
 use crate::argument::{Data, Number, Slot, Statuses};
 use crate::object::{COMMUNICATORS, WINDOWS, request_of};
 
+/// What a fast path gives once it has done the call.
+pub trait Done {
+    fn result(self) -> Result<()>;
+}
+
+impl Done for () {
+    #[inline(always)]
+    fn result(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Done for Result<()> {
+    #[inline(always)]
+    fn result(self) -> Self {
+        self
+    }
+}
+
 #[inline(always)]
-fn communicator(comm: Comm) -> Option<&'static Communicator> {
+fn communicator(comm: Comm) -> Option<&'static Arc<Communicator>> {
     match comm.raw {
         abi::COMM_WORLD => Some(&binding::world_model_if_any()?.comm_world),
         abi::COMM_SELF => Some(&binding::world_model_if_any()?.comm_self),
-        handle => binding::world_if_any().and(COMMUNICATORS.get(handle.0)).map(|comm| &**comm),
+        handle => binding::world_if_any().and(COMMUNICATORS.get(handle.0)),
     }
 }
 
@@ -55,6 +78,22 @@ pub fn recv(buf: Data, source: c_int, tag: c_int, comm: Comm, status: Statuses) 
 }
 
 #[inline(always)]
+#[allow(clippy::too_many_arguments, reason = "they are those of the standard")]
+pub fn sendrecv(
+    sendbuf: Data,
+    dest: c_int,
+    sendtag: c_int,
+    recvbuf: Data,
+    source: c_int,
+    recvtag: c_int,
+    comm: Comm,
+    status: Statuses,
+) -> Option<Result<()>> {
+    let (send, receive) = ((on_comm(sendbuf, comm)?, dest, sendtag), (on_comm(recvbuf, comm)?, source, recvtag));
+    communicator(comm)?.send_receive_fast(send, receive).map(|outcome| status.report(outcome))
+}
+
+#[inline(always)]
 pub fn irecv(buf: Data, source: c_int, tag: c_int, comm: Comm, request: NewRequest) -> Option<()> {
     request.hold(communicator(comm)?.post_fast(on_comm(buf, comm)?, source, tag)?).ok()
 }
@@ -65,37 +104,6 @@ pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
     let Some(found) = awaited.wait_fast() else { return awaited.wait_use_fast().map(|found| status.set(found)) };
     status.set(found);
     request.set(abi::REQUEST_NULL).ok()
-}
-
-/// The loop of a predefined operation on a predefined type.
-#[inline(always)]
-pub fn kernel(op: Op, values: Data) -> Option<Kernel> {
-    Kernel::find(abi::builtin_of(op.raw)?, abi::basic_of(values.datatype.raw)?)
-}
-
-/// The input and the output of an all-reduce.
-#[inline(always)]
-fn operands(send: Data, receive: Data, comm: Comm) -> Option<[Contiguous; 2]> {
-    let source = match send.address() {
-        None => receive.address,
-        Some(address) if address == receive.address.value() => return None,
-        Some(_) => send.address,
-    };
-    Some([on_comm(Data { address: source, ..receive }, comm)?, on_comm(receive, comm)?])
-}
-
-/// It may wait for long, so it is called from the entry point that a report of a deadlock can name.
-#[inline(always)]
-pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
-    let [input, output] = operands(send, receive, comm)?;
-    communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?, 0)
-}
-
-#[inline(always)]
-pub fn iallreduce(send: Data, receive: Data, op: Op, comm: Comm, request: NewRequest) -> Option<Result<()>> {
-    let [input, output] = operands(send, receive, comm)?;
-    let started = comm.get().ok()?.start_allreduce_fast(Pace::Start, input, output, kernel(op, receive)?)?;
-    Some(started.and_then(|started| request.hold(started)))
 }
 
 /// The origin of a put or a get, if the target has the same count and datatype.
