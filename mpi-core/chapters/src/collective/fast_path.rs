@@ -137,7 +137,11 @@ impl Communicator {
         root: i32,
     ) -> Option<Result<OwnedRequest>> {
         let (is_pair, root, kernel) = (self.is_fast_as_pair(pace)?, self.valid_root(root)?, kernel()?);
-        let (send, receive) = match self.at_root(root, || operands(send, receive))? {
+        let (send, receive) = match self.at_root(
+            root,
+            #[inline(always)]
+            || operands(send, receive),
+        )? {
             Some([input, output]) => (input, Some(output)),
             None => (send.contiguous()?, None),
         };

@@ -115,8 +115,8 @@ impl Communicator {
         (data, own): (Contiguous, Option<[Contiguous; 2]>),
         landing: &impl Landing,
     ) -> Option<Result<()>> {
-        let is_short = data.len().max(landing.buffer().len()) <= LONGEST_OFFERED;
-        let board = is_short.then(|| self.swapping_board(state, Pace::Wait))??;
+        (data.len().max(landing.buffer().len()) <= LONGEST_OFFERED).then_some(())?;
+        let board = self.swapping_board(state, Pace::Wait)?;
         let period = state.next_number(Lifetime::Call) / OFFERS_AGAIN + 1;
         (state.vain_offers.load(Relaxed) != period).then_some(())?;
         let turn = board.begin(call, 0)?;
@@ -138,7 +138,10 @@ impl Communicator {
             }
         };
         Pace::Wait.count_call(state);
-        Some(result.map_err(|error| self.fail_turn(turn, error)))
+        if let Err(error) = result {
+            return Some(Err(self.fail_turn(turn, error)));
+        }
+        Some(Ok(()))
     }
 
     /// The rest of that after a glance in vain. `None` if the other rank has sent a message, and so waits for one.

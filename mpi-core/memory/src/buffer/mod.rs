@@ -30,8 +30,11 @@ use strided::copy_scattered;
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
 
-/// From this length on, some processors copy faster with no claim on the lines.
-const LEAST_UNCLAIMED: usize = 16 << 10;
+/// Whether so many bytes are copied out faster with no claim on their lines. Whoever writes those next then has to claim them.
+#[inline(always)]
+fn are_read_unclaimed(len: usize) -> bool {
+    len >= 16 << 10 && cache::reads_best_unclaimed()
+}
 
 /// A sequence of bytes in memory, which may be scattered as a datatype says, and may be a GPU's.
 ///
@@ -241,7 +244,7 @@ impl Buffer {
         // SAFETY: the range lies within the buffer, and bytes that are borrowed are not the buffer's.
         unsafe {
             match self.address().filter(|_| start.saturating_add(len) <= self.len) {
-                Some(base) if claims && (len < LEAST_UNCLAIMED || !cache::reads_best_unclaimed()) => {
+                Some(base) if claims && !are_read_unclaimed(len) => {
                     cache::copy_by_lines(from, base.add(start), len, Some(from));
                 }
                 Some(base) if len >= 1 << 20 => cache::copy_by_lines(from, base.add(start), len, None),
@@ -411,7 +414,9 @@ impl Source<'_> {
             match (self.buffer.address().map(|base| base.add(self.start + start)), stores) {
                 (Some(from), cache::Stores::Bypassing) => cache::copy_bypassing(from, to, len),
                 (Some(from), _) if len >= 4096 && cache::has_free_strings() => cache::copy_as_string(from, to, len),
-                (Some(from), cache::Stores::Owned) if len > 4096 => cache::copy_as_string(from, to, len),
+                (Some(from), cache::Stores::Owned) if len > 4096 && !are_read_unclaimed(len) => {
+                    cache::copy_as_string(from, to, len)
+                }
                 (Some(from), _) => cache::copy_by_lines(from, to, len, Some(to)),
                 (None, _) => self.gather(start, len, to),
             }

@@ -23,7 +23,7 @@ pub struct Kernel {
 
 impl Kernel {
     /// The kernel, if the standard defines the operation on the type.
-    #[inline]
+    #[inline(always)]
     pub fn find(operation: Builtin, basic: Basic) -> Option<Self> {
         select(operation, basic.format()).map(|run| Self { run, unit: basic.size() })
     }
