@@ -54,6 +54,18 @@ static void mismatch(uint64_t *state, int longer) {
     FAILS(MPI_Allgather(out, count, MPI_INT, in, count, MPI_INT, WORLD), rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 }
 
+static void mismatched_sums_and_calls(uint64_t *state) {
+    run(state, -1, 0);
+    FAILS(MPI_Allreduce(out, in, rank == 0 ? 1 : MOST, MPI_INT, MPI_SUM, WORLD),
+          rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    run(state, -1, 0);
+    char text[MPI_MAX_ERROR_STRING];
+    int code = rank == 0 ? MPI_Allgather(out, 1, MPI_INT, in, 1, MPI_INT, WORLD) : MPI_Barrier(WORLD);
+    FAILS(code, MPI_ERR_NOT_SAME);
+    ASK(MPI_Error_string, code, text);
+    CHECK(strstr(text, "an all-gather") && strstr(text, "a barrier"));
+}
+
 int main(void) {
     uint64_t state = 1;
     start();
@@ -62,6 +74,7 @@ int main(void) {
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced), MPI_Type_commit(&spaced);
     for (int round = 0; round < 24; round++) run(&state, round % 3 - 1, round % 6 >= 4);
     mismatch(&state, 2), mismatch(&state, 500), mismatch(&state, MOST);
+    mismatched_sums_and_calls(&state);
     run(&state, -1, 0);
     MPI_Type_free(&spaced);
     return finish();

@@ -129,12 +129,10 @@ impl Communicator {
         let Some(board) = self.swapping_board(state, Pace::Wait).filter(|_| send.len() <= LONGEST_OF_PAIR) else {
             return self.allreduce_in_one_step([send, receive], kernel, checksum);
         };
-        self.swap(
-            (state, board),
-            (Call::Allreduce, checksum),
-            send.into(),
-            self.folding(2, kernel, [send, receive]).of_other(),
-        )
+        let read = self.folding(2, kernel, [send, receive]).of_other();
+        // A rank with far more data has sent a message. The answer to that tells of the mistake.
+        let by_message = || self.allreduce_by_message(Pace::Wait, [send, receive], kernel).map(|done| done.map(drop));
+        self.swap((state, board), (Call::Allreduce, checksum), send.into(), read).or_else(by_message)
     }
 
     #[inline(never)]

@@ -174,14 +174,24 @@ impl Communicator {
     }
 
     /// For a length that neither a board nor shares would take.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn allreduce_as_pair(
+        &self,
+        pace: Pace<'_>,
+        buffers: [Contiguous; 2],
+        kernel: Kernel,
+    ) -> Option<Result<OwnedRequest>> {
+        let suits = self.is_pair() && (LONGEST_OF_PAIR + 1..=LONGEST_EXCHANGED).contains(&buffers[0].len());
+        suits.then(|| self.allreduce_by_message(pace, buffers, kernel))?
+    }
+
+    #[inline(never)]
+    pub(super) fn allreduce_by_message(
         &self,
         pace: Pace<'_>,
         [send, receive]: [Contiguous; 2],
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
-        (self.is_pair() && (LONGEST_OF_PAIR + 1..=LONGEST_EXCHANGED).contains(&send.len())).then_some(())?;
         self.merge_fast(pace, (Call::Allreduce, None), Some(send), kernel, [send, receive])
     }
 

@@ -1,5 +1,5 @@
 //! The collectives of two ranks on a board that [swaps](super::board::Board::swaps), in fewer instructions than
-//! [any step](super::fast_step) takes. With `None` nothing has happened.
+//! [any step](super::fast_step) takes. With `None` nothing has happened that the other ways would not do again.
 //!
 //! A barrier or a short all-reduce takes that board on every path. Any other exchange is only *offered* there, since the general
 //! path sends a message. A rank that gets the other's message instead withdraws its post, and sends one too.
@@ -7,17 +7,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_base::Result;
+use mpi_base::{Result, error};
 use mpi_engine::{ContextOffset, Envelope, Landing, OwnedRequest, wait};
 use mpi_memory::Contiguous;
 
 use super::Lifetime;
 use super::algorithm::shared::fit;
-use super::board::{Answer, Board, Call, Part, Turn};
+use super::board::{Answer, Board, Call, Part, Turn, mismatch};
 use super::comm_team::{make_progress_in_turn, watch_long};
 use super::fast_step::Posted;
 use super::own_part::copy_own;
 use super::pace::Pace;
+use super::signature::KINDS;
 use super::state::State;
 use crate::communicator::Communicator;
 
@@ -39,6 +40,12 @@ fn glance(comm: &Communicator, answer: Answer<'_>) -> bool {
     has_come() || wait::glance(comm.job(), has_come)
 }
 
+/// The number of the run of calls that the next is in, from one on.
+#[inline(always)]
+fn period_of_offers(state: &State) -> u32 {
+    state.next_number(Lifetime::Call) / OFFERS_AGAIN + 1
+}
+
 impl Communicator {
     /// The board of a call, if it swaps. A crowded host has other ways.
     #[inline(always)]
@@ -58,23 +65,54 @@ impl Communicator {
     ) -> Option<Result<()>> {
         let (turn, len) = (board.begin(call, 0)?.with_checksum(checksum), data.len());
         let answer = turn.swap(data, len);
-        let tag = state.next_tag(Lifetime::Call);
         make_progress_in_turn(self, turn.number());
-        if !glance(self, answer)
-            && let Err(error) = self.await_swap(&turn, tag | call.signature(None), len)
-        {
-            return Some(Err(self.fail_turn(turn, error)));
-        }
+        let turn = match glance(self, answer) {
+            true => turn,
+            false => {
+                match self.await_other(turn, call, |other| if other.len() == len { Ok(()) } else { Err(mismatch()) })? {
+                    Ok(turn) => turn,
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        };
+        Pace::Wait.count_call(state);
         read(answer.take());
+        drop(turn);
         Some(Ok(()))
     }
 
-    /// Waits for the other rank's post after a glance in vain, and fails unless that has `len` bytes for the same call.
+    /// Waits for the other rank's post after a glance in vain, and has `take` judge it. An error ends the call. With `None`
+    /// the other has sent a message instead, and so waits for one; this rank's post has been withdrawn.
     #[inline(never)]
-    fn await_swap(&self, turn: &Turn<'_>, tag: i32, len: usize) -> Result<()> {
-        let (posts, awaited) = (turn.posts(0), self.pattern_of_other(tag));
-        watch_long(self, &|thorough| posts.absent(0..2, thorough), &|_| awaited)?;
-        posts.require_total(0..2, len)
+    fn await_other<'a>(
+        &self,
+        turn: Turn<'a>,
+        call: Call,
+        take: impl FnOnce(Part<'_>) -> Result<()>,
+    ) -> Option<Result<Turn<'a>>> {
+        let (posts, other, state) = (turn.posts(0), 1 - self.rank(), self.collectives());
+        let awaited = self.pattern_of_other(state.peek_tag(Lifetime::Call) | call.signature(None));
+        let has_message = || self.engine().peek_message(awaited).is_some();
+        let come = watch_long(self, &|thorough| posts.absent(0..2, thorough).filter(|_| !has_message()), &|_| awaited);
+        if come.is_ok() && has_message() {
+            turn.withdraw();
+            state.vain_offers.store(period_of_offers(state), Relaxed);
+            return None;
+        }
+        let length = || match posts.other_call(other).and_then(|number| KINDS.get(number)) {
+            Some(kind) => Err(error!(
+                NotSame,
+                "mismatched collectives: rank {other} is in {kind}, but this rank in {}", KINDS[call as usize]
+            )),
+            None => posts.total(other),
+        };
+        Some(match come.and_then(|()| length()).and_then(|len| take(posts.part(other, len))) {
+            Ok(()) => Ok(turn),
+            Err(error) => {
+                Pace::Wait.count_call(state);
+                Err(self.fail_turn(turn, error))
+            }
+        })
     }
 
     /// As [`swap`](Self::swap), for a call that only starts. Unless the other's post comes at once, a task has `read_later` take it.
@@ -117,47 +155,25 @@ impl Communicator {
     ) -> Option<Result<()>> {
         (data.len().max(landing.buffer().len()) <= LONGEST_OFFERED).then_some(())?;
         let board = self.swapping_board(state, Pace::Wait)?;
-        let period = state.next_number(Lifetime::Call) / OFFERS_AGAIN + 1;
-        (state.vain_offers.load(Relaxed) != period).then_some(())?;
-        let turn = board.begin(call, 0)?;
-        let answer = turn.swap(data.into(), landing.buffer().len());
+        (state.vain_offers.load(Relaxed) != period_of_offers(state)).then_some(())?;
+        let (turn, room) = (board.begin(call, 0)?, landing.buffer().len());
+        let answer = turn.swap(data.into(), room);
         copy_own(own);
         make_progress_in_turn(self, turn.number());
-        let result = match glance(self, answer) {
-            true => {
-                answer.take().land(landing);
-                Ok(())
+        if glance(self, answer) {
+            answer.take().land(landing);
+            drop(turn);
+        } else {
+            let take = |other: Part<'_>| {
+                other.slice(0, room.min(other.len())).land(landing);
+                fit(0, other.len(), room)
+            };
+            if let Err(error) = self.await_other(turn, call, take)? {
+                return Some(Err(error));
             }
-            false => {
-                let Some(result) = self.await_offer(&turn, call, landing) else {
-                    turn.withdraw();
-                    state.vain_offers.store(period, Relaxed);
-                    return None;
-                };
-                result
-            }
-        };
+        }
         Pace::Wait.count_call(state);
-        if let Err(error) = result {
-            return Some(Err(self.fail_turn(turn, error)));
-        }
         Some(Ok(()))
-    }
-
-    /// The rest of that after a glance in vain. `None` if the other rank has sent a message, and so waits for one.
-    #[inline(never)]
-    fn await_offer(&self, turn: &Turn<'_>, call: Call, landing: &impl Landing) -> Option<Result<()>> {
-        let (posts, other, room) = (turn.posts(0), 1 - self.rank(), landing.buffer().len());
-        let awaited = self.pattern_of_other(self.collectives().peek_tag(Lifetime::Call) | call.signature(None));
-        let has_message = || self.engine().peek_message(awaited).is_some();
-        let come = watch_long(self, &|thorough| posts.absent(0..2, thorough).filter(|_| !has_message()), &|_| awaited);
-        if come.is_ok() && has_message() {
-            return None;
-        }
-        Some(come.and_then(|()| posts.total(other)).and_then(|len| {
-            posts.part(other, len).slice(0, len.min(room)).land(landing);
-            fit(0, len, room)
-        }))
     }
 
     #[inline(always)]

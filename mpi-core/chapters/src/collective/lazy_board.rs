@@ -30,9 +30,8 @@ pub(crate) struct PlannedBoard {
     pub prefixes: [Option<Fold>; 2],
 }
 
-/// Whether the ranks of a board take it only for barriers and all-reduces of one step.
-#[inline(always)]
-pub(crate) fn only_exchanges(size: usize) -> bool {
+/// Whether the ranks of a board take it only for exchanges of one step, as `suits` sees to.
+fn only_exchanges(size: usize) -> bool {
     size == 2 && settings::collectives() != Collectives::Shared
 }
 

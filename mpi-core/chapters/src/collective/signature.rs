@@ -13,7 +13,7 @@ const ROOT_SHIFT: u32 = KIND_SHIFT + 4;
 const ROOTS: usize = 64;
 
 /// The name of each [`Call`].
-const KINDS: [&str; 11] = [
+pub(super) const KINDS: [&str; 11] = [
     "a broadcast",
     "a gather",
     "a scatter",

@@ -11,7 +11,7 @@
 //! inbox         256 KiB that senders take turns at
 //! rings         up to 16 x 256 KiB, each for one busy sender
 //! claims        a word for each of its rendezvous
-//! balls         a line for each other rank, up to 512
+//! balls         two lines for each other rank, up to 512
 //! trays         32 x 64 KiB that travel with their payloads
 //! notices       two values that it publishes while the job opens a network
 //! loans         lent whole to higher layers: see `Loan`
@@ -29,7 +29,7 @@ pub const LINE: usize = 64;
 /// The lines of an inbox or a ring.
 pub(crate) const LINES: usize = 4096;
 /// How many senders can have a ring of their own at one receiver. The others share its inbox.
-const RINGS: usize = 16;
+pub(crate) const RINGS: usize = 16;
 /// Only the first so many ranks of a host have balls, so that memory stays linear in ranks.
 const BALLS: usize = 512;
 /// CPUs whose numbers differ by this share their state.
@@ -137,7 +137,7 @@ shared_struct! {
 
 shared_struct! {
     struct Ball {
-        line: Line,
+        lines: [Line; 2],
     }
 }
 
@@ -263,9 +263,9 @@ impl Layout {
     }
 
     /// The ball that a rank's engine has for its rallies with another rank.
-    pub(crate) fn ball(&self, engine: usize, rank: usize, other: usize) -> Option<&'static Line> {
+    pub(crate) fn ball(&self, engine: usize, rank: usize, other: usize) -> Option<&'static [Line; 2]> {
         let each = BALLS.min(self.rank_states.len());
-        (other < each).then(|| &self.balls[self.port(engine, rank) * each + other].line)
+        (other < each).then(|| &self.balls[self.port(engine, rank) * each + other].lines)
     }
 
     /// How many private rings each port has.

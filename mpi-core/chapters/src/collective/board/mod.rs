@@ -11,6 +11,8 @@
 //! rank 2     │  7.0  │ ... │          │          │          │     lags: slots 7 to 9 of rank 0 are not free yet
 //! ```
 //!
+//! Two ranks that only exchange posts [swap] their slots instead, and so write to each other's panel in every other turn.
+//!
 //! Nothing here waits. A look gives the member that is not ready, and the caller looks again.
 
 mod panel;
@@ -203,6 +205,7 @@ impl Board {
         self.turns.store(number, Relaxed);
         let label = (root as u64) << CALL_BITS | call as u64;
         if call.has_root() {
+            assert!(!self.swaps(), "a call with a root is no exchange");
             let roots = &self.own.progress.roots;
             roots.store(roots.load(Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(label + 1), Relaxed);
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use mpi_base::{Error, Result, error};
 
 use super::panel::{BODIES, Head, Panel, SLOT, SLOTS};
-use super::{LENGTH_SHIFT, LINE, Member, Part};
+use super::{CALL_BITS, LENGTH_SHIFT, LINE, Member, Part};
 
 /// It is copied into registers, so that a look at many members reads nothing but their heads.
 #[derive(Clone, Copy)]
@@ -33,7 +33,8 @@ impl<'a> Posts<'a> {
     }
 
     /// The post of a member, if it has `len` bytes. One's own may be written while nobody is
-    /// [`lagging`](super::Turn::lagging), until it is published. Any may be read once it is not [`absent`](Self::absent).
+    /// [`lagging`](super::Turn::lagging), until it is published. Another's may be read once it is not [`absent`](Self::absent).
+    /// So may one's own, unless the board swaps.
     #[inline(always)]
     pub fn part(self, member: usize, len: usize) -> Part<'a> {
         Part::within(self.members[member].panel).slice(self.offset(len), len)
@@ -82,6 +83,14 @@ impl<'a> Posts<'a> {
         let [stamp, label] = self.stamp_and_label(writer);
         let is_same = stamp == self.position && label % (1 << LENGTH_SHIFT) == self.label;
         if is_same { Ok((label >> LENGTH_SHIFT) as usize) } else { Err(mismatch()) }
+    }
+
+    /// The number of the call that a writer has posted for, if that is another and neither has a root or a checksum.
+    #[cold]
+    pub fn other_call(self, writer: usize) -> Option<usize> {
+        let [stamp, label] = self.stamp_and_label(writer);
+        let call = label % (1 << LENGTH_SHIFT);
+        (stamp == self.position && call != self.label && (call | self.label) >> CALL_BITS == 0).then_some(call as usize)
     }
 
     /// Whether each of some other members has posted for the same call and root, and with this total. All are looked at.

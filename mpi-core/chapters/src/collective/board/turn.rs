@@ -139,6 +139,7 @@ impl<'a> Turn<'a> {
 
     #[inline(always)]
     pub fn posts(&self, step: usize) -> Posts<'a> {
+        assert!(step == 0 || !self.board.swaps(), "a swap takes one step");
         let (members, slot) = match &self.board.swapped {
             None => (&*self.board.members, self.slot(step)),
             Some(_) if self.number.is_multiple_of(2) => (&*self.board.members, 0),

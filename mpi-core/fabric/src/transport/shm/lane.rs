@@ -6,8 +6,9 @@ use mpi_memory::{Contiguous, Source, Stores};
 
 use super::gauge::Gauge;
 use super::lookout::WritePrefetcher;
-use super::record::{Ball, Carriage, LEAVE, Ring};
+use super::record::{Carriage, LEAVE, Ring, lines_for};
 use super::ring::Producer;
+use super::short::Opening;
 use crate::host::layout::{LINE, Layout, RingTable};
 use crate::transport::Header;
 
@@ -60,22 +61,19 @@ impl Lane {
         self.producer.has_room(self.ring, len.div_ceil(LINE) as u32)
     }
 
-    /// Whether a payload takes no more than a few stores.
+    /// Has `fill` write a short packet, if that takes no more than a few stores. The rank has `received` so many.
     #[inline(always)]
-    pub fn is_fast(&self, payload: Contiguous) -> bool {
-        Ring::is_fast(&self.producer, payload)
-    }
-
-    /// Writes a packet if it does.
-    #[inline(always)]
-    pub fn write_fast(&mut self, header: Header, payload: Contiguous) -> Option<()> {
-        self.ring.write_fast(&mut self.producer, header, payload)
-    }
-
-    /// The same, with a copy in a ball.
-    #[inline(always)]
-    pub fn write_with_copy(&mut self, header: Header, payload: Contiguous, ball: Ball) -> Option<()> {
-        self.ring.write_with_copy(&mut self.producer, header, payload, ball)
+    pub fn write_short(
+        &mut self,
+        (header, payload): (Header, Contiguous),
+        received: u32,
+        fill: impl FnOnce(Opening<'_>),
+    ) -> Option<()> {
+        fill(Opening::find(self.ring, &mut self.producer, header, payload)?);
+        if let lines @ 2.. = lines_for(payload.len()) {
+            self.prefetcher.follow(self.ring, self.producer.tail, lines, received);
+        }
+        Some(())
     }
 
     /// Writes a packet, if there is room.

@@ -13,6 +13,7 @@ mod rally;
 mod record;
 mod remote;
 mod ring;
+mod short;
 mod space;
 mod tempo;
 #[cfg(test)]
@@ -30,8 +31,9 @@ use mpi_base::peer::Peer;
 use mpi_base::settings;
 use mpi_memory::{Buffer, Contiguous, Source};
 use rally::{Balls, Partner, Rally};
-use record::{Carriage, LEAVE, MOVE, Ring, Short};
+use record::{Carriage, INLINE, LEAVE, MOVE, Ring, lines_for};
 use ring::{Consumer, Next, Producer};
+use short::Short;
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
 use super::{Header, LeadRoom, Payload, Sink, Traffic, Transport};
@@ -213,17 +215,42 @@ impl Shm {
     /// Sends a short packet if that takes no more than a few stores, as it mostly does.
     #[inline(always)]
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
+        match payload.len() {
+            ..=INLINE => self.send_short(peer, header, payload),
+            ..WORTH_A_TRAY => self.send_several_lines(peer, header, payload),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn send_several_lines(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
+        (payload.len() > INLINE).then(
+            #[inline(always)]
+            || self.send_short(peer, header, payload),
+        )?
+    }
+
+    #[inline(always)]
+    fn send_short(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         let state = self.rank_states.get(peer as usize).filter(|state| state.congested.load(Relaxed) == 0)?;
         let Link { private, balls, .. } = self.links.get_mut(peer as usize)?;
-        let lane = private.as_mut().filter(|lane| lane.is_fast(payload))?;
-        if self.rally.count(peer, self.traffic.received.packets as u32) {
-            if self.rally.partner.is_none() {
-                self.rally.partner = find_partner(self.host, self.engine, &self.intakes, peer);
-            }
-            self.rally.hit(lane, balls, header, payload)?;
-        } else {
-            lane.write_fast(header, payload)?;
-        }
+        let (lane, received) = (private.as_mut()?, self.traffic.received.packets as u32);
+        let ring = lane.number();
+        lane.write_short(
+            (header, payload),
+            received,
+            #[inline(always)]
+            |opening| {
+                if !self.rally.count(peer, received) {
+                    opening.fill(None);
+                    return;
+                }
+                if self.rally.partner.is_none() {
+                    self.rally.partner = find_partner(self.host, self.engine, &self.intakes, peer);
+                }
+                self.rally.hit(opening, ring, balls);
+            },
+        )?;
         self.traffic.sent.count(payload.len());
         if state.bell.is_awaited() {
             self.host.wake(peer as usize);
@@ -253,7 +280,7 @@ impl Shm {
                 Next::Record { line, note } => (line, note),
             };
             lookout.find(*ring, consumer.head());
-            return Some(match Short::of(ring.line(line), note) {
+            return Some(match Short::of(*ring, line, note) {
                 short @ Some(_) => (index, short),
                 None if note == MOVE || note == LEAVE => {
                     self.receive_notice(index, line, note);
@@ -279,7 +306,7 @@ impl Shm {
             |header, payload| sink.deliver(header, &payload),
         );
         let Intake { ring, consumer, private, .. } = &mut self.intakes[intake];
-        consumer.release(*ring, 1);
+        consumer.release(*ring, lines_for(short.len()));
         self.traffic.received.count(short.len());
         if let Some((ball, (_, sender))) = short.ball().zip(*private) {
             self.links[sender as usize].balls.take(ball);
@@ -313,17 +340,13 @@ impl Shm {
         let header = ring.header(line);
         let payload = ring.long_payload(line, note, host);
         let (len, lines) = (payload.len(), payload.lines());
-        if len >= WORTH_A_TRAY {
-            lookout::fetch_next(*ring, consumer, (lines, len), &host.layout);
-        }
+        lookout::fetch_next(*ring, consumer, (lines, len), &host.layout);
         sink.deliver(header, &payload);
         let tray = payload.finish();
         consumer.release(*ring, lines);
         lookout.pass(consumer.head(), (lines, len));
         self.traffic.received.count(len);
-        if len >= WORTH_A_TRAY {
-            self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
-        }
+        self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
     }
 
     #[inline(always)]

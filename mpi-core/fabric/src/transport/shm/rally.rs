@@ -7,14 +7,12 @@
 //! The ring keeps the order and has every record. A ball only has a copy, which its receiver need not look for.
 
 use mpi_base::peer::Peer;
-use mpi_memory::{Contiguous, prefetch_for_write};
 
-use super::lane::Lane;
-use super::record::{Ball, Short, Whose};
+use super::record::INLINE;
 use super::ring::Consumer;
+use super::short::{Ball, Opening, Short, Whose};
 use super::tempo::Tempo;
 use crate::host::layout::Line;
-use crate::transport::Header;
 
 /// After so many looks at a ball, its answer is left to the ring.
 const LOOKS: u8 = 32;
@@ -62,7 +60,7 @@ pub(super) struct Partner {
     pub intake: usize,
     pub ring: u32,
     /// By [`Whose`], as this rank's records name them.
-    pub balls: [&'static Line; 2],
+    pub balls: [&'static [Line; 2]; 2],
 }
 
 /// The ball in which an answer is likely to come. This rank does not hold it.
@@ -71,6 +69,8 @@ struct Awaited {
     /// As the answer will name it.
     ball: Ball,
     intake: usize,
+    /// Whether this rank's own copy has taken both lines.
+    is_wide: bool,
     looks_left: u8,
 }
 
@@ -102,21 +102,25 @@ impl Rally {
         (self.has_begun, self.partner, self.awaited) = (false, None, None);
     }
 
-    /// Writes a short packet, with a copy in a ball if this rank holds one.
+    /// Writes a packet to the ring of some number, with a copy in a ball if this rank holds one.
     #[inline(always)]
-    pub fn hit(&mut self, lane: &mut Lane, balls: &mut Balls, header: Header, payload: Contiguous) -> Option<()> {
-        let (Some(partner), Some(whose)) = (&self.partner, balls.next) else { return lane.write_fast(header, payload) };
-        let ball = Ball { line: partner.balls[whose as usize], whose, ring: lane.number() };
-        lane.write_with_copy(header, payload, ball)?;
+    pub fn hit(&mut self, opening: Opening<'_>, ring: u32, balls: &mut Balls) {
+        let is_wide = opening.len() > INLINE;
+        let (Some(partner), Some(whose)) = (&self.partner, balls.next) else {
+            opening.fill(None);
+            return;
+        };
+        if !opening.fill(Some(Ball { lines: partner.balls[whose as usize], whose, ring })) {
+            return;
+        }
         let comes_back = balls.send(whose);
         let answer = if comes_back { whose } else { whose.other() };
-        let ball = Ball { line: partner.balls[answer as usize], whose: answer.other(), ring: partner.ring };
+        let ball = Ball { lines: partner.balls[answer as usize], whose: answer.other(), ring: partner.ring };
         if !comes_back {
-            take(ball.line);
+            ball.claim(is_wide);
         }
         self.tempo.begin(comes_back);
-        self.awaited = Some(Awaited { ball, intake: partner.intake, looks_left: LOOKS });
-        Some(())
+        self.awaited = Some(Awaited { ball, intake: partner.intake, is_wide, looks_left: LOOKS });
     }
 
     /// Once a ball has come.
@@ -134,10 +138,10 @@ impl Rally {
     #[inline(always)]
     pub fn look(&mut self, consumer_of: impl Fn(usize) -> Consumer) -> Option<(usize, Short)> {
         let awaited = self.awaited.as_mut()?;
-        let (Awaited { ball, intake, .. }, consumer) = (*awaited, consumer_of(awaited.intake));
+        let (Awaited { ball, intake, is_wide, .. }, consumer) = (*awaited, consumer_of(awaited.intake));
         loop {
             let may_wait_again = self.tempo.hold_off();
-            take(ball.line);
+            ball.claim(is_wide);
             if let Some(copy) = ball.copy_of_next(consumer) {
                 self.tempo.is_quick = true;
                 return Some((intake, copy));
@@ -153,9 +157,4 @@ impl Rally {
         }
         None
     }
-}
-
-#[inline(always)]
-fn take(line: &Line) {
-    prefetch_for_write(std::ptr::from_ref(line).cast());
 }

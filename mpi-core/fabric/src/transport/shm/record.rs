@@ -9,9 +9,9 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
-use mpi_memory::{Contiguous, Source, Stores, prefetch_for_write};
+use mpi_memory::{Source, Stores, prefetch_for_write};
 
-use super::ring::{Cells, Consumer, Producer};
+use super::ring::{Cells, Producer};
 use super::tray::{Tray, WORTH_A_TRAY};
 use crate::deaths;
 use crate::host::Host;
@@ -19,9 +19,9 @@ use crate::host::layout::{LINE, LINES, Layout, Line};
 use crate::transport::{Header, LONGEST_IN_ONE_PIECE, Payload};
 
 /// The most bytes of payload that share a cache line with their header.
-const INLINE: usize = 40;
+pub(super) const INLINE: usize = 40;
 /// The word of the first line where a short payload begins, or where the progress of a long one is kept.
-const BODY: usize = 3;
+pub(super) const BODY: usize = 3;
 /// The word that holds the number of a tray.
 const TRAY: usize = 4;
 /// That which holds the index of a long payload's writer, so that the consumer does not wait for one that has died.
@@ -31,7 +31,7 @@ const WRITER: usize = 5;
 const PIECE: usize = LONGEST_IN_ONE_PIECE / 2;
 const LONGEST_PIECE: usize = 4 * PIECE;
 /// Short records start the next lap here if they can, so that they keep to few pages and stay in the cache.
-const SHORT_LAP: u32 = 512;
+pub(super) const SHORT_LAP: u32 = 512;
 /// In lines. Further ahead, bursts gain a little and a stream loses more.
 const WRITE_AHEAD: u32 = 6;
 
@@ -39,101 +39,24 @@ const WRITE_AHEAD: u32 = 6;
 pub(super) const MOVE: u32 = u32::MAX - 1;
 /// That of a sender's last record in a private ring.
 pub(super) const LEAVE: u32 = u32::MAX - 2;
-/// Any other note is the length of the payload, with this bit if that lies in a tray.
-const IN_TRAY: u32 = 1 << 24;
-/// A short record has this bit if a [ball](super::rally) has a copy of it, and the next if that is the receiver's.
-const IN_BALL: u32 = 1 << 25;
-/// The copy has the number of the ring too, from this bit on. Rings count their positions apart.
-const RING_SHIFT: u32 = u8::BITS;
+/// Any other note is the length of the payload, with this bit if that lies in a tray. A [short](super::short) one may
+/// have higher bits too.
+pub(super) const IN_TRAY: u32 = 1 << 24;
 
-/// Which of the balls of two ranks a record names.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Whose {
-    #[default]
-    Senders,
-    Receivers,
-}
-
-impl Whose {
-    #[inline(always)]
-    pub fn other(self) -> Self {
-        if self == Self::Senders { Self::Receivers } else { Self::Senders }
-    }
-
-    #[inline(always)]
-    fn bits(self) -> u32 {
-        IN_BALL + self as u32 * 2 * IN_BALL
-    }
-}
-
-/// A ball, for the copy of a record of the ring of some number.
-#[derive(Clone, Copy)]
-pub(super) struct Ball {
-    pub line: &'static Line,
-    pub whose: Whose,
-    pub ring: u32,
-}
-
-impl Ball {
-    /// What the note of that copy has beside its length.
-    #[inline(always)]
-    fn bits(self) -> u32 {
-        self.whose.bits() | self.ring << RING_SHIFT
-    }
-
-    /// The copy of a consumer's next record, if it has come. This rank does not hold the ball.
-    #[inline(always)]
-    pub fn copy_of_next(self, consumer: Consumer) -> Option<Short> {
-        let note = consumer.note_of_next(self.line.0[0].load(Acquire))?;
-        let is_copy = (note ^ self.bits()) >> RING_SHIFT == 0 && usize::from(note as u8) <= INLINE;
-        is_copy.then_some(Short { line: self.line, note })
-    }
-}
-
-/// A record of one line that is a packet, or a copy of one.
-#[derive(Clone, Copy)]
-pub(super) struct Short {
-    line: &'static Line,
-    note: u32,
-}
-
-impl Short {
-    /// A record that the consumer has found, if its note shows it to be one.
-    #[inline(always)]
-    pub fn of(line: &'static Line, note: u32) -> Option<Self> {
-        ((note & !Whose::Receivers.bits()) as usize <= INLINE).then_some(Self { line, note })
-    }
-
-    #[inline(always)]
-    pub fn len(self) -> usize {
-        usize::from(self.note as u8)
-    }
-
-    /// The ball that its receiver gets with it.
-    #[inline(always)]
-    pub fn ball(self) -> Option<Whose> {
-        (self.note & IN_BALL != 0).then_some(if self.note < 2 * IN_BALL { Whose::Senders } else { Whose::Receivers })
-    }
-
-    /// Lends its header and its payload.
-    #[inline(always)]
-    pub fn read(self, take: impl FnOnce(Header, &[u8])) {
-        // SAFETY: its makers have checked that the bytes lie in the line. Nobody writes that until the consumer releases it, or
-        // gives the ball away.
-        take(header_of(self.line), unsafe {
-            std::slice::from_raw_parts(self.line.0[BODY..].as_ptr().cast(), self.len())
-        });
-    }
+/// Those of a record whose payload has `len` bytes, and is in no tray.
+#[inline(always)]
+pub(super) fn lines_for(len: usize) -> u32 {
+    if len <= INLINE { 1 } else { 1 + len.div_ceil(LINE) as u32 }
 }
 
 #[inline(always)]
-fn header_of(head: &Line) -> Header {
+pub(super) fn header_of(head: &Line) -> Header {
     [head.0[1].load(Relaxed), head.0[2].load(Relaxed)]
 }
 
 /// Writes a header, and gives the room for `INLINE` bytes behind it.
 #[inline(always)]
-fn begin(head: &Line, header: Header) -> *mut u8 {
+pub(super) fn begin(head: &Line, header: Header) -> *mut u8 {
     head.0[1].store(header[0], Relaxed);
     head.0[2].store(header[1], Relaxed);
     head.0[BODY..].as_ptr().cast_mut().cast()
@@ -195,7 +118,7 @@ impl Ring {
 
     /// That of a position.
     #[inline(always)]
-    pub fn line(self, position: u32) -> &'static Line {
+    fn line(self, position: u32) -> &'static Line {
         &self.lines[position as usize % LINES]
     }
 
@@ -220,69 +143,17 @@ impl Ring {
         if self.open(producer, 1).is_none() {
             return false;
         }
-        // SAFETY: `fill_line` gives room for `INLINE` bytes.
-        self.fill_line(producer, header, payload.len, |body| unsafe { payload.gather(0, payload.len, body) });
+        // SAFETY: `begin` gives room for `INLINE` bytes.
+        unsafe { payload.gather(0, payload.len, begin(self.line(producer.tail), header)) };
+        producer.publish(self, 1, payload.len as u32);
+        self.write_ahead(producer);
         true
     }
 
-    /// As `write`, for a short payload in the middle of a lap, where room is known of. Otherwise it does nothing.
+    /// In a stream of records of one line, the lines ahead are then this core's by the time that they are written.
     #[inline(always)]
-    pub fn write_fast(self, producer: &mut Producer, header: Header, payload: Contiguous) -> Option<()> {
-        Self::is_fast(producer, payload).then_some(())?;
-        // SAFETY: `fill_line` gives room for `INLINE` bytes.
-        self.fill_line(
-            producer,
-            header,
-            payload.len(),
-            #[inline(always)]
-            |body| unsafe { payload.gather(body) },
-        );
-        Some(())
-    }
-
-    /// Whether `write_fast` would write a payload.
-    #[inline(always)]
-    pub fn is_fast(producer: &Producer, payload: Contiguous) -> bool {
-        payload.len() <= INLINE && producer.knows_of_room::<Self>(1) && producer.tail % SHORT_LAP != SHORT_LAP - 1
-    }
-
-    /// As `write_fast`, and first a copy into a ball that this rank holds.
-    #[inline(always)]
-    pub fn write_with_copy(
-        self,
-        producer: &mut Producer,
-        header: Header,
-        payload: Contiguous,
-        ball: Ball,
-    ) -> Option<()> {
-        Self::is_fast(producer, payload).then_some(())?;
-        let (head, note) = (self.line(producer.tail), payload.len() as u32 | ball.whose.bits());
-        // A consumer that has waited for long is polling both lines.
-        prefetch_for_write(head.0.as_ptr().cast());
-        // SAFETY: the payload is no longer than the room that `begin` gives.
-        let fill = |line| unsafe { payload.gather(begin(line, header)) };
-        fill(ball.line);
-        producer.publish_after(
-            self,
-            1,
-            note,
-            #[inline(always)]
-            |stamp| {
-                ball.line.0[0].store(stamp | u64::from(ball.bits()) << 32, Release);
-                fill(head);
-            },
-        );
+    pub fn write_ahead(self, producer: &Producer) {
         prefetch_for_write(self.line(producer.tail.wrapping_add(WRITE_AHEAD)).0.as_ptr().cast());
-        Some(())
-    }
-
-    /// Writes a record of one line, for which there is room. That line is `fill`'s to write from `BODY` on.
-    #[inline(always)]
-    fn fill_line(self, producer: &mut Producer, header: Header, len: usize, fill: impl FnOnce(*mut u8)) {
-        fill(begin(self.line(producer.tail), header));
-        producer.publish(self, 1, len as u32);
-        // In a stream of short records, the lines ahead are then this core's by the time that they are written.
-        prefetch_for_write(self.stamp(producer.tail.wrapping_add(WRITE_AHEAD) % Self::LINES).as_ptr().cast());
     }
 
     /// As `write`, for a payload of more than `INLINE` bytes.
@@ -329,8 +200,7 @@ impl Ring {
 
     /// Takes a producer past what one that has died has published since it was where this one is.
     pub fn mend(self, producer: &mut Producer) {
-        let has_body = |note: u32| (INLINE as u32 + 1..IN_TRAY).contains(&note);
-        producer.pass_published(self, |note| 1 + if has_body(note) { note.div_ceil(LINE as u32) } else { 0 });
+        producer.pass_published(self, |note| if note < IN_TRAY { lines_for(note as usize) } else { 1 });
     }
 
     /// The header of the record that the consumer has found.

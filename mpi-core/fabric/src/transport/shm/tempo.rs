@@ -4,7 +4,8 @@
 //! first look waits for as long as a rank takes from one call to the next. That goes by the clock, since the calls' own work
 //! between a send and that look varies by as much.
 
-/// The ticks from a send to the first look, and between the next ones.
+/// The ticks from a send to the first look, and between the next ones. They suit AMD's Zen 3, where the first is 85 ns; no
+/// other processor has been timed.
 const FIRST_HOLD: u64 = 210;
 const LATER_HOLD: u64 = 60;
 /// So many looks are held off, and go to the ball alone. One at a ring would take a line that the other rank is about to write.

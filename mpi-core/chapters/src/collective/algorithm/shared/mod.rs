@@ -35,7 +35,7 @@ use crate::collective::team::Team;
 /// A reduction takes up to six steps for each slot of its data.
 const LONGEST: usize = MOST_STEPS / 8 * SLOT;
 /// The longest all-reduce that two ranks do on a board. That must take one step, since their board swaps.
-pub(crate) const LONGEST_OF_PAIR: usize = 2 << 10;
+pub(crate) const LONGEST_OF_PAIR: usize = 1 << 10;
 /// A rank posts so many steps ahead of the one that it reads, so that it has work while the others' posts cross.
 const AHEAD: usize = 1;
 /// In place of the number of a panel.
