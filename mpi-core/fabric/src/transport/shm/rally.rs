@@ -119,7 +119,7 @@ impl Rally {
         if !comes_back {
             ball.claim(is_wide);
         }
-        self.tempo.begin(comes_back);
+        self.tempo.begin(comes_back, is_wide);
         self.awaited = Some(Awaited { ball, intake: partner.intake, is_wide, looks_left: LOOKS });
     }
 
