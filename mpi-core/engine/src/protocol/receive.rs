@@ -171,7 +171,8 @@ impl Protocol {
         self.requests.complete(request, outcome);
     }
 
-    /// Delivers an eager message of this process's own, with one copy if its receive is posted. False if it cannot go now.
+    /// Delivers a message of this process's own: with one copy if its receive is posted, and otherwise if it is eager. False if
+    /// it cannot go now.
     #[inline(never)]
     pub(super) fn send_to_oneself(
         &mut self,
@@ -179,14 +180,13 @@ impl Protocol {
         Destination { peer, envelope, .. }: Destination,
         data: &Buffer,
     ) -> bool {
-        if transport.eager_limit(peer).is_none_or(|limit| data.len() > limit) {
-            return false;
-        }
         if let Some(data) = data.as_contiguous()
             && let Some((request, buffer)) = self.withdraw_plain(envelope, data.len())
         {
             data.copy_to(buffer);
             self.requests.complete_posted(request, envelope.status(data.len()));
+        } else if transport.eager_limit(peer).is_none_or(|limit| data.len() > limit) {
+            return false;
         } else if let Some(posting) = self.matcher.find_receive(envelope) {
             if !self.matcher.receive(posting).1.copy_from(data) {
                 return false;
