@@ -33,7 +33,8 @@ int main(void) {
         int peer = rank ^ (1 + draw_from(&state, size - 1)), way = draw_from(&state, PATTERNS);
         int serves = (rank < peer) == draw_from(&state, 2), strokes = draw_from(&state, size == 2 ? 400 : 10);
         for (int stroke = 0; stroke < strokes; stroke++) {
-            int bytes = draw_from(&state, draw_from(&state, 30) ? (run % 2 ? 41 : 110) : MOST), is_first = serves || way == AT_ONCE;
+            int bytes = draw_from(&state, draw_from(&state, 30) ? (run % 2 ? 41 : 110) : MOST),
+                is_first = serves || way == AT_ONCE;
             CONTEXT("run %d, pattern %d, stroke %d", run, way, stroke);
             if (is_first) send_to(peer, bytes);
             if (way == TWO_FOR_ONE && stroke % 5 == 0) serves ? send_to(peer, 1) : receive_from(peer, bytes, 0);

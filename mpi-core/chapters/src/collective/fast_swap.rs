@@ -37,6 +37,9 @@ fn glance(comm: &Communicator, answer: Answer<'_>) -> bool {
         #[inline(always)]
         || answer.has_come()
     };
+    if answer.is_looked_for_too_soon() {
+        std::hint::spin_loop();
+    }
     has_come() || wait::glance(comm.job(), has_come)
 }
 

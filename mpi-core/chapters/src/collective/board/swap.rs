@@ -57,6 +57,13 @@ impl<'a> Answer<'a> {
         }
     }
 
+    /// Whether a look straight after the own post is apt to take the line before the other has written it, which costs two
+    /// crossings. A barrier has no work in between, and a body is long in the writing.
+    #[inline(always)]
+    pub fn is_looked_for_too_soon(self) -> bool {
+        !(1..=Posts::LONGEST_IN_HEAD).contains(&self.part.len())
+    }
+
     /// Whether it has come, for the same call and with the length that is expected.
     #[inline(always)]
     pub fn has_come(self) -> bool {

@@ -7,6 +7,7 @@
 mod gauge;
 pub mod heap;
 mod inbox;
+mod intake;
 mod lane;
 mod lookout;
 mod rally;
@@ -25,20 +26,20 @@ use std::time::{Duration, Instant};
 
 pub use gauge::Gauge;
 use heap::View;
+pub use intake::has_packet;
+use intake::{Intake, find_partner};
 use lane::Lane;
-use lookout::Lookout;
 use mpi_base::peer::Peer;
 use mpi_base::settings;
 use mpi_memory::{Buffer, Contiguous, Source};
-use rally::{Balls, Partner, Rally};
-use record::{Carriage, INLINE, LEAVE, MOVE, Ring, lines_for};
-use ring::{Consumer, Next, Producer};
-use short::Short;
+use rally::{Balls, Rally};
+use record::{Carriage, INLINE, MOVE, Ring};
+use ring::{Consumer, Producer};
 use tray::{Tray, Trays, WORTH_A_TRAY};
 
-use super::{Header, LeadRoom, Payload, Sink, Traffic, Transport};
+use super::{Header, LeadRoom, Sink, Traffic, Transport};
+use crate::host::Host;
 use crate::host::layout::{LINE, LINES, RankState};
-use crate::host::{Host, sync};
 
 /// The longest message that goes at once.
 pub const EAGER_LIMIT: usize = 64 << 10;
@@ -54,8 +55,6 @@ const BUSY_AFTER: u32 = 8;
 const ASKS_AGAIN_AFTER: u32 = 64;
 /// A sender that has not used its ring for this long may lose it.
 const IDLE: Duration = Duration::from_millis(10);
-/// The most packets in a row from one ring, so that no other starves.
-const IN_A_ROW: u64 = 8;
 
 /// What a sender knows of one receiver.
 #[derive(Clone, Copy, Default)]
@@ -69,21 +68,6 @@ struct Link {
     readable: Option<bool>,
     /// Set at the first message from its heap.
     heap: Option<Option<View>>,
-}
-
-/// A ring, as its receiver holds it.
-struct Intake {
-    ring: Ring,
-    consumer: Consumer,
-    lookout: Lookout,
-    /// The number of a private ring, and its sender.
-    private: Option<(u32, Peer)>,
-}
-
-impl Intake {
-    fn new(ring: Ring, consumer: Consumer, private: Option<(u32, Peer)>) -> Self {
-        Self { ring, consumer, lookout: Lookout::default(), private }
-    }
 }
 
 pub(crate) struct Shm {
@@ -102,27 +86,6 @@ pub(crate) struct Shm {
     /// When it has last looked for idle rings.
     tidied: Instant,
     pub traffic: Traffic,
-}
-
-/// Whether a packet waits for an engine of this rank. It takes no lock.
-pub fn has_packet(host: &Host, engine: usize) -> bool {
-    let (layout, port) = (&host.layout, host.layout.port(engine, host.index));
-    let in_use = layout.ring_tables[port].in_use.load(Relaxed);
-    let mut rings = (0..layout.rings_each()).filter(|number| in_use >> number & 1 != 0);
-    Consumer::has_record(Ring::inbox(layout, port))
-        || rings.any(|number| Consumer::has_record(Ring::private(layout, port, number)))
-}
-
-/// Only a peer with a private ring among the intakes can be one.
-#[cold]
-fn find_partner(host: &Host, engine: usize, intakes: &[Intake], peer: Peer) -> Option<Partner> {
-    let intake = intakes.iter().position(|it| it.private.is_some_and(|(_, sender)| sender == peer))?;
-    let (own, other, (ring, _)) = (host.index, peer as usize, intakes[intake].private?);
-    Some(Partner {
-        intake,
-        ring,
-        balls: [host.layout.ball(engine, own, other)?, host.layout.ball(engine, other, own)?],
-    })
 }
 
 impl Shm {
@@ -257,118 +220,6 @@ impl Shm {
         }
         Some(())
     }
-
-    /// Finds the next record, and gives it with its intake if it is short. Any other it takes in at once.
-    #[inline(always)]
-    fn look_at_rings(&mut self, sink: &mut impl Sink) -> Option<(usize, Option<Short>)> {
-        let (mut index, mut pauses) = (self.turn, self.rally.is_looking());
-        loop {
-            let Intake { ring, consumer, lookout, .. } = &mut self.intakes[index];
-            let (line, note) = match consumer.next(*ring) {
-                Next::Nothing => {
-                    pauses |= lookout.look(*ring, consumer.head());
-                    index = self.after(index);
-                    if index != self.turn {
-                        continue;
-                    }
-                    if pauses {
-                        std::hint::spin_loop();
-                    }
-                    return None;
-                }
-                Next::Skipped => return Some((index, None)),
-                Next::Record { line, note } => (line, note),
-            };
-            lookout.find(*ring, consumer.head());
-            return Some(match Short::of(*ring, line, note) {
-                short @ Some(_) => (index, short),
-                None if note == MOVE || note == LEAVE => {
-                    self.receive_notice(index, line, note);
-                    (0, None)
-                }
-                None => {
-                    self.receive_long(index, line, note, sink);
-                    (index, None)
-                }
-            });
-        }
-    }
-
-    #[inline(always)]
-    fn after(&self, intake: usize) -> usize {
-        if intake + 1 < self.intakes.len() { intake + 1 } else { 0 }
-    }
-
-    #[inline(always)]
-    fn receive_short(&mut self, intake: usize, short: Short, sink: &mut impl Sink) {
-        short.read(
-            #[inline(always)]
-            |header, payload| sink.deliver(header, &payload),
-        );
-        let Intake { ring, consumer, private, .. } = &mut self.intakes[intake];
-        consumer.release(*ring, lines_for(short.len()));
-        self.traffic.received.count(short.len());
-        if let Some((ball, (_, sender))) = short.ball().zip(*private) {
-            self.links[sender as usize].balls.take(ball);
-            self.rally.stop_looking();
-        }
-    }
-
-    /// Takes in the record by which a sender begins or ends its use of a private ring.
-    #[cold]
-    fn receive_notice(&mut self, intake: usize, line: u32, note: u32) {
-        let (layout, port) = (&self.host.layout, self.port(self.host.index));
-        let Intake { ring, consumer, .. } = &mut self.intakes[intake];
-        let [number, sender] = ring.header(line).map(|word| word as u32);
-        consumer.release(*ring, 1);
-        if note == MOVE {
-            let ring = Ring::private(layout, port, number as usize);
-            self.intakes.push(Intake::new(ring, Consumer::resuming(ring), Some((number, sender))));
-            // Its records may bring a ball.
-            self.link(sender);
-        } else {
-            self.intakes.swap_remove(intake);
-            layout.ring_tables[port].in_use.fetch_and(!(1 << number), Release);
-        }
-        self.rally.end();
-    }
-
-    /// Takes in a packet that is not short.
-    #[inline(never)]
-    fn receive_long(&mut self, intake: usize, line: u32, note: u32, sink: &mut impl Sink) {
-        let (host, Intake { ring, consumer, lookout, .. }) = (self.host, &mut self.intakes[intake]);
-        let header = ring.header(line);
-        let payload = ring.long_payload(line, note, host);
-        let (len, lines) = (payload.len(), payload.lines());
-        lookout::fetch_next(*ring, consumer, (lines, len), &host.layout);
-        sink.deliver(header, &payload);
-        let tray = payload.finish();
-        consumer.release(*ring, lines);
-        lookout.pass(consumer.head(), (lines, len));
-        self.traffic.received.count(len);
-        self.trays.keep(host, tray.map(|tray| Tray { warm: len, ..tray }));
-    }
-
-    #[inline(always)]
-    fn freed_room(&self) {
-        sync::waker_fence();
-        if self.own_state.has_blocked.load(Relaxed) != 0 {
-            self.wake_blocked();
-        }
-    }
-
-    #[cold]
-    fn wake_blocked(&self) {
-        self.own_state.has_blocked.swap(0, AcqRel);
-        for (word, bits) in self.own_state.blocked.iter().enumerate() {
-            let mut bits = bits.swap(0, AcqRel);
-            while bits != 0 {
-                let first = 64 * word + bits.trailing_zeros() as usize;
-                (first..self.rank_states.len()).step_by(512).for_each(|rank| self.host.wake(rank));
-                bits &= bits - 1;
-            }
-        }
-    }
 }
 
 impl Transport for Shm {
@@ -422,19 +273,7 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn receive(&mut self, sink: &mut impl Sink) -> bool {
-        let (intake, short) = match self.rally.look(|intake| self.intakes[intake].consumer) {
-            Some((intake, short)) => (intake, Some(short)),
-            None => match self.look_at_rings(sink) {
-                Some(found) => found,
-                None => return false,
-            },
-        };
-        if let Some(short) = short {
-            self.receive_short(intake, short, sink);
-        }
-        self.turn = if self.traffic.received.packets.is_multiple_of(IN_A_ROW) { self.after(intake) } else { intake };
-        self.freed_room();
-        true
+        self.receive_next(sink)
     }
 
     fn lose(&mut self, peer: Peer) {
