@@ -180,7 +180,7 @@ impl Shm {
     pub fn send_fast(&mut self, peer: Peer, header: Header, payload: Contiguous) -> Option<()> {
         match payload.len() {
             ..=INLINE => self.send_short(peer, header, payload),
-            ..WORTH_A_TRAY => self.send_several_lines(peer, header, payload),
+            len if len < WORTH_A_TRAY => self.send_several_lines(peer, header, payload),
             _ => None,
         }
     }
