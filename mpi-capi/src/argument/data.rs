@@ -29,6 +29,12 @@ pub struct Displaced<T> {
 }
 
 impl Data {
+    /// So many values at an address.
+    #[inline(always)]
+    pub fn new(address: Address, count: usize, datatype: Handle<abi::Datatype>) -> Self {
+        Self { address, count: Number::new(count, "count"), datatype }
+    }
+
     /// The values, if they are on the host and of a predefined datatype with no padding, as in most calls. It needs no
     /// datatype object.
     #[inline(always)]
@@ -77,7 +83,7 @@ impl Data {
 
     /// The same buffer with another count.
     pub fn with_count(self, count: usize) -> Self {
-        Self { count: Number::new(count, "count"), ..self }
+        Self::new(self.address, count, self.datatype)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::watch::{Tool, Typing};
 
 pub fn barrier(comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.start_barrier_fast(pace)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.start_barrier_fast(pace)) {
         return done;
     }
     form.perform(comm, Collective::Barrier, (((), ()), None), tool)
@@ -19,7 +19,7 @@ pub fn barrier(comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
 
 pub fn bcast(data: Data, root: c_int, comm: Comm, form: Form, mut tool: impl Tool) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.broadcast_fast(pace, data, root)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.broadcast_fast(pace, data, root)) {
         return done;
     }
     form.perform(comm, Collective::broadcast(comm, data, root)?, ((data, data), None), tool)
@@ -34,7 +34,7 @@ pub fn gather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.gather_fast(pace, send, receive, root)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.gather_fast(pace, send, receive, root)) {
         return done;
     }
     form.perform(comm, Collective::gather(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -49,7 +49,7 @@ pub fn scatter(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.scatter_fast(pace, send, receive, root)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.scatter_fast(pace, send, receive, root)) {
         return done;
     }
     form.perform(comm, Collective::scatter(comm, send, receive, root)?, ((send, receive), None), tool)
@@ -63,7 +63,7 @@ pub fn allgather(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.allgather_fast(pace, send, receive)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.allgather_fast(pace, send, receive)) {
         return done;
     }
     form.perform(comm, Collective::allgather(comm, send, receive)?, ((send, receive), None), tool)
@@ -77,7 +77,7 @@ pub fn alltoall<B: BlocksArgument + Typing>(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) = form.try_start(&mut tool, |pace| comm.alltoall_fast(pace, send, receive)) {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.alltoall_fast(pace, send, receive)) {
         return done;
     }
     form.perform(comm, Collective::alltoall(comm, send, receive)?, ((send, receive), None), tool)

@@ -82,26 +82,12 @@ impl Form {
     #[inline(always)]
     fn try_start(
         self,
+        comm: &Arc<Communicator>,
         tool: &mut impl Tool,
-        path: impl FnOnce(Pace<'static>) -> Option<Result<OwnedRequest>>,
+        path: impl FnOnce(Pace<'_>) -> Option<Result<OwnedRequest>>,
     ) -> Option<Result<()>> {
-        matches!(self, Self::Immediate(_)).then(|| self.try_fast(tool, path))?
-    }
-
-    /// Tries a fast path, unless the operation is persistent or a tool watches it.
-    #[inline(always)]
-    fn try_fast(
-        self,
-        tool: &mut impl Tool,
-        path: impl FnOnce(Pace<'static>) -> Option<Result<OwnedRequest>>,
-    ) -> Option<Result<()>> {
-        let request = match (self, tool.call()) {
-            (Self::Blocking, None) => None,
-            (Self::Immediate(request), None) => Some(request),
-            _ => return None,
-        };
-        let started = path(if request.is_some() { Pace::Start } else { Pace::Wait })?;
-        Some(started.and_then(|started| request.map_or(Ok(()), |request| request.hold(started))))
+        let (Self::Immediate(request), None) = (self, tool.call()) else { return None };
+        Some(path(Pace::Start(comm))?.and_then(|started| request.hold(started)))
     }
 
     /// A tool gets the `types` of the send and of the receive buffer too, and the operation of a reduction.
@@ -118,7 +104,7 @@ impl Form {
         }
         if let Some(call) = tool.call() {
             let (sent, received) = (&|block| types.0.type_of(block), &|block| types.1.type_of(block));
-            let operation = op.and_then(|op| op.get().ok());
+            let operation = op.and_then(|op| op.get().ok().cloned());
             return self.perform_watched(call, comm, collective, &Arguments { sent, received, operation });
         }
         match self {

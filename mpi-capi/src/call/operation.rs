@@ -16,7 +16,7 @@ use crate::object::{DATATYPES, OPERATIONS, datatype_handle};
 pub(super) fn reducer(op: Op, datatype: Type) -> Result<Reducer> {
     match abi::builtin_of(op.raw).zip(abi::basic_of(datatype.raw)) {
         Some((builtin, basic)) => Reducer::builtin(builtin, basic),
-        None => Reducer::new(&op.get()?, datatype.committed()?),
+        None => Reducer::new(op.get()?, datatype.committed()?),
     }
 }
 

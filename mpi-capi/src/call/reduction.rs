@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 
 use mpi_base::Result;
-use mpi_chapters::binding::{BufferArgument, Collective};
+use mpi_chapters::binding::{BufferArgument, Collective, Pace};
 
 use super::operation::reducer;
 use super::{Comm, Form, Op, Type, fast_path};
-use crate::argument::{Address, Data, Number, Numbers};
+use crate::argument::{Address, Data, Numbers};
 use crate::watch::Tool;
 
 pub fn reduce(
@@ -20,9 +20,9 @@ pub fn reduce(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if let Some(done) =
-        form.try_start(&mut tool, |pace| comm.reduce_fast(pace, [send, receive], || fast_path::kernel(op, send), root))
-    {
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| {
+        comm.reduce_fast(pace, [send, receive], || fast_path::kernel(op, send), root)
+    }) {
         return done;
     }
     form.perform(
@@ -52,9 +52,8 @@ pub fn scan(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    if inclusive
-        && let Some(done) =
-            form.try_start(&mut tool, |pace| comm.scan_fast(pace, [send, receive], || fast_path::kernel(op, send)))
+    let kernel = || fast_path::kernel(op, send);
+    if let Some(done) = form.try_start(comm, &mut tool, |pace| comm.scan_fast(pace, [send, receive], kernel, inclusive))
     {
         return done;
     }
@@ -76,16 +75,13 @@ fn scatter_reduced(
     mut tool: impl Tool,
 ) -> Result<()> {
     let comm = comm.get()?;
-    let data = |address, count| Data { address, count: Number::new(count, "count"), datatype };
-    if let Some(done) = form.try_fast(&mut tool, |pace| {
-        let buffers = |[all, own]: [usize; 2]| [data(addresses[0], all), data(addresses[1], own)];
-        let kernel = || fast_path::kernel(op, data(addresses[1], 0));
-        comm.reduce_scatter_fast(pace, |rank| count_of(rank).ok(), buffers, kernel)
-    }) {
+    let start =
+        |pace: Pace<'_>| fast_path::scatter_reduced(comm, pace, addresses, |rank| count_of(rank).ok(), datatype, op);
+    if let Some(done) = form.try_start(comm, &mut tool, start) {
         return done;
     }
     let size = datatype.committed()?.map.size();
-    let values = |address, count| data(address, count).buffer();
+    let values = |address, count| Data::new(address, count, datatype).buffer();
     let collective = Collective::reduce_scatter(comm, addresses, size, count_of, values, || reducer(op, datatype))?;
     form.perform(comm, collective, ((datatype, datatype), Some(op)), tool)
 }

@@ -13,7 +13,7 @@ use mpi_base::{Error, ErrorClass, Result};
 use mpi_chapters::binding::{
     self, Attributes, Communicator, Datatype, ErrorHandler, Group, Guarded, Info, Kind, Label,
 };
-use mpi_chapters::binding::{File, Message, Name, Operation, Reporter, Request, Session, Window};
+use mpi_chapters::binding::{Builtin, File, Message, Name, Operation, Reporter, Request, Session, Window};
 use table::Table;
 
 use crate::abi::{self, MARK};
@@ -142,8 +142,10 @@ resolve!(Info, Info, INFO_NULL, &'static Guarded<Info>, |handle| {
     if handle == abi::INFO_ENV { Some(&*ENVIRONMENT) } else { INFOS.get(handle.0) }
 });
 
-resolve!(Op, Op, OP_NULL, Operation, |handle| {
-    abi::builtin_of(handle).map(Operation::Builtin).or_else(|| OPERATIONS.get(handle.0).cloned())
+resolve!(Op, Op, OP_NULL, &'static Operation, |handle| {
+    static PREDEFINED: LazyLock<Vec<Operation>> =
+        LazyLock::new(|| Builtin::ALL.iter().copied().map(Operation::Builtin).collect());
+    abi::builtin_of(handle).map(|builtin| &PREDEFINED[builtin as usize]).or_else(|| OPERATIONS.get(handle.0))
 });
 
 resolve!(Errhandler, Errhandler, ERRHANDLER_NULL, &'static Arc<ErrorHandler>, |handle| {

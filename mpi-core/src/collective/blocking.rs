@@ -1,8 +1,8 @@
 //! The collectives that block, on borrowed data.
 
 use mpi_base::Result;
-use mpi_chapters::collective::{Collective, reworded};
-use mpi_memory::Buffer;
+use mpi_chapters::collective::reworded;
+use mpi_memory::{Buffer, Kernel};
 
 use super::form::{Form, checksum};
 use super::parts::Parts;
@@ -28,7 +28,7 @@ impl Communicator<'_> {
     #[track_caller]
     #[inline]
     pub fn barrier(&self) -> Result<()> {
-        self.collectively("barrier", || without_unwinding(|| self.inner.run(Collective::Barrier)))
+        self.collectively("barrier", || without_unwinding(|| self.inner.barrier()))
     }
 
     /// Gives every rank the root's data.
@@ -65,7 +65,7 @@ impl Communicator<'_> {
         let (data, result) = (data.as_contiguous()?, result.as_contiguous().filter(|it| it.len() == data.len())?);
         let ((builtin, basic), checksum) =
             (operation.predefined()?, checksum::<T>(&self.inner, data.len() as u64, operation.number()));
-        Some(self.inner.allreduce_fast(data, result, builtin, basic, checksum)?.map_err(reworded))
+        Some(self.inner.allreduce_fast(data, result, Kernel::find(builtin, basic)?, checksum)?.map_err(reworded))
     }
 
     #[inline(always)]

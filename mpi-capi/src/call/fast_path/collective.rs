@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 
 use mpi_base::Result;
-use mpi_chapters::binding::{Argument, BlocksArgument, Contiguous, Kernel, OwnedRequest, Pace};
+use mpi_chapters::binding::{Argument, BlocksArgument, Communicator, Contiguous, Kernel, OwnedRequest, Pace};
 
 use super::{communicator, on_comm};
 use crate::abi;
-use crate::argument::Data;
-use crate::call::{Comm, NewRequest, Op};
+use crate::argument::{Address, Data, Numbers};
+use crate::call::{Comm, NewRequest, Op, Type};
 
 /// The request of a call that has waited is complete.
 #[inline(always)]
@@ -59,7 +59,45 @@ pub fn reduce(send: Data, receive: Data, op: Op, root: c_int, comm: Comm) -> Opt
 
 #[inline(always)]
 pub fn scan(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
-    ended(communicator(comm)?.scan_fast(Pace::Wait, [send, receive], || kernel(op, send)))
+    ended(communicator(comm)?.scan_fast(Pace::Wait, [send, receive], || kernel(op, send), true))
+}
+
+#[inline(always)]
+pub fn exscan(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+    ended(communicator(comm)?.scan_fast(Pace::Wait, [send, receive], || kernel(op, send), false))
+}
+
+/// Any form of a reduce-scatter, in which each rank gets `count_of(rank)` values.
+#[inline(always)]
+pub fn scatter_reduced(
+    comm: &Communicator,
+    pace: Pace<'_>,
+    addresses: [Address; 2],
+    count_of: impl Fn(usize) -> Option<usize>,
+    datatype: Type,
+    op: Op,
+) -> Option<Result<OwnedRequest>> {
+    let values = |address, count| Data::new(address, count, datatype);
+    comm.reduce_scatter_fast(pace, addresses, count_of, values, || kernel(op, values(addresses[1], 0)))
+}
+
+#[inline(always)]
+pub fn reduce_scatter(
+    send: Address,
+    receive: Address,
+    counts: Numbers,
+    datatype: Type,
+    op: Op,
+    comm: Comm,
+) -> Option<Result<()>> {
+    let count_of = |rank| usize::try_from(counts.get(rank).ok()?.value).ok();
+    ended(scatter_reduced(communicator(comm)?, Pace::Wait, [send, receive], count_of, datatype, op))
+}
+
+#[inline(always)]
+pub fn reduce_scatter_block(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
+    let (addresses, count_of) = ([send.address, receive.address], |_| usize::try_from(receive.count.value).ok());
+    ended(scatter_reduced(communicator(comm)?, Pace::Wait, addresses, count_of, receive.datatype, op))
 }
 
 /// The input and the output of an all-reduce.
@@ -76,12 +114,13 @@ fn operands(send: Data, receive: Data, comm: Comm) -> Option<[Contiguous; 2]> {
 #[inline(always)]
 pub fn allreduce(send: Data, receive: Data, op: Op, comm: Comm) -> Option<Result<()>> {
     let [input, output] = operands(send, receive, comm)?;
-    communicator(comm)?.allreduce_fast(input, output, abi::builtin_of(op.raw)?, abi::basic_of(receive.datatype.raw)?, 0)
+    communicator(comm)?.allreduce_fast(input, output, kernel(op, receive)?, 0)
 }
 
 #[inline(always)]
 pub fn iallreduce(send: Data, receive: Data, op: Op, comm: Comm, request: NewRequest) -> Option<Result<()>> {
     let [input, output] = operands(send, receive, comm)?;
-    let started = communicator(comm)?.start_allreduce_fast(Pace::Start, input, output, kernel(op, receive)?)?;
+    let comm = communicator(comm)?;
+    let started = comm.start_allreduce_fast(Pace::Start(comm), input, output, kernel(op, receive)?)?;
     Some(started.and_then(|started| request.hold(started)))
 }

@@ -3,7 +3,7 @@
 //! The standard makes most arguments significant only on some ranks, and on the others they may hold anything. So a
 //! binding hands them over unread, and the functions here read just those that count.
 
-use mpi_base::{Error, Result, error};
+use mpi_base::{Result, error};
 use mpi_memory::{Buffer, Contiguous, Reducer};
 
 use super::{Blocks, Collective, Role};
@@ -41,43 +41,6 @@ pub trait BlocksArgument: Argument {
     fn even_blocks(self, _count: usize) -> Option<Contiguous> {
         None
     }
-}
-
-/// An argument that a [`Collective`] has kept, for a fast path to read again.
-impl<T> Argument for Option<&T> {
-    fn address(self) -> Option<usize> {
-        self.map(|kept| std::ptr::from_ref(kept).addr())
-    }
-}
-
-impl BufferArgument for Option<&Buffer> {
-    fn buffer(self) -> Result<Buffer> {
-        self.cloned().ok_or_else(not_in_place)
-    }
-
-    fn contiguous(self) -> Option<Contiguous> {
-        self?.as_contiguous()
-    }
-}
-
-impl BlocksArgument for Option<&Blocks> {
-    const EVEN: bool = true;
-
-    fn blocks(self, _: usize) -> Result<Blocks> {
-        self.cloned().ok_or_else(not_in_place)
-    }
-
-    fn two_blocks(self) -> Option<[Contiguous; 2]> {
-        Some([self?.block(0).as_contiguous()?, self?.block(1).as_contiguous()?])
-    }
-
-    fn even_blocks(self, _: usize) -> Option<Contiguous> {
-        self?.whole()?.as_contiguous()
-    }
-}
-
-fn not_in_place() -> Error {
-    error!(Buffer, "MPI_IN_PLACE is not allowed here")
 }
 
 #[inline(always)]

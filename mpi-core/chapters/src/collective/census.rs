@@ -4,8 +4,6 @@ use mpi_base::Result;
 use mpi_memory::{Basic, Buffer, Builtin, Record, Reducer};
 
 use super::algorithm::allgather::allgather;
-use super::board::Part;
-use super::pace::Pace;
 use super::team::Team;
 use super::{Blocks, Collective};
 use crate::communicator::Communicator;
@@ -27,11 +25,7 @@ pub(crate) async fn gather_in<T: Record>(team: &impl Team, own: T) -> Result<Vec
 /// As [`gather_in`], for a blocking call on an intracommunicator.
 pub(crate) fn gather<T: Record>(comm: &Communicator, own: T) -> Result<Vec<T>> {
     let all = roll(own, comm.rank(), comm.size())?;
-    let halves = || [0, 1].map(|rank| Part::of(&all).slice(rank * size_of::<T>(), size_of::<T>()).bytes());
-    match comm.is_pair().then(|| comm.allgather_as_pair(Pace::Wait, None, halves())).flatten() {
-        Some(done) => drop(done?),
-        None => comm.run(Collective::Allgather { send: None, receive: Blocks::even(all.clone(), comm.size()) })?,
-    }
+    comm.run(Collective::Allgather { send: None, receive: Blocks::even(all.clone(), comm.size()) })?;
     Ok(all.records())
 }
 

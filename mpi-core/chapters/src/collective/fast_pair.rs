@@ -9,7 +9,7 @@ use super::algorithm::allreduce::LONGEST_EXCHANGED;
 use super::algorithm::shared::LONGEST_OF_PAIR;
 use super::board::{Call, Part};
 use super::comm_team::CommTeam;
-use super::own_part::{copy_own, copy_unless_in_place, own_copy};
+use super::own_part::{copy_unless_in_place, make_own_copy, own_copy};
 use super::pace::Pace;
 use super::team::Team;
 use crate::communicator::Communicator;
@@ -40,12 +40,12 @@ impl Communicator {
             self.engine().send_at_once(to, data)?;
         }
         pace.count_call(state);
-        copy_own(own);
+        make_own_copy(own);
         self.count_sends(state, landing.is_none());
         let Some(landing) = landing else { return Some(Ok(OwnedRequest::COMPLETE)) };
         let pattern = self.pattern_of_other(tag);
         Some(match pace {
-            Pace::Start | Pace::Restart(_) => self.start_receive_from_other(pattern, &landing),
+            Pace::Start(_) | Pace::Restart(_) => self.start_receive_from_other(pattern, &landing),
             Pace::Wait if self.engine().receive_fast(pattern, &landing, 1).is_some() => Ok(OwnedRequest::COMPLETE),
             Pace::Wait => self.receive_from_other(tag, &landing).map(|()| OwnedRequest::COMPLETE),
         })
@@ -130,16 +130,20 @@ impl Communicator {
         self.exchange_fast(pace, (Call::Allgather, None), Some(data), copy, Some(Buffer::from(other)))
     }
 
+    /// With no `blocks` they are swapped in place, which the general path does with no message if they are empty.
     #[inline(always)]
     pub(super) fn alltoall_as_pair(
         &self,
         pace: Pace<'_>,
-        blocks: [Contiguous; 2],
+        blocks: Option<[Contiguous; 2]>,
         places: [Contiguous; 2],
     ) -> Option<Result<OwnedRequest>> {
         let (rank, other) = (self.rank() % 2, 1 - self.rank() % 2);
-        let (own, into) = (own_copy(blocks[rank], places[rank])?, Buffer::from(places[other]));
-        self.exchange_fast(pace, (Call::Alltoall, None), Some(blocks[other]), Some(own), Some(into))
+        let (data, own) = match blocks {
+            Some(blocks) => (blocks[other], Some(own_copy(blocks[rank], places[rank])?)),
+            None => (Some(places[other]).filter(|block| block.len() > 0)?, None),
+        };
+        self.exchange_fast(pace, (Call::Alltoall, None), Some(data), own, Some(Buffer::from(places[other])))
     }
 
     /// Sends any `data`, and combines what comes with `local` into `out`, which is as long. It lies apart, or is `local`.
@@ -195,7 +199,7 @@ impl Communicator {
         self.merge_fast(pace, (Call::Allreduce, None), Some(send), kernel, [send, receive])
     }
 
-    /// `input` has the blocks of both ranks, and lies apart from the place of this rank's.
+    /// `input` has the blocks of both ranks. The place of this rank's lies apart from that, or at its start.
     #[inline(always)]
     pub(super) fn reduce_scatter_as_pair(
         &self,
@@ -204,24 +208,29 @@ impl Communicator {
         kernel: Kernel,
     ) -> Option<Result<OwnedRequest>> {
         let (rank, rest) = (self.rank() % 2, input.len().checked_sub(out.len())?);
+        (rank == 0 || out.len() <= rest || out.address() != input.address()).then_some(())?;
         let (input, cut) = (Part::from(input), if rank == 0 { out.len() } else { rest });
         let blocks = [input.slice(0, cut), input.rest(cut)].map(Part::bytes);
         self.merge_fast(pace, (Call::ReduceScatter, None), Some(blocks[1 - rank]), kernel, [blocks[rank], out])
     }
 
-    /// An inclusive scan.
+    /// The first rank has an `output` only if the scan is `inclusive`.
     #[inline(always)]
     pub(super) fn scan_as_pair(
         &self,
         pace: Pace<'_>,
-        [send, receive]: [Contiguous; 2],
+        (input, output): (Contiguous, Option<Contiguous>),
         kernel: Kernel,
+        inclusive: bool,
     ) -> Option<Result<OwnedRequest>> {
         let purpose = (Call::Scan, None);
-        match self.rank() {
-            0 if send.address() == receive.address() => self.exchange_fast(pace, purpose, Some(send), None, NOTHING),
-            0 => self.exchange_fast(pace, purpose, Some(send), Some(own_copy(send, receive)?), NOTHING),
-            _ => self.merge_fast(pace, purpose, None, kernel, [send, receive]),
+        if self.rank() == 0 {
+            let own = copy_unless_in_place(input, output.filter(|output| output.address() != input.address()))?;
+            return self.exchange_fast(pace, purpose, Some(input), own, NOTHING);
+        }
+        match inclusive {
+            true => self.merge_fast(pace, purpose, None, kernel, [input, output?]),
+            false => self.exchange_fast(pace, purpose, None, None, Some(Buffer::from(output?))),
         }
     }
 }

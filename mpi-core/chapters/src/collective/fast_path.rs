@@ -1,13 +1,12 @@
-//! The collectives that have a fast path, between [two ranks](super::fast_pair) or [on a board](super::fast_board).
+//! The collectives that have a fast path, between [two ranks](super::fast_pair) or [on a board](super::fast_step).
 //! They take only arguments that are quick to read and right. With `None` nothing has happened.
-
-use std::sync::Arc;
 
 use mpi_base::Result;
 use mpi_engine::OwnedRequest;
 use mpi_memory::{Contiguous, Kernel};
 
-use super::{BlocksArgument, BufferArgument, Pace};
+use super::algorithm::shared::Reduction;
+use super::{Argument, BlocksArgument, BufferArgument, Pace};
 use crate::communicator::Communicator;
 
 impl Communicator {
@@ -37,7 +36,7 @@ impl Communicator {
     /// This rank's own part of a call with a root, or nothing where that is in place at the root.
     #[inline(always)]
     fn own_part(&self, part: impl BufferArgument, root: usize) -> Option<Option<Contiguous>> {
-        unless_in_place(part).filter(|part| part.is_some() || self.rank() == root)
+        unless_in_place(part, BufferArgument::contiguous).filter(|part| part.is_some() || self.rank() == root)
     }
 
     /// `MPI_Ibarrier`. It keeps off the boards, since it is often started long before it can end.
@@ -48,12 +47,7 @@ impl Communicator {
 
     /// `MPI_Bcast`.
     #[inline(always)]
-    pub fn broadcast_fast(
-        self: &Arc<Self>,
-        pace: Pace<'_>,
-        data: impl BufferArgument,
-        root: i32,
-    ) -> Option<Result<OwnedRequest>> {
+    pub fn broadcast_fast(&self, pace: Pace<'_>, data: impl BufferArgument, root: i32) -> Option<Result<OwnedRequest>> {
         if self.is_alone() {
             return self.valid_root(root).and(data.contiguous()).map(|_| Ok(OwnedRequest::COMPLETE));
         }
@@ -64,7 +58,7 @@ impl Communicator {
     /// `MPI_Gather`.
     #[inline(always)]
     pub fn gather_fast(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         send: impl BufferArgument,
         receive: impl BlocksArgument,
@@ -81,7 +75,7 @@ impl Communicator {
     /// `MPI_Scatter`.
     #[inline(always)]
     pub fn scatter_fast<B: BlocksArgument>(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         send: B,
         receive: impl BufferArgument,
@@ -101,12 +95,12 @@ impl Communicator {
     /// `MPI_Allgather`.
     #[inline(always)]
     pub fn allgather_fast(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         send: impl BufferArgument,
         receive: impl BlocksArgument,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, send) = (self.is_fast_as_pair(pace)?, unless_in_place(send)?);
+        let (is_pair, send) = (self.is_fast_as_pair(pace)?, unless_in_place(send, BufferArgument::contiguous)?);
         match is_pair {
             true => self.allgather_as_pair(pace, send, receive.two_blocks()?),
             false => self.allgather_on_board(pace, send, receive.even_blocks(self.size())?),
@@ -116,21 +110,26 @@ impl Communicator {
     /// `MPI_Alltoall`.
     #[inline(always)]
     pub fn alltoall_fast<B: BlocksArgument>(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         send: B,
         receive: B,
     ) -> Option<Result<OwnedRequest>> {
-        match self.is_fast_as_pair(pace)? {
-            true => self.alltoall_as_pair(pace, send.two_blocks()?, receive.two_blocks()?),
-            false => self.alltoall_on_board(pace, send.even_blocks(self.size())?, receive.even_blocks(self.size())?),
+        let (is_pair, size) = (self.is_fast_as_pair(pace)?, self.size());
+        match is_pair {
+            true => self.alltoall_as_pair(pace, unless_in_place(send, B::two_blocks)?, receive.two_blocks()?),
+            false => self.alltoall_on_board(
+                pace,
+                unless_in_place(send, |it| it.even_blocks(size))?,
+                receive.even_blocks(size)?,
+            ),
         }
     }
 
     /// `MPI_Reduce`, with a predefined operation.
     #[inline(always)]
     pub fn reduce_fast(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         [send, receive]: [impl BufferArgument; 2],
         kernel: impl FnOnce() -> Option<Kernel>,
@@ -147,57 +146,61 @@ impl Communicator {
         };
         match is_pair {
             true => self.reduce_as_pair(pace, send, receive, kernel, root),
-            false => self.reduce_on_board(pace, send, receive, kernel, root),
+            false => self.reduce_on_board(pace, Reduction::ForRoot(root), (send, receive), kernel),
         }
     }
 
-    /// `MPI_Reduce_scatter` between two ranks, with a predefined operation. `buffers` gives the input and the output of
-    /// so many values.
+    /// `MPI_Reduce_scatter` between two ranks, with a predefined operation. `values` gives the buffer of so many values at an
+    /// argument.
     #[inline(always)]
-    pub fn reduce_scatter_fast<B: BufferArgument>(
+    pub fn reduce_scatter_fast<A: Argument, B: BufferArgument>(
         &self,
         pace: Pace<'_>,
+        [send, receive]: [A; 2],
         count_of: impl Fn(usize) -> Option<usize>,
-        buffers: impl FnOnce([usize; 2]) -> [B; 2],
+        values: impl Fn(A, usize) -> B,
         kernel: impl FnOnce() -> Option<Kernel>,
     ) -> Option<Result<OwnedRequest>> {
-        self.is_pair().then_some(())?;
+        (self.is_pair() && send.address() != receive.address()).then_some(())?;
         let [own, other] = [count_of(self.rank())?, count_of(1 - self.rank())?];
-        let [send, receive] = buffers([own.checked_add(other)?, own]);
-        let input = send.contiguous()?;
-        self.reduce_scatter_as_pair(pace, [input, apart(input, receive)?], kernel()?)
+        let input = values(if send.address().is_some() { send } else { receive }, own.checked_add(other)?);
+        self.reduce_scatter_as_pair(pace, [input.contiguous()?, values(receive, own).contiguous()?], kernel()?)
     }
 
-    /// `MPI_Scan`, with a predefined operation.
+    /// `MPI_Scan`, or else `MPI_Exscan`, with a predefined operation.
     #[inline(always)]
     pub fn scan_fast(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         [send, receive]: [impl BufferArgument; 2],
         kernel: impl FnOnce() -> Option<Kernel>,
+        inclusive: bool,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, buffers, kernel) = (self.is_fast_as_pair(pace)?, operands(send, receive)?, kernel()?);
-        if is_pair { self.scan_as_pair(pace, buffers, kernel) } else { self.scan_on_board(pace, buffers, kernel) }
+        let (is_pair, kernel) = (self.is_fast_as_pair(pace)?, kernel()?);
+        let buffers = match inclusive || self.rank() > 0 {
+            true => operands(send, receive).map(|[input, output]| (input, Some(output)))?,
+            // Its receive buffer may be anything but an alias.
+            false if send.address() == receive.address() => return None,
+            false => (if send.address().is_some() { send } else { receive }.contiguous()?, None),
+        };
+        match is_pair {
+            true => self.scan_as_pair(pace, buffers, kernel, inclusive),
+            false => self.reduce_on_board(pace, Reduction::Scan { inclusive }, buffers, kernel),
+        }
     }
 }
 
-/// The bytes of a buffer, or nothing where it is in place.
+/// What `read` gives of an argument, or nothing where that is in place.
 #[inline(always)]
-fn unless_in_place(buffer: impl BufferArgument) -> Option<Option<Contiguous>> {
-    if buffer.address().is_some() { buffer.contiguous().map(Some) } else { Some(None) }
+fn unless_in_place<A: Argument, T>(argument: A, read: impl FnOnce(A) -> Option<T>) -> Option<Option<T>> {
+    if argument.address().is_some() { read(argument).map(Some) } else { Some(None) }
 }
 
 /// The input and the output of a reduction. They are the same only where it is in place.
 #[inline(always)]
 fn operands(send: impl BufferArgument, receive: impl BufferArgument) -> Option<[Contiguous; 2]> {
-    match unless_in_place(send)? {
-        Some(input) => Some([input, apart(input, receive)?]),
+    match unless_in_place(send, BufferArgument::contiguous)? {
+        Some(input) => Some([input, receive.contiguous().filter(|output| output.address() != input.address())?]),
         None => Some([receive.contiguous()?; 2]),
     }
-}
-
-/// The output of a reduction, unless it is the input too.
-#[inline(always)]
-fn apart(input: Contiguous, output: impl BufferArgument) -> Option<Contiguous> {
-    output.contiguous().filter(|output| output.address() != input.address())
 }

@@ -14,7 +14,7 @@ use super::algorithm::shared::is_diverted_in_crowd;
 use super::board::{Call, LINE, Part, Posts, SLOT, Turn};
 use super::comm_team::{CommTeam, make_progress_in_turn, note_failure, watch_in_call, watch_long};
 use super::lazy_board::PlannedBoard;
-use super::own_part::copy_own;
+use super::own_part::make_own_copy;
 use super::pace::{Pace, Venue};
 use super::queue::{Queue, Ticket};
 use super::state::State;
@@ -94,7 +94,7 @@ impl<'a> Step<'a> {
             }
             turn.publish(0, [slot.len(); 2], readers.clone().into());
         }
-        copy_own(self.own);
+        make_own_copy(self.own);
     }
 }
 
@@ -134,7 +134,7 @@ impl Communicator {
     pub(super) fn free_board_in<'a>(&self, state: &'a State, pace: Pace<'a>) -> Option<&'a PlannedBoard> {
         let plan = match pace {
             Pace::Wait => state.whole_board().filter(|_| self.engine().is_gate_open()),
-            Pace::Start => state.whole_boards().filter(|boards| boards.queue.is_empty())?.nonblocking.get(),
+            Pace::Start(_) => state.whole_boards().filter(|boards| boards.queue.is_empty())?.nonblocking.get(),
             Pace::Restart(venue) => state.whole_boards().and(venue.board.as_ref())?.get(),
         };
         plan.filter(|_| self.condition().is_sound())
@@ -143,7 +143,7 @@ impl Communicator {
     /// Takes the step or starts it, and has `read` take the posts.
     #[inline(always)]
     pub(super) fn step_at(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         plan: &PlannedBoard,
         step: Step<'_>,
@@ -151,7 +151,7 @@ impl Communicator {
     ) -> Option<Result<OwnedRequest>> {
         match pace {
             Pace::Wait => self.take_step(plan, step, read).map(|done| done.map(|()| OwnedRequest::COMPLETE)),
-            Pace::Start | Pace::Restart(_) => self.start_step(pace, plan, step, read),
+            Pace::Start(_) | Pace::Restart(_) => self.start_step(pace, plan, step, read),
         }
     }
 
@@ -198,7 +198,7 @@ impl Communicator {
     /// It posts first, and needs a task only if a writer has yet to.
     #[inline(always)]
     fn start_step(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         plan: &PlannedBoard,
         step: Step<'_>,
@@ -224,14 +224,19 @@ impl Communicator {
     /// Has a task wait for the posts of some writers, which have `len` bytes, and end the turn.
     #[inline(never)]
     pub(super) fn read_in_task(
-        self: &Arc<Self>,
+        &self,
         pace: Pace<'_>,
         turn: Turn<'_>,
         (writers, call, tag): (Range<usize>, Call, i32),
         len: usize,
         read: impl FnOnce(Posted<'_>) -> Result<()> + Send + 'static,
     ) -> Option<Result<OwnedRequest>> {
-        let (queue, comm, turn) = (&self.collectives().whole_boards()?.queue, self.clone(), turn.suspend());
+        let comm = match pace {
+            Pace::Start(comm) => comm.clone(),
+            Pace::Restart(venue) => venue.comm.clone(),
+            Pace::Wait => unreachable!("a call that waits has no task"),
+        };
+        let (queue, turn) = (&self.collectives().whole_boards()?.queue, turn.suspend());
         Some(task::spawn_with(self.engine(), |request| {
             let seat = match pace {
                 Pace::Restart(venue) => Seat::Own(venue.clone()),

@@ -4,7 +4,6 @@
 //! A barrier or a short all-reduce takes that board on every path. Any other exchange is only *offered* there, since the general
 //! path sends a message. A rank that gets the other's message instead withdraws its post, and sends one too.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::{Result, error};
@@ -16,7 +15,7 @@ use super::algorithm::shared::fit;
 use super::board::{Answer, Board, Call, Part, Turn, mismatch};
 use super::comm_team::{make_progress_in_turn, watch_long};
 use super::fast_step::Posted;
-use super::own_part::copy_own;
+use super::own_part::make_own_copy;
 use super::pace::Pace;
 use super::signature::KINDS;
 use super::state::State;
@@ -50,13 +49,6 @@ fn period_of_offers(state: &State) -> u32 {
 }
 
 impl Communicator {
-    /// The board of a call, if it swaps. A crowded host has other ways.
-    #[inline(always)]
-    pub(super) fn swapping_board<'a>(&self, state: &'a State, pace: Pace<'a>) -> Option<&'a Board> {
-        let board = &self.free_board_in(state, pace)?.board;
-        (board.swaps() && !board.is_crowded()).then_some(board)
-    }
-
     /// Posts some data, and has `read` take as much of the other rank's.
     #[inline(always)]
     pub(super) fn swap(
@@ -121,7 +113,7 @@ impl Communicator {
     /// As [`swap`](Self::swap), for a call that only starts. Unless the other's post comes at once, a task has `read_later` take it.
     #[inline(always)]
     pub(super) fn start_swap(
-        self: &Arc<Self>,
+        &self,
         (pace, state, board): (Pace<'_>, &State, &Board),
         (call, data): (Call, Part<'_>),
         read: impl FnOnce(Part<'_>),
@@ -157,11 +149,11 @@ impl Communicator {
         landing: &impl Landing,
     ) -> Option<Result<()>> {
         (data.len().max(landing.buffer().len()) <= LONGEST_OFFERED).then_some(())?;
-        let board = self.swapping_board(state, Pace::Wait)?;
+        let board = &self.free_board_in(state, Pace::Wait).filter(|plan| plan.swaps_fast())?.board;
         (state.vain_offers.load(Relaxed) != period_of_offers(state)).then_some(())?;
         let (turn, room) = (board.begin(call, 0)?, landing.buffer().len());
         let answer = turn.swap(data.into(), room);
-        copy_own(own);
+        make_own_copy(own);
         make_progress_in_turn(self, turn.number());
         if glance(self, answer) {
             answer.take().land(landing);

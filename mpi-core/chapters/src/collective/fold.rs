@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use mpi_memory::{Contiguous, Kernel};
+use mpi_base::Result;
+use mpi_memory::{Contiguous, Kernel, Reducer};
 use smallvec::SmallVec;
 
-use super::board::{MOST_MEMBERS, Part, Posts, SLOT, SPARE};
+use super::board::{LINE, MOST_MEMBERS, Part, Posts, SLOT, SPARE};
 use super::grouping::Survivors;
 
 /// A fold takes this many bytes of each operand at a time. That leaves a partial result for each level of its tree.
@@ -190,6 +191,30 @@ impl Fold {
             ));
             done += self.apply_to(kernel, &mut places, spare, out.rest(done));
         }
+    }
+
+    /// Fills `out` by a user's function. That writes to its right operand and may write to its left, so it gets copies, each in
+    /// lines of its own. It gets whole operands, since many such functions ignore their count.
+    pub fn apply_function<'a>(
+        &self,
+        reducer: &Reducer,
+        operands: impl Iterator<Item = Part<'a>>,
+        spare: Part<'a>,
+        out: Part<'_>,
+    ) -> Result<()> {
+        let copy = |index: u16| spare.slice(usize::from(index) * out.len().next_multiple_of(LINE), out.len());
+        Part::copy_each(out.len(), operands.zip(0..).map(|(operand, index)| [operand, copy(index)]));
+        // By place, the copy that has its value.
+        let mut copies: SmallVec<[u16; 36]> = (0..self.operands).collect();
+        copies.resize(usize::from(self.operands + 1 + self.partials), 0);
+        for step in &self.steps {
+            let [left, right, result] = step.map(usize::from);
+            let inout = copy(copies[right]).buffer();
+            reducer.apply(&copy(copies[left]).buffer(), &inout, &inout)?;
+            copies[result] = copies[right];
+        }
+        copy(copies[self.operands()]).copy_to(out);
+        Ok(())
     }
 
     /// Fills the start of `out`, and gives the length of that: as much as all operands have, and no more than

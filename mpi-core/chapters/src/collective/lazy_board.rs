@@ -49,6 +49,12 @@ impl PlannedBoard {
             prefixes: [rank, rank + 1].map(prefix),
         })
     }
+
+    /// Whether its fast paths are [swaps](super::fast_swap). A crowded host has other ways.
+    #[inline(always)]
+    pub fn swaps_fast(&self) -> bool {
+        self.board.swaps() && !self.board.is_crowded()
+    }
 }
 
 /// How the ranks come by their panels.

@@ -13,8 +13,10 @@ pub(crate) mod comm_team;
 mod crowded;
 mod dispatch;
 mod fast_board;
+mod fast_buffers;
 mod fast_pair;
 mod fast_path;
+mod fast_reduction;
 mod fast_step;
 mod fast_swap;
 mod fold;
@@ -231,19 +233,17 @@ impl Communicator {
 
     /// As `run`, for a barrier.
     #[inline(always)]
-    pub(crate) fn barrier(&self) -> Result<()> {
+    pub fn barrier(&self) -> Result<()> {
         self.barrier_fast().unwrap_or_else(|| self.run_in_full(&Collective::Barrier, None))
     }
 
     #[inline(always)]
     fn run_with(&self, collective: &Collective, verifier: Option<&Verifier>) -> Result<()> {
         self.admit(collective)?;
-        let done = if let Collective::Barrier = collective {
-            self.barrier_fast()
-        } else {
-            self.run_as_pair(collective, verifier)
-        };
-        done.unwrap_or_else(|| self.run_in_full(collective, verifier))
+        if let Some(done) = verifier.is_none().then(|| collective.take_fast_path(self, Pace::Wait)).flatten() {
+            return done.map(drop);
+        }
+        self.run_as_pair(collective, verifier).unwrap_or_else(|| self.run_in_full(collective, verifier))
     }
 
     #[inline(never)]

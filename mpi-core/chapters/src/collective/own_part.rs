@@ -19,7 +19,7 @@ pub(super) fn copy_unless_in_place(
 
 /// Makes such a copy.
 #[inline(always)]
-pub(super) fn copy_own(own: Option<[Contiguous; 2]>) {
+pub(super) fn make_own_copy(own: Option<[Contiguous; 2]>) {
     if let Some([from, to]) = own {
         from.copy_to(to);
     }

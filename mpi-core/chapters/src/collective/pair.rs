@@ -83,6 +83,8 @@ impl Communicator {
     /// reduction send the same message.
     #[inline(always)]
     pub(super) fn run_as_pair(&self, collective: &Collective, verifier: Option<&Verifier>) -> Option<Result<()>> {
+        // A blocking barrier takes the board.
+        (!matches!(collective, Barrier)).then_some(())?;
         self.as_pair(collective, |data, own, target| {
             let (tag, only_sends) = (self.tag_for(collective, Lifetime::Call), target.is_none());
             let team = CommTeam::within(self, tag)?.blocking(true).verified(verifier);

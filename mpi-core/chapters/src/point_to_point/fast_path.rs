@@ -47,12 +47,10 @@ impl Communicator {
         (data, rank, send_tag): (Contiguous, i32, i32),
         (buffer, source, tag): (Contiguous, i32, i32),
     ) -> Option<Outcome> {
-        let (engine, pattern) = self.valid_pattern(source, tag).filter(|_| rank != self.rank() as i32)?;
+        (rank != self.rank() as i32).then_some(())?;
+        let (engine, pattern) = self.valid_pattern(source, tag)?;
         drop(self.send_fast(data, rank, send_tag)?);
-        Some(match engine.receive_fast(pattern, &Buffer::from(buffer), 1) {
-            Some(status) => Outcome { status, error: None },
-            None => self.post_and_wait(Some(pattern), &buffer.into()),
-        })
+        Some(self.catch_or_post(engine, pattern, &buffer.into()))
     }
 
     /// Starts a receive whose message has not been seen yet.

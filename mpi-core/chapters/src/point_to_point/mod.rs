@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use mpi_base::{Error, PROC_NULL, Result, ensure, error};
 use mpi_engine::{
-    ANY_SOURCE, ANY_TAG, ContextOffset, Destination, Envelope, Outcome, OwnedRequest, Request, Status, task,
+    ANY_SOURCE, ANY_TAG, ContextOffset, Destination, Engine, Envelope, Outcome, OwnedRequest, Request, Status, task,
 };
 use mpi_memory::Buffer;
 
@@ -70,13 +70,19 @@ impl Communicator {
     #[inline(always)]
     fn receive_matching(&self, pattern: Option<Envelope>, buffer: &Buffer) -> Outcome {
         let Some(pattern) = pattern else { return self.receive_from_nobody() };
-        if self.condition().is_sound()
-            && !buffer.is_on_gpu()
-            && let Some(status) = self.engine_for(pattern.tag).receive_fast(pattern, buffer, 1)
-        {
-            return Outcome { status, error: None };
+        if self.condition().is_sound() && !buffer.is_on_gpu() {
+            return self.catch_or_post(self.engine_for(pattern.tag), pattern, buffer);
         }
         self.post_and_wait(Some(pattern), buffer)
+    }
+
+    /// Receives into a buffer on the host, while no member has died.
+    #[inline(always)]
+    fn catch_or_post(&self, engine: &Engine, pattern: Envelope, buffer: &Buffer) -> Outcome {
+        match engine.receive_fast(pattern, buffer, 1) {
+            Some(status) => Outcome { status, error: None },
+            None => self.post_and_wait(Some(pattern), buffer),
+        }
     }
 
     fn receive_from_nobody(&self) -> Outcome {

@@ -219,6 +219,12 @@ impl Board {
         next.lagging(0, len, false).is_none()
     }
 
+    /// Memory for this member's turn, which no other touches.
+    #[inline(always)]
+    pub fn spare(&self) -> Part<'_> {
+        Part::within(&self.own.spare)
+    }
+
     /// Goes on with a turn of its own.
     pub fn resume(&self, Suspended { number, label }: Suspended) -> Turn<'_> {
         Turn { board: self, number, label }

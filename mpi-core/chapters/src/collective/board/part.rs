@@ -102,15 +102,19 @@ impl<'a> Part<'a> {
     /// The same. It `claims` the lines of a part that this rank will write next.
     #[inline(always)]
     pub fn deliver(self, buffer: &Buffer, start: usize, claims: bool) {
-        // SAFETY: nobody writes a post until its readers have gone on.
-        buffer.deliver(start, unsafe { std::slice::from_raw_parts(self.address(), self.len()) }, claims);
+        self.read_post(|bytes| buffer.deliver(start, bytes, claims));
     }
 
     /// Has a receive take a part that has been posted, and that fits.
     #[inline(always)]
     pub fn land(self, landing: &impl Landing) {
+        self.read_post(|bytes| landing.land(&bytes));
+    }
+
+    #[inline(always)]
+    fn read_post(self, read: impl FnOnce(&[u8])) {
         // SAFETY: nobody writes a post until its readers have gone on.
-        landing.land(&unsafe { std::slice::from_raw_parts(self.address().cast_const(), self.len()) });
+        read(unsafe { std::slice::from_raw_parts(self.address(), self.len()) });
     }
 
     /// Takes all its lines for writing.

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mpi_base::{Error, Result, error};
 
@@ -30,6 +30,19 @@ impl<'a> Posts<'a> {
     #[inline(always)]
     pub(super) fn head(self, member: usize) -> &'static Head {
         &self.members[member].panel.heads[self.slot % SLOTS]
+    }
+
+    /// That of a post of some data of `total` bytes.
+    #[inline(always)]
+    pub(super) fn label_of(self, total: usize) -> u64 {
+        (total as u64) << LENGTH_SHIFT | self.label
+    }
+
+    /// Shows this member's own.
+    #[inline(always)]
+    pub(super) fn stamp_own(self, total: usize) {
+        self.head(self.rank).label.store(self.label_of(total), Relaxed);
+        self.head(self.rank).stamp.store(self.position, Release);
     }
 
     /// The post of a member, if it has `len` bytes. One's own may be written while nobody is
@@ -96,7 +109,7 @@ impl<'a> Posts<'a> {
     /// Whether each of some other members has posted for the same call and root, and with this total. All are looked at.
     #[inline(always)]
     pub fn have_total(self, writers: impl Iterator<Item = usize>, total: usize) -> bool {
-        let (label, mut difference) = ((total as u64) << LENGTH_SHIFT | self.label, 0);
+        let (label, mut difference) = (self.label_of(total), 0);
         for writer in writers {
             if writer != self.rank {
                 let [stamp, found] = self.stamp_and_label(writer);

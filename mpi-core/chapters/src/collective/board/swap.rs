@@ -11,12 +11,12 @@
 //! ```
 
 use std::mem::ManuallyDrop;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use mpi_memory::prefetch_for_write;
 
 use super::panel::Head;
-use super::{LENGTH_SHIFT, Part, Posts, Turn};
+use super::{Part, Posts, Turn};
 
 /// The post that a member waits for once it has made its own.
 #[derive(Clone, Copy)]
@@ -31,13 +31,11 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     pub fn swap(&self, data: Part<'_>, room: usize) -> Answer<'a> {
         let (posts, len) = (self.posts(0), data.len());
-        let (Posts { rank, position, label, .. }, other) = (posts, 1 - posts.rank);
-        let label = |len: usize| (len as u64) << LENGTH_SHIFT | label;
-        data.copy_to(posts.part(rank, len));
-        posts.head(rank).label.store(label(len), Relaxed);
-        posts.head(rank).stamp.store(position, Release);
+        let (other, stamp_and_label) = (1 - posts.rank, [posts.position, posts.label_of(room)]);
+        data.copy_to(posts.part(posts.rank, len));
+        posts.stamp_own(len);
         self.board.wake(std::iter::once(&self.board.members[other]));
-        Answer { head: posts.head(other), stamp_and_label: [position, label(room)], part: posts.part(other, room) }
+        Answer { head: posts.head(other), stamp_and_label, part: posts.part(other, room) }
     }
 
     /// Takes that post and the turn back. The other member must not begin the turn before it has heard from this one again.

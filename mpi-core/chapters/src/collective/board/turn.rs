@@ -1,7 +1,7 @@
 //! One member's part in one collective on a board: when a slot is free, and how a post is shown.
 
 use std::mem::ManuallyDrop;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use mpi_base::Error;
 use mpi_memory::prefetch_for_write;
@@ -156,10 +156,10 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Memory that no other member touches.
+    /// As [`Board::spare`].
     #[inline(always)]
     pub fn spare(&self) -> Part<'a> {
-        Part::within(&self.board.own.spare)
+        self.board.spare()
     }
 
     /// Some of a member's trays. The algorithm sees to it that each has one user at a time.
@@ -189,9 +189,7 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn stamp(&self, step: usize, [len, total]: [usize; 2], readers: Span) {
         let (board, slot) = (self.board, self.slot(step));
-        let head = self.posts(step).head(board.rank);
-        head.label.store((total as u64) << LENGTH_SHIFT | self.label, Relaxed);
-        head.stamp.store(self.position(step), Release);
+        self.posts(step).stamp_own(total);
         if board.swaps() {
             return;
         }

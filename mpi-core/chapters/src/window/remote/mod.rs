@@ -370,7 +370,7 @@ impl Remote {
         let had_messages = std::mem::replace(&mut outstanding.due_before, all) != all;
         outstanding.is_unsettled = had_messages && !is_wanted;
         drop(outstanding);
-        if had_messages && is_wanted { self.comm.run(Collective::Barrier) } else { Ok(()) }
+        if had_messages && is_wanted { self.comm.barrier() } else { Ok(()) }
     }
 
     /// A request that is complete once the accesses so far to a target are complete here. It fails on `reporter`.

@@ -159,7 +159,7 @@ impl Ring {
     /// As `write`, for a payload of more than `INLINE` bytes.
     #[inline(never)]
     fn write_long(self, producer: &mut Producer, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
-        let body_lines = payload.len.div_ceil(LINE);
+        let body_lines = lines_for(payload.len) as usize - 1;
         let lines = if carriage.tray.is_some() { 1 } else { 1 + body_lines };
         let Some(first) = self.open(producer, lines) else { return false };
         // The consumer polls this line and takes it away after each store, so it is written after the first piece, at one go.

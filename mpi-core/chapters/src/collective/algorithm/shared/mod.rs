@@ -5,6 +5,7 @@
 mod broadcast;
 mod exchange;
 mod leaders;
+mod one_step;
 mod reduce;
 mod reduce_scatter;
 mod scan;
@@ -23,7 +24,8 @@ use mpi_base::Result;
 use mpi_base::settings::{self, Collectives};
 use mpi_fabric::transport::shm::Gauge;
 use mpi_memory::{Buffer, Stores, gpu};
-pub(crate) use reduce::{allreduce, barrier, fold_posts, is_one_step, reduce};
+pub(crate) use one_step::{Reduction, fold_posts, fold_posts_by, is_one_step, suits_function};
+pub(crate) use reduce::{allreduce, barrier, reduce};
 pub(crate) use reduce_scatter::{block_range, reduce_scatter};
 pub(crate) use scan::{agree_on_scan, scan};
 pub(crate) use stream::{Contents, read_step};

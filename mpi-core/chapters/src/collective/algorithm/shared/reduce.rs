@@ -1,7 +1,6 @@
-//! Barriers, reduces and all-reduces on a board, with predefined operations. Buffers are contiguous, and the output may
-//! be the input.
+//! Barriers, reduces and all-reduces on a board. Buffers are contiguous, and the output may be the input.
 //!
-//! Few short operands take one step: all post, and whoever needs the result folds them. Otherwise the data goes a slot
+//! Few short operands take [one step](super::one_step). Any others need a predefined operation, and go a slot
 //! at a time up the tree and down again. The partial result of a group is spread over its ranks in *shares*, so all
 //! fold at once, and each level moves only a fraction of the bytes of the one below:
 //!
@@ -21,43 +20,16 @@ use std::ops::Range;
 use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
+use super::one_step::{FOLDED_BY_EACH, Reduction, by_function, is_one_step};
 use super::shares::{LEAST_SHARE, LEAST_SHARE_IN_LEVELS, Shares, grain};
 use super::trays::{LEAST_PIECE, Rounds};
 use super::{Visit, diverts};
-use crate::collective::board::{Call, Part, Posts, SLOT, Span, Turn};
-use crate::collective::fold::{FOLDED_AT_ONCE, Fold};
+use crate::collective::board::{Call, Part, Posts, SLOT};
 use crate::collective::team::Team;
 use crate::collective::tree::Group;
 
-/// Up to this many bytes of operands, a rank folds them all itself sooner than it could get shares from others.
-const FOLDED_BY_EACH: usize = 4 << 10;
-/// The same where ranks share CPUs, so that a second step waits for all to have run again.
-const FOLDED_BY_EACH_IN_CROWD: usize = 128 << 10;
 /// Finding a shorter share costs about as much as copying it.
 const SHORT_SHARE: usize = 2 << 10;
-
-const _: () = assert!(2 * super::LONGEST_OF_PAIR <= FOLDED_BY_EACH);
-
-/// Whether so many operands are folded in one step. Where ranks share CPUs, a root folds as much as they can post.
-#[inline(always)]
-pub(crate) fn is_one_step(call: Call, operands: usize, len: usize, is_crowded: bool) -> bool {
-    len * operands <= FOLDED_BY_EACH
-        || (is_crowded && len <= SLOT && (call.has_root() || len * operands <= FOLDED_BY_EACH_IN_CROWD))
-}
-
-/// Folds posts of the first step. It takes this rank's input instead of its post, which another core has by now.
-#[inline(never)]
-pub(crate) fn fold_posts(fold: &Fold, turn: &Turn<'_>, kernel: Kernel, rank: usize, [input, output]: [Part<'_>; 2]) {
-    let (posts, len) = (turn.posts(0), input.len());
-    let operand = |other, post| if other == rank { input } else { post };
-    if len <= FOLDED_AT_ONCE {
-        let operands = posts.parts(0..fold.operands(), len).enumerate().map(|(other, post)| operand(other, post));
-        fold.apply_to_short(kernel, operands, turn.spare(), output.slice(0, len));
-    } else {
-        let rest = |other, done| operand(other, posts.part(other, len)).rest(done);
-        fold.apply(kernel, rest, turn.spare(), output.slice(0, len));
-    }
-}
 
 /// As much of a reduction as a slot or a round carries.
 struct Piece<'a, T> {
@@ -230,31 +202,6 @@ impl<'a, T: Team> Piece<'a, T> {
 }
 
 impl<T: Team> Visit<'_, T> {
-    /// Posts the input for some `readers`, and folds those of the first ranks into an output.
-    #[inline(always)]
-    pub(super) async fn fold_in_one_step(
-        &self,
-        kernel: Option<Kernel>,
-        input: Part<'_>,
-        readers: Span,
-        result: Option<(&Fold, usize, Part<'_>)>,
-    ) -> Result<()> {
-        let (rank, len) = (self.team.rank(), input.len());
-        if readers.count > 0 {
-            input.copy_to(self.claim(0, len).await?);
-            self.turn.publish(0, [len; 2], readers);
-        }
-        let Some((fold, operands, output)) = result else { return Ok(()) };
-        self.await_alike(0, 0..operands, len).await?;
-        if operands == self.team.size() {
-            self.turn.note_all_at(0);
-        }
-        if let Some(kernel) = kernel {
-            fold_posts(fold, &self.turn, kernel, rank, [input, output]);
-        }
-        Ok(())
-    }
-
     /// In levels, each piece takes several steps.
     #[inline(always)]
     fn diverts_operands(&self, len: usize) -> bool {
@@ -270,9 +217,8 @@ impl<T: Team> Visit<'_, T> {
     ) -> Result<()> {
         let (size, total, tree) = (self.team.size(), input.len(), &self.plan.tree);
         if tree.is_flat() && is_one_step(self.call, size, total, self.team.is_crowded()) {
-            let readers = root.map_or(0..size, |root| if root == self.team.rank() { 0..0 } else { root..root + 1 });
-            let result = output.map(|output| (&tree.top().fold, size, output));
-            return self.fold_in_one_step(kernel, input, readers.into(), result).await;
+            let reduction = root.map_or(Reduction::ForAll, Reduction::ForRoot);
+            return self.fold_in_one_step(reduction, kernel, (input, output)).await;
         }
         if !tree.is_flat() && total <= LEAST_SHARE_IN_LEVELS {
             return self.reduce_by_leaders(kernel, input, root, output).await;
@@ -324,7 +270,9 @@ pub(crate) async fn reduce(
     output: Option<&Buffer>,
     root: usize,
 ) -> bool {
-    let kernel @ Some(_) = reducer.kernel() else { return false };
+    let kernel @ Some(_) = reducer.kernel() else {
+        return by_function(team, Reduction::ForRoot(root), reducer, (input, output)).await;
+    };
     let Some(visit) = Visit::begin(team, Call::Reduce, root, input.len()).await else { return false };
     if visit.diverts_operands(input.len()) {
         return !Box::pin(visit.agree_on_length(input.len())).await;
@@ -334,7 +282,9 @@ pub(crate) async fn reduce(
 }
 
 pub(crate) async fn allreduce(team: &impl Team, reducer: &Reducer, input: &Buffer, output: &Buffer) -> bool {
-    let kernel @ Some(_) = reducer.kernel() else { return false };
+    let kernel @ Some(_) = reducer.kernel() else {
+        return by_function(team, Reduction::ForAll, reducer, (input, Some(output))).await;
+    };
     let Some(visit) = Visit::begin(team, Call::Allreduce, 0, input.len()).await else { return false };
     if visit.diverts_operands(input.len()) {
         return !Box::pin(visit.agree_on_length(input.len())).await;

@@ -1,13 +1,13 @@
-//! Scans on a board, with predefined operations. Buffers are contiguous, and the output may be the input.
+//! Scans on a board. Buffers are contiguous, and the output may be the input.
 //!
-//! Each rank folds the short operands of those below it. Of longer data, each takes a share of a piece, works out all
+//! Short operands take [one step](super::one_step). Longer ones need a predefined operation: each rank takes a share of a piece, works out all
 //! the ranks' prefixes of that, and posts them.
 
 use mpi_base::Result;
 use mpi_memory::{Buffer, Kernel, Reducer};
 
 use super::Visit;
-use super::reduce::is_one_step;
+use super::one_step::{Reduction, by_function, is_one_step};
 use super::shares::{LEAST_SHARE, Shares, grain};
 use crate::collective::algorithm::distances;
 use crate::collective::board::{Call, Part, SLOT, mismatch};
@@ -33,13 +33,14 @@ pub(crate) async fn scan(
     output: &Buffer,
     inclusive: bool,
 ) -> bool {
-    let Some(kernel) = reducer.kernel() else { return false };
+    let reduction = Reduction::Scan { inclusive };
+    let Some(kernel) = reducer.kernel() else {
+        return by_function(team, reduction, reducer, (input, Some(output))).await;
+    };
     let Some(visit) = Visit::begin(team, Call::Scan, 0, input.len()).await else { return false };
     let (input, output, operands) = (Part::of(input), Part::of(output), team.rank() + usize::from(inclusive));
     let result = if is_one_step(Call::Scan, team.size(), input.len(), team.is_crowded()) {
-        let fold = visit.plan.prefixes[usize::from(inclusive)].as_ref();
-        let readers = (team.rank() + 1..team.size()).into();
-        visit.fold_in_one_step(Some(kernel), input, readers, fold.map(|fold| (fold, operands, output))).await
+        visit.fold_in_one_step(reduction, Some(kernel), (input, Some(output))).await
     } else {
         Box::pin(visit.scan_in_shares(kernel, input, output, operands.checked_sub(1))).await
     };
