@@ -94,7 +94,16 @@ impl Group {
     }
 
     /// The rank of a process, if it is a member.
+    #[inline]
     pub fn rank_of(&self, peer: Peer) -> Option<usize> {
+        match self.listed {
+            None if self.step == 1 => Some(peer.wrapping_sub(self.first) as usize).filter(|&rank| rank < self.size()),
+            _ => self.search(peer),
+        }
+    }
+
+    /// The same, where the members are not consecutive.
+    fn search(&self, peer: Peer) -> Option<usize> {
         let Some(Listed { peers, by_peer }) = self.listed.as_deref() else {
             let rank = (peer.wrapping_sub(self.first) as i32).checked_div(self.step as i32)? as usize;
             return (rank < self.size() && self.peer(rank) == peer).then_some(rank);

@@ -131,14 +131,16 @@ pub fn once<T>(engine: &'static Engine, mut ready: impl FnMut() -> Option<T>) ->
         return Some(value);
     }
     let moved = progress_until(engine, Some(&Awaited::Nothing));
-    ready().or_else(|| {
-        if moved {
-            return progress(engine).then(ready).flatten();
-        }
-        meter::note_poll_in_vain();
-        give_way(engine);
-        None
-    })
+    // A look at requests of other engines serves those.
+    if let Some(value) = (moved || Engine::has_siblings()).then(&mut ready).flatten() {
+        return Some(value);
+    }
+    if moved {
+        return progress(engine).then(ready).flatten();
+    }
+    meter::note_poll_in_vain();
+    give_way(engine);
+    None
 }
 
 /// As [`until`], for an event outside MPI. It naps between looks, and the nap ends once one of the files is readable.

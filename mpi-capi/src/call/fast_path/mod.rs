@@ -4,18 +4,20 @@
 //! has happened, and the entry point goes on to the whole call.
 
 mod collective;
+mod window;
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
 pub use collective::*;
 use mpi_base::Result;
-use mpi_chapters::binding::{self, Builtin, Communicator, Contiguous, Window};
+use mpi_chapters::binding::{self, Communicator, Contiguous};
+pub use window::*;
 
-use super::{Comm, NewRequest, Op, Type, Win};
+use super::{Comm, NewRequest, Type};
 use crate::abi;
-use crate::argument::{Data, Number, Slot, Statuses};
-use crate::object::{COMMUNICATORS, WINDOWS, request_of};
+use crate::argument::{Data, Slot, Statuses};
+use crate::object::{COMMUNICATORS, request_of};
 
 /// What a fast path gives once it has done the call.
 pub trait Done {
@@ -46,18 +48,8 @@ fn communicator(comm: Comm) -> Option<&'static Arc<Communicator>> {
 }
 
 #[inline(always)]
-fn window(win: Win) -> Option<&'static Window> {
-    binding::world_if_any().and(WINDOWS.get(win.raw.0)).map(|entry| &entry.window)
-}
-
-#[inline(always)]
 fn on_comm(data: Data, comm: Comm) -> Option<Contiguous> {
     data.contiguous_on(move || communicator(comm).map(|comm| &comm.asserted_kinds))
-}
-
-#[inline(always)]
-fn on_window(data: Data, win: Win) -> Option<Contiguous> {
-    data.contiguous_on(move || window(win).map(|window| &window.asserted_kinds))
 }
 
 #[inline(always)]
@@ -104,35 +96,6 @@ pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
     let Some(found) = awaited.wait_fast() else { return awaited.wait_use_fast().map(|found| status.set(found)) };
     status.set(found);
     request.set(abi::REQUEST_NULL).ok()
-}
-
-/// The origin of a put or a get, if the target has the same count and datatype.
-#[inline(always)]
-fn alike(origin: Data, count: Number, datatype: Type, win: Win) -> Option<Contiguous> {
-    on_window(origin, win).filter(|_| origin.count.value == count.value && origin.datatype.raw == datatype.raw)
-}
-
-#[inline(always)]
-pub fn put(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
-    window(win)?.put_fast(alike(origin, count, datatype, win)?, rank, at.value as isize)
-}
-
-#[inline(always)]
-pub fn get(origin: Data, rank: c_int, at: Number, count: Number, datatype: Type, win: Win) -> Option<()> {
-    window(win)?.get_fast(alike(origin, count, datatype, win)?, rank, at.value as isize)
-}
-
-#[inline(always)]
-pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op, win: Win) -> Option<()> {
-    let op = abi::builtin_of(op.raw)?;
-    let basic = abi::basic_of(result.datatype.raw)?;
-    let origin = if op == Builtin::NoOp { Contiguous::EMPTY } else { on_window(origin, win)? };
-    window(win)?.fetch_fast([origin, on_window(result, win)?], (op, basic), rank, at.value as isize)
-}
-
-#[inline(always)]
-pub fn win_flush(rank: c_int, win: Win) -> Option<()> {
-    window(win)?.flush_fast(rank)
 }
 
 #[inline(always)]

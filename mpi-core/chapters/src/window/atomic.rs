@@ -163,6 +163,18 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
+    /// Combines some operands into the start of a place that has room for them, under the lock.
+    #[inline(always)]
+    pub fn combine(&self, operands: &[u8], place: Contiguous) {
+        match self.change {
+            Change::Nothing => {}
+            Change::Replace => place.write(operands),
+            Change::Add(kernel) | Change::Combine(kernel) => {
+                kernel.merge(operands, true, &place.into(), &place.into(), 0)
+            }
+        }
+    }
+
     /// Compares and swaps one element. All four buffers hold one.
     #[inline]
     pub fn swap_if(

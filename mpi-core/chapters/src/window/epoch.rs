@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*, fence};
 
 use mpi_base::{Group, Guarded, Result, ensure, error};
 use mpi_engine::Engine;
-use mpi_engine::{OwnedRequest, wait};
+use mpi_engine::{OwnedRequest, Request, wait};
 use mpi_memory::Buffer;
 
 use super::Window;
@@ -221,7 +221,7 @@ impl Window {
                 self.epochs.started.lock().take().ok_or_else(|| error!(RmaSync, "no MPI_Win_start is open"))?;
             self.epochs.is_started.store(false, Relaxed);
             // Only a reply tells that no access to a dynamic window has missed.
-            self.complete_accesses(.., self.memory.regions.is_none())?;
+            self.complete_accesses(self.memory.regions.is_none())?;
             for target in targets {
                 self.epochs.targets[target].store(CLOSED, Relaxed);
                 match &self.remote {
@@ -239,6 +239,10 @@ impl Window {
         self.guard(|| {
             ensure!(self.epochs.is_posted.load(Relaxed), RmaSync, "no MPI_Win_post is open");
             let mut failure = None;
+            if blocking {
+                let last = self.epochs.posted.lock().iter().flatten().last().map(OwnedRequest::id);
+                last.into_iter().for_each(Request::poll_briefly);
+            }
             let ended = || {
                 let mut posted = self.epochs.posted.lock();
                 if let Some(awaited) = &mut *posted {
@@ -291,7 +295,10 @@ impl Window {
         match self.lock_messages().filter(|_| lock != Lock::Unchecked) {
             Some(remote) => remote.unlock(targets, lock)?,
             None => {
-                self.complete_accesses(targets.clone(), false)?;
+                match targets.len() {
+                    1 => _ = self.complete_accesses_to(targets.start, false)?,
+                    _ => self.complete_accesses(false)?,
+                }
                 let is_awaited = targets.fold(false, |any, target| any | lock.release(self.memory.control(target)));
                 if is_awaited {
                     self.comm.wake_all();
@@ -360,12 +367,15 @@ impl Window {
             match rank.map(|rank| self.target(rank)).transpose()? {
                 Some(Some(target)) => {
                     self.epochs.require_locked(target)?;
-                    self.complete_accesses(target..=target, local)?;
+                    if self.complete_accesses_to(target, local)? {
+                        fence(SeqCst);
+                        return self.report_misses();
+                    }
                 }
                 Some(None) => {}
                 None => {
                     ensure!(self.epochs.is_passive(), RmaSync, "no rank is locked");
-                    self.complete_accesses(.., local)?;
+                    self.complete_accesses(local)?;
                 }
             }
             self.synchronize();

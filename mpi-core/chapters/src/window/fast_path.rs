@@ -1,10 +1,11 @@
 //! The usual accesses to mapped memory, in few instructions. With `None` no access has been made, and the caller
 //! takes the general path, which also reports what is wrong with the arguments.
 
-use mpi_memory::{Basic, Builtin, Contiguous};
+use mpi_base::Result;
+use mpi_memory::{Basic, Buffer, Builtin, Contiguous};
 
 use super::Window;
-use super::atomic::update_fast;
+use super::atomic::{Update, update_fast};
 
 impl Window {
     /// `len` bytes of a rank's memory, if all ranks map it and the access is in an epoch. It must not outlive the window.
@@ -44,6 +45,22 @@ impl Window {
             return None;
         }
         update_fast(operation, basic, element, [origin, result], self.updating(rank as usize))
+    }
+
+    /// Combines `origin` into dense elements at a target, and gives their old values to any `result`. Both are
+    /// as long, but for the empty origin of `MPI_NO_OP`.
+    #[inline(never)]
+    pub fn accumulate_fast(
+        &self,
+        (origin, result): (Contiguous, Option<Contiguous>),
+        (operation, basic): (Builtin, Basic),
+        rank: i32,
+        displacement: isize,
+    ) -> Option<Result<()>> {
+        let len = Some(result.unwrap_or(origin).len()).filter(|&len| len > 0)?;
+        let (block, result) = (self.open_block(rank, displacement, len)?.into(), result.map(Buffer::from));
+        let update = Update::new(operation, basic, self.updating(rank as usize)).ok()?;
+        Some(update.apply(&block, &origin.into(), result.as_ref(), self.epochs.excludes_others(rank as usize)))
     }
 
     /// Completes the accesses to a rank that is locked, where all ranks map the window.

@@ -12,7 +12,7 @@ use mpi_base::{Result, ensure, error, system};
 use mpi_engine::Ending;
 use mpi_fabric::host::handover::{Name, Offer};
 use mpi_fabric::host::segment::{Segment, shared_struct};
-use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap};
+use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap, gpu};
 
 use super::Exposure;
 use super::regions::Regions;
@@ -60,6 +60,8 @@ pub(super) struct Memory {
     pub has_all_controls: bool,
     /// Whether the memory of all lies in it too.
     pub is_shared: bool,
+    /// Whether this rank's is not a GPU's.
+    is_on_host: bool,
     /// The largest alignment that a rank has asked for.
     pub alignment: usize,
     /// Those of a dynamic window, whose parts begin at address zero.
@@ -170,7 +172,10 @@ impl Memory {
         }
         placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
         let regions = matches!(supply, Supply::Attached).then(Regions::default);
-        Ok(Self { segment, parts, rank, has_all_controls, is_shared, alignment, regions })
+        let is_on_host = gpu::is_host_memory(std::ptr::without_provenance(parts[rank].address), || {
+            !matches!(supply, Supply::Given(_)) || size == 0
+        });
+        Ok(Self { segment, parts, rank, has_all_controls, is_shared, is_on_host, alignment, regions })
     }
 
     /// Whether this process can reach the memory of a rank with no message.
@@ -226,6 +231,19 @@ impl Memory {
         // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
         (len <= size.checked_sub(offset)?)
             .then(|| unsafe { Contiguous::new(std::ptr::with_exposed_provenance_mut(address + offset), len) })
+    }
+
+    /// `len` bytes of this rank's memory, which another rank has named, if they are all in the window and on the host.
+    #[inline(always)]
+    pub fn own_block(&self, offset: usize, len: usize) -> Option<Contiguous> {
+        let Exposure { base, size, .. } = self.of(self.rank);
+        let is_held = match &self.regions {
+            Some(regions) => regions.hold_on_host(offset, len),
+            None => self.is_on_host && len <= size.checked_sub(offset)?,
+        };
+        let first = std::ptr::with_exposed_provenance_mut(base.addr().wrapping_add(offset));
+        // SAFETY: the bytes lie within the window, and the user's epochs keep conflicting accesses apart.
+        is_held.then(|| unsafe { Contiguous::new(first, len) })
     }
 
     /// The buffer of runs of whole elements in this rank's memory, which another rank has named.

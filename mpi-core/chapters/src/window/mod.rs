@@ -240,13 +240,19 @@ impl Window {
 
     /// Completes the accesses of all ranks, which all call it.
     fn flush_and_barrier(&self) -> Result<()> {
-        self.complete_accesses(.., false)?;
+        self.complete_accesses(false)?;
         self.comm.barrier()
     }
 
-    /// Completes the accesses that are messages: here and, unless it is only `local`, at the targets.
+    /// Completes the accesses that are messages: here and, unless it is only `local`, at their targets.
     #[inline(always)]
-    fn complete_accesses(&self, targets: impl std::ops::RangeBounds<usize>, local: bool) -> Result<()> {
-        self.remote.as_ref().map_or(Ok(()), |remote| remote.flush(targets, local))
+    fn complete_accesses(&self, local: bool) -> Result<()> {
+        self.remote.as_ref().map_or(Ok(()), |remote| remote.flush_all(local))
+    }
+
+    /// The same for one target. True if that has taken progress, which serves the other ranks too.
+    #[inline(always)]
+    fn complete_accesses_to(&self, target: usize, local: bool) -> Result<bool> {
+        self.remote.as_ref().map_or(Ok(false), |remote| remote.flush(target, local))
     }
 }

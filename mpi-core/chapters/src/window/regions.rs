@@ -15,6 +15,8 @@ struct Attached {
     ends: BTreeMap<usize, usize>,
     /// Those with no bytes, which overlap nothing.
     empty: Vec<usize>,
+    /// Whether any has ever been a GPU's.
+    has_had_gpu: bool,
 }
 
 impl Attached {
@@ -42,16 +44,23 @@ impl Regions {
         let is_apart = attached.ends.range(..end).next_back().is_none_or(|(_, &before)| before <= start);
         ensure!(is_apart, RmaAttach, "the memory overlaps some that is attached already");
         attached.ends.insert(start, end);
+        attached.has_had_gpu |= memory.is_on_gpu();
         Ok(())
     }
 
     /// Closes the region that begins at an address.
     pub fn detach(&self, start: usize) -> Result<()> {
-        let Attached { ends, empty } = &mut *self.0.lock();
+        let Attached { ends, empty, .. } = &mut *self.0.lock();
         let was_attached =
             ends.remove(&start).is_some() || empty.extract_if(.., |each| *each == start).next().is_some();
         ensure!(was_attached, Base, "no memory is attached at base");
         Ok(())
+    }
+
+    /// Whether `len` bytes from `start` on are attached, and known to be on the host.
+    pub(super) fn hold_on_host(&self, start: usize, len: usize) -> bool {
+        let attached = self.0.lock();
+        !attached.has_had_gpu && start.checked_add(len).is_some_and(|end| attached.holds(start, end))
     }
 
     /// Whether all the bytes of some runs are attached.

@@ -68,6 +68,13 @@ impl<'a> Updating<'a> {
         }
     }
 
+    /// Takes the lock of a target that no other rank maps, unless it is held.
+    #[inline(always)]
+    pub fn try_lock(self) -> Option<Hold<'a>> {
+        let word = &self.memory.control(self.target).updating;
+        (word.swap(1, Acquire) == 0).then(|| Hold(word))
+    }
+
     /// Takes the target's lock. If the elements `are_contested`, another rank may be using atomic instructions on them.
     pub fn lock(self, are_contested: bool) -> Result<Hold<'a>> {
         let control = self.memory.control(self.target);

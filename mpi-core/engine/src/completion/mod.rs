@@ -12,6 +12,7 @@ use mpi_base::{Error, ErrorClass, Result, error};
 
 use crate::engine::Engine;
 use crate::matching::Envelope;
+use crate::protocol::Protocol;
 use crate::protocol::slab::Slab;
 use crate::protocol::state::{Awaited, State};
 use crate::request::{GeneralRequest, OwnedRequest, Persistent, Request};
@@ -226,6 +227,16 @@ impl Request {
     pub fn wait_use_fast(self) -> Option<Status> {
         Engine::if_started(self.side_engine().unwrap_or(0))?
             .fast_wait(|engine, mut polls| engine.protocol.await_use_fast(&mut engine.transport, self, &mut polls))
+    }
+
+    /// Polls as [`wait_fast`](Self::wait_fast) would, and leaves the request to its owner. It need not be live any more.
+    #[inline(never)]
+    pub fn poll_briefly(self) {
+        let look = |protocol: &mut Protocol| match protocol.has_come(Awaited::Request(self)) {
+            true => ControlFlow::Break(Some(())),
+            false => ControlFlow::Continue(()),
+        };
+        self.engine().fast_wait(|engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, look));
     }
 
     /// Waits for the request, and ends it.

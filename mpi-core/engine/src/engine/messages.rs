@@ -11,6 +11,7 @@ use crate::matching::Envelope;
 use crate::protocol::Protocol;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
+use crate::protocol::server::Server;
 use crate::protocol::state::Awaited;
 use crate::protocol::target::{Landing, Target};
 use crate::request::{OwnedRequest, Request};
@@ -70,6 +71,11 @@ impl Engine {
             engine.protocol.deliver_empty(envelope);
             engine.wake_threads();
         });
+    }
+
+    /// Has a server, or none, stand in for the task that waits for the messages of a context.
+    pub fn set_server(&self, context: u32, server: Option<Box<dyn Server>>) {
+        drop(self.with(|engine| engine.protocol.replace_server(context, server)));
     }
 
     /// The status of the oldest message that a pattern accepts.

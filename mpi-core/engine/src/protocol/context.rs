@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 use mpi_base::{Guarded, Peer, Reporter};
 
 use super::Protocol;
+use super::server::Server;
 use super::state::State;
 use crate::condition::Condition;
 use crate::request::Request;
@@ -100,6 +101,8 @@ pub(super) struct Contexts {
     pub troubled: HashMap<u32, u32>,
     /// By context: the task that its next unexpected message wakes.
     listeners: Vec<Option<Request>>,
+    /// By context: what stands in for that task.
+    servers: Vec<Option<Box<dyn Server>>>,
     /// The lowest goes first, so that ranks tend to choose the same.
     free: BinaryHeap<Reverse<u32>>,
     /// Ids that have been released, and that wait for [`REUSE_DELAY`].
@@ -118,6 +121,12 @@ impl Contexts {
     #[inline]
     pub(crate) fn take_listener(&mut self, context: u32) -> Option<Request> {
         self.listeners.get_mut(context as usize)?.take()
+    }
+
+    /// That of a context whose task is parked.
+    #[inline(always)]
+    pub fn idle_server(&self, context: u32) -> Option<&dyn Server> {
+        self.listeners.get(context as usize)?.and(self.servers.get(context as usize))?.as_deref()
     }
 
     pub fn tenant(&self, context: u32) -> Option<&Tenant> {
@@ -159,6 +168,13 @@ impl Protocol {
             *listener = Some(task);
         }
         is_quiet
+    }
+
+    /// Gives a context a server or none, and gives back its last.
+    pub(crate) fn replace_server(&mut self, context: u32, server: Option<Box<dyn Server>>) -> Option<Box<dyn Server>> {
+        let servers = &mut self.contexts.servers;
+        servers.resize_with(servers.len().max(context as usize + 1), || None);
+        std::mem::replace(&mut servers[context as usize], server)
     }
 
     /// Frees the oldest few of the ids that wait. A send or a receive may outlive its communicator. Such ids are looked at

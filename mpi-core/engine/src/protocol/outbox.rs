@@ -3,17 +3,21 @@
 use std::collections::VecDeque;
 
 use mpi_base::Peer;
+use mpi_fabric::transport::Header;
+use smallvec::SmallVec;
 
-use super::wire::{Packet, Rts};
+use super::wire::Packet;
 use crate::gate::{Gate, Reason};
 use crate::request::Request;
 
-#[derive(Clone, Copy)]
-pub(super) enum Item {
+/// The payload of a control packet.
+pub type Enclosure = SmallVec<[u8; 64]>;
+
+pub(super) enum Item<'a> {
     /// The next packets of a send.
     Send(Request),
-    /// One packet, with the RTS that it is about, if it needs one.
-    Control(Packet, Option<Rts>),
+    /// One packet that no request waits for.
+    Control(Header, &'a [u8]),
 }
 
 /// Where a send stands in its peer's queue: how many came before it.
@@ -24,7 +28,7 @@ pub(super) struct Place(usize);
 /// overtake each other, and a stream of chunks must not starve behind those that come later.
 #[derive(Default)]
 struct Queue {
-    control: VecDeque<(Packet, Option<Rts>)>,
+    control: VecDeque<(Header, Enclosure)>,
     /// `None` is the gap that a send has left. The first and the last are no gaps.
     sends: VecDeque<Option<Request>>,
     /// The place of the first send.
@@ -89,8 +93,9 @@ impl Outbox {
         queue
     }
 
-    pub fn push_control(&mut self, peer: Peer, packet: Packet, rts: Option<Rts>) {
-        self.open(peer).control.push_back((packet, rts));
+    #[inline(always)]
+    pub fn push_control(&mut self, peer: Peer, packet: Packet, payload: Enclosure) {
+        self.open(peer).control.push_back((packet.encode(), payload));
     }
 
     pub fn push_send(&mut self, peer: Peer, request: Request) -> Place {
@@ -99,10 +104,10 @@ impl Outbox {
         Place(queue.first + queue.sends.len() - 1)
     }
 
-    pub fn front(&self, peer: Peer) -> Option<Item> {
+    pub fn front(&self, peer: Peer) -> Option<Item<'_>> {
         let queue = &self.queues[peer as usize];
         match queue.control.front() {
-            Some(&(packet, rts)) => Some(Item::Control(packet, rts)),
+            Some((header, payload)) => Some(Item::Control(*header, payload)),
             None => queue.sends.front().copied().flatten().map(Item::Send),
         }
     }

@@ -19,7 +19,7 @@ use crate::request::Request;
 use crate::route::{ContextOffset, Destination};
 use crate::status::{Outcome, Status};
 
-const INLINE: usize = 38;
+const INLINE: usize = 40;
 /// What an unexpected message costs beside its payload, near enough.
 const OVERHEAD: usize = 128;
 /// In place of the sender of an RTS: the source tells.
@@ -34,8 +34,10 @@ fn copy_of(payload: &impl Payload, mut bytes: Vec<u8>) -> Vec<u8> {
 /// A message that has come, or whose RTS has, before its receive.
 pub struct Arrival(Body);
 
+/// Its fields are whole words, so that a copy of it need not wait for the stores that have made it.
+#[repr(usize)]
 enum Body {
-    Inline(u8, [u8; INLINE]),
+    Inline(usize, [u8; INLINE]),
     /// From the engine's [`Spares`].
     Boxed(Vec<u8>),
     /// With its enclosure.
@@ -49,7 +51,7 @@ impl Arrival {
         if payload.len() <= INLINE {
             let mut bytes = [0; INLINE];
             payload.for_each_piece(|start, piece| bytes[start..][..piece.len()].copy_from_slice(piece));
-            return Self(Body::Inline(payload.len() as u8, bytes));
+            return Self(Body::Inline(payload.len(), bytes));
         }
         Self(Body::Boxed(copy_of(payload, spares.take(payload.len()))))
     }
@@ -58,7 +60,7 @@ impl Arrival {
         if data.len() <= INLINE {
             let mut bytes = [0; INLINE];
             data.read(&mut bytes[..data.len()]);
-            return Self(Body::Inline(data.len() as u8, bytes));
+            return Self(Body::Inline(data.len(), bytes));
         }
         let mut bytes = spares.take(data.len());
         data.source(0, data.len()).append_to(&mut bytes);
@@ -68,7 +70,7 @@ impl Arrival {
     /// The bytes of the whole message.
     pub fn len(&self) -> usize {
         match &self.0 {
-            Body::Inline(len, _) => usize::from(*len),
+            Body::Inline(len, _) => *len,
             Body::Boxed(bytes) => bytes.len(),
             Body::Rts(rts, _) => rts.len,
         }
@@ -78,7 +80,7 @@ impl Arrival {
     #[inline(always)]
     pub fn bytes(&self) -> Option<&[u8]> {
         match &self.0 {
-            Body::Inline(len, bytes) => Some(&bytes[..usize::from(*len)]),
+            Body::Inline(len, bytes) => Some(&bytes[..*len]),
             Body::Boxed(bytes) => Some(bytes),
             Body::Rts(..) => None,
         }
@@ -233,6 +235,9 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_unexpected(&mut self, envelope: Envelope, payload: &impl Payload) {
+        if self.serve(envelope, payload).is_some() {
+            return;
+        }
         let arrival = Arrival::copy_of(payload, &mut self.spares);
         if !payload.is_torn() {
             self.keep(envelope, arrival);
@@ -298,7 +303,7 @@ impl Protocol {
             }
             Some(_) if !self.claims.close(rts.sender, rts.ticket, Stage::Matched) => {}
             Some(_) if self.is_like_eager(rts, appendix) => {
-                self.on_eager(envelope, &enclosure);
+                self.on_expected(envelope, &enclosure).unwrap_or_else(|| self.on_eager(envelope, &enclosure));
                 self.acknowledge(envelope, rts.len, Some(rts.sender), rts.send);
             }
             Some(posting) => {

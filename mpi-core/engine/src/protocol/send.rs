@@ -8,7 +8,7 @@ use mpi_memory::{Buffer, Contiguous, Lent, Source};
 
 use super::Protocol;
 use super::claim::Stage;
-use super::outbox::{Item, Place};
+use super::outbox::{Enclosure, Item, Place};
 use super::relay;
 use super::state::{Completes, Noted, Outgoing, State, Step};
 use super::stream::{Course, Stream};
@@ -103,11 +103,6 @@ fn try_eager(transport: &mut impl Transport, to: Destination, data: &Buffer) -> 
 fn try_eager_from(transport: &mut impl Transport, to: Destination, data: Source<'_>) -> Option<bool> {
     transport.eager_limit(to.peer).filter(|&limit| data.len <= limit)?;
     Some(transport.try_send(to.peer, Packet::Eager(to.envelope).encode(), data))
-}
-
-fn try_control(transport: &mut impl Transport, peer: Peer, packet: Packet, rts: Option<Rts>) -> bool {
-    let bytes = rts.map(|rts| rts.encode(Lent::new(&[]).source(), None, None)).unwrap_or_default();
-    transport.try_send(peer, packet.encode(), Lent::new(&bytes).source())
 }
 
 impl Protocol {
@@ -206,7 +201,9 @@ impl Protocol {
         let mut outgoing = Outgoing::new(to, data.pipelined(), Step::Queued { synchronous });
         outgoing.noted = noted;
         let request = self.requests.insert(State::Sending(outgoing))?;
-        if let Some(State::Sending(send)) = self.requests.get(request) {
+        let may_go = to.peer != self.job.rank && self.outbox.is_clear(to.peer);
+        let has_gone = may_go && matches!(self.advance(transport, request), Attempt::Done);
+        if let Some(State::Sending(send)) = self.requests.get(request).filter(|_| !has_gone) {
             if to.peer == self.job.rank {
                 // Neither this nor an eager message takes the transport, so neither overtakes the other.
                 (send.ticket, send.step) = (self.claims.issue(), Step::AwaitingCts);
@@ -217,7 +214,9 @@ impl Protocol {
                 send.place = self.outbox.push_send(to.peer, request);
             }
         }
-        self.flush(transport);
+        if !self.is_idle() {
+            self.flush(transport);
+        }
         // A rank that only starts sends must hear of the earlier ones too, or they would pile up. But a peer on this host
         // that is ahead may have written much, and would have nothing to do while that is read before the next send. And a
         // look in vain takes a line from one that is about to write.
@@ -234,7 +233,7 @@ impl Protocol {
 
     pub(super) fn reply(&mut self, peer: Peer, packet: Packet) {
         if !self.faults.is_dead(peer) {
-            self.outbox.push_control(peer, packet, None);
+            self.outbox.push_control(peer, packet, Enclosure::new());
         }
     }
 
@@ -249,7 +248,9 @@ impl Protocol {
                     continue;
                 }
                 Some(Item::Send(request)) => self.advance(transport, request),
-                Some(Item::Control(packet, rts)) if try_control(transport, peer, packet, rts) => Attempt::Done,
+                Some(Item::Control(header, bytes)) if transport.try_send(peer, header, Lent::new(bytes).source()) => {
+                    Attempt::Done
+                }
                 Some(Item::Control(..)) => Attempt::NoRoom,
             };
             moved |= !matches!(attempt, Attempt::NoRoom);
@@ -419,7 +420,11 @@ impl Protocol {
             Step::Queued { .. } => self.outbox.remove(to.peer, send.place),
             Step::AwaitingCts if self.claims.close(self.job.rank, rts.ticket, Stage::Void) => {
                 send.step = Step::Cancelling;
-                self.outbox.push_control(to.peer, Packet::Cancel(to.envelope), Some(rts));
+                self.outbox.push_control(
+                    to.peer,
+                    Packet::Cancel(to.envelope),
+                    rts.encode(Lent::new(&[]).source(), None, None),
+                );
                 if rts.ticket.is_none() {
                     return;
                 }

@@ -435,8 +435,10 @@ impl Source<'_> {
         self.buffer.len
     }
 
-    /// Whether it is one block of memory.
-    pub fn is_contiguous(self) -> bool {
-        self.buffer.address().is_some()
+    /// That of its first byte, if it is one block of memory on the host.
+    #[inline(always)]
+    pub fn address(self) -> Option<*const u8> {
+        assert!(self.start + self.len <= self.buffer.len);
+        self.buffer.address().map(|base| base.wrapping_add(self.start).cast_const())
     }
 }

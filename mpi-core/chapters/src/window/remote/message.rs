@@ -37,6 +37,11 @@ impl Action {
         }
     }
 
+    /// Whether it is an access whose reply has data.
+    pub(super) fn fetches(self) -> bool {
+        matches!(self, Self::Get | Self::Swap(_) | Self::Accumulate { fetches: true, .. })
+    }
+
     fn encode(self) -> [u8; 4] {
         match self {
             Self::Put => [0, 0, 0, 0],
@@ -51,6 +56,7 @@ impl Action {
         }
     }
 
+    #[inline(always)]
     fn decode([kind, flag, basic, operation]: [u8; 4]) -> Option<Self> {
         let basic = *Basic::ALL.get(basic as usize)?;
         let operation = *Builtin::ALL.get(operation as usize)?;
@@ -138,12 +144,22 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The place and the data of the usual active message: a put of one block, which it encloses.
-#[inline(always)]
-pub(super) fn decode_block_put(bytes: &[u8]) -> Option<(Run, &[u8])> {
-    let (head, data) = Head::read_from_prefix(bytes).ok()?;
-    let is_block_put = head.action == Action::Put.encode() && head.runs.checked_sub(ONE_BLOCK)? as usize == data.len();
-    is_block_put.then_some((Run { offset: head.word as isize, len: data.len(), count: 1, stride: 0 }, data))
+/// The usual kind: it names one block or none, and encloses its operands.
+#[derive(Clone, Copy)]
+pub(super) struct BlockMessage<'a> {
+    pub action: Action,
+    pub offset: usize,
+    pub len: usize,
+    pub operands: &'a [u8],
+}
+
+impl<'a> BlockMessage<'a> {
+    #[inline(always)]
+    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
+        let (Head { action, runs, word }, operands) = Head::read_from_prefix(bytes).ok()?;
+        let len = if (runs, word) == (0, 0) { 0 } else { runs.checked_sub(ONE_BLOCK)? };
+        Some(Self { action: Action::decode(action)?, offset: word, len: len as usize, operands })
+    }
 }
 
 impl ActiveMessage {
@@ -191,9 +207,12 @@ mod tests {
             let runs: Vec<_> = runs.into_iter().map(|(offset, len, count)| Run { offset, len, count, stride: 0 }).collect();
             let (operands, mut room) = ([&Buffer::holding(&operand[..]).unwrap()], vec![7; 50]);
             let bytes = Draft::new(Action::Put, &runs, &operands, follows).write_to(&mut room);
-            let is_block = matches!(runs[..], [Run { len, count: 1, .. }] if len == operand.len() && follows == 0);
-            let block = decode_block_put(bytes).map(|(run, data)| (run.offset, data));
-            prop_assert_eq!(block, is_block.then(|| (runs[0].offset, &operand[..])));
+            let expected = match runs[..] {
+                [] if follows == 0 => Some((0, 0, &operand[..])),
+                [Run { offset, len, count: 1, .. }] if follows == 0 && len < 1 << 31 => Some((offset as usize, len, &operand[..])),
+                _ => None,
+            };
+            prop_assert_eq!(BlockMessage::decode(bytes).map(|it| (it.offset, it.len, it.operands)), expected);
             let message = ActiveMessage::decode(&Buffer::holding(bytes).unwrap(), bytes.len()).unwrap();
             prop_assert_eq!((message.runs.as_bytes(), message.follows), (runs.as_bytes(), follows));
             prop_assert_eq!(message.operands.to_vec().unwrap(), operand);

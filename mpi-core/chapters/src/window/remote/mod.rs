@@ -14,18 +14,21 @@
 //! it is complete only once it is at the target, a lock is released only after that, and after a fence it waits until the
 //! target is known to have served the messages from before.
 
+mod counters;
 mod message;
 mod piece;
 mod rma;
+mod server;
 mod service;
 mod transfers;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::ops::{Range, RangeBounds};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use counters::Counters;
 pub(super) use message::Action;
 use message::Draft;
 use mpi_base::{Guarded, Reporter, Result, error, unless_fault};
@@ -37,7 +40,6 @@ use mpi_memory::{Basic, Buffer, Builtin, Reducer, Run};
 use piece::Piece;
 pub(super) use piece::Span;
 use rma::Keys;
-use service::Counters;
 use smallvec::SmallVec;
 use transfers::{MOST_HELD, Transfers};
 
@@ -70,6 +72,12 @@ struct Target {
     through_reply: Option<u64>,
 }
 
+impl Target {
+    fn standing(&self, target: usize) -> (Mark, bool) {
+        (Mark::of(target, &self.transfers), self.unconfirmed)
+    }
+}
+
 /// What this rank has under way as an origin.
 #[derive(Default)]
 struct Outstanding {
@@ -86,8 +94,21 @@ struct Outstanding {
     due_before: u32,
 }
 
-/// A target, and how many transfers to and from it had been started at some time.
-type Mark = (usize, u64);
+/// How far the transfers to and from a target had come at some time.
+#[derive(Clone, Copy)]
+struct Mark {
+    target: usize,
+    /// How many had been started.
+    count: u64,
+    /// The last of those, if it was under way and is worth polling for.
+    last: Option<Request>,
+}
+
+impl Mark {
+    fn of(target: usize, transfers: &Transfers) -> Self {
+        Self { target, count: transfers.started(), last: transfers.last() }
+    }
+}
 
 /// What an active message is made of: an action, the runs that it acts on, and its operands.
 type Parts<'a> = (Action, &'a [Run], &'a [&'a Buffer]);
@@ -156,19 +177,19 @@ impl Remote {
                 held,
             );
         }
-        Ok(((target, transfers.started()), *held))
+        Ok((Mark::of(target, transfers), *held))
     }
 
     /// Once the transfers up to a mark have ended: whether all to that target have succeeded so far.
-    fn has_reached(&self, (target, count): Mark) -> Option<Result<()>> {
+    fn has_reached(&self, Mark { target, count, .. }: Mark) -> Option<Result<()>> {
         let Outstanding { by_target, held, .. } = &mut *self.outstanding.lock();
-        let transfers = &mut by_target.entry(target).or_default().transfers;
+        let Some(Target { transfers, .. }) = by_target.get_mut(&target) else { return Some(Ok(())) };
         (transfers.reap(held) >= count).then(|| transfers.fault.clone().map_or(Ok(()), Err))
     }
 
     /// As [`has_reached`](Self::has_reached), for a task. Each sleeps on its own last transfer, so that a round of
     /// progress does not cost more with each request that is outstanding.
-    fn approach(&self, mark @ (target, count): Mark) -> ControlFlow<Result<()>, Trigger> {
+    fn approach(&self, mark @ Mark { target, count, .. }: Mark) -> ControlFlow<Result<()>, Trigger> {
         if let Some(result) = self.has_reached(mark) {
             return Break(result);
         }
@@ -190,12 +211,13 @@ impl Remote {
     }
 
     fn await_mark(&self, mark: Mark) -> Result<()> {
+        mark.last.into_iter().for_each(Request::poll_briefly);
         wait::until(Engine::first(), || self.has_reached(mark))
     }
 
     /// Waits until all transfers have ended, however they do.
     pub fn await_transfers(&self) {
-        self.marks(..).into_iter().for_each(|(mark, _)| _ = self.await_mark(mark));
+        self.marks().into_iter().for_each(|(mark, _)| _ = self.await_mark(mark));
     }
 
     /// Starts an accumulate at a target's memory, whose result, if it has one, goes to `result`. The operands may end
@@ -261,7 +283,7 @@ impl Remote {
         let Target { transfers, through_rma, .. } = by_target.entry(target).or_default();
         transfers.add(request, 0, held);
         *through_rma = transfers.started();
-        (target, *through_rma)
+        Mark::of(target, transfers)
     }
 
     /// Starts a compare-and-swap of the element at `offset` in a target's memory.
@@ -281,10 +303,10 @@ impl Remote {
         Ok(())
     }
 
-    fn limit_pending(&self, (target, started): Mark) {
-        if started > MOST_PENDING {
+    fn limit_pending(&self, mark: Mark) {
+        if mark.last.is_some() && mark.count > MOST_PENDING {
             // The next synchronisation tells of a failure.
-            _ = self.await_mark((target, started - MOST_PENDING));
+            _ = self.await_mark(Mark { count: mark.count - MOST_PENDING, last: None, ..mark });
         }
     }
 
@@ -300,24 +322,39 @@ impl Remote {
     /// Completes the accesses to some targets, and releases their locks.
     pub fn unlock(&self, targets: Range<usize>, lock: Lock) -> Result<()> {
         if self.keys.is_some() {
-            let mark = |(&target, state): (_, &Target)| Ok((target, state.through_rma));
+            let mark = |(&target, state): (_, &Target)| Ok(Mark { target, count: state.through_rma, last: None });
             let marks: Vec<_> = self.outstanding.lock().by_target.range(targets.clone()).map(mark).collect();
             self.reach(marks)?;
         }
         self.reach(targets.map(|target| self.ask(target, Action::Unlock(lock), REPLY)))
     }
 
-    /// Where the transfers of some targets stand, and whether each has messages that are unconfirmed.
-    fn marks(&self, targets: impl RangeBounds<usize>) -> SmallVec<[(Mark, bool); 4]> {
-        let mark = |(&target, state): (_, &Target)| ((target, state.transfers.started()), state.unconfirmed);
-        self.outstanding.lock().by_target.range(targets).map(mark).collect()
+    /// Where the transfers of a target stand, if there have been any, and whether it has messages that are unconfirmed.
+    fn mark_of(&self, target: usize) -> Option<(Mark, bool)> {
+        self.outstanding.lock().by_target.get(&target).map(|state| state.standing(target))
     }
 
-    /// Completes the accesses to some targets: here and, unless it is only `local`, there.
-    pub fn flush(&self, targets: impl RangeBounds<usize>, local: bool) -> Result<()> {
-        self.reach(self.marks(targets).into_iter().map(|(mark, unconfirmed)| {
-            if unconfirmed && !local { self.ask(mark.0, Action::Flush, REPLY) } else { Ok(mark) }
-        }))
+    /// The same for all targets.
+    fn marks(&self) -> SmallVec<[(Mark, bool); 4]> {
+        self.outstanding.lock().by_target.iter().map(|(&target, state)| state.standing(target)).collect()
+    }
+
+    /// The mark that a flush waits for: that of the accesses here and, unless it is only `local`, at their target.
+    #[inline(always)]
+    fn confirm(&self, (mark, unconfirmed): (Mark, bool), local: bool) -> Result<Mark> {
+        if unconfirmed && !local { self.ask(mark.target, Action::Flush, REPLY) } else { Ok(mark) }
+    }
+
+    /// Completes the accesses to all targets.
+    pub fn flush_all(&self, local: bool) -> Result<()> {
+        self.reach(self.marks().into_iter().map(|standing| self.confirm(standing, local)))
+    }
+
+    /// Completes those to one. True if any transfer was under way.
+    pub fn flush(&self, target: usize, local: bool) -> Result<bool> {
+        let Some(standing) = self.mark_of(target) else { return Ok(false) };
+        let mark = self.confirm(standing, local)?;
+        self.await_mark(mark).map(|()| mark.last.is_some())
     }
 
     /// Ends an `MPI_Win_start` at a target, whose accesses are complete here. The message follows those, so it takes the
@@ -336,7 +373,7 @@ impl Remote {
     pub fn fence(&self) -> Result<()> {
         let is_open = |state: &Target| !state.transfers.is_empty() || state.transfers.fault.is_some();
         if self.outstanding.lock().by_target.values().any(is_open) {
-            self.flush(.., true)?;
+            self.flush_all(true)?;
         }
         let (due, ranks) = (&self.due, self.comm.size());
         due.write(&[0; (MOST_COUNTING + 1) * 4][..due.len()]);
@@ -375,7 +412,7 @@ impl Remote {
 
     /// A request that is complete once the accesses so far to a target are complete here. It fails on `reporter`.
     pub fn request(self: &Arc<Self>, target: usize, reporter: Arc<Reporter>) -> Result<OwnedRequest> {
-        let mark = match self.marks(target..=target).pop() {
+        let mark = match self.mark_of(target) {
             Some((mark, _)) if self.has_reached(mark).is_none_or(|result| result.is_err()) => mark,
             _ => return Ok(OwnedRequest::COMPLETE),
         };

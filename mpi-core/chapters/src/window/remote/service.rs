@@ -1,20 +1,22 @@
 //! The target's side: a task that carries out active messages in turn.
 //!
-//! The engine wakes it when a message arrives in the window's context, so an idle window costs progress nothing.
+//! The engine wakes it when a message arrives in the window's context, so an idle window costs progress nothing. While it
+//! is idle, the [server](super::server) takes the simple ones.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Instant;
 
 use mpi_base::{Result, ensure, error, report, unless_fault};
 use mpi_engine::task::{self, Trigger};
 use mpi_engine::{ANY_SOURCE, ContextOffset, Envelope, Outcome, OwnedRequest};
 use mpi_fabric::transport::ExposedMemory;
-use mpi_memory::{Basic, Buffer, Builtin};
+use mpi_memory::{Buffer, Builtin};
 
-use super::message::{Action, ActiveMessage, decode_block_put};
+use super::counters::Counters;
+use super::message::{Action, ActiveMessage, BlockMessage};
+use super::server::BlockServer;
 use super::transfers::{MOST_HELD, Transfers};
 use crate::communicator::Communicator;
 use crate::point_to_point::probe::Message;
@@ -29,22 +31,6 @@ const HELD_PER_RUN: usize = 256;
 
 /// A message of up to so many bytes needs no memory of its own.
 const SHORT: usize = 256;
-
-/// What the service and the calls of its rank tell each other. The counts wrap.
-#[derive(Default)]
-pub(super) struct Counters {
-    pub fences: AtomicU32,
-    /// Only the service writes it.
-    pub served: AtomicU32,
-}
-
-impl Counters {
-    /// That of the active messages that this rank now sends and serves. A thread may read it and then lose its CPU for
-    /// several fences, so a tag does not come back soon.
-    pub fn tag(&self) -> i32 {
-        FIRST_ACTIVE + (self.fences.load(Acquire) % (1 << 30)) as i32
-    }
-}
 
 struct Service {
     counters: Arc<Counters>,
@@ -80,6 +66,7 @@ pub(super) async fn serve(
         held: 0,
     };
     let result = service.run().await;
+    service.comm.engine().set_server(service.comm.context(ContextOffset::PointToPoint), None);
     service.hold_at_most(0).await;
     if let Err(error) = unless_fault(result) {
         // No call of this rank's is at fault, so there is no error handler to tell.
@@ -90,13 +77,22 @@ pub(super) async fn serve(
 
 impl Service {
     async fn run(&mut self) -> Result<()> {
-        let room = Buffer::scratch(SHORT)?;
+        let (comm, room) = (&self.comm, Buffer::scratch(SHORT)?);
+        let server = BlockServer {
+            counters: self.counters.clone(),
+            memory: self.memory.clone(),
+            condition: comm.lease.condition.clone(),
+            route: comm.routes()?.across.clone(),
+            rank: comm.rank(),
+        };
+        comm.engine().set_server(comm.context(ContextOffset::PointToPoint), Some(Box::new(server)));
         loop {
             let arrival = task::on(|| self.next_message()).await?;
-            if let Some((run, data)) = arrival.bytes().and_then(decode_block_put)
-                && let Some(place) = self.memory.own_runs(&[run], Basic::Byte)?
+            if let Some(BlockMessage { action: Action::Put, offset, len, operands }) =
+                arrival.bytes().and_then(BlockMessage::decode)
+                && let Some(place) = self.memory.own_block(offset, len)
             {
-                place.write(data);
+                place.write(operands);
                 self.count_served();
                 continue;
             }
@@ -123,8 +119,7 @@ impl Service {
     }
 
     fn count_served(&self) {
-        let served = &self.counters.served;
-        served.store(served.load(Relaxed).wrapping_add(1), Release);
+        self.counters.count_served();
         // Another thread may be asleep in a fence.
         self.comm.job().host.wake_own();
     }
@@ -228,12 +223,7 @@ impl Service {
             // The data does not fit, which is the point.
             _ = finish(self.comm.start_receive(Buffer::EMPTY, origin, DATA)?).await;
         }
-        match message.action {
-            Action::Get | Action::Swap(_) | Action::Accumulate { fetches: true, .. } => {
-                signal(&self.comm, origin, REPLY)
-            }
-            _ => Ok(()),
-        }
+        if message.action.fetches() { signal(&self.comm, origin, REPLY) } else { Ok(()) }
     }
 
     /// Gives the lock to each waiting rank that can have it, oldest first.
@@ -248,16 +238,5 @@ impl Service {
             }
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Counters;
-
-    #[test]
-    fn a_tag_from_some_fences_ago_matches_no_message() {
-        let tag = |fences: u32| Counters { fences: fences.into(), ..Counters::default() }.tag();
-        assert!((1..1000).all(|later| tag(later) != tag(0) && tag(u32::MAX - later) != tag(0)));
     }
 }

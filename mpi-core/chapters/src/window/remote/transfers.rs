@@ -35,6 +35,11 @@ impl Transfers {
         self.pending.is_empty()
     }
 
+    /// The last that has been added, unless it has been ended.
+    pub fn last(&self) -> Option<Request> {
+        self.pending.back().map(|(request, _)| request.id())
+    }
+
     /// The last of the first `count`, unless it is complete.
     pub fn last_of(&self, count: u64) -> Option<Request> {
         let request = self.pending.get(count.checked_sub(self.finished + 1)? as usize)?.0.id();

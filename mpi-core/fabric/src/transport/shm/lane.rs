@@ -79,7 +79,7 @@ impl Lane {
     /// Writes a packet, if there is room.
     #[inline(always)]
     pub fn write(&mut self, header: Header, payload: Source<'_>, carriage: Carriage) -> bool {
-        if Gauge::is_for(payload.len) && carriage.stores == Stores::Claiming && payload.is_contiguous() {
+        if Gauge::is_for(payload.len) && carriage.stores == Stores::Claiming && payload.address().is_some() {
             return self.write_gauged(header, payload, carriage);
         }
         self.ring.write(&mut self.producer, header, payload, carriage)

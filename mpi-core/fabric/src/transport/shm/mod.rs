@@ -252,6 +252,9 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn try_send(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> bool {
+        if payload.len < WORTH_A_TRAY && self.send_if_short(peer, header, payload).is_some() {
+            return true;
+        }
         let tray = if payload.len >= WORTH_A_TRAY { self.tray_for(peer, payload) } else { None };
         let (carriage, received) = (Carriage::new(self.host, tray, payload.len), self.traffic.received.packets as u32);
         self.rally.end();

@@ -10,8 +10,10 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use mpi_memory::{Contiguous, prefetch_for_write};
+use mpi_base::peer::Peer;
+use mpi_memory::{Contiguous, Source, prefetch_for_write};
 
+use super::Shm;
 use super::record::{BODY, IN_TRAY, INLINE, Ring, SHORT_LAP, begin, header_of, lines_for};
 use super::ring::{Consumer, Producer};
 use super::tray::WORTH_A_TRAY;
@@ -139,6 +141,15 @@ impl Short {
         // SAFETY: the bytes lie in the record or the ball, and were written before its stamp. Nobody writes them again until
         // the consumer releases the record, or gives the ball away.
         take(header_of(self.head), unsafe { std::slice::from_raw_parts(self.payload, self.len()) });
+    }
+}
+
+impl Shm {
+    /// As [`send_fast`](Self::send_fast), for any payload.
+    #[inline(never)]
+    pub(super) fn send_if_short(&mut self, peer: Peer, header: Header, payload: Source<'_>) -> Option<()> {
+        // SAFETY: the source has these bytes, and a send only reads them and keeps nothing.
+        self.send_fast(peer, header, unsafe { Contiguous::new(payload.address()?.cast_mut(), payload.len) })
     }
 }
 

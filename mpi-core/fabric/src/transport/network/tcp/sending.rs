@@ -68,7 +68,7 @@ impl Tcp {
     #[inline]
     fn offer(&mut self, peer: Peer, head: &[u8], payload: Source<'_>) -> Result<usize, Fault> {
         let Some((_, link)) = self.links.way_to(peer) else { return Ok(0) };
-        let outcome = if payload.len > MOST_COPIED && payload.is_contiguous() {
+        let outcome = if payload.len > MOST_COPIED && payload.address().is_some() {
             payload.send_behind(head, link.socket.as_fd())
         } else {
             self.packed.clear();
