@@ -22,6 +22,12 @@ int main(int argc, char **argv) {
         if (rank == size - 1) MPI_Barrier(WORLD);
         return 0;
     }
+    if (IS("extra_collective")) {
+        return_errors();
+        if (rank == size - 1) FAILS(MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_NOT_SAME);
+        MPI_Finalize();
+        return 0;
+    }
     if (IS("truncate") && rank == 0) MPI_Send(data, 2, MPI_INT, size - 1, 0, WORLD);
     if (rank == size - 1) {
         if (IS("rank")) MPI_Send(data, 1, MPI_INT, 77, 0, WORLD);

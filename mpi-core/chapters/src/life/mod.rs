@@ -32,7 +32,7 @@ use crate::runtime::contact::{self, Reunite};
 use crate::runtime::{self, Phase, ThreadLevel, WORLD, World, is_initialized, job, launcher, world_model};
 
 static LIFE: Guarded<Life> =
-    Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None, background: None });
+    Guarded::new(Life { users: 0, stage: Stage::Unjoined, exit_status: None, background: None, failed_end: None });
 
 /// Whether a Rust program is in `exit`. Its standard library panics at a second call of that.
 static IS_IN_RUST_EXIT: AtomicBool = AtomicBool::new(false);
@@ -44,6 +44,8 @@ struct Life {
     /// Set once `exit` has called this library's handler. The program's own handlers and destructors may come later.
     exit_status: Option<c_int>,
     background: Option<BackgroundProgress>,
+    /// Why `MPI_Finalize` has returned with MPI still running.
+    failed_end: Option<Error>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,6 +129,16 @@ impl Life {
             launcher().into_iter().for_each(|launcher| launcher.leave());
         });
         Ok(())
+    }
+
+    /// A launcher would blame a process that exits now for not calling `MPI_Finalize`.
+    fn explain_exit(&self) {
+        let is_cause = |_: &&Error| self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
+        let Some(error) = self.failed_end.as_ref().filter(is_cause) else { return };
+        let words = format!("{} exits though its MPI_Finalize has failed: {error}.", report::whereabouts());
+        if !launcher().is_some_and(|launcher| launcher.abort_saying(1, &format!("keel: {words}"))) {
+            report::warn(&words);
+        }
     }
 
     /// Leaves the job if the process is exiting and is through with MPI. One that fails waits for no other rank: it
@@ -232,6 +244,7 @@ fn watch_exit() {
     extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         if let Some(mut life) = LIFE.try_lock() {
             life.exit_status = Some(status);
+            life.explain_exit();
             life.leave_if_exiting();
         }
     }
@@ -276,6 +289,12 @@ fn finish_matched_receives() {
     wait::for_protocol(|protocol| !protocol.is_moving());
 }
 
+#[cold]
+fn note_failed_end(error: &Error) {
+    LIFE.lock().failed_end = Some(error.clone());
+    watch_exit();
+}
+
 /// Ends MPI. It returns once all ranks have come this far, so that none leaves while another needs it.
 pub fn finalize() -> Result<()> {
     let world = world_model()?;
@@ -290,12 +309,12 @@ pub fn finalize() -> Result<()> {
     );
     // Each RTS leaves before the barrier, and its data comes while the sender waits in the next meeting.
     wait::for_protocol(|protocol| protocol.is_idle());
-    meet(&world.comm_world, None)?;
+    meet(&world.comm_world, None).inspect_err(note_failed_end)?;
     finish_matched_receives();
     let is_last = LIFE.lock().users == 1;
     farewell.complete(world, is_last);
     gpu::close_peers();
-    let stays = stays_for_session(&world.comm_world)?;
+    let stays = stays_for_session(&world.comm_world).inspect_err(note_failed_end)?;
     if is_last {
         gpu::free_slots();
     }
@@ -308,6 +327,7 @@ pub fn finalize() -> Result<()> {
     }
     let mut life = LIFE.lock();
     runtime::set_phase(Phase::Finalized);
+    life.failed_end = None;
     life.exit();
     if stays || life.users > 0 {
         watch_exit();
