@@ -9,6 +9,7 @@ use mpi_chapters::binding::{
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;
+use crate::object::DATATYPES;
 
 /// A buffer with a count and a datatype. In a collective, the count may be that of each rank's block.
 #[derive(Clone, Copy)]
@@ -28,6 +29,15 @@ pub struct Displaced<T> {
     pub datatype: T,
 }
 
+/// The size of a derived datatype that has been committed, if its values are just those bytes, one after the other.
+#[cold]
+#[inline(never)]
+fn dense_size(datatype: abi::Datatype) -> Option<u32> {
+    let map = &DATATYPES.get(datatype.0).filter(|datatype| datatype.is_committed())?.map;
+    let is_dense = map.layout.as_block() == Some(0) && map.extent() == map.size() as isize;
+    u32::try_from(map.size()).ok().filter(|_| is_dense)
+}
+
 impl Data {
     /// So many values at an address.
     #[inline(always)]
@@ -35,8 +45,7 @@ impl Data {
         Self { address, count: Number::new(count, "count"), datatype }
     }
 
-    /// The values, if they are on the host and of a predefined datatype with no padding, as in most calls. It needs no
-    /// datatype object.
+    /// The values, if they are on the host and of a datatype with no gaps, as in most calls.
     #[inline(always)]
     pub fn contiguous(self) -> Option<Contiguous> {
         self.contiguous_on(|| None)
@@ -46,12 +55,15 @@ impl Data {
     #[inline(always)]
     pub fn contiguous_on<'a>(self, assertion: impl FnOnce() -> Option<&'a AssertedKinds>) -> Option<Contiguous> {
         let count = self.count.value;
-        let basic = abi::basic_of(self.datatype.raw).filter(|basic| basic.is_dense())?;
+        let size = match abi::basic_of(self.datatype.raw) {
+            Some(basic) => basic.is_dense().then(|| basic.size())?,
+            None => dense_size(self.datatype.raw)? as usize,
+        };
         let is_usual = count as u64 <= c_int::MAX as u64 && (self.address.is_ordinary() || count == 0);
         let has_asserted = move || assertion().is_some_and(AssertedKinds::excludes_gpus);
         let is_usual = is_usual && gpu::is_host_memory(self.address.pointer(), has_asserted);
         // SAFETY: the caller of MPI vouches for this many values.
-        is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * basic.size()) })
+        is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * size) })
     }
 
     /// The buffer of a send or a receive, whose call reports it if a GPU fails.

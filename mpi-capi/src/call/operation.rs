@@ -54,6 +54,9 @@ pub fn wrap<N: TryFrom<usize> + 'static, T: 'static>(
 
 /// The user may have freed a datatype since its operation began, and the function may yet ask about it.
 pub fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(abi::Datatype)) {
+    if let Some(basic) = datatype.basic() {
+        return call(abi::handle_of(basic));
+    }
     let handle = scopeguard::guard(datatype_handle(datatype).unwrap_or(abi::DATATYPE_NULL), |handle| {
         DATATYPES.release(handle.0);
     });

@@ -8,14 +8,16 @@
 #endif
 
 enum { MOST = 1200, MAX_RANKS = 32, AT_ONCE = 12, UNTOUCHED = -7 };
-enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, ALLGATHER_IN_PLACE, BARRIER, KINDS };
+enum { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, ALLTOALLV, ALLGATHER_IN_PLACE, ALLTOALL_IN_PLACE, BARRIER, KINDS };
 enum { IN_PLACE_EVERY = 3 };
 
 struct call {
-    int number, kind, count, root;
-    int counts[MAX_RANKS], starts[MAX_RANKS], out[MAX_RANKS * MOST], in[MAX_RANKS * MOST + 1];
+    int number, kind, count, root, stride;
+    int counts[MAX_RANKS], starts[MAX_RANKS], out[2 * MAX_RANKS * MOST], in[2 * MAX_RANKS * MOST + 1];
 };
 static struct call calls[AT_ONCE];
+/* Only the second has gaps. */
+static MPI_Datatype dense, spaced;
 
 static int value(int number, int from, int to, int index) {
     return ((number % 1000 * 32 + from) * 32 + to) * 2048 + index;
@@ -29,19 +31,20 @@ static int blocks_received(const struct call *c) {
 /* With no request, the call blocks. */
 static int begin(struct call *c, MPI_Datatype type, MPI_Request *request) {
     int count = c->count, root = c->root, *out = c->out, *in = c->in;
+    int stride = c->stride = type == spaced ? 2 : 1, block = stride * count;
     CONTEXT("call %d, kind %d, count %d", c->number, c->kind, count);
     for (int i = 0; i < size; i++) c->counts[i] = count, c->starts[i] = i * count;
-    for (int i = 0; i < size * count; i++) out[i] = value(c->number, rank, i / count, i % count);
-    in[blocks_received(c) * count] = UNTOUCHED;
+    for (int i = 0; i < size * count; i++) out[stride * i] = value(c->number, rank, i / count, i % count);
+    in[blocks_received(c) * block] = UNTOUCHED;
     int is_in_place = rank == root && c->number % IN_PLACE_EVERY == 0;
     switch (c->kind) {
     case BCAST:
         return RUN_OR_START(request, Bcast, bcast, rank == root ? out : in, count, type, root, WORLD);
     case GATHER:
-        if (is_in_place) memcpy(in + rank * count, out, count * sizeof *out), out = MPI_IN_PLACE;
+        if (is_in_place) memcpy(in + rank * block, out, block * sizeof *out), out = MPI_IN_PLACE;
         return RUN_OR_START(request, Gather, gather, out, count, type, in, count, type, root, WORLD);
     case SCATTER:
-        if (is_in_place) memcpy(in, out + rank * count, count * sizeof *out), in = MPI_IN_PLACE;
+        if (is_in_place) memcpy(in, out + rank * block, block * sizeof *out), in = MPI_IN_PLACE;
         return RUN_OR_START(request, Scatter, scatter, out, count, type, in, count, type, root, WORLD);
     case ALLGATHER:
         return RUN_OR_START(request, Allgather, allgather, out, count, type, in, count, type, WORLD);
@@ -51,20 +54,24 @@ static int begin(struct call *c, MPI_Datatype type, MPI_Request *request) {
         return RUN_OR_START(request, Alltoallv, alltoallv, out, c->counts, c->starts, type, in, c->counts, c->starts,
                             type, WORLD);
     case ALLGATHER_IN_PLACE:
-        memcpy(in + rank * count, out, count * sizeof *out);
+        memcpy(in + rank * block, out, block * sizeof *out);
         return RUN_OR_START(request, Allgather, allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, type, WORLD);
+    case ALLTOALL_IN_PLACE:
+        memcpy(in, out, size * block * sizeof *out);
+        return RUN_OR_START(request, Alltoall, alltoall, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, type, WORLD);
     default:
         return RUN_OR_START(request, Barrier, barrier, WORLD);
     }
 }
 
 static void check(const struct call *c) {
-    int is_dealt = c->kind == SCATTER || c->kind == ALLTOALL || c->kind == ALLTOALLV;
+    int is_dealt = c->kind == SCATTER || c->kind == ALLTOALL || c->kind == ALLTOALLV || c->kind == ALLTOALL_IN_PLACE;
     int count = c->count, blocks = blocks_received(c);
     CONTEXT("call %d, kind %d, count %d", c->number, c->kind, count);
     for (int i = 0; i < blocks * count; i++)
-        EQUAL(c->in[i], value(c->number, blocks == 1 ? c->root : i / count, is_dealt ? rank : 0, i % count));
-    EQUAL(c->in[blocks * count], UNTOUCHED);
+        EQUAL(c->in[c->stride * i],
+              value(c->number, blocks == 1 ? c->root : i / count, is_dealt ? rank : 0, i % count));
+    EQUAL(c->in[c->stride * blocks * count], UNTOUCHED);
 }
 
 static struct call *plan(int place, int kind, int count, int root) {
@@ -75,14 +82,15 @@ static struct call *plan(int place, int kind, int count, int root) {
 }
 
 /* Blocking calls come between the others, and each rank waits for those in an order of its own. */
-static void at_random(int how_many, MPI_Datatype derived, unsigned *shared, unsigned *own) {
+static void at_random(int how_many, unsigned *shared, unsigned *own) {
     MPI_Request requests[AT_ONCE];
     for (int i = 0; i < how_many; i++) {
         int count = rand_r(shared) % (1 << rand_r(shared) % 12) % MOST, kind = rand_r(shared) % KINDS;
         struct call *c = plan(i, kind, count, rand_r(shared) % size);
         if (rand_r(own) % 200 == 0) usleep(200);
         requests[i] = MPI_REQUEST_NULL;
-        EQUAL(begin(c, rand_r(own) % 3 ? MPI_INT : derived, rand_r(shared) % 3 ? &requests[i] : NULL), MPI_SUCCESS);
+        MPI_Datatype type = (MPI_Datatype[]){MPI_INT, dense, spaced}[rand_r(own) % 3];
+        EQUAL(begin(c, type, rand_r(shared) % 3 ? &requests[i] : NULL), MPI_SUCCESS);
     }
     for (int i = 0, first = rand_r(own) % how_many; i < how_many; i++) {
         wait_for(&requests[(first + i) % how_many]);
@@ -138,17 +146,17 @@ static void never_given_up(void) {
 }
 
 int main(void) {
-    MPI_Datatype derived;
     start();
     return_errors();
-    MPI_Type_contiguous(1, MPI_INT, &derived), MPI_Type_commit(&derived);
+    MPI_Type_contiguous(1, MPI_INT, &dense), MPI_Type_commit(&dense);
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced), MPI_Type_commit(&spaced);
     unsigned shared = 1, own = rank;
-    for (int round = 0; round < REPEATS(2000); round++) at_random(round % 8 ? 1 : AT_ONCE, derived, &shared, &own);
+    for (int round = 0; round < REPEATS(2000); round++) at_random(round % 8 ? 1 : AT_ONCE, &shared, &own);
     for (int kind = 0; kind < ALLTOALLV; kind++)
         for (int blocks = 0; blocks < (CROWDED && kind >= ALLGATHER ? 1 : 2); blocks++)
             too_little_room(kind, 3, blocks), too_little_room(kind, MOST, blocks);
     one_long_block();
     never_given_up();
-    MPI_Type_free(&derived);
+    MPI_Type_free(&dense), MPI_Type_free(&spaced);
     return finish();
 }

@@ -1,4 +1,4 @@
-//! The fast paths of the calls whose speed matters most: contiguous values of a predefined type, and nothing wrong.
+//! The fast paths of the calls whose speed matters most: values of a datatype with no gaps, and nothing wrong.
 //!
 //! These make no error of an argument and keep few values, so they need a fraction of the instructions. With `None` nothing
 //! has happened, and the entry point goes on to the whole call.

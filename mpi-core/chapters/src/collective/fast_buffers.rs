@@ -1,5 +1,5 @@
-//! Hands the buffers of a [`Collective`] to its fast path. That serves persistent calls, derived types that have no gaps, a
-//! user's functions and Keel's own calls. With `None` nothing has happened.
+//! Hands the buffers of a [`Collective`] to its fast path. That serves persistent calls, a user's functions, a single value
+//! of a padded type such as `MPI_DOUBLE_INT`, and Keel's own calls. With `None` nothing has happened.
 
 use mpi_base::{Error, Result, error};
 use mpi_engine::OwnedRequest;

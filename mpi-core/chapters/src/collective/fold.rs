@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use mpi_base::Result;
+use mpi_fabric::host::FEW_RANKS;
 use mpi_memory::{Contiguous, Kernel, Reducer};
 use smallvec::SmallVec;
 
@@ -193,7 +194,7 @@ impl Fold {
         }
     }
 
-    /// Fills `out` by a user's function. That writes to its right operand and may write to its left, so it gets copies, each in
+    /// Fills `out` from few operands by a user's function. That writes to its right operand and may write to its left, so it gets copies, each in
     /// lines of its own. It gets whole operands, since many such functions ignore their count.
     pub fn apply_function<'a>(
         &self,
@@ -202,11 +203,11 @@ impl Fold {
         spare: Part<'a>,
         out: Part<'_>,
     ) -> Result<()> {
-        let copy = |index: u16| spare.slice(usize::from(index) * out.len().next_multiple_of(LINE), out.len());
+        let copy = |index: u8| spare.slice(usize::from(index) * out.len().next_multiple_of(LINE), out.len());
         Part::copy_each(out.len(), operands.zip(0..).map(|(operand, index)| [operand, copy(index)]));
         // By place, the copy that has its value.
-        let mut copies: SmallVec<[u16; 36]> = (0..self.operands).collect();
-        copies.resize(usize::from(self.operands + 1 + self.partials), 0);
+        let mut copies: [u8; 2 * FEW_RANKS] = std::array::from_fn(|place| place as u8);
+        copies[self.operands()] = 0;
         for step in &self.steps {
             let [left, right, result] = step.map(usize::from);
             let inout = copy(copies[right]).buffer();

@@ -61,6 +61,13 @@ enum Found {
     General(Arc<dyn GeneralRequest>),
 }
 
+/// The usual states of a request, in a few words. A [`Completion`] is slow to pass through nested results.
+enum Usual {
+    Pending,
+    /// It has been ended.
+    Succeeded(Status),
+}
+
 #[cold]
 fn unknown() -> Error {
     error!(Request, "the request is not a live one; it may have completed or been freed")
@@ -101,24 +108,12 @@ impl Request {
         Self::insert(Engine::nearest(), State::General { callbacks: Arc::new(callbacks), complete: false })
     }
 
-    #[inline(always)]
     fn find(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
-        match slab.held(self) {
-            Some(State::Done(outcome)) if ending == Ending::Finish => {
-                let outcome = Outcome { status: outcome.status, error: outcome.error.take() };
-                // The state owns nothing now.
-                std::mem::forget(slab.remove(self));
-                Ok(Some(Found::Known(Completion::new(outcome, true))))
-            }
-            Some(State::Posted(_)) => {
-                slab.awaited = Awaited::Request(self);
-                Ok(None)
-            }
-            _ => self.find_other(slab, ending),
+        if let (Some(State::Done(outcome)), Ending::Finish) = (slab.held(self), ending) {
+            let outcome = Outcome { status: outcome.status, error: outcome.error.take() };
+            slab.remove(self);
+            return Ok(Some(Found::Known(Completion::new(outcome, true))));
         }
-    }
-
-    fn find_other(self, slab: &mut Slab, ending: Ending) -> Result<Option<Found>> {
         slab.awaited = Awaited::Request(self);
         let kept = |outcome| Some(Found::Known(Completion::new(outcome, false)));
         Ok(match slab.held(self).ok_or_else(unknown)? {
@@ -158,13 +153,37 @@ impl Request {
         })
     }
 
+    #[inline(always)]
+    fn end_if_usual(self, ending: Ending) -> Option<Usual> {
+        if self == Self::COMPLETE {
+            return Some(Usual::Succeeded(Status::EMPTY));
+        }
+        let slab = &mut self.engine().lock().protocol.requests;
+        match slab.held(self)? {
+            State::Sending(send) if send.is_released() => None,
+            State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
+                slab.awaited = Awaited::Request(self);
+                Some(Usual::Pending)
+            }
+            _ => (ending == Ending::Finish).then(|| slab.take_success(self))?.map(Usual::Succeeded),
+        }
+    }
+
     /// Ends the request if it is complete or inactive, and makes no progress.
     #[inline(always)]
     pub fn try_end(self, ending: Ending) -> Option<Result<Completion>> {
-        let freed = ending == Ending::Finish;
-        if self == Self::COMPLETE {
-            return Some(Ok(Completion::new(Outcome::EMPTY, freed)));
+        match self.end_if_usual(ending) {
+            Some(Usual::Pending) => None,
+            Some(Usual::Succeeded(status)) => {
+                Some(Ok(Completion::new(Outcome { status, error: None }, ending == Ending::Finish)))
+            }
+            None => self.try_end_unusual(ending),
         }
+    }
+
+    #[inline(never)]
+    fn try_end_unusual(self, ending: Ending) -> Option<Result<Completion>> {
+        let freed = ending == Ending::Finish;
         let found = self.engine().with(|engine| self.find(&mut engine.protocol.requests, ending)).transpose()?;
         Some(found.map(|found| match found {
             Found::Known(completion) => completion,
@@ -181,7 +200,16 @@ impl Request {
     /// Ends the request if it is complete, for an owner that knows it to be live.
     #[inline(always)]
     pub fn try_finish(self) -> Option<Outcome> {
-        match self.try_end(Ending::Finish)? {
+        match self.end_if_usual(Ending::Finish) {
+            Some(Usual::Pending) => None,
+            Some(Usual::Succeeded(status)) => Some(Outcome { status, error: None }),
+            None => self.try_finish_unusual(),
+        }
+    }
+
+    #[inline(never)]
+    fn try_finish_unusual(self) -> Option<Outcome> {
+        match self.try_end_unusual(Ending::Finish)? {
             Ok(completion) if completion.is_pending() => self.give_up(completion.outcome.error?),
             Ok(completion) => Some(completion.outcome),
             Err(error) => self.once_gone(error),
