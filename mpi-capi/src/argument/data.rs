@@ -3,9 +3,7 @@
 use std::ffi::c_int;
 
 use mpi_base::{Result, error};
-use mpi_chapters::binding::{
-    Argument, AssertedKinds, Basic, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu,
-};
+use mpi_chapters::binding::{Argument, AssertedKinds, Blocks, BlocksArgument, Buffer, BufferArgument, Contiguous, gpu};
 
 use super::{Address, Handle, Handles, Number, Numbers};
 use crate::abi;
@@ -29,10 +27,18 @@ pub struct Displaced<T> {
     pub datatype: T,
 }
 
-/// The size of a derived datatype that has been committed, if its values are just those bytes, one after the other.
+/// The size of a datatype that has been committed, if its values are just those bytes, one after the other.
+#[inline(always)]
+fn dense_size(datatype: Handle<abi::Datatype>) -> Option<u32> {
+    match abi::basic_of(datatype.raw) {
+        Some(basic) => basic.is_dense().then(|| basic.size() as u32),
+        None => derived_dense_size(datatype.raw),
+    }
+}
+
 #[cold]
 #[inline(never)]
-fn dense_size(datatype: abi::Datatype) -> Option<u32> {
+fn derived_dense_size(datatype: abi::Datatype) -> Option<u32> {
     let map = &DATATYPES.get(datatype.0).filter(|datatype| datatype.is_committed())?.map;
     let is_dense = map.layout.as_block() == Some(0) && map.extent() == map.size() as isize;
     u32::try_from(map.size()).ok().filter(|_| is_dense)
@@ -54,16 +60,18 @@ impl Data {
     /// The same, in a call on an object that may have an `assertion` on its buffers.
     #[inline(always)]
     pub fn contiguous_on<'a>(self, assertion: impl FnOnce() -> Option<&'a AssertedKinds>) -> Option<Contiguous> {
+        self.contiguous_by(dense_size(self.datatype)?, assertion)
+    }
+
+    /// The same, from the [`dense_size`] of its datatype.
+    #[inline(always)]
+    fn contiguous_by<'a>(self, size: u32, assertion: impl FnOnce() -> Option<&'a AssertedKinds>) -> Option<Contiguous> {
         let count = self.count.value;
-        let size = match abi::basic_of(self.datatype.raw) {
-            Some(basic) => basic.is_dense().then(|| basic.size())?,
-            None => dense_size(self.datatype.raw)? as usize,
-        };
         let is_usual = count as u64 <= c_int::MAX as u64 && (self.address.is_ordinary() || count == 0);
         let has_asserted = move || assertion().is_some_and(AssertedKinds::excludes_gpus);
         let is_usual = is_usual && gpu::is_host_memory(self.address.pointer(), has_asserted);
         // SAFETY: the caller of MPI vouches for this many values.
-        is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * size) })
+        is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * size as usize) })
     }
 
     /// The buffer of a send or a receive, whose call reports it if a GPU fails.
@@ -176,13 +184,23 @@ impl<T> Displaced<T> {
 }
 
 impl Displaced<Handle<abi::Datatype>> {
-    /// A block of values of a predefined type, as [`Data::contiguous`] gives them.
+    /// A block as [`Data::contiguous`] gives it, from the [`dense_size`] of the datatype.
     #[inline(always)]
-    fn contiguous(self, basic: Basic, index: usize) -> Option<Contiguous> {
+    fn contiguous(self, size: u32, index: usize) -> Option<Contiguous> {
         let count = self.count.get(index).ok()?;
         let displacement = if count.value == 0 { 0 } else { self.displacements.get(index).ok()?.value };
-        let address = self.address.moved(displacement.checked_mul(basic.size() as i64)? as isize)?;
-        Data { address, count, datatype: self.datatype }.contiguous()
+        let address = self.address.moved(displacement.checked_mul(size.into())? as isize)?;
+        Data { address, count, datatype: self.datatype }.contiguous_by(size, || None)
+    }
+
+    /// So many of those.
+    #[inline(always)]
+    fn all_contiguous(self, blocks: usize) -> Option<Blocks> {
+        let (size, mut all) = (dense_size(self.datatype)?, Vec::with_capacity(blocks));
+        for index in 0..blocks {
+            all.push(self.contiguous(size, index)?.into());
+        }
+        Some(Blocks::uneven(all))
     }
 }
 
@@ -191,11 +209,14 @@ impl BlocksArgument for Displaced<Handle<abi::Datatype>> {
 
     #[inline(always)]
     fn two_blocks(self) -> Option<[Contiguous; 2]> {
-        let basic = abi::basic_of(self.datatype.raw)?;
-        Some([self.contiguous(basic, 0)?, self.contiguous(basic, 1)?])
+        let size = dense_size(self.datatype)?;
+        Some([self.contiguous(size, 0)?, self.contiguous(size, 1)?])
     }
 
     fn blocks(self, blocks: usize) -> Result<Blocks> {
+        if let Some(all) = self.all_contiguous(blocks) {
+            return Ok(all);
+        }
         let datatype = self.datatype.committed()?;
         self.each(blocks, |index, count| {
             let offset = datatype.map.distance(self.displacements.get(index)?.value)?;

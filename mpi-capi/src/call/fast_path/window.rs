@@ -64,14 +64,16 @@ pub fn get_accumulate(
 ) -> Option<Result<()>> {
     let change = (abi::builtin_of(op.raw)?, abi::basic_of(datatype.raw)?);
     let origin = if change.0 == Builtin::NoOp { Contiguous::EMPTY } else { alike(origin, count, datatype, win)? };
-    let (window, result, at) = (window(win)?, alike(result, count, datatype, win)?, at.value as isize);
-    let fetched = (count.value == 1).then(|| window.fetch_fast([origin, result], change, rank, at)).flatten();
-    fetched.map(Ok).or_else(|| window.accumulate_fast((origin, Some(result)), change, rank, at))
+    window(win)?.accumulate_fast((origin, Some(alike(result, count, datatype, win)?)), change, rank, at.value as isize)
 }
 
 #[inline(always)]
 pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op, win: Win) -> Option<Result<()>> {
-    get_accumulate(origin, result, rank, at, result.count, result.datatype, op, win)
+    let change = (abi::builtin_of(op.raw)?, abi::basic_of(result.datatype.raw)?);
+    let origin = if change.0 == Builtin::NoOp { Contiguous::EMPTY } else { on_window(origin, win)? };
+    let (window, result, at) = (window(win)?, on_window(result, win)?, at.value as isize);
+    let fetched = window.fetch_fast([origin, result], change, rank, at);
+    fetched.map(Ok).or_else(|| window.accumulate_fast((origin, Some(result)), change, rank, at))
 }
 
 #[inline(always)]

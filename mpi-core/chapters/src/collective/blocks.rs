@@ -64,6 +64,15 @@ impl Blocks {
         }
     }
 
+    /// All the blocks one by one, if the call does not make them equal.
+    #[inline(always)]
+    pub(crate) fn separate(&self) -> Option<&[Buffer]> {
+        match &self.0 {
+            Arrangement::Even { .. } => None,
+            Arrangement::Uneven(blocks) => Some(blocks),
+        }
+    }
+
     pub(crate) fn total(&self) -> usize {
         match &self.0 {
             Arrangement::Even { len, count, .. } => len * count,

@@ -154,10 +154,12 @@ impl<'a> Part<'a> {
     }
 
     /// One of the numbers that it begins with.
+    #[inline(always)]
     pub fn word(self, index: usize) -> usize {
         self.slice(8 * index, 8).0.read().map_or(0, usize::from_ne_bytes)
     }
 
+    #[inline(always)]
     pub fn set_word(self, index: usize, value: usize) {
         self.slice(8 * index, 8).0.write(&value.to_ne_bytes());
     }

@@ -11,7 +11,7 @@ use std::iter::once;
 use mpi_base::{ErrorClass, Result, ensure};
 use mpi_memory::Buffer;
 
-use super::stream::{Contents, Places, Reading, Stream, blocks_before, read};
+use super::stream::{Contents, Places, Reading, Stream, blocks_before, prefetch_entry, read, read_single_posts};
 use super::{AHEAD, Visit, diverts, fit, piece_len, steps_for, transpose};
 use crate::collective::Blocks;
 use crate::collective::board::{Call, MOST_STEPS, Part, SHELF, SHELVES, SLOT, mismatch};
@@ -26,8 +26,8 @@ pub(crate) fn is_diverted_in_crowd(call: Call, total: usize) -> bool {
 /// Splits readings into those that it `picks` and the rest. It asks once about each.
 #[inline(always)]
 fn partition(readings: &mut [Reading], picks: impl Fn(&Reading) -> bool) -> (&mut [Reading], &mut [Reading]) {
-    let mut count = 0;
-    for index in 0..readings.len() {
+    let mut count = readings.iter().take_while(|it| picks(it)).count();
+    for index in count + 1..readings.len() {
         if picks(&readings[index]) {
             readings.swap(count, index);
             count += 1;
@@ -61,6 +61,13 @@ impl<T: Team> Visit<'_, T> {
         Ok(())
     }
 
+    /// As [`read_single_posts`], for a call with an array of counts.
+    #[inline(always)]
+    fn read_at_once(&self, contents: Contents, readings: &[Reading], places: &Places<'_>) -> Option<()> {
+        let team = [self.team.rank(), self.team.size()];
+        read_single_posts(&self.turn, team, contents == Contents::IndexedBlocks, readings, places.separate()?)
+    }
+
     /// Finds what this rank is to read of some streams whose first posts have come, and whether all of that fits.
     #[inline(never)]
     fn plan_readings(
@@ -74,8 +81,7 @@ impl<T: Team> Visit<'_, T> {
         if contents == Contents::IndexedBlocks {
             for &Reading { writer, .. } in &*readings {
                 let index = posts.part(writer, piece_len(posts.total(writer)?, 0));
-                let start = index.len().min(8 * blocks_before(team, writer).saturating_sub(1));
-                index.slice(start, 16.min(index.len() - start)).prefetch();
+                prefetch_entry(index, blocks_before(team, writer));
             }
         }
         for reading in readings {
@@ -146,6 +152,7 @@ impl<T: Team> Visit<'_, T> {
                 (come, awaited) = partition(awaited, |it| !posts.is_absent(it.writer, false));
                 match step {
                     _ if come.is_empty() => return Err(mismatch()),
+                    0 if self.read_at_once(contents, come, &places).is_some() => continue,
                     0 => fits = fits.and(self.plan_readings(contents, come, &places, messages)?),
                     _ => come.iter().try_for_each(|it| posts.total(it.writer).map(drop))?,
                 }

@@ -12,11 +12,12 @@
 use std::ops::Range;
 
 use mpi_base::Result;
-use mpi_memory::{Buffer, Stores};
+use mpi_memory::{Buffer, Contiguous, Stores, prefetch};
+use smallvec::SmallVec;
 
 use super::{fit, piece_len};
 use crate::collective::Blocks;
-use crate::collective::board::{Part, Posts, SLOT, Span};
+use crate::collective::board::{Part, Posts, SLOT, Span, Turn};
 
 /// What a stream holds for its readers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,13 +51,22 @@ impl Contents {
             }
             // The writer is in the other form of the call.
             Self::IndexedBlocks if total < index_len(size) => 0..0,
-            Self::IndexedBlocks => {
-                let index = posts.part(writer, piece_len(total, 0));
-                let end = index.word(before).min(total);
-                before.checked_sub(1).map_or(index_len(size), |last| index.word(last)).min(end)..end
-            }
+            Self::IndexedBlocks => look_up(posts.part(writer, piece_len(total, 0)), before, size, total),
         }
     }
+}
+
+/// Where the block lies that so many come `before`, by the index of a stream of `total` bytes among `size` ranks.
+#[inline(always)]
+fn look_up(index: Part<'_>, before: usize, size: usize, total: usize) -> Range<usize> {
+    let end = index.word(before).min(total);
+    before.checked_sub(1).map_or(index_len(size), |last| index.word(last)).min(end)..end
+}
+
+/// Asks for the lines of an index that [`look_up`] will read.
+#[inline(always)]
+pub(super) fn prefetch_entry(index: Part<'_>, before: usize) {
+    [before.saturating_sub(1), before].into_iter().for_each(|word| prefetch(index.address().wrapping_add(8 * word)));
 }
 
 /// How many blocks come before that of a rank in a writer's stream, among `size` ranks.
@@ -79,6 +89,12 @@ impl Places<'_> {
             Self::One(buffer) => (buffer, 0, buffer.len()),
             Self::ByWriter(blocks) => blocks.locate(writer),
         }
+    }
+
+    /// As [`Blocks::separate`].
+    #[inline(always)]
+    pub fn separate(&self) -> Option<&[Buffer]> {
+        if let Self::ByWriter(blocks) = self { blocks.separate() } else { None }
     }
 
     pub fn buffer_of(&self, writer: usize) -> Buffer {
@@ -130,6 +146,10 @@ impl<'a> Stream<'a> {
         };
         let (size, first, mut filled) = (blocks.count(), *distance, 0);
         let at = |distance: usize| if rank + distance < size { rank + distance } else { rank + distance - size };
+        if let Some(blocks) = blocks.separate().filter(|_| step == 0 && has_index && slot.len() < SLOT) {
+            fill_whole(rank, blocks, slot, stores);
+            return (0..size).into();
+        }
         if step == 0 && has_index {
             filled = index_len(size);
             let mut end = filled;
@@ -148,6 +168,20 @@ impl<'a> Stream<'a> {
         }
         // All read the label of the first step.
         if step == 0 { (0..size).into() } else { Span { first: at(first), count: size.min(*distance + 1) - first } }
+    }
+}
+
+/// Fills the one post of a stream with an index, in few instructions.
+#[inline(never)]
+fn fill_whole(rank: usize, blocks: &[Buffer], slot: Part<'_>, stores: Stores) {
+    let (mut end, mut word) = (index_len(blocks.len()), 0);
+    for half in [&blocks[rank + 1..], &blocks[..rank]] {
+        for block in half {
+            slot.slice(end, block.len()).fill_from(block, 0, stores);
+            end += block.len();
+            slot.set_word(word, end);
+            word += 1;
+        }
     }
 }
 
@@ -184,6 +218,41 @@ pub(super) fn read(posts: Posts<'_>, step: usize, readings: &[Reading], places: 
             piece.deliver_to(buffer, first + start);
         }
     }
+}
+
+/// Reads all of some readings in few instructions, if each stream is one post and its block fills a contiguous place. Otherwise it
+/// does nothing. The blocks of the call need not be equal.
+#[inline(never)]
+pub(super) fn read_single_posts(
+    turn: &Turn<'_>,
+    team @ [_, size]: [usize; 2],
+    has_index: bool,
+    readings: &[Reading],
+    places: &[Buffer],
+) -> Option<()> {
+    let (posts, least) = (turn.posts(0), if has_index { index_len(size) } else { 0 });
+    let mut copies: SmallVec<[[Contiguous; 2]; 32]> = SmallVec::from_elem([Contiguous::EMPTY; 2], readings.len());
+    for (copy, &Reading { writer, .. }) in copies.iter_mut().zip(readings) {
+        let post = posts.part(writer, posts.total(writer).ok().filter(|total| (least..=SLOT).contains(total))?);
+        match has_index {
+            true => prefetch_entry(post, blocks_before(team, writer)),
+            false if post.len() > Posts::LONGEST_BESIDE_STAMP => post.prefetch(),
+            false => {}
+        }
+        *copy = [post.bytes(), places[writer].as_contiguous()?];
+        turn.note_present(writer);
+    }
+    if has_index {
+        for ([block, _], &Reading { writer, .. }) in copies.iter_mut().zip(readings) {
+            let post = Part::from(*block);
+            let Range { start, end } = look_up(post, blocks_before(team, writer), size, post.len());
+            *block = post.slice(start, end - start).bytes();
+            Part::from(*block).prefetch();
+        }
+    }
+    copies.iter().all(|[block, place]| block.len() == place.len()).then(|| {
+        copies.iter().for_each(|&[block, place]| Part::from(block).deliver_to(&place.into(), 0));
+    })
 }
 
 /// Reads the first posts of some writers into `places`, which has `len` bytes for each. The streams that would fit those take
