@@ -74,10 +74,16 @@ impl Data {
         is_usual.then(|| unsafe { Contiguous::new(self.address.pointer(), count as usize * size as usize) })
     }
 
+    /// As [`contiguous`](Self::contiguous), if that needs no datatype object. The general path would look a derived one up twice.
+    #[inline(always)]
+    fn predefined(self) -> Option<Contiguous> {
+        abi::basic_of(self.datatype.raw).and_then(|_| self.contiguous())
+    }
+
     /// The buffer of a send or a receive, whose call reports it if a GPU fails.
     #[inline(always)]
     pub fn message(self) -> Result<Buffer> {
-        match self.contiguous() {
+        match self.predefined() {
             Some(values) => Ok(values.into()),
             None => self.described().map(Buffer::fallible),
         }
@@ -135,7 +141,7 @@ impl BufferArgument for Data {
 
     #[inline(always)]
     fn buffer(self) -> Result<Buffer> {
-        match self.contiguous() {
+        match self.predefined() {
             Some(values) => Ok(values.into()),
             None => self.described(),
         }

@@ -20,9 +20,9 @@ mod reduction;
 #[path = "../../tests/seeded/mod.rs"]
 mod seeded;
 
-pub use buffer::cache::{CAN_BYPASS, Stores, Warmer, for_each_line, has_free_strings, prefetch, prefetch_for_write};
+pub use buffer::cache::{CAN_BYPASS, Stores, for_each_line, has_free_strings, prefetch, prefetch_for_write};
 pub use buffer::descriptor::{Obstacle, RangeLock};
-pub use buffer::{Buffer, Contiguous, Copying, Image, Lent, Record, Source};
+pub use buffer::{Buffer, Contiguous, Copying, Image, Lent, Record, Source, Warmer};
 pub use datatype::array::{Distribution, Order, Section, Share};
 pub use datatype::basic::Format;
 pub use datatype::fortran::TypeClass;

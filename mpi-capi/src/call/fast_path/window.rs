@@ -72,8 +72,10 @@ pub fn fetch_and_op(origin: Data, result: Data, rank: c_int, at: Number, op: Op,
     let change = (abi::builtin_of(op.raw)?, abi::basic_of(result.datatype.raw)?);
     let origin = if change.0 == Builtin::NoOp { Contiguous::EMPTY } else { on_window(origin, win)? };
     let (window, result, at) = (window(win)?, on_window(result, win)?, at.value as isize);
-    let fetched = window.fetch_fast([origin, result], change, rank, at);
-    fetched.map(Ok).or_else(|| window.accumulate_fast((origin, Some(result)), change, rank, at))
+    match window.fetch_fast([origin, result], change, rank, at) {
+        Some(()) => Some(Ok(())),
+        None => window.accumulate_fast((origin, Some(result)), change, rank, at),
+    }
 }
 
 #[inline(always)]

@@ -36,7 +36,7 @@ impl Communicator {
     /// This rank's own part of a call with a root, or nothing where that is in place at the root.
     #[inline(always)]
     fn own_part(&self, part: impl BufferArgument, root: usize) -> Option<Option<Contiguous>> {
-        unless_in_place(part, BufferArgument::contiguous).filter(|part| part.is_some() || self.rank() == root)
+        unless_in_place(part).filter(|part| part.is_some() || self.rank() == root)
     }
 
     /// `MPI_Ibarrier`. It keeps off the boards, since it is often started long before it can end.
@@ -100,7 +100,7 @@ impl Communicator {
         send: impl BufferArgument,
         receive: impl BlocksArgument,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, send) = (self.is_fast_as_pair(pace)?, unless_in_place(send, BufferArgument::contiguous)?);
+        let (is_pair, send) = (self.is_fast_as_pair(pace)?, unless_in_place(send)?);
         match is_pair {
             true => self.allgather_as_pair(pace, send, receive.two_blocks()?),
             false => self.allgather_on_board(pace, send, receive.even_blocks(self.size())?),
@@ -115,14 +115,12 @@ impl Communicator {
         send: B,
         receive: B,
     ) -> Option<Result<OwnedRequest>> {
-        let (is_pair, size) = (self.is_fast_as_pair(pace)?, self.size());
-        match is_pair {
-            true => self.alltoall_as_pair(pace, unless_in_place(send, B::two_blocks)?, receive.two_blocks()?),
-            false => self.alltoall_on_board(
-                pace,
-                unless_in_place(send, |it| it.even_blocks(size))?,
-                receive.even_blocks(size)?,
-            ),
+        let (is_pair, is_apart, size) = (self.is_fast_as_pair(pace)?, send.address().is_some(), self.size());
+        if is_pair {
+            self.alltoall_as_pair(pace, if is_apart { Some(send.two_blocks()?) } else { None }, receive.two_blocks()?)
+        } else {
+            let send = if is_apart { Some(send.even_blocks(size)?) } else { None };
+            self.alltoall_on_board(pace, send, receive.even_blocks(size)?)
         }
     }
 
@@ -190,16 +188,16 @@ impl Communicator {
     }
 }
 
-/// What `read` gives of an argument, or nothing where that is in place.
+/// The bytes of a buffer, or nothing where it is in place.
 #[inline(always)]
-fn unless_in_place<A: Argument, T>(argument: A, read: impl FnOnce(A) -> Option<T>) -> Option<Option<T>> {
-    if argument.address().is_some() { read(argument).map(Some) } else { Some(None) }
+fn unless_in_place(buffer: impl BufferArgument) -> Option<Option<Contiguous>> {
+    if buffer.address().is_some() { buffer.contiguous().map(Some) } else { Some(None) }
 }
 
 /// The input and the output of a reduction. They are the same only where it is in place.
 #[inline(always)]
 fn operands(send: impl BufferArgument, receive: impl BufferArgument) -> Option<[Contiguous; 2]> {
-    match unless_in_place(send, BufferArgument::contiguous)? {
+    match unless_in_place(send)? {
         Some(input) => Some([input, receive.contiguous().filter(|output| output.address() != input.address())?]),
         None => Some([receive.contiguous()?; 2]),
     }

@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use mpi_base::Peer;
 use mpi_fabric::transport::direct::{News, Token};
 use mpi_fabric::transport::{Header, Payload, Sink, Transport};
-use mpi_memory::Warmer;
+use mpi_memory::{Buffer, Warmer};
 
 use super::Protocol;
 use super::claim::Stage;
 use super::state::State;
+use super::stream::Course;
 use super::target::Landing;
 use super::wire::{Appendix, Packet, Rts};
 use crate::matching::{ANY_SOURCE, Envelope};
@@ -18,6 +19,13 @@ use crate::route::Destination;
 use crate::status::Status;
 
 impl Protocol {
+    /// A long buffer may be for a short message, so only the last long message speaks for warming much of it.
+    #[inline(always)]
+    fn warmer_for(&self, buffer: &Buffer) -> Warmer {
+        let len = buffer.len().min(self.last_rendezvous.max(Warmer::HARMLESS));
+        Warmer::of(buffer, len, Course::may_reverse(len))
+    }
+
     /// The fast path of a wait: receives until a posted receive or a send is complete, and ends it. Each poll is taken from
     /// `polls`. With `None`, the request is as it was, or has moved on.
     #[inline(always)]
@@ -39,7 +47,7 @@ impl Protocol {
             }
             match self.requests.peek(request) {
                 Some(&State::Posted(posting)) => {
-                    warmer.get_or_insert_with(|| Warmer::of(&self.matcher.receive(posting).1.buffer)).step();
+                    warmer.get_or_insert_with(|| self.warmer_for(&self.matcher.receive(posting).1.buffer)).step();
                 }
                 Some(State::Sending(send)) if send.lead > 0 => self.lengthen_lead(transport, request),
                 _ => {}
@@ -126,7 +134,7 @@ impl Protocol {
             if transport.receive(&mut catcher) {
                 break;
             }
-            warmer.get_or_insert_with(|| Warmer::of(landing.buffer())).step();
+            warmer.get_or_insert_with(|| catcher.protocol.warmer_for(landing.buffer())).step();
         }
         let caught = catcher.caught;
         if !self.is_idle() {

@@ -85,6 +85,8 @@ pub struct Protocol {
     events: Events,
     notes: Box<Notes>,
     idle_calls: u32,
+    /// The bytes that the last rendezvous to match here has moved.
+    last_rendezvous: usize,
     leads: Leads,
     single_copy: SingleCopy,
     tagged: Box<Tagged>,
@@ -144,6 +146,7 @@ impl Protocol {
             events: Events::default(),
             notes: Box::default(),
             idle_calls: 0,
+            last_rendezvous: 0,
             leads: Leads::default(),
             single_copy: SingleCopy::new(settings::single_copy() == Some(true)),
             tagged: Box::default(),

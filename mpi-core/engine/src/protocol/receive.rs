@@ -356,6 +356,7 @@ impl Protocol {
             // Its outcome writes the last of the data.
             incoming.target.buffer = incoming.target.buffer.pipelined();
         }
+        self.last_rendezvous = incoming.wanted();
         self.notes.on_match(&incoming.rts, request);
         self.events.note(&self.gate, Happening::TransferBegun, incoming.envelope, incoming.wanted());
         self.requests.replace(request, State::Receiving(Box::new(incoming)));

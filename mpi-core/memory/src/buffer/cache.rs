@@ -42,43 +42,6 @@ pub fn for_each_line(start: *const u8, len: usize, hint: impl Fn(*const u8)) {
     }
 }
 
-/// Brings the start of a receive buffer into the cache, a few lines at a time, while its message has yet to come. A
-/// buffer that the program has not used of late would otherwise be fetched from memory only after that.
-pub struct Warmer(std::ops::Range<*const u8>);
-
-impl Warmer {
-    /// More would push itself out of the caches near the core.
-    const MOST: usize = 256 << 10;
-    const AT_ONCE: usize = 1024;
-    const LINES_IN_A_STEP: usize = 4;
-
-    /// Asks for the first lines of a buffer whose receive is only posted. The caller has other work until they come.
-    #[inline(always)]
-    pub fn begin(start: *const u8, len: usize) {
-        for_each_line(start, len.min(Self::AT_ONCE), prefetch_for_write);
-    }
-
-    /// It does nothing for scattered bytes.
-    #[inline(always)]
-    pub fn of(buffer: &super::Buffer) -> Self {
-        let (start, len) =
-            buffer.address().map_or((std::ptr::null(), 0), |it| (it.cast_const(), buffer.len().min(Self::MOST)));
-        Self(start.map_addr(|it| it / LINE * LINE)..start.wrapping_add(len))
-    }
-
-    /// Asks for the next lines, if any are left.
-    #[inline(always)]
-    pub fn step(&mut self) {
-        for _ in 0..Self::LINES_IN_A_STEP {
-            if self.0.is_empty() {
-                return;
-            }
-            prefetch_for_write(self.0.start);
-            self.0.start = self.0.start.wrapping_add(LINE);
-        }
-    }
-}
-
 /// How to write lines that another core is to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stores {

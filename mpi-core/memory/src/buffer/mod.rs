@@ -13,6 +13,7 @@ mod record;
 mod scratch;
 mod select;
 mod strided;
+mod warmer;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use mpi_base::{Result, error};
 pub use record::Record;
 use scratch::Scratch;
 use strided::copy_scattered;
+pub use warmer::Warmer;
 
 use crate::datatype::TypeMap;
 use crate::datatype::layout::Run;
