@@ -51,6 +51,7 @@ pub use completion::{Completion, Ending};
 pub use condition::Condition;
 pub use engine::Engine;
 pub use engine::faults::Membership;
+pub use engine::polling::Tested;
 pub use matching::{ANY_SOURCE, ANY_TAG, CHECKSUM_BITS, Envelope};
 pub use observer::{LongWait, Observer};
 pub use protocol::Protocol;

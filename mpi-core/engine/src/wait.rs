@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use mpi_fabric::job::Job;
 
+use crate::engine::polling::POLLS_PER_ANSWER;
 use crate::engine::{Engine, Inner};
 use crate::idle::Idle;
 use crate::matching::Envelope;
@@ -18,9 +19,6 @@ use crate::protocol::pending::Transfer;
 use crate::protocol::state::Awaited;
 use crate::request::Request;
 use crate::{meter, task};
-
-/// Of this many tests that fail, one looks whether `mpiexec` asks what for.
-const POLLS_PER_ANSWER: u32 = 1024;
 
 static WAITS_OUTSIDE: AtomicBool = AtomicBool::new(false);
 

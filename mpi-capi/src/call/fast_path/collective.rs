@@ -23,6 +23,12 @@ pub fn kernel(op: Op, values: Data) -> Option<Kernel> {
 }
 
 #[inline(always)]
+pub fn reduce_local(input: Data, inout: Data, op: Op) -> Option<()> {
+    let (kernel, left, right) = (kernel(op, input)?, input.contiguous()?, inout.contiguous()?);
+    (left.address() != right.address()).then(|| kernel.apply_contiguous(left, right, right))
+}
+
+#[inline(always)]
 pub fn barrier(comm: Comm) -> Option<Result<()>> {
     communicator(comm)?.barrier_fast()
 }

@@ -99,6 +99,16 @@ pub fn wait(request: NewRequest, status: Statuses) -> Option<()> {
 }
 
 #[inline(always)]
+pub fn test(request: NewRequest, flag: Slot, status: Statuses) -> Option<()> {
+    let found: Option<_> = binding::world_if_any().and(request_of(request.handle().raw))?.test_fast()?.into();
+    if let Some(found) = found {
+        status.set(found);
+        request.set(abi::REQUEST_NULL).ok()?;
+    }
+    flag.set(found.is_some()).ok()
+}
+
+#[inline(always)]
 pub fn type_size(datatype: Type, size: Slot) -> Option<()> {
     size.set(abi::basic_of(datatype.raw)?.size()).ok()
 }

@@ -1,7 +1,7 @@
 //! Looking at a message before receiving it.
 
 use mpi_base::Result;
-use mpi_engine::{Arrival, Engine, Envelope, Outcome, OwnedRequest, Request, Status, wait};
+use mpi_engine::{Arrival, Engine, Envelope, Outcome, OwnedRequest, Request, Status, Tested, wait};
 use mpi_memory::Buffer;
 
 use super::FROM_NOBODY;
@@ -74,15 +74,14 @@ impl Communicator {
         &self,
         pattern: Envelope,
         blocking: bool,
-        await_fast: impl FnOnce(&Engine, Envelope) -> Option<T>,
+        find_fast: impl FnOnce(&Engine, Envelope, bool) -> Option<Tested<T>>,
         find: impl Fn(&Engine, Envelope) -> Option<T>,
     ) -> Result<Option<T>> {
         let engine = self.engine_for(pattern.tag);
-        if blocking
-            && self.condition().is_sound()
-            && let Some(found) = await_fast(engine, pattern)
+        if self.condition().is_sound()
+            && let Some(tested) = find_fast(engine, pattern, blocking)
         {
-            return Ok(Some(found));
+            return Ok(tested.into());
         }
         let look = || {
             // All that a dead rank has sent is there by the time that its death is known.

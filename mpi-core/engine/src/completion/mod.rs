@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use mpi_base::{Error, ErrorClass, Result, error};
 
 use crate::engine::Engine;
+use crate::engine::polling::Tested;
 use crate::matching::Envelope;
 use crate::protocol::Protocol;
 use crate::protocol::slab::Slab;
@@ -278,6 +279,12 @@ impl Request {
             #[inline(always)]
             || self.try_end(Ending::Finish),
         )
+    }
+
+    /// The fast path of [`test`](Self::test), for a send or a receive that is to be finished.
+    #[inline(always)]
+    pub fn test_fast(self) -> Option<Tested<Status>> {
+        Engine::if_started(0)?.fast_test(|protocol| protocol.requests.look_at(self))
     }
 
     /// Makes progress, and ends the request if it is complete.

@@ -7,6 +7,7 @@ use mpi_base::{Error, Result, error};
 
 use super::{Completion, Ending, unknown};
 use crate::engine::Engine;
+use crate::engine::polling::Tested;
 use crate::protocol::slab::failures;
 use crate::protocol::state::{Awaited, Readiness, State};
 use crate::protocol::{BATCH, Protocol};
@@ -188,12 +189,13 @@ impl Patience {
         if requests.count() == 0 {
             return Ok(tally);
         }
-        if most == 1
-            && self == Self::Wait
-            && let Some((index, status)) = end_first_fast(requests)
-        {
-            requests.ended(index, Completion::new(Outcome { status, error: None }, true))?;
-            return Ok(Tally { any_active: true, ended: 1 });
+        match (most == 1).then(|| self.end_first_fast(requests)).flatten() {
+            Some(Tested::Found((index, status))) => {
+                requests.ended(index, Completion::new(Outcome { status, error: None }, true))?;
+                return Ok(Tally { any_active: true, ended: 1 });
+            }
+            Some(Tested::InVain) => return Ok(Tally { any_active: true, ended: 0 }),
+            None => {}
         }
         let engine = engine_of(requests);
         if most > 1 || requests.count() > SEARCHED_FROM_THE_START {
@@ -275,27 +277,33 @@ fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
     Some(ended.unwrap_or_else(|| end_successes(engine, requests, index)))
 }
 
-/// Ends the first request of a short array that is complete, or soon is. It must have succeeded, and only posted receives
-/// may come before it.
-#[inline(always)]
-fn end_first_fast(requests: &impl Requests) -> Option<(usize, Status)> {
-    let search = |protocol: &mut Protocol| {
-        let (slab, mut any_posted) = (&mut protocol.requests, false);
-        for index in 0..requests.count() {
-            match requests.get(index) {
-                Ok(None) => {}
-                Ok(Some(Request::COMPLETE)) => return Break(Some((index, Status::EMPTY))),
-                Ok(Some(request)) if matches!(slab.held(request), Some(State::Posted(_))) => any_posted = true,
-                Ok(Some(request)) => return Break(slab.take_success(request).map(|status| (index, status))),
-                Err(_) => return Break(None),
+impl Patience {
+    /// Ends the first request of a short array that is complete, or soon is. It must have succeeded, and only sends and receives
+    /// may come before it.
+    #[inline(always)]
+    fn end_first_fast(self, requests: &impl Requests) -> Option<Tested<(usize, Status)>> {
+        let search = |protocol: &mut Protocol| {
+            let mut any_active = false;
+            for index in 0..requests.count() {
+                match requests.get(index).map(|request| Some(protocol.requests.look_at(request?))) {
+                    Ok(None) => {}
+                    Ok(Some(Continue(()))) => any_active = true,
+                    Ok(Some(Break(status))) => return Break(status.map(|status| (index, status))),
+                    Err(_) => return Break(None),
+                }
             }
+            if any_active { Continue(()) } else { Break(None) }
+        };
+        let engine = Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?;
+        match self {
+            Self::Wait => engine.fast_wait(
+                #[inline(always)]
+                |engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, search).map(Tested::Found),
+            ),
+            Self::Test(Ending::Finish) => engine.fast_test(search),
+            Self::Test(Ending::Keep) => None,
         }
-        if any_posted { Continue(()) } else { Break(None) }
-    };
-    Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?.fast_wait(
-        #[inline(always)]
-        |engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, search),
-    )
+    }
 }
 
 /// Operations that have owners. `request` gives that of one which may end here, and `ended` hears of its success.

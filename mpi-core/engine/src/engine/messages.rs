@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mpi_base::{Reporter, Result};
 use mpi_memory::{Buffer, Contiguous};
 
+use super::polling::Tested;
 use super::{Engine, Inner};
 use crate::matching::Envelope;
 use crate::protocol::Protocol;
@@ -125,22 +126,25 @@ impl Engine {
         )
     }
 
-    /// That of a blocking probe, for a message that comes soon.
+    /// That of a probe. A `blocking` one waits for a message that comes soon.
     #[inline]
-    pub fn probe_fast(&self, pattern: Envelope) -> Option<Status> {
-        self.await_arrival(|protocol| protocol.peek_arrival(pattern))
+    pub fn probe_fast(&self, pattern: Envelope, blocking: bool) -> Option<Tested<Status>> {
+        self.look_for_arrival(blocking, |protocol| protocol.peek_arrival(pattern))
     }
 
     /// The same for one that takes the message out of the queue.
     #[inline]
-    pub fn take_fast(&self, pattern: Envelope) -> Option<(Envelope, Arrival)> {
-        self.await_arrival(|protocol| protocol.take_arrival(pattern))
+    pub fn take_fast(&self, pattern: Envelope, blocking: bool) -> Option<Tested<(Envelope, Arrival)>> {
+        self.look_for_arrival(blocking, |protocol| protocol.take_arrival(pattern))
     }
 
     #[inline(always)]
-    fn await_arrival<T>(&self, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<T> {
+    fn look_for_arrival<T>(&self, blocking: bool, find: impl Fn(&mut Protocol) -> Option<T>) -> Option<Tested<T>> {
         let find = |protocol: &mut Protocol| find(protocol).map_or(Continue(()), |found| Break(Some(found)));
-        self.fast_wait(|engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, find))
+        if !blocking {
+            return self.fast_test(find);
+        }
+        self.fast_wait(|engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, find)).map(Tested::Found)
     }
 
     /// That of a send-receive whose receive would get its own message of `len` bytes. The caller copies those.

@@ -6,6 +6,7 @@
 mod checking;
 pub mod faults;
 mod messages;
+pub mod polling;
 mod rma;
 
 use std::sync::OnceLock;

@@ -99,6 +99,16 @@ impl Protocol {
         found.break_value().flatten()
     }
 
+    /// Takes in one packet and answers it, if any has come.
+    #[inline(always)]
+    pub(crate) fn receive_one(&mut self, transport: &mut impl Transport) -> bool {
+        let has_come = transport.receive(self);
+        if !self.is_idle() {
+            self.tend(transport);
+        }
+        has_come
+    }
+
     /// Whether a message is one to this process that a new receive would get, with no older one of either in the way.
     #[inline]
     pub(crate) fn would_match_own(

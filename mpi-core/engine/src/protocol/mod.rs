@@ -262,6 +262,12 @@ impl Protocol {
         self.outbox.busy().iter().for_each(|&peer| transport.await_room(peer));
     }
 
+    /// Whether tests in vain may have some data fetched from its sender.
+    #[inline(always)]
+    pub(crate) fn may_fetch(&self) -> bool {
+        !self.unanswered.is_empty()
+    }
+
     /// Notes a test that found nothing to do.
     pub(crate) fn count_idle_call(&mut self, transport: &mut impl Transport) {
         self.idle_calls = if self.unanswered.is_empty() { 0 } else { self.idle_calls + 1 };

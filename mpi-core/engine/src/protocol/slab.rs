@@ -1,6 +1,7 @@
 //! The table of live requests.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mpi_base::{Error, Result, error};
@@ -134,6 +135,18 @@ impl Slab {
         // The state owns nothing.
         std::mem::forget(self.remove(request));
         Some(Status { source, tag, bytes, cancelled: false, checksum })
+    }
+
+    /// The look of a fast path at a request. It goes on while that is a send or a receive under way, and ends one that has
+    /// succeeded.
+    #[inline(always)]
+    pub fn look_at(&mut self, request: Request) -> ControlFlow<Option<Status>> {
+        match self.held(request) {
+            _ if request == Request::COMPLETE => Break(Some(Status::EMPTY)),
+            Some(State::Posted(_) | State::Receiving(_)) => Continue(()),
+            Some(State::Sending(send)) if !send.is_released() => Continue(()),
+            _ => Break(self.take_success(request)),
+        }
     }
 
     #[cold]

@@ -45,6 +45,16 @@ impl<const INWARD: bool> Visitor for Copier<INWARD> {
     }
 
     #[inline(never)]
+    fn runs(&mut self, run: Run, count: usize, stride: isize) {
+        let (copy, mut first) = (loop_for::<INWARD>(run.len), self.base.wrapping_offset(run.offset));
+        for _ in 0..count {
+            // SAFETY: see the type. The loop is one for the run's length on this processor.
+            unsafe { copy(first, run, self.packed) };
+            (first, self.packed) = (first.wrapping_offset(stride), self.packed.wrapping_add(run.len * run.count));
+        }
+    }
+
+    #[inline(never)]
     fn lists(&mut self, blocks: &[Block], origin: isize, count: usize, stride: isize) {
         let (mut value, mut packed) = (self.base.wrapping_offset(origin), self.packed);
         for _ in 0..count {

@@ -56,6 +56,15 @@ pub(crate) struct Block {
 pub(crate) trait Visitor {
     fn run(&mut self, run: Run);
 
+    /// Takes `count` copies of a run, `stride` bytes apart.
+    #[inline(always)]
+    fn runs(&mut self, mut run: Run, count: usize, stride: isize) {
+        for _ in 0..count {
+            self.run(run);
+            run.offset = run.offset.wrapping_add(stride);
+        }
+    }
+
     /// Takes `count` copies of a list, of which the first counts from `origin`.
     #[inline(always)]
     fn lists(&mut self, blocks: &[Block], mut origin: isize, count: usize, stride: isize) {
@@ -154,6 +163,16 @@ impl Layout {
         Self { offset: 0, size, shape: Shape::Blocks(list.into()) }
     }
 
+    /// Whether a visitor takes a row of whole values at once.
+    #[inline(always)]
+    fn is_flat(&self) -> bool {
+        match &self.shape {
+            Shape::Block | Shape::Blocks(_) => true,
+            Shape::Loop { body, .. } => body.as_block().is_some(),
+            Shape::List(_) => false,
+        }
+    }
+
     fn runs_into(&self, next: &Self) -> bool {
         self.as_block().is_some_and(|offset| next.as_block() == Some(offset.wrapping_add(self.size as isize)))
     }
@@ -183,10 +202,14 @@ impl Layout {
             self.visit(origin, within, head, visit);
             (origin, len) = (origin.wrapping_add(stride), len - head);
         }
-        if len >= self.size && matches!(self.shape, Shape::Block | Shape::Blocks(_)) {
+        if len >= self.size && self.is_flat() {
             let (offset, count) = (origin.wrapping_add(self.offset), len / self.size);
             match &self.shape {
                 Shape::Blocks(blocks) => visit.lists(blocks, offset, count, stride),
+                &Shape::Loop { count: blocks, stride: step, ref body } => {
+                    let offset = offset.wrapping_add(body.offset);
+                    visit.runs(Run { offset, len: body.size, count: blocks, stride: step }, count, stride);
+                }
                 _ => visit.run(Run { offset, len: self.size, count, stride }),
             }
             (origin, len) = (origin.wrapping_add(stride.wrapping_mul(count as isize)), len % self.size);
