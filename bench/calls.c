@@ -170,6 +170,26 @@ static void sparse_exchange(int count, int step) {
     REQUIRE(stamped(in, count, step));
 }
 
+/* A program that computes asks now and then whether any of its receives has ended. */
+static MPI_Request awaited[SEVERAL];
+
+static void test_in_vain(int count, int step) {
+    int index, is_done;
+    (void)step;
+    if (count == 1)
+        MPI_Test(awaited, &is_done, MPI_STATUS_IGNORE);
+    else
+        MPI_Testany(count, awaited, &index, &is_done, MPI_STATUS_IGNORE);
+    REQUIRE(!is_done);
+}
+
+static void polls(void) {
+    for (int i = 0; i < SEVERAL; i++) MPI_Irecv(in + i, 1, MPI_DOUBLE, peer, BURST + i, WORLD, &awaited[i]);
+    measure("test_in_vain", test_in_vain, 1, 1);
+    measure("testany_of_8_in_vain", test_in_vain, SEVERAL, 1);
+    for (int i = 0; i < SEVERAL; i++) MPI_Cancel(&awaited[i]), MPI_Wait(&awaited[i], MPI_STATUS_IGNORE);
+}
+
 static void messages(void) {
     MPI_Buffer_attach(malloc(MAX_BYTES), MAX_BYTES);
     measure_up_to("probe", probe, MEDIUM);
@@ -233,6 +253,10 @@ static void datatypes(void) {
     MPI_Type_create_subarray(3, (int[]){34, 34, 34}, (int[]){32, 32, 2}, (int[]){0, 0, 0}, MPI_ORDER_C, MPI_DOUBLE,
                              &type);
     measure_type("subarray_face", 1);
+    MPI_Type_contiguous(3, MPI_DOUBLE, &type);
+    measure_type("contiguous_3", 1);
+    MPI_Type_vector(4, 1, 3, MPI_DOUBLE, &type);
+    measure_type("short_vectors_200", 200);
     measure("pack_16_values", pack_values, 16, 1);
 }
 
@@ -283,6 +307,23 @@ static void minloc(int count, int step) {
     REQUIRE(memcmp(in, (int[]){step, 0}, 2 * sizeof *pairs) == 0);
 }
 
+static void maxloc(int count, int step) {
+    struct {
+        double value;
+        int index;
+    } own = {step, rank}, best;
+    MPI_Allreduce(&own, &best, count, MPI_DOUBLE_INT, MPI_MAXLOC, WORLD);
+    REQUIRE(best.value == step && best.index == 0);
+}
+
+/* Each rank finds where its part of a whole begins. The barrier keeps the first from running ahead. */
+static void exscan(int count, int step) {
+    stamp(out, count, step);
+    MPI_Exscan(out, in, count, MPI_DOUBLE, MPI_SUM, WORLD);
+    MPI_Barrier(WORLD);
+    REQUIRE(rank == 0 || stamped(in, count, (double)step * rank));
+}
+
 static void greater(void *left, void *right, int *count, MPI_Datatype *datatype) {
     double *from = left, *to = right;
     (void)datatype;
@@ -322,6 +363,8 @@ static void collectives(void) {
     measure_up_to("allgatherv", allgatherv, MEDIUM);
     measure_up_to("reduce_scatter", reduce_scatter, MEDIUM);
     measure_size("minloc", minloc, 2000);
+    measure("maxloc_of_a_double", maxloc, 1, 1);
+    measure_size("exscan", exscan, SHORT);
     MPI_Op_create(greater, 1, &operation);
     measure_up_to("user_allreduce", user_allreduce, LONG);
     MPI_Op_free(&operation);
@@ -367,6 +410,22 @@ static void many_puts(int count, int step) {
     MPI_Win_flush(peer, win);
 }
 
+static void flushed_put(int count, int step) {
+    stamp(out, count, step);
+    MPI_Put(out, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, win);
+    MPI_Win_flush(peer, win);
+}
+
+static void new_window(int count, int step) {
+    MPI_Win_create(in, count * sizeof *in, sizeof *in, MPI_INFO_NULL, WORLD, &win);
+    stamp(out, count, step);
+    MPI_Win_fence(0, win);
+    MPI_Put(out, count, MPI_DOUBLE, peer, 0, count, MPI_DOUBLE, win);
+    MPI_Win_fence(0, win);
+    MPI_Win_free(&win);
+    REQUIRE(stamped(in, count, step));
+}
+
 static void measure_on(const char *flavor, const char *stem, Case *run, int longest) {
     char name[40];
     snprintf(name, sizeof name, "%s_%s", flavor, stem);
@@ -382,6 +441,7 @@ static void measure_window(const char *flavor) {
     MPI_Win_lock_all(0, win);
     measure_on(flavor, "accumulate", accumulate, LONG);
     measure_on(flavor, "puts", many_puts, SHORT);
+    measure_on(flavor, "flushed_put", flushed_put, SHORT);
     MPI_Win_unlock_all(win);
     MPI_Win_free(&win);
 }
@@ -395,6 +455,7 @@ static void windows(void) {
     REQUIRE(exposed = calloc(LONG, sizeof *exposed));
     MPI_Win_create(exposed, LONG * sizeof *exposed, sizeof *exposed, MPI_INFO_NULL, WORLD, &win);
     measure_window("created");
+    measure("new_window", new_window, SHORT, 1);
     MPI_Group_free(&partner), MPI_Group_free(&all);
 }
 
@@ -406,6 +467,6 @@ int main(int argc, char **argv) {
     MPI_Comm_size(WORLD, &size);
     peer = rank ^ 1;
     REQUIRE(size % 2 == 0 && size <= MOST && (out = calloc(2, MAX_BYTES)) && (in = calloc(2, MAX_BYTES)));
-    messages(), datatypes(), collectives(), windows();
+    messages(), polls(), datatypes(), collectives(), windows();
     return MPI_Finalize();
 }

@@ -76,6 +76,14 @@ fn ranks_with_a_cpu_each_are_found_out_too() {
 }
 
 #[test]
+fn a_function_with_too_little_room_gets_an_error() {
+    for (ranks, status) in [(2, 15), (4, 40)] {
+        let job = stuck("far_less_for_a_function", ranks).env("KEEL_TOPOLOGY", "core:16 pu:1");
+        job.run().fails(status, &["rank 0", "MPI_Allreduce", "mismatched collectives"]);
+    }
+}
+
+#[test]
 fn a_broadcast_that_only_its_root_calls_is_named() {
     let job = |topology| stuck("lone_root", 3).env("KEEL_TOPOLOGY", topology);
     job("core:16 pu:1").run().fails(40, &["MPI_Finalize", "mismatched collectives"]);

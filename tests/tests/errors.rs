@@ -62,7 +62,7 @@ fn a_call_after_finalize_is_fatal() {
 fn a_rank_that_exits_after_a_failed_finalize_says_why() {
     let job =
         Job::new(program("errors/fatal.c").build(), 2).arg("extra_collective").env("KEEL_TOPOLOGY", "core:8 pu:1");
-    job.run().fails(1, &["rank 0", "MPI_Finalize has failed", "mismatched collectives"]);
+    job.run().fails(42, &["rank 0", "MPI_Finalize has failed", "mismatched collectives"]);
 }
 
 #[test]

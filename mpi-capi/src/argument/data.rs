@@ -40,8 +40,7 @@ fn dense_size(datatype: Handle<abi::Datatype>) -> Option<u32> {
 #[inline(never)]
 fn derived_dense_size(datatype: abi::Datatype) -> Option<u32> {
     let map = &DATATYPES.get(datatype.0).filter(|datatype| datatype.is_committed())?.map;
-    let is_dense = map.layout.as_block() == Some(0) && map.extent() == map.size() as isize;
-    u32::try_from(map.size()).ok().filter(|_| is_dense)
+    u32::try_from(map.size()).ok().filter(|_| map.dense_offset() == Some(0))
 }
 
 impl Data {

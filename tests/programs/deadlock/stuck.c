@@ -19,6 +19,18 @@ static void next_root(void) { MPI_Bcast(&value, 1, MPI_INT, next, WORLD); }
 static void next_root_later(void) { MPI_Barrier(WORLD), next_root(); }
 static void other_size(void) { MPI_Allreduce(MPI_IN_PLACE, long_message, 1 + rank, MPI_INT, MPI_SUM, WORLD); }
 
+static void keep_right(void *in, void *inout, int *count, MPI_Datatype *type) {
+    (void)in, (void)inout, (void)count, (void)type;
+}
+
+/* The first rank has so little that it would take a board, and the others would send messages. */
+static void far_less_for_a_function(void) {
+    MPI_Op op;
+    MPI_Op_create(keep_right, 0, &op);
+    MPI_Barrier(WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, long_message, rank ? 500 : 1, MPI_INT, op, WORLD);
+}
+
 static void other_call(void) {
     if (rank == 0) MPI_Reduce(&rank, &value, 1, MPI_INT, MPI_SUM, 0, WORLD);
     if (rank == 1) MPI_Gather(&rank, 1, MPI_INT, NULL, 1, MPI_INT, 0, WORLD);
@@ -148,6 +160,7 @@ int main(int argc, char **argv) {
         CASE(next_root),
         CASE(next_root_later),
         CASE(other_size),
+        CASE(far_less_for_a_function),
         CASE(absent_from_nonblocking),
         CASE(absent_from_two),
         THREADED(threaded_communicators, MULTIPLE),

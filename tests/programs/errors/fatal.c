@@ -25,8 +25,7 @@ int main(int argc, char **argv) {
     if (IS("extra_collective")) {
         return_errors();
         if (rank == size - 1) FAILS(MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_NOT_SAME);
-        MPI_Finalize();
-        return 0;
+        return MPI_Finalize() == MPI_SUCCESS ? 0 : 42;
     }
     if (IS("truncate") && rank == 0) MPI_Send(data, 2, MPI_INT, size - 1, 0, WORLD);
     if (rank == size - 1) {

@@ -10,6 +10,7 @@ use super::algorithm::shared::{LONGEST_OF_PAIR, Reduction, fold_posts, fold_post
 use super::board::{Call, Part, mismatch};
 use super::fast_board::alone;
 use super::fast_step::{Posted, Step};
+use super::fast_swap::may_offer;
 use super::fold::Fold;
 use super::lazy_board::PlannedBoard;
 use super::pace::Pace;
@@ -194,10 +195,8 @@ impl Communicator {
         output: Option<Contiguous>,
     ) -> Option<Result<()>> {
         let ((call, _), folding) = (reduction.call(), self.folding(input, output));
-        let plan =
-            self.board_for(Pace::Wait, call, input.len()).filter(|_| suits_function(call, self.size(), input.len()))?;
-        let Folding { rank, output, .. } = folding;
-        if plan.swaps_fast() {
+        let (plan, Folding { rank, output, .. }) = (self.board_for(Pace::Wait, call, input.len())?, folding);
+        if plan.swaps_fast() && may_offer(self.collectives()) {
             let (fold, mut folded) = (&plan.tree.top().fold, Ok(()));
             let read = |other: Part<'_>| {
                 folded = fold.apply_function(reducer, folding.beside(other).into_iter(), plan.board.spare(), output);
@@ -206,6 +205,7 @@ impl Communicator {
                 .swap((self.collectives(), &plan.board), (call, 0), folding.input, read)
                 .map(|done| done.and(folded));
         }
+        suits_function(call, self.size(), input.len()).then_some(())?;
         self.take_step(plan, self.reduction_step(plan, reduction, input), |posted| match reduction.fold(plan, rank) {
             _ if !posted.are_alike => Err(mismatch()),
             Some(fold) => fold_posts_by(fold, posted.turn, reducer, rank, [folding.input, output]),

@@ -1,7 +1,7 @@
 //! The collectives of two ranks on a board that [swaps](super::board::Board::swaps), in fewer instructions than
 //! [any step](super::fast_step) takes. With `None` nothing has happened that the other ways would not do again.
 //!
-//! A barrier or a short all-reduce takes that board on every path. Any other exchange is only *offered* there, since the general
+//! A barrier or a short all-reduce by a predefined operation takes that board on every path. Any other exchange is only *offered* there, since the general
 //! path sends a message. A rank that gets the other's message instead withdraws its post, and sends one too.
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,6 +46,12 @@ fn glance(comm: &Communicator, answer: Answer<'_>) -> bool {
 #[inline(always)]
 fn period_of_offers(state: &State) -> u32 {
     state.next_number(Lifetime::Call) / OFFERS_AGAIN + 1
+}
+
+/// Whether no offer has been in vain in that.
+#[inline(always)]
+pub(super) fn may_offer(state: &State) -> bool {
+    state.vain_offers.load(Relaxed) != period_of_offers(state)
 }
 
 impl Communicator {
@@ -150,7 +156,7 @@ impl Communicator {
     ) -> Option<Result<()>> {
         (data.len().max(landing.buffer().len()) <= LONGEST_OFFERED).then_some(())?;
         let board = &self.free_board_in(state, Pace::Wait).filter(|plan| plan.swaps_fast())?.board;
-        (state.vain_offers.load(Relaxed) != period_of_offers(state)).then_some(())?;
+        may_offer(state).then_some(())?;
         let (turn, room) = (board.begin(call, 0)?, landing.buffer().len());
         let answer = turn.swap(data.into(), room);
         make_own_copy(own);

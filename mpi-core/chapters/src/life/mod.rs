@@ -136,7 +136,8 @@ impl Life {
         let is_cause = |_: &&Error| self.stage == Stage::Joined(std::process::id()) && !report::is_aborting();
         let Some(error) = self.failed_end.as_ref().filter(is_cause) else { return };
         let words = format!("{} exits though its MPI_Finalize has failed: {error}.", report::whereabouts());
-        if !launcher().is_some_and(|launcher| launcher.abort_saying(1, &format!("keel: {words}"))) {
+        let status = self.exit_status.filter(|status| status & 0xff != 0).unwrap_or(1);
+        if !launcher().is_some_and(|launcher| launcher.abort_saying(status, &format!("keel: {words}"))) {
             report::warn(&words);
         }
     }

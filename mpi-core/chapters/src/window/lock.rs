@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mpi_base::Result;
 use mpi_engine::{Condition, Engine, wait};
 
-use super::memory::Control;
+use super::control::Control;
 
 /// In a lock word. The rest of it counts the sharers.
 const EXCLUDED: u32 = 1 << 31;

@@ -1,49 +1,26 @@
-//! The memory of a window: a segment with a control block for each rank that maps it, and then the ranks' memory.
+//! The memory of a window: a segment with a [control block](control) for each rank that maps it, and then the ranks' memory.
 //!
 //! Within a host all ranks map one segment, and otherwise each has its own. Memory that lies outside a rank's segment is
-//! reached by messages.
+//! reached by messages, and its window mostly needs none.
 
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_base::{Result, ensure, error, system};
 use mpi_engine::Ending;
 use mpi_fabric::host::handover::{Name, Offer};
-use mpi_fabric::host::segment::{Segment, shared_struct};
+use mpi_fabric::host::segment::Segment;
 use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap, gpu};
 
 use super::Exposure;
+use super::control::{self, Control, Lent};
 use super::regions::Regions;
 use crate::collective::Collective;
 use crate::collective::agreement::agree;
 use crate::collective::census::gather;
 use crate::communicator::Communicator;
-
-shared_struct! {
-    pub(super) struct Control {
-        /// The lock of passive-target epochs: a count of sharers, or a mark of exclusion.
-        pub lock: AtomicU32,
-        /// How many wait for `lock`.
-        pub waiting: AtomicU32,
-        /// How many of those want an exclusive lock.
-        pub waiting_exclusive: AtomicU32,
-        /// The lock of [updates](super::updating).
-        pub updating: AtomicU32,
-        /// Set once all updates take that.
-        pub is_locking: AtomicU32,
-        pub origin: Origin,
-    }
-}
-
-shared_struct! {
-    /// What a rank writes in each update of another, so it has a line of its own.
-    pub(super) struct Origin {
-        /// One more than the rank at which it is doing an atomic instruction, or zero.
-        pub target: AtomicU32,
-    }
-}
 
 struct Part {
     /// Zero for memory that this process does not map.
@@ -52,13 +29,20 @@ struct Part {
     unit: usize,
 }
 
+/// Where the control blocks are that this process maps.
+enum Home {
+    Segment(Segment),
+    /// With this rank's among them.
+    Host(Vec<&'static Control>, Lent),
+}
+
 pub(super) struct Memory {
-    segment: Segment,
+    home: Home,
     parts: Vec<Part>,
     rank: usize,
-    /// Whether all ranks map the segment, and so take each other's locks themselves.
+    /// Whether all ranks map all control blocks, and so take each other's locks themselves.
     pub has_all_controls: bool,
-    /// Whether the memory of all lies in it too.
+    /// Whether they map the memory of all too.
     pub is_shared: bool,
     /// Whether this rank's is not a GPU's.
     is_on_host: bool,
@@ -107,35 +91,29 @@ fn share(comm: &Arc<Communicator>, len: usize) -> Result<Segment> {
     agree(comm, served.and(segment))
 }
 
-impl Memory {
-    pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, supply: Supply) -> Result<Self> {
-        let (spaced, alignment) = match supply {
-            Supply::Shared { spaced, alignment } => (spaced, alignment),
-            Supply::Private { alignment } => (true, alignment),
-            Supply::Given(_) | Supply::Attached => (true, 1),
-        };
-        let asked = gather(comm, [size, unit, spaced.into(), alignment.ilog2().into()])?;
-        let spaced = asked.iter().all(|&[_, _, spaced, _]| spaced != 0);
-        let alignment = asked.iter().map(|&[.., bits]| 1 << bits).max().unwrap_or(1);
-        let mut parts = Vec::with_capacity(asked.len());
-        for (rank, &[size, unit, ..]) in asked.iter().enumerate() {
-            ensure!(size >= 0, Size, "size is {size} on rank {rank}, which is negative");
-            ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
-            parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
-        }
-        let rank = comm.rank();
-        let is_shared = matches!(supply, Supply::Shared { .. });
-        let has_all_controls = is_shared || (comm.is_near() && !matches!(supply, Supply::Private { .. }));
-        let controls = if has_all_controls { parts.len() } else { 1 };
-        let placed = match supply {
-            Supply::Shared { .. } => &mut parts[..],
-            Supply::Private { .. } => &mut parts[rank..=rank],
-            Supply::Given(address) => {
-                parts[rank].address = address;
-                &mut []
-            }
-            Supply::Attached => &mut [],
-        };
+impl Home {
+    /// From the blocks that some ranks have lent, by their numbers.
+    fn lent(comm: &Communicator, own: Lent, numbers: impl Iterator<Item = (usize, u32)>) -> Self {
+        let job = comm.job();
+        let index = |rank| job.near(comm.group().peer(rank)).unwrap_or(job.host.index);
+        own.is_in_use.store(true, Relaxed);
+        Self::Host(numbers.map(|(rank, number)| control::lent_by(job.host, index(rank), number)).collect(), own)
+    }
+}
+
+/// How a segment is laid out. The fields are as in [`Supply`] and [`Memory`].
+struct Arrangement {
+    spaced: bool,
+    alignment: usize,
+    is_shared: bool,
+    has_all_controls: bool,
+}
+
+impl Arrangement {
+    /// Makes the segment, and gives some parts their addresses in it.
+    fn make_segment(self, comm: &Arc<Communicator>, placed: &mut [Part]) -> Result<Segment> {
+        let Self { spaced, alignment, is_shared, has_all_controls } = self;
+        let (rank, controls) = (comm.rank(), if has_all_controls { comm.size() } else { 1 });
         let page = rustix::param::page_size();
         let limit = system::memory();
         let spacing = if spaced { alignment.clamp(align_of::<Control>(), page) } else { 1 };
@@ -171,11 +149,55 @@ impl Memory {
             }
         }
         placed.iter_mut().for_each(|part| part.address = segment.address(part.address, part.size).expose_provenance());
+        Ok(segment)
+    }
+}
+
+impl Memory {
+    pub fn allocate(comm: &Arc<Communicator>, size: i64, unit: i64, supply: Supply) -> Result<Self> {
+        let (spaced, alignment) = match supply {
+            Supply::Shared { spaced, alignment } => (spaced, alignment),
+            Supply::Private { alignment } => (true, alignment),
+            Supply::Given(_) | Supply::Attached => (true, 1),
+        };
+        let lent = matches!(supply, Supply::Given(_) | Supply::Attached).then(Lent::take).flatten();
+        let number = lent.as_ref().map_or(-1, |lent| lent.number.into());
+        let asked = gather(comm, [size, unit, spaced.into(), alignment.ilog2().into(), number])?;
+        let spaced = asked.iter().all(|&[_, _, spaced, ..]| spaced != 0);
+        let alignment = asked.iter().map(|&[.., bits, _]| 1 << bits).max().unwrap_or(1);
+        let mut parts = Vec::with_capacity(asked.len());
+        for (rank, &[size, unit, ..]) in asked.iter().enumerate() {
+            ensure!(size >= 0, Size, "size is {size} on rank {rank}, which is negative");
+            ensure!(unit > 0, Disp, "disp_unit is {unit} on rank {rank}, but must be at least 1");
+            parts.push(Part { address: 0, size: size as usize, unit: unit as usize });
+        }
+        let rank = comm.rank();
+        let is_shared = matches!(supply, Supply::Shared { .. });
+        let has_all_controls = is_shared || (comm.is_near() && !matches!(supply, Supply::Private { .. }));
+        let placed = match supply {
+            Supply::Shared { .. } => &mut parts[..],
+            Supply::Private { .. } => &mut parts[rank..=rank],
+            Supply::Given(address) => {
+                parts[rank].address = address;
+                &mut []
+            }
+            Supply::Attached => &mut [],
+        };
+        let home = match lent.filter(|_| asked.iter().all(|&[.., number]| number >= 0)) {
+            Some(lent) => {
+                let mapped = if has_all_controls { 0..asked.len() } else { rank..rank + 1 };
+                Home::lent(comm, lent, mapped.map(|rank| (rank, asked[rank][4] as u32)))
+            }
+            None => {
+                let layout = Arrangement { spaced, alignment, is_shared, has_all_controls };
+                Home::Segment(layout.make_segment(comm, placed)?)
+            }
+        };
         let regions = matches!(supply, Supply::Attached).then(Regions::default);
         let is_on_host = gpu::is_host_memory(std::ptr::without_provenance(parts[rank].address), || {
             !matches!(supply, Supply::Given(_)) || size == 0
         });
-        Ok(Self { segment, parts, rank, has_all_controls, is_shared, is_on_host, alignment, regions })
+        Ok(Self { home, parts, rank, has_all_controls, is_shared, is_on_host, alignment, regions })
     }
 
     /// Whether this process can reach the memory of a rank with no message.
@@ -194,7 +216,11 @@ impl Memory {
     /// This rank's, or any if it has them all.
     #[inline(always)]
     pub fn control(&self, rank: usize) -> &Control {
-        &self.segment.slice(if self.has_all_controls { rank * size_of::<Control>() } else { 0 }, 1)[0]
+        let index = if self.has_all_controls { rank } else { 0 };
+        match &self.home {
+            Home::Segment(segment) => &segment.slice(index * size_of::<Control>(), 1)[0],
+            Home::Host(controls, _) => controls[index],
+        }
     }
 
     #[inline(always)]
@@ -202,9 +228,16 @@ impl Memory {
         self.control(self.rank)
     }
 
-    /// Those of all ranks that map the segment.
-    pub fn controls(&self) -> &[Control] {
-        self.segment.slice(0, if self.has_all_controls { self.parts.len() } else { 1 })
+    /// All that this process maps.
+    pub fn controls(&self) -> impl Iterator<Item = &Control> {
+        (0..if self.has_all_controls { self.parts.len() } else { 1 }).map(|rank| self.control(rank))
+    }
+
+    /// Notes that all ranks have ended their epochs for good.
+    pub fn note_unused(&self) {
+        if let Home::Host(_, own) = &self.home {
+            own.is_in_use.store(false, Relaxed);
+        }
     }
 
     /// Whether `count` values from `offset` on lie within a rank's memory, as far as an origin can tell.

@@ -8,6 +8,7 @@
 pub mod access;
 mod arguments;
 mod atomic;
+mod control;
 mod epoch;
 mod fast_path;
 pub mod lock;
@@ -211,7 +212,7 @@ impl Window {
     pub fn close(&self) -> Result<()> {
         unless_fault(self.require_no_epoch())?;
         self.attributes.clear(self.reporter.label.get())?;
-        unless_fault(self.guard(|| self.flush_and_barrier()))?;
+        unless_fault(self.guard(|| self.flush_and_barrier()).map(|()| self.memory.note_unused()))?;
         self.remote.as_ref().map_or(Ok(()), |remote| remote.stop())
     }
 
@@ -250,7 +251,7 @@ impl Window {
         self.remote.as_ref().map_or(Ok(()), |remote| remote.flush_all(local))
     }
 
-    /// The same for one target. True if that has taken progress, which serves the other ranks too.
+    /// The same for one target. True if any transfer was still open. Only progress ends one, and that serves the other ranks too.
     #[inline(always)]
     fn complete_accesses_to(&self, target: usize, local: bool) -> Result<bool> {
         self.remote.as_ref().map_or(Ok(false), |remote| remote.flush(target, local))

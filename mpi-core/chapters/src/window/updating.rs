@@ -82,7 +82,7 @@ impl<'a> Updating<'a> {
         let hold = Hold(&control.updating);
         if are_contested && control.is_locking.load(Relaxed) == 0 {
             control.is_locking.store(1, SeqCst);
-            for origin in self.memory.controls().iter().map(|control| &control.origin) {
+            for origin in self.memory.controls().map(|control| &control.origin) {
                 self.wait_until(|| origin.target.load(SeqCst) != self.target as u32 + 1)?;
             }
         }

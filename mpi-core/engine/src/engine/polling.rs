@@ -33,7 +33,9 @@ impl Engine {
         self.fast_wait(
             #[inline(always)]
             |Inner { job, transport, protocol, tasks, polls, .. }, patience| {
-                let must_give_way = patience <= 1 || job.host.is_really_crowded() || self.is_shared();
+                // A profiler leaves no patience, since it times the rounds of progress.
+                let must_give_way =
+                    patience <= 1 || job.host.crowded || job.host.is_really_crowded() || self.is_shared();
                 let must_serve = tasks.live > 0 || Self::has_siblings() || protocol.may_fetch();
                 let must_answer = polls.wrapping_add(1).is_multiple_of(POLLS_PER_ANSWER);
                 (!must_give_way && !must_serve && !must_answer).then_some(())?;

@@ -154,6 +154,8 @@ pub enum Loan {
     Mistakes,
     /// For the report on the last deadlock that the checker has ended.
     Report,
+    /// For the locks of windows over the program's own memory.
+    Windows,
 }
 
 impl Loan {
@@ -166,6 +168,7 @@ impl Loan {
             Self::Waits => ranks * (mpi_roster::MAX_STATEMENT + 64).next_multiple_of(128),
             Self::Mistakes => 4096,
             Self::Report => 32 << 10,
+            Self::Windows => ranks * (16 << 10),
         }
     }
 }
@@ -187,7 +190,7 @@ pub struct Layout {
     pub(crate) notices: &'static [[[AtomicU64; 64]; 2]],
     segment: &'static Segment,
     /// By [`Loan`], where it begins.
-    loans: [usize; 5],
+    loans: [usize; 6],
 }
 
 /// Lays arrays out one after another. With no segment it only measures them.
@@ -225,7 +228,7 @@ impl Carver {
             balls: self.take(ports * BALLS.min(ranks)),
             trays: self.take(ports * TRAYS_EACH),
             notices: self.take(ranks),
-            loans: [Loan::Boards, Loan::Areas, Loan::Waits, Loan::Mistakes, Loan::Report]
+            loans: [Loan::Boards, Loan::Areas, Loan::Waits, Loan::Mistakes, Loan::Report, Loan::Windows]
                 .map(|loan| self.skip(loan.bytes(ranks), Self::PAGE)),
             // These come last, so that all has been measured by then.
             common: common.first()?,

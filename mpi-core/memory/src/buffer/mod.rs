@@ -87,10 +87,8 @@ impl Buffer {
         let Some(len) = map.size().checked_mul(count).filter(|&len| len <= isize::MAX as usize) else {
             return Err(error!(Count, "{count} values of {} bytes are more than memory can hold", map.size()));
         };
-        Ok(match map.layout.as_block() {
-            Some(offset) if map.extent() == map.size() as isize || count <= 1 => {
-                Self { base: base.wrapping_offset(offset), len, keep: None }
-            }
+        Ok(match map.block_of(count) {
+            Some(offset) => Self { base: base.wrapping_offset(offset), len, keep: None },
             _ if len == 0 => Self::EMPTY,
             _ => Self { base, len, keep: Some(Keep::Scattered { map: map.clone(), start: 0 }) },
         })

@@ -21,7 +21,7 @@ impl Buffer {
         let bounds = map.footprint(count).and_then(|(low, high)| low.checked_add(offset).zip(high.checked_add(offset)));
         let fits = bounds.is_some_and(|(low, high)| low >= 0 && high as usize <= self.len);
         ensure!(fits, Buffer, "the count and datatype reach beyond the array section, which has {} bytes", self.len);
-        if let Some(start) = map.layout.as_block().filter(|_| count == 1 || map.extent() == map.size() as isize) {
+        if let Some(start) = map.block_of(count) {
             return Ok(self.slice((start + offset) as usize, len));
         }
 

@@ -156,7 +156,7 @@ impl TypeMap {
         // The lowest value and the highest decide all but the layout.
         let outermost = if count == 1 { &[low][..] } else { &[low, high] };
         let hull = Self::blocks(outermost.iter().map(|&offset| (1, offset, self)))?;
-        let layout = match self.layout.as_block().filter(|_| self.extent == self.size() as isize) {
+        let layout = match self.dense_offset() {
             Some(first) => Layout::of_blocks(filled.map(|(length, at)| (at.wrapping_add(first), length * self.size()))),
             None => Layout::joined(filled.map(|(length, at)| self.layout.repeated(length, self.extent).shifted(at))),
         };
@@ -204,6 +204,18 @@ impl TypeMap {
     #[inline]
     pub fn extent(&self) -> isize {
         self.extent
+    }
+
+    /// The offset of the data of `count` values in a row, if that is all in one block.
+    #[inline(always)]
+    pub fn block_of(&self, count: usize) -> Option<isize> {
+        self.layout.as_block().filter(|_| count <= 1 || self.extent == self.size() as isize)
+    }
+
+    /// The same for any number.
+    #[inline(always)]
+    pub fn dense_offset(&self) -> Option<isize> {
+        self.block_of(usize::MAX)
     }
 
     /// Where a value begins, for the purpose of laying values out.

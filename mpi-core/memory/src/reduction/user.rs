@@ -31,7 +31,7 @@ pub(super) fn apply(function: &UserFn, datatype: &Arc<Datatype>, operands: [&Buf
     if count == 0 {
         return Ok(());
     }
-    if let Some(offset) = map.layout.as_block().filter(|_| map.extent() == map.size() as isize) {
+    if let Some(offset) = map.dense_offset() {
         let result = if out.is(left) { &Buffer::scratch(out.len())? } else { out };
         right.copy_to(result);
         let [input, inout] = [left, result].map(|buffer| base_of(buffer).wrapping_offset(offset.wrapping_neg()));

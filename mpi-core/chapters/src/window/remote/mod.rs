@@ -1,5 +1,5 @@
 //! One-sided calls as active messages, for memory that the origin cannot map. This is the origin's side, and
-//! [`service`] is the target's.
+//! [`service`] and [`server`] are the target's.
 //!
 //! ```text
 //! origin                                      target

@@ -30,8 +30,7 @@ impl Span<'_> {
         mut visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
         let step = longest - longest % unit;
-        let is_dense = self.map.extent() == self.map.size() as isize;
-        if let Some(offset) = self.map.layout.as_block().filter(|_| is_dense && (1..=step).contains(&self.len)) {
+        if let Some(offset) = self.map.dense_offset().filter(|_| (1..=step).contains(&self.len)) {
             let run = Run { offset: self.offset.wrapping_add(offset), len: self.len, count: 1, stride: 0 };
             return visit(Piece { start: 0, len: self.len, runs: &[run] });
         }

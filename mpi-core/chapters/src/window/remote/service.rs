@@ -90,7 +90,7 @@ impl Service {
             let arrival = task::on(|| self.next_message()).await?;
             if let Some(BlockMessage { action: Action::Put, offset, len, operands }) =
                 arrival.bytes().and_then(BlockMessage::decode)
-                && let Some(place) = self.memory.own_block(offset, len)
+                && let Some(place) = self.memory.own_block(offset, len).filter(|_| operands.len() == len)
             {
                 place.write(operands);
                 self.count_served();

@@ -1,7 +1,7 @@
 //! Reductions of few short operands on a board: all post, and whoever needs a result folds them. Buffers are contiguous, and
 //! the output may be the input.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use mpi_base::Result;
 use mpi_fabric::host::FEW_RANKS;
@@ -17,6 +17,8 @@ use crate::collective::team::Team;
 pub(super) const FOLDED_BY_EACH: usize = 4 << 10;
 /// The same where ranks share CPUs, so that a second step waits for all to have run again.
 const FOLDED_BY_EACH_IN_CROWD: usize = 128 << 10;
+/// Among so many ranks, a user's function takes the board. Two only [offer](crate::collective::fast_swap) their operands there.
+const RANKS_FOR_FUNCTION: RangeInclusive<usize> = 3..=FEW_RANKS;
 
 const _: () = assert!(2 * super::LONGEST_OF_PAIR <= FOLDED_BY_EACH);
 
@@ -73,7 +75,7 @@ pub(crate) fn is_one_step(call: Call, operands: usize, len: usize, is_crowded: b
 /// The same for a user's function, which otherwise goes by messages. Those spread its calls over the ranks.
 #[inline(always)]
 pub(crate) fn suits_function(call: Call, size: usize, len: usize) -> bool {
-    size <= FEW_RANKS && is_one_step(call, size, len, false)
+    RANKS_FOR_FUNCTION.contains(&size) && is_one_step(call, size, len, false)
 }
 
 /// The posts that a fold takes. This rank's input stands for its post, which another core has by now.
@@ -153,10 +155,15 @@ pub(super) async fn by_function(
     (input, output): (&Buffer, Option<&Buffer>),
 ) -> bool {
     let (call, root) = reduction.call();
-    if !team.blocks() || !suits_function(call, team.size(), input.len()) {
+    if !team.blocks() || !RANKS_FOR_FUNCTION.contains(&team.size()) {
         return false;
     }
     let Some(visit) = Visit::begin(team, call, root, input.len()).await else { return false };
+    if !suits_function(call, team.size(), input.len()) {
+        // A rank with less room waits here, and so learns of the mistake. This one need wait for nobody.
+        let shown = visit.post_length(input.len(), reduction.readers(team.rank(), team.size()).into()).await;
+        return !visit.hand_over(shown);
+    }
     let result = match (visit.post_operand(reduction, Part::of(input)).await, output) {
         (Ok(Some(fold)), Some(output)) => {
             fold_posts_by(fold, &visit.turn, reducer, team.rank(), [input, output].map(Part::of))

@@ -83,7 +83,7 @@ impl Access<'_> {
         let mut add =
             |run: Run| blocks.extend(blocks_of_run(run.offset as usize, run).take(MOST_BLOCKS - blocks.len()));
         let start = self.place.displacement.wrapping_mul(unit as isize);
-        match map.layout.as_block().filter(|_| map.extent() == map.size() as isize) {
+        match map.dense_offset() {
             Some(offset) => add(Run { offset: start.wrapping_add(offset), len: self.bytes(), count: 1, stride: 0 }),
             None => map.layout.visit_row(start, map.extent(), 0, self.bytes(), &mut add),
         }
