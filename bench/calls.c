@@ -183,6 +183,19 @@ static void test_in_vain(int count, int step) {
     REQUIRE(!is_done);
 }
 
+/* The halo of a grid that is cut along just one axis, and does not wrap round. */
+static void halo_with_edges(int count, int step) {
+    MPI_Request requests[12];
+    stamp(out, count, step);
+    for (int side = 0; side < 6; side++) {
+        int neighbour = side == 0 ? peer : MPI_PROC_NULL;
+        MPI_Irecv(in + side * count, count, MPI_DOUBLE, neighbour, side, WORLD, &requests[2 * side]);
+        MPI_Isend(out, count, MPI_DOUBLE, neighbour, side, WORLD, &requests[2 * side + 1]);
+    }
+    MPI_Waitall(12, requests, MPI_STATUSES_IGNORE);
+    REQUIRE(stamped(in, count, step));
+}
+
 static void polls(void) {
     for (int i = 0; i < SEVERAL; i++) MPI_Irecv(in + i, 1, MPI_DOUBLE, peer, BURST + i, WORLD, &awaited[i]);
     measure("test_in_vain", test_in_vain, 1, 1);
@@ -207,6 +220,7 @@ static void messages(void) {
     measure_up_to("issends", issends, MEDIUM);
     measure_up_to("one_way", one_way, LONG);
     measure_size("one_way", one_way, LARGE);
+    measure_size("halo_with_edges", halo_with_edges, SHORT);
     measure_up_to("sparse_exchange", sparse_exchange, SHORT);
     MPI_Recv_init(in, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[0]);
     MPI_Send_init(out, MEDIUM, MPI_DOUBLE, peer, 0, WORLD, &plans[1]);

@@ -1,10 +1,11 @@
 //! The usual sends and receives, in few instructions. With `None` nothing has happened, and the caller takes the
 //! general path, which also reports what is wrong with the arguments.
 
+use mpi_base::PROC_NULL;
 use mpi_engine::{ANY_SOURCE, ANY_TAG, ContextOffset, Engine, Envelope, Outcome, OwnedRequest, Status};
 use mpi_memory::{Buffer, Contiguous};
 
-use super::SendTag;
+use super::{FROM_NOBODY, SendTag};
 use crate::communicator::Communicator;
 
 impl Communicator {
@@ -28,7 +29,9 @@ impl Communicator {
             None => (self.engine(), self.route_across()?),
             Some(track) => (track.engine, &track.route),
         };
-        (tag >= 0 && (rank as usize) < route.size()).then_some(())?;
+        if tag < 0 || rank as usize >= route.size() {
+            return (tag >= 0 && rank == PROC_NULL).then_some(OwnedRequest::COMPLETE);
+        }
         let to = route.to(rank as usize, ContextOffset::PointToPoint, self.rank(), tag).with_checksum(checksum);
         engine.send_at_once(to, data).map(|()| OwnedRequest::COMPLETE)
     }
@@ -56,7 +59,16 @@ impl Communicator {
     /// Starts a receive whose message has not been seen yet.
     #[inline(always)]
     pub fn post_fast(&self, buffer: Contiguous, source: i32, tag: i32) -> Option<OwnedRequest> {
-        let (engine, pattern) = self.valid_pattern(source, tag)?;
-        engine.post_fast(pattern, buffer)
+        match self.valid_pattern(source, tag) {
+            Some((engine, pattern)) => engine.post_fast(pattern, buffer),
+            None if source == PROC_NULL => self.post_from_nobody(tag),
+            None => None,
+        }
+    }
+
+    /// Most sides of a rank at the edge of a grid are such.
+    #[inline(never)]
+    fn post_from_nobody(&self, tag: i32) -> Option<OwnedRequest> {
+        self.valid_pattern(ANY_SOURCE, tag)?.0.succeed_fast(FROM_NOBODY.status)
     }
 }

@@ -12,7 +12,7 @@ use mpi_base::{Result, ensure, error, system};
 use mpi_engine::Ending;
 use mpi_fabric::host::handover::{Name, Offer};
 use mpi_fabric::host::segment::Segment;
-use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap, gpu};
+use mpi_memory::{Basic, Buffer, Contiguous, Datatype, Run, TypeMap};
 
 use super::Exposure;
 use super::control::{self, Control, Lent};
@@ -60,7 +60,7 @@ pub(super) enum Supply {
     /// A segment for each rank.
     Private { alignment: usize },
     /// The user's memory at this address.
-    Given(usize),
+    Given { address: usize, is_on_gpu: bool },
     /// What the user attaches later.
     Attached,
 }
@@ -158,9 +158,9 @@ impl Memory {
         let (spaced, alignment) = match supply {
             Supply::Shared { spaced, alignment } => (spaced, alignment),
             Supply::Private { alignment } => (true, alignment),
-            Supply::Given(_) | Supply::Attached => (true, 1),
+            Supply::Given { .. } | Supply::Attached => (true, 1),
         };
-        let lent = matches!(supply, Supply::Given(_) | Supply::Attached).then(Lent::take).flatten();
+        let lent = matches!(supply, Supply::Given { .. } | Supply::Attached).then(Lent::take).flatten();
         let number = lent.as_ref().map_or(-1, |lent| lent.number.into());
         let asked = gather(comm, [size, unit, spaced.into(), alignment.ilog2().into(), number])?;
         let spaced = asked.iter().all(|&[_, _, spaced, ..]| spaced != 0);
@@ -177,7 +177,7 @@ impl Memory {
         let placed = match supply {
             Supply::Shared { .. } => &mut parts[..],
             Supply::Private { .. } => &mut parts[rank..=rank],
-            Supply::Given(address) => {
+            Supply::Given { address, .. } => {
                 parts[rank].address = address;
                 &mut []
             }
@@ -194,9 +194,7 @@ impl Memory {
             }
         };
         let regions = matches!(supply, Supply::Attached).then(Regions::default);
-        let is_on_host = gpu::is_host_memory(std::ptr::without_provenance(parts[rank].address), || {
-            !matches!(supply, Supply::Given(_)) || size == 0
-        });
+        let is_on_host = !matches!(supply, Supply::Given { is_on_gpu: true, .. });
         Ok(Self { home, parts, rank, has_all_controls, is_shared, is_on_host, alignment, regions })
     }
 

@@ -118,7 +118,8 @@ impl Window {
             .location()
             .filter(|_| memory.len() as i64 >= size)
             .ok_or_else(|| error!(Base, "base is no block of that size"))?;
-        Self::new(comm, Flavor::Created, (size, unit), Supply::Given(address.expose_provenance()), info)
+        let supply = Supply::Given { address: address.expose_provenance(), is_on_gpu: memory.is_on_gpu() };
+        Self::new(comm, Flavor::Created, (size, unit), supply, info)
     }
 
     /// Makes a window that has no memory until some is attached. Its displacements are addresses.

@@ -160,14 +160,11 @@ impl Request {
             return Some(Usual::Succeeded(Status::EMPTY));
         }
         let slab = &mut self.engine().lock().protocol.requests;
-        match slab.held(self)? {
-            State::Sending(send) if send.is_released() => None,
-            State::Posted(_) | State::Task(_) | State::Receiving(_) | State::Sending(_) => {
-                slab.awaited = Awaited::Request(self);
-                Some(Usual::Pending)
-            }
-            _ => (ending == Ending::Finish).then(|| slab.take_success(self))?.map(Usual::Succeeded),
+        if slab.is_under_way(self) {
+            slab.awaited = Awaited::Request(self);
+            return Some(Usual::Pending);
         }
+        (ending == Ending::Finish).then(|| slab.take_success(self))?.map(Usual::Succeeded)
     }
 
     /// Ends the request if it is complete or inactive, and makes no progress.

@@ -189,7 +189,7 @@ impl Patience {
         if requests.count() == 0 {
             return Ok(tally);
         }
-        match (most == 1).then(|| self.end_first_fast(requests)).flatten() {
+        match self.end_first_fast(requests, most) {
             Some(Tested::Found((index, status))) => {
                 requests.ended(index, Completion::new(Outcome { status, error: None }, true))?;
                 return Ok(Tally { any_active: true, ended: 1 });
@@ -278,30 +278,32 @@ fn end_fast(requests: &mut impl Requests, mut index: usize) -> Option<usize> {
 }
 
 impl Patience {
-    /// Ends the first request of a short array that is complete, or soon is. It must have succeeded, and only sends and receives
-    /// may come before it.
+    /// Ends the first request of a short array that is complete, or soon is. It must have succeeded, and those before it
+    /// must be under way. A test that may end `most` of them, if that is several, only finds out that none is complete.
     #[inline(always)]
-    fn end_first_fast(self, requests: &impl Requests) -> Option<Tested<(usize, Status)>> {
+    fn end_first_fast(self, requests: &impl Requests, most: usize) -> Option<Tested<(usize, Status)>> {
         let search = |protocol: &mut Protocol| {
             let mut any_active = false;
             for index in 0..requests.count() {
-                match requests.get(index).map(|request| Some(protocol.requests.look_at(request?))) {
+                match requests.get(index) {
                     Ok(None) => {}
-                    Ok(Some(Continue(()))) => any_active = true,
-                    Ok(Some(Break(status))) => return Break(status.map(|status| (index, status))),
-                    Err(_) => return Break(None),
+                    Ok(Some(request)) if protocol.requests.is_under_way(request) => any_active = true,
+                    Ok(Some(request)) if most == 1 => {
+                        return protocol.requests.look_at(request).map_break(|status| Some((index, status?)));
+                    }
+                    _ => return Break(None),
                 }
             }
             if any_active { Continue(()) } else { Break(None) }
         };
         let engine = Engine::if_started(0).filter(|_| requests.count() <= SEARCHED_FROM_THE_START)?;
         match self {
-            Self::Wait => engine.fast_wait(
+            Self::Wait if most == 1 => engine.fast_wait(
                 #[inline(always)]
                 |engine, polls| engine.protocol.find_fast(&mut engine.transport, polls, search).map(Tested::Found),
             ),
             Self::Test(Ending::Finish) => engine.fast_test(search),
-            Self::Test(Ending::Keep) => None,
+            Self::Wait | Self::Test(Ending::Keep) => None,
         }
     }
 }

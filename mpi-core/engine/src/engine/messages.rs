@@ -13,11 +13,11 @@ use crate::protocol::Protocol;
 use crate::protocol::context::Lease;
 use crate::protocol::receive::Arrival;
 use crate::protocol::server::Server;
-use crate::protocol::state::Awaited;
+use crate::protocol::state::{Awaited, State};
 use crate::protocol::target::{Landing, Target};
 use crate::request::{OwnedRequest, Request};
 use crate::route::Destination;
-use crate::status::Status;
+use crate::status::{Outcome, Status};
 
 impl Engine {
     /// A context id for a new communicator, whose requests raise their errors on `reporter`.
@@ -151,6 +151,13 @@ impl Engine {
     #[inline]
     pub fn match_own(&self, to: Destination, pattern: Envelope, len: usize) -> Option<Status> {
         self.fast_path(|engine| engine.protocol.would_match_own(to, pattern).then(|| to.envelope.status(len)))
+    }
+
+    /// That of a request that has succeeded already.
+    #[inline(always)]
+    pub fn succeed_fast(&self, status: Status) -> Option<OwnedRequest> {
+        let done = |_| State::Done(Outcome { status, error: None });
+        self.fast_path(|engine| engine.protocol.requests.insert_with(done).map(OwnedRequest))
     }
 
     /// That of starting a receive whose message has not been seen yet.

@@ -137,14 +137,21 @@ impl Slab {
         Some(Status { source, tag, bytes, cancelled: false, checksum })
     }
 
-    /// The look of a fast path at a request. It goes on while that is a send or a receive under way, and ends one that has
-    /// succeeded.
+    /// Whether it is a send, a receive or a task that its owner has to wait for.
+    #[inline(always)]
+    pub fn is_under_way(&mut self, request: Request) -> bool {
+        match self.held(request) {
+            Some(State::Sending(send)) => !send.is_released(),
+            state => matches!(state, Some(State::Posted(_) | State::Receiving(_) | State::Task(_))),
+        }
+    }
+
+    /// The look of a fast path at a request. It goes on while that is under way, and ends one that has succeeded.
     #[inline(always)]
     pub fn look_at(&mut self, request: Request) -> ControlFlow<Option<Status>> {
-        match self.held(request) {
-            _ if request == Request::COMPLETE => Break(Some(Status::EMPTY)),
-            Some(State::Posted(_) | State::Receiving(_)) => Continue(()),
-            Some(State::Sending(send)) if !send.is_released() => Continue(()),
+        match request {
+            Request::COMPLETE => Break(Some(Status::EMPTY)),
+            _ if self.is_under_way(request) => Continue(()),
             _ => Break(self.take_success(request)),
         }
     }
